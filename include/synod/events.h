@@ -1,0 +1,35 @@
+// What a node tells its subscribers.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "synod/function.h"
+#include "synod/status.h"
+#include "synod/types.h"
+
+namespace synod {
+
+// Later releases may add kinds, so give a switch a default case.
+enum class EventKind : std::uint8_t {
+  kMasterChanged,  // `group` is led by `node` in `term`. Both are zero while no master is known.
+  kMembershipChanged,  // `group` consists of `members`.
+  kPeerUp,             // `node` answers heartbeats and can vote.
+  kPeerDown,           // `node` does not.
+  kGroupStopped,       // `group` has stopped on this node, because of `status`.
+};
+
+// Events describe the recent past. Ask PNode::IsMaster before acting as a master.
+struct Event {
+  EventKind kind = EventKind::kMasterChanged;
+  GroupId group{};
+  NodeId node{};
+  Term term{};
+  std::vector<NodeId> members{};
+  Status status{};
+};
+
+using EventListener = Function<void(const Event&)>;
+using SubscriptionId = Id<struct SubscriptionIdTag>;
+
+}  // namespace synod

@@ -1,0 +1,128 @@
+// The settings of a node and of each call. Later releases add fields at the end, with defaults.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "synod/logger.h"
+#include "synod/state_machine.h"
+#include "synod/types.h"
+
+namespace synod {
+
+struct Member {
+  NodeId id;
+  std::string address;  // "host:port", "1.2.3.4:port" or "[::1]:port".
+};
+
+// When a group refuses or delays the proposals made on this node.
+struct Limits {
+  // The largest value or query. At most 64 MiB.
+  std::size_t max_value_bytes = std::size_t{16} << 20;
+
+  // Proposals wait their turn while this much is sent but not yet executed here.
+  std::size_t max_in_flight_bytes = std::size_t{8} << 20;
+
+  // A proposal is refused while this many wait their turn.
+  std::size_t max_waiters = 65536;
+
+  // A proposal is refused while the group has a master and an earlier one has taken this long.
+  std::chrono::milliseconds max_wait{3000};
+};
+
+// Called once per group, during PNode::Start, on the calling thread. Null means that the group
+// has no state machine of this SMID. It must decide that in the same way on every node.
+using StateMachineFactory = std::function<std::unique_ptr<StateMachine>(GroupId)>;
+
+struct Options {
+  // Not zero, and one of `members`.
+  NodeId node_id;
+
+  // The founding members, with the same ids on every node. The first start of a cluster waits
+  // until all of them have met.
+  std::vector<Member> members;
+
+  // Created if missing. It belongs to this node alone.
+  std::string data_dir;
+
+  // Groups 0 to group_count - 1. The same on every node, and fixed for the life of the cluster.
+  std::uint64_t group_count = 1;
+
+  // Nodes connect only to nodes with the same name.
+  std::string cluster_name = "synod";
+
+  // How long a silent master keeps its groups. Heartbeats go out ten times per lease.
+  std::chrono::milliseconds lease{1000};
+
+  Limits limits;
+
+  // Bounds the node's queues, for all groups together. State machines are not counted.
+  std::size_t memory_budget_bytes = std::size_t{512} << 20;
+
+  // Threads that run state machines and callbacks, shared by all groups.
+  int worker_threads = 4;
+
+  // The size of each log file.
+  std::size_t segment_bytes = std::size_t{64} << 20;
+
+  // A sync that takes longer is logged as a warning.
+  std::chrono::milliseconds slow_sync_warning{500};
+
+  // Skips the sync of each write. A power cut can then lose acknowledged values, and can leave
+  // replicas that disagree.
+  bool unsafe_disable_sync = false;
+
+  // Null sends warnings and errors to standard error.
+  std::shared_ptr<Logger> logger;
+  LogLevel log_level = LogLevel::kInfo;
+
+  std::vector<std::pair<Smid, StateMachineFactory>> state_machines;
+
+  void RegisterStateMachine(Smid smid, StateMachineFactory factory) {
+    state_machines.emplace_back(smid, std::move(factory));
+  }
+};
+
+struct ProposeOptions {
+  // The call's deadline, counted from when it is made.
+  std::chrono::nanoseconds timeout = std::chrono::seconds(10);
+
+  // Passed to Execute on this node as Command::context. Never used after the call has ended.
+  void* context = nullptr;
+
+  // Execute only if the group's term is still this one; otherwise fail with TermChanged.
+  std::optional<Term> if_term{};
+};
+
+enum class Consistency : std::uint8_t {
+  // Sees every proposal that succeeded before the read began. Trusts no clock.
+  kLinearizable,
+
+  // The same while clocks keep to the stated drift. A master answers without a round trip; any
+  // other node reads as with kLinearizable.
+  kLease,
+
+  // Whatever this node has executed, which may be stale. Needs no other node.
+  kLocal,
+};
+
+struct ReadOptions {
+  std::chrono::nanoseconds timeout = std::chrono::seconds(10);
+  Consistency consistency = Consistency::kLinearizable;
+
+  // Also waits until this node has executed this position, such as one from a Receipt.
+  Position at_least{};
+};
+
+struct StatusOptions {};
+struct SubscribeOptions {};
+struct StopOptions {};
+
+}  // namespace synod

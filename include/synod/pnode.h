@@ -1,0 +1,152 @@
+// The node that a service embeds.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "synod/events.h"
+#include "synod/function.h"
+#include "synod/options.h"
+#include "synod/state_machine.h"
+#include "synod/status.h"
+#include "synod/types.h"
+
+namespace synod {
+
+// Proof that a value is synced on a majority and was executed on this node.
+struct Receipt {
+  std::string result;  // What Execute returned.
+  Position position;
+  Term term;
+};
+
+// One group as this node sees it.
+struct GroupStatus {
+  NodeId master;  // Zero, like `term`, while no master is known.
+  Term term;
+  std::uint64_t chosen_instance = 0;
+  std::uint64_t executed_instance = 0;
+  Status error;  // Why the group has stopped here, or why its state machine is being retried.
+};
+
+using ProposeCallback = Function<void(Result<Receipt>)>;
+using ReadCallback = Function<void(Result<std::string>)>;
+
+// The group of `key` among `group_count` (not zero): XXH64(key, seed 0) modulo group_count.
+// It will never change, so clients may compute it too.
+GroupId GroupOf(std::string_view key, std::uint64_t group_count);
+
+// All methods are thread-safe.
+//
+// A callback runs exactly once, normally on one of the node's threads. A refusal runs inside the
+// call instead if the node has stopped or thousands of refusals are already queued. Callbacks
+// should be quick. They, listeners and state machines may make any call that does not block;
+// a blocking call fails at once with WouldDeadlock.
+class PNode {
+ public:
+  // Opens the data directory and starts listening. Does not wait for peers or for the replay.
+  static Result<std::unique_ptr<PNode>> Start(Options options);
+
+  PNode(const PNode&) = delete;
+  PNode& operator=(const PNode&) = delete;
+
+  // Stops the node. From one of its own callbacks, the stop finishes in the background.
+  ~PNode();
+
+  NodeId id() const;
+  std::uint64_t group_count() const;
+  GroupId GroupOf(std::string_view key) const;
+
+  // Gets `value` chosen, through whichever node is master, and blocks until this node has executed
+  // it. After a failure, Status::outcome_unknown() tells whether it may have been executed.
+  // Values given to one group through one node execute in the order given.
+  Result<Receipt> Propose(GroupId group, Smid smid, std::string_view value,
+                          const ProposeOptions& options = {});
+
+  // The same without blocking. `value` is copied. A group's successes call back in order.
+  // `done` may be null.
+  void ProposeAsync(GroupId group, Smid smid, std::string_view value, ProposeCallback done,
+                    const ProposeOptions& options = {});
+
+  // Blocks until this node is as current as `options` ask, and returns what Query returned.
+  Result<std::string> Read(GroupId group, Smid smid, std::string_view query,
+                           const ReadOptions& options = {});
+  void ReadAsync(GroupId group, Smid smid, std::string_view query, ReadCallback done,
+                 const ReadOptions& options = {});
+
+  // Like Read, but returns `read(machine)`, which runs between two Executes. It must not change
+  // replicated state. Fails with InvalidArgument if the state machine is not a `Machine`.
+  template <typename Machine, typename F, typename T = std::invoke_result_t<F&, Machine&>>
+  Result<T> ReadWith(GroupId group, Smid smid, F read, const ReadOptions& options = {}) {
+    auto answer = std::make_shared<std::optional<T>>();
+    return Unwrap(Visit(group, smid, Wrap<Machine>(std::move(read), answer), options), *answer);
+  }
+
+  // `done` takes a Result of what `read` returns.
+  template <typename Machine, typename F, typename Done>
+  void ReadWithAsync(GroupId group, Smid smid, F read, Done done, const ReadOptions& options = {}) {
+    auto answer = std::make_shared<std::optional<std::invoke_result_t<F&, Machine&>>>();
+    VisitAsync(
+        group, smid, Wrap<Machine>(std::move(read), answer),
+        [answer, done = std::move(done)](const Result<std::string>& visited) mutable {
+          done(Unwrap(visited, *answer));
+        },
+        options);
+  }
+
+  // True on at most one node at a time, while clock rates differ by less than 5%, and only once
+  // that node has executed all earlier terms. Never blocks. False for an unknown group.
+  bool IsMaster(GroupId group, const StatusOptions& options = {}) const;
+
+  Result<GroupStatus> GetGroupStatus(GroupId group, const StatusOptions& options = {}) const;
+
+  // Tells `listener` the present state and then each change, in order, on one thread. A listener
+  // that falls far behind is told only the latest state of each group and peer.
+  SubscriptionId Subscribe(EventListener listener, const SubscribeOptions& options = {});
+
+  // No call of the listener starts after this. Unless made from a callback or listener, it also
+  // waits for one that is running.
+  void Unsubscribe(SubscriptionId subscription);
+
+  // Ends every pending call, closes the log and frees the threads, the port and the directory.
+  // It waits for running callbacks and state machines, and for no peer. No callback of an earlier
+  // call follows it. Stopping twice is harmless.
+  Status Stop(const StopOptions& options = {});
+
+ private:
+  class Impl;
+  using Visitor = Function<Result<std::string>(StateMachine&)>;
+
+  explicit PNode(std::unique_ptr<Impl> impl);
+
+  Result<std::string> Visit(GroupId group, Smid smid, Visitor visitor, const ReadOptions& options);
+  void VisitAsync(GroupId group, Smid smid, Visitor visitor, ReadCallback done,
+                  const ReadOptions& options);
+
+  template <typename Machine, typename F, typename T>
+  static Visitor Wrap(F read, const std::shared_ptr<std::optional<T>>& answer) {
+    return [read = std::move(read), answer](StateMachine& any) mutable -> Result<std::string> {
+      auto* machine = dynamic_cast<Machine*>(&any);
+      if (machine == nullptr) {
+        return Status(StatusCode::kInvalidArgument, "the state machine is of another type");
+      }
+      answer->emplace(read(*machine));
+      return std::string();
+    };
+  }
+
+  template <typename T>
+  static Result<T> Unwrap(const Result<std::string>& visited, std::optional<T>& answer) {
+    if (!answer.has_value()) return visited.status();
+    return std::move(*answer);
+  }
+
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace synod

@@ -1,0 +1,61 @@
+// Shared immutable bytes, and their hashes.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace synod {
+
+// A view that keeps its buffer alive. Copies and slices share the buffer.
+class Bytes {
+ public:
+  Bytes() = default;
+  explicit Bytes(std::string text) {
+    auto owner = std::make_shared<const std::string>(std::move(text));
+    view_ = *owner;
+    owner_ = std::move(owner);
+  }
+
+  std::string_view view() const { return view_; }
+  std::size_t size() const { return view_.size(); }
+
+  // `part` must lie within view().
+  Bytes Slice(std::string_view part) const {
+    Bytes slice = *this;
+    slice.view_ = part;
+    return slice;
+  }
+
+ private:
+  std::shared_ptr<const std::string> owner_;
+  std::string_view view_;
+};
+
+// XXH3, 64 bits. It is part of the stored and wire formats.
+std::uint64_t Hash(std::string_view bytes, std::uint64_t seed = 0);
+
+// The hash of `number` as 8 little-endian bytes.
+std::uint64_t HashNumber(std::uint64_t number, std::uint64_t seed);
+
+// Bytes with their hash, which a node computes once for the wire, the log and the running checksum.
+class Value {
+ public:
+  Value() : Value(Bytes()) {}
+  explicit Value(Bytes bytes) : bytes_(std::move(bytes)), digest_(Hash(bytes_.view())) {}
+  explicit Value(std::string text) : Value(Bytes(std::move(text))) {}
+
+  const Bytes& bytes() const { return bytes_; }
+  std::string_view view() const { return bytes_.view(); }
+  std::size_t size() const { return bytes_.size(); }
+  std::uint64_t digest() const { return digest_; }
+
+ private:
+  Bytes bytes_;
+  std::uint64_t digest_;
+};
+
+}  // namespace synod

@@ -1,0 +1,83 @@
+// Little-endian numbers and varints, for the formats on the hot path.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+namespace synod {
+
+static_assert(std::endian::native == std::endian::little, "Synod's formats are little-endian");
+
+// A number, or a struct of numbers without padding: its bytes in memory are its format.
+template <typename T>
+concept Packed = std::has_unique_object_representations_v<T>;
+
+template <Packed T>
+std::string_view RawBytes(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+template <Packed T>
+void PutFixed(std::string& out, const T& value) {
+  out += RawBytes(value);
+}
+
+inline void PutVarint(std::string& out, std::uint64_t value) {
+  for (; value >= 0x80; value >>= 7) out.push_back(static_cast<char>(value | 0x80));
+  out.push_back(static_cast<char>(value));
+}
+
+// Reads untrusted bytes. A read past the end yields zeros, and ok() is false from then on.
+class Decoder {
+ public:
+  explicit Decoder(std::string_view bytes) : rest_(bytes) {}
+
+  bool ok() const { return ok_; }
+  bool empty() const { return rest_.empty(); }
+  bool finished() const { return ok_ && rest_.empty(); }
+  std::string_view rest() const { return rest_; }
+
+  std::string_view Take(std::uint64_t size) {
+    if (size > rest_.size()) {
+      Fail();
+      return {};
+    }
+    const std::string_view taken = rest_.substr(0, size);
+    rest_.remove_prefix(size);
+    return taken;
+  }
+
+  template <Packed T>
+  T Fixed() {
+    T value{};
+    const std::string_view bytes = Take(sizeof value);
+    if (!bytes.empty()) std::memcpy(&value, bytes.data(), sizeof value);
+    return value;
+  }
+
+  std::uint64_t Varint() {
+    std::uint64_t value = 0;
+    for (int shift = 0; shift < 64; shift += 7) {
+      const auto byte = Fixed<std::uint8_t>();
+      value |= std::uint64_t{byte & 0x7fU} << shift;
+      if (byte < 0x80) return value;
+    }
+    Fail();
+    return 0;
+  }
+
+ private:
+  void Fail() {
+    ok_ = false;
+    rest_ = {};
+  }
+
+  std::string_view rest_;
+  bool ok_ = true;
+};
+
+}  // namespace synod

@@ -1,0 +1,36 @@
+// Clocks and threads behind interfaces, so that the simulator can stand in for them.
+#pragma once
+
+#include <chrono>
+
+#include "base/time.h"
+#include "synod/function.h"
+
+namespace synod {
+
+using Task = Function<void()>;
+
+// Thread-safe.
+class Clock {
+ public:
+  virtual ~Clock() = default;
+
+  // Never goes back, and runs on while the machine is suspended.
+  virtual Time Now() const = 0;
+  virtual std::chrono::system_clock::time_point WallTime() const = 0;
+};
+
+// Runs tasks later, never inside the call that posts them. Thread-safe. One that has a single
+// thread runs them in the order posted.
+class Executor {
+ public:
+  virtual ~Executor() = default;
+
+  // Once the executor has stopped, returns false and leaves `task` as it was.
+  virtual bool Post(Task&& task) = 0;
+
+  // The task is dropped if the executor stops first.
+  virtual void PostAfter(Duration delay, Task task) = 0;
+};
+
+}  // namespace synod

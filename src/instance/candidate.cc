@@ -1,0 +1,90 @@
+#include "instance/candidate.h"
+
+#include <algorithm>
+
+namespace synod {
+
+Candidate::Candidate(const ProtocolSettings& settings, const Membership& membership, Outbox& outbox,
+                     std::uint64_t attempt, Time now)
+    : settings_(settings),
+      membership_(membership),
+      outbox_(outbox),
+      attempt_(attempt),
+      expires_(now + settings.patience),
+      repeat_at_(now + settings.retry),
+      repeat_after_(settings.retry) {
+  for (const NodeId voter : membership_.voters) outbox_.Send(voter, Canvass{attempt_});
+}
+
+void Candidate::OnCanvassReply(NodeId from, const CanvassReply& reply) {
+  if (reply.attempt != attempt_) return;
+  if (reply.willing) {
+    willing_[from] = reply.chosen.instance;
+  } else {
+    willing_.erase(from);
+  }
+}
+
+bool Candidate::WouldWin(InstanceId chosen) const {
+  const auto count =
+      std::ranges::count_if(willing_, [&](const auto& voter) { return voter.second <= chosen; });
+  return static_cast<std::size_t>(count) >= membership_.majority();
+}
+
+void Candidate::StartPrepare(const Ballot& ballot, InstanceId chosen, Time now) {
+  ballot_ = ballot;
+  expires_ = now + settings_.patience;
+  for (const NodeId voter : membership_.voters) next_page_[voter] = chosen + 1;
+  RequestPages(now);
+}
+
+void Candidate::OnPromise(NodeId from, const Promise& promise, Time now) {
+  const auto page = next_page_.find(from);
+  if (promise.ballot != ballot_ || page == next_page_.end() || page->second != promise.from) return;
+  expires_ = now + settings_.patience;
+  must_learn_ = std::max(must_learn_, promise.chosen.instance);
+  for (const Vote& vote : promise.votes) {
+    Vote& highest = highest_votes_[vote.instance];
+    if (vote.ballot > highest.ballot) highest = vote;
+    page->second = vote.instance + 1;
+  }
+  if (promise.more) {
+    outbox_.Send(from, Prepare{ballot_, page->second});
+  } else {
+    next_page_.erase(page);
+  }
+}
+
+bool Candidate::HasWon(InstanceId chosen) const {
+  return preparing() && membership_.voters.size() - next_page_.size() >= membership_.majority() &&
+         chosen >= must_learn_;
+}
+
+std::deque<Value> Candidate::RecoveredValues(InstanceId chosen) const {
+  std::deque<Value> values;
+  for (auto vote = highest_votes_.upper_bound(chosen); vote != highest_votes_.end(); ++vote) {
+    values.resize(vote->first - chosen);  // The empty value, a no-op, fills any gap.
+    values.back() = vote->second.value;
+  }
+  return values;
+}
+
+bool Candidate::Tick(Time now) {
+  if (now >= expires_) return false;
+  if (now < repeat_at_) return true;
+  if (preparing()) {
+    repeat_after_ *= 2;  // Each answer may be a page of values.
+    RequestPages(now);
+  } else {
+    repeat_at_ = now + settings_.retry;
+    for (const NodeId voter : membership_.voters) outbox_.Send(voter, Canvass{attempt_});
+  }
+  return true;
+}
+
+void Candidate::RequestPages(Time now) {
+  repeat_at_ = now + repeat_after_;
+  for (const auto& [voter, from] : next_page_) outbox_.Send(voter, Prepare{ballot_, from});
+}
+
+}  // namespace synod

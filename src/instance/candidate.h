@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+
+#include "instance/context.h"
+#include "instance/outbox.h"
+
+namespace synod {
+
+// One attempt to become master: a canvass, then a paged prepare.
+class Candidate {
+ public:
+  Candidate(const ProtocolSettings& settings, const Membership& membership, Outbox& outbox,
+            std::uint64_t attempt, Time now);
+
+  bool preparing() const { return ballot_ != Ballot{}; }
+  const Ballot& ballot() const { return ballot_; }
+
+  void OnCanvassReply(NodeId from, const CanvassReply& reply);
+
+  // Whether a majority would follow, counting none that knows more than `chosen`: a candidate
+  // catches up before it takes promises, and so never holds up a group while it does.
+  bool WouldWin(InstanceId chosen) const;
+
+  void StartPrepare(const Ballot& ballot, InstanceId chosen, Time now);
+  void OnPromise(NodeId from, const Promise& promise, Time now);
+
+  // Whether a majority has listed all its votes, and `chosen` covers what they left out.
+  bool HasWon(InstanceId chosen) const;
+
+  // What must be proposed again, for the instances from `chosen` + 1 on.
+  std::deque<Value> RecoveredValues(InstanceId chosen) const;
+
+  // Repeats unanswered requests. False once the attempt has failed.
+  bool Tick(Time now);
+
+ private:
+  void RequestPages(Time now);
+
+  const ProtocolSettings& settings_;
+  const Membership& membership_;
+  Outbox& outbox_;
+  const std::uint64_t attempt_;
+  Time expires_;
+  Time repeat_at_ = kNever;
+  Duration repeat_after_;
+
+  std::map<NodeId, InstanceId> willing_;  // With each one's chosen mark.
+
+  Ballot ballot_;
+  std::map<NodeId, InstanceId> next_page_;  // Of the voters that have not finished their list.
+  InstanceId must_learn_ = 0;
+  std::map<InstanceId, Vote> highest_votes_;
+};
+
+}  // namespace synod

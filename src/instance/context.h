@@ -1,0 +1,102 @@
+// What the protocol is told, and what it asks for.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "base/time.h"
+#include "instance/messages.h"
+#include "instance/types.h"
+
+namespace synod {
+
+struct Membership {
+  std::uint64_t version = 1;
+  std::vector<NodeId> voters;  // Sorted.
+
+  std::size_t majority() const { return voters.size() / 2 + 1; }
+};
+
+// The same for all the groups of a node.
+struct ProtocolSettings {
+  NodeId self;
+  std::uint64_t start_count = 0;
+
+  std::size_t window_instances = 256;
+  std::size_t window_bytes = std::size_t{16} << 20;
+  std::size_t page_bytes = std::size_t{1} << 20;  // Of a Promise or Fetched, plus one value.
+
+  Duration mark_delay{};  // How long a chosen mark waits for an Accept to ride on.
+  Duration retry{};       // How long a small request waits for its answer.
+  Duration stagger{};     // Between the candidacies of two ranks.
+  Duration patience{};    // How long a master or candidate goes on without a majority.
+};
+
+// What this node knows of the others from their heartbeats.
+class PeerView {
+ public:
+  virtual ~PeerView() = default;
+
+  // Whether `node`, which may be this one, is reachable and fit to vote.
+  virtual bool IsUp(NodeId node) const = 0;
+
+  // Whether this node has pledged support, lasting until now, to the owner of `ballot`.
+  virtual bool Supports(const Ballot& ballot) const = 0;
+
+  virtual Epoch EpochGivenTo(NodeId master) const = 0;
+  virtual Epoch EpochGivenBy(NodeId follower) const = 0;
+};
+
+// The effects of one turn. The driver applies `withdrawals` before it sends anything.
+struct Output {
+  struct Outgoing {
+    NodeId to;
+    Message message;
+  };
+  struct Chosen {
+    InstanceId instance;
+    Value value;
+  };
+  // Read one page of chosen values from the log, after the writes so far, and send it as Fetched.
+  struct PageRequest {
+    NodeId to;
+    InstanceId from;
+  };
+
+  // To be stored all or nothing, after the writes of earlier turns.
+  std::optional<Ballot> promise;
+  std::vector<Vote> votes;
+  std::optional<Mark> mark;
+
+  // If not zero: sync the writes, then pass this to Instance::OnSynced. If zero, they may wait.
+  std::uint64_t sync = 0;
+
+  std::vector<Outgoing> messages;
+  std::vector<Chosen> chosen;  // In order, without gaps.
+  std::vector<PageRequest> page_requests;
+  std::vector<NodeId> withdrawals;  // Raise the support epoch given to these nodes.
+  std::optional<Ballot> release;    // Tell every peer that this node has given up this ballot.
+
+  void Clear() {
+    promise.reset();
+    votes.clear();
+    mark.reset();
+    sync = 0;
+    messages.clear();
+    chosen.clear();
+    page_requests.clear();
+    withdrawals.clear();
+    release.reset();
+  }
+};
+
+// What a replica finds in its log when it starts.
+struct Recovered {
+  Ballot promised;
+  Mark chosen;
+  std::vector<Vote> votes;  // Those above `chosen`, in order, without gaps.
+};
+
+}  // namespace synod

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "instance/acceptor.h"
+#include "instance/candidate.h"
+#include "instance/context.h"
+#include "instance/learner.h"
+#include "instance/outbox.h"
+#include "instance/proposer.h"
+#include "synod/function.h"
+
+namespace synod {
+
+// One replica of one group's Multi-Paxos. Pure: it reads no clock and does no I/O. Calls add their
+// effects to the Output, which the driver applies and clears at the end of each turn.
+class Instance {
+ public:
+  // Makes the value that opens the term of a ballot.
+  using TermRecordMaker = Function<Value(const Ballot&)>;
+
+  // `settings`, `peers` and `output` must outlive the instance.
+  Instance(GroupId group, const ProtocolSettings& settings, Membership membership,
+           const PeerView& peers, Recovered recovered, TermRecordMaker make_term_record,
+           Output& output);
+
+  const Membership& membership() const { return membership_; }
+  const Mark& chosen() const { return learner_.chosen(); }
+  bool diverged() const { return learner_.diverged(); }
+
+  // The ballot of the master that this replica follows or is, if any.
+  std::optional<Ballot> master() const;
+
+  // Null unless this replica is master.
+  const Proposer* proposer() const { return proposer_.get(); }
+
+  // False for an Accept that comes too early. Offer it again once next_acceptable() reaches it.
+  bool Receive(NodeId from, const Message& message, Time now);
+  InstanceId next_acceptable() const { return acceptor_.next_acceptable(); }
+
+  // The owner of `ballot` has given it up, along with its earlier ones.
+  void OnRelease(const Ballot& ballot);
+  void OnSynced(std::uint64_t sync, Time now);
+
+  // To be called every few milliseconds while NeedsTicks(), and after any change in the PeerView.
+  void Tick(Time now, std::uint64_t random);
+  bool NeedsTicks() const;
+
+  // Elections and fetches start only when the driver says so, since it caps them per node.
+  bool WantsToStand(Time now) const { return now >= stand_at_ && CouldStand(); }
+  bool standing() const { return candidate_ != nullptr; }
+  void Stand(Time now);
+  bool WantsToFetch() const { return learner_.behind() && !learner_.fetching(); }
+  bool fetching() const { return learner_.fetching(); }
+  void FetchNextPage(Time now) { learner_.FetchNextPage(now); }
+
+  bool CanPropose() const { return proposer_ && proposer_->CanPropose(); }
+  void Propose(Value value, Time now);
+  void AnnounceTo(NodeId follower);
+
+  // Stops being master or candidate, and releases the followers.
+  void Resign();
+
+ private:
+  void Handle(NodeId from, const Canvass& canvass, Time now);
+  void Handle(NodeId from, const CanvassReply& reply, Time now);
+  void Handle(NodeId from, const Prepare& prepare, Time now);
+  void Handle(NodeId from, const Promise& promise, Time now);
+  void Handle(NodeId from, const Accept& accept, Time now);
+  void Handle(NodeId from, const Accepted& accepted, Time now);
+  void Handle(NodeId from, const Announce& announce, Time now);
+  void Handle(NodeId from, const Reject& reject, Time now);
+  void Handle(NodeId from, const Fetch& fetch, Time now);
+  void Handle(NodeId from, const Fetched& page, Time now);
+
+  void Dispatch(NodeId from, const Message& message, Time now);
+  void Settle(Time now);
+  bool AdvanceCandidacy(Time now);
+  bool FollowMaster(NodeId from, const Ballot& ballot, const Mark& mark);
+  void Follow(const Ballot& ballot);
+  void NoteMark(NodeId from, const Mark& mark);
+  void SendAccepted(NodeId to, bool missing);
+  bool Released(const Ballot& ballot) const;
+  bool Bound() const;
+  bool CouldStand() const;
+  std::size_t Rank() const;
+
+  const GroupId group_;
+  const ProtocolSettings& settings_;
+  const Membership membership_;
+  const PeerView& peers_;
+  TermRecordMaker make_term_record_;
+
+  Outbox outbox_;
+  Acceptor acceptor_;
+  Learner learner_;
+  std::unique_ptr<Candidate> candidate_;  // At most one of these two exists.
+  std::unique_ptr<Proposer> proposer_;
+
+  Ballot master_;             // The last ballot seen acting as master.
+  InstanceId announced_ = 0;  // The highest mark that master_ has sent.
+  std::map<NodeId, Ballot> released_;
+  std::uint64_t highest_round_;
+  std::uint64_t attempts_ = 0;
+  bool lost_last_attempt_ = false;
+  Time stand_at_ = kNever;
+};
+
+}  // namespace synod

@@ -1,0 +1,128 @@
+// What a replica does with each message.
+#include <algorithm>
+#include <utility>
+
+#include "instance/instance.h"
+
+namespace synod {
+
+void Instance::Dispatch(NodeId from, const Message& message, Time now) {
+  std::visit([&](const auto& content) { Handle(from, content, now); }, message);
+}
+
+void Instance::Handle(NodeId from, const Canvass& canvass, Time /*now*/) {
+  const bool willing = !Bound() || acceptor_.promised().member == from;
+  outbox_.Send(from, CanvassReply{canvass.attempt, willing, acceptor_.promised(), chosen()});
+}
+
+void Instance::Handle(NodeId from, const CanvassReply& reply, Time /*now*/) {
+  highest_round_ = std::max(highest_round_, reply.promised.round);
+  NoteMark(from, reply.chosen);
+  if (candidate_) candidate_->OnCanvassReply(from, reply);
+}
+
+void Instance::Handle(NodeId from, const Prepare& prepare, Time /*now*/) {
+  const Ballot promised = acceptor_.promised();
+  const bool rival = !prepare.ballot.SameOwner(promised);
+  if (prepare.ballot < promised || (rival && Bound())) {
+    outbox_.Send(from, Reject{prepare.ballot, promised});
+    return;
+  }
+  // The old master may come back believing that this replica still follows it. The new epoch is
+  // how it finds out, before it answers a read or claims a lease.
+  if (rival && promised != Ballot{} && promised.member != settings_.self && !Released(promised)) {
+    outbox_.output().withdrawals.push_back(promised.member);
+  }
+  Follow(prepare.ballot);
+  Promise promise{prepare.ballot, prepare.from, chosen(), {}, false};
+  acceptor_.ListVotes(settings_.page_bytes, promise);
+  outbox_.Send(from, std::move(promise));
+}
+
+void Instance::Handle(NodeId from, const Promise& promise, Time now) {
+  NoteMark(from, promise.chosen);
+  if (candidate_) candidate_->OnPromise(from, promise, now);
+}
+
+void Instance::Handle(NodeId from, const Accept& accept, Time /*now*/) {
+  if (!FollowMaster(from, accept.ballot, accept.chosen)) return;
+  if (!acceptor_.AcceptValue(accept.instance, accept.value)) return;
+  learner_.LearnOwnVotes(announced_);
+  SendAccepted(from, /*missing=*/false);
+}
+
+void Instance::Handle(NodeId from, const Accepted& accepted, Time now) {
+  if (proposer_) proposer_->OnAccepted(from, accepted, now);
+}
+
+void Instance::Handle(NodeId from, const Announce& announce, Time /*now*/) {
+  if (!FollowMaster(from, announce.ballot, announce.chosen) || !announce.probe) return;
+  acceptor_.CountChosenAsAccepted(announce.proposed);
+  SendAccepted(from, /*missing=*/acceptor_.accepted_through() < announce.proposed);
+}
+
+void Instance::Handle(NodeId /*from*/, const Reject& reject, Time now) {
+  highest_round_ = std::max(highest_round_, reject.promised.round);
+  if (reject.promised <= reject.ballot) return;  // Bound to another, for now.
+  if (proposer_ && proposer_->ballot() == reject.ballot) {
+    // That follower may only have promised a candidate that lost. A higher ballot wins it back.
+    Resign();
+    stand_at_ = now;
+  } else if (candidate_ && candidate_->ballot() == reject.ballot) {
+    lost_last_attempt_ = true;
+    Resign();
+  }
+}
+
+void Instance::Handle(NodeId from, const Fetch& fetch, Time /*now*/) {
+  if (fetch.from == 0 || fetch.from > chosen().instance) {
+    outbox_.Send(from, Fetched{fetch.from, {}, chosen()});
+  } else {
+    outbox_.output().page_requests.push_back({from, fetch.from});
+  }
+}
+
+// A master's marks vouch for the values that it proposed itself, so it takes none from others.
+void Instance::Handle(NodeId from, const Fetched& page, Time /*now*/) {
+  if (proposer_) return;
+  learner_.OnFetched(from, page);
+  if (master_ == acceptor_.promised()) learner_.LearnOwnVotes(announced_);
+}
+
+// A ballot that acts as master has had a majority's promises, so it needs no more deference to an
+// earlier master: some member of that majority has already waited out its support.
+bool Instance::FollowMaster(NodeId from, const Ballot& ballot, const Mark& mark) {
+  NoteMark(from, mark);
+  if (ballot < acceptor_.promised()) {
+    outbox_.Send(from, Reject{ballot, acceptor_.promised()});
+    return false;
+  }
+  Follow(ballot);
+  if (master_ != ballot) {
+    master_ = ballot;
+    announced_ = 0;
+    lost_last_attempt_ = false;
+  }
+  announced_ = std::max(announced_, mark.instance);
+  learner_.LearnOwnVotes(announced_);
+  return true;
+}
+
+void Instance::Follow(const Ballot& ballot) {
+  if (ballot == acceptor_.promised()) return;
+  highest_round_ = std::max(highest_round_, ballot.round);
+  if (!candidate_ || candidate_->ballot() != ballot) Resign();
+  stand_at_ = kNever;
+  acceptor_.RaisePromise(ballot);
+}
+
+void Instance::NoteMark(NodeId from, const Mark& mark) {
+  if (!proposer_) learner_.NoteMark(from, mark);
+}
+
+void Instance::SendAccepted(NodeId to, bool missing) {
+  outbox_.Send(to, Accepted{acceptor_.promised(), acceptor_.accepted_through(), chosen().instance,
+                            peers_.EpochGivenTo(to), missing});
+}
+
+}  // namespace synod

@@ -1,0 +1,99 @@
+#include "instance/learner.h"
+
+#include <algorithm>
+
+namespace synod {
+
+Learner::Learner(const ProtocolSettings& settings, const Membership& membership,
+                 const PeerView& peers, Mark chosen, Acceptor& acceptor, Outbox& outbox)
+    : settings_(settings),
+      membership_(membership),
+      peers_(peers),
+      acceptor_(acceptor),
+      outbox_(outbox),
+      chosen_(chosen) {}
+
+void Learner::LearnOwnVotes(InstanceId instance) {
+  while (chosen_.instance < instance && !diverged_) {
+    const Vote* vote = acceptor_.VoteAt(chosen_.instance + 1);
+    if (vote == nullptr || vote->ballot != acceptor_.promised()) return;
+    Choose(vote->value);
+  }
+}
+
+void Learner::NoteMark(NodeId source, const Mark& mark) {
+  if (mark.instance < chosen_.instance) return;
+  if (!expected_ || mark.instance < expected_->instance) expected_ = mark;
+  Compare();
+  if (mark.instance == chosen_.instance) return;
+  if (!behind()) {
+    source_ = source;
+    failures_ = 0;
+  }
+  target_ = std::max(target_, mark.instance);
+}
+
+void Learner::OnFetched(NodeId source, const Fetched& page) {
+  NoteMark(source, page.chosen);
+  const InstanceId before = chosen_.instance;
+  InstanceId instance = page.from;
+  for (const Value& value : page.values) {
+    if (instance++ != chosen_.instance + 1 || diverged_) continue;
+    outbox_.SaveVote({chosen_.instance + 1, Ballot{}, value});
+    Choose(value);
+  }
+  if (chosen_.instance > before) {
+    fetch_expires_ = kNever;
+    failures_ = 0;
+  } else if (fetching() && source == source_) {
+    fetch_expires_ = kNever;
+    if (page.from == before + 1) TryAnotherSource();
+  }
+}
+
+void Learner::StopFetching() {
+  target_ = 0;
+  fetch_expires_ = kNever;
+}
+
+void Learner::FetchNextPage(Time now) {
+  // A page can hold a large value, so a source that keeps failing to deliver is given longer.
+  fetch_expires_ = now + settings_.retry * (5 << std::min<std::size_t>(failures_, 4));
+  outbox_.Send(source_, Fetch{chosen_.instance + 1});
+}
+
+void Learner::Tick(Time now) {
+  if (!fetching() || (now < fetch_expires_ && peers_.IsUp(source_))) return;
+  fetch_expires_ = kNever;
+  TryAnotherSource();
+}
+
+void Learner::Choose(const Value& value) {
+  chosen_ = chosen_.Next(value);
+  outbox_.output().chosen.push_back({chosen_.instance, value});
+  outbox_.SaveMark(chosen_);
+  acceptor_.Forget(chosen_.instance);
+  Compare();
+}
+
+void Learner::Compare() {
+  if (!expected_ || expected_->instance > chosen_.instance) return;
+  diverged_ |= expected_->instance == chosen_.instance && expected_ != chosen_;
+  expected_.reset();
+}
+
+void Learner::TryAnotherSource() {
+  const std::vector<NodeId>& voters = membership_.voters;
+  // Whoever knew the mark may be gone. If it matters, a master or voter will tell it again.
+  if (++failures_ > voters.size()) target_ = 0;
+  auto next = std::ranges::upper_bound(voters, source_);
+  for (std::size_t tried = 0; tried < voters.size(); ++tried, ++next) {
+    if (next == voters.end()) next = voters.begin();
+    if (*next != settings_.self && peers_.IsUp(*next)) {
+      source_ = *next;
+      return;
+    }
+  }
+}
+
+}  // namespace synod

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "instance/acceptor.h"
+#include "instance/context.h"
+#include "instance/outbox.h"
+
+namespace synod {
+
+// Moves the chosen mark: over the acceptor's own votes where it can, else by fetching pages.
+class Learner {
+ public:
+  Learner(const ProtocolSettings& settings, const Membership& membership, const PeerView& peers,
+          Mark chosen, Acceptor& acceptor, Outbox& outbox);
+
+  const Mark& chosen() const { return chosen_; }
+
+  // Whether this replica's values were found to differ from another's.
+  bool diverged() const { return diverged_; }
+
+  // The promised ballot says that everything through `instance` is chosen. Only votes cast under
+  // that very ballot are sure to hold the chosen values.
+  void LearnOwnVotes(InstanceId instance);
+
+  // `source` has this mark. If it is ahead, the rest is to be fetched.
+  void NoteMark(NodeId source, const Mark& mark);
+
+  void OnFetched(NodeId source, const Fetched& page);
+
+  // Forgets the marks of others. A master learns from its own majorities alone.
+  void StopFetching();
+
+  bool behind() const { return target_ > chosen_.instance; }
+  bool fetching() const { return fetch_expires_ != kNever; }
+
+  // Asks for the next page. One request at a time is the stream's flow control.
+  void FetchNextPage(Time now);
+  void Tick(Time now);
+
+ private:
+  void Choose(const Value& value);
+  void Compare();
+  void TryAnotherSource();
+
+  const ProtocolSettings& settings_;
+  const Membership& membership_;
+  const PeerView& peers_;
+  Acceptor& acceptor_;
+  Outbox& outbox_;
+
+  Mark chosen_;
+  std::optional<Mark> expected_;  // Another's mark, to be compared on reaching its instance.
+  bool diverged_ = false;
+
+  InstanceId target_ = 0;
+  NodeId source_;
+  Time fetch_expires_ = kNever;
+  std::size_t failures_ = 0;  // Fetches in a row that brought nothing.
+};
+
+}  // namespace synod

@@ -1,0 +1,83 @@
+// What the replicas of one group say to each other. Any message may be lost, late or repeated.
+#pragma once
+
+#include <cstdint>
+#include <variant>
+#include <vector>
+
+#include "instance/types.h"
+
+namespace synod {
+
+// "Would you follow me?" It changes no state, so a node that cannot win disturbs nobody.
+struct Canvass {
+  std::uint64_t attempt = 0;
+};
+
+struct CanvassReply {
+  std::uint64_t attempt = 0;
+  bool willing = false;
+  Ballot promised;
+  Mark chosen;
+};
+
+// Asks for a promise over the whole log, and for the page of votes that starts at `from`.
+struct Prepare {
+  Ballot ballot;
+  InstanceId from = 0;
+};
+
+// Says nothing of the values through `chosen`: the candidate must learn those before it leads.
+struct Promise {
+  Ballot ballot;
+  InstanceId from = 0;
+  Mark chosen;
+  std::vector<Vote> votes;
+  bool more = false;  // Votes follow the last one here.
+};
+
+struct Accept {
+  Ballot ballot;
+  InstanceId instance = 0;
+  Value value;
+  Mark chosen;
+};
+
+// Every instance through `through` is synced here, accepted under `ballot` or known to be chosen.
+struct Accepted {
+  Ballot ballot;
+  InstanceId through = 0;
+  InstanceId chosen = 0;
+  Epoch epoch;           // The sender's support epoch when it followed `ballot`.
+  bool missing = false;  // In answer to a probe: the next Accept never arrived.
+};
+
+// A chosen mark with no Accept to ride on. As a probe it also asks for an Accepted.
+struct Announce {
+  Ballot ballot;
+  Mark chosen;
+  InstanceId proposed = 0;
+  bool probe = false;
+};
+
+// `ballot` is below `promised`, or the sender is bound to another master.
+struct Reject {
+  Ballot ballot;
+  Ballot promised;
+};
+
+// Asks for the page of chosen values that starts at `from`.
+struct Fetch {
+  InstanceId from = 0;
+};
+
+struct Fetched {
+  InstanceId from = 0;
+  std::vector<Value> values;  // Empty if the sender has none to give.
+  Mark chosen;
+};
+
+using Message = std::variant<Canvass, CanvassReply, Prepare, Promise, Accept, Accepted, Announce,
+                             Reject, Fetch, Fetched>;
+
+}  // namespace synod

@@ -1,0 +1,59 @@
+#include "instance/outbox.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace synod {
+
+void Outbox::Send(NodeId to, Message message) {
+  const bool is_vote =
+      std::holds_alternative<Promise>(message) || std::holds_alternative<Accepted>(message);
+  if (!is_vote || synced_ == requested_) {
+    Release(to, std::move(message));
+    return;
+  }
+  // A later reply of the same kind says all that the earlier did, or answers a later request.
+  if (!held_.empty() && held_.back().sync == requested_ && held_.back().to == to &&
+      held_.back().message.index() == message.index()) {
+    held_.pop_back();
+  }
+  held_.push_back({requested_, to, std::move(message)});
+}
+
+void Outbox::SavePromise(const Ballot& ballot) {
+  output_.promise = ballot;
+  RequestSync();
+}
+
+void Outbox::SaveVote(Vote vote) {
+  output_.votes.push_back(std::move(vote));
+  RequestSync();
+}
+
+void Outbox::OnSynced(std::uint64_t sync) {
+  synced_ = std::max(synced_, sync);
+  for (; !held_.empty() && held_.front().sync <= synced_; held_.pop_front()) {
+    Release(held_.front().to, std::move(held_.front().message));
+  }
+}
+
+std::optional<Message> Outbox::TakeLocal() {
+  if (local_.empty()) return std::nullopt;
+  Message message = std::move(local_.front());
+  local_.pop_front();
+  return message;
+}
+
+void Outbox::RequestSync() {
+  if (output_.sync == 0) output_.sync = ++requested_;
+}
+
+void Outbox::Release(NodeId to, Message&& message) {
+  if (to == self_) {
+    local_.push_back(std::move(message));
+  } else {
+    output_.messages.push_back({to, std::move(message)});
+  }
+}
+
+}  // namespace synod

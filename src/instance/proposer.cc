@@ -1,0 +1,133 @@
+#include "instance/proposer.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace synod {
+
+Proposer::Proposer(const ProtocolSettings& settings, const Membership& membership,
+                   const PeerView& peers, Learner& learner, Outbox& outbox, const Ballot& ballot,
+                   std::deque<Value> opening, Time now)
+    : settings_(settings),
+      membership_(membership),
+      peers_(peers),
+      learner_(learner),
+      outbox_(outbox),
+      ballot_(ballot),
+      opening_(std::move(opening)),
+      term_instance_(chosen() + opening_.size()),
+      window_start_(chosen() + 1),
+      progress_at_(now) {
+  for (const NodeId voter : membership_.voters) {
+    followers_.push_back({.id = voter, .probe_at = now + settings_.retry});
+  }
+  ProposeOpening(now);
+}
+
+void Proposer::Propose(Value value, Time now) {
+  if (window_.empty()) progress_at_ = now;
+  window_bytes_ += value.size();
+  window_.push_back(std::move(value));
+  for (Follower& follower : followers_) {
+    if (follower.accepted + 1 == proposed()) follower.probe_at = now + settings_.retry;
+    if (follower.id == settings_.self || peers_.IsUp(follower.id)) SendAccept(follower, proposed());
+  }
+}
+
+void Proposer::OnAccepted(NodeId from, const Accepted& accepted, Time now) {
+  Follower* follower = Find(from);
+  if (follower == nullptr || accepted.ballot != ballot_ || accepted.through > proposed()) return;
+  if (accepted.through > follower->accepted) follower->probe_at = now + settings_.retry;
+  follower->accepted = std::max(follower->accepted, accepted.through);
+  // A restart raises the epoch, and may have cost the follower its unsynced mark.
+  if (accepted.epoch > follower->epoch) follower->chosen = 0;
+  if (accepted.epoch >= follower->epoch) {
+    follower->epoch = accepted.epoch;
+    follower->chosen = std::max(follower->chosen, accepted.chosen);
+  }
+  // One that misses what has already left the window fetches that first.
+  if (accepted.missing && follower->accepted + 1 >= window_start_) {
+    for (InstanceId next = follower->accepted + 1; next <= proposed(); ++next) {
+      SendAccept(*follower, next);
+    }
+  }
+  AdvanceChosen(now);
+}
+
+void Proposer::AnnounceTo(NodeId follower) {
+  Follower* found = Find(follower);
+  if (found == nullptr || follower == settings_.self || found->told >= chosen()) return;
+  found->told = chosen();
+  outbox_.Send(follower, Announce{ballot_, learner_.chosen(), proposed(), /*probe=*/false});
+}
+
+bool Proposer::Settled() const {
+  return window_.empty() && minority_since_ == kNever && HasMajority() &&
+         std::ranges::none_of(followers_, [&](const Follower& follower) { return Lags(follower); });
+}
+
+bool Proposer::Tick(Time now) {
+  for (Follower& follower : followers_) {
+    if (!Lags(follower)) continue;
+    const bool mark_is_due =
+        follower.told < chosen() && window_.empty() && now >= progress_at_ + settings_.mark_delay;
+    if (!mark_is_due && now < follower.probe_at) continue;
+    follower.told = chosen();
+    follower.probe_at = now + settings_.retry;
+    outbox_.Send(follower.id, Announce{ballot_, learner_.chosen(), proposed(), /*probe=*/true});
+  }
+  minority_since_ = HasMajority() ? kNever : std::min(minority_since_, now);
+  const Time stuck_since = std::min(minority_since_, window_.empty() ? kNever : progress_at_);
+  return now < After(stuck_since, settings_.patience);
+}
+
+bool Proposer::WindowHasRoom() const {
+  return window_.size() < settings_.window_instances && window_bytes_ < settings_.window_bytes;
+}
+
+bool Proposer::Lags(const Follower& follower) const {
+  return follower.id != settings_.self && peers_.IsUp(follower.id) &&
+         (follower.epoch < peers_.EpochGivenBy(follower.id) || follower.accepted < proposed() ||
+          follower.chosen < chosen());
+}
+
+bool Proposer::HasMajority() const {
+  const auto count = std::ranges::count_if(followers_, [&](const Follower& follower) {
+    return peers_.IsUp(follower.id) && follower.epoch >= peers_.EpochGivenBy(follower.id);
+  });
+  return static_cast<std::size_t>(count) >= membership_.majority();
+}
+
+Proposer::Follower* Proposer::Find(NodeId id) {
+  const auto found = std::ranges::find(followers_, id, &Follower::id);
+  return found == followers_.end() ? nullptr : &*found;
+}
+
+void Proposer::SendAccept(Follower& follower, InstanceId instance) {
+  follower.told = chosen();
+  outbox_.Send(follower.id,
+               Accept{ballot_, instance, window_[instance - window_start_], learner_.chosen()});
+}
+
+void Proposer::ProposeOpening(Time now) {
+  for (; !opening_.empty() && WindowHasRoom(); opening_.pop_front()) {
+    Propose(std::move(opening_.front()), now);
+  }
+}
+
+void Proposer::AdvanceChosen(Time now) {
+  const auto has_majority = [&](InstanceId instance) {
+    const auto count = std::ranges::count_if(
+        followers_, [&](const Follower& follower) { return follower.accepted >= instance; });
+    return static_cast<std::size_t>(count) >= membership_.majority();
+  };
+  for (; !window_.empty() && has_majority(window_start_); ++window_start_) {
+    window_bytes_ -= window_.front().size();
+    window_.pop_front();
+    progress_at_ = now;
+  }
+  learner_.LearnOwnVotes(window_start_ - 1);
+  ProposeOpening(now);
+}
+
+}  // namespace synod

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <vector>
+
+#include "instance/context.h"
+#include "instance/learner.h"
+#include "instance/outbox.h"
+
+namespace synod {
+
+// A master under one ballot: it keeps a window of instances in flight, and sees to it that every
+// reachable follower ends up with all of them and with the last chosen mark.
+class Proposer {
+ public:
+  struct Follower {
+    NodeId id;
+    Epoch epoch{};            // In which it last followed this ballot.
+    InstanceId accepted = 0;  // As it last said.
+    InstanceId chosen = 0;    // As it last said.
+    InstanceId told = 0;      // The last mark sent to it.
+    Time probe_at{};
+  };
+
+  // `opening` holds the recovered values and then the record that opens the term.
+  Proposer(const ProtocolSettings& settings, const Membership& membership, const PeerView& peers,
+           Learner& learner, Outbox& outbox, const Ballot& ballot, std::deque<Value> opening,
+           Time now);
+
+  const Ballot& ballot() const { return ballot_; }
+  InstanceId term_instance() const { return term_instance_; }
+  const std::vector<Follower>& followers() const { return followers_; }  // This node is one.
+
+  bool CanPropose() const { return opening_.empty() && WindowHasRoom(); }
+  void Propose(Value value, Time now);
+
+  void OnAccepted(NodeId from, const Accepted& accepted, Time now);
+
+  // Sends the chosen mark at once, to a follower whose caller is waiting for it.
+  void AnnounceTo(NodeId follower);
+
+  // Whether there is nothing left to wait for.
+  bool Settled() const;
+
+  // Probes the followers that lag. False once the master should give up.
+  bool Tick(Time now);
+
+ private:
+  InstanceId chosen() const { return learner_.chosen().instance; }
+  InstanceId proposed() const { return window_start_ + window_.size() - 1; }
+  bool WindowHasRoom() const;
+  bool Lags(const Follower& follower) const;
+  bool HasMajority() const;
+  Follower* Find(NodeId id);
+  void SendAccept(Follower& follower, InstanceId instance);
+  void ProposeOpening(Time now);
+  void AdvanceChosen(Time now);
+
+  const ProtocolSettings& settings_;
+  const Membership& membership_;
+  const PeerView& peers_;
+  Learner& learner_;
+  Outbox& outbox_;
+  const Ballot ballot_;
+
+  std::deque<Value> opening_;  // What of it has not fitted in the window yet.
+  const InstanceId term_instance_;
+  std::deque<Value> window_;
+  InstanceId window_start_;
+  std::size_t window_bytes_ = 0;
+  std::vector<Follower> followers_;
+
+  Time progress_at_;              // When the window last moved or was last empty.
+  Time minority_since_ = kNever;  // Since when too few have followed.
+};
+
+}  // namespace synod

@@ -1,0 +1,54 @@
+// The protocol's vocabulary.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+
+#include "base/bytes.h"
+#include "synod/types.h"
+
+namespace synod {
+
+// A slot in a group's log. The first is 1, so that 0 means "none".
+using InstanceId = std::uint64_t;
+
+// A period of one node's unbroken support for another. Epochs only rise; 0 means "none".
+using Epoch = Id<struct EpochTag>;
+
+// Never used twice: a start count is synced before its node sends anything, and within one start
+// a node's rounds only rise. The default ballot is below every real one.
+struct Ballot {
+  std::uint64_t membership_version = 0;
+  std::uint64_t round = 0;
+  NodeId member{};
+  std::uint64_t start_count = 0;
+
+  // Whether both come from the same run of the same node.
+  bool SameOwner(const Ballot& other) const {
+    return member == other.member && start_count == other.start_count;
+  }
+
+  friend auto operator<=>(const Ballot&, const Ballot&) = default;
+};
+
+// "Everything through `instance` is chosen", with a checksum over all those values.
+struct Mark {
+  InstanceId instance = 0;
+  std::uint64_t checksum = 0;
+
+  Mark Next(const Value& value) const {
+    return {instance + 1, HashNumber(value.digest(), checksum)};
+  }
+
+  friend bool operator==(const Mark&, const Mark&) = default;
+};
+
+// A value that an acceptor has accepted. One that was fetched as chosen has the default ballot;
+// it lies below the stored mark, where ballots no longer matter.
+struct Vote {
+  InstanceId instance = 0;
+  Ballot ballot;
+  Value value;
+};
+
+}  // namespace synod

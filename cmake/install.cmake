@@ -1,0 +1,1 @@
+# Installs the library, its headers and its CMake package.

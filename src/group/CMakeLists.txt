@@ -1,0 +1,1 @@
+synod_add_layer(group batch.cc)

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "node/runtime.h"
+#include "synod/pnode.h"
+
+namespace synod {
+
+// A PNode without threads, sockets or blocking calls. Its methods are PNode's, and as thread-safe.
+//
+// To stop it: Halt, then stop the transport and the executors, then Close. Destroying it without
+// that, once nothing will run its tasks, does no I/O and calls nothing back, and so is like a
+// crash.
+class Node {
+ public:
+  // Answers a read, on a worker, between two Executes.
+  using Visitor = Function<Result<std::string>(StateMachine&)>;
+
+  // Recovers the data directory on the calling thread, then starts the transport and the timers.
+  // After a failure it has posted nothing.
+  static Result<std::unique_ptr<Node>> Open(Options options, Runtime runtime);
+
+  virtual ~Node() = default;
+
+  virtual void Propose(GroupId group, Smid smid, std::string_view value, ProposeCallback done,
+                       const ProposeOptions& options) = 0;
+  virtual void Read(GroupId group, Smid smid, Visitor visitor, ReadCallback done,
+                    const ReadOptions& options) = 0;
+  virtual bool IsMaster(GroupId group) const = 0;
+  virtual Result<GroupStatus> GetGroupStatus(GroupId group) const = 0;
+  virtual SubscriptionId Subscribe(EventListener listener) = 0;
+  virtual void Unsubscribe(SubscriptionId subscription, bool wait) = 0;
+
+  // Refuses new calls, gives up its groups, tells its peers and takes no more part.
+  virtual void Halt() = 0;
+
+  // Ends every pending call, on the calling thread, and closes the log.
+  virtual Status Close() = 0;
+};
+
+}  // namespace synod

@@ -1,0 +1,41 @@
+// Everything outside a node, so that the simulator can run one on a single thread.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/file_system.h"
+#include "base/runtime.h"
+#include "network/transport.h"
+#include "storage/index_store.h"
+
+namespace synod {
+
+// Sizes that users need not choose. The simulator shrinks them to reach their limits.
+struct Tuning {
+  std::size_t window_instances = 256;
+  std::size_t window_bytes = std::size_t{16} << 20;
+  std::size_t page_bytes = std::size_t{1} << 20;   // Of a promise, a fetch or a replay.
+  std::size_t batch_bytes = std::size_t{1} << 20;  // An instance takes values until it has this.
+  std::size_t max_elections = 512;                 // At once, per node.
+  std::size_t max_fetches = 16;                    // At once, per node. Replays have as many.
+  int inline_rounds = 2;  // How many rounds a thread that wakes the loop runs before it hands over.
+};
+
+// All of these outlive the node. Each executor but `workers` has one thread.
+struct Runtime {
+  const Clock& clock;
+  FileSystem& files;
+  Transport& transport;
+  Executor& loop;        // The protocol and its timers.
+  Executor& writer;      // The log's writes and syncs.
+  Executor& background;  // The log's index and reads.
+  Executor& workers;     // State machines, and the callbacks of what they answer.
+  Executor& notifier;    // The callbacks of calls that fail.
+  Executor& events;      // Listeners.
+  IndexStoreOpener open_index;
+  std::uint64_t seed = 0;
+  Tuning tuning{};
+};
+
+}  // namespace synod

@@ -1,0 +1,92 @@
+// The log that all the groups of a node share. docs/log-format.md describes its files.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file_system.h"
+#include "base/reporter.h"
+#include "base/runtime.h"
+#include "storage/index_store.h"
+#include "storage/record.h"
+
+namespace synod {
+
+// Numbers the calls of Log::Append, from 1.
+using Ticket = std::uint64_t;
+
+struct LogOptions {
+  std::string directory;  // The node's data directory. Created if missing.
+  std::size_t segment_bytes = std::size_t{64} << 20;
+  Duration slow_sync_warning = std::chrono::milliseconds(500);
+  bool unsafe_disable_sync = false;
+  std::uint64_t random = 0;  // Becomes the salt of a new log.
+};
+
+// All of these outlive the log, and the executors stop before it is closed or destroyed.
+struct LogEnvironment {
+  FileSystem& files;
+  const Clock& clock;
+  Executor& writer;      // One thread, which writes and syncs.
+  Executor& background;  // One thread, which updates the index and reads.
+  IndexStoreOpener open_index;
+  Reporter reporter;
+
+  // Called on either executor with no lock held, so they may call the log.
+  Function<void(Ticket)> on_synced;          // Every append through this one is durable.
+  Function<void(const Status&)> on_failure;  // No more appends become durable.
+};
+
+// The entries of `group` from `first` through `last`. The read ends early at a missing instance,
+// and with the entry that brings it to `max_bytes`.
+struct EntryRange {
+  GroupId group;
+  std::uint64_t first = 0;
+  std::uint64_t last = 0;
+  std::size_t max_bytes = 0;
+};
+
+// Thread-safe. Destroying it without Close does no I/O, and so is like a crash.
+class Log {
+ public:
+  using ReadDone = Function<void(Result<std::vector<Record>>)>;
+
+  // Locks the directory and recovers it, on the calling thread. What it finds is durable by the
+  // time it returns. Fails with DirectoryLocked, ForeignDirectory, Unsupported (a newer format),
+  // Corruption (synced data is damaged) or the file system's error, and then destroys nothing.
+  static Result<std::unique_ptr<Log>> Open(LogOptions options, LogEnvironment environment);
+
+  virtual ~Log() = default;
+
+  // These three block, and are for a node's start: only before the first Append, Read or Tick.
+  virtual Result<std::optional<std::string>> LoadState(GroupId group, std::uint64_t key) = 0;
+  virtual Result<std::vector<Record>> LoadEntries(const EntryRange& range) = 0;
+  virtual Status Store(std::vector<Record> records) = 0;  // Durable on return. Takes no ticket.
+
+  // Never blocks. A crash keeps all of `records` or none, and none without all earlier appends.
+  // Without `sync` they start no write: they go with the next one, or when the log falls idle.
+  virtual Ticket Append(std::vector<Record> records, bool sync) = 0;
+
+  // Sees every earlier Append that asked for a sync. `done` runs on the background executor, with
+  // no lock held, unless that stops first.
+  virtual void Read(const EntryRange& range, ReadDone done) = 0;
+
+  // To be called several times a second. It seals a log that has fallen idle.
+  virtual void Tick() = 0;
+
+  // The bytes appended and not yet synced. Cheap.
+  virtual std::size_t backlog_bytes() const = 0;
+
+  // When the write or sync now under way began, or kNever. Cheap.
+  virtual Time busy_since() const = 0;
+
+  // Writes what is pending, records a clean end and unlocks, on the calling thread. Calls nothing
+  // back.
+  virtual Status Close() = 0;
+};
+
+}  // namespace synod

@@ -1,0 +1,57 @@
+# shellcheck shell=bash
+# Installs packages and builds, for the scripts that source this file.
+
+SYNOD_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+# install_packages PACKAGE...: installs those that are missing. Returns 1 if it cannot.
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian. Going on as if it had the equivalents of: $*" >&2
+    return 0
+  fi
+
+  local package missing=()
+  for package in "$@"; do
+    if [[ $(dpkg-query -W -f='<${db:Status-Status}>' "$package" 2>&1) != *'<installed>'* ]]; then
+      missing+=("$package")
+    fi
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  echo "Installing missing packages: ${missing[*]}"
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+  ((EUID == 0)) || apt=(sudo "${apt[@]}")
+  if ((EUID != 0)) && ! command -v sudo >/dev/null; then
+    echo "error: installing needs root, and there is no sudo." >&2
+  else
+    # One unreachable source fails the update, though the others may hold all that is needed.
+    "${apt[@]}" update || echo "warning: apt-get update failed." >&2
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" && return 0
+    echo "error: apt-get could not install the packages." >&2
+  fi
+  echo "Run this as root, then try again: apt-get install ${missing[*]}" >&2
+  return 1
+}
+
+# Installs what the library, the programs and the tests need. One list serves the demo and the
+# tests, because they share a build directory.
+install_build_packages() {
+  install_packages g++ cmake ninja-build ccache pkg-config \
+    libleveldb-dev libsnappy-dev libprotobuf-dev protobuf-compiler libasio-dev libxxhash-dev \
+    libgflags-dev libgoogle-glog-dev libunwind-dev nlohmann-json3-dev \
+    libgtest-dev libgmock-dev libhiredis-dev redis-tools strace
+}
+
+# build_preset PRESET [TARGET...]: configures and builds the targets, or everything.
+build_preset() (
+  local preset=$1 output
+  shift
+  cd "$SYNOD_ROOT" || return
+  echo "Building ${*:-everything} ($preset)"
+  if ! output=$(cmake --preset "$preset" 2>&1); then
+    echo "$output" >&2
+    return 1
+  fi
+  cmake --build --preset "$preset" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
+    --target "${@:-all}"
+)

@@ -1,0 +1,378 @@
+#include "support/sim_file_system.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "base/check.h"
+#include "base/text.h"
+
+namespace synod::test {
+namespace {
+
+constexpr std::uint64_t kSectorBytes = 512;
+
+std::vector<std::string> Split(const std::string& path) {
+  std::vector<std::string> names;
+  for (std::size_t start = 0; start < path.size();) {
+    const std::size_t end = std::min(path.find('/', start), path.size());
+    std::string name = path.substr(start, end - start);
+    if (!name.empty() && name != ".") names.push_back(std::move(name));
+    start = end + 1;
+  }
+  return names;
+}
+
+std::string NameOf(const std::string& path) { return Split(path).back(); }
+std::string ParentOf(const std::string& path) { return path.substr(0, path.rfind(NameOf(path))); }
+
+Status Missing(const std::string& path) {
+  return Error(StatusCode::kNotFound, "there is no ", path);
+}
+
+}  // namespace
+
+// A file or a directory.
+struct SimFileSystem::Node {
+  using Entries = std::map<std::string, std::shared_ptr<Node>>;
+
+  static void Apply(const Entries& change, Entries& target) {
+    for (const auto& [name, node] : change) {
+      if (node) {
+        target[name] = node;
+      } else {
+        target.erase(name);
+      }
+    }
+  }
+
+  void Change(Entries change) {
+    Apply(change, entries);
+    unsynced_changes.push_back(std::move(change));
+  }
+
+  std::string Read(std::uint64_t offset, std::uint64_t count) const {
+    const std::uint64_t end = std::max(offset, std::min(size, offset + count));
+    std::string bytes(end - offset, '\0');
+    for (auto sector = sectors.lower_bound(offset / kSectorBytes);
+         sector != sectors.end() && sector->first * kSectorBytes < end; ++sector) {
+      const std::uint64_t base = sector->first * kSectorBytes;
+      const std::uint64_t from = std::max(base, offset);
+      if (from - base >= sector->second.size()) continue;
+      sector->second.copy(bytes.data() + (from - offset), end - from, from - base);
+    }
+    return bytes;
+  }
+
+  std::string& Modify(std::uint64_t sector) {
+    std::string& bytes = sectors[sector];
+    older_versions[sector].push_back(bytes);
+    return bytes;
+  }
+
+  void Write(std::uint64_t offset, std::string_view bytes) {
+    size = std::max(size, offset + bytes.size());
+    while (!bytes.empty()) {
+      const std::uint64_t skip = offset % kSectorBytes;
+      const std::string_view part = bytes.substr(0, kSectorBytes - skip);
+      std::string& sector = Modify(offset / kSectorBytes);
+      sector.resize(kSectorBytes);
+      part.copy(sector.data() + skip, part.size());
+      offset += part.size();
+      bytes.remove_prefix(part.size());
+    }
+  }
+
+  void Resize(std::uint64_t new_size) {
+    for (auto sector = sectors.lower_bound(new_size / kSectorBytes); sector != sectors.end();
+         ++sector) {
+      Modify(sector->first).resize(new_size - std::min(new_size, sector->first * kSectorBytes));
+    }
+    size = new_size;
+  }
+
+  void Sync() {
+    older_versions.clear();
+    synced_size = size;
+    unsynced_changes.clear();
+    synced_entries = entries;
+  }
+
+  // How much is lost varies from file to file, so that "all" and "nothing" are both common.
+  void LosePower(std::mt19937_64& random) {
+    const std::uint64_t eighths_lost = random() % 9;
+    const auto lost = [&] { return random() % 8 < eighths_lost; };
+    for (const auto& [sector, versions] : older_versions) {
+      if (lost()) sectors[sector] = versions[random() % versions.size()];
+    }
+    Resize(lost() ? synced_size : size);
+    entries = synced_entries;
+    for (const Entries& change : unsynced_changes) {
+      if (!lost()) Apply(change, entries);
+    }
+    Sync();
+    for (const auto& [name, node] : entries) node->LosePower(random);
+  }
+
+  bool is_directory = false;
+  Entries entries;
+  Entries synced_entries;
+  std::vector<Entries> unsynced_changes;  // Each is atomic. A null node removes the name.
+
+  std::map<std::uint64_t, std::string> sectors;  // Whatever they do not cover is zeros.
+  std::map<std::uint64_t, std::vector<std::string>> older_versions;  // Since the last sync.
+  std::uint64_t size = 0;
+  std::uint64_t synced_size = 0;
+  std::weak_ptr<std::uint64_t> locking_process;
+};
+
+class SimFileSystem::SimFile final : public File {
+ public:
+  SimFile(SimFileSystem& disk, std::shared_ptr<Node> node, std::string path, OpenMode mode)
+      : disk_(disk),
+        node_(std::move(node)),
+        path_(std::move(path)),
+        mode_(mode),
+        boot_(disk.boot_) {
+    if (mode != OpenMode::kLock) return;
+    lock_ = std::make_shared<std::uint64_t>(disk.process_);
+    node_->locking_process = lock_;
+  }
+
+  Result<std::string> ReadAt(std::uint64_t offset, std::size_t size) override {
+    if (mode_ == OpenMode::kWriteBlocks) return Refuse("cannot read into an unaligned buffer");
+    SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kRead));
+    return node_->Read(offset, size);
+  }
+
+  Status WriteAt(std::uint64_t offset, std::string_view bytes) override {
+    const auto address = reinterpret_cast<std::uintptr_t>(bytes.data());
+    if (mode_ == OpenMode::kWriteBlocks && (offset | bytes.size() | address) % kBlockBytes != 0) {
+      return Refuse("the write is not aligned");
+    }
+    return Do(Operation::kWrite, [&] { node_->Write(offset, bytes); });
+  }
+
+  Status Allocate(std::uint64_t size) override {
+    return Do(Operation::kAllocate, [&] { node_->size = std::max(node_->size, size); });
+  }
+
+  Status Truncate(std::uint64_t size) override {
+    return Do(Operation::kTruncate, [&] { node_->Resize(size); });
+  }
+
+  Status Sync() override {
+    return Do(Operation::kSync, [&] {
+      node_->Sync();
+      ++disk_.syncs_;
+    });
+  }
+
+  Result<std::uint64_t> Size() override {
+    SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kRead));
+    return node_->size;
+  }
+
+ private:
+  Status Refuse(std::string_view why) const {
+    return Error(StatusCode::kIoError, path_, ": ", why);
+  }
+
+  Result<Lock> Begin(Operation operation) {
+    if (mode_ == OpenMode::kRead && operation != Operation::kRead) return Refuse("it is read-only");
+    SYNOD_ASSIGN_OR_RETURN(Lock lock, disk_.Begin(operation, path_));
+    if (boot_ != disk_.boot_) return Refuse("it was opened before the power cut");
+    return lock;
+  }
+
+  Status Do(Operation operation, const auto& action) {
+    SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(operation));
+    action();
+    return Status::Ok();
+  }
+
+  SimFileSystem& disk_;
+  const std::shared_ptr<Node> node_;
+  const std::string path_;
+  const OpenMode mode_;
+  const std::uint64_t boot_;
+  std::shared_ptr<std::uint64_t> lock_;
+};
+
+SimFileSystem::SimFileSystem(std::uint64_t seed) : random_(seed), root_(std::make_shared<Node>()) {
+  root_->is_directory = true;
+}
+
+SimFileSystem::~SimFileSystem() = default;
+
+Result<SimFileSystem::Lock> SimFileSystem::Begin(Operation operation, const std::string& path) {
+  Lock lock(mutex_);
+  if (const Hook hook = hook_) {
+    lock.unlock();
+    SYNOD_RETURN_IF_ERROR(hook(operation, path));
+    lock.lock();
+  }
+  if (operations_left_ == 0) return Error(StatusCode::kIoError, path, ": the power is off");
+  if (operation >= Operation::kCreate) {
+    ++mutations_;
+    if (operations_left_ > 0) --operations_left_;
+  }
+  return lock;
+}
+
+std::shared_ptr<SimFileSystem::Node> SimFileSystem::Find(const std::string& path) const {
+  std::shared_ptr<Node> node = root_;
+  for (const std::string& name : Split(path)) {
+    const auto entry = node->entries.find(name);
+    if (entry == node->entries.end()) return nullptr;
+    node = entry->second;
+  }
+  return node;
+}
+
+Result<std::shared_ptr<SimFileSystem::Node>> SimFileSystem::FindDirectory(
+    const std::string& path) const {
+  std::shared_ptr<Node> node = Find(path);
+  if (!node) return Missing(path);
+  if (!node->is_directory) return Error(StatusCode::kIoError, path, " is not a directory");
+  return node;
+}
+
+Result<std::unique_ptr<File>> SimFileSystem::Open(const std::string& path, OpenMode mode) {
+  Lock peek(mutex_);
+  const bool creates = mode != OpenMode::kRead && !Find(path);
+  peek.unlock();
+  SYNOD_ASSIGN_OR_RETURN(const Lock lock,
+                         Begin(creates ? Operation::kCreate : Operation::kOpen, path));
+  std::shared_ptr<Node> node = Find(path);
+  if (!node) {
+    if (mode == OpenMode::kRead) return Missing(path);
+    SYNOD_ASSIGN_OR_RETURN(const auto parent, FindDirectory(ParentOf(path)));
+    node = std::make_shared<Node>();
+    parent->Change({{NameOf(path), node}});
+  }
+  if (node->is_directory) return Error(StatusCode::kIoError, path, " is a directory");
+  const auto holder = node->locking_process.lock();
+  if (mode == OpenMode::kLock && holder && *holder == process_) {
+    return Error(StatusCode::kDirectoryLocked, path, " is locked by a running node");
+  }
+  return std::make_unique<SimFile>(*this, std::move(node), path, mode);
+}
+
+Result<std::vector<std::string>> SimFileSystem::List(const std::string& directory) {
+  SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kList, directory));
+  SYNOD_ASSIGN_OR_RETURN(const auto node, FindDirectory(directory));
+  std::vector<std::string> names;
+  names.reserve(node->entries.size());
+  for (const auto& [name, child] : node->entries) names.push_back(name);
+  return names;
+}
+
+Status SimFileSystem::CreateDirectories(const std::string& path) {
+  SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kCreateDirectories, path));
+  Node* parent = root_.get();
+  for (const std::string& name : Split(path)) {
+    if (!parent->is_directory) return Error(StatusCode::kIoError, path, " is below a file");
+    std::shared_ptr<Node>& child = parent->entries[name];
+    if (!child) {
+      child = std::make_shared<Node>();
+      child->is_directory = true;
+      parent->Sync();
+    }
+    parent = child.get();
+  }
+  return Status::Ok();
+}
+
+Status SimFileSystem::Rename(const std::string& from, const std::string& to) {
+  SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kRename, from));
+  const std::shared_ptr<Node> node = Find(from);
+  if (!node) return Missing(from);
+  SYNOD_ASSIGN_OR_RETURN(const auto source, FindDirectory(ParentOf(from)));
+  SYNOD_ASSIGN_OR_RETURN(const auto target, FindDirectory(ParentOf(to)));
+  Node::Entries change{{NameOf(from), nullptr}};
+  if (source != target) source->Change(std::exchange(change, {}));
+  change[NameOf(to)] = node;
+  target->Change(std::move(change));
+  return Status::Ok();
+}
+
+Status SimFileSystem::Remove(const std::string& path) {
+  SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kRemove, path));
+  if (Find(path)) Find(ParentOf(path))->Change({{NameOf(path), nullptr}});
+  return Status::Ok();
+}
+
+Status SimFileSystem::SyncDirectory(const std::string& directory) {
+  SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kSyncDirectory, directory));
+  SYNOD_ASSIGN_OR_RETURN(const auto node, FindDirectory(directory));
+  node->Sync();
+  return Status::Ok();
+}
+
+void SimFileSystem::PowerCut() {
+  const Lock lock(mutex_);
+  root_->LosePower(random_);
+  operations_left_ = -1;
+  ++boot_;
+  ++process_;
+}
+
+void SimFileSystem::ProcessCrash() {
+  const Lock lock(mutex_);
+  ++process_;
+}
+
+void SimFileSystem::CutPowerAfter(int operations) {
+  const Lock lock(mutex_);
+  if (operations_left_ != 0) operations_left_ = operations;
+}
+
+bool SimFileSystem::powered() const {
+  const Lock lock(mutex_);
+  return operations_left_ != 0;
+}
+
+void SimFileSystem::SetHook(Hook hook) {
+  const Lock lock(mutex_);
+  hook_ = std::move(hook);
+}
+
+std::uint64_t SimFileSystem::syncs() const {
+  const Lock lock(mutex_);
+  return syncs_;
+}
+
+std::uint64_t SimFileSystem::mutations() const {
+  const Lock lock(mutex_);
+  return mutations_;
+}
+
+std::string SimFileSystem::Contents(const std::string& path) const {
+  const Lock lock(mutex_);
+  const std::shared_ptr<Node> node = Find(path);
+  SYNOD_CHECK(node);
+  return node->Read(0, node->size);
+}
+
+void SimFileSystem::SetContents(const std::string& path, std::string_view bytes) {
+  {
+    const Lock lock(mutex_);
+    std::shared_ptr<Node>& node = FindDirectory(ParentOf(path)).value()->entries[NameOf(path)];
+    if (!node) node = std::make_shared<Node>();
+    node->sectors.clear();
+    node->size = 0;
+    node->Write(0, bytes);
+  }
+  WriteBack(path);
+}
+
+void SimFileSystem::WriteBack(const std::string& path) {
+  const Lock lock(mutex_);
+  const std::shared_ptr<Node> node = Find(path);
+  SYNOD_CHECK(node);
+  node->Sync();
+  Find(ParentOf(path))->Sync();
+}
+
+}  // namespace synod::test

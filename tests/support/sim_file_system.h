@@ -1,0 +1,95 @@
+// A disk in memory whose power can be cut.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <random>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/file_system.h"
+
+namespace synod::test {
+
+// Thread-safe, and the same calls with the same seed give the same results. Paths start at one
+// root, with or without a leading slash. It must outlive every call on its files.
+class SimFileSystem final : public FileSystem {
+ public:
+  // Those from kCreate on mutate. Opening a file to write is kCreate only if it is missing.
+  enum class Operation : std::uint8_t {
+    kOpen,
+    kRead,
+    kList,
+    kCreate,
+    kWrite,
+    kAllocate,
+    kTruncate,
+    kSync,
+    kCreateDirectories,
+    kRename,
+    kRemove,
+    kSyncDirectory,
+  };
+
+  // Runs before each operation, which has no effect and fails if this does. It may call the file
+  // system.
+  using Hook = std::function<Status(Operation operation, const std::string& path)>;
+
+  explicit SimFileSystem(std::uint64_t seed);
+  ~SimFileSystem() override;
+
+  Result<std::unique_ptr<File>> Open(const std::string& path, OpenMode mode) override;
+  Result<std::vector<std::string>> List(const std::string& directory) override;
+  Status CreateDirectories(const std::string& path) override;
+  Status Rename(const std::string& from, const std::string& to) override;
+  Status Remove(const std::string& path) override;
+  Status SyncDirectory(const std::string& directory) override;
+
+  // Keeps what was synced, and loses or keeps each unsynced 512-byte sector, file size and
+  // directory change independently. Frees the locks and restores power. Open files stop working.
+  void PowerCut();
+
+  // Only frees the locks. What was unsynced stays, still unsynced.
+  void ProcessCrash();
+
+  // After this many more mutating operations, every operation fails with IoError until PowerCut.
+  void CutPowerAfter(int operations);
+  bool powered() const;
+
+  void SetHook(Hook hook);
+
+  // The successful calls of File::Sync, and all the mutating operations.
+  std::uint64_t syncs() const;
+  std::uint64_t mutations() const;
+
+  // These three go behind the back of the code under test: no hook, no count, no need for power.
+  // The file must exist, except for SetContents. What they leave is durable, name included.
+  std::string Contents(const std::string& path) const;
+  void SetContents(const std::string& path, std::string_view bytes);
+  void WriteBack(const std::string& path);
+
+ private:
+  struct Node;
+  class SimFile;
+  using Lock = std::unique_lock<std::mutex>;
+
+  // Takes the lock for an operation that may go ahead.
+  Result<Lock> Begin(Operation operation, const std::string& path);
+  std::shared_ptr<Node> Find(const std::string& path) const;
+  Result<std::shared_ptr<Node>> FindDirectory(const std::string& path) const;
+
+  mutable std::mutex mutex_;
+  std::mt19937_64 random_;
+  std::shared_ptr<Node> root_;
+  Hook hook_;
+  int operations_left_ = -1;  // Negative for no limit.
+  std::uint64_t boot_ = 0;
+  std::uint64_t process_ = 0;
+  std::uint64_t syncs_ = 0;
+  std::uint64_t mutations_ = 0;
+};
+
+}  // namespace synod::test

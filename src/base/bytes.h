@@ -20,6 +20,10 @@ class Bytes {
     owner_ = std::move(owner);
   }
 
+  // `view` must stay valid and unchanged while `owner` lives.
+  Bytes(std::shared_ptr<const void> owner, std::string_view view)
+      : owner_(std::move(owner)), view_(view) {}
+
   std::string_view view() const { return view_; }
   std::size_t size() const { return view_.size(); }
 
@@ -31,7 +35,7 @@ class Bytes {
   }
 
  private:
-  std::shared_ptr<const std::string> owner_;
+  std::shared_ptr<const void> owner_;
   std::string_view view_;
 };
 

@@ -1,0 +1,131 @@
+// Each node dials one connection per peer and lane, and only sends on it. So no two nodes ever
+// have to agree on which of two crossing connections to keep.
+#include "network/tcp_transport.h"
+
+#include <pthread.h>
+
+#include <map>
+#include <mutex>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+#include <asio/executor_work_guard.hpp>
+
+#include "base/check.h"
+#include "base/text.h"
+#include "network/dialer.h"
+#include "network/handshake.h"
+#include "network/listener.h"
+#include "network/tcp_tuning.h"
+
+namespace synod {
+namespace {
+
+using Addresses = std::map<NodeId, Address>;
+
+Result<Addresses> ParseMembers(const TcpOptions& options) {
+  constexpr StatusCode kInvalid = StatusCode::kInvalidArgument;
+  Addresses addresses;
+  std::map<std::string, NodeId> owners;
+  for (const Member& member : options.members) {
+    const Result<Address> address = ParseAddress(member.address);
+    if (!address.ok()) return Error(kInvalid, "node ", member.id, ": ", address.status().message());
+    if (!addresses.emplace(member.id, address.value()).second) {
+      return Error(kInvalid, "node ", member.id, " is in the member list twice");
+    }
+    const auto [owner, is_new] = owners.emplace(address.value().ToString(), member.id);
+    if (!is_new) {
+      return Error(kInvalid, "nodes ", owner->second, " and ", member.id, " both have the address ",
+                   owner->first);
+    }
+  }
+  if (!addresses.contains(options.self)) {
+    return Error(kInvalid, "node ", options.self, " is not in its own member list");
+  }
+  return addresses;
+}
+
+class TcpTransport final : public Transport {
+ public:
+  TcpTransport(TcpOptions options, TcpTuning tuning, Reporter reporter)
+      : context_{std::move(options), std::move(tuning), std::move(reporter)}, listener_(context_) {}
+  ~TcpTransport() override { Stop(); }
+
+  // The thread starts here and idles until Start, which has no way to report a failure.
+  Status Open(const Addresses& addresses) {
+    SYNOD_RETURN_IF_ERROR(listener_.Bind(addresses.at(context_.options.self)));
+    for (const auto& [peer, address] : addresses) {
+      if (peer == context_.options.self) continue;
+      for (const Lane lane : {Lane::kControl, Lane::kData}) {
+        dialers_.try_emplace({peer, lane}, context_, peer, lane, address);
+      }
+    }
+    thread_ = std::thread([this] {
+      pthread_setname_np(pthread_self(), "synod-network");
+      const auto keep_running = asio::make_work_guard(context_.io);
+      context_.io.run();
+    });
+    return Status::Ok();
+  }
+
+  void Start(Receiver receiver) override {
+    asio::post(context_.io, [this, receiver = std::move(receiver)]() mutable {
+      listener_.Start(std::move(receiver), [this](NodeId peer) {
+        for (const Lane lane : {Lane::kControl, Lane::kData}) dialers_.at({peer, lane}).Hurry();
+      });
+      for (auto& [key, dialer] : dialers_) dialer.Start();
+    });
+  }
+
+  bool Send(NodeId to, Lane lane, std::vector<Bytes> pieces) override {
+    const auto found = dialers_.find({to, lane});
+    return found != dialers_.end() && found->second.Send(std::move(pieces));
+  }
+
+  std::size_t Backlog(NodeId to) const override {
+    const auto found = dialers_.find({to, Lane::kData});
+    return found == dialers_.end() ? 0 : found->second.backlog();
+  }
+
+  void Stop() override {
+    const std::lock_guard lock(stop_mutex_);
+    if (!thread_.joinable()) return;
+    context_.io.stop();
+    thread_.join();
+    listener_.Stop();
+    for (auto& [key, dialer] : dialers_) dialer.Stop();
+  }
+
+ private:
+  NetworkContext context_;
+  Listener listener_;
+  std::map<std::pair<NodeId, Lane>, Dialer> dialers_;  // Fixed after Open, so read without a lock.
+  std::mutex stop_mutex_;
+  std::thread thread_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Transport>> NewTcpTransport(TcpOptions options, Reporter reporter,
+                                                   TcpTuning tuning) {
+  if (options.cluster_name.size() > kMaxClusterNameBytes) {
+    return Error(StatusCode::kInvalidArgument, "the cluster name has ", options.cluster_name.size(),
+                 " bytes, and the limit is ", kMaxClusterNameBytes);
+  }
+  SYNOD_ASSIGN_OR_RETURN(const Addresses addresses, ParseMembers(options));
+  try {
+    auto transport =
+        std::make_unique<TcpTransport>(std::move(options), std::move(tuning), std::move(reporter));
+    SYNOD_RETURN_IF_ERROR(transport->Open(addresses));
+    return transport;
+  } catch (const std::system_error& error) {  // Out of descriptors or threads.
+    return Error(StatusCode::kIoError, "cannot start the network: ", error.what());
+  }
+}
+
+Result<std::unique_ptr<Transport>> NewTcpTransport(TcpOptions options, Reporter reporter) {
+  return NewTcpTransport(std::move(options), std::move(reporter), TcpTuning());
+}
+
+}  // namespace synod

@@ -1,0 +1,3 @@
+synod_add_test(network_test
+  SOURCES dialing_test.cc framing_test.cc harness.cc listening_test.cc transport_test.cc
+  LIBRARIES synod_network synod_base)

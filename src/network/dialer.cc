@@ -1,0 +1,162 @@
+#include "network/dialer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "network/handshake.h"
+
+namespace synod {
+
+Dialer::Dialer(NetworkContext& context, NodeId peer, Lane lane, Address address)
+    : context_(context),
+      peer_(peer),
+      lane_(lane),
+      address_(std::move(address)),
+      name_(Text("node ", peer, " at ", address_.ToString(),
+                 lane == Lane::kControl ? " (control lane)" : " (data lane)")),
+      backoff_(context.tuning.min_backoff),
+      socket_(context.io),
+      timer_(context.io),
+      writer_(MaxFrameBytes(lane), context.options.max_queue_bytes),
+      outages_(context.reporter, context.tuning.log_interval),
+      refusals_(context.reporter, context.tuning.log_interval),
+      lookup_failures_(context.reporter, context.tuning.log_interval),
+      connections_(context.reporter, context.tuning.log_interval) {}
+
+auto Dialer::WhileCurrent(auto handler) {
+  return [this, generation = generation_, handler](auto... results) {
+    if (generation == generation_) handler(results...);
+  };
+}
+
+void Dialer::Hurry() {
+  // A connect that has hung for long has lost its SYN, and the kernel is slow to send another.
+  const bool stuck =
+      state_ == State::kConnecting &&
+      std::chrono::steady_clock::now() - connect_began_ > context_.tuning.max_backoff;
+  backoff_ = context_.tuning.min_backoff;
+  if (state_ == State::kWaiting || stuck) Dial();
+}
+
+void Dialer::Stop() {
+  lookup_.reset();
+  Disconnect();
+}
+
+bool Dialer::Send(std::vector<Bytes> pieces) {
+  const FrameWriter::Outcome outcome = writer_.Write(std::move(pieces));
+  if (outcome == FrameWriter::Outcome::kStalled) asio::post(context_.io, [this] { AwaitRoom(); });
+  return outcome != FrameWriter::Outcome::kDropped;
+}
+
+void Dialer::Dial() {
+  Disconnect();
+  if (!address_.is_name) return OnResolved(IpList{address_.host});
+  state_ = State::kResolving;
+  lookup_.emplace(context_.tuning.look_up, address_.host, [this](Result<IpList> ips) {
+    asio::post(context_.io, [this, ips = std::move(ips)]() mutable { OnResolved(std::move(ips)); });
+  });
+}
+
+void Dialer::OnResolved(Result<IpList> ips) {
+  lookup_.reset();
+  if (!ips.ok()) {
+    lookup_failures_.Warning("cannot connect to ", name_, ": ", ips.status().message());
+    return DialLater();
+  }
+  untried_ = std::move(ips).value();
+  ConnectToNext();
+}
+
+void Dialer::ConnectToNext() {
+  if (untried_.empty()) return DialLater();
+  state_ = State::kConnecting;
+  connect_began_ = std::chrono::steady_clock::now();
+  std::error_code error;
+  const Endpoint endpoint(asio::ip::make_address(untried_.front(), error), address_.port);
+  untried_.erase(untried_.begin());
+  if (!error) error = Open(socket_, endpoint);
+  if (error) return Fail(Cause::kOutage, Describe(error));
+
+  timer_.expires_after(context_.tuning.handshake_timeout);
+  timer_.async_wait(WhileCurrent([this](std::error_code) {
+    if (state_ != State::kConnected) Fail(Cause::kOutage, "it did not answer in time");
+  }));
+  socket_.async_connect(endpoint, WhileCurrent([this](std::error_code failure) {
+                          if (failure) return Fail(Cause::kOutage, Describe(failure));
+                          Greet();
+                        }));
+}
+
+void Dialer::Greet() {
+  state_ = State::kGreeting;
+  if (!WriteHandshake(socket_, HelloFrame(context_.options, peer_, lane_))) {
+    return Fail(Cause::kOutage, "the hello could not be sent");
+  }
+  reader_.emplace(kMaxHandshakeFrameBytes);
+  Read();
+}
+
+// A read stays pending after the answer too. That is how a closed connection is noticed.
+void Dialer::Read() {
+  ReadSome(socket_, *reader_, WhileCurrent([this](std::error_code error, std::size_t size) {
+             if (error) return Fail(Cause::kOutage, Describe(error));
+             OnRead(size);
+           }));
+}
+
+void Dialer::OnRead(std::size_t size) {
+  if (state_ == State::kConnected) return Fail(Cause::kRefusal, "it sent stray bytes");
+  reader_->Commit(size);
+  const Result<std::optional<Bytes>> answer = reader_->Next();
+  if (!answer.ok()) return Fail(Cause::kRefusal, "what listens there is not a Synod node");
+  if (!answer.value().has_value()) return Read();
+  if (const Status verdict = JudgeAnswer(answer.value()->view()); !verdict.ok()) {
+    return Fail(Cause::kRefusal, verdict.message());
+  }
+  if (reader_->has_unused_bytes()) return Fail(Cause::kRefusal, "it sent stray bytes");
+
+  state_ = State::kConnected;
+  backoff_ = context_.tuning.min_backoff;
+  untried_.clear();
+  timer_.cancel();
+  writer_.Reset(SinkOf(socket_));
+  connections_.Info("connected to ", name_);
+  Read();
+}
+
+void Dialer::AwaitRoom() {
+  if (state_ != State::kConnected) return;
+  // After an error, Resume finds the socket broken and ends the wait.
+  socket_.async_wait(Socket::wait_write, WhileCurrent([this](std::error_code) {
+                       if (writer_.Resume()) AwaitRoom();
+                     }));
+}
+
+void Dialer::Fail(Cause cause, const std::string& why) {
+  const char* what = state_ == State::kConnected ? "lost the connection to " : "cannot connect to ";
+  if (cause == Cause::kOutage) {
+    outages_.Info(what, name_, ": ", why);
+  } else {
+    refusals_.Warning(what, name_, ": ", why);
+  }
+  Disconnect();
+  ConnectToNext();
+}
+
+void Dialer::Disconnect() {
+  ++generation_;
+  state_ = State::kWaiting;
+  writer_.Reset(nullptr);  // First, or a sender could write to a descriptor that has been reused.
+  CloseNow(socket_);
+}
+
+void Dialer::DialLater() {
+  state_ = State::kWaiting;
+  timer_.expires_after(backoff_);
+  timer_.async_wait(WhileCurrent([this](std::error_code) { Dial(); }));
+  backoff_ = std::min(2 * backoff_, context_.tuning.max_backoff);
+}
+
+}  // namespace synod

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "network/background_lookup.h"
+#include "network/frame_writer.h"
+#include "network/socket.h"
+#include "network/throttled_log.h"
+
+namespace synod {
+
+// Keeps one lane to one peer connected, and sends on it. Send and backlog are thread-safe. The
+// rest belongs to the network thread.
+class Dialer {
+ public:
+  Dialer(NetworkContext& context, NodeId peer, Lane lane, Address address);
+
+  void Start() { Dial(); }
+
+  // The peer has just shown that it is up, so any wait for it is cut short.
+  void Hurry();
+
+  // Only once the network thread has ended.
+  void Stop();
+
+  bool Send(std::vector<Bytes> pieces);
+  std::size_t backlog() const { return writer_.backlog(); }
+
+ private:
+  enum class State : std::uint8_t { kWaiting, kResolving, kConnecting, kGreeting, kConnected };
+  enum class Cause : std::uint8_t { kOutage, kRefusal };
+
+  void Dial();
+  void OnResolved(Result<IpList> ips);
+  void ConnectToNext();
+  void Greet();
+  void Read();
+  void OnRead(std::size_t size);
+  void AwaitRoom();
+
+  // Gives up the present socket, and goes on to the next IP address or a later dial.
+  void Fail(Cause cause, const std::string& why);
+  void Disconnect();
+  void DialLater();
+
+  // Wraps a handler so that it is skipped if Disconnect is called first.
+  auto WhileCurrent(auto handler);
+
+  NetworkContext& context_;
+  const NodeId peer_;
+  const Lane lane_;
+  const Address address_;
+  const std::string name_;
+
+  State state_ = State::kWaiting;
+  std::uint64_t generation_ = 0;
+  std::chrono::milliseconds backoff_;
+  std::chrono::steady_clock::time_point connect_began_;
+  std::optional<BackgroundLookup> lookup_;
+  IpList untried_;
+  Socket socket_;
+  asio::steady_timer timer_;  // The backoff, or the handshake's deadline.
+  std::optional<FrameReader> reader_;
+  FrameWriter writer_;
+
+  // Apart, so that the routine failures while a peer is down hide no misconfiguration.
+  ThrottledLog outages_;
+  ThrottledLog refusals_;
+  ThrottledLog lookup_failures_;
+  ThrottledLog connections_;
+};
+
+}  // namespace synod

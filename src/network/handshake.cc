@@ -1,0 +1,100 @@
+#include "network/handshake.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "base/coding.h"
+#include "base/text.h"
+#include "network/frame_reader.h"
+#include "network/hello.pb.h"
+
+namespace synod {
+namespace {
+
+// They differ, so that a socket that has connected to itself does not accept its own hello.
+constexpr std::uint32_t kHelloMagic = 0x484e5953;
+constexpr std::uint32_t kAnswerMagic = 0x414e5953;
+constexpr std::uint32_t kVersion = 1;
+
+std::string Frame(const google::protobuf::MessageLite& message) {
+  std::string frame;
+  PutFixed(frame, static_cast<FrameLength>(message.ByteSizeLong()));
+  message.AppendToString(&frame);
+  return frame;
+}
+
+bool Parse(std::string_view payload, google::protobuf::MessageLite& message) {
+  return message.ParseFromArray(payload.data(), static_cast<int>(payload.size()));
+}
+
+// Worded to read well in the logs of both nodes.
+std::string FindRefusal(const TcpOptions& options, const wire::Hello& hello) {
+  const NodeId from{hello.from()};
+  if (hello.version() != kVersion) {
+    return Text("node ", from, " speaks protocol version ", hello.version(), ", but node ",
+                options.self, " speaks version ", kVersion);
+  }
+  if (hello.cluster_name() != options.cluster_name) {
+    return Text("node ", from, " is in the cluster \"",
+                hello.cluster_name().substr(0, kMaxClusterNameBytes), "\", but node ", options.self,
+                " is in \"", options.cluster_name, "\"");
+  }
+  if (NodeId{hello.to()} != options.self) {
+    return Text("node ", from, " dialled node ", hello.to(), ", but reached node ", options.self);
+  }
+  if (from == options.self) return Text("two nodes have the id ", from);
+  if (std::ranges::find(options.members, from, &Member::id) == options.members.end()) {
+    return Text("node ", from, " is not in the member list of node ", options.self);
+  }
+  if (hello.lane() > static_cast<std::uint32_t>(Lane::kData)) {
+    return Text("node ", options.self, " knows no lane ", hello.lane());
+  }
+  return "";
+}
+
+}  // namespace
+
+std::string HelloFrame(const TcpOptions& options, NodeId to, Lane lane) {
+  wire::Hello hello;
+  hello.set_magic(kHelloMagic);
+  hello.set_version(kVersion);
+  hello.set_cluster_name(options.cluster_name);
+  hello.set_from(options.self.value());
+  hello.set_to(to.value());
+  hello.set_lane(static_cast<std::uint32_t>(lane));
+  return Frame(hello);
+}
+
+std::string AnswerFrame(std::string_view refusal) {
+  wire::HelloAnswer answer;
+  answer.set_magic(kAnswerMagic);
+  answer.set_version(kVersion);
+  answer.set_refusal(std::string(refusal));
+  return Frame(answer);
+}
+
+Result<Greeting> JudgeHello(const TcpOptions& options, std::string_view payload) {
+  wire::Hello hello;
+  if (!Parse(payload, hello) || hello.magic() != kHelloMagic) {
+    return Error(StatusCode::kInvalidArgument, "its first frame is not a Synod hello");
+  }
+  return Greeting{NodeId{hello.from()}, hello.lane() == 0 ? Lane::kControl : Lane::kData,
+                  FindRefusal(options, hello)};
+}
+
+Status JudgeAnswer(std::string_view payload) {
+  wire::HelloAnswer answer;
+  if (!Parse(payload, answer) || answer.magic() != kAnswerMagic) {
+    return Error(StatusCode::kInvalidArgument, "what listens there is not a Synod node");
+  }
+  if (!answer.refusal().empty()) {
+    return Error(StatusCode::kInvalidArgument, "refused: ", answer.refusal());
+  }
+  if (answer.version() != kVersion) {
+    return Error(StatusCode::kUnsupported, "it speaks protocol version ", answer.version(),
+                 ", not ", kVersion);
+  }
+  return Status::Ok();
+}
+
+}  // namespace synod

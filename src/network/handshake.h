@@ -1,0 +1,31 @@
+// Writes and judges the messages of hello.proto.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "network/tcp_transport.h"
+
+namespace synod {
+
+inline constexpr std::size_t kMaxHandshakeFrameBytes = 4096;
+inline constexpr std::size_t kMaxClusterNameBytes = 1024;
+
+struct Greeting {
+  NodeId from;
+  Lane lane = Lane::kControl;
+  std::string refusal;  // Empty if the connection is welcome.
+};
+
+// Both return a whole frame, with its length.
+std::string HelloFrame(const TcpOptions& options, NodeId to, Lane lane);
+std::string AnswerFrame(std::string_view refusal);
+
+// Fails if `payload` is no hello at all, which deserves no answer.
+Result<Greeting> JudgeHello(const TcpOptions& options, std::string_view payload);
+
+// Succeeds if `payload` accepts the connection.
+Status JudgeAnswer(std::string_view payload);
+
+}  // namespace synod

@@ -1,0 +1,199 @@
+#include "network/listener.h"
+
+#include <chrono>
+#include <optional>
+
+#include "base/check.h"
+#include "base/text.h"
+#include "network/handshake.h"
+
+namespace synod {
+namespace {
+
+constexpr std::chrono::milliseconds kAcceptPause{50};
+
+}  // namespace
+
+struct Listener::Connection {
+  explicit Connection(asio::io_context& io) : socket(io), deadline(io) {}
+
+  Socket socket;
+  Endpoint remote;
+  asio::steady_timer deadline;  // For the hello.
+  FrameReader reader{kMaxHandshakeFrameBytes};
+  bool greeted = false;
+  NodeId from;
+  Lane lane = Lane::kControl;
+};
+
+Listener::Listener(NetworkContext& context)
+    : context_(context),
+      acceptor_(context.io),
+      accept_pause_(context.io),
+      accept_failures_(context.reporter, context.tuning.log_interval),
+      refusals_(context.reporter, context.tuning.log_interval),
+      dropped_strangers_(context.reporter, context.tuning.log_interval),
+      dropped_peers_(context.reporter, context.tuning.log_interval) {}
+
+// One of a name's IP addresses is enough, since peers try them all.
+Status Listener::Bind(const Address& address) {
+  IpList ips{address.host};
+  if (address.is_name) {
+    SYNOD_ASSIGN_OR_RETURN(ips, context_.tuning.look_up(address.host));
+  }
+  std::error_code error = std::make_error_code(std::errc::address_not_available);
+  for (const std::string& ip : ips) {
+    const Endpoint endpoint(asio::ip::make_address(ip, error), address.port);
+    if (!error) error = BindTo(endpoint);
+    if (!error) {
+      context_.reporter.Info("listening on ", Describe(endpoint));
+      return Status::Ok();
+    }
+    CloseNow(acceptor_);
+    if (error.value() == EADDRINUSE) break;  // Peers would reach whatever holds it.
+  }
+  return Error(StatusCode::kAddressUnavailable, "cannot listen on ", address.ToString(), ": ",
+               error.message());
+}
+
+std::error_code Listener::BindTo(const Endpoint& endpoint) {
+  std::error_code error = Open(acceptor_, endpoint);
+  if (error || acceptor_.bind(endpoint, error)) return error;
+  return acceptor_.listen(Socket::max_listen_connections, error);
+}
+
+void Listener::Start(Transport::Receiver receiver, Function<void(NodeId)> on_hello) {
+  receiver_ = std::move(receiver);
+  on_hello_ = std::move(on_hello);
+  AwaitConnection();
+}
+
+void Listener::Stop() {
+  CloseNow(acceptor_);
+  while (!strangers_.empty()) Close(*strangers_.front());
+  while (!peers_.empty()) Close(*peers_.begin()->second);
+  receiver_ = nullptr;
+}
+
+void Listener::AwaitConnection() {
+  acceptor_.async_wait(Socket::wait_read, [this](std::error_code) { Accept(); });
+}
+
+void Listener::Accept() {
+  auto connection = std::make_shared<Connection>(context_.io);
+  Endpoint& remote = connection->remote;
+  auto size = static_cast<socklen_t>(remote.capacity());
+  const int descriptor = accept4(acceptor_.native_handle(), remote.data(), &size, kSocketFlags);
+  const std::error_code error =
+      descriptor < 0 ? LastError() : Adopt(connection->socket, remote, descriptor);
+  if (!error) {
+    AddStranger(connection);
+  } else if (error.value() != EAGAIN && error.value() != EINTR && error.value() != ECONNABORTED) {
+    // Without a free descriptor the port stays readable, so waiting on it again would spin.
+    accept_failures_.Warning("cannot accept a connection: ", error.message());
+    accept_pause_.expires_after(kAcceptPause);
+    accept_pause_.async_wait([this](std::error_code) { AwaitConnection(); });
+    return;
+  }
+  AwaitConnection();
+}
+
+void Listener::AddStranger(const ConnectionPtr& connection) {
+  // Dropping the newest instead would let idle connections lock the real peers out.
+  if (strangers_.size() >= context_.tuning.max_strangers) {
+    Drop(*strangers_.front(), "too many connections have not said hello");
+  }
+  strangers_.push_back(connection);
+  connection->deadline.expires_after(context_.tuning.handshake_timeout);
+  connection->deadline.async_wait([this, connection](std::error_code) {
+    if (connection->socket.is_open() && !connection->greeted) {
+      Drop(*connection, "it did not say hello in time");
+    }
+  });
+  Read(connection);
+}
+
+// One read per turn: Asio serves every other ready connection before this one's next.
+void Listener::Read(ConnectionPtr connection) {
+  Connection& source = *connection;
+  auto on_read = [this, connection = std::move(connection)](std::error_code error,
+                                                            std::size_t size) mutable {
+    if (!connection->socket.is_open()) return;
+    if (error) return Close(*connection);
+    connection->reader.Commit(size);
+    if (DeliverFrames(connection)) Read(std::move(connection));
+  };
+  ReadSome(source.socket, source.reader, std::move(on_read));
+}
+
+bool Listener::DeliverFrames(const ConnectionPtr& connection) {
+  do {
+    Result<std::optional<Bytes>> next = connection->reader.Next();
+    if (!next.ok()) {
+      Drop(*connection,
+           connection->greeted ? next.status().message() : "its first bytes are not a Synod hello");
+      return false;
+    }
+    std::optional<Bytes>& frame = next.value();
+    if (!frame.has_value()) break;
+    if (connection->greeted) {
+      receiver_(connection->from, connection->lane, std::move(*frame));
+    } else if (!Greet(connection, *frame)) {
+      return false;
+    }
+  } while (connection->reader.has_unused_bytes());
+  return true;
+}
+
+bool Listener::Greet(const ConnectionPtr& connection, const Bytes& hello) {
+  const Result<Greeting> judged = JudgeHello(context_.options, hello.view());
+  if (!judged.ok()) {
+    Drop(*connection, judged.status().message());
+    return false;
+  }
+  const Greeting& greeting = judged.value();
+  const bool welcome = greeting.refusal.empty();
+  if (!welcome) {
+    refusals_.Warning("refused a connection from ", Describe(connection->remote), ": ",
+                      greeting.refusal);
+  }
+  if (!WriteHandshake(connection->socket, AnswerFrame(greeting.refusal)) || !welcome) {
+    Close(*connection);
+    return false;
+  }
+
+  // The peer dials only when it has given up its last connection, however alive that looks here.
+  const std::pair key(greeting.from, greeting.lane);
+  if (const auto older = peers_.find(key); older != peers_.end()) Close(*older->second);
+  std::erase(strangers_, connection);
+  peers_.emplace(key, connection);
+  connection->greeted = true;
+  connection->from = greeting.from;
+  connection->lane = greeting.lane;
+  connection->deadline.cancel();
+  connection->reader.set_max_frame_bytes(MaxFrameBytes(greeting.lane));
+  on_hello_(greeting.from);
+  return true;
+}
+
+void Listener::Drop(Connection& connection, const std::string& why) {
+  if (connection.greeted) {
+    dropped_peers_.Warning("dropped a connection from node ", connection.from, ": ", why);
+  } else {
+    dropped_strangers_.Warning("dropped a connection from ", Describe(connection.remote), ": ",
+                               why);
+  }
+  Close(connection);
+}
+
+void Listener::Close(Connection& connection) {
+  CloseNow(connection.socket);
+  connection.deadline.cancel();
+  if (connection.greeted) {
+    peers_.erase({connection.from, connection.lane});
+  } else {
+    std::erase_if(strangers_, [&](const ConnectionPtr& any) { return any.get() == &connection; });
+  }
+}
+
+}  // namespace synod

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "network/socket.h"
+#include "network/throttled_log.h"
+#include "synod/function.h"
+
+namespace synod {
+
+// Owns the node's port and the connections that come in through it. Between Bind and Stop it
+// belongs to the network thread.
+class Listener {
+ public:
+  explicit Listener(NetworkContext& context);
+
+  Status Bind(const Address& address);
+
+  // `on_hello` is told of each peer whose hello is accepted.
+  void Start(Transport::Receiver receiver, Function<void(NodeId)> on_hello);
+
+  // Only once the network thread has ended.
+  void Stop();
+
+ private:
+  struct Connection;
+  using ConnectionPtr = std::shared_ptr<Connection>;
+
+  std::error_code BindTo(const Endpoint& endpoint);
+  void AwaitConnection();
+  void Accept();
+  void AddStranger(const ConnectionPtr& connection);
+  void Read(ConnectionPtr connection);
+
+  // These return false if they have closed the connection.
+  bool DeliverFrames(const ConnectionPtr& connection);
+  bool Greet(const ConnectionPtr& connection, const Bytes& hello);
+
+  void Drop(Connection& connection, const std::string& why);
+  void Close(Connection& connection);
+
+  NetworkContext& context_;
+  Transport::Receiver receiver_;
+  Function<void(NodeId)> on_hello_;
+  asio::basic_socket_acceptor<asio::ip::tcp, NetworkExecutor> acceptor_;
+  asio::steady_timer accept_pause_;
+
+  // Each open connection is in exactly one of these. Its pending read keeps it alive as well.
+  std::deque<ConnectionPtr> strangers_;  // Those that have not said hello, oldest first.
+  std::map<std::pair<NodeId, Lane>, ConnectionPtr> peers_;
+
+  ThrottledLog accept_failures_;
+  ThrottledLog refusals_;
+  ThrottledLog dropped_strangers_;
+  ThrottledLog dropped_peers_;
+};
+
+}  // namespace synod

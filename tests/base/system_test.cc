@@ -1,0 +1,113 @@
+// The parts of src/base that use real threads and files.
+#include <gmock/gmock.h>
+
+#include <array>
+#include <cstdlib>
+#include <filesystem>
+#include <future>
+
+#include "base/file_system.h"
+#include "base/thread_pool.h"
+
+namespace synod {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+
+TEST(ThreadPoolTest, StopRunsPostedTasksInOrderAndDropsDelayedOnes) {
+  std::vector<int> ran;
+  ThreadPool pool("test", 1, nullptr);
+  pool.PostAfter(1h, [&] { ran.push_back(-1); });
+  for (int i = 0; i < 3; ++i) EXPECT_TRUE(pool.Post([&, i] { ran.push_back(i); }));
+  pool.Stop();
+  EXPECT_THAT(ran, ElementsAre(0, 1, 2));
+
+  Task late = [] {};
+  EXPECT_FALSE(pool.Post(std::move(late)));
+  EXPECT_TRUE(late);  // NOLINT(bugprone-use-after-move): a refused task is left as it was.
+}
+
+TEST(ThreadPoolTest, ADelayedTaskRunsWhenDueWhileAnotherThreadIsBusy) {
+  std::promise<void> ran;
+  const std::shared_future<void> done = ran.get_future();
+  ThreadPool pool("test", 2, nullptr);
+  const auto began = std::chrono::steady_clock::now();
+  pool.PostAfter(1h, [] {});
+  pool.PostAfter(20ms, [&] { ran.set_value(); });
+  pool.Post([done] { done.wait_for(60s); });
+  ASSERT_EQ(done.wait_for(30s), std::future_status::ready);
+  EXPECT_GE(std::chrono::steady_clock::now() - began, 20ms);
+}
+
+TEST(ThreadPoolTest, OnlyItsThreadsKnowItsOwner) {
+  const void* seen = nullptr;
+  ThreadPool pool("test", 1, &seen);
+  pool.Post([&] { seen = ThreadPool::CurrentOwner(); });
+  pool.Stop();
+  EXPECT_EQ(seen, &seen);
+  EXPECT_EQ(ThreadPool::CurrentOwner(), nullptr);
+}
+
+class PosixFileSystemTest : public testing::Test {
+ protected:
+  void SetUp() override { ASSERT_NE(mkdtemp(root_.data()), nullptr); }
+  void TearDown() override { std::filesystem::remove_all(root_); }
+
+  std::string root_ = testing::TempDir() + "synod-files-XXXXXX";
+  const std::unique_ptr<FileSystem> files_ = NewPosixFileSystem();
+};
+
+TEST_F(PosixFileSystemTest, KeepsWhatWasWritten) {
+  const std::string path = root_ + "/file";
+  ASSERT_TRUE(files_->Open(path, OpenMode::kWrite).value()->WriteAt(2, "abc").ok());
+  const std::unique_ptr<File> file = files_->Open(path, OpenMode::kWrite).value();
+  EXPECT_EQ(file->ReadAt(1, 100).value(), std::string("\0abc", 4));
+  ASSERT_TRUE(file->Allocate(100).ok());
+  ASSERT_TRUE(file->Allocate(10).ok());
+  EXPECT_EQ(file->Size().value(), 100);
+  ASSERT_TRUE(file->Truncate(3).ok());
+  ASSERT_TRUE(file->Sync().ok());
+  EXPECT_EQ(file->ReadAt(2, 100).value(), "a");
+  EXPECT_FALSE(files_->Open(path, OpenMode::kRead).value()->WriteAt(0, "x").ok());
+}
+
+TEST_F(PosixFileSystemTest, WritesAlignedBlocks) {
+  alignas(kBlockBytes) std::array<char, kBlockBytes> block;
+  block.fill('x');
+  const std::string_view bytes(block.data(), block.size());
+  const std::string path = root_ + "/file";
+  ASSERT_TRUE(files_->Open(path, OpenMode::kWriteBlocks).value()->WriteAt(kBlockBytes, bytes).ok());
+  EXPECT_EQ(files_->Open(path, OpenMode::kRead).value()->ReadAt(kBlockBytes, 9999).value(), bytes);
+}
+
+TEST_F(PosixFileSystemTest, CreatesRenamesListsAndRemoves) {
+  ASSERT_TRUE(files_->CreateDirectories(root_ + "/b/deep/").ok());
+  ASSERT_TRUE(files_->CreateDirectories(root_ + "/c").ok());
+  ASSERT_TRUE(files_->Rename(root_ + "/c", root_ + "/a").ok());
+  EXPECT_THAT(files_->List(root_).value(), ElementsAre("a", "b"));
+  EXPECT_TRUE(files_->Remove(root_ + "/b").ok());
+  EXPECT_TRUE(files_->Remove(root_ + "/b").ok());
+  EXPECT_TRUE(files_->SyncDirectory(root_).ok());
+  EXPECT_THAT(files_->List(root_).value(), ElementsAre("a"));
+}
+
+TEST_F(PosixFileSystemTest, NamesWhatIsMissing) {
+  const std::string path = root_ + "/missing";
+  for (const Status& status : {files_->Open(path, OpenMode::kRead).status(),
+                               files_->List(path).status(), files_->SyncDirectory(path)}) {
+    EXPECT_EQ(status.code(), StatusCode::kNotFound);
+    EXPECT_THAT(status.message(), testing::HasSubstr(path));
+  }
+}
+
+TEST_F(PosixFileSystemTest, ALockHoldsUntilItsFileCloses) {
+  const std::string path = root_ + "/LOCK";
+  std::unique_ptr<File> lock = files_->Open(path, OpenMode::kLock).value();
+  EXPECT_EQ(files_->Open(path, OpenMode::kLock).status().code(), StatusCode::kDirectoryLocked);
+  lock.reset();
+  EXPECT_TRUE(files_->Open(path, OpenMode::kLock).ok());
+}
+
+}  // namespace
+}  // namespace synod

@@ -1,0 +1,129 @@
+// The parts of src/base that are plain values.
+#include <gmock/gmock.h>
+
+#include <array>
+#include <limits>
+#include <memory>
+
+#include "base/budget.h"
+#include "base/bytes.h"
+#include "base/check.h"
+#include "base/coding.h"
+#include "base/reporter.h"
+#include "synod/function.h"
+
+namespace synod {
+namespace {
+
+TEST(DecoderTest, ReadsWhatWasPut) {
+  constexpr std::array<std::uint64_t, 4> kNumbers{0, 127, 128,
+                                                  std::numeric_limits<std::uint64_t>::max()};
+  std::string bytes;
+  PutFixed(bytes, std::uint16_t{0x0201});
+  for (const std::uint64_t number : kNumbers) PutVarint(bytes, number);
+  EXPECT_EQ(bytes.substr(0, 6), std::string("\x01\x02\x00\x7f\x80\x01", 6));
+  Decoder in(bytes);
+  EXPECT_EQ(in.Fixed<std::uint16_t>(), 0x0201);
+  EXPECT_FALSE(in.finished());
+  for (const std::uint64_t number : kNumbers) EXPECT_EQ(in.Varint(), number);
+  EXPECT_TRUE(in.finished());
+}
+
+TEST(DecoderTest, StaysFailedAfterReadingPastTheEnd) {
+  Decoder in("abc");
+  EXPECT_EQ(in.Fixed<std::uint32_t>(), 0);
+  EXPECT_EQ(in.Take(1), "");
+  EXPECT_FALSE(in.ok());
+  EXPECT_FALSE(in.finished());
+}
+
+TEST(DecoderTest, RefusesCutAndEndlessVarints) {
+  for (const std::string& bytes : {std::string("\x80"), std::string(11, '\x80') + '\x01'}) {
+    Decoder in(bytes);
+    in.Varint();
+    EXPECT_FALSE(in.ok());
+  }
+}
+
+TEST(BytesTest, ASliceKeepsTheOwnerAlive) {
+  const auto owner = std::make_shared<std::string>("abcdef");
+  Bytes slice = Bytes(owner, *owner).Slice(std::string_view(*owner).substr(2, 2));
+  EXPECT_EQ(slice.view(), "cd");
+  EXPECT_EQ(owner.use_count(), 2);
+  slice = Bytes();
+  EXPECT_EQ(owner.use_count(), 1);
+}
+
+template <std::size_t kPadding>
+void ExpectOwnsItsCallable() {
+  const auto count = std::make_shared<int>(0);
+  Function<int(std::unique_ptr<int>)> first =
+      [count, padding = std::array<char, kPadding>()](std::unique_ptr<int> step) {
+        return *count += *step + padding[0];
+      };
+  EXPECT_EQ(first(std::make_unique<int>(2)), 2);
+  auto second = std::move(first);
+  EXPECT_EQ(second(std::make_unique<int>(3)), 5);
+  EXPECT_EQ(count.use_count(), 2);
+  second = nullptr;
+  EXPECT_EQ(count.use_count(), 1);
+}
+
+TEST(FunctionTest, OwnsASmallCallable) { ExpectOwnsItsCallable<1>(); }
+TEST(FunctionTest, OwnsALargeCallable) { ExpectOwnsItsCallable<200>(); }
+
+TEST(FunctionTest, AnEmptyCallableMakesAnEmptyFunction) {
+  EXPECT_FALSE(Function<void()>(std::function<void()>()));
+  EXPECT_FALSE(Function<void()>(static_cast<void (*)()>(nullptr)));
+  EXPECT_TRUE(Function<void()>([] {}));
+}
+
+TEST(BudgetTest, GrantsUpToItsLimitOrOneItemOfAnySize) {
+  Budget budget(10);
+  EXPECT_TRUE(budget.TryTake(50));
+  EXPECT_FALSE(budget.TryTake(1));
+  budget.Return(46);
+  EXPECT_FALSE(budget.TryTake(7));
+  EXPECT_FALSE(budget.spent());
+  EXPECT_TRUE(budget.TryTake(6));
+  EXPECT_TRUE(budget.spent());
+}
+
+TEST(ReporterTest, FiltersByLevelAndKeepsEachMessageOnOneLine) {
+  struct Lines final : Logger {
+    void Log(LogLevel /*level*/, std::string_view message) override { all.emplace_back(message); }
+    std::vector<std::string> all;
+  };
+  const auto lines = std::make_shared<Lines>();
+  const Reporter reporter(lines, LogLevel::kInfo, "node 1: ");
+  reporter.Debug("hidden");
+  reporter.Info("group ", GroupId{7}, " has ", 3, " votes");
+  reporter.Error("a\r\nb\x1b");
+  EXPECT_THAT(lines->all, testing::ElementsAre("node 1: group 7 has 3 votes", "node 1: a??b?"));
+}
+
+TEST(StatusTest, TellsItsCodeMessageAndOutcome) {
+  EXPECT_EQ(Status::Ok().ToString(), "Ok");
+  EXPECT_EQ(Error(StatusCode::kNotFound, "key ", 5).ToString(), "NotFound: key 5");
+  EXPECT_FALSE(Error(StatusCode::kStopped, "early").outcome_unknown());
+  EXPECT_EQ(Status::OutcomeUnknown(StatusCode::kStopped, "late").ToString(),
+            "Stopped: late (outcome unknown)");
+}
+
+TEST(ResultTest, PassesOnAValueOrTheFailure) {
+  const auto twice = [](Result<std::unique_ptr<int>> input) -> Result<int> {
+    SYNOD_ASSIGN_OR_RETURN(const std::unique_ptr<int> number, std::move(input));
+    return 2 * *number;
+  };
+  EXPECT_EQ(twice(std::make_unique<int>(4)).value(), 8);
+  EXPECT_EQ(twice(Error(StatusCode::kNoSpace, "full")).status().code(), StatusCode::kNoSpace);
+  EXPECT_EQ(twice(Status::Ok()).status().code(), StatusCode::kInvalidArgument);
+}
+
+TEST(ResultDeathTest, TheValueOfAFailureAbortsWithTheStatus) {
+  const Result<int> failed = Error(StatusCode::kNoSpace, "full");
+  EXPECT_DEATH(failed.value(), "NoSpace: full");
+}
+
+}  // namespace
+}  // namespace synod

@@ -26,7 +26,7 @@ install_packages() {
   else
     # One unreachable source fails the update, though the others may hold all that is needed.
     "${apt[@]}" update || echo "warning: apt-get update failed." >&2
-    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" && return 0
+    "${apt[@]}" install -y --no-remove --no-install-recommends "${missing[@]}" && return 0
     echo "error: apt-get could not install the packages." >&2
   fi
   echo "Run this as root, then try again: apt-get install ${missing[*]}" >&2
@@ -34,7 +34,8 @@ install_packages() {
 }
 
 # Installs what the library, the programs and the tests need. One list serves the demo and the
-# tests, because they share a build directory.
+# tests, because they share a build directory. libunwind-dev is named because glog's package
+# would settle for LLVM's libunwind-14-dev, which glog's CMake configuration then rejects.
 install_build_packages() {
   install_packages g++ cmake ninja-build ccache pkg-config \
     libleveldb-dev libsnappy-dev libprotobuf-dev protobuf-compiler libasio-dev libxxhash-dev \

@@ -1,0 +1,60 @@
+// The Redis protocol, version 2: requests in, replies out.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "synod/status.h"
+
+namespace kv {
+
+inline constexpr std::size_t kMaxRequestBytes = std::size_t{16} << 20;  // All words together.
+inline constexpr std::size_t kMaxRequestWords = 65536;
+inline constexpr std::size_t kMaxLineBytes = 65536;
+
+// A command's name and its arguments. Never empty.
+using Request = std::vector<std::string>;
+
+// Takes arrays of bulk strings and inline commands, cut anywhere. It holds only what has arrived,
+// whatever lengths a client announces.
+class RequestParser {
+ public:
+  // Consumes `input` up to the end of the next request, or all of it if that is incomplete.
+  // After a failure the stream cannot be framed any more.
+  synod::Result<std::optional<Request>> Next(std::string_view& input);
+
+ private:
+  enum class State : std::uint8_t { kFirstLine, kLengthLine, kWord, kWordEnd };
+
+  synod::Status OnLine(std::string_view line);
+  synod::Status OnFirstLine(std::string_view line);
+  synod::Status OnLengthLine(std::string_view line);
+
+  State state_ = State::kFirstLine;
+  std::string line_;
+  Request words_;
+  std::size_t words_left_ = 0;
+  std::size_t word_bytes_left_ = 0;
+  std::size_t request_bytes_ = 0;
+};
+
+// Takes only the canonical form, as Redis does: no spaces, plus sign, leading zeros or "-0".
+std::optional<std::int64_t> ParseInteger(std::string_view text);
+
+inline constexpr std::string_view kOkReply = "+OK\r\n";
+inline constexpr std::string_view kNilReply = "$-1\r\n";
+
+// Control characters in `message` become spaces, so it may quote a client.
+std::string ErrorReply(std::string_view message);
+std::string IntegerReply(std::int64_t number);
+std::string BulkReply(std::string_view bytes);
+std::string ArrayReply(const std::vector<std::string_view>& elements);
+
+// The number in what IntegerReply returned.
+std::optional<std::int64_t> ParseIntegerReply(std::string_view reply);
+
+}  // namespace kv

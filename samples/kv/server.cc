@@ -1,0 +1,224 @@
+#include "kv/server.h"
+
+#include <glog/logging.h>
+
+#include <algorithm>
+#include <array>
+#include <asio/io_context.hpp>
+#include <asio/ip/tcp.hpp>
+#include <asio/post.hpp>
+#include <asio/signal_set.hpp>
+#include <asio/steady_timer.hpp>
+#include <asio/write.hpp>
+#include <atomic>
+#include <csignal>
+#include <utility>
+
+#include "kv/pipeline.h"
+#include "kv/resp.h"
+
+namespace kv {
+namespace {
+
+using asio::ip::tcp;
+using synod::Status;
+using synod::StatusCode;
+
+// A client with this much to read is not served until it reads. Many clients send a whole pipeline
+// before they read any of it, so the limit is generous.
+constexpr std::size_t kMaxUnsentBytes = std::size_t{16} << 20;
+constexpr std::size_t kReadBytes = 16384;
+constexpr std::chrono::seconds kLinger{2};
+constexpr std::chrono::milliseconds kAcceptRetry{100};
+
+// Lives as long as a socket operation or a call on the node refers to it.
+class Connection final : public Pipeline::Owner, public std::enable_shared_from_this<Connection> {
+ public:
+  Connection(tcp::socket socket, Pipeline pipeline, std::atomic<std::size_t>& clients)
+      : executor_(socket.get_executor()),
+        socket_(std::move(socket)),
+        linger_(executor_),
+        pipeline_(std::move(pipeline)),
+        clients_(clients) {
+    ++clients_;
+  }
+  ~Connection() override { --clients_; }
+
+  void Post(synod::Function<void()> task) override {
+    asio::post(executor_, [self = shared_from_this(), task = std::move(task)]() mutable {
+      task();
+      self->Pump();
+    });
+  }
+
+  // Does all that can be done now. Runs after every event.
+  void Pump() {
+    if (!socket_.is_open()) return;
+    const std::shared_ptr<Owner> self = shared_from_this();
+    do {
+      Parse();
+      pipeline_.Advance(self, output_,
+                        kMaxUnsentBytes - std::min(sending_.size(), kMaxUnsentBytes));
+    } while (WantsInput() && !unparsed_.empty());
+    if (WantsInput() && !reading_) Read();
+    if (!sending_.empty()) return;
+    if (!output_.empty()) {
+      Send();
+    } else if (input_ended_ && pipeline_.empty()) {
+      Finish();
+    }
+  }
+
+ private:
+  bool WantsInput() const { return !input_ended_ && !pipeline_.full(); }
+
+  void Parse() {
+    while (WantsInput() && !unparsed_.empty()) {
+      const synod::Result<std::optional<Request>> parsed = parser_.Next(unparsed_);
+      if (!parsed.ok()) {
+        pipeline_.AddError("ERR " + parsed.status().message());
+        input_ended_ = true;
+      } else if (const std::optional<Request>& request = parsed.value()) {
+        input_ended_ = !pipeline_.Add(*request);
+      }
+    }
+  }
+
+  void Read() {
+    reading_ = true;
+    socket_.async_read_some(asio::buffer(input_),
+                            [self = shared_from_this()](asio::error_code error, std::size_t bytes) {
+                              self->reading_ = false;
+                              self->unparsed_ = {self->input_.data(), bytes};
+                              // A client that has closed only its own half still gets its replies.
+                              if (error) self->input_ended_ = true;
+                              self->Pump();
+                            });
+  }
+
+  void Send() {
+    sending_.swap(output_);
+    asio::async_write(socket_, asio::buffer(sending_),
+                      [self = shared_from_this()](asio::error_code error, std::size_t) {
+                        std::string().swap(self->sending_);
+                        if (error) self->Close();
+                        self->Pump();
+                      });
+  }
+
+  // Closing with input unread resets the connection, which can destroy the last reply on its way.
+  void Finish() {
+    asio::error_code ignored;
+    socket_.shutdown(tcp::socket::shutdown_send, ignored);
+    linger_.expires_after(kLinger);
+    linger_.async_wait([self = shared_from_this()](asio::error_code) { self->Close(); });
+    Discard();
+  }
+
+  void Discard() {
+    socket_.async_read_some(asio::buffer(input_),
+                            [self = shared_from_this()](asio::error_code error, std::size_t) {
+                              error ? self->Close() : self->Discard();
+                            });
+  }
+
+  void Close() {
+    asio::error_code ignored;
+    socket_.close(ignored);
+    linger_.cancel();
+  }
+
+  const tcp::socket::executor_type executor_;
+  tcp::socket socket_;
+  asio::steady_timer linger_;
+  Pipeline pipeline_;
+  std::atomic<std::size_t>& clients_;
+
+  RequestParser parser_;
+  std::array<char, kReadBytes> input_{};
+  std::string_view unparsed_;  // The end of input_. Empty while reading.
+  bool reading_ = false;
+  bool input_ended_ = false;
+
+  std::string output_;   // Waits for sending_.
+  std::string sending_;  // Empty unless a write is under way.
+};
+
+class AsioServer final : public Server {
+ public:
+  explicit AsioServer(ServerOptions options) : options_(std::move(options)) {}
+
+  Status Bind(const std::string& host, const std::string& port) {
+    try {
+      const tcp::endpoint endpoint = *tcp::resolver(io_).resolve(host, port).begin();
+      acceptor_ = tcp::acceptor(io_, endpoint, /*reuse_addr=*/true);
+    } catch (const asio::system_error& error) {
+      return {StatusCode::kAddressUnavailable,
+              "cannot listen for clients on " + options_.address + ": " + error.code().message()};
+    }
+    return Status::Ok();
+  }
+
+  void Serve(synod::PNode& node) override {
+    signals_.async_wait([this](asio::error_code, int) { io_.stop(); });
+    Accept(node);
+    LOG(INFO) << "serving clients on " << acceptor_.local_endpoint();
+    io_.run();
+    LOG(INFO) << "stopping";
+  }
+
+ private:
+  void Accept(synod::PNode& node) {
+    acceptor_.async_accept([this, &node](asio::error_code error, tcp::socket socket) {
+      if (error) {
+        LOG(WARNING) << "cannot accept a client: " << error.message();
+        retry_.expires_after(kAcceptRetry);
+        retry_.async_wait([this, &node](asio::error_code) { Accept(node); });
+        return;
+      }
+      Admit(std::move(socket), node);
+      Accept(node);
+    });
+  }
+
+  void Admit(tcp::socket socket, synod::PNode& node) {
+    asio::error_code ignored;
+    if (clients_ >= options_.max_clients) {
+      socket.send(asio::buffer(ErrorReply("ERR max number of clients reached")), 0, ignored);
+      return;
+    }
+    socket.set_option(tcp::no_delay(true), ignored);
+    socket.set_option(tcp::socket::keep_alive(true), ignored);
+    std::make_shared<Connection>(std::move(socket), Pipeline(node, options_.timeout), clients_)
+        ->Pump();
+  }
+
+  ServerOptions options_;
+  std::atomic<std::size_t> clients_ = 0;  // Outlives io_, whose handlers own the connections.
+  asio::io_context io_;
+  asio::signal_set signals_{io_, SIGINT, SIGTERM};
+  tcp::acceptor acceptor_{io_};
+  asio::steady_timer retry_{io_};
+};
+
+}  // namespace
+
+synod::Result<std::unique_ptr<Server>> Server::Listen(const ServerOptions& options) {
+  std::string_view address = options.address;
+  while (address.starts_with(' ')) address.remove_prefix(1);
+  while (address.ends_with(' ')) address.remove_suffix(1);
+  const std::size_t colon = address.rfind(':');
+  std::string_view host = address.substr(0, colon);
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  const std::int64_t port = ParseInteger(address.substr(colon + 1)).value_or(0);
+  if (colon == std::string_view::npos || host.empty() || port < 1 || port > UINT16_MAX) {
+    return Status(StatusCode::kInvalidArgument, "--listen is '" + options.address +
+                                                    "', not host:port with a port from 1 to 65535");
+  }
+  auto server = std::make_unique<AsioServer>(options);
+  if (Status bound = server->Bind(std::string(host), std::to_string(port)); !bound.ok())
+    return bound;
+  return server;
+}
+
+}  // namespace kv

@@ -42,10 +42,11 @@ TEST(ThreadPoolTest, ADelayedTaskRunsWhenDueWhileAnotherThreadIsBusy) {
 
 TEST(ThreadPoolTest, OnlyItsThreadsKnowItsOwner) {
   const void* seen = nullptr;
-  ThreadPool pool("test", 1, &seen);
+  const int owner = 0;
+  ThreadPool pool("test", 1, &owner);
   pool.Post([&] { seen = ThreadPool::CurrentOwner(); });
   pool.Stop();
-  EXPECT_EQ(seen, &seen);
+  EXPECT_EQ(seen, &owner);
   EXPECT_EQ(ThreadPool::CurrentOwner(), nullptr);
 }
 

@@ -1,0 +1,139 @@
+#include <leveldb/db.h>
+#include <leveldb/env.h>
+#include <leveldb/write_batch.h>
+
+#include <system_error>
+#include <utility>
+
+#include "base/check.h"
+#include "base/file_system.h"
+#include "base/text.h"
+#include "base/thread_pool.h"
+#include "storage/index_store.h"
+
+namespace synod {
+namespace {
+
+class TableFile final : public leveldb::RandomAccessFile {
+ public:
+  explicit TableFile(std::unique_ptr<File> file) : file_(std::move(file)) {}
+
+  leveldb::Status Read(std::uint64_t offset, std::size_t size, leveldb::Slice* result,
+                       char* scratch) const override {
+    const Result<std::string> bytes = file_->ReadAt(offset, size);
+    if (!bytes.ok()) return leveldb::Status::IOError(bytes.status().message());
+    *result = {scratch, bytes.value().copy(scratch, size)};
+    return leveldb::Status::OK();
+  }
+
+ private:
+  const std::unique_ptr<File> file_;
+};
+
+// LevelDB's own Env compacts on a global thread that never ends, and maps its tables into memory,
+// where a disk error would end the process.
+class ContainedEnv final : public leveldb::EnvWrapper {
+ public:
+  ContainedEnv() : EnvWrapper(leveldb::Env::Default()) {}
+
+  void Schedule(void (*function)(void*), void* argument) override {
+    compactor_.Post([function, argument] { function(argument); });
+  }
+
+  leveldb::Status NewRandomAccessFile(const std::string& path,
+                                      leveldb::RandomAccessFile** result) override {
+    Result<std::unique_ptr<File>> file = files_->Open(path, OpenMode::kRead);
+    if (!file.ok()) return leveldb::Status::IOError(file.status().message());
+    *result = new TableFile(std::move(file).value());
+    return leveldb::Status::OK();
+  }
+
+  // LevelDB then keeps no text log, which would grow for as long as the node runs.
+  leveldb::Status NewLogger(const std::string& path, leveldb::Logger** /*result*/) override {
+    return leveldb::Status::NotSupported(path);
+  }
+
+ private:
+  const std::unique_ptr<FileSystem> files_ = NewPosixFileSystem();
+  ThreadPool compactor_{"synod-compact", 1, nullptr};
+};
+
+Status FromLevelDb(const leveldb::Status& status) {
+  if (status.ok()) return Status::Ok();
+  return Error(status.IsCorruption() ? StatusCode::kCorruption : StatusCode::kIoError,
+               "LevelDB: ", status.ToString());
+}
+
+class LevelDbIndexStore final : public IndexStore {
+ public:
+  Status Open(const std::string& path) {
+    leveldb::Options options;
+    options.env = &env_;
+    options.create_if_missing = true;
+    options.paranoid_checks = true;
+    options.write_buffer_size = std::size_t{2} << 20;
+    options.max_file_size = std::size_t{16} << 20;
+    options.max_open_files = 74;  // The least that LevelDB takes: 64 tables.
+    leveldb::DB* database = nullptr;
+    const leveldb::Status status = leveldb::DB::Open(options, path, &database);
+    database_.reset(database);
+    return FromLevelDb(status);
+  }
+
+  Status Write(const Batch& batch) override {
+    leveldb::WriteBatch changes;
+    for (const auto& [key, value] : batch) {
+      if (value) {
+        changes.Put(key, *value);
+      } else {
+        changes.Delete(key);
+      }
+    }
+    return FromLevelDb(database_->Write({}, &changes));
+  }
+
+  Result<std::optional<std::string>> Get(const std::string& key) override {
+    std::string value;
+    const leveldb::Status status = database_->Get(Verified(), key, &value);
+    if (status.IsNotFound()) return std::nullopt;
+    SYNOD_RETURN_IF_ERROR(FromLevelDb(status));
+    return value;
+  }
+
+  Result<Rows> Scan(const std::string& first, const std::string& end) override {
+    Rows rows;
+    const std::unique_ptr<leveldb::Iterator> row(database_->NewIterator(Verified()));
+    for (row->Seek(first); row->Valid() && row->key().compare(end) < 0; row->Next()) {
+      rows.emplace(row->key().ToString(), row->value().ToString());
+    }
+    SYNOD_RETURN_IF_ERROR(FromLevelDb(row->status()));
+    return rows;
+  }
+
+ private:
+  static leveldb::ReadOptions Verified() {
+    leveldb::ReadOptions options;
+    options.verify_checksums = true;
+    return options;
+  }
+
+  ContainedEnv env_;  // Outlives the database, which waits for its compaction.
+  std::unique_ptr<leveldb::DB> database_;
+};
+
+}  // namespace
+
+IndexStoreOpener LevelDbOpener() {
+  return [](const std::string& path) -> Result<std::unique_ptr<IndexStore>> {
+    std::unique_ptr<LevelDbIndexStore> store;
+    try {
+      store = std::make_unique<LevelDbIndexStore>();
+    } catch (const std::system_error& error) {
+      return Error(StatusCode::kIoError, "cannot start the index's thread: ", error.what());
+    }
+    SYNOD_RETURN_IF_ERROR(store->Open(path));
+    return store;
+  };
+}
+
+}  // namespace synod

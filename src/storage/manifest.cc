@@ -1,0 +1,55 @@
+#include "storage/manifest.h"
+
+#include "base/bytes.h"
+#include "base/coding.h"
+#include "base/text.h"
+#include "storage/manifest.pb.h"
+
+namespace synod::storage {
+namespace {
+
+constexpr std::string_view kMagic = "SYNODLOG";
+constexpr std::uint32_t kFormatVersion = 1;
+
+}  // namespace
+
+std::string EncodeManifest(const Manifest& manifest) {
+  pb::Manifest body;
+  body.set_salt(manifest.salt);
+  body.set_next_sequence(manifest.next_sequence);
+  body.set_clean(manifest.clean);
+  for (const Segment& segment : manifest.segments) {
+    pb::Segment& stored = *body.add_segments();
+    stored.set_sequence(segment.sequence);
+    stored.set_size(segment.size);
+    stored.set_closed(segment.closed);
+  }
+  std::string covered;
+  PutFixed(covered, kFormatVersion);
+  covered += body.SerializeAsString();
+  return Text(kMagic, RawBytes(Hash(covered)), covered);
+}
+
+Result<Manifest> DecodeManifest(std::string_view bytes, const std::string& path) {
+  const Status damaged = Error(StatusCode::kCorruption, path, " is damaged");
+  Decoder in(bytes);
+  const std::string_view magic = in.Take(kMagic.size());
+  const auto checksum = in.Fixed<std::uint64_t>();
+  // The checksum comes first, so that a damaged version is not taken for a newer one.
+  if (magic != kMagic || checksum != Hash(in.rest())) return damaged;
+  const auto version = in.Fixed<std::uint32_t>();
+  if (version > kFormatVersion) {
+    return Error(StatusCode::kUnsupported, path, " has format version ", version,
+                 ", and this release of Synod reads only up to version ", kFormatVersion);
+  }
+  pb::Manifest body;
+  if (version == 0 || !body.ParseFromString(std::string(in.rest()))) return damaged;
+  Manifest manifest{.salt = body.salt(), .next_sequence = body.next_sequence()};
+  manifest.clean = body.clean();
+  for (const pb::Segment& stored : body.segments()) {
+    manifest.segments.push_back({stored.sequence(), stored.size(), stored.closed()});
+  }
+  return manifest;
+}
+
+}  // namespace synod::storage

@@ -1,0 +1,77 @@
+#include "storage/segment_writer.h"
+
+#include <bit>
+#include <utility>
+
+#include "base/check.h"
+
+namespace synod::storage {
+namespace {
+
+constexpr std::size_t kIdleBufferBytes = std::size_t{1} << 20;
+constexpr Duration kWarningInterval = std::chrono::seconds(10);
+
+}  // namespace
+
+void SegmentWriter::Start(NewSegment segment, LogPosition end) {
+  current_ = std::move(segment);
+  offset_ = 0;
+  end_ = end;
+  end_of_previous_segment_ = end;
+}
+
+void SegmentWriter::Stop() {
+  current_ = {};
+  next_ = {};
+}
+
+Result<LogPosition> SegmentWriter::Write(std::span<const Record> records) {
+  if (offset_ >= current_.size && next_.file) {
+    SYNOD_RETURN_IF_ERROR(ForceSync());
+    Start(std::exchange(next_, {}), end_);
+  }
+  if (records.empty() && buffer_size_ > kIdleBufferBytes) buffer_size_ = 0;  // Makes it shrink.
+
+  const Time start = environment_.clock.Now();
+  const LogPosition at{current_.sequence, offset_};
+  const std::span<char> bytes = Buffer(WriteSize(EncodedSize(records)));
+  EncodeWrite(salt_, at, end_, records, bytes);
+  busy_since_.store(start, std::memory_order_relaxed);
+  const Status status = WriteAndSync({bytes.data(), bytes.size()});
+  busy_since_.store(kNever, std::memory_order_relaxed);
+  WarnIfSlow(start, bytes.size());
+  SYNOD_RETURN_IF_ERROR(status);
+
+  offset_ += bytes.size();
+  end_ = {current_.sequence, offset_};
+  return at;
+}
+
+Status SegmentWriter::ForceSync() {
+  return options_.unsafe_disable_sync ? current_.file->Sync() : Status::Ok();
+}
+
+std::span<char> SegmentWriter::Buffer(std::size_t size) {
+  if (size > buffer_size_) {
+    buffer_.reset();
+    buffer_size_ = std::bit_ceil(size);
+    // NOLINTNEXTLINE(*-avoid-c-arrays)
+    buffer_ = std::make_unique_for_overwrite<Block[]>(buffer_size_ / kBlockBytes);
+  }
+  return {reinterpret_cast<char*>(buffer_.get()), size};
+}
+
+Status SegmentWriter::WriteAndSync(std::string_view bytes) {
+  SYNOD_RETURN_IF_ERROR(current_.file->WriteAt(offset_, bytes));
+  return options_.unsafe_disable_sync ? Status::Ok() : current_.file->Sync();
+}
+
+void SegmentWriter::WarnIfSlow(Time start, std::size_t bytes) {
+  const Time now = environment_.clock.Now();
+  if (now - start <= options_.slow_sync_warning || now < next_warning_) return;
+  next_warning_ = now + kWarningInterval;
+  environment_.reporter.Warning("slow disk: writing and syncing ", bytes, " bytes in ",
+                                options_.directory, " took ", Milliseconds(now - start), " ms");
+}
+
+}  // namespace synod::storage

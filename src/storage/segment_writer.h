@@ -1,0 +1,70 @@
+// Writes and syncs records at the end of the log.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "storage/directory.h"
+#include "storage/format.h"
+#include "storage/log.h"
+
+namespace synod::storage {
+
+// Not thread-safe, except for busy_since. After a failure it must not write again.
+//
+// A write never spans segments. The one that fills a segment makes its file grow, and so do later
+// ones until the next segment is there: no write waits for that, and none is too large.
+class SegmentWriter {
+ public:
+  SegmentWriter(const LogOptions& options, const LogEnvironment& environment, std::uint64_t salt)
+      : options_(options), environment_(environment), salt_(salt) {}
+
+  // Starts on `segment`, in a log that is synced through `end`.
+  void Start(NewSegment segment, LogPosition end);
+  void Stop();
+
+  // Whether to get the next segment ready, and then to hand it over.
+  bool wants_next_segment() const { return !next_.file && offset_ >= current_.size / 2; }
+  void SetNextSegment(NewSegment segment) { next_ = std::move(segment); }
+
+  // One write and one sync. Returns where the write starts. Without records, it is a seal.
+  Result<LogPosition> Write(std::span<const Record> records);
+
+  // Syncs even if LogOptions::unsafe_disable_sync is set.
+  Status ForceSync();
+
+  LogPosition end() const { return end_; }
+  LogPosition end_of_previous_segment() const { return end_of_previous_segment_; }
+  Time busy_since() const { return busy_since_.load(std::memory_order_relaxed); }
+
+ private:
+  struct alignas(kBlockBytes) Block {
+    std::array<char, kBlockBytes> bytes;
+  };
+
+  std::span<char> Buffer(std::size_t size);
+  Status WriteAndSync(std::string_view bytes);
+  void WarnIfSlow(Time start, std::size_t bytes);
+
+  const LogOptions& options_;
+  const LogEnvironment& environment_;
+  const std::uint64_t salt_;
+
+  NewSegment current_;
+  NewSegment next_;
+  std::uint64_t offset_ = 0;  // Of the next write in `current_`.
+  LogPosition end_;
+  LogPosition end_of_previous_segment_;
+
+  std::unique_ptr<Block[]> buffer_;  // NOLINT(*-avoid-c-arrays): a vector would clear it.
+  std::size_t buffer_size_ = 0;
+
+  std::atomic<Time> busy_since_ = kNever;
+  Time next_warning_ = Time::min();
+};
+
+}  // namespace synod::storage

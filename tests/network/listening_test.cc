@@ -1,10 +1,24 @@
 // What the port does with callers that are misconfigured, confused or silent.
 #include <gmock/gmock.h>
-#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include <atomic>
+#include <cerrno>
 
 #include "base/coding.h"
 #include "network/handshake.h"
 #include "network/harness.h"
+
+// The linker routes accept4 through here. A real shortage would break UBSan, which needs a pipe.
+static std::atomic<bool> out_of_descriptors = false;
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" decltype(accept4) __real_accept4;
+extern "C" int __wrap_accept4(int port, sockaddr* remote, socklen_t* size, int flags) {
+  if (!out_of_descriptors) return __real_accept4(port, remote, size, flags);
+  errno = EMFILE;
+  return -1;
+}
+// NOLINTEND(readability-identifier-naming)
 
 namespace synod::test {
 namespace {
@@ -138,34 +152,16 @@ TEST(ListeningTest, SilentConnectionsAreCappedAndLockNoPeerOut) {
   EXPECT_TRUE(one.AwaitFrame("got in"));
 }
 
-// While it lives, this process can open no descriptor.
-class NoDescriptors {
- public:
-  NoDescriptors() {
-    getrlimit(RLIMIT_NOFILE, &before_);
-    const rlimit none{0, before_.rlim_max};
-    setrlimit(RLIMIT_NOFILE, &none);
-  }
-  ~NoDescriptors() { setrlimit(RLIMIT_NOFILE, &before_); }
-
- private:
-  rlimit before_{};
-};
-
 TEST(ListeningTest, PausesWhileDescriptorsRunOutAndThenRecovers) {
   const Cluster cluster(2);
   TcpTuning tuning = Patient();
   tuning.log_interval = {};
   const Node one(cluster.OptionsOf(kOne), tuning);
-  const RawSocket peer;
   const auto began = std::chrono::steady_clock::now();
-  bool complained = false;
-  {
-    const NoDescriptors shortage;
-    peer.Connect(cluster.PortOf(kOne));
-    complained = Eventually([&] { return one.log().Count("cannot accept") >= 3; });
-  }
-  EXPECT_TRUE(complained);
+  out_of_descriptors = true;
+  const RawSocket peer = RawSocket::ConnectedTo(cluster.PortOf(kOne));
+  EXPECT_TRUE(Eventually([&] { return one.log().Count("cannot accept") >= 3; }));
+  out_of_descriptors = false;
   peer.Write(WrittenHello(1, 1));
   EXPECT_TRUE(JudgeAnswer(peer.ReadFrame()).ok());
   const auto pauses = (std::chrono::steady_clock::now() - began) / std::chrono::milliseconds(50);

@@ -1,0 +1,137 @@
+// A log whose executors and clock the test drives by hand.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <deque>
+#include <limits>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/text.h"
+#include "storage/log.h"
+#include "support/map_index_store.h"
+#include "support/sim_file_system.h"
+
+#define ASSERT_STATUS_OK(expression) ASSERT_EQ((expression).ToString(), Status::Ok().ToString())
+
+namespace synod::test {
+
+using Strings = std::vector<std::string>;
+
+inline constexpr GroupId kGroup{3};
+inline constexpr std::uint64_t kAll = std::numeric_limits<std::uint64_t>::max();
+inline constexpr const char* kFirstSegment = "data/0000000001.segment";
+inline constexpr const char* kManifest = "data/synod.manifest";
+
+inline Record Entry(std::uint64_t key, std::string value, GroupId group = kGroup) {
+  return {RecordKind::kEntry, group, key, "meta", Value(std::move(value))};
+}
+
+inline Record State(std::uint64_t key, std::string meta) {
+  return {RecordKind::kState, kGroup, key, std::move(meta)};
+}
+
+// A failure shows as its code's name.
+inline Strings ValuesOf(const Result<std::vector<Record>>& records) {
+  if (!records.ok()) return {std::string(ToString(records.status().code()))};
+  Strings values;
+  for (const Record& record : records.value()) values.emplace_back(record.value.view());
+  return values;
+}
+
+struct LogHarness {
+  struct Queue final : Executor {
+    bool Post(Task&& task) override {
+      tasks.push_back(std::move(task));
+      return true;
+    }
+    void PostAfter(Duration /*delay*/, Task /*task*/) override { FAIL() << "the log set a timer"; }
+    bool RunOne() {
+      if (tasks.empty()) return false;
+      Task task = std::move(tasks.front());
+      tasks.pop_front();
+      task();
+      return true;
+    }
+    std::deque<Task> tasks;
+  };
+
+  struct ManualClock final : Clock {
+    Time Now() const override { return now; }
+    std::chrono::system_clock::time_point WallTime() const override { return {}; }
+    Time now;
+  };
+
+  struct Warnings final : Logger {
+    void Log(LogLevel /*level*/, std::string_view message) override { lines.emplace_back(message); }
+    Strings lines;
+  };
+
+  LogHarness(FileSystem& file_system, IndexStoreOpener opener)
+      : files(file_system), open_index(std::move(opener)) {}
+  explicit LogHarness(SimFileSystem& disk) : LogHarness(disk, MapIndexOpener(disk)) {}
+
+  // Drops the log that is open, as the death of its process would.
+  void Crash() {
+    writer.tasks.clear();
+    background.tasks.clear();
+    log.reset();
+  }
+
+  Status Open() {
+    Crash();
+    synced = 0;
+    auto opened = Log::Open(
+        options, {files, clock, writer, background, open_index,
+                  Reporter(warnings, LogLevel::kWarning, ""), [this](Ticket at) { synced = at; },
+                  [this](const Status& status) { failures.push_back(status); }});
+    if (opened.ok()) log = std::move(opened.value());
+    return opened.status();
+  }
+
+  void Run() {
+    while (writer.RunOne() || background.RunOne()) {
+    }
+  }
+
+  void Commit(std::vector<Record> records) {
+    log->Append(std::move(records), true);
+    Run();
+  }
+
+  void Idle() {
+    for (int tick = 0; tick < 4; ++tick) {
+      log->Tick();
+      Run();
+    }
+  }
+
+  Strings Read(EntryRange range = {kGroup, 1, kAll, kAll}) {
+    Strings values{"no answer"};
+    log->Read(range, [&](const Result<std::vector<Record>>& read) { values = ValuesOf(read); });
+    Run();
+    return values;
+  }
+
+  // Opens the log and loads all of kGroup.
+  Strings Reopen() {
+    const Status opened = Open();
+    return ValuesOf(opened.ok() ? log->LoadEntries({kGroup, 1, kAll, kAll}) : opened);
+  }
+
+  FileSystem& files;
+  IndexStoreOpener open_index;
+  LogOptions options{.directory = "data", .segment_bytes = 16384, .random = 42};
+  ManualClock clock;
+  Queue writer;
+  Queue background;
+  std::shared_ptr<Warnings> warnings = std::make_shared<Warnings>();
+  Ticket synced = 0;
+  std::vector<Status> failures;
+  std::unique_ptr<Log> log;
+};
+
+}  // namespace synod::test

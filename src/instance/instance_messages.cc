@@ -105,6 +105,7 @@ bool Instance::FollowMaster(NodeId from, const Ballot& ballot, const Mark& mark)
   }
   announced_ = std::max(announced_, mark.instance);
   learner_.LearnOwnVotes(announced_);
+  NoteMark(from, mark);  // Above, this replica may have been master, or behind an earlier mark.
   return true;
 }
 

@@ -42,10 +42,12 @@ void Learner::OnFetched(NodeId source, const Fetched& page) {
     outbox_.SaveVote({chosen_.instance + 1, Ballot{}, value});
     Choose(value);
   }
+  NoteMark(source, page.chosen);  // Above, an earlier mark may have been next to be compared.
+  // A repeat of an earlier page answers nothing. If it did, each would start another stream.
   if (chosen_.instance > before) {
     fetch_expires_ = kNever;
     failures_ = 0;
-  } else if (fetching() && source == source_) {
+  } else if (fetching() && source == source_ && page.from == fetch_from_) {
     fetch_expires_ = kNever;
     if (page.from == before + 1) TryAnotherSource();
   }
@@ -59,7 +61,8 @@ void Learner::StopFetching() {
 void Learner::FetchNextPage(Time now) {
   // A page can hold a large value, so a source that keeps failing to deliver is given longer.
   fetch_expires_ = now + settings_.retry * (5 << std::min<std::size_t>(failures_, 4));
-  outbox_.Send(source_, Fetch{chosen_.instance + 1});
+  fetch_from_ = chosen_.instance + 1;
+  outbox_.Send(source_, Fetch{fetch_from_});
 }
 
 void Learner::Tick(Time now) {

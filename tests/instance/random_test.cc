@@ -1,0 +1,67 @@
+// Steps in random order, with no leases to keep rivals apart. Script checks the safety rules.
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "base/text.h"
+#include "instance/script.h"
+
+namespace synod::test {
+namespace {
+
+void MoveAPacket(Script& s, std::mt19937_64& random) {
+  auto& network = s.network();
+  if (network.empty()) return;
+  const std::size_t among = random() % 4 == 0 ? network.size() : 1;
+  const auto found = network.begin() + static_cast<std::ptrdiff_t>(random() % among);
+  const Script::Packet packet = *found;
+  if (random() % 10 != 0) network.erase(found);
+  if (random() % 8 != 0) s.Receive(packet.from, packet.to, packet.message);
+}
+
+void TakeAStep(Script& s, NodeId id, int step, std::mt19937_64& random) {
+  const std::uint64_t dice = random() % 200;
+  if (dice < 130) {
+    MoveAPacket(s, random);
+  } else if (dice < 160) {
+    s.Sync(id);
+  } else if (dice < 180) {
+    if (s[id].CanPropose()) s.Propose(id, Text("v", step));
+  } else if (dice < 192) {
+    if (s[id].WantsToFetch()) s.FetchPage(id);
+  } else if (dice < 195) {
+    s.Advance(kRetry);
+  } else if (dice < 199) {
+    if (!s[id].standing() && !s.Leads(id)) s.Stand(id);
+  } else {
+    s.PowerCycle(id);
+  }
+}
+
+TEST(RandomStepsTest, ReplicasAgreeAndThenConverge) {
+  std::size_t chosen = 0;
+  for (std::uint64_t seed = 0; seed < 200 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(Text("seed ", seed));
+    std::mt19937_64 random(seed);
+    const int voters = 2 + static_cast<int>(seed % 4);
+    Script s(
+        {.voters = voters, .window_instances = 1 + random() % 4, .page_bytes = 1 + random() % 200});
+    for (int step = 0; step < 2000; ++step)
+      TakeAStep(s, NodeId{1 + random() % voters}, step, random);
+    chosen += s.Chosen(kA).size();
+    s.network().clear();
+    for (int id = 1; id <= voters; ++id) s.PowerCycle(NodeId{id});
+    // The first attempt may be rejected by a promise that its canvass had not heard of yet.
+    s.Stand(kA);
+    s.Settle();
+    s.Elect(kA);
+    for (int id = 1; id <= voters; ++id) {
+      EXPECT_EQ(s.Chosen(NodeId{id}), s.Chosen(kA));
+      EXPECT_FALSE(s[NodeId{id}].diverged());
+    }
+  }
+  EXPECT_GT(chosen, 1000);
+}
+
+}  // namespace
+}  // namespace synod::test

@@ -12,10 +12,10 @@ namespace {
 constexpr std::size_t kBatchRecords = 8192;
 constexpr std::uint64_t kBatchBytes = std::uint64_t{16} << 20;
 
-const Status& StatusOf(const Status& status) { return status; }
+Status StatusOf(Status status) { return status; }
 
 template <typename T>
-const Status& StatusOf(const Result<T>& result) {
+Status StatusOf(const Result<T>& result) {
   return result.status();
 }
 

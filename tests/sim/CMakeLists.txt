@@ -1,0 +1,27 @@
+add_library(synod_simulator STATIC
+  checker.cc clients.cc cluster.cc faults.cc host.cc network.cc process.cc progress.cc run.cc
+  world.cc)
+target_compile_options(synod_simulator PRIVATE -O2)
+target_link_libraries(synod_simulator PUBLIC synod_test_support synod::synod)
+# One translation unit, since each would otherwise compile the same headers again.
+set_target_properties(synod_simulator PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
+add_executable(synod-sim main.cc)
+target_link_libraries(synod-sim PRIVATE synod_simulator)
+set_target_properties(synod-sim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+synod_add_test(sim_test
+  SOURCES checker_test.cc run_test.cc scenario_test.cc
+  LIBRARIES synod_simulator)
+
+if(SYNOD_SANITIZE)
+  set(seeds_per_shard 25)
+else()
+  set(seeds_per_shard 250)
+endif()
+foreach(shard RANGE 7)
+  math(EXPR first "${shard} * ${seeds_per_shard} + 1")
+  math(EXPR last "${first} + ${seeds_per_shard} - 1")
+  add_test(NAME Simulator.Seeds${first}To${last} COMMAND synod-sim --seeds=${first}-${last})
+  set_tests_properties(Simulator.Seeds${first}To${last} PROPERTIES TIMEOUT 300)
+endforeach()

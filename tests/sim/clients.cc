@@ -1,0 +1,65 @@
+#include "sim/clients.h"
+
+namespace synod::sim {
+
+void Clients::Start() {
+  active_ = true;
+  Burst();
+}
+
+void Clients::Burst() {
+  if (!active_) return;
+  Random& random = cluster_.world().random();
+  Host& host = cluster_[random.OneOf(cluster_.nodes())];
+  const GroupId group = random.OneOf(cluster_.groups());
+  for (int calls = random.OneOf({1, 1, 1, 1, 2, 3, 12}); calls > 0 && host.running(); --calls) {
+    MakeCall(host, group);
+  }
+  cluster_.world().Schedule(random.UpTo(gap_), [this] { Burst(); });
+}
+
+void Clients::MakeCall(Host& host, GroupId group) {
+  Random& random = cluster_.world().random();
+  const Duration lease = cluster_.lease();
+  const Receipt& last = last_receipts_[group];
+  Call call{.group = group, .smid = Smid{1 + random.Below(kSmids)}};
+  call.timeout =
+      Duration(1) + random.UpTo(random.OneOf({lease / 50, lease, 4 * lease, 20 * lease}));
+  const auto then = [this](const Call& ended) { OnEnd(ended); };
+  if (random.Chance(0.35)) {
+    call.consistency =
+        random.OneOf({Consistency::kLinearizable, Consistency::kLease, Consistency::kLocal});
+    if (random.Chance(0.3)) call.at_least = last.position;
+    host.Read(call, then);
+    return;
+  }
+  call.value_bytes = random.Chance(0.03) ? random.Below(20'000) : random.OneOf({0, 8, 8, 40, 300});
+  call.with_context = random.Chance(0.5);
+  if (random.Chance(0.15))
+    call.if_term = random.Chance(0.5) ? last.term : host.StatusOf(group).term;
+  host.Propose(call, then);
+}
+
+// Runs inside the node's callback. A read elsewhere straight after a success is the sharpest test
+// of reads, but it is made from an event of its own, as another machine's would be.
+void Clients::OnEnd(const Call& call) {
+  if (call.succeeded() && !call.is_read) last_receipts_[call.group] = call.receipt;
+  if (!active_) return;
+  World& world = cluster_.world();
+  if (world.random().Chance(0.15)) {
+    world.Count("call from a callback");
+    MakeCall(cluster_[call.node], call.group);
+  }
+  if (!call.succeeded() || !world.random().Chance(0.15)) return;
+  world.Schedule({}, [this, &call] {
+    Random& random = cluster_.world().random();
+    Host& host = cluster_[random.OneOf(cluster_.nodes())];
+    if (!host.running()) return;
+    host.Read({.group = call.group,
+               .smid = call.smid,
+               .timeout = 2 * cluster_.lease(),
+               .consistency = random.OneOf({Consistency::kLinearizable, Consistency::kLease})});
+  });
+}
+
+}  // namespace synod::sim

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+
+#include "sim/cluster.h"
+
+namespace synod::sim {
+
+// Random proposals and reads on every running node. The cluster must not run once this is gone.
+class Clients {
+ public:
+  // `gap` is the longest wait between two bursts of calls.
+  Clients(Cluster& cluster, Duration gap) : cluster_(cluster), gap_(gap) {}
+
+  void Start();
+  void Stop() { active_ = false; }
+
+ private:
+  void Burst();
+  void MakeCall(Host& host, GroupId group);
+  void OnEnd(const Call& call);
+
+  Cluster& cluster_;
+  const Duration gap_;
+  bool active_ = false;
+  std::map<GroupId, Receipt> last_receipts_;
+};
+
+}  // namespace synod::sim

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "sim/checker.h"
+#include "sim/host.h"
+#include "sim/network.h"
+#include "sim/world.h"
+
+namespace synod::sim {
+
+// Nodes 1 to `config.nodes`, all down at first, for a script or a random run to drive. Time passes
+// only in RunFor and RunUntil, and no more once a promise is broken.
+class Cluster {
+ public:
+  Cluster(const Config& config, std::uint64_t seed, bool print_trace = false);
+
+  const Config& config() const { return config_; }
+  Duration lease() const { return config_.lease; }
+  World& world() { return world_; }
+  Network& network() { return network_; }
+  Checker& checker() { return checker_; }
+  const std::vector<NodeId>& nodes() const { return nodes_; }
+  const std::vector<GroupId>& groups() const { return groups_; }
+  Host& operator[](NodeId id) { return *hosts_.at(id); }
+
+  void StartAll();
+  void Isolate(NodeId id);
+
+  // The node on which IsMaster is true, or zero.
+  NodeId MasterOf(GroupId group);
+
+  // Asks `done` after each event. False if `limit` passes first or a promise is broken.
+  bool RunUntil(const std::function<bool()>& done, Duration limit);
+  void RunFor(Duration duration);
+
+  // Runs until `call` has ended. Returns whether it succeeded.
+  bool Await(const Call& call);
+
+ private:
+  void CheckMasters(Host& host);
+
+  const Config config_;
+  World world_;
+  Network network_{world_};
+  Checker checker_;
+  std::vector<NodeId> nodes_;
+  std::vector<GroupId> groups_;
+  std::vector<NodeId> seen_master_;  // By group, as of that node's last step.
+  std::map<NodeId, std::unique_ptr<Host>> hosts_;
+};
+
+}  // namespace synod::sim

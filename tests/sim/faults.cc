@@ -1,0 +1,200 @@
+#include "sim/faults.h"
+
+#include <array>
+#include <chrono>
+#include <utility>
+
+namespace synod::sim {
+
+using std::chrono::hours;
+using std::chrono::microseconds;
+
+void Faults::Start() {
+  static constexpr std::array kKinds{
+      Kind{"fault: node isolated", &Faults::Isolate},
+      Kind{"fault: network split", &Faults::Split},
+      Kind{"fault: one link cut", &Faults::CutOneLink},
+      Kind{"fault: one-way cut", &Faults::CutOneWay},
+      Kind{"fault: pause", &Faults::Pause},
+      Kind{"fault: crash", &Faults::Crash},
+      Kind{"fault: power cut", &Faults::CutPower},
+      Kind{"fault: power about to fail", &Faults::CutPowerSoon},
+      Kind{"fault: power cut everywhere", &Faults::CutAllPower},
+      Kind{"fault: crash everywhere", &Faults::CrashAll},
+      Kind{"fault: clean stop", &Faults::StopCleanly},
+      Kind{"fault: wall clock step", &Faults::StepWallClock},
+  };
+  active_ = true;
+  ChooseClimate();
+  const double share = random_.OneOf({0.15, 0.3, 0.6});
+  for (const Kind& kind : kKinds) {
+    if (random_.Chance(share)) kinds_.push_back(kind);
+  }
+  gap_ = cluster_.lease() * random_.OneOf({1, 3, 6});
+  if (!kinds_.empty()) Later(random_.UpTo(gap_), [this] { Strike(); });
+}
+
+// The faults that last for the whole run.
+void Faults::ChooseClimate() {
+  const Duration lease = cluster_.lease();
+  cluster_.network().weather() = {
+      .latency = random_.OneOf<Duration>({microseconds(100), microseconds(1000), lease / 30}),
+      .loss = random_.OneOf({0.0, 0.0, 0.01, 0.05, 0.25}),
+      .duplication = random_.OneOf({0.0, 0.0, 0.02, 0.2}),
+      .lateness = random_.OneOf({0.0, 0.0, 0.02, 0.3}),
+      .late_by = random_.OneOf({lease / 50, lease / 4, 3 * lease})};
+  const bool slow_disks = random_.Chance(0.4);
+  const bool slow_threads = random_.Chance(0.3);
+  const bool failing_machines = random_.Chance(0.25);
+  const bool blocking = random_.Chance(0.5);
+  for (const NodeId id : cluster_.nodes()) {
+    Hardware& hardware = cluster_[id].hardware();
+    hardware.syncs_block = blocking;
+    cluster_[id].temper().execute_cost = microseconds(blocking ? random_.OneOf({0, 50, 1200}) : 0);
+    hardware.disk.usual =
+        random_.OneOf<Duration>({microseconds(50), microseconds(1000), lease / 30});
+    hardware.disk.stall_chance = slow_disks ? random_.OneOf({0.0, 0.01, 0.1}) : 0;
+    hardware.disk.stall = random_.OneOf({lease / 4, 2 * lease});
+    hardware.threads.usual = microseconds(random_.OneOf({5, 50, 300}));
+    hardware.threads.stall_chance = slow_threads ? 0.005 : 0;
+    hardware.threads.stall = lease / 2;
+    cluster_[id].temper().error_chance = failing_machines ? random_.OneOf({0.0, 0.02, 0.2}) : 0;
+  }
+}
+
+void Faults::Strike() {
+  const Kind kind = random_.OneOf(kinds_);
+  cluster_.world().Count(kind.name);
+  cluster_.world().Print(kind.name);
+  (this->*kind.inject)();
+  Later(random_.UpTo(gap_), [this] { Strike(); });
+}
+
+void Faults::Later(Duration delay, Task task) {
+  cluster_.world().ScheduleAlone(delay, [this, task = std::move(task)]() mutable {
+    if (active_) task();
+  });
+}
+
+Duration Faults::Outage() {
+  const Duration lease = cluster_.lease();
+  return random_.UpTo(random_.OneOf({lease / 20, lease, 3 * lease, 6 * lease}));
+}
+
+// Masters get more than their share.
+Host& Faults::Victim() {
+  const NodeId master = cluster_.MasterOf(random_.OneOf(cluster_.groups()));
+  return cluster_[master != NodeId{} && random_.Chance(0.5) ? master
+                                                            : random_.OneOf(cluster_.nodes())];
+}
+
+// Tries until the node is up, and sometimes cuts the power during its recovery.
+void Faults::Restart(Host& host) {
+  Later(Outage(), [this, &host] {
+    if (host.up()) return;
+    const bool doomed = random_.Chance(0.15);
+    if (doomed) host.files().CutPowerAfter(static_cast<int>(random_.Below(16)));
+    host.Start();
+    if (doomed || !host.up()) Restart(host);
+  });
+}
+
+void Faults::MendLater() {
+  if (random_.Chance(0.8)) Later(Outage(), [this] { cluster_.network().MendAll(); });
+}
+
+void Faults::Isolate() {
+  cluster_.Isolate(Victim().id());
+  MendLater();
+}
+
+void Faults::Split() {
+  const std::uint64_t sides = random_.Next();
+  cluster_.network().MendAll();
+  for (const NodeId one : cluster_.nodes()) {
+    for (const NodeId other : cluster_.nodes()) {
+      if (((sides >> one.value() ^ sides >> other.value()) & 1) != 0) {
+        cluster_.network().CutOneWay(one, other);
+      }
+    }
+  }
+  MendLater();
+}
+
+void Faults::CutOneLink() {
+  const NodeId one = Victim().id();
+  cluster_.network().Cut(one, random_.OneOf(cluster_.nodes()));
+  MendLater();
+}
+
+void Faults::CutOneWay() {
+  const NodeId victim = Victim().id();
+  const bool deaf = random_.Chance(0.5);
+  for (const NodeId other : cluster_.nodes()) {
+    if (random_.Chance(0.7))
+      cluster_.network().CutOneWay(deaf ? other : victim, deaf ? victim : other);
+  }
+  MendLater();
+}
+
+// It reads as soon as it wakes, before it can have heard what it missed.
+void Faults::Pause() {
+  Host& host = Victim();
+  host.Pause();
+  Later(Outage(), [this, &host] {
+    host.Resume();
+    if (!host.running()) return;
+    host.Read({.group = random_.OneOf(cluster_.groups()),
+               .timeout = 2 * cluster_.lease(),
+               .consistency = random_.OneOf({Consistency::kLinearizable, Consistency::kLease})});
+  });
+}
+
+void Faults::Crash() {
+  Host& host = Victim();
+  host.Crash();
+  Restart(host);
+}
+
+void Faults::CutPower() {
+  Host& host = Victim();
+  host.CutPower();
+  Restart(host);
+}
+
+void Faults::CutPowerSoon() {
+  Host& host = Victim();
+  if (!host.files().powered()) return;
+  host.files().CutPowerAfter(static_cast<int>(random_.Below(8)));
+  Later(cluster_.lease(), [this, &host] { Restart(host); });
+}
+
+void Faults::CutAllPower() {
+  for (const NodeId id : cluster_.nodes()) {
+    cluster_[id].CutPower();
+    Restart(cluster_[id]);
+  }
+}
+
+void Faults::CrashAll() {
+  for (const NodeId id : cluster_.nodes()) {
+    cluster_[id].Crash();
+    Restart(cluster_[id]);
+  }
+}
+
+void Faults::StopCleanly() {
+  Host& host = Victim();
+  if (host.files().powered() && random_.Chance(0.2)) {
+    host.files().CutPowerAfter(static_cast<int>(random_.Below(6)));
+  }
+  host.Stop();
+  Restart(host);
+}
+
+void Faults::StepWallClock() {
+  const Duration step = random_.UpTo(hours(2)) - hours(1);
+  Victim().hardware().wall_offset += step;
+}
+
+}  // namespace synod::sim

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <vector>
+
+#include "sim/cluster.h"
+
+namespace synod::sim {
+
+// Random faults. Each run has its own few kinds, so that no kind always hides another. The cluster
+// must not run once this is gone.
+class Faults {
+ public:
+  explicit Faults(Cluster& cluster) : cluster_(cluster), random_(cluster.world().random()) {}
+
+  void Start();
+
+  // Leaves everything as it is, broken or not.
+  void Stop() { active_ = false; }
+
+ private:
+  struct Kind {
+    const char* name;
+    void (Faults::*inject)();
+  };
+
+  void ChooseClimate();
+  void Strike();
+  void Later(Duration delay, Task task);
+  Duration Outage();
+  Host& Victim();
+  void Restart(Host& host);
+  void MendLater();
+
+  void Isolate();
+  void Split();
+  void CutOneLink();
+  void CutOneWay();
+  void Pause();
+  void Crash();
+  void CutPower();
+  void CutPowerSoon();
+  void CutAllPower();
+  void CrashAll();
+  void StopCleanly();
+  void StepWallClock();
+
+  Cluster& cluster_;
+  Random& random_;
+  bool active_ = false;
+  std::vector<Kind> kinds_;
+  Duration gap_{};
+};
+
+}  // namespace synod::sim

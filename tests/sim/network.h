@@ -1,0 +1,88 @@
+// The wires between nodes, and each process's end of them.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "network/transport.h"
+#include "sim/world.h"
+
+namespace synod::sim {
+
+// The chances are per frame. A frame that is not late keeps its place in its lane.
+struct Weather {
+  Duration latency = std::chrono::microseconds(300);  // From half of this to all of it.
+  double loss = 0;
+  double duplication = 0;
+  double lateness = 0;
+  Duration late_by{};
+};
+
+class SimTransport;
+
+class Network {
+ public:
+  explicit Network(World& world) : world_(world) {}
+
+  Weather& weather() { return weather_; }
+
+  // A cut loses the frames that are on their way too.
+  void CutOneWay(NodeId from, NodeId to);
+  void CutLane(NodeId from, NodeId to, Lane lane);
+  void Cut(NodeId one, NodeId other);
+  void Mend(NodeId one, NodeId other);
+  void MendAll();
+
+  std::uint64_t data_frames_sent() const { return data_frames_sent_; }
+
+ private:
+  friend class SimTransport;
+
+  struct Wire {
+    bool cut = false;
+    Duration last_arrival{};
+    std::size_t bytes = 0;
+  };
+
+  Wire& WireOf(NodeId from, NodeId to, Lane lane);
+  bool Send(NodeId from, NodeId to, Lane lane, const Bytes& frame);
+  void Carry(NodeId from, NodeId to, Lane lane, const Bytes& frame);
+
+  World& world_;
+  Weather weather_;
+  std::map<std::pair<NodeId, NodeId>, std::array<Wire, 2>> wires_;
+  std::map<NodeId, SimTransport*> listening_;
+  std::uint64_t data_frames_sent_ = 0;
+};
+
+class SimTransport final : public Transport {
+ public:
+  // Frames arrive on `thread`, which must run nothing once this is destroyed. Nothing leaves while
+  // `powered` says no.
+  SimTransport(Network& network, NodeId self, Executor& thread, std::function<bool()> powered)
+      : network_(network), self_(self), thread_(thread), powered_(std::move(powered)) {}
+  ~SimTransport() override { Stop(); }
+
+  void Start(Receiver receiver) override;
+  bool Send(NodeId to, Lane lane, std::vector<Bytes> pieces) override;
+  std::size_t Backlog(NodeId to) const override;
+  void Stop() override;
+
+ private:
+  friend class Network;
+
+  void Arrive(NodeId from, Lane lane, Bytes frame);
+
+  Network& network_;
+  const NodeId self_;
+  Executor& thread_;
+  const std::function<bool()> powered_;
+  Receiver receiver_;
+};
+
+}  // namespace synod::sim

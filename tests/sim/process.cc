@@ -1,0 +1,139 @@
+#include "sim/process.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace synod::sim {
+namespace {
+
+using std::chrono::hours;
+
+constexpr std::int64_t kMillion = 1'000'000;
+constexpr Duration kLongestTimer = hours(24);
+constexpr Duration kWallClockAtStart = hours(24 * 365 * 50);
+
+}  // namespace
+
+bool SimExecutor::Post(Task&& task) {
+  if (stopped_) return false;
+  ready_.push_back(std::move(task));
+  Wake();
+  return true;
+}
+
+void SimExecutor::PostAfter(Duration delay, Task task) {
+  if (stopped_) return;
+  delayed_.emplace(++timers_, std::move(task));
+  process_.world_.Schedule(process_.ToTrueTime(std::clamp(delay, Duration{}, kLongestTimer)),
+                           [this, timer = timers_, alive = process_.shared_from_this()] {
+                             auto due = delayed_.extract(timer);
+                             if (due) Post(std::move(due.mapped()));
+                           });
+}
+
+void SimExecutor::Stop() {
+  stopped_ = true;
+  while (!ready_.empty()) RunOne();
+  Drop();
+}
+
+void SimExecutor::Drop() {
+  stopped_ = true;
+  ready_.clear();
+  delayed_.clear();
+}
+
+void SimExecutor::Wake() {
+  if (waking_ || ready_.empty() || process_.paused_) return;
+  const Hardware& hardware = process_.hardware_;
+  const Duration delay =
+      process_.Draw(kind_ == Kind::kDiskThread ? hardware.disk : hardware.threads);
+  waking_ = true;
+  process_.world_.Schedule(delay, [this, alive = process_.shared_from_this()] {
+    const bool runs = !ready_.empty() && !process_.paused_;
+    process_.running_ = this;
+    if (runs) RunOne();
+    process_.running_ = nullptr;
+    waking_ = false;
+    Wake();
+    if (runs) process_.after_task_();
+  });
+}
+
+void SimExecutor::RunOne() {
+  const std::size_t index =
+      kind_ == Kind::kPool ? process_.world_.random().Below(ready_.size()) : 0;
+  const auto next = ready_.begin() + static_cast<std::ptrdiff_t>(index);
+  Task task = std::move(*next);
+  ready_.erase(next);
+  task();
+}
+
+Process::Process(World& world, const Hardware& hardware, Task after_task)
+    : world_(world),
+      hardware_(hardware),
+      after_task_(std::move(after_task)),
+      clock_offset_(std::chrono::seconds(1) + world.random().UpTo(hours(1000))) {}
+
+Time Process::Now() const {
+  return Time(clock_offset_ + world_.now() + world_.now() * hardware_.drift_ppm / kMillion);
+}
+
+std::chrono::system_clock::time_point Process::WallTime() const {
+  return std::chrono::system_clock::time_point(kWallClockAtStart + hardware_.wall_offset +
+                                               world_.now());
+}
+
+void Process::Pause() {
+  if (!std::exchange(paused_, true)) paused_since_ = world_.now();
+}
+
+void Process::Resume() {
+  lost_time_ = lost_time();
+  paused_ = false;
+  for (SimExecutor* executor : executors()) executor->Wake();
+}
+
+Duration Process::lost_time() const {
+  return lost_time_ + (paused_ ? world_.now() - paused_since_ : Duration{});
+}
+
+void Process::Block(Duration duration) {
+  if (running_ == nullptr || duration == Duration{}) return;
+  SimExecutor* const blocked = std::exchange(running_, nullptr);
+  const Duration start = world_.now();
+  world_.Elapse(duration);
+  if (blocked->kind_ != SimExecutor::Kind::kDiskThread) lost_time_ += world_.now() - start;
+  running_ = blocked;
+}
+
+void Process::BlockOnSync() {
+  if (!hardware_.syncs_block || running_ == nullptr) return;
+  world_.Count("sync beside other threads");
+  Block(Draw(hardware_.disk));
+}
+
+void Process::Kill() {
+  for (SimExecutor* executor : executors()) executor->stopped_ = true;
+  for (SimExecutor* executor : executors()) executor->Drop();
+}
+
+std::array<SimExecutor*, 7> Process::executors() {
+  return {&network, &loop, &writer, &background, &workers, &notifier, &events};
+}
+
+Duration Process::Draw(const Pace& pace) {
+  if (!world_.random().Chance(pace.stall_chance)) return world_.random().UpTo(pace.usual);
+  const Duration stall = world_.random().UpTo(pace.stall);
+  const bool disk = &pace == &hardware_.disk;
+  world_.Count(disk ? "fault: disk stall" : "fault: thread stall");
+  if (!disk) lost_time_ += stall;
+  return stall;
+}
+
+// Rounds up, so that no timer fires early.
+Duration Process::ToTrueTime(Duration local) const {
+  return local - local * hardware_.drift_ppm / (kMillion + hardware_.drift_ppm) + Duration(2);
+}
+
+}  // namespace synod::sim

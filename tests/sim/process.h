@@ -1,0 +1,114 @@
+// One run of one node's program: its clock and its threads.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+
+#include "base/runtime.h"
+#include "sim/world.h"
+
+namespace synod::sim {
+
+// How long a task waits for its turn: up to `usual`, and now and then up to `stall`.
+struct Pace {
+  Duration usual = std::chrono::microseconds(20);
+  double stall_chance = 0;
+  Duration stall{};
+};
+
+// What outlasts a process. It may be changed at any time, but a new drift makes a running clock
+// jump.
+struct Hardware {
+  std::int64_t drift_ppm = 0;
+  Duration wall_offset{};
+  Pace threads;
+  Pace disk{.usual = std::chrono::microseconds(500)};
+  bool syncs_block = false;  // Whether a sync also takes the disk's pace, while other threads run.
+};
+
+class Process;
+
+// A task runs whole, at one instant, unless it calls Process::Block.
+class SimExecutor final : public Executor {
+ public:
+  enum class Kind : std::uint8_t { kThread, kDiskThread, kPool };
+
+  SimExecutor(Process& process, Kind kind) : process_(process), kind_(kind) {}
+
+  bool Post(Task&& task) override;
+  void PostAfter(Duration delay, Task task) override;
+
+  // As ThreadPool::Stop: refuses new tasks, runs those already posted and drops the delayed ones.
+  void Stop();
+
+ private:
+  friend class Process;
+
+  void Drop();
+  void Wake();
+  void RunOne();
+
+  Process& process_;
+  const Kind kind_;
+  std::deque<Task> ready_;
+  std::map<std::uint64_t, Task> delayed_;
+  std::uint64_t timers_ = 0;
+  bool waking_ = false;
+  bool stopped_ = false;
+};
+
+// Made with std::make_shared, since the events that it has scheduled keep it alive.
+class Process final : public Clock, public std::enable_shared_from_this<Process> {
+ public:
+  // `after_task` follows each task that an event runs.
+  Process(World& world, const Hardware& hardware, Task after_task);
+
+  Time Now() const override;
+  std::chrono::system_clock::time_point WallTime() const override;
+
+  // While it is paused nothing runs, and the clock goes on.
+  void Pause();
+  void Resume();
+  bool paused() const { return paused_; }
+
+  // The time spent paused or with a stalled thread, the disk's aside. It excuses late callbacks.
+  Duration lost_time() const;
+
+  // Holds up the calling thread while the rest of the world runs. It must hold no lock that another
+  // needs. Outside an executor's task, as during a start or a stop, it does nothing.
+  void Block(Duration duration);
+  void BlockOnSync();
+
+  // Destroys every task unrun, and refuses new ones.
+  void Kill();
+
+  SimExecutor network{*this, SimExecutor::Kind::kThread};
+  SimExecutor loop{*this, SimExecutor::Kind::kThread};
+  SimExecutor writer{*this, SimExecutor::Kind::kDiskThread};
+  SimExecutor background{*this, SimExecutor::Kind::kDiskThread};
+  SimExecutor workers{*this, SimExecutor::Kind::kPool};
+  SimExecutor notifier{*this, SimExecutor::Kind::kThread};
+  SimExecutor events{*this, SimExecutor::Kind::kThread};
+
+ private:
+  friend class SimExecutor;
+
+  std::array<SimExecutor*, 7> executors();
+  Duration Draw(const Pace& pace);
+  Duration ToTrueTime(Duration local) const;
+
+  World& world_;
+  const Hardware& hardware_;
+  Task after_task_;
+  const Duration clock_offset_;
+  SimExecutor* running_ = nullptr;
+  bool paused_ = false;
+  Duration paused_since_{};
+  Duration lost_time_{};
+};
+
+}  // namespace synod::sim

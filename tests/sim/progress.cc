@@ -1,0 +1,129 @@
+#include "sim/progress.h"
+
+#include <algorithm>
+#include <memory>
+#include <set>
+#include <utility>
+
+namespace synod::sim {
+namespace {
+
+// The seconds are for the backoff of a state machine that has failed.
+Duration Patience(const Cluster& cluster) {
+  return 40 * cluster.lease() + std::chrono::seconds(10);
+}
+
+// Asks `done` only now and then, for conditions that are costly to test.
+bool Poll(Cluster& cluster, const std::function<bool()>& done) {
+  const Duration end = cluster.world().now() + Patience(cluster);
+  while (!done()) {
+    if (cluster.world().now() >= end || !cluster.checker().violation().empty()) return false;
+    cluster.RunFor(cluster.lease() / 10);
+  }
+  return true;
+}
+
+// Empty once nothing lags.
+std::string FindLag(Cluster& cluster) {
+  Checker& checker = cluster.checker();
+  if (checker.pending_calls() != 0) return Text(checker.pending_calls(), " calls are pending");
+  for (const GroupId group : cluster.groups()) {
+    const NodeId master = cluster.MasterOf(group);
+    if (master == NodeId{}) return Text("group ", group, " has no master");
+    const GroupStatus model = cluster[master].StatusOf(group);
+    for (const NodeId id : cluster.nodes()) {
+      const GroupStatus status = cluster[id].StatusOf(group);
+      if (checker.ExecutedOn(id, group) != checker.HistoryLength(group) ||
+          status.executed_instance != model.chosen_instance || status.master != master) {
+        return Text("in group ", group, ", node ", id, " follows ", status.master, " and is at ",
+                    status.executed_instance, ", while ", master, " is at ", model.chosen_instance);
+      }
+    }
+  }
+  return "";
+}
+
+std::uint64_t Activity(Cluster& cluster) {
+  std::uint64_t activity = cluster.network().data_frames_sent();
+  for (const NodeId id : cluster.nodes()) activity += cluster[id].files().mutations();
+  return activity;
+}
+
+}  // namespace
+
+void Heal(Cluster& cluster, const std::vector<NodeId>& nodes) {
+  cluster.world().Print("healing nodes ", Join(nodes));
+  cluster.network().weather() = {};
+  for (const NodeId id : nodes) {
+    for (const NodeId other : nodes) {
+      if (other < id) cluster.network().Mend(id, other);
+    }
+    Host& host = cluster[id];
+    host.hardware().threads = Hardware().threads;
+    host.hardware().disk = Hardware().disk;
+    host.hardware().syncs_block = false;
+    host.temper() = {};
+    if (!host.files().powered()) host.CutPower();
+    host.files().CutPowerAfter(-1);
+    host.Resume();
+    host.Start();
+  }
+}
+
+void DemandService(Cluster& cluster, const std::vector<NodeId>& nodes) {
+  struct Probe {
+    NodeId node;
+    GroupId group;
+    const Call* call = nullptr;
+  };
+  std::vector<Probe> probes;
+  for (const NodeId node : nodes) {
+    for (const GroupId group : cluster.groups()) probes.push_back({node, group});
+  }
+  const auto served = [&](Probe& probe) {
+    const Call* last = probe.call;
+    if (last != nullptr && last->pending()) return false;
+    if (last != nullptr && last->is_read && last->succeeded()) return true;
+    const Call request{.group = probe.group, .timeout = 10 * cluster.lease()};
+    const bool written = last != nullptr && (last->is_read || last->succeeded());
+    Host& host = cluster[probe.node];
+    probe.call = written ? &host.Read(request) : &host.Propose(request);
+    return false;
+  };
+  if (!cluster.checker().violation().empty()) return;
+  const bool done = Poll(cluster, [&] {
+    std::vector<Probe> left;
+    for (Probe& probe : probes) {
+      if (!served(probe)) left.push_back(probe);
+    }
+    probes = std::move(left);
+    return probes.empty();
+  });
+  if (done) return;
+  cluster.checker().Require(false, "no progress among nodes ", Join(nodes), ": node ",
+                            probes[0].node, " cannot ", probes[0].call->is_read ? "read" : "write",
+                            " group ", probes[0].group);
+}
+
+void DemandConvergence(Cluster& cluster) {
+  if (!cluster.checker().violation().empty()) return;
+  std::string lag;
+  const bool done = Poll(cluster, [&] { return (lag = FindLag(cluster)).empty(); });
+  cluster.checker().Require(done, "no convergence: ", lag);
+}
+
+void DemandSilence(Cluster& cluster, Duration quiet) {
+  World& world = cluster.world();
+  std::uint64_t activity = Activity(cluster);
+  Duration active_at = world.now();
+  const Duration must_end_by = active_at + 5 * cluster.lease() + std::chrono::seconds(3);
+  while (world.now() < active_at + quiet && cluster.checker().violation().empty()) {
+    cluster.RunFor(cluster.lease() / 2);
+    const std::uint64_t before = std::exchange(activity, Activity(cluster));
+    if (activity != before) active_at = world.now();
+    cluster.checker().Require(active_at <= must_end_by,
+                              "an idle cluster goes on writing or sending");
+  }
+}
+
+}  // namespace synod::sim

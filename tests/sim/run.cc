@@ -1,0 +1,117 @@
+#include "sim/run.h"
+
+#include <chrono>
+#include <vector>
+
+#include "base/bytes.h"
+#include "sim/clients.h"
+#include "sim/cluster.h"
+#include "sim/faults.h"
+#include "sim/progress.h"
+
+namespace synod::sim {
+namespace {
+
+using std::chrono::milliseconds;
+
+// The fastest clock then runs 4.9% faster than the slowest.
+constexpr std::int64_t kMaxDriftPpm = 24'000;
+
+Config ChooseConfig(Random& random) {
+  const auto size = [&](std::initializer_list<std::size_t> sizes) { return random.OneOf(sizes); };
+  Config config;
+  config.nodes = size({1, 2, 3, 3, 3, 3, 4, 5, 5});
+  config.groups = random.Chance(0.05) ? 12 + random.Below(30) : 1 + random.Below(4);
+  config.lease = milliseconds(random.OneOf({100, 100, 200, 200, 400, 1000}));
+  config.segment_bytes = size({64 << 10, 64 << 10, 256 << 10});
+  if (random.Chance(0.8)) {
+    config.tuning = {.window_instances = size({1, 2, 4, 256}),
+                     .window_bytes = size({1, 500, 1 << 20}),
+                     .page_bytes = size({1, 300, 5000, 1 << 20}),
+                     .batch_bytes = size({1, 200, 1 << 20}),
+                     .max_elections = size({1, 2, 512}),
+                     .max_fetches = size({1, 2, 16}),
+                     .inline_rounds = random.OneOf({0, 1, 2})};
+  }
+  if (random.Chance(0.4)) {
+    config.limits = {.max_value_bytes = 20'000,
+                     .max_in_flight_bytes = size({1, 500, 20'000}),
+                     .max_waiters = size({1, 4, 1000}),
+                     .max_wait = config.lease * random.OneOf({1, 2, 12}) / 2};
+  }
+  return config;
+}
+
+void PrintConfig(const Config& config, const World& world) {
+  const Tuning& tuning = config.tuning;
+  world.Print(config.nodes, " nodes, ", config.groups, " groups, lease ", config.lease.count(),
+              " ms, segments of ", config.segment_bytes, ", window ", tuning.window_instances, "/",
+              tuning.window_bytes, ", page ", tuning.page_bytes, ", batch ", tuning.batch_bytes,
+              ", elections ", tuning.max_elections, ", fetches ", tuning.max_fetches, ", inline ",
+              tuning.inline_rounds, ", in flight ", config.limits.max_in_flight_bytes, ", waiters ",
+              config.limits.max_waiters, ", wait ", config.limits.max_wait.count(), " ms");
+}
+
+void SetClocks(Cluster& cluster) {
+  Random& random = cluster.world().random();
+  for (const NodeId id : cluster.nodes()) {
+    Hardware& hardware = cluster[id].hardware();
+    hardware.drift_ppm = kMaxDriftPpm * random.OneOf({-4, -4, -1, 0, 2, 4, 4}) / 4;
+    hardware.wall_offset = random.UpTo(std::chrono::seconds(10));
+  }
+}
+
+std::vector<NodeId> ChooseMajority(Cluster& cluster) {
+  std::vector<NodeId> nodes = cluster.nodes();
+  while (nodes.size() > cluster.nodes().size() / 2 + 1) {
+    std::erase(nodes, cluster.world().random().OneOf(nodes));
+  }
+  return nodes;
+}
+
+void Simulate(Cluster& cluster) {
+  World& world = cluster.world();
+  Random& random = world.random();
+  SetClocks(cluster);
+  cluster.StartAll();
+  // A majority owes progress only if all the founding members have met.
+  const bool founded = random.Chance(0.7);
+  if (founded) DemandService(cluster, cluster.nodes());
+
+  Clients clients(cluster, cluster.lease() / random.OneOf({2, 5, 12}));
+  Faults faults(cluster);
+  clients.Start();
+  faults.Start();
+  cluster.RunFor(cluster.lease() * random.OneOf({6, 12, 24}));
+  faults.Stop();
+
+  if (random.Chance(0.5)) clients.Stop();
+  if (founded && cluster.nodes().size() > 2 && random.Chance(0.5)) {
+    world.Count("majority healed first");
+    const std::vector<NodeId> majority = ChooseMajority(cluster);
+    Heal(cluster, majority);
+    DemandService(cluster, majority);
+  }
+  Heal(cluster, cluster.nodes());
+  DemandService(cluster, cluster.nodes());
+  clients.Stop();
+  DemandConvergence(cluster);
+  DemandSilence(cluster, 3 * cluster.lease());
+  for (const NodeId id : cluster.nodes()) cluster[id].Stop();
+}
+
+}  // namespace
+
+Report RunSeed(std::uint64_t seed, bool print_trace) {
+  Random random(HashNumber(seed, 0));
+  const Config config = ChooseConfig(random);
+  Cluster cluster(config, random.Next(), print_trace);
+  World& world = cluster.world();
+  PrintConfig(config, world);
+  Simulate(cluster);
+  Report report{cluster.checker().violation(), world.trace_hash(), world.totals()};
+  report.totals["steps"] = world.steps();
+  return report;
+}
+
+}  // namespace synod::sim

@@ -1,0 +1,106 @@
+// The simulator itself: seeds replay, faults really happen, and real breaches are caught.
+#include "sim/run.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "sim/progress.h"
+
+namespace synod::sim {
+namespace {
+
+using ::testing::HasSubstr;
+
+TEST(RunTest, ASeedReplaysExactlyAndNoTwoAreAlike) {
+  std::set<std::uint64_t> hashes;
+  for (std::uint64_t seed = 1; seed <= 10; ++seed) {
+    const Report first = RunSeed(seed);
+    const Report again = RunSeed(seed);
+    EXPECT_EQ(first.trace_hash, again.trace_hash) << "seed " << seed;
+    EXPECT_EQ(first.totals, again.totals) << "seed " << seed;
+    EXPECT_TRUE(hashes.insert(first.trace_hash).second) << "seed " << seed;
+  }
+}
+
+TEST(RunTest, PrintingTheTraceDoesNotChangeTheRun) {
+  ::testing::internal::CaptureStdout();
+  const Report traced = RunSeed(3, /*print_trace=*/true);
+  EXPECT_THAT(::testing::internal::GetCapturedStdout(), HasSubstr("node 1 starts"));
+  EXPECT_EQ(traced.trace_hash, RunSeed(3).trace_hash);
+}
+
+TEST(RunTest, TheSeedsReachEveryFaultAndOutcome) {
+  std::set<std::string> missing{"call from a callback",
+                                "fault: clean stop",
+                                "fault: crash",
+                                "fault: crash everywhere",
+                                "fault: disk stall",
+                                "fault: frame late",
+                                "fault: frame lost",
+                                "fault: frame repeated",
+                                "fault: network split",
+                                "fault: node isolated",
+                                "fault: one link cut",
+                                "fault: one-way cut",
+                                "fault: pause",
+                                "fault: power cut",
+                                "fault: power cut between file operations",
+                                "fault: power cut during a start",
+                                "fault: power cut everywhere",
+                                "fault: state machine error",
+                                "fault: thread stall",
+                                "fault: wall clock step",
+                                "majority healed first",
+                                "proposal: DeadlineExceeded",
+                                "proposal: DeadlineExceeded, unknown",
+                                "proposal: Ok",
+                                "proposal: Stopped, unknown",
+                                "proposal: TermChanged",
+                                "proposal: TooManyWaiters",
+                                "proposal: WaitTooLong",
+                                "read: DeadlineExceeded",
+                                "read: Ok",
+                                "sync beside other threads"};
+  for (std::uint64_t seed = 1; seed <= 200 && !missing.empty(); ++seed) {
+    for (const auto& [what, count] : RunSeed(seed).totals) missing.erase(what);
+  }
+  EXPECT_THAT(missing, ::testing::IsEmpty());
+}
+
+TEST(RunTest, AClockThatAllButStopsShowsAsTwoMasters) {
+  Cluster cluster({}, 1);
+  cluster.StartAll();
+  DemandService(cluster, cluster.nodes());
+  DemandConvergence(cluster);
+  const NodeId master = cluster.MasterOf(GroupId{0});
+  ASSERT_NE(master, NodeId{});
+  cluster.Isolate(master);
+  cluster[master].Pause();
+  cluster[master].hardware().drift_ppm = -990'000;
+  cluster.RunFor(10 * cluster.lease());
+  EXPECT_THAT(cluster.checker().violation(), HasSubstr("both master"));
+}
+
+TEST(RunTest, ALostDiskShowsAsLostValues) {
+  Cluster cluster({.nodes = 1}, 1);
+  cluster.StartAll();
+  DemandService(cluster, cluster.nodes());
+  ASSERT_EQ(cluster.checker().violation(), "");
+  cluster[NodeId{1}].Wipe();
+  cluster.StartAll();
+  DemandService(cluster, cluster.nodes());
+  EXPECT_THAT(cluster.checker().violation(), HasSubstr("disagrees"));
+}
+
+TEST(RunTest, AMinorityShowsAsNoProgress) {
+  Cluster cluster({}, 1);
+  cluster.StartAll();
+  cluster.Isolate(NodeId{1});
+  DemandService(cluster, {NodeId{1}});
+  EXPECT_THAT(cluster.checker().violation(), HasSubstr("no progress"));
+}
+
+}  // namespace
+}  // namespace synod::sim

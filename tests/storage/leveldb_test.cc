@@ -14,8 +14,7 @@ namespace fs = std::filesystem;
 constexpr int kBatches = 60;
 constexpr int kEntriesPerBatch = 512;
 
-class LevelDbTest : public testing::Test {
- protected:
+struct LevelDbTest : testing::Test {
   // Leaves the batches in a write-ahead file of several 32 KiB blocks.
   void SetUp() override {
     std::string path = testing::TempDir() + "synod-log-XXXXXX";

@@ -11,8 +11,7 @@ namespace {
 using Operation = SimFileSystem::Operation;
 using std::chrono::seconds;
 
-class LogTest : public testing::Test {
- protected:
+struct LogTest : testing::Test {
   void SetUp() override { ASSERT_STATUS_OK(h.Open()); }
 
   void Fail(Operation failing, StatusCode code) {

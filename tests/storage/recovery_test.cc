@@ -24,8 +24,7 @@ struct Image {
   std::string segment;
 };
 
-class RecoveryTest : public testing::Test {
- protected:
+struct RecoveryTest : testing::Test {
   void SetUp() override { ASSERT_STATUS_OK(h.Open()); }
 
   // Leaves the background work undone, so that the log stays in one segment.

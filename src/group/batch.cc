@@ -1,0 +1,85 @@
+#include "group/batch.h"
+
+namespace synod {
+namespace {
+
+std::string EncodeHeader(BatchKind kind, WallTime time) {
+  std::string out;
+  PutFixed(out, kind);
+  PutFixed<std::int64_t>(out, std::chrono::nanoseconds(time.time_since_epoch()).count());
+  return out;
+}
+
+Run TakeRun(Decoder& in) {
+  Run run{NodeId{in.Varint()}, in.Varint(), in.Varint(), in.Varint(), in.Varint()};
+  run.entries = in.Take(in.Varint());
+  return run;
+}
+
+}  // namespace
+
+void PutBallot(std::string& out, const Ballot& ballot) {
+  PutVarint(out, ballot.membership_version);
+  PutVarint(out, ballot.round);
+  PutVarint(out, ballot.member.value());
+  PutVarint(out, ballot.start_count);
+}
+
+Ballot TakeBallot(Decoder& in) {
+  return {in.Varint(), in.Varint(), NodeId{in.Varint()}, in.Varint()};
+}
+
+std::string EncodeEntry(const Entry& entry) {
+  std::string header;
+  PutVarint(header, entry.smid.value());
+  PutVarint(header, entry.value.size() << 1 | (entry.if_term ? 1 : 0));
+  if (entry.if_term) PutVarint(header, entry.if_term->value());
+  std::string out;
+  out.reserve(header.size() + entry.value.size());
+  out += header;
+  out += entry.value;
+  return out;
+}
+
+Entry TakeEntry(Decoder& in) {
+  Entry entry;
+  entry.smid = Smid{in.Varint()};
+  const std::uint64_t size_and_flag = in.Varint();
+  if ((size_and_flag & 1) != 0) entry.if_term = Term{in.Varint()};
+  entry.value = in.Take(size_and_flag >> 1);
+  return entry;
+}
+
+void PutRunHeader(std::string& out, const Run& run, std::size_t entry_bytes) {
+  for (const std::uint64_t number :
+       {run.origin.value(), run.start_count, run.floor, run.first, run.count, entry_bytes}) {
+    PutVarint(out, number);
+  }
+}
+
+std::string StartBatch(WallTime time) { return EncodeHeader(BatchKind::kRuns, time); }
+
+std::string EncodeTermRecord(WallTime time, const Ballot& ballot) {
+  std::string out = EncodeHeader(BatchKind::kTerm, time);
+  PutBallot(out, ballot);
+  return out;
+}
+
+std::optional<Batch> ParseBatch(std::string_view value) {
+  Batch batch;
+  if (value.empty()) return batch;
+  Decoder in(value);
+  batch.kind = in.Fixed<BatchKind>();
+  batch.time = WallTime(std::chrono::nanoseconds(in.Fixed<std::int64_t>()));
+  if (batch.kind == BatchKind::kTerm) {
+    batch.ballot = TakeBallot(in);
+  } else if (batch.kind == BatchKind::kRuns) {
+    while (!in.empty()) batch.runs.push_back(TakeRun(in));
+  } else {
+    return std::nullopt;
+  }
+  if (!in.finished()) return std::nullopt;
+  return batch;
+}
+
+}  // namespace synod

@@ -1,0 +1,63 @@
+// What an instance holds. docs/log-format.md gives the bytes.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/coding.h"
+#include "instance/types.h"
+#include "synod/types.h"
+
+namespace synod {
+
+using WallTime = std::chrono::system_clock::time_point;
+
+// The numbers are stored. The empty value is a no-op.
+enum class BatchKind : std::uint8_t { kNoOp = 0, kRuns = 1, kTerm = 2 };
+
+// One proposal.
+struct Entry {
+  Smid smid;
+  std::optional<Term> if_term;
+  std::string_view value;
+};
+
+// Proposals from one start of one node, with consecutive sequence numbers.
+struct Run {
+  NodeId origin;
+  std::uint64_t start_count = 0;
+  std::uint64_t floor = 0;  // When this was sent, the origin had given up on all before it.
+  std::uint64_t first = 0;
+  std::uint64_t count = 0;
+  std::string_view entries{};
+};
+
+// Views into the value that it was parsed from.
+struct Batch {
+  BatchKind kind = BatchKind::kNoOp;
+  WallTime time{};
+  Ballot ballot{};          // Of a term record.
+  std::vector<Run> runs{};  // Their entries are not checked yet.
+};
+
+void PutBallot(std::string& out, const Ballot& ballot);
+Ballot TakeBallot(Decoder& in);
+
+std::string EncodeEntry(const Entry& entry);
+Entry TakeEntry(Decoder& in);
+
+// To be followed by `entry_bytes` of encoded entries. Ignores `run.entries`.
+void PutRunHeader(std::string& out, const Run& run, std::size_t entry_bytes);
+
+// To be followed by runs.
+std::string StartBatch(WallTime time);
+std::string EncodeTermRecord(WallTime time, const Ballot& ballot);
+
+// Null if the value is malformed or of a kind that this release does not know.
+std::optional<Batch> ParseBatch(std::string_view value);
+
+}  // namespace synod

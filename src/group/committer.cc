@@ -1,0 +1,237 @@
+#include "group/committer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+
+namespace synod {
+
+void Committer::Submit(const Entry& entry, ProposeCallback done, const ProposeOptions& options) {
+  const std::size_t reserved = sizeof(Proposal) + entry.value.size();
+  if (!context_.calls.TryTake(reserved)) {
+    return context_.notifier.Refuse(
+        std::move(done), {StatusCode::kOverBudget, "pending calls fill the node's memory budget"});
+  }
+  std::string encoded = EncodeEntry(entry);
+  const Time now = context_.clock.Now();
+  const Time deadline = After(now, options.timeout);
+
+  std::unique_lock lock(mutex_);
+  if (Status refusal = Admit(now, options.timeout); !refusal.ok()) {
+    lock.unlock();
+    context_.calls.Return(reserved);
+    return context_.notifier.Refuse(std::move(done), std::move(refusal));
+  }
+  waiting_.push_back({std::move(encoded), std::move(done), now, deadline, options.context});
+  context_.calls.Take(waiting_.back().cost() - reserved);
+  if (options.context != nullptr) ++contexts_;
+  first_deadline_ = std::min(first_deadline_, deadline);
+  const bool woke = std::exchange(woke_, true);
+  lock.unlock();
+  if (!woke) context_.host.WakeToPropose(group_);
+}
+
+// Time spent without a master is not held against the queue: it says nothing about load.
+Status Committer::Admit(Time now, Duration timeout) const {
+  if (!closed_.ok()) return closed_;
+  const Limits& limits = context_.limits;
+  if (waiting_.size() >= limits.max_waiters) {
+    return Error(StatusCode::kTooManyWaiters, waiting_.size(), " proposals wait in group ", group_);
+  }
+  const auto waited = [&](const std::deque<Proposal>& queue) {
+    if (queue.empty() || master_since_ == kNever) return Duration::zero();
+    return std::max(now - std::max(queue.front().submitted, master_since_), Duration::zero());
+  };
+  if (const Duration longest = std::max(waited(sent_), waited(waiting_));
+      longest > limits.max_wait) {
+    return Error(StatusCode::kWaitTooLong, "an earlier proposal to group ", group_, " has waited ",
+                 Milliseconds(longest), " ms");
+  }
+  if (timeout <= waited(waiting_)) {
+    return Error(StatusCode::kDeadlineUnreachable, "the timeout is ", Milliseconds(timeout),
+                 " ms, and the line for group ", group_, " takes ", Milliseconds(waited(waiting_)));
+  }
+  return Status::Ok();
+}
+
+bool Committer::Poll() {
+  const std::lock_guard lock(mutex_);
+  woke_ = false;
+  return CanSend();
+}
+
+bool Committer::empty() const {
+  const std::lock_guard lock(mutex_);
+  return waiting_.empty() && sent_.empty();
+}
+
+bool Committer::CanSend() const {
+  return next_to_send_ < end_sequence() ||
+         (!waiting_.empty() && sent_bytes_ < context_.limits.max_in_flight_bytes);
+}
+
+void Committer::AppendRun(std::string& out, Time now) {
+  const std::lock_guard lock(mutex_);
+  const std::uint64_t first = next_to_send_;
+  std::size_t bytes = 0;
+  for (; bytes < context_.batch_bytes && CanSend(); ++next_to_send_) {
+    if (next_to_send_ == end_sequence()) {
+      sent_bytes_ += waiting_.front().cost();
+      sent_.push_back(std::move(waiting_.front()));
+      waiting_.pop_front();
+    }
+    bytes += Find(next_to_send_)->entry.size();
+  }
+  if (next_to_send_ == first) return;
+  const ProtocolSettings& settings = context_.settings;
+  PutRunHeader(out,
+               {settings.self, settings.start_count, first_sequence_, first, next_to_send_ - first},
+               bytes);
+  out.reserve(out.size() + bytes);
+  for (std::uint64_t sequence = first; sequence < next_to_send_; ++sequence) {
+    out += Find(sequence)->entry;
+  }
+  if (resend_at_ == kNever) resend_at_ = now + settings.retry * (5 << resends_);
+}
+
+// Applies the rule that execution will apply later, so that a slow state machine causes no resends.
+void Committer::OnChosen(const Run& run, Time now) {
+  const std::lock_guard lock(mutex_);
+  const std::uint64_t expected = std::max(landed_ + 1, run.floor);
+  if (run.first > expected) {
+    // An earlier run was lost. Those still on their way will be skipped too: one rewind covers all.
+    if (!std::exchange(rewound_, true)) Rewind();
+  } else if (run.first + run.count > expected) {
+    landed_ = run.first + run.count - 1;
+    next_to_send_ = std::max(next_to_send_, landed_ + 1);
+    rewound_ = false;
+    resends_ = 0;
+    resend_at_ = next_to_send_ > landed_ + 1 ? now + context_.settings.retry * 5 : kNever;
+  }
+}
+
+void Committer::OnMasterChanged(bool known, Time now) {
+  const std::lock_guard lock(mutex_);
+  master_since_ = known ? now : kNever;
+  resends_ = 0;
+  Rewind();
+}
+
+void Committer::Rewind() {
+  next_to_send_ = std::max(first_sequence_, landed_ + 1);
+  resend_at_ = kNever;
+}
+
+void Committer::Tick(Time now) {
+  std::unique_lock lock(mutex_);
+  if (now >= resend_at_) {
+    resends_ = std::min(resends_ + 1, 2);
+    Rewind();
+  }
+  if (now < first_deadline_) return;
+  std::vector<Failure> failures = Expire(now);
+  lock.unlock();
+  if (failures.empty()) return;
+  Status why = Error(StatusCode::kDeadlineExceeded, "the proposal to group ", group_, " timed out",
+                     master_since_ == kNever ? " while no master is known" : "");
+  context_.notifier.Post([this, failures = std::move(failures), why = std::move(why)]() mutable {
+    Report(failures, why);
+  });
+}
+
+std::vector<Committer::Failure> Committer::Expire(Time now) {
+  std::vector<Failure> failures;
+  first_deadline_ = kNever;
+  for (std::deque<Proposal>* queue : {&sent_, &waiting_}) {
+    for (Proposal& proposal : *queue) {
+      if (proposal.ended) continue;
+      if (proposal.deadline > now || proposal.pinned) {
+        first_deadline_ = std::min(first_deadline_, proposal.deadline);
+        continue;
+      }
+      failures.push_back({End(proposal), /*sent=*/queue == &sent_});
+      if (queue == &waiting_) context_.calls.Return(proposal.cost());
+    }
+  }
+  std::erase_if(waiting_, [](const Proposal& proposal) { return proposal.ended; });
+  DropEnded();
+  return failures;
+}
+
+void* Committer::PinContext(std::uint64_t sequence) {
+  if (contexts_ == 0) return nullptr;
+  const std::lock_guard lock(mutex_);
+  Proposal* proposal = Find(sequence);
+  if (proposal == nullptr || proposal->ended) return nullptr;
+  proposal->pinned = proposal->context != nullptr;
+  return proposal->context;
+}
+
+void Committer::UnpinContext(std::uint64_t sequence) {
+  const std::lock_guard lock(mutex_);
+  if (Proposal* proposal = Find(sequence)) proposal->pinned = false;
+}
+
+void Committer::Complete(std::vector<Outcome>& outcomes) {
+  if (outcomes.empty()) return;
+  std::vector<ProposeCallback> callbacks(outcomes.size());
+  std::unique_lock lock(mutex_);
+  const bool could_send = CanSend();
+  for (std::size_t i = 0; i < outcomes.size(); ++i) {
+    Proposal* proposal = Find(outcomes[i].sequence);
+    if (proposal != nullptr && !proposal->ended) callbacks[i] = End(*proposal);
+  }
+  executed_ = outcomes.back().sequence;
+  DropEnded();
+  const bool unblocked = !could_send && CanSend();
+  lock.unlock();
+  if (unblocked) context_.host.WakeToPropose(group_);
+  for (std::size_t i = 0; i < outcomes.size(); ++i) {
+    context_.notifier.Call(callbacks[i], std::move(outcomes[i].result));
+  }
+}
+
+void Committer::Close(const Status& why) {
+  std::unique_lock lock(mutex_);
+  if (closed_.ok()) closed_ = why;
+  for (Proposal& proposal : sent_) proposal.pinned = false;
+  executed_ = end_sequence();
+  std::vector<Failure> failures = Expire(kNever);
+  lock.unlock();
+  Report(failures, why);
+}
+
+Committer::Proposal* Committer::Find(std::uint64_t sequence) {
+  if (sequence < first_sequence_ || sequence >= end_sequence()) return nullptr;
+  return &sent_[sequence - first_sequence_];
+}
+
+ProposeCallback Committer::End(Proposal& proposal) {
+  proposal.ended = true;
+  if (proposal.context != nullptr) --contexts_;
+  return std::move(proposal.done);
+}
+
+// One that is chosen keeps its place until it is executed, even if its caller has given up.
+// Otherwise callers with short deadlines could run ever further ahead of a slow state machine.
+void Committer::DropEnded() {
+  std::size_t freed = 0;
+  while (!sent_.empty() && sent_.front().ended &&
+         (first_sequence_ <= executed_ || first_sequence_ > landed_)) {
+    freed += sent_.front().cost();
+    sent_.pop_front();
+    ++first_sequence_;
+  }
+  sent_bytes_ -= freed;
+  context_.calls.Return(freed);
+  next_to_send_ = std::max(next_to_send_, first_sequence_);
+}
+
+void Committer::Report(std::vector<Failure>& failures, const Status& why) const {
+  const Status unknown = Status::OutcomeUnknown(why.code(), why.message());
+  for (Failure& failure : failures)
+    context_.notifier.Call(failure.done, failure.sent ? unknown : why);
+}
+
+}  // namespace synod

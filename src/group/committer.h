@@ -1,0 +1,98 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "group/batch.h"
+#include "group/host.h"
+#include "synod/pnode.h"
+
+namespace synod {
+
+// A group's front door: it holds each proposal made on this node from the call to its callback.
+//
+// A proposal waits its turn, then gets a sequence number and is sent. Until then a failure is
+// definite. From then on it is sent again and again, under that number, until it is executed here
+// or its deadline leaves the outcome unknown.
+class Committer {
+ public:
+  struct Outcome {
+    std::uint64_t sequence;
+    Result<Receipt> result;
+  };
+
+  Committer(GroupId group, GroupContext& context) : group_(group), context_(context) {}
+
+  // Any thread. A refusal goes to `done` too.
+  void Submit(const Entry& entry, ProposeCallback done, const ProposeOptions& options);
+
+  // From the loop.
+  bool Poll();  // Whether AppendRun has anything. The next Submit wakes the group again.
+  bool empty() const;
+  void AppendRun(std::string& out, Time now);
+  void OnChosen(const Run& run, Time now);  // For each run of this start of this node.
+  void OnMasterChanged(bool known, Time now);
+  void Tick(Time now);
+
+  // From the state machines' thread. A pinned proposal cannot end, so its context stays valid.
+  void* PinContext(std::uint64_t sequence);
+  void UnpinContext(std::uint64_t sequence);
+  void Complete(std::vector<Outcome>& outcomes);  // Runs the callbacks.
+  void Close(const Status& why);                  // Ends every proposal, and refuses later ones.
+
+ private:
+  struct Proposal {
+    std::string entry;
+    ProposeCallback done;
+    Time submitted;
+    Time deadline;
+    void* context = nullptr;
+    bool pinned = false;
+    bool ended = false;  // It may stay, to be sent again, since later ones cannot pass it.
+
+    std::size_t cost() const { return sizeof(Proposal) + entry.size(); }
+  };
+  struct Failure {
+    ProposeCallback done;
+    bool sent;
+  };
+
+  // These need the mutex.
+  Status Admit(Time now, Duration timeout) const;
+  bool CanSend() const;
+  std::uint64_t end_sequence() const { return first_sequence_ + sent_.size(); }
+  Proposal* Find(std::uint64_t sequence);
+  ProposeCallback End(Proposal& proposal);
+  void DropEnded();
+  void Rewind();
+  std::vector<Failure> Expire(Time now);
+
+  void Report(std::vector<Failure>& failures, const Status& why) const;
+
+  const GroupId group_;
+  GroupContext& context_;
+  std::atomic<std::size_t> contexts_ = 0;  // Spares PinContext the lock while there are none.
+
+  mutable std::mutex mutex_;
+  std::deque<Proposal> waiting_;
+  std::deque<Proposal> sent_;
+  std::size_t sent_bytes_ = 0;
+  std::uint64_t first_sequence_ = 1;  // Of sent_.front(). It is the floor.
+  std::uint64_t next_to_send_ = 1;
+  std::uint64_t landed_ = 0;    // The last that the chosen values will consume.
+  std::uint64_t executed_ = 0;  // The last that they have consumed.
+  bool rewound_ = false;        // Since landed_ last moved.
+  int resends_ = 0;             // Likewise.
+  Time resend_at_ = kNever;
+  Time master_since_ = kNever;
+  Time first_deadline_ = kNever;  // No proposal's is earlier.
+  bool woke_ = false;
+  Status closed_;
+};
+
+}  // namespace synod

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <utility>
+
+#include "synod/function.h"
+#include "synod/types.h"
+
+namespace synod {
+
+// Lets a few groups at a time do something costly, first come first served. Loop only.
+class Gate {
+ public:
+  // One group's place at the gate. It lives as long as the gate is used.
+  class Pass {
+   public:
+    Pass(Gate& gate, GroupId group) : gate_(gate), group_(group) {}
+
+    // To be called whenever the group is not doing the costly thing. Gives up the place that it
+    // last used, and says whether it may start now. If it has to wait, it is run again in its turn.
+    bool Renew(bool wanted) {
+      if (state_ == State::kInside || (state_ == State::kCalled && !wanted)) {
+        state_ = State::kAway;
+        gate_.CallNext();
+      }
+      if (!wanted || state_ == State::kInLine) return false;
+      if (state_ == State::kAway) {
+        if (gate_.free_ == 0) {
+          gate_.line_.push_back(this);
+          state_ = State::kInLine;
+          return false;
+        }
+        --gate_.free_;
+      }
+      state_ = State::kInside;
+      return true;
+    }
+
+   private:
+    friend Gate;
+    enum class State : std::uint8_t { kAway, kInLine, kCalled, kInside };
+
+    Gate& gate_;
+    const GroupId group_;
+    State state_ = State::kAway;
+  };
+
+  Gate(std::size_t places, Function<void(GroupId)> run) : free_(places), run_(std::move(run)) {}
+
+ private:
+  void CallNext() {
+    if (line_.empty()) {
+      ++free_;
+      return;
+    }
+    Pass* next = line_.front();
+    line_.pop_front();
+    next->state_ = Pass::State::kCalled;
+    run_(next->group_);
+  }
+
+  std::size_t free_;  // Zero while any group is in line.
+  std::deque<Pass*> line_;
+  Function<void(GroupId)> run_;
+};
+
+}  // namespace synod

@@ -1,0 +1,86 @@
+// What a group offers to other threads than the loop, and what the loop publishes for them.
+#include <algorithm>
+#include <utility>
+
+#include "group/group.h"
+
+namespace synod {
+
+void Group::Propose(const Entry& entry, ProposeCallback done, const ProposeOptions& options) {
+  committer_.Submit(entry, std::move(done), options);
+}
+
+void Group::Read(PendingRead read, Consistency consistency) {
+  const bool leased = consistency == Consistency::kLease && IsMaster();
+  if (leased) read.after = std::max(read.after, EndOf(chosen_));
+  const bool confirmed = leased || consistency == Consistency::kLocal;
+  reads_.Add(std::move(read), confirmed);
+  if (confirmed) applier_.Schedule();
+}
+
+bool Group::IsMaster() const {
+  const Applier::Progress progress = applier_.progress();
+  const std::lock_guard lock(mutex_);
+  return published_.own_term != 0 && progress.term == Term{published_.own_term} &&
+         progress.stopped.ok() &&
+         context_.support.HoldsLease(published_.followers, context_.clock.Now());
+}
+
+GroupStatus Group::status() const {
+  const Applier::Progress progress = applier_.progress();
+  const InstanceId reached = progress.executed.instance;
+  const std::lock_guard lock(mutex_);
+  return {.master = published_.master,
+          .term = published_.term,
+          .chosen_instance = chosen_,
+          .executed_instance = progress.executed == EndOf(reached) ? reached : reached - 1,
+          .error = progress.stopped.ok() ? progress.retrying : progress.stopped};
+}
+
+void Group::Abdicate() {
+  const std::lock_guard lock(mutex_);
+  published_ = {};
+}
+
+void Group::Close(const Status& why) {
+  committer_.Close(why);
+  reads_.Close(why);
+}
+
+// Comes before the turn's messages leave: a master stops its lease before it tells anyone so.
+void Group::PublishFollowers() {
+  const Proposer* proposer = instance_.proposer();
+  const auto following = [](const Proposer::Follower& follower) {
+    return Following{follower.id, follower.epoch};
+  };
+  const InstanceId own_term = proposer != nullptr ? proposer->term_instance() : 0;
+  if (own_term == published_.own_term &&
+      (proposer == nullptr ||
+       std::ranges::equal(proposer->followers(), published_.followers, {}, following))) {
+    return;
+  }
+  const std::lock_guard lock(mutex_);
+  published_.own_term = own_term;
+  published_.followers.clear();
+  if (proposer == nullptr) return;
+  std::ranges::transform(proposer->followers(), std::back_inserter(published_.followers),
+                         following);
+}
+
+// A master is announced once its term record is executed, when it may act as one.
+void Group::PublishMaster(const Applier::Progress& progress) {
+  const bool known = master_ == progress.term_ballot;
+  const NodeId master = known ? progress.term_ballot.member : NodeId{};
+  const Term term = known ? progress.term : Term{};
+  if (term == published_.term) return;
+  {
+    const std::lock_guard lock(mutex_);
+    published_.master = master;
+    published_.term = term;
+  }
+  if (known) context_.reporter.Debug("group ", id_, ": node ", master, " is master in term ", term);
+  context_.host.Publish(
+      {.kind = EventKind::kMasterChanged, .group = id_, .node = master, .term = term});
+}
+
+}  // namespace synod

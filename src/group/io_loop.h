@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "group/host.h"
+
+namespace synod {
+
+// A group's queues of messages. It is no thread: the node's loop drains them. Whatever does not fit
+// is dropped, since every sender tries again.
+class IOLoop {
+ public:
+  struct Incoming {
+    NodeId from;
+    GroupMessage message;
+  };
+
+  explicit IOLoop(GroupContext& context) : context_(context) {}
+
+  // The message queue, which holds one round's worth.
+  void Push(NodeId from, GroupMessage message) { messages_.push_back({from, std::move(message)}); }
+  void Drain(const auto& handle) {
+    for (Incoming& incoming : messages_) handle(incoming.from, incoming.message);
+    messages_.clear();
+  }
+
+  // The retry queue: Accepts that came before an earlier one. The newest are kept, so that a
+  // replica that has fetched up to them is back in step with the master.
+  void Defer(const Accept& accept);
+  std::optional<Accept> TakeDeferred(InstanceId through);
+
+  // Runs that other nodes have forwarded to this master.
+  void AddRun(const Value& run);
+  bool has_runs() const { return !runs_.empty(); }
+  void MoveRunsTo(std::string& batch);
+  void DropRuns();
+
+  void DropDeferred();
+
+ private:
+  Accept PopDeferred();
+
+  GroupContext& context_;
+  std::vector<Incoming> messages_;
+  std::map<InstanceId, Accept> deferred_;
+  std::size_t deferred_bytes_ = 0;
+  std::vector<Bytes> runs_;
+};
+
+}  // namespace synod

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <exception>
+#include <string>
+#include <utility>
+
+#include "base/reporter.h"
+#include "base/runtime.h"
+
+namespace synod {
+
+// What the exception being handled says. Only inside a catch block.
+std::string DescribeException();
+
+// Runs users' callbacks, so that they cannot hold up or break the library. Thread-safe.
+class Notifier {
+ public:
+  Notifier(Executor& executor, Reporter reporter)
+      : executor_(executor), reporter_(std::move(reporter)) {}
+
+  // Calls `callback`, if there is one, here and now. No lock may be held.
+  template <typename Callback, typename Argument>
+  void Call(Callback& callback, Argument&& argument) const {
+    if (!callback) return;
+    try {
+      callback(std::forward<Argument>(argument));
+    } catch (...) {
+      reporter_.Error("a callback threw: ", DescribeException());
+    }
+  }
+
+  // Runs `task` on the executor, or at once if that has stopped.
+  void Post(Task task);
+
+  // Tells the caller of a call that was never taken. A flood of refusals is answered inside the
+  // calls instead, which bounds the queue by slowing their callers.
+  template <typename Callback>
+  void Refuse(Callback callback, Status why) {
+    if (!callback) return;
+    if (IsFlooded()) return RunHere([&] { Call(callback, std::move(why)); });
+    Post([this, callback = std::move(callback), why = std::move(why)]() mutable {
+      Call(callback, std::move(why));
+    });
+  }
+
+ private:
+  bool IsFlooded() const;
+  static void RunHere(Task task);
+
+  Executor& executor_;
+  const Reporter reporter_;
+  std::atomic<std::size_t> queued_ = 0;
+};
+
+}  // namespace synod

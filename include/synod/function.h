@@ -49,7 +49,7 @@ class Function<R(Args...)> {
   ~Function() { Reset(); }
 
   explicit operator bool() const { return operations_ != nullptr; }
-  R operator()(Args... args) {
+  R operator()(Args... args) {  // NOLINT(performance-unnecessary-value-param)
     return operations_->call(storage_.data(), std::forward<Args>(args)...);
   }
 

@@ -38,7 +38,7 @@ class GroupHost {
   virtual void WakeToPropose(GroupId group) = 0;
 
   // The rest is for a group that the loop is running.
-  virtual void Send(GroupId group, NodeId to, const GroupMessage& message) = 0;
+  virtual void Send(GroupId group, NodeId to, GroupMessage message) = 0;
 
   // Carries out the writes, withdrawals and release. Answers with Group::OnSynced.
   virtual void Apply(GroupId group, Output& output) = 0;
@@ -57,7 +57,7 @@ class GroupHost {
   // Hurries that heartbeat, and runs the group again when an answer comes.
   virtual void AwaitHeartbeat(GroupId group, std::uint64_t heartbeat) = 0;
 
-  virtual void Publish(Event event) = 0;
+  virtual void Publish(const Event& event) = 0;
 };
 
 // What all the groups of a node share. It outlives them.

@@ -30,6 +30,8 @@ class Node {
                        const ProposeOptions& options) = 0;
   virtual void Read(GroupId group, Smid smid, Visitor visitor, ReadCallback done,
                     const ReadOptions& options) = 0;
+  virtual void Query(GroupId group, Smid smid, std::string_view query, ReadCallback done,
+                     const ReadOptions& options) = 0;
   virtual bool IsMaster(GroupId group) const = 0;
   virtual Result<GroupStatus> GetGroupStatus(GroupId group) const = 0;
   virtual SubscriptionId Subscribe(EventListener listener) = 0;

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "synod/options.h"
+
+namespace synod {
+
+// InvalidArgument, naming the option, if one is out of range or contradicts another.
+Status CheckOptions(const Options& options);
+
+}  // namespace synod

@@ -1,0 +1,68 @@
+// One frame between two nodes.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "base/time.h"
+#include "group/messages.h"
+#include "node/identity.h"
+
+namespace synod {
+
+// The sender has given up `ballot`, and its earlier ones, in `group`.
+struct Release {
+  GroupId group;
+  Ballot ballot;
+};
+
+// Releases are numbered by their sender. This is (after, through].
+struct ReleaseRange {
+  std::uint64_t after = 0;
+  std::uint64_t through = 0;
+};
+
+struct Heartbeat {
+  std::uint64_t number = 0;
+  Time sent_at{};         // Only to be sent back.
+  bool fit = false;       // The sender can vote, and asks for support.
+  bool stopping = false;  // It has given up every group, and this start says no more.
+
+  bool founded = false;
+  std::uint64_t group_count = 0;
+  Roster roster{};  // A member that the sender has not met has no directory.
+
+  std::vector<NodeId> reachable{};  // Those to which the sender can pass a frame on.
+  ReleaseRange released{};
+  std::vector<Release> releases{};
+};
+
+struct HeartbeatReply {
+  // As in the heartbeat and its envelope.
+  std::uint64_t start_count = 0;
+  std::uint64_t number = 0;
+  Time sent_at{};
+  ReleaseRange released{};
+
+  Epoch epoch{};
+  Duration pledge{};  // How long the support lasts from receipt. Zero if none is given.
+};
+
+struct Envelope {
+  struct Item {
+    GroupId group;
+    GroupMessage message;
+  };
+
+  NodeId from;
+  NodeId to;
+  DirectoryId directory;  // Of the sender, like the start count.
+  std::uint64_t start_count = 0;
+
+  std::optional<Heartbeat> heartbeat{};
+  std::optional<HeartbeatReply> heartbeat_reply{};
+  std::vector<Item> items{};
+};
+
+}  // namespace synod

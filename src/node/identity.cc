@@ -1,0 +1,106 @@
+#include "node/identity.h"
+
+#include <algorithm>
+#include <limits>
+#include <set>
+#include <utility>
+
+#include "base/check.h"
+#include "base/text.h"
+#include "node/identity.pb.h"
+
+namespace synod {
+namespace {
+
+constexpr std::uint32_t kFormatVersion = 1;
+constexpr GroupId kNodeGroup{std::numeric_limits<std::uint64_t>::max()};
+constexpr std::uint64_t kIdentityKey = 1;
+
+Result<Identity> Parse(const std::string& bytes, const std::string& directory) {
+  stored::Identity stored;
+  if (!stored.ParseFromString(bytes)) {
+    return Error(StatusCode::kCorruption, "the identity in ", directory, " is malformed");
+  }
+  if (stored.format_version() != kFormatVersion) {
+    return Error(StatusCode::kUnsupported, directory, " holds records of format ",
+                 stored.format_version(), ", and this release reads format ", kFormatVersion);
+  }
+  Identity identity{stored.cluster_name(),
+                    NodeId{stored.node()},
+                    DirectoryId{stored.directory()},
+                    stored.group_count(),
+                    stored.start_count(),
+                    Duration(stored.longest_pledge_ns()),
+                    {}};
+  for (const auto& member : stored.roster()) {
+    identity.roster[NodeId{member.node()}] = DirectoryId{member.directory()};
+  }
+  return identity;
+}
+
+// Until the cluster is founded nothing has been agreed or stored, so a mistake can be corrected.
+Status CheckAgainst(const Identity& identity, const Options& options) {
+  if (identity.node != options.node_id) {
+    return Error(StatusCode::kForeignDirectory, options.data_dir, " belongs to node ",
+                 identity.node, ", not to node ", options.node_id);
+  }
+  if (identity.roster.empty()) return Status::Ok();
+  if (identity.cluster_name != options.cluster_name) {
+    return Error(StatusCode::kForeignDirectory, options.data_dir, " belongs to the cluster \"",
+                 identity.cluster_name, "\", not to \"", options.cluster_name, "\"");
+  }
+  if (identity.group_count != options.group_count) {
+    return Error(StatusCode::kInvalidArgument, "group_count is ", options.group_count, ", but ",
+                 options.data_dir, " was made with ", identity.group_count,
+                 ", and a change would move keys between groups");
+  }
+  std::set<NodeId> founders;
+  std::set<NodeId> listed;
+  for (const auto& [node, directory] : identity.roster) founders.insert(node);
+  for (const Member& member : options.members) listed.insert(member.id);
+  if (founders != listed) {
+    return Error(StatusCode::kInvalidArgument, "members lists the nodes ", Join(listed), ", but ",
+                 options.data_dir, " belongs to a cluster founded by ", Join(founders));
+  }
+  return Status::Ok();
+}
+
+}  // namespace
+
+Result<Identity> ClaimIdentity(Log& log, const Options& options, std::uint64_t random) {
+  SYNOD_ASSIGN_OR_RETURN(const auto stored, log.LoadState(kNodeGroup, kIdentityKey));
+  Identity identity;
+  if (stored) {
+    SYNOD_ASSIGN_OR_RETURN(identity, Parse(*stored, options.data_dir));
+    SYNOD_RETURN_IF_ERROR(CheckAgainst(identity, options));
+  } else {
+    identity.node = options.node_id;
+    identity.directory = DirectoryId{random | 1};
+  }
+  identity.cluster_name = options.cluster_name;
+  identity.group_count = options.group_count;
+  ++identity.start_count;
+  identity.longest_pledge = std::max<Duration>(identity.longest_pledge, options.lease);
+  if (options.members.size() == 1) identity.roster = {{identity.node, identity.directory}};
+  SYNOD_RETURN_IF_ERROR(log.Store({IdentityRecord(identity)}));
+  return identity;
+}
+
+Record IdentityRecord(const Identity& identity) {
+  stored::Identity stored;
+  stored.set_format_version(kFormatVersion);
+  stored.set_cluster_name(identity.cluster_name);
+  stored.set_node(identity.node.value());
+  stored.set_directory(identity.directory.value());
+  stored.set_group_count(identity.group_count);
+  stored.set_start_count(identity.start_count);
+  stored.set_longest_pledge_ns(identity.longest_pledge.count());
+  for (const auto& [node, directory] : identity.roster) {
+    stored::Identity::Member* member = stored.add_roster();
+    member->set_node(node.value());
+    member->set_directory(directory.value());
+  }
+  return {RecordKind::kState, kNodeGroup, kIdentityKey, stored.SerializeAsString()};
+}
+
+}  // namespace synod

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "base/reporter.h"
+#include "group/support.h"
+#include "instance/context.h"
+#include "node/event_hub.h"
+#include "node/founding.h"
+#include "node/post_office.h"
+#include "node/release_log.h"
+
+namespace synod {
+
+// Heartbeats between pairs of nodes: who is up, who supports whom, and how to reach them. All
+// groups share this, so an idle group costs nothing. Loop only.
+class Liveness final : public PeerView {
+ public:
+  // Changes `identity` now and then, which TakeIdentityChange reports.
+  Liveness(Identity& identity, const std::vector<NodeId>& members, Duration lease, Time now,
+           PostOffice& post, Support& support, EventHub& events, const Reporter& reporter);
+
+  bool IsUp(NodeId node) const override;
+  bool Supports(const Ballot& ballot) const override;
+  Epoch EpochGivenTo(NodeId master) const override;
+  Epoch EpochGivenBy(NodeId follower) const override;
+
+  // A round calls these in this order. First, whether this node's disk works.
+  void SetDiskWorks(bool works) { disk_works_ = works; }
+
+  // Handles a heartbeat or its reply. False if the envelope is to be ignored.
+  bool Receive(NodeId via, const Envelope& envelope, Time now);
+
+  // Brings the PeerView up to date. True if it has changed.
+  bool Refresh(Time now);
+
+  // From the groups.
+  void Withdraw(NodeId master);
+  void AddRelease(const Release& release);
+  std::uint64_t next_heartbeat() const { return last_heartbeat_ + 1; }
+  void HurryHeartbeat(std::uint64_t number) { wanted_ = std::max(wanted_, number); }
+
+  // Returns when it next has something to send.
+  Time SendHeartbeats(Time now);
+  bool TakeIdentityChange() { return std::exchange(identity_changed_, false); }
+
+  // Only once this node claims no lease any more.
+  void SayGoodbye(Time now);
+
+ private:
+  struct Peer {
+    std::uint64_t start_count = 0;  // The latest heard of. Zero: none since this node started.
+    bool stopped = false;           // That start has said goodbye.
+
+    Epoch epoch_given{};
+    Time supported_until{};
+
+    Support::Pledge pledge{};  // Its support for this node.
+    Duration lease{};          // As it last pledged.
+    Time up_until{};
+    Time direct_until{};
+    std::vector<NodeId> reachable{};
+    std::uint64_t releases_acknowledged = 0;
+
+    // As of the last Refresh.
+    bool up = false;
+    bool supported = true;
+  };
+
+  bool fit() const { return disk_works_ && founding_.founded(); }
+  void OnNewStart(Peer& peer, std::uint64_t start_count, Time now);
+  void OnHeartbeat(NodeId from, NodeId via, const Heartbeat& heartbeat, Time now);
+  void OnReply(NodeId from, NodeId via, const HeartbeatReply& reply);
+  NodeId FindRoute(NodeId to, Time now) const;
+  bool LastHeartbeatAnswered() const;
+  void Hurry(Time now) { hurry_until_ = now + lease_ / 4; }
+  Duration Interval(Time now) const;
+  void Broadcast(Time now, bool stopping);
+
+  Identity& identity_;
+  const Duration lease_;
+  const Time old_pledges_end_;
+  PostOffice& post_;
+  Support& support_;
+  EventHub& events_;
+  const Reporter reporter_;
+  Founding founding_;
+  ReleaseLog releases_;
+  std::map<NodeId, Peer> peers_;
+
+  bool disk_works_ = true;
+  bool was_fit_ = false;
+  bool changed_ = true;
+  bool identity_changed_ = false;
+  std::uint64_t last_heartbeat_ = 0;
+  std::uint64_t wanted_ = 1;
+  Time last_sent_at_{};
+  Time hurry_until_{};  // Heartbeats are more frequent for a while after any news.
+};
+
+}  // namespace synod

@@ -1,0 +1,193 @@
+// A Node on real threads, sockets and files, with the blocking calls.
+#include "synod/pnode.h"
+
+#include <semaphore.h>
+#include <xxhash.h>
+
+#include <atomic>
+#include <mutex>
+#include <random>
+#include <system_error>
+#include <thread>
+
+#include "base/check.h"
+#include "base/text.h"
+#include "network/tcp_transport.h"
+#include "node/check_options.h"
+#include "node/node.h"
+#include "node/threads.h"
+
+namespace synod {
+namespace {
+
+bool OnLibraryThread() { return ThreadPool::CurrentOwner() != nullptr; }
+
+Status WouldDeadlock() {
+  return {StatusCode::kWouldDeadlock,
+          "a callback, listener or state machine made a blocking call; use the async form"};
+}
+
+// Passes `start` a callback, and waits for it.
+template <typename T>
+Result<T> Await(auto start) {
+  if (OnLibraryThread()) return WouldDeadlock();
+  std::optional<Result<T>> result;
+  sem_t ready;  // Unlike a condition variable it needs no lock, which the woken thread would meet.
+  sem_init(&ready, 0, 0);
+  start([&](Result<T> answer) {
+    result.emplace(std::move(answer));
+    sem_post(&ready);
+  });
+  while (sem_wait(&ready) != 0) continue;  // Interrupted by a signal.
+  sem_destroy(&ready);
+  SYNOD_CHECK(result.has_value());
+  return *std::move(result);
+}
+
+}  // namespace
+
+class PNode::Impl {
+ public:
+  explicit Impl(const Options& options)
+      : id_(options.node_id),
+        group_count_(options.group_count),
+        threads_(options.worker_threads, this) {}
+
+  // The node is destroyed only once no thread can run its tasks.
+  ~Impl() { static_cast<void>(Stop()); }
+
+  Status Start(Options options) {
+    const Reporter reporter(options.logger, options.log_level, Text("node ", id_, ": "));
+    SYNOD_ASSIGN_OR_RETURN(transport_,
+                           NewTcpTransport({id_, options.cluster_name, options.members}, reporter));
+    std::random_device entropy;
+    const std::uint64_t seed = std::uint64_t{entropy()} << 32 | entropy();
+    SYNOD_ASSIGN_OR_RETURN(node_,
+                           Node::Open(std::move(options),
+                                      {clock_, *files_, *transport_, threads_.loop, threads_.writer,
+                                       threads_.background, threads_.workers, threads_.notifier,
+                                       threads_.events, LevelDbOpener(), seed}));
+    return Status::Ok();
+  }
+
+  Status Stop() {
+    const std::lock_guard lock(stop_mutex_);
+    if (!node_ || std::exchange(stopped_, true)) return stop_status_;
+    stopper_ = std::this_thread::get_id();
+    node_->Halt();
+    transport_->Stop();
+    threads_.Stop();
+    stop_status_ = node_->Close();
+    stopper_ = std::thread::id();
+    return stop_status_;
+  }
+
+  // Whether Stop would wait for the calling thread.
+  bool InsideCallback() const {
+    return ThreadPool::CurrentOwner() == this || stopper_ == std::this_thread::get_id();
+  }
+
+  NodeId id() const { return id_; }
+  std::uint64_t group_count() const { return group_count_; }
+  Node& node() const { return *node_; }
+
+ private:
+  const NodeId id_;
+  const std::uint64_t group_count_;
+  SystemClock clock_;
+  const std::unique_ptr<FileSystem> files_ = NewPosixFileSystem();
+  Threads threads_;
+  std::unique_ptr<Transport> transport_;
+  std::unique_ptr<Node> node_;
+
+  std::mutex stop_mutex_;
+  bool stopped_ = false;
+  Status stop_status_;
+  std::atomic<std::thread::id> stopper_;  // It runs the callbacks of the calls that it ends.
+};
+
+GroupId GroupOf(std::string_view key, std::uint64_t group_count) {
+  return GroupId{group_count == 0 ? 0 : XXH64(key.data(), key.size(), 0) % group_count};
+}
+
+Result<std::unique_ptr<PNode>> PNode::Start(Options options) {
+  SYNOD_RETURN_IF_ERROR(CheckOptions(options));
+  try {
+    auto impl = std::make_unique<Impl>(options);
+    SYNOD_RETURN_IF_ERROR(impl->Start(std::move(options)));
+    return std::unique_ptr<PNode>(new PNode(std::move(impl)));
+  } catch (const std::system_error& error) {
+    return Error(StatusCode::kIoError, "the system refused a thread or descriptor: ", error.what());
+  }
+}
+
+PNode::PNode(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
+
+PNode::~PNode() {
+  if (impl_->InsideCallback()) {
+    std::thread([impl = std::move(impl_)] {}).detach();
+  } else {
+    static_cast<void>(impl_->Stop());  // While callbacks can still use this object.
+  }
+}
+
+NodeId PNode::id() const { return impl_->id(); }
+std::uint64_t PNode::group_count() const { return impl_->group_count(); }
+GroupId PNode::GroupOf(std::string_view key) const { return synod::GroupOf(key, group_count()); }
+
+Result<Receipt> PNode::Propose(GroupId group, Smid smid, std::string_view value,
+                               const ProposeOptions& options) {
+  return Await<Receipt>(
+      [&](ProposeCallback done) { ProposeAsync(group, smid, value, std::move(done), options); });
+}
+
+void PNode::ProposeAsync(GroupId group, Smid smid, std::string_view value, ProposeCallback done,
+                         const ProposeOptions& options) {
+  impl_->node().Propose(group, smid, value, std::move(done), options);
+}
+
+Result<std::string> PNode::Read(GroupId group, Smid smid, std::string_view query,
+                                const ReadOptions& options) {
+  return Await<std::string>(
+      [&](ReadCallback done) { ReadAsync(group, smid, query, std::move(done), options); });
+}
+
+void PNode::ReadAsync(GroupId group, Smid smid, std::string_view query, ReadCallback done,
+                      const ReadOptions& options) {
+  impl_->node().Query(group, smid, query, std::move(done), options);
+}
+
+Result<std::string> PNode::Visit(GroupId group, Smid smid, Visitor visitor,
+                                 const ReadOptions& options) {
+  return Await<std::string>([&](ReadCallback done) {
+    VisitAsync(group, smid, std::move(visitor), std::move(done), options);
+  });
+}
+
+void PNode::VisitAsync(GroupId group, Smid smid, Visitor visitor, ReadCallback done,
+                       const ReadOptions& options) {
+  impl_->node().Read(group, smid, std::move(visitor), std::move(done), options);
+}
+
+bool PNode::IsMaster(GroupId group, const StatusOptions& /*options*/) const {
+  return impl_->node().IsMaster(group);
+}
+
+Result<GroupStatus> PNode::GetGroupStatus(GroupId group, const StatusOptions& /*options*/) const {
+  return impl_->node().GetGroupStatus(group);
+}
+
+SubscriptionId PNode::Subscribe(EventListener listener, const SubscribeOptions& /*options*/) {
+  return impl_->node().Subscribe(std::move(listener));
+}
+
+void PNode::Unsubscribe(SubscriptionId subscription) {
+  impl_->node().Unsubscribe(subscription, /*wait=*/!OnLibraryThread());
+}
+
+Status PNode::Stop(const StopOptions& /*options*/) {
+  if (OnLibraryThread() || impl_->InsideCallback()) return WouldDeadlock();
+  return impl_->Stop();
+}
+
+}  // namespace synod

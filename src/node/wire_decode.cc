@@ -1,0 +1,158 @@
+#include <array>
+#include <utility>
+
+#include "base/coding.h"
+#include "node/wire.h"
+#include "node/wire.pb.h"
+
+namespace synod {
+namespace {
+
+// Far above any that a node sends. Parsing takes many times an envelope's size in memory.
+constexpr std::size_t kMaxEnvelopeBytes = std::size_t{4} << 20;
+
+class FrameDecoder {
+ public:
+  explicit FrameDecoder(const Bytes& frame) : frame_(frame), rest_(frame.view()) {}
+
+  std::optional<Envelope> Decode() {
+    const auto size = rest_.Fixed<std::uint32_t>();
+    const auto hash = rest_.Fixed<std::uint64_t>();
+    const std::string_view bytes = rest_.Take(size);
+    if (!rest_.ok() || size > kMaxEnvelopeBytes || Hash(bytes) != hash) return std::nullopt;
+
+    alignas(8) std::array<char, 8192> block;
+    google::protobuf::Arena arena(block.data(), block.size());
+    auto& in = *google::protobuf::Arena::CreateMessage<wire::Envelope>(&arena);
+    if (!in.ParseFromArray(bytes.data(), static_cast<int>(size))) return std::nullopt;
+
+    Envelope envelope{NodeId{in.from()}, NodeId{in.to()}, DirectoryId{in.directory()},
+                      in.start_count()};
+    if (in.has_heartbeat()) envelope.heartbeat = Get(in.heartbeat());
+    if (in.has_heartbeat_reply()) envelope.heartbeat_reply = Get(in.heartbeat_reply());
+    envelope.items.reserve(in.messages_size());
+    for (const wire::GroupMessage& message : in.messages()) {
+      std::optional<GroupMessage> known = Get(message);
+      if (!known) break;
+      envelope.items.push_back({GroupId{message.group()}, std::move(*known)});
+    }
+    if (!intact_ || !rest_.ok()) return std::nullopt;
+    return envelope;
+  }
+
+ private:
+  static Ballot Get(const wire::Ballot& in) {
+    return {in.membership_version(), in.round(), NodeId{in.member()}, in.start_count()};
+  }
+
+  static Mark Get(const wire::Mark& in) { return {in.instance(), in.checksum()}; }
+  static ReadId Get(const wire::Read& in) { return {in.start_count(), in.generation()}; }
+
+  Value Get(const wire::Value& in) {
+    Value value(frame_.Slice(rest_.Take(in.size())));
+    intact_ &= value.digest() == in.digest();
+    return value;
+  }
+
+  Heartbeat Get(const wire::Heartbeat& in) {
+    Heartbeat heartbeat{.number = in.number(),
+                        .sent_at = Time(Duration(in.sent_at())),
+                        .fit = in.fit(),
+                        .stopping = in.stopping(),
+                        .founded = in.founded(),
+                        .group_count = in.group_count(),
+                        .released = {in.releases_after(), in.releases_through()}};
+    intact_ &= in.roster_nodes_size() == in.roster_directories_size();
+    for (int i = 0; intact_ && i < in.roster_nodes_size(); ++i) {
+      heartbeat.roster[NodeId{in.roster_nodes(i)}] = DirectoryId{in.roster_directories(i)};
+    }
+    for (const std::uint64_t node : in.reachable()) heartbeat.reachable.emplace_back(node);
+    for (const wire::Release& release : in.releases()) {
+      heartbeat.releases.push_back({GroupId{release.group()}, Get(release.ballot())});
+    }
+    return heartbeat;
+  }
+
+  static HeartbeatReply Get(const wire::HeartbeatReply& in) {
+    return {.start_count = in.start_count(),
+            .number = in.number(),
+            .sent_at = Time(Duration(in.sent_at())),
+            .released = {in.releases_after(), in.releases_through()},
+            .epoch = Epoch{in.epoch()},
+            .pledge = Duration(in.pledge())};
+  }
+
+  Promise Get(const wire::Promise& in) {
+    Promise promise{Get(in.ballot()), in.from(), Get(in.chosen()), {}, in.more()};
+    for (const wire::Vote& vote : in.votes()) {
+      promise.votes.push_back({vote.instance(), Get(vote.ballot()), Get(vote.value())});
+    }
+    return promise;
+  }
+
+  Fetched Get(const wire::Fetched& in) {
+    Fetched page{in.from(), {}, Get(in.chosen())};
+    for (const wire::Value& value : in.values()) page.values.push_back(Get(value));
+    return page;
+  }
+
+  static CanvassReply Get(const wire::CanvassReply& in) {
+    return {in.attempt(), in.willing(), Get(in.promised()), Get(in.chosen())};
+  }
+
+  Accept Get(const wire::Accept& in) {
+    return {Get(in.ballot()), in.instance(), Get(in.value()), Get(in.chosen())};
+  }
+
+  static Accepted Get(const wire::Accepted& in) {
+    return {Get(in.ballot()), in.through(), in.chosen(), Epoch{in.epoch()}, in.missing()};
+  }
+
+  static Announce Get(const wire::Announce& in) {
+    return {Get(in.ballot()), Get(in.chosen()), in.proposed(), in.probe()};
+  }
+
+  std::optional<GroupMessage> Get(const wire::GroupMessage& in) {
+    switch (in.kind_case()) {
+      case wire::GroupMessage::kCanvass:
+        return Message(Canvass{in.canvass().attempt()});
+      case wire::GroupMessage::kCanvassReply:
+        return Message(Get(in.canvass_reply()));
+      case wire::GroupMessage::kPrepare:
+        return Message(Prepare{Get(in.prepare().ballot()), in.prepare().from()});
+      case wire::GroupMessage::kPromise:
+        return Message(Get(in.promise()));
+      case wire::GroupMessage::kAccept:
+        return Message(Get(in.accept()));
+      case wire::GroupMessage::kAccepted:
+        return Message(Get(in.accepted()));
+      case wire::GroupMessage::kAnnounce:
+        return Message(Get(in.announce()));
+      case wire::GroupMessage::kReject:
+        return Message(Reject{Get(in.reject().ballot()), Get(in.reject().promised())});
+      case wire::GroupMessage::kFetch:
+        return Message(Fetch{in.fetch().from()});
+      case wire::GroupMessage::kFetched:
+        return Message(Get(in.fetched()));
+      case wire::GroupMessage::kForward:
+        return Forward{Get(in.forward())};
+      case wire::GroupMessage::kReadRequest:
+        return ReadRequest{Get(in.read_request())};
+      case wire::GroupMessage::kReadReply:
+        return ReadReply{Get(in.read_reply()), in.read_reply().instance()};
+      case wire::GroupMessage::KIND_NOT_SET:
+        break;
+    }
+    return std::nullopt;
+  }
+
+  const Bytes& frame_;
+  Decoder rest_;
+  bool intact_ = true;
+};
+
+}  // namespace
+
+std::optional<Envelope> DecodeFrame(const Bytes& frame) { return FrameDecoder(frame).Decode(); }
+
+}  // namespace synod

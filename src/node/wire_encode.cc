@@ -1,0 +1,207 @@
+#include <array>
+#include <string>
+#include <utility>
+
+#include "base/coding.h"
+#include "node/wire.h"
+#include "node/wire.pb.h"
+
+namespace synod {
+namespace {
+
+// Below this, a copy is cheaper than one more piece for the kernel to gather.
+constexpr std::size_t kCopyBytes = 2048;
+
+class FrameEncoder {
+ public:
+  std::vector<Bytes> Encode(const Envelope& envelope) {
+    alignas(8) std::array<char, 8192> block;
+    google::protobuf::Arena arena(block.data(), block.size());
+    auto& out = *google::protobuf::Arena::CreateMessage<wire::Envelope>(&arena);
+    out.set_from(envelope.from.value());
+    out.set_to(envelope.to.value());
+    out.set_directory(envelope.directory.value());
+    out.set_start_count(envelope.start_count);
+    if (envelope.heartbeat) Put(*envelope.heartbeat, *out.mutable_heartbeat());
+    if (envelope.heartbeat_reply) Put(*envelope.heartbeat_reply, *out.mutable_heartbeat_reply());
+    for (const Envelope::Item& item : envelope.items) {
+      wire::GroupMessage& message = *out.add_messages();
+      message.set_group(item.group.value());
+      Put(item.message, message);
+    }
+    return Assemble(out.SerializeAsString());
+  }
+
+ private:
+  std::vector<Bytes> Assemble(const std::string& envelope) const {
+    std::vector<Bytes> pieces;
+    std::string small;
+    PutFixed(small, static_cast<std::uint32_t>(envelope.size()));
+    PutFixed(small, Hash(envelope));
+    small += envelope;
+    for (const Value* value : values_) {
+      if (value->size() < kCopyBytes) {
+        small += value->view();
+        continue;
+      }
+      if (!small.empty()) pieces.emplace_back(std::exchange(small, {}));
+      pieces.push_back(value->bytes());
+    }
+    if (!small.empty()) pieces.emplace_back(std::move(small));
+    return pieces;
+  }
+
+  static void Put(const Ballot& ballot, wire::Ballot& out) {
+    out.set_membership_version(ballot.membership_version);
+    out.set_round(ballot.round);
+    out.set_member(ballot.member.value());
+    out.set_start_count(ballot.start_count);
+  }
+
+  static void Put(const Mark& mark, wire::Mark& out) {
+    out.set_instance(mark.instance);
+    out.set_checksum(mark.checksum);
+  }
+
+  void Put(const Value& value, wire::Value& out) {
+    out.set_size(value.size());
+    out.set_digest(value.digest());
+    values_.push_back(&value);
+  }
+
+  static void Put(const ReadId& id, wire::Read& out) {
+    out.set_start_count(id.start_count);
+    out.set_generation(id.generation);
+  }
+
+  static void Put(const Heartbeat& heartbeat, wire::Heartbeat& out) {
+    out.set_number(heartbeat.number);
+    out.set_sent_at(heartbeat.sent_at.time_since_epoch().count());
+    out.set_fit(heartbeat.fit);
+    out.set_stopping(heartbeat.stopping);
+    out.set_founded(heartbeat.founded);
+    out.set_group_count(heartbeat.group_count);
+    for (const auto& [node, directory] : heartbeat.roster) {
+      out.add_roster_nodes(node.value());
+      out.add_roster_directories(directory.value());
+    }
+    for (const NodeId node : heartbeat.reachable) out.add_reachable(node.value());
+    out.set_releases_after(heartbeat.released.after);
+    out.set_releases_through(heartbeat.released.through);
+    for (const Release& release : heartbeat.releases) {
+      wire::Release& added = *out.add_releases();
+      added.set_group(release.group.value());
+      Put(release.ballot, *added.mutable_ballot());
+    }
+  }
+
+  static void Put(const HeartbeatReply& reply, wire::HeartbeatReply& out) {
+    out.set_start_count(reply.start_count);
+    out.set_number(reply.number);
+    out.set_sent_at(reply.sent_at.time_since_epoch().count());
+    out.set_releases_after(reply.released.after);
+    out.set_releases_through(reply.released.through);
+    out.set_epoch(reply.epoch.value());
+    out.set_pledge(reply.pledge.count());
+  }
+
+  template <typename... Kinds>
+  void Put(const std::variant<Kinds...>& message, wire::GroupMessage& out) {
+    std::visit([&](const auto& kind) { this->Put(kind, out); }, message);
+  }
+
+  static void Put(const Canvass& canvass, wire::GroupMessage& message) {
+    message.mutable_canvass()->set_attempt(canvass.attempt);
+  }
+
+  static void Put(const CanvassReply& reply, wire::GroupMessage& message) {
+    wire::CanvassReply& out = *message.mutable_canvass_reply();
+    out.set_attempt(reply.attempt);
+    out.set_willing(reply.willing);
+    Put(reply.promised, *out.mutable_promised());
+    Put(reply.chosen, *out.mutable_chosen());
+  }
+
+  static void Put(const Prepare& prepare, wire::GroupMessage& message) {
+    wire::Prepare& out = *message.mutable_prepare();
+    Put(prepare.ballot, *out.mutable_ballot());
+    out.set_from(prepare.from);
+  }
+
+  void Put(const Promise& promise, wire::GroupMessage& message) {
+    wire::Promise& out = *message.mutable_promise();
+    Put(promise.ballot, *out.mutable_ballot());
+    out.set_from(promise.from);
+    Put(promise.chosen, *out.mutable_chosen());
+    for (const Vote& vote : promise.votes) {
+      wire::Vote& added = *out.add_votes();
+      added.set_instance(vote.instance);
+      Put(vote.ballot, *added.mutable_ballot());
+      Put(vote.value, *added.mutable_value());
+    }
+    out.set_more(promise.more);
+  }
+
+  void Put(const Accept& accept, wire::GroupMessage& message) {
+    wire::Accept& out = *message.mutable_accept();
+    Put(accept.ballot, *out.mutable_ballot());
+    out.set_instance(accept.instance);
+    Put(accept.value, *out.mutable_value());
+    Put(accept.chosen, *out.mutable_chosen());
+  }
+
+  static void Put(const Accepted& accepted, wire::GroupMessage& message) {
+    wire::Accepted& out = *message.mutable_accepted();
+    Put(accepted.ballot, *out.mutable_ballot());
+    out.set_through(accepted.through);
+    out.set_chosen(accepted.chosen);
+    out.set_epoch(accepted.epoch.value());
+    out.set_missing(accepted.missing);
+  }
+
+  static void Put(const Announce& announce, wire::GroupMessage& message) {
+    wire::Announce& out = *message.mutable_announce();
+    Put(announce.ballot, *out.mutable_ballot());
+    Put(announce.chosen, *out.mutable_chosen());
+    out.set_proposed(announce.proposed);
+    out.set_probe(announce.probe);
+  }
+
+  static void Put(const Reject& reject, wire::GroupMessage& message) {
+    wire::Reject& out = *message.mutable_reject();
+    Put(reject.ballot, *out.mutable_ballot());
+    Put(reject.promised, *out.mutable_promised());
+  }
+
+  static void Put(const Fetch& fetch, wire::GroupMessage& message) {
+    message.mutable_fetch()->set_from(fetch.from);
+  }
+
+  void Put(const Fetched& page, wire::GroupMessage& message) {
+    wire::Fetched& out = *message.mutable_fetched();
+    out.set_from(page.from);
+    for (const Value& value : page.values) Put(value, *out.add_values());
+    Put(page.chosen, *out.mutable_chosen());
+  }
+
+  void Put(const Forward& forward, wire::GroupMessage& message) {
+    Put(forward.run, *message.mutable_forward());
+  }
+
+  static void Put(const ReadRequest& request, wire::GroupMessage& message) {
+    Put(request.id, *message.mutable_read_request());
+  }
+
+  static void Put(const ReadReply& reply, wire::GroupMessage& message) {
+    Put(reply.id, *message.mutable_read_reply());
+    message.mutable_read_reply()->set_instance(reply.instance);
+  }
+
+  std::vector<const Value*> values_;
+};
+
+}  // namespace
+
+std::vector<Bytes> EncodeFrame(const Envelope& envelope) { return FrameEncoder().Encode(envelope); }
+
+}  // namespace synod

@@ -38,7 +38,7 @@ Result<std::string> ParseValue(std::string_view value) {
 Result<std::string> ParseLine(std::string_view line) {
   if (line.find('\0') != std::string_view::npos) return Invalid("this is not UTF-8 text");
   if (!line.starts_with('-')) return Invalid("expected --name=value, found " + Quote(line));
-  const std::string name(line.substr(0, line.find_first_of("= \t")));
+  std::string name(line.substr(0, line.find_first_of("= \t")));
   std::string_view rest = Trim(line.substr(name.size()));
   if (rest.empty()) {
     // On a command line, such a flag would take the next one as its value.

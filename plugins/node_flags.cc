@@ -9,10 +9,7 @@
 
 namespace {
 
-const synod::Options& Defaults() {
-  static const synod::Options kDefaults;
-  return kDefaults;
-}
+synod::Options Defaults() { return {}; }
 
 }  // namespace
 

@@ -12,6 +12,7 @@
 #include <asio/write.hpp>
 #include <atomic>
 #include <csignal>
+#include <tuple>
 #include <utility>
 
 #include "kv/pipeline.h"
@@ -109,7 +110,7 @@ class Connection final : public Pipeline::Owner, public std::enable_shared_from_
   // Closing with input unread resets the connection, which can destroy the last reply on its way.
   void Finish() {
     asio::error_code ignored;
-    socket_.shutdown(tcp::socket::shutdown_send, ignored);
+    std::ignore = socket_.shutdown(tcp::socket::shutdown_send, ignored);
     linger_.expires_after(kLinger);
     linger_.async_wait([self = shared_from_this()](asio::error_code) { self->Close(); });
     Discard();
@@ -124,7 +125,7 @@ class Connection final : public Pipeline::Owner, public std::enable_shared_from_
 
   void Close() {
     asio::error_code ignored;
-    socket_.close(ignored);
+    std::ignore = socket_.close(ignored);
     linger_.cancel();
   }
 
@@ -187,8 +188,8 @@ class AsioServer final : public Server {
       socket.send(asio::buffer(ErrorReply("ERR max number of clients reached")), 0, ignored);
       return;
     }
-    socket.set_option(tcp::no_delay(true), ignored);
-    socket.set_option(tcp::socket::keep_alive(true), ignored);
+    std::ignore = socket.set_option(tcp::no_delay(true), ignored);
+    std::ignore = socket.set_option(tcp::socket::keep_alive(true), ignored);
     std::make_shared<Connection>(std::move(socket), Pipeline(node, options_.timeout), clients_)
         ->Pump();
   }

@@ -1,0 +1,15 @@
+// What the benchmark and its nodes send each other, as lines of JSON.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "bench/load.h"
+
+namespace bench {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ledger, count, digest)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Histogram, counts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, groups, callers, blocking, value_bytes, seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tally, acknowledged, latencies, failure, began, ended)
+
+}  // namespace bench

@@ -1,0 +1,212 @@
+// Processes that are killed, and the syncs that make that safe.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <list>
+#include <set>
+#include <sstream>
+#include <thread>
+
+#include "cluster/client.h"
+#include "cluster/kv_cluster.h"
+
+namespace synod::test {
+namespace {
+
+// Increments one key and appends numbers to another, through one node, and notes the outcomes.
+class Writer {
+ public:
+  Writer(int port, int name)
+      : counter_("counter" + std::to_string(name)),
+        list_("list" + std::to_string(name)),
+        thread_([this, port](const std::stop_token& stop) { Run(port, stop); }) {}
+
+  int acknowledged() const { return increments_; }
+
+  void Stop() { thread_ = {}; }
+
+  void Check(Client& client) const {
+    const int count = std::stoi(client.Call({"GET", counter_}).substr(1));
+    EXPECT_GE(count, last_count_) << counter_ << " lost an increment";
+    EXPECT_LE(count, increments_ + unknown_increments_) << counter_ << " had one twice";
+
+    std::vector<int> certain;
+    std::set<int> unseen = unknown_appends_;
+    std::istringstream stored(client.Call({"GET", list_}).substr(1));
+    for (int number = 0; stored >> number;) {
+      if (unseen.erase(number) == 0) certain.push_back(number);
+    }
+    EXPECT_EQ(certain, appends_) << list_;
+  }
+
+ private:
+  static bool IsUnknown(const std::string& reply) {
+    return !reply.starts_with(':') && !reply.starts_with("-ERR");
+  }
+
+  void Run(int port, const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      Client client(port);
+      while (!stop.stop_requested() && client.connected() && Increment(client) && Append(client)) {
+      }
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    }
+  }
+
+  bool Increment(Client& client) {
+    const std::string reply = client.Call({"INCR", counter_});
+    if (IsUnknown(reply)) ++unknown_increments_;
+    if (!reply.starts_with(':')) return false;
+    const int count = std::stoi(reply.substr(1));
+    EXPECT_GT(count, last_count_) << counter_ << " lost an increment";
+    EXPECT_LE(count, ++increments_ + unknown_increments_) << counter_ << " had one twice";
+    last_count_ = count;
+    return true;
+  }
+
+  bool Append(Client& client) {
+    const std::string reply = client.Call({"APPEND", list_, std::to_string(++number_) + ' '});
+    if (IsUnknown(reply)) unknown_appends_.insert(number_);
+    if (!reply.starts_with(':')) return false;
+    appends_.push_back(number_);
+    return true;
+  }
+
+  std::string counter_;
+  std::atomic<int> increments_ = 0;
+  int unknown_increments_ = 0;
+  int last_count_ = 0;
+
+  std::string list_;
+  int number_ = 0;
+  std::vector<int> appends_;
+  std::set<int> unknown_appends_;
+
+  std::jthread thread_;
+};
+
+class KillTest : public testing::Test {
+ protected:
+  static constexpr int kWritersPerNode = 3;
+
+  void SetUp() override {
+    cluster_.StartAll();
+    for (int i = 0; i < 3 * kWritersPerNode; ++i)
+      writers_.emplace_back(cluster_.port(i % 3 + 1), i);
+  }
+
+  // Waits until each writer on a live node has had more writes acknowledged.
+  bool WritesGoOn(int dead_node = 0) {
+    int index = 0;
+    return std::ranges::all_of(writers_, [&](const Writer& writer) {
+      const int goal = writer.acknowledged() + 10;
+      return index++ % 3 + 1 == dead_node ||
+             Eventually([&] { return writer.acknowledged() >= goal; });
+    });
+  }
+
+  void CheckEveryNode() {
+    for (Writer& writer : writers_) writer.Stop();
+    for (int id = 1; id <= 3; ++id) {
+      Client client(cluster_.port(id));
+      for (const Writer& writer : writers_) writer.Check(client);
+    }
+  }
+
+  KvCluster cluster_{3, 8};
+  std::list<Writer> writers_;
+};
+
+TEST_F(KillTest, OneNodeAtATime) {
+  ASSERT_TRUE(WritesGoOn());
+  for (int round = 0; round < 2; ++round) {
+    const int master = cluster_.AwaitMasters(1);
+    cluster_.Kill({master});
+    ASSERT_TRUE(WritesGoOn(master));
+    cluster_.Start(master);
+    ASSERT_TRUE(WritesGoOn());
+  }
+  CheckEveryNode();
+}
+
+TEST_F(KillTest, AllNodesAtOnce) {
+  ASSERT_TRUE(WritesGoOn());
+  for (int round = 0; round < 2; ++round) {
+    cluster_.Kill({1, 2, 3});
+    cluster_.StartAll();
+    ASSERT_TRUE(WritesGoOn());
+  }
+  CheckEveryNode();
+}
+
+TEST(MinorityTest, AnswersNoReadAndErrsHonestly) {
+  KvCluster cluster(3, 1, {"--timeout_ms=500"});
+  cluster.StartAll();
+  const int master = cluster.AwaitMasters(1);
+  cluster.Kill({master % 3 + 1, (master + 1) % 3 + 1});
+  Client client(cluster.port(master));
+  const std::string first = client.Call({"SET", "first", "v"});
+  EXPECT_THAT(client.Call({"GET", "first"}), testing::StartsWith("-ERR the read failed"));
+  const std::string second = client.Call({"SET", "second", "v"});
+
+  cluster.Start(master % 3 + 1);
+  ASSERT_TRUE(Eventually([&] { return client.Call({"SET", "other", "v"}) == "+OK"; }));
+  for (const auto& [key, reply] : {std::pair{"first", first}, std::pair{"second", second}}) {
+    if (reply.starts_with("-UNKNOWN ")) continue;
+    EXPECT_THAT(reply, testing::StartsWith("-ERR "));
+    std::string value;
+    ASSERT_TRUE(Eventually([&] { return !(value = client.Call({"GET", key})).starts_with('-'); }));
+    EXPECT_EQ(value, "(nil)");
+  }
+}
+
+// The "calls" of the last row of `strace -c -U calls`.
+int TotalCalls(const std::filesystem::path& summary) {
+  std::string text;
+  EXPECT_TRUE(Eventually([&] { return (text = ReadFile(summary)).ends_with("total\n"); })) << text;
+  return std::stoi(text.substr(text.rfind('\n', text.size() - 2)));
+}
+
+TEST(SyncTest, BusyGroupsShareTheirSyncs) {
+  constexpr int kGroups = 100;
+  constexpr int kRounds = 150;
+  KvCluster cluster(3, kGroups);
+  const auto summary = [&](int id) { return cluster.directory() / ("syncs" + std::to_string(id)); };
+  for (int id = 1; id <= 3; ++id) {
+    // LeakSanitizer cannot run under ptrace. The delay makes the result the same on any disk.
+    cluster.Start(id, {"strace", "-D", "-f", "--seccomp-bpf", "-c", "-U", "calls", "-o",
+                       summary(id), "-E", "LSAN_OPTIONS=detect_leaks=0", "-e",
+                       "trace=fsync,fdatasync", "-e", "inject=fsync,fdatasync:delay_exit=5ms"});
+  }
+  cluster.AwaitMasters(1);
+
+  std::vector<std::pair<Client, std::string>> clients;
+  clients.reserve(kGroups);
+  for (int group = 0; group < kGroups; ++group) {
+    clients.emplace_back(Client(cluster.port(group % 3 + 1)),
+                         Client::Encode({"INCR", cluster.KeyIn(group)}));
+  }
+  for (int round = 1; round <= kRounds; ++round) {
+    for (auto& [client, command] : clients) client.Send(command);
+    for (auto& [client, command] : clients)
+      ASSERT_EQ(client.Receive(), ':' + std::to_string(round));
+  }
+
+  int all_syncs = 0;
+  for (int id = 1; id <= 3; ++id) {
+    cluster.Stop(id, SIGTERM);
+    const int syncs = TotalCalls(summary(id));
+    EXPECT_LT(syncs, kGroups * kRounds / 5) << "node " << id;
+    all_syncs += syncs;
+  }
+  // A round begins after the last has ended, so each needs new syncs on two nodes.
+  EXPECT_GE(all_syncs, 2 * kRounds);
+  RecordProperty("syncs", all_syncs);
+}
+
+}  // namespace
+}  // namespace synod::test

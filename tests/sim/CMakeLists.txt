@@ -3,8 +3,6 @@ add_library(synod_simulator STATIC
   world.cc)
 target_compile_options(synod_simulator PRIVATE -O2)
 target_link_libraries(synod_simulator PUBLIC synod_test_support synod::synod)
-# One translation unit, since each would otherwise compile the same headers again.
-set_target_properties(synod_simulator PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 add_executable(synod-sim main.cc)
 target_link_libraries(synod-sim PRIVATE synod_simulator)

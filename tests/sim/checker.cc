@@ -127,8 +127,9 @@ void Checker::OnMaster(NodeId node, GroupId group, Term term) {
 
 void Checker::OnTermOwner(NodeId node, GroupId group, Term term) {
   const NodeId owner = groups_[group].owners.emplace(term, node).first->second;
-  Require(term != Term{} && owner == node, "term ", term, " of group ", group,
-          " belongs to both node ", owner, " and node ", node);
+  Require(term != Term{}, "node ", node, " is master of group ", group, " and reports no term");
+  Require(owner == node, "term ", term, " of group ", group, " belongs to both node ", owner,
+          " and node ", node);
 }
 
 void Checker::OnExit(NodeId node, bool crashed) {

@@ -12,6 +12,7 @@ void Clients::Burst() {
   Random& random = cluster_.world().random();
   Host& host = cluster_[random.OneOf(cluster_.nodes())];
   const GroupId group = random.OneOf(cluster_.groups());
+  if (host.running()) terms_[group] = host.StatusOf(group).term;
   for (int calls = random.OneOf({1, 1, 1, 1, 2, 3, 12}); calls > 0 && host.running(); --calls) {
     MakeCall(host, group);
   }
@@ -35,8 +36,7 @@ void Clients::MakeCall(Host& host, GroupId group) {
   }
   call.value_bytes = random.Chance(0.03) ? random.Below(20'000) : random.OneOf({0, 8, 8, 40, 300});
   call.with_context = random.Chance(0.5);
-  if (random.Chance(0.15))
-    call.if_term = random.Chance(0.5) ? last.term : host.StatusOf(group).term;
+  if (random.Chance(0.15)) call.if_term = random.Chance(0.5) ? last.term : terms_[group];
   host.Propose(call, then);
 }
 

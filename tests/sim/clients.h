@@ -24,6 +24,7 @@ class Clients {
   const Duration gap_;
   bool active_ = false;
   std::map<GroupId, Receipt> last_receipts_;
+  std::map<GroupId, Term> terms_;  // As some node last reported them.
 };
 
 }  // namespace synod::sim

@@ -81,8 +81,8 @@ void Host::Stop() {
   process_->Resume();
   node_->Halt();
   transport_->Stop();
-  for (SimExecutor* executor : {&process_->loop, &process_->writer, &process_->background,
-                                &process_->workers, &process_->notifier, &process_->events}) {
+  for (SimExecutor* executor : {&process_->loop, &process_->workers, &process_->events,
+                                &process_->writer, &process_->background, &process_->notifier}) {
     executor->Stop();
   }
   const Status closed = node_->Close();

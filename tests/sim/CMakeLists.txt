@@ -1,12 +1,16 @@
 add_library(synod_simulator STATIC
   checker.cc clients.cc cluster.cc faults.cc host.cc network.cc process.cc progress.cc run.cc
   world.cc)
-target_compile_options(synod_simulator PRIVATE -O2)
 target_link_libraries(synod_simulator PUBLIC synod_test_support synod::synod)
 
 add_executable(synod-sim main.cc)
 target_link_libraries(synod-sim PRIVATE synod_simulator)
 set_target_properties(synod-sim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# The seeds spend their time in these.
+foreach(target synod_simulator synod-sim synod_test_support)
+  target_compile_options(${target} PRIVATE -O2)
+endforeach()
 
 synod_add_test(sim_test
   SOURCES checker_test.cc run_test.cc scenario_test.cc

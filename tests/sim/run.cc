@@ -86,6 +86,10 @@ void Simulate(Cluster& cluster) {
   faults.Stop();
 
   if (random.Chance(0.5)) clients.Stop();
+  // Pages of one value or so catch up no faster than clients write, so their load has to end.
+  if (cluster.config().tuning.page_bytes < 1000) {
+    world.Schedule(10 * cluster.lease(), [&clients] { clients.Stop(); });
+  }
   if (founded && cluster.nodes().size() > 2 && random.Chance(0.5)) {
     world.Count("majority healed first");
     const std::vector<NodeId> majority = ChooseMajority(cluster);

@@ -1,0 +1,106 @@
+// The bytes that a node stores and sends.
+#include <gmock/gmock.h>
+
+#include "group/batch.h"
+#include "node/group_records.h"
+#include "node/wire.h"
+
+namespace synod {
+namespace {
+
+using std::string_literals::operator""s;
+
+constexpr Ballot kBallot{1, 300, NodeId{2}, 7};
+constexpr Mark kMark{5, 0x0102030405060708};
+constexpr WallTime kTime{std::chrono::nanoseconds(0x0a0b)};
+
+TEST(StoredFormat, BatchesAreFixed) {
+  EXPECT_EQ(EncodeTermRecord(kTime, kBallot), "\x02\x0b\x0a\0\0\0\0\0\0\x01\xac\x02\x02\x07"s);
+
+  const std::string entries =
+      EncodeEntry({Smid{9}, {}, "hi"}) + EncodeEntry({Smid{1}, Term{4}, ""});
+  std::string bytes = StartBatch(kTime);
+  PutRunHeader(bytes, {NodeId{3}, 2, 10, 11, 2}, entries.size());
+  bytes += entries;
+  EXPECT_EQ(bytes, "\x01\x0b\x0a\0\0\0\0\0\0\x03\x02\x0a\x0b\x02\x07\x09\x04hi\x01\x01\x04"s);
+
+  const Batch batch = ParseBatch(bytes).value_or(Batch{});
+  EXPECT_EQ(batch.time, kTime);
+  ASSERT_EQ(batch.runs.size(), 1);
+  EXPECT_EQ(batch.runs[0].floor, 10);
+  EXPECT_EQ(batch.runs[0].entries, entries);
+  EXPECT_FALSE(ParseBatch(bytes.substr(0, bytes.size() - 1)));
+  EXPECT_FALSE(ParseBatch("\x7f" + bytes.substr(1)));
+}
+
+TEST(StoredFormat, RecordsAreFixed) {
+  Output output;
+  output.promise = kBallot;
+  output.votes = {{6, kBallot, Value("v"s)}};
+  output.mark = kMark;
+  std::vector<Record> records;
+  TakeRecords(GroupId{1}, output, records);
+  const auto is = [](RecordKind kind, std::uint64_t key, const std::string& meta) {
+    return testing::FieldsAre(kind, GroupId{1}, key, meta, testing::_);
+  };
+  EXPECT_THAT(records, testing::ElementsAre(
+                           is(RecordKind::kState, 1, "\x01\xac\x02\x02\x07"),
+                           is(RecordKind::kEntry, 6, "\x01\xac\x02\x02\x07"),
+                           is(RecordKind::kState, 2, "\x05\x08\x07\x06\x05\x04\x03\x02\x01")));
+}
+
+std::string Frame(const Envelope& envelope) {
+  std::string frame;
+  for (const Bytes& piece : EncodeFrame(envelope)) frame += piece.view();
+  return frame;
+}
+
+Envelope OneOfEverything() {
+  const Value small("small"s);
+  const Value large(std::string(3000, 'L'));
+  Envelope envelope{NodeId{1}, NodeId{2}, DirectoryId{3}, 4};
+  envelope.heartbeat = {1,
+                        Time(Duration(2)),
+                        true,
+                        true,
+                        true,
+                        3,
+                        {{NodeId{4}, DirectoryId{5}}},
+                        {NodeId{6}},
+                        {7, 8},
+                        {{GroupId{9}, kBallot}}};
+  envelope.heartbeat_reply = {1, 2, Time(Duration(3)), {4, 5}, Epoch{6}, Duration(7)};
+  for (const GroupMessage& message : std::vector<GroupMessage>{
+           Canvass{1}, CanvassReply{1, true, kBallot, kMark}, Prepare{kBallot, 2},
+           Promise{kBallot, 2, kMark, {{6, kBallot, small}, {7, kBallot, Value()}}, true},
+           Accept{kBallot, 6, large, kMark}, Accepted{kBallot, 6, 5, Epoch{4}, true},
+           Announce{kBallot, kMark, 6, true}, Reject{kBallot, kBallot}, Fetch{3},
+           Fetched{3, {large, small}, kMark}, Forward{small}, ReadRequest{{1, 2}},
+           ReadReply{{1, 2}, 3}}) {
+    envelope.items.push_back({GroupId{envelope.items.size()}, message});
+  }
+  return envelope;
+}
+
+TEST(Wire, CarriesEveryMessage) {
+  const Envelope sent = OneOfEverything();
+  const Envelope received = DecodeFrame(Bytes(Frame(sent))).value_or(Envelope{});
+  ASSERT_EQ(received.items.size(), sent.items.size());
+  EXPECT_EQ(Frame(received), Frame(sent));
+  const auto& accept = std::get<Accept>(std::get<Message>(received.items[4].message));
+  EXPECT_EQ(accept.ballot, kBallot);
+  EXPECT_EQ(accept.value.view(), std::string(3000, 'L'));
+}
+
+TEST(Wire, RefusesAnyCutOrChangedByte) {
+  const std::string frame = Frame(OneOfEverything());
+  for (std::size_t at = 0; at < frame.size(); ++at) {
+    std::string changed = frame;
+    changed[at] ^= 0x10;
+    ASSERT_FALSE(DecodeFrame(Bytes(changed))) << at;
+    ASSERT_FALSE(DecodeFrame(Bytes(frame.substr(0, at)))) << at;
+  }
+}
+
+}  // namespace
+}  // namespace synod

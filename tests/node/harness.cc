@@ -1,0 +1,90 @@
+#include "node/harness.h"
+
+#include <cstdlib>
+#include <filesystem>
+#include <stdexcept>
+#include <thread>
+
+#include "support/free_port.h"
+
+namespace synod::test {
+
+bool Eventually(const std::function<bool()>& condition) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return true;
+}
+
+Result<std::string> Journal::Execute(const Command& command) {
+  if (Status status = hook_ ? hook_(command) : Status::Ok(); !status.ok()) return status;
+  text_ += command.value;
+  return std::to_string(text_.size());
+}
+
+void RecordingLogger::Log(LogLevel /*level*/, std::string_view message) {
+  const std::lock_guard lock(mutex_);
+  lines_.append(message).push_back('\n');
+}
+
+bool RecordingLogger::Said(std::string_view text) const {
+  const std::lock_guard lock(mutex_);
+  return lines_.find(text) != std::string::npos;
+}
+
+Cluster::Cluster(int size, const Journal::Hook& hook)
+    : directory_(testing::TempDir() + "synod-node-XXXXXX"), options_(size), nodes_(size) {
+  if (mkdtemp(directory_.data()) == nullptr) throw std::runtime_error("no temporary directory");
+  std::vector<Member> members;
+  for (const int port : FreePorts(size)) {
+    members.push_back({NodeId{members.size() + 1}, "127.0.0.1:" + std::to_string(port)});
+  }
+  for (int id = 1; id <= size; ++id) {
+    Options& node = options(id);
+    node.node_id = NodeId{id};
+    node.members = members;
+    node.data_dir = directory_ + "/data/" + std::to_string(id);
+    node.segment_bytes = 1 << 20;
+    node.limits.max_wait = std::chrono::minutes(1);  // The machine may be very busy.
+    node.logger = logger_;
+    node.RegisterStateMachine(kJournal,
+                              [hook](GroupId) { return std::make_unique<Journal>(hook); });
+  }
+}
+
+Cluster::~Cluster() {
+  nodes_.clear();
+  std::error_code ignored;
+  std::filesystem::remove_all(directory_, ignored);
+}
+
+void Cluster::Configure(const std::function<void(Options&)>& change) {
+  for (Options& options : options_) change(options);
+}
+
+PNode& Cluster::Start(int id) {
+  Result<std::unique_ptr<PNode>> started = PNode::Start(options(id));
+  if (!started.ok()) throw std::runtime_error(started.status().ToString());
+  nodes_.at(id - 1) = std::move(started).value();
+  return node(id);
+}
+
+void Cluster::StartAll() {
+  for (const Options& options : options_) Start(static_cast<int>(options.node_id.value()));
+}
+
+int Cluster::AwaitMaster(GroupId group) {
+  int master = 0;
+  const bool found = Eventually([&] {
+    for (const std::unique_ptr<PNode>& node : nodes_) {
+      if (node && node->IsMaster(group)) master = static_cast<int>(node->id().value());
+    }
+    return master != 0;
+  });
+  if (!found) throw std::runtime_error("no master");
+  return master;
+}
+
+}  // namespace synod::test

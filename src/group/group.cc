@@ -154,12 +154,13 @@ void Group::SendProposals(Time now) {
   for (bool full = true; full && (committer_.Poll() || io_loop_.has_runs());) {
     if (!master_ || (leading && !instance_.CanPropose()) || !host.MayPropose(id_)) return;
     std::string bytes = leading ? StartBatch(context_.clock.WallTime()) : std::string();
+    const std::size_t limit = bytes.size() + context_.batch_bytes;
     // This node's callers and the other nodes' take turns to go first.
     own_first_ = !own_first_;
     if (own_first_) committer_.AppendRun(bytes, now);
-    io_loop_.MoveRunsTo(bytes);
-    if (!own_first_ && bytes.size() < context_.batch_bytes) committer_.AppendRun(bytes, now);
-    full = bytes.size() >= context_.batch_bytes;
+    io_loop_.MoveRunsTo(bytes, limit);
+    if (!own_first_ && bytes.size() < limit) committer_.AppendRun(bytes, now);
+    full = bytes.size() >= limit;
     host.CountProposed(bytes.size());
     if (leading) {
       instance_.Propose(Value(std::move(bytes)), now);

@@ -18,11 +18,11 @@ void Group::Read(PendingRead read, Consistency consistency) {
   if (confirmed) applier_.Schedule();
 }
 
+// A term is published once its record is executed, so this agrees with the status and the events.
 bool Group::IsMaster() const {
-  const Applier::Progress progress = applier_.progress();
+  if (!applier_.progress().stopped.ok()) return false;
   const std::lock_guard lock(mutex_);
-  return published_.own_term != 0 && progress.term == Term{published_.own_term} &&
-         progress.stopped.ok() &&
+  return published_.own_term != 0 && published_.term == Term{published_.own_term} &&
          context_.support.HoldsLease(published_.followers, context_.clock.Now());
 }
 

@@ -43,9 +43,9 @@ void IOLoop::AddRun(const Value& run) {
   if (context_.forwarded.TryTake(Cost(run.bytes()))) runs_.push_back(run.bytes());
 }
 
-void IOLoop::MoveRunsTo(std::string& batch) {
+void IOLoop::MoveRunsTo(std::string& batch, std::size_t limit) {
   auto run = runs_.begin();
-  for (; run != runs_.end() && batch.size() < context_.batch_bytes; ++run) {
+  for (; run != runs_.end() && batch.size() < limit; ++run) {
     batch += run->view();
     context_.forwarded.Return(Cost(*run));
   }

@@ -36,7 +36,7 @@ class IOLoop {
   // Runs that other nodes have forwarded to this master.
   void AddRun(const Value& run);
   bool has_runs() const { return !runs_.empty(); }
-  void MoveRunsTo(std::string& batch);
+  void MoveRunsTo(std::string& batch, std::size_t limit);  // While it is shorter than `limit`.
   void DropRuns();
 
   void DropDeferred();

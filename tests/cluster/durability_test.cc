@@ -101,11 +101,14 @@ class KillTest : public testing::Test {
 
   // Waits until each writer on a live node has had more writes acknowledged.
   bool WritesGoOn(int dead_node = 0) {
+    std::vector<std::pair<const Writer*, int>> goals;
     int index = 0;
-    return std::ranges::all_of(writers_, [&](const Writer& writer) {
-      const int goal = writer.acknowledged() + 10;
-      return index++ % 3 + 1 == dead_node ||
-             Eventually([&] { return writer.acknowledged() >= goal; });
+    for (const Writer& writer : writers_) {
+      if (index++ % 3 + 1 != dead_node) goals.emplace_back(&writer, writer.acknowledged() + 20);
+    }
+    return Eventually([&] {
+      return std::ranges::all_of(
+          goals, [](const auto& goal) { return goal.first->acknowledged() >= goal.second; });
     });
   }
 

@@ -14,7 +14,7 @@ void MoveAPacket(Script& s, std::mt19937_64& random) {
   if (network.empty()) return;
   const std::size_t among = random() % 4 == 0 ? network.size() : 1;
   const auto found = network.begin() + static_cast<std::ptrdiff_t>(random() % among);
-  const Script::Packet packet = *found;
+  const Script::Packet packet = *found;  // NOLINT(*-unnecessary-copy-*): it may be erased next.
   if (random() % 10 != 0) network.erase(found);
   if (random() % 8 != 0) s.Receive(packet.from, packet.to, packet.message);
 }

@@ -10,13 +10,13 @@ std::string EncodeHeader(BatchKind kind, WallTime time) {
   return out;
 }
 
+}  // namespace
+
 Run TakeRun(Decoder& in) {
   Run run{NodeId{in.Varint()}, in.Varint(), in.Varint(), in.Varint(), in.Varint()};
   run.entries = in.Take(in.Varint());
   return run;
 }
-
-}  // namespace
 
 void PutBallot(std::string& out, const Ballot& ballot) {
   PutVarint(out, ballot.membership_version);

@@ -52,6 +52,7 @@ Entry TakeEntry(Decoder& in);
 
 // To be followed by `entry_bytes` of encoded entries. Ignores `run.entries`.
 void PutRunHeader(std::string& out, const Run& run, std::size_t entry_bytes);
+Run TakeRun(Decoder& in);
 
 // To be followed by runs.
 std::string StartBatch(WallTime time);

@@ -2,11 +2,13 @@
 
 #include <utility>
 
+#include "group/batch.h"
+
 namespace synod {
 namespace {
 
 std::size_t Cost(const Accept& accept) { return 2 * sizeof(Accept) + accept.value.size(); }
-std::size_t Cost(const Bytes& run) { return 2 * sizeof(Bytes) + run.size(); }
+std::size_t Cost(const Bytes& run) { return 4 * sizeof(Bytes) + run.size(); }
 
 }  // namespace
 
@@ -39,21 +41,31 @@ Accept IOLoop::PopDeferred() {
   return accept;
 }
 
-void IOLoop::AddRun(const Value& run) {
-  if (context_.forwarded.TryTake(Cost(run.bytes()))) runs_.push_back(run.bytes());
+// If resends queued up behind the runs that they repeat, a slow master would cause more resends,
+// and those would make it slower still. So a resend takes the place of its earlier copy.
+void IOLoop::AddRun(const Value& value) {
+  Decoder in(value.view());
+  const Run run = TakeRun(in);
+  if (!in.finished() || !context_.forwarded.TryTake(Cost(value.bytes()))) return;
+  const auto [place, added] = runs_.try_emplace({run.origin, run.start_count, run.first});
+  if (!added) context_.forwarded.Return(Cost(place->second));
+  place->second = value.bytes();
 }
 
+// The nodes take turns, and each one's runs go in order.
 void IOLoop::MoveRunsTo(std::string& batch, std::size_t limit) {
-  auto run = runs_.begin();
-  for (; run != runs_.end() && batch.size() < limit; ++run) {
-    batch += run->view();
-    context_.forwarded.Return(Cost(*run));
+  while (!runs_.empty() && batch.size() < limit) {
+    auto run = runs_.lower_bound({NodeId{last_origin_.value() + 1}, 0, 0});
+    if (run == runs_.end()) run = runs_.begin();
+    last_origin_ = std::get<NodeId>(run->first);
+    batch += run->second.view();
+    context_.forwarded.Return(Cost(run->second));
+    runs_.erase(run);
   }
-  runs_.erase(runs_.begin(), run);
 }
 
 void IOLoop::DropRuns() {
-  for (const Bytes& run : runs_) context_.forwarded.Return(Cost(run));
+  for (const auto& [key, run] : runs_) context_.forwarded.Return(Cost(run));
   runs_.clear();
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "group/host.h"
@@ -34,7 +35,7 @@ class IOLoop {
   std::optional<Accept> TakeDeferred(InstanceId through);
 
   // Runs that other nodes have forwarded to this master.
-  void AddRun(const Value& run);
+  void AddRun(const Value& value);
   bool has_runs() const { return !runs_.empty(); }
   void MoveRunsTo(std::string& batch, std::size_t limit);  // While it is shorter than `limit`.
   void DropRuns();
@@ -48,7 +49,9 @@ class IOLoop {
   std::vector<Incoming> messages_;
   std::map<InstanceId, Accept> deferred_;
   std::size_t deferred_bytes_ = 0;
-  std::vector<Bytes> runs_;
+  // By origin, start count and first sequence number.
+  std::map<std::tuple<NodeId, std::uint64_t, std::uint64_t>, Bytes> runs_;
+  NodeId last_origin_;
 };
 
 }  // namespace synod

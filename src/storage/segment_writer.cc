@@ -1,5 +1,6 @@
 #include "storage/segment_writer.h"
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 
@@ -9,6 +10,7 @@ namespace synod::storage {
 namespace {
 
 constexpr std::size_t kIdleBufferBytes = std::size_t{1} << 20;
+constexpr std::size_t kZeroStrideBytes = std::size_t{1} << 20;
 constexpr Duration kWarningInterval = std::chrono::seconds(10);
 
 }  // namespace
@@ -16,6 +18,7 @@ constexpr Duration kWarningInterval = std::chrono::seconds(10);
 void SegmentWriter::Start(NewSegment segment, LogPosition end) {
   current_ = std::move(segment);
   offset_ = 0;
+  written_ = 0;
   end_ = end;
   end_of_previous_segment_ = end;
 }
@@ -34,17 +37,29 @@ Result<LogPosition> SegmentWriter::Write(std::span<const Record> records) {
 
   const Time start = environment_.clock.Now();
   const LogPosition at{current_.sequence, offset_};
-  const std::span<char> bytes = Buffer(WriteSize(EncodedSize(records)));
-  EncodeWrite(salt_, at, end_, records, bytes);
+  const std::size_t size = WriteSize(EncodedSize(records));
+  const std::span<char> bytes = Buffer(size + ZerosAfter(size));
+  EncodeWrite(salt_, at, end_, records, bytes.first(size));
+  std::ranges::fill(bytes.subspan(size), 0);
   busy_since_.store(start, std::memory_order_relaxed);
   const Status status = WriteAndSync({bytes.data(), bytes.size()});
   busy_since_.store(kNever, std::memory_order_relaxed);
   WarnIfSlow(start, bytes.size());
   SYNOD_RETURN_IF_ERROR(status);
 
-  offset_ += bytes.size();
+  written_ = std::max(written_, offset_ + bytes.size());
+  offset_ += size;
   end_ = {current_.sequence, offset_};
   return at;
+}
+
+// The first write to an allocated block changes the file's metadata, which doubles the cost of its
+// sync. So a small write pays that once for the many that will follow it.
+std::size_t SegmentWriter::ZerosAfter(std::size_t size) const {
+  const std::uint64_t end = offset_ + size;
+  const std::uint64_t stride = std::min<std::uint64_t>(kZeroStrideBytes, current_.size / 64);
+  if (end <= written_ || end >= current_.size || size > stride / 8) return 0;
+  return std::min(RoundUpToBlocks(stride), current_.size - offset_) - size;
 }
 
 Status SegmentWriter::ForceSync() {

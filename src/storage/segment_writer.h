@@ -46,6 +46,7 @@ class SegmentWriter {
     std::array<char, kBlockBytes> bytes;
   };
 
+  std::size_t ZerosAfter(std::size_t size) const;
   std::span<char> Buffer(std::size_t size);
   Status WriteAndSync(std::string_view bytes);
   void WarnIfSlow(Time start, std::size_t bytes);
@@ -56,7 +57,8 @@ class SegmentWriter {
 
   NewSegment current_;
   NewSegment next_;
-  std::uint64_t offset_ = 0;  // Of the next write in `current_`.
+  std::uint64_t offset_ = 0;   // Of the next write in `current_`.
+  std::uint64_t written_ = 0;  // Its blocks up to here have been written, if only with zeros.
   LogPosition end_;
   LogPosition end_of_previous_segment_;
 

@@ -17,6 +17,7 @@ enum class EventKind : std::uint8_t {
   kPeerUp,             // `node` answers heartbeats and can vote.
   kPeerDown,           // `node` does not.
   kGroupStopped,       // `group` has stopped on this node, because of `status`.
+  kStateRestored,      // The state machines of `group` were restored to the end of `instance`.
 };
 
 // Events describe the recent past. Ask PNode::IsMaster before acting as a master.
@@ -27,6 +28,7 @@ struct Event {
   Term term{};
   std::vector<NodeId> members{};
   Status status{};
+  std::uint64_t instance = 0;
 };
 
 using EventListener = Function<void(const Event&)>;

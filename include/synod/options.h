@@ -37,6 +37,32 @@ struct Limits {
   std::chrono::milliseconds max_wait{3000};
 };
 
+// When groups save their state, and how much of the log they keep.
+struct Checkpoints {
+  // A group takes one after about this many commands or bytes of log, but not before it has written
+  // half as much log as its last checkpoint holds.
+  std::uint64_t every_commands = 1'000'000;
+  std::uint64_t every_bytes = std::uint64_t{64} << 20;
+
+  // How much of its log a group keeps before its checkpoint, for replicas that lag and for ReadLog.
+  std::uint64_t retain_bytes = std::uint64_t{64} << 20;
+
+  // While the node's log is larger, the groups that pin its oldest files take a checkpoint and
+  // trim, whatever the settings above.
+  std::uint64_t log_budget_bytes = std::uint64_t{1} << 30;
+
+  // How many are written at once on this node, and how many are received.
+  int max_concurrent = 2;
+
+  // How fast this node receives checkpoints, for all groups together.
+  std::uint64_t transfer_bytes_per_second = std::uint64_t{200} << 20;
+
+  // The log that a replica needs to catch up is kept until that replica has been silent for
+  // `transfer_timeout`, or the node's log is `max_pinned_bytes` over its budget.
+  std::chrono::milliseconds transfer_timeout{30'000};
+  std::uint64_t max_pinned_bytes = std::uint64_t{1} << 30;
+};
+
 // Called once per group, during PNode::Start, on the calling thread. Null means that the group
 // has no state machine of this SMID. It must decide that in the same way on every node.
 using StateMachineFactory = std::function<std::unique_ptr<StateMachine>(GroupId)>;
@@ -62,8 +88,10 @@ struct Options {
   std::chrono::milliseconds lease{1000};
 
   Limits limits;
+  Checkpoints checkpoints;
 
-  // Bounds the node's queues, for all groups together. State machines are not counted.
+  // Bounds the node's queues, caches and catch-up, for all groups together.
+  // State machines are not counted.
   std::size_t memory_budget_bytes = std::size_t{512} << 20;
 
   // Threads that run state machines and callbacks, shared by all groups.
@@ -71,6 +99,10 @@ struct Options {
 
   // The size of each log file.
   std::size_t segment_bytes = std::size_t{64} << 20;
+
+  // Disk space that the node holds back, and frees to checkpoint and trim when the disk is nearly
+  // full. It refuses proposals while less than this and one log file are free beside it.
+  std::uint64_t disk_reserve_bytes = std::uint64_t{64} << 20;
 
   // A sync that takes longer is logged as a warning.
   std::chrono::milliseconds slow_sync_warning{500};
@@ -121,6 +153,23 @@ struct ReadOptions {
   Position at_least{};
 };
 
+struct ReadLogOptions {
+  std::chrono::nanoseconds timeout = std::chrono::seconds(10);
+
+  // The page ends with the instance that brings its values to this size, or earlier.
+  std::size_t max_bytes = std::size_t{1} << 20;
+};
+
+struct WaitOptions {
+  std::chrono::nanoseconds timeout = std::chrono::seconds(10);
+};
+
+struct CheckpointOptions {
+  // The checkpoint goes on after the call has timed out.
+  std::chrono::nanoseconds timeout = std::chrono::minutes(10);
+};
+
+struct TrimOptions {};
 struct StatusOptions {};
 struct SubscribeOptions {};
 struct StopOptions {};

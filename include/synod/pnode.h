@@ -1,6 +1,7 @@
 // The node that a service embeds.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -8,9 +9,11 @@
 #include <string_view>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "synod/events.h"
 #include "synod/function.h"
+#include "synod/node_status.h"
 #include "synod/options.h"
 #include "synod/state_machine.h"
 #include "synod/status.h"
@@ -25,17 +28,28 @@ struct Receipt {
   Term term;
 };
 
-// One group as this node sees it.
-struct GroupStatus {
-  NodeId master;  // Zero, like `term`, while no master is known.
+// A command as it was executed. Repeats, and values whose `if_term` failed, are not commands.
+struct LoggedCommand {
+  Smid smid;
+  std::string value;
+  Position position;
   Term term;
-  std::uint64_t chosen_instance = 0;
-  std::uint64_t executed_instance = 0;
-  Status error;  // Why the group has stopped here, or why its state machine is being retried.
+  std::chrono::system_clock::time_point time;
+  NodeId proposer;
+};
+
+struct LogPage {
+  std::vector<LoggedCommand> commands;
+
+  // The first position that the page does not cover. It is `from` again only if this node has not
+  // executed that instance yet.
+  Position next;
 };
 
 using ProposeCallback = Function<void(Result<Receipt>)>;
 using ReadCallback = Function<void(Result<std::string>)>;
+using ReadLogCallback = Function<void(Result<LogPage>)>;
+using PositionCallback = Function<void(Result<Position>)>;
 
 // The group of `key` among `group_count` (not zero): XXH64(key, seed 0) modulo group_count.
 // It will never change, so clients may compute it too.
@@ -46,7 +60,7 @@ GroupId GroupOf(std::string_view key, std::uint64_t group_count);
 // A callback runs exactly once, normally on one of the node's threads. A refusal runs inside the
 // call instead if the node has stopped or thousands of refusals are already queued. Callbacks
 // should be quick. They, listeners and state machines may make any call that does not block;
-// a blocking call fails at once with WouldDeadlock.
+// a blocking call fails at once with WouldDeadlock. A callback must not retry after Stopped.
 class PNode {
  public:
   // Opens the data directory and starts listening. Does not wait for peers or for the replay.
@@ -99,11 +113,34 @@ class PNode {
         options);
   }
 
+  // The commands at `from` and after, in the instances that this node has executed. Fails with
+  // Trimmed, saying where the log starts, if that instance is gone. The default position is the
+  // very beginning.
+  Result<LogPage> ReadLog(GroupId group, Position from, const ReadLogOptions& options = {});
+  void ReadLogAsync(GroupId group, Position from, ReadLogCallback done,
+                    const ReadLogOptions& options = {});
+
+  // Waits until this node has executed the instance of `position`. Returns how far it has executed.
+  Result<Position> WaitFor(GroupId group, Position position, const WaitOptions& options = {});
+  void WaitForAsync(GroupId group, Position position, PositionCallback done,
+                    const WaitOptions& options = {});
+
+  // Returns once this node has a durable checkpoint of all that it had executed before the call,
+  // with the position that it covers. Unsupported if a state machine has no snapshots.
+  Result<Position> Checkpoint(GroupId group, const CheckpointOptions& options = {});
+  void CheckpointAsync(GroupId group, PositionCallback done, const CheckpointOptions& options = {});
+
+  // While paused, this node keeps its whole log, however large. Checkpoints go on, and one from a
+  // peer still replaces the log before it. A pause ends when the node stops. Neither call blocks.
+  void PauseTrimming(const TrimOptions& options = {});
+  void ResumeTrimming(const TrimOptions& options = {});
+
   // True on at most one node at a time, while clock rates differ by less than 5%, and only once
   // that node has executed all earlier terms. Never blocks. False for an unknown group.
   bool IsMaster(GroupId group, const StatusOptions& options = {}) const;
 
   Result<GroupStatus> GetGroupStatus(GroupId group, const StatusOptions& options = {}) const;
+  Result<NodeStatus> GetNodeStatus(const StatusOptions& options = {}) const;
 
   // Tells `listener` the present state and then each change, in order, on one thread. A listener
   // that falls far behind is told only the latest state of each group and peer.

@@ -41,15 +41,43 @@ class StateMachine {
     return Status(StatusCode::kUnsupported, "this state machine does not implement Query");
   }
 
-  // Freezes the present state. It should be quick: the slow part belongs in the Snapshot.
+  // Freezes the present state. It should be quick: the slow part belongs in the Snapshot. An error
+  // or exception fails that checkpoint only. Unsupported means that the log is never trimmed.
   virtual Result<Snapshot> TakeSnapshot() {
     return Status(StatusCode::kUnsupported, "this state machine does not implement TakeSnapshot");
   }
 
-  // Replaces the whole state with what a Snapshot wrote.
+  // Replaces the whole state with what a Snapshot wrote, here or on another node. After an error it
+  // is called again with backoff, before anything else. An exception stops the group on this node.
   virtual Status Restore(SnapshotReader& /*in*/) {
     return {StatusCode::kUnsupported, "this state machine does not implement Restore"};
   }
+};
+
+// A state machine that keeps its state on disk. A restart executes only what it lacks, and the log
+// is trimmed without copying its data. docs/state-machines.md has an example.
+//
+// It stores Command::position atomically with that command's effects. It need not sync them until
+// MakeDurable, as long as a crash leaves it as it was after some earlier command.
+class OnDiskStateMachine : public StateMachine {
+ public:
+  // The position stored with its data, or the default one if there is none. Called before anything
+  // else. No command up to it is executed again. It may be ahead of this node's log.
+  virtual Result<Position> StoredPosition() = 0;
+
+  // Follows its last command in each instance, so that it can write them together. A read may come
+  // before it, and must see them. Errors and exceptions are treated like those of Execute.
+  virtual Status EndBatch() { return Status::Ok(); }
+
+  // Makes all that it has executed or restored survive a power cut, which permits trimming the log.
+  virtual Status MakeDurable() = 0;
+
+  // Called only when another replica needs it.
+  Result<Snapshot> TakeSnapshot() override = 0;
+
+  // Must store SnapshotReader::position() once all the data is in place. If a crash interrupts it,
+  // any earlier position may be left with any data: Restore is then called again.
+  Status Restore(SnapshotReader& in) override = 0;
 };
 
 }  // namespace synod

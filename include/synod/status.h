@@ -36,6 +36,7 @@ enum class StatusCode : std::uint8_t {
   kStopped = 42,       // The node is stopping or has stopped.
   kGroupStopped = 43,  // The group has stopped on this node. The message says why.
   kStateMachineError = 44,
+  kTrimmed = 45,  // That part of the log has been replaced by a checkpoint.
 
   // The node's surroundings.
   kIoError = 60,

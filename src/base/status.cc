@@ -44,6 +44,8 @@ std::string_view ToString(StatusCode code) {
       return "GroupStopped";
     case StatusCode::kStateMachineError:
       return "StateMachineError";
+    case StatusCode::kTrimmed:
+      return "Trimmed";
     case StatusCode::kIoError:
       return "IoError";
     case StatusCode::kNoSpace:

@@ -25,6 +25,21 @@ struct LogOptions {
   Duration slow_sync_warning = std::chrono::milliseconds(500);
   bool unsafe_disable_sync = false;
   std::uint64_t random = 0;  // Becomes the salt of a new log.
+  std::uint64_t budget_bytes = std::uint64_t{1} << 30;
+  std::uint64_t reserve_bytes = 0;  // Held back on the disk until it is nearly full.
+};
+
+// What the log holds, and what keeps it from shrinking.
+struct LogUsage {
+  // If `group` trimmed through this instance, it would keep none of the oldest segments.
+  struct Pin {
+    GroupId group;
+    std::uint64_t through = 0;
+  };
+
+  std::uint64_t bytes = 0;  // Of all the segment files.
+  bool disk_full = false;   // Or nearly so: the reserve has been given up.
+  std::vector<Pin> pins;    // Empty unless the log is over its budget or the disk is full.
 };
 
 // All of these outlive the log, and the executors stop before it is closed or destroyed.
@@ -38,7 +53,9 @@ struct LogEnvironment {
 
   // Called on either executor with no lock held, so they may call the log.
   Function<void(Ticket)> on_synced;          // Every append through this one is durable.
-  Function<void(const Status&)> on_failure;  // No more appends become durable.
+  Function<void(const Status&)> on_failure;  // No append becomes durable until on_recovery.
+  Function<void()> on_recovery{};            // The log has been reopened and checked.
+  Function<void(LogUsage)> on_usage{};       // Soon after the start, and after each change.
 };
 
 // The entries of `group` from `first` through `last`. The read ends early at a missing instance,

@@ -13,6 +13,7 @@ namespace synod {
 enum class RecordKind : std::uint8_t {
   kEntry = 1,  // A group's value at the instance `key`.
   kState = 2,  // A small fact about a group, named by `key`. It is all in `meta`.
+  kTrim = 3,   // The group's entries through the instance `key` are gone, for good.
 };
 
 // Of the records with the same kind, group and key, the one appended last counts.

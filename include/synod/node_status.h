@@ -1,0 +1,52 @@
+// What a node says about itself and its groups. Later releases add fields at the end.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "synod/status.h"
+#include "synod/types.h"
+
+namespace synod {
+
+// Why a group's log is not trimmed further. Later releases may add reasons.
+enum class LogPin : std::uint8_t {
+  kCheckpoint,        // It is trimmed up to its last checkpoint, if it has one.
+  kRetention,         // Checkpoints::retain_bytes
+  kPaused,            // PNode::PauseTrimming
+  kPeer,              // A replica is catching up.
+  kNoSnapshots,       // A state machine does not implement TakeSnapshot.
+  kCheckpointFailed,  // The last attempt failed, and will be repeated.
+};
+
+// One group as this node sees it.
+struct GroupStatus {
+  NodeId master;  // Zero, like `term`, while no master is known.
+  Term term;
+  std::uint64_t chosen_instance = 0;
+  std::uint64_t executed_instance = 0;
+  Status error;  // Why the group has stopped here, or why its state machine is being retried.
+
+  std::uint64_t checkpoint_instance = 0;  // A restart begins after this one.
+  std::uint64_t trimmed_instance = 0;     // The log begins after this one.
+  LogPin pin = LogPin::kCheckpoint;
+  std::string pin_detail{};  // For people: which peer, which SMID or which error.
+};
+
+struct NodeStatus {
+  // NoSpace while the disk is nearly full, or the error from which the log has not recovered yet.
+  Status disk;
+
+  std::uint64_t log_bytes = 0;  // On disk.
+
+  // While the log is over its budget, the groups that keep its oldest files.
+  std::vector<GroupId> pinning_groups;
+
+  bool trimming_paused = false;
+
+  // What the queues of calls, messages and chosen values hold of the memory budget.
+  std::uint64_t queued_bytes = 0;
+};
+
+}  // namespace synod

@@ -56,9 +56,16 @@ class FileSystem {
   virtual Status CreateDirectories(const std::string& path) = 0;
   virtual Status Rename(const std::string& from, const std::string& to) = 0;
 
+  // Gives the file `from` the new name `to` as well. Fails with Unsupported across file systems and
+  // where links are not allowed.
+  virtual Status Link(const std::string& from, const std::string& to) = 0;
+
   // Removes a file or a whole directory. It is no error if there is none.
   virtual Status Remove(const std::string& path) = 0;
   virtual Status SyncDirectory(const std::string& directory) = 0;
+
+  // The space that is left for an ordinary user on the file system that holds `directory`.
+  virtual Result<std::uint64_t> FreeBytes(const std::string& directory) = 0;
 };
 
 std::unique_ptr<FileSystem> NewPosixFileSystem();

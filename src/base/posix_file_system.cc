@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -132,6 +133,15 @@ class PosixFileSystem final : public FileSystem {
     return FromErrno(rename(from.c_str(), to.c_str()) == 0 ? 0 : errno, "rename", from);
   }
 
+  Status Link(const std::string& from, const std::string& to) override {
+    const int error = link(from.c_str(), to.c_str()) == 0 ? 0 : errno;
+    Status status = FromErrno(error, Text("link ", from, " to"), to);
+    if (error == EXDEV || error == EPERM || error == EMLINK || error == EOPNOTSUPP) {
+      return {StatusCode::kUnsupported, status.message()};
+    }
+    return status;
+  }
+
   Status Remove(const std::string& path) override {
     std::error_code error;
     fs::remove_all(path, error);
@@ -144,6 +154,14 @@ class PosixFileSystem final : public FileSystem {
     const int error = fsync(descriptor) == 0 ? 0 : errno;
     close(descriptor);
     return FromErrno(error, "sync", directory);
+  }
+
+  Result<std::uint64_t> FreeBytes(const std::string& directory) override {
+    struct statvfs info{};
+    if (TEMP_FAILURE_RETRY(statvfs(directory.c_str(), &info)) != 0) {
+      return FromErrno(errno, "measure the free space of", directory);
+    }
+    return std::uint64_t{info.f_bavail} * info.f_frsize;
   }
 };
 

@@ -104,8 +104,14 @@ Result<std::optional<std::string>> Catalog::State(GroupId group, std::uint64_t k
   return WithIndex([&](Index& index) { return index.State(group, key); });
 }
 
+Result<std::uint64_t> Catalog::Trim(GroupId group) {
+  return WithIndex([&](Index& index) { return index.Trim(group); });
+}
+
 Result<std::vector<Record>> Catalog::Entries(const EntryRange& range) {
   std::vector<Record> records;
+  SYNOD_ASSIGN_OR_RETURN(const std::uint64_t trim, Trim(range.group));
+  if (trim != 0 && range.first <= trim) return records;
   std::size_t bytes = 0;
   Index::Page page;
   for (std::uint64_t instance = range.first; instance <= range.last; ++instance) {

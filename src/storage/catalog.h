@@ -32,6 +32,7 @@ class Catalog {
   Status Flush();
 
   Result<std::optional<std::string>> State(GroupId group, std::uint64_t key);
+  Result<std::uint64_t> Trim(GroupId group);
   Result<std::vector<Record>> Entries(const EntryRange& range);
 
   void CloseFiles();

@@ -14,6 +14,7 @@ constexpr char kIdentityTag = 'i';
 constexpr char kMarkerTag = 'm';
 constexpr char kPageTag = 'p';
 constexpr char kStateTag = 's';
+constexpr char kTrimTag = 't';
 
 constexpr std::uint32_t kIndexVersion = 1;
 
@@ -72,6 +73,11 @@ Status Index::Add(const Written& written) {
       case RecordKind::kState:
         changed_states_[{item.group, item.key}] = item.state;
         continue;
+      case RecordKind::kTrim: {
+        SYNOD_ASSIGN_OR_RETURN(const std::uint64_t trim, Trim(item.group));
+        changed_trims_[item.group] = std::max(trim, item.key);
+        continue;
+      }
     }
     return Error(StatusCode::kUnsupported, "the log has a record of the unknown kind ",
                  static_cast<int>(item.kind));
@@ -103,6 +109,9 @@ Status Index::Flush() {
   for (auto& [key, state] : changed_states_) {
     batch[RowKey(kStateTag, {key.first.value(), key.second})] = std::move(state);
   }
+  for (const auto& [group, trim] : std::exchange(changed_trims_, {})) {
+    PutVarint(batch[RowKey(kTrimTag, {group.value()})].emplace(), trim);
+  }
   if (batches_ == 0) batch[RowKey(kIdentityTag)] = Identity(salt_);
   batch[RowKey(kMarkerTag, {batches_})] = std::nullopt;
   std::string& marker = batch[RowKey(kMarkerTag, {++batches_})].emplace();
@@ -133,6 +142,13 @@ Result<std::optional<std::string>> Index::State(GroupId group, std::uint64_t key
   const auto changed = changed_states_.find({group, key});
   if (changed != changed_states_.end()) return changed->second;
   return store_->Get(RowKey(kStateTag, {group.value(), key}));
+}
+
+Result<std::uint64_t> Index::Trim(GroupId group) {
+  const auto changed = changed_trims_.find(group);
+  if (changed != changed_trims_.end()) return changed->second;
+  SYNOD_ASSIGN_OR_RETURN(const auto row, store_->Get(RowKey(kTrimTag, {group.value()})));
+  return row ? Decoder(*row).Varint() : 0;
 }
 
 }  // namespace synod::storage

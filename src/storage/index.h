@@ -38,6 +38,7 @@ class Index {
 
   Result<Page> PageOf(GroupId group, std::uint64_t instance);
   Result<std::optional<std::string>> State(GroupId group, std::uint64_t key);
+  Result<std::uint64_t> Trim(GroupId group);
 
  private:
   using Key = std::pair<GroupId, std::uint64_t>;
@@ -54,6 +55,7 @@ class Index {
 
   std::map<Key, Page> changed_pages_;
   std::map<Key, std::string> changed_states_;
+  std::map<GroupId, std::uint64_t> changed_trims_;
   std::size_t unflushed_records_ = 0;
   std::uint64_t unflushed_bytes_ = 0;
 };

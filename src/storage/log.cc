@@ -40,6 +40,8 @@ class SharedLog final : public Log {
     return catalog_.State(group, key);
   }
 
+  Result<std::uint64_t> LoadTrim(GroupId group) override { return catalog_.Trim(group); }
+
   Result<std::vector<Record>> LoadEntries(const EntryRange& range) override {
     return catalog_.Entries(range);
   }

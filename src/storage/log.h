@@ -79,8 +79,9 @@ class Log {
 
   virtual ~Log() = default;
 
-  // These three block, and are for a node's start: only before the first Append, Read or Tick.
+  // These four block, and are for a node's start: only before the first Append, Read or Tick.
   virtual Result<std::optional<std::string>> LoadState(GroupId group, std::uint64_t key) = 0;
+  virtual Result<std::uint64_t> LoadTrim(GroupId group) = 0;  // 0 if it has never trimmed.
   virtual Result<std::vector<Record>> LoadEntries(const EntryRange& range) = 0;
   virtual Status Store(std::vector<Record> records) = 0;  // Durable on return. Takes no ticket.
 

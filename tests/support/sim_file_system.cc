@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "base/check.h"
@@ -66,7 +67,8 @@ struct SimFileSystem::Node {
 
   std::string& Modify(std::uint64_t sector) {
     std::string& bytes = sectors[sector];
-    older_versions[sector].push_back(bytes);
+    const auto on_disk = dropped.extract(sector);
+    older_versions[sector].push_back(on_disk ? on_disk.mapped() : bytes);
     return bytes;
   }
 
@@ -98,6 +100,19 @@ struct SimFileSystem::Node {
     synced_entries = entries;
   }
 
+  void DropUnsynced(DroppedPages pages) {
+    for (const auto& [sector, versions] : std::exchange(older_versions, {})) {
+      (pages == DroppedPages::kVanish ? sectors : dropped)[sector] = versions.front();
+    }
+  }
+
+  std::uint64_t UsedBytes(std::set<const Node*>& seen) const {
+    if (!seen.insert(this).second) return 0;
+    std::uint64_t bytes = size;
+    for (const auto& [name, node] : entries) bytes += node->UsedBytes(seen);
+    return bytes;
+  }
+
   // How much is lost varies from file to file, so that "all" and "nothing" are both common.
   void LosePower(std::mt19937_64& random) {
     const std::uint64_t eighths_lost = random() % 9;
@@ -105,6 +120,7 @@ struct SimFileSystem::Node {
     for (const auto& [sector, versions] : older_versions) {
       if (lost()) sectors[sector] = versions[random() % versions.size()];
     }
+    for (const auto& [sector, on_disk] : std::exchange(dropped, {})) sectors[sector] = on_disk;
     Resize(lost() ? synced_size : size);
     entries = synced_entries;
     for (const Entries& change : unsynced_changes) {
@@ -121,6 +137,7 @@ struct SimFileSystem::Node {
 
   std::map<std::uint64_t, std::string> sectors;  // Whatever they do not cover is zeros.
   std::map<std::uint64_t, std::vector<std::string>> older_versions;  // Since the last sync.
+  std::map<std::uint64_t, std::string> dropped;  // What the disk has where only the cache is newer.
   std::uint64_t size = 0;
   std::uint64_t synced_size = 0;
   std::weak_ptr<std::uint64_t> locking_process;
@@ -150,22 +167,27 @@ class SimFileSystem::SimFile final : public File {
     if (mode_ == OpenMode::kWriteBlocks && (offset | bytes.size() | address) % kBlockBytes != 0) {
       return Refuse("the write is not aligned");
     }
-    return Do(Operation::kWrite, [&] { node_->Write(offset, bytes); });
+    return Do(Operation::kWrite, offset + bytes.size(), [&] { node_->Write(offset, bytes); });
   }
 
   Status Allocate(std::uint64_t size) override {
-    return Do(Operation::kAllocate, [&] { node_->size = std::max(node_->size, size); });
+    return Do(Operation::kAllocate, size, [&] { node_->size = std::max(node_->size, size); });
   }
 
   Status Truncate(std::uint64_t size) override {
-    return Do(Operation::kTruncate, [&] { node_->Resize(size); });
+    return Do(Operation::kTruncate, size, [&] { node_->Resize(size); });
   }
 
   Status Sync() override {
-    return Do(Operation::kSync, [&] {
-      node_->Sync();
-      ++disk_.syncs_;
-    });
+    SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kSync));
+    if (auto& drop = disk_.sync_to_drop_; drop && path_.ends_with(drop->first)) {
+      node_->DropUnsynced(drop->second);
+      drop.reset();
+      return Refuse("the sync failed");
+    }
+    node_->Sync();
+    ++disk_.syncs_;
+    return Status::Ok();
   }
 
   Result<std::uint64_t> Size() override {
@@ -185,8 +207,11 @@ class SimFileSystem::SimFile final : public File {
     return lock;
   }
 
-  Status Do(Operation operation, const auto& action) {
+  Status Do(Operation operation, std::uint64_t end, const auto& action) {
     SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(operation));
+    if (end > node_->size && end - node_->size > disk_.CountFreeBytes()) {
+      return Error(StatusCode::kNoSpace, path_, ": the disk is full");
+    }
     action();
     return Status::Ok();
   }
@@ -297,6 +322,17 @@ Status SimFileSystem::Rename(const std::string& from, const std::string& to) {
   return Status::Ok();
 }
 
+Status SimFileSystem::Link(const std::string& from, const std::string& to) {
+  SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kLink, from));
+  const std::shared_ptr<Node> node = Find(from);
+  if (!node) return Missing(from);
+  if (node->is_directory) return Error(StatusCode::kUnsupported, from, " is a directory");
+  if (Find(to)) return Error(StatusCode::kIoError, to, " exists");
+  SYNOD_ASSIGN_OR_RETURN(const auto parent, FindDirectory(ParentOf(to)));
+  parent->Change({{NameOf(to), node}});
+  return Status::Ok();
+}
+
 Status SimFileSystem::Remove(const std::string& path) {
   SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kRemove, path));
   if (Find(path)) Find(ParentOf(path))->Change({{NameOf(path), nullptr}});
@@ -308,6 +344,36 @@ Status SimFileSystem::SyncDirectory(const std::string& directory) {
   SYNOD_ASSIGN_OR_RETURN(const auto node, FindDirectory(directory));
   node->Sync();
   return Status::Ok();
+}
+
+Result<std::uint64_t> SimFileSystem::FreeBytes(const std::string& directory) {
+  SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kFreeBytes, directory));
+  SYNOD_RETURN_IF_ERROR(FindDirectory(directory).status());
+  return CountFreeBytes();
+}
+
+std::uint64_t SimFileSystem::CountUsedBytes() const {
+  std::set<const Node*> seen;
+  return root_->UsedBytes(seen);
+}
+
+std::uint64_t SimFileSystem::CountFreeBytes() const {
+  return capacity_ >= kUnlimited ? kUnlimited : capacity_ - std::min(capacity_, CountUsedBytes());
+}
+
+std::uint64_t SimFileSystem::UsedBytes() const {
+  const Lock lock(mutex_);
+  return CountUsedBytes();
+}
+
+void SimFileSystem::SetCapacity(std::uint64_t bytes) {
+  const Lock lock(mutex_);
+  capacity_ = bytes;
+}
+
+void SimFileSystem::DropNextSync(std::string suffix, DroppedPages pages) {
+  const Lock lock(mutex_);
+  sync_to_drop_.emplace(std::move(suffix), pages);
 }
 
 void SimFileSystem::PowerCut() {
@@ -361,6 +427,7 @@ void SimFileSystem::SetContents(const std::string& path, std::string_view bytes)
     std::shared_ptr<Node>& node = FindDirectory(ParentOf(path)).value()->entries[NameOf(path)];
     if (!node) node = std::make_shared<Node>();
     node->sectors.clear();
+    node->dropped.clear();
     node->size = 0;
     node->Write(0, bytes);
   }

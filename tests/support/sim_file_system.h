@@ -3,11 +3,14 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <random>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/file_system.h"
@@ -23,6 +26,7 @@ class SimFileSystem final : public FileSystem {
     kOpen,
     kRead,
     kList,
+    kFreeBytes,
     kCreate,
     kWrite,
     kAllocate,
@@ -30,6 +34,7 @@ class SimFileSystem final : public FileSystem {
     kSync,
     kCreateDirectories,
     kRename,
+    kLink,
     kRemove,
     kSyncDirectory,
   };
@@ -38,6 +43,14 @@ class SimFileSystem final : public FileSystem {
   // system.
   using Hook = std::function<Status(Operation operation, const std::string& path)>;
 
+  // What reads see of the pages that a failed sync has dropped.
+  enum class DroppedPages : std::uint8_t {
+    kStayCached,  // The new bytes, until the power is cut. Linux does this.
+    kVanish,
+  };
+
+  static constexpr std::uint64_t kUnlimited = std::numeric_limits<std::int64_t>::max();
+
   explicit SimFileSystem(std::uint64_t seed);
   ~SimFileSystem() override;
 
@@ -45,8 +58,10 @@ class SimFileSystem final : public FileSystem {
   Result<std::vector<std::string>> List(const std::string& directory) override;
   Status CreateDirectories(const std::string& path) override;
   Status Rename(const std::string& from, const std::string& to) override;
+  Status Link(const std::string& from, const std::string& to) override;
   Status Remove(const std::string& path) override;
   Status SyncDirectory(const std::string& directory) override;
+  Result<std::uint64_t> FreeBytes(const std::string& directory) override;
 
   // Keeps what was synced, and loses or keeps each unsynced 512-byte sector, file size and
   // directory change independently. Frees the locks and restores power. Open files stop working.
@@ -60,6 +75,17 @@ class SimFileSystem final : public FileSystem {
   bool powered() const;
 
   void SetHook(Hook hook);
+
+  // The next File::Sync of a path that ends in `suffix` fails with IoError. What it should have
+  // synced never reaches the disk unless it is written again, though later syncs succeed.
+  void DropNextSync(std::string suffix = "", DroppedPages pages = DroppedPages::kStayCached);
+
+  // A write, Allocate or Truncate that would take UsedBytes beyond this fails with NoSpace and has
+  // no effect. It may be set below UsedBytes.
+  void SetCapacity(std::uint64_t bytes);
+
+  // The sizes of the files that have a name, each counted once.
+  std::uint64_t UsedBytes() const;
 
   // The successful calls of File::Sync, and all the mutating operations.
   std::uint64_t syncs() const;
@@ -80,11 +106,15 @@ class SimFileSystem final : public FileSystem {
   Result<Lock> Begin(Operation operation, const std::string& path);
   std::shared_ptr<Node> Find(const std::string& path) const;
   Result<std::shared_ptr<Node>> FindDirectory(const std::string& path) const;
+  std::uint64_t CountUsedBytes() const;
+  std::uint64_t CountFreeBytes() const;
 
   mutable std::mutex mutex_;
   std::mt19937_64 random_;
   std::shared_ptr<Node> root_;
   Hook hook_;
+  std::optional<std::pair<std::string, DroppedPages>> sync_to_drop_;
+  std::uint64_t capacity_ = kUnlimited;
   int operations_left_ = -1;  // Negative for no limit.
   std::uint64_t boot_ = 0;
   std::uint64_t process_ = 0;

@@ -13,7 +13,7 @@ foreach(target synod_simulator synod-sim synod_test_support)
 endforeach()
 
 synod_add_test(sim_test
-  SOURCES checker_test.cc run_test.cc scenario_test.cc
+  SOURCES checker_test.cc overload_test.cc run_test.cc scenario_test.cc
   LIBRARIES synod_simulator)
 
 if(SYNOD_SANITIZE)

@@ -122,6 +122,21 @@ void Host::Resume() {
   process_->Resume();
 }
 
+void Host::SetDiskHangs(bool hangs) {
+  if (up()) process_->SetDiskHangs(hangs);
+}
+
+std::uint64_t Host::BytesUnder(const std::string& path) {
+  const Result<std::vector<std::string>> names = files_->List(path);
+  if (!names.ok()) {
+    const Result<std::unique_ptr<File>> file = files_->Open(path, OpenMode::kRead);
+    return file.ok() ? file.value()->Size().value() : 0;
+  }
+  std::uint64_t bytes = 0;
+  for (const std::string& name : names.value()) bytes += BytesUnder(Text(path, "/", name));
+  return bytes;
+}
+
 const Call& Host::Propose(Call request, Then then) {
   SYNOD_CHECK(running());
   request.node = id_;

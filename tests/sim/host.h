@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "node/node.h"
@@ -31,7 +33,8 @@ struct Config {
 // How a node's state machines behave. It may be changed at any time.
 struct Temper {
   double error_chance = 0;
-  Duration execute_cost{};  // Other threads run meanwhile.
+  Duration execute_cost{};               // Other threads run meanwhile.
+  std::optional<GroupId> quick_group{};  // It is spared that cost.
 };
 
 // One machine: its disk, and the production Node that runs on it while it is up. Everything that
@@ -54,6 +57,9 @@ class Host {
   Temper& temper() { return temper_; }
   test::SimFileSystem& files() { return *files_; }
 
+  // The sizes of all the files at or below `path`.
+  std::uint64_t BytesUnder(const std::string& path);
+
   // None of these may be called from a callback. Each does nothing where it makes no sense.
   void Start();  // The node stays down if the power goes meanwhile.
   void Stop();
@@ -62,6 +68,7 @@ class Host {
   void Wipe();
   void Pause();
   void Resume();
+  void SetDiskHangs(bool hangs);
 
   // The node must be running. `then` runs inside the node's callback.
   const Call& Propose(Call request, Then then = nullptr);

@@ -23,7 +23,7 @@ class Machine final : public StateMachine {
       : around_(around), group_(group), smid_(smid) {}
 
   Result<std::string> Execute(const Command& command) override {
-    around_.process.Block(around_.temper.execute_cost);
+    if (around_.temper.quick_group != group_) around_.process.Block(around_.temper.execute_cost);
     around_.checker.Require(command.group == group_, "a command went to another group's machine");
     if (around_.world.random().Chance(around_.temper.error_chance)) {
       around_.world.Count("fault: state machine error");

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/check.h"
+#include "network/tcp_transport.h"
 
 namespace synod::sim {
 
@@ -14,6 +15,7 @@ void Network::CutOneWay(NodeId from, NodeId to) {
 
 void Network::CutLane(NodeId from, NodeId to, Lane lane) {
   if (from == to || std::exchange(WireOf(from, to, lane).cut, true)) return;
+  DropQueue(WireOf(from, to, lane));
   world_.Print("cut ", from, " -> ", to, lane == Lane::kData ? " data" : " control");
 }
 
@@ -38,6 +40,22 @@ void Network::MendAll() {
   }
 }
 
+std::uint64_t Network::data_bytes_to(NodeId to) const {
+  std::uint64_t bytes = 0;
+  for (const auto& [ends, lanes] : wires_) {
+    if (ends.second == to) bytes += lanes[static_cast<std::size_t>(Lane::kData)].bytes_taken;
+  }
+  return bytes;
+}
+
+std::uint64_t Network::data_bytes() const {
+  std::uint64_t bytes = 0;
+  for (const auto& [ends, lanes] : wires_) {
+    bytes += lanes[static_cast<std::size_t>(Lane::kData)].bytes_taken;
+  }
+  return bytes;
+}
+
 Network::Wire& Network::WireOf(NodeId from, NodeId to, Lane lane) {
   return wires_[{from, to}][static_cast<std::size_t>(lane)];
 }
@@ -47,17 +65,53 @@ bool Network::Send(NodeId from, NodeId to, Lane lane, const Bytes& frame) {
   world_.Mix(Hash(frame.view(), to.value()));
   if (lane == Lane::kData) ++data_frames_sent_;
   // A sender does not always know that its connection is gone.
-  if (WireOf(from, to, lane).cut || !listening_.contains(to)) return random.Chance(0.5);
+  Wire& wire = WireOf(from, to, lane);
+  if (wire.cut || !listening_.contains(to)) return random.Chance(0.5);
+  if (Queued(wire) >= TcpOptions().max_queue_bytes) return false;
+  wire.bytes_taken += frame.size();
+  if (lane == Lane::kControl || weather_.bytes_per_second == 0) {
+    Depart(from, to, lane, frame);
+    return true;
+  }
+  const Duration crossing = Duration(std::chrono::seconds(frame.size())) /
+                            static_cast<std::int64_t>(weather_.bytes_per_second);
+  wire.busy_until = std::max(wire.busy_until, world_.now()) + crossing;
+  world_.Schedule(wire.busy_until - world_.now(),
+                  [this, &wire, connection = wire.connection, from, to, frame] {
+                    if (wire.connection == connection) Depart(from, to, Lane::kData, frame);
+                  });
+  return true;
+}
+
+std::size_t Network::Queued(const Wire& wire) const {
+  const std::chrono::duration<double> left = std::max(wire.busy_until - world_.now(), Duration{});
+  return static_cast<std::size_t>(left.count() * static_cast<double>(weather_.bytes_per_second));
+}
+
+void Network::DropQueue(Wire& wire) {
+  ++wire.connection;
+  wire.busy_until = world_.now();
+}
+
+void Network::Disconnect(NodeId node) {
+  listening_.erase(node);
+  for (auto& [ends, lanes] : wires_) {
+    if (ends.first == node || ends.second == node)
+      DropQueue(WireOf(ends.first, ends.second, Lane::kData));
+  }
+}
+
+void Network::Depart(NodeId from, NodeId to, Lane lane, const Bytes& frame) {
+  Random& random = world_.random();
   if (random.Chance(weather_.loss)) {
     world_.Count("fault: frame lost");
-    return true;
+    return;
   }
   Carry(from, to, lane, frame);
   if (random.Chance(weather_.duplication)) {
     world_.Count("fault: frame repeated");
     Carry(from, to, lane, frame);
   }
-  return true;
 }
 
 void Network::Carry(NodeId from, NodeId to, Lane lane, const Bytes& frame) {
@@ -94,11 +148,12 @@ bool SimTransport::Send(NodeId to, Lane lane, std::vector<Bytes> pieces) {
 }
 
 std::size_t SimTransport::Backlog(NodeId to) const {
-  return network_.WireOf(self_, to, Lane::kData).bytes;
+  const Network::Wire& wire = network_.WireOf(self_, to, Lane::kData);
+  return network_.weather_.bytes_per_second == 0 ? wire.bytes : network_.Queued(wire);
 }
 
 void SimTransport::Stop() {
-  if (receiver_) network_.listening_.erase(self_);
+  if (receiver_) network_.Disconnect(self_);
   receiver_ = nullptr;
 }
 

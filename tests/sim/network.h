@@ -21,6 +21,9 @@ struct Weather {
   double duplication = 0;
   double lateness = 0;
   Duration late_by{};
+
+  // Of each data lane, or zero for no limit. Heartbeats have a connection of their own.
+  std::uint64_t bytes_per_second = 0;
 };
 
 class SimTransport;
@@ -40,17 +43,30 @@ class Network {
 
   std::uint64_t data_frames_sent() const { return data_frames_sent_; }
 
+  // What the data lanes have taken to carry, for one node or for all.
+  std::uint64_t data_bytes_to(NodeId to) const;
+  std::uint64_t data_bytes() const;
+
  private:
   friend class SimTransport;
 
   struct Wire {
     bool cut = false;
     Duration last_arrival{};
-    std::size_t bytes = 0;
+    std::size_t bytes = 0;  // In flight.
+    std::uint64_t bytes_taken = 0;
+
+    // The sender's queue, which only a limited lane has. A new connection starts with it empty.
+    std::uint64_t connection = 0;
+    Duration busy_until{};
   };
 
   Wire& WireOf(NodeId from, NodeId to, Lane lane);
   bool Send(NodeId from, NodeId to, Lane lane, const Bytes& frame);
+  std::size_t Queued(const Wire& wire) const;
+  void DropQueue(Wire& wire);
+  void Disconnect(NodeId node);
+  void Depart(NodeId from, NodeId to, Lane lane, const Bytes& frame);
   void Carry(NodeId from, NodeId to, Lane lane, const Bytes& frame);
 
   World& world_;

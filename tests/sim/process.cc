@@ -37,6 +37,11 @@ void SimExecutor::Stop() {
   Drop();
 }
 
+bool SimExecutor::CanRun() const {
+  return !ready_.empty() && !process_.paused_ &&
+         !(process_.disk_hangs_ && kind_ == Kind::kDiskThread);
+}
+
 void SimExecutor::Drop() {
   stopped_ = true;
   ready_.clear();
@@ -44,13 +49,13 @@ void SimExecutor::Drop() {
 }
 
 void SimExecutor::Wake() {
-  if (waking_ || ready_.empty() || process_.paused_) return;
+  if (waking_ || !CanRun()) return;
   const Hardware& hardware = process_.hardware_;
   const Duration delay =
       process_.Draw(kind_ == Kind::kDiskThread ? hardware.disk : hardware.threads);
   waking_ = true;
   process_.world_.Schedule(delay, [this, alive = process_.shared_from_this()] {
-    const bool runs = !ready_.empty() && !process_.paused_;
+    const bool runs = CanRun();
     process_.running_ = this;
     if (runs) RunOne();
     process_.running_ = nullptr;
@@ -91,6 +96,11 @@ void Process::Pause() {
 void Process::Resume() {
   lost_time_ = lost_time();
   paused_ = false;
+  for (SimExecutor* executor : executors()) executor->Wake();
+}
+
+void Process::SetDiskHangs(bool hangs) {
+  disk_hangs_ = hangs;
   for (SimExecutor* executor : executors()) executor->Wake();
 }
 

@@ -48,6 +48,7 @@ class SimExecutor final : public Executor {
  private:
   friend class Process;
 
+  bool CanRun() const;
   void Drop();
   void Wake();
   void RunOne();
@@ -74,6 +75,9 @@ class Process final : public Clock, public std::enable_shared_from_this<Process>
   void Pause();
   void Resume();
   bool paused() const { return paused_; }
+
+  // While the disk hangs, no thread that uses it starts a task.
+  void SetDiskHangs(bool hangs);
 
   // The time spent paused or with a stalled thread, the disk's aside. It excuses late callbacks.
   Duration lost_time() const;
@@ -107,6 +111,7 @@ class Process final : public Clock, public std::enable_shared_from_this<Process>
   const Duration clock_offset_;
   SimExecutor* running_ = nullptr;
   bool paused_ = false;
+  bool disk_hangs_ = false;
   Duration paused_since_{};
   Duration lost_time_{};
 };

@@ -65,6 +65,7 @@ void Heal(Cluster& cluster, const std::vector<NodeId>& nodes) {
     host.temper() = {};
     if (!host.files().powered()) host.CutPower();
     host.files().CutPowerAfter(-1);
+    host.SetDiskHangs(false);
     host.Resume();
     host.Start();
   }

@@ -1,59 +1,12 @@
 // Situations in which well-known consensus libraries have gone wrong. The checker watches each.
-#include <gtest/gtest.h>
+#include "sim/scenario.h"
 
 #include <map>
-#include <memory>
-
-#include "sim/cluster.h"
-#include "sim/progress.h"
 
 namespace synod::sim {
 namespace {
 
 using std::chrono::milliseconds;
-
-constexpr GroupId kGroup{0};
-
-// The parameter is the seed. After Found, A is master and B and C are two of the others.
-class Scenario : public ::testing::TestWithParam<int> {
- protected:
-  void TearDown() override { EXPECT_EQ(cluster_->checker().violation(), ""); }
-
-  void Create(const Config& config) { cluster_ = std::make_unique<Cluster>(config, GetParam()); }
-
-  void Found(const Config& config = {}) {
-    Create(config);
-    Recover();
-    a_ = cluster().MasterOf(kGroup);
-    ASSERT_NE(a_, NodeId{});
-    const std::uint64_t turn = config.nodes > 2 ? GetParam() % 2 : 0;
-    b_ = NodeId{1 + (a_.value() + turn) % config.nodes};
-    c_ = NodeId{1 + (a_.value() + 1 - turn) % config.nodes};
-  }
-
-  void Recover() {
-    Heal(cluster(), cluster().nodes());
-    DemandService(cluster(), cluster().nodes());
-    DemandConvergence(cluster());
-  }
-
-  // How many values a linearizable read finds.
-  std::uint64_t CountOn(Host& host) {
-    const Call& read = host.Read({});
-    EXPECT_TRUE(cluster().Await(read)) << read.status.ToString();
-    return read.count;
-  }
-
-  Cluster& cluster() { return *cluster_; }
-  Network& network() { return cluster_->network(); }
-  Duration lease() { return cluster_->lease(); }
-  Host& A() { return cluster()[a_]; }
-  Host& B() { return cluster()[b_]; }
-  Host& C() { return cluster()[c_]; }
-
-  std::unique_ptr<Cluster> cluster_;
-  NodeId a_, b_, c_;
-};
 
 TEST_P(Scenario, OneMemberKeepsEachValueThroughAPowerCut) {
   ASSERT_NO_FATAL_FAILURE(Found({.nodes = 1}));

@@ -13,4 +13,4 @@ function(synod_add_plugin name library)
 endfunction()
 
 synod_add_plugin(glog glog::glog glog_logger.cc)
-synod_add_plugin(gflags gflags command_line.cc flag_file.cc members.cc node_flags.cc)
+synod_add_plugin(gflags gflags command_line.cc flag_file.cc members.cc node_flags.cc size.cc)

@@ -11,6 +11,8 @@ namespace {
 
 synod::Options Defaults() { return {}; }
 
+std::string InMib(std::uint64_t bytes) { return std::to_string(bytes >> 20) + "MiB"; }
+
 }  // namespace
 
 DEFINE_uint64(id, 0, "This node's id, one of those in --members. Required.");
@@ -21,9 +23,30 @@ DEFINE_uint64(groups, Defaults().group_count,
 DEFINE_string(cluster_name, Defaults().cluster_name,
               "Nodes connect only to nodes with the same name.");
 DEFINE_uint32(lease_ms, Defaults().lease.count(), "How long a silent master keeps its groups.");
+DEFINE_string(memory_budget, InMib(Defaults().memory_budget_bytes),
+              "Bounds the node's queues, caches and catch-up, for all groups together.");
 DEFINE_uint32(memory_budget_mib, Defaults().memory_budget_bytes >> 20,
-              "Bounds the node's queues, for all groups together.");
-DEFINE_uint32(segment_mib, Defaults().segment_bytes >> 20, "The size of each log file.");
+              "--memory_budget as a number of MiB.");
+DEFINE_string(segment_size, InMib(Defaults().segment_bytes), "The size of each log file.");
+DEFINE_uint32(segment_mib, Defaults().segment_bytes >> 20, "--segment_size as a number of MiB.");
+DEFINE_string(disk_reserve, InMib(Defaults().disk_reserve_bytes),
+              "Disk space held back, to checkpoint and trim when the disk is nearly full.");
+DEFINE_uint64(checkpoint_commands, Defaults().checkpoints.every_commands,
+              "A group takes a checkpoint after about this many commands.");
+DEFINE_string(checkpoint_bytes, InMib(Defaults().checkpoints.every_bytes),
+              "A group takes a checkpoint after about this much log.");
+DEFINE_string(retain_bytes, InMib(Defaults().checkpoints.retain_bytes),
+              "How much log a group keeps before its checkpoint.");
+DEFINE_string(log_budget, InMib(Defaults().checkpoints.log_budget_bytes),
+              "While the log is larger, the groups that pin its oldest files checkpoint and trim.");
+DEFINE_int32(max_concurrent_checkpoints, Defaults().checkpoints.max_concurrent,
+             "How many checkpoints are written at once, and how many are received.");
+DEFINE_string(transfer_rate, InMib(Defaults().checkpoints.transfer_bytes_per_second),
+              "How much of checkpoints this node receives in a second.");
+DEFINE_uint32(transfer_timeout_ms, Defaults().checkpoints.transfer_timeout.count(),
+              "How long the log is kept for a replica that falls silent while it catches up.");
+DEFINE_string(max_pinned_bytes, InMib(Defaults().checkpoints.max_pinned_bytes),
+              "How far over --log_budget the log is kept for replicas that are catching up.");
 DEFINE_int32(worker_threads, Defaults().worker_threads,
              "Threads that run state machines and callbacks.");
 DEFINE_uint32(slow_sync_warning_ms, Defaults().slow_sync_warning.count(),
@@ -51,6 +74,49 @@ Result<LogLevel> ParseLogLevel(const std::string& text) {
   return Invalid("--log_level is " + flags::Quote(text) + ", not debug, info, warning or error");
 }
 
+bool Given(const std::string& flag) {
+  return !gflags::GetCommandLineFlagInfoOrDie(flag.c_str()).is_default;
+}
+
+template <typename Field>
+Status ReadSize(const std::string& flag, std::string_view text, Field& field) {
+  const Result<std::uint64_t> bytes = ParseSize(text);
+  if (!bytes.ok()) return Invalid("--" + flag + ": " + bytes.status().message());
+  field = bytes.value();
+  return Status::Ok();
+}
+
+// For a size that also has a flag in MiB.
+Status ReadEither(const std::string& flag, std::string_view text, const std::string& mib_flag,
+                  std::size_t mib, std::size_t& field) {
+  if (!Given(mib_flag)) return ReadSize(flag, text, field);
+  if (Given(flag))
+    return Invalid("--" + flag + " and --" + mib_flag + " are one setting; give one");
+  field = mib << 20;
+  return Status::Ok();
+}
+
+Status ReadSizes(Options& options) {
+  Checkpoints& checkpoints = options.checkpoints;
+  std::string_view rate = Trim(FLAGS_transfer_rate);
+  if (rate.ends_with("/s")) rate.remove_suffix(2);
+  for (const Status& status : {
+           ReadEither("memory_budget", FLAGS_memory_budget, "memory_budget_mib",
+                      FLAGS_memory_budget_mib, options.memory_budget_bytes),
+           ReadEither("segment_size", FLAGS_segment_size, "segment_mib", FLAGS_segment_mib,
+                      options.segment_bytes),
+           ReadSize("disk_reserve", FLAGS_disk_reserve, options.disk_reserve_bytes),
+           ReadSize("checkpoint_bytes", FLAGS_checkpoint_bytes, checkpoints.every_bytes),
+           ReadSize("retain_bytes", FLAGS_retain_bytes, checkpoints.retain_bytes),
+           ReadSize("log_budget", FLAGS_log_budget, checkpoints.log_budget_bytes),
+           ReadSize("transfer_rate", rate, checkpoints.transfer_bytes_per_second),
+           ReadSize("max_pinned_bytes", FLAGS_max_pinned_bytes, checkpoints.max_pinned_bytes),
+       }) {
+    if (!status.ok()) return status;
+  }
+  return Status::Ok();
+}
+
 }  // namespace
 
 Result<Options> OptionsFromFlags() {
@@ -73,8 +139,10 @@ Result<Options> OptionsFromFlags() {
   options.group_count = FLAGS_groups;
   options.cluster_name = Trim(FLAGS_cluster_name);
   options.lease = std::chrono::milliseconds(FLAGS_lease_ms);
-  options.memory_budget_bytes = std::size_t{FLAGS_memory_budget_mib} << 20;
-  options.segment_bytes = std::size_t{FLAGS_segment_mib} << 20;
+  if (Status sizes = ReadSizes(options); !sizes.ok()) return sizes;
+  options.checkpoints.every_commands = FLAGS_checkpoint_commands;
+  options.checkpoints.max_concurrent = FLAGS_max_concurrent_checkpoints;
+  options.checkpoints.transfer_timeout = std::chrono::milliseconds(FLAGS_transfer_timeout_ms);
   options.worker_threads = FLAGS_worker_threads;
   options.slow_sync_warning = std::chrono::milliseconds(FLAGS_slow_sync_warning_ms);
   options.unsafe_disable_sync = FLAGS_unsafe_disable_sync;

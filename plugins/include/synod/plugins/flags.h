@@ -1,6 +1,7 @@
 // A node's options from the command line, through gflags. Link synod::gflags.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,5 +24,9 @@ Result<Options> OptionsFromFlags();
 
 // Parses "1@host:port,2@host:port". Commas or white space separate the members.
 Result<std::vector<Member>> ParseMembers(std::string_view text);
+
+// Parses a number of bytes, such as "4096", "64MiB" or "1.5 g". K, M, G and T, and KiB to TiB, are
+// powers of 1024. KB to TB are powers of 1000.
+Result<std::uint64_t> ParseSize(std::string_view text);
 
 }  // namespace synod

@@ -37,19 +37,28 @@ std::invoke_result_t<Use, Index&> Catalog::WithIndex(const Use& use) {
   return result;
 }
 
-Status Catalog::OpenIndex() {
-  SYNOD_ASSIGN_OR_RETURN(auto store, environment_.open_index(directory_.IndexPath()));
-  SYNOD_ASSIGN_OR_RETURN(Index index, Index::Open(std::move(store), directory_.manifest().salt));
+Status Catalog::OpenIndex() { return UseStore(environment_.open_index(directory_.IndexPath())); }
+
+Status Catalog::UseStore(Result<std::unique_ptr<IndexStore>> store) {
+  stalled_ = false;
+  if (store.status().code() == StatusCode::kNoSpace) {
+    Stall(store.status());
+    store = nullptr;
+  }
+  SYNOD_RETURN_IF_ERROR(store.status());
+  SYNOD_ASSIGN_OR_RETURN(Index index,
+                         Index::Open(std::move(store).value(), directory_.manifest().salt));
   index_ = std::make_unique<Index>(std::move(index));
   return Status::Ok();
 }
 
-Status Catalog::Rebuild(const Status& cause) {
-  environment_.reporter.Warning("rebuilding ", directory_.IndexPath(), " from the log: ", cause);
-  index_.reset();
-  SYNOD_RETURN_IF_ERROR(directory_.files().Remove(directory_.IndexPath()));
-  SYNOD_RETURN_IF_ERROR(OpenIndex());
-  for (LogPosition end; end < last_write_.end();) {
+void Catalog::Stall(const Status& cause) {
+  environment_.reporter.Warning("keeping the index in memory until the disk has room: ", cause);
+  stalled_ = true;
+}
+
+Status Catalog::CatchUp() {
+  for (LogPosition end = index_->last_write().end(); end < last_write_.end();) {
     SYNOD_ASSIGN_OR_RETURN(const std::optional<Written> written, reader_.WriteAfter(end));
     if (!written) return reader_.Damaged(end);
     end = written->last_write.end();
@@ -58,23 +67,73 @@ Status Catalog::Rebuild(const Status& cause) {
   return Status::Ok();
 }
 
+Status Catalog::Rebuild(const Status& cause) {
+  environment_.reporter.Warning("rebuilding ", directory_.IndexPath(), " from the log: ", cause);
+  index_.reset();
+  stalled_ = false;
+  SYNOD_RETURN_IF_ERROR(directory_.files().Remove(directory_.IndexPath()));
+  SYNOD_RETURN_IF_ERROR(OpenIndex());
+  Status status = CatchUp();
+  if (!status.ok()) index_.reset();  // Half an index would call live segments dead.
+  return status;
+}
+
+// A store that has failed a write may lose later ones, so it is opened anew.
+Status Catalog::Resume() {
+  if (index_ && index_->has_store()) index_.reset();
+  auto store = environment_.open_index(directory_.IndexPath());
+  if (!store.ok() && index_) return Status::Ok();
+  Status status = UseStore(std::move(store));
+  if (status.ok()) status = CatchUp();
+  if (!status.ok()) SYNOD_RETURN_IF_ERROR(Rebuild(status));
+  return Flush();
+}
+
 Result<std::vector<LogPosition>> Catalog::Recover() {
   if (const Status opened = OpenIndex(); !opened.ok()) SYNOD_RETURN_IF_ERROR(Rebuild(opened));
   last_write_ = index_->last_write();
   // The index knows only of synced writes, so a log without this one has lost data.
-  if (last_write_.size != 0) SYNOD_RETURN_IF_ERROR(reader_.CheckWrite(last_write_));
+  if (last_write_.size != 0 && !directory_.WasFreed(last_write_.start.segment)) {
+    SYNOD_RETURN_IF_ERROR(reader_.CheckWrite(last_write_));
+  }
+  SYNOD_ASSIGN_OR_RETURN(const LogPosition end, IndexTail());
+  // Segments are freed only for later records, which the index should have met by now.
+  SYNOD_ASSIGN_OR_RETURN(const LiveBytes live, Live());
+  for (const auto& [segment, bytes] : live) {
+    if (directory_.WasFreed(segment)) return reader_.Damaged(end);
+  }
+  SYNOD_RETURN_IF_ERROR(Flush());
+  return reader_.EndsOfOpenSegments(end);
+}
+
+// Each write shows that the one before it was synced. Nothing shows that of the last:
+// 1. Its sync fails, and the kernel marks its pages clean without having written them.
+// 2. The process restarts, reads the write from the cache and syncs, which succeeds.
+// 3. The power is cut, and a write that the start had found is gone.
+// So it is written again before the index learns of it.
+Result<LogPosition> Catalog::IndexTail() {
   LogPosition end = last_write_.end();
+  std::optional<Written> last;
   for (;;) {
-    SYNOD_ASSIGN_OR_RETURN(const std::optional<Written> written, reader_.WriteAfter(end));
-    if (!written) break;
-    end = written->last_write.end();
-    SYNOD_RETURN_IF_ERROR(Add(*written));
+    SYNOD_ASSIGN_OR_RETURN(std::optional<Written> next, reader_.WriteAfter(end));
+    if (!next) break;
+    if (last) SYNOD_RETURN_IF_ERROR(Add(*last));
+    end = next->last_write.end();
+    last = std::move(next);
   }
   SYNOD_RETURN_IF_ERROR(reader_.CheckNothingSyncedAfter(end));
-  SYNOD_RETURN_IF_ERROR(Flush());
-  auto ends = reader_.EndsOfOpenSegments(end);
-  reader_.CloseFiles();  // An open file would keep the space of a segment that is dropped.
-  return ends;
+  if (!last) return end;
+  SYNOD_RETURN_IF_ERROR(reader_.WriteAgain(last->last_write));
+  SYNOD_RETURN_IF_ERROR(Add(*last));
+  return end;
+}
+
+Status Catalog::CheckEnd(const Place& later_write) {
+  reader_.CloseFiles();
+  for (const Place& write : {last_write_, later_write}) {
+    if (write.size != 0) SYNOD_RETURN_IF_ERROR(reader_.CheckWrite(write));
+  }
+  return Status::Ok();
 }
 
 bool Catalog::FillsBatch(std::size_t records, std::uint64_t bytes) const {
@@ -82,10 +141,18 @@ bool Catalog::FillsBatch(std::size_t records, std::uint64_t bytes) const {
          bytes >= std::min<std::uint64_t>(kBatchBytes, options_.segment_bytes);
 }
 
-Status Catalog::AddToIndex(Index& index, const Written& written) const {
+Status Catalog::AddToIndex(Index& index, const Written& written) {
   SYNOD_RETURN_IF_ERROR(index.Add(written));
   if (!FillsBatch(index.unflushed_records(), index.unflushed_bytes())) return Status::Ok();
-  return index.Flush();
+  return FlushIndex(index);
+}
+
+Status Catalog::FlushIndex(Index& index) {
+  if (stalled_) return Status::Ok();
+  Status status = index.Flush();
+  if (status.code() != StatusCode::kNoSpace) return status;
+  Stall(status);
+  return Status::Ok();
 }
 
 Status Catalog::Add(const Written& written) {
@@ -97,7 +164,7 @@ Status Catalog::Add(const Written& written) {
 }
 
 Status Catalog::Flush() {
-  return WithIndex([](Index& index) { return index.Flush(); });
+  return WithIndex([this](Index& index) { return FlushIndex(index); });
 }
 
 Result<std::optional<std::string>> Catalog::State(GroupId group, std::uint64_t key) {
@@ -105,27 +172,48 @@ Result<std::optional<std::string>> Catalog::State(GroupId group, std::uint64_t k
 }
 
 Result<std::uint64_t> Catalog::Trim(GroupId group) {
-  return WithIndex([&](Index& index) { return index.Trim(group); });
+  SYNOD_ASSIGN_OR_RETURN(const TrimRow trim,
+                         WithIndex([&](Index& index) { return index.Trim(group); }));
+  return trim.through;
+}
+
+Result<Catalog::LiveBytes> Catalog::Live() {
+  return WithIndex([](Index& index) { return Result<LiveBytes>(index.live_bytes()); });
+}
+
+Result<std::map<GroupId, std::uint64_t>> Catalog::Pins(const std::vector<std::uint64_t>& segments) {
+  return WithIndex([&](Index& index) { return index.Pins(segments); });
+}
+
+Status Catalog::Select(std::uint64_t segment, Selection& selection) {
+  const Selection before = selection;
+  return WithIndex([&](Index& index) {
+    selection = before;  // Nothing is kept of what a failed index found.
+    return index.Select(segment, selection);
+  });
+}
+
+Result<Record> Catalog::Read(const IndexItem& item) {
+  SYNOD_ASSIGN_OR_RETURN(Record record, reader_.ReadRecord(item.place));
+  if (record.kind != item.kind || record.group != item.group || record.key != item.key) {
+    return reader_.Damaged(item.place.start);
+  }
+  return record;
 }
 
 Result<std::vector<Record>> Catalog::Entries(const EntryRange& range) {
   std::vector<Record> records;
-  SYNOD_ASSIGN_OR_RETURN(const std::uint64_t trim, Trim(range.group));
-  if (trim != 0 && range.first <= trim) return records;
   std::size_t bytes = 0;
-  Index::Page page;
+  PageRow page;
   for (std::uint64_t instance = range.first; instance <= range.last; ++instance) {
-    const std::uint64_t slot = instance % Index::kPageEntries;
+    const std::uint64_t slot = instance % PageRow::kEntries;
     if (instance == range.first || slot == 0) {
       const auto load = [&](Index& index) { return index.PageOf(range.group, instance); };
       SYNOD_ASSIGN_OR_RETURN(page, WithIndex(load));
     }
-    if (page[slot].size == 0) break;
-    SYNOD_ASSIGN_OR_RETURN(Record record, reader_.ReadRecord(page[slot]));
-    if (record.kind != RecordKind::kEntry || record.group != range.group ||
-        record.key != instance) {
-      return reader_.Damaged(page[slot].start);
-    }
+    const IndexItem item{RecordKind::kEntry, range.group, instance, page.places[slot], {}};
+    if (item.place.size == 0) break;
+    SYNOD_ASSIGN_OR_RETURN(Record record, Read(item));
     bytes += record.meta.size() + record.value.size();
     records.push_back(std::move(record));
     if (bytes >= range.max_bytes || instance == range.last) break;  // `last` may be the maximum.

@@ -14,7 +14,9 @@ namespace {
 constexpr std::string_view kLockName = "LOCK";
 constexpr std::string_view kManifestName = "synod.manifest";
 constexpr std::string_view kNewManifestName = "synod.manifest.tmp";
+constexpr std::string_view kSpareSuffix = ".spare";
 constexpr std::size_t kSequenceDigits = 10;
+constexpr std::size_t kMaxSpares = 2;
 
 std::string SegmentName(std::uint64_t sequence) {
   const std::string digits = Text(sequence);
@@ -26,6 +28,16 @@ std::optional<std::uint64_t> SequenceOf(const std::string& name) {
   std::uint64_t sequence = 0;
   std::from_chars(name.data(), name.data() + name.size(), sequence);
   return name == SegmentName(sequence) ? std::optional(sequence) : std::nullopt;
+}
+
+bool IsSpare(const std::string& name) {
+  return name.ends_with(kSpareSuffix) && SequenceOf(name.substr(0, name.rfind(kSpareSuffix)));
+}
+
+void CloseAt(LogPosition end, Manifest& manifest) {
+  for (Segment& segment : manifest.segments) {
+    if (segment.sequence == end.segment) segment = {end.segment, end.offset, true};
+  }
 }
 
 Status CheckNotForeign(const std::string& path, const std::vector<std::string>& names) {
@@ -58,6 +70,20 @@ std::string Directory::SegmentPath(std::uint64_t sequence) const {
   return Text(path_, "/", SegmentName(sequence));
 }
 
+std::string Directory::ReservePath() const { return path_ + "/reserve"; }
+
+std::string Directory::SparePath(std::uint64_t sequence) const {
+  return Text(SegmentPath(sequence), kSpareSuffix);
+}
+
+bool Directory::IsListed(std::uint64_t sequence) const {
+  return std::ranges::binary_search(manifest_.segments, sequence, {}, &Segment::sequence);
+}
+
+bool Directory::WasFreed(std::uint64_t sequence) const {
+  return sequence < manifest_.next_sequence && !IsListed(sequence);
+}
+
 Status Directory::Lock() {
   SYNOD_RETURN_IF_ERROR(files_.CreateDirectories(path_));
   SYNOD_ASSIGN_OR_RETURN(const auto names, files_.List(path_));
@@ -75,8 +101,7 @@ Status Directory::LoadManifest(std::uint64_t salt) {
     if (!segments.empty()) {
       return Error(StatusCode::kCorruption, path, " is missing, but there are segments");
     }
-    manifest_.salt = salt;
-    return StoreManifest();
+    return StoreManifest({.salt = salt});
   }
   SYNOD_RETURN_IF_ERROR(file.status());
   SYNOD_ASSIGN_OR_RETURN(const std::uint64_t size, file.value()->Size());
@@ -85,15 +110,23 @@ Status Directory::LoadManifest(std::uint64_t salt) {
   return files_.SyncDirectory(path_);  // Its writer may have died just after the rename.
 }
 
-Status Directory::StoreManifest() {
-  const std::string bytes = EncodeManifest(manifest_);
+Status Directory::StoreManifest(Manifest manifest) {
+  const std::string bytes = EncodeManifest(manifest);
   const std::string path = Text(path_, "/", kNewManifestName);
   SYNOD_ASSIGN_OR_RETURN(const auto file, files_.Open(path, OpenMode::kWrite));
   SYNOD_RETURN_IF_ERROR(file->WriteAt(0, bytes));
   SYNOD_RETURN_IF_ERROR(file->Truncate(bytes.size()));
   SYNOD_RETURN_IF_ERROR(file->Sync());
+  manifest_ = std::move(manifest);
+  in_doubt_ = true;
   SYNOD_RETURN_IF_ERROR(files_.Rename(path, Text(path_, "/", kManifestName)));
-  return files_.SyncDirectory(path_);
+  SYNOD_RETURN_IF_ERROR(files_.SyncDirectory(path_));
+  in_doubt_ = false;
+  // Freeing a segment takes a new manifest, so room for one is held before the disk fills.
+  if (const auto next = files_.Open(path, OpenMode::kWrite); next.ok()) {
+    static_cast<void>(next.value()->Allocate(RoundUpToBlocks(bytes.size())));
+  }
+  return Status::Ok();
 }
 
 Result<std::vector<std::uint64_t>> Directory::UnlistedSegments() const {
@@ -101,10 +134,7 @@ Result<std::vector<std::uint64_t>> Directory::UnlistedSegments() const {
   std::vector<std::uint64_t> unlisted;
   for (const std::string& name : names) {
     const std::optional<std::uint64_t> sequence = SequenceOf(name);
-    if (sequence &&
-        !std::ranges::binary_search(manifest_.segments, *sequence, {}, &Segment::sequence)) {
-      unlisted.push_back(*sequence);
-    }
+    if (sequence && !IsListed(*sequence)) unlisted.push_back(*sequence);
   }
   return unlisted;
 }
@@ -149,38 +179,83 @@ Status Directory::SyncOpenSegments() {
   return Status::Ok();
 }
 
-void Directory::CloseAt(LogPosition end) {
-  for (Segment& segment : manifest_.segments) {
-    if (segment.sequence == end.segment) segment = {end.segment, end.offset, true};
+// What a spare still holds is never believed: its checksums are tied to its old sequence number.
+Result<NewSegment> Directory::MakeSegment(std::uint64_t sequence, std::uint64_t size) {
+  NewSegment segment{sequence, size, nullptr};
+  if (!spares_.empty()) {
+    const Segment spare = spares_.back();
+    spares_.pop_back();
+    SYNOD_RETURN_IF_ERROR(files_.Rename(SparePath(spare.sequence), SegmentPath(sequence)));
+    segment.written = std::min(spare.size, size);
   }
+  SYNOD_ASSIGN_OR_RETURN(segment.file, files_.Open(SegmentPath(sequence), OpenMode::kWriteBlocks));
+  SYNOD_ASSIGN_OR_RETURN(const std::uint64_t present, segment.file->Size());
+  if (present > size) SYNOD_RETURN_IF_ERROR(segment.file->Truncate(size));
+  SYNOD_RETURN_IF_ERROR(segment.file->Allocate(size));
+  SYNOD_RETURN_IF_ERROR(segment.file->Sync());
+  SYNOD_RETURN_IF_ERROR(files_.SyncDirectory(path_));
+  return segment;
 }
 
 Result<NewSegment> Directory::AddSegment(std::uint64_t size, LogPosition ended) {
-  const std::uint64_t sequence = manifest_.next_sequence;
-  SYNOD_ASSIGN_OR_RETURN(auto file, files_.Open(SegmentPath(sequence), OpenMode::kWriteBlocks));
-  SYNOD_RETURN_IF_ERROR(file->Allocate(size));
-  SYNOD_RETURN_IF_ERROR(file->Sync());
-  SYNOD_RETURN_IF_ERROR(files_.SyncDirectory(path_));
-  CloseAt(ended);
-  manifest_.segments.push_back({sequence, size, false});
-  manifest_.next_sequence = sequence + 1;
-  manifest_.clean = false;
-  SYNOD_RETURN_IF_ERROR(StoreManifest());
-  return NewSegment{sequence, size, std::move(file)};
+  Manifest next = manifest_;
+  const std::uint64_t sequence = next.next_sequence++;
+  CloseAt(ended, next);
+  next.segments.push_back({sequence, size, false});
+  next.clean = false;
+  Result<NewSegment> segment = MakeSegment(sequence, size);
+  Status status = segment.ok() ? StoreManifest(std::move(next)) : segment.status();
+  if (status.ok()) return segment;
+  if (!IsListed(sequence)) static_cast<void>(files_.Remove(SegmentPath(sequence)));
+  return status;
 }
 
 Status Directory::CloseSegments(const std::vector<LogPosition>& ends, bool clean) {
-  if (!std::ranges::all_of(manifest_.segments, &Segment::closed)) {
-    for (const LogPosition end : ends) CloseAt(end);
-    std::erase_if(manifest_.segments, [](const Segment& segment) { return !segment.closed; });
-    manifest_.clean = clean;
-    SYNOD_RETURN_IF_ERROR(StoreManifest());
+  if (in_doubt_ || !std::ranges::all_of(manifest_.segments, &Segment::closed)) {
+    Manifest next = manifest_;
+    for (const LogPosition end : ends) CloseAt(end, next);
+    std::erase_if(next.segments, [](const Segment& segment) { return !segment.closed; });
+    next.clean = clean;
+    SYNOD_RETURN_IF_ERROR(StoreManifest(std::move(next)));
   }
   return GiveBackSpace();
 }
 
+Status Directory::Free(const std::vector<std::uint64_t>& sequences,
+                       std::optional<std::uint64_t> spare_size) {
+  Manifest next = manifest_;
+  std::vector<Segment> freed;
+  next.segments.clear();
+  for (const Segment& segment : manifest_.segments) {
+    const bool free = std::ranges::binary_search(sequences, segment.sequence);
+    (free ? freed : next.segments).push_back(segment);
+  }
+  if (!freed.empty()) SYNOD_RETURN_IF_ERROR(StoreManifest(std::move(next)));
+  for (const Segment& segment : freed) {
+    const std::string path = SegmentPath(segment.sequence);
+    if (spare_size && segment.size >= *spare_size && spares_.size() < kMaxSpares &&
+        files_.Rename(path, SparePath(segment.sequence)).ok()) {
+      spares_.push_back(segment);
+    } else {
+      SYNOD_RETURN_IF_ERROR(files_.Remove(path));
+    }
+  }
+  return Status::Ok();
+}
+
+void Directory::DropSpares() {
+  std::erase_if(spares_, [this](const Segment& spare) {
+    return files_.Remove(SparePath(spare.sequence)).ok();
+  });
+}
+
 // Syncs nothing: what a crash undoes, the next start does again.
 Status Directory::GiveBackSpace() {
+  spares_.clear();
+  SYNOD_ASSIGN_OR_RETURN(const auto names, files_.List(path_));
+  for (const std::string& name : names) {
+    if (IsSpare(name)) SYNOD_RETURN_IF_ERROR(files_.Remove(Text(path_, "/", name)));
+  }
   SYNOD_ASSIGN_OR_RETURN(const auto unlisted, UnlistedSegments());
   for (const std::uint64_t sequence : unlisted) {
     SYNOD_RETURN_IF_ERROR(files_.Remove(SegmentPath(sequence)));

@@ -1,8 +1,9 @@
-// The files of a log: its lock, its manifest, and the making and closing of its segments.
+// The files of a log: its lock, its manifest, and the making, closing and freeing of its segments.
 #pragma once
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,9 +18,10 @@ struct NewSegment {
   std::uint64_t sequence = 0;
   std::uint64_t size = 0;
   std::unique_ptr<File> file;
+  std::uint64_t written = 0;  // A reused file has had its blocks written up to here.
 };
 
-// Not thread-safe. After a failure, the manifest must not be changed again.
+// Not thread-safe. A change that fails has no effect on the manifest, unless in_doubt.
 class Directory {
  public:
   // Locks `path`, founds a log with `salt` if there is none, checks that no segment is missing or
@@ -29,13 +31,29 @@ class Directory {
   FileSystem& files() const { return files_; }
   const Manifest& manifest() const { return manifest_; }
   std::string IndexPath() const;
+  std::string ReservePath() const;
   std::string SegmentPath(std::uint64_t sequence) const;
+
+  // The disk may hold `manifest` or the one before it. CloseSegments settles that.
+  bool in_doubt() const { return in_doubt_; }
+
+  // Whether the segment was listed once, and is no longer.
+  bool WasFreed(std::uint64_t sequence) const;
+
+  // Checks that no segment is missing, short or newer than the manifest.
+  Status CheckSegments();
+  Status SyncOpenSegments();
 
   // Adds a segment of `size` bytes, and closes the one that has ended at `ended`, if any.
   Result<NewSegment> AddSegment(std::uint64_t size, LogPosition ended);
 
   // Closes the open segments at `ends`, drops the other open ones and gives back the unused space.
   Status CloseSegments(const std::vector<LogPosition>& ends, bool clean);
+
+  // Drops `sequences`, which are in order. A few of their files that have `spare_size` or more are
+  // kept for AddSegment.
+  Status Free(const std::vector<std::uint64_t>& sequences, std::optional<std::uint64_t> spare_size);
+  void DropSpares();
 
   void Unlock() { lock_.reset(); }
 
@@ -44,18 +62,20 @@ class Directory {
 
   Status Lock();
   Status LoadManifest(std::uint64_t salt);
-  Status StoreManifest();
-  Status CheckSegments();
-  Status SyncOpenSegments();
+  Status StoreManifest(Manifest manifest);
+  Result<NewSegment> MakeSegment(std::uint64_t sequence, std::uint64_t size);
+  std::string SparePath(std::uint64_t sequence) const;
+  bool IsListed(std::uint64_t sequence) const;
   Status GiveBackSpace();
   Result<std::vector<std::uint64_t>> UnlistedSegments() const;
   Result<std::uint64_t> SizeOnDisk(const Segment& segment) const;
-  void CloseAt(LogPosition end);
 
   FileSystem& files_;
   std::string path_;
   std::unique_ptr<File> lock_;
   Manifest manifest_;
+  bool in_doubt_ = false;
+  std::vector<Segment> spares_;  // As they were last listed.
 };
 
 }  // namespace synod::storage

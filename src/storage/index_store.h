@@ -1,6 +1,7 @@
 // The sorted map that holds the log's index: LevelDB in production, a plain map in the simulator.
 #pragma once
 
+#include <cstddef>
 #include <functional>
 #include <map>
 #include <memory>
@@ -12,6 +13,7 @@
 namespace synod {
 
 // Used by one thread at a time. It syncs nothing: a crash may lose any batches, but only whole.
+// A full disk is NoSpace, after which it can still be read.
 class IndexStore {
  public:
   using Batch = std::map<std::string, std::optional<std::string>>;  // No value deletes the key.
@@ -22,8 +24,9 @@ class IndexStore {
   virtual Status Write(const Batch& batch) = 0;
   virtual Result<std::optional<std::string>> Get(const std::string& key) = 0;
 
-  // The rows from the key `first` up to, and without, the key `end`.
-  virtual Result<Rows> Scan(const std::string& first, const std::string& end) = 0;
+  // The rows from the key `first` up to, and without, the key `end`, at most `limit` of them.
+  virtual Result<Rows> Scan(const std::string& first, const std::string& end,
+                            std::size_t limit) = 0;
 };
 
 // Opens the store in the directory `path`, creating it if it is missing.

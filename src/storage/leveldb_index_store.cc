@@ -2,6 +2,7 @@
 #include <leveldb/env.h>
 #include <leveldb/write_batch.h>
 
+#include <cerrno>
 #include <system_error>
 #include <utility>
 
@@ -60,8 +61,12 @@ class ContainedEnv final : public leveldb::EnvWrapper {
 
 Status FromLevelDb(const leveldb::Status& status) {
   if (status.ok()) return Status::Ok();
-  return Error(status.IsCorruption() ? StatusCode::kCorruption : StatusCode::kIoError,
-               "LevelDB: ", status.ToString());
+  const std::string text = status.ToString();
+  StatusCode code = status.IsCorruption() ? StatusCode::kCorruption : StatusCode::kIoError;
+  for (const int error : {ENOSPC, EDQUOT}) {  // LevelDB keeps only the error's text.
+    if (text.ends_with(std::generic_category().message(error))) code = StatusCode::kNoSpace;
+  }
+  return Error(code, "LevelDB: ", text);
 }
 
 class LevelDbIndexStore final : public IndexStore {
@@ -100,11 +105,12 @@ class LevelDbIndexStore final : public IndexStore {
     return value;
   }
 
-  Result<Rows> Scan(const std::string& first, const std::string& end) override {
+  Result<Rows> Scan(const std::string& first, const std::string& end, std::size_t limit) override {
     Rows rows;
     const std::unique_ptr<leveldb::Iterator> row(database_->NewIterator(Verified()));
     for (row->Seek(first); row->Valid() && row->key().compare(end) < 0; row->Next()) {
       rows.emplace(row->key().ToString(), row->value().ToString());
+      if (rows.size() == limit) break;
     }
     SYNOD_RETURN_IF_ERROR(FromLevelDb(row->status()));
     return rows;

@@ -35,11 +35,15 @@ struct LogUsage {
   struct Pin {
     GroupId group;
     std::uint64_t through = 0;
+
+    friend bool operator==(const Pin&, const Pin&) = default;
   };
 
   std::uint64_t bytes = 0;  // Of all the segment files.
   bool disk_full = false;   // Or nearly so: the reserve has been given up.
   std::vector<Pin> pins;    // Empty unless the log is over its budget or the disk is full.
+
+  friend bool operator==(const LogUsage&, const LogUsage&) = default;
 };
 
 // All of these outlive the log, and the executors stop before it is closed or destroyed.
@@ -51,15 +55,16 @@ struct LogEnvironment {
   IndexStoreOpener open_index;
   Reporter reporter;
 
-  // Called on either executor with no lock held, so they may call the log.
+  // Called on either executor with no lock held, so they may call the log. The log reopens itself
+  // after a failure, unless that is Corruption. If reopening finds that, on_failure runs again.
   Function<void(Ticket)> on_synced;          // Every append through this one is durable.
   Function<void(const Status&)> on_failure;  // No append becomes durable until on_recovery.
   Function<void()> on_recovery{};            // The log has been reopened and checked.
   Function<void(LogUsage)> on_usage{};       // Soon after the start, and after each change.
 };
 
-// The entries of `group` from `first` through `last`. The read ends early at a missing instance,
-// and with the entry that brings it to `max_bytes`.
+// The entries of `group` from `first` through `last`. The read ends early at a missing or
+// trimmed instance, and with the entry that brings it to `max_bytes`.
 struct EntryRange {
   GroupId group;
   std::uint64_t first = 0;
@@ -90,10 +95,12 @@ class Log {
   virtual Ticket Append(std::vector<Record> records, bool sync) = 0;
 
   // Sees every earlier Append that asked for a sync. `done` runs on the background executor, with
-  // no lock held, unless that stops first.
+  // no lock held, unless that stops first. While the log has failed, so does a read that an
+  // unsynced append would change.
   virtual void Read(const EntryRange& range, ReadDone done) = 0;
 
-  // To be called several times a second. It seals a log that has fallen idle.
+  // To be called several times a second. It seals a log that has fallen idle, watches the disk,
+  // frees segments and reopens a log that has failed.
   virtual void Tick() = 0;
 
   // The bytes appended and not yet synced. Cheap.

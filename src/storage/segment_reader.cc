@@ -46,11 +46,18 @@ Result<std::optional<WriteHeader>> SegmentReader::ReadHeader(LogPosition at) {
   return DecodeWriteHeader(salt(), at, bytes);
 }
 
+bool SegmentReader::Follows(const WriteHeader& header, LogPosition at,
+                            LogPosition previous_end) const {
+  if (header.synced == previous_end) return true;
+  return at.offset == 0 && header.synced > previous_end &&
+         directory_.WasFreed(header.synced.segment);
+}
+
 Result<std::optional<Written>> SegmentReader::ReadWrite(LogPosition at,
                                                         std::optional<LogPosition> previous_end) {
   SYNOD_ASSIGN_OR_RETURN(const std::optional<WriteHeader> header, ReadHeader(at));
   if (!header) return std::nullopt;
-  if (previous_end && header->synced != *previous_end) return Damaged(*previous_end);
+  if (previous_end && !Follows(*header, at, *previous_end)) return Damaged(*previous_end);
   SYNOD_ASSIGN_OR_RETURN(std::string bytes, ReadBytes(at, WriteSize(header->length)));
   const auto records = DecodeWrite(salt(), at, Bytes(std::move(bytes)));
   if (!records) return std::nullopt;
@@ -80,6 +87,17 @@ Status SegmentReader::CheckWrite(const Place& write) {
   }
   SYNOD_ASSIGN_OR_RETURN(const auto written, ReadWrite(write.start, std::nullopt));
   return written && written->bytes == write.size ? Status::Ok() : Damaged(write.start);
+}
+
+Status SegmentReader::WriteAgain(const Place& write) {
+  if (FirstSegmentFrom(write.start.segment)->closed) return Status::Ok();
+  SYNOD_ASSIGN_OR_RETURN(std::string read, ReadBytes(write.start, write.size));
+  const Bytes bytes(std::move(read));
+  if (!DecodeWrite(salt(), write.start, bytes)) return Damaged(write.start);
+  const std::string path = directory_.SegmentPath(write.start.segment);
+  SYNOD_ASSIGN_OR_RETURN(const auto file, directory_.files().Open(path, OpenMode::kWrite));
+  SYNOD_RETURN_IF_ERROR(file->WriteAt(write.start.offset, bytes.view()));
+  return file->Sync();
 }
 
 Status SegmentReader::CheckNothingSyncedAfter(LogPosition end) {

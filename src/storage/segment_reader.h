@@ -26,6 +26,9 @@ class SegmentReader {
   // Checks that `write` is whole and within the log.
   Status CheckWrite(const Place& write);
 
+  // Writes the same bytes over `write` and syncs them, unless its segment is closed.
+  Status WriteAgain(const Place& write);
+
   // Checks that no write says that anything beyond `end` was synced.
   Status CheckNothingSyncedAfter(LogPosition end);
 
@@ -47,6 +50,7 @@ class SegmentReader {
 
   // Nothing if the write is not whole. Else it must follow `previous_end`, if that is given.
   Result<std::optional<Written>> ReadWrite(LogPosition at, std::optional<LogPosition> previous_end);
+  bool Follows(const WriteHeader& header, LogPosition at, LogPosition previous_end) const;
 
   const Directory& directory_;
   std::vector<std::pair<std::uint64_t, std::unique_ptr<File>>> open_files_;  // Oldest first.

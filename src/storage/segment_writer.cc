@@ -18,9 +18,9 @@ constexpr Duration kWarningInterval = std::chrono::seconds(10);
 void SegmentWriter::Start(NewSegment segment, LogPosition end) {
   current_ = std::move(segment);
   offset_ = 0;
-  written_ = 0;
-  end_ = end;
-  end_of_previous_segment_ = end;
+  written_ = current_.written;
+  ends_.end = end;
+  ends_.previous = end;
 }
 
 void SegmentWriter::Stop() {
@@ -31,7 +31,7 @@ void SegmentWriter::Stop() {
 Result<LogPosition> SegmentWriter::Write(std::span<const Record> records) {
   if (offset_ >= current_.size && next_.file) {
     SYNOD_RETURN_IF_ERROR(ForceSync());
-    Start(std::exchange(next_, {}), end_);
+    Start(std::exchange(next_, {}), ends_.end);
   }
   if (records.empty() && buffer_size_ > kIdleBufferBytes) buffer_size_ = 0;  // Makes it shrink.
 
@@ -39,7 +39,7 @@ Result<LogPosition> SegmentWriter::Write(std::span<const Record> records) {
   const LogPosition at{current_.sequence, offset_};
   const std::size_t size = WriteSize(EncodedSize(records));
   const std::span<char> bytes = Buffer(size + ZerosAfter(size));
-  EncodeWrite(salt_, at, end_, records, bytes.first(size));
+  EncodeWrite(salt_, at, ends_.end, records, bytes.first(size));
   std::ranges::fill(bytes.subspan(size), 0);
   busy_since_.store(start, std::memory_order_relaxed);
   const Status status = WriteAndSync({bytes.data(), bytes.size()});
@@ -49,7 +49,8 @@ Result<LogPosition> SegmentWriter::Write(std::span<const Record> records) {
 
   written_ = std::max(written_, offset_ + bytes.size());
   offset_ += size;
-  end_ = {current_.sequence, offset_};
+  ends_.last_write = {at, size};
+  ends_.end = ends_.last_write.end();
   return at;
 }
 

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "storage/directory.h"
 #include "storage/format.h"
@@ -14,12 +15,21 @@
 
 namespace synod::storage {
 
-// Not thread-safe, except for busy_since. After a failure it must not write again.
+// Not thread-safe, except for busy_since. After a failure it must be started on a new segment.
 //
 // A write never spans segments. The one that fills a segment makes its file grow, and so do later
 // ones until the next segment is there: no write waits for that, and none is too large.
 class SegmentWriter {
  public:
+  // How far the log is synced.
+  struct Ends {
+    std::vector<LogPosition> positions() const { return {previous, end}; }
+
+    LogPosition end;
+    LogPosition previous;  // The end of the segment before the one being written.
+    Place last_write;      // No size if there has been none since the log was opened.
+  };
+
   SegmentWriter(const LogOptions& options, const LogEnvironment& environment, std::uint64_t salt)
       : options_(options), environment_(environment), salt_(salt) {}
 
@@ -37,8 +47,7 @@ class SegmentWriter {
   // Syncs even if LogOptions::unsafe_disable_sync is set.
   Status ForceSync();
 
-  LogPosition end() const { return end_; }
-  LogPosition end_of_previous_segment() const { return end_of_previous_segment_; }
+  const Ends& ends() const { return ends_; }
   Time busy_since() const { return busy_since_.load(std::memory_order_relaxed); }
 
  private:
@@ -59,8 +68,7 @@ class SegmentWriter {
   NewSegment next_;
   std::uint64_t offset_ = 0;   // Of the next write in `current_`.
   std::uint64_t written_ = 0;  // Its blocks up to here have been written, if only with zeros.
-  LogPosition end_;
-  LogPosition end_of_previous_segment_;
+  Ends ends_;
 
   std::unique_ptr<Block[]> buffer_;  // NOLINT(*-avoid-c-arrays): a vector would clear it.
   std::size_t buffer_size_ = 0;

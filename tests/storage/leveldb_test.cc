@@ -125,8 +125,9 @@ TEST(LostBatchTest, AnyLostBatchIsMadeGood) {
     Result<std::optional<std::string>> Get(const std::string& key) override {
       return store->Get(key);
     }
-    Result<Rows> Scan(const std::string& first, const std::string& end) override {
-      return store->Scan(first, end);
+    Result<Rows> Scan(const std::string& first, const std::string& end,
+                      std::size_t limit) override {
+      return store->Scan(first, end, limit);
     }
     std::unique_ptr<IndexStore> store;
     int until_loss = 0;

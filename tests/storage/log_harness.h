@@ -34,6 +34,10 @@ inline Record State(std::uint64_t key, std::string meta) {
   return {RecordKind::kState, kGroup, key, std::move(meta)};
 }
 
+inline Record Trim(std::uint64_t through, GroupId group = kGroup) {
+  return {RecordKind::kTrim, group, through, ""};
+}
+
 // A failure shows as its code's name.
 inline Strings ValuesOf(const Result<std::vector<Record>>& records) {
   if (!records.ok()) return {std::string(ToString(records.status().code()))};
@@ -84,10 +88,20 @@ struct LogHarness {
   Status Open() {
     Crash();
     synced = 0;
-    auto opened = Log::Open(
-        options, {files, clock, writer, background, open_index,
-                  Reporter(warnings, LogLevel::kWarning, ""), [this](Ticket at) { synced = at; },
-                  [this](const Status& status) { failures.push_back(status); }});
+    failed = false;
+    const auto on_synced = [this](Ticket ticket) {
+      EXPECT_FALSE(failed) << "acknowledged before on_recovery";
+      EXPECT_GT(ticket, std::exchange(synced, ticket));
+    };
+    const auto on_failure = [this](const Status& status) {
+      failures.push_back(status);
+      failed = true;
+    };
+    auto opened =
+        Log::Open(options, {files, clock, writer, background, open_index,
+                            Reporter(warnings, LogLevel::kWarning, ""), on_synced, on_failure,
+                            [this] { EXPECT_TRUE(std::exchange(failed, false)); },
+                            [this](LogUsage usage) { usages.push_back(std::move(usage)); }});
     if (opened.ok()) log = std::move(opened.value());
     return opened.status();
   }
@@ -104,6 +118,14 @@ struct LogHarness {
 
   void Idle() {
     for (int tick = 0; tick < 4; ++tick) {
+      log->Tick();
+      Run();
+    }
+  }
+
+  void Pass(Duration time) {
+    for (const Time end = clock.now + time; clock.now < end;) {
+      clock.now += std::chrono::milliseconds(100);
       log->Tick();
       Run();
     }
@@ -131,6 +153,8 @@ struct LogHarness {
   std::shared_ptr<Warnings> warnings = std::make_shared<Warnings>();
   Ticket synced = 0;
   std::vector<Status> failures;
+  bool failed = false;  // And not recovered.
+  std::vector<LogUsage> usages;
   std::unique_ptr<Log> log;
 };
 

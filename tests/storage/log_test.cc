@@ -1,4 +1,5 @@
 // What a running log does.
+#include <atomic>
 #include <future>
 #include <thread>
 
@@ -111,16 +112,6 @@ TEST_F(LogTest, NothingIsAcknowledgedAfterAFailedSync) {
   EXPECT_EQ(disk.mutations(), mutations);
 }
 
-TEST_F(LogTest, ReportsThatThereIsNoRoomForTheNextSegment) {
-  Fail(Operation::kAllocate, StatusCode::kNoSpace);
-  for (int key = 1; key <= 4; ++key) h.Commit({Entry(key, "a")});
-  ASSERT_EQ(h.failures.size(), 1);
-  EXPECT_EQ(h.failures[0].code(), StatusCode::kNoSpace);
-  disk.SetHook(nullptr);
-  const Strings acknowledged(h.synced, "a");
-  EXPECT_EQ(h.Reopen(), acknowledged);
-}
-
 TEST_F(LogTest, RebuildsAnIndexThatFailsWhileRunning) {
   int injected = 0;
   disk.SetHook([&](Operation operation, const std::string& path) {
@@ -163,6 +154,7 @@ TEST_F(LogTest, WithoutSyncsACloseIsStillDurable) {
 
 TEST_F(LogTest, ThreadsAppendAndReadAtOnce) {
   h.Crash();
+  h.options.budget_bytes = 0;  // So that records are copied and segments freed meanwhile.
   ThreadPool writer("writer", 1, nullptr);
   ThreadPool background("background", 1, nullptr);
   const std::unique_ptr<Log> log =
@@ -189,6 +181,41 @@ TEST_F(LogTest, ThreadsAppendAndReadAtOnce) {
   background.Stop();
   ASSERT_STATUS_OK(log->Close());
   EXPECT_EQ(h.Reopen().size(), 100);
+}
+
+TEST_F(LogTest, ThreadsReopenALogThatKeepsFailing) {
+  struct RacingClock final : Clock {
+    Time Now() const override { return Time(seconds(readings++)); }
+    std::chrono::system_clock::time_point WallTime() const override { return {}; }
+    mutable std::atomic<int> readings = 0;
+  } clock;
+  h.Crash();
+  h.options.slow_sync_warning = Duration::max();
+  ThreadPool writer("writer", 1, nullptr);
+  ThreadPool background("background", 1, nullptr);
+  std::atomic<Ticket> synced = 0;
+  std::atomic<int> recoveries = 0;
+  const std::unique_ptr<Log> log =
+      Log::Open(h.options,
+                {disk, clock, writer, background, h.open_index,
+                 Reporter(nullptr, LogLevel::kError, ""), [&](Ticket at) { synced = at; },
+                 [](const Status&) {}, [&] { ++recoveries; }, [](const LogUsage&) {}})
+          .value();
+  const auto deadline = std::chrono::steady_clock::now() + seconds(60);
+  for (std::uint64_t key = 1; key <= 200; ++key) {
+    if (key % 10 == 0) disk.DropNextSync(".segment");
+    log->Append({Entry(key, "a"), State(1, Text(key))}, true);
+    while (synced < key && std::chrono::steady_clock::now() < deadline) {
+      log->Tick();
+      std::this_thread::yield();
+    }
+  }
+  writer.Stop();
+  background.Stop();
+  EXPECT_GT(recoveries, 0);
+  disk.PowerCut();
+  disk.DropNextSync("no such file");
+  EXPECT_EQ(h.Reopen(), Strings(200, "a"));
 }
 
 }  // namespace

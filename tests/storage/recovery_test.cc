@@ -112,11 +112,12 @@ TEST_F(RecoveryTest, ALogShorterThanItsIndexIsCorruption) {
 }
 
 TEST_F(RecoveryTest, AStartReadsOnlyTheTailAndAReadFindsOlderDamage) {
-  for (int key = 1; key <= 20; ++key) h.Commit({Entry(key, "a")});
+  const std::string value(4000, 'a');  // Enough that no segment is worth copying forward.
+  for (int key = 1; key <= 20; ++key) h.Commit({Entry(key, value)});
   Overwrite(kFirstSegment, 68, "b");
   ASSERT_STATUS_OK(h.Open());
   EXPECT_EQ(h.Read(), kCorruption);
-  EXPECT_EQ(h.Read({kGroup, 2, kAll, kAll}), Strings(19, "a"));
+  EXPECT_EQ(h.Read({kGroup, 2, kAll, kAll}), Strings(19, value));
 }
 
 TEST_F(RecoveryTest, AShortOrMissingFileIsCorruptionAndDestroysNothing) {

@@ -10,6 +10,7 @@ namespace synod::test {
 namespace {
 
 constexpr int kBatchesPerWriteBack = 4;
+constexpr std::uint64_t kSlackBytes = 8192;
 
 void PutText(std::string& out, std::string_view text) {
   PutVarint(out, text.size());
@@ -17,6 +18,23 @@ void PutText(std::string& out, std::string_view text) {
 }
 
 std::string_view TakeText(Decoder& in) { return in.Take(in.Varint()); }
+
+std::string Encode(const IndexStore::Batch& batch) {
+  std::string encoded;
+  for (const auto& [key, value] : batch) {
+    PutText(encoded, key);
+    PutVarint(encoded, value ? 1 : 0);
+    if (value) PutText(encoded, *value);
+  }
+  return encoded;
+}
+
+std::string Frame(std::string_view encoded) {
+  std::string framed;
+  PutText(framed, encoded);
+  PutFixed(framed, Hash(encoded));
+  return framed;
+}
 
 class MapIndexStore final : public IndexStore {
  public:
@@ -37,19 +55,12 @@ class MapIndexStore final : public IndexStore {
   }
 
   Status Write(const Batch& batch) override {
-    std::string encoded;
-    for (const auto& [key, value] : batch) {
-      PutText(encoded, key);
-      PutVarint(encoded, value ? 1 : 0);
-      if (value) PutText(encoded, *value);
-    }
-    std::string framed;
-    PutText(framed, encoded);
-    PutFixed(framed, Hash(encoded));
+    const std::string encoded = Encode(batch);
+    const std::string framed = Frame(encoded);
     SYNOD_RETURN_IF_ERROR(journal_->WriteAt(end_, framed));
     end_ += framed.size();
     Apply(encoded);
-    if (++batches_ % kBatchesPerWriteBack == 0) files_.WriteBack(path_);
+    if (++batches_ % kBatchesPerWriteBack == 0) WriteBack();
     return Status::Ok();
   }
 
@@ -58,11 +69,25 @@ class MapIndexStore final : public IndexStore {
     return row == rows_.end() ? std::nullopt : std::optional(row->second);
   }
 
-  Result<Rows> Scan(const std::string& first, const std::string& end) override {
-    return Rows(rows_.lower_bound(first), rows_.lower_bound(end));
+  Result<Rows> Scan(const std::string& first, const std::string& end, std::size_t limit) override {
+    Rows rows;
+    for (auto row = rows_.lower_bound(first);
+         row != rows_.end() && row->first < end && rows.size() < limit; ++row) {
+      rows.insert(*row);
+    }
+    return rows;
   }
 
  private:
+  // Compacts now and then, so that the journal's size follows that of the rows.
+  void WriteBack() {
+    files_.WriteBack(path_);
+    if (end_ < 2 * compacted_bytes_ + kSlackBytes) return;
+    const std::string framed = Frame(Encode(Batch(rows_.begin(), rows_.end())));
+    files_.SetContents(path_, framed);
+    end_ = compacted_bytes_ = framed.size();
+  }
+
   void Apply(std::string_view batch) {
     for (Decoder in(batch); !in.empty();) {
       const std::string key(TakeText(in));
@@ -78,6 +103,7 @@ class MapIndexStore final : public IndexStore {
   const std::string path_;
   std::unique_ptr<File> journal_;
   std::uint64_t end_ = 0;
+  std::uint64_t compacted_bytes_ = 0;
   int batches_ = 0;
   Rows rows_;
 };

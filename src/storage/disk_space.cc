@@ -1,0 +1,79 @@
+#include "storage/disk_space.h"
+
+#include <utility>
+
+#include "base/check.h"
+
+namespace synod::storage {
+namespace {
+
+constexpr Duration kFullAfterNoSpace = std::chrono::seconds(1);
+
+}  // namespace
+
+void DiskSpace::Start() {
+  if (const auto file = environment_.files.Open(directory_.ReservePath(), OpenMode::kRead);
+      file.ok()) {
+    const Result<std::uint64_t> size = file.value()->Size();
+    held_bytes_ = size.ok() ? size.value() : 0;
+    const bool low =
+        ReadFreeBytes() && free_bytes_ < options_.reserve_bytes + options_.segment_bytes;
+    if (low || held_bytes_ != options_.reserve_bytes || held_bytes_ == 0) Release();
+  }
+}
+
+void DiskSpace::Measure() {
+  if (!ReadFreeBytes()) return;
+  // Room for the reserve, as much again and a segment. The second segment keeps it from flapping.
+  const std::uint64_t segments = options_.segment_bytes * (full_ ? 2 : 1);
+  const std::uint64_t room = free_bytes_ + held_bytes_;
+  if (room < segments || (room - segments) / 2 < options_.reserve_bytes) {
+    BecomeFull();
+    return;
+  }
+  if (environment_.clock.Now() < full_until_) return;
+  if (held_bytes_ != options_.reserve_bytes && MakeReserve().code() == StatusCode::kNoSpace) {
+    Release();
+    OnNoSpace();
+  } else if (std::exchange(full_, false)) {
+    environment_.reporter.Info("the disk of ", options_.directory, " has room again");
+  }
+}
+
+void DiskSpace::OnNoSpace() {
+  full_until_ = environment_.clock.Now() + kFullAfterNoSpace;
+  ReadFreeBytes();
+  BecomeFull();
+}
+
+bool DiskSpace::ReadFreeBytes() {
+  const Result<std::uint64_t> free = environment_.files.FreeBytes(options_.directory);
+  if (free.ok()) free_bytes_ = free.value();
+  return free.ok();
+}
+
+void DiskSpace::BecomeFull() {
+  const bool first = !std::exchange(full_, true);
+  if (first) {
+    environment_.reporter.Warning("the disk of ", options_.directory,
+                                  " is full or nearly so: ", free_bytes_, " bytes are free");
+  }
+  if (first || held_bytes_ != 0) Release();
+}
+
+void DiskSpace::Release() {
+  if (environment_.files.Remove(directory_.ReservePath()).ok()) held_bytes_ = 0;
+  directory_.DropSpares();
+  ReadFreeBytes();
+}
+
+// Not synced: a start makes it again if a crash has taken it.
+Status DiskSpace::MakeReserve() {
+  SYNOD_ASSIGN_OR_RETURN(const auto file,
+                         environment_.files.Open(directory_.ReservePath(), OpenMode::kWrite));
+  SYNOD_RETURN_IF_ERROR(file->Allocate(options_.reserve_bytes));
+  held_bytes_ = options_.reserve_bytes;
+  return Status::Ok();
+}
+
+}  // namespace synod::storage

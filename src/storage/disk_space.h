@@ -1,0 +1,46 @@
+// Watches the free space, and holds some back for when the disk is nearly full.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "storage/directory.h"
+#include "storage/log.h"
+
+namespace synod::storage {
+
+// Not thread-safe. Its own failures are no failures of the log: the next Measure tries again.
+class DiskSpace {
+ public:
+  DiskSpace(const LogOptions& options, const LogEnvironment& environment, Directory& directory)
+      : options_(options), environment_(environment), directory_(directory) {}
+
+  // Finds the reserve of an earlier process, and gives it up if the start may need the room.
+  void Start();
+
+  // Decides whether the disk is full, and gives up or makes the reserve to match.
+  void Measure();
+
+  // An operation has failed with NoSpace. A quota can cause that while plenty seems free, so the
+  // disk counts as full for a while, whatever is measured.
+  void OnNoSpace();
+
+  bool full() const { return full_; }
+  std::uint64_t free_bytes() const { return free_bytes_; }  // As last measured.
+
+ private:
+  bool ReadFreeBytes();
+  void BecomeFull();
+  void Release();
+  Status MakeReserve();
+
+  const LogOptions& options_;
+  const LogEnvironment& environment_;
+  Directory& directory_;
+  std::uint64_t free_bytes_ = 0;
+  std::uint64_t held_bytes_ = 0;  // The size of the reserve file.
+  bool full_ = false;
+  Time full_until_ = Time::min();
+};
+
+}  // namespace synod::storage

@@ -74,7 +74,10 @@ Status Catalog::Rebuild(const Status& cause) {
   SYNOD_RETURN_IF_ERROR(directory_.files().Remove(directory_.IndexPath()));
   SYNOD_RETURN_IF_ERROR(OpenIndex());
   Status status = CatchUp();
-  if (!status.ok()) index_.reset();  // Half an index would call live segments dead.
+  if (!status.ok()) {
+    index_.reset();  // Half an index would call live segments dead.
+    stalled_ = false;
+  }
   return status;
 }
 

@@ -12,6 +12,7 @@ constexpr std::size_t kPieceRecords = 256;
 constexpr std::uint64_t kPieceBytes = std::uint64_t{256} << 10;
 constexpr std::uint64_t kCopyAgeSegments = 3;  // What is younger may yet die by itself.
 constexpr std::uint64_t kRoomForIndexBytes = std::uint64_t{8} << 20;
+constexpr Duration kUnreadableRetry = std::chrono::minutes(1);
 constexpr Duration kPinPatience = std::chrono::seconds(5);
 
 std::uint64_t RoundDownToBlocks(std::uint64_t bytes) { return bytes / kBlockBytes * kBlockBytes; }
@@ -106,7 +107,8 @@ bool Housekeeper::WorthCopying(const Segment& segment, std::uint64_t live, std::
 
 Result<std::vector<Record>> Housekeeper::NextCopies(std::uint64_t horizon) {
   SYNOD_ASSIGN_OR_RETURN(const Catalog::LiveBytes live, catalog_.Live());
-  std::erase_if(unreadable_, [&](std::uint64_t segment) { return !live.contains(segment); });
+  const Time now = environment_.clock.Now();
+  std::erase_if(unreadable_, [&](const auto& segment) { return now >= segment.second; });
   const bool over_budget = TotalBytes() > options_.budget_bytes;
   Selection selection{kPieceRecords, std::min<std::uint64_t>(kPieceBytes, options_.segment_bytes)};
   for (const Segment& segment : directory_.manifest().segments) {
@@ -118,12 +120,12 @@ Result<std::vector<Record>> Housekeeper::NextCopies(std::uint64_t horizon) {
   }
   std::vector<Record> copies;
   for (const IndexItem& item : selection.items) {
+    if (unreadable_.contains(item.place.start.segment)) continue;
     Result<Record> record = catalog_.Read(item);
     if (record.ok()) {
       copies.push_back(std::move(record).value());
-    } else if (record.status().code() != StatusCode::kCorruption) {
-      break;  // It may pass.
-    } else if (unreadable_.insert(item.place.start.segment).second) {
+    } else {
+      unreadable_[item.place.start.segment] = now + kUnreadableRetry;
       environment_.reporter.Warning("cannot copy a segment forward: ", record.status());
     }
   }

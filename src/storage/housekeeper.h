@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <set>
 #include <vector>
 
 #include "storage/backoff.h"
@@ -71,7 +70,7 @@ class Housekeeper {
 
   bool stall_noticed_ = false;
   Backoff resume_{std::chrono::seconds(1), std::chrono::seconds(60)};
-  std::set<std::uint64_t> unreadable_;  // Segments that cannot be copied from.
+  std::map<std::uint64_t, Time> unreadable_;  // Segments not to copy from, and until when.
 
   std::optional<LogUsage> usage_;  // As last reported.
   Time next_usage_ = Time::min();

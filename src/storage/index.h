@@ -16,7 +16,7 @@
 
 namespace synod::storage {
 
-// Some live records, found for copying. They take `max_bytes` or more only with the last.
+// Some live records, found for copying. Only the last may take them beyond `max_bytes`.
 struct Selection {
   bool full() const { return items.size() >= max_records || bytes >= max_bytes; }
 

@@ -116,6 +116,23 @@ TEST_F(LevelDbTest, DamagedTable) {
   EXPECT_EQ(h.warnings->lines.size(), 1);
 }
 
+TEST_F(LevelDbTest, TrimmedSegmentsGoAndTheirFilesAreReused) {
+  ASSERT_STATUS_OK(h.Open());
+  const std::string value(100'000, 'v');
+  std::uint64_t last = values.size();
+  for (int i = 0; i < 120; ++i, ++last) h.Commit({Trim(last - 1), Entry(last + 1, value)});
+  h.Pass(std::chrono::seconds(1));
+  EXPECT_LE(h.usages.back().bytes, 4 * h.options.segment_bytes);
+  for (const bool rebuild : {false, true}) {
+    h.Crash();
+    if (rebuild) fs::remove_all(index);
+    EXPECT_EQ(h.Reopen(), Strings{});
+    EXPECT_TRUE(h.Read({kGroup, last - 1, kAll, kAll}) == Strings(2, value));
+    EXPECT_EQ(h.log->LoadState(kGroup, 7).value(), "7");
+  }
+  EXPECT_EQ(h.warnings->lines, Strings{});
+}
+
 // LevelDB itself notices some lost batches and not others, so here they are dropped on the way in.
 TEST(LostBatchTest, AnyLostBatchIsMadeGood) {
   struct Lossy final : IndexStore {

@@ -143,6 +143,33 @@ TEST_F(TrimTest, ADamagedRecordIsNotCopiedAndItsSegmentStays) {
   EXPECT_EQ(h.Read(), Strings{"Corruption"});
 }
 
+TEST_F(TrimTest, ASegmentThatCannotBeReadHoldsUpNoOtherAndIsTriedAgain) {
+  disk.SetHook([](Operation operation, const std::string& path) {
+    const bool fail = operation == Operation::kRead && path == kFirstSegment;
+    return fail ? Status(StatusCode::kIoError, "injected") : Status::Ok();
+  });
+  for (std::uint64_t key = 1; key <= 8; ++key) h.Commit({Entry(key, "a")});
+  Churn();
+  Churn();
+  EXPECT_FALSE(Exists("data/0000000002.segment"));
+  disk.SetHook(nullptr);
+  h.Pass(seconds(62));
+  EXPECT_FALSE(Exists(kFirstSegment));
+  EXPECT_EQ(h.Read(), Strings(8, "a"));
+}
+
+TEST_F(TrimTest, CopiesAFullerSegmentOnlyOverBudget) {
+  Fill(1);
+  Churn();
+  Churn();
+  EXPECT_TRUE(Exists(kFirstSegment));
+  h.options.budget_bytes = kSegmentBytes;
+  ASSERT_STATUS_OK(h.Open());
+  h.Pass(seconds(1));
+  EXPECT_FALSE(Exists(kFirstSegment));
+  EXPECT_EQ(h.Read(), Strings{big});
+}
+
 TEST_F(TrimTest, ReportsThePinsOfTheOldestSegmentsAndThenLooksPastThem) {
   h.options.budget_bytes = 8 * kSegmentBytes;
   ASSERT_STATUS_OK(h.Open());

@@ -20,7 +20,9 @@ class Budget {
 
   void Take(std::size_t bytes) { used_.fetch_add(bytes, std::memory_order_relaxed); }
   void Return(std::size_t bytes) { used_.fetch_sub(bytes, std::memory_order_relaxed); }
-  bool spent() const { return used_.load(std::memory_order_relaxed) >= limit_; }
+  std::size_t limit() const { return limit_; }
+  std::size_t used() const { return used_.load(std::memory_order_relaxed); }
+  bool spent() const { return used() >= limit_; }
 
  private:
   const std::size_t limit_;

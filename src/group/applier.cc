@@ -12,6 +12,7 @@ using std::chrono_literals::operator""ms;
 
 constexpr Duration kSliceTime = 1ms;
 constexpr int kSliceSteps = 1024;
+constexpr int kPageSlices = 100;  // Then the rest of the page is dropped, and others get a turn.
 constexpr Duration kFirstBackoff = 5ms;
 constexpr Duration kLastBackoff = 1000ms;
 
@@ -20,12 +21,14 @@ std::size_t Cost(const Value& value) { return sizeof(Value) + value.size(); }
 }  // namespace
 
 Applier::Applier(GroupId group, GroupContext& context, StateMachines machines, Committer& committer,
-                 ReadQueue& reads)
+                 ReadQueue& reads, Waypoints& waypoints)
     : group_(group),
       context_(context),
       committer_(committer),
       reads_(reads),
-      replica_(group, context.settings, std::move(machines), committer) {}
+      replica_(group, context, std::move(machines), committer, waypoints) {
+  progress_.ready = prepared_ = !replica_.machines().any_on_disk();
+}
 
 Applier::Progress Applier::progress() const {
   const std::lock_guard lock(mutex_);
@@ -35,8 +38,13 @@ Applier::Progress Applier::progress() const {
 void Applier::Offer(InstanceId instance, const Value& value) {
   const std::lock_guard lock(mutex_);
   chosen_ = instance;
-  if (instance == queued_through_ + 1 && queued_bytes_ < context_.settings.window_bytes &&
-      !context_.chosen.spent() && progress_.retrying.ok() && progress_.stopped.ok()) {
+  if (instance != queued_through_ + 1 || !progress_.retrying.ok() || !progress_.stopped.ok())
+    return;
+  // Backlogs get half the budget, so that slow groups leave room for those that keep up.
+  const Budget& budget = context_.chosen;
+  if (queue_.empty()
+          ? !budget.spent()
+          : budget.used() < budget.limit() / 2 && queued_bytes_ < context_.settings.window_bytes) {
     Enqueue(value);
   }
 }
@@ -44,7 +52,10 @@ void Applier::Offer(InstanceId instance, const Value& value) {
 std::optional<InstanceId> Applier::Missing(InstanceId chosen) {
   const std::lock_guard lock(mutex_);
   chosen_ = chosen;
-  if (queued_through_ >= chosen || !queue_.empty() || !progress_.retrying.ok()) return std::nullopt;
+  if (queued_through_ >= chosen || !queue_.empty() || mid_instance_ || !progress_.ready ||
+      !progress_.retrying.ok()) {
+    return std::nullopt;
+  }
   return queued_through_ + 1;
 }
 
@@ -53,11 +64,26 @@ void Applier::AddPage(InstanceId from, const std::vector<Value>& values) {
   if (from != queued_through_ + 1 || !progress_.retrying.ok() || !progress_.stopped.ok()) return;
   for (const Value& value : values) Enqueue(value);
   page_end_ = queued_through_;
+  page_slices_ = 0;
 }
 
 bool Applier::holds_page() const {
   const std::lock_guard lock(mutex_);
   return page_end_ != 0;
+}
+
+void Applier::Restore(std::shared_ptr<const Checkpoint> checkpoint) {
+  const std::lock_guard lock(mutex_);
+  DropQueue();
+  queued_through_ = checkpoint->instance();
+  to_restore_ = std::move(checkpoint);
+  progress_.ready = false;
+}
+
+void Applier::Freeze(bool complete, Captured done) {
+  const std::lock_guard lock(mutex_);
+  freeze_complete_ = complete;
+  on_frozen_ = std::move(done);
 }
 
 void Applier::Stop(const Status& why) {
@@ -67,17 +93,24 @@ void Applier::Stop(const Status& why) {
 }
 
 void Applier::Schedule() {
-  {
-    const std::lock_guard lock(mutex_);
-    if (scheduled_ || closed_) return;
-    const bool can_execute = !backing_off_ && (mid_instance_ || !queue_.empty());
-    if (!can_execute && progress_.stopped.ok() && !reads_.HasReady(progress_.executed)) return;
-    scheduled_ = true;
+  std::unique_lock lock(mutex_);
+  if (scheduled_ || closed_) return;
+  const bool can_step =
+      !backing_off_ && (!progress_.ready || mid_instance_ || !queue_.empty() || on_frozen_);
+  if (!can_step && progress_.stopped.ok() &&
+      !(progress_.ready && reads_.HasReady(progress_.executed))) {
+    return;
   }
-  context_.workers.Post([this] { RunSlice(); });
+  scheduled_ = true;
+  // A restore is the one long slice, so it keeps off the workers.
+  const bool restoring = to_restore_ && progress_.stopped.ok();
+  lock.unlock();
+  (restoring ? context_.snapshots : context_.workers).Post([this, restoring] {
+    RunSlice(restoring);
+  });
 }
 
-void Applier::RunSlice() {
+void Applier::RunSlice(bool may_restore) {
   if (context_.halted) return;
   std::unique_lock lock(mutex_);
   // Calls end here rather than on the loop, so that none ends while Execute has its context.
@@ -89,20 +122,20 @@ void Applier::RunSlice() {
     reads_.Close(why);
     return;
   }
-  const bool may_execute = !backing_off_;
+  const bool ready = progress_.ready;
+  const bool may_step = !backing_off_ && (may_restore || !to_restore_);
   lock.unlock();
 
-  bool broken = false;
-  if (may_execute) {
+  std::optional<Fault> fault;
+  if (may_step) {
     std::vector<Committer::Outcome> outcomes;
-    const std::optional<Replica::Fault> fault =
-        Execute(context_.clock.Now() + kSliceTime, outcomes);
-    broken = fault && fault->fatal;
+    fault = ready ? Execute(outcomes) : Prepare();
     const bool wake = Publish(fault);
     committer_.Complete(outcomes);
+    if (fault) AnswerFreeze(fault->status);
     if (wake) context_.host.Wake(group_);
   }
-  if (!broken) AnswerReads(context_.clock.Now() + kSliceTime);
+  if (ready && !(fault && fault->fatal)) AnswerReads();
 
   lock.lock();
   scheduled_ = false;
@@ -110,24 +143,47 @@ void Applier::RunSlice() {
   Schedule();
 }
 
-std::optional<Replica::Fault> Applier::Execute(Time until,
-                                               std::vector<Committer::Outcome>& outcomes) {
+std::optional<Fault> Applier::Prepare() {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<const Checkpoint> checkpoint = to_restore_;
+  lock.unlock();
+  if (std::optional<Fault> fault = replica_.Prepare(checkpoint.get())) return fault;
+  lock.lock();
+  if (checkpoint == to_restore_) to_restore_.reset();  // Or else a later one has come meanwhile.
+  if (checkpoint) progress_.restored = checkpoint->instance();
+  prepared_ = true;
+  return std::nullopt;
+}
+
+std::optional<Fault> Applier::Execute(std::vector<Committer::Outcome>& outcomes) {
+  const Time until = context_.clock.Now() + kSliceTime;
   for (int steps = 0; steps < kSliceSteps; ++steps) {
     if (replica_.between_instances()) {
+      // Callers hear first, since freezing may take a while.
+      if (outcomes.empty()) AnswerFreeze(Status::Ok());
       const std::optional<Value> value = TakeValue();
       if (!value) break;
-      if (std::optional<Replica::Fault> fault = replica_.Open(*value)) return fault;
+      if (std::optional<Fault> fault = replica_.Open(*value)) return fault;
     } else {
-      if (std::optional<Replica::Fault> fault = replica_.Step(outcomes)) return fault;
+      if (std::optional<Fault> fault = replica_.Step(outcomes)) return fault;
       if (context_.clock.Now() >= until) break;
     }
   }
   return std::nullopt;
 }
 
+void Applier::AnswerFreeze(const Status& failure) {
+  std::unique_lock lock(mutex_);
+  if (!on_frozen_) return;
+  Captured done = std::move(on_frozen_);
+  const bool complete = freeze_complete_;
+  lock.unlock();
+  done(failure.ok() ? replica_.Freeze(complete) : Result<Capture>(failure));
+}
+
 std::optional<Value> Applier::TakeValue() {
   const std::lock_guard lock(mutex_);
-  if (queue_.empty()) return std::nullopt;
+  if (queue_.empty() || to_restore_ || on_frozen_) return std::nullopt;
   Value value = std::move(queue_.front());
   queue_.pop_front();
   queued_bytes_ -= Cost(value);
@@ -136,17 +192,20 @@ std::optional<Value> Applier::TakeValue() {
 }
 
 // True if the loop has something to do about it.
-bool Applier::Publish(const std::optional<Replica::Fault>& fault) {
+bool Applier::Publish(const std::optional<Fault>& fault) {
   const std::lock_guard lock(mutex_);
   const Ledger& ledger = replica_.ledger();
-  bool wake = ledger.term != progress_.term || fault.has_value();
-  if (replica_.executed() != progress_.executed) {
-    progress_.retrying = Status::Ok();
+  bool wake = ledger.term != progress_.term || fault || !progress_.ready;
+  if (!fault || replica_.executed() != progress_.executed) {
+    wake |= !std::exchange(progress_.retrying, {}).ok();
     backoff_ = {};
   }
   progress_.executed = replica_.executed();
   progress_.term = ledger.term;
   progress_.term_ballot = ledger.term_ballot;
+  progress_.consumed = ledger.consumed;
+  progress_.log_bytes = ledger.log_bytes;
+  progress_.ready = prepared_ && !to_restore_;
   mid_instance_ = !replica_.between_instances();
   if (fault) {
     DropQueue();  // A group that is stuck must not hold memory that the others need.
@@ -157,14 +216,19 @@ bool Applier::Publish(const std::optional<Replica::Fault>& fault) {
                                 " has stopped on this node: ", fault->status);
     }
   }
+  if (page_end_ != 0 && ++page_slices_ >= kPageSlices) {
+    DropQueue();
+    wake = true;
+  }
   if (page_end_ != 0 && queued_through_ - queue_.size() >= page_end_) {
     page_end_ = 0;
     wake = true;
   }
-  return wake || (queue_.empty() && queued_through_ < chosen_);
+  return wake || (queue_.empty() && !mid_instance_ && queued_through_ < chosen_);
 }
 
-void Applier::AnswerReads(Time until) {
+void Applier::AnswerReads() {
+  const Time until = context_.clock.Now() + kSliceTime;
   for (int count = 0; count < kSliceSteps; ++count) {
     std::optional<PendingRead> read = reads_.TakeReady(replica_.executed());
     if (!read) return;
@@ -189,7 +253,8 @@ void Applier::DropQueue() {
 
 void Applier::BackOff(const Status& why) {
   if (progress_.retrying.ok()) {
-    context_.reporter.Warning("group ", group_, ": Execute failed and will be retried: ", why);
+    context_.reporter.Warning("group ", group_,
+                              ": a state machine failed and will be retried: ", why);
   }
   progress_.retrying = why;
   backoff_ = std::clamp(backoff_ * 2, kFirstBackoff, kLastBackoff);

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <deque>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -22,14 +24,23 @@ class Applier {
     Position executed = EndOf(0);
     Term term;
     Ballot term_ballot;
-    Status retrying;  // Why the present command has failed so far.
+    std::uint64_t consumed = 0;  // These two as in the Ledger.
+    std::uint64_t log_bytes = 0;
+    bool ready = true;        // False until the state machines are opened or restored.
+    InstanceId restored = 0;  // To the end of this instance, the last time.
+    Status retrying;          // Why the present step has failed so far.
     Status stopped;
+
+    InstanceId whole_instances() const {
+      return executed == EndOf(executed.instance) ? executed.instance : executed.instance - 1;
+    }
   };
+  using Captured = Function<void(Result<Capture>)>;
 
   Applier(GroupId group, GroupContext& context, StateMachines machines, Committer& committer,
-          ReadQueue& reads);
+          ReadQueue& reads, Waypoints& waypoints);
 
-  bool Has(Smid smid) const { return replica_.Has(smid); }
+  bool Has(Smid smid) const { return replica_.machines().Has(smid); }
   Progress progress() const;
 
   // Each chosen value, in order.
@@ -42,6 +53,13 @@ class Applier {
   // Whether it is still working through a page. The group is woken when that ends.
   bool holds_page() const;
 
+  // Drops whatever comes before `checkpoint`, which is durable and ahead, and goes on from there.
+  void Restore(std::shared_ptr<const Checkpoint> checkpoint);
+
+  // Freezes the state at the next end of an instance. `done` runs on a worker, unless the group
+  // stops first. One at a time.
+  void Freeze(bool complete, Captured done);
+
   // Executes nothing more, and ends the group's calls with `why`.
   void Stop(const Status& why);
 
@@ -49,11 +67,13 @@ class Applier {
   void Schedule();
 
  private:
-  void RunSlice();
-  std::optional<Replica::Fault> Execute(Time until, std::vector<Committer::Outcome>& outcomes);
+  void RunSlice(bool may_restore);
+  std::optional<Fault> Prepare();
+  std::optional<Fault> Execute(std::vector<Committer::Outcome>& outcomes);
+  void AnswerFreeze(const Status& failure);
   std::optional<Value> TakeValue();
-  bool Publish(const std::optional<Replica::Fault>& fault);
-  void AnswerReads(Time until);
+  bool Publish(const std::optional<Fault>& fault);
+  void AnswerReads();
 
   // These need the mutex.
   void Enqueue(const Value& value);
@@ -72,9 +92,14 @@ class Applier {
   InstanceId queued_through_ = 0;
   InstanceId chosen_ = 0;
   InstanceId page_end_ = 0;
+  int page_slices_ = 0;
+  std::shared_ptr<const Checkpoint> to_restore_;
+  Captured on_frozen_;
+  bool freeze_complete_ = false;
   Progress progress_;
   Duration backoff_{};
   bool backing_off_ = false;
+  bool prepared_ = false;
   bool mid_instance_ = false;
   bool scheduled_ = false;
   bool closed_ = false;

@@ -92,7 +92,7 @@ void Committer::AppendRun(std::string& out, Time now) {
   for (std::uint64_t sequence = first; sequence < next_to_send_; ++sequence) {
     out += Find(sequence)->entry;
   }
-  if (resend_at_ == kNever) resend_at_ = now + settings.retry * (5 << resends_);
+  if (resend_at_ == kNever) resend_at_ = now + ResendDelay();
 }
 
 // Applies the rule that execution will apply later, so that a slow state machine causes no resends.
@@ -107,7 +107,7 @@ void Committer::OnChosen(const Run& run, Time now) {
     next_to_send_ = std::max(next_to_send_, landed_ + 1);
     rewound_ = false;
     resends_ = 0;
-    resend_at_ = next_to_send_ > landed_ + 1 ? now + context_.settings.retry * 5 : kNever;
+    resend_at_ = next_to_send_ > landed_ + 1 ? now + ResendDelay() : kNever;
   }
 }
 
@@ -118,14 +118,21 @@ void Committer::OnMasterChanged(bool known, Time now) {
   Rewind();
 }
 
+Duration Committer::ResendDelay() {
+  const ProtocolSettings& settings = context_.settings;
+  const Proposal* oldest = Find(std::max(first_sequence_, landed_ + 1));
+  const Duration slack = oldest != nullptr ? settings.Slack(oldest->entry.size()) : Duration{};
+  return (5 * settings.retry + slack) * (1 << resends_);
+}
+
 void Committer::Rewind() {
   next_to_send_ = std::max(first_sequence_, landed_ + 1);
   resend_at_ = kNever;
 }
 
-void Committer::Tick(Time now) {
+void Committer::Tick(Time now, bool under_way) {
   std::unique_lock lock(mutex_);
-  if (now >= resend_at_) {
+  if (now >= resend_at_ && !under_way) {
     resends_ = std::min(resends_ + 1, 2);
     Rewind();
   }
@@ -183,6 +190,7 @@ void Committer::Complete(std::vector<Outcome>& outcomes) {
     if (proposal != nullptr && !proposal->ended) callbacks[i] = End(*proposal);
   }
   executed_ = outcomes.back().sequence;
+  landed_ = std::max(landed_, executed_);  // The loop does not see what a checkpoint passes over.
   DropEnded();
   const bool unblocked = !could_send && CanSend();
   lock.unlock();
@@ -190,6 +198,22 @@ void Committer::Complete(std::vector<Outcome>& outcomes) {
   for (std::size_t i = 0; i < outcomes.size(); ++i) {
     context_.notifier.Call(callbacks[i], std::move(outcomes[i].result));
   }
+}
+
+Status Committer::ResultLost() {
+  return Status::OutcomeUnknown(StatusCode::kTrimmed,
+                                "this node caught up by a checkpoint, which holds no results");
+}
+
+void Committer::Skip(std::uint64_t sequence) {
+  std::vector<Outcome> outcomes;
+  {
+    const std::lock_guard lock(mutex_);
+    for (std::uint64_t next = std::min(first_sequence_, sequence); next <= sequence; ++next) {
+      outcomes.push_back({next, ResultLost()});
+    }
+  }
+  Complete(outcomes);
 }
 
 void Committer::Close(const Status& why) {
@@ -225,7 +249,7 @@ void Committer::DropEnded() {
   }
   sent_bytes_ -= freed;
   context_.calls.Return(freed);
-  next_to_send_ = std::max(next_to_send_, first_sequence_);
+  next_to_send_ = std::max({next_to_send_, first_sequence_, landed_ + 1});
 }
 
 void Committer::Report(std::vector<Failure>& failures, const Status& why) const {

@@ -26,6 +26,9 @@ class Committer {
     Result<Receipt> result;
   };
 
+  // The outcome of a proposal that reached the state machine as part of a snapshot.
+  static Status ResultLost();
+
   Committer(GroupId group, GroupContext& context) : group_(group), context_(context) {}
 
   // Any thread. A refusal goes to `done` too.
@@ -37,12 +40,13 @@ class Committer {
   void AppendRun(std::string& out, Time now);
   void OnChosen(const Run& run, Time now);  // For each run of this start of this node.
   void OnMasterChanged(bool known, Time now);
-  void Tick(Time now);
+  void Tick(Time now, bool under_way);  // Nothing is sent again while it is known to be under way.
 
   // From the state machines' thread. A pinned proposal cannot end, so its context stays valid.
   void* PinContext(std::uint64_t sequence);
   void UnpinContext(std::uint64_t sequence);
   void Complete(std::vector<Outcome>& outcomes);  // Runs the callbacks.
+  void Skip(std::uint64_t sequence);              // A checkpoint has consumed all through this one.
   void Close(const Status& why);                  // Ends every proposal, and refuses later ones.
 
  private:
@@ -69,6 +73,7 @@ class Committer {
   Proposal* Find(std::uint64_t sequence);
   ProposeCallback End(Proposal& proposal);
   void DropEnded();
+  Duration ResendDelay();
   void Rewind();
   std::vector<Failure> Expire(Time now);
 

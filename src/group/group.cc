@@ -9,61 +9,98 @@
 
 namespace synod {
 
-Group::Group(GroupId id, GroupContext& context, Membership membership, Recovered recovered,
-             StateMachines machines)
+Group::Group(GroupId id, GroupContext& context, Membership membership, const Recovered& recovered,
+             const StoredCheckpoint& stored, StateMachines machines)
     : id_(id),
       context_(context),
       committer_(id, context),
       reads_(id, context),
-      applier_(id, context, std::move(machines), committer_, reads_),
+      waypoints_(
+          stored.Waypoints(),
+          std::clamp<std::uint64_t>(context.checkpoint_settings.retain_bytes / 16, 1, 1 << 20)),
+      applier_(id, context, std::move(machines), committer_, reads_, waypoints_),
       io_loop_(context),
       instance_(
-          id, context.settings, std::move(membership), context.peers, std::move(recovered),
+          id, context.settings, std::move(membership), context.peers, recovered,
           [&context](const Ballot& ballot) {
             return Value(EncodeTermRecord(context.clock.WallTime(), ballot));
           },
           context.output),
       barrier_(id, context, instance_, reads_),
+      checkpointer_(id, context, stored, applier_, waypoints_),
+      server_(id, context, instance_, checkpointer_),
+      receiver_(id, context, instance_, applier_, checkpointer_, stored.has_incoming),
+      log_reader_(id, context, applier_, checkpointer_, waypoints_),
       election_(context.elections, id),
       fetch_(context.fetches, id),
       replay_(context.replays, id),
-      chosen_(instance_.chosen().instance) {}
+      chosen_(instance_.chosen().instance) {
+  PublishLog({});
+}
 
 bool Group::Run(Time now, bool tick, std::uint64_t random) {
+  if (!stopped_) TakeInput(now);
   const Applier::Progress progress = applier_.progress();
   if (!progress.stopped.ok()) Stop(progress.stopped);
-  if (!stopped_) TakeInput(now);
   if (instance_.diverged()) {
     Stop(Error(StatusCode::kGroupStopped, "group ", id_, " has stopped on this node: by instance ",
                instance_.chosen().instance, " its values differ from another replica's"));
   }
   if (stopped_) {
-    io_loop_.Drain([](NodeId, const GroupMessage&) {});
-    pages_.clear();
-    for (Gate::Pass* pass : {&election_, &fetch_, &replay_}) pass->Renew(false);
+    IdleWhileStopped();
     return false;
   }
   if (tick) {
-    committer_.Tick(now);
+    committer_.Tick(now, /*under_way=*/window_bytes_ > 0 ||
+                             (master_ && context_.peers.IsCongested(master_->member)));
     reads_.Tick(now);
+    checkpointer_.calls().Tick(now);
+    log_reader_.calls().Tick(now);
     instance_.Tick(now, random);
   }
   UseGates(now);
   NoteMaster(now);
   TakeChosen(now);
+  CountWindow();
   SendProposals(now);
   for (const NodeId origin : waiting_origins_) instance_.AnnounceTo(origin);
   waiting_origins_.clear();
   PublishFollowers();
   PublishMaster(progress);
   barrier_.Advance(published_.followers, now);
-  Replay();
+  const bool tending = TendLog(progress, now);
   Flush();
   const bool has_reads = reads_.Watch();
-  return has_reads || instance_.NeedsTicks() || io_loop_.has_runs() || !committer_.empty();
+  return has_reads || tending || instance_.NeedsTicks() || io_loop_.has_runs() ||
+         !committer_.empty();
+}
+
+// True if that needs ticks.
+bool Group::TendLog(const Applier::Progress& progress, Time now) {
+  Replay();
+  for (const auto& [peer, from] : context_.output.page_requests) server_.OnFetch(peer, from, now);
+  receiver_.Advance(now);
+  const bool checkpointing = checkpointer_.Advance(progress, server_.Advance(now), now);
+  PublishLog(progress);
+  checkpointer_.AnswerCalls();
+  log_reader_.Advance();
+  return checkpointing || server_.active() || !log_reader_.calls().empty();
+}
+
+// It only gives back what it holds of the node's budgets and gates.
+void Group::IdleWhileStopped() {
+  const Status why = applier_.progress().stopped;
+  io_loop_.Drain([](NodeId, const GroupMessage&) {});
+  io_loop_.RunTasks();
+  context_.output.Clear();
+  for (Gate::Pass* pass : {&election_, &fetch_, &replay_}) pass->Renew(false);
+  checkpointer_.Stop(why);
+  receiver_.Stop();
+  log_reader_.Stop(why);
 }
 
 void Group::TakeInput(Time now) {
+  io_loop_.RunTasks();
   if (synced_ != 0) instance_.OnSynced(std::exchange(synced_, 0), now);
   io_loop_.Drain([&](NodeId from, const GroupMessage& message) {
     NoteMaster(now);
@@ -73,43 +110,25 @@ void Group::TakeInput(Time now) {
     const NodeId master = accept->ballot.member;
     instance_.Receive(master, *std::move(accept), now);
   }
-  for (Page& page : pages_) Handle(page);
-  pages_.clear();
 }
 
 void Group::Handle(NodeId from, const GroupMessage& message, Time now) {
-  std::visit(Overloaded{[&](const Message& protocol) {
-                          if (instance_.Receive(from, protocol, now)) return;
-                          NoteMaster(now);
-                          io_loop_.Defer(std::get<Accept>(protocol));
-                        },
-                        [&](const Forward& forward) {
-                          if (instance_.proposer() != nullptr) io_loop_.AddRun(forward.run);
-                        },
-                        [&](const ReadRequest& request) { barrier_.OnRequest(from, request.id); },
-                        [&](const ReadReply& reply) { barrier_.OnReply(reply); }},
-             message);
-}
-
-void Group::Handle(Page& page) {
-  if (page.values.ok() && page.values.value().empty()) {
-    page.values = Error(StatusCode::kCorruption, "it is missing from the log");
-  }
-  if (page.reader != context_.settings.self) {
-    Fetched reply{page.from, {}, instance_.chosen()};
-    if (page.values.ok()) {
-      reply.values = std::move(page.values).value();
-    } else {
-      context_.reporter.Error("group ", id_, ": cannot read instance ", page.from, " for node ",
-                              page.reader, ": ", page.values.status());
-    }
-    return context_.host.Send(id_, page.reader, Message(std::move(reply)));
-  }
-  reading_page_ = false;
-  if (page.values.ok()) return applier_.AddPage(page.from, page.values.value());
-  Stop(Error(StatusCode::kGroupStopped, "group ", id_,
-             " has stopped on this node: cannot read instance ", page.from, ": ",
-             page.values.status()));
+  std::visit(
+      Overloaded{[&](const Message& protocol) {
+                   if (instance_.Receive(from, protocol, now)) return;
+                   NoteMaster(now);
+                   io_loop_.Defer(std::get<Accept>(protocol));
+                 },
+                 [&](const Forward& forward) {
+                   if (instance_.proposer() != nullptr) io_loop_.AddRun(forward.run);
+                 },
+                 [&](const ReadRequest& request) { barrier_.OnRequest(from, request.id); },
+                 [&](const ReadReply& reply) { barrier_.OnReply(reply); },
+                 [&](const CheckpointRequest&) { server_.OnCheckpointRequest(from, now); },
+                 [&](const BlockRequest& request) { server_.OnBlockRequest(from, request, now); },
+                 [&](const CheckpointOffer& offer) { receiver_.OnOffer(from, offer, now); },
+                 [&](const BlockReply& reply) { receiver_.OnBlock(from, reply, now); }},
+      message);
 }
 
 // Whatever was on its way to or through the old master is sent again by those who wait for it.
@@ -142,8 +161,9 @@ void Group::TakeChosen(Time now) {
     }
     // A lease read that starts after a caller has been answered must wait for that value.
     chosen_ = instance;
-    applier_.Offer(instance, value);
+    if (!checkpointer_.adopting()) applier_.Offer(instance, value);
   }
+  chosen_ = instance_.chosen().instance;  // A checkpoint moves it too.
   context_.output.chosen.clear();
 }
 
@@ -161,23 +181,40 @@ void Group::SendProposals(Time now) {
     io_loop_.MoveRunsTo(bytes, limit);
     if (!own_first_ && bytes.size() < limit) committer_.AppendRun(bytes, now);
     full = bytes.size() >= limit;
-    host.CountProposed(bytes.size());
+    host.CountProposed(id_, bytes.size());
     if (leading) {
       instance_.Propose(Value(std::move(bytes)), now);
+      CountWindow();
     } else {
       host.Send(id_, master_->member, Forward{Value(std::move(bytes))});
     }
   }
 }
 
+void Group::CountWindow() {
+  const Proposer* proposer = instance_.proposer();
+  const std::size_t bytes = proposer != nullptr ? proposer->window_bytes() : 0;
+  if (bytes == window_bytes_) return;
+  context_.unchosen.Take(bytes);
+  context_.unchosen.Return(std::exchange(window_bytes_, bytes));
+}
+
 // The place at the gate is kept until the page is executed, which bounds the pages in memory.
 void Group::Replay() {
-  if (reading_page_ || applier_.holds_page()) return;
+  if (reading_page_ || applier_.holds_page() || checkpointer_.adopting()) return;
   const InstanceId chosen = instance_.chosen().instance;
   const std::optional<InstanceId> missing = applier_.Missing(chosen);
   if (!replay_.Renew(missing.has_value()) || !missing) return;
   reading_page_ = true;
-  context_.host.ReadPage(id_, context_.settings.self, *missing, chosen);
+  context_.host.ReadPage(id_, *missing, chosen,
+                         [this, from = *missing](const Result<std::vector<Value>>& values) {
+                           reading_page_ = false;
+                           if (from <= checkpointer_.trimmed())
+                             return;  // A checkpoint from a peer has overtaken it.
+                           if (values.ok()) return applier_.AddPage(from, values.value());
+                           applier_.Stop(Error(StatusCode::kGroupStopped, "group ", id_,
+                                               " has stopped on this node: ", values.status()));
+                         });
 }
 
 void Group::Stop(const Status& why) {
@@ -189,9 +226,11 @@ void Group::Stop(const Status& why) {
   context_.output.Clear();
   context_.output.release = release;
   master_.reset();
+  CountWindow();
   PublishFollowers();
   PublishMaster({});
-  Flush();
+  context_.host.Apply(id_, context_.output);
+  context_.output.Clear();
   io_loop_.DropRuns();
   io_loop_.DropDeferred();
   applier_.Stop(why);
@@ -204,9 +243,6 @@ void Group::Flush() {
   host.Apply(id_, output);
   for (Output::Outgoing& outgoing : output.messages) {
     host.Send(id_, outgoing.to, std::move(outgoing.message));
-  }
-  for (const auto& [reader, from] : output.page_requests) {
-    host.ReadPage(id_, reader, from, instance_.chosen().instance);
   }
   output.Clear();
 }

@@ -1,15 +1,21 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "group/applier.h"
+#include "group/catch_up_server.h"
+#include "group/checkpoint_receiver.h"
+#include "group/checkpointer.h"
 #include "group/committer.h"
 #include "group/host.h"
 #include "group/io_loop.h"
+#include "group/log_reader.h"
 #include "group/read_barrier.h"
 #include "group/read_queue.h"
 #include "instance/instance.h"
@@ -19,13 +25,16 @@ namespace synod {
 // One replica of one group: it joins callers, the protocol and the state machines.
 class Group {
  public:
-  Group(GroupId id, GroupContext& context, Membership membership, Recovered recovered,
-        StateMachines machines);
+  Group(GroupId id, GroupContext& context, Membership membership, const Recovered& recovered,
+        const StoredCheckpoint& stored, StateMachines machines);
 
   // Any thread.
   bool Has(Smid smid) const { return applier_.Has(smid); }
   void Propose(const Entry& entry, ProposeCallback done, const ProposeOptions& options);
   void Read(PendingRead read, Consistency consistency);
+  void ReadLog(Position from, ReadLogCallback done, const ReadLogOptions& options);
+  void WaitFor(Position position, PositionCallback done, const WaitOptions& options);
+  void TakeCheckpoint(PositionCallback done, const CheckpointOptions& options);
   bool IsMaster() const;
   GroupStatus status() const;
 
@@ -33,7 +42,10 @@ class Group {
   void OnMessage(NodeId from, GroupMessage message) { io_loop_.Push(from, std::move(message)); }
   void OnSynced(std::uint64_t sync) { synced_ = sync; }
   void OnRelease(const Ballot& ballot) { instance_.OnRelease(ballot); }
-  void OnPage(Page page) { pages_.push_back(std::move(page)); }
+  void OnTask(Task task) { io_loop_.Push(std::move(task)); }
+  void OnPressure(InstanceId through) {
+    checkpointer_.OnPressure(std::min(through, instance_.chosen().instance));
+  }
 
   // One turn. Timers are looked at only if `tick`, which must be set after any change in the
   // PeerView or a release. True if the group needs ticks from now on.
@@ -55,38 +67,52 @@ class Group {
     Term term;
     InstanceId own_term = 0;  // Zero unless this node is master.
     std::vector<Following> followers;
+
+    InstanceId checkpoint = 0;
+    InstanceId trimmed = 0;
+    LogPin pin = LogPin::kCheckpoint;
+    std::string pin_detail;
   };
 
   void TakeInput(Time now);
   void Handle(NodeId from, const GroupMessage& message, Time now);
-  void Handle(Page& page);
   void NoteMaster(Time now);
   void UseGates(Time now);
   void TakeChosen(Time now);
   void SendProposals(Time now);
+  void CountWindow();
   void Replay();
+  bool TendLog(const Applier::Progress& progress, Time now);
+  void IdleWhileStopped();
   void Stop(const Status& why);
   void PublishFollowers();
   void PublishMaster(const Applier::Progress& progress);
+  void PublishLog(const Applier::Progress& progress);
   void Flush();
 
   const GroupId id_;
   GroupContext& context_;
   Committer committer_;
   ReadQueue reads_;
+  Waypoints waypoints_;
   Applier applier_;
   IOLoop io_loop_;
   Instance instance_;
   ReadBarrier barrier_;
+  Checkpointer checkpointer_;
+  CatchUpServer server_;
+  CheckpointReceiver receiver_;
+  LogReader log_reader_;
 
   Gate::Pass election_;
   Gate::Pass fetch_;
   Gate::Pass replay_;
   bool reading_page_ = false;
-  std::vector<Page> pages_;
+  InstanceId restored_ = 0;
   std::uint64_t synced_ = 0;
   std::optional<Ballot> master_;
   std::vector<NodeId> waiting_origins_;  // Whose proposals this turn has found chosen.
+  std::size_t window_bytes_ = 0;         // As counted against the budget.
   bool own_first_ = false;
   bool stopped_ = false;
 

@@ -18,6 +18,29 @@ void Group::Read(PendingRead read, Consistency consistency) {
   if (confirmed) applier_.Schedule();
 }
 
+void Group::ReadLog(Position from, ReadLogCallback done, const ReadLogOptions& options) {
+  log_reader_.calls().Add({from, options.max_bytes}, std::move(done), options.timeout);
+}
+
+void Group::WaitFor(Position position, PositionCallback done, const WaitOptions& options) {
+  PendingRead read{.smid = {},
+                   .visitor = nullptr,
+                   .done = nullptr,
+                   .deadline = After(context_.clock.Now(), options.timeout),
+                   .after = EndOf(position.instance)};
+  if (done) {
+    read.done = [this, done = std::move(done)](const Result<std::string>& waited) mutable {
+      done(waited.ok() ? Result<Position>(applier_.progress().executed) : waited.status());
+    };
+  }
+  Read(std::move(read), Consistency::kLocal);
+}
+
+void Group::TakeCheckpoint(PositionCallback done, const CheckpointOptions& options) {
+  checkpointer_.calls().Add(applier_.progress().executed.instance, std::move(done),
+                            options.timeout);
+}
+
 // A term is published once its record is executed, so this agrees with the status and the events.
 bool Group::IsMaster() const {
   if (!applier_.progress().stopped.ok()) return false;
@@ -28,23 +51,28 @@ bool Group::IsMaster() const {
 
 GroupStatus Group::status() const {
   const Applier::Progress progress = applier_.progress();
-  const InstanceId reached = progress.executed.instance;
   const std::lock_guard lock(mutex_);
   return {.master = published_.master,
           .term = published_.term,
           .chosen_instance = chosen_,
-          .executed_instance = progress.executed == EndOf(reached) ? reached : reached - 1,
-          .error = progress.stopped.ok() ? progress.retrying : progress.stopped};
+          .executed_instance = progress.whole_instances(),
+          .error = progress.stopped.ok() ? progress.retrying : progress.stopped,
+          .checkpoint_instance = published_.checkpoint,
+          .trimmed_instance = published_.trimmed,
+          .pin = published_.pin,
+          .pin_detail = published_.pin_detail};
 }
 
 void Group::Abdicate() {
   const std::lock_guard lock(mutex_);
-  published_ = {};
+  published_.own_term = 0;
 }
 
 void Group::Close(const Status& why) {
   committer_.Close(why);
   reads_.Close(why);
+  checkpointer_.calls().Close(why);
+  log_reader_.calls().Close(why);
 }
 
 // Comes before the turn's messages leave: a master stops its lease before it tells anyone so.
@@ -81,6 +109,23 @@ void Group::PublishMaster(const Applier::Progress& progress) {
   if (known) context_.reporter.Debug("group ", id_, ": node ", master, " is master in term ", term);
   context_.host.Publish(
       {.kind = EventKind::kMasterChanged, .group = id_, .node = master, .term = term});
+}
+
+void Group::PublishLog(const Applier::Progress& progress) {
+  if (std::exchange(restored_, progress.restored) != progress.restored) {
+    context_.host.Publish({.kind = EventKind::kStateRestored, .group = id_, .instance = restored_});
+  }
+  std::string detail = checkpointer_.DescribePin();
+  if (published_.checkpoint == checkpointer_.instance() &&
+      published_.trimmed == checkpointer_.trimmed() && published_.pin == checkpointer_.pin() &&
+      published_.pin_detail == detail) {
+    return;
+  }
+  const std::lock_guard lock(mutex_);
+  published_.checkpoint = checkpointer_.instance();
+  published_.trimmed = checkpointer_.trimmed();
+  published_.pin = checkpointer_.pin();
+  published_.pin_detail = std::move(detail);
 }
 
 }  // namespace synod

@@ -4,27 +4,25 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "base/budget.h"
 #include "base/reporter.h"
 #include "base/runtime.h"
+#include "group/checkpoint.h"
 #include "group/gate.h"
 #include "group/messages.h"
 #include "group/notifier.h"
 #include "group/support.h"
+#include "group/throttle.h"
 #include "instance/context.h"
 #include "synod/events.h"
 #include "synod/options.h"
 
 namespace synod {
 
-// Chosen values from the log, starting at `from`.
-struct Page {
-  NodeId reader;  // A peer that fetches, or this node for its own state machines.
-  InstanceId from = 0;
-  Result<std::vector<Value>> values;
-};
+using PageDone = Function<void(Result<std::vector<Value>>)>;
 
 // The node's loop runs one group at a time, in rounds. What the groups of a round send leaves
 // together at its end, and what they store shares one write.
@@ -37,19 +35,26 @@ class GroupHost {
   virtual void Wake(GroupId group) = 0;
   virtual void WakeToPropose(GroupId group) = 0;
 
+  // Likewise. `task` runs in the group's next turn, unless the node halts first.
+  virtual void Post(GroupId group, Task task) = 0;
+
   // The rest is for a group that the loop is running.
   virtual void Send(GroupId group, NodeId to, GroupMessage message) = 0;
 
   // Carries out the writes, withdrawals and release. Answers with Group::OnSynced.
   virtual void Apply(GroupId group, Output& output) = 0;
 
-  // Reads one page that ends at `last` or before. Answers with Group::OnPage, or for a peer
-  // perhaps not at all.
-  virtual void ReadPage(GroupId group, NodeId reader, InstanceId from, InstanceId last) = 0;
+  // These are stored with the round's other writes, in order. `on_synced` runs in the group's turn.
+  virtual void SaveCheckpoint(GroupId group, const CheckpointRecord& record, Task on_synced) = 0;
+  virtual void SaveTrim(GroupId group, InstanceId through) = 0;
+
+  // Reads a page of one or more values, ending at `last` or before. `done` runs in the group's
+  // turn.
+  virtual void ReadPage(GroupId group, InstanceId from, InstanceId last, PageDone done) = 0;
 
   // Whether this round takes more new values. If not, the group is run again in one that does.
   virtual bool MayPropose(GroupId group) = 0;
-  virtual void CountProposed(std::size_t bytes) = 0;
+  virtual void CountProposed(GroupId group, std::size_t bytes) = 0;
 
   // The number of a heartbeat that has not been sent yet.
   virtual std::uint64_t NextHeartbeat() const = 0;
@@ -66,24 +71,40 @@ struct GroupContext {
   const PeerView& peers;
   const Support& support;
   const Clock& clock;
+  FileSystem& files;
   Executor& workers;
+  Executor& snapshots;
+  Executor& transfers;
   Notifier& notifier;
   Reporter reporter;
 
   ProtocolSettings settings;
   Limits limits;
+  Checkpoints checkpoint_settings;
+  std::string checkpoint_directory;
   std::size_t batch_bytes;
+  std::uint64_t seed;
 
   Budget calls;      // Proposals and reads made on this node.
   Budget forwarded;  // Runs from other nodes that wait for a batch.
   Budget deferred;   // Accepts that came too early.
+  Budget unchosen;   // What this node has proposed as master.
   Budget chosen;     // Values that wait for their state machines.
+  Budget pages;      // Pages and blocks that are being read for peers.
 
   Gate elections;
   Gate fetches;
   Gate replays;
+  Gate checkpoints;
+  Gate receptions;
+  Throttle throttle;  // Of the checkpoints received.
+
+  // Set by the loop.
+  bool disk_full = false;
+  bool honour_pins = true;  // Whether the log has room for what peers still need.
 
   Output output{};  // Empty whenever no group is running.
+  std::atomic<bool> trimming_paused = false;
   std::atomic<bool> halted = false;
 };
 

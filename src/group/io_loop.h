@@ -29,6 +29,13 @@ class IOLoop {
     messages_.clear();
   }
 
+  // Work that other threads have finished.
+  void Push(Task task) { tasks_.push_back(std::move(task)); }
+  void RunTasks() {
+    for (Task& task : tasks_) task();
+    tasks_.clear();
+  }
+
   // The retry queue: Accepts that came before an earlier one. The newest are kept, so that a
   // replica that has fetched up to them is back in step with the master.
   void Defer(const Accept& accept);
@@ -47,6 +54,7 @@ class IOLoop {
 
   GroupContext& context_;
   std::vector<Incoming> messages_;
+  std::vector<Task> tasks_;
   std::map<InstanceId, Accept> deferred_;
   std::size_t deferred_bytes_ = 0;
   // By origin, start count and first sequence number.

@@ -29,6 +29,31 @@ struct ReadReply {
   InstanceId instance = 0;
 };
 
-using GroupMessage = std::variant<Message, Forward, ReadRequest, ReadReply>;
+// Asks for a checkpoint from which the sender could start. It is repeated until one is offered.
+struct CheckpointRequest {};
+
+struct CheckpointOffer {
+  // The numbers are sent.
+  enum State : std::uint8_t { kRefused = 0, kPreparing = 1, kReady = 2 };
+
+  State state = kRefused;
+  Value manifest{};
+};
+
+// A checkpoint is named by its manifest's digest. A request for a block that it does not have only
+// keeps the offer standing.
+struct BlockRequest {
+  std::uint64_t checkpoint = 0;
+  std::uint64_t block = 0;
+};
+
+struct BlockReply {
+  std::uint64_t checkpoint = 0;
+  std::uint64_t block = 0;
+  Value data;  // Empty if the offer no longer stands.
+};
+
+using GroupMessage = std::variant<Message, Forward, ReadRequest, ReadReply, CheckpointRequest,
+                                  CheckpointOffer, BlockRequest, BlockReply>;
 
 }  // namespace synod

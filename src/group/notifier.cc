@@ -1,5 +1,7 @@
 #include "group/notifier.h"
 
+#include <deque>
+
 #include "base/thread_pool.h"
 
 namespace synod {
@@ -8,7 +10,7 @@ namespace {
 constexpr std::size_t kFloodTasks = 10'000;
 
 // A callback that retries whenever it is refused must not recurse.
-thread_local bool notifying = false;
+thread_local std::deque<Task>* nested = nullptr;
 
 }  // namespace
 
@@ -32,15 +34,19 @@ void Notifier::Post(Task task) {
   if (!executor_.Post(std::move(counted))) counted();
 }
 
+bool Notifier::InsideRefusal() { return nested != nullptr; }
+
 bool Notifier::IsFlooded() const {
-  return queued_.load(std::memory_order_relaxed) >= kFloodTasks && !notifying &&
+  return queued_.load(std::memory_order_relaxed) >= kFloodTasks && nested == nullptr &&
          ThreadPool::CurrentOwner() == nullptr;
 }
 
 void Notifier::RunHere(Task task) {
-  const bool was_notifying = std::exchange(notifying, true);
-  task();
-  notifying = was_notifying;
+  if (nested != nullptr) return nested->push_back(std::move(task));
+  std::deque<Task> tasks;
+  nested = &tasks;
+  for (task(); !tasks.empty(); tasks.pop_front()) tasks.front()();
+  nested = nullptr;
 }
 
 }  // namespace synod

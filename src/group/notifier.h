@@ -45,6 +45,9 @@ class Notifier {
     });
   }
 
+  // Whether this thread is running a task of some notifier. Refusals wait until that has returned.
+  static bool InsideRefusal();
+
  private:
   bool IsFlooded() const;
   static void RunHere(Task task);

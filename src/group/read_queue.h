@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -10,18 +9,14 @@
 #include <vector>
 
 #include "group/host.h"
+#include "group/ledger.h"
 #include "synod/pnode.h"
 
 namespace synod {
 
-// The position after every value of `instance`.
-inline Position EndOf(InstanceId instance) {
-  return {instance, std::numeric_limits<std::uint32_t>::max()};
-}
-
 struct PendingRead {
   Smid smid;
-  Function<Result<std::string>(StateMachine&)> visitor;
+  Function<Result<std::string>(StateMachine&)> visitor;  // Null if it only waits.
   ReadCallback done;
   std::size_t query_bytes = 0;
   Time deadline{};

@@ -1,84 +1,59 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
-#include <map>
-#include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
-#include "group/batch.h"
 #include "group/committer.h"
+#include "group/ledger.h"
+#include "group/machine_set.h"
 #include "group/read_queue.h"
-#include "synod/state_machine.h"
+#include "group/waypoints.h"
 
 namespace synod {
 
-using StateMachines = std::map<Smid, std::unique_ptr<StateMachine>>;
-
-// The library's own part of a group's replicated state.
-struct Ledger {
-  // How far the proposals of one node have got.
-  struct Session {
-    std::uint64_t start_count = 0;
-    std::uint64_t consumed = 0;
-  };
-
-  Term term;
-  Ballot term_ballot;
-  WallTime time;
-  std::map<NodeId, Session> sessions;
-};
-
-// A group's replicated state, and the deterministic rules that turn chosen values into commands.
-// One thread at a time.
+// A group's replicated state: it takes chosen values through the ledger to the state machines, one
+// step at a time. One thread at a time.
 class Replica {
  public:
-  struct Fault {
-    Status status;
-    bool fatal;  // If not, nothing has changed and the step may be tried again.
-  };
-
-  Replica(GroupId group, const ProtocolSettings& settings, StateMachines machines,
-          Committer& committer);
+  Replica(GroupId group, const GroupContext& context, StateMachines machines, Committer& committer,
+          Waypoints& waypoints);
 
   // Any thread.
-  bool Has(Smid smid) const { return machines_.contains(smid); }
+  const MachineSet& machines() const { return machines_; }
 
   const Ledger& ledger() const { return ledger_; }
   Position executed() const { return executed_; }
-  bool between_instances() const { return next_ == steps_.size(); }
+  bool between_instances() const { return executed_ == EndOf(ledger_.mark.instance); }
 
-  // Starts on the next instance. Only between instances.
+  // Before anything else, and for each checkpoint from a peer. `checkpoint` may be null.
+  std::optional<Fault> Prepare(const Checkpoint* checkpoint);
+
+  // These two only between instances.
   std::optional<Fault> Open(const Value& value);
+  Result<Capture> Freeze(bool complete);
 
-  // Consumes one proposal. If this start of this node made it, adds its outcome to `outcomes`.
+  // Takes one proposal, or ends the instance. Adds an outcome for one made by this start.
   std::optional<Fault> Step(std::vector<Committer::Outcome>& outcomes);
 
   Result<std::string> Answer(PendingRead& read);
 
  private:
-  struct Proposal {
-    NodeId origin;
-    std::uint64_t start_count;
-    std::uint64_t sequence;
-    std::uint64_t floor;
-    Entry entry;
-  };
-
-  std::optional<Fault> Consume(const Proposal& proposal, std::vector<Committer::Outcome>& outcomes);
-  Fault Unreadable() const;
+  std::optional<Fault> Execute(const Ledger::Proposal& proposal, bool own,
+                               std::vector<Committer::Outcome>& outcomes);
+  void CloseInstance();
 
   const GroupId group_;
   const ProtocolSettings& settings_;
-  const StateMachines machines_;
+  MachineSet machines_;
   Committer& committer_;
+  Waypoints& waypoints_;
 
   Ledger ledger_;
   Position executed_ = EndOf(0);
-  InstanceId instance_ = 0;
-  Bytes value_;  // Keeps steps_ valid.
-  std::vector<Proposal> steps_;
+  Bytes value_;  // Keeps proposals_ valid.
+  std::vector<Ledger::Proposal> proposals_;
   std::size_t next_ = 0;
 };
 

@@ -5,11 +5,12 @@
 namespace synod {
 
 Candidate::Candidate(const ProtocolSettings& settings, const Membership& membership, Outbox& outbox,
-                     std::uint64_t attempt, Time now)
+                     std::uint64_t attempt, Duration patience, Time now)
     : settings_(settings),
       membership_(membership),
       outbox_(outbox),
       attempt_(attempt),
+      patience_(patience),
       expires_(now + settings.patience),
       repeat_at_(now + settings.retry),
       repeat_after_(settings.retry) {
@@ -33,7 +34,7 @@ bool Candidate::WouldWin(InstanceId chosen) const {
 
 void Candidate::StartPrepare(const Ballot& ballot, InstanceId chosen, Time now) {
   ballot_ = ballot;
-  expires_ = now + settings_.patience;
+  expires_ = now + patience_;
   for (const NodeId voter : membership_.voters) next_page_[voter] = chosen + 1;
   RequestPages(now);
 }
@@ -41,7 +42,7 @@ void Candidate::StartPrepare(const Ballot& ballot, InstanceId chosen, Time now) 
 void Candidate::OnPromise(NodeId from, const Promise& promise, Time now) {
   const auto page = next_page_.find(from);
   if (promise.ballot != ballot_ || page == next_page_.end() || page->second != promise.from) return;
-  expires_ = now + settings_.patience;
+  expires_ = now + patience_;
   must_learn_ = std::max(must_learn_, promise.chosen.instance);
   for (const Vote& vote : promise.votes) {
     Vote& highest = highest_votes_[vote.instance];

@@ -13,7 +13,7 @@ namespace synod {
 class Candidate {
  public:
   Candidate(const ProtocolSettings& settings, const Membership& membership, Outbox& outbox,
-            std::uint64_t attempt, Time now);
+            std::uint64_t attempt, Duration patience, Time now);
 
   bool preparing() const { return ballot_ != Ballot{}; }
   const Ballot& ballot() const { return ballot_; }
@@ -43,6 +43,7 @@ class Candidate {
   const Membership& membership_;
   Outbox& outbox_;
   const std::uint64_t attempt_;
+  const Duration patience_;
   Time expires_;
   Time repeat_at_ = kNever;
   Duration repeat_after_;

@@ -28,10 +28,13 @@ struct ProtocolSettings {
   std::size_t window_bytes = std::size_t{16} << 20;
   std::size_t page_bytes = std::size_t{1} << 20;  // Of a Promise or Fetched, plus one value.
 
-  Duration mark_delay{};  // How long a chosen mark waits for an Accept to ride on.
-  Duration retry{};       // How long a small request waits for its answer.
-  Duration stagger{};     // Between the candidacies of two ranks.
-  Duration patience{};    // How long a master or candidate goes on without a majority.
+  Duration mark_delay{};    // How long a chosen mark waits for an Accept to ride on.
+  Duration retry{};         // How long a small request waits for its answer.
+  Duration stagger{};       // Between the candidacies of two ranks.
+  Duration patience{};      // How long a master or candidate goes on without a majority.
+  Duration per_mebibyte{};  // How much longer it all may take when values are large.
+
+  Duration Slack(std::size_t bytes) const { return per_mebibyte / 1024 * (bytes / 1024); }
 };
 
 // What this node knows of the others from their heartbeats.
@@ -44,6 +47,9 @@ class PeerView {
 
   // Whether this node has pledged support, lasting until now, to the owner of `ballot`.
   virtual bool Supports(const Ballot& ballot) const = 0;
+
+  // Whether much that was sent to `node` has yet to leave, so that sending it again cannot help.
+  virtual bool IsCongested(NodeId node) const = 0;
 
   virtual Epoch EpochGivenTo(NodeId master) const = 0;
   virtual Epoch EpochGivenBy(NodeId follower) const = 0;

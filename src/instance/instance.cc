@@ -9,8 +9,8 @@
 namespace synod {
 
 Instance::Instance(GroupId group, const ProtocolSettings& settings, Membership membership,
-                   const PeerView& peers, Recovered recovered, TermRecordMaker make_term_record,
-                   Output& output)
+                   const PeerView& peers, const Recovered& recovered,
+                   TermRecordMaker make_term_record, Output& output)
     : group_(group),
       settings_(settings),
       membership_(std::move(membership)),
@@ -48,10 +48,12 @@ void Instance::Tick(Time now, std::uint64_t random) {
   learner_.Tick(now);
   if (candidate_ && (!candidate_->Tick(now) || Bound())) {
     lost_last_attempt_ = !Bound();
+    if (lost_last_attempt_ && candidate_->preparing()) NoteTimeout();
     Resign();
   }
-  if (proposer_ && (!proposer_->Tick(now) || !peers_.IsUp(settings_.self))) {
+  if (proposer_ && (!proposer_->Tick(now, Patience()) || !peers_.IsUp(settings_.self))) {
     lost_last_attempt_ = true;
+    NoteTimeout();
     Resign();
   }
   if (!CouldStand()) {
@@ -73,7 +75,8 @@ bool Instance::NeedsTicks() const {
 void Instance::Stand(Time now) {
   SYNOD_CHECK(!candidate_ && !proposer_);
   stand_at_ = kNever;
-  candidate_ = std::make_unique<Candidate>(settings_, membership_, outbox_, ++attempts_, now);
+  candidate_ =
+      std::make_unique<Candidate>(settings_, membership_, outbox_, ++attempts_, Patience(), now);
   Settle(now);
 }
 
@@ -81,6 +84,13 @@ void Instance::Propose(Value value, Time now) {
   SYNOD_CHECK(CanPropose());
   proposer_->Propose(std::move(value), now);
   Settle(now);
+}
+
+void Instance::SkipTo(const Mark& mark) {
+  if (mark.instance <= chosen().instance) return;
+  if (proposer_) Resign();  // A master's marks vouch for its own values only.
+  learner_.SkipTo(mark);
+  if (master_ == acceptor_.promised()) learner_.LearnOwnVotes(announced_);
 }
 
 void Instance::AnnounceTo(NodeId follower) {
@@ -125,6 +135,17 @@ bool Instance::AdvanceCandidacy(Time now) {
   proposer_ = std::make_unique<Proposer>(settings_, membership_, peers_, learner_, outbox_, ballot,
                                          std::move(opening), now);
   return true;
+}
+
+// If values take longer to cross the network than a master waits, each attempt fails like the last.
+// So attempts wait longer and longer, until something is chosen.
+void Instance::NoteTimeout() {
+  if (std::exchange(timed_out_at_, chosen().instance) != chosen().instance) timeouts_ = 0;
+  timeouts_ = std::min(timeouts_ + 1, 6);
+}
+
+Duration Instance::Patience() const {
+  return settings_.patience * (timed_out_at_ == chosen().instance ? 1 << timeouts_ : 1);
 }
 
 bool Instance::Released(const Ballot& ballot) const {

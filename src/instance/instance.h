@@ -24,7 +24,7 @@ class Instance {
 
   // `settings`, `peers` and `output` must outlive the instance.
   Instance(GroupId group, const ProtocolSettings& settings, Membership membership,
-           const PeerView& peers, Recovered recovered, TermRecordMaker make_term_record,
+           const PeerView& peers, const Recovered& recovered, TermRecordMaker make_term_record,
            Output& output);
 
   const Membership& membership() const { return membership_; }
@@ -53,9 +53,17 @@ class Instance {
   bool WantsToStand(Time now) const { return now >= stand_at_ && CouldStand(); }
   bool standing() const { return candidate_ != nullptr; }
   void Stand(Time now);
-  bool WantsToFetch() const { return learner_.behind() && !learner_.fetching(); }
+  bool WantsToFetch() const {
+    return learner_.behind() && !learner_.fetching() && checkpoint_source() == NodeId{};
+  }
   bool fetching() const { return learner_.fetching(); }
   void FetchNextPage(Time now) { learner_.FetchNextPage(now); }
+
+  // The node whose checkpoint this replica needs, or zero. The driver gets it, makes it durable and
+  // calls SkipTo, or else gives up.
+  NodeId checkpoint_source() const { return learner_.checkpoint_source(); }
+  void SkipTo(const Mark& mark);
+  void AbandonCheckpoint(bool blame_source) { learner_.AbandonCheckpoint(blame_source); }
 
   bool CanPropose() const { return proposer_ && proposer_->CanPropose(); }
   void Propose(Value value, Time now);
@@ -83,6 +91,8 @@ class Instance {
   void Follow(const Ballot& ballot);
   void NoteMark(NodeId from, const Mark& mark);
   void SendAccepted(NodeId to, bool missing);
+  void NoteTimeout();
+  Duration Patience() const;
   bool Released(const Ballot& ballot) const;
   bool Bound() const;
   bool CouldStand() const;
@@ -106,6 +116,9 @@ class Instance {
   std::uint64_t highest_round_;
   std::uint64_t attempts_ = 0;
   bool lost_last_attempt_ = false;
+  int timeouts_ = 0;  // Since the chosen mark reached timed_out_at_.
+  InstanceId timed_out_at_ = 0;
+  Prepare last_answered_;
   Time stand_at_ = kNever;
 };
 

@@ -34,6 +34,9 @@ void Instance::Handle(NodeId from, const Prepare& prepare, Time /*now*/) {
     outbox_.output().withdrawals.push_back(promised.member);
   }
   Follow(prepare.ballot);
+  const Prepare last = std::exchange(last_answered_, prepare);
+  if (last.ballot == prepare.ballot && last.from == prepare.from && peers_.IsCongested(from))
+    return;
   Promise promise{prepare.ballot, prepare.from, chosen(), {}, false};
   acceptor_.ListVotes(settings_.page_bytes, promise);
   outbox_.Send(from, std::move(promise));
@@ -77,7 +80,7 @@ void Instance::Handle(NodeId /*from*/, const Reject& reject, Time now) {
 void Instance::Handle(NodeId from, const Fetch& fetch, Time /*now*/) {
   if (fetch.from == 0 || fetch.from > chosen().instance) {
     outbox_.Send(from, Fetched{fetch.from, {}, chosen()});
-  } else {
+  } else if (!peers_.IsCongested(from)) {
     outbox_.output().page_requests.push_back({from, fetch.from});
   }
 }

@@ -1,6 +1,7 @@
 #include "instance/learner.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace synod {
 
@@ -49,13 +50,45 @@ void Learner::OnFetched(NodeId source, const Fetched& page) {
     failures_ = 0;
   } else if (fetching() && source == source_ && page.from == fetch_from_) {
     fetch_expires_ = kNever;
-    if (page.from == before + 1) TryAnotherSource();
+    if (page.from == before + 1) page.trimmed ? OnTrimmed() : TryAnotherSource();
   }
+}
+
+// A checkpoint costs far more than pages, so every source is asked before one is asked twice.
+void Learner::OnTrimmed() {
+  if (std::ranges::count(trimmed_at_, source_) == 0) {
+    trimmed_at_.push_back(source_);
+    return RotateSource();
+  }
+  // The same choice each time lets an interrupted transfer resume. The master is busy enough.
+  source_ = checkpoint_source_ = std::ranges::min(trimmed_at_, {}, [&](NodeId node) {
+    return std::tuple(!peers_.IsUp(node), node == failed_source_,
+                      node == acceptor_.promised().member, node);
+  });
+}
+
+void Learner::SkipTo(const Mark& mark) {
+  if (mark.instance <= chosen_.instance) return;
+  chosen_ = mark;
+  failures_ = 0;
+  fetch_expires_ = kNever;
+  OnMarkMoved();
+}
+
+void Learner::AbandonCheckpoint(bool blame_source) {
+  if (blame_source) failed_source_ = checkpoint_source_;
+  ForgetTrimmed();
+}
+
+void Learner::ForgetTrimmed() {
+  trimmed_at_.clear();
+  checkpoint_source_ = {};
 }
 
 void Learner::StopFetching() {
   target_ = 0;
   fetch_expires_ = kNever;
+  ForgetTrimmed();
 }
 
 void Learner::FetchNextPage(Time now) {
@@ -74,6 +107,11 @@ void Learner::Tick(Time now) {
 void Learner::Choose(const Value& value) {
   chosen_ = chosen_.Next(value);
   outbox_.output().chosen.push_back({chosen_.instance, value});
+  OnMarkMoved();
+}
+
+void Learner::OnMarkMoved() {
+  ForgetTrimmed();
   outbox_.SaveMark(chosen_);
   acceptor_.Forget(chosen_.instance);
   Compare();
@@ -86,9 +124,13 @@ void Learner::Compare() {
 }
 
 void Learner::TryAnotherSource() {
-  const std::vector<NodeId>& voters = membership_.voters;
   // Whoever knew the mark may be gone. If it matters, a master or voter will tell it again.
-  if (++failures_ > voters.size()) target_ = 0;
+  if (++failures_ > membership_.voters.size()) target_ = 0;
+  RotateSource();
+}
+
+void Learner::RotateSource() {
+  const std::vector<NodeId>& voters = membership_.voters;
   auto next = std::ranges::upper_bound(voters, source_);
   for (std::size_t tried = 0; tried < voters.size(); ++tried, ++next) {
     if (next == voters.end()) next = voters.begin();

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <vector>
 
 #include "instance/acceptor.h"
 #include "instance/context.h"
@@ -29,6 +30,12 @@ class Learner {
 
   void OnFetched(NodeId source, const Fetched& page);
 
+  // Not zero while the next values are trimmed wherever this replica has asked. Then it fetches
+  // nothing until it has that node's checkpoint, or has given up on it.
+  NodeId checkpoint_source() const { return checkpoint_source_; }
+  void SkipTo(const Mark& mark);
+  void AbandonCheckpoint(bool blame_source);
+
   // Forgets the marks of others. A master learns from its own majorities alone.
   void StopFetching();
 
@@ -41,8 +48,12 @@ class Learner {
 
  private:
   void Choose(const Value& value);
+  void OnMarkMoved();
   void Compare();
+  void OnTrimmed();
+  void ForgetTrimmed();
   void TryAnotherSource();
+  void RotateSource();
 
   const ProtocolSettings& settings_;
   const Membership& membership_;
@@ -59,6 +70,10 @@ class Learner {
   InstanceId fetch_from_ = 0;
   Time fetch_expires_ = kNever;
   std::size_t failures_ = 0;  // Fetches in a row that brought nothing.
+
+  std::vector<NodeId> trimmed_at_;
+  NodeId checkpoint_source_;
+  NodeId failed_source_;
 };
 
 }  // namespace synod

@@ -75,6 +75,7 @@ struct Fetched {
   InstanceId from = 0;
   std::vector<Value> values;  // Empty if the sender has none to give.
   Mark chosen;
+  bool trimmed = false;  // The sender has only a checkpoint for `from`.
 };
 
 using Message = std::variant<Canvass, CanvassReply, Prepare, Promise, Accept, Accepted, Announce,

@@ -46,7 +46,7 @@ void Proposer::OnAccepted(NodeId from, const Accepted& accepted, Time now) {
     follower->chosen = std::max(follower->chosen, accepted.chosen);
   }
   // One that misses what has already left the window fetches that first.
-  if (accepted.missing && follower->accepted + 1 >= window_start_) {
+  if (accepted.missing && follower->accepted + 1 >= window_start_ && !peers_.IsCongested(from)) {
     for (InstanceId next = follower->accepted + 1; next <= proposed(); ++next) {
       SendAccept(*follower, next);
     }
@@ -66,7 +66,7 @@ bool Proposer::Settled() const {
          std::ranges::none_of(followers_, [&](const Follower& follower) { return Lags(follower); });
 }
 
-bool Proposer::Tick(Time now) {
+bool Proposer::Tick(Time now, Duration patience) {
   for (Follower& follower : followers_) {
     if (!Lags(follower)) continue;
     const bool mark_is_due =
@@ -77,8 +77,19 @@ bool Proposer::Tick(Time now) {
     outbox_.Send(follower.id, Announce{ballot_, learner_.chosen(), proposed(), /*probe=*/true});
   }
   minority_since_ = HasMajority() ? kNever : std::min(minority_since_, now);
-  const Time stuck_since = std::min(minority_since_, window_.empty() ? kNever : progress_at_);
-  return now < After(stuck_since, settings_.patience);
+  if (now >= After(minority_since_, settings_.patience)) return false;
+  if (window_.empty()) return true;
+  if (WaitsForTheNetwork()) progress_at_ = now;
+  return now < progress_at_ + patience + settings_.Slack(window_.front().size());
+}
+
+// Another master would have to send the same bytes, so giving up would only add to them.
+bool Proposer::WaitsForTheNetwork() const {
+  const auto count = std::ranges::count_if(followers_, [&](const Follower& follower) {
+    return follower.accepted >= window_start_ ||
+           (peers_.IsUp(follower.id) && peers_.IsCongested(follower.id));
+  });
+  return static_cast<std::size_t>(count) >= membership_.majority();
 }
 
 bool Proposer::WindowHasRoom() const {

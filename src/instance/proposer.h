@@ -32,6 +32,8 @@ class Proposer {
   InstanceId term_instance() const { return term_instance_; }
   const std::vector<Follower>& followers() const { return followers_; }  // This node is one.
 
+  std::size_t window_bytes() const { return window_bytes_; }
+
   bool CanPropose() const { return opening_.empty() && WindowHasRoom(); }
   void Propose(Value value, Time now);
 
@@ -43,8 +45,9 @@ class Proposer {
   // Whether there is nothing left to wait for.
   bool Settled() const;
 
-  // Probes the followers that lag. False once the master should give up.
-  bool Tick(Time now);
+  // Probes the followers that lag. False once the master should give up: too few follow it, or
+  // its window has not moved for `patience`.
+  bool Tick(Time now, Duration patience);
 
  private:
   InstanceId chosen() const { return learner_.chosen().instance; }
@@ -52,6 +55,7 @@ class Proposer {
   bool WindowHasRoom() const;
   bool Lags(const Follower& follower) const;
   bool HasMajority() const;
+  bool WaitsForTheNetwork() const;
   Follower* Find(NodeId id);
   void SendAccept(Follower& follower, InstanceId instance);
   void ProposeOpening(Time now);

@@ -67,6 +67,16 @@ Status CheckLimits(const Options& options) {
   return Status::Ok();
 }
 
+Status CheckCheckpoints(const Checkpoints& settings) {
+  if (settings.every_commands == 0) return Invalid("checkpoints.every_commands must not be 0");
+  if (settings.every_bytes == 0) return Invalid("checkpoints.every_bytes must not be 0");
+  if (settings.transfer_bytes_per_second == 0)
+    return Invalid("checkpoints.transfer_bytes_per_second must not be 0");
+  SYNOD_RETURN_IF_ERROR(CheckRange("checkpoints.max_concurrent", settings.max_concurrent, 1, 64));
+  return CheckRange("checkpoints.transfer_timeout in ms", settings.transfer_timeout.count(), 1,
+                    std::int64_t{1} << 40);
+}
+
 }  // namespace
 
 Status CheckOptions(const Options& options) {
@@ -81,7 +91,10 @@ Status CheckOptions(const Options& options) {
   SYNOD_RETURN_IF_ERROR(CheckRange("segment_bytes", options.segment_bytes, 16 * kKiB, 1024 * kMiB));
   SYNOD_RETURN_IF_ERROR(CheckRange("slow_sync_warning in ms", options.slow_sync_warning.count(), 0,
                                    std::int64_t{1} << 40));
+  SYNOD_RETURN_IF_ERROR(
+      CheckRange("disk_reserve_bytes", options.disk_reserve_bytes, 0, kMiB * kMiB));
   SYNOD_RETURN_IF_ERROR(CheckLimits(options));
+  SYNOD_RETURN_IF_ERROR(CheckCheckpoints(options.checkpoints));
   return CheckStateMachines(options);
 }
 

@@ -36,6 +36,7 @@ struct Heartbeat {
   std::vector<NodeId> reachable{};  // Those to which the sender can pass a frame on.
   ReleaseRange released{};
   std::vector<Release> releases{};
+  bool disk_full = false;
 };
 
 struct HeartbeatReply {

@@ -1,6 +1,7 @@
 #include "node/group_records.h"
 
 #include <limits>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -15,6 +16,7 @@ namespace {
 // The keys of a group's state records.
 constexpr std::uint64_t kPromiseKey = 1;
 constexpr std::uint64_t kMarkKey = 2;
+constexpr std::uint64_t kCheckpointKey = 3;
 
 std::string Encode(const Ballot& ballot) {
   std::string out;
@@ -31,6 +33,14 @@ std::string Encode(const Mark& mark) {
 
 Mark TakeMark(Decoder& in) { return {in.Varint(), in.Fixed<std::uint64_t>()}; }
 
+CheckpointRecord TakeCheckpoint(Decoder& in) {
+  CheckpointRecord record;
+  record.digest = in.Fixed<std::uint64_t>();
+  record.received = in.Varint();
+  record.name = in.Take(in.Varint());
+  return record;
+}
+
 template <typename T>
 Result<T> Decode(GroupId group, const std::string& bytes, T (*take)(Decoder&)) {
   Decoder in(bytes);
@@ -43,6 +53,40 @@ template <typename T>
 Result<T> LoadState(Log& log, GroupId group, std::uint64_t key, T (*take)(Decoder&)) {
   SYNOD_ASSIGN_OR_RETURN(const auto bytes, log.LoadState(group, key));
   return bytes ? Decode(group, *bytes, take) : T{};
+}
+
+Result<StoredCheckpoint> LoadCheckpoint(Log& log, GroupId group, FileSystem& files,
+                                        const std::string& directory) {
+  StoredCheckpoint stored;
+  SYNOD_ASSIGN_OR_RETURN(stored.record, LoadState(log, group, kCheckpointKey, TakeCheckpoint));
+  SYNOD_ASSIGN_OR_RETURN(stored.trimmed, log.LoadTrim(group));
+  if (!stored.record.name.empty()) {
+    SYNOD_ASSIGN_OR_RETURN(stored.checkpoint, Checkpoint::Load(files, directory, stored.record));
+  }
+  const std::vector<Ledger> waypoints = stored.Waypoints();
+  if (waypoints.empty() || waypoints.front().mark.instance != stored.trimmed) {
+    return Error(StatusCode::kCorruption, "group ", group, " is trimmed through instance ",
+                 stored.trimmed, ", which its checkpoint does not cover");
+  }
+  return stored;
+}
+
+Result<Recovered> LoadProtocol(Log& log, GroupId group, const Checkpoint* checkpoint) {
+  constexpr std::uint64_t kAll = std::numeric_limits<std::uint64_t>::max();
+  Recovered recovered;
+  SYNOD_ASSIGN_OR_RETURN(recovered.promised, LoadState(log, group, kPromiseKey, TakeBallot));
+  SYNOD_ASSIGN_OR_RETURN(recovered.chosen, LoadState(log, group, kMarkKey, TakeMark));
+  // A checkpoint from a peer is stored before the mark moves.
+  if (checkpoint != nullptr && checkpoint->instance() > recovered.chosen.instance) {
+    recovered.chosen = checkpoint->ledger().mark;
+  }
+  SYNOD_ASSIGN_OR_RETURN(std::vector<Record> entries,
+                         log.LoadEntries({group, recovered.chosen.instance + 1, kAll, kAll}));
+  for (Record& entry : entries) {
+    SYNOD_ASSIGN_OR_RETURN(const Ballot ballot, Decode(group, entry.meta, TakeBallot));
+    recovered.votes.push_back({entry.key, ballot, std::move(entry.value)});
+  }
+  return recovered;
 }
 
 }  // namespace
@@ -58,18 +102,36 @@ void TakeRecords(GroupId group, Output& output, std::vector<Record>& records) {
   if (output.mark) records.push_back({RecordKind::kState, group, kMarkKey, Encode(*output.mark)});
 }
 
-Result<Recovered> RecoverGroup(Log& log, GroupId group) {
-  constexpr std::uint64_t kAll = std::numeric_limits<std::uint64_t>::max();
-  Recovered recovered;
-  SYNOD_ASSIGN_OR_RETURN(recovered.promised, LoadState(log, group, kPromiseKey, TakeBallot));
-  SYNOD_ASSIGN_OR_RETURN(recovered.chosen, LoadState(log, group, kMarkKey, TakeMark));
-  SYNOD_ASSIGN_OR_RETURN(std::vector<Record> entries,
-                         log.LoadEntries({group, recovered.chosen.instance + 1, kAll, kAll}));
-  for (Record& entry : entries) {
-    SYNOD_ASSIGN_OR_RETURN(const Ballot ballot, Decode(group, entry.meta, TakeBallot));
-    recovered.votes.push_back({entry.key, ballot, std::move(entry.value)});
+Record CheckpointAsRecord(GroupId group, const CheckpointRecord& checkpoint) {
+  std::string meta;
+  PutFixed(meta, checkpoint.digest);
+  PutVarint(meta, checkpoint.received);
+  PutVarint(meta, checkpoint.name.size());
+  return {RecordKind::kState, group, kCheckpointKey, meta + checkpoint.name};
+}
+
+Result<std::vector<StoredGroup>> RecoverGroups(Log& log, std::uint64_t group_count,
+                                               FileSystem& files,
+                                               const std::string& checkpoint_directory) {
+  SYNOD_RETURN_IF_ERROR(files.CreateDirectories(checkpoint_directory));
+  // A process that was killed may have made it and not synced its name.
+  SYNOD_RETURN_IF_ERROR(
+      files.SyncDirectory(checkpoint_directory.substr(0, checkpoint_directory.rfind('/'))));
+  SYNOD_ASSIGN_OR_RETURN(const std::vector<std::string> names, files.List(checkpoint_directory));
+  std::set<std::string> unused(names.begin(), names.end());
+  std::vector<StoredGroup> groups(group_count);
+  for (std::uint64_t id = 0; id < group_count; ++id) {
+    const GroupId group{id};
+    StoredCheckpoint& stored = groups[id].checkpoint;
+    SYNOD_ASSIGN_OR_RETURN(stored, LoadCheckpoint(log, group, files, checkpoint_directory));
+    SYNOD_ASSIGN_OR_RETURN(groups[id].protocol, LoadProtocol(log, group, stored.checkpoint.get()));
+    unused.erase(stored.record.name);
+    stored.has_incoming = unused.erase(IncomingName(group, stored.record)) != 0;
   }
-  return recovered;
+  for (const std::string& name : unused) {
+    SYNOD_RETURN_IF_ERROR(files.Remove(Text(checkpoint_directory, "/", name)));
+  }
+  return groups;
 }
 
 }  // namespace synod

@@ -9,6 +9,8 @@ namespace {
 // A master counts on this much of a pledge, which allows for clock rates that differ by 5%.
 constexpr int kTrustedPercent = 94;
 
+constexpr std::size_t kCongestedBytes = std::size_t{2} << 20;
+
 }  // namespace
 
 Liveness::Liveness(Identity& identity, const std::vector<NodeId>& members, Duration lease, Time now,
@@ -44,6 +46,10 @@ bool Liveness::Supports(const Ballot& ballot) const {
          ballot.start_count >= peer->second.start_count;
 }
 
+bool Liveness::IsCongested(NodeId node) const {
+  return node != identity_.node && post_.Backlog(node) >= kCongestedBytes;
+}
+
 Epoch Liveness::EpochGivenTo(NodeId master) const {
   const auto peer = peers_.find(master);
   return peer == peers_.end() ? Epoch{} : peer->second.epoch_given;
@@ -75,6 +81,7 @@ bool Liveness::Receive(NodeId via, const Envelope& envelope, Time now) {
 void Liveness::OnNewStart(Peer& peer, std::uint64_t start_count, Time now) {
   peer.start_count = start_count;
   peer.stopped = false;
+  peer.last_heartbeat = 0;
   peer.releases_acknowledged = 0;
   changed_ = true;
   HurryHeartbeat(next_heartbeat());
@@ -85,10 +92,16 @@ void Liveness::OnHeartbeat(NodeId from, NodeId via, const Heartbeat& heartbeat, 
   Peer& peer = peers_.at(from);
   if (heartbeat.stopping) {
     peer.stopped = true;
-    peer.supported_until = peer.up_until = peer.direct_until = Time{};
+    peer.supported_until = peer.up_until = peer.direct_until = peer.heard_until = Time{};
     return;
   }
-  peer.reachable = heartbeat.reachable;
+  if (heartbeat.number > peer.last_heartbeat) {
+    peer.last_heartbeat = heartbeat.number;
+    peer.heard_until = now + lease_;
+    peer.fit = heartbeat.fit;
+    peer.disk_full = heartbeat.disk_full;
+    peer.reachable = heartbeat.reachable;
+  }
   const bool pledging = heartbeat.fit && fit();
   if (pledging) peer.supported_until = std::max(peer.supported_until, now + lease_);
   post_.Send(from, via,
@@ -121,6 +134,11 @@ void Liveness::OnReply(NodeId from, NodeId via, const HeartbeatReply& reply) {
 
 bool Liveness::Refresh(Time now) {
   founding_.Tick(now);
+  peers_with_room_ = 0;
+  for (auto& [node, peer] : peers_) {
+    if (now >= peer.heard_until) peer.fit = peer.disk_full = false;
+    if (peer.fit && !peer.disk_full) ++peers_with_room_;
+  }
   if (std::exchange(was_fit_, fit()) != fit()) changed_ = true;
   for (auto& [node, peer] : peers_) {
     const bool supported = now < peer.supported_until;
@@ -138,6 +156,15 @@ bool Liveness::Refresh(Time now) {
     identity_changed_ = true;
   }
   return std::exchange(changed_, false);
+}
+
+std::vector<NodeId> Liveness::BlockingFullPeers() const {
+  std::vector<NodeId> full;
+  if (peers_with_room_ + 1 >= majority()) return full;
+  for (const auto& [node, peer] : peers_) {
+    if (peer.disk_full) full.push_back(node);
+  }
+  return full;
 }
 
 NodeId Liveness::FindRoute(NodeId to, Time now) const {
@@ -170,7 +197,7 @@ Time Liveness::SendHeartbeats(Time now) {
 bool Liveness::LastHeartbeatAnswered() const {
   const auto answers = std::ranges::count_if(
       peers_, [&](const auto& peer) { return peer.second.pledge.heartbeat >= last_heartbeat_; });
-  return static_cast<std::size_t>(answers) >= (peers_.size() + 1) / 2;
+  return static_cast<std::size_t>(answers) + 1 >= majority();
 }
 
 Duration Liveness::Interval(Time now) const {
@@ -183,7 +210,11 @@ void Liveness::SayGoodbye(Time now) { Broadcast(now, /*stopping=*/true); }
 
 void Liveness::Broadcast(Time now, bool stopping) {
   last_sent_at_ = now;
-  Heartbeat common{.number = ++last_heartbeat_, .sent_at = now, .fit = fit(), .stopping = stopping};
+  Heartbeat common{.number = ++last_heartbeat_,
+                   .sent_at = now,
+                   .fit = fit(),
+                   .stopping = stopping,
+                   .disk_full = disk_full_};
   founding_.Describe(common);
   for (const auto& [node, peer] : peers_) {
     if (now < peer.direct_until) common.reachable.push_back(node);

@@ -26,17 +26,24 @@ class Liveness final : public PeerView {
 
   bool IsUp(NodeId node) const override;
   bool Supports(const Ballot& ballot) const override;
+  bool IsCongested(NodeId node) const override;
   Epoch EpochGivenTo(NodeId master) const override;
   Epoch EpochGivenBy(NodeId follower) const override;
 
-  // A round calls these in this order. First, whether this node's disk works.
-  void SetDiskWorks(bool works) { disk_works_ = works; }
+  // A round calls these in this order. First, the state of this node's disk.
+  void SetDisk(bool works, bool full) {
+    disk_works_ = works;
+    disk_full_ = full;
+  }
 
   // Handles a heartbeat or its reply. False if the envelope is to be ignored.
   bool Receive(NodeId via, const Envelope& envelope, Time now);
 
   // Brings the PeerView up to date. True if it has changed.
   bool Refresh(Time now);
+
+  // The peers whose disks are full, if that leaves no majority with room.
+  std::vector<NodeId> BlockingFullPeers() const;
 
   // From the groups.
   void Withdraw(NodeId master);
@@ -59,6 +66,11 @@ class Liveness final : public PeerView {
     Epoch epoch_given{};
     Time supported_until{};
 
+    std::uint64_t last_heartbeat = 0;  // Of its own, and what that said.
+    Time heard_until{};
+    bool fit = false;
+    bool disk_full = false;
+
     Support::Pledge pledge{};  // Its support for this node.
     Duration lease{};          // As it last pledged.
     Time up_until{};
@@ -71,7 +83,12 @@ class Liveness final : public PeerView {
     bool supported = true;
   };
 
-  bool fit() const { return disk_works_ && founding_.founded(); }
+  // A node with a full disk stands aside if the others can do without it. If not, it stays, so that
+  // reads go on.
+  bool fit() const {
+    return disk_works_ && founding_.founded() && !(disk_full_ && peers_with_room_ >= majority());
+  }
+  std::size_t majority() const { return (peers_.size() + 1) / 2 + 1; }
   void OnNewStart(Peer& peer, std::uint64_t start_count, Time now);
   void OnHeartbeat(NodeId from, NodeId via, const Heartbeat& heartbeat, Time now);
   void OnReply(NodeId from, NodeId via, const HeartbeatReply& reply);
@@ -93,6 +110,8 @@ class Liveness final : public PeerView {
   std::map<NodeId, Peer> peers_;
 
   bool disk_works_ = true;
+  bool disk_full_ = false;
+  std::size_t peers_with_room_ = 0;
   bool was_fit_ = false;
   bool changed_ = true;
   bool identity_changed_ = false;

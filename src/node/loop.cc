@@ -29,7 +29,8 @@ ProtocolSettings Settings(const Identity& identity, Duration lease, const Tuning
           .mark_delay = lease / 500,
           .retry = lease / 10,
           .stagger = lease / 10,
-          .patience = lease * kPatienceLeases};
+          .patience = lease * kPatienceLeases,
+          .per_mebibyte = lease};
 }
 
 bool CarriesValuesToStore(const GroupMessage& message) {
@@ -59,19 +60,30 @@ Loop::Loop(const Options& options, const Runtime& runtime, Identity identity, Lo
                .peers = liveness_,
                .support = support_,
                .clock = runtime.clock,
+               .files = runtime.files,
                .workers = runtime.workers,
+               .snapshots = runtime.snapshots,
+               .transfers = runtime.transfers,
                .notifier = notifier,
                .reporter = reporter,
                .settings = Settings(identity_, lease_, runtime.tuning),
                .limits = options.limits,
+               .checkpoint_settings = options.checkpoints,
+               .checkpoint_directory = options.data_dir + "/checkpoints",
                .batch_bytes = runtime.tuning.batch_bytes,
+               .seed = random_(),
                .calls = Budget(options.memory_budget_bytes / 4),
                .forwarded = Budget(options.memory_budget_bytes / 16),
                .deferred = Budget(options.memory_budget_bytes / 16),
+               .unchosen = Budget(options.memory_budget_bytes / 8),
                .chosen = Budget(options.memory_budget_bytes / 8),
-               .elections = Gate(runtime.tuning.max_elections, [this](GroupId id) { Touch(id); }),
-               .fetches = Gate(runtime.tuning.max_fetches, [this](GroupId id) { Touch(id); }),
-               .replays = Gate(runtime.tuning.max_fetches, [this](GroupId id) { Touch(id); })},
+               .pages = Budget(options.memory_budget_bytes / 16),
+               .elections = NewGate(runtime.tuning.max_elections),
+               .fetches = NewGate(runtime.tuning.max_fetches),
+               .replays = NewGate(runtime.tuning.max_fetches),
+               .checkpoints = NewGate(options.checkpoints.max_concurrent),
+               .receptions = NewGate(options.checkpoints.max_concurrent),
+               .throttle = Throttle(options.checkpoints.transfer_bytes_per_second)},
       runnable_(options.group_count),
       ticking_(options.group_count),
       starved_(options.group_count),
@@ -79,10 +91,10 @@ Loop::Loop(const Options& options, const Runtime& runtime, Identity identity, Lo
       tick_due_(options.group_count),
       strand_(runtime.loop, runtime.tuning.inline_rounds, [this](Inbox& inbox) { Round(inbox); }) {}
 
-void Loop::AddGroup(Recovered recovered, StateMachines machines) {
+void Loop::AddGroup(const StoredGroup& stored, StateMachines machines) {
   const GroupId id{groups_.size()};
-  groups_.push_back(std::make_unique<Group>(id, context_, membership_, std::move(recovered),
-                                            std::move(machines)));
+  groups_.push_back(std::make_unique<Group>(id, context_, membership_, stored.protocol,
+                                            stored.checkpoint, std::move(machines)));
   events_.Publish(
       {.kind = EventKind::kMembershipChanged, .group = id, .members = membership_.voters});
   events_.Publish({.kind = EventKind::kMasterChanged, .group = id});
@@ -92,16 +104,30 @@ Group* Loop::Find(GroupId group) const {
   return group.value() < groups_.size() ? groups_[group.value()].get() : nullptr;
 }
 
+NodeStatus Loop::status() const {
+  NodeStatus status;
+  disk_.Describe(status);
+  status.trimming_paused = context_.trimming_paused;
+  for (const Budget* budget : {&context_.calls, &context_.forwarded, &context_.deferred,
+                               &context_.unchosen, &context_.chosen, &context_.pages}) {
+    status.queued_bytes += budget->used();
+  }
+  return status;
+}
+
 void Loop::Round(Inbox& inbox) {
   // Read after the inbox was taken, so that a pledge counts from no earlier than its request.
   const Time now = runtime_.clock.Now();
   const Ticket synced = synced_;
+  if (const auto usage = std::exchange(inbox.usage, std::nullopt)) TakeUsage(*usage);
   CheckDisk(now);
   AllowProposals(synced);
   TakeInbox(inbox, now);
   TakeSyncs(synced);
-  if (liveness_.Refresh(now)) {
-    for (std::size_t id = 0; id < groups_.size(); ++id) Tick(GroupId{id});
+  if (const bool changed = liveness_.Refresh(now); std::exchange(inbox.wake_all, false) || changed)
+    TickAll();
+  if (std::vector<NodeId> full = liveness_.BlockingFullPeers(); full != full_peers_) {
+    disk_.SetFullPeers(full_peers_ = std::move(full));
   }
   if (now >= next_tick_) {
     next_tick_ = now + tick_interval_;
@@ -124,19 +150,33 @@ void Loop::CheckDisk(Time now) {
     log_.Tick();
   }
   const bool stalled = now >= After(log_.busy_since(), lease_ * kPatienceLeases);
-  const bool works = !stalled && !log_failed_;
-  if (std::exchange(disk_works_, works) != works && !log_failed_) {
-    context_.reporter.Warning(works ? "the disk answers again"
-                                    : "the disk has stalled: this node stops leading and voting");
+  if (std::exchange(stalled_, stalled) != stalled) {
+    context_.reporter.Warning(stalled ? "the disk has stalled: this node stops leading and voting"
+                                      : "the disk answers again");
   }
-  liveness_.SetDiskWorks(works);
+  liveness_.SetDisk(!stalled && !disk_.failed(), context_.disk_full);
+}
+
+void Loop::TakeUsage(const LogUsage& usage) {
+  if (std::exchange(context_.disk_full, usage.disk_full) != usage.disk_full) {
+    context_.reporter.Warning(usage.disk_full ? "the disk is nearly full: proposals are refused"
+                                              : "the disk has room again");
+  }
+  const Checkpoints& settings = context_.checkpoint_settings;
+  const std::uint64_t excess = usage.bytes - std::min(usage.bytes, settings.log_budget_bytes);
+  context_.honour_pins = !usage.disk_full && excess <= settings.max_pinned_bytes;
+  for (const auto& [id, through] : usage.pins) {
+    if (Group* group = Find(id)) {
+      group->OnPressure(through);
+      Touch(id);
+    }
+  }
 }
 
 // New values wait while the last ones are being synced, or a majority is slow to take them.
 void Loop::AllowProposals(Ticket synced) {
   const auto ready = std::ranges::count_if(membership_.voters, [&](NodeId voter) {
-    return voter == identity_.node ||
-           runtime_.transport.Backlog(post_.RouteTo(voter)) < kPeerBacklogBytes;
+    return voter == identity_.node || post_.Backlog(voter) < kPeerBacklogBytes;
   });
   const bool allowed =
       synced >= last_proposal_ && static_cast<std::size_t>(ready) >= membership_.majority();
@@ -149,16 +189,15 @@ void Loop::TakeInbox(Inbox& inbox, Time now) {
     if (liveness_.Receive(via, envelope, now)) Deliver(envelope);
   }
   for (const GroupId group : inbox.woken) Touch(group);
-  for (auto& [group, page] : inbox.pages) {
-    if (page.reader != identity_.node) --pages_for_peers_;
-    Find(group)->OnPage(std::move(page));
+  for (auto& [group, task] : inbox.posted) {
+    Find(group)->OnTask(std::move(task));
     Touch(group);
   }
   if (std::exchange(inbox.timer, {}) >= timer_due_) timer_due_ = kNever;
   inbox.received.clear();
   inbox.received_bytes = 0;
   inbox.woken.clear();
-  inbox.pages.clear();
+  inbox.posted.clear();
 }
 
 void Loop::Deliver(Envelope& envelope) {
@@ -171,7 +210,8 @@ void Loop::Deliver(Envelope& envelope) {
     }
   }
   if (envelope.heartbeat_reply) awaiting_heartbeat_.Drain([this](GroupId group) { Touch(group); });
-  const bool log_has_room = log_.backlog_bytes() < queue_bytes_ && !log_failed_;
+  const bool log_has_room = log_.backlog_bytes() < queue_bytes_ && !disk_.failed() &&
+                            (!context_.disk_full || liveness_.IsUp(identity_.node));
   for (auto& [id, message] : envelope.items) {
     Group* group = Find(id);
     if (group == nullptr || (!log_has_room && CarriesValuesToStore(message))) continue;
@@ -182,14 +222,23 @@ void Loop::Deliver(Envelope& envelope) {
 
 void Loop::TakeSyncs(Ticket synced) {
   for (; !syncs_.empty() && syncs_.front().ticket <= synced; syncs_.pop_front()) {
-    Find(syncs_.front().group)->OnSynced(syncs_.front().sync);
-    Touch(syncs_.front().group);
+    auto& [ticket, group, sync, task] = syncs_.front();
+    if (task) {
+      Find(group)->OnTask(std::move(task));
+    } else {
+      Find(group)->OnSynced(sync);
+    }
+    Touch(group);
   }
 }
 
 void Loop::Tick(GroupId group) {
   tick_due_[group.value()] = true;
   Touch(group);
+}
+
+void Loop::TickAll() {
+  for (std::size_t id = 0; id < groups_.size(); ++id) Tick(GroupId{id});
 }
 
 void Loop::RunGroups(Time now) {
@@ -199,56 +248,21 @@ void Loop::RunGroups(Time now) {
     if (Find(group)->Run(now, tick, tick ? random_() : 0)) ticking_.Add(group);
     ran_.push_back(group);
   });
+  // The group that used up the round goes behind those that got nothing.
+  if (const auto group = std::exchange(unsated_, std::nullopt)) starved_.Add(*group);
 }
 
 void Loop::Write() {
   if (!records_.empty()) {
     const Ticket ticket = log_.Append(std::exchange(records_, {}), /*sync=*/unwritten_syncs_ > 0);
-    if (proposed_ && unwritten_syncs_ > 0) last_proposal_ = ticket;
+    if (last_proposer_ && unwritten_syncs_ > 0) last_proposal_ = ticket;
     for (auto sync = syncs_.rbegin(); unwritten_syncs_ > 0; --unwritten_syncs_, ++sync) {
       sync->ticket = ticket;
     }
   }
-  proposed_ = false;
-  for (const PageRequest& request : page_requests_) StartRead(request);
+  last_proposer_.reset();
+  for (PageRequest& request : page_requests_) StartRead(std::move(request));
   page_requests_.clear();
-}
-
-void Loop::Send(GroupId group, NodeId to, GroupMessage message) {
-  post_.Send(to, group, std::move(message));
-}
-
-void Loop::Apply(GroupId group, Output& output) {
-  for (const NodeId master : output.withdrawals) liveness_.Withdraw(master);
-  if (output.release) liveness_.AddRelease({group, *output.release});
-  TakeRecords(group, output, records_);
-  if (output.sync != 0) {
-    syncs_.push_back({0, group, output.sync});
-    ++unwritten_syncs_;
-  }
-}
-
-void Loop::ReadPage(GroupId group, NodeId reader, InstanceId from, InstanceId last) {
-  if (reader != identity_.node) {
-    if (pages_for_peers_ >= runtime_.tuning.max_fetches * membership_.voters.size()) return;
-    ++pages_for_peers_;
-  }
-  page_requests_.push_back({reader, {group, from, last, runtime_.tuning.page_bytes}});
-}
-
-bool Loop::MayPropose(GroupId group) {
-  if (allowance_ == 0) starved_.Add(group);
-  return allowance_ > 0;
-}
-
-void Loop::CountProposed(std::size_t bytes) {
-  allowance_ -= std::min(allowance_, bytes);
-  proposed_ = true;
-}
-
-void Loop::AwaitHeartbeat(GroupId group, std::uint64_t heartbeat) {
-  liveness_.HurryHeartbeat(heartbeat);
-  awaiting_heartbeat_.Add(group);
 }
 
 }  // namespace synod

@@ -5,12 +5,15 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <random>
 #include <vector>
 
 #include "group/group.h"
+#include "node/disk_state.h"
 #include "node/event_hub.h"
 #include "node/group_list.h"
+#include "node/group_records.h"
 #include "node/liveness.h"
 #include "node/runtime.h"
 #include "node/strand.h"
@@ -28,16 +31,22 @@ class Loop final : private GroupHost {
        Notifier& notifier, EventHub& events, const Reporter& reporter);
 
   // Before Start, for each group in order.
-  void AddGroup(Recovered recovered, StateMachines machines);
+  const std::string& checkpoint_directory() const { return context_.checkpoint_directory; }
+  void AddGroup(const StoredGroup& stored, StateMachines machines);
   void Start();
 
-  // Any thread. Null for an unknown group.
-  Group* Find(GroupId group) const;
+  // Any thread.
+  Group* Find(GroupId group) const;  // Null for an unknown one.
+  Status DiskRefusal() const { return disk_.Refusal(); }
+  NodeStatus status() const;
 
   // Any thread, with no lock held: these may run a round.
   void OnFrame(NodeId via, Lane lane, Bytes frame);
   void OnSynced(Ticket ticket);
   void OnLogFailure(const Status& why);
+  void OnLogRecovery();
+  void OnLogUsage(LogUsage usage);
+  void SetTrimmingPaused(bool paused);
 
   // Ends the rounds, gives up every group and tells the peers.
   void Halt();
@@ -48,50 +57,61 @@ class Loop final : private GroupHost {
       NodeId via;
       Envelope envelope;
     };
-    struct PageRead {
+    struct Posted {
       GroupId group;
-      Page page;
+      Task task;
     };
 
     std::vector<Received> received;
     std::size_t received_bytes = 0;
     std::vector<GroupId> woken;
-    std::vector<PageRead> pages;
+    std::vector<Posted> posted;
+    std::optional<LogUsage> usage;
+    bool wake_all = false;
     Time timer{};  // When the latest timer that has fired was due.
   };
   struct PendingSync {
     Ticket ticket;
     GroupId group;
     std::uint64_t sync;
+    Task task{};  // Instead of `sync`.
   };
   struct PageRequest {
-    NodeId reader;
     EntryRange range;
+    PageDone done;
   };
 
   void Wake(GroupId group) override;
   void WakeToPropose(GroupId group) override;
+  void Post(GroupId group, Task task) override;
   void Send(GroupId group, NodeId to, GroupMessage message) override;
   void Apply(GroupId group, Output& output) override;
-  void ReadPage(GroupId group, NodeId reader, InstanceId from, InstanceId last) override;
+  void SaveCheckpoint(GroupId group, const CheckpointRecord& record, Task on_synced) override;
+  void SaveTrim(GroupId group, InstanceId through) override;
+  void ReadPage(GroupId group, InstanceId from, InstanceId last, PageDone done) override;
   bool MayPropose(GroupId group) override;
-  void CountProposed(std::size_t bytes) override;
+  void CountProposed(GroupId group, std::size_t bytes) override;
   std::uint64_t NextHeartbeat() const override { return liveness_.next_heartbeat(); }
   void AwaitHeartbeat(GroupId group, std::uint64_t heartbeat) override;
   void Publish(const Event& event) override { events_.Publish(event); }
 
+  Gate NewGate(std::size_t places) {
+    return {places, [this](GroupId group) { Touch(group); }};
+  }
   void Round(Inbox& inbox);
   void CheckDisk(Time now);
+  void TakeUsage(const LogUsage& usage);
   void AllowProposals(Ticket synced);
   void TakeInbox(Inbox& inbox, Time now);
   void Deliver(Envelope& envelope);
   void TakeSyncs(Ticket synced);
   void RunGroups(Time now);
   void Write();
-  void StartRead(const PageRequest& request);
+  void StartRead(PageRequest request);
   void SetTimer(Time now, Time due);
   void Touch(GroupId group) { runnable_.Add(group); }
   void Tick(GroupId group);
+  void TickAll();
 
   const Runtime& runtime_;
   const Duration lease_;
@@ -119,18 +139,19 @@ class Loop final : private GroupHost {
   Time next_log_tick_{};
   Time timer_due_ = kNever;
 
-  std::size_t allowance_ = 0;  // The bytes of proposals that this round still takes.
-  bool proposed_ = false;
-  bool disk_works_ = true;
+  std::size_t allowance_ = 0;             // The bytes of proposals that this round still takes.
+  std::optional<GroupId> last_proposer_;  // In this round.
+  std::optional<GroupId> unsated_;
+  bool stalled_ = false;
+  std::vector<NodeId> full_peers_;
   std::vector<Record> records_;
   std::size_t unwritten_syncs_ = 0;  // The last of syncs_, which have no ticket yet.
   std::deque<PendingSync> syncs_;
   std::vector<PageRequest> page_requests_;
-  std::size_t pages_for_peers_ = 0;
 
   std::atomic<Ticket> synced_ = 0;
   std::atomic<Ticket> last_proposal_ = 0;  // No more are allowed until it is synced.
-  std::atomic<bool> log_failed_ = false;
+  DiskState disk_;
   std::atomic<bool> warned_of_frame_ = false;
   Strand<Inbox> strand_;
 };

@@ -11,6 +11,17 @@ namespace {
 // A page of many tiny values would otherwise be mostly bookkeeping, in memory and on the wire.
 constexpr InstanceId kMaxPageInstances = 8192;
 
+Result<std::vector<Value>> ValuesOf(const EntryRange& range, Result<std::vector<Record>> records) {
+  if (!records.ok()) return records.status();
+  if (records.value().empty()) {
+    return Error(StatusCode::kCorruption, "instance ", range.first, " is missing from the log");
+  }
+  std::vector<Value> values;
+  values.reserve(records.value().size());
+  for (Record& record : records.value()) values.push_back(std::move(record.value));
+  return values;
+}
+
 }  // namespace
 
 void Loop::Start() {
@@ -59,9 +70,36 @@ void Loop::OnSynced(Ticket ticket) {
 }
 
 void Loop::OnLogFailure(const Status& why) {
-  context_.reporter.Error("the log has failed, so this node stops leading and voting: ", why);
-  log_failed_ = true;
+  context_.reporter.Error(
+      "the log has failed, so this node neither leads nor votes until it is reopened: ", why);
+  disk_.SetFailure(why);
   strand_.Add([](Inbox&) { return true; });
+}
+
+void Loop::OnLogRecovery() {
+  context_.reporter.Warning("the log has been reopened and checked");
+  disk_.SetFailure(Status::Ok());
+  strand_.Add([](Inbox&) { return true; });
+}
+
+void Loop::OnLogUsage(LogUsage usage) {
+  disk_.SetUsage(usage);
+  strand_.Add([&](Inbox& inbox) {
+    inbox.usage = std::move(usage);
+    return true;
+  });
+}
+
+void Loop::SetTrimmingPaused(bool paused) {
+  context_.trimming_paused = paused;
+  strand_.Add([](Inbox& inbox) { return inbox.wake_all = true; });
+}
+
+void Loop::Post(GroupId group, Task task) {
+  strand_.Add([&](Inbox& inbox) {
+    inbox.posted.push_back({group, std::move(task)});
+    return true;
+  });
 }
 
 void Loop::Wake(GroupId group) {
@@ -79,20 +117,15 @@ void Loop::WakeToPropose(GroupId group) {
   });
 }
 
-void Loop::StartRead(const PageRequest& request) {
+void Loop::StartRead(PageRequest request) {
   EntryRange range = request.range;
   range.last = std::min(range.last, range.first + kMaxPageInstances - 1);
-  log_.Read(range, [this, request](Result<std::vector<Record>> records) {
-    Page page{request.reader, request.range.first, std::vector<Value>()};
-    if (records.ok()) {
-      for (Record& record : records.value()) page.values.value().push_back(std::move(record.value));
-    } else {
-      page.values = records.status();
-    }
-    strand_.Add([&](Inbox& inbox) {
-      inbox.pages.push_back({request.range.group, std::move(page)});
-      return true;
-    });
+  log_.Read(range, [this, range,
+                    done = std::move(request.done)](Result<std::vector<Record>> records) mutable {
+    Post(range.group,
+         [done = std::move(done), values = ValuesOf(range, std::move(records))]() mutable {
+           done(std::move(values));
+         });
   });
 }
 

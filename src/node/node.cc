@@ -38,6 +38,9 @@ class NodeImpl final : public Node {
                const ProposeOptions& options) override {
     const Result<Group*> group = Admit(id, smid, value.size());
     if (!group.ok()) return notifier_.Refuse(std::move(done), group.status());
+    if (Status refusal = loop_->DiskRefusal(); !refusal.ok()) {
+      return notifier_.Refuse(std::move(done), std::move(refusal));
+    }
     group.value()->Propose({smid, options.if_term, value}, std::move(done), options);
   }
 
@@ -56,6 +59,33 @@ class NodeImpl final : public Node {
       return machine.Query(query);
     };
     StartRead(*group.value(), {smid, std::move(visitor), std::move(done), query.size()}, options);
+  }
+
+  void ReadLog(GroupId id, Position from, ReadLogCallback done,
+               const ReadLogOptions& options) override {
+    const Result<Group*> group = Find(id);
+    if (!group.ok()) return notifier_.Refuse(std::move(done), group.status());
+    group.value()->ReadLog(from, std::move(done), options);
+  }
+
+  void WaitFor(GroupId id, Position position, PositionCallback done,
+               const WaitOptions& options) override {
+    const Result<Group*> group = Find(id);
+    if (!group.ok()) return notifier_.Refuse(std::move(done), group.status());
+    group.value()->WaitFor(position, std::move(done), options);
+  }
+
+  void Checkpoint(GroupId id, PositionCallback done, const CheckpointOptions& options) override {
+    const Result<Group*> group = Find(id);
+    if (!group.ok()) return notifier_.Refuse(std::move(done), group.status());
+    group.value()->TakeCheckpoint(std::move(done), options);
+  }
+
+  void SetTrimmingPaused(bool paused) override { loop_->SetTrimmingPaused(paused); }
+
+  Result<NodeStatus> GetNodeStatus() const override {
+    if (halted_) return Stopped();
+    return loop_->status();
   }
 
   bool IsMaster(GroupId id) const override {
@@ -95,7 +125,9 @@ class NodeImpl final : public Node {
                       .segment_bytes = options_.segment_bytes,
                       .slow_sync_warning = options_.slow_sync_warning,
                       .unsafe_disable_sync = options_.unsafe_disable_sync,
-                      .random = HashNumber(1, runtime_.seed)},
+                      .random = HashNumber(1, runtime_.seed),
+                      .budget_bytes = options_.checkpoints.log_budget_bytes,
+                      .reserve_bytes = options_.disk_reserve_bytes},
                      {.files = runtime_.files,
                       .clock = runtime_.clock,
                       .writer = runtime_.writer,
@@ -103,7 +135,9 @@ class NodeImpl final : public Node {
                       .open_index = runtime_.open_index,
                       .reporter = reporter_,
                       .on_synced = [this](Ticket ticket) { loop_->OnSynced(ticket); },
-                      .on_failure = [this](const Status& why) { loop_->OnLogFailure(why); }});
+                      .on_failure = [this](const Status& why) { loop_->OnLogFailure(why); },
+                      .on_recovery = [this] { loop_->OnLogRecovery(); },
+                      .on_usage = [this](LogUsage usage) { loop_->OnLogUsage(std::move(usage)); }});
   }
 
   Status Recover() {
@@ -116,10 +150,12 @@ class NodeImpl final : public Node {
     }
     loop_ = std::make_unique<Loop>(options_, runtime_, std::move(identity), *log_, notifier_,
                                    events_, reporter_);
+    SYNOD_ASSIGN_OR_RETURN(
+        const std::vector<StoredGroup> stored,
+        RecoverGroups(*log_, options_.group_count, runtime_.files, loop_->checkpoint_directory()));
     for (std::uint64_t id = 0; id < options_.group_count; ++id) {
-      SYNOD_ASSIGN_OR_RETURN(Recovered recovered, RecoverGroup(*log_, GroupId{id}));
       SYNOD_ASSIGN_OR_RETURN(StateMachines machines, MakeStateMachines(GroupId{id}));
-      loop_->AddGroup(std::move(recovered), std::move(machines));
+      loop_->AddGroup(stored[id], std::move(machines));
     }
     return Status::Ok();
   }

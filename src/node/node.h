@@ -32,6 +32,14 @@ class Node {
                     const ReadOptions& options) = 0;
   virtual void Query(GroupId group, Smid smid, std::string_view query, ReadCallback done,
                      const ReadOptions& options) = 0;
+  virtual void ReadLog(GroupId group, Position from, ReadLogCallback done,
+                       const ReadLogOptions& options) = 0;
+  virtual void WaitFor(GroupId group, Position position, PositionCallback done,
+                       const WaitOptions& options) = 0;
+  virtual void Checkpoint(GroupId group, PositionCallback done,
+                          const CheckpointOptions& options) = 0;
+  virtual void SetTrimmingPaused(bool paused) = 0;
+  virtual Result<NodeStatus> GetNodeStatus() const = 0;
   virtual bool IsMaster(GroupId group) const = 0;
   virtual Result<GroupStatus> GetGroupStatus(GroupId group) const = 0;
   virtual SubscriptionId Subscribe(EventListener listener) = 0;

@@ -4,7 +4,9 @@
 #include <semaphore.h>
 #include <xxhash.h>
 
+#include <algorithm>
 #include <atomic>
+#include <bit>
 #include <mutex>
 #include <random>
 #include <system_error>
@@ -12,6 +14,7 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "group/notifier.h"
 #include "network/tcp_transport.h"
 #include "node/check_options.h"
 #include "node/node.h"
@@ -20,11 +23,28 @@
 namespace synod {
 namespace {
 
-bool OnLibraryThread() { return ThreadPool::CurrentOwner() != nullptr; }
+bool OnLibraryThread() {
+  return ThreadPool::CurrentOwner() != nullptr || Notifier::InsideRefusal();
+}
 
 Status WouldDeadlock() {
   return {StatusCode::kWouldDeadlock,
           "a callback, listener or state machine made a blocking call; use the async form"};
+}
+
+// Catch-up and the send queues take their shares of the memory budget here, the rest in the Loop.
+Tuning TuningFor(std::size_t budget) {
+  Tuning tuning;
+  tuning.window_bytes = std::min(tuning.window_bytes, budget / 16);
+  tuning.page_bytes = std::min(tuning.page_bytes, std::bit_floor(budget / 64));
+  tuning.batch_bytes = std::min(tuning.batch_bytes, budget / 64);
+  tuning.max_fetches =
+      std::clamp<std::size_t>(budget / 32 / tuning.page_bytes, 1, tuning.max_fetches);
+  return tuning;
+}
+
+std::size_t SendQueueBytes(const Options& options) {
+  return options.memory_budget_bytes / 8 / std::max<std::size_t>(options.members.size() - 1, 1);
 }
 
 // Passes `start` a callback, and waits for it.
@@ -49,24 +69,25 @@ Result<T> Await(auto start) {
 class PNode::Impl {
  public:
   explicit Impl(const Options& options)
-      : id_(options.node_id),
-        group_count_(options.group_count),
-        threads_(options.worker_threads, this) {}
+      : id_(options.node_id), group_count_(options.group_count), threads_(options, this) {}
 
   // The node is destroyed only once no thread can run its tasks.
   ~Impl() { static_cast<void>(Stop()); }
 
   Status Start(Options options) {
     const Reporter reporter(options.logger, options.log_level, Text("node ", id_, ": "));
-    SYNOD_ASSIGN_OR_RETURN(transport_,
-                           NewTcpTransport({id_, options.cluster_name, options.members}, reporter));
+    SYNOD_ASSIGN_OR_RETURN(transport_, NewTcpTransport({id_, options.cluster_name, options.members,
+                                                        SendQueueBytes(options)},
+                                                       reporter));
+    const Tuning tuning = TuningFor(options.memory_budget_bytes);
     std::random_device entropy;
     const std::uint64_t seed = std::uint64_t{entropy()} << 32 | entropy();
-    SYNOD_ASSIGN_OR_RETURN(node_,
-                           Node::Open(std::move(options),
-                                      {clock_, *files_, *transport_, threads_.loop, threads_.writer,
-                                       threads_.background, threads_.workers, threads_.notifier,
-                                       threads_.events, LevelDbOpener(), seed}));
+    SYNOD_ASSIGN_OR_RETURN(
+        node_,
+        Node::Open(std::move(options),
+                   {clock_, *files_, *transport_, threads_.loop, threads_.writer,
+                    threads_.background, threads_.workers, threads_.notifier, threads_.events,
+                    threads_.snapshots, threads_.transfers, LevelDbOpener(), seed, tuning}));
     return Status::Ok();
   }
 
@@ -167,6 +188,45 @@ Result<std::string> PNode::Visit(GroupId group, Smid smid, Visitor visitor,
 void PNode::VisitAsync(GroupId group, Smid smid, Visitor visitor, ReadCallback done,
                        const ReadOptions& options) {
   impl_->node().Read(group, smid, std::move(visitor), std::move(done), options);
+}
+
+Result<LogPage> PNode::ReadLog(GroupId group, Position from, const ReadLogOptions& options) {
+  return Await<LogPage>(
+      [&](ReadLogCallback done) { ReadLogAsync(group, from, std::move(done), options); });
+}
+
+void PNode::ReadLogAsync(GroupId group, Position from, ReadLogCallback done,
+                         const ReadLogOptions& options) {
+  impl_->node().ReadLog(group, from, std::move(done), options);
+}
+
+Result<Position> PNode::WaitFor(GroupId group, Position position, const WaitOptions& options) {
+  return Await<Position>(
+      [&](PositionCallback done) { WaitForAsync(group, position, std::move(done), options); });
+}
+
+void PNode::WaitForAsync(GroupId group, Position position, PositionCallback done,
+                         const WaitOptions& options) {
+  impl_->node().WaitFor(group, position, std::move(done), options);
+}
+
+Result<Position> PNode::Checkpoint(GroupId group, const CheckpointOptions& options) {
+  return Await<Position>(
+      [&](PositionCallback done) { CheckpointAsync(group, std::move(done), options); });
+}
+
+void PNode::CheckpointAsync(GroupId group, PositionCallback done,
+                            const CheckpointOptions& options) {
+  impl_->node().Checkpoint(group, std::move(done), options);
+}
+
+void PNode::PauseTrimming(const TrimOptions& /*options*/) { impl_->node().SetTrimmingPaused(true); }
+void PNode::ResumeTrimming(const TrimOptions& /*options*/) {
+  impl_->node().SetTrimmingPaused(false);
+}
+
+Result<NodeStatus> PNode::GetNodeStatus(const StatusOptions& /*options*/) const {
+  return impl_->node().GetNodeStatus();
 }
 
 bool PNode::IsMaster(GroupId group, const StatusOptions& /*options*/) const {

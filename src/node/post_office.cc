@@ -8,8 +8,8 @@
 namespace synod {
 namespace {
 
-// A frame takes one more message while it holds less than this. A receiver keeps a whole frame in
-// memory for as long as any value in it.
+// Messages share a frame up to this size. A larger one travels alone, so its receiver need not copy
+// it.
 constexpr std::size_t kFrameBytes = std::size_t{256} << 10;
 constexpr std::size_t kItemBytes = 64;
 
@@ -31,6 +31,8 @@ std::size_t ValueBytes(const Message& message) {
 std::size_t ValueBytes(const GroupMessage& message) {
   return std::visit(Overloaded{[](const Message& protocol) { return ValueBytes(protocol); },
                                [](const Forward& forward) { return forward.run.size(); },
+                               [](const CheckpointOffer& offer) { return offer.manifest.size(); },
+                               [](const BlockReply& reply) { return reply.data.size(); },
                                [](const auto&) { return std::size_t{0}; }},
                     message);
 }
@@ -44,11 +46,12 @@ NodeId PostOffice::RouteTo(NodeId to) const {
 
 void PostOffice::Send(NodeId to, GroupId group, GroupMessage message) {
   Outgoing& outgoing = outgoing_[to];
-  if (outgoing.envelopes.empty() || outgoing.last_bytes >= kFrameBytes) {
+  const std::size_t bytes = kItemBytes + ValueBytes(message);
+  if (outgoing.envelopes.empty() || outgoing.last_bytes + bytes > kFrameBytes) {
     outgoing.envelopes.push_back(Address(to));
     outgoing.last_bytes = 0;
   }
-  outgoing.last_bytes += kItemBytes + ValueBytes(message);
+  outgoing.last_bytes += bytes;
   outgoing.envelopes.back().items.push_back({group, std::move(message)});
 }
 

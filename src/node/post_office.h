@@ -17,6 +17,7 @@ class PostOffice {
 
   // The node to which frames for `to` are handed: itself, or one that passes them on.
   NodeId RouteTo(NodeId to) const;
+  std::size_t Backlog(NodeId to) const { return transport_.Backlog(RouteTo(to)); }
   void SetRoute(NodeId to, NodeId via) { outgoing_[to].via = via; }
 
   void Send(NodeId to, GroupId group, GroupMessage message);

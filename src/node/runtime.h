@@ -15,14 +15,14 @@ namespace synod {
 struct Tuning {
   std::size_t window_instances = 256;
   std::size_t window_bytes = std::size_t{16} << 20;
-  std::size_t page_bytes = std::size_t{1} << 20;   // Of a promise, a fetch or a replay.
+  std::size_t page_bytes = std::size_t{1} << 20;   // Of a promise, fetch, replay or transfer.
   std::size_t batch_bytes = std::size_t{1} << 20;  // An instance takes values until it has this.
   std::size_t max_elections = 512;                 // At once, per node.
   std::size_t max_fetches = 16;                    // At once, per node. Replays have as many.
   int inline_rounds = 2;  // How many rounds a thread that wakes the loop runs before it hands over.
 };
 
-// All of these outlive the node. Each executor but `workers` has one thread.
+// All of these outlive the node. Each executor but `workers` and `snapshots` has one thread.
 struct Runtime {
   const Clock& clock;
   FileSystem& files;
@@ -33,6 +33,8 @@ struct Runtime {
   Executor& workers;     // State machines, and the callbacks of what they answer.
   Executor& notifier;    // The callbacks of calls that fail.
   Executor& events;      // Listeners.
+  Executor& snapshots;   // Writes and restores checkpoints, which may take long.
+  Executor& transfers;   // Reads, writes and removes the blocks and files of checkpoints.
   IndexStoreOpener open_index;
   std::uint64_t seed = 0;
   Tuning tuning{};

@@ -5,6 +5,7 @@
 
 #include "base/runtime.h"
 #include "base/thread_pool.h"
+#include "synod/options.h"
 
 namespace synod {
 
@@ -24,17 +25,21 @@ class SystemClock final : public Clock {
 
 // The executors of a Runtime. Their number does not depend on the number of groups.
 struct Threads {
-  Threads(int worker_threads, const void* owner)
+  // Restores have threads beyond those that the checkpoints being written can take.
+  Threads(const Options& options, const void* owner)
       : loop("synod-loop", 1, owner),
         writer("synod-writer", 1, owner),
         background("synod-index", 1, owner),
-        workers("synod-worker", worker_threads, owner),
+        workers("synod-worker", options.worker_threads, owner),
+        snapshots("synod-snapshot", options.checkpoints.max_concurrent + 2, owner),
+        transfers("synod-transfer", 1, owner),
         events("synod-events", 1, owner),
         notifier("synod-notifier", 1, owner) {}
 
   // The notifier goes last, since the others may hand it refusals.
   void Stop() {
-    for (ThreadPool* pool : {&loop, &workers, &events, &writer, &background, &notifier})
+    for (ThreadPool* pool :
+         {&loop, &workers, &snapshots, &transfers, &events, &writer, &background, &notifier})
       pool->Stop();
   }
 
@@ -42,6 +47,8 @@ struct Threads {
   ThreadPool writer;
   ThreadPool background;
   ThreadPool workers;
+  ThreadPool snapshots;
+  ThreadPool transfers;
   ThreadPool events;
   ThreadPool notifier;
 };

@@ -13,7 +13,8 @@ namespace synod {
 // The pieces of one frame. Large values are shared, not copied.
 std::vector<Bytes> EncodeFrame(const Envelope& envelope);
 
-// Null if the frame is malformed or fails a checksum. The values share its buffer.
+// Null if the frame is malformed or fails a checksum. A value that is most of the frame
+// shares its buffer.
 std::optional<Envelope> DecodeFrame(const Bytes& frame);
 
 }  // namespace synod

@@ -49,7 +49,9 @@ class FrameDecoder {
   static ReadId Get(const wire::Read& in) { return {in.start_count(), in.generation()}; }
 
   Value Get(const wire::Value& in) {
-    Value value(frame_.Slice(rest_.Take(in.size())));
+    const std::string_view bytes = rest_.Take(in.size());
+    // The budgets count a value's size, so it must not keep a far larger frame in memory.
+    Value value(bytes.size() < frame_.size() / 2 ? Bytes(std::string(bytes)) : frame_.Slice(bytes));
     intact_ &= value.digest() == in.digest();
     return value;
   }
@@ -61,7 +63,8 @@ class FrameDecoder {
                         .stopping = in.stopping(),
                         .founded = in.founded(),
                         .group_count = in.group_count(),
-                        .released = {in.releases_after(), in.releases_through()}};
+                        .released = {in.releases_after(), in.releases_through()},
+                        .disk_full = in.disk_full()};
     intact_ &= in.roster_nodes_size() == in.roster_directories_size();
     for (int i = 0; intact_ && i < in.roster_nodes_size(); ++i) {
       heartbeat.roster[NodeId{in.roster_nodes(i)}] = DirectoryId{in.roster_directories(i)};
@@ -91,7 +94,7 @@ class FrameDecoder {
   }
 
   Fetched Get(const wire::Fetched& in) {
-    Fetched page{in.from(), {}, Get(in.chosen())};
+    Fetched page{in.from(), {}, Get(in.chosen()), in.trimmed()};
     for (const wire::Value& value : in.values()) page.values.push_back(Get(value));
     return page;
   }
@@ -110,6 +113,12 @@ class FrameDecoder {
 
   static Announce Get(const wire::Announce& in) {
     return {Get(in.ballot()), Get(in.chosen()), in.proposed(), in.probe()};
+  }
+
+  CheckpointOffer Get(const wire::CheckpointOffer& in) {
+    const bool known = in.state() <= CheckpointOffer::kReady;
+    return {known ? static_cast<CheckpointOffer::State>(in.state()) : CheckpointOffer::kRefused,
+            Get(in.manifest())};
   }
 
   std::optional<GroupMessage> Get(const wire::GroupMessage& in) {
@@ -140,6 +149,15 @@ class FrameDecoder {
         return ReadRequest{Get(in.read_request())};
       case wire::GroupMessage::kReadReply:
         return ReadReply{Get(in.read_reply()), in.read_reply().instance()};
+      case wire::GroupMessage::kCheckpointRequest:
+        return CheckpointRequest{};
+      case wire::GroupMessage::kCheckpointOffer:
+        return Get(in.checkpoint_offer());
+      case wire::GroupMessage::kBlockRequest:
+        return BlockRequest{in.block_request().checkpoint(), in.block_request().block()};
+      case wire::GroupMessage::kBlockReply:
+        return BlockReply{in.block_reply().checkpoint(), in.block_reply().block(),
+                          Get(in.block_reply().data())};
       case wire::GroupMessage::KIND_NOT_SET:
         break;
     }

@@ -78,6 +78,7 @@ class FrameEncoder {
     out.set_number(heartbeat.number);
     out.set_sent_at(heartbeat.sent_at.time_since_epoch().count());
     out.set_fit(heartbeat.fit);
+    out.set_disk_full(heartbeat.disk_full);
     out.set_stopping(heartbeat.stopping);
     out.set_founded(heartbeat.founded);
     out.set_group_count(heartbeat.group_count);
@@ -180,6 +181,7 @@ class FrameEncoder {
   void Put(const Fetched& page, wire::GroupMessage& message) {
     wire::Fetched& out = *message.mutable_fetched();
     out.set_from(page.from);
+    out.set_trimmed(page.trimmed);
     for (const Value& value : page.values) Put(value, *out.add_values());
     Put(page.chosen, *out.mutable_chosen());
   }
@@ -195,6 +197,27 @@ class FrameEncoder {
   static void Put(const ReadReply& reply, wire::GroupMessage& message) {
     Put(reply.id, *message.mutable_read_reply());
     message.mutable_read_reply()->set_instance(reply.instance);
+  }
+
+  static void Put(const CheckpointRequest& /*request*/, wire::GroupMessage& message) {
+    message.mutable_checkpoint_request();
+  }
+
+  void Put(const CheckpointOffer& offer, wire::GroupMessage& message) {
+    message.mutable_checkpoint_offer()->set_state(offer.state);
+    Put(offer.manifest, *message.mutable_checkpoint_offer()->mutable_manifest());
+  }
+
+  static void Put(const BlockRequest& request, wire::GroupMessage& message) {
+    message.mutable_block_request()->set_checkpoint(request.checkpoint);
+    message.mutable_block_request()->set_block(request.block);
+  }
+
+  void Put(const BlockReply& reply, wire::GroupMessage& message) {
+    wire::Block& out = *message.mutable_block_reply();
+    out.set_checkpoint(reply.checkpoint);
+    out.set_block(reply.block);
+    Put(reply.data, *out.mutable_data());
   }
 
   std::vector<const Value*> values_;

@@ -55,6 +55,7 @@ class Script::Peers final : public PeerView {
   bool Supports(const Ballot& ballot) const override {
     return script_.replica(self_).supports.contains(ballot.member);
   }
+  bool IsCongested(NodeId /*node*/) const override { return false; }
   Epoch EpochGivenTo(NodeId master) const override { return Given(self_, master); }
   Epoch EpochGivenBy(NodeId follower) const override { return Given(follower, self_); }
 

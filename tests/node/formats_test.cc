@@ -76,7 +76,9 @@ Envelope OneOfEverything() {
            Accept{kBallot, 6, large, kMark}, Accepted{kBallot, 6, 5, Epoch{4}, true},
            Announce{kBallot, kMark, 6, true}, Reject{kBallot, kBallot}, Fetch{3},
            Fetched{3, {large, small}, kMark}, Forward{small}, ReadRequest{{1, 2}},
-           ReadReply{{1, 2}, 3}}) {
+           ReadReply{{1, 2}, 3}, CheckpointRequest{},
+           CheckpointOffer{CheckpointOffer::kReady, small}, BlockRequest{1, 2},
+           BlockReply{1, 2, small}, Fetched{3, {}, kMark, true}}) {
     envelope.items.push_back({GroupId{envelope.items.size()}, message});
   }
   return envelope;
@@ -90,6 +92,20 @@ TEST(Wire, CarriesEveryMessage) {
   const auto& accept = std::get<Accept>(std::get<Message>(received.items[4].message));
   EXPECT_EQ(accept.ballot, kBallot);
   EXPECT_EQ(accept.value.view(), std::string(3000, 'L'));
+}
+
+TEST(Wire, ASmallValueDoesNotKeepItsFrame) {
+  Envelope envelope;
+  envelope.items = {{GroupId{}, Forward{Value("small"s)}},
+                    {GroupId{}, Forward{Value(std::string(9000, 'L'))}}};
+  const Bytes frame(Frame(envelope));
+  const Envelope received = DecodeFrame(frame).value_or(Envelope{});
+  const auto shares_frame = [&](std::size_t item) {
+    const char* data = std::get<Forward>(received.items.at(item).message).run.view().data();
+    return !std::less()(data, frame.view().begin()) && std::less()(data, frame.view().end());
+  };
+  EXPECT_FALSE(shares_frame(0));
+  EXPECT_TRUE(shares_frame(1));
 }
 
 TEST(Wire, RefusesAnyCutOrChangedByte) {

@@ -175,6 +175,18 @@ TEST(Stop, UnderLoadRunsEachCallbackOnce) {
   EXPECT_EQ(callbacks, calls);
 }
 
+TEST(Stop, ACallbackThatKeepsRetryingDoesNotRecurse) {
+  Cluster cluster(1);
+  PNode& node = cluster.Start(1);
+  ASSERT_TRUE(node.Stop().ok());
+  int tries = 0;
+  std::function<void(const Result<Receipt>&)> retry = [&](const Result<Receipt>&) {
+    if (++tries < 100'000) node.ProposeAsync(kGroup, kJournal, "x", retry);
+  };
+  node.ProposeAsync(kGroup, kJournal, "x", retry);
+  EXPECT_EQ(tries, 100'000);
+}
+
 TEST(Stop, ACallbackMayDestroyItsNode) {
   Cluster cluster(1);
   std::unique_ptr<PNode> node = PNode::Start(cluster.options(1)).value();

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "group/applier.h"
+#include "group/checkpoint_sink.h"
+#include "group/checkpointer.h"
+#include "group/host.h"
+#include "instance/instance.h"
+
+namespace synod {
+
+// Pulls a checkpoint from a peer when the log that this replica lacks is trimmed everywhere, and
+// installs it. Nothing changes until the whole of it is verified and durable. Loop only.
+class CheckpointReceiver {
+ public:
+  CheckpointReceiver(GroupId group, GroupContext& context, Instance& instance, Applier& applier,
+                     Checkpointer& checkpointer, bool has_files);
+
+  void OnOffer(NodeId from, const CheckpointOffer& offer, Time now);
+  void OnBlock(NodeId from, const BlockReply& reply, Time now);
+  void Advance(Time now);
+  void Stop();
+
+ private:
+  struct Request {
+    Time repeat_at;
+    int repeats = 0;
+    bool answered = false;  // It is being written.
+  };
+  struct Transfer {
+    NodeId source;
+    Time heard_at;
+    Time ask_at{};  // For an offer, or later only to keep the offer standing.
+    std::shared_ptr<const Checkpoint> checkpoint{};
+    std::shared_ptr<CheckpointSink> sink{};
+    bool streaming = false;
+    std::uint64_t next_block = 0;
+    std::map<std::uint64_t, Request> requests{};
+  };
+
+  // Runs `work` on the disk's thread, and then `done` here unless the transfer has ended.
+  void OnDisk(Function<Result<std::uint64_t>(CheckpointSink&)> work,
+              Function<void(Transfer&, std::uint64_t)> done);
+  void Drive(Transfer& transfer, Time now);
+  void RequestBlocks(Transfer& transfer, Time now);
+  void Finish(Transfer& transfer);
+  void Install(const std::shared_ptr<const Checkpoint>& checkpoint);
+  void Abandon(const Status& why, bool blame_source);
+  void DiscardFiles();
+
+  const GroupId group_;
+  GroupContext& context_;
+  Instance& instance_;
+  Applier& applier_;
+  Checkpointer& checkpointer_;
+  Gate::Pass pass_;
+  std::unique_ptr<Transfer> transfer_;
+  Time retry_at_{};
+  std::optional<InstanceId>
+      files_useful_at_;  // An unfinished one is kept while the mark stays here.
+};
+
+}  // namespace synod

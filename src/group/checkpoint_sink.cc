@@ -1,0 +1,43 @@
+#include "group/checkpoint_sink.h"
+
+#include "base/check.h"
+
+namespace synod {
+
+Result<std::uint64_t> CheckpointSink::Open(const std::atomic<bool>& halted) {
+  std::uint64_t kept = 0;
+  for (; kept < checkpoint_->block_count() && checkpoint_->ReadBlock(files_, kept).ok(); ++kept) {
+    if (halted) return Status(StatusCode::kStopped, "the node has stopped");
+  }
+  if (kept == 0) SYNOD_RETURN_IF_ERROR(files_.Remove(checkpoint_->directory()));
+  SYNOD_RETURN_IF_ERROR(files_.CreateDirectories(checkpoint_->directory()));
+  return kept;
+}
+
+Status CheckpointSink::Write(std::uint64_t block, const Value& data) {
+  const Checkpoint::Block place = checkpoint_->Locate(block);
+  if (!file_ || file_number_ != place.file) {
+    const std::string path = CheckpointFilePath(checkpoint_->directory(), place.file);
+    SYNOD_ASSIGN_OR_RETURN(file_, files_.Open(path, OpenMode::kWrite));
+    file_number_ = place.file;
+  }
+  SYNOD_RETURN_IF_ERROR(file_->WriteAt(place.offset, data.view()));
+  unsynced_ += data.size();
+  if (unsynced_ < kCheckpointSyncBytes) return Status::Ok();
+  unsynced_ = 0;
+  return file_->Sync();
+}
+
+Status CheckpointSink::Finish() {
+  const std::vector<CheckpointManifest::File>& listed = checkpoint_->manifest().files;
+  for (std::uint64_t number = 0; number < listed.size(); ++number) {
+    const std::string path = CheckpointFilePath(checkpoint_->directory(), number);
+    SYNOD_ASSIGN_OR_RETURN(const auto file, files_.Open(path, OpenMode::kWrite));
+    SYNOD_RETURN_IF_ERROR(file->Truncate(listed[number].size));
+    SYNOD_RETURN_IF_ERROR(file->Sync());
+  }
+  file_.reset();
+  return checkpoint_->Seal(files_);
+}
+
+}  // namespace synod

@@ -1,0 +1,220 @@
+#include "group/checkpointer.h"
+
+#include <utility>
+
+#include "base/text.h"
+
+namespace synod {
+
+std::vector<Ledger> StoredCheckpoint::Waypoints() const {
+  if (!checkpoint) return {Ledger{}};
+  std::vector<Ledger> ledgers = checkpoint->manifest().ledgers;
+  std::erase_if(ledgers, [&](const Ledger& ledger) { return ledger.mark.instance < trimmed; });
+  return ledgers;
+}
+
+Checkpointer::Checkpointer(GroupId group, GroupContext& context, const StoredCheckpoint& stored,
+                           Applier& applier, Waypoints& waypoints)
+    : group_(group),
+      context_(context),
+      applier_(applier),
+      waypoints_(waypoints),
+      calls_(group, context),
+      pass_(context.checkpoints, group),
+      record_(stored.record),
+      recorded_(stored.checkpoint ? stored.checkpoint->instance() : 0),
+      current_(stored.checkpoint),
+      trimmed_(stored.trimmed) {
+  if (current_) applier_.Restore(current_);
+}
+
+std::shared_ptr<const Checkpoint> Checkpointer::Offerable() const {
+  return current_ && current_->complete() && !damaged_ && instance() >= trimmed_ ? current_
+                                                                                 : nullptr;
+}
+
+void Checkpointer::OnDamaged(const Checkpoint& checkpoint) {
+  damaged_ |= &checkpoint == current_.get();
+}
+
+bool Checkpointer::Advance(const Applier::Progress& progress, const PeerNeeds& needs, Time now) {
+  const bool unsupported = failure_.code() == StatusCode::kUnsupported;
+  RemoveRetired();
+  if (taking_ || adopting_) return !calls_.empty();
+
+  // Never while one is being taken: that must list the trim point among its waypoints.
+  Trim(needs);
+  if (!failure_.ok()) pin_ = unsupported ? LogPin::kNoSnapshots : LogPin::kCheckpointFailed;
+  const bool due = !unsupported && IsDue(progress, needs);
+  if (pass_.Renew(due && now >= retry_at_ && progress.ready && progress.retrying.ok())) {
+    Start(needs.checkpoint);
+  }
+  const bool awaits_execution = !unsupported && pressure_ > instance();
+  return due || awaits_execution || !calls_.empty() || !retired_.empty();
+}
+
+void Checkpointer::AnswerCalls() {
+  const bool failed =
+      std::exchange(just_failed_, false) || failure_.code() == StatusCode::kUnsupported;
+  while (const std::optional<Calls::Waiting> call = calls_.Front()) {
+    if (call->request > instance() && !failed) return;
+    calls_.Finish(call->id, failed ? Result<Position>(failure_) : EndOf(instance()));
+  }
+}
+
+bool Checkpointer::IsDue(const Applier::Progress& progress, const PeerNeeds& needs) const {
+  if (const auto call = calls_.Front(); call && call->request > instance()) return true;
+  if (damaged_ || !failure_.ok() || (needs.checkpoint && !Offerable())) return true;
+  if (pressure_ > instance() && progress.whole_instances() >= pressure_) return true;
+  if (current_ && current_->copies_disk() && !needs.transferring && !needs.checkpoint) return true;
+  if (progress.whole_instances() <= instance()) return false;
+
+  const std::uint64_t commands = progress.consumed - (current_ ? current_->ledger().consumed : 0);
+  const std::uint64_t bytes = progress.log_bytes - (current_ ? current_->ledger().log_bytes : 0);
+  if (current_ && !current_->copies_disk() && bytes < current_->bytes() / 2) return false;
+  // From 75% to 125% of the setting, so that neither replicas nor groups all go at once.
+  const std::uint64_t draw = HashNumber(group_.value(), HashNumber(instance(), context_.seed));
+  const double jitter = 0.75 + static_cast<double>(draw % 512) / 1024;
+  const Checkpoints& settings = context_.checkpoint_settings;
+  const auto reaches = [&](std::uint64_t amount, std::uint64_t setting) {
+    return static_cast<double>(amount) >= jitter * static_cast<double>(setting);
+  };
+  return reaches(commands, settings.every_commands) || reaches(bytes, settings.every_bytes);
+}
+
+// From the loop to a worker, which freezes the state, to a thread that writes it, and back.
+void Checkpointer::Start(bool complete) {
+  taking_ = true;
+  const auto finish = [this](Result<std::shared_ptr<const Checkpoint>> written) {
+    context_.host.Post(group_, [this, written = std::move(written)] { OnWritten(written); });
+  };
+  std::string name = Text(group_, "-", context_.settings.start_count, "-", ++attempts_);
+  applier_.Freeze(
+      complete, [this, finish, name = std::move(name)](Result<Capture> capture) mutable {
+        if (!capture.ok()) return finish(capture.status());
+        context_.snapshots.Post(
+            [this, finish, name = std::move(name), capture = std::move(capture)]() mutable {
+              finish(WriteCheckpoint(context_.files, context_.checkpoint_directory, name,
+                                     std::move(capture).value(), context_.halted));
+            });
+      });
+}
+
+void Checkpointer::OnWritten(const Result<std::shared_ptr<const Checkpoint>>& written) {
+  if (stopped_) return;
+  if (!written.ok()) {
+    taking_ = false;
+    const Status& why = written.status();
+    if (why.code() == StatusCode::kUnsupported) {
+      context_.reporter.Warning("group ", group_, ": the log cannot be trimmed: ", why.message());
+    } else if (why.code() != failure_.code()) {
+      context_.reporter.Error("group ", group_, ": a checkpoint failed and will be retried: ", why);
+    }
+    failure_ = why;
+    backoff_ = std::clamp(2 * backoff_, context_.settings.retry, 4 * context_.settings.patience);
+    retry_at_ = context_.clock.Now() + backoff_;
+    just_failed_ = true;
+    return;
+  }
+  failure_ = Status::Ok();
+  backoff_ = {};
+  if (written.value()->instance() < recorded_) {  // One from a peer has overtaken it.
+    retired_.push_back(written.value());
+    taking_ = false;
+    return;
+  }
+  Commit(written.value(), [this] { taking_ = false; });
+}
+
+void Checkpointer::Adopt(const std::shared_ptr<const Checkpoint>& checkpoint, Task on_durable) {
+  adopting_ = true;
+  ++record_.received;
+  Commit(checkpoint, [this, on_durable = std::move(on_durable)]() mutable {
+    adopting_ = false;
+    on_durable();
+  });
+  TrimTo(checkpoint->ledger());  // In the same append: the log before it has a gap.
+}
+
+void Checkpointer::Commit(const std::shared_ptr<const Checkpoint>& checkpoint, Task on_durable) {
+  record_.name = checkpoint->name();
+  record_.digest = checkpoint->encoded().digest();
+  recorded_ = checkpoint->instance();
+  context_.host.SaveCheckpoint(
+      group_, record_, [this, checkpoint, on_durable = std::move(on_durable)]() mutable {
+        context_.reporter.Debug("group ", group_, ": checkpoint at instance ",
+                                checkpoint->instance(), ", ", checkpoint->bytes(), " bytes");
+        if (current_) retired_.push_back(current_);
+        current_ = checkpoint;
+        damaged_ = false;
+        on_durable();
+      });
+}
+
+void Checkpointer::Trim(const PeerNeeds& needs) {
+  pin_ = LogPin::kCheckpoint;
+  if (trimmed_ >= instance()) return;
+  if (context_.trimming_paused) {
+    pin_ = LogPin::kPaused;
+    return;
+  }
+  const std::vector<Ledger>& ledgers = current_->manifest().ledgers;
+  const auto instance_of = [](const Ledger& ledger) { return ledger.mark.instance; };
+  const auto may_go = [&](const Ledger& ledger) {
+    return ledgers.back().log_bytes - ledger.log_bytes >= context_.checkpoint_settings.retain_bytes;
+  };
+  // The ledger before `end` is the one to trim to.
+  auto end = std::ranges::partition_point(ledgers, may_go);
+  if (pressure_ > trimmed_) {
+    end = std::max(end, std::ranges::lower_bound(ledgers.begin(), ledgers.end() - 1, pressure_, {},
+                                                 instance_of) +
+                            1);
+  }
+  if (end != ledgers.end()) pin_ = LogPin::kRetention;
+  if (needs.peer != NodeId{} && context_.honour_pins) {
+    const auto needed = std::ranges::upper_bound(ledgers, needs.keep_after, {}, instance_of);
+    if (needed < end) {
+      end = needed;
+      pin_ = LogPin::kPeer;
+      pinning_peer_ = needs.peer;
+    }
+  }
+  if (end != ledgers.begin()) TrimTo(*(end - 1));
+}
+
+void Checkpointer::TrimTo(const Ledger& ledger) {
+  if (ledger.mark.instance <= trimmed_) return;
+  trimmed_ = ledger.mark.instance;
+  waypoints_.StartAt(ledger);
+  context_.host.SaveTrim(group_, trimmed_);
+}
+
+// Only the loop hands checkpoints out, so one that nobody else holds stays that way.
+void Checkpointer::RemoveRetired() {
+  std::erase_if(retired_, [this](const std::shared_ptr<const Checkpoint>& checkpoint) {
+    if (checkpoint.use_count() > 1) return false;
+    RemoveLater(context_, checkpoint->directory());
+    return true;
+  });
+}
+
+std::string Checkpointer::DescribePin() const {
+  if (pin_ == LogPin::kPeer) return Text("node ", pinning_peer_, " is catching up");
+  return failure_.ok() ? std::string() : failure_.ToString();
+}
+
+void Checkpointer::Stop(const Status& why) {
+  stopped_ = true;
+  calls_.Close(why);
+  pass_.Renew(false);
+}
+
+void RemoveLater(GroupContext& context, std::string directory) {
+  context.transfers.Post([&context, directory = std::move(directory)] {
+    if (const Status removed = context.files.Remove(directory); !removed.ok()) {
+      context.reporter.Warning("an old checkpoint stays until the next start: ", removed);
+    }
+  });
+}
+
+}  // namespace synod

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "group/applier.h"
+#include "group/call_queue.h"
+#include "group/checkpoint.h"
+#include "group/waypoints.h"
+#include "synod/node_status.h"
+
+namespace synod {
+
+// What a start finds of a group's checkpoint and trimming.
+struct StoredCheckpoint {
+  CheckpointRecord record;
+  std::shared_ptr<const Checkpoint> checkpoint;  // Null if there is none.
+  InstanceId trimmed = 0;
+  bool has_incoming = false;  // Part of one from a peer is on the disk.
+
+  // The waypoints of the log that is left.
+  std::vector<Ledger> Waypoints() const;
+};
+
+// What replicas that are catching up need of this one.
+struct PeerNeeds {
+  NodeId peer;                // The one furthest behind, if any.
+  InstanceId keep_after = 0;  // It needs the log after this instance.
+  bool checkpoint = false;    // Some peer waits for a complete checkpoint.
+  bool transferring = false;  // Some peer has been offered one.
+};
+
+// Decides when a group takes a checkpoint, makes it count, and trims the log behind it.
+// Loop only, except for the calls.
+class Checkpointer {
+ public:
+  using Calls = CallQueue<InstanceId, Position>;  // A call names the instance to be covered.
+
+  Checkpointer(GroupId group, GroupContext& context, const StoredCheckpoint& stored,
+               Applier& applier, Waypoints& waypoints);
+
+  Calls& calls() { return calls_; }
+  InstanceId trimmed() const { return trimmed_; }
+  InstanceId instance() const { return current_ ? current_->instance() : 0; }
+  std::string incoming_name() const { return IncomingName(group_, record_); }
+  const Status& failure() const { return failure_; }
+  LogPin pin() const { return pin_; }
+  std::string DescribePin() const;
+
+  // Null unless the latest is complete and still of use to a peer.
+  std::shared_ptr<const Checkpoint> Offerable() const;
+  void OnDamaged(const Checkpoint& checkpoint);
+
+  // The node needs the space that this group's log takes through `instance`.
+  void OnPressure(InstanceId instance) { pressure_ = std::max(pressure_, instance); }
+
+  // Makes a checkpoint from a peer count in place of the log before it, then calls `on_durable`.
+  void Adopt(const std::shared_ptr<const Checkpoint>& checkpoint, Task on_durable);
+  bool adopting() const { return adopting_; }
+
+  // True if it needs ticks.
+  bool Advance(const Applier::Progress& progress, const PeerNeeds& needs, Time now);
+  void AnswerCalls();  // After the status has been published.
+  void Stop(const Status& why);
+
+ private:
+  bool IsDue(const Applier::Progress& progress, const PeerNeeds& needs) const;
+  void Start(bool complete);
+  void OnWritten(const Result<std::shared_ptr<const Checkpoint>>& written);
+  void Commit(const std::shared_ptr<const Checkpoint>& checkpoint, Task on_durable);
+  void Trim(const PeerNeeds& needs);
+  void TrimTo(const Ledger& ledger);
+  void RemoveRetired();
+
+  const GroupId group_;
+  GroupContext& context_;
+  Applier& applier_;
+  Waypoints& waypoints_;
+  Calls calls_;
+  Gate::Pass pass_;
+
+  CheckpointRecord record_;                    // The last one appended to the log.
+  InstanceId recorded_;                        // Its instance.
+  std::shared_ptr<const Checkpoint> current_;  // The last one known to be durable.
+  std::vector<std::shared_ptr<const Checkpoint>> retired_;
+  InstanceId trimmed_;
+  InstanceId pressure_ = 0;
+  std::uint64_t attempts_ = 0;
+  bool taking_ = false;
+  bool adopting_ = false;
+  bool damaged_ = false;
+  bool just_failed_ = false;
+  bool stopped_ = false;
+  Status failure_;
+  Duration backoff_{};
+  Time retry_at_{};
+  LogPin pin_ = LogPin::kCheckpoint;
+  NodeId pinning_peer_;
+};
+
+// Removes a checkpoint's directory in the background, after the disk work posted so far.
+void RemoveLater(GroupContext& context, std::string directory);
+
+}  // namespace synod

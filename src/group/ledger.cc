@@ -1,0 +1,50 @@
+#include "group/ledger.h"
+
+#include <algorithm>
+
+namespace synod {
+namespace {
+
+constexpr std::uint64_t kInstanceBytes = 64;
+
+}  // namespace
+
+std::optional<std::vector<Ledger::Proposal>> Ledger::Open(const Value& value) {
+  mark = mark.Next(value);
+  log_bytes += kInstanceBytes + value.size();
+  const std::optional<Batch> batch = ParseBatch(value.view());
+  if (!batch) return std::nullopt;
+  time = std::max(time, batch->time);
+  if (batch->kind == BatchKind::kTerm) {
+    term = Term{mark.instance};
+    term_ballot = batch->ballot;
+  }
+  std::vector<Proposal> proposals;
+  for (const Run& run : batch->runs) {
+    if (run.count > run.entries.size()) return std::nullopt;
+    if (proposals.empty()) proposals.reserve(run.count);
+    Decoder in(run.entries);
+    for (std::uint64_t i = 0; i < run.count; ++i) {
+      proposals.push_back({run.origin, run.start_count, run.first + i, run.floor, TakeEntry(in)});
+    }
+    if (!in.finished()) return std::nullopt;
+  }
+  return proposals;
+}
+
+Ledger::Verdict Ledger::Judge(const Proposal& proposal) const {
+  const auto found = sessions.find(proposal.origin);
+  const Session session = found == sessions.end() ? Session{} : found->second;
+  if (proposal.start_count < session.start_count) return Verdict::kSkip;
+  const std::uint64_t last = proposal.start_count == session.start_count ? session.consumed : 0;
+  if (proposal.sequence != std::max(last + 1, proposal.floor)) return Verdict::kSkip;
+  const std::optional<Term>& if_term = proposal.entry.if_term;
+  return if_term && *if_term != term ? Verdict::kWrongTerm : Verdict::kExecute;
+}
+
+void Ledger::Consume(const Proposal& proposal) {
+  sessions[proposal.origin] = {proposal.start_count, proposal.sequence};
+  ++consumed;
+}
+
+}  // namespace synod

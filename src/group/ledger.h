@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "group/batch.h"
+
+namespace synod {
+
+// The position after every value of `instance`.
+inline Position EndOf(InstanceId instance) {
+  return {instance, std::numeric_limits<std::uint32_t>::max()};
+}
+
+// The library's own part of a group's replicated state, and the rules that decide which of the
+// proposals in the log are commands.
+struct Ledger {
+  // How far the proposals of one node have got.
+  struct Session {
+    std::uint64_t start_count = 0;
+    std::uint64_t consumed = 0;
+  };
+
+  // A view into a chosen value.
+  struct Proposal {
+    NodeId origin;
+    std::uint64_t start_count;
+    std::uint64_t sequence;
+    std::uint64_t floor;
+    Entry entry;
+  };
+
+  enum class Verdict : std::uint8_t {
+    kSkip,  // It is a copy of one already consumed, or has overtaken one that was lost.
+    kWrongTerm,
+    kExecute,
+  };
+
+  // Moves on to the next instance. Null if the value is unreadable.
+  std::optional<std::vector<Proposal>> Open(const Value& value);
+
+  // Each proposal is judged, in order, and then consumed unless it is to be skipped.
+  Verdict Judge(const Proposal& proposal) const;
+  void Consume(const Proposal& proposal);
+
+  Mark mark;  // The last instance opened.
+  Term term;
+  Ballot term_ballot;
+  WallTime time;
+  std::map<NodeId, Session> sessions;
+  std::uint64_t consumed = 0;   // Proposals, since the group began.
+  std::uint64_t log_bytes = 0;  // Likewise, with an allowance for each instance's records.
+};
+
+}  // namespace synod

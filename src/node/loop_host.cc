@@ -1,0 +1,57 @@
+// What the groups ask of the loop during their turns.
+#include <algorithm>
+#include <utility>
+
+#include "node/loop.h"
+
+namespace synod {
+
+void Loop::Send(GroupId group, NodeId to, GroupMessage message) {
+  post_.Send(to, group, std::move(message));
+}
+
+void Loop::Apply(GroupId group, Output& output) {
+  for (const NodeId master : output.withdrawals) liveness_.Withdraw(master);
+  if (output.release) liveness_.AddRelease({group, *output.release});
+  TakeRecords(group, output, records_);
+  if (output.sync != 0) {
+    syncs_.push_back({0, group, output.sync});
+    ++unwritten_syncs_;
+  }
+}
+
+void Loop::SaveCheckpoint(GroupId group, const CheckpointRecord& record, Task on_synced) {
+  records_.push_back(CheckpointAsRecord(group, record));
+  syncs_.push_back({0, group, 0, std::move(on_synced)});
+  ++unwritten_syncs_;
+}
+
+void Loop::SaveTrim(GroupId group, InstanceId through) {
+  records_.push_back({RecordKind::kTrim, group, through, {}});
+}
+
+void Loop::ReadPage(GroupId group, InstanceId from, InstanceId last, PageDone done) {
+  page_requests_.push_back({{group, from, last, runtime_.tuning.page_bytes}, std::move(done)});
+}
+
+bool Loop::MayPropose(GroupId group) {
+  if (allowance_ > 0 && !context_.unchosen.spent()) return true;
+  if (group == last_proposer_) {
+    unsated_ = group;
+  } else {
+    starved_.Add(group);
+  }
+  return false;
+}
+
+void Loop::CountProposed(GroupId group, std::size_t bytes) {
+  allowance_ -= std::min(allowance_, bytes);
+  last_proposer_ = group;
+}
+
+void Loop::AwaitHeartbeat(GroupId group, std::uint64_t heartbeat) {
+  liveness_.HurryHeartbeat(heartbeat);
+  awaiting_heartbeat_.Add(group);
+}
+
+}  // namespace synod

@@ -1,6 +1,6 @@
 add_library(synod_simulator STATIC
-  checker.cc clients.cc cluster.cc faults.cc host.cc network.cc process.cc progress.cc run.cc
-  world.cc)
+  checker.cc checker_log.cc checker_machines.cc clients.cc cluster.cc disk_machine.cc faults.cc
+  host.cc host_calls.cc machine.cc network.cc process.cc progress.cc run.cc world.cc)
 target_link_libraries(synod_simulator PUBLIC synod_test_support synod::synod)
 
 add_executable(synod-sim main.cc)
@@ -13,7 +13,8 @@ foreach(target synod_simulator synod-sim synod_test_support)
 endforeach()
 
 synod_add_test(sim_test
-  SOURCES checker_test.cc overload_test.cc run_test.cc scenario_test.cc
+  SOURCES checker_checkpoint_test.cc checker_test.cc checkpoint_test.cc disk_test.cc
+          overload_test.cc run_test.cc scenario_test.cc transfer_test.cc
   LIBRARIES synod_simulator)
 
 if(SYNOD_SANITIZE)

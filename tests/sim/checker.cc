@@ -7,11 +7,11 @@
 #include "base/bytes.h"
 
 namespace synod::sim {
-namespace {
 
 // No fault that the simulator injects excuses any other failure of a well-formed call.
-bool IsExpected(const Call& call, StatusCode code) {
-  switch (code) {
+bool Checker::IsExpected(const Call& call, const Status& status) {
+  const bool checkpoint = call.kind == Call::Kind::kCheckpoint;
+  switch (status.code()) {
     case StatusCode::kOk:
     case StatusCode::kTooManyWaiters:
     case StatusCode::kWaitTooLong:
@@ -22,12 +22,19 @@ bool IsExpected(const Call& call, StatusCode code) {
       return true;
     case StatusCode::kTermChanged:
       return call.if_term.has_value();
+    case StatusCode::kTrimmed:
+      return call.kind == Call::Kind::kReadLog || (call.is_proposal() && status.outcome_unknown());
+    case StatusCode::kUnsupported:
+      return checkpoint && !groups_[call.group].has_snapshots;
+    case StatusCode::kNoSpace:
+      return disks_excused_ && (checkpoint || call.is_proposal());
+    case StatusCode::kIoError:
+      return (checkpoint && checkpoints_excused_) ||
+             (disks_excused_ && call.kind != Call::Kind::kRead && call.kind != Call::Kind::kWait);
     default:
       return false;
   }
 }
-
-}  // namespace
 
 std::string Call::Value() const {
   if (value_bytes == 0) return "";
@@ -49,7 +56,7 @@ Call& Checker::BeginProposal(const Call& request) {
 Call& Checker::BeginRead(const Call& request) {
   Call& call = Begin(request);
   const Group& group = groups_[call.group];
-  call.is_read = true;
+  call.kind = Call::Kind::kRead;
   call.must_see = std::max({LengthThrough(group, call.at_least), ExecutedOn(call.node, call.group),
                             call.consistency == Consistency::kLocal ? 0 : group.revealed});
   return call;
@@ -77,8 +84,7 @@ void Checker::EndRead(Call& call, const Result<std::uint64_t>& count) {
   call.count = count.value();
   Group& group = groups_[call.group];
   const std::vector<std::size_t>& indexes = group.indexes[call.smid];
-  const auto owed = static_cast<std::uint64_t>(std::ranges::lower_bound(indexes, call.must_see) -
-                                               indexes.begin());
+  const auto owed = CountWithin(indexes, call.must_see);
   Require(call.count >= owed, "read ", call.id, " is stale: it saw ", call.count, " of ", owed);
   Require(call.count <= indexes.size(), "read ", call.id, " saw values that nobody executed");
   if (call.consistency == Consistency::kLocal || call.count == 0 || !violation_.empty()) return;
@@ -89,7 +95,9 @@ void Checker::OnExecute(NodeId node, Smid smid, const Command& command, const st
   Entry entry{command.position,    command.term, command.time, command.proposer, smid,
               Hash(command.value), result};
   const std::vector<Entry>& history = groups_[command.group].history;
-  const std::size_t index = replicas_[{node, command.group}].executed++;
+  const std::size_t index = BeginCommand({node, command.group, smid}, command.position);
+  Require(Recount(node, command.group) >= index, "node ", node, " disagrees on group ",
+          command.group, ": it skipped a command before instance ", command.position.instance);
   if (index == history.size()) Extend(command.group, entry, command.value);
   const auto facts = [](const Entry& of) {
     return std::tie(of.position, of.term, of.time, of.proposer, of.smid, of.value_hash, of.result);
@@ -97,6 +105,8 @@ void Checker::OnExecute(NodeId node, Smid smid, const Command& command, const st
   Require(facts(entry) == facts(history[index]), "node ", node, " disagrees on value ", index,
           " of group ", command.group, ": it is at instance ", entry.position.instance,
           " here and ", history[index].position.instance, " elsewhere");
+  ++MachineOf({node, command.group, smid}).count;
+  Recount(node, command.group);
   OnContext(node, command.context);
   if (const auto owner = live_contexts_.find(command.context); owner != live_contexts_.end()) {
     Call& call = *owner->second;
@@ -141,7 +151,11 @@ void Checker::OnExit(NodeId node, bool crashed) {
     --pending_calls_;
   }
   for (auto& [key, replica] : replicas_) {
-    if (key.first == node) replica.executed = 0;
+    if (key.first != node) continue;
+    replica.machines.clear();
+    replica.executed = 0;
+    replica.executed_instance = 0;
+    replica.pause_limit.reset();
   }
 }
 
@@ -155,7 +169,7 @@ Call& Checker::Begin(const Call& request) {
 bool Checker::End(Call& call, const Status& status) {
   Require(call.pending(), "call ", call.id, " was answered twice, or after a crash");
   if (!call.pending()) return false;
-  Require(IsExpected(call, status.code()), "call ", call.id, " failed unexpectedly: ", status);
+  Require(IsExpected(call, status), "call ", call.id, " failed unexpectedly: ", status);
   call.status = status;
   call.state = status.outcome_unknown() ? Call::State::kUnknown : Call::State::kFailed;
   if (status.ok()) call.state = Call::State::kSucceeded;
@@ -174,6 +188,8 @@ void Checker::Extend(GroupId id, Entry entry, std::string_view value) {
     Require(entry.term >= last.term, "the term goes back in group ", id);
     Require(entry.time >= last.time, "the time goes back in group ", id);
   }
+  Require(entry.position >= group.closed_before, "a command of group ", id,
+          " appears where a caller was told that the history is complete");
   Require(entry.term >= group.newest_master, "a value of term ", entry.term, " of group ", id,
           " is first executed after a later master has taken over");
   const NodeId proposer = entry.proposer;
@@ -186,7 +202,7 @@ void Checker::Extend(GroupId id, Entry entry, std::string_view value) {
   }
   std::uint64_t call = 0;
   std::from_chars(value.data(), value.data() + value.size(), call);
-  const bool known = call >= 1 && call <= calls_.size() && !calls_[call - 1].is_read &&
+  const bool known = call >= 1 && call <= calls_.size() && calls_[call - 1].is_proposal() &&
                      calls_[call - 1].group == id && calls_[call - 1].Value() == value;
   Require(known, "group ", id, " executed a value that nobody proposed to it");
   if (known) Attribute(group, index, calls_[call - 1]);
@@ -238,6 +254,10 @@ void Checker::CheckReceipt(Call& call) {
 std::size_t Checker::LengthThrough(const Group& group, Position position) {
   return std::ranges::upper_bound(group.history, position, {}, &Entry::position) -
          group.history.begin();
+}
+
+std::uint64_t Checker::CountWithin(const std::vector<std::size_t>& indexes, std::size_t length) {
+  return std::ranges::lower_bound(indexes, length) - indexes.begin();
 }
 
 }  // namespace synod::sim

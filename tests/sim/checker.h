@@ -17,7 +17,6 @@
 
 namespace synod::sim {
 
-// A proposal or a read.
 struct Call {
   // What is asked.
   NodeId node{};
@@ -29,26 +28,42 @@ struct Call {
   std::optional<Term> if_term{};
   Consistency consistency = Consistency::kLinearizable;
   Position at_least{};
+  Position position{};  // For ReadLog and WaitFor.
+  std::size_t max_bytes = ReadLogOptions().max_bytes;
 
   // What became of it.
+  enum class Kind : std::uint8_t { kProposal, kRead, kReadLog, kWait, kCheckpoint };
   enum class State : std::uint8_t { kPending, kSucceeded, kFailed, kUnknown, kCrashed };
   std::uint64_t id = 0;  // Rises in the order of the calls.
+  Kind kind = Kind::kProposal;
   State state = State::kPending;
   Status status{};
   Receipt receipt{};
-  std::uint64_t count = 0;  // What a read saw: how many values its state machine had executed.
+  std::uint64_t count = 0;  // How many values a read's machine had executed, or a page holds.
+  Position reached{};       // The end of a page, a wait or a checkpoint.
   bool executed = false;
 
   // The checker's notes.
-  bool is_read = false;
   bool context_seen = false;
   std::size_t must_see = 0;  // For a read: a length of the group's history.
   Term past_term{};          // A term known to be over when the call began.
   Term term_at_start{};
+  std::uint64_t instance_at_start = 0;
 
+  bool is_proposal() const { return kind == Kind::kProposal; }
   bool pending() const { return state == State::kPending; }
   bool succeeded() const { return state == State::kSucceeded; }
   std::string Value() const;
+};
+
+struct MachineId {
+  NodeId node;
+  GroupId group;
+  Smid smid;
+
+  std::string Name() const {
+    return Text("machine ", smid, " of group ", group, " on node ", node);
+  }
 };
 
 class Checker {
@@ -59,12 +74,43 @@ class Checker {
     if (!holds && violation_.empty()) violation_ = Text(complaint...);
   }
 
+  // From now on calls may fail as they do when a disk, or a machine's snapshot, has failed.
+  void ExcuseDiskFailures() { disks_excused_ = true; }
+  void ExcuseCheckpointFailures() { checkpoints_excused_ = true; }
+  void NoteMachineWithoutSnapshots(GroupId group) { groups_[group].has_snapshots = false; }
+
   // The calls stay in place. A call's context is its own address.
   Call& BeginProposal(const Call& request);
   Call& BeginRead(const Call& request);
   void EndProposal(Call& call, const Result<Receipt>& outcome);
   void EndRead(Call& call, const Result<std::uint64_t>& count);
 
+  // These judge by the last OnStatus, so each needs a fresh one.
+  Call& BeginLogCall(const Call& request, Call::Kind kind);
+  void EndReadLog(Call& call, const Result<LogPage>& page);
+  void EndWait(Call& call, const Result<Position>& reached);
+  void EndCheckpoint(Call& call, const Result<Position>& covered);
+  void OnTrimmingPaused(NodeId node, GroupId group, bool paused);
+
+  // An on-disk machine is asked for a snapshot, which no request from before `since` explains.
+  void OnSnapshotForPeer(NodeId node, GroupId group, Duration since);
+
+  // Needed now and then, and after each step of a node whose trimming is paused.
+  void OnStatus(NodeId node, GroupId group, const GroupStatus& status, Duration now);
+
+  // A machine's state is how many values it has executed, and what it returned for the last.
+  void OnEnter(const MachineId& id);
+  void OnLeave(const MachineId& id);
+  void OnCreatedOnDisk(const MachineId& id);
+  void OnOpened(const MachineId& id, Position position, std::uint64_t count,
+                const std::string& result);
+  void OnOpenedTorn(const MachineId& id);
+  void OnRestoreBegin(const MachineId& id);
+  void OnRestored(const MachineId& id, Position position, std::uint64_t count,
+                  const std::string& result);
+  void OnEndBatch(const MachineId& id);
+  void OnSave(const MachineId& id);  // TakeSnapshot or MakeDurable.
+  void OnQuery(const MachineId& id);
   void OnExecute(NodeId node, Smid smid, const Command& command, const std::string& result);
 
   // Execute was given `context`, whether or not it went on to succeed.
@@ -78,10 +124,12 @@ class Checker {
 
   // The node's state machines are gone. Only a crash may leave calls unanswered.
   void OnExit(NodeId node, bool crashed);
+  void OnWipe(NodeId node);
 
   std::size_t pending_calls() const { return pending_calls_; }
   std::size_t HistoryLength(GroupId group) { return groups_[group].history.size(); }
   std::size_t ExecutedOn(NodeId node, GroupId group) { return replicas_[{node, group}].executed; }
+  bool HasOpenBatch(NodeId node, GroupId group);
 
  private:
   struct Entry {
@@ -101,21 +149,59 @@ class Checker {
     Term newest_master;
     Term past_term;
     std::map<Term, NodeId> owners;
+    Position closed_before;  // Some caller has been told that the history before it is complete.
+    bool has_snapshots = true;
+  };
+  struct Machine {
+    enum class Condition : std::uint8_t { kSound, kUnopened, kTorn };
+    bool on_disk = false;
+    Condition condition = Condition::kSound;
+    std::uint64_t count = 0;  // While it is torn, what it held before.
+    bool batch_open = false;
+    std::uint64_t batch_instance = 0;
   };
   struct Replica {
-    std::size_t executed = 0;
+    struct Stay {
+      std::uint64_t instance;
+      Duration until;
+    };
+
+    std::map<Smid, Machine> machines;
+    std::size_t executed = 0;  // A length of the history.
+    int visitors = 0;
     std::uint64_t last_success = 0;
     std::int64_t empty_values_owed = 0;  // Proposed here, and neither executed nor refused.
+
+    // From its status.
+    std::uint64_t executed_instance = 0;
+    std::uint64_t checkpoint_instance = 0;
+    std::uint64_t trimmed_instance = 0;
+    std::vector<Stay> stays;  // The earlier values of executed_instance.
+
+    std::uint64_t promised_checkpoint = 0;
+    std::optional<std::uint64_t> pause_limit;
   };
 
   Call& Begin(const Call& request);
+  bool IsExpected(const Call& call, const Status& status);
   bool End(Call& call, const Status& status);
   void Extend(GroupId id, Entry entry, std::string_view value);
   void Attribute(Group& group, std::size_t index, Call& call);
   void CheckReceipt(Call& call);
   static std::size_t LengthThrough(const Group& group, Position position);
+  static std::uint64_t CountWithin(const std::vector<std::size_t>& indexes, std::size_t length);
+  void CheckPage(const Call& call, const LogPage& page);
+
+  Machine& MachineOf(const MachineId& id);
+  void RequireSound(const MachineId& id);
+  void Adopt(const MachineId& id, Position position, std::uint64_t count,
+             const std::string& result);
+  std::size_t BeginCommand(const MachineId& id, Position position);
+  std::size_t Recount(NodeId node, GroupId id);
 
   std::string violation_;
+  bool disks_excused_ = false;
+  bool checkpoints_excused_ = false;
   std::deque<Call> calls_;
   std::size_t pending_calls_ = 0;
   std::map<const void*, Call*> live_contexts_;

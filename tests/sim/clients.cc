@@ -13,6 +13,7 @@ void Clients::Burst() {
   Host& host = cluster_[random.OneOf(cluster_.nodes())];
   const GroupId group = random.OneOf(cluster_.groups());
   if (host.running()) terms_[group] = host.StatusOf(group).term;
+  if (host.running() && random.Chance(0.03)) host.PauseTrimming(random.Chance(0.35));
   for (int calls = random.OneOf({1, 1, 1, 1, 2, 3, 12}); calls > 0 && host.running(); --calls) {
     MakeCall(host, group);
   }
@@ -27,6 +28,7 @@ void Clients::MakeCall(Host& host, GroupId group) {
   call.timeout =
       Duration(1) + random.UpTo(random.OneOf({lease / 50, lease, 4 * lease, 20 * lease}));
   const auto then = [this](const Call& ended) { OnEnd(ended); };
+  if (random.Chance(0.1)) return MakeLogCall(host, call);
   if (random.Chance(0.35)) {
     call.consistency =
         random.OneOf({Consistency::kLinearizable, Consistency::kLease, Consistency::kLocal});
@@ -40,10 +42,29 @@ void Clients::MakeCall(Host& host, GroupId group) {
   host.Propose(call, then);
 }
 
+void Clients::MakeLogCall(Host& host, Call call) {
+  Random& random = cluster_.world().random();
+  const auto then = [this](const Call& ended) { OnEnd(ended); };
+  const Position last = last_receipts_[call.group].position;
+  const Position any{random.Below(last.instance + 4), random.OneOf({0U, 0U, 1U, 5U})};
+  const Position edge{host.StatusOf(call.group).trimmed_instance + random.Below(2), 0};
+  call.position = random.OneOf({Position{}, last, any, edge, page_ends_[call.group]});
+  call.max_bytes = random.OneOf<std::size_t>({1, 100, 1 << 20});
+  const std::uint64_t choice = random.Below(10);
+  if (choice < 6) {
+    host.ReadLog(call, then);
+  } else if (choice < 8) {
+    host.WaitFor(call, then);
+  } else {
+    host.Checkpoint(call, then);
+  }
+}
+
 // Runs inside the node's callback. A read elsewhere straight after a success is the sharpest test
 // of reads, but it is made from an event of its own, as another machine's would be.
 void Clients::OnEnd(const Call& call) {
-  if (call.succeeded() && !call.is_read) last_receipts_[call.group] = call.receipt;
+  if (call.succeeded() && call.is_proposal()) last_receipts_[call.group] = call.receipt;
+  if (call.succeeded() && call.kind == Call::Kind::kReadLog) page_ends_[call.group] = call.reached;
   if (!active_) return;
   World& world = cluster_.world();
   if (world.random().Chance(0.15)) {

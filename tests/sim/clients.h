@@ -6,7 +6,7 @@
 
 namespace synod::sim {
 
-// Random proposals and reads on every running node. The cluster must not run once this is gone.
+// Random calls on every running node. The cluster must not run once this is gone.
 class Clients {
  public:
   // `gap` is the longest wait between two bursts of calls.
@@ -18,12 +18,14 @@ class Clients {
  private:
   void Burst();
   void MakeCall(Host& host, GroupId group);
+  void MakeLogCall(Host& host, Call call);
   void OnEnd(const Call& call);
 
   Cluster& cluster_;
   const Duration gap_;
   bool active_ = false;
   std::map<GroupId, Receipt> last_receipts_;
+  std::map<GroupId, Position> page_ends_;
   std::map<GroupId, Term> terms_;  // As some node last reported them.
 };
 

@@ -23,10 +23,15 @@ void Faults::Start() {
       Kind{"fault: crash everywhere", &Faults::CrashAll},
       Kind{"fault: clean stop", &Faults::StopCleanly},
       Kind{"fault: wall clock step", &Faults::StepWallClock},
+      Kind{"fault: disk filled", &Faults::FillDisk},
+      Kind{"fault: all disks filled", &Faults::FillAllDisks},
+      Kind{"fault: write about to fail", &Faults::FailWrite},
+      Kind{"fault: sync about to fail", &Faults::DropSync},
+      Kind{"fault: power about to fail in a checkpoint", &Faults::CutPowerInCheckpoint},
   };
   active_ = true;
   ChooseClimate();
-  const double share = random_.OneOf({0.15, 0.3, 0.6});
+  const double share = random_.OneOf({0.12, 0.25, 0.5});
   for (const Kind& kind : kKinds) {
     if (random_.Chance(share)) kinds_.push_back(kind);
   }
@@ -46,6 +51,8 @@ void Faults::ChooseClimate() {
   const bool slow_disks = random_.Chance(0.4);
   const bool slow_threads = random_.Chance(0.3);
   const bool failing_machines = random_.Chance(0.25);
+  const bool slow_snapshots = random_.Chance(0.4);
+  const bool failing_snapshots = random_.Chance(0.25);
   const bool blocking = random_.Chance(0.5);
   for (const NodeId id : cluster_.nodes()) {
     Hardware& hardware = cluster_[id].hardware();
@@ -59,6 +66,12 @@ void Faults::ChooseClimate() {
     hardware.threads.stall_chance = slow_threads ? 0.005 : 0;
     hardware.threads.stall = lease / 2;
     cluster_[id].temper().error_chance = failing_machines ? random_.OneOf({0.0, 0.02, 0.2}) : 0;
+    Temper& temper = cluster_[id].temper();
+    if (failing_snapshots) temper.snapshot_error_chance = random_.OneOf({0.0, 0.02, 0.15});
+    if (!slow_snapshots) continue;
+    hardware.snapshots.usual = random_.OneOf({lease / 20, lease / 2, 2 * lease});
+    temper.snapshot_cost = random_.OneOf({Duration{}, lease / 100, lease / 5});
+    temper.restore_cost = random_.OneOf({Duration{}, lease / 100, lease / 2});
   }
 }
 
@@ -195,6 +208,56 @@ void Faults::StopCleanly() {
 void Faults::StepWallClock() {
   const Duration step = random_.UpTo(hours(2)) - hours(1);
   Victim().hardware().wall_offset += step;
+}
+
+// From nothing free, which fails writes, to a little more than the node wants to keep free.
+void Faults::Fill(Host& host) {
+  const Config& config = cluster_.config();
+  const std::uint64_t wanted = config.disk_reserve_bytes + config.segment_bytes;
+  host.FillDisk(random_.Chance(0.3) ? 0 : random_.Below(2 * wanted));
+  if (random_.Chance(0.8)) Later(Outage(), [&host] { host.FreeDisk(); });
+}
+
+void Faults::FillDisk() { Fill(Victim()); }
+
+void Faults::FillAllDisks() {
+  for (const NodeId id : cluster_.nodes()) Fill(cluster_[id]);
+}
+
+void Faults::FailWrite() {
+  Host& host = Victim();
+  const StatusCode code = random_.OneOf({StatusCode::kIoError, StatusCode::kNoSpace});
+  host.SetTrap([this, code, left = random_.Below(12)](Host::Operation operation,
+                                                      const std::string& path) mutable {
+    if (operation < Host::Operation::kCreate || left-- != 0) return Status::Ok();
+    cluster_.world().Count("fault: write failed");
+    return Error(code, path, ": a simulated fault");
+  });
+}
+
+void Faults::DropSync() {
+  using Pages = test::SimFileSystem::DroppedPages;
+  Host& host = Victim();
+  const Pages pages = random_.OneOf({Pages::kStayCached, Pages::kVanish});
+  host.SetTrap([this, &host, pages, left = random_.Below(4)](Host::Operation operation,
+                                                             const std::string& path) mutable {
+    if (operation != Host::Operation::kSync || left-- != 0) return Status::Ok();
+    cluster_.world().Count("fault: sync dropped its pages");
+    host.DropSync(path, pages);
+    return Status::Ok();
+  });
+}
+
+// Checkpoints and restores are a small share of the file operations, so they get cuts of their own.
+void Faults::CutPowerInCheckpoint() {
+  Host& host = Victim();
+  host.SetTrap([this, &host, left = random_.Below(12)](Host::Operation /*operation*/,
+                                                       const std::string& path) mutable {
+    if (path.find("checkpoints") == std::string::npos || left-- != 0) return Status::Ok();
+    host.files().CutPowerAfter(static_cast<int>(random_.Below(6)));
+    Later(cluster_.lease(), [this, &host] { Restart(host); });
+    return Status::Ok();
+  });
 }
 
 }  // namespace synod::sim

@@ -30,6 +30,7 @@ class Faults {
   Host& Victim();
   void Restart(Host& host);
   void MendLater();
+  void Fill(Host& host);
 
   void Isolate();
   void Split();
@@ -43,6 +44,11 @@ class Faults {
   void CrashAll();
   void StopCleanly();
   void StepWallClock();
+  void FillDisk();
+  void FillAllDisks();
+  void FailWrite();
+  void DropSync();
+  void CutPowerInCheckpoint();
 
   Cluster& cluster_;
   Random& random_;

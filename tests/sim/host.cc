@@ -4,14 +4,12 @@
 #include <utility>
 
 #include "base/check.h"
-#include "sim/machine.h"
 #include "support/map_index_store.h"
 
 namespace synod::sim {
 namespace {
 
-// How long after its deadline a call may end, besides a lease and the time its node did not run.
-constexpr Duration kGrace = std::chrono::milliseconds(100);
+constexpr std::uint64_t kTasksPerInspection = 32;
 
 class TraceLogger final : public Logger {
  public:
@@ -34,7 +32,13 @@ Host::Host(NodeId id, const Config& config, World& world, Network& network, Chec
       network_(network),
       checker_(checker),
       after_task_(std::move(after_task)),
-      files_(std::make_unique<test::SimFileSystem>(world.random().Next())) {}
+      files_(std::make_unique<test::SimFileSystem>(world.random().Next())),
+      inspected_(config.groups) {
+  for (std::uint64_t group = 0; group < config.groups; ++group) {
+    checker_.OnStatus(id_, GroupId{group}, {}, world_.now());
+    if (!config.HasSnapshots(GroupId{group})) checker_.NoteMachineWithoutSnapshots(GroupId{group});
+  }
+}
 
 Host::~Host() {
   if (up()) Exit(/*crashed=*/true);
@@ -44,9 +48,10 @@ void Host::Start() {
   if (up()) return;
   world_.Print("node ", id_, " starts");
   process_ = std::make_shared<Process>(world_, hardware_, [this] { AfterTask(); });
-  files_->SetHook([this](test::SimFileSystem::Operation operation, const std::string& /*path*/) {
-    if (operation == test::SimFileSystem::Operation::kSync) process_->BlockOnSync();
-    return Status::Ok();
+  disk_troubled_ = disk_filled_;
+  trimming_paused_ = false;
+  files_->SetHook([this](Operation operation, const std::string& path) {
+    return BeforeFileOperation(operation, path);
   });
   transport_ = std::make_unique<SimTransport>(network_, id_, process_->network,
                                               [this] { return files_->powered(); });
@@ -60,15 +65,21 @@ void Host::Start() {
                                  .workers = process_->workers,
                                  .notifier = process_->notifier,
                                  .events = process_->events,
+                                 .snapshots = process_->snapshots,
+                                 .transfers = process_->transfers,
                                  .open_index = test::MapIndexOpener(*files_),
                                  .seed = world_.random().Next(),
                                  .tuning = config_.tuning});
   if (opened.ok()) {
     node_ = std::move(opened).value();
     node_->Subscribe([this](const Event& event) { OnEvent(event); });
+    Inspect();
     if (files_->powered()) return;
-  } else {
-    checker_.Require(!files_->powered(), "node ", id_, " cannot start: ", opened.status());
+  } else if (files_->powered()) {
+    checker_.Require(disk_troubled_, "node ", id_, " cannot start: ", opened.status());
+    world_.Print("node ", id_, " cannot start: ", opened.status());
+    world_.Count("fault: disk failure during a start");
+    return Exit(/*crashed=*/true);
   }
   world_.Count("fault: power cut during a start");
   Exit(/*crashed=*/true);
@@ -79,14 +90,16 @@ void Host::Stop() {
   if (!up()) return;
   world_.Print("node ", id_, " stops");
   process_->Resume();
+  Inspect();
   node_->Halt();
   transport_->Stop();
-  for (SimExecutor* executor : {&process_->loop, &process_->workers, &process_->events,
-                                &process_->writer, &process_->background, &process_->notifier}) {
+  for (SimExecutor* executor :
+       {&process_->loop, &process_->workers, &process_->snapshots, &process_->transfers,
+        &process_->events, &process_->writer, &process_->background, &process_->notifier}) {
     executor->Stop();
   }
   const Status closed = node_->Close();
-  checker_.Require(closed.ok() || !files_->powered(), "node ", id_, " cannot stop: ", closed);
+  checker_.Require(closed.ok() || !DiskIsSound(), "node ", id_, " cannot stop: ", closed);
   Exit(/*crashed=*/false);
   if (!files_->powered()) CutPower();
 }
@@ -107,6 +120,8 @@ void Host::CutPower() {
 void Host::Wipe() {
   Crash();
   world_.Print("node ", id_, " gets an empty disk");
+  checker_.OnWipe(id_);
+  disk_filled_ = false;
   files_ = std::make_unique<test::SimFileSystem>(world_.random().Next());
 }
 
@@ -126,6 +141,76 @@ void Host::SetDiskHangs(bool hangs) {
   if (up()) process_->SetDiskHangs(hangs);
 }
 
+void Host::SetTrap(test::SimFileSystem::Hook trap) {
+  trap_ = trap ? std::make_shared<test::SimFileSystem::Hook>(std::move(trap)) : nullptr;
+}
+
+Status Host::BeforeFileOperation(Operation operation, const std::string& path) {
+  if (process_ == nullptr) return Status::Ok();
+  if (operation == Operation::kSync) process_->BlockOnSync();
+  const auto trap = trap_;  // It may replace itself.
+  if (trap == nullptr || !files_->powered()) return Status::Ok();
+  Status verdict = (*trap)(operation, path);
+  if (!verdict.ok()) {
+    world_.Print("node ", id_, " fails operation ", static_cast<int>(operation), " on ", path);
+    NoteDiskFault();
+  }
+  return verdict;
+}
+
+void Host::DropSync(const std::string& path, test::SimFileSystem::DroppedPages pages) {
+  world_.Print("node ", id_, " drops the unsynced pages of ", path);
+  NoteDiskFault();
+  files_->DropNextSync(path, pages);
+}
+
+void Host::FillDisk(std::uint64_t free_bytes) {
+  world_.Print("node ", id_, " has ", free_bytes, " bytes free");
+  NoteDiskFault();
+  disk_filled_ = true;
+  files_->SetCapacity(files_->UsedBytes() + free_bytes);
+}
+
+void Host::FreeDisk() {
+  if (!std::exchange(disk_filled_, false)) return;
+  world_.Print("node ", id_, " has space again");
+  files_->SetCapacity(test::SimFileSystem::kUnlimited);
+}
+
+void Host::NoteDiskFault() {
+  disk_troubled_ = true;
+  checker_.ExcuseDiskFailures();
+}
+
+void Host::Inspect() {
+  for (std::uint64_t group = 0; group < config_.groups; ++group) Inspect(GroupId{group});
+}
+
+void Host::Inspect(GroupId group) {
+  if (!up()) return;
+  Result<GroupStatus> status = node_->GetGroupStatus(group);
+  if (!status.ok()) return;  // It is stopping.
+  const GroupStatus before = std::exchange(inspected_[group.value()], std::move(status).value());
+  const GroupStatus& now = inspected_[group.value()];
+  checker_.OnStatus(id_, group, now, world_.now());
+  const bool saved = now.checkpoint_instance > before.checkpoint_instance;
+  const bool trimmed = now.trimmed_instance > before.trimmed_instance;
+  if (saved) world_.Count("checkpoint");
+  if (trimmed) world_.Count("trim");
+  if (!saved && !trimmed) return;
+  world_.Print("node ", id_, " group ", group, " has a checkpoint at ", now.checkpoint_instance,
+               " and is trimmed to ", now.trimmed_instance);
+}
+
+// A request may be as old as the slowest frame and this node's own delays, and is remembered.
+void Host::OnDiskSnapshot(GroupId group) {
+  if (!up() || !node_->GetGroupStatus(group).ok()) return;
+  Inspect(group);
+  const Duration age = network_.longest_delay() + process_->lost_time() +
+                       config_.checkpoints.transfer_timeout + 2 * config_.lease;
+  checker_.OnSnapshotForPeer(id_, group, world_.now() - age);
+}
+
 std::uint64_t Host::BytesUnder(const std::string& path) {
   const Result<std::vector<std::string>> names = files_->List(path);
   if (!names.ok()) {
@@ -135,40 +220,6 @@ std::uint64_t Host::BytesUnder(const std::string& path) {
   std::uint64_t bytes = 0;
   for (const std::string& name : names.value()) bytes += BytesUnder(Text(path, "/", name));
   return bytes;
-}
-
-const Call& Host::Propose(Call request, Then then) {
-  SYNOD_CHECK(running());
-  request.node = id_;
-  Call& call = checker_.BeginProposal(request);
-  world_.Print("call ", call.id, ": node ", id_, " proposes ", call.value_bytes, " bytes to group ",
-               call.group, " within ", Milliseconds(call.timeout), " ms");
-  node_->Propose(
-      call.group, call.smid, call.Value(),
-      [this, watch = StartWatch(call, std::move(then))](const Result<Receipt>& outcome) mutable {
-        checker_.EndProposal(watch.call, outcome);
-        Finish(watch);
-      },
-      {call.timeout, call.with_context ? &call : nullptr, call.if_term});
-  return call;
-}
-
-const Call& Host::Read(Call request, Then then) {
-  SYNOD_CHECK(running());
-  request.node = id_;
-  Call& call = checker_.BeginRead(request);
-  world_.Print("call ", call.id, ": node ", id_, " reads group ", call.group, " at consistency ",
-               static_cast<int>(call.consistency), " within ", Milliseconds(call.timeout), " ms");
-  node_->Read(
-      call.group, call.smid, [](StateMachine& machine) { return machine.Query(""); },
-      [this, watch = StartWatch(call, std::move(then))](const Result<std::string>& answer) mutable {
-        checker_.EndRead(watch.call, answer.ok()
-                                         ? Result<std::uint64_t>(std::stoull(answer.value()))
-                                         : answer.status());
-        Finish(watch);
-      },
-      {call.timeout, call.consistency, call.at_least});
-  return call;
 }
 
 Options Host::MakeOptions() {
@@ -181,20 +232,25 @@ Options Host::MakeOptions() {
   options.group_count = config_.groups;
   options.lease = config_.lease;
   options.limits = config_.limits;
+  options.checkpoints = config_.checkpoints;
+  options.disk_reserve_bytes = config_.disk_reserve_bytes;
   options.memory_budget_bytes = config_.memory_budget_bytes;
   options.segment_bytes = config_.segment_bytes;
   options.logger = std::make_shared<TraceLogger>(world_);
   options.log_level = world_.printing() ? LogLevel::kDebug : LogLevel::kError;
-  const Machine::Surroundings around{id_, world_, checker_, temper_, *process_};
+  const Surroundings around{id_,       config_, world_,
+                            checker_,  temper_, deeds_,
+                            *process_, *files_, [this](GroupId group) { OnDiskSnapshot(group); }};
   for (std::uint64_t smid = 1; smid <= kSmids; ++smid) {
     options.RegisterStateMachine(Smid{smid}, [around, smid](GroupId group) {
-      return std::make_unique<Machine>(around, group, Smid{smid});
+      return NewMachine(around, group, Smid{smid});
     });
   }
   return options;
 }
 
 void Host::AfterTask() {
+  if (trimming_paused_ || ++tasks_ % kTasksPerInspection == 0) Inspect();
   if (files_->powered()) return after_task_(*this);
   world_.ScheduleAlone({}, [this] {
     if (files_->powered()) return;
@@ -215,26 +271,9 @@ void Host::Exit(bool crashed) {
 void Host::OnEvent(const Event& event) {
   checker_.Require(event.kind != EventKind::kGroupStopped || !files_->powered(), "group ",
                    event.group, " stopped on node ", id_, ": ", event.status);
+  if (event.kind == EventKind::kStateRestored) world_.Count("event: state restored");
   if (event.kind != EventKind::kMasterChanged || event.node == NodeId{}) return;
   checker_.OnTermOwner(event.node, event.group, event.term);
-}
-
-Host::Watch Host::StartWatch(Call& call, Then then) const {
-  const Duration slow_clock = call.timeout / 20;
-  return {call, RunningTime() + call.timeout + slow_clock + config_.lease + kGrace,
-          std::move(then)};
-}
-
-void Host::Finish(Watch& watch) {
-  const Call& call = watch.call;
-  checker_.Require(RunningTime() <= watch.due, "call ", call.id,
-                   " ended long after its deadline: ", call.status);
-  world_.Mix(call.id);
-  world_.Mix(static_cast<std::uint64_t>(call.status.code()));
-  world_.Count(Text(call.is_read ? "read: " : "proposal: ", ToString(call.status.code()),
-                    call.status.outcome_unknown() ? ", unknown" : ""));
-  world_.Print("call ", call.id, " ends: ", call.status);
-  if (watch.then) watch.then(call);
 }
 
 }  // namespace synod::sim

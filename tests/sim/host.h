@@ -1,47 +1,26 @@
 #pragma once
 
-#include <chrono>
-#include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "node/node.h"
 #include "sim/checker.h"
+#include "sim/config.h"
+#include "sim/machine.h"
 #include "sim/network.h"
 #include "sim/process.h"
 #include "support/sim_file_system.h"
 
 namespace synod::sim {
 
-// Every group has the state machines 1 to kSmids.
-inline constexpr std::uint64_t kSmids = 3;
-
-// The same on every node.
-struct Config {
-  std::uint64_t nodes = 3;
-  std::uint64_t groups = 1;
-  std::chrono::milliseconds lease{200};
-  Limits limits{};
-  Tuning tuning{};
-  std::size_t segment_bytes = std::size_t{1} << 20;
-  std::size_t memory_budget_bytes = Options().memory_budget_bytes;
-};
-
-// How a node's state machines behave. It may be changed at any time.
-struct Temper {
-  double error_chance = 0;
-  Duration execute_cost{};               // Other threads run meanwhile.
-  std::optional<GroupId> quick_group{};  // It is spared that cost.
-};
-
 // One machine: its disk, and the production Node that runs on it while it is up. Everything that
 // the node shows its user goes to the checker.
 class Host {
  public:
   using Then = Function<void(const Call&)>;
+  using Operation = test::SimFileSystem::Operation;
 
   // `after_task` follows each step of the node.
   Host(NodeId id, const Config& config, World& world, Network& network, Checker& checker,
@@ -55,13 +34,24 @@ class Host {
   bool running() const { return up() && !process_->paused(); }
   Hardware& hardware() { return hardware_; }
   Temper& temper() { return temper_; }
+  const Deeds& deeds() const { return deeds_; }
   test::SimFileSystem& files() { return *files_; }
+
+  // `trap` runs before each file operation, through restarts, and fails it by returning an error.
+  void SetTrap(test::SimFileSystem::Hook trap);
+
+  // For a trap to call: the sync of `path` that is about to run fails and drops its pages.
+  void DropSync(const std::string& path, test::SimFileSystem::DroppedPages pages);
+
+  // Leaves only this much space free, until FreeDisk.
+  void FillDisk(std::uint64_t free_bytes);
+  void FreeDisk();
 
   // The sizes of all the files at or below `path`.
   std::uint64_t BytesUnder(const std::string& path);
 
   // None of these may be called from a callback. Each does nothing where it makes no sense.
-  void Start();  // The node stays down if the power goes meanwhile.
+  void Start();  // The node stays down if its power or its disk fails meanwhile.
   void Stop();
   void Crash();
   void CutPower();
@@ -73,10 +63,18 @@ class Host {
   // The node must be running. `then` runs inside the node's callback.
   const Call& Propose(Call request, Then then = nullptr);
   const Call& Read(Call request, Then then = nullptr);
+  const Call& ReadLog(Call request, Then then = nullptr);
+  const Call& WaitFor(Call request, Then then = nullptr);
+  const Call& Checkpoint(Call request, Then then = nullptr);
+  void PauseTrimming(bool paused);
 
   // These answer while it is paused too, as they would for its first thread to wake.
   bool IsMaster(GroupId group) const { return up() && node_->IsMaster(group); }
   GroupStatus StatusOf(GroupId group) const { return node_->GetGroupStatus(group).value(); }
+  NodeStatus StatusOfNode() const { return node_->GetNodeStatus().value(); }
+
+  // Shows the checker the status of every group.
+  void Inspect();
 
  private:
   // A call under way.
@@ -87,6 +85,13 @@ class Host {
   };
 
   Options MakeOptions();
+  Status BeforeFileOperation(Operation operation, const std::string& path);
+  void NoteDiskFault();
+  bool DiskIsSound() const { return files_->powered() && !disk_troubled_; }
+  void Inspect(GroupId group);
+  void OnDiskSnapshot(GroupId group);
+  Call& BeginLogCall(Call request, Call::Kind kind);
+  void BeforeLogAnswer(const Call& call);
   void AfterTask();
   void Exit(bool crashed);
   void OnEvent(const Event& event);
@@ -103,7 +108,14 @@ class Host {
 
   Hardware hardware_;
   Temper temper_;
+  Deeds deeds_;
+  std::shared_ptr<test::SimFileSystem::Hook> trap_;
+  bool disk_filled_ = false;
+  bool disk_troubled_ = false;  // Since the last start.
+  bool trimming_paused_ = false;
+  std::uint64_t tasks_ = 0;
   std::unique_ptr<test::SimFileSystem> files_;
+  std::vector<GroupStatus> inspected_;  // By group.
   std::shared_ptr<Process> process_;
   std::unique_ptr<SimTransport> transport_;
   std::unique_ptr<Node> node_;

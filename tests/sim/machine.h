@@ -1,52 +1,57 @@
+// The simulator's state machines. Each counts and hashes its values, and shows every call to the
+// checker.
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
 #include <string>
 
-#include "base/bytes.h"
-#include "sim/host.h"
+#include "sim/checker.h"
+#include "sim/config.h"
+#include "sim/process.h"
 
 namespace synod::sim {
 
-// Counts and hashes its values, and shows each command to the checker.
-class Machine final : public StateMachine {
- public:
-  struct Surroundings {
-    NodeId node;
-    World& world;
-    Checker& checker;
-    const Temper& temper;
-    Process& process;
-  };
-
-  Machine(const Surroundings& around, GroupId group, Smid smid)
-      : around_(around), group_(group), smid_(smid) {}
-
-  Result<std::string> Execute(const Command& command) override {
-    if (around_.temper.quick_group != group_) around_.process.Block(around_.temper.execute_cost);
-    around_.checker.Require(command.group == group_, "a command went to another group's machine");
-    if (around_.world.random().Chance(around_.temper.error_chance)) {
-      around_.world.Count("fault: state machine error");
-      around_.checker.OnContext(around_.node, command.context);
-      return Status(StatusCode::kIoError, "a simulated fault");
-    }
-    hash_ = Hash(command.value, hash_);
-    std::string result = Text(++count_, "/", hash_);
-    around_.world.Print("node ", around_.node, " group ", group_, " executes ",
-                        command.position.instance, ".", command.position.index, " in term ",
-                        command.term, ": call ", command.value.substr(0, command.value.find(':')));
-    around_.checker.OnExecute(around_.node, smid_, command, result);
-    return result;
-  }
-
-  Result<std::string> Query(std::string_view /*query*/) const override { return Text(count_); }
-
- private:
-  const Surroundings around_;
-  const GroupId group_;
-  const Smid smid_;
-  std::uint64_t count_ = 0;
-  std::uint64_t hash_ = 0;
+// How a node's state machines behave. It may be changed at any time. Other threads run during each
+// of the costs.
+struct Temper {
+  double error_chance = 0;           // Of Execute and EndBatch.
+  double snapshot_error_chance = 0;  // Of each step of a snapshot or restore, and of MakeDurable.
+  Duration execute_cost{};
+  std::optional<GroupId> quick_group{};  // It is spared that cost.
+  Duration snapshot_cost{};
+  Duration restore_cost{};
 };
+
+// What a node's state machines have done, over all its runs.
+struct Deeds {
+  std::map<Smid, std::uint64_t> executed;
+  std::uint64_t snapshots = 0;
+  std::uint64_t made_durable = 0;
+  std::uint64_t restores_begun = 0;
+  std::uint64_t own_restores = 0;
+  std::uint64_t peer_restores = 0;
+  std::map<GroupId, int> unwritten_snapshots;  // No entry is zero.
+};
+
+struct Surroundings {
+  NodeId node;
+  const Config& config;
+  World& world;
+  Checker& checker;
+  const Temper& temper;
+  Deeds& deeds;
+  Process& process;
+  FileSystem& files;
+  std::function<void(GroupId)> on_disk_snapshot;  // An on-disk machine is asked for one.
+};
+
+// The on-disk machines keep their files here.
+inline constexpr const char* kMachineDirectory = "machines";
+
+std::unique_ptr<StateMachine> NewMachine(const Surroundings& around, GroupId group, Smid smid);
 
 }  // namespace synod::sim

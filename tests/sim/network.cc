@@ -124,6 +124,7 @@ void Network::Carry(NodeId from, NodeId to, Lane lane, const Bytes& frame) {
   } else {
     arrival = wire.last_arrival = std::max(arrival, wire.last_arrival);
   }
+  longest_delay_ = std::max(longest_delay_, arrival - world_.now());
   wire.bytes += frame.size();
   world_.Schedule(arrival - world_.now(), [this, &wire, from, to, lane, frame] {
     wire.bytes -= frame.size();

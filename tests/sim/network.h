@@ -43,6 +43,9 @@ class Network {
 
   std::uint64_t data_frames_sent() const { return data_frames_sent_; }
 
+  // The longest that any frame has been on its way.
+  Duration longest_delay() const { return longest_delay_; }
+
   // What the data lanes have taken to carry, for one node or for all.
   std::uint64_t data_bytes_to(NodeId to) const;
   std::uint64_t data_bytes() const;
@@ -74,6 +77,7 @@ class Network {
   std::map<std::pair<NodeId, NodeId>, std::array<Wire, 2>> wires_;
   std::map<NodeId, SimTransport*> listening_;
   std::uint64_t data_frames_sent_ = 0;
+  Duration longest_delay_{};
 };
 
 class SimTransport final : public Transport {

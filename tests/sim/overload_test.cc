@@ -87,7 +87,8 @@ TEST_P(Overload, CallersThatTimeOutAndRetryCannotFillAMasterWhoseFollowersStall)
     for (const GroupId group : groups) {
       A().Propose({.group = group, .timeout = milliseconds(15), .value_bytes = 16 * kKiB});
     }
-    cluster().RunFor(milliseconds(40));
+    ASSERT_FALSE(cluster().RunUntil([&] { return A().StatusOfNode().queued_bytes > kBudget; },
+                                    milliseconds(40)));
   }
   EXPECT_LE(A().BytesUnder("data"), stored_before + kBudget);
   Recover();

@@ -38,8 +38,7 @@ void SimExecutor::Stop() {
 }
 
 bool SimExecutor::CanRun() const {
-  return !ready_.empty() && !process_.paused_ &&
-         !(process_.disk_hangs_ && kind_ == Kind::kDiskThread);
+  return !ready_.empty() && !process_.paused_ && !(process_.disk_hangs_ && UsesDisk());
 }
 
 void SimExecutor::Drop() {
@@ -51,26 +50,28 @@ void SimExecutor::Drop() {
 void SimExecutor::Wake() {
   if (waking_ || !CanRun()) return;
   const Hardware& hardware = process_.hardware_;
-  const Duration delay =
-      process_.Draw(kind_ == Kind::kDiskThread ? hardware.disk : hardware.threads);
+  const Pace& disk_pace = kind_ == Kind::kDiskPool ? hardware.snapshots : hardware.disk;
+  const Duration delay = process_.Draw(UsesDisk() ? disk_pace : hardware.threads);
   waking_ = true;
   process_.world_.Schedule(delay, [this, alive = process_.shared_from_this()] {
     const bool runs = CanRun();
     process_.running_ = this;
+    if (kind_ == Kind::kDiskPool) waking_ = false;
     if (runs) RunOne();
     process_.running_ = nullptr;
-    waking_ = false;
+    if (kind_ != Kind::kDiskPool) waking_ = false;
     Wake();
     if (runs) process_.after_task_();
   });
 }
 
 void SimExecutor::RunOne() {
-  const std::size_t index =
-      kind_ == Kind::kPool ? process_.world_.random().Below(ready_.size()) : 0;
+  const bool pool = kind_ == Kind::kPool || kind_ == Kind::kDiskPool;
+  const std::size_t index = pool ? process_.world_.random().Below(ready_.size()) : 0;
   const auto next = ready_.begin() + static_cast<std::ptrdiff_t>(index);
   Task task = std::move(*next);
   ready_.erase(next);
+  if (kind_ == Kind::kDiskPool && !stopped_) Wake();
   task();
 }
 
@@ -113,7 +114,7 @@ void Process::Block(Duration duration) {
   SimExecutor* const blocked = std::exchange(running_, nullptr);
   const Duration start = world_.now();
   world_.Elapse(duration);
-  if (blocked->kind_ != SimExecutor::Kind::kDiskThread) lost_time_ += world_.now() - start;
+  if (!blocked->UsesDisk()) lost_time_ += world_.now() - start;
   running_ = blocked;
 }
 
@@ -128,14 +129,15 @@ void Process::Kill() {
   for (SimExecutor* executor : executors()) executor->Drop();
 }
 
-std::array<SimExecutor*, 7> Process::executors() {
-  return {&network, &loop, &writer, &background, &workers, &notifier, &events};
+std::array<SimExecutor*, 9> Process::executors() {
+  return {&network,   &loop,      &writer,   &background, &workers,
+          &snapshots, &transfers, &notifier, &events};
 }
 
 Duration Process::Draw(const Pace& pace) {
   if (!world_.random().Chance(pace.stall_chance)) return world_.random().UpTo(pace.usual);
   const Duration stall = world_.random().UpTo(pace.stall);
-  const bool disk = &pace == &hardware_.disk;
+  const bool disk = &pace != &hardware_.threads;
   world_.Count(disk ? "fault: disk stall" : "fault: thread stall");
   if (!disk) lost_time_ += stall;
   return stall;

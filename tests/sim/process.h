@@ -27,15 +27,17 @@ struct Hardware {
   Duration wall_offset{};
   Pace threads;
   Pace disk{.usual = std::chrono::microseconds(500)};
+  Pace snapshots{.usual = std::chrono::microseconds(500)};
   bool syncs_block = false;  // Whether a sync also takes the disk's pace, while other threads run.
 };
 
 class Process;
 
-// A task runs whole, at one instant, unless it calls Process::Block.
+// A task runs whole, at one instant, unless it calls Process::Block. Only a kDiskPool starts
+// another meanwhile.
 class SimExecutor final : public Executor {
  public:
-  enum class Kind : std::uint8_t { kThread, kDiskThread, kPool };
+  enum class Kind : std::uint8_t { kThread, kDiskThread, kPool, kDiskPool };
 
   SimExecutor(Process& process, Kind kind) : process_(process), kind_(kind) {}
 
@@ -48,6 +50,7 @@ class SimExecutor final : public Executor {
  private:
   friend class Process;
 
+  bool UsesDisk() const { return kind_ == Kind::kDiskThread || kind_ == Kind::kDiskPool; }
   bool CanRun() const;
   void Drop();
   void Wake();
@@ -95,13 +98,15 @@ class Process final : public Clock, public std::enable_shared_from_this<Process>
   SimExecutor writer{*this, SimExecutor::Kind::kDiskThread};
   SimExecutor background{*this, SimExecutor::Kind::kDiskThread};
   SimExecutor workers{*this, SimExecutor::Kind::kPool};
+  SimExecutor snapshots{*this, SimExecutor::Kind::kDiskPool};
+  SimExecutor transfers{*this, SimExecutor::Kind::kDiskThread};
   SimExecutor notifier{*this, SimExecutor::Kind::kThread};
   SimExecutor events{*this, SimExecutor::Kind::kThread};
 
  private:
   friend class SimExecutor;
 
-  std::array<SimExecutor*, 7> executors();
+  std::array<SimExecutor*, 9> executors();
   Duration Draw(const Pace& pace);
   Duration ToTrueTime(Duration local) const;
 

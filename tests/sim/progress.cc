@@ -8,6 +8,9 @@
 namespace synod::sim {
 namespace {
 
+// Beyond its budget a log has the segment being written, the next one, and those kept for reuse.
+constexpr std::uint64_t kSpareSegments = 5;
+
 // The seconds are for the backoff of a state machine that has failed.
 Duration Patience(const Cluster& cluster) {
   return 40 * cluster.lease() + std::chrono::seconds(10);
@@ -34,13 +37,35 @@ std::string FindLag(Cluster& cluster) {
     for (const NodeId id : cluster.nodes()) {
       const GroupStatus status = cluster[id].StatusOf(group);
       if (checker.ExecutedOn(id, group) != checker.HistoryLength(group) ||
-          status.executed_instance != model.chosen_instance || status.master != master) {
+          status.executed_instance != model.chosen_instance || status.master != master ||
+          checker.HasOpenBatch(id, group)) {
         return Text("in group ", group, ", node ", id, " follows ", status.master, " and is at ",
                     status.executed_instance, ", while ", master, " is at ", model.chosen_instance);
       }
     }
   }
   return "";
+}
+
+// Empty once the node keeps nothing that it should have dropped.
+std::string FindLitter(Cluster& cluster, Host& host) {
+  const Config& config = cluster.config();
+  const NodeStatus status = host.StatusOfNode();
+  if (!status.disk.ok()) return Text("its disk reports ", status.disk);
+  if (status.queued_bytes != 0) return Text("it has ", status.queued_bytes, " bytes queued");
+  const Result<std::vector<std::string>> names = host.files().List("data/checkpoints");
+  const std::size_t checkpoints = names.ok() ? names.value().size() : 0;
+  if (checkpoints > config.groups) return Text("it keeps the checkpoints ", Join(names.value()));
+  const std::uint64_t saved = host.BytesUnder("data/checkpoints");
+  if (saved > checkpoints * (2 * kSmids * config.state_bytes + 8192)) {
+    return Text("its checkpoints hold ", saved, " bytes");
+  }
+  if (!config.HasSnapshots(GroupId{0})) return "";
+  // The stand-in for the index is a journal, which only grows.
+  const std::uint64_t log = host.BytesUnder("data") - saved - host.BytesUnder("data/index");
+  const std::uint64_t limit = config.checkpoints.log_budget_bytes + config.disk_reserve_bytes +
+                              kSpareSegments * config.segment_bytes;
+  return log <= limit ? "" : Text("its log takes ", log, " bytes, not at most ", limit);
 }
 
 std::uint64_t Activity(Cluster& cluster) {
@@ -61,6 +86,9 @@ void Heal(Cluster& cluster, const std::vector<NodeId>& nodes) {
     Host& host = cluster[id];
     host.hardware().threads = Hardware().threads;
     host.hardware().disk = Hardware().disk;
+    host.hardware().snapshots = Hardware().snapshots;
+    host.SetTrap(nullptr);
+    host.FreeDisk();
     host.hardware().syncs_block = false;
     host.temper() = {};
     if (!host.files().powered()) host.CutPower();
@@ -84,9 +112,9 @@ void DemandService(Cluster& cluster, const std::vector<NodeId>& nodes) {
   const auto served = [&](Probe& probe) {
     const Call* last = probe.call;
     if (last != nullptr && last->pending()) return false;
-    if (last != nullptr && last->is_read && last->succeeded()) return true;
+    if (last != nullptr && !last->is_proposal() && last->succeeded()) return true;
     const Call request{.group = probe.group, .timeout = 10 * cluster.lease()};
-    const bool written = last != nullptr && (last->is_read || last->succeeded());
+    const bool written = last != nullptr && (!last->is_proposal() || last->succeeded());
     Host& host = cluster[probe.node];
     probe.call = written ? &host.Read(request) : &host.Propose(request);
     return false;
@@ -102,8 +130,9 @@ void DemandService(Cluster& cluster, const std::vector<NodeId>& nodes) {
   });
   if (done) return;
   cluster.checker().Require(false, "no progress among nodes ", Join(nodes), ": node ",
-                            probes[0].node, " cannot ", probes[0].call->is_read ? "read" : "write",
-                            " group ", probes[0].group);
+                            probes[0].node, " cannot ",
+                            probes[0].call->is_proposal() ? "write" : "read", " group ",
+                            probes[0].group, ": ", probes[0].call->status);
 }
 
 void DemandConvergence(Cluster& cluster) {
@@ -111,6 +140,18 @@ void DemandConvergence(Cluster& cluster) {
   std::string lag;
   const bool done = Poll(cluster, [&] { return (lag = FindLag(cluster)).empty(); });
   cluster.checker().Require(done, "no convergence: ", lag);
+}
+
+void DemandTidiness(Cluster& cluster) {
+  if (!cluster.checker().violation().empty()) return;
+  for (const NodeId id : cluster.nodes()) cluster[id].PauseTrimming(false);
+  cluster.RunFor(cluster.config().checkpoints.transfer_timeout);
+  for (const NodeId id : cluster.nodes()) {
+    std::string litter;
+    const bool done =
+        Poll(cluster, [&] { return (litter = FindLitter(cluster, cluster[id])).empty(); });
+    cluster.checker().Require(done, "node ", id, " is idle, but ", litter);
+  }
 }
 
 void DemandSilence(Cluster& cluster, Duration quiet) {

@@ -16,6 +16,10 @@ void DemandService(Cluster& cluster, const std::vector<NodeId>& nodes);
 // Every call ends, every replica executes the whole history, and every group has a master.
 void DemandConvergence(Cluster& cluster);
 
+// With trimming resumed, each idle node soon keeps no more than its log budget and a checkpoint or
+// two per group, holds nothing in its queues and reports a sound disk.
+void DemandTidiness(Cluster& cluster);
+
 // The cluster soon writes nothing and sends nothing but heartbeats, for all of `quiet`.
 void DemandSilence(Cluster& cluster, Duration quiet);
 

@@ -1,6 +1,7 @@
 #include "sim/run.h"
 
 #include <chrono>
+#include <string>
 #include <vector>
 
 #include "base/bytes.h"
@@ -17,13 +18,37 @@ using std::chrono::milliseconds;
 // The fastest clock then runs 4.9% faster than the slowest.
 constexpr std::int64_t kMaxDriftPpm = 24'000;
 
+void ChooseCheckpoints(Random& random, Config& config) {
+  using enum MachineKind;
+  const auto size = [&](std::initializer_list<std::uint64_t> sizes) { return random.OneOf(sizes); };
+  config.checkpoints.transfer_timeout = config.lease * random.OneOf({2, 4, 8});
+  if (random.Chance(0.85)) {
+    config.checkpoints = {.every_commands = size({1, 5, 20, 1000}),
+                          .every_bytes = size({300, 5000, 1 << 20}),
+                          .retain_bytes = size({0, 0, 500, 20'000, 1 << 20}),
+                          .log_budget_bytes = config.segment_bytes * size({2, 4, 1000}),
+                          .max_concurrent = random.OneOf({1, 2, 8}),
+                          .transfer_bytes_per_second = size({200'000, 200 << 20}),
+                          .transfer_timeout = config.checkpoints.transfer_timeout,
+                          .max_pinned_bytes = size({0, 100'000, 1 << 30})};
+  }
+  config.disk_reserve_bytes = size({0, 16 << 10, 128 << 10});
+  for (MachineKind& kind : config.machines) {
+    kind = random.OneOf({kInMemory, kInMemory, kWritesEachCommand, kWritesEachBatch});
+  }
+  if (random.Chance(0.15)) config.machines.fill(kInMemory);
+  if (random.Chance(0.12)) config.machines.at(random.Below(kSmids)) = kNoSnapshots;
+  config.state_bytes =
+      config.tuning.page_bytes < 1000 ? size({0, 20, 400}) : size({0, 100, 12'000});
+}
+
 Config ChooseConfig(Random& random) {
   const auto size = [&](std::initializer_list<std::size_t> sizes) { return random.OneOf(sizes); };
   Config config;
   config.nodes = size({1, 2, 3, 3, 3, 3, 4, 5, 5});
   config.groups = random.Chance(0.05) ? 12 + random.Below(30) : 1 + random.Below(4);
   config.lease = milliseconds(random.OneOf({100, 100, 200, 200, 400, 1000}));
-  config.segment_bytes = size({64 << 10, 64 << 10, 256 << 10});
+  config.segment_bytes = size({16 << 10, 64 << 10, 64 << 10, 256 << 10});
   if (random.Chance(0.8)) {
     config.tuning = {.window_instances = size({1, 2, 4, 256}),
                      .window_bytes = size({1, 500, 1 << 20}),
@@ -39,6 +64,11 @@ Config ChooseConfig(Random& random) {
                      .max_waiters = size({1, 4, 1000}),
                      .max_wait = config.lease * random.OneOf({1, 2, 12}) / 2};
   }
+  if (random.Chance(0.3)) {
+    config.limits.max_value_bytes = 20'000;
+    config.memory_budget_bytes = size({32 << 10, 128 << 10, 1 << 20});
+  }
+  ChooseCheckpoints(random, config);
   return config;
 }
 
@@ -50,6 +80,15 @@ void PrintConfig(const Config& config, const World& world) {
               ", elections ", tuning.max_elections, ", fetches ", tuning.max_fetches, ", inline ",
               tuning.inline_rounds, ", in flight ", config.limits.max_in_flight_bytes, ", waiters ",
               config.limits.max_waiters, ", wait ", config.limits.max_wait.count(), " ms");
+  const Checkpoints& saving = config.checkpoints;
+  std::string machines;
+  for (const MachineKind kind : config.machines) machines += Text(static_cast<int>(kind));
+  world.Print("checkpoints every ", saving.every_commands, "/", saving.every_bytes, ", retain ",
+              saving.retain_bytes, ", log budget ", saving.log_budget_bytes, ", concurrent ",
+              saving.max_concurrent, ", rate ", saving.transfer_bytes_per_second, ", timeout ",
+              saving.transfer_timeout.count(), " ms, pinned ", saving.max_pinned_bytes,
+              ", reserve ", config.disk_reserve_bytes, ", memory ", config.memory_budget_bytes,
+              ", machine kinds ", machines, " of ", config.state_bytes, " bytes");
 }
 
 void SetClocks(Cluster& cluster) {
@@ -100,6 +139,7 @@ void Simulate(Cluster& cluster) {
   DemandService(cluster, cluster.nodes());
   clients.Stop();
   DemandConvergence(cluster);
+  DemandTidiness(cluster);
   DemandSilence(cluster, 3 * cluster.lease());
   for (const NodeId id : cluster.nodes()) cluster[id].Stop();
 }

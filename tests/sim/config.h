@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+
+#include "node/runtime.h"
+#include "synod/options.h"
+
+namespace synod::sim {
+
+// Every group has the state machines 1 to kSmids.
+inline constexpr std::uint64_t kSmids = 3;
+
+enum class MachineKind : std::uint8_t {
+  kInMemory,
+  kNoSnapshots,  // In even groups. The odd ones get kInMemory, so that both share a log.
+  kWritesEachCommand,
+  kWritesEachBatch,
+};
+
+// The same on every node.
+struct Config {
+  std::uint64_t nodes = 3;
+  std::uint64_t groups = 1;
+  std::chrono::milliseconds lease{200};
+  Limits limits{};
+  Checkpoints checkpoints{};
+  Tuning tuning{};
+  std::size_t segment_bytes = std::size_t{1} << 20;
+  std::size_t memory_budget_bytes = Options().memory_budget_bytes;
+  std::uint64_t disk_reserve_bytes = std::uint64_t{64} << 10;
+  std::array<MachineKind, kSmids> machines{};
+  std::size_t state_bytes = 100;  // About how large each machine's snapshot is.
+
+  MachineKind KindOf(GroupId group, Smid smid) const {
+    const MachineKind kind = machines.at(smid.value() - 1);
+    const bool odd = group.value() % 2 == 1;
+    return kind == MachineKind::kNoSnapshots && odd ? MachineKind::kInMemory : kind;
+  }
+
+  bool HasSnapshots(GroupId group) const {
+    for (std::uint64_t smid = 1; smid <= kSmids; ++smid) {
+      if (KindOf(group, Smid{smid}) == MachineKind::kNoSnapshots) return false;
+    }
+    return true;
+  }
+};
+
+}  // namespace synod::sim

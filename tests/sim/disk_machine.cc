@@ -1,0 +1,139 @@
+// An on-disk state machine that does no more than its contract asks.
+#include <utility>
+
+#include "base/check.h"
+#include "base/coding.h"
+#include "sim/machine_core.h"
+
+namespace synod::sim {
+namespace {
+
+// The whole file. It fits in one sector, so a power cut leaves some version since the last sync.
+struct Record {
+  MachineState state;
+  std::uint64_t instance = 0;
+  std::uint32_t index = 0;
+  std::uint32_t torn = 0;  // A restore has begun to replace the data.
+};
+
+class DiskMachine final : public OnDiskStateMachine {
+ public:
+  explicit DiskMachine(MachineCore core)
+      : core_(std::move(core)),
+        files_(core_.around.files),
+        path_(Text(kMachineDirectory, "/", core_.id.group, "-", core_.id.smid)),
+        batches_(core_.around.config.KindOf(core_.id.group, core_.id.smid) ==
+                 MachineKind::kWritesEachBatch) {
+    core_.checker().OnCreatedOnDisk(core_.id);
+  }
+
+  Result<Position> StoredPosition() override {
+    const MachineCore::Visit visit(core_);
+    SYNOD_RETURN_IF_ERROR(files_.CreateDirectories(kMachineDirectory));
+    SYNOD_ASSIGN_OR_RETURN(file_, files_.Open(path_, OpenMode::kWrite));
+    SYNOD_ASSIGN_OR_RETURN(const std::string bytes, file_->ReadAt(0, sizeof(Record)));
+    record_ = Decoder(bytes).Fixed<Record>();
+    core_.state = record_.state;
+    const Position position{record_.instance, record_.index};
+    core_.around.world.Print(core_.id.Name(), " has stored ", position.instance, ".",
+                             position.index, record_.torn != 0 ? ", torn" : "");
+    if (record_.torn != 0) {
+      core_.around.world.Count("start after an interrupted restore");
+      core_.checker().OnOpenedTorn(core_.id);
+    } else {
+      if (core_.state.count > 0) core_.around.world.Count("start from a stored position");
+      core_.checker().OnOpened(core_.id, position, core_.state.count, core_.state.Result());
+    }
+    return position;
+  }
+
+  Result<std::string> Execute(const Command& command) override {
+    const MachineCore::Visit visit(core_);
+    return core_.Execute(command, [&](const MachineState& next) {
+      const Record record{next, command.position.instance, command.position.index};
+      if (!batches_) return Write(record);
+      record_ = record;
+      return Status::Ok();
+    });
+  }
+
+  Status EndBatch() override {
+    const MachineCore::Visit visit(core_);
+    SYNOD_RETURN_IF_ERROR(core_.MaybeFail());
+    if (batches_) SYNOD_RETURN_IF_ERROR(Write(record_));
+    core_.checker().OnEndBatch(core_.id);
+    return Status::Ok();
+  }
+
+  Status MakeDurable() override {
+    const MachineCore::Visit visit(core_);
+    core_.checker().OnSave(core_.id);
+    SYNOD_RETURN_IF_ERROR(core_.MaybeFailSnapshot());
+    SYNOD_RETURN_IF_ERROR(Write(record_));  // A failed sync may have dropped the last write.
+    SYNOD_RETURN_IF_ERROR(file_->Sync());
+    if (!name_is_durable_) SYNOD_RETURN_IF_ERROR(files_.SyncDirectory(kMachineDirectory));
+    name_is_durable_ = true;
+    ++core_.around.deeds.made_durable;
+    core_.around.world.Count("on-disk machine made durable");
+    core_.around.world.Print(core_.id.Name(), " is durable at ", record_.instance);
+    return Status::Ok();
+  }
+
+  Result<std::string> Query(std::string_view /*query*/) const override { return core_.Query(); }
+
+  Result<Snapshot> TakeSnapshot() override {
+    const MachineCore::Visit visit(core_);
+    core_.around.on_disk_snapshot(core_.id.group);
+    core_.around.world.Count("snapshot of an on-disk machine");
+    return core_.TakeSnapshot(MaybeScratch(Text(".out", ++exports_)));
+  }
+
+  // Leaves the old position, or none, beside spoilt data until its last step.
+  Status Restore(SnapshotReader& in) override {
+    const MachineCore::Visit visit(core_);
+    Random& random = core_.around.world.random();
+    Record torn = random.Chance(0.7) || in.position() == Position{} ? record_ : Record{};
+    torn.state = {};
+    torn.torn = 1;
+    // Nothing precedes the default position, so an interruption there must leave good data.
+    if (in.position() != Position{}) SYNOD_RETURN_IF_ERROR(Write(torn));
+    if (random.Chance(0.5)) SYNOD_RETURN_IF_ERROR(file_->Sync());
+    SYNOD_ASSIGN_OR_RETURN(const MachineState restored,
+                           core_.BeginRestore(in, MaybeScratch(".in")));
+    SYNOD_RETURN_IF_ERROR(Write({restored, in.position().instance, in.position().index}));
+    core_.EndRestore(in.position(), restored);
+    return Status::Ok();
+  }
+
+ private:
+  Status Write(const Record& record) {
+    if (file_ == nullptr) {
+      core_.checker().Require(false, core_.id.Name(), " was used before StoredPosition");
+      return {StatusCode::kIoError, "it is not open"};
+    }
+    SYNOD_RETURN_IF_ERROR(file_->WriteAt(0, RawBytes(record)));
+    record_ = record;
+    return Status::Ok();
+  }
+
+  std::string MaybeScratch(const std::string& suffix) {
+    return core_.around.world.random().Chance(0.5) ? path_ + suffix : "";
+  }
+
+  MachineCore core_;
+  FileSystem& files_;
+  const std::string path_;
+  const bool batches_;
+  std::unique_ptr<File> file_;
+  Record record_;
+  bool name_is_durable_ = false;
+  std::uint64_t exports_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<StateMachine> NewDiskMachine(MachineCore core) {
+  return std::make_unique<DiskMachine>(std::move(core));
+}
+
+}  // namespace synod::sim

@@ -150,6 +150,9 @@ TEST(Callbacks, EveryCallFromEveryKindWorksOrFailsAtOnce) {
     EXPECT_EQ(node.Propose(kGroup, kJournal, "").status().code(), kWouldDeadlock);
     EXPECT_EQ(node.Read(kGroup, kJournal, "").status().code(), kWouldDeadlock);
     EXPECT_EQ(node.Stop().code(), kWouldDeadlock);
+    EXPECT_EQ(node.Checkpoint(kGroup).status().code(), kWouldDeadlock);
+    EXPECT_EQ(node.ReadLog(kGroup, {}).status().code(), kWouldDeadlock);
+    EXPECT_EQ(node.WaitFor(kGroup, {}).status().code(), kWouldDeadlock);
     EXPECT_TRUE(node.GetGroupStatus(kGroup).ok());
     EXPECT_FALSE(node.IsMaster(GroupId{7}));
     node.Unsubscribe(node.Subscribe([](const Event&) {}));

@@ -24,6 +24,16 @@ Result<std::string> Journal::Execute(const Command& command) {
   return std::to_string(text_.size());
 }
 
+Result<Snapshot> Journal::TakeSnapshot() {
+  return Snapshot([text = text_](SnapshotWriter& out) { return out.Append("text", text); });
+}
+
+Status Journal::Restore(SnapshotReader& in) {
+  Result<std::string> text = in.ReadAll("text");
+  if (text.ok()) text_ = std::move(text).value();
+  return text.status();
+}
+
 void RecordingLogger::Log(LogLevel /*level*/, std::string_view message) {
   const std::lock_guard lock(mutex_);
   lines_.append(message).push_back('\n');
@@ -48,6 +58,7 @@ Cluster::Cluster(int size, const Journal::Hook& hook)
     node.data_dir = directory_ + "/data/" + std::to_string(id);
     node.segment_bytes = 1 << 20;
     node.limits.max_wait = std::chrono::minutes(1);  // The machine may be very busy.
+    node.disk_reserve_bytes = 1 << 20;
     node.logger = logger_;
     node.RegisterStateMachine(kJournal,
                               [hook](GroupId) { return std::make_unique<Journal>(hook); });

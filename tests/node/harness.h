@@ -41,6 +41,8 @@ class Journal : public StateMachine {
 
   Result<std::string> Execute(const Command& command) override;
   Result<std::string> Query(std::string_view /*query*/) const override { return text_; }
+  Result<Snapshot> TakeSnapshot() override;
+  Status Restore(SnapshotReader& in) override;
   const std::string& text() const { return text_; }
 
  private:

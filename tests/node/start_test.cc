@@ -29,6 +29,8 @@ TEST(Start, NamesTheOptionThatIsWrong) {
       {[](Options& o) { o.segment_bytes = 1; }, "segment_bytes"},
       {[](Options& o) { o.limits.max_value_bytes = 65 << 20; }, "max_value_bytes"},
       {[](Options& o) { o.limits.max_waiters = 0; }, "max_waiters"},
+      {[](Options& o) { o.checkpoints.every_bytes = 0; }, "every_bytes"},
+      {[](Options& o) { o.checkpoints.max_concurrent = 0; }, "max_concurrent"},
       {[](Options& o) { o.memory_budget_bytes = 1 << 20; }, "cannot hold one value"},
       {[](Options& o) { o.RegisterStateMachine(Smid{2}, nullptr); }, "SMID 2 is null"},
       {[](Options& o) { o.state_machines.push_back(o.state_machines[0]); }, "registered twice"}};

@@ -115,7 +115,8 @@ class Scenario {
       if (Below(2) == 0) h_.writer.RunOne();
       in_background_ = true;
     }
-    if (operation < Operation::kCreate || until_error_ < 0 || until_error_-- > 0) return {};
+    if (operation < Operation::kCreate || until_error_ < 0) return {};
+    if (until_error_-- > 0) return {};
     return {Below(2) == 0 ? StatusCode::kIoError : StatusCode::kNoSpace, "injected"};
   }
 

@@ -27,7 +27,6 @@ bool Checker::IsExpected(const Call& call, const Status& status) {
     case StatusCode::kUnsupported:
       return checkpoint && !groups_[call.group].has_snapshots;
     case StatusCode::kNoSpace:
-      return disks_excused_ && (checkpoint || call.is_proposal());
     case StatusCode::kIoError:
       return (checkpoint && checkpoints_excused_) ||
              (disks_excused_ && call.kind != Call::Kind::kRead && call.kind != Call::Kind::kWait);

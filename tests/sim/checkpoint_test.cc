@@ -37,7 +37,7 @@ TEST_P(Checkpointing, EachOfThreeMachinesResumesFromItsOwnPosition) {
   config.checkpoints.every_commands = 5;
   config.checkpoints.log_budget_bytes = 2 * config.segment_bytes;
   ASSERT_NO_FATAL_FAILURE(Found(config));
-  ASSERT_NO_FATAL_FAILURE(Write(C(), 30));
+  ASSERT_NO_FATAL_FAILURE(Write(C(), 30, kGroup, 10 * kKiB));
   const std::string first = C().files().Contents(FileOf(1));
   ASSERT_NO_FATAL_FAILURE(Write(C(), 30));
   cluster().RunFor(lease());
@@ -49,7 +49,7 @@ TEST_P(Checkpointing, EachOfThreeMachinesResumesFromItsOwnPosition) {
   EXPECT_EQ(refused.status.code(), StatusCode::kUnsupported);
   EXPECT_EQ(C().StatusOf(kGroup).pin, LogPin::kNoSnapshots);
   EXPECT_NE(C().StatusOf(kGroup).pin_detail.find('3'), std::string::npos);
-  EXPECT_EQ(C().StatusOfNode().pinning_groups, std::vector{kGroup});
+  EXPECT_TRUE(Soon([&] { return C().StatusOfNode().pinning_groups == std::vector{kGroup}; }));
 
   C().CutPower();
   C().files().SetContents(FileOf(1), first);

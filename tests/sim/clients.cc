@@ -47,7 +47,7 @@ void Clients::MakeLogCall(Host& host, Call call) {
   const auto then = [this](const Call& ended) { OnEnd(ended); };
   const Position last = last_receipts_[call.group].position;
   const Position any{random.Below(last.instance + 4), random.OneOf({0U, 0U, 1U, 5U})};
-  const Position edge{host.StatusOf(call.group).trimmed_instance + random.Below(2), 0};
+  const Position edge{host.LastInspected(call.group).trimmed_instance + random.Below(2), 0};
   call.position = random.OneOf({Position{}, last, any, edge, page_ends_[call.group]});
   call.max_bytes = random.OneOf<std::size_t>({1, 100, 1 << 20});
   const std::uint64_t choice = random.Below(10);

@@ -75,6 +75,7 @@ class Host {
 
   // Shows the checker the status of every group.
   void Inspect();
+  const GroupStatus& LastInspected(GroupId group) const { return inspected_[group.value()]; }
 
  private:
   // A call under way.

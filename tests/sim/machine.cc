@@ -80,6 +80,7 @@ MachineState MachineState::After(std::string_view value) const {
 Status MachineCore::MaybeFail() const {
   if (!around.world.random().Chance(around.temper.error_chance)) return Status::Ok();
   around.world.Count("fault: state machine error");
+  checker().ExcuseCheckpointFailures();  // One cannot be taken until the instance is executed.
   return {StatusCode::kIoError, "a simulated fault"};
 }
 

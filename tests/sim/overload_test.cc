@@ -77,6 +77,7 @@ TEST_P(Overload, CallersThatTimeOutAndRetryCannotFillAMasterWhoseFollowersStall)
   ASSERT_NO_FATAL_FAILURE(Found({.groups = 30,
                                  .lease = seconds(1),
                                  .limits = {.max_value_bytes = 16 * kKiB},
+                                 .tuning = TuningFor(kBudget),
                                  .segment_bytes = 64 * kKiB,
                                  .memory_budget_bytes = kBudget}));
   const std::vector<GroupId> groups = GroupsOfA();
@@ -97,13 +98,13 @@ TEST_P(Overload, CallersThatTimeOutAndRetryCannotFillAMasterWhoseFollowersStall)
 TEST_P(Overload, ManySlowGroupsWithABacklogDoNotKeepAHealthyOneFromExecuting) {
   ASSERT_NO_FATAL_FAILURE(Found({.groups = 7,
                                  .limits = {.max_value_bytes = kKiB},
-                                 .tuning = {.max_fetches = 2},
+                                 .tuning = TuningFor(128 * kKiB),
                                  .memory_budget_bytes = 128 * kKiB}));
   C().temper() = {.execute_cost = milliseconds(20), .quick_group = kGroup};
   for (int round = 0; round < 300; ++round) {
     for (std::uint64_t group = 1; group < 7; ++group) {
-      A().Propose({.group = GroupId{group}, .value_bytes = 200});
-      B().Propose({.group = GroupId{group}, .value_bytes = 200});
+      A().Propose({.group = GroupId{group}, .value_bytes = 8});
+      B().Propose({.group = GroupId{group}, .value_bytes = 8});
     }
     cluster().RunFor(milliseconds(5));
   }

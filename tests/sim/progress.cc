@@ -11,6 +11,9 @@ namespace {
 // Beyond its budget a log has the segment being written, the next one, and those kept for reuse.
 constexpr std::uint64_t kSpareSegments = 5;
 
+// A manifest lists up to 256 places from which the log can be read.
+constexpr std::uint64_t kManifestBytes = 64 << 10;
+
 // The seconds are for the backoff of a state machine that has failed.
 Duration Patience(const Cluster& cluster) {
   return 40 * cluster.lease() + std::chrono::seconds(10);
@@ -57,7 +60,7 @@ std::string FindLitter(Cluster& cluster, Host& host) {
   const std::size_t checkpoints = names.ok() ? names.value().size() : 0;
   if (checkpoints > config.groups) return Text("it keeps the checkpoints ", Join(names.value()));
   const std::uint64_t saved = host.BytesUnder("data/checkpoints");
-  if (saved > checkpoints * (2 * kSmids * config.state_bytes + 8192)) {
+  if (saved > checkpoints * (2 * kSmids * config.state_bytes + kManifestBytes)) {
     return Text("its checkpoints hold ", saved, " bytes");
   }
   if (!config.HasSnapshots(GroupId{0})) return "";
@@ -65,7 +68,12 @@ std::string FindLitter(Cluster& cluster, Host& host) {
   const std::uint64_t log = host.BytesUnder("data") - saved - host.BytesUnder("data/index");
   const std::uint64_t limit = config.checkpoints.log_budget_bytes + config.disk_reserve_bytes +
                               kSpareSegments * config.segment_bytes;
-  return log <= limit ? "" : Text("its log takes ", log, " bytes, not at most ", limit);
+  if (log <= limit) return "";
+  std::string complaint = Text("its log takes ", log, " bytes, not at most ", limit, ":");
+  for (const std::string& name : host.files().List("data").value()) {
+    complaint += Text(" ", name, "=", host.BytesUnder("data/" + name));
+  }
+  return complaint;
 }
 
 std::uint64_t Activity(Cluster& cluster) {

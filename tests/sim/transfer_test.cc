@@ -281,8 +281,10 @@ TEST_P(Transfer, ABlockThatIsDamagedOnTheSenderIsNeverInstalled) {
 
 TEST_P(Transfer, ABacklogOfTenBudgetsAndASlowMachineKeepBothEndsWithinTheirMemory) {
   constexpr std::size_t kBudget = 256 * kKiB;
-  ASSERT_NO_FATAL_FAILURE(Found(
-      {.groups = 2, .limits = {.max_value_bytes = 8 * kKiB}, .memory_budget_bytes = kBudget}));
+  ASSERT_NO_FATAL_FAILURE(Found({.groups = 2,
+                                 .limits = {.max_value_bytes = 8 * kKiB},
+                                 .tuning = TuningFor(kBudget),
+                                 .memory_budget_bytes = kBudget}));
   C().Stop();
   for (const GroupId group : cluster().groups()) {
     ASSERT_NO_FATAL_FAILURE(Write(A(), 160, group, 8 * kKiB));

@@ -8,9 +8,10 @@ target_link_libraries(synod-echo PRIVATE samples_setup)
 add_executable(synod-election election/main.cc)
 target_link_libraries(synod-election PRIVATE samples_setup)
 
-add_library(samples_kv STATIC kv/commands.cc kv/pipeline.cc kv/record.cc kv/resp.cc kv/store.cc)
+add_library(samples_kv STATIC kv/commands.cc kv/database.cc kv/disk.cc kv/pipeline.cc kv/record.cc
+            kv/resp.cc kv/shard.cc kv/store.cc)
 target_include_directories(samples_kv PUBLIC .)
-target_link_libraries(samples_kv PUBLIC synod::synod)
+target_link_libraries(samples_kv PUBLIC synod::synod leveldb::leveldb)
 
 add_executable(synod-kv kv/main.cc kv/server.cc)
 target_link_libraries(synod-kv PRIVATE samples_kv samples_setup)

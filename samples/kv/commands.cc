@@ -128,6 +128,31 @@ constexpr auto kCommands = std::to_array<Syntax>({
     {"host:", 1, kAny, PlanHttp},
 });
 
+std::string_view NameOf(synod::LogPin pin) {
+  switch (pin) {
+    case synod::LogPin::kCheckpoint:
+      return "checkpoint";
+    case synod::LogPin::kRetention:
+      return "retention";
+    case synod::LogPin::kPaused:
+      return "paused";
+    case synod::LogPin::kPeer:
+      return "peer";
+    case synod::LogPin::kNoSnapshots:
+      return "no_snapshots";
+    case synod::LogPin::kCheckpointFailed:
+      return "checkpoint_failed";
+    default:
+      return "other";
+  }
+}
+
+void DescribeDisk(const synod::NodeStatus& status, std::ostream& text) {
+  text << "# Disk\r\ndisk:" << (status.disk.ok() ? "ok" : synod::ToString(status.disk.code()))
+       << "\r\nlog_bytes:" << status.log_bytes
+       << "\r\npinning_groups:" << status.pinning_groups.size() << "\r\n\r\n";
+}
+
 }  // namespace
 
 Action Interpret(const Request& request, std::uint64_t group_count) {
@@ -141,15 +166,20 @@ Action Interpret(const Request& request, std::uint64_t group_count) {
 }
 
 std::string InfoReply(const synod::PNode& node) {
+  const synod::Result<synod::NodeStatus> node_status = node.GetNodeStatus();
+  if (!node_status.ok()) return Refuse(node_status.status().ToString()).reply;
   std::ostringstream text;
-  text << "# Synod\r\nnode_id:" << node.id() << "\r\ngroups:" << node.group_count()
-       << "\r\n\r\n# Groups\r\n";
+  text << "# Synod\r\nnode_id:" << node.id() << "\r\ngroups:" << node.group_count() << "\r\n\r\n";
+  DescribeDisk(node_status.value(), text);
+  text << "# Groups\r\n";
   for (std::uint64_t group = 0; group < node.group_count(); ++group) {
     const synod::Result<synod::GroupStatus> found = node.GetGroupStatus(synod::GroupId{group});
     if (!found.ok()) return Refuse(found.status().ToString()).reply;
     const synod::GroupStatus& status = found.value();
     text << "group" << group << ":master=" << status.master << ",term=" << status.term
-         << ",chosen=" << status.chosen_instance << ",executed=" << status.executed_instance;
+         << ",chosen=" << status.chosen_instance << ",executed=" << status.executed_instance
+         << ",checkpoint=" << status.checkpoint_instance << ",trimmed=" << status.trimmed_instance
+         << ",pin=" << NameOf(status.pin);
     if (!status.error.ok()) text << ",error=" << synod::ToString(status.error.code());
     text << "\r\n";
   }

@@ -5,14 +5,16 @@
 #include <sys/resource.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 
+#include "kv/database.h"
 #include "kv/server.h"
 #include "kv/store.h"
 #include "setup.h"
 
 DEFINE_string(listen, "127.0.0.1:6379", "Where clients connect. They need no password.");
-DEFINE_uint32(max_clients, 800, "Further clients are refused.");
+DEFINE_uint32(max_clients, 700, "Further clients are refused.");
 DEFINE_uint32(timeout_ms, 10000, "How long a command may take once its turn has come.");
 
 namespace {
@@ -25,9 +27,9 @@ constexpr const char* kUsage =
     "  synod-kv --id=1 --members=1@127.0.0.1:7001,2@127.0.0.1:7002,3@127.0.0.1:7003 \\\n"
     "           --data_dir=data/1 --groups=16 --listen=127.0.0.1:6381";
 
-// Clients must not take the file descriptors that the log and the peers need.
+// Clients must not take the file descriptors that the log, the database and the peers need.
 Status ReserveFiles() {
-  constexpr rlim_t kForTheNode = 200;
+  constexpr rlim_t kForTheNode = 300;
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
@@ -36,6 +38,18 @@ Status ReserveFiles() {
   return {StatusCode::kInvalidArgument,
           "--max_clients plus " + std::to_string(kForTheNode) + " exceeds the limit of " +
               std::to_string(files.rlim_cur) + " open files; lower it or raise `ulimit -n`"};
+}
+
+synod::Result<std::unique_ptr<synod::PNode>> StartNode(synod::Options options) {
+  const auto database = std::make_shared<kv::Database>(options.data_dir + "/kv");
+  std::optional<Status> opened;
+  options.RegisterStateMachine(kv::kStoreSmid, [&](synod::GroupId group) {
+    if (!opened) opened = database->Open();  // Only now has the node claimed the directory.
+    return std::make_unique<kv::Store>(database, group);
+  });
+  auto node = synod::PNode::Start(std::move(options));
+  if (opened && !opened->ok()) return *opened;
+  return node;
 }
 
 Status Run(synod::Options options) {
@@ -49,9 +63,7 @@ Status Run(synod::Options options) {
                                     .timeout = std::chrono::milliseconds(FLAGS_timeout_ms)});
   if (!server.ok()) return server.status();
 
-  options.RegisterStateMachine(kv::kStoreSmid,
-                               [](synod::GroupId) { return std::make_unique<kv::Store>(); });
-  auto node = synod::PNode::Start(std::move(options));
+  auto node = StartNode(std::move(options));
   if (!node.ok()) return node.status();
   server.value()->Serve(*node.value());
   return node.value()->Stop();

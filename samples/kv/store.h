@@ -1,12 +1,14 @@
-// The state machine: one group's keys, in memory.
+// The state machine: one group's keys, on disk.
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <string>
 #include <string_view>
-#include <unordered_map>
+#include <utility>
 #include <vector>
 
+#include "kv/shard.h"
 #include "synod/state_machine.h"
 
 namespace kv {
@@ -19,8 +21,11 @@ inline constexpr std::size_t kMaxValueBytes = std::size_t{16} << 20;
 // An answer to a query ends with the reply that takes it past this size.
 inline constexpr std::size_t kAnswerBytes = std::size_t{1} << 20;
 
-class Store final : public synod::StateMachine {
+class Store final : public synod::OnDiskStateMachine {
  public:
+  Store(std::shared_ptr<Database> database, synod::GroupId group)
+      : shard_(std::move(database), group) {}
+
   // Takes a record of a write and returns the reply for the client. A record that it cannot read is
   // an error, which holds the group back on this node: skipping it would make the replicas differ.
   synod::Result<std::string> Execute(const synod::Command& command) override;
@@ -29,16 +34,20 @@ class Store final : public synod::StateMachine {
   // allows.
   synod::Result<std::string> Query(std::string_view query) const override;
 
-  synod::Result<synod::Snapshot> TakeSnapshot() override;
-  synod::Status Restore(synod::SnapshotReader& in) override;
+  synod::Result<synod::Position> StoredPosition() override { return shard_.LoadPosition(); }
+  synod::Status EndBatch() override { return shard_.Flush(); }
+  synod::Status MakeDurable() override { return shard_.Sync(); }
+  synod::Result<synod::Snapshot> TakeSnapshot() override { return shard_.TakeSnapshot(); }
+  synod::Status Restore(synod::SnapshotReader& in) override { return shard_.Restore(in); }
 
  private:
-  std::string Set(const std::string& key, std::string_view value);
-  std::string Del(const std::vector<std::string_view>& keys);
-  std::string Incr(const std::string& key);
-  std::string Append(const std::string& key, std::string_view suffix);
+  // Each reads all that it needs before it changes anything, because only reading can fail.
+  synod::Result<std::string> Apply(std::string_view bytes);
+  synod::Result<std::string> Del(const std::vector<std::string_view>& keys);
+  synod::Result<std::string> Incr(std::string_view key);
+  synod::Result<std::string> Append(std::string_view key, std::string_view suffix);
 
-  std::unordered_map<std::string, std::string> values_;
+  Shard shard_;
 };
 
 }  // namespace kv

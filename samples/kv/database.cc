@@ -1,0 +1,260 @@
+#include "kv/database.h"
+
+#include <leveldb/db.h>
+#include <leveldb/filter_policy.h>
+#include <leveldb/write_batch.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <mutex>
+#include <system_error>
+
+#include "kv/disk.h"
+
+namespace kv {
+namespace {
+
+using synod::Result;
+using synod::Status;
+using synod::StatusCode;
+
+constexpr const char* kFormatVersion = "1";
+
+// Opening reads the whole write-ahead file, and every group retries on its own.
+constexpr std::chrono::milliseconds kReopenPause{100};
+
+std::string VersionKey() { return {'\0', 'v'}; }
+std::string MarkerPrefix() { return {'\0', 'b'}; }
+std::string MarkerKey(std::uint64_t batch) { return MarkerPrefix() + EncodeNumber(batch); }
+
+Status FromLevelDb(const leveldb::Status& status) {
+  if (status.ok()) return Status::Ok();
+  const std::string text = "LevelDB: " + status.ToString();
+  if (status.IsCorruption()) return {StatusCode::kCorruption, text};
+  const bool full = text.ends_with(std::generic_category().message(ENOSPC));
+  return {full ? StatusCode::kNoSpace : StatusCode::kIoError, text};
+}
+
+leveldb::ReadOptions Verified(bool fill_cache) {
+  leveldb::ReadOptions options;
+  options.verify_checksums = true;
+  options.fill_cache = fill_cache;
+  return options;
+}
+
+leveldb::WriteOptions Synced() {
+  leveldb::WriteOptions options;
+  options.sync = true;
+  return options;
+}
+
+Status CheckVersion(leveldb::DB& db) {
+  std::string version;
+  const leveldb::Status found = db.Get(Verified(false), VersionKey(), &version);
+  if (found.IsNotFound()) {
+    return {StatusCode::kCorruption, "it has no format version, so it is damaged or not ours"};
+  }
+  if (!found.ok() || version == kFormatVersion) return FromLevelDb(found);
+  return {StatusCode::kUnsupported,
+          "it has format version " + version.substr(0, 20) + ", which needs a newer synod-kv"};
+}
+
+Result<std::uint64_t> FindLastBatch(leveldb::DB& db) {
+  const std::string prefix = MarkerPrefix();
+  std::vector<std::uint64_t> markers;
+  const std::unique_ptr<leveldb::Iterator> row(db.NewIterator(Verified(false)));
+  for (row->Seek(prefix); row->Valid() && row->key().starts_with(prefix); row->Next()) {
+    markers.push_back(DecodeNumber(row->key().ToString().substr(prefix.size())));
+  }
+  if (!row->status().ok()) return FromLevelDb(row->status());
+  if (markers.size() == 1) return markers.front();
+  if (markers.empty()) return Status(StatusCode::kCorruption, "it has no batch marker");
+  return Status(StatusCode::kCorruption,
+                "it has lost batch " + std::to_string(markers.front() + 1) +
+                    " but kept later ones, so its positions vouch for data that is missing");
+}
+
+}  // namespace
+
+// One opening. Its members end in reverse order, each before those that it uses.
+struct Database::Handle {
+  Handle(Disk& disk, const std::string& directory) : path(directory), env(disk, directory) {}
+
+  Status Open(bool create) {
+    leveldb::Options options;
+    options.env = &env;
+    options.create_if_missing = create;  // With CURRENT missing, it would delete the tables.
+    options.paranoid_checks = true;
+    options.filter_policy = filter.get();
+    options.write_buffer_size = std::size_t{8} << 20;
+    options.max_file_size = std::size_t{16} << 20;
+    options.max_open_files = 74;  // The least that LevelDB takes: 64 tables.
+    leveldb::DB* opened = nullptr;
+    const leveldb::Status status = leveldb::DB::Open(options, path, &opened);
+    db.reset(opened);
+    return FromLevelDb(status.ok() ? env.failure() : status);
+  }
+
+  const std::string path;
+  DurableEnv env;
+  const std::unique_ptr<const leveldb::FilterPolicy> filter{leveldb::NewBloomFilterPolicy(10)};
+  std::unique_ptr<leveldb::DB> db;
+  std::map<const Cursor*, std::unique_ptr<leveldb::Iterator>> iterators;
+};
+
+Database::Cursor::Cursor(std::shared_ptr<Database> database, std::string first, std::string end)
+    : database_(std::move(database)), first_(std::move(first)), end_(std::move(end)) {}
+
+Database::Cursor::~Cursor() {
+  const std::lock_guard lock(database_->mutex_);
+  if (database_->handle_) database_->handle_->iterators.erase(this);
+}
+
+Result<Rows> Database::Cursor::Next(std::size_t bytes) {
+  const std::shared_lock lock(database_->mutex_);
+  const Handle* handle = database_->handle_.get();
+  if (handle == nullptr || !handle->iterators.contains(this)) {
+    return Status(StatusCode::kIoError, "the database was reopened during a scan");
+  }
+  leveldb::Iterator& row = *handle->iterators.at(this);
+  if (first_) row.Seek(*first_);
+  first_.reset();
+  Rows rows;
+  for (std::size_t taken = 0; taken < bytes && row.Valid() && row.key().compare(end_) < 0;) {
+    rows.emplace_back(row.key().ToString(), row.value().ToString());
+    taken += sizeof(Rows::value_type) + row.key().size() + row.value().size();
+    row.Next();
+  }
+  if (!row.status().ok()) return FromLevelDb(row.status());  // It skips a damaged block.
+  return rows;
+}
+
+Database::Database(std::string path, std::shared_ptr<Disk> disk)
+    : path_(std::move(path)), disk_(disk ? std::move(disk) : std::make_shared<Disk>()) {}
+
+Database::~Database() = default;
+
+Status Database::Open() {
+  const std::lock_guard lock(mutex_);
+  return EnsureWritable();
+}
+
+Result<std::optional<std::string>> Database::Get(const std::string& key) {
+  std::shared_lock lock(mutex_);
+  while (!handle_) {
+    lock.unlock();
+    if (Status opened = Open(); !opened.ok()) return opened;
+    lock.lock();
+  }
+  std::string value;
+  const leveldb::Status status = handle_->db->Get(Verified(true), key, &value);
+  if (status.IsNotFound()) return std::nullopt;
+  if (!status.ok()) return FromLevelDb(status);
+  return value;
+}
+
+Result<std::unique_ptr<Database::Cursor>> Database::Scan(std::string first, std::string end) {
+  auto cursor = std::make_unique<Cursor>(shared_from_this(), std::move(first), std::move(end));
+  const std::lock_guard lock(mutex_);
+  if (Status opened = EnsureWritable(); !opened.ok()) return opened;
+  handle_->iterators[cursor.get()].reset(handle_->db->NewIterator(Verified(false)));
+  return cursor;
+}
+
+Result<std::uint64_t> Database::Write(const Changes& changes) {
+  leveldb::WriteBatch batch;
+  for (const auto& [key, value] : changes) value ? batch.Put(key, *value) : batch.Delete(key);
+
+  const std::lock_guard lock(mutex_);
+  if (Status opened = EnsureWritable(); !opened.ok()) return opened;
+  batch.Delete(MarkerKey(last_batch_));
+  batch.Put(MarkerKey(last_batch_ + 1), "");
+  const leveldb::Status written = handle_->db->Write({}, &batch);
+  writable_ = written.ok();
+  if (!written.ok()) return FromLevelDb(written);
+  return ++last_batch_;
+}
+
+Status Database::Sync(std::uint64_t batch) {
+  const std::lock_guard lock(mutex_);
+  if (batch <= synced_batch_) return Status::Ok();
+  if (Status opened = EnsureWritable(); !opened.ok()) return opened;
+  leveldb::WriteBatch nothing;
+  const leveldb::Status synced = handle_->db->Write(Synced(), &nothing);
+  writable_ = synced.ok();
+  if (synced.ok()) synced_batch_ = last_batch_;
+  return FromLevelDb(synced);
+}
+
+// After a failure LevelDB either refuses writes for good, or takes them and loses them.
+Status Database::EnsureWritable() {
+  if (writable_) return Status::Ok();
+  if (std::chrono::steady_clock::now() < next_attempt_) return open_failure_;
+  const Status opened = Reopen();
+  writable_ = opened.ok();
+  if (opened.ok()) return Status::Ok();
+  handle_.reset();
+  next_attempt_ = std::chrono::steady_clock::now() + kReopenPause;
+  open_failure_ = {opened.code(), "cannot open " + path_ + ": " + opened.message()};
+  return open_failure_;
+}
+
+Status Database::Reopen() {
+  handle_.reset();
+  if (Status created = CreateIfMissing(); !created.ok()) return created;
+  if (!disk_->FileExists(path_ + "/CURRENT")) {
+    return {StatusCode::kCorruption, "its file CURRENT is missing"};
+  }
+  const std::string parent = path_ + "/..";
+  if (Status synced = FromLevelDb(disk_->SyncDirectory(parent)); !synced.ok()) return synced;
+
+  handle_ = std::make_unique<Handle>(*disk_, path_);
+  if (Status opened = handle_->Open(/*create=*/false); !opened.ok()) return opened;
+  if (Status known = CheckVersion(*handle_->db); !known.ok()) return known;
+  const Result<std::uint64_t> last = FindLastBatch(*handle_->db);
+  if (!last.ok()) return last.status();
+  if (last.value() < last_batch_) {
+    return {StatusCode::kCorruption,
+            "it has lost its latest batches; restart the node to execute them again"};
+  }
+  last_batch_ = synced_batch_ = last.value();  // Opening has copied them all into synced tables.
+  return Status::Ok();
+}
+
+// It is built under another name, so that whatever is found at path_ was once complete.
+Status Database::CreateIfMissing() {
+  std::error_code error;
+  const bool empty = std::filesystem::is_empty(path_, error);
+  if (error && error != std::errc::no_such_file_or_directory) {
+    return {StatusCode::kIoError, error.message()};
+  }
+  if (!error && !empty) return Status::Ok();
+
+  const std::string draft = path_ + ".new";
+  std::filesystem::remove_all(draft, error);
+  if (error) return {StatusCode::kIoError, draft + ": " + error.message()};
+  {
+    Handle handle(*disk_, draft);
+    if (Status opened = handle.Open(/*create=*/true); !opened.ok()) return opened;
+    leveldb::WriteBatch batch;
+    batch.Put(VersionKey(), kFormatVersion);
+    batch.Put(MarkerKey(0), "");
+    const leveldb::Status written = handle.db->Write(Synced(), &batch);
+    if (!written.ok()) return FromLevelDb(written);
+  }
+  return FromLevelDb(disk_->RenameFile(draft, path_));
+}
+
+std::string EncodeNumber(std::uint64_t number) {
+  std::string bytes;
+  for (std::size_t i = kNumberBytes; i-- > 0;) bytes += static_cast<char>(number >> (8 * i));
+  return bytes;
+}
+
+std::uint64_t DecodeNumber(std::string_view bytes) {
+  std::uint64_t number = 0;
+  for (const char byte : bytes) number = number << 8 | static_cast<unsigned char>(byte);
+  return number;
+}
+
+}  // namespace kv

@@ -1,0 +1,95 @@
+// The one LevelDB that holds all of a node's groups. Its own keys start with a zero byte:
+//
+//   0 'v'                      the format version, in decimal
+//   0 'b' number (8 bytes)     the marker of the last batch
+//
+// Each batch adds its marker and removes that of the batch before. LevelDB can lose batches without
+// a word, and one lost from the middle leaves a second marker behind.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <shared_mutex>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "synod/status.h"
+
+namespace kv {
+
+class Disk;
+
+using Changes = std::map<std::string, std::optional<std::string>>;  // No value removes the key.
+using Rows = std::vector<std::pair<std::string, std::string>>;
+
+// Thread-safe. After a failed write it opens LevelDB anew, and until that succeeds every call
+// fails. It must be owned by a shared_ptr.
+class Database : public std::enable_shared_from_this<Database> {
+ public:
+  // A range of keys as it was when the cursor was made. One thread at a time.
+  class Cursor {
+   public:
+    Cursor(std::shared_ptr<Database> database, std::string first, std::string end);
+    Cursor(const Cursor&) = delete;
+    Cursor& operator=(const Cursor&) = delete;
+    ~Cursor();
+
+    // Ends with the row that reaches `bytes`. Empty at the end. Fails after a reopening.
+    synod::Result<Rows> Next(std::size_t bytes);
+
+   private:
+    friend class Database;
+
+    const std::shared_ptr<Database> database_;
+    std::optional<std::string> first_;  // Until the first read.
+    const std::string end_;
+  };
+
+  // Touches no file. Null stands for the real disk.
+  explicit Database(std::string path, std::shared_ptr<Disk> disk = nullptr);
+  ~Database();
+
+  // Creates it if `path` is missing or empty. Refuses one that is damaged or of a later format.
+  synod::Status Open();
+
+  synod::Result<std::optional<std::string>> Get(const std::string& key);
+  synod::Result<std::unique_ptr<Cursor>> Scan(std::string first, std::string end);
+
+  // Atomic and not synced. Returns the batch's number. A batch that failed may have been stored.
+  synod::Result<std::uint64_t> Write(const Changes& changes);
+
+  // Makes this batch and all before it survive a power cut.
+  synod::Status Sync(std::uint64_t batch);
+
+ private:
+  struct Handle;
+
+  // These need the exclusive lock.
+  synod::Status EnsureWritable();
+  synod::Status Reopen();
+  synod::Status CreateIfMissing();
+
+  const std::string path_;
+  const std::shared_ptr<Disk> disk_;
+
+  std::shared_mutex mutex_;
+  std::unique_ptr<Handle> handle_;  // Null while it cannot be opened.
+  bool writable_ = false;
+  std::uint64_t last_batch_ = 0;
+  std::uint64_t synced_batch_ = 0;
+  synod::Status open_failure_;
+  std::chrono::steady_clock::time_point next_attempt_;
+};
+
+// Numbers in keys and values are 8 bytes, big-endian, so that they sort.
+inline constexpr std::size_t kNumberBytes = 8;
+std::string EncodeNumber(std::uint64_t number);
+std::uint64_t DecodeNumber(std::string_view bytes);
+
+}  // namespace kv

@@ -1,0 +1,164 @@
+#include "kv/shard.h"
+
+#include <utility>
+
+#include "kv/record.h"
+
+namespace kv {
+namespace {
+
+using synod::Result;
+using synod::Status;
+using synod::StatusCode;
+
+constexpr std::string_view kSnapshotPart = "entries";
+
+// Above a full batch with the longest key and the longest value after it.
+constexpr std::uint64_t kMaxChunkBytes = std::uint64_t{64} << 20;
+
+Status BadSnapshot(const std::string& why) {
+  return {StatusCode::kCorruption, "the snapshot " + why};
+}
+
+Status WriteChunks(Database::Cursor& cursor, std::size_t prefix_bytes, synod::SnapshotWriter& out) {
+  while (true) {
+    const Result<Rows> rows = cursor.Next(Shard::kBatchBytes);
+    if (!rows.ok()) return rows.status();
+    Record entries{Kind::kEntries, {}};
+    for (const auto& [key, value] : rows.value()) {
+      entries.fields.push_back(std::string_view(key).substr(prefix_bytes));
+      entries.fields.emplace_back(value);
+    }
+    const std::string chunk = Encode(entries);
+    Status written = out.Append(kSnapshotPart, EncodeNumber(chunk.size()) + chunk);
+    if (!written.ok() || rows.value().empty()) return written;
+  }
+}
+
+Result<std::string> ReadExactly(synod::SnapshotReader& in, std::uint64_t& offset,
+                                std::size_t size) {
+  Result<std::string> bytes = in.Read(kSnapshotPart, offset, size);
+  if (bytes.ok() && bytes.value().size() != size) return BadSnapshot("is cut short");
+  offset += size;
+  return bytes;
+}
+
+Result<std::string> ReadChunk(synod::SnapshotReader& in, std::uint64_t& offset) {
+  const Result<std::string> length = ReadExactly(in, offset, kNumberBytes);
+  if (!length.ok()) return length.status();
+  const std::uint64_t size = DecodeNumber(length.value());
+  if (size > kMaxChunkBytes) return BadSnapshot("has a chunk that is too long");
+  return ReadExactly(in, offset, size);
+}
+
+}  // namespace
+
+Shard::Shard(std::shared_ptr<Database> database, synod::GroupId group)
+    : database_(std::move(database)),
+      data_prefix_('g' + EncodeNumber(group.value()) + 'd'),
+      position_key_('g' + EncodeNumber(group.value()) + 'p') {}
+
+Result<synod::Position> Shard::LoadPosition() {
+  const Result<std::optional<std::string>> stored = database_->Get(position_key_);
+  if (!stored.ok()) return stored.status();
+  if (!stored.value()) return synod::Position{};
+  const std::string_view bytes = *stored.value();
+  restoring_ = bytes.empty();
+  if (restoring_) return synod::Position{};
+  if (bytes.size() != 2 * kNumberBytes) {
+    return Status(StatusCode::kCorruption, "the stored position has the wrong length");
+  }
+  return synod::Position{DecodeNumber(bytes.substr(0, kNumberBytes)),
+                         static_cast<std::uint32_t>(DecodeNumber(bytes.substr(kNumberBytes)))};
+}
+
+Status Shard::CheckWhole() const {
+  if (!restoring_) return Status::Ok();
+  return {StatusCode::kStateMachineError, "this group's keys are only partly restored"};
+}
+
+Result<std::optional<std::string>> Shard::Get(std::string_view key) const {
+  const std::string stored_key = data_prefix_ + std::string(key);
+  const auto found = unwritten_.find(stored_key);
+  if (found != unwritten_.end()) return found->second;
+  return database_->Get(stored_key);
+}
+
+void Shard::Set(std::string_view key, std::optional<std::string> value) {
+  const auto [entry, added] = unwritten_.try_emplace(data_prefix_ + std::string(key));
+  if (added) unwritten_bytes_ += sizeof(Changes::value_type) + entry->first.size();
+  if (entry->second) unwritten_bytes_ -= entry->second->size();
+  if (value) unwritten_bytes_ += value->size();
+  entry->second = std::move(value);
+}
+
+void Shard::SetPosition(synod::Position position) {
+  unwritten_[position_key_] = EncodeNumber(position.instance) + EncodeNumber(position.index);
+}
+
+// The changes are whole values, so writing them twice does no harm.
+Status Shard::Flush() {
+  if (unwritten_.empty()) return Status::Ok();
+  const Result<std::uint64_t> batch = database_->Write(unwritten_);
+  if (!batch.ok()) return batch.status();
+  last_batch_ = batch.value();
+  unwritten_.clear();
+  unwritten_bytes_ = 0;
+  return Status::Ok();
+}
+
+Status Shard::Sync() {
+  if (Status flushed = Flush(); !flushed.ok()) return flushed;
+  return database_->Sync(last_batch_);
+}
+
+Result<synod::Snapshot> Shard::TakeSnapshot() {
+  if (Status whole = CheckWhole(); !whole.ok()) return whole;
+  if (Status flushed = Flush(); !flushed.ok()) return flushed;
+  auto cursor = database_->Scan(data_prefix_, position_key_);
+  if (!cursor.ok()) return cursor.status();
+  return synod::Snapshot([cursor = std::move(cursor).value(),
+                          prefix_bytes = data_prefix_.size()](synod::SnapshotWriter& out) {
+    return WriteChunks(*cursor, prefix_bytes, out);
+  });
+}
+
+Status Shard::Restore(synod::SnapshotReader& in) {
+  restoring_ = true;
+  unwritten_ = {{position_key_, std::string()}};
+  unwritten_bytes_ = 0;
+  if (Status marked = Flush(); !marked.ok()) return marked;
+  if (Status removed = RemoveAll(); !removed.ok()) return removed;
+  if (Status loaded = Load(in); !loaded.ok()) return loaded;
+  SetPosition(in.position());
+  Status finished = Flush();
+  restoring_ = !finished.ok();
+  return finished;
+}
+
+Status Shard::RemoveAll() {
+  const auto cursor = database_->Scan(data_prefix_, position_key_);
+  if (!cursor.ok()) return cursor.status();
+  while (true) {
+    const Result<Rows> rows = cursor.value()->Next(kBatchBytes);
+    if (!rows.ok() || rows.value().empty()) return rows.status();
+    for (const auto& row : rows.value()) unwritten_[row.first] = std::nullopt;
+    if (Status flushed = Flush(); !flushed.ok()) return flushed;
+  }
+}
+
+Status Shard::Load(synod::SnapshotReader& in) {
+  for (std::uint64_t offset = 0;;) {
+    const Result<std::string> chunk = ReadChunk(in, offset);
+    if (!chunk.ok()) return chunk.status();
+    const Result<Record> record = Decode(chunk.value());
+    if (!record.ok()) return record.status();
+    const auto& [kind, fields] = record.value();
+    if (kind != Kind::kEntries || fields.size() % 2 != 0) return BadSnapshot("holds no entries");
+    if (fields.empty()) return Status::Ok();
+    for (std::size_t i = 0; i < fields.size(); i += 2) Set(fields[i], std::string(fields[i + 1]));
+    if (Status flushed = Flush(); !flushed.ok()) return flushed;
+  }
+}
+
+}  // namespace kv

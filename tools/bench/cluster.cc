@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <set>
 #include <stdexcept>
 #include <string>
@@ -20,11 +21,6 @@ using nlohmann::json;
 constexpr std::chrono::seconds kPatience{90};
 constexpr std::chrono::milliseconds kSettle{250};
 
-json Ask(Child& node, const std::string& verb) {
-  node.Send(json{{"do", verb}}.dump());
-  return json::parse(node.Receive(kPatience));
-}
-
 }  // namespace
 
 Cluster::Port::Port() : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
@@ -40,20 +36,30 @@ Cluster::Port::Port() : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) 
 
 Cluster::Port::~Port() { close(socket_); }
 
-Cluster::Cluster(const std::filesystem::path& parent, std::uint64_t groups)
-    : groups_(groups), directory_(parent) {
-  synod::Options options;
-  options.group_count = groups;
+Cluster::Cluster(const std::filesystem::path& parent, std::uint64_t groups, MachineKind machine,
+                 synod::Options options)
+    : machine_(machine), options_(std::move(options)), directory_(parent) {
+  options_.group_count = groups;
   for (const Port& port : ports_) {
-    options.members.push_back(
-        {synod::NodeId{options.members.size() + 1}, "127.0.0.1:" + std::to_string(port.number())});
+    options_.members.push_back(
+        {synod::NodeId{options_.members.size() + 1}, "127.0.0.1:" + std::to_string(port.number())});
   }
-  for (const synod::Member& member : options.members) {
-    const std::string id = std::to_string(member.id.value());
-    options.node_id = member.id;
-    options.data_dir = directory_.path() / id;
-    nodes_.push_back(std::make_unique<Child>("node " + id, [&] { RunReplica(options); }));
-  }
+  for (std::size_t node = 0; node < kNodes; ++node) Start(node);
+}
+
+void Cluster::Start(std::size_t node) {
+  const std::string id = std::to_string(node + 1);
+  options_.node_id = synod::NodeId{node + 1};
+  options_.data_dir = directory_.path() / id;
+  nodes_.at(node) = std::make_unique<Child>("node " + id, [&] { RunReplica(options_, machine_); });
+}
+
+json Cluster::Ask(std::size_t node, const std::string& verb) { return Ask(node, verb, json()); }
+
+json Cluster::Ask(std::size_t node, const std::string& verb, json arguments) {
+  arguments["do"] = verb;
+  nodes_.at(node)->Send(arguments.dump());
+  return json::parse(nodes_.at(node)->Receive(kLongestWait + kPatience));
 }
 
 Cluster::Masters Cluster::AwaitMasters() {
@@ -61,11 +67,11 @@ Cluster::Masters Cluster::AwaitMasters() {
   for (Masters before; std::chrono::steady_clock::now() < deadline;) {
     Masters now;
     std::set<std::uint64_t> led;
-    for (const auto& node : nodes_) {
-      now.push_back(Ask(*node, "list_led").get<std::vector<std::uint64_t>>());
+    for (std::size_t node = 0; node < kNodes; ++node) {
+      now.push_back(Ask(node, "list_led").get<std::vector<std::uint64_t>>());
       led.insert(now.back().begin(), now.back().end());
     }
-    if (led.size() == groups_ && now == before) return now;
+    if (led.size() == options_.group_count && now == before) return now;
     before = std::move(now);
     std::this_thread::sleep_for(kSettle);
   }
@@ -85,12 +91,22 @@ Tally Cluster::Run(const std::vector<Load>& loads) {
   return total;
 }
 
-void Cluster::Verify(const Ledgers& acknowledged) {
-  for (const auto& node : nodes_) {
-    const std::string difference =
-        Compare(acknowledged, Ask(*node, "list_executed").get<Ledgers>());
-    if (!difference.empty()) throw std::runtime_error(node->name() + " differs: " + difference);
+std::vector<std::vector<Audit>> Cluster::Verify(const Ledgers& acknowledged) {
+  std::vector<std::vector<Audit>> audits;
+  for (std::size_t node = 0; node < kNodes; ++node) {
+    audits.push_back(Ask(node, "audit").get<std::vector<Audit>>());
+    Ledgers executed;
+    for (const Audit& audit : audits.back()) executed.emplace(executed.size(), audit.ledger);
+    std::string difference = Compare(acknowledged, executed);
+    if (difference.empty() && !std::ranges::equal(audits.front(), audits.back(), {},
+                                                  &Audit::state_hash, &Audit::state_hash)) {
+      difference = "its files are not those of node 1";
+    }
+    if (!difference.empty()) {
+      throw std::runtime_error(nodes_[node]->name() + " differs: " + difference);
+    }
   }
+  return audits;
 }
 
 }  // namespace bench

@@ -139,16 +139,87 @@ class AsyncLoad {
   std::string failure_;
 };
 
-}  // namespace
+class StreamLoad {
+ public:
+  StreamLoad(synod::PNode& node, const Stream& stream)
+      : node_(node),
+        stream_(stream),
+        window_(std::min(kWindowValues, 1 + kWindowBytes / stream.value_bytes)),
+        proposed_(node.id(), 0, RandomBytes(stream.value_bytes)),
+        completed_(proposed_) {}
 
-Tally RunLoad(synod::PNode& node, const Load& load) {
+  Tally Run(const std::stop_token& stop) {
+    const Clock::time_point start = Clock::now();
+    std::uint64_t sent = 0;
+    while (!stop.stop_requested() && !failed_ && (stream_.count == 0 || sent < stream_.count)) {
+      const std::uint64_t due = Due(Clock::now() - start);
+      if (sent >= due) std::this_thread::sleep_for(kTick);
+      for (; sent < due; ++sent) {
+        node_.ProposeAsync(synod::GroupId{0}, kLedgerSmid, proposed_.Next(),
+                           [this](const auto& receipt) { Complete(receipt); });
+      }
+    }
+    while (ended_ < sent) std::this_thread::sleep_for(kTick);
+    return {{{0, acknowledged_}}, {}, failure_};
+  }
+
+ private:
+  static constexpr std::size_t kWindowValues = 16384;
+  static constexpr std::size_t kWindowBytes = std::size_t{4} << 20;
+  static constexpr std::chrono::microseconds kTick{500};
+
+  // How many values should have been proposed by now.
+  std::uint64_t Due(std::chrono::duration<double> elapsed) const {
+    std::uint64_t due = ended_ + window_;
+    if (stream_.count > 0) due = std::min(due, stream_.count);
+    if (stream_.per_second == 0) return due;
+    return std::min(due, 1 + static_cast<std::uint64_t>(elapsed.count() * stream_.per_second));
+  }
+
+  void Complete(const synod::Result<synod::Receipt>& receipt) {
+    if (receipt.ok()) {
+      acknowledged_.Add(receipt.value().position, completed_.Next());
+    } else if (!failed_.exchange(true)) {
+      failure_ = receipt.status().ToString();
+    }
+    ++ended_;  // Last, because Run may then return.
+  }
+
+  synod::PNode& node_;
+  const Stream stream_;
+  const std::size_t window_;
+  Values proposed_;
+
+  // Successes call back one after another and in order, so these two need no lock.
+  Values completed_;
+  Ledger acknowledged_;
+
+  std::atomic<std::uint64_t> ended_ = 0;
+  std::atomic<bool> failed_ = false;
+  std::string failure_;
+};
+
+template <typename Run>
+Tally Timed(Run run) {
   const auto now = [] { return std::chrono::nanoseconds(Clock::now().time_since_epoch()).count(); };
   const std::int64_t began = now();
-  Tally tally = load.blocking ? RunBlocking(node, load)
-                              : AsyncLoad(node, load).Run(std::chrono::seconds(load.seconds));
+  Tally tally = run();
   tally.began = began;
   tally.ended = now();
   return tally;
+}
+
+}  // namespace
+
+Tally RunLoad(synod::PNode& node, const Load& load) {
+  return Timed([&] {
+    return load.blocking ? RunBlocking(node, load)
+                         : AsyncLoad(node, load).Run(std::chrono::seconds(load.seconds));
+  });
+}
+
+Tally RunStream(synod::PNode& node, const Stream& stream, const std::stop_token& stop) {
+  return Timed([&] { return StreamLoad(node, stream).Run(stop); });
 }
 
 }  // namespace bench

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,13 @@ struct Load {
   bool blocking = true;
   std::size_t value_bytes = 0;
   int seconds = 0;
+};
+
+// Values for group 0, from one caller that does not wait for each.
+struct Stream {
+  std::size_t value_bytes = 0;
+  std::uint64_t count = 0;  // Zero for no end.
+  double per_second = 0;    // Zero for as many as it takes.
 };
 
 struct Tally {
@@ -44,5 +52,9 @@ struct Tally {
 
 // Proposes for `load.seconds`, then waits for what is in flight.
 Tally RunLoad(synod::PNode& node, const Load& load);
+
+// Proposes until the count is reached, a proposal fails or it is stopped, then waits likewise.
+// It times no value.
+Tally RunStream(synod::PNode& node, const Stream& stream, const std::stop_token& stop);
 
 }  // namespace bench

@@ -6,6 +6,7 @@
 #include <cctype>
 #include <cstdlib>
 #include <iostream>
+#include <nlohmann/json.hpp>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -13,10 +14,16 @@
 
 #include "bench/process.h"
 #include "bench/report.h"
+#include "bench/scenarios.h"
 #include "bench/throughput.h"
 #include "synod/plugins/flags.h"
 
 DEFINE_string(workloads, "single,threads,sharded,pipelined,large", "Which workloads to run.");
+DEFINE_string(scenarios, "",
+              "Which of restart, transfer and catchup to run. Workloads then run only if named.");
+DEFINE_string(restart_log, "256MB", "The usual amount of values written before a restart.");
+DEFINE_string(transfer_state, "2GB", "The size of the state to transfer.");
+DEFINE_int32(down_seconds, 30, "How long a node is down before it catches up.");
 DEFINE_int32(seconds, 3, "The length of each run.");
 DEFINE_int32(runs, 3, "Runs of each workload, and as many of the ceiling. Figures are medians.");
 DEFINE_string(dir, ".", "A directory on the disk to measure. What is written there is removed.");
@@ -29,23 +36,37 @@ constexpr const char* kUsage =
     "Measures three Synod processes on loopback, in turn with synod-ceiling: the most that this\n"
     "machine allows. Fails if a replica did not execute exactly what was acknowledged.";
 
-std::vector<Workload> ChooseWorkloads(std::string list) {
+bool Given(const char* flag) { return !gflags::GetCommandLineFlagInfoOrDie(flag).is_default; }
+
+// `kind` is "workload" or "scenario".
+template <typename T, std::size_t kCount>
+std::vector<T> Choose(const std::string& kind, std::string list, const std::array<T, kCount>& all) {
   for (char& c : list) {
     c = c == ',' ? ' ' : static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   }
-  std::string known;
-  for (const Workload& workload : kWorkloads) known.append(" ").append(workload.name);
-  std::vector<Workload> chosen;
+  std::string known = "; choose among:";
+  for (const T& each : all) known.append(" ").append(each.name);
+  std::vector<T> chosen;
   std::istringstream names(list);
   for (std::string name; names >> name;) {
-    const auto* found = std::ranges::find(kWorkloads, name, &Workload::name);
-    if (found == kWorkloads.end()) {
-      throw std::runtime_error(("unknown workload '" + name + "'; choose among:").append(known));
+    const auto* found = std::ranges::find(all, name, &T::name);
+    if (found == all.end()) {
+      throw std::runtime_error(("unknown " + kind + " '").append(name).append("'").append(known));
     }
     chosen.push_back(*found);
   }
-  if (chosen.empty()) throw std::runtime_error("--workloads is empty; choose among:" + known);
+  if (chosen.empty()) throw std::runtime_error("--" + kind + "s is empty" + known);
   return chosen;
+}
+
+std::uint64_t Size(const std::string& flag, const std::string& text) {
+  constexpr std::uint64_t kMost = std::uint64_t{1} << 40;
+  const synod::Result<std::uint64_t> bytes = synod::ParseSize(text);
+  if (!bytes.ok()) throw std::runtime_error(flag + ": " + bytes.status().message());
+  if (bytes.value() < 1000 || bytes.value() > kMost) {
+    throw std::runtime_error(flag + " must be from 1KB to 1TiB");
+  }
+  return bytes.value();
 }
 
 void Run(int argc, char** argv) {
@@ -53,14 +74,31 @@ void Run(int argc, char** argv) {
   if (!parsed.ok()) throw std::runtime_error(parsed.message());
   if (FLAGS_seconds < 1) throw std::runtime_error("--seconds must be at least 1");
   if (FLAGS_runs < 1) throw std::runtime_error("--runs must be at least 1");
+  if (FLAGS_down_seconds < 1) throw std::runtime_error("--down_seconds must be at least 1");
   const Settings settings{FLAGS_dir, FLAGS_seconds, FLAGS_runs};
+  const ScenarioSettings sizes{FLAGS_dir, Size("--restart_log", FLAGS_restart_log),
+                               Size("--transfer_state", FLAGS_transfer_state), FLAGS_seconds,
+                               FLAGS_down_seconds};
+  std::vector<Scenario> scenarios;
+  if (Given("scenarios")) scenarios = Choose("scenario", FLAGS_scenarios, kScenarios);
+  std::vector<Workload> workloads;
+  if (Given("workloads") || scenarios.empty()) {
+    workloads = Choose("workload", FLAGS_workloads, kWorkloads);
+  }
 
   CatchInterrupts();
   std::vector<Comparison> comparisons;
-  for (const Workload& workload : ChooseWorkloads(FLAGS_workloads)) {
+  comparisons.reserve(workloads.size());
+  for (const Workload& workload : workloads) {
     comparisons.push_back(CompareThroughput(workload, settings));
   }
-  std::cout << (FLAGS_json ? FormatJson(comparisons, settings) : FormatTable(comparisons));
+  std::string tables = FormatTable(comparisons);
+  nlohmann::json figures;
+  for (const Scenario& scenario : scenarios) {
+    if (!tables.empty()) tables += '\n';
+    tables += scenario.measure(sizes, figures[std::string(scenario.name)]);
+  }
+  std::cout << (FLAGS_json ? FormatJson(comparisons, settings, figures) : tables);
 }
 
 }  // namespace

@@ -4,12 +4,16 @@
 #include <nlohmann/json.hpp>
 
 #include "bench/load.h"
+#include "bench/replica.h"
 
 namespace bench {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ledger, count, digest)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Histogram, counts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, groups, callers, blocking, value_bytes, seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stream, value_bytes, count, per_second)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Audit, ledger, state_bytes, state_hash, executed, restores)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Startup, start_seconds, total_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tally, acknowledged, latencies, failure, began, ended)
 
 }  // namespace bench

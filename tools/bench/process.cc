@@ -48,6 +48,14 @@ void CatchInterrupts() {
   for (const int interrupt : kInterrupts) std::signal(interrupt, [](int) { interrupted = 1; });
 }
 
+void Pause(std::chrono::seconds duration) {
+  const auto end = std::chrono::steady_clock::now() + duration;
+  while (std::chrono::steady_clock::now() < end) {
+    if (interrupted != 0) throw std::runtime_error("interrupted");
+    poll(nullptr, 0, 10);
+  }
+}
+
 Child::Child(std::string name, const std::function<void()>& body) : name_(std::move(name)) {
   std::array<int, 2> ends{};
   Require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0, "socketpair");

@@ -12,6 +12,9 @@ namespace bench {
 // Makes SIGINT, SIGTERM and SIGHUP fail the next Receive, so that destructors clean up.
 void CatchInterrupts();
 
+// Sleeps, and fails as Receive does if it is interrupted.
+void Pause(std::chrono::seconds duration);
+
 class Child {
  public:
   // Forks, so this process must have one thread. In the child, `body` has its standard input and

@@ -1,74 +1,153 @@
 #include "bench/replica.h"
 
+#include <fstream>
 #include <iostream>
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <thread>
 
 #include "bench/messages.h"
+#include "bench/process.h"
 
 namespace bench {
 namespace {
 
-constexpr std::chrono::seconds kCatchUp{60};
+using Clock = std::chrono::steady_clock;
+using nlohmann::json;
 
-class LedgerMachine final : public synod::StateMachine {
- public:
-  synod::Result<std::string> Execute(const synod::Command& command) override {
-    // The digest ties values to positions. This ties positions to the order of execution.
-    if (command.position <= last_) throw std::logic_error("a value was executed out of order");
-    last_ = command.position;
-    ledger_.Add(command.position, command.value);
-    return std::string();
+constexpr synod::GroupId kFirstGroup{0};
+
+double SecondsSince(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+std::uint64_t PeakBytes() {
+  std::ifstream status("/proc/self/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with("VmHWM:")) return std::stoull(line.substr(line.find(':') + 1)) << 10;
   }
+  throw std::runtime_error("/proc/self/status has no VmHWM");
+}
 
-  Ledger ledger() const { return ledger_; }
+void ResetPeak() {
+  Require(static_cast<bool>(std::ofstream("/proc/self/clear_refs") << '5' << std::flush),
+          "cannot reset the peak memory");
+}
+
+class Replica {
+ public:
+  explicit Replica(synod::Options options)
+      : node_(ValueOrThrow(synod::PNode::Start(std::move(options)))),
+        start_seconds_(SecondsSince(began_)) {}
+
+  json Answer(const json& request) {
+    const auto verb = request.at("do").get<std::string>();
+    if (verb == "list_led") return ListLed();
+    if (verb == "load") return RunLoad(*node_, request.at("load").get<Load>());
+    if (verb == "audit") return AuditGroups();
+    if (verb == "peak_bytes") return PeakBytes();
+    if (verb == "executed") return Status().executed_instance;
+    if (verb == "await") return Await(request.at("instance"));
+    if (verb == "await_current") return AwaitCurrent();
+    if (verb == "end_stream") return EndStream();
+    if (verb == "reset_peak") {
+      ResetPeak();
+    } else if (verb == "start_stream") {
+      StartStream(request.at("stream").get<Stream>());
+    } else if (verb == "trim_past") {
+      TrimPast(request.at("instance"));
+    } else {
+      throw std::logic_error("unknown request " + verb);
+    }
+    return nullptr;
+  }
 
  private:
-  synod::Position last_;
-  Ledger ledger_;
+  synod::GroupStatus Status() const { return ValueOrThrow(node_->GetGroupStatus(kFirstGroup)); }
+
+  std::vector<std::uint64_t> ListLed() const {
+    std::vector<std::uint64_t> led;
+    for (std::uint64_t group = 0; group < node_->group_count(); ++group) {
+      if (node_->IsMaster(synod::GroupId{group})) led.push_back(group);
+    }
+    return led;
+  }
+
+  std::vector<Audit> AuditGroups() {
+    std::vector<Audit> audits;
+    audits.reserve(node_->group_count());
+    for (std::uint64_t group = 0; group < node_->group_count(); ++group) {
+      audits.push_back(ValueOrThrow(
+          node_->ReadWith<Auditable>(synod::GroupId{group}, kLedgerSmid,
+                                     [](const Auditable& machine) { return machine.TakeAudit(); },
+                                     {.timeout = kLongestWait})));
+    }
+    return audits;
+  }
+
+  void StartStream(const Stream& stream) {
+    endless_ = stream.count == 0;
+    streaming_ = std::jthread([this, stream](const std::stop_token& stop) {
+      streamed_ = RunStream(*node_, stream, stop);
+    });
+  }
+
+  Tally EndStream() {
+    if (endless_) streaming_.request_stop();
+    streaming_.join();
+    return streamed_;
+  }
+
+  void TrimPast(std::uint64_t instance) {
+    ValueOrThrow(node_->Checkpoint(kFirstGroup, {.timeout = kLongestWait}));
+    const Clock::time_point deadline = Clock::now() + std::chrono::minutes(1);
+    while (Status().trimmed_instance <= instance) {
+      if (Clock::now() > deadline) {
+        throw std::runtime_error("the log was not trimmed: " + Status().pin_detail);
+      }
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+  }
+
+  Startup Await(std::uint64_t instance) {
+    ValueOrThrow(node_->WaitFor(kFirstGroup, {instance, 0}, {.timeout = kLongestWait}));
+    return {start_seconds_, SecondsSince(began_)};
+  }
+
+  // A read waits for what was chosen when it began, so its duration is the node's lag.
+  Startup AwaitCurrent() {
+    while (Clock::now() < began_ + kLongestWait) {
+      const Clock::time_point asked = Clock::now();
+      ValueOrThrow(node_->ReadWith<Auditable>(kFirstGroup, kLedgerSmid,
+                                              [](const Auditable&) { return true; },
+                                              {.timeout = kLongestWait}));
+      if (Clock::now() - asked < kCurrent) return {start_seconds_, SecondsSince(began_)};
+    }
+    throw std::runtime_error("it did not catch up");
+  }
+
+  const Clock::time_point began_ = Clock::now();
+  const std::unique_ptr<synod::PNode> node_;
+  const double start_seconds_;
+  bool endless_ = false;
+  Tally streamed_;
+  std::jthread streaming_;
 };
-
-template <typename T>
-T ValueOrThrow(synod::Result<T> result) {
-  if (!result.ok()) throw std::runtime_error(result.status().ToString());
-  return std::move(result).value();
-}
-
-std::vector<std::uint64_t> ListLed(const synod::PNode& node) {
-  std::vector<std::uint64_t> led;
-  for (std::uint64_t group = 0; group < node.group_count(); ++group) {
-    if (node.IsMaster(synod::GroupId{group})) led.push_back(group);
-  }
-  return led;
-}
-
-Ledgers ListExecuted(synod::PNode& node) {
-  Ledgers executed;
-  for (std::uint64_t group = 0; group < node.group_count(); ++group) {
-    executed[group] = ValueOrThrow(node.ReadWith<LedgerMachine>(
-        synod::GroupId{group}, kLedgerSmid,
-        [](const LedgerMachine& machine) { return machine.ledger(); }, {.timeout = kCatchUp}));
-  }
-  return executed;
-}
-
-nlohmann::json Answer(synod::PNode& node, const nlohmann::json& request) {
-  const auto verb = request.at("do").get<std::string>();
-  if (verb == "list_led") return ListLed(node);
-  if (verb == "load") return RunLoad(node, request.at("load").get<Load>());
-  if (verb == "list_executed") return ListExecuted(node);
-  throw std::logic_error("unknown request " + verb);
-}
 
 }  // namespace
 
-void RunReplica(synod::Options options) {
-  options.RegisterStateMachine(kLedgerSmid,
-                               [](synod::GroupId) { return std::make_unique<LedgerMachine>(); });
-  const std::unique_ptr<synod::PNode> node = ValueOrThrow(synod::PNode::Start(std::move(options)));
+void RunReplica(synod::Options options, MachineKind machine) {
+  options.RegisterStateMachine(
+      kLedgerSmid, [machine, directory = options.data_dir](synod::GroupId group) {
+        if (machine == MachineKind::kOnDisk) {
+          return NewFileMachine(directory + "/state" + std::to_string(group.value()));
+        }
+        return NewLedgerMachine(/*snapshots=*/machine == MachineKind::kInMemory);
+      });
+  Replica replica(std::move(options));
   for (std::string line; std::getline(std::cin, line);) {
-    std::cout << Answer(*node, nlohmann::json::parse(line)).dump() << '\n' << std::flush;
+    std::cout << replica.Answer(json::parse(line)).dump() << '\n' << std::flush;
   }
 }
 

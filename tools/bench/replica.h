@@ -1,13 +1,36 @@
 #pragma once
 
+#include <chrono>
+
+#include "bench/machines.h"
 #include "synod/options.h"
 
 namespace bench {
 
-// Runs a node, and answers each request on standard input with a line on standard output:
-//   {"do": "list_led"}             the groups that it leads
-//   {"do": "load", "load": Load}   the Tally
-//   {"do": "list_executed"}        its Ledgers, once it has caught up
-void RunReplica(synod::Options options);
+// Runs a node, and answers each request on standard input with a line on standard output. "do"
+// names the request. Those from "start_stream" on are about group 0.
+//   list_led                   the groups that it leads
+//   load, with "load"          the Tally
+//   audit                      each group's Audit, once it has caught up
+//   peak_bytes                 its peak resident memory
+//   reset_peak                 makes the present resident memory the peak
+//   start_stream, with "stream"
+//   end_stream                 the Tally, once an endless stream is stopped or another is through
+//   executed                   the last instance that it has executed
+//   trim_past, with "instance" takes a checkpoint, and waits until that instance is trimmed
+//   await, with "instance"     the Startup, once it has executed that instance
+//   await_current              the Startup, once it lags by less than kCurrent
+void RunReplica(synod::Options options, MachineKind machine);
+
+// A node is current when a linearizable read takes less than this.
+inline constexpr std::chrono::milliseconds kCurrent{100};
+
+// The longest that a node waits for any of these.
+inline constexpr std::chrono::seconds kLongestWait{1200};
+
+struct Startup {
+  double start_seconds = 0;  // Inside PNode::Start.
+  double total_seconds = 0;  // From the call of PNode::Start until the wait was over.
+};
 
 }  // namespace bench

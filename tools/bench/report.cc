@@ -46,6 +46,7 @@ Summary Summarize(const Comparison& comparison) {
 }  // namespace
 
 std::string FormatTable(const std::vector<Comparison>& comparisons) {
+  if (comparisons.empty()) return "";
   using std::setw;
   std::ostringstream table;
   table << "           ----------- Synod ----------   ---------- ceiling ---------\n"
@@ -68,7 +69,8 @@ std::string FormatTable(const std::vector<Comparison>& comparisons) {
   return table.str();
 }
 
-std::string FormatJson(const std::vector<Comparison>& comparisons, const Settings& settings) {
+std::string FormatJson(const std::vector<Comparison>& comparisons, const Settings& settings,
+                       const nlohmann::json& scenarios) {
   nlohmann::json report{{"version", kJsonVersion},
                         {"seconds", settings.seconds},
                         {"runs", settings.runs},
@@ -90,6 +92,7 @@ std::string FormatJson(const std::vector<Comparison>& comparisons, const Setting
         {"verified_values", comparison.verified_values},
     });
   }
+  if (!scenarios.is_null()) report["scenarios"] = scenarios;
   return report.dump(2) + '\n';
 }
 

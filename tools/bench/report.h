@@ -1,6 +1,7 @@
 // The medians of the runs, and their ratios to the ceiling.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,9 @@
 namespace bench {
 
 std::string FormatTable(const std::vector<Comparison>& comparisons);
-std::string FormatJson(const std::vector<Comparison>& comparisons, const Settings& settings);
+
+// `scenarios` is null if none has run.
+std::string FormatJson(const std::vector<Comparison>& comparisons, const Settings& settings,
+                       const nlohmann::json& scenarios);
 
 }  // namespace bench

@@ -15,6 +15,6 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 # Tests compile several times faster unoptimised. The library that they test is not affected.
 add_compile_options(-O0)
 
-foreach(directory support base instance storage network group node sim cluster install)
+foreach(directory support base instance storage network group node sim cluster docs install)
   add_subdirectory(${directory})
 endforeach()

@@ -1,12 +1,19 @@
 find_package(nlohmann_json REQUIRED)
 pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
 
+add_library(test_process STATIC process.cc)
+target_include_directories(test_process PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_compile_definitions(test_process PUBLIC SYNOD_PROGRAMS="${PROJECT_BINARY_DIR}/bin")
+
+synod_add_test(kv_store_test SOURCES store_fault_test.cc store_test.cc
+               LIBRARIES test_process samples_kv)
+
 synod_add_test(cluster_test
-  SOURCES client.cc kv_cluster.cc process.cc
-          durability_test.cc kv_test.cc parsers_test.cc parts_test.cc programs_test.cc
-  LIBRARIES samples_kv synod::gflags PkgConfig::hiredis nlohmann_json::nlohmann_json)
+  SOURCES client.cc kv_cluster.cc
+          bench_test.cc checkpoint_test.cc durability_test.cc kv_test.cc parsers_test.cc
+          parts_test.cc programs_test.cc
+  LIBRARIES test_process samples_kv synod::gflags PkgConfig::hiredis nlohmann_json::nlohmann_json)
 target_include_directories(cluster_test PRIVATE ${PROJECT_SOURCE_DIR}/plugins
                                                 ${PROJECT_SOURCE_DIR}/tools)
-target_compile_definitions(cluster_test PRIVATE SYNOD_PROGRAMS="${PROJECT_BINARY_DIR}/bin"
-                                                SYNOD_DEMO="${PROJECT_SOURCE_DIR}/scripts/demo")
+target_compile_definitions(cluster_test PRIVATE SYNOD_DEMO="${PROJECT_SOURCE_DIR}/scripts/demo")
 add_dependencies(cluster_test synod-bench synod-echo synod-election synod-kv)

@@ -43,13 +43,15 @@ Arguments KvCluster::CommandLine(int id) const {
                       "--groups=" + std::to_string(groups_),
                       "--listen=127.0.0.1:" + std::to_string(port(id)),
                       "--timeout_ms=60000",
-                      "--segment_mib=4"};
+                      "--segment_size=4MiB",
+                      "--disk_reserve=1MiB"};
   arguments.insert(arguments.end(), flags_.begin(), flags_.end());
   return arguments;
 }
 
-void KvCluster::Start(int id, Arguments wrapper) {
+void KvCluster::Start(int id, Arguments wrapper, const Arguments& flags) {
   for (const std::string& argument : CommandLine(id)) wrapper.push_back(argument);
+  wrapper.insert(wrapper.end(), flags.begin(), flags.end());
   auto node = std::make_unique<Process>(std::move(wrapper));
   if (!node->Prints("serving clients")) throw std::runtime_error("no start:\n" + node->errors());
   nodes_.at(id - 1) = std::move(node);
@@ -86,6 +88,13 @@ int KvCluster::AwaitMasters(int id) const {
   };
   if (!Eventually(all_known)) throw std::runtime_error("some group has no master:\n" + info);
   return std::stoi(info.substr(info.find(first) + first.size()));
+}
+
+std::uint64_t KvCluster::Info(int id, std::uint64_t group, const std::string& field) const {
+  const std::string info = Client(port(id)).Call({"INFO"});
+  const std::size_t at = info.find(field + '=', info.find("group" + std::to_string(group) + ':'));
+  if (at == std::string::npos) throw std::runtime_error("INFO has no " + field + ":\n" + info);
+  return std::stoull(info.substr(at + field.size() + 1));
 }
 
 std::string KvCluster::KeyIn(std::uint64_t group) const {

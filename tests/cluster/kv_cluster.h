@@ -24,8 +24,8 @@ class KvCluster {
 
   Arguments CommandLine(int id) const;
 
-  // Returns once the node takes clients. `wrapper` goes before its command line.
-  void Start(int id, Arguments wrapper = {});
+  // Returns once the node takes clients. `wrapper` goes before its command line, `flags` after.
+  void Start(int id, Arguments wrapper = {}, const Arguments& flags = {});
   void StartAll();
 
   void Kill(const std::vector<int>& ids);
@@ -33,6 +33,9 @@ class KvCluster {
 
   // Waits until node `id` knows a master for every group, and returns that of group 0.
   int AwaitMasters(int id) const;
+
+  // A number in node `id`'s INFO, such as "executed".
+  std::uint64_t Info(int id, std::uint64_t group, const std::string& field) const;
 
   int port(int id) const { return client_ports_.at(id - 1); }
   int peer_port(int id) const { return peer_ports_.at(id - 1); }

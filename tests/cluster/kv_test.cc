@@ -62,8 +62,10 @@ TEST_F(KvTest, CommandsAnswerAsRedisDoes) {
   for (const auto& [command, reply] : script) {
     EXPECT_EQ(client_.Call(command), reply) << testing::PrintToString(command);
   }
-  EXPECT_THAT(client_.Call({"INFO"}),
-              testing::ContainsRegex("group3:master=1,term=[0-9]+,chosen=[0-9]+,executed=[0-9]+"));
+  const std::string info = client_.Call({"INFO"});
+  EXPECT_THAT(info, testing::ContainsRegex("group3:master=1,term=[0-9]+,chosen=[0-9]+,"
+                                           "executed=[0-9]+,checkpoint=0,trimmed=0,pin=[a-z]+"));
+  EXPECT_THAT(info, testing::ContainsRegex("disk:ok\r\nlog_bytes:[0-9]+\r\n"));
 }
 
 TEST_F(KvTest, NothingRunsAfterQuitOrAnHttpRequest) {

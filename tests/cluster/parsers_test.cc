@@ -119,5 +119,19 @@ TEST(FlagFileTest, AnAmbiguousLineIsNamed) {
   }
 }
 
+TEST(SizeTest, IsReadAsPeopleTypeIt) {
+  const std::vector<std::pair<std::string, std::uint64_t>> cases{
+      {"0", 0},           {"4096", 4096},      {"7b", 7},
+      {"1k", 1024},       {"64MiB", 64 << 20}, {" 64 mib\r", 64 << 20},
+      {"1G", 1 << 30},    {"1.5Gi", 3 << 29},  {"2GB", 2'000'000'000},
+      {"0.3MB", 300'000}, {"1T", 1ULL << 40},  {"18446744073709551615", UINT64_MAX}};
+  for (const auto& [text, bytes] : cases) EXPECT_EQ(ParseSize(text).value(), bytes) << text;
+  for (const char* bad : {"", "M", ".", "-1", "1,5G", "1.2.3M", "1e3", "1 2", "1MiBs", "0x10"}) {
+    EXPECT_THAT(ParseSize(bad).status().message(), HasSubstr("is not a size")) << bad;
+  }
+  EXPECT_THAT(ParseSize("1.5").status().message(), HasSubstr("needs a unit"));
+  EXPECT_THAT(ParseSize("16777216T").status().message(), HasSubstr("too large"));
+}
+
 }  // namespace
 }  // namespace synod

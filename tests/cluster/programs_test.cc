@@ -37,6 +37,11 @@ TEST(FlagsTest, BadOnesAreNamedAndLeaveNoDirectory) {
       {"--members=127.0.0.1:1", "id@host:port"},
       {"--data_dir= ", "--data_dir is required"},
       {"--log_level=loud", "'loud'"},
+      {"--log_budget=lots", "--log_budget: 'lots' is not a size"},
+      {"--transfer_rate=-1M/s", "--transfer_rate: '-1M' is not a size"},
+      {"--segment_size=1K", "segment_bytes is 1024"},
+      {"--segment_mib=4", "--segment_size and --segment_mib are one setting"},
+      {"--memory_budget_mib=1", "memory_budget_bytes (1048576)"},
       {"--listen=6381", "host:port"},
       {"--listen=127.0.0.1:65536", "host:port"},
       {"--timeout_ms=0", "--timeout_ms"},
@@ -170,6 +175,8 @@ TEST(BenchTest, CleansUpWhenInterrupted) {
 TEST(BenchTest, BadFlagsAreNamed) {
   const Arguments bench{Program("synod-bench")};
   ExpectRefusal(bench, "--workloads=fast", "unknown workload 'fast'");
+  ExpectRefusal(bench, "--scenarios=reboot", "unknown scenario 'reboot'");
+  ExpectRefusal(bench, "--transfer_state=big", "--transfer_state: 'big' is not a size");
   ExpectRefusal(bench, "--seconds=0", "--seconds");
   ExpectRefusal(bench, "--dir=/dev/shm", "real disk");
 }

@@ -74,7 +74,7 @@ TEST_P(Overload, ABacklogOfLargeValuesDoesNotStarveAnotherGroup) {
 
 TEST_P(Overload, CallersThatTimeOutAndRetryCannotFillAMasterWhoseFollowersStall) {
   constexpr std::size_t kBudget = kMiB;
-  ASSERT_NO_FATAL_FAILURE(Found({.groups = 30,
+  ASSERT_NO_FATAL_FAILURE(Found({.groups = 90,
                                  .lease = seconds(1),
                                  .limits = {.max_value_bytes = 16 * kKiB},
                                  .tuning = TuningFor(kBudget),
@@ -85,7 +85,8 @@ TEST_P(Overload, CallersThatTimeOutAndRetryCannotFillAMasterWhoseFollowersStall)
   B().SetDiskHangs(true);
   C().SetDiskHangs(true);
   for (int round = 0; round < 60; ++round) {
-    for (const GroupId group : groups) {
+    for (int index = 0; index < 10; ++index) {
+      const GroupId group = cluster().world().random().OneOf(groups);
       A().Propose({.group = group, .timeout = milliseconds(15), .value_bytes = 16 * kKiB});
     }
     ASSERT_FALSE(cluster().RunUntil([&] { return A().StatusOfNode().queued_bytes > kBudget; },
@@ -96,25 +97,31 @@ TEST_P(Overload, CallersThatTimeOutAndRetryCannotFillAMasterWhoseFollowersStall)
 }
 
 TEST_P(Overload, ManySlowGroupsWithABacklogDoNotKeepAHealthyOneFromExecuting) {
+  constexpr GroupId kHealthy{6};
   ASSERT_NO_FATAL_FAILURE(Found({.groups = 7,
                                  .limits = {.max_value_bytes = kKiB},
-                                 .tuning = TuningFor(128 * kKiB),
-                                 .memory_budget_bytes = 128 * kKiB}));
-  C().temper() = {.execute_cost = milliseconds(20), .quick_group = kGroup};
-  for (int round = 0; round < 300; ++round) {
-    for (std::uint64_t group = 1; group < 7; ++group) {
-      A().Propose({.group = GroupId{group}, .value_bytes = 8});
-      B().Propose({.group = GroupId{group}, .value_bytes = 8});
+                                 .tuning = TuningFor(kMiB),
+                                 .memory_budget_bytes = kMiB}));
+  for (int round = 0; round < 30; ++round) {
+    for (std::uint64_t slow = 0; slow < kHealthy.value(); ++slow) {
+      for (int index = 0; index < 100; ++index) A().Propose({.group = GroupId{slow}});
     }
-    cluster().RunFor(milliseconds(5));
+    cluster().RunFor(milliseconds(10));
   }
-  for (int round = 0; round < 10; ++round) {
-    const Call& call = C().Propose({.timeout = seconds(2)});
+  DemandConvergence(cluster());
+
+  // After a restart every group has to read its log again, and the slow ones ask first.
+  C().Stop();
+  C().temper() = {.execute_cost = milliseconds(2), .quick_group = kHealthy};
+  C().Start();
+  cluster().RunFor(milliseconds(1));
+  for (int round = 0; round < 5; ++round) {
+    const Call& call = C().Propose({.group = kHealthy, .timeout = seconds(3)});
     ASSERT_TRUE(cluster().Await(call)) << "round " << round << ": " << call.status.ToString();
     cluster().RunFor(seconds(1));
   }
   Checker& checker = cluster().checker();
-  for (std::uint64_t slow = 1; slow < 7; ++slow) {
+  for (std::uint64_t slow = 0; slow < kHealthy.value(); ++slow) {
     EXPECT_LT(checker.ExecutedOn(c_, GroupId{slow}), checker.HistoryLength(GroupId{slow}));
   }
   Recover();

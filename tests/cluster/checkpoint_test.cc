@@ -20,16 +20,16 @@ constexpr std::uint64_t kGroups = 2;
 
 class CheckpointTest : public testing::Test {
  protected:
-  // Changes every key through node 1. INCR and APPEND would show a command executed twice.
+  void Set(const std::string& key, std::size_t bytes) {
+    std::string& value = model_[key] = std::string(bytes, '\0');
+    for (std::size_t i = 0; i < bytes; i += 4) value[i] = static_cast<char>(random_());
+    ASSERT_EQ(Client(cluster_.port(1)).Call({"SET", key, value}), "+OK");
+  }
+
+  // Writes through node 1. INCR and APPEND would show a command executed twice.
   void WriteRound() {
+    for (int i = 0; i < 20; ++i) Set("big" + std::to_string(i), 20'000);
     Client client(cluster_.port(1));
-    for (int i = 0; i < 20; ++i) {
-      std::string value(20'000, '\0');
-      for (char& c : value) c = static_cast<char>(random_());
-      const std::string key = "big" + std::to_string(i);
-      ASSERT_EQ(client.Call({"SET", key, value}), "+OK");
-      model_[key] = value;
-    }
     const std::string round = std::to_string(++rounds_);
     ASSERT_EQ(client.Call({"INCR", cluster_.KeyIn(0)}), ':' + round);
     model_[cluster_.KeyIn(0)] = round;
@@ -110,17 +110,15 @@ TEST_F(CheckpointTest, ANodeBehindTheTrimPointCatchesUpWhileItRuns) {
 
 TEST_F(CheckpointTest, ANodeKilledDuringATransferCatchesUpAfterwards) {
   ASSERT_NO_FATAL_FAILURE(LeaveNode3Behind());
-  const std::uint64_t trimmed =
-      std::min(cluster_.Info(1, 0, "trimmed"), cluster_.Info(2, 0, "trimmed"));
-  const auto sending = [&](int id) {
-    return Client(cluster_.port(id)).Call({"INFO"}).find("pin=peer") != std::string::npos;
-  };
-  cluster_.Start(3, {}, {"--transfer_rate=16KiB"});
-  ASSERT_TRUE(Eventually([&] {
-    WriteRound();
-    return sending(1) || sending(2);
-  }));
-  EXPECT_LT(cluster_.Info(3, 0, "executed"), trimmed);
+  // The limit on the rate does not delay a transfer's first piece, so each state needs several.
+  for (int i = 0; i < 16; ++i) Set("ballast" + std::to_string(i), 1 << 20);
+  ASSERT_TRUE(WriteUntilTrimmed({1, 2}));
+  cluster_.Start(3, {}, {"--transfer_rate=1KiB"});
+  ASSERT_TRUE(cluster_.Prints(3, "receiving a checkpoint"));
+  WriteRound();
+  for (std::uint64_t group = 0; group < kGroups; ++group) {
+    EXPECT_LT(cluster_.Info(3, group, "executed"), cluster_.Info(1, group, "trimmed"));
+  }
   cluster_.Kill({3});
 
   cluster_.Start(3);

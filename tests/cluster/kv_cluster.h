@@ -34,6 +34,10 @@ class KvCluster {
   // Waits until node `id` knows a master for every group, and returns that of group 0.
   int AwaitMasters(int id) const;
 
+  [[nodiscard]] bool Prints(int id, const std::string& text) {
+    return nodes_.at(id - 1)->Prints(text);
+  }
+
   // A number in node `id`'s INFO, such as "executed".
   std::uint64_t Info(int id, std::uint64_t group, const std::string& field) const;
 

@@ -18,6 +18,7 @@ enum class LogPin : std::uint8_t {
   kPeer,              // A replica is catching up.
   kNoSnapshots,       // A state machine does not implement TakeSnapshot.
   kCheckpointFailed,  // The last attempt failed, and will be repeated.
+  kStopped,           // The group has stopped on this node.
 };
 
 // One group as this node sees it.

@@ -58,7 +58,7 @@ struct Checkpoints {
   std::uint64_t transfer_bytes_per_second = std::uint64_t{200} << 20;
 
   // The log that a replica needs to catch up is kept until that replica has been silent for
-  // `transfer_timeout`, or the node's log is `max_pinned_bytes` over its budget.
+  // `transfer_timeout`, or such log amounts to `max_pinned_bytes` in all the node's groups.
   std::chrono::milliseconds transfer_timeout{30'000};
   std::uint64_t max_pinned_bytes = std::uint64_t{1} << 30;
 };
@@ -101,7 +101,8 @@ struct Options {
   std::size_t segment_bytes = std::size_t{64} << 20;
 
   // Disk space that the node holds back, and frees to checkpoint and trim when the disk is nearly
-  // full. It refuses proposals while less than this and one log file are free beside it.
+  // full. It refuses proposals while less than this, one log file and its largest checkpoint are
+  // free beside it.
   std::uint64_t disk_reserve_bytes = std::uint64_t{64} << 20;
 
   // A sync that takes longer is logged as a warning.

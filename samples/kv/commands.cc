@@ -142,6 +142,8 @@ std::string_view NameOf(synod::LogPin pin) {
       return "no_snapshots";
     case synod::LogPin::kCheckpointFailed:
       return "checkpoint_failed";
+    case synod::LogPin::kStopped:
+      return "stopped";
     default:
       return "other";
   }

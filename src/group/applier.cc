@@ -59,12 +59,16 @@ std::optional<InstanceId> Applier::Missing(InstanceId chosen) {
   return queued_through_ + 1;
 }
 
-void Applier::AddPage(InstanceId from, const std::vector<Value>& values) {
+bool Applier::AddPage(InstanceId from, const std::vector<Value>& values) {
+  if (values.back().size() > 2 * context_.settings.page_bytes && context_.chosen.spent())
+    return false;
   const std::lock_guard lock(mutex_);
-  if (from != queued_through_ + 1 || !progress_.retrying.ok() || !progress_.stopped.ok()) return;
+  if (from != queued_through_ + 1 || !progress_.retrying.ok() || !progress_.stopped.ok())
+    return true;
   for (const Value& value : values) Enqueue(value);
   page_end_ = queued_through_;
   page_slices_ = 0;
+  return true;
 }
 
 bool Applier::holds_page() const {

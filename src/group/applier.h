@@ -48,7 +48,9 @@ class Applier {
 
   // The instance to read from the log next, if it has run out of values before `chosen`.
   std::optional<InstanceId> Missing(InstanceId chosen);
-  void AddPage(InstanceId from, const std::vector<Value>& values);
+
+  // False if the page is oversized and the budget has no room for it now.
+  bool AddPage(InstanceId from, const std::vector<Value>& values);
 
   // Whether it is still working through a page. The group is woken when that ends.
   bool holds_page() const;

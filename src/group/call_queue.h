@@ -62,10 +62,11 @@ class CallQueue {
     if (call.empty()) return;
     --size_;
     lock.unlock();
-    context_.calls.Take(bytes);
+    context_.answers.Take(bytes);
     context_.notifier.Post([&context = context_, done = std::move(call.mapped().done),
                             answer = std::move(answer), bytes]() mutable {
-      context.calls.Return(kCallBytes + bytes);
+      context.calls.Return(kCallBytes);
+      context.answers.Return(bytes);
       context.notifier.Call(done, std::move(answer));
     });
   }

@@ -47,7 +47,7 @@ void CatchUpServer::OnCheckpointRequest(NodeId from, Time now) {
 // The same offer is made again while it stands, so that a transfer can resume.
 void CatchUpServer::Answer(NodeId id, Peer& peer) {
   if (!peer.offered) peer.offered = checkpointer_.Offerable();
-  if (!peer.offered && checkpointer_.failure().ok()) return;
+  if (!peer.offered && checkpointer_.failure().ok() && !stuck_) return;
   peer.waiting = false;
   if (!peer.offered) {
     peer.expires = {};
@@ -92,7 +92,8 @@ void CatchUpServer::SendBlock(NodeId to, const Checkpoint& checkpoint, std::uint
   context_.host.Send(group_, to, std::move(reply));
 }
 
-PeerNeeds CatchUpServer::Advance(Time now) {
+PeerNeeds CatchUpServer::Advance(const Applier::Progress& progress, Time now) {
+  stuck_ = !progress.retrying.ok() || !context_.peers.IsUp(context_.settings.self);
   // A checkpoint is of no use without the log that follows it.
   std::erase_if(peers_, [&](const auto& entry) {
     const Peer& peer = entry.second;

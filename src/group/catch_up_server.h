@@ -23,7 +23,7 @@ class CatchUpServer {
   void OnBlockRequest(NodeId from, const BlockRequest& request, Time now);
 
   // Forgets the peers that have fallen silent, and answers those that wait for a checkpoint.
-  PeerNeeds Advance(Time now);
+  PeerNeeds Advance(const Applier::Progress& progress, Time now);
   bool active() const { return !peers_.empty(); }
 
  private:
@@ -45,6 +45,7 @@ class CatchUpServer {
   const Instance& instance_;
   Checkpointer& checkpointer_;
   std::map<NodeId, Peer> peers_;
+  bool stuck_ = false;  // It could not take a checkpoint now, so a peer had better ask another.
 };
 
 }  // namespace synod

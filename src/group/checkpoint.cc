@@ -28,6 +28,15 @@ std::string CheckpointFilePath(const std::string& directory, std::uint64_t file)
   return Text(directory, "/", file, ".data");
 }
 
+std::string ParentOf(const std::string& path) { return path.substr(0, path.rfind('/')); }
+
+Status CheckRoom(FileSystem& files, const std::string& directory, std::uint64_t bytes) {
+  SYNOD_ASSIGN_OR_RETURN(const std::uint64_t free, files.FreeBytes(directory));
+  if (free >= bytes) return Status::Ok();
+  return Error(StatusCode::kNoSpace, "a checkpoint needs ", bytes, " bytes, and ", directory,
+               " has ", free, " free");
+}
+
 Checkpoint::Checkpoint(const std::string& parent, std::string name, CheckpointManifest manifest,
                        Value encoded)
     : name_(std::move(name)),
@@ -98,7 +107,7 @@ Status Checkpoint::Seal(FileSystem& files) const {
   SYNOD_RETURN_IF_ERROR(file->Sync());
   SYNOD_RETURN_IF_ERROR(files.SyncDirectory(directory_));
   // An earlier attempt may have made the directory and failed to sync its name.
-  return files.SyncDirectory(directory_.substr(0, directory_.rfind('/')));
+  return files.SyncDirectory(ParentOf(directory_));
 }
 
 }  // namespace synod

@@ -102,6 +102,12 @@ class Checkpoint {
 
 std::string CheckpointFilePath(const std::string& directory, std::uint64_t file);
 
+std::string ParentOf(const std::string& path);
+
+// NoSpace unless `bytes` are free. Running into the end of the disk would fail the log's writes
+// too.
+Status CheckRoom(FileSystem& files, const std::string& directory, std::uint64_t bytes);
+
 // Long writes are synced as they go, so that no one sync holds up the log's for long.
 inline constexpr std::uint64_t kCheckpointSyncBytes = std::uint64_t{16} << 20;
 

@@ -26,17 +26,30 @@ CheckpointReceiver::CheckpointReceiver(GroupId group, GroupContext& context, Ins
   if (has_files) files_useful_at_ = instance.chosen().instance;
 }
 
-void CheckpointReceiver::Advance(Time now) {
-  const NodeId source = instance_.checkpoint_source();
-  if (transfer_ && transfer_->source != source) transfer_.reset();
+bool CheckpointReceiver::Advance(Time now) {
+  if (transfer_ && transfer_->source != instance_.checkpoint_source()) transfer_.reset();
   if (!transfer_) {
-    if (files_useful_at_ && instance_.chosen().instance > *files_useful_at_) DiscardFiles();
-    const bool wanted =
-        source != NodeId{} && !checkpointer_.adopting() && now >= retry_at_ && !context_.disk_full;
-    if (!pass_.Renew(wanted)) return;
+    if (files_useful_at_ && (instance_.chosen().instance > *files_useful_at_ || context_.disk_full))
+      DiscardFiles();
+    if (HasBetterSource(instance_.checkpoint_source()))
+      instance_.AbandonCheckpoint(/*blame_source=*/false);
+    const NodeId source = instance_.checkpoint_source();
+    const bool needed = source != NodeId{} && !checkpointer_.adopting();
+    if (!pass_.Renew(needed && now >= retry_at_ && !context_.disk_full))
+      return needed && !pass_.in_line();
     transfer_ = std::make_unique<Transfer>(Transfer{source, now});
   }
   Drive(*transfer_, now);
+  return true;
+}
+
+// The source was chosen before the wait for a turn, which can be long.
+bool CheckpointReceiver::HasBetterSource(NodeId source) const {
+  const auto is_up = [&](NodeId node) {
+    return node != context_.settings.self && context_.peers.IsUp(node);
+  };
+  return source != NodeId{} && !is_up(source) &&
+         std::ranges::any_of(instance_.membership().voters, is_up);
 }
 
 void CheckpointReceiver::Stop() {
@@ -56,6 +69,12 @@ void CheckpointReceiver::Drive(Transfer& transfer, Time now) {
   if (now >= transfer.heard_at + (up ? std::max(timeout, patience) : patience)) {
     return Abandon({StatusCode::kDeadlineExceeded, "it has stopped answering"},
                    /*blame_source=*/up);
+  }
+  // A snapshot may hang, or just be large. So each source is given twice as long as the last.
+  if (!transfer.checkpoint &&
+      now >= transfer.began + std::max(timeout, patience) * (4 << waits_given_up_)) {
+    waits_given_up_ = std::min(waits_given_up_ + 1, 8);
+    return Abandon({StatusCode::kDeadlineExceeded, "it is still preparing"}, /*blame_source=*/true);
   }
   if (transfer.streaming) RequestBlocks(transfer, now);
   if (now < transfer.ask_at) return;

@@ -22,7 +22,7 @@ class CheckpointReceiver {
 
   void OnOffer(NodeId from, const CheckpointOffer& offer, Time now);
   void OnBlock(NodeId from, const BlockReply& reply, Time now);
-  void Advance(Time now);
+  bool Advance(Time now);  // True if it needs ticks.
   void Stop();
 
  private:
@@ -34,6 +34,7 @@ class CheckpointReceiver {
   struct Transfer {
     NodeId source;
     Time heard_at;
+    Time began = heard_at;
     Time ask_at{};  // For an offer, or later only to keep the offer standing.
     std::shared_ptr<const Checkpoint> checkpoint{};
     std::shared_ptr<CheckpointSink> sink{};
@@ -45,6 +46,7 @@ class CheckpointReceiver {
   // Runs `work` on the disk's thread, and then `done` here unless the transfer has ended.
   void OnDisk(Function<Result<std::uint64_t>(CheckpointSink&)> work,
               Function<void(Transfer&, std::uint64_t)> done);
+  bool HasBetterSource(NodeId source) const;
   void Drive(Transfer& transfer, Time now);
   void RequestBlocks(Transfer& transfer, Time now);
   void Finish(Transfer& transfer);
@@ -60,6 +62,7 @@ class CheckpointReceiver {
   Gate::Pass pass_;
   std::unique_ptr<Transfer> transfer_;
   Time retry_at_{};
+  int waits_given_up_ = 0;
   std::optional<InstanceId>
       files_useful_at_;  // An unfinished one is kept while the mark stays here.
 };

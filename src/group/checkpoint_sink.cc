@@ -1,5 +1,7 @@
 #include "group/checkpoint_sink.h"
 
+#include <algorithm>
+
 #include "base/check.h"
 
 namespace synod {
@@ -10,6 +12,9 @@ Result<std::uint64_t> CheckpointSink::Open(const std::atomic<bool>& halted) {
     if (halted) return Status(StatusCode::kStopped, "the node has stopped");
   }
   if (kept == 0) SYNOD_RETURN_IF_ERROR(files_.Remove(checkpoint_->directory()));
+  const std::uint64_t held = kept * checkpoint_->manifest().block_bytes;
+  const std::uint64_t needed = checkpoint_->bytes() - std::min(held, checkpoint_->bytes());
+  SYNOD_RETURN_IF_ERROR(CheckRoom(files_, ParentOf(checkpoint_->directory()), needed));
   SYNOD_RETURN_IF_ERROR(files_.CreateDirectories(checkpoint_->directory()));
   return kept;
 }

@@ -25,7 +25,10 @@ class CheckpointSink {
   Status Finish();
 
   // After a failure. Blocks whose sync has failed may read back well and still not be on the disk.
-  void Discard() { static_cast<void>(files_.Remove(checkpoint_->directory())); }
+  void Discard() {
+    file_.reset();
+    static_cast<void>(files_.Remove(checkpoint_->directory()));
+  }
 
  private:
   FileSystem& files_;

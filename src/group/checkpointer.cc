@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/check.h"
 #include "base/text.h"
 
 namespace synod {
@@ -23,9 +24,21 @@ Checkpointer::Checkpointer(GroupId group, GroupContext& context, const StoredChe
       pass_(context.checkpoints, group),
       record_(stored.record),
       recorded_(stored.checkpoint ? stored.checkpoint->instance() : 0),
-      current_(stored.checkpoint),
       trimmed_(stored.trimmed) {
-  if (current_) applier_.Restore(current_);
+  if (!stored.checkpoint) return;
+  SetCurrent(stored.checkpoint);
+  applier_.Restore(current_);
+}
+
+void Checkpointer::SetCurrent(const std::shared_ptr<const Checkpoint>& checkpoint) {
+  if (current_) retired_.push_back(current_);
+  current_ = checkpoint;
+  damaged_ = false;
+  if (checkpoint->copies_disk()) return;
+  std::multiset<std::uint64_t>& sizes = context_.checkpoint_sizes;
+  if (expected_bytes_ != 0) sizes.erase(sizes.find(expected_bytes_));
+  expected_bytes_ = checkpoint->bytes();
+  if (expected_bytes_ != 0) sizes.insert(expected_bytes_);
 }
 
 std::shared_ptr<const Checkpoint> Checkpointer::Offerable() const {
@@ -40,6 +53,7 @@ void Checkpointer::OnDamaged(const Checkpoint& checkpoint) {
 bool Checkpointer::Advance(const Applier::Progress& progress, const PeerNeeds& needs, Time now) {
   const bool unsupported = failure_.code() == StatusCode::kUnsupported;
   RemoveRetired();
+  CountPin(progress, needs);
   if (taking_ || adopting_) return !calls_.empty();
 
   // Never while one is being taken: that must list the trim point among its waypoints.
@@ -49,8 +63,31 @@ bool Checkpointer::Advance(const Applier::Progress& progress, const PeerNeeds& n
   if (pass_.Renew(due && now >= retry_at_ && progress.ready && progress.retrying.ok())) {
     Start(needs.checkpoint);
   }
-  const bool awaits_execution = !unsupported && pressure_ > instance();
-  return due || awaits_execution || !calls_.empty() || !retired_.empty();
+  const bool awaits_execution =
+      !unsupported && pressure_ > std::max(instance(), progress.whole_instances());
+  return (due && !pass_.in_line()) || awaits_execution || !calls_.empty() || !retired_.empty();
+}
+
+void Checkpointer::CountPin(const Applier::Progress& progress, const PeerNeeds& needs) {
+  context_.pinned_bytes -= std::exchange(pinned_bytes_, 0);
+  honours_pin_ = false;
+  if (needs.peer == NodeId{} || needs.keep_after < trimmed_ || context_.disk_full) return;
+  const std::uint64_t start = waypoints_.LastBefore(needs.keep_after + 1).log_bytes;
+  const std::uint64_t bytes = progress.log_bytes - std::min(progress.log_bytes, start);
+  honours_pin_ = context_.pinned_bytes + bytes <= context_.checkpoint_settings.max_pinned_bytes;
+  if (honours_pin_) context_.pinned_bytes += pinned_bytes_ = bytes;
+}
+
+// A node can stay over its budget for good, so even pressure does not buy a little log at any
+// price.
+bool Checkpointer::WouldRelievePressure(const Applier::Progress& progress,
+                                        const PeerNeeds& needs) const {
+  if (pressure_ <= instance() || progress.whole_instances() < pressure_ ||
+      context_.trimming_paused || (honours_pin_ && needs.keep_after <= instance())) {
+    return false;
+  }
+  const std::uint64_t bytes = progress.log_bytes - (current_ ? current_->ledger().log_bytes : 0);
+  return context_.disk_full || bytes >= expected_bytes_ / 8;
 }
 
 void Checkpointer::AnswerCalls() {
@@ -65,7 +102,7 @@ void Checkpointer::AnswerCalls() {
 bool Checkpointer::IsDue(const Applier::Progress& progress, const PeerNeeds& needs) const {
   if (const auto call = calls_.Front(); call && call->request > instance()) return true;
   if (damaged_ || !failure_.ok() || (needs.checkpoint && !Offerable())) return true;
-  if (pressure_ > instance() && progress.whole_instances() >= pressure_) return true;
+  if (WouldRelievePressure(progress, needs)) return true;
   if (current_ && current_->copies_disk() && !needs.transferring && !needs.checkpoint) return true;
   if (progress.whole_instances() <= instance()) return false;
 
@@ -89,15 +126,22 @@ void Checkpointer::Start(bool complete) {
     context_.host.Post(group_, [this, written = std::move(written)] { OnWritten(written); });
   };
   std::string name = Text(group_, "-", context_.settings.start_count, "-", ++attempts_);
-  applier_.Freeze(
-      complete, [this, finish, name = std::move(name)](Result<Capture> capture) mutable {
-        if (!capture.ok()) return finish(capture.status());
-        context_.snapshots.Post(
-            [this, finish, name = std::move(name), capture = std::move(capture)]() mutable {
-              finish(WriteCheckpoint(context_.files, context_.checkpoint_directory, name,
-                                     std::move(capture).value(), context_.halted));
-            });
-      });
+  // The state may have shrunk, so now and then one is tried whatever the last one's size.
+  const std::uint64_t room = attempts_ % 8 == 0 ? 0 : expected_bytes_;
+  auto write = [this, room, name = std::move(name)](
+                   Capture capture) -> Result<std::shared_ptr<const Checkpoint>> {
+    SYNOD_RETURN_IF_ERROR(CheckRoom(context_.files, context_.checkpoint_directory, room));
+    return WriteCheckpoint(context_.files, context_.checkpoint_directory, name, std::move(capture),
+                           context_.halted);
+  };
+  applier_.Freeze(complete,
+                  [this, finish, write = std::move(write)](Result<Capture> capture) mutable {
+                    if (!capture.ok()) return finish(capture.status());
+                    context_.snapshots.Post(
+                        [finish, write = std::move(write), capture = std::move(capture)]() mutable {
+                          finish(write(std::move(capture).value()));
+                        });
+                  });
 }
 
 void Checkpointer::OnWritten(const Result<std::shared_ptr<const Checkpoint>>& written) {
@@ -144,9 +188,7 @@ void Checkpointer::Commit(const std::shared_ptr<const Checkpoint>& checkpoint, T
       group_, record_, [this, checkpoint, on_durable = std::move(on_durable)]() mutable {
         context_.reporter.Debug("group ", group_, ": checkpoint at instance ",
                                 checkpoint->instance(), ", ", checkpoint->bytes(), " bytes");
-        if (current_) retired_.push_back(current_);
-        current_ = checkpoint;
-        damaged_ = false;
+        SetCurrent(checkpoint);
         on_durable();
       });
 }
@@ -171,7 +213,7 @@ void Checkpointer::Trim(const PeerNeeds& needs) {
                             1);
   }
   if (end != ledgers.end()) pin_ = LogPin::kRetention;
-  if (needs.peer != NodeId{} && context_.honour_pins) {
+  if (honours_pin_) {
     const auto needed = std::ranges::upper_bound(ledgers, needs.keep_after, {}, instance_of);
     if (needed < end) {
       end = needed;
@@ -205,6 +247,7 @@ std::string Checkpointer::DescribePin() const {
 
 void Checkpointer::Stop(const Status& why) {
   stopped_ = true;
+  context_.pinned_bytes -= std::exchange(pinned_bytes_, 0);
   calls_.Close(why);
   pass_.Renew(false);
 }
@@ -212,7 +255,9 @@ void Checkpointer::Stop(const Status& why) {
 void RemoveLater(GroupContext& context, std::string directory) {
   context.transfers.Post([&context, directory = std::move(directory)] {
     if (const Status removed = context.files.Remove(directory); !removed.ok()) {
-      context.reporter.Warning("an old checkpoint stays until the next start: ", removed);
+      context.reporter.Warning("removing an old checkpoint failed and will be retried: ", removed);
+      context.transfers.PostAfter(4 * context.settings.patience,
+                                  [&context, directory] { RemoveLater(context, directory); });
     }
   });
 }

@@ -68,6 +68,9 @@ class Checkpointer {
   void Stop(const Status& why);
 
  private:
+  void CountPin(const Applier::Progress& progress, const PeerNeeds& needs);
+  bool WouldRelievePressure(const Applier::Progress& progress, const PeerNeeds& needs) const;
+  void SetCurrent(const std::shared_ptr<const Checkpoint>& checkpoint);
   bool IsDue(const Applier::Progress& progress, const PeerNeeds& needs) const;
   void Start(bool complete);
   void OnWritten(const Result<std::shared_ptr<const Checkpoint>>& written);
@@ -89,6 +92,9 @@ class Checkpointer {
   std::vector<std::shared_ptr<const Checkpoint>> retired_;
   InstanceId trimmed_;
   InstanceId pressure_ = 0;
+  std::uint64_t expected_bytes_ = 0;  // Of the next one, unless a peer needs it.
+  std::uint64_t pinned_bytes_ = 0;
+  bool honours_pin_ = false;
   std::uint64_t attempts_ = 0;
   bool taking_ = false;
   bool adopting_ = false;

@@ -132,7 +132,9 @@ void Committer::Rewind() {
 
 void Committer::Tick(Time now, bool under_way) {
   std::unique_lock lock(mutex_);
-  if (now >= resend_at_ && !under_way) {
+  // The wait for an answer begins when the values have left.
+  if (under_way && resend_at_ != kNever) resend_at_ = now + ResendDelay();
+  if (now >= resend_at_) {
     resends_ = std::min(resends_ + 1, 2);
     Rewind();
   }

@@ -38,6 +38,9 @@ class Gate {
       return true;
     }
 
+    // While it is, the group needs no ticks for this.
+    bool in_line() const { return state_ == State::kInLine; }
+
    private:
     friend Gate;
     enum class State : std::uint8_t { kAway, kInLine, kCalled, kInside };

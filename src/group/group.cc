@@ -77,14 +77,16 @@ bool Group::Run(Time now, bool tick, std::uint64_t random) {
 
 // True if that needs ticks.
 bool Group::TendLog(const Applier::Progress& progress, Time now) {
-  Replay();
+  Replay(now);
   for (const auto& [peer, from] : context_.output.page_requests) server_.OnFetch(peer, from, now);
-  receiver_.Advance(now);
-  const bool checkpointing = checkpointer_.Advance(progress, server_.Advance(now), now);
+  const bool receiving = receiver_.Advance(now);
+  const bool checkpointing = checkpointer_.Advance(progress, server_.Advance(progress, now), now);
   PublishLog(progress);
   checkpointer_.AnswerCalls();
   log_reader_.Advance();
-  return checkpointing || server_.active() || !log_reader_.calls().empty();
+  return checkpointing || receiving || replay_again_at_ != Time{} ||
+         (instance_.WantsToFetch() && !fetch_.in_line()) || server_.active() ||
+         !log_reader_.calls().empty();
 }
 
 // It only gives back what it holds of the node's budgets and gates.
@@ -200,21 +202,29 @@ void Group::CountWindow() {
 }
 
 // The place at the gate is kept until the page is executed, which bounds the pages in memory.
-void Group::Replay() {
+void Group::Replay(Time now) {
   if (reading_page_ || applier_.holds_page() || checkpointer_.adopting()) return;
+  if (now >= replay_again_at_) replay_again_at_ = {};
   const InstanceId chosen = instance_.chosen().instance;
   const std::optional<InstanceId> missing = applier_.Missing(chosen);
-  if (!replay_.Renew(missing.has_value()) || !missing) return;
+  if (!replay_.Renew(missing && replay_again_at_ == Time{}) || !missing) return;
   reading_page_ = true;
-  context_.host.ReadPage(id_, *missing, chosen,
-                         [this, from = *missing](const Result<std::vector<Value>>& values) {
-                           reading_page_ = false;
-                           if (from <= checkpointer_.trimmed())
-                             return;  // A checkpoint from a peer has overtaken it.
-                           if (values.ok()) return applier_.AddPage(from, values.value());
-                           applier_.Stop(Error(StatusCode::kGroupStopped, "group ", id_,
-                                               " has stopped on this node: ", values.status()));
-                         });
+  context_.host.ReadPage(
+      id_, *missing, chosen,
+      [this, from = *missing](const Result<std::vector<Value>>& values) { OnPage(from, values); });
+}
+
+void Group::OnPage(InstanceId from, const Result<std::vector<Value>>& values) {
+  reading_page_ = false;
+  if (from <= checkpointer_.trimmed()) return;  // A checkpoint from a peer has overtaken it.
+  if (values.ok() && applier_.AddPage(from, values.value())) return;
+  if (values.status().code() == StatusCode::kCorruption) {
+    return applier_.Stop(Error(StatusCode::kGroupStopped, "group ", id_,
+                               " has stopped on this node: ", values.status()));
+  }
+  if (!values.ok())
+    context_.reporter.Warning("group ", id_, ": will read the log again: ", values.status());
+  replay_again_at_ = context_.clock.Now() + (values.ok() ? 1 : 5) * context_.settings.retry;
 }
 
 void Group::Stop(const Status& why) {

@@ -81,7 +81,8 @@ class Group {
   void TakeChosen(Time now);
   void SendProposals(Time now);
   void CountWindow();
-  void Replay();
+  void Replay(Time now);
+  void OnPage(InstanceId from, const Result<std::vector<Value>>& values);
   bool TendLog(const Applier::Progress& progress, Time now);
   void IdleWhileStopped();
   void Stop(const Status& why);
@@ -108,6 +109,7 @@ class Group {
   Gate::Pass fetch_;
   Gate::Pass replay_;
   bool reading_page_ = false;
+  Time replay_again_at_{};
   InstanceId restored_ = 0;
   std::uint64_t synced_ = 0;
   std::optional<Ballot> master_;

@@ -59,7 +59,7 @@ GroupStatus Group::status() const {
           .error = progress.stopped.ok() ? progress.retrying : progress.stopped,
           .checkpoint_instance = published_.checkpoint,
           .trimmed_instance = published_.trimmed,
-          .pin = published_.pin,
+          .pin = progress.stopped.ok() ? published_.pin : LogPin::kStopped,
           .pin_detail = published_.pin_detail};
 }
 
@@ -115,6 +115,7 @@ void Group::PublishLog(const Applier::Progress& progress) {
   if (std::exchange(restored_, progress.restored) != progress.restored) {
     context_.host.Publish({.kind = EventKind::kStateRestored, .group = id_, .instance = restored_});
   }
+  if (checkpointer_.adopting()) return;  // Its trim counts once its checkpoint does.
   std::string detail = checkpointer_.DescribePin();
   if (published_.checkpoint == checkpointer_.instance() &&
       published_.trimmed == checkpointer_.trimmed() && published_.pin == checkpointer_.pin() &&

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -91,6 +92,7 @@ struct GroupContext {
   Budget unchosen;   // What this node has proposed as master.
   Budget chosen;     // Values that wait for their state machines.
   Budget pages;      // Pages and blocks that are being read for peers.
+  Budget answers;    // Pages of the log that wait for their callbacks.
 
   Gate elections;
   Gate fetches;
@@ -101,7 +103,10 @@ struct GroupContext {
 
   // Set by the loop.
   bool disk_full = false;
-  bool honour_pins = true;  // Whether the log has room for what peers still need.
+
+  // Kept by the groups.
+  std::uint64_t pinned_bytes = 0;                   // Of log that peers still need.
+  std::multiset<std::uint64_t> checkpoint_sizes{};  // The room that their next ones may take.
 
   Output output{};  // Empty whenever no group is running.
   std::atomic<bool> trimming_paused = false;

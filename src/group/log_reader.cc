@@ -18,7 +18,7 @@ LogReader::LogReader(GroupId group, GroupContext& context, const Applier& applie
       pass_(context.replays, group) {}
 
 void LogReader::Advance() {
-  if (reading_) return;
+  if (reading_ || checkpointer_.adopting()) return;
   while (const std::optional<Calls::Waiting> call = calls_.Front()) {
     const InstanceId first = std::max<InstanceId>(call->request.from.instance, 1);
     const InstanceId executed = applier_.progress().whole_instances();
@@ -29,7 +29,7 @@ void LogReader::Advance() {
     } else if (first > executed) {
       calls_.Finish(call->id, LogPage{{}, call->request.from});
     } else {
-      if (!pass_.Renew(true)) return;
+      if (!pass_.Renew(!context_.answers.spent())) return;
       Ledger waypoint = waypoints_.LastBefore(first);
       if (cursor_.mark.instance >= first || cursor_.mark.instance <= waypoint.mark.instance) {
         cursor_ = std::move(waypoint);

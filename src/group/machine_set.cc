@@ -64,7 +64,7 @@ std::optional<Fault> MachineSet::Prepare(const Checkpoint* checkpoint) {
   for (const auto& [smid, saved] : checkpoint->manifest().machines) {
     if (std::optional<Fault> fault = Restore(smid, *checkpoint)) return fault;
   }
-  return std::nullopt;
+  return EndBatch();  // One that needed no restore may have been interrupted in an instance.
 }
 
 std::optional<Fault> MachineSet::Restore(Smid smid, const Checkpoint& checkpoint) {

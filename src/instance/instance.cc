@@ -69,7 +69,7 @@ void Instance::Tick(Time now, std::uint64_t random) {
 
 bool Instance::NeedsTicks() const {
   if (proposer_) return !proposer_->Settled();
-  return candidate_ || learner_.behind() || learner_.fetching() || CouldStand();
+  return candidate_ || learner_.fetching() || CouldStand();
 }
 
 void Instance::Stand(Time now) {

@@ -118,7 +118,8 @@ class Instance {
   bool lost_last_attempt_ = false;
   int timeouts_ = 0;  // Since the chosen mark reached timed_out_at_.
   InstanceId timed_out_at_ = 0;
-  Prepare last_answered_;
+  Prepare last_answered_;  // These two tell a repeat, whose answer may still be on its way.
+  std::map<NodeId, InstanceId> last_fetched_;
   Time stand_at_ = kNever;
 };
 

@@ -80,9 +80,11 @@ void Instance::Handle(NodeId /*from*/, const Reject& reject, Time now) {
 void Instance::Handle(NodeId from, const Fetch& fetch, Time /*now*/) {
   if (fetch.from == 0 || fetch.from > chosen().instance) {
     outbox_.Send(from, Fetched{fetch.from, {}, chosen()});
-  } else if (!peers_.IsCongested(from)) {
-    outbox_.output().page_requests.push_back({from, fetch.from});
+    return;
   }
+  const bool repeat = std::exchange(last_fetched_[from], fetch.from) == fetch.from;
+  if (repeat && peers_.IsCongested(from)) return;
+  outbox_.output().page_requests.push_back({from, fetch.from});
 }
 
 // A master's marks vouch for the values that it proposed itself, so it takes none from others.

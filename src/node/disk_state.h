@@ -25,6 +25,14 @@ class DiskState {
                  Join(full_peers_));
   }
 
+  // Why reads that are not local are refused, if they are.
+  Status ReadRefusal() const {
+    if (!aside_) return Status::Ok();
+    return {StatusCode::kNoSpace,
+            "this node's disk is nearly full, and the others go on without it"};
+  }
+  void set_aside(bool aside) { aside_.store(aside, std::memory_order_relaxed); }
+
   void Describe(NodeStatus& status) const {
     const std::lock_guard lock(mutex_);
     status.disk = OwnTrouble();
@@ -52,6 +60,7 @@ class DiskState {
   }
 
   std::atomic<bool> failed_ = false;
+  std::atomic<bool> aside_ = false;
   std::atomic<bool> refusing_ = false;
   mutable std::mutex mutex_;
   Status failure_;

@@ -23,6 +23,9 @@ struct ReleaseRange {
   std::uint64_t through = 0;
 };
 
+// The nodes that a frame passes, in order, ending with its destination.
+using Route = std::vector<NodeId>;
+
 struct Heartbeat {
   std::uint64_t number = 0;
   Time sent_at{};         // Only to be sent back.
@@ -33,7 +36,7 @@ struct Heartbeat {
   std::uint64_t group_count = 0;
   Roster roster{};  // A member that the sender has not met has no directory.
 
-  std::vector<NodeId> reachable{};  // Those to which the sender can pass a frame on.
+  std::vector<Route> routes{};  // Those that work from the sender.
   ReleaseRange released{};
   std::vector<Release> releases{};
   bool disk_full = false;
@@ -64,6 +67,8 @@ struct Envelope {
   std::optional<Heartbeat> heartbeat{};
   std::optional<HeartbeatReply> heartbeat_reply{};
   std::vector<Item> items{};
+  std::vector<NodeId>
+      relays{};  // Those that pass it on, in order, if `to` cannot be reached directly.
 };
 
 }  // namespace synod

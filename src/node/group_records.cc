@@ -115,8 +115,7 @@ Result<std::vector<StoredGroup>> RecoverGroups(Log& log, std::uint64_t group_cou
                                                const std::string& checkpoint_directory) {
   SYNOD_RETURN_IF_ERROR(files.CreateDirectories(checkpoint_directory));
   // A process that was killed may have made it and not synced its name.
-  SYNOD_RETURN_IF_ERROR(
-      files.SyncDirectory(checkpoint_directory.substr(0, checkpoint_directory.rfind('/'))));
+  SYNOD_RETURN_IF_ERROR(files.SyncDirectory(ParentOf(checkpoint_directory)));
   SYNOD_ASSIGN_OR_RETURN(const std::vector<std::string> names, files.List(checkpoint_directory));
   std::set<std::string> unused(names.begin(), names.end());
   std::vector<StoredGroup> groups(group_count);

@@ -9,7 +9,11 @@ namespace {
 // A master counts on this much of a pledge, which allows for clock rates that differ by 5%.
 constexpr int kTrustedPercent = 94;
 
-constexpr std::size_t kCongestedBytes = std::size_t{2} << 20;
+constexpr std::size_t kCongestedBytes = std::size_t{256} << 10;
+
+std::vector<NodeId> Relays(const Route& route) {
+  return {route.begin(), route.empty() ? route.end() : route.end() - 1};
+}
 
 }  // namespace
 
@@ -60,7 +64,7 @@ Epoch Liveness::EpochGivenBy(NodeId follower) const {
   return peer == peers_.end() ? Epoch{} : peer->second.pledge.epoch;
 }
 
-bool Liveness::Receive(NodeId via, const Envelope& envelope, Time now) {
+bool Liveness::Receive(const Envelope& envelope, Time now) {
   const auto found = peers_.find(envelope.from);
   if (found == peers_.end()) return false;
   if (founding_.OnEnvelope(envelope)) {
@@ -73,8 +77,8 @@ bool Liveness::Receive(NodeId via, const Envelope& envelope, Time now) {
   if (!founding_.Recognizes(envelope) || envelope.start_count < peer.start_count) return false;
   if (envelope.start_count > peer.start_count) OnNewStart(peer, envelope.start_count, now);
   if (peer.stopped) return false;
-  if (envelope.heartbeat) OnHeartbeat(envelope.from, via, *envelope.heartbeat, now);
-  if (envelope.heartbeat_reply) OnReply(envelope.from, via, *envelope.heartbeat_reply);
+  if (envelope.heartbeat) OnHeartbeat(envelope, *envelope.heartbeat, now);
+  if (envelope.heartbeat_reply) OnReply(envelope, *envelope.heartbeat_reply);
   return true;
 }
 
@@ -88,8 +92,8 @@ void Liveness::OnNewStart(Peer& peer, std::uint64_t start_count, Time now) {
   Hurry(now);
 }
 
-void Liveness::OnHeartbeat(NodeId from, NodeId via, const Heartbeat& heartbeat, Time now) {
-  Peer& peer = peers_.at(from);
+void Liveness::OnHeartbeat(const Envelope& envelope, const Heartbeat& heartbeat, Time now) {
+  Peer& peer = peers_.at(envelope.from);
   if (heartbeat.stopping) {
     peer.stopped = true;
     peer.supported_until = peer.up_until = peer.direct_until = peer.heard_until = Time{};
@@ -100,19 +104,20 @@ void Liveness::OnHeartbeat(NodeId from, NodeId via, const Heartbeat& heartbeat, 
     peer.heard_until = now + lease_;
     peer.fit = heartbeat.fit;
     peer.disk_full = heartbeat.disk_full;
-    peer.reachable = heartbeat.reachable;
+    peer.routes = heartbeat.routes;
   }
   const bool pledging = heartbeat.fit && fit();
   if (pledging) peer.supported_until = std::max(peer.supported_until, now + lease_);
-  post_.Send(from, via,
+  post_.Send(envelope.from, {envelope.relays.rbegin(), envelope.relays.rend()},
              HeartbeatReply{peer.start_count, heartbeat.number, heartbeat.sent_at,
                             heartbeat.released, peer.epoch_given, pledging ? lease_ : Duration{}});
 }
 
-void Liveness::OnReply(NodeId from, NodeId via, const HeartbeatReply& reply) {
+void Liveness::OnReply(const Envelope& envelope, const HeartbeatReply& reply) {
   if (reply.start_count != identity_.start_count) return;
-  Peer& peer = peers_.at(from);
-  if (via == from) peer.direct_until = std::max(peer.direct_until, reply.sent_at + lease_ / 2);
+  Peer& peer = peers_.at(envelope.from);
+  if (envelope.relays.empty())
+    peer.direct_until = std::max(peer.direct_until, reply.sent_at + lease_ / 2);
   if (reply.released.after <= peer.releases_acknowledged &&
       reply.released.through > peer.releases_acknowledged) {
     peer.releases_acknowledged = reply.released.through;
@@ -129,7 +134,7 @@ void Liveness::OnReply(NodeId from, NodeId via, const HeartbeatReply& reply) {
   peer.pledge.until = std::max(peer.pledge.until, until);
   peer.up_until = std::max(peer.up_until, until);
   peer.lease = reply.pledge;
-  support_.Set(from, peer.pledge);
+  support_.Set(envelope.from, peer.pledge);
 }
 
 bool Liveness::Refresh(Time now) {
@@ -149,7 +154,7 @@ bool Liveness::Refresh(Time now) {
       reporter_.Info("node ", node, up ? " is up" : " is down");
       events_.Publish({.kind = up ? EventKind::kPeerUp : EventKind::kPeerDown, .node = node});
     }
-    post_.SetRoute(node, FindRoute(node, now));
+    FindRoute(node, now);
   }
   if (identity_.longest_pledge > lease_ && now >= old_pledges_end_) {
     identity_.longest_pledge = lease_;
@@ -167,12 +172,22 @@ std::vector<NodeId> Liveness::BlockingFullPeers() const {
   return full;
 }
 
-NodeId Liveness::FindRoute(NodeId to, Time now) const {
-  if (now < peers_.at(to).direct_until) return to;
-  for (const auto& [node, peer] : peers_) {
-    if (now < peer.direct_until && std::ranges::count(peer.reachable, to) != 0) return node;
+// The shortest that a neighbour offers. Offers are whole routes, so a stale one cannot form a loop.
+void Liveness::FindRoute(NodeId to, Time now) {
+  Peer& target = peers_.at(to);
+  const bool direct = now < target.direct_until;
+  if (direct && target.route.size() == 1) return;
+  target.route = direct ? Route{to} : Route{};
+  for (const auto& [neighbour, peer] : peers_) {
+    if (now >= peer.direct_until) continue;
+    for (const Route& offer : peer.routes) {
+      if (offer.back() != to || std::ranges::count(offer, identity_.node) != 0) continue;
+      if (!target.route.empty() && target.route.size() <= offer.size() + 1) continue;
+      target.route = offer;
+      target.route.insert(target.route.begin(), neighbour);
+    }
   }
-  return to;
+  post_.SetRelays(to, Relays(target.route));
 }
 
 void Liveness::Withdraw(NodeId master) {
@@ -217,14 +232,14 @@ void Liveness::Broadcast(Time now, bool stopping) {
                    .disk_full = disk_full_};
   founding_.Describe(common);
   for (const auto& [node, peer] : peers_) {
-    if (now < peer.direct_until) common.reachable.push_back(node);
+    if (!peer.route.empty()) common.routes.push_back(peer.route);
   }
   for (const auto& [node, peer] : peers_) {
     Heartbeat heartbeat = common;
     if (peer.start_count != 0) releases_.Describe(peer.releases_acknowledged, heartbeat);
     // The direct way is always tried too, to find out when it works again.
-    if (const NodeId via = post_.RouteTo(node); via != node) post_.Send(node, via, heartbeat);
-    post_.Send(node, node, std::move(heartbeat));
+    if (peer.route.size() > 1) post_.Send(node, Relays(peer.route), heartbeat);
+    post_.Send(node, {}, std::move(heartbeat));
   }
 }
 

@@ -37,10 +37,14 @@ class Liveness final : public PeerView {
   }
 
   // Handles a heartbeat or its reply. False if the envelope is to be ignored.
-  bool Receive(NodeId via, const Envelope& envelope, Time now);
+  bool Receive(const Envelope& envelope, Time now);
 
   // Brings the PeerView up to date. True if it has changed.
   bool Refresh(Time now);
+
+  // A node with a full disk stands aside if the others can do without it. If not, it stays, so that
+  // reads go on.
+  bool StandsAside() const { return disk_full_ && peers_with_room_ >= majority(); }
 
   // The peers whose disks are full, if that leaves no majority with room.
   std::vector<NodeId> BlockingFullPeers() const;
@@ -75,7 +79,8 @@ class Liveness final : public PeerView {
     Duration lease{};          // As it last pledged.
     Time up_until{};
     Time direct_until{};
-    std::vector<NodeId> reachable{};
+    std::vector<Route> routes{};  // Those that work from there.
+    Route route{};                // From here. Empty if none is known to work.
     std::uint64_t releases_acknowledged = 0;
 
     // As of the last Refresh.
@@ -83,16 +88,12 @@ class Liveness final : public PeerView {
     bool supported = true;
   };
 
-  // A node with a full disk stands aside if the others can do without it. If not, it stays, so that
-  // reads go on.
-  bool fit() const {
-    return disk_works_ && founding_.founded() && !(disk_full_ && peers_with_room_ >= majority());
-  }
+  bool fit() const { return disk_works_ && founding_.founded() && !StandsAside(); }
   std::size_t majority() const { return (peers_.size() + 1) / 2 + 1; }
   void OnNewStart(Peer& peer, std::uint64_t start_count, Time now);
-  void OnHeartbeat(NodeId from, NodeId via, const Heartbeat& heartbeat, Time now);
-  void OnReply(NodeId from, NodeId via, const HeartbeatReply& reply);
-  NodeId FindRoute(NodeId to, Time now) const;
+  void OnHeartbeat(const Envelope& envelope, const Heartbeat& heartbeat, Time now);
+  void OnReply(const Envelope& envelope, const HeartbeatReply& reply);
+  void FindRoute(NodeId to, Time now);
   bool LastHeartbeatAnswered() const;
   void Hurry(Time now) { hurry_until_ = now + lease_ / 4; }
   Duration Interval(Time now) const;

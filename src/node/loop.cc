@@ -78,6 +78,7 @@ Loop::Loop(const Options& options, const Runtime& runtime, Identity identity, Lo
                .unchosen = Budget(options.memory_budget_bytes / 8),
                .chosen = Budget(options.memory_budget_bytes / 8),
                .pages = Budget(options.memory_budget_bytes / 16),
+               .answers = Budget(options.memory_budget_bytes / 32),
                .elections = NewGate(runtime.tuning.max_elections),
                .fetches = NewGate(runtime.tuning.max_fetches),
                .replays = NewGate(runtime.tuning.max_fetches),
@@ -108,8 +109,9 @@ NodeStatus Loop::status() const {
   NodeStatus status;
   disk_.Describe(status);
   status.trimming_paused = context_.trimming_paused;
-  for (const Budget* budget : {&context_.calls, &context_.forwarded, &context_.deferred,
-                               &context_.unchosen, &context_.chosen, &context_.pages}) {
+  for (const Budget* budget :
+       {&context_.calls, &context_.forwarded, &context_.deferred, &context_.unchosen,
+        &context_.chosen, &context_.pages, &context_.answers}) {
     status.queued_bytes += budget->used();
   }
   return status;
@@ -120,12 +122,13 @@ void Loop::Round(Inbox& inbox) {
   const Time now = runtime_.clock.Now();
   const Ticket synced = synced_;
   if (const auto usage = std::exchange(inbox.usage, std::nullopt)) TakeUsage(*usage);
-  CheckDisk(now);
+  CheckDisk(synced, now);
   AllowProposals(synced);
   TakeInbox(inbox, now);
   TakeSyncs(synced);
   if (const bool changed = liveness_.Refresh(now); std::exchange(inbox.wake_all, false) || changed)
     TickAll();
+  disk_.set_aside(liveness_.StandsAside());
   if (std::vector<NodeId> full = liveness_.BlockingFullPeers(); full != full_peers_) {
     disk_.SetFullPeers(full_peers_ = std::move(full));
   }
@@ -139,17 +142,22 @@ void Loop::Round(Inbox& inbox) {
   const Time next_heartbeat = liveness_.SendHeartbeats(now);
   post_.Flush();
   Write();
+  if (!syncs_.empty()) waiting_since_ = std::min(waiting_since_, now);
   for (const GroupId group : ran_) Find(group)->StartExecuting();
   ran_.clear();
   SetTimer(now, ticking_.empty() ? next_heartbeat : std::min(next_heartbeat, next_tick_));
 }
 
-void Loop::CheckDisk(Time now) {
+void Loop::CheckDisk(Ticket synced, Time now) {
   if (now >= next_log_tick_) {
     next_log_tick_ = now + std::chrono::milliseconds(50);
+    const std::multiset<std::uint64_t>& sizes = context_.checkpoint_sizes;
+    log_.SetHeadroom(sizes.empty() ? 0 : *sizes.rbegin());
     log_.Tick();
   }
-  const bool stalled = now >= After(log_.busy_since(), lease_ * kPatienceLeases);
+  if (syncs_.empty() || syncs_.front().ticket <= synced) waiting_since_ = kNever;
+  const bool stalled =
+      now >= After(std::min(waiting_since_, log_.busy_since()), lease_ * kPatienceLeases);
   if (std::exchange(stalled_, stalled) != stalled) {
     context_.reporter.Warning(stalled ? "the disk has stalled: this node stops leading and voting"
                                       : "the disk answers again");
@@ -159,12 +167,10 @@ void Loop::CheckDisk(Time now) {
 
 void Loop::TakeUsage(const LogUsage& usage) {
   if (std::exchange(context_.disk_full, usage.disk_full) != usage.disk_full) {
+    TickAll();
     context_.reporter.Warning(usage.disk_full ? "the disk is nearly full: proposals are refused"
                                               : "the disk has room again");
   }
-  const Checkpoints& settings = context_.checkpoint_settings;
-  const std::uint64_t excess = usage.bytes - std::min(usage.bytes, settings.log_budget_bytes);
-  context_.honour_pins = !usage.disk_full && excess <= settings.max_pinned_bytes;
   for (const auto& [id, through] : usage.pins) {
     if (Group* group = Find(id)) {
       group->OnPressure(through);
@@ -185,8 +191,8 @@ void Loop::AllowProposals(Ticket synced) {
 }
 
 void Loop::TakeInbox(Inbox& inbox, Time now) {
-  for (auto& [via, envelope] : inbox.received) {
-    if (liveness_.Receive(via, envelope, now)) Deliver(envelope);
+  for (Envelope& envelope : inbox.received) {
+    if (liveness_.Receive(envelope, now)) Deliver(envelope);
   }
   for (const GroupId group : inbox.woken) Touch(group);
   for (auto& [group, task] : inbox.posted) {
@@ -210,8 +216,8 @@ void Loop::Deliver(Envelope& envelope) {
     }
   }
   if (envelope.heartbeat_reply) awaiting_heartbeat_.Drain([this](GroupId group) { Touch(group); });
-  const bool log_has_room = log_.backlog_bytes() < queue_bytes_ && !disk_.failed() &&
-                            (!context_.disk_full || liveness_.IsUp(identity_.node));
+  const bool log_has_room =
+      log_.backlog_bytes() < queue_bytes_ && !disk_.failed() && !liveness_.StandsAside();
   for (auto& [id, message] : envelope.items) {
     Group* group = Find(id);
     if (group == nullptr || (!log_has_room && CarriesValuesToStore(message))) continue;

@@ -37,7 +37,7 @@ class Loop final : private GroupHost {
 
   // Any thread.
   Group* Find(GroupId group) const;  // Null for an unknown one.
-  Status DiskRefusal() const { return disk_.Refusal(); }
+  const DiskState& disk() const { return disk_; }
   NodeStatus status() const;
 
   // Any thread, with no lock held: these may run a round.
@@ -53,16 +53,12 @@ class Loop final : private GroupHost {
 
  private:
   struct Inbox {
-    struct Received {
-      NodeId via;
-      Envelope envelope;
-    };
     struct Posted {
       GroupId group;
       Task task;
     };
 
-    std::vector<Received> received;
+    std::vector<Envelope> received;
     std::size_t received_bytes = 0;
     std::vector<GroupId> woken;
     std::vector<Posted> posted;
@@ -99,7 +95,7 @@ class Loop final : private GroupHost {
     return {places, [this](GroupId group) { Touch(group); }};
   }
   void Round(Inbox& inbox);
-  void CheckDisk(Time now);
+  void CheckDisk(Ticket synced, Time now);
   void TakeUsage(const LogUsage& usage);
   void AllowProposals(Ticket synced);
   void TakeInbox(Inbox& inbox, Time now);
@@ -142,6 +138,7 @@ class Loop final : private GroupHost {
   std::size_t allowance_ = 0;             // The bytes of proposals that this round still takes.
   std::optional<GroupId> last_proposer_;  // In this round.
   std::optional<GroupId> unsated_;
+  Time waiting_since_ = kNever;  // For the next sync.
   bool stalled_ = false;
   std::vector<NodeId> full_peers_;
   std::vector<Record> records_;

@@ -47,8 +47,13 @@ void Loop::OnFrame(NodeId via, Lane lane, Bytes frame) {
     return;
   }
   if (envelope->to != context_.settings.self) {
-    // One hop at most, so that no frame can go round in circles.
-    if (envelope->from == via) runtime_.transport.Send(envelope->to, lane, {std::move(frame)});
+    // Its first place in the list counts, so that no frame can go round in circles.
+    const std::vector<NodeId>& relays = envelope->relays;
+    const auto here = std::ranges::find(relays, context_.settings.self);
+    if (here != relays.end() && via == (here == relays.begin() ? envelope->from : here[-1])) {
+      runtime_.transport.Send(here + 1 == relays.end() ? envelope->to : here[1], lane,
+                              {std::move(frame)});
+    }
     return;
   }
   strand_.Add([&](Inbox& inbox) {
@@ -56,8 +61,8 @@ void Loop::OnFrame(NodeId via, Lane lane, Bytes frame) {
     const std::size_t limit =
         lane == Lane::kData ? queue_bytes_ : 2 * queue_bytes_ + kMaxDataFrameBytes;
     if (inbox.received_bytes >= limit) return false;
-    inbox.received_bytes += sizeof(Inbox::Received) + frame.size();
-    inbox.received.push_back({via, std::move(*envelope)});
+    inbox.received_bytes += sizeof(Envelope) + frame.size();
+    inbox.received.push_back(std::move(*envelope));
     return true;
   });
 }

@@ -38,7 +38,7 @@ class NodeImpl final : public Node {
                const ProposeOptions& options) override {
     const Result<Group*> group = Admit(id, smid, value.size());
     if (!group.ok()) return notifier_.Refuse(std::move(done), group.status());
-    if (Status refusal = loop_->DiskRefusal(); !refusal.ok()) {
+    if (Status refusal = loop_->disk().Refusal(); !refusal.ok()) {
       return notifier_.Refuse(std::move(done), std::move(refusal));
     }
     group.value()->Propose({smid, options.if_term, value}, std::move(done), options);
@@ -193,7 +193,11 @@ class NodeImpl final : public Node {
     return group;
   }
 
-  void StartRead(Group& group, PendingRead read, const ReadOptions& options) const {
+  void StartRead(Group& group, PendingRead read, const ReadOptions& options) {
+    if (Status refusal = loop_->disk().ReadRefusal();
+        !refusal.ok() && options.consistency != Consistency::kLocal) {
+      return notifier_.Refuse(std::move(read.done), std::move(refusal));
+    }
     read.deadline = After(runtime_.clock.Now(), options.timeout);
     read.after = options.at_least;
     group.Read(std::move(read), options.consistency);

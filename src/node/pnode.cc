@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <bit>
 #include <mutex>
 #include <random>
 #include <system_error>
@@ -32,17 +31,7 @@ Status WouldDeadlock() {
           "a callback, listener or state machine made a blocking call; use the async form"};
 }
 
-// Catch-up and the send queues take their shares of the memory budget here, the rest in the Loop.
-Tuning TuningFor(std::size_t budget) {
-  Tuning tuning;
-  tuning.window_bytes = std::min(tuning.window_bytes, budget / 16);
-  tuning.page_bytes = std::min(tuning.page_bytes, std::bit_floor(budget / 64));
-  tuning.batch_bytes = std::min(tuning.batch_bytes, budget / 64);
-  tuning.max_fetches =
-      std::clamp<std::size_t>(budget / 32 / tuning.page_bytes, 1, tuning.max_fetches);
-  return tuning;
-}
-
+// The send queues share an eighth of the memory budget.
 std::size_t SendQueueBytes(const Options& options) {
   return options.memory_budget_bytes / 8 / std::max<std::size_t>(options.members.size() - 1, 1);
 }

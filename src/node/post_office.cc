@@ -39,43 +39,51 @@ std::size_t ValueBytes(const GroupMessage& message) {
 
 }  // namespace
 
-NodeId PostOffice::RouteTo(NodeId to) const {
+std::size_t PostOffice::Backlog(NodeId to) const {
   const auto found = outgoing_.find(to);
-  return found == outgoing_.end() || found->second.via == NodeId{} ? to : found->second.via;
+  const bool direct = found == outgoing_.end() || found->second.relays.empty();
+  return transport_.Backlog(direct ? to : found->second.relays.front());
+}
+
+Envelope PostOffice::Address(NodeId to, std::vector<NodeId> relays) const {
+  return {.from = self_.node,
+          .to = to,
+          .directory = self_.directory,
+          .start_count = self_.start_count,
+          .relays = std::move(relays)};
 }
 
 void PostOffice::Send(NodeId to, GroupId group, GroupMessage message) {
   Outgoing& outgoing = outgoing_[to];
   const std::size_t bytes = kItemBytes + ValueBytes(message);
   if (outgoing.envelopes.empty() || outgoing.last_bytes + bytes > kFrameBytes) {
-    outgoing.envelopes.push_back(Address(to));
+    outgoing.envelopes.push_back(Address(to, outgoing.relays));
     outgoing.last_bytes = 0;
   }
   outgoing.last_bytes += bytes;
   outgoing.envelopes.back().items.push_back({group, std::move(message)});
 }
 
-void PostOffice::Send(NodeId to, NodeId via, Heartbeat heartbeat) {
-  control_.push_back({via, Address(to)});
-  control_.back().envelope.heartbeat = std::move(heartbeat);
+void PostOffice::Send(NodeId to, std::vector<NodeId> relays, Heartbeat heartbeat) {
+  control_.emplace_back(Address(to, std::move(relays))).heartbeat = std::move(heartbeat);
 }
 
-void PostOffice::Send(NodeId to, NodeId via, const HeartbeatReply& reply) {
-  control_.push_back({via, Address(to)});
-  control_.back().envelope.heartbeat_reply = reply;
+void PostOffice::Send(NodeId to, std::vector<NodeId> relays, const HeartbeatReply& reply) {
+  control_.emplace_back(Address(to, std::move(relays))).heartbeat_reply = reply;
 }
 
 void PostOffice::Flush() {
-  for (const Control& control : control_) {
-    transport_.Send(control.via, Lane::kControl, EncodeFrame(control.envelope));
-  }
+  for (const Envelope& envelope : control_) Post(Lane::kControl, envelope);
   control_.clear();
   for (auto& [to, outgoing] : outgoing_) {
-    for (const Envelope& envelope : outgoing.envelopes) {
-      transport_.Send(RouteTo(to), Lane::kData, EncodeFrame(envelope));
-    }
+    for (const Envelope& envelope : outgoing.envelopes) Post(Lane::kData, envelope);
     outgoing.envelopes.clear();
   }
+}
+
+void PostOffice::Post(Lane lane, const Envelope& envelope) {
+  const NodeId first = envelope.relays.empty() ? envelope.to : envelope.relays.front();
+  transport_.Send(first, lane, EncodeFrame(envelope));
 }
 
 }  // namespace synod

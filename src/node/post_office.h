@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <map>
+#include <utility>
 #include <vector>
 
 #include "network/transport.h"
@@ -15,34 +16,32 @@ class PostOffice {
  public:
   PostOffice(Transport& transport, const Identity& self) : transport_(transport), self_(self) {}
 
-  // The node to which frames for `to` are handed: itself, or one that passes them on.
-  NodeId RouteTo(NodeId to) const;
-  std::size_t Backlog(NodeId to) const { return transport_.Backlog(RouteTo(to)); }
-  void SetRoute(NodeId to, NodeId via) { outgoing_[to].via = via; }
+  // The nodes through which frames for `to` go. There are none while it can be reached directly.
+  void SetRelays(NodeId to, std::vector<NodeId> relays) {
+    outgoing_[to].relays = std::move(relays);
+  }
+  std::size_t Backlog(NodeId to) const;
 
   void Send(NodeId to, GroupId group, GroupMessage message);
-  void Send(NodeId to, NodeId via, Heartbeat heartbeat);
-  void Send(NodeId to, NodeId via, const HeartbeatReply& reply);
+  void Send(NodeId to, std::vector<NodeId> relays, Heartbeat heartbeat);
+  void Send(NodeId to, std::vector<NodeId> relays, const HeartbeatReply& reply);
 
   void Flush();
 
  private:
   struct Outgoing {
-    NodeId via;
+    std::vector<NodeId> relays;
     std::vector<Envelope> envelopes;
     std::size_t last_bytes = 0;
   };
-  struct Control {
-    NodeId via;
-    Envelope envelope;
-  };
 
-  Envelope Address(NodeId to) const { return {self_.node, to, self_.directory, self_.start_count}; }
+  Envelope Address(NodeId to, std::vector<NodeId> relays) const;
+  void Post(Lane lane, const Envelope& envelope);
 
   Transport& transport_;
   const Identity& self_;
   std::map<NodeId, Outgoing> outgoing_;
-  std::vector<Control> control_;
+  std::vector<Envelope> control_;
 };
 
 }  // namespace synod

@@ -1,6 +1,8 @@
 // Everything outside a node, so that the simulator can run one on a single thread.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -21,6 +23,17 @@ struct Tuning {
   std::size_t max_fetches = 16;                    // At once, per node. Replays have as many.
   int inline_rounds = 2;  // How many rounds a thread that wakes the loop runs before it hands over.
 };
+
+// Catch-up takes its share of the memory budget through these sizes.
+inline Tuning TuningFor(std::size_t memory_budget_bytes) {
+  const std::size_t share = memory_budget_bytes / 64;
+  Tuning tuning;
+  tuning.window_bytes = std::min(tuning.window_bytes, 4 * share);
+  tuning.page_bytes = std::min(tuning.page_bytes, std::bit_floor(share));
+  tuning.batch_bytes = std::min(tuning.batch_bytes, share);
+  tuning.max_fetches = std::min(tuning.max_fetches, 2 * share / tuning.page_bytes);
+  return tuning;
+}
 
 // All of these outlive the node. Each executor but `workers` and `snapshots` has one thread.
 struct Runtime {

@@ -28,6 +28,7 @@ class FrameDecoder {
 
     Envelope envelope{NodeId{in.from()}, NodeId{in.to()}, DirectoryId{in.directory()},
                       in.start_count()};
+    for (const std::uint64_t relay : in.relays()) envelope.relays.emplace_back(relay);
     if (in.has_heartbeat()) envelope.heartbeat = Get(in.heartbeat());
     if (in.has_heartbeat_reply()) envelope.heartbeat_reply = Get(in.heartbeat_reply());
     envelope.items.reserve(in.messages_size());
@@ -69,7 +70,10 @@ class FrameDecoder {
     for (int i = 0; intact_ && i < in.roster_nodes_size(); ++i) {
       heartbeat.roster[NodeId{in.roster_nodes(i)}] = DirectoryId{in.roster_directories(i)};
     }
-    for (const std::uint64_t node : in.reachable()) heartbeat.reachable.emplace_back(node);
+    for (const wire::Route& route : in.routes()) {
+      if (!route.nodes().empty())
+        heartbeat.routes.emplace_back(route.nodes().begin(), route.nodes().end());
+    }
     for (const wire::Release& release : in.releases()) {
       heartbeat.releases.push_back({GroupId{release.group()}, Get(release.ballot())});
     }

@@ -22,6 +22,7 @@ class FrameEncoder {
     out.set_to(envelope.to.value());
     out.set_directory(envelope.directory.value());
     out.set_start_count(envelope.start_count);
+    for (const NodeId relay : envelope.relays) out.add_relays(relay.value());
     if (envelope.heartbeat) Put(*envelope.heartbeat, *out.mutable_heartbeat());
     if (envelope.heartbeat_reply) Put(*envelope.heartbeat_reply, *out.mutable_heartbeat_reply());
     for (const Envelope::Item& item : envelope.items) {
@@ -86,7 +87,10 @@ class FrameEncoder {
       out.add_roster_nodes(node.value());
       out.add_roster_directories(directory.value());
     }
-    for (const NodeId node : heartbeat.reachable) out.add_reachable(node.value());
+    for (const Route& route : heartbeat.routes) {
+      wire::Route& added = *out.add_routes();
+      for (const NodeId node : route) added.add_nodes(node.value());
+    }
     out.set_releases_after(heartbeat.released.after);
     out.set_releases_through(heartbeat.released.through);
     for (const Release& release : heartbeat.releases) {

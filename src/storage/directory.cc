@@ -233,8 +233,8 @@ Status Directory::Free(const std::vector<std::uint64_t>& sequences,
   if (!freed.empty()) SYNOD_RETURN_IF_ERROR(StoreManifest(std::move(next)));
   for (const Segment& segment : freed) {
     const std::string path = SegmentPath(segment.sequence);
-    if (spare_size && segment.size >= *spare_size && spares_.size() < kMaxSpares &&
-        files_.Rename(path, SparePath(segment.sequence)).ok()) {
+    if (spare_size && segment.size >= *spare_size && segment.size < 2 * *spare_size &&
+        spares_.size() < kMaxSpares && files_.Rename(path, SparePath(segment.sequence)).ok()) {
       spares_.push_back(segment);
     } else {
       SYNOD_RETURN_IF_ERROR(files_.Remove(path));

@@ -25,7 +25,7 @@ void DiskSpace::Start() {
 void DiskSpace::Measure() {
   if (!ReadFreeBytes()) return;
   // Room for the reserve, as much again and a segment. The second segment keeps it from flapping.
-  const std::uint64_t segments = options_.segment_bytes * (full_ ? 2 : 1);
+  const std::uint64_t segments = options_.segment_bytes * (full_ ? 2 : 1) + headroom_;
   const std::uint64_t room = free_bytes_ + held_bytes_;
   if (room < segments || (room - segments) / 2 < options_.reserve_bytes) {
     BecomeFull();

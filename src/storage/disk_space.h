@@ -1,6 +1,7 @@
 // Watches the free space, and holds some back for when the disk is nearly full.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <string>
 
@@ -25,6 +26,8 @@ class DiskSpace {
   // disk counts as full for a while, whatever is measured.
   void OnNoSpace();
 
+  void set_headroom(std::uint64_t bytes) { headroom_ = bytes; }  // Any thread.
+
   bool full() const { return full_; }
   std::uint64_t free_bytes() const { return free_bytes_; }  // As last measured.
 
@@ -39,6 +42,7 @@ class DiskSpace {
   Directory& directory_;
   std::uint64_t free_bytes_ = 0;
   std::uint64_t held_bytes_ = 0;  // The size of the reserve file.
+  std::atomic<std::uint64_t> headroom_ = 0;
   bool full_ = false;
   Time full_until_ = Time::min();
 };

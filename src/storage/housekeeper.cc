@@ -168,7 +168,8 @@ Result<std::optional<LogUsage>> Housekeeper::NewUsage() {
     unpinning_ = std::move(segments);
   }
   if (usage_ == usage) return std::nullopt;
-  next_usage_ = now + kUsageInterval;
+  // Finding the pins again costs in proportion to their number.
+  next_usage_ = now + kUsageInterval * (1 + usage.pins.size() / 500);
   return usage_ = std::move(usage);
 }
 

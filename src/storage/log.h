@@ -103,6 +103,9 @@ class Log {
   // frees segments and reopens a log that has failed.
   virtual void Tick() = 0;
 
+  // The disk counts as full this much earlier, which leaves room for a large checkpoint. Cheap.
+  virtual void SetHeadroom(std::uint64_t bytes) = 0;
+
   // The bytes appended and not yet synced. Cheap.
   virtual std::size_t backlog_bytes() const = 0;
 

@@ -37,6 +37,7 @@ class SharedLog final : public Log {
   void Read(const EntryRange& range, ReadDone done) override;
   void Tick() override;
   std::size_t backlog_bytes() const override { return backlog_bytes_; }
+  void SetHeadroom(std::uint64_t bytes) override { housekeeper_.space().set_headroom(bytes); }
   Time busy_since() const override { return writer_.busy_since(); }
   Status Close() override;
 

@@ -110,6 +110,7 @@ TEST(Execute, AnExceptionStopsThatGroupOnThatNode) {
   EXPECT_TRUE(receipt.status().outcome_unknown());
   EXPECT_THAT(Refusal(node, "b"), FailsWith(kGroupStopped, "boom"));
   EXPECT_FALSE(node.IsMaster(kGroup));
+  EXPECT_EQ(node.GetGroupStatus(kGroup).value().pin, LogPin::kStopped);
   EXPECT_TRUE(node.Propose(GroupId{1}, kJournal, "other").ok());
   EXPECT_EQ(cluster.node(id % 3 + 1).Propose(kGroup, kJournal, "c").value().result, "2");
 }

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <fstream>
 #include <future>
+#include <thread>
 
 #include "node/harness.h"
 
@@ -186,6 +187,27 @@ TEST(Checkpoint, AStopEndsOneThatIsBeingWritten) {
   EXPECT_TRUE(node.Stop().ok());
   EXPECT_EQ(call.get().status().code(), kStopped);
   EXPECT_THAT(Checkpoints(cluster.options(1)), testing::IsEmpty());
+}
+
+TEST(ReadLog, PagesThatWaitForSlowCallbacksStayWithinTheBudget) {
+  constexpr int kCalls = 100;
+  Cluster cluster(1);
+  cluster.options(1).memory_budget_bytes = 16 << 20;
+  PNode& node = cluster.Start(1);
+  const Position position =
+      node.Propose(kGroup, kJournal, std::string(1 << 20, 'x')).value().position;
+  std::atomic<int> answered = 0;
+  for (int i = 0; i < kCalls; ++i) {
+    node.ReadLogAsync(kGroup, position,
+                      [&](const Result<LogPage>& page) {
+                        EXPECT_TRUE(page.ok()) << page.status().ToString();
+                        std::this_thread::sleep_for(5ms);  // The slowness is the point.
+                        EXPECT_LT(node.GetNodeStatus().value().queued_bytes, 4 << 20);
+                        ++answered;
+                      },
+                      {.timeout = std::chrono::minutes(1)});
+  }
+  EXPECT_TRUE(Eventually([&] { return answered == kCalls; }));
 }
 
 TEST(ReadLog, GivesTheCommandsFromAPositionUntilTheyAreTrimmed) {

@@ -66,9 +66,10 @@ Envelope OneOfEverything() {
                         true,
                         3,
                         {{NodeId{4}, DirectoryId{5}}},
-                        {NodeId{6}},
+                        {{NodeId{6}, NodeId{7}}},
                         {7, 8},
                         {{GroupId{9}, kBallot}}};
+  envelope.relays = {NodeId{8}, NodeId{9}};
   envelope.heartbeat_reply = {1, 2, Time(Duration(3)), {4, 5}, Epoch{6}, Duration(7)};
   for (const GroupMessage& message : std::vector<GroupMessage>{
            Canvass{1}, CanvassReply{1, true, kBallot, kMark}, Prepare{kBallot, 2},

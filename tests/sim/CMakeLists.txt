@@ -14,7 +14,7 @@ endforeach()
 
 synod_add_test(sim_test
   SOURCES checker_checkpoint_test.cc checker_test.cc checkpoint_test.cc disk_test.cc
-          overload_test.cc run_test.cc scenario_test.cc transfer_test.cc
+          overload_test.cc run_test.cc scenario_test.cc setback_test.cc transfer_test.cc
   LIBRARIES synod_simulator)
 
 if(SYNOD_SANITIZE)

@@ -27,6 +27,10 @@ bool Checker::IsExpected(const Call& call, const Status& status) {
     case StatusCode::kUnsupported:
       return checkpoint && !groups_[call.group].has_snapshots;
     case StatusCode::kNoSpace:
+      // A node that stands aside cannot learn, so it can only read what it has.
+      if (call.kind == Call::Kind::kRead)
+        return disks_excused_ && call.consistency != Consistency::kLocal;
+      [[fallthrough]];
     case StatusCode::kIoError:
       return (checkpoint && checkpoints_excused_) ||
              (disks_excused_ && call.kind != Call::Kind::kRead && call.kind != Call::Kind::kWait);

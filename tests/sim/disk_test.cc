@@ -107,7 +107,15 @@ TEST_P(FailingDisk, FullDisksRefuseProposalsSayWhyAndResumeByThemselves) {
   Host& first = GetParam() % 2 == 0 ? C() : A();
   first.FillDisk(0);
   ASSERT_TRUE(SoonReports(first, StatusCode::kNoSpace));
-  ExpectRefusalButReads(first);
+  const Call& proposal = first.Propose({});
+  cluster().Await(proposal);
+  EXPECT_EQ(proposal.state, Call::State::kFailed);
+  EXPECT_EQ(proposal.status.code(), StatusCode::kNoSpace);
+  // It can store nothing that the others go on to choose, so it cannot know itself to be current.
+  const Call& read = first.Read({});
+  cluster().Await(read);
+  EXPECT_EQ(read.status.code(), StatusCode::kNoSpace);
+  EXPECT_TRUE(cluster().Await(first.Read({.consistency = Consistency::kLocal})));
   ASSERT_NO_FATAL_FAILURE(Write(B(), 3));
 
   A().FillDisk(0);

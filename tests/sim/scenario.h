@@ -13,14 +13,6 @@ namespace synod::sim {
 
 inline constexpr GroupId kGroup{0};
 
-// The sizes that PNode derives from a memory budget that is a power of two, up to 64 MiB.
-inline Tuning TuningFor(std::size_t budget) {
-  return {.window_bytes = budget / 16,
-          .page_bytes = budget / 64,
-          .batch_bytes = budget / 64,
-          .max_fetches = 2};
-}
-
 // The parameter is the seed. After Found, A is master and B and C are two of the others.
 class Scenario : public ::testing::TestWithParam<int> {
  protected:

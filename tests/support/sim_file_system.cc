@@ -201,7 +201,8 @@ class SimFileSystem::SimFile final : public File {
   }
 
   Result<Lock> Begin(Operation operation) {
-    if (mode_ == OpenMode::kRead && operation != Operation::kRead) return Refuse("it is read-only");
+    if (mode_ == OpenMode::kRead && operation != Operation::kRead && operation != Operation::kSync)
+      return Refuse("it is read-only");
     SYNOD_ASSIGN_OR_RETURN(Lock lock, disk_.Begin(operation, path_));
     if (boot_ != disk_.boot_) return Refuse("it was opened before the power cut");
     return lock;

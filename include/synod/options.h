@@ -75,6 +75,10 @@ struct Options {
   // until all of them have met.
   std::vector<Member> members;
 
+  // Where this node listens, if not at its address in `members`: behind NAT, say, or on all
+  // interfaces. Addresses are not stored, so any of them may change between starts.
+  std::string listen_address;
+
   // Created if missing. It belongs to this node alone.
   std::string data_dir;
 
@@ -86,6 +90,12 @@ struct Options {
 
   // How long a silent master keeps its groups. Heartbeats go out ten times per lease.
   std::chrono::milliseconds lease{1000};
+
+  // Of the nodes that are up, those with the highest priority share the groups. Zero means never.
+  std::uint32_t master_priority = 1;
+
+  // Whether this node hands a group back when a node that should lead it has been up for a while.
+  bool balance_masters = true;
 
   Limits limits;
   Checkpoints checkpoints;
@@ -170,9 +180,19 @@ struct CheckpointOptions {
   std::chrono::nanoseconds timeout = std::chrono::minutes(10);
 };
 
+struct MasterOptions {
+  std::chrono::nanoseconds timeout = std::chrono::seconds(10);
+};
+
+struct PriorityOptions {};
 struct TrimOptions {};
 struct StatusOptions {};
 struct SubscribeOptions {};
-struct StopOptions {};
+
+struct StopOptions {
+  // How long to wait, at most, for its groups to be handed over. That takes milliseconds, or a
+  // tenth of a lease if a peer does not answer.
+  std::chrono::nanoseconds hand_over_timeout = std::chrono::seconds(1);
+};
 
 }  // namespace synod

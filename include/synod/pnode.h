@@ -49,6 +49,7 @@ struct LogPage {
 using ProposeCallback = Function<void(Result<Receipt>)>;
 using ReadCallback = Function<void(Result<std::string>)>;
 using ReadLogCallback = Function<void(Result<LogPage>)>;
+using TermCallback = Function<void(Result<Term>)>;
 using PositionCallback = Function<void(Result<Position>)>;
 
 // The group of `key` among `group_count` (not zero): XXH64(key, seed 0) modulo group_count.
@@ -135,6 +136,21 @@ class PNode {
   void PauseTrimming(const TrimOptions& options = {});
   void ResumeTrimming(const TrimOptions& options = {});
 
+  // Makes `to` the group's master, once it has caught up, and returns its term. It works on any
+  // node. The group then stays there, whatever the balance, until its next election. After a
+  // timeout the move may still happen.
+  Result<Term> TransferMaster(GroupId group, NodeId to, const MasterOptions& options = {});
+  void TransferMasterAsync(GroupId group, NodeId to, TermCallback done,
+                           const MasterOptions& options = {});
+
+  // The same to whichever other node is best placed. Succeeds at once if another is master already.
+  Result<Term> Resign(GroupId group, const MasterOptions& options = {});
+  void ResignAsync(GroupId group, TermCallback done, const MasterOptions& options = {});
+
+  // Replaces Options::master_priority until the node stops. Zero hands over every group. Never
+  // blocks.
+  void SetMasterPriority(std::uint32_t priority, const PriorityOptions& options = {});
+
   // True on at most one node at a time, while clock rates differ by less than 5%, and only once
   // that node has executed all earlier terms. Never blocks. False for an unknown group.
   bool IsMaster(GroupId group, const StatusOptions& options = {}) const;
@@ -150,8 +166,8 @@ class PNode {
   // waits for one that is running.
   void Unsubscribe(SubscriptionId subscription);
 
-  // Ends every pending call, closes the log and frees the threads, the port and the directory.
-  // It waits for running callbacks and state machines, and for no peer. No callback of an earlier
+  // Hands over its groups, ends every pending call, closes the log and frees the threads, the port
+  // and the directory. It waits for running callbacks and state machines. No callback of an earlier
   // call follows it. Stopping twice is harmless.
   Status Stop(const StopOptions& options = {});
 

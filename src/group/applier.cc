@@ -35,6 +35,12 @@ Applier::Progress Applier::progress() const {
   return progress_;
 }
 
+bool Applier::KeepsUp() const {
+  const std::lock_guard lock(mutex_);
+  return progress_.ready && progress_.retrying.ok() &&
+         progress_.executed.instance + context_.settings.window_instances >= chosen_;
+}
+
 void Applier::Offer(InstanceId instance, const Value& value) {
   const std::lock_guard lock(mutex_);
   chosen_ = instance;

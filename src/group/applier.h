@@ -43,6 +43,9 @@ class Applier {
   bool Has(Smid smid) const { return replica_.machines().Has(smid); }
   Progress progress() const;
 
+  // Whether it is no more than a window of instances behind, and not in trouble.
+  bool KeepsUp() const;
+
   // Each chosen value, in order.
   void Offer(InstanceId instance, const Value& value);
 

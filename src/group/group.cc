@@ -27,6 +27,7 @@ Group::Group(GroupId id, GroupContext& context, Membership membership, const Rec
           },
           context.output),
       barrier_(id, context, instance_, reads_),
+      master_calls_(id, context, instance_),
       checkpointer_(id, context, stored, applier_, waypoints_),
       server_(id, context, instance_, checkpointer_),
       receiver_(id, context, instance_, applier_, checkpointer_, stored.has_incoming),
@@ -54,10 +55,12 @@ bool Group::Run(Time now, bool tick, std::uint64_t random) {
     committer_.Tick(now, /*under_way=*/window_bytes_ > 0 ||
                              (master_ && context_.peers.IsCongested(master_->member)));
     reads_.Tick(now);
+    master_calls_.calls().Tick(now);
     checkpointer_.calls().Tick(now);
     log_reader_.calls().Tick(now);
     instance_.Tick(now, random);
   }
+  master_calls_.Ask(now);
   UseGates(now);
   NoteMaster(now);
   TakeChosen(now);
@@ -67,12 +70,13 @@ bool Group::Run(Time now, bool tick, std::uint64_t random) {
   waiting_origins_.clear();
   PublishFollowers();
   PublishMaster(progress);
+  master_calls_.Answer(published_.master, published_.term);
   barrier_.Advance(published_.followers, now);
   const bool tending = TendLog(progress, now);
   Flush();
   const bool has_reads = reads_.Watch();
   return has_reads || tending || instance_.NeedsTicks() || io_loop_.has_runs() ||
-         !committer_.empty();
+         !committer_.empty() || !master_calls_.calls().empty();
 }
 
 // True if that needs ticks.
@@ -96,12 +100,14 @@ void Group::IdleWhileStopped() {
   io_loop_.RunTasks();
   context_.output.Clear();
   for (Gate::Pass* pass : {&election_, &fetch_, &replay_}) pass->Renew(false);
+  master_calls_.calls().Close(why);
   checkpointer_.Stop(why);
   receiver_.Stop();
   log_reader_.Stop(why);
 }
 
 void Group::TakeInput(Time now) {
+  instance_.set_ready(applier_.KeepsUp());
   io_loop_.RunTasks();
   if (synced_ != 0) instance_.OnSynced(std::exchange(synced_, 0), now);
   io_loop_.Drain([&](NodeId from, const GroupMessage& message) {
@@ -129,7 +135,8 @@ void Group::Handle(NodeId from, const GroupMessage& message, Time now) {
                  [&](const CheckpointRequest&) { server_.OnCheckpointRequest(from, now); },
                  [&](const BlockRequest& request) { server_.OnBlockRequest(from, request, now); },
                  [&](const CheckpointOffer& offer) { receiver_.OnOffer(from, offer, now); },
-                 [&](const BlockReply& reply) { receiver_.OnBlock(from, reply, now); }},
+                 [&](const BlockReply& reply) { receiver_.OnBlock(from, reply, now); },
+                 [&](const HandOverRequest& request) { master_calls_.OnRequest(request, now); }},
       message);
 }
 

@@ -16,6 +16,7 @@
 #include "group/host.h"
 #include "group/io_loop.h"
 #include "group/log_reader.h"
+#include "group/master_calls.h"
 #include "group/read_barrier.h"
 #include "group/read_queue.h"
 #include "instance/instance.h"
@@ -35,13 +36,14 @@ class Group {
   void ReadLog(Position from, ReadLogCallback done, const ReadLogOptions& options);
   void WaitFor(Position position, PositionCallback done, const WaitOptions& options);
   void TakeCheckpoint(PositionCallback done, const CheckpointOptions& options);
+  void TransferMaster(NodeId to, TermCallback done, const MasterOptions& options);
   bool IsMaster() const;
   GroupStatus status() const;
 
   // From the loop. These take effect in the next Run.
   void OnMessage(NodeId from, GroupMessage message) { io_loop_.Push(from, std::move(message)); }
   void OnSynced(std::uint64_t sync) { synced_ = sync; }
-  void OnRelease(const Ballot& ballot) { instance_.OnRelease(ballot); }
+  void OnRelease(const Ballot& ballot, const Heir& heir) { instance_.OnRelease(ballot, heir); }
   void OnTask(Task task) { io_loop_.Push(std::move(task)); }
   void OnPressure(InstanceId through) {
     checkpointer_.OnPressure(std::min(through, instance_.chosen().instance));
@@ -100,6 +102,7 @@ class Group {
   IOLoop io_loop_;
   Instance instance_;
   ReadBarrier barrier_;
+  MasterCalls master_calls_;
   Checkpointer checkpointer_;
   CatchUpServer server_;
   CheckpointReceiver receiver_;

@@ -41,6 +41,10 @@ void Group::TakeCheckpoint(PositionCallback done, const CheckpointOptions& optio
                             options.timeout);
 }
 
+void Group::TransferMaster(NodeId to, TermCallback done, const MasterOptions& options) {
+  master_calls_.calls().Add(to, std::move(done), options.timeout);
+}
+
 // A term is published once its record is executed, so this agrees with the status and the events.
 bool Group::IsMaster() const {
   if (!applier_.progress().stopped.ok()) return false;
@@ -71,6 +75,7 @@ void Group::Abdicate() {
 void Group::Close(const Status& why) {
   committer_.Close(why);
   reads_.Close(why);
+  master_calls_.calls().Close(why);
   checkpointer_.calls().Close(why);
   log_reader_.calls().Close(why);
 }
@@ -87,6 +92,8 @@ void Group::PublishFollowers() {
        std::ranges::equal(proposer->followers(), published_.followers, {}, following))) {
     return;
   }
+  if (published_.own_term != 0) --context_.groups_led;
+  if (own_term != 0) ++context_.groups_led;
   const std::lock_guard lock(mutex_);
   published_.own_term = own_term;
   published_.followers.clear();

@@ -107,6 +107,7 @@ struct GroupContext {
   // Kept by the groups.
   std::uint64_t pinned_bytes = 0;                   // Of log that peers still need.
   std::multiset<std::uint64_t> checkpoint_sizes{};  // The room that their next ones may take.
+  std::size_t groups_led = 0;
 
   Output output{};  // Empty whenever no group is running.
   std::atomic<bool> trimming_paused = false;

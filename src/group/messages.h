@@ -29,6 +29,12 @@ struct ReadReply {
   InstanceId instance = 0;
 };
 
+// Asks the master of `ballot` to hand the group to `to`. It is repeated until that has happened.
+struct HandOverRequest {
+  Ballot ballot;
+  NodeId to;
+};
+
 // Asks for a checkpoint from which the sender could start. It is repeated until one is offered.
 struct CheckpointRequest {};
 
@@ -54,6 +60,6 @@ struct BlockReply {
 };
 
 using GroupMessage = std::variant<Message, Forward, ReadRequest, ReadReply, CheckpointRequest,
-                                  CheckpointOffer, BlockRequest, BlockReply>;
+                                  CheckpointOffer, BlockRequest, BlockReply, HandOverRequest>;
 
 }  // namespace synod

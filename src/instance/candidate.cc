@@ -5,20 +5,20 @@
 namespace synod {
 
 Candidate::Candidate(const ProtocolSettings& settings, const Membership& membership, Outbox& outbox,
-                     std::uint64_t attempt, Duration patience, Time now)
+                     const Canvass& canvass, Duration patience, Time now)
     : settings_(settings),
       membership_(membership),
       outbox_(outbox),
-      attempt_(attempt),
+      canvass_(canvass),
       patience_(patience),
       expires_(now + settings.patience),
       repeat_at_(now + settings.retry),
       repeat_after_(settings.retry) {
-  for (const NodeId voter : membership_.voters) outbox_.Send(voter, Canvass{attempt_});
+  for (const NodeId voter : membership_.voters) outbox_.Send(voter, canvass_);
 }
 
 void Candidate::OnCanvassReply(NodeId from, const CanvassReply& reply) {
-  if (reply.attempt != attempt_) return;
+  if (reply.attempt != canvass_.attempt) return;
   if (reply.willing) {
     willing_[from] = reply.chosen.instance;
   } else {
@@ -78,7 +78,7 @@ bool Candidate::Tick(Time now) {
     RequestPages(now);
   } else {
     repeat_at_ = now + settings_.retry;
-    for (const NodeId voter : membership_.voters) outbox_.Send(voter, Canvass{attempt_});
+    for (const NodeId voter : membership_.voters) outbox_.Send(voter, canvass_);
   }
   return true;
 }

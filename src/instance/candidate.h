@@ -13,7 +13,7 @@ namespace synod {
 class Candidate {
  public:
   Candidate(const ProtocolSettings& settings, const Membership& membership, Outbox& outbox,
-            std::uint64_t attempt, Duration patience, Time now);
+            const Canvass& canvass, Duration patience, Time now);
 
   bool preparing() const { return ballot_ != Ballot{}; }
   const Ballot& ballot() const { return ballot_; }
@@ -42,7 +42,7 @@ class Candidate {
   const ProtocolSettings& settings_;
   const Membership& membership_;
   Outbox& outbox_;
-  const std::uint64_t attempt_;
+  const Canvass canvass_;
   const Duration patience_;
   Time expires_;
   Time repeat_at_ = kNever;

@@ -28,6 +28,8 @@ struct ProtocolSettings {
   std::size_t window_bytes = std::size_t{16} << 20;
   std::size_t page_bytes = std::size_t{1} << 20;  // Of a Promise or Fetched, plus one value.
 
+  bool balance_masters = false;
+
   Duration mark_delay{};    // How long a chosen mark waits for an Accept to ride on.
   Duration retry{};         // How long a small request waits for its answer.
   Duration stagger{};       // Between the candidacies of two ranks.
@@ -44,6 +46,12 @@ class PeerView {
 
   // Whether `node`, which may be this one, is reachable and fit to vote.
   virtual bool IsUp(NodeId node) const = 0;
+
+  // Whether it has been up for long enough to be given groups back.
+  virtual bool IsSteady(NodeId node) const = 0;
+
+  // Its wish to be master. Zero means never.
+  virtual std::uint32_t Priority(NodeId node) const = 0;
 
   // Whether this node has pledged support, lasting until now, to the owner of `ballot`.
   virtual bool Supports(const Ballot& ballot) const = 0;
@@ -84,6 +92,7 @@ struct Output {
   std::vector<PageRequest> page_requests;
   std::vector<NodeId> withdrawals;  // Raise the support epoch given to these nodes.
   std::optional<Ballot> release;    // Tell every peer that this node has given up this ballot.
+  Heir heir;                        // Goes with the release.
 
   void Clear() {
     promise.reset();
@@ -95,6 +104,7 @@ struct Output {
     page_requests.clear();
     withdrawals.clear();
     release.reset();
+    heir = {};
   }
 };
 

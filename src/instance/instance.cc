@@ -11,14 +11,14 @@ namespace synod {
 Instance::Instance(GroupId group, const ProtocolSettings& settings, Membership membership,
                    const PeerView& peers, const Recovered& recovered,
                    TermRecordMaker make_term_record, Output& output)
-    : group_(group),
-      settings_(settings),
+    : settings_(settings),
       membership_(std::move(membership)),
       peers_(peers),
       make_term_record_(std::move(make_term_record)),
       outbox_(settings.self, output),
       acceptor_(recovered, outbox_),
       learner_(settings, membership_, peers, recovered.chosen, acceptor_, outbox_),
+      succession_(group, settings, membership_, peers),
       highest_round_(recovered.promised.round) {}
 
 std::optional<Ballot> Instance::master() const {
@@ -30,18 +30,25 @@ bool Instance::Receive(NodeId from, const Message& message, Time now) {
   if (!std::ranges::binary_search(membership_.voters, from)) return true;
   Dispatch(from, message, now);
   Settle(now);
+  AdvanceHandOver(now);
   const auto* accept = std::get_if<Accept>(&message);
   return accept == nullptr || accept->ballot != acceptor_.promised() ||
          accept->instance <= acceptor_.accepted_through();
 }
 
-void Instance::OnRelease(const Ballot& ballot) {
-  if (!Released(ballot)) released_[ballot.member] = ballot;
+void Instance::OnRelease(const Ballot& ballot, const Heir& heir) {
+  if (Released(ballot)) return;
+  released_[ballot.member] = ballot;
+  if (ballot != acceptor_.promised() || heir.node == NodeId{}) return;
+  heir_ = heir;
+  lost_last_attempt_ = false;
+  stand_at_ = kNever;
 }
 
 void Instance::OnSynced(std::uint64_t sync, Time now) {
   outbox_.OnSynced(sync);
   Settle(now);
+  AdvanceHandOver(now);
 }
 
 void Instance::Tick(Time now, std::uint64_t random) {
@@ -56,27 +63,59 @@ void Instance::Tick(Time now, std::uint64_t random) {
     NoteTimeout();
     Resign();
   }
+  if (candidate_ && peers_.Priority(settings_.self) == 0) Resign();
+  if (proposer_) succession_.Reconsider(*proposer_, now);
+  AdvanceHandOver(now);
   if (!CouldStand()) {
     stand_at_ = kNever;
   } else if (stand_at_ == kNever) {
-    // A node that has just failed lets all the others go first, and breaks ties at random.
-    const std::size_t turn = Rank() + (lost_last_attempt_ ? membership_.voters.size() : 0);
-    const Duration jitter(lost_last_attempt_ ? random % settings_.stagger.count() : 0);
-    stand_at_ = now + settings_.stagger * turn + jitter;
+    stand_at_ = TurnToStand(now, random);
   }
   Settle(now);
 }
 
+Time Instance::TurnToStand(Time now, std::uint64_t random) const {
+  constexpr std::size_t kHeirsHeadStart = 5;
+  const std::size_t rank = succession_.Rank(acceptor_.promised().member);
+  if (lost_last_attempt_) {  // It lets all the others go first, and breaks ties at random.
+    return now + settings_.stagger * (rank + membership_.voters.size()) +
+           Duration(random % settings_.stagger.count());
+  }
+  if (heir_.node == settings_.self) return now;
+  return now + settings_.stagger * (rank + (heir_.node != NodeId{} ? kHeirsHeadStart : 0));
+}
+
+void Instance::RequestHandOver(NodeId to, Time now) {
+  if (!proposer_ || (to != NodeId{} && !std::ranges::binary_search(membership_.voters, to))) return;
+  succession_.Request(to, now);
+  succession_.Reconsider(*proposer_, now);
+  AdvanceHandOver(now);
+}
+
+void Instance::AdvanceHandOver(Time now) {
+  if (!proposer_) return;
+  const std::optional<Heir> heir = succession_.Advance(*proposer_, chosen().instance, now);
+  if (!heir) return;
+  for (const NodeId voter : membership_.voters) proposer_->AnnounceTo(voter);
+  const Ballot ballot = proposer_->ballot();
+  Resign();
+  outbox_.output().heir = *heir;
+  OnRelease(ballot, *heir);
+}
+
 bool Instance::NeedsTicks() const {
-  if (proposer_) return !proposer_->Settled();
+  if (proposer_) return !proposer_->Settled() || succession_.active();
   return candidate_ || learner_.fetching() || CouldStand();
 }
 
 void Instance::Stand(Time now) {
   SYNOD_CHECK(!candidate_ && !proposer_);
   stand_at_ = kNever;
+  const bool is_heir = heir_.node == settings_.self;
+  placed_ = is_heir && heir_.placed;
+  const Canvass canvass{++attempts_, is_heir ? acceptor_.promised() : Ballot{}};
   candidate_ =
-      std::make_unique<Candidate>(settings_, membership_, outbox_, ++attempts_, Patience(), now);
+      std::make_unique<Candidate>(settings_, membership_, outbox_, canvass, Patience(), now);
   Settle(now);
 }
 
@@ -134,6 +173,8 @@ bool Instance::AdvanceCandidacy(Time now) {
   learner_.StopFetching();
   proposer_ = std::make_unique<Proposer>(settings_, membership_, peers_, learner_, outbox_, ballot,
                                          std::move(opening), now);
+  succession_.BeginReign(placed_);
+  succession_.Reconsider(*proposer_, now);
   return true;
 }
 
@@ -163,27 +204,11 @@ bool Instance::Bound() const {
 }
 
 bool Instance::CouldStand() const {
-  if (candidate_ || Bound() || !peers_.IsUp(settings_.self)) return false;
+  if (candidate_ || Bound() || !peers_.IsUp(settings_.self) || peers_.Priority(settings_.self) == 0)
+    return false;
   const auto up =
       std::ranges::count_if(membership_.voters, [&](NodeId voter) { return peers_.IsUp(voter); });
   return static_cast<std::size_t>(up) >= membership_.majority();
-}
-
-// How many voters stand before this one. The first place goes round the voters by group, and so
-// does the order of the rest, so that a dead node's groups are shared out evenly too. The node
-// that was master keeps no place while it is down.
-std::size_t Instance::Rank() const {
-  const std::vector<NodeId>& voters = membership_.voters;
-  const std::size_t count = voters.size();
-  const std::size_t first = group_.value() % count;
-  std::size_t rank = 0;
-  for (std::size_t place = 0; place < count; ++place) {
-    const std::size_t step = place == 0 ? 0 : 1 + (group_.value() / count + place) % (count - 1);
-    const NodeId voter = voters[(first + step) % count];
-    if (voter == settings_.self) break;
-    if (voter != acceptor_.promised().member || peers_.IsUp(voter)) ++rank;
-  }
-  return rank;
 }
 
 }  // namespace synod

@@ -11,6 +11,7 @@
 #include "instance/learner.h"
 #include "instance/outbox.h"
 #include "instance/proposer.h"
+#include "instance/succession.h"
 #include "synod/function.h"
 
 namespace synod {
@@ -42,7 +43,7 @@ class Instance {
   InstanceId next_acceptable() const { return acceptor_.next_acceptable(); }
 
   // The owner of `ballot` has given it up, along with its earlier ones.
-  void OnRelease(const Ballot& ballot);
+  void OnRelease(const Ballot& ballot, const Heir& heir = {});
   void OnSynced(std::uint64_t sync, Time now);
 
   // To be called every few milliseconds while NeedsTicks(), and after any change in the PeerView.
@@ -65,9 +66,16 @@ class Instance {
   void SkipTo(const Mark& mark);
   void AbandonCheckpoint(bool blame_source) { learner_.AbandonCheckpoint(blame_source); }
 
-  bool CanPropose() const { return proposer_ && proposer_->CanPropose(); }
+  bool CanPropose() const { return proposer_ && proposer_->CanPropose() && !succession_.paused(); }
   void Propose(Value value, Time now);
   void AnnounceTo(NodeId follower);
+
+  // Whether this replica's state machines have caught up. A master hands over only to such a one.
+  void set_ready(bool ready) { ready_ = ready; }
+
+  // At a master: moves the group to `to`, or if that is zero to any other node. It has to be
+  // repeated until that has happened.
+  void RequestHandOver(NodeId to, Time now);
 
   // Stops being master or candidate, and releases the followers.
   void Resign();
@@ -96,9 +104,9 @@ class Instance {
   bool Released(const Ballot& ballot) const;
   bool Bound() const;
   bool CouldStand() const;
-  std::size_t Rank() const;
+  Time TurnToStand(Time now, std::uint64_t random) const;
+  void AdvanceHandOver(Time now);
 
-  const GroupId group_;
   const ProtocolSettings& settings_;
   const Membership membership_;
   const PeerView& peers_;
@@ -107,12 +115,16 @@ class Instance {
   Outbox outbox_;
   Acceptor acceptor_;
   Learner learner_;
+  Succession succession_;
   std::unique_ptr<Candidate> candidate_;  // At most one of these two exists.
   std::unique_ptr<Proposer> proposer_;
 
   Ballot master_;             // The last ballot seen acting as master.
   InstanceId announced_ = 0;  // The highest mark that master_ has sent.
   std::map<NodeId, Ballot> released_;
+  Heir heir_;            // Named by the owner of the present promise, on giving it up.
+  bool placed_ = false;  // Whether the present candidacy is at a caller's wish.
+  bool ready_ = true;
   std::uint64_t highest_round_;
   std::uint64_t attempts_ = 0;
   bool lost_last_attempt_ = false;

@@ -11,6 +11,7 @@ void Instance::Dispatch(NodeId from, const Message& message, Time now) {
 }
 
 void Instance::Handle(NodeId from, const Canvass& canvass, Time /*now*/) {
+  if (canvass.released != Ballot{}) OnRelease(canvass.released, {from});
   const bool willing = !Bound() || acceptor_.promised().member == from;
   outbox_.Send(from, CanvassReply{canvass.attempt, willing, acceptor_.promised(), chosen()});
 }
@@ -119,6 +120,7 @@ void Instance::Follow(const Ballot& ballot) {
   highest_round_ = std::max(highest_round_, ballot.round);
   if (!candidate_ || candidate_->ballot() != ballot) Resign();
   stand_at_ = kNever;
+  heir_ = {};
   acceptor_.RaisePromise(ballot);
 }
 
@@ -128,7 +130,7 @@ void Instance::NoteMark(NodeId from, const Mark& mark) {
 
 void Instance::SendAccepted(NodeId to, bool missing) {
   outbox_.Send(to, Accepted{acceptor_.promised(), acceptor_.accepted_through(), chosen().instance,
-                            peers_.EpochGivenTo(to), missing});
+                            peers_.EpochGivenTo(to), missing, ready_});
 }
 
 }  // namespace synod

@@ -12,6 +12,7 @@ namespace synod {
 // "Would you follow me?" It changes no state, so a node that cannot win disturbs nobody.
 struct Canvass {
   std::uint64_t attempt = 0;
+  Ballot released{};  // Whose heir the sender is, in case that release is still on its way.
 };
 
 struct CanvassReply {
@@ -50,6 +51,7 @@ struct Accepted {
   InstanceId chosen = 0;
   Epoch epoch;           // The sender's support epoch when it followed `ballot`.
   bool missing = false;  // In answer to a probe: the next Accept never arrived.
+  bool ready = false;    // Its state machines have caught up, so it could be master at once.
 };
 
 // A chosen mark with no Accept to ride on. As a probe it also asks for an Accepted.

@@ -43,6 +43,7 @@ void Proposer::OnAccepted(NodeId from, const Accepted& accepted, Time now) {
   if (accepted.epoch > follower->epoch) follower->chosen = 0;
   if (accepted.epoch >= follower->epoch) {
     follower->epoch = accepted.epoch;
+    follower->ready = accepted.ready;
     follower->chosen = std::max(follower->chosen, accepted.chosen);
   }
   // One that misses what has already left the window fetches that first.
@@ -61,6 +62,21 @@ void Proposer::AnnounceTo(NodeId follower) {
   outbox_.Send(follower, Announce{ballot_, learner_.chosen(), proposed(), /*probe=*/false});
 }
 
+void Proposer::Probe(NodeId follower, Time now) {
+  Follower& found = *Find(follower);
+  found.told = chosen();
+  found.probe_at = now + settings_.retry;
+  outbox_.Send(follower, Announce{ballot_, learner_.chosen(), proposed(), /*probe=*/true});
+}
+
+const Proposer::Follower& Proposer::follower(NodeId voter) const {
+  return *std::ranges::find(followers_, voter, &Follower::id);
+}
+
+bool Proposer::IsDrainedTo(NodeId follower) const {
+  return window_.empty() && opening_.empty() && this->follower(follower).accepted >= proposed();
+}
+
 bool Proposer::Settled() const {
   return window_.empty() && minority_since_ == kNever && HasMajority() &&
          std::ranges::none_of(followers_, [&](const Follower& follower) { return Lags(follower); });
@@ -71,10 +87,7 @@ bool Proposer::Tick(Time now, Duration patience) {
     if (!Lags(follower)) continue;
     const bool mark_is_due =
         follower.told < chosen() && window_.empty() && now >= progress_at_ + settings_.mark_delay;
-    if (!mark_is_due && now < follower.probe_at) continue;
-    follower.told = chosen();
-    follower.probe_at = now + settings_.retry;
-    outbox_.Send(follower.id, Announce{ballot_, learner_.chosen(), proposed(), /*probe=*/true});
+    if (mark_is_due || now >= follower.probe_at) Probe(follower.id, now);
   }
   minority_since_ = HasMajority() ? kNever : std::min(minority_since_, now);
   if (now >= After(minority_since_, settings_.patience)) return false;

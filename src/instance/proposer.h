@@ -21,6 +21,7 @@ class Proposer {
     InstanceId chosen = 0;    // As it last said.
     InstanceId told = 0;      // The last mark sent to it.
     Time probe_at{};
+    bool ready = false;  // As it last said.
   };
 
   // `opening` holds the recovered values and then the record that opens the term.
@@ -32,6 +33,7 @@ class Proposer {
   InstanceId term_instance() const { return term_instance_; }
   const std::vector<Follower>& followers() const { return followers_; }  // This node is one.
 
+  const Follower& follower(NodeId voter) const;
   std::size_t window_bytes() const { return window_bytes_; }
 
   bool CanPropose() const { return opening_.empty() && WindowHasRoom(); }
@@ -41,6 +43,12 @@ class Proposer {
 
   // Sends the chosen mark at once, to a follower whose caller is waiting for it.
   void AnnounceTo(NodeId follower);
+
+  // Asks a follower where it is.
+  void Probe(NodeId follower, Time now);
+
+  // Whether everything proposed is chosen, and `follower` has it.
+  bool IsDrainedTo(NodeId follower) const;
 
   // Whether there is nothing left to wait for.
   bool Settled() const;

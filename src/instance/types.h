@@ -43,6 +43,12 @@ struct Mark {
   friend bool operator==(const Mark&, const Mark&) = default;
 };
 
+// Whom a master that resigns wants to stand next, if anyone.
+struct Heir {
+  NodeId node{};
+  bool placed = false;  // A caller asked for it.
+};
+
 // A value that an acceptor has accepted. One that was fetched as chosen has the default ballot;
 // it lies below the stored mark, where ballots no longer matter.
 struct Vote {

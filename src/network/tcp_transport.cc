@@ -43,6 +43,11 @@ Result<Addresses> ParseMembers(const TcpOptions& options) {
   if (!addresses.contains(options.self)) {
     return Error(kInvalid, "node ", options.self, " is not in its own member list");
   }
+  if (!options.listen_address.empty()) {
+    const Result<Address> address = ParseAddress(options.listen_address);
+    if (!address.ok()) return Error(kInvalid, "listen_address: ", address.status().message());
+    addresses.at(options.self) = address.value();
+  }
   return addresses;
 }
 

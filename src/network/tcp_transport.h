@@ -18,6 +18,8 @@ struct TcpOptions {
 
   // A connection's queue takes one more frame while it holds less than this.
   std::size_t max_queue_bytes = std::size_t{32} << 20;
+
+  std::string listen_address{};  // If not empty, it takes the place of this node's own address.
 };
 
 // Binds the port at once, so that a malformed address (InvalidArgument) or one that cannot be used

@@ -15,6 +15,7 @@ namespace synod {
 struct Release {
   GroupId group;
   Ballot ballot;
+  Heir heir{};
 };
 
 // Releases are numbered by their sender. This is (after, through].
@@ -40,6 +41,7 @@ struct Heartbeat {
   ReleaseRange released{};
   std::vector<Release> releases{};
   bool disk_full = false;
+  std::uint32_t priority = 0;
 };
 
 struct HeartbeatReply {

@@ -9,6 +9,7 @@ namespace {
 // A master counts on this much of a pledge, which allows for clock rates that differ by 5%.
 constexpr int kTrustedPercent = 94;
 
+constexpr int kProbationLeases = 3;
 constexpr std::size_t kCongestedBytes = std::size_t{256} << 10;
 
 std::vector<NodeId> Relays(const Route& route) {
@@ -42,6 +43,22 @@ bool Liveness::IsUp(NodeId node) const {
   if (node == identity_.node) return was_fit_;
   const auto peer = peers_.find(node);
   return peer != peers_.end() && peer->second.up;
+}
+
+bool Liveness::IsSteady(NodeId node) const {
+  const auto peer = peers_.find(node);
+  return peer != peers_.end() && peer->second.steady;
+}
+
+std::uint32_t Liveness::Priority(NodeId node) const {
+  const auto peer = peers_.find(node);
+  return peer == peers_.end() ? priority_ : peer->second.priority;
+}
+
+void Liveness::SetPriority(std::uint32_t priority) {
+  if (std::exchange(priority_, priority) == priority) return;
+  changed_ = true;
+  HurryHeartbeat(next_heartbeat());
 }
 
 bool Liveness::Supports(const Ballot& ballot) const {
@@ -86,6 +103,7 @@ void Liveness::OnNewStart(Peer& peer, std::uint64_t start_count, Time now) {
   peer.start_count = start_count;
   peer.stopped = false;
   peer.last_heartbeat = 0;
+  peer.up_until = {};
   peer.releases_acknowledged = 0;
   changed_ = true;
   HurryHeartbeat(next_heartbeat());
@@ -102,6 +120,7 @@ void Liveness::OnHeartbeat(const Envelope& envelope, const Heartbeat& heartbeat,
   if (heartbeat.number > peer.last_heartbeat) {
     peer.last_heartbeat = heartbeat.number;
     peer.heard_until = now + lease_;
+    changed_ |= std::exchange(peer.priority, heartbeat.priority) != heartbeat.priority;
     peer.fit = heartbeat.fit;
     peer.disk_full = heartbeat.disk_full;
     peer.routes = heartbeat.routes;
@@ -149,11 +168,9 @@ bool Liveness::Refresh(Time now) {
     const bool supported = now < peer.supported_until;
     if (std::exchange(peer.supported, supported) != supported) changed_ = true;
     const bool up = now < peer.up_until;
-    if (std::exchange(peer.up, up) != up) {
-      changed_ = true;
-      reporter_.Info("node ", node, up ? " is up" : " is down");
-      events_.Publish({.kind = up ? EventKind::kPeerUp : EventKind::kPeerDown, .node = node});
-    }
+    if (std::exchange(peer.up, up) != up) OnUpOrDown(node, peer, now);
+    const bool steady = up && now >= peer.steady_at;
+    if (std::exchange(peer.steady, steady) != steady) changed_ = true;
     FindRoute(node, now);
   }
   if (identity_.longest_pledge > lease_ && now >= old_pledges_end_) {
@@ -161,6 +178,20 @@ bool Liveness::Refresh(Time now) {
     identity_changed_ = true;
   }
   return std::exchange(changed_, false);
+}
+
+void Liveness::OnUpOrDown(NodeId node, Peer& peer, Time now) {
+  changed_ = true;
+  reporter_.Info("node ", node, peer.up ? " is up" : " is down");
+  events_.Publish({.kind = peer.up ? EventKind::kPeerUp : EventKind::kPeerDown, .node = node});
+  const Duration shortest = lease_ * kProbationLeases;
+  if (peer.up) {
+    peer.probation = std::max(peer.probation, shortest);
+    peer.steady_at = now + peer.probation;
+  } else {
+    const bool had_settled = now >= peer.steady_at + 2 * peer.probation;
+    peer.probation = had_settled ? shortest : std::min(2 * peer.probation, 8 * shortest);
+  }
 }
 
 std::vector<NodeId> Liveness::BlockingFullPeers() const {
@@ -229,7 +260,8 @@ void Liveness::Broadcast(Time now, bool stopping) {
                    .sent_at = now,
                    .fit = fit(),
                    .stopping = stopping,
-                   .disk_full = disk_full_};
+                   .disk_full = disk_full_,
+                   .priority = priority_};
   founding_.Describe(common);
   for (const auto& [node, peer] : peers_) {
     if (!peer.route.empty()) common.routes.push_back(peer.route);

@@ -25,6 +25,8 @@ class Liveness final : public PeerView {
            PostOffice& post, Support& support, EventHub& events, const Reporter& reporter);
 
   bool IsUp(NodeId node) const override;
+  bool IsSteady(NodeId node) const override;
+  std::uint32_t Priority(NodeId node) const override;
   bool Supports(const Ballot& ballot) const override;
   bool IsCongested(NodeId node) const override;
   Epoch EpochGivenTo(NodeId master) const override;
@@ -35,6 +37,8 @@ class Liveness final : public PeerView {
     disk_works_ = works;
     disk_full_ = full;
   }
+
+  void SetPriority(std::uint32_t priority);
 
   // Handles a heartbeat or its reply. False if the envelope is to be ignored.
   bool Receive(const Envelope& envelope, Time now);
@@ -73,6 +77,7 @@ class Liveness final : public PeerView {
     std::uint64_t last_heartbeat = 0;  // Of its own, and what that said.
     Time heard_until{};
     bool fit = false;
+    std::uint32_t priority = 1;
     bool disk_full = false;
 
     Support::Pledge pledge{};  // Its support for this node.
@@ -86,6 +91,9 @@ class Liveness final : public PeerView {
     // As of the last Refresh.
     bool up = false;
     bool supported = true;
+    bool steady = false;
+    Time steady_at = kNever;
+    Duration probation{};  // It doubles while the peer keeps going down.
   };
 
   bool fit() const { return disk_works_ && founding_.founded() && !StandsAside(); }
@@ -94,6 +102,7 @@ class Liveness final : public PeerView {
   void OnHeartbeat(const Envelope& envelope, const Heartbeat& heartbeat, Time now);
   void OnReply(const Envelope& envelope, const HeartbeatReply& reply);
   void FindRoute(NodeId to, Time now);
+  void OnUpOrDown(NodeId node, Peer& peer, Time now);
   bool LastHeartbeatAnswered() const;
   void Hurry(Time now) { hurry_until_ = now + lease_ / 4; }
   Duration Interval(Time now) const;
@@ -110,6 +119,7 @@ class Liveness final : public PeerView {
   ReleaseLog releases_;
   std::map<NodeId, Peer> peers_;
 
+  std::uint32_t priority_ = 1;
   bool disk_works_ = true;
   bool disk_full_ = false;
   std::size_t peers_with_room_ = 0;

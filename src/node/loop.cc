@@ -20,12 +20,14 @@ Membership Founders(const Options& options) {
   return membership;
 }
 
-ProtocolSettings Settings(const Identity& identity, Duration lease, const Tuning& tuning) {
+ProtocolSettings Settings(const Identity& identity, const Options& options, const Tuning& tuning) {
+  const Duration lease = options.lease;
   return {.self = identity.node,
           .start_count = identity.start_count,
           .window_instances = tuning.window_instances,
           .window_bytes = tuning.window_bytes,
           .page_bytes = tuning.page_bytes,
+          .balance_masters = options.balance_masters,
           .mark_delay = lease / 500,
           .retry = lease / 10,
           .stagger = lease / 10,
@@ -66,7 +68,7 @@ Loop::Loop(const Options& options, const Runtime& runtime, Identity identity, Lo
                .transfers = runtime.transfers,
                .notifier = notifier,
                .reporter = reporter,
-               .settings = Settings(identity_, lease_, runtime.tuning),
+               .settings = Settings(identity_, options, runtime.tuning),
                .limits = options.limits,
                .checkpoint_settings = options.checkpoints,
                .checkpoint_directory = options.data_dir + "/checkpoints",
@@ -90,6 +92,7 @@ Loop::Loop(const Options& options, const Runtime& runtime, Identity identity, Lo
       starved_(options.group_count),
       awaiting_heartbeat_(options.group_count),
       tick_due_(options.group_count),
+      priority_(options.master_priority),
       strand_(runtime.loop, runtime.tuning.inline_rounds, [this](Inbox& inbox) { Round(inbox); }) {}
 
 void Loop::AddGroup(const StoredGroup& stored, StateMachines machines) {
@@ -122,6 +125,9 @@ void Loop::Round(Inbox& inbox) {
   const Time now = runtime_.clock.Now();
   const Ticket synced = synced_;
   if (const auto usage = std::exchange(inbox.usage, std::nullopt)) TakeUsage(*usage);
+  if (inbox.on_handed_over) on_handed_over_ = std::move(inbox.on_handed_over);
+  leaving_ |= static_cast<bool>(on_handed_over_);
+  liveness_.SetPriority(leaving_ ? 0 : priority_.load());
   CheckDisk(synced, now);
   AllowProposals(synced);
   TakeInbox(inbox, now);
@@ -145,6 +151,7 @@ void Loop::Round(Inbox& inbox) {
   if (!syncs_.empty()) waiting_since_ = std::min(waiting_since_, now);
   for (const GroupId group : ran_) Find(group)->StartExecuting();
   ran_.clear();
+  if (on_handed_over_ && context_.groups_led == 0) std::exchange(on_handed_over_, nullptr)();
   SetTimer(now, ticking_.empty() ? next_heartbeat : std::min(next_heartbeat, next_tick_));
 }
 
@@ -208,9 +215,9 @@ void Loop::TakeInbox(Inbox& inbox, Time now) {
 
 void Loop::Deliver(Envelope& envelope) {
   if (envelope.heartbeat) {
-    for (const auto& [id, ballot] : envelope.heartbeat->releases) {
+    for (const auto& [id, ballot, heir] : envelope.heartbeat->releases) {
       if (Group* group = Find(id)) {
-        group->OnRelease(ballot);
+        group->OnRelease(ballot, heir);
         Tick(id);
       }
     }

@@ -47,6 +47,8 @@ class Loop final : private GroupHost {
   void OnLogRecovery();
   void OnLogUsage(LogUsage usage);
   void SetTrimmingPaused(bool paused);
+  void SetMasterPriority(std::uint32_t priority);
+  void HandOverAll(Task done);
 
   // Ends the rounds, gives up every group and tells the peers.
   void Halt();
@@ -63,6 +65,7 @@ class Loop final : private GroupHost {
     std::vector<GroupId> woken;
     std::vector<Posted> posted;
     std::optional<LogUsage> usage;
+    Task on_handed_over;
     bool wake_all = false;
     Time timer{};  // When the latest timer that has fired was due.
   };
@@ -139,6 +142,8 @@ class Loop final : private GroupHost {
   std::optional<GroupId> last_proposer_;  // In this round.
   std::optional<GroupId> unsated_;
   Time waiting_since_ = kNever;  // For the next sync.
+  Task on_handed_over_;
+  bool leaving_ = false;
   bool stalled_ = false;
   std::vector<NodeId> full_peers_;
   std::vector<Record> records_;
@@ -150,6 +155,7 @@ class Loop final : private GroupHost {
   std::atomic<Ticket> last_proposal_ = 0;  // No more are allowed until it is synced.
   DiskState disk_;
   std::atomic<bool> warned_of_frame_ = false;
+  std::atomic<std::uint32_t> priority_;
   Strand<Inbox> strand_;
 };
 

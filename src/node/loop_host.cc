@@ -12,7 +12,7 @@ void Loop::Send(GroupId group, NodeId to, GroupMessage message) {
 
 void Loop::Apply(GroupId group, Output& output) {
   for (const NodeId master : output.withdrawals) liveness_.Withdraw(master);
-  if (output.release) liveness_.AddRelease({group, *output.release});
+  if (output.release) liveness_.AddRelease({group, *output.release, output.heir});
   TakeRecords(group, output, records_);
   if (output.sync != 0) {
     syncs_.push_back({0, group, output.sync});

@@ -100,6 +100,18 @@ void Loop::SetTrimmingPaused(bool paused) {
   strand_.Add([](Inbox& inbox) { return inbox.wake_all = true; });
 }
 
+void Loop::SetMasterPriority(std::uint32_t priority) {
+  priority_ = priority;
+  strand_.Add([](Inbox&) { return true; });
+}
+
+void Loop::HandOverAll(Task done) {
+  strand_.Add([&](Inbox& inbox) {
+    inbox.on_handed_over = std::move(done);
+    return true;
+  });
+}
+
 void Loop::Post(GroupId group, Task task) {
   strand_.Add([&](Inbox& inbox) {
     inbox.posted.push_back({group, std::move(task)});

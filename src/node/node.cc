@@ -81,6 +81,21 @@ class NodeImpl final : public Node {
     group.value()->TakeCheckpoint(std::move(done), options);
   }
 
+  void TransferMaster(GroupId id, NodeId to, TermCallback done,
+                      const MasterOptions& options) override {
+    if (to == NodeId{}) {
+      return notifier_.Refuse(std::move(done),
+                              {StatusCode::kInvalidArgument, "there is no node 0"});
+    }
+    MoveMaster(id, to, std::move(done), options);
+  }
+
+  void Resign(GroupId id, TermCallback done, const MasterOptions& options) override {
+    MoveMaster(id, NodeId{}, std::move(done), options);
+  }
+
+  void SetMasterPriority(std::uint32_t priority) override { loop_->SetMasterPriority(priority); }
+  void HandOverAll(Task done) override { loop_->HandOverAll(std::move(done)); }
   void SetTrimmingPaused(bool paused) override { loop_->SetTrimmingPaused(paused); }
 
   Result<NodeStatus> GetNodeStatus() const override {
@@ -191,6 +206,12 @@ class NodeImpl final : public Node {
                    options_.limits.max_value_bytes);
     }
     return group;
+  }
+
+  void MoveMaster(GroupId id, NodeId to, TermCallback done, const MasterOptions& options) {
+    const Result<Group*> group = Find(id);
+    if (!group.ok()) return notifier_.Refuse(std::move(done), group.status());
+    group.value()->TransferMaster(to, std::move(done), options);
   }
 
   void StartRead(Group& group, PendingRead read, const ReadOptions& options) {

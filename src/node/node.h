@@ -38,12 +38,20 @@ class Node {
                        const WaitOptions& options) = 0;
   virtual void Checkpoint(GroupId group, PositionCallback done,
                           const CheckpointOptions& options) = 0;
+  virtual void TransferMaster(GroupId group, NodeId to, TermCallback done,
+                              const MasterOptions& options) = 0;
+  virtual void Resign(GroupId group, TermCallback done, const MasterOptions& options) = 0;
+  virtual void SetMasterPriority(std::uint32_t priority) = 0;
   virtual void SetTrimmingPaused(bool paused) = 0;
   virtual Result<NodeStatus> GetNodeStatus() const = 0;
   virtual bool IsMaster(GroupId group) const = 0;
   virtual Result<GroupStatus> GetGroupStatus(GroupId group) const = 0;
   virtual SubscriptionId Subscribe(EventListener listener) = 0;
   virtual void Unsubscribe(SubscriptionId subscription, bool wait) = 0;
+
+  // May come before Halt. Hands every group to another node and takes none again. `done` runs in a
+  // round, so it must only signal; it does not run if the node halts first.
+  virtual void HandOverAll(Task done) = 0;
 
   // Refuses new calls, gives up its groups, tells its peers and takes no more part.
   virtual void Halt() = 0;

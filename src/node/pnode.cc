@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <future>
 #include <mutex>
 #include <random>
 #include <system_error>
@@ -65,9 +66,10 @@ class PNode::Impl {
 
   Status Start(Options options) {
     const Reporter reporter(options.logger, options.log_level, Text("node ", id_, ": "));
-    SYNOD_ASSIGN_OR_RETURN(transport_, NewTcpTransport({id_, options.cluster_name, options.members,
-                                                        SendQueueBytes(options)},
-                                                       reporter));
+    SYNOD_ASSIGN_OR_RETURN(transport_,
+                           NewTcpTransport({id_, options.cluster_name, options.members,
+                                            SendQueueBytes(options), options.listen_address},
+                                           reporter));
     const Tuning tuning = TuningFor(options.memory_budget_bytes);
     std::random_device entropy;
     const std::uint64_t seed = std::uint64_t{entropy()} << 32 | entropy();
@@ -80,10 +82,14 @@ class PNode::Impl {
     return Status::Ok();
   }
 
-  Status Stop() {
+  Status Stop(const StopOptions& options = {}) {
     const std::lock_guard lock(stop_mutex_);
     if (!node_ || std::exchange(stopped_, true)) return stop_status_;
     stopper_ = std::this_thread::get_id();
+    std::promise<void> handed_over;
+    const std::future<void> future = handed_over.get_future();
+    node_->HandOverAll([&handed_over] { handed_over.set_value(); });
+    future.wait_for(std::min<Duration>(options.hand_over_timeout, std::chrono::hours(24)));
     node_->Halt();
     transport_->Stop();
     threads_.Stop();
@@ -209,6 +215,28 @@ void PNode::CheckpointAsync(GroupId group, PositionCallback done,
   impl_->node().Checkpoint(group, std::move(done), options);
 }
 
+Result<Term> PNode::TransferMaster(GroupId group, NodeId to, const MasterOptions& options) {
+  return Await<Term>(
+      [&](TermCallback done) { TransferMasterAsync(group, to, std::move(done), options); });
+}
+
+void PNode::TransferMasterAsync(GroupId group, NodeId to, TermCallback done,
+                                const MasterOptions& options) {
+  impl_->node().TransferMaster(group, to, std::move(done), options);
+}
+
+Result<Term> PNode::Resign(GroupId group, const MasterOptions& options) {
+  return Await<Term>([&](TermCallback done) { ResignAsync(group, std::move(done), options); });
+}
+
+void PNode::ResignAsync(GroupId group, TermCallback done, const MasterOptions& options) {
+  impl_->node().Resign(group, std::move(done), options);
+}
+
+void PNode::SetMasterPriority(std::uint32_t priority, const PriorityOptions& /*options*/) {
+  impl_->node().SetMasterPriority(priority);
+}
+
 void PNode::PauseTrimming(const TrimOptions& /*options*/) { impl_->node().SetTrimmingPaused(true); }
 void PNode::ResumeTrimming(const TrimOptions& /*options*/) {
   impl_->node().SetTrimmingPaused(false);
@@ -234,9 +262,9 @@ void PNode::Unsubscribe(SubscriptionId subscription) {
   impl_->node().Unsubscribe(subscription, /*wait=*/!OnLibraryThread());
 }
 
-Status PNode::Stop(const StopOptions& /*options*/) {
+Status PNode::Stop(const StopOptions& options) {
   if (OnLibraryThread() || impl_->InsideCallback()) return WouldDeadlock();
-  return impl_->Stop();
+  return impl_->Stop(options);
 }
 
 }  // namespace synod

@@ -65,7 +65,8 @@ class FrameDecoder {
                         .founded = in.founded(),
                         .group_count = in.group_count(),
                         .released = {in.releases_after(), in.releases_through()},
-                        .disk_full = in.disk_full()};
+                        .disk_full = in.disk_full(),
+                        .priority = in.priority()};
     intact_ &= in.roster_nodes_size() == in.roster_directories_size();
     for (int i = 0; intact_ && i < in.roster_nodes_size(); ++i) {
       heartbeat.roster[NodeId{in.roster_nodes(i)}] = DirectoryId{in.roster_directories(i)};
@@ -75,7 +76,9 @@ class FrameDecoder {
         heartbeat.routes.emplace_back(route.nodes().begin(), route.nodes().end());
     }
     for (const wire::Release& release : in.releases()) {
-      heartbeat.releases.push_back({GroupId{release.group()}, Get(release.ballot())});
+      heartbeat.releases.push_back({GroupId{release.group()},
+                                    Get(release.ballot()),
+                                    {NodeId{release.heir()}, release.placed()}});
     }
     return heartbeat;
   }
@@ -112,7 +115,8 @@ class FrameDecoder {
   }
 
   static Accepted Get(const wire::Accepted& in) {
-    return {Get(in.ballot()), in.through(), in.chosen(), Epoch{in.epoch()}, in.missing()};
+    return {Get(in.ballot()),  in.through(), in.chosen(),
+            Epoch{in.epoch()}, in.missing(), in.ready()};
   }
 
   static Announce Get(const wire::Announce& in) {
@@ -128,7 +132,7 @@ class FrameDecoder {
   std::optional<GroupMessage> Get(const wire::GroupMessage& in) {
     switch (in.kind_case()) {
       case wire::GroupMessage::kCanvass:
-        return Message(Canvass{in.canvass().attempt()});
+        return Message(Canvass{in.canvass().attempt(), Get(in.canvass().released())});
       case wire::GroupMessage::kCanvassReply:
         return Message(Get(in.canvass_reply()));
       case wire::GroupMessage::kPrepare:
@@ -162,6 +166,9 @@ class FrameDecoder {
       case wire::GroupMessage::kBlockReply:
         return BlockReply{in.block_reply().checkpoint(), in.block_reply().block(),
                           Get(in.block_reply().data())};
+      case wire::GroupMessage::kHandOverRequest:
+        return HandOverRequest{Get(in.hand_over_request().ballot()),
+                               NodeId{in.hand_over_request().to()}};
       case wire::GroupMessage::KIND_NOT_SET:
         break;
     }

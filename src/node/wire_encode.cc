@@ -80,6 +80,7 @@ class FrameEncoder {
     out.set_sent_at(heartbeat.sent_at.time_since_epoch().count());
     out.set_fit(heartbeat.fit);
     out.set_disk_full(heartbeat.disk_full);
+    out.set_priority(heartbeat.priority);
     out.set_stopping(heartbeat.stopping);
     out.set_founded(heartbeat.founded);
     out.set_group_count(heartbeat.group_count);
@@ -96,6 +97,8 @@ class FrameEncoder {
     for (const Release& release : heartbeat.releases) {
       wire::Release& added = *out.add_releases();
       added.set_group(release.group.value());
+      added.set_heir(release.heir.node.value());
+      added.set_placed(release.heir.placed);
       Put(release.ballot, *added.mutable_ballot());
     }
   }
@@ -117,6 +120,7 @@ class FrameEncoder {
 
   static void Put(const Canvass& canvass, wire::GroupMessage& message) {
     message.mutable_canvass()->set_attempt(canvass.attempt);
+    Put(canvass.released, *message.mutable_canvass()->mutable_released());
   }
 
   static void Put(const CanvassReply& reply, wire::GroupMessage& message) {
@@ -161,6 +165,7 @@ class FrameEncoder {
     out.set_through(accepted.through);
     out.set_chosen(accepted.chosen);
     out.set_epoch(accepted.epoch.value());
+    out.set_ready(accepted.ready);
     out.set_missing(accepted.missing);
   }
 
@@ -201,6 +206,11 @@ class FrameEncoder {
   static void Put(const ReadReply& reply, wire::GroupMessage& message) {
     Put(reply.id, *message.mutable_read_reply());
     message.mutable_read_reply()->set_instance(reply.instance);
+  }
+
+  static void Put(const HandOverRequest& request, wire::GroupMessage& message) {
+    Put(request.ballot, *message.mutable_hand_over_request()->mutable_ballot());
+    message.mutable_hand_over_request()->set_to(request.to.value());
   }
 
   static void Put(const CheckpointRequest& /*request*/, wire::GroupMessage& message) {

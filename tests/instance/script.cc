@@ -55,6 +55,8 @@ class Script::Peers final : public PeerView {
   bool Supports(const Ballot& ballot) const override {
     return script_.replica(self_).supports.contains(ballot.member);
   }
+  bool IsSteady(NodeId node) const override { return IsUp(node); }
+  std::uint32_t Priority(NodeId /*node*/) const override { return 1; }
   bool IsCongested(NodeId /*node*/) const override { return false; }
   Epoch EpochGivenTo(NodeId master) const override { return Given(self_, master); }
   Epoch EpochGivenBy(NodeId follower) const override { return Given(follower, self_); }

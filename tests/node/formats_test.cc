@@ -72,14 +72,26 @@ Envelope OneOfEverything() {
   envelope.relays = {NodeId{8}, NodeId{9}};
   envelope.heartbeat_reply = {1, 2, Time(Duration(3)), {4, 5}, Epoch{6}, Duration(7)};
   for (const GroupMessage& message : std::vector<GroupMessage>{
-           Canvass{1}, CanvassReply{1, true, kBallot, kMark}, Prepare{kBallot, 2},
+           Canvass{1},
+           CanvassReply{1, true, kBallot, kMark},
+           Prepare{kBallot, 2},
            Promise{kBallot, 2, kMark, {{6, kBallot, small}, {7, kBallot, Value()}}, true},
-           Accept{kBallot, 6, large, kMark}, Accepted{kBallot, 6, 5, Epoch{4}, true},
-           Announce{kBallot, kMark, 6, true}, Reject{kBallot, kBallot}, Fetch{3},
-           Fetched{3, {large, small}, kMark}, Forward{small}, ReadRequest{{1, 2}},
-           ReadReply{{1, 2}, 3}, CheckpointRequest{},
-           CheckpointOffer{CheckpointOffer::kReady, small}, BlockRequest{1, 2},
-           BlockReply{1, 2, small}, Fetched{3, {}, kMark, true}}) {
+           Accept{kBallot, 6, large, kMark},
+           Accepted{kBallot, 6, 5, Epoch{4}, true},
+           Announce{kBallot, kMark, 6, true},
+           Reject{kBallot, kBallot},
+           Fetch{3},
+           Fetched{3, {large, small}, kMark},
+           Forward{small},
+           ReadRequest{{1, 2}},
+           ReadReply{{1, 2}, 3},
+           CheckpointRequest{},
+           CheckpointOffer{CheckpointOffer::kReady, small},
+           BlockRequest{1, 2},
+           HandOverRequest{kBallot, NodeId{3}},
+           Canvass{1, kBallot},
+           BlockReply{1, 2, small},
+           Fetched{3, {}, kMark, true}}) {
     envelope.items.push_back({GroupId{envelope.items.size()}, message});
   }
   return envelope;

@@ -1,0 +1,125 @@
+#include "instance/succession.h"
+
+#include <algorithm>
+#include <functional>
+
+namespace synod {
+
+// Higher priorities come first, and those with none are left out. Among equals the first place goes
+// round the voters by group, and so does the order of the rest, so that a dead node's groups are
+// shared out evenly too.
+std::vector<NodeId> Succession::Order() const {
+  std::vector<NodeId> order = membership_.voters;
+  const auto priority = [&](NodeId voter) { return peers_.Priority(voter); };
+  std::erase_if(order, [&](NodeId voter) { return priority(voter) == 0; });
+  std::ranges::stable_sort(order, std::greater(), priority);
+  for (auto first = order.begin(); first != order.end();) {
+    const auto end = std::find_if(
+        first, order.end(), [&](NodeId voter) { return priority(voter) != priority(*first); });
+    const auto count = static_cast<std::uint64_t>(end - first);
+    std::rotate(first, first + static_cast<std::ptrdiff_t>(group_.value() % count), end);
+    if (count > 2) {
+      std::rotate(
+          first + 1,
+          first + 1 + static_cast<std::ptrdiff_t>((group_.value() / count + 1) % (count - 1)), end);
+    }
+    first = end;
+  }
+  return order;
+}
+
+std::size_t Succession::Rank(NodeId last_master) const {
+  std::size_t rank = 0;
+  for (const NodeId voter : Order()) {
+    if (voter == settings_.self) break;
+    if (voter != last_master || peers_.IsUp(voter)) ++rank;
+  }
+  return rank;
+}
+
+void Succession::BeginReign(bool placed) {
+  placed_ = placed;
+  request_ends_ = pause_again_at_ = {};
+  plan_.reset();
+  pause_ends_ = kNever;
+}
+
+void Succession::Request(NodeId to, Time now) {
+  requested_ = to;
+  request_ends_ = now + 2 * settings_.retry;
+}
+
+void Succession::Reconsider(const Proposer& proposer, Time now) {
+  const std::optional<Plan> plan = Choose(proposer, now);
+  if (!plan) pause_ends_ = kNever;
+  plan_ = plan;
+}
+
+std::optional<Succession::Plan> Succession::Choose(const Proposer& proposer, Time now) const {
+  const bool requested = now < request_ends_;
+  if (requested && peers_.IsUp(requested_) && requested_ != settings_.self &&
+      peers_.Priority(requested_) > 0) {
+    return Plan{{requested_, /*placed=*/true}};
+  }
+  if (peers_.Priority(settings_.self) == 0) return Plan{{BestOther(proposer)}, /*forced=*/true};
+  if (requested && requested_ == NodeId{}) {
+    const NodeId other = BestOther(proposer);
+    if (other != NodeId{}) return Plan{{other, /*placed=*/true}};
+  }
+  if (placed_ || !settings_.balance_masters) return std::nullopt;
+  // Every node has the same order and groups only move up it, so they cannot go round in circles.
+  for (const NodeId voter : Order()) {
+    if (voter == settings_.self) break;
+    if (peers_.IsSteady(voter)) return Plan{{voter}};
+  }
+  return std::nullopt;
+}
+
+NodeId Succession::BestOther(const Proposer& proposer) const {
+  std::vector<NodeId> others = Order();
+  std::erase_if(others,
+                [&](NodeId voter) { return voter == settings_.self || !peers_.IsUp(voter); });
+  const auto ready =
+      std::ranges::find_if(others, [&](NodeId voter) { return IsReady(proposer.follower(voter)); });
+  if (ready != others.end()) return *ready;
+  return others.empty() ? NodeId{} : others.front();
+}
+
+bool Succession::IsReady(const Proposer::Follower& follower) const {
+  return follower.ready && follower.epoch >= peers_.EpochGivenBy(follower.id);
+}
+
+std::optional<Heir> Succession::Advance(Proposer& proposer, InstanceId chosen, Time now) {
+  if (!plan_) return std::nullopt;
+  const auto [heir, forced] = *plan_;
+  if (heir.node == NodeId{}) return heir;
+  const Proposer::Follower& follower = proposer.follower(heir.node);
+  const bool balancing = !forced && !heir.placed;
+  if (!paused()) {
+    if (!forced && (now < pause_again_at_ || (balancing && now < balance_at_))) return std::nullopt;
+    if (!forced &&
+        (!IsReady(follower) || follower.accepted + settings_.window_instances < chosen)) {
+      if (now >= probe_at_) {
+        probe_at_ = now + settings_.retry;
+        proposer.Probe(heir.node, now);
+      }
+      return std::nullopt;
+    }
+    pause_ends_ = now + settings_.retry;
+  }
+  const bool drained = proposer.IsDrainedTo(heir.node);
+  if (!drained && now < pause_ends_) return std::nullopt;
+  pause_ends_ = kNever;
+  if (balancing) BackOff(now);
+  if (drained || forced) return heir;
+  pause_again_at_ = now + 4 * settings_.retry;  // Callers get most of the time meanwhile.
+  return std::nullopt;
+}
+
+void Succession::BackOff(Time now) {
+  const bool was_quiet = now >= balance_at_ + 4 * backoff_;
+  backoff_ = was_quiet ? settings_.patience : std::min(2 * backoff_, 8 * settings_.patience);
+  balance_at_ = now + backoff_;
+}
+
+}  // namespace synod

@@ -199,6 +199,26 @@ TEST(Callbacks, OneThatThrowsIsLoggedAndHarmsNothing) {
   EXPECT_TRUE(cluster.log().Said("a callback threw: oops"));
 }
 
+TEST(Masters, MoveOnRequestAndAtAStop) {
+  Cluster cluster(3);
+  cluster.Configure([](Options& options) { options.lease = 10s; });  // Waiting one out would fail.
+  cluster.options(3).master_priority = 0;
+  cluster.StartAll();
+  PNode& node = cluster.node(3);
+  const Term term = node.TransferMaster(kGroup, NodeId{2}).value();
+  EXPECT_EQ(cluster.AwaitMaster(), 2);
+  EXPECT_EQ(node.Propose(kGroup, kJournal, "a", {.if_term = term}).value().term, term);
+  EXPECT_THAT(node.TransferMaster(kGroup, NodeId{3}), FailsWith(kInvalidArgument, "priority 0"));
+  EXPECT_THAT(node.TransferMaster(kGroup, NodeId{}), FailsWith(kInvalidArgument, "node 0"));
+  EXPECT_GT(cluster.node(2).Resign(kGroup).value(), term);
+  EXPECT_EQ(cluster.AwaitMaster(), 1);
+  cluster.Stop(1);
+  EXPECT_EQ(node.Propose(kGroup, kJournal, "b", {.timeout = 8s}).value().result, "2");
+  node.SetMasterPriority(1);
+  cluster.node(2).SetMasterPriority(0);
+  EXPECT_TRUE(Eventually([&] { return node.IsMaster(kGroup); }));
+}
+
 TEST(Events, StartWithThePresentAndFollowTheMaster) {
   std::mutex mutex;
   std::vector<Event> events;

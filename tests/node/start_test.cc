@@ -102,6 +102,31 @@ TEST(Start, FoundersWithOtherGroupCountsSaySoAndCanBeCorrected) {
   EXPECT_TRUE(cluster.Start(2).Propose(kGroup, kJournal, "x").ok());
 }
 
+TEST(Start, KeepsTheDataWhenEveryAddressChanges) {
+  Cluster cluster(3);
+  cluster.StartAll();
+  ASSERT_TRUE(cluster.node(1).Propose(kGroup, kJournal, "kept").ok());
+  for (const int id : {1, 2, 3}) cluster.Stop(id);
+  Cluster elsewhere(3);
+  cluster.Configure([&](Options& options) { options.members = elsewhere.options(1).members; });
+  cluster.StartAll();
+  EXPECT_EQ(cluster.node(3).Read(kGroup, kJournal, "").value(), "kept");
+}
+
+TEST(Start, ListensApartFromItsAddress) {
+  Cluster cluster(2);
+  Options& options = cluster.options(1);
+  options.listen_address = "no port";
+  EXPECT_THAT(PNode::Start(options), FailsWith(kInvalidArgument, "listen_address"));
+  // It could not bind this one, which is taken.
+  options.listen_address = options.members[0].address;
+  Cluster squatter(1);
+  squatter.StartAll();
+  options.members[0].address = squatter.options(1).members[0].address;
+  cluster.StartAll();
+  EXPECT_TRUE(cluster.node(2).Propose(kGroup, kJournal, "x").ok());
+}
+
 std::ptrdiff_t Count(const char* directory) {
   return std::distance(fs::directory_iterator(directory), fs::directory_iterator());
 }

@@ -1,6 +1,7 @@
 add_library(synod_simulator STATIC
   checker.cc checker_log.cc checker_machines.cc clients.cc cluster.cc disk_machine.cc faults.cc
-  host.cc host_calls.cc machine.cc network.cc process.cc progress.cc run.cc world.cc)
+  host.cc host_calls.cc host_masters.cc
+  machine.cc network.cc process.cc progress.cc run.cc world.cc)
 target_link_libraries(synod_simulator PUBLIC synod_test_support synod::synod)
 
 add_executable(synod-sim main.cc)
@@ -12,6 +13,7 @@ foreach(target synod_simulator synod-sim synod_test_support)
   target_compile_options(${target} PRIVATE -O2)
 endforeach()
 
+synod_add_test(sim_masters_test SOURCES master_test.cc LIBRARIES synod_simulator)
 synod_add_test(sim_test
   SOURCES checker_checkpoint_test.cc checker_test.cc checkpoint_test.cc disk_test.cc
           overload_test.cc run_test.cc scenario_test.cc setback_test.cc transfer_test.cc

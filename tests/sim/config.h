@@ -25,6 +25,7 @@ struct Config {
   std::uint64_t nodes = 3;
   std::uint64_t groups = 1;
   std::chrono::milliseconds lease{200};
+  bool balance_masters = true;
   Limits limits{};
   Checkpoints checkpoints{};
   Tuning tuning{};

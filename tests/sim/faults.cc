@@ -22,6 +22,9 @@ void Faults::Start() {
       Kind{"fault: power cut everywhere", &Faults::CutAllPower},
       Kind{"fault: crash everywhere", &Faults::CrashAll},
       Kind{"fault: clean stop", &Faults::StopCleanly},
+      Kind{"fault: master moved", &Faults::MoveMaster},
+      Kind{"fault: priority changed", &Faults::ChangePriority},
+      Kind{"fault: hand-over and stop", &Faults::HandOverAndStop},
       Kind{"fault: wall clock step", &Faults::StepWallClock},
       Kind{"fault: disk filled", &Faults::FillDisk},
       Kind{"fault: all disks filled", &Faults::FillAllDisks},
@@ -203,6 +206,30 @@ void Faults::StopCleanly() {
   }
   host.Stop();
   Restart(host);
+}
+
+void Faults::MoveMaster() {
+  for (int i = 0; i < 3; ++i) {
+    Host& host = Victim();
+    const NodeId to = random_.Chance(0.3) ? NodeId{} : random_.OneOf(cluster_.nodes());
+    if (host.running()) host.MoveMaster(random_.OneOf(cluster_.groups()), to, Outage());
+  }
+}
+
+void Faults::ChangePriority() {
+  Host& host = Victim();
+  if (host.running()) host.SetPriority(random_.OneOf<std::uint32_t>({0, 0, 1, 2, 3}));
+}
+
+void Faults::HandOverAndStop() {
+  Host& host = Victim();
+  if (!host.running()) return;
+  host.HandOverAll();
+  Later(random_.UpTo(cluster_.lease() / 5), [this, &host] {
+    if (!host.leaving()) return;
+    host.Stop();
+    Restart(host);
+  });
 }
 
 void Faults::StepWallClock() {

@@ -43,6 +43,9 @@ class Faults {
   void CutAllPower();
   void CrashAll();
   void StopCleanly();
+  void MoveMaster();
+  void ChangePriority();
+  void HandOverAndStop();
   void StepWallClock();
   void FillDisk();
   void FillAllDisks();

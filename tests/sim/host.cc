@@ -231,6 +231,7 @@ Options Host::MakeOptions() {
   options.data_dir = "data";
   options.group_count = config_.groups;
   options.lease = config_.lease;
+  options.balance_masters = config_.balance_masters;
   options.limits = config_.limits;
   options.checkpoints = config_.checkpoints;
   options.disk_reserve_bytes = config_.disk_reserve_bytes;
@@ -261,6 +262,7 @@ void Host::AfterTask() {
 
 void Host::Exit(bool crashed) {
   checker_.OnExit(id_, crashed);
+  leaving_ = handed_over_ = false;
   process_->Kill();
   transport_->Stop();
   node_.reset();

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -68,6 +69,16 @@ class Host {
   const Call& Checkpoint(Call request, Then then = nullptr);
   void PauseTrimming(bool paused);
 
+  // Likewise. A zero `to` resigns. The answer is empty until the call has ended.
+  std::shared_ptr<const std::optional<Result<Term>>> MoveMaster(GroupId group, NodeId to,
+                                                                Duration timeout);
+  void SetPriority(std::uint32_t priority) { node_->SetMasterPriority(priority); }
+
+  // The first step of a clean stop.
+  void HandOverAll();
+  bool leaving() const { return leaving_; }
+  bool handed_over() const { return handed_over_; }
+
   // These answer while it is paused too, as they would for its first thread to wake.
   bool IsMaster(GroupId group) const { return up() && node_->IsMaster(group); }
   GroupStatus StatusOf(GroupId group) const { return node_->GetGroupStatus(group).value(); }
@@ -113,6 +124,8 @@ class Host {
   std::shared_ptr<test::SimFileSystem::Hook> trap_;
   bool disk_filled_ = false;
   bool disk_troubled_ = false;  // Since the last start.
+  bool leaving_ = false;
+  bool handed_over_ = false;
   bool trimming_paused_ = false;
   std::uint64_t tasks_ = 0;
   std::unique_ptr<test::SimFileSystem> files_;

@@ -103,7 +103,9 @@ void Heal(Cluster& cluster, const std::vector<NodeId>& nodes) {
     host.files().CutPowerAfter(-1);
     host.SetDiskHangs(false);
     host.Resume();
+    if (host.leaving()) host.Stop();
     host.Start();
+    if (host.up()) host.SetPriority(1);
   }
 }
 

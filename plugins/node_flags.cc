@@ -22,6 +22,12 @@ DEFINE_uint64(groups, Defaults().group_count,
               "The number of groups: the same on every node, and fixed for the cluster's life.");
 DEFINE_string(cluster_name, Defaults().cluster_name,
               "Nodes connect only to nodes with the same name.");
+DEFINE_string(peer_listen, "",
+              "Where to listen for peers, if not at this node's address in --members.");
+DEFINE_uint32(master_priority, Defaults().master_priority,
+              "The nodes with the highest lead the groups. 0 means never.");
+DEFINE_bool(balance_masters, Defaults().balance_masters,
+            "Hands groups back to a node that has returned.");
 DEFINE_uint32(lease_ms, Defaults().lease.count(), "How long a silent master keeps its groups.");
 DEFINE_string(memory_budget, InMib(Defaults().memory_budget_bytes),
               "Bounds the node's queues, caches and catch-up, for all groups together.");
@@ -138,6 +144,9 @@ Result<Options> OptionsFromFlags() {
   options.data_dir = data_dir;
   options.group_count = FLAGS_groups;
   options.cluster_name = Trim(FLAGS_cluster_name);
+  options.listen_address = Trim(FLAGS_peer_listen);
+  options.master_priority = FLAGS_master_priority;
+  options.balance_masters = FLAGS_balance_masters;
   options.lease = std::chrono::milliseconds(FLAGS_lease_ms);
   if (Status sizes = ReadSizes(options); !sizes.ok()) return sizes;
   options.checkpoints.every_commands = FLAGS_checkpoint_commands;

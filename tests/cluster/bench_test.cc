@@ -47,6 +47,24 @@ TEST(ScenarioTest, TransferSendsTheState) {
   EXPECT_EQ(transfer.at("memory_budget_bytes"), 512 << 20);
 }
 
+TEST(ScenarioTest, FailoverTimesAKillAndAStop) {
+  const json report = json::parse(RunBench({"--scenarios=failover", "--runs=1", "--json"}));
+  const json& failover = report.at("scenarios").at("failover");
+  EXPECT_THAT(failover.at("kill_seconds").get<std::vector<double>>(),
+              testing::ElementsAre(testing::Gt(0)));
+  EXPECT_THAT(failover.at("stop_seconds").get<std::vector<double>>(),
+              testing::ElementsAre(testing::Gt(0)));
+}
+
+TEST(ScenarioTest, IdleGroupsTakeNoThreadsOrFiles) {
+  const json report =
+      json::parse(RunBench({"--scenarios=idle", "--idle_groups=300", "--seconds=1", "--json"}));
+  const json& idle = report.at("scenarios").at("idle");
+  EXPECT_EQ(idle.at("threads"), idle.at("threads_with_one_group"));
+  EXPECT_LT(idle.at("open_files"), 100);
+  EXPECT_GT(idle.at("failover_seconds"), 0);
+}
+
 TEST(ScenarioTest, CatchUpPrintsATable) {
   const std::string table = RunBench({"--scenarios=catchup", "--seconds=1", "--down_seconds=1"});
   EXPECT_THAT(table, testing::ContainsRegex("caught up after +[0-9.]+ s"));

@@ -13,10 +13,9 @@ foreach(target synod_simulator synod-sim synod_test_support)
   target_compile_options(${target} PRIVATE -O2)
 endforeach()
 
-synod_add_test(sim_masters_test SOURCES master_test.cc LIBRARIES synod_simulator)
 synod_add_test(sim_test
   SOURCES checker_checkpoint_test.cc checker_test.cc checkpoint_test.cc disk_test.cc
-          overload_test.cc run_test.cc scenario_test.cc setback_test.cc transfer_test.cc
+          master_test.cc overload_test.cc run_test.cc scenario_test.cc setback_test.cc transfer_test.cc
   LIBRARIES synod_simulator)
 
 if(SYNOD_SANITIZE)

@@ -31,7 +31,8 @@ struct Histogram {
 
   // In microseconds. Zero if there are no samples.
   double Percentile(unsigned percent) const {
-    std::uint64_t rank = std::reduce(counts.begin(), counts.end()) * percent / 100;
+    const std::uint64_t total = std::reduce(counts.begin(), counts.end());
+    std::uint64_t rank = std::min(total * percent / 100, total - 1);
     for (std::size_t bucket = 0; bucket < counts.size(); rank -= counts[bucket++]) {
       if (rank >= counts[bucket]) continue;
       const std::size_t shift = std::max<std::size_t>(bucket >> kBits, 1) - 1;

@@ -20,10 +20,12 @@
 
 DEFINE_string(workloads, "single,threads,sharded,pipelined,large", "Which workloads to run.");
 DEFINE_string(scenarios, "",
-              "Which of restart, transfer and catchup to run. Workloads then run only if named.");
+              "Which of restart, transfer, catchup, failover and idle to run. Workloads then run "
+              "only if named.");
 DEFINE_string(restart_log, "256MB", "The usual amount of values written before a restart.");
 DEFINE_string(transfer_state, "2GB", "The size of the state to transfer.");
 DEFINE_int32(down_seconds, 30, "How long a node is down before it catches up.");
+DEFINE_uint64(idle_groups, 10000, "How many groups lie idle.");
 DEFINE_int32(seconds, 3, "The length of each run.");
 DEFINE_int32(runs, 3, "Runs of each workload, and as many of the ceiling. Figures are medians.");
 DEFINE_string(dir, ".", "A directory on the disk to measure. What is written there is removed.");
@@ -75,10 +77,15 @@ void Run(int argc, char** argv) {
   if (FLAGS_seconds < 1) throw std::runtime_error("--seconds must be at least 1");
   if (FLAGS_runs < 1) throw std::runtime_error("--runs must be at least 1");
   if (FLAGS_down_seconds < 1) throw std::runtime_error("--down_seconds must be at least 1");
+  if (FLAGS_idle_groups < 1) throw std::runtime_error("--idle_groups must be at least 1");
   const Settings settings{FLAGS_dir, FLAGS_seconds, FLAGS_runs};
-  const ScenarioSettings sizes{FLAGS_dir, Size("--restart_log", FLAGS_restart_log),
-                               Size("--transfer_state", FLAGS_transfer_state), FLAGS_seconds,
-                               FLAGS_down_seconds};
+  const ScenarioSettings sizes{FLAGS_dir,
+                               Size("--restart_log", FLAGS_restart_log),
+                               Size("--transfer_state", FLAGS_transfer_state),
+                               FLAGS_seconds,
+                               FLAGS_down_seconds,
+                               FLAGS_runs,
+                               FLAGS_idle_groups};
   std::vector<Scenario> scenarios;
   if (Given("scenarios")) scenarios = Choose("scenario", FLAGS_scenarios, kScenarios);
   std::vector<Workload> workloads;

@@ -1,5 +1,7 @@
 #include "bench/replica.h"
 
+#include <ctime>
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <memory>
@@ -30,6 +32,15 @@ std::uint64_t PeakBytes() {
   throw std::runtime_error("/proc/self/status has no VmHWM");
 }
 
+json Usage() {
+  const auto count = [](const char* directory) {
+    return std::distance(std::filesystem::directory_iterator(directory), {});
+  };
+  return {{"cpu_seconds", static_cast<double>(std::clock()) / CLOCKS_PER_SEC},
+          {"threads", count("/proc/self/task")},
+          {"open_files", count("/proc/self/fd")}};
+}
+
 void ResetPeak() {
   Require(static_cast<bool>(std::ofstream("/proc/self/clear_refs") << '5' << std::flush),
           "cannot reset the peak memory");
@@ -47,6 +58,8 @@ class Replica {
     if (verb == "load") return RunLoad(*node_, request.at("load").get<Load>());
     if (verb == "audit") return AuditGroups();
     if (verb == "peak_bytes") return PeakBytes();
+    if (verb == "usage") return Usage();
+    if (verb == "stop") return node_->Stop().ToString();
     if (verb == "executed") return Status().executed_instance;
     if (verb == "await") return Await(request.at("instance"));
     if (verb == "await_current") return AwaitCurrent();

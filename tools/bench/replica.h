@@ -13,6 +13,8 @@ namespace bench {
 //   load, with "load"          the Tally
 //   audit                      each group's Audit, once it has caught up
 //   peak_bytes                 its peak resident memory
+//   usage                      its CPU seconds so far, threads and open files
+//   stop                       stops the node cleanly
 //   reset_peak                 makes the present resident memory the peak
 //   start_stream, with "stream"
 //   end_stream                 the Tally, once an endless stream is stopped or another is through

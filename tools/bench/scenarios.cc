@@ -8,6 +8,7 @@
 
 #include "bench/cluster.h"
 #include "bench/messages.h"
+#include "bench/table.h"
 #include "bench/workload.h"
 
 namespace bench {
@@ -19,8 +20,6 @@ using std::setw;
 
 constexpr std::size_t kRestartValueBytes = 1000;
 constexpr std::size_t kTransferValueBytes = 100'000;
-
-double Megabytes(double bytes) { return bytes / 1e6; }
 
 // One group on three nodes, and all that it has acknowledged.
 class Trial {
@@ -123,12 +122,6 @@ void PrintRestartRow(std::ostream& table, const std::string& label, const json& 
     }
   }
   table << '\n';
-}
-
-void PrintLine(std::ostream& table, const std::string& label, double figure, int decimals,
-               const std::string& unit) {
-  table << "  " << std::left << setw(24) << label << std::right << std::fixed << setw(10)
-        << setprecision(decimals) << figure << ' ' << unit << '\n';
 }
 
 }  // namespace

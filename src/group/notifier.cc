@@ -36,6 +36,12 @@ void Notifier::Post(Task task) {
 
 bool Notifier::InsideRefusal() { return nested != nullptr; }
 
+void Notifier::RunUnnested(Task task) {
+  std::deque<Task>* const outer = std::exchange(nested, nullptr);
+  task();
+  nested = outer;
+}
+
 bool Notifier::IsFlooded() const {
   return queued_.load(std::memory_order_relaxed) >= kFloodTasks && nested == nullptr &&
          ThreadPool::CurrentOwner() == nullptr;

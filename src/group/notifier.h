@@ -48,6 +48,9 @@ class Notifier {
   // Whether this thread is running a task of some notifier. Refusals wait until that has returned.
   static bool InsideRefusal();
 
+  // Runs `task` as if outside any refusal, so that those which it causes are over when it returns.
+  static void RunUnnested(Task task);
+
  private:
   bool IsFlooded() const;
   static void RunHere(Task task);

@@ -93,7 +93,7 @@ class PNode::Impl {
     node_->Halt();
     transport_->Stop();
     threads_.Stop();
-    stop_status_ = node_->Close();
+    Notifier::RunUnnested([this] { stop_status_ = node_->Close(); });
     stopper_ = std::thread::id();
     return stop_status_;
   }

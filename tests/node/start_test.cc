@@ -214,6 +214,22 @@ TEST(Stop, ACallbackThatKeepsRetryingDoesNotRecurse) {
   EXPECT_EQ(tries, 100'000);
 }
 
+TEST(Stop, EndsItsCallsEvenInsideAnotherNodesRefusal) {
+  Cluster minority(3);
+  Cluster other(1);
+  std::atomic<bool> ended = false;
+  minority.Start(1).TransferMasterAsync(kGroup, NodeId{2},
+                                        [&](const Result<Term>&) { ended = true; },
+                                        {.timeout = std::chrono::hours(1)});
+  std::promise<bool> ended_in_time;
+  other.Start(1).ProposeAsync(GroupId{7}, kJournal, "", [&](const Result<Receipt>&) {
+    minority.Stop(1);
+    ended_in_time.set_value(ended);
+  });
+  EXPECT_TRUE(ended_in_time.get_future().get());
+  other.Stop(1);
+}
+
 TEST(Stop, ACallbackMayDestroyItsNode) {
   Cluster cluster(1);
   std::unique_ptr<PNode> node = PNode::Start(cluster.options(1)).value();

@@ -91,7 +91,8 @@ struct Options {
   // How long a silent master keeps its groups. Heartbeats go out ten times per lease.
   std::chrono::milliseconds lease{1000};
 
-  // Of the nodes that are up, those with the highest priority share the groups. Zero means never.
+  // Groups go to the nodes that have the highest priority among those that are up. Zero means
+  // never.
   std::uint32_t master_priority = 1;
 
   // Whether this node hands a group back when a node that should lead it has been up for a while.
@@ -188,6 +189,7 @@ struct PriorityOptions {};
 struct TrimOptions {};
 struct StatusOptions {};
 struct SubscribeOptions {};
+struct UnsubscribeOptions {};
 
 struct StopOptions {
   // How long to wait, at most, for its groups to be handed over. That takes milliseconds, or a

@@ -164,7 +164,7 @@ class PNode {
 
   // No call of the listener starts after this. Unless made from a callback or listener, it also
   // waits for one that is running.
-  void Unsubscribe(SubscriptionId subscription);
+  void Unsubscribe(SubscriptionId subscription, const UnsubscribeOptions& options = {});
 
   // Hands over its groups, ends every pending call, closes the log and frees the threads, the port
   // and the directory. It waits for running callbacks and state machines. No callback of an earlier

@@ -26,7 +26,7 @@ struct Command {
 };
 
 // The node owns one object per group and SMID. It makes one call at a time on all the state
-// machines of a group, from its worker threads, so they need no locks.
+// machines of a group, from its own threads, so they need no locks.
 class StateMachine {
  public:
   virtual ~StateMachine() = default;

@@ -15,7 +15,8 @@ void MasterCalls::Ask(Time now) {
   if (!call || now < ask_at_) return;
   const std::optional<Ballot> master = instance_.master();
   const NodeId to = call->request;
-  if (!master || master->member == to || !Objection(to).ok()) return;
+  // Even a master that is already the right one is told, so that it keeps the group.
+  if (!master || !Objection(to).ok()) return;
   ask_at_ = now + context_.settings.retry;
   if (master->member == context_.settings.self) {
     instance_.RequestHandOver(to, now);
@@ -38,7 +39,10 @@ void MasterCalls::Answer(NodeId master, Term term) {
 
 Status MasterCalls::Objection(NodeId to) const {
   const std::vector<NodeId>& voters = instance_.membership().voters;
-  const auto may_lead = [&](NodeId voter) { return context_.peers.Priority(voter) > 0; };
+  // A node that is down may come back with any priority.
+  const auto may_lead = [&](NodeId voter) {
+    return context_.peers.Priority(voter) > 0 || !context_.peers.IsUp(voter);
+  };
   if (to == NodeId{}) {
     const auto is_heir = [&](NodeId voter) {
       return voter != context_.settings.self && may_lead(voter);

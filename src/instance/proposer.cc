@@ -44,6 +44,7 @@ void Proposer::OnAccepted(NodeId from, const Accepted& accepted, Time now) {
   if (accepted.epoch >= follower->epoch) {
     follower->epoch = accepted.epoch;
     follower->ready = accepted.ready;
+    ++follower->replies;
     follower->chosen = std::max(follower->chosen, accepted.chosen);
   }
   // One that misses what has already left the window fetches that first.

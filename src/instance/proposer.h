@@ -22,6 +22,7 @@ class Proposer {
     InstanceId told = 0;      // The last mark sent to it.
     Time probe_at{};
     bool ready = false;  // As it last said.
+    std::uint64_t replies = 0;
   };
 
   // `opening` holds the recovered values and then the record that opens the term.

@@ -5,26 +5,22 @@
 
 namespace synod {
 
-// Higher priorities come first, and those with none are left out. Among equals the first place goes
-// round the voters by group, and so does the order of the rest, so that a dead node's groups are
-// shared out evenly too.
+// Higher priorities come first, and those with none are left out. Among equals the group's number
+// picks a permutation: the first place goes round the voters, and so does each later one, so that a
+// dead node's groups are shared out evenly too. The order of two voters never depends on a third's
+// priority, on which nodes may disagree while it is down.
 std::vector<NodeId> Succession::Order() const {
   std::vector<NodeId> order = membership_.voters;
+  std::uint64_t digits = group_.value();
+  for (auto place = order.begin(); place != order.end(); ++place) {
+    const auto left = static_cast<std::uint64_t>(order.end() - place);
+    const std::uint64_t turn = (digits + (place == order.begin() ? 0 : 1)) % left;
+    std::rotate(place, place + static_cast<std::ptrdiff_t>(turn), order.end());
+    digits /= left;
+  }
   const auto priority = [&](NodeId voter) { return peers_.Priority(voter); };
   std::erase_if(order, [&](NodeId voter) { return priority(voter) == 0; });
   std::ranges::stable_sort(order, std::greater(), priority);
-  for (auto first = order.begin(); first != order.end();) {
-    const auto end = std::find_if(
-        first, order.end(), [&](NodeId voter) { return priority(voter) != priority(*first); });
-    const auto count = static_cast<std::uint64_t>(end - first);
-    std::rotate(first, first + static_cast<std::ptrdiff_t>(group_.value() % count), end);
-    if (count > 2) {
-      std::rotate(
-          first + 1,
-          first + 1 + static_cast<std::ptrdiff_t>((group_.value() / count + 1) % (count - 1)), end);
-    }
-    first = end;
-  }
   return order;
 }
 
@@ -45,6 +41,7 @@ void Succession::BeginReign(bool placed) {
 }
 
 void Succession::Request(NodeId to, Time now) {
+  placed_ |= to == settings_.self;
   requested_ = to;
   request_ends_ = now + 2 * settings_.retry;
 }
@@ -52,6 +49,10 @@ void Succession::Request(NodeId to, Time now) {
 void Succession::Reconsider(const Proposer& proposer, Time now) {
   const std::optional<Plan> plan = Choose(proposer, now);
   if (!plan) pause_ends_ = kNever;
+  if (plan && plan->heir.node != NodeId{} && (!plan_ || plan_->heir.node != plan->heir.node)) {
+    stale_replies_ = proposer.follower(plan->heir.node).replies;
+    probe_at_ = {};
+  }
   plan_ = plan;
 }
 
@@ -68,11 +69,14 @@ std::optional<Succession::Plan> Succession::Choose(const Proposer& proposer, Tim
   }
   if (placed_ || !settings_.balance_masters) return std::nullopt;
   // Every node has the same order and groups only move up it, so they cannot go round in circles.
+  std::optional<Plan> unready;
   for (const NodeId voter : Order()) {
     if (voter == settings_.self) break;
-    if (peers_.IsSteady(voter)) return Plan{{voter}};
+    if (!peers_.IsSteady(voter)) continue;
+    if (IsReady(proposer.follower(voter))) return Plan{{voter}};
+    if (!unready) unready = Plan{{voter}};
   }
-  return std::nullopt;
+  return unready;
 }
 
 NodeId Succession::BestOther(const Proposer& proposer) const {
@@ -97,8 +101,9 @@ std::optional<Heir> Succession::Advance(Proposer& proposer, InstanceId chosen, T
   const bool balancing = !forced && !heir.placed;
   if (!paused()) {
     if (!forced && (now < pause_again_at_ || (balancing && now < balance_at_))) return std::nullopt;
-    if (!forced &&
-        (!IsReady(follower) || follower.accepted + settings_.window_instances < chosen)) {
+    // What it said before this plan may be long out of date.
+    if (!forced && (follower.replies == stale_replies_ || !IsReady(follower) ||
+                    follower.accepted + settings_.window_instances < chosen)) {
       if (now >= probe_at_) {
         probe_at_ = now + settings_.retry;
         proposer.Probe(heir.node, now);
@@ -112,6 +117,7 @@ std::optional<Heir> Succession::Advance(Proposer& proposer, InstanceId chosen, T
   pause_ends_ = kNever;
   if (balancing) BackOff(now);
   if (drained || forced) return heir;
+  stale_replies_ = follower.replies;
   pause_again_at_ = now + 4 * settings_.retry;  // Callers get most of the time meanwhile.
   return std::nullopt;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -57,6 +58,7 @@ class Succession {
   NodeId requested_;
   Time request_ends_{};
   std::optional<Plan> plan_;
+  std::uint64_t stale_replies_ = 0;
   Time pause_ends_ = kNever;
   Time probe_at_{};
   Time pause_again_at_{};

@@ -121,6 +121,8 @@ class NodeImpl final : public Node {
     events_.Unsubscribe(subscription, wait);
   }
 
+  void MuteListeners() override { events_.Halt(); }
+
   void Halt() override {
     halted_ = true;
     events_.Halt();

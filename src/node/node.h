@@ -49,6 +49,9 @@ class Node {
   virtual SubscriptionId Subscribe(EventListener listener) = 0;
   virtual void Unsubscribe(SubscriptionId subscription, bool wait) = 0;
 
+  // No call of a listener starts after this. Halt does it too.
+  virtual void MuteListeners() = 0;
+
   // May come before Halt. Hands every group to another node and takes none again. `done` runs in a
   // round, so it must only signal; it does not run if the node halts first.
   virtual void HandOverAll(Task done) = 0;

@@ -141,6 +141,7 @@ PNode::PNode(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
 PNode::~PNode() {
   if (impl_->InsideCallback()) {
+    impl_->node().MuteListeners();  // They would find this object gone.
     std::thread([impl = std::move(impl_)] {}).detach();
   } else {
     static_cast<void>(impl_->Stop());  // While callbacks can still use this object.
@@ -258,7 +259,7 @@ SubscriptionId PNode::Subscribe(EventListener listener, const SubscribeOptions& 
   return impl_->node().Subscribe(std::move(listener));
 }
 
-void PNode::Unsubscribe(SubscriptionId subscription) {
+void PNode::Unsubscribe(SubscriptionId subscription, const UnsubscribeOptions& /*options*/) {
   impl_->node().Unsubscribe(subscription, /*wait=*/!OnLibraryThread());
 }
 

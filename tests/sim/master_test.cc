@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <map>
 #include <vector>
 
 #include "sim/scenario.h"
@@ -150,11 +151,51 @@ TEST_P(Masters, AreHandedOverBeforeACleanStop) {
   ASSERT_NO_FATAL_FAILURE(Found({.groups = 6}));
   for (const GroupId group : cluster().groups()) KeepWriting(B(), group);
   cluster().RunFor(lease() / 2);
+  std::map<GroupId, Term> uninvolved;
+  for (const GroupId group : cluster().groups()) {
+    if (cluster().MasterOf(group) != a_) uninvolved[group] = B().StatusOf(group).term;
+  }
+  cluster().RunFor(4 * lease());
   A().HandOverAll();
   ASSERT_TRUE(cluster().RunUntil([&] { return A().handed_over(); }, lease() / 20));
   A().Stop();
   cluster().RunFor(lease());
   EXPECT_LT(longest_, lease() / 10);
+  for (const auto& [group, term] : uninvolved) EXPECT_EQ(B().StatusOf(group).term, term);
+}
+
+TEST_P(Masters, SettleThoughNodesDisagreeOnAnAbsentOnesPriority) {
+  ASSERT_NO_FATAL_FAILURE(Found({.groups = 12}));
+  A().HandOverAll();
+  cluster().RunFor(lease());
+  A().Stop();
+  B().Crash();
+  B().Start();
+  cluster().RunFor(30 * lease());
+  const std::vector<Term> terms = Terms(c_);
+  cluster().RunFor(60 * lease());
+  EXPECT_EQ(Terms(c_), terms);
+  EXPECT_EQ(Move(C(), a_, 1).status().code(), StatusCode::kDeadlineExceeded);
+}
+
+TEST_P(Masters, StayWhereTheyAlreadyAreIfACallerSaysSo) {
+  ASSERT_NO_FATAL_FAILURE(Found());
+  A().Crash();
+  cluster().RunFor(3 * lease());
+  const NodeId master = cluster().MasterOf(kGroup);
+  EXPECT_TRUE(Move(B(), master).ok());
+  A().Start();
+  cluster().RunFor(30 * lease());
+  EXPECT_EQ(cluster().MasterOf(kGroup), master);
+}
+
+TEST_P(Masters, DoNotGoToAReplicaThatHasSinceFailedToExecute) {
+  ASSERT_NO_FATAL_FAILURE(Found());
+  B().temper().error_chance = 1;
+  ASSERT_TRUE(cluster().Await(A().Propose({})));
+  cluster().RunFor(lease());
+  EXPECT_EQ(Move(A(), b_, 3).status().code(), StatusCode::kDeadlineExceeded);
+  EXPECT_EQ(cluster().MasterOf(kGroup), a_);
 }
 
 TEST_P(Masters, LeaveAStalledDisk) {

@@ -15,3 +15,5 @@ target_link_libraries(samples_kv PUBLIC synod::synod leveldb::leveldb)
 
 add_executable(synod-kv kv/main.cc kv/server.cc)
 target_link_libraries(synod-kv PRIVATE samples_kv samples_setup)
+# Handlers run on one thread and reach it under a lock. ThreadSanitizer rejects the fences.
+target_compile_definitions(synod-kv PRIVATE ASIO_DISABLE_FENCED_BLOCK)

@@ -24,7 +24,7 @@ void CatchUpServer::OnFetch(NodeId from, InstanceId first, Time now) {
 
 void CatchUpServer::SendPage(NodeId to, InstanceId first, Result<std::vector<Value>> values) {
   Fetched reply{first, {}, instance_.chosen()};
-  if (values.ok()) reply.values = std::move(values).value();
+  if (values.ok()) reply.values = std::move(values.value());
   reply.trimmed = reply.values.empty() && first <= checkpointer_.trimmed();
   if (reply.values.empty() && !reply.trimmed) {
     context_.reporter.Error("group ", group_, ": cannot read instance ", first, " for node ", to,

@@ -18,7 +18,9 @@ synod_add_test(sim_test
           master_test.cc overload_test.cc run_test.cc scenario_test.cc setback_test.cc transfer_test.cc
   LIBRARIES synod_simulator)
 
-if(SYNOD_SANITIZE)
+if(SYNOD_SANITIZE STREQUAL thread)
+  set(seeds_per_shard 5)  # The simulator has one thread.
+elseif(SYNOD_SANITIZE)
   set(seeds_per_shard 25)
 else()
   set(seeds_per_shard 250)

@@ -1,56 +1,22 @@
 #include "storage/directory.h"
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 #include <utility>
 
 #include "base/check.h"
 #include "base/text.h"
+#include "storage/file_names.h"
 
 namespace synod::storage {
 namespace {
 
-constexpr std::string_view kLockName = "LOCK";
-constexpr std::string_view kManifestName = "synod.manifest";
-constexpr std::string_view kNewManifestName = "synod.manifest.tmp";
-constexpr std::string_view kSpareSuffix = ".spare";
-constexpr std::size_t kSequenceDigits = 10;
 constexpr std::size_t kMaxSpares = 2;
-
-std::string SegmentName(std::uint64_t sequence) {
-  const std::string digits = Text(sequence);
-  const std::size_t zeros = kSequenceDigits - std::min(kSequenceDigits, digits.size());
-  return Text(std::string(zeros, '0'), digits, ".segment");
-}
-
-std::optional<std::uint64_t> SequenceOf(const std::string& name) {
-  std::uint64_t sequence = 0;
-  std::from_chars(name.data(), name.data() + name.size(), sequence);
-  return name == SegmentName(sequence) ? std::optional(sequence) : std::nullopt;
-}
-
-bool IsSpare(const std::string& name) {
-  return name.ends_with(kSpareSuffix) && SequenceOf(name.substr(0, name.rfind(kSpareSuffix)));
-}
 
 void CloseAt(LogPosition end, Manifest& manifest) {
   for (Segment& segment : manifest.segments) {
     if (segment.sequence == end.segment) segment = {end.segment, end.offset, true};
   }
-}
-
-Status CheckNotForeign(const std::string& path, const std::vector<std::string>& names) {
-  const auto marks_a_log = [](const std::string& name) {
-    return name == kManifestName || SequenceOf(name);
-  };
-  if (std::ranges::any_of(names, marks_a_log)) return Status::Ok();
-  for (const std::string& name : names) {
-    if (name == kLockName || name == kNewManifestName || name == "lost+found") continue;
-    return Error(StatusCode::kForeignDirectory, path, " holds \"", name,
-                 "\" and no Synod log; give the node a new or empty directory");
-  }
-  return Status::Ok();
 }
 
 }  // namespace
@@ -64,13 +30,13 @@ Result<Directory> Directory::Open(FileSystem& files, std::string path, std::uint
   return directory;
 }
 
-std::string Directory::IndexPath() const { return path_ + "/index"; }
+std::string Directory::IndexPath() const { return Text(path_, "/", kIndexName); }
 
 std::string Directory::SegmentPath(std::uint64_t sequence) const {
   return Text(path_, "/", SegmentName(sequence));
 }
 
-std::string Directory::ReservePath() const { return path_ + "/reserve"; }
+std::string Directory::ReservePath() const { return Text(path_, "/", kReserveName); }
 
 std::string Directory::SparePath(std::uint64_t sequence) const {
   return Text(SegmentPath(sequence), kSpareSuffix);
@@ -86,10 +52,13 @@ bool Directory::WasFreed(std::uint64_t sequence) const {
 
 Status Directory::Lock() {
   SYNOD_RETURN_IF_ERROR(files_.CreateDirectories(path_));
-  SYNOD_ASSIGN_OR_RETURN(const auto names, files_.List(path_));
-  SYNOD_RETURN_IF_ERROR(CheckNotForeign(path_, names));
-  SYNOD_ASSIGN_OR_RETURN(lock_, files_.Open(Text(path_, "/", kLockName), OpenMode::kLock));
-  return Status::Ok();
+  SYNOD_ASSIGN_OR_RETURN(LockedDirectory locked, LockDirectory(files_, path_));
+  lock_ = std::move(locked.lock);
+  if (LastAside(locked.names, AsideStage::kMoving) != 0) {
+    return Error(StatusCode::kCorruption, path_, " holds a damaged log that is partly set aside");
+  }
+  if (LastAside(locked.names, AsideStage::kDone) == 0) return Status::Ok();
+  return files_.SyncDirectory(path_);  // Or a power cut could reopen the move over a new log.
 }
 
 Status Directory::LoadManifest(std::uint64_t salt) {

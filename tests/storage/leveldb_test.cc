@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "storage/damage.h"
 #include "storage/log_harness.h"
 
 namespace synod::test {
@@ -165,6 +166,24 @@ TEST(LostBatchTest, AnyLostBatchIsMadeGood) {
     h.open_index = MapIndexOpener(disk);
     EXPECT_EQ(h.Reopen(), Strings(4, "a")) << lost;
   }
+}
+
+TEST_F(LevelDbTest, ALogThatIsSetAsideOpensWhereItNowIs) {
+  const std::string aside = SetAside(h.files, h.options.directory, {}, "why").value();
+  EXPECT_EQ(h.Reopen(), Strings{});
+  LogHarness moved(h.files, LevelDbOpener());
+  moved.options.directory = aside;
+  EXPECT_TRUE(moved.Reopen() == values);
+  EXPECT_EQ(moved.warnings->lines, Strings{});  // So the index came along.
+}
+
+TEST_F(LevelDbTest, ATrimFarBeyondTheEndDropsEveryPage) {
+  ASSERT_STATUS_OK(h.Open());
+  h.Commit({Trim(std::uint64_t{1} << 62)});
+  ASSERT_STATUS_OK(h.log->Close());
+  EXPECT_TRUE(h.open_index(index).value()->Scan("p", "q", 1).value().empty());
+  EXPECT_EQ(h.Reopen(), Strings{});
+  EXPECT_EQ(h.log->LoadTrim(kGroup).value(), std::uint64_t{1} << 62);
 }
 
 }  // namespace

@@ -68,6 +68,32 @@ TEST_F(TrimTest, AFarTrimDropsTheRowsThatExist) {
   EXPECT_EQ(h.open_index("data/index").value()->Scan("p", "q", 1000).value().size(), 1);
 }
 
+// It would never end if it took a step for each instance or page.
+TEST_F(TrimTest, ATrimFarBeyondTheEndErasesAGroupForGood) {
+  constexpr std::uint64_t kFar = std::uint64_t{1} << 62;
+  const auto expect_erased = [&] {
+    EXPECT_EQ(h.log->LoadTrim(kOther).value(), kFar);
+    EXPECT_EQ(h.log->LoadState(kOther, 4).value(), "tombstone");
+    for (const std::uint64_t key : {std::uint64_t{1}, std::uint64_t{40}, std::uint64_t{41}, kFar}) {
+      EXPECT_EQ(h.Read({kOther, key, kAll, kAll}), Strings{});
+    }
+  };
+  Fill(4);
+  Fill(40, kOther);
+  EXPECT_GE(Count(".segment"), 11);
+  h.Commit({Trim(kFar, kOther), {RecordKind::kState, kOther, 4, "tombstone"}});
+  h.Commit({Entry(41, "late", kOther), Entry(kFar, "late", kOther), Trim(40, kOther)});
+  h.Pass(seconds(1));
+  EXPECT_LE(Count(".segment"), 3);
+  EXPECT_EQ(h.Reopen(), Strings(4, big));
+  expect_erased();
+  Churn();  // Copies the trim forward.
+  Churn();
+  EXPECT_FALSE(Exists("data/0000000012.segment"));
+  EXPECT_EQ(Rebuilt(), Strings(4, big));
+  expect_erased();
+}
+
 TEST_F(TrimTest, FreesDeadSegmentsBehindOneThatIsPinned) {
   Fill(4);
   Fill(40, kOther);

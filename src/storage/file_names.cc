@@ -1,0 +1,84 @@
+#include "storage/file_names.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/check.h"
+#include "base/text.h"
+
+namespace synod::storage {
+namespace {
+
+constexpr std::string_view kLockName = "LOCK";
+constexpr std::string_view kAsidePrefix = "damaged-";
+constexpr std::size_t kSequenceDigits = 10;
+
+// 0 if `text` starts with no number.
+std::uint64_t LeadingNumber(std::string_view text) {
+  std::uint64_t number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  return number;
+}
+
+Status CheckNotForeign(const std::string& path, const std::vector<std::string>& names) {
+  const auto marks_a_log = [](const std::string& name) {
+    return name == kManifestName || name == kMarkName || SequenceOf(name);
+  };
+  if (std::ranges::any_of(names, marks_a_log) || LastAside(names, AsideStage::kMoving) != 0 ||
+      LastAside(names, AsideStage::kDone) != 0) {
+    return Status::Ok();
+  }
+  for (const std::string& name : names) {
+    if (name == kLockName || name == kNewManifestName || name == kNewMarkName ||
+        name == "lost+found" || name.starts_with(kAsidePrefix)) {
+      continue;
+    }
+    return Error(StatusCode::kForeignDirectory, path, " holds \"", name,
+                 "\" and no Synod log; give the node a new or empty directory");
+  }
+  return Status::Ok();
+}
+
+}  // namespace
+
+std::string SegmentName(std::uint64_t sequence) {
+  const std::string digits = Text(sequence);
+  const std::size_t zeros = kSequenceDigits - std::min(kSequenceDigits, digits.size());
+  return Text(std::string(zeros, '0'), digits, ".segment");
+}
+
+std::optional<std::uint64_t> SequenceOf(const std::string& name) {
+  const std::uint64_t sequence = LeadingNumber(name);
+  return name == SegmentName(sequence) ? std::optional(sequence) : std::nullopt;
+}
+
+bool IsSpare(const std::string& name) {
+  return name.ends_with(kSpareSuffix) && SequenceOf(name.substr(0, name.rfind(kSpareSuffix)));
+}
+
+std::string AsideName(std::uint64_t number, AsideStage stage) {
+  const std::string name = Text(kAsidePrefix, number);
+  if (stage == AsideStage::kDraft) return name + ".tmp";
+  return stage == AsideStage::kMoving ? name + ".moving" : name;
+}
+
+std::uint64_t LastAside(const std::vector<std::string>& names, AsideStage stage) {
+  std::uint64_t last = 0;
+  for (const std::string_view name : names) {
+    if (!name.starts_with(kAsidePrefix)) continue;
+    const std::uint64_t number = LeadingNumber(name.substr(kAsidePrefix.size()));
+    if (name == AsideName(number, stage)) last = std::max(last, number);
+  }
+  return last;
+}
+
+Result<LockedDirectory> LockDirectory(FileSystem& files, const std::string& path) {
+  LockedDirectory locked;
+  SYNOD_ASSIGN_OR_RETURN(locked.names, files.List(path));
+  SYNOD_RETURN_IF_ERROR(CheckNotForeign(path, locked.names));
+  SYNOD_ASSIGN_OR_RETURN(locked.lock, files.Open(Text(path, "/", kLockName), OpenMode::kLock));
+  SYNOD_ASSIGN_OR_RETURN(locked.names, files.List(path));
+  return locked;
+}
+
+}  // namespace synod::storage

@@ -1,0 +1,47 @@
+// The names in a log's directory, and whether a directory is a log's at all.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/file_system.h"
+
+namespace synod::storage {
+
+inline constexpr std::string_view kManifestName = "synod.manifest";
+inline constexpr std::string_view kNewManifestName = "synod.manifest.tmp";
+inline constexpr std::string_view kIndexName = "index";
+inline constexpr std::string_view kReserveName = "reserve";
+inline constexpr std::string_view kSpareSuffix = ".spare";
+inline constexpr std::string_view kMarkName = "synod.damaged";
+inline constexpr std::string_view kNewMarkName = "synod.damaged.tmp";
+
+std::string SegmentName(std::uint64_t sequence);
+std::optional<std::uint64_t> SequenceOf(const std::string& name);
+bool IsSpare(const std::string& name);
+
+// The name of the subdirectory that takes a damaged log shows how far the move has come.
+enum class AsideStage : std::uint8_t {
+  kDraft,   // It holds only links and the reason. The log is whole in its place.
+  kMoving,  // The log is leaving, and must not be opened.
+  kDone,
+};
+
+std::string AsideName(std::uint64_t number, AsideStage stage);
+
+// The highest number among the `names` in that stage, or 0.
+std::uint64_t LastAside(const std::vector<std::string>& names, AsideStage stage);
+
+struct LockedDirectory {
+  std::unique_ptr<File> lock;
+  std::vector<std::string> names;  // Sorted, and listed under the lock.
+};
+
+// Fails with DirectoryLocked, or with ForeignDirectory and then creates nothing.
+Result<LockedDirectory> LockDirectory(FileSystem& files, const std::string& path);
+
+}  // namespace synod::storage

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
 #include "synod/function.h"
+#include "synod/members.h"
 #include "synod/status.h"
 #include "synod/types.h"
 
@@ -13,11 +13,12 @@ namespace synod {
 // Later releases may add kinds, so give a switch a default case.
 enum class EventKind : std::uint8_t {
   kMasterChanged,  // `group` is led by `node` in `term`. Both are zero while no master is known.
-  kMembershipChanged,  // `group` consists of `members`.
+  kMembershipChanged,  // `group` has `members`. `status` is NotMember if this node is not one.
   kPeerUp,             // `node` answers heartbeats and can vote.
   kPeerDown,           // `node` does not.
   kGroupStopped,       // `group` has stopped on this node, because of `status`.
   kStateRestored,      // The state machines of `group` were restored to the end of `instance`.
+  kGroupDestroyed,     // `group` is gone for good, so its state machines' files may go too.
 };
 
 // Events describe the recent past. Ask PNode::IsMaster before acting as a master.
@@ -26,7 +27,7 @@ struct Event {
   GroupId group{};
   NodeId node{};
   Term term{};
-  std::vector<NodeId> members{};
+  GroupMembers members{};
   Status status{};
   std::uint64_t instance = 0;
 };

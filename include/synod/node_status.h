@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "synod/members.h"
 #include "synod/status.h"
 #include "synod/types.h"
 
@@ -27,12 +28,16 @@ struct GroupStatus {
   Term term;
   std::uint64_t chosen_instance = 0;
   std::uint64_t executed_instance = 0;
-  Status error;  // Why the group has stopped here, or why its state machine is being retried.
+
+  // Why the group has stopped here, its state machine is being retried, or this node is no member.
+  Status error;
 
   std::uint64_t checkpoint_instance = 0;  // A restart begins after this one.
   std::uint64_t trimmed_instance = 0;     // The log begins after this one.
   LogPin pin = LogPin::kCheckpoint;
   std::string pin_detail{};  // For people: which peer, which SMID or which error.
+
+  GroupMembers members{};
 };
 
 struct NodeStatus {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "synod/logger.h"
+#include "synod/members.h"
 #include "synod/state_machine.h"
 #include "synod/types.h"
 
@@ -63,8 +64,9 @@ struct Checkpoints {
   std::uint64_t max_pinned_bytes = std::uint64_t{1} << 30;
 };
 
-// Called once per group, during PNode::Start, on the calling thread. Null means that the group
-// has no state machine of this SMID. It must decide that in the same way on every node.
+// Called once per group, one call at a time: during PNode::Start on the calling thread, and on one
+// of the node's threads for a group that arrives later. Null means that the group has no state
+// machine of this SMID. It must decide that in the same way on every node.
 using StateMachineFactory = std::function<std::unique_ptr<StateMachine>(GroupId)>;
 
 struct Options {
@@ -72,17 +74,26 @@ struct Options {
   NodeId node_id;
 
   // The founding members, with the same ids on every node. The first start of a cluster waits
-  // until all of them have met.
+  // until all of them have met. From then on this only says where nodes are: they learn of the
+  // others from each other, and members change only through PNode::ChangeMembers.
   std::vector<Member> members;
 
+  // This node is new to a cluster that exists, and never founds one. `members` lists it and at
+  // least one node of that cluster. It holds no group until it is added to one.
+  bool join = false;
+
+  // A member whose data directory was wiped or damaged gets its place back by itself, if this is
+  // set both there and on the group's master. If it is not set, damage makes Start fail.
+  bool auto_readmit = true;
+
   // Where this node listens, if not at its address in `members`: behind NAT, say, or on all
-  // interfaces. Addresses are not stored, so any of them may change between starts.
+  // interfaces. Any address may change between starts.
   std::string listen_address;
 
   // Created if missing. It belongs to this node alone.
   std::string data_dir;
 
-  // Groups 0 to group_count - 1. The same on every node, and fixed for the life of the cluster.
+  // The fixed groups, 0 to group_count - 1. The same on every node, for the life of the cluster.
   std::uint64_t group_count = 1;
 
   // Nodes connect only to nodes with the same name.
@@ -182,6 +193,34 @@ struct CheckpointOptions {
 };
 
 struct MasterOptions {
+  std::chrono::nanoseconds timeout = std::chrono::seconds(10);
+};
+
+struct ChangeOptions {
+  // It includes the time that a new member takes to catch up.
+  std::chrono::nanoseconds timeout = std::chrono::minutes(1);
+
+  // Change only from this GroupMembers::version; otherwise fail with VersionChanged.
+  std::optional<std::uint64_t> if_version{};
+
+  // Go ahead even if that leaves no reachable majority, or a new voter has not caught up. The group
+  // may then serve nobody until more of its voters are back. It still takes the present majority.
+  bool force = false;
+};
+
+struct ChangeAllOptions {
+  std::chrono::nanoseconds timeout = std::chrono::minutes(10);  // For all the groups together.
+  bool force = false;
+
+  // Told after each group, like a callback, one call at a time.
+  std::function<void(const ChangeProgress&)> on_progress{};
+};
+
+struct CreateOptions {
+  std::chrono::nanoseconds timeout = std::chrono::seconds(10);
+};
+
+struct DestroyOptions {
   std::chrono::nanoseconds timeout = std::chrono::seconds(10);
 };
 

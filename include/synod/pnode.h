@@ -13,6 +13,7 @@
 
 #include "synod/events.h"
 #include "synod/function.h"
+#include "synod/members.h"
 #include "synod/node_status.h"
 #include "synod/options.h"
 #include "synod/state_machine.h"
@@ -51,6 +52,9 @@ using ReadCallback = Function<void(Result<std::string>)>;
 using ReadLogCallback = Function<void(Result<LogPage>)>;
 using TermCallback = Function<void(Result<Term>)>;
 using PositionCallback = Function<void(Result<Position>)>;
+using MembersCallback = Function<void(Result<GroupMembers>)>;
+using ProgressCallback = Function<void(Result<ChangeProgress>)>;
+using GroupCallback = Function<void(Result<GroupId>)>;
 
 // The group of `key` among `group_count` (not zero): XXH64(key, seed 0) modulo group_count.
 // It will never change, so clients may compute it too.
@@ -150,6 +154,36 @@ class PNode {
   // Replaces Options::master_priority until the node stops. Zero hands over every group. Never
   // blocks.
   void SetMasterPriority(std::uint32_t priority, const PriorityOptions& options = {});
+
+  // Changes the group's members while it serves, and returns them once a majority of the new voters
+  // has taken over. It works on any member, and starts a new term. After a failure with
+  // outcome_unknown(), some or all of the change may have happened or may yet.
+  Result<GroupMembers> ChangeMembers(GroupId group, const MemberChange& change,
+                                     const ChangeOptions& options = {});
+  void ChangeMembersAsync(GroupId group, const MemberChange& change, MembersCallback done,
+                          const ChangeOptions& options = {});
+
+  // The same in every group of ListGroups that the change concerns, many at a time. It stops at the
+  // first failure. Repeating it, here or on another member, goes on where it stopped.
+  Result<ChangeProgress> ChangeAllGroups(const MemberChange& change,
+                                         const ChangeAllOptions& options = {});
+  void ChangeAllGroupsAsync(const MemberChange& change, ProgressCallback done,
+                            const ChangeAllOptions& options = {});
+
+  // Makes a group beside the fixed ones, and returns its id once it has a master. The id has never
+  // been used, so keep it where clients can look it up. `members` must be running and include this
+  // node; its version is ignored. After a failure with outcome_unknown(), ListGroups may show it.
+  Result<GroupId> CreateGroup(const GroupMembers& members, const CreateOptions& options = {});
+  void CreateGroupAsync(const GroupMembers& members, GroupCallback done,
+                        const CreateOptions& options = {});
+
+  // Ends a group that CreateGroup made, for good, and returns its id. Each member drops its state
+  // machines, log and checkpoints. It works on any member, and succeeds if that has happened.
+  Result<GroupId> DestroyGroup(GroupId group, const DestroyOptions& options = {});
+  void DestroyGroupAsync(GroupId group, GroupCallback done, const DestroyOptions& options = {});
+
+  // The groups of which this node is a member, in order. Never blocks.
+  std::vector<GroupId> ListGroups(const StatusOptions& options = {}) const;
 
   // True on at most one node at a time, while clock rates differ by less than 5%, and only once
   // that node has executed all earlier terms. Never blocks. False for an unknown group.

@@ -17,7 +17,7 @@ enum class StatusCode : std::uint8_t {
 
   // The call is wrong, and repeating it will not help.
   kInvalidArgument = 1,
-  kUnknownGroup = 2,
+  kUnknownGroup = 2,  // This node has never held the group, or it has been destroyed.
   kUnknownStateMachine = 3,
   kValueTooLarge = 4,
   kWouldDeadlock = 5,  // A blocking call was made from a callback or a state machine.
@@ -36,7 +36,10 @@ enum class StatusCode : std::uint8_t {
   kStopped = 42,       // The node is stopping or has stopped.
   kGroupStopped = 43,  // The group has stopped on this node. The message says why.
   kStateMachineError = 44,
-  kTrimmed = 45,  // That part of the log has been replaced by a checkpoint.
+  kTrimmed = 45,         // That part of the log has been replaced by a checkpoint.
+  kNotMember = 46,       // This node is not among the group's members. Try one that is.
+  kVersionChanged = 47,  // ChangeOptions::if_version did not hold.
+  kNoMajority = 48,      // The change would leave too few voters that can be reached.
 
   // The node's surroundings.
   kIoError = 60,

@@ -3,6 +3,7 @@
 
 #include "synod/events.h"
 #include "synod/logger.h"
+#include "synod/members.h"
 #include "synod/node_status.h"
 #include "synod/options.h"
 #include "synod/pnode.h"

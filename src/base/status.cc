@@ -46,6 +46,12 @@ std::string_view ToString(StatusCode code) {
       return "StateMachineError";
     case StatusCode::kTrimmed:
       return "Trimmed";
+    case StatusCode::kNotMember:
+      return "NotMember";
+    case StatusCode::kVersionChanged:
+      return "VersionChanged";
+    case StatusCode::kNoMajority:
+      return "NoMajority";
     case StatusCode::kIoError:
       return "IoError";
     case StatusCode::kNoSpace:

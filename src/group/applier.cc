@@ -102,6 +102,15 @@ void Applier::Stop(const Status& why) {
   DropQueue();
 }
 
+bool Applier::DestroyMachines(Task done) {
+  if (const std::lock_guard lock(mutex_); !closed_) return false;
+  context_.workers.Post([this, done = std::move(done)]() mutable {
+    replica_.DestroyMachines();
+    done();
+  });
+  return true;
+}
+
 void Applier::Schedule() {
   std::unique_lock lock(mutex_);
   if (scheduled_ || closed_) return;
@@ -130,6 +139,7 @@ void Applier::RunSlice(bool may_restore) {
     lock.unlock();
     committer_.Close(why);
     reads_.Close(why);
+    AnswerFreeze(why);
     return;
   }
   const bool ready = progress_.ready;

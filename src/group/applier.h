@@ -61,12 +61,16 @@ class Applier {
   // Drops whatever comes before `checkpoint`, which is durable and ahead, and goes on from there.
   void Restore(std::shared_ptr<const Checkpoint> checkpoint);
 
-  // Freezes the state at the next end of an instance. `done` runs on a worker, unless the group
-  // stops first. One at a time.
+  // Freezes the state at the next end of an instance. `done` runs on a worker, with a failure if
+  // the group stops first. One at a time.
   void Freeze(bool complete, Captured done);
 
   // Executes nothing more, and ends the group's calls with `why`.
   void Stop(const Status& why);
+
+  // After Stop, and once no snapshot is being written. False if it is too early; otherwise `done`
+  // runs on a worker when they are gone.
+  bool DestroyMachines(Task done);
 
   // Starts a slice if there is work and none is under way.
   void Schedule();

@@ -1,5 +1,7 @@
 #include "group/batch.h"
 
+#include "group/membership_format.h"
+
 namespace synod {
 namespace {
 
@@ -13,7 +15,9 @@ std::string EncodeHeader(BatchKind kind, WallTime time) {
 }  // namespace
 
 Run TakeRun(Decoder& in) {
-  Run run{NodeId{in.Varint()}, in.Varint(), in.Varint(), in.Varint(), in.Varint()};
+  Run run{NodeId{in.Varint()}, DirectoryId{in.Fixed<std::uint64_t>()},
+          in.Varint(),         in.Varint(),
+          in.Varint(),         in.Varint()};
   run.entries = in.Take(in.Varint());
   return run;
 }
@@ -51,8 +55,10 @@ Entry TakeEntry(Decoder& in) {
 }
 
 void PutRunHeader(std::string& out, const Run& run, std::size_t entry_bytes) {
+  PutVarint(out, run.origin.value());
+  PutFixed(out, run.directory.value());
   for (const std::uint64_t number :
-       {run.origin.value(), run.start_count, run.floor, run.first, run.count, entry_bytes}) {
+       {run.start_count, run.floor, run.first, run.count, entry_bytes}) {
     PutVarint(out, number);
   }
 }
@@ -65,6 +71,10 @@ std::string EncodeTermRecord(WallTime time, const Ballot& ballot) {
   return out;
 }
 
+std::string EncodeChangeRecord(WallTime time, const Membership& next) {
+  return EncodeHeader(BatchKind::kChange, time) + EncodeMembership(next);
+}
+
 std::optional<Batch> ParseBatch(std::string_view value) {
   Batch batch;
   if (value.empty()) return batch;
@@ -75,11 +85,27 @@ std::optional<Batch> ParseBatch(std::string_view value) {
     batch.ballot = TakeBallot(in);
   } else if (batch.kind == BatchKind::kRuns) {
     while (!in.empty()) batch.runs.push_back(TakeRun(in));
+  } else if (batch.kind == BatchKind::kChange) {
+    batch.membership = in.Take(in.rest().size());
   } else {
     return std::nullopt;
   }
   if (!in.finished()) return std::nullopt;
   return batch;
+}
+
+Value BatchFormat::TermRecord(const Ballot& ballot) const {
+  return Value(EncodeTermRecord(clock_.WallTime(), ballot));
+}
+
+Value BatchFormat::ChangeRecord(const Membership& next) const {
+  return Value(EncodeChangeRecord(clock_.WallTime(), next));
+}
+
+std::optional<Membership> BatchFormat::ParseChange(const Value& value) const {
+  const std::optional<Batch> batch = ParseBatch(value.view());
+  if (!batch || batch->kind != BatchKind::kChange) return std::nullopt;
+  return DecodeMembership(batch->membership);
 }
 
 }  // namespace synod

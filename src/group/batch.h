@@ -9,7 +9,8 @@
 #include <vector>
 
 #include "base/coding.h"
-#include "instance/types.h"
+#include "base/runtime.h"
+#include "instance/context.h"
 #include "synod/types.h"
 
 namespace synod {
@@ -17,7 +18,7 @@ namespace synod {
 using WallTime = std::chrono::system_clock::time_point;
 
 // The numbers are stored. The empty value is a no-op.
-enum class BatchKind : std::uint8_t { kNoOp = 0, kRuns = 1, kTerm = 2 };
+enum class BatchKind : std::uint8_t { kNoOp = 0, kRuns = 1, kTerm = 2, kChange = 3 };
 
 // One proposal.
 struct Entry {
@@ -29,6 +30,7 @@ struct Entry {
 // Proposals from one start of one node, with consecutive sequence numbers.
 struct Run {
   NodeId origin;
+  DirectoryId directory;
   std::uint64_t start_count = 0;
   std::uint64_t floor = 0;  // When this was sent, the origin had given up on all before it.
   std::uint64_t first = 0;
@@ -40,8 +42,9 @@ struct Run {
 struct Batch {
   BatchKind kind = BatchKind::kNoOp;
   WallTime time{};
-  Ballot ballot{};          // Of a term record.
-  std::vector<Run> runs{};  // Their entries are not checked yet.
+  Ballot ballot{};                // Of a term record.
+  std::vector<Run> runs{};        // Their entries are not checked yet.
+  std::string_view membership{};  // Of a change. It is not checked yet either.
 };
 
 void PutBallot(std::string& out, const Ballot& ballot);
@@ -57,8 +60,21 @@ Run TakeRun(Decoder& in);
 // To be followed by runs.
 std::string StartBatch(WallTime time);
 std::string EncodeTermRecord(WallTime time, const Ballot& ballot);
+std::string EncodeChangeRecord(WallTime time, const Membership& next);
 
 // Null if the value is malformed or of a kind that this release does not know.
 std::optional<Batch> ParseBatch(std::string_view value);
+
+class BatchFormat final : public RecordFormat {
+ public:
+  explicit BatchFormat(const Clock& clock) : clock_(clock) {}
+
+  Value TermRecord(const Ballot& ballot) const override;
+  Value ChangeRecord(const Membership& next) const override;
+  std::optional<Membership> ParseChange(const Value& value) const override;
+
+ private:
+  const Clock& clock_;
+};
 
 }  // namespace synod

@@ -77,6 +77,11 @@ class CallQueue {
         now, Error(StatusCode::kDeadlineExceeded, "the call to group ", group_, " timed out"));
   }
 
+  // Ends the calls made so far.
+  void Abandon(const Status& why) {
+    if (!empty()) FailThoseDueBy(kNever, why);
+  }
+
   // Ends every call, and refuses later ones.
   void Close(const Status& why) {
     {

@@ -19,9 +19,9 @@ void Put(const Ledger& ledger, stored::Ledger& out) {
   out.set_term(ledger.term.value());
   PutBallot(*out.mutable_term_ballot(), ledger.term_ballot);
   out.set_time_ns(std::chrono::nanoseconds(ledger.time.time_since_epoch()).count());
-  for (const auto& [node, session] : ledger.sessions) {
+  for (const auto& [directory, session] : ledger.sessions) {
     stored::Ledger::Session& added = *out.add_sessions();
-    added.set_node(node.value());
+    added.set_directory(directory.value());
     added.set_start_count(session.start_count);
     added.set_consumed(session.consumed);
   }
@@ -39,7 +39,7 @@ Ledger Get(const stored::Ledger& in) {
                 .consumed = in.consumed(),
                 .log_bytes = in.log_bytes()};
   for (const stored::Ledger::Session& session : in.sessions()) {
-    ledger.sessions[NodeId{session.node()}] = {session.start_count(), session.consumed()};
+    ledger.sessions[DirectoryId{session.directory()}] = {session.start_count(), session.consumed()};
   }
   return ledger;
 }

@@ -46,10 +46,10 @@ bool CheckpointReceiver::Advance(Time now) {
 // The source was chosen before the wait for a turn, which can be long.
 bool CheckpointReceiver::HasBetterSource(NodeId source) const {
   const auto is_up = [&](NodeId node) {
-    return node != context_.settings.self && context_.peers.IsUp(node);
+    return node != context_.settings.self && instance_.peers().IsUp(node);
   };
   return source != NodeId{} && !is_up(source) &&
-         std::ranges::any_of(instance_.membership().voters, is_up);
+         std::ranges::any_of(instance_.membership().Concerned(), is_up);
 }
 
 void CheckpointReceiver::Stop() {
@@ -63,7 +63,7 @@ void CheckpointReceiver::Drive(Transfer& transfer, Time now) {
         return !entry.second.answered;
       });
   if (!expects_answer) transfer.heard_at = now;
-  const bool up = context_.peers.IsUp(transfer.source);
+  const bool up = instance_.peers().IsUp(transfer.source);
   const Duration timeout = context_.checkpoint_settings.transfer_timeout;
   const Duration patience = context_.settings.patience;
   if (now >= transfer.heard_at + (up ? std::max(timeout, patience) : patience)) {

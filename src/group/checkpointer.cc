@@ -145,7 +145,11 @@ void Checkpointer::Start(bool complete) {
 }
 
 void Checkpointer::OnWritten(const Result<std::shared_ptr<const Checkpoint>>& written) {
-  if (stopped_) return;
+  if (stopped_) {
+    taking_ = false;
+    if (written.ok()) RemoveLater(context_, written.value()->directory());
+    return;
+  }
   if (!written.ok()) {
     taking_ = false;
     const Status& why = written.status();
@@ -250,6 +254,21 @@ void Checkpointer::Stop(const Status& why) {
   context_.pinned_bytes -= std::exchange(pinned_bytes_, 0);
   calls_.Close(why);
   pass_.Renew(false);
+}
+
+void Checkpointer::Erase() {
+  constexpr InstanceId kBeyondAll = InstanceId{1} << 62;
+  if (std::exchange(erasing_, true)) return;
+  context_.host.SaveTrim(group_, kBeyondAll);
+  context_.host.SaveCheckpoint(group_, {}, [this] {
+    if (current_) retired_.push_back(std::exchange(current_, nullptr));
+    for (const auto& checkpoint : retired_) RemoveLater(context_, checkpoint->directory());
+    retired_.clear();
+    RemoveLater(context_, Text(context_.checkpoint_directory, "/", incoming_name()));
+    std::multiset<std::uint64_t>& sizes = context_.checkpoint_sizes;
+    if (expected_bytes_ != 0) sizes.erase(sizes.find(std::exchange(expected_bytes_, 0)));
+    erased_ = true;
+  });
 }
 
 void RemoveLater(GroupContext& context, std::string directory) {

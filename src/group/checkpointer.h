@@ -67,6 +67,10 @@ class Checkpointer {
   void AnswerCalls();  // After the status has been published.
   void Stop(const Status& why);
 
+  // After Stop. Drops the group's whole log, and once that is durable its checkpoints.
+  void Erase();
+  bool erased() const { return erased_ && !taking_; }
+
  private:
   void CountPin(const Applier::Progress& progress, const PeerNeeds& needs);
   bool WouldRelievePressure(const Applier::Progress& progress, const PeerNeeds& needs) const;
@@ -101,6 +105,8 @@ class Checkpointer {
   bool damaged_ = false;
   bool just_failed_ = false;
   bool stopped_ = false;
+  bool erasing_ = false;
+  bool erased_ = false;
   Status failure_;
   Duration backoff_{};
   Time retry_at_{};

@@ -86,7 +86,8 @@ void Committer::AppendRun(std::string& out, Time now) {
   if (next_to_send_ == first) return;
   const ProtocolSettings& settings = context_.settings;
   PutRunHeader(out,
-               {settings.self, settings.start_count, first_sequence_, first, next_to_send_ - first},
+               {settings.self, settings.directory, settings.start_count, first_sequence_, first,
+                next_to_send_ - first},
                bytes);
   out.reserve(out.size() + bytes);
   for (std::uint64_t sequence = first; sequence < next_to_send_; ++sequence) {
@@ -142,8 +143,19 @@ void Committer::Tick(Time now, bool under_way) {
   std::vector<Failure> failures = Expire(now);
   lock.unlock();
   if (failures.empty()) return;
-  Status why = Error(StatusCode::kDeadlineExceeded, "the proposal to group ", group_, " timed out",
-                     master_since_ == kNever ? " while no master is known" : "");
+  ReportLater(std::move(failures),
+              Error(StatusCode::kDeadlineExceeded, "the proposal to group ", group_, " timed out",
+                    master_since_ == kNever ? " while no master is known" : ""));
+}
+
+void Committer::Abandon(const Status& why) {
+  std::unique_lock lock(mutex_);
+  std::vector<Failure> failures = Expire(kNever);
+  lock.unlock();
+  if (!failures.empty()) ReportLater(std::move(failures), why);
+}
+
+void Committer::ReportLater(std::vector<Failure> failures, Status why) {
   context_.notifier.Post([this, failures = std::move(failures), why = std::move(why)]() mutable {
     Report(failures, why);
   });

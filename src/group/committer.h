@@ -41,6 +41,7 @@ class Committer {
   void OnChosen(const Run& run, Time now);  // For each run of this start of this node.
   void OnMasterChanged(bool known, Time now);
   void Tick(Time now, bool under_way);  // Nothing is sent again while it is known to be under way.
+  void Abandon(const Status& why);      // Ends the proposals made so far.
 
   // From the state machines' thread. A pinned proposal cannot end, so its context stays valid.
   void* PinContext(std::uint64_t sequence);
@@ -77,6 +78,7 @@ class Committer {
   void Rewind();
   std::vector<Failure> Expire(Time now);
 
+  void ReportLater(std::vector<Failure> failures, Status why);
   void Report(std::vector<Failure>& failures, const Status& why) const;
 
   const GroupId group_;

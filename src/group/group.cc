@@ -20,14 +20,13 @@ Group::Group(GroupId id, GroupContext& context, Membership membership, const Rec
           std::clamp<std::uint64_t>(context.checkpoint_settings.retain_bytes / 16, 1, 1 << 20)),
       applier_(id, context, std::move(machines), committer_, reads_, waypoints_),
       io_loop_(context),
-      instance_(
-          id, context.settings, std::move(membership), context.peers, recovered,
-          [&context](const Ballot& ballot) {
-            return Value(EncodeTermRecord(context.clock.WallTime(), ballot));
-          },
-          context.output),
+      instance_(id, context.settings, std::move(membership), context.peers, recovered,
+                context.format, context.output),
       barrier_(id, context, instance_, reads_),
       master_calls_(id, context, instance_),
+      herald_(id, context, instance_),
+      change_server_(id, context, instance_),
+      member_calls_(id, context, instance_, change_server_),
       checkpointer_(id, context, stored, applier_, waypoints_),
       server_(id, context, instance_, checkpointer_),
       receiver_(id, context, instance_, applier_, checkpointer_, stored.has_incoming),
@@ -40,7 +39,9 @@ Group::Group(GroupId id, GroupContext& context, Membership membership, const Rec
 }
 
 bool Group::Run(Time now, bool tick, std::uint64_t random) {
+  if (stopped_ && instance_.membership().destroyed()) return Dissolve(now, tick);
   if (!stopped_) TakeInput(now);
+  if (instance_.membership().destroyed()) return Dissolve(now, tick);
   const Applier::Progress progress = applier_.progress();
   if (!progress.stopped.ok()) Stop(progress.stopped);
   if (instance_.diverged()) {
@@ -51,6 +52,7 @@ bool Group::Run(Time now, bool tick, std::uint64_t random) {
     IdleWhileStopped();
     return false;
   }
+  tick |= version() != published_.members.version;
   if (tick) {
     committer_.Tick(now, /*under_way=*/window_bytes_ > 0 ||
                              (master_ && context_.peers.IsCongested(master_->member)));
@@ -69,13 +71,17 @@ bool Group::Run(Time now, bool tick, std::uint64_t random) {
   for (const NodeId origin : waiting_origins_) instance_.AnnounceTo(origin);
   waiting_origins_.clear();
   PublishFollowers();
+  ServeChanges(now, tick);
+  PublishMembers();
   PublishMaster(progress);
+  const bool changing = AnswerChanges(now, tick);
+  if (refusing_) AbandonCalls(progress);
   master_calls_.Answer(published_.master, published_.term);
   barrier_.Advance(published_.followers, now);
   const bool tending = TendLog(progress, now);
   Flush();
   const bool has_reads = reads_.Watch();
-  return has_reads || tending || instance_.NeedsTicks() || io_loop_.has_runs() ||
+  return has_reads || changing || tending || instance_.NeedsTicks() || io_loop_.has_runs() ||
          !committer_.empty() || !master_calls_.calls().empty();
 }
 
@@ -96,11 +102,12 @@ bool Group::TendLog(const Applier::Progress& progress, Time now) {
 // It only gives back what it holds of the node's budgets and gates.
 void Group::IdleWhileStopped() {
   const Status why = applier_.progress().stopped;
-  io_loop_.Drain([](NodeId, const GroupMessage&) {});
+  io_loop_.Drain([](const IOLoop::Incoming&) {});
   io_loop_.RunTasks();
   context_.output.Clear();
   for (Gate::Pass* pass : {&election_, &fetch_, &replay_}) pass->Renew(false);
   master_calls_.calls().Close(why);
+  member_calls_.Close(why);
   checkpointer_.Stop(why);
   receiver_.Stop();
   log_reader_.Stop(why);
@@ -110,9 +117,10 @@ void Group::TakeInput(Time now) {
   instance_.set_ready(applier_.KeepsUp());
   io_loop_.RunTasks();
   if (synced_ != 0) instance_.OnSynced(std::exchange(synced_, 0), now);
-  io_loop_.Drain([&](NodeId from, const GroupMessage& message) {
+  io_loop_.Drain([&](const IOLoop::Incoming& incoming) {
+    if (!herald_.Screen(incoming.from, incoming.version, incoming.message)) return;
     NoteMaster(now);
-    Handle(from, message, now);
+    Handle(incoming.from, incoming.message, now);
   });
   while (std::optional<Accept> accept = io_loop_.TakeDeferred(instance_.next_acceptable())) {
     const NodeId master = accept->ballot.member;
@@ -122,21 +130,25 @@ void Group::TakeInput(Time now) {
 
 void Group::Handle(NodeId from, const GroupMessage& message, Time now) {
   std::visit(
-      Overloaded{[&](const Message& protocol) {
-                   if (instance_.Receive(from, protocol, now)) return;
-                   NoteMaster(now);
-                   io_loop_.Defer(std::get<Accept>(protocol));
-                 },
-                 [&](const Forward& forward) {
-                   if (instance_.proposer() != nullptr) io_loop_.AddRun(forward.run);
-                 },
-                 [&](const ReadRequest& request) { barrier_.OnRequest(from, request.id); },
-                 [&](const ReadReply& reply) { barrier_.OnReply(reply); },
-                 [&](const CheckpointRequest&) { server_.OnCheckpointRequest(from, now); },
-                 [&](const BlockRequest& request) { server_.OnBlockRequest(from, request, now); },
-                 [&](const CheckpointOffer& offer) { receiver_.OnOffer(from, offer, now); },
-                 [&](const BlockReply& reply) { receiver_.OnBlock(from, reply, now); },
-                 [&](const HandOverRequest& request) { master_calls_.OnRequest(request, now); }},
+      Overloaded{
+          [&](const Message& protocol) {
+            if (instance_.Receive(from, protocol, now)) return;
+            NoteMaster(now);
+            io_loop_.Defer(std::get<Accept>(protocol));
+          },
+          [&](const Forward& forward) {
+            if (instance_.proposer() != nullptr) io_loop_.AddRun(forward.run);
+          },
+          [&](const ReadRequest& request) { barrier_.OnRequest(from, request.id); },
+          [&](const ReadReply& reply) { barrier_.OnReply(reply); },
+          [&](const CheckpointRequest&) { server_.OnCheckpointRequest(from, now); },
+          [&](const BlockRequest& request) { server_.OnBlockRequest(from, request, now); },
+          [&](const CheckpointOffer& offer) { receiver_.OnOffer(from, offer, now); },
+          [&](const BlockReply& reply) { receiver_.OnBlock(from, reply, now); },
+          [&](const HandOverRequest& request) { master_calls_.OnRequest(request, now); },
+          [&](const ChangeRequest& request) { change_server_.OnRequest(from, request, now); },
+          [&](const ChangeReply& reply) { member_calls_.OnReply(reply); },
+          [](const MembersNotice&) {}},
       message);
 }
 
@@ -164,7 +176,7 @@ void Group::TakeChosen(Time now) {
     for (const synod::Run& run : batch.runs) {
       if (run.origin != settings.self) {
         if (instance_.proposer() != nullptr) waiting_origins_.push_back(run.origin);
-      } else if (run.start_count == settings.start_count) {
+      } else if (run.directory == settings.directory && run.start_count == settings.start_count) {
         committer_.OnChosen(run, now);
       }
     }
@@ -225,13 +237,15 @@ void Group::OnPage(InstanceId from, const Result<std::vector<Value>>& values) {
   reading_page_ = false;
   if (from <= checkpointer_.trimmed()) return;  // A checkpoint from a peer has overtaken it.
   if (values.ok() && applier_.AddPage(from, values.value())) return;
-  if (values.status().code() == StatusCode::kCorruption) {
-    return applier_.Stop(Error(StatusCode::kGroupStopped, "group ", id_,
-                               " has stopped on this node: ", values.status()));
-  }
+  if (values.status().code() == StatusCode::kCorruption) return OnFailure(values.status());
   if (!values.ok())
     context_.reporter.Warning("group ", id_, ": will read the log again: ", values.status());
   replay_again_at_ = context_.clock.Now() + (values.ok() ? 1 : 5) * context_.settings.retry;
+}
+
+void Group::OnFailure(const Status& why) {
+  applier_.Stop(
+      Error(StatusCode::kGroupStopped, "group ", id_, " has stopped on this node: ", why));
 }
 
 void Group::Stop(const Status& why) {

@@ -8,20 +8,28 @@
 #include <string>
 #include <vector>
 
+#include "base/text.h"
 #include "group/applier.h"
 #include "group/catch_up_server.h"
+#include "group/change_server.h"
 #include "group/checkpoint_receiver.h"
 #include "group/checkpointer.h"
 #include "group/committer.h"
+#include "group/herald.h"
 #include "group/host.h"
 #include "group/io_loop.h"
 #include "group/log_reader.h"
 #include "group/master_calls.h"
+#include "group/member_calls.h"
 #include "group/read_barrier.h"
 #include "group/read_queue.h"
 #include "instance/instance.h"
 
 namespace synod {
+
+inline Status Destroyed(GroupId group) {
+  return Error(StatusCode::kUnknownGroup, "group ", group, " has been destroyed");
+}
 
 // One replica of one group: it joins callers, the protocol and the state machines.
 class Group {
@@ -30,6 +38,7 @@ class Group {
         const StoredCheckpoint& stored, StateMachines machines);
 
   // Any thread.
+  GroupId id() const { return id_; }
   bool Has(Smid smid) const { return applier_.Has(smid); }
   void Propose(const Entry& entry, ProposeCallback done, const ProposeOptions& options);
   void Read(PendingRead read, Consistency consistency);
@@ -37,17 +46,27 @@ class Group {
   void WaitFor(Position position, PositionCallback done, const WaitOptions& options);
   void TakeCheckpoint(PositionCallback done, const CheckpointOptions& options);
   void TransferMaster(NodeId to, TermCallback done, const MasterOptions& options);
+  void Change(const ChangeGoal& goal, MembersCallback done, Duration timeout);
   bool IsMaster() const;
+  void OnFailure(const Status& why);  // Stops the group in its next turn.
+  Status Refusal() const;             // Why this node is no member, if so. Cheap while it is one.
   GroupStatus status() const;
 
   // From the loop. These take effect in the next Run.
-  void OnMessage(NodeId from, GroupMessage message) { io_loop_.Push(from, std::move(message)); }
+  void OnFounded(const Membership& founders) { instance_.Found(founders); }
+  void OnMessage(IOLoop::Incoming incoming) { io_loop_.Push(std::move(incoming)); }
   void OnSynced(std::uint64_t sync) { synced_ = sync; }
   void OnRelease(const Ballot& ballot, const Heir& heir) { instance_.OnRelease(ballot, heir); }
   void OnTask(Task task) { io_loop_.Push(std::move(task)); }
   void OnPressure(InstanceId through) {
     checkpointer_.OnPressure(std::min(through, instance_.chosen().instance));
   }
+
+  // Each message that it sends is labelled with this.
+  std::uint64_t version() const { return instance_.membership().version; }
+
+  // Makes the present members known. Before the first Run; later ones do it themselves.
+  void PublishMembers();
 
   // One turn. Timers are looked at only if `tick`, which must be set after any change in the
   // PeerView or a release. True if the group needs ticks from now on.
@@ -74,6 +93,9 @@ class Group {
     InstanceId trimmed = 0;
     LogPin pin = LogPin::kCheckpoint;
     std::string pin_detail;
+
+    GroupMembers members;
+    Status refusal;
   };
 
   void TakeInput(Time now);
@@ -86,6 +108,11 @@ class Group {
   void Replay(Time now);
   void OnPage(InstanceId from, const Result<std::vector<Value>>& values);
   bool TendLog(const Applier::Progress& progress, Time now);
+  void ServeChanges(Time now, bool tick);
+  bool AnswerChanges(Time now, bool tick);
+  Status FindRefusal() const;
+  void AbandonCalls(const Applier::Progress& progress);
+  bool Dissolve(Time now, bool tick);
   void IdleWhileStopped();
   void Stop(const Status& why);
   void PublishFollowers();
@@ -103,6 +130,9 @@ class Group {
   Instance instance_;
   ReadBarrier barrier_;
   MasterCalls master_calls_;
+  Herald herald_;
+  ChangeServer change_server_;
+  MemberCalls member_calls_;
   Checkpointer checkpointer_;
   CatchUpServer server_;
   CheckpointReceiver receiver_;
@@ -120,7 +150,10 @@ class Group {
   std::size_t window_bytes_ = 0;         // As counted against the budget.
   bool own_first_ = false;
   bool stopped_ = false;
+  bool needs_former_ = false;
+  bool dissolved_ = false;
 
+  std::atomic<bool> refusing_ = false;
   std::atomic<InstanceId> chosen_;  // Stored before any other node can learn of it.
   mutable std::mutex mutex_;
   Published published_;  // Written by the loop, with the mutex.

@@ -1,5 +1,6 @@
 // What a group offers to other threads than the loop, and what the loop publishes for them.
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "group/group.h"
@@ -60,11 +61,14 @@ GroupStatus Group::status() const {
           .term = published_.term,
           .chosen_instance = chosen_,
           .executed_instance = progress.whole_instances(),
-          .error = progress.stopped.ok() ? progress.retrying : progress.stopped,
+          .error = !progress.stopped.ok() ? progress.stopped
+                   : refusing_            ? published_.refusal
+                                          : progress.retrying,
           .checkpoint_instance = published_.checkpoint,
           .trimmed_instance = published_.trimmed,
           .pin = progress.stopped.ok() ? published_.pin : LogPin::kStopped,
-          .pin_detail = published_.pin_detail};
+          .pin_detail = published_.pin_detail,
+          .members = published_.members};
 }
 
 void Group::Abdicate() {
@@ -76,6 +80,7 @@ void Group::Close(const Status& why) {
   committer_.Close(why);
   reads_.Close(why);
   master_calls_.calls().Close(why);
+  member_calls_.Close(why);
   checkpointer_.calls().Close(why);
   log_reader_.calls().Close(why);
 }
@@ -84,12 +89,14 @@ void Group::Close(const Status& why) {
 void Group::PublishFollowers() {
   const Proposer* proposer = instance_.proposer();
   const auto following = [](const Proposer::Follower& follower) {
-    return Following{follower.id, follower.epoch};
+    return Following{follower.id, follower.directory, follower.epoch};
+  };
+  const auto voters = [&] {
+    return proposer->followers() | std::views::filter(&Proposer::Follower::votes);
   };
   const InstanceId own_term = proposer != nullptr ? proposer->term_instance() : 0;
   if (own_term == published_.own_term &&
-      (proposer == nullptr ||
-       std::ranges::equal(proposer->followers(), published_.followers, {}, following))) {
+      (proposer == nullptr || std::ranges::equal(voters(), published_.followers, {}, following))) {
     return;
   }
   if (published_.own_term != 0) --context_.groups_led;
@@ -98,8 +105,7 @@ void Group::PublishFollowers() {
   published_.own_term = own_term;
   published_.followers.clear();
   if (proposer == nullptr) return;
-  std::ranges::transform(proposer->followers(), std::back_inserter(published_.followers),
-                         following);
+  std::ranges::transform(voters(), std::back_inserter(published_.followers), following);
 }
 
 // A master is announced once its term record is executed, when it may act as one.

@@ -11,6 +11,7 @@
 #include "base/budget.h"
 #include "base/reporter.h"
 #include "base/runtime.h"
+#include "group/batch.h"
 #include "group/checkpoint.h"
 #include "group/gate.h"
 #include "group/messages.h"
@@ -24,6 +25,20 @@
 namespace synod {
 
 using PageDone = Function<void(Result<std::vector<Value>>)>;
+
+// What a group needs to know of the other nodes beyond what the protocol does.
+class NodeView : public PeerView {
+ public:
+  // The start from which `node` was last heard.
+  virtual StartId StartOf(NodeId node) const = 0;
+
+  // Whether both it and this node have Options::auto_readmit.
+  virtual bool MayReadmit(NodeId node) const = 0;
+};
+
+// Groups made at run time have ids in this range. Higher ones name the node's own records.
+inline constexpr GroupId kFirstCreatedGroup{std::uint64_t{2} << 62};
+inline constexpr GroupId kLastCreatedGroup{(std::uint64_t{3} << 62) - 1};
 
 // The node's loop runs one group at a time, in rounds. What the groups of a round send leaves
 // together at its end, and what they store shares one write.
@@ -63,13 +78,20 @@ class GroupHost {
   // Hurries that heartbeat, and runs the group again when an answer comes.
   virtual void AwaitHeartbeat(GroupId group, std::uint64_t heartbeat) = 0;
 
-  virtual void Publish(const Event& event) = 0;
+  // The group's members, which include this node, and the former ones that it still needs. Null
+  // once this node is no member.
+  virtual void SetCompany(GroupId group, const Membership* membership, bool with_former) = 0;
+
+  // Any thread, but only one that may wait for the disk. Synced data has failed its checksum.
+  virtual void ReportDamage(const Status& why) = 0;
+
+  virtual void Publish(const Event& event) = 0;  // Any thread.
 };
 
 // What all the groups of a node share. It outlives them.
 struct GroupContext {
   GroupHost& host;
-  const PeerView& peers;
+  const NodeView& peers;
   const Support& support;
   const Clock& clock;
   FileSystem& files;
@@ -78,6 +100,7 @@ struct GroupContext {
   Executor& transfers;
   Notifier& notifier;
   Reporter reporter;
+  BatchFormat format;
 
   ProtocolSettings settings;
   Limits limits;

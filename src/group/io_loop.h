@@ -17,15 +17,16 @@ class IOLoop {
  public:
   struct Incoming {
     NodeId from;
+    std::uint64_t version;  // Of the sender's membership.
     GroupMessage message;
   };
 
   explicit IOLoop(GroupContext& context) : context_(context) {}
 
   // The message queue, which holds one round's worth.
-  void Push(NodeId from, GroupMessage message) { messages_.push_back({from, std::move(message)}); }
+  void Push(Incoming incoming) { messages_.push_back(std::move(incoming)); }
   void Drain(const auto& handle) {
-    for (Incoming& incoming : messages_) handle(incoming.from, incoming.message);
+    for (Incoming& incoming : messages_) handle(incoming);
     messages_.clear();
   }
 

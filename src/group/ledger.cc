@@ -25,7 +25,8 @@ std::optional<std::vector<Ledger::Proposal>> Ledger::Open(const Value& value) {
     if (proposals.empty()) proposals.reserve(run.count);
     Decoder in(run.entries);
     for (std::uint64_t i = 0; i < run.count; ++i) {
-      proposals.push_back({run.origin, run.start_count, run.first + i, run.floor, TakeEntry(in)});
+      proposals.push_back(
+          {run.origin, run.directory, run.start_count, run.first + i, run.floor, TakeEntry(in)});
     }
     if (!in.finished()) return std::nullopt;
   }
@@ -33,7 +34,7 @@ std::optional<std::vector<Ledger::Proposal>> Ledger::Open(const Value& value) {
 }
 
 Ledger::Verdict Ledger::Judge(const Proposal& proposal) const {
-  const auto found = sessions.find(proposal.origin);
+  const auto found = sessions.find(proposal.directory);
   const Session session = found == sessions.end() ? Session{} : found->second;
   if (proposal.start_count < session.start_count) return Verdict::kSkip;
   const std::uint64_t last = proposal.start_count == session.start_count ? session.consumed : 0;
@@ -43,7 +44,7 @@ Ledger::Verdict Ledger::Judge(const Proposal& proposal) const {
 }
 
 void Ledger::Consume(const Proposal& proposal) {
-  sessions[proposal.origin] = {proposal.start_count, proposal.sequence};
+  sessions[proposal.directory] = {proposal.start_count, proposal.sequence};
   ++consumed;
 }
 

@@ -18,7 +18,7 @@ inline Position EndOf(InstanceId instance) {
 // The library's own part of a group's replicated state, and the rules that decide which of the
 // proposals in the log are commands.
 struct Ledger {
-  // How far the proposals of one node have got.
+  // How far the proposals from one data directory have got.
   struct Session {
     std::uint64_t start_count = 0;
     std::uint64_t consumed = 0;
@@ -27,6 +27,7 @@ struct Ledger {
   // A view into a chosen value.
   struct Proposal {
     NodeId origin;
+    DirectoryId directory;
     std::uint64_t start_count;
     std::uint64_t sequence;
     std::uint64_t floor;
@@ -50,7 +51,7 @@ struct Ledger {
   Term term;
   Ballot term_ballot;
   WallTime time;
-  std::map<NodeId, Session> sessions;
+  std::map<DirectoryId, Session> sessions;
   std::uint64_t consumed = 0;   // Proposals, since the group began.
   std::uint64_t log_bytes = 0;  // Likewise, with an allowance for each instance's records.
 };

@@ -89,7 +89,9 @@ std::optional<Fault> MachineSet::Restore(Smid smid, const Checkpoint& checkpoint
   std::optional<Fault> fault =
       Guard(smid, "Restore", [&] { return machine.object->Restore(reader); });
   if (const Status& failure = reader.failure(); !failure.ok()) {
-    return Fault{failure, failure.code() == StatusCode::kCorruption || (fault && fault->fatal)};
+    const bool damaged = failure.code() == StatusCode::kCorruption;
+    if (damaged) context_.host.ReportDamage(failure);
+    return Fault{failure, damaged || (fault && fault->fatal)};
   }
   if (!fault) machine.position = saved.position;
   return fault;
@@ -147,6 +149,10 @@ Status MachineSet::Freeze(bool complete, Capture& capture) {
     SYNOD_RETURN_IF_ERROR(Named(smid, "MakeDurable", [&] { return on_disk->MakeDurable(); }));
   }
   return Status::Ok();
+}
+
+void MachineSet::Destroy() {
+  for (auto& [smid, machine] : machines_) machine = {};
 }
 
 }  // namespace synod

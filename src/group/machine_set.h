@@ -43,6 +43,9 @@ class MachineSet {
   // Only between instances. On-disk machines give a snapshot only if `complete`.
   Status Freeze(bool complete, Capture& capture);
 
+  // Only Has may follow.
+  void Destroy();
+
  private:
   struct Machine {
     std::unique_ptr<StateMachine> object;

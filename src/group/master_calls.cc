@@ -51,7 +51,7 @@ Status MasterCalls::Objection(NodeId to) const {
     return Error(StatusCode::kInvalidArgument, "no other node may lead group ", group_);
   }
   if (!std::ranges::binary_search(voters, to)) {
-    return Error(StatusCode::kInvalidArgument, "node ", to, " is not among the members of group ",
+    return Error(StatusCode::kInvalidArgument, "node ", to, " is not among the voters of group ",
                  group_, " (", Join(voters), ")");
   }
   if (may_lead(to)) return Status::Ok();

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <variant>
 
 #include "instance/messages.h"
+#include "synod/members.h"
+#include "synod/status.h"
 
 namespace synod {
 
@@ -15,7 +18,7 @@ struct Forward {
 
 // Names all the reads that a node had taken by some moment.
 struct ReadId {
-  std::uint64_t start_count = 0;
+  StartId start;
   std::uint64_t generation = 0;
 };
 
@@ -59,7 +62,34 @@ struct BlockReply {
   Value data;  // Empty if the offer no longer stands.
 };
 
+// The sender's membership, encoded. It is empty from a node that does not hold the group.
+struct MembersNotice {
+  Value membership{};
+  Mark chosen{};
+  bool wants_answer = false;
+};
+
+// What a caller wants of a group's members.
+struct ChangeGoal {
+  std::optional<MemberChange> change{};  // Without one, the group is to be destroyed.
+  bool force = false;
+  std::optional<std::uint64_t> if_version{};
+};
+
+// To the master of `ballot` alone. It is repeated until the answer is final.
+struct ChangeRequest {
+  Ballot ballot;
+  std::uint64_t call = 0;
+  ChangeGoal goal;
+};
+
+struct ChangeReply {
+  std::uint64_t call = 0;
+  Status status{};  // OK once the goal is reached. DeadlineExceeded says what it still waits for.
+};
+
 using GroupMessage = std::variant<Message, Forward, ReadRequest, ReadReply, CheckpointRequest,
-                                  CheckpointOffer, BlockRequest, BlockReply, HandOverRequest>;
+                                  CheckpointOffer, BlockRequest, BlockReply, HandOverRequest,
+                                  MembersNotice, ChangeRequest, ChangeReply>;
 
 }  // namespace synod

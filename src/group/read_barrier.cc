@@ -17,7 +17,7 @@ void ReadBarrier::OnRequest(NodeId from, const ReadId& id) {
                         context_.host.NextHeartbeat()};
   const auto covered = std::ranges::find_if(requests_, [&](const Request& earlier) {
     return earlier.heartbeat == request.heartbeat && earlier.from == from &&
-           earlier.id.start_count == id.start_count && earlier.id.generation <= id.generation;
+           earlier.id.start == id.start && earlier.id.generation <= id.generation;
   });
   if (covered != requests_.end()) {
     *covered = request;
@@ -27,7 +27,7 @@ void ReadBarrier::OnRequest(NodeId from, const ReadId& id) {
 }
 
 void ReadBarrier::OnReply(const ReadReply& reply) {
-  if (reply.id.start_count != context_.settings.start_count) return;
+  if (reply.id.start != context_.settings.start()) return;
   reads_.Confirm(reply.id.generation, reply.instance);
 }
 
@@ -45,7 +45,7 @@ void ReadBarrier::Ask(NodeId master, Time now) {
   const std::optional<std::uint64_t> generation = reads_.Seal(/*again=*/now >= ask_again_at_);
   if (!generation) return;
   ask_again_at_ = now + context_.settings.retry;
-  const ReadId id{context_.settings.start_count, *generation};
+  const ReadId id{context_.settings.start(), *generation};
   if (master == context_.settings.self) {
     OnRequest(master, id);
   } else {

@@ -62,10 +62,20 @@ void ReadQueue::Tick(Time now) {
   std::vector<ReadCallback> expired = Expire(now);
   lock.unlock();
   if (expired.empty()) return;
-  context_.notifier.Post([this, expired = std::move(expired)]() mutable {
-    const Status why =
-        Error(StatusCode::kDeadlineExceeded, "the read of group ", group_, " timed out");
-    for (ReadCallback& done : expired) context_.notifier.Call(done, why);
+  ReportLater(std::move(expired),
+              Error(StatusCode::kDeadlineExceeded, "the read of group ", group_, " timed out"));
+}
+
+void ReadQueue::Abandon(const Status& why) {
+  std::unique_lock lock(mutex_);
+  std::vector<ReadCallback> ended = Expire(kNever);
+  lock.unlock();
+  if (!ended.empty()) ReportLater(std::move(ended), why);
+}
+
+void ReadQueue::ReportLater(std::vector<ReadCallback> ended, Status why) {
+  context_.notifier.Post([this, ended = std::move(ended), why = std::move(why)]() mutable {
+    for (ReadCallback& done : ended) context_.notifier.Call(done, why);
   });
 }
 

@@ -43,6 +43,7 @@ class ReadQueue {
   // Whether Tick has anything to watch. If not, the next Add wakes the group.
   bool Watch();
   void Tick(Time now);
+  void Abandon(const Status& why);  // Ends the reads made so far.
 
   bool HasReady(Position executed) const;
   std::optional<PendingRead> TakeReady(Position executed);
@@ -52,6 +53,7 @@ class ReadQueue {
 
  private:
   std::vector<ReadCallback> Expire(Time now);  // Needs the mutex.
+  void ReportLater(std::vector<ReadCallback> ended, Status why);
 
   const GroupId group_;
   GroupContext& context_;

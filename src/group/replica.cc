@@ -21,7 +21,7 @@ std::optional<Fault> Replica::Prepare(const Checkpoint* checkpoint) {
   if (checkpoint == nullptr) return std::nullopt;
   ledger_ = checkpoint->ledger();
   CloseInstance();
-  const auto own = ledger_.sessions.find(settings_.self);
+  const auto own = ledger_.sessions.find(settings_.directory);
   if (own != ledger_.sessions.end() && own->second.start_count == settings_.start_count) {
     committer_.Skip(own->second.consumed);
   }
@@ -55,7 +55,7 @@ std::optional<Fault> Replica::Step(std::vector<Committer::Outcome>& outcomes) {
   if (next_ < proposals_.size()) {
     const Ledger::Proposal& proposal = proposals_[next_];
     const bool own =
-        proposal.origin == settings_.self && proposal.start_count == settings_.start_count;
+        proposal.directory == settings_.directory && proposal.start_count == settings_.start_count;
     const Ledger::Verdict verdict = ledger_.Judge(proposal);
     if (verdict == Ledger::Verdict::kExecute) {
       if (std::optional<Fault> fault = Execute(proposal, own, outcomes)) return fault;

@@ -38,6 +38,7 @@ class Replica {
   std::optional<Fault> Step(std::vector<Committer::Outcome>& outcomes);
 
   Result<std::string> Answer(PendingRead& read);
+  void DestroyMachines() { machines_.Destroy(); }
 
  private:
   std::optional<Fault> Execute(const Ledger::Proposal& proposal, bool own,

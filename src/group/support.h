@@ -14,6 +14,7 @@ namespace synod {
 // The epoch in which a voter last followed this node's ballot in some group.
 struct Following {
   NodeId voter;
+  DirectoryId directory;
   Epoch epoch;
 
   friend bool operator==(const Following&, const Following&) = default;
@@ -26,6 +27,7 @@ struct Following {
 class Support {
  public:
   struct Pledge {
+    DirectoryId directory{};
     Epoch epoch{};
     std::uint64_t heartbeat = 0;  // The latest that it answered in this epoch.
     Time until{};                 // On this node's clock, less the allowance for drift.
@@ -36,6 +38,11 @@ class Support {
   void Set(NodeId voter, const Pledge& pledge) {
     const std::lock_guard lock(mutex_);
     pledges_[voter] = pledge;
+  }
+
+  void Forget(NodeId node) {
+    const std::lock_guard lock(mutex_);
+    pledges_.erase(node);
   }
 
   // Whether no other node can be master at `now`.
@@ -52,10 +59,11 @@ class Support {
   bool HasMajority(const std::vector<Following>& voters, const auto& holds) const {
     const std::lock_guard lock(mutex_);
     std::size_t count = 0;
-    for (const auto& [voter, epoch] : voters) {
+    for (const auto& [voter, directory, epoch] : voters) {
       const auto pledge = pledges_.find(voter);
-      count += voter == self_ ||
-               (pledge != pledges_.end() && epoch >= pledge->second.epoch && holds(pledge->second));
+      count +=
+          voter == self_ || (pledge != pledges_.end() && directory == pledge->second.directory &&
+                             epoch >= pledge->second.epoch && holds(pledge->second));
     }
     return count > voters.size() / 2;
   }

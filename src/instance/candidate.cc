@@ -45,9 +45,11 @@ void Candidate::OnPromise(NodeId from, const Promise& promise, Time now) {
   expires_ = now + patience_;
   must_learn_ = std::max(must_learn_, promise.chosen.instance);
   for (const Vote& vote : promise.votes) {
+    page->second = vote.instance + 1;
+    // An earlier version chose nothing beyond its change.
+    if (vote.ballot.membership_version != membership_.version) continue;
     Vote& highest = highest_votes_[vote.instance];
     if (vote.ballot > highest.ballot) highest = vote;
-    page->second = vote.instance + 1;
   }
   if (promise.more) {
     outbox_.Send(from, Prepare{ballot_, page->second});

@@ -7,21 +7,16 @@
 #include <vector>
 
 #include "base/time.h"
+#include "instance/membership.h"
 #include "instance/messages.h"
 #include "instance/types.h"
 
 namespace synod {
 
-struct Membership {
-  std::uint64_t version = 1;
-  std::vector<NodeId> voters;  // Sorted.
-
-  std::size_t majority() const { return voters.size() / 2 + 1; }
-};
-
 // The same for all the groups of a node.
 struct ProtocolSettings {
   NodeId self;
+  DirectoryId directory{};
   std::uint64_t start_count = 0;
 
   std::size_t window_instances = 256;
@@ -36,6 +31,7 @@ struct ProtocolSettings {
   Duration patience{};      // How long a master or candidate goes on without a majority.
   Duration per_mebibyte{};  // How much longer it all may take when values are large.
 
+  StartId start() const { return StartIdOf(directory, start_count); }
   Duration Slack(std::size_t bytes) const { return per_mebibyte / 1024 * (bytes / 1024); }
 };
 
@@ -47,6 +43,9 @@ class PeerView {
   // Whether `node`, which may be this one, is reachable and fit to vote.
   virtual bool IsUp(NodeId node) const = 0;
 
+  // The data directory with which it was last heard from, or zero.
+  virtual DirectoryId DirectoryOf(NodeId node) const = 0;
+
   // Whether it has been up for long enough to be given groups back.
   virtual bool IsSteady(NodeId node) const = 0;
 
@@ -54,13 +53,23 @@ class PeerView {
   virtual std::uint32_t Priority(NodeId node) const = 0;
 
   // Whether this node has pledged support, lasting until now, to the owner of `ballot`.
-  virtual bool Supports(const Ballot& ballot) const = 0;
+  virtual bool Supports(const Ballot& ballot, DirectoryId directory) const = 0;
 
   // Whether much that was sent to `node` has yet to leave, so that sending it again cannot help.
   virtual bool IsCongested(NodeId node) const = 0;
 
   virtual Epoch EpochGivenTo(NodeId master) const = 0;
   virtual Epoch EpochGivenBy(NodeId follower) const = 0;
+};
+
+// The values that the protocol makes or looks into. All others are opaque to it.
+class RecordFormat {
+ public:
+  virtual ~RecordFormat() = default;
+
+  virtual Value TermRecord(const Ballot& ballot) const = 0;
+  virtual Value ChangeRecord(const Membership& next) const = 0;
+  virtual std::optional<Membership> ParseChange(const Value& value) const = 0;
 };
 
 // The effects of one turn. The driver applies `withdrawals` before it sends anything.
@@ -80,6 +89,7 @@ struct Output {
   };
 
   // To be stored all or nothing, after the writes of earlier turns.
+  std::optional<Membership> membership;
   std::optional<Ballot> promise;
   std::vector<Vote> votes;
   std::optional<Mark> mark;
@@ -95,6 +105,7 @@ struct Output {
   Heir heir;                        // Goes with the release.
 
   void Clear() {
+    membership.reset();
     promise.reset();
     votes.clear();
     mark.reset();

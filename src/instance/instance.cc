@@ -9,16 +9,16 @@
 namespace synod {
 
 Instance::Instance(GroupId group, const ProtocolSettings& settings, Membership membership,
-                   const PeerView& peers, const Recovered& recovered,
-                   TermRecordMaker make_term_record, Output& output)
+                   const PeerView& peers, const Recovered& recovered, const RecordFormat& format,
+                   Output& output)
     : settings_(settings),
+      format_(format),
       membership_(std::move(membership)),
-      peers_(peers),
-      make_term_record_(std::move(make_term_record)),
+      peers_(peers, membership_),
       outbox_(settings.self, output),
       acceptor_(recovered, outbox_),
-      learner_(settings, membership_, peers, recovered.chosen, acceptor_, outbox_),
-      succession_(group, settings, membership_, peers),
+      learner_(settings, membership_, peers_, recovered.chosen, acceptor_, outbox_),
+      succession_(group, settings, membership_, peers_),
       highest_round_(recovered.promised.round) {}
 
 std::optional<Ballot> Instance::master() const {
@@ -27,12 +27,11 @@ std::optional<Ballot> Instance::master() const {
 }
 
 bool Instance::Receive(NodeId from, const Message& message, Time now) {
-  if (!std::ranges::binary_search(membership_.voters, from)) return true;
   Dispatch(from, message, now);
   Settle(now);
   AdvanceHandOver(now);
   const auto* accept = std::get_if<Accept>(&message);
-  return accept == nullptr || accept->ballot != acceptor_.promised() ||
+  return accept == nullptr || !Heeds(from, message) || accept->ballot != acceptor_.promised() ||
          accept->instance <= acceptor_.accepted_through();
 }
 
@@ -86,7 +85,7 @@ Time Instance::TurnToStand(Time now, std::uint64_t random) const {
 }
 
 void Instance::RequestHandOver(NodeId to, Time now) {
-  if (!proposer_ || (to != NodeId{} && !std::ranges::binary_search(membership_.voters, to))) return;
+  if (!proposer_ || (to != NodeId{} && !membership_.IsVoter(to))) return;
   succession_.Request(to, now);
   succession_.Reconsider(*proposer_, now);
   AdvanceHandOver(now);
@@ -96,7 +95,7 @@ void Instance::AdvanceHandOver(Time now) {
   if (!proposer_) return;
   const std::optional<Heir> heir = succession_.Advance(*proposer_, chosen().instance, now);
   if (!heir) return;
-  for (const NodeId voter : membership_.voters) proposer_->AnnounceTo(voter);
+  for (const auto& [member, directory] : membership_.seats) proposer_->AnnounceTo(member);
   const Ballot ballot = proposer_->ballot();
   Resign();
   outbox_.output().heir = *heir;
@@ -140,13 +139,16 @@ void Instance::Resign() {
   if (proposer_) outbox_.output().release = proposer_->ballot();
   if (candidate_ && candidate_->preparing()) outbox_.output().release = candidate_->ballot();
   proposer_.reset();
+  change_.reset();
   candidate_.reset();
 }
 
 // Delivers what this node has sent to itself, and takes whatever step has become possible.
 void Instance::Settle(Time now) {
   for (;;) {
-    if (const std::optional<Message> message = outbox_.TakeLocal()) {
+    if (change_ && chosen().instance >= change_->since) {
+      Adopt(std::move(*change_));
+    } else if (const std::optional<Message> message = outbox_.TakeLocal()) {
       Dispatch(settings_.self, *message, now);
     } else if (!AdvanceCandidacy(now)) {
       return;
@@ -167,8 +169,7 @@ bool Instance::AdvanceCandidacy(Time now) {
   if (!candidate_->HasWon(chosen)) return false;
   const Ballot ballot = candidate_->ballot();
   SYNOD_CHECK(ballot == acceptor_.promised());
-  std::deque<Value> opening = candidate_->RecoveredValues(chosen);
-  opening.push_back(make_term_record_(ballot));
+  std::deque<Value> opening = Opening(ballot);
   candidate_.reset();
   learner_.StopFetching();
   proposer_ = std::make_unique<Proposer>(settings_, membership_, peers_, learner_, outbox_, ballot,
@@ -192,6 +193,9 @@ Duration Instance::Patience() const {
 bool Instance::Released(const Ballot& ballot) const {
   const auto last = released_.find(ballot.member);
   if (last == released_.end()) return false;
+  if (last->second.membership_version != ballot.membership_version) {
+    return last->second.membership_version > ballot.membership_version;
+  }
   return last->second.SameOwner(ballot) ? last->second >= ballot
                                         : last->second.start_count > ballot.start_count;
 }
@@ -204,8 +208,10 @@ bool Instance::Bound() const {
 }
 
 bool Instance::CouldStand() const {
-  if (candidate_ || Bound() || !peers_.IsUp(settings_.self) || peers_.Priority(settings_.self) == 0)
+  if (candidate_ || Bound() || !MayVote() || !peers_.IsUp(settings_.self) ||
+      peers_.Priority(settings_.self) == 0) {
     return false;
+  }
   const auto up =
       std::ranges::count_if(membership_.voters, [&](NodeId voter) { return peers_.IsUp(voter); });
   return static_cast<std::size_t>(up) >= membership_.majority();

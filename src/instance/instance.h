@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <memory>
 #include <optional>
@@ -9,10 +10,10 @@
 #include "instance/candidate.h"
 #include "instance/context.h"
 #include "instance/learner.h"
+#include "instance/member_view.h"
 #include "instance/outbox.h"
 #include "instance/proposer.h"
 #include "instance/succession.h"
-#include "synod/function.h"
 
 namespace synod {
 
@@ -20,15 +21,14 @@ namespace synod {
 // effects to the Output, which the driver applies and clears at the end of each turn.
 class Instance {
  public:
-  // Makes the value that opens the term of a ballot.
-  using TermRecordMaker = Function<Value(const Ballot&)>;
-
-  // `settings`, `peers` and `output` must outlive the instance.
+  // The references, but for `recovered`, must outlive the instance.
   Instance(GroupId group, const ProtocolSettings& settings, Membership membership,
-           const PeerView& peers, const Recovered& recovered, TermRecordMaker make_term_record,
+           const PeerView& peers, const Recovered& recovered, const RecordFormat& format,
            Output& output);
 
   const Membership& membership() const { return membership_; }
+  const MemberView& peers() const { return peers_; }
+  bool seated() const { return membership_.Seats(settings_.self, settings_.directory); }
   const Mark& chosen() const { return learner_.chosen(); }
   bool diverged() const { return learner_.diverged(); }
 
@@ -38,6 +38,15 @@ class Instance {
   // Null unless this replica is master.
   const Proposer* proposer() const { return proposer_.get(); }
 
+  // The first members, which the driver stores in its own way.
+  void Found(Membership membership);
+
+  // `from` has this membership and this mark. Tick soon if the membership is new.
+  void OnNotice(NodeId from, const Membership& membership, const Mark& mark);
+
+  // The driver passes on only what was sent by a replica with the same version of the membership.
+  // So no mark, page or checkpoint takes this one past a change that it has not heard of.
+  //
   // False for an Accept that comes too early. Offer it again once next_acceptable() reaches it.
   bool Receive(NodeId from, const Message& message, Time now);
   InstanceId next_acceptable() const { return acceptor_.next_acceptable(); }
@@ -66,9 +75,19 @@ class Instance {
   void SkipTo(const Mark& mark);
   void AbandonCheckpoint(bool blame_source) { learner_.AbandonCheckpoint(blame_source); }
 
-  bool CanPropose() const { return proposer_ && proposer_->CanPropose() && !succession_.paused(); }
+  bool CanPropose() const {
+    return proposer_ && !change_ && proposer_->CanPropose() && !succession_.paused();
+  }
   void Propose(Value value, Time now);
   void AnnounceTo(NodeId follower);
+  void Probe(NodeId follower, Time now) { proposer_->Probe(follower, now); }
+
+  // A change waits for the term's record, which shows that a majority has all that came before.
+  // This master proposes nothing after it, and its reign ends when it is chosen.
+  bool CanChange() const {
+    return proposer_ && !change_ && chosen().instance >= proposer_->term_instance();
+  }
+  void ProposeChange(Membership next, Time now);
 
   // Whether this replica's state machines have caught up. A master hands over only to such a one.
   void set_ready(bool ready) { ready_ = ready; }
@@ -92,6 +111,10 @@ class Instance {
   void Handle(NodeId from, const Fetch& fetch, Time now);
   void Handle(NodeId from, const Fetched& page, Time now);
 
+  bool Heeds(NodeId from, const Message& message) const;
+  bool MayVote() const;
+  void Adopt(Membership next);
+  std::deque<Value> Opening(const Ballot& ballot);
   void Dispatch(NodeId from, const Message& message, Time now);
   void Settle(Time now);
   bool AdvanceCandidacy(Time now);
@@ -108,9 +131,9 @@ class Instance {
   void AdvanceHandOver(Time now);
 
   const ProtocolSettings& settings_;
-  const Membership membership_;
-  const PeerView& peers_;
-  TermRecordMaker make_term_record_;
+  const RecordFormat& format_;
+  Membership membership_;  // The latest known to be chosen. The chosen mark may be before it.
+  const MemberView peers_;
 
   Outbox outbox_;
   Acceptor acceptor_;
@@ -118,6 +141,7 @@ class Instance {
   Succession succession_;
   std::unique_ptr<Candidate> candidate_;  // At most one of these two exists.
   std::unique_ptr<Proposer> proposer_;
+  std::unique_ptr<Membership> change_;  // The proposer's last value, if that is a change.
 
   Ballot master_;             // The last ballot seen acting as master.
   InstanceId announced_ = 0;  // The highest mark that master_ has sent.

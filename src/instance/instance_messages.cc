@@ -7,6 +7,7 @@
 namespace synod {
 
 void Instance::Dispatch(NodeId from, const Message& message, Time now) {
+  if (!Heeds(from, message)) return;
   std::visit([&](const auto& content) { Handle(from, content, now); }, message);
 }
 
@@ -31,7 +32,8 @@ void Instance::Handle(NodeId from, const Prepare& prepare, Time /*now*/) {
   }
   // The old master may come back believing that this replica still follows it. The new epoch is
   // how it finds out, before it answers a read or claims a lease.
-  if (rival && promised != Ballot{} && promised.member != settings_.self && !Released(promised)) {
+  if (rival && promised.membership_version == membership_.version &&
+      promised.member != settings_.self && !Released(promised)) {
     outbox_.output().withdrawals.push_back(promised.member);
   }
   Follow(prepare.ballot);

@@ -6,7 +6,7 @@
 namespace synod {
 
 Learner::Learner(const ProtocolSettings& settings, const Membership& membership,
-                 const PeerView& peers, Mark chosen, Acceptor& acceptor, Outbox& outbox)
+                 const MemberView& peers, Mark chosen, Acceptor& acceptor, Outbox& outbox)
     : settings_(settings),
       membership_(membership),
       peers_(peers),
@@ -22,12 +22,24 @@ void Learner::LearnOwnVotes(InstanceId instance) {
   }
 }
 
+// The deciding ballot got all that it proposed chosen, so any later one has proposed the same. This
+// is how the values reach the new members if the old master dies with only the news sent.
+void Learner::OnNewMembership() {
+  while (chosen_.instance < membership_.since && !diverged_) {
+    const Vote* vote = acceptor_.VoteAt(chosen_.instance + 1);
+    if (vote == nullptr || vote->ballot < membership_.decided) break;
+    Choose(vote->value);
+  }
+  failures_ = 0;
+  if (!membership_.Seats(settings_.self, settings_.directory)) StopFetching();
+}
+
 void Learner::NoteMark(NodeId source, const Mark& mark) {
   if (mark.instance < chosen_.instance) return;
   if (!expected_ || mark.instance < expected_->instance) expected_ = mark;
   Compare();
   if (mark.instance == chosen_.instance) return;
-  if (!behind()) {
+  if (target_ <= chosen_.instance && checkpoint_source_ == NodeId{} && !(fetching() && behind())) {
     source_ = source;
     failures_ = 0;
   }
@@ -49,6 +61,8 @@ void Learner::OnFetched(NodeId source, const Fetched& page) {
     fetch_expires_ = kNever;
     failures_ = 0;
   } else if (fetching() && source == source_ && page.from == fetch_from_) {
+    // Nobody has what is needed, so the next round waits as if for a lost answer.
+    if (page.from == before + 1 && !page.trimmed && HasTriedAll()) return;
     fetch_expires_ = kNever;
     if (page.from == before + 1) page.trimmed ? OnTrimmed() : TryAnotherSource();
   }
@@ -95,7 +109,8 @@ void Learner::FetchNextPage(Time now) {
   // A page can hold a large value, so a source that keeps failing to deliver is given longer.
   fetch_expires_ = now + settings_.retry * (5 << std::min<std::size_t>(failures_, 4));
   fetch_from_ = chosen_.instance + 1;
-  outbox_.Send(source_, Fetch{fetch_from_});
+  if (source_ == NodeId{}) RotateSource();
+  if (source_ != NodeId{}) outbox_.Send(source_, Fetch{fetch_from_});
 }
 
 void Learner::Tick(Time now) {
@@ -123,17 +138,22 @@ void Learner::Compare() {
   expected_.reset();
 }
 
+bool Learner::HasTriedAll() const {
+  return failures_ > membership_.seats.size() + membership_.former.size();
+}
+
 void Learner::TryAnotherSource() {
   // Whoever knew the mark may be gone. If it matters, a master or voter will tell it again.
-  if (++failures_ > membership_.voters.size()) target_ = 0;
+  ++failures_;
+  if (HasTriedAll()) target_ = 0;
   RotateSource();
 }
 
 void Learner::RotateSource() {
-  const std::vector<NodeId>& voters = membership_.voters;
-  auto next = std::ranges::upper_bound(voters, source_);
-  for (std::size_t tried = 0; tried < voters.size(); ++tried, ++next) {
-    if (next == voters.end()) next = voters.begin();
+  const std::vector<NodeId> sources = membership_.Concerned();
+  auto next = std::ranges::upper_bound(sources, source_);
+  for (std::size_t tried = 0; tried < sources.size(); ++tried, ++next) {
+    if (next == sources.end()) next = sources.begin();
     if (*next != settings_.self && peers_.IsUp(*next)) {
       source_ = *next;
       return;

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <vector>
 
 #include "instance/acceptor.h"
 #include "instance/context.h"
+#include "instance/member_view.h"
 #include "instance/outbox.h"
 
 namespace synod {
@@ -13,7 +15,7 @@ namespace synod {
 // Moves the chosen mark: over the acceptor's own votes where it can, else by fetching pages.
 class Learner {
  public:
-  Learner(const ProtocolSettings& settings, const Membership& membership, const PeerView& peers,
+  Learner(const ProtocolSettings& settings, const Membership& membership, const MemberView& peers,
           Mark chosen, Acceptor& acceptor, Outbox& outbox);
 
   const Mark& chosen() const { return chosen_; }
@@ -24,6 +26,9 @@ class Learner {
   // The promised ballot says that everything through `instance` is chosen. Only votes cast under
   // that very ballot are sure to hold the chosen values.
   void LearnOwnVotes(InstanceId instance);
+
+  // The membership is new. Takes what its change has shown to be chosen.
+  void OnNewMembership();
 
   // `source` has this mark. If it is ahead, the rest is to be fetched.
   void NoteMark(NodeId source, const Mark& mark);
@@ -39,7 +44,11 @@ class Learner {
   // Forgets the marks of others. A master learns from its own majorities alone.
   void StopFetching();
 
-  bool behind() const { return target_ > chosen_.instance; }
+  // A member never gives up on the instances through the last change, since it cannot vote without.
+  bool behind() const {
+    return std::max(target_, membership_.since) > chosen_.instance &&
+           membership_.Seats(settings_.self, settings_.directory);
+  }
   bool fetching() const { return fetch_expires_ != kNever; }
 
   // Asks for the next page. One request at a time is the stream's flow control.
@@ -52,12 +61,13 @@ class Learner {
   void Compare();
   void OnTrimmed();
   void ForgetTrimmed();
+  bool HasTriedAll() const;
   void TryAnotherSource();
   void RotateSource();
 
   const ProtocolSettings& settings_;
   const Membership& membership_;
-  const PeerView& peers_;
+  const MemberView& peers_;
   Acceptor& acceptor_;
   Outbox& outbox_;
 

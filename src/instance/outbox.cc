@@ -20,6 +20,11 @@ void Outbox::Send(NodeId to, Message message) {
   held_.push_back({requested_, to, std::move(message)});
 }
 
+void Outbox::SaveMembership(const Membership& membership) {
+  output_.membership = membership;
+  RequestSync();
+}
+
 void Outbox::SavePromise(const Ballot& ballot) {
   output_.promise = ballot;
   RequestSync();

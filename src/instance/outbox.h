@@ -16,6 +16,7 @@ class Outbox {
 
   void Send(NodeId to, Message message);
 
+  void SaveMembership(const Membership& membership);
   void SavePromise(const Ballot& ballot);
   void SaveVote(Vote vote);
   void SaveMark(const Mark& mark) { output_.mark = mark; }  // Never needs a sync of its own.

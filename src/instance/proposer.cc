@@ -6,7 +6,7 @@
 namespace synod {
 
 Proposer::Proposer(const ProtocolSettings& settings, const Membership& membership,
-                   const PeerView& peers, Learner& learner, Outbox& outbox, const Ballot& ballot,
+                   const MemberView& peers, Learner& learner, Outbox& outbox, const Ballot& ballot,
                    std::deque<Value> opening, Time now)
     : settings_(settings),
       membership_(membership),
@@ -18,10 +18,19 @@ Proposer::Proposer(const ProtocolSettings& settings, const Membership& membershi
       term_instance_(chosen() + opening_.size()),
       window_start_(chosen() + 1),
       progress_at_(now) {
-  for (const NodeId voter : membership_.voters) {
-    followers_.push_back({.id = voter, .probe_at = now + settings_.retry});
+  for (const auto& [member, directory] : membership_.seats) {
+    followers_.push_back({.id = member,
+                          .directory = directory,
+                          .votes = membership_.IsVoter(member),
+                          .probe_at = now + settings_.retry});
   }
   ProposeOpening(now);
+}
+
+bool Proposer::MajorityHas(const auto& property) const {
+  const auto count = std::ranges::count_if(
+      followers_, [&](const Follower& follower) { return follower.votes && property(follower); });
+  return static_cast<std::size_t>(count) >= membership_.majority();
 }
 
 void Proposer::Propose(Value value, Time now) {
@@ -70,8 +79,15 @@ void Proposer::Probe(NodeId follower, Time now) {
   outbox_.Send(follower, Announce{ballot_, learner_.chosen(), proposed(), /*probe=*/true});
 }
 
-const Proposer::Follower& Proposer::follower(NodeId voter) const {
-  return *std::ranges::find(followers_, voter, &Follower::id);
+const Proposer::Follower& Proposer::follower(NodeId member) const {
+  return *std::ranges::find(followers_, member, &Follower::id);
+}
+
+bool Proposer::KeepsUp(NodeId id) const {
+  const Follower& found = follower(id);
+  return peers_.IsUp(id) && found.ready && found.epoch >= peers_.EpochGivenBy(id) &&
+         found.accepted >= term_instance_ &&
+         found.accepted + settings_.window_instances >= chosen();
 }
 
 bool Proposer::IsDrainedTo(NodeId follower) const {
@@ -99,11 +115,10 @@ bool Proposer::Tick(Time now, Duration patience) {
 
 // Another master would have to send the same bytes, so giving up would only add to them.
 bool Proposer::WaitsForTheNetwork() const {
-  const auto count = std::ranges::count_if(followers_, [&](const Follower& follower) {
+  return MajorityHas([&](const Follower& follower) {
     return follower.accepted >= window_start_ ||
            (peers_.IsUp(follower.id) && peers_.IsCongested(follower.id));
   });
-  return static_cast<std::size_t>(count) >= membership_.majority();
 }
 
 bool Proposer::WindowHasRoom() const {
@@ -117,10 +132,9 @@ bool Proposer::Lags(const Follower& follower) const {
 }
 
 bool Proposer::HasMajority() const {
-  const auto count = std::ranges::count_if(followers_, [&](const Follower& follower) {
+  return MajorityHas([&](const Follower& follower) {
     return peers_.IsUp(follower.id) && follower.epoch >= peers_.EpochGivenBy(follower.id);
   });
-  return static_cast<std::size_t>(count) >= membership_.majority();
 }
 
 Proposer::Follower* Proposer::Find(NodeId id) {
@@ -141,12 +155,10 @@ void Proposer::ProposeOpening(Time now) {
 }
 
 void Proposer::AdvanceChosen(Time now) {
-  const auto has_majority = [&](InstanceId instance) {
-    const auto count = std::ranges::count_if(
-        followers_, [&](const Follower& follower) { return follower.accepted >= instance; });
-    return static_cast<std::size_t>(count) >= membership_.majority();
+  const auto has_first = [&](const Follower& follower) {
+    return follower.accepted >= window_start_;
   };
-  for (; !window_.empty() && has_majority(window_start_); ++window_start_) {
+  for (; !window_.empty() && MajorityHas(has_first); ++window_start_) {
     window_bytes_ -= window_.front().size();
     window_.pop_front();
     progress_at_ = now;

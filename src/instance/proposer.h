@@ -6,6 +6,7 @@
 
 #include "instance/context.h"
 #include "instance/learner.h"
+#include "instance/member_view.h"
 #include "instance/outbox.h"
 
 namespace synod {
@@ -16,6 +17,8 @@ class Proposer {
  public:
   struct Follower {
     NodeId id;
+    DirectoryId directory;
+    bool votes = true;        // If not, it is sent everything and counts for nothing.
     Epoch epoch{};            // In which it last followed this ballot.
     InstanceId accepted = 0;  // As it last said.
     InstanceId chosen = 0;    // As it last said.
@@ -25,8 +28,9 @@ class Proposer {
     std::uint64_t replies = 0;
   };
 
-  // `opening` holds the recovered values and then the record that opens the term.
-  Proposer(const ProtocolSettings& settings, const Membership& membership, const PeerView& peers,
+  // `opening` holds the recovered values. It ends with a membership change if one is among them, or
+  // else with the record that opens the term.
+  Proposer(const ProtocolSettings& settings, const Membership& membership, const MemberView& peers,
            Learner& learner, Outbox& outbox, const Ballot& ballot, std::deque<Value> opening,
            Time now);
 
@@ -34,7 +38,8 @@ class Proposer {
   InstanceId term_instance() const { return term_instance_; }
   const std::vector<Follower>& followers() const { return followers_; }  // This node is one.
 
-  const Follower& follower(NodeId voter) const;
+  const Follower& follower(NodeId member) const;
+  InstanceId proposed() const { return window_start_ + window_.size() - 1; }
   std::size_t window_bytes() const { return window_bytes_; }
 
   bool CanPropose() const { return opening_.empty() && WindowHasRoom(); }
@@ -48,6 +53,9 @@ class Proposer {
   // Asks a follower where it is.
   void Probe(NodeId follower, Time now);
 
+  // Whether it has said that it is about level with this master, in its log and its state machines.
+  bool KeepsUp(NodeId follower) const;
+
   // Whether everything proposed is chosen, and `follower` has it.
   bool IsDrainedTo(NodeId follower) const;
 
@@ -60,9 +68,9 @@ class Proposer {
 
  private:
   InstanceId chosen() const { return learner_.chosen().instance; }
-  InstanceId proposed() const { return window_start_ + window_.size() - 1; }
   bool WindowHasRoom() const;
   bool Lags(const Follower& follower) const;
+  bool MajorityHas(const auto& property) const;
   bool HasMajority() const;
   bool WaitsForTheNetwork() const;
   Follower* Find(NodeId id);
@@ -72,7 +80,7 @@ class Proposer {
 
   const ProtocolSettings& settings_;
   const Membership& membership_;
-  const PeerView& peers_;
+  const MemberView& peers_;
   Learner& learner_;
   Outbox& outbox_;
   const Ballot ballot_;

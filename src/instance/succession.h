@@ -15,7 +15,7 @@ namespace synod {
 class Succession {
  public:
   Succession(GroupId group, const ProtocolSettings& settings, const Membership& membership,
-             const PeerView& peers)
+             const MemberView& peers)
       : group_(group), settings_(settings), membership_(membership), peers_(peers) {}
 
   // How many voters stand before this one. The last master keeps no place while it is down.
@@ -23,6 +23,7 @@ class Succession {
 
   // The rest is for a master. One that a caller has placed is not moved for the sake of balance.
   void BeginReign(bool placed);
+  bool placed() const { return placed_; }
 
   // A caller wants the group on `to`, or if that is zero on any other node. Lapses unless repeated.
   void Request(NodeId to, Time now);
@@ -52,7 +53,7 @@ class Succession {
   const GroupId group_;
   const ProtocolSettings& settings_;
   const Membership& membership_;
-  const PeerView& peers_;
+  const MemberView& peers_;
 
   bool placed_ = false;
   NodeId requested_;

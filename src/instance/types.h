@@ -12,11 +12,21 @@ namespace synod {
 // A slot in a group's log. The first is 1, so that 0 means "none".
 using InstanceId = std::uint64_t;
 
+// Drawn when a data directory is made, so that a wiped node differs from its former self. Not zero.
+using DirectoryId = Id<struct DirectoryIdTag>;
+
+// Tells one start of a node from every other, even one after a wipe that has the same count.
+using StartId = Id<struct StartIdTag>;
+inline StartId StartIdOf(DirectoryId directory, std::uint64_t start_count) {
+  return StartId{HashNumber(start_count, directory.value())};
+}
+
 // A period of one node's unbroken support for another. Epochs only rise; 0 means "none".
 using Epoch = Id<struct EpochTag>;
 
-// Never used twice: a start count is synced before its node sends anything, and within one start
-// a node's rounds only rise. The default ballot is below every real one.
+// Never used twice: in one version a member has one directory, a start count is synced before its
+// node sends anything, and within one start a node's rounds only rise. The default ballot is below
+// every real one.
 struct Ballot {
   std::uint64_t membership_version = 0;
   std::uint64_t round = 0;

@@ -2,7 +2,7 @@ find_path(SYNOD_ASIO_INCLUDE_DIR asio/io_context.hpp REQUIRED DOC "Standalone As
 
 synod_add_layer(network
   address.cc background_lookup.cc dialer.cc frame_reader.cc frame_writer.cc handshake.cc
-  hello.proto listener.cc tcp_transport.cc)
+  hello.proto listener.cc peer_table.cc tcp_transport.cc)
 target_include_directories(synod_network SYSTEM PRIVATE ${SYNOD_ASIO_INCLUDE_DIR})
 target_compile_definitions(synod_network PRIVATE
   # Asio is all inline code, which the linker would merge with the application's own version.

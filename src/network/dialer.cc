@@ -25,9 +25,13 @@ Dialer::Dialer(NetworkContext& context, NodeId peer, Lane lane, Address address)
       connections_(context.reporter, context.tuning.log_interval) {}
 
 auto Dialer::WhileCurrent(auto handler) {
-  return [this, generation = generation_, handler](auto... results) {
-    if (generation == generation_) handler(results...);
+  return [self = shared_from_this(), generation = generation_, handler](auto... results) {
+    if (generation == self->generation_) handler(results...);
   };
+}
+
+void Dialer::Start() {
+  if (state_ == State::kNew) Dial();
 }
 
 void Dialer::Hurry() {
@@ -42,11 +46,15 @@ void Dialer::Hurry() {
 void Dialer::Stop() {
   lookup_.reset();
   Disconnect();
+  timer_.cancel();
+  state_ = State::kStopped;
 }
 
 bool Dialer::Send(std::vector<Bytes> pieces) {
   const FrameWriter::Outcome outcome = writer_.Write(std::move(pieces));
-  if (outcome == FrameWriter::Outcome::kStalled) asio::post(context_.io, [this] { AwaitRoom(); });
+  if (outcome == FrameWriter::Outcome::kStalled) {
+    asio::post(context_.io, [self = shared_from_this()] { self->AwaitRoom(); });
+  }
   return outcome != FrameWriter::Outcome::kDropped;
 }
 
@@ -54,8 +62,9 @@ void Dialer::Dial() {
   Disconnect();
   if (!address_.is_name) return OnResolved(IpList{address_.host});
   state_ = State::kResolving;
-  lookup_.emplace(context_.tuning.look_up, address_.host, [this](Result<IpList> ips) {
-    asio::post(context_.io, [this, ips = std::move(ips)]() mutable { OnResolved(std::move(ips)); });
+  auto resolved = WhileCurrent([this](Result<IpList> ips) { OnResolved(std::move(ips)); });
+  lookup_.emplace(context_.tuning.look_up, address_.host, [this, resolved](Result<IpList> ips) {
+    asio::post(context_.io, [resolved, ips = std::move(ips)] { resolved(ips); });
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,24 +15,33 @@
 namespace synod {
 
 // Keeps one lane to one peer connected, and sends on it. Send and backlog are thread-safe. The
-// rest belongs to the network thread.
-class Dialer {
+// rest belongs to the network thread. Its pending handlers keep it alive, so it must be stopped.
+class Dialer : public std::enable_shared_from_this<Dialer> {
  public:
   Dialer(NetworkContext& context, NodeId peer, Lane lane, Address address);
 
-  void Start() { Dial(); }
+  // Has no effect once it has been started or stopped.
+  void Start();
 
   // The peer has just shown that it is up, so any wait for it is cut short.
   void Hurry();
 
-  // Only once the network thread has ended.
+  // For good. Also allowed once the network thread has ended. Any thread may then destroy it.
   void Stop();
 
   bool Send(std::vector<Bytes> pieces);
   std::size_t backlog() const { return writer_.backlog(); }
 
  private:
-  enum class State : std::uint8_t { kWaiting, kResolving, kConnecting, kGreeting, kConnected };
+  enum class State : std::uint8_t {
+    kNew,
+    kWaiting,
+    kResolving,
+    kConnecting,
+    kGreeting,
+    kConnected,
+    kStopped,
+  };
   enum class Cause : std::uint8_t { kOutage, kRefusal };
 
   void Dial();
@@ -56,7 +66,7 @@ class Dialer {
   const Address address_;
   const std::string name_;
 
-  State state_ = State::kWaiting;
+  State state_ = State::kNew;
   std::uint64_t generation_ = 0;
   std::chrono::milliseconds backoff_;
   std::chrono::steady_clock::time_point connect_began_;

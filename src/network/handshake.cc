@@ -1,6 +1,5 @@
 #include "network/handshake.h"
 
-#include <algorithm>
 #include <cstdint>
 
 #include "base/coding.h"
@@ -43,9 +42,7 @@ std::string FindRefusal(const TcpOptions& options, const wire::Hello& hello) {
     return Text("node ", from, " dialled node ", hello.to(), ", but reached node ", options.self);
   }
   if (from == options.self) return Text("two nodes have the id ", from);
-  if (std::ranges::find(options.members, from, &Member::id) == options.members.end()) {
-    return Text("node ", from, " is not in the member list of node ", options.self);
-  }
+  if (from.value() == 0) return "no node may have the id 0";
   if (hello.lane() > static_cast<std::uint32_t>(Lane::kData)) {
     return Text("node ", options.self, " knows no lane ", hello.lane());
   }

@@ -146,12 +146,16 @@ bool Listener::DeliverFrames(const ConnectionPtr& connection) {
 }
 
 bool Listener::Greet(const ConnectionPtr& connection, const Bytes& hello) {
-  const Result<Greeting> judged = JudgeHello(context_.options, hello.view());
+  Result<Greeting> judged = JudgeHello(context_.options, hello.view());
   if (!judged.ok()) {
     Drop(*connection, judged.status().message());
     return false;
   }
-  const Greeting& greeting = judged.value();
+  Greeting& greeting = judged.value();
+  if (greeting.refusal.empty() && !HasRoomFor(greeting.from)) {
+    greeting.refusal = Text("node ", context_.options.self, " has no room for node ", greeting.from,
+                            ": ", kMaxNodes, " nodes are connected to it, which is the limit");
+  }
   const bool welcome = greeting.refusal.empty();
   if (!welcome) {
     refusals_.Warning("refused a connection from ", Describe(connection->remote), ": ",
@@ -174,6 +178,16 @@ bool Listener::Greet(const ConnectionPtr& connection, const Bytes& hello) {
   connection->reader.set_max_frame_bytes(MaxFrameBytes(greeting.lane));
   on_hello_(greeting.from);
   return true;
+}
+
+bool Listener::HasRoomFor(NodeId node) const {
+  std::size_t others = 0;
+  std::optional<NodeId> previous;
+  for (const auto& [key, connection] : peers_) {
+    if (key.first == node) return true;
+    if (std::exchange(previous, key.first) != key.first) ++others;
+  }
+  return others < kMaxNodes;
 }
 
 void Listener::Drop(Connection& connection, const std::string& why) {

@@ -40,6 +40,9 @@ class Listener {
   bool DeliverFrames(const ConnectionPtr& connection);
   bool Greet(const ConnectionPtr& connection, const Bytes& hello);
 
+  // Whether `node` is connected already, or fewer than kMaxNodes others are.
+  bool HasRoomFor(NodeId node) const;
+
   void Drop(Connection& connection, const std::string& why);
   void Close(Connection& connection);
 

@@ -14,9 +14,9 @@
 
 #include "base/check.h"
 #include "base/text.h"
-#include "network/dialer.h"
 #include "network/handshake.h"
 #include "network/listener.h"
+#include "network/peer_table.h"
 #include "network/tcp_tuning.h"
 
 namespace synod {
@@ -54,18 +54,15 @@ Result<Addresses> ParseMembers(const TcpOptions& options) {
 class TcpTransport final : public Transport {
  public:
   TcpTransport(TcpOptions options, TcpTuning tuning, Reporter reporter)
-      : context_{std::move(options), std::move(tuning), std::move(reporter)}, listener_(context_) {}
+      : context_{std::move(options), std::move(tuning), std::move(reporter)},
+        listener_(context_),
+        peers_(context_) {}
   ~TcpTransport() override { Stop(); }
 
   // The thread starts here and idles until Start, which has no way to report a failure.
   Status Open(const Addresses& addresses) {
     SYNOD_RETURN_IF_ERROR(listener_.Bind(addresses.at(context_.options.self)));
-    for (const auto& [peer, address] : addresses) {
-      if (peer == context_.options.self) continue;
-      for (const Lane lane : {Lane::kControl, Lane::kData}) {
-        dialers_.try_emplace({peer, lane}, context_, peer, lane, address);
-      }
-    }
+    for (const auto& [peer, address] : addresses) peers_.SetAddress(peer, address.ToString());
     thread_ = std::thread([this] {
       pthread_setname_np(pthread_self(), "synod-network");
       const auto keep_running = asio::make_work_guard(context_.io);
@@ -76,22 +73,19 @@ class TcpTransport final : public Transport {
 
   void Start(Receiver receiver) override {
     asio::post(context_.io, [this, receiver = std::move(receiver)]() mutable {
-      listener_.Start(std::move(receiver), [this](NodeId peer) {
-        for (const Lane lane : {Lane::kControl, Lane::kData}) dialers_.at({peer, lane}).Hurry();
-      });
-      for (auto& [key, dialer] : dialers_) dialer.Start();
+      listener_.Start(std::move(receiver), [this](NodeId peer) { peers_.Hurry(peer); });
+      peers_.Start();
     });
   }
 
+  void SetAddress(NodeId peer, std::string address) override { peers_.SetAddress(peer, address); }
+
   bool Send(NodeId to, Lane lane, std::vector<Bytes> pieces) override {
-    const auto found = dialers_.find({to, lane});
-    return found != dialers_.end() && found->second.Send(std::move(pieces));
+    const std::shared_ptr<Dialer> dialer = peers_.Find(to, lane);
+    return dialer && dialer->Send(std::move(pieces));
   }
 
-  std::size_t Backlog(NodeId to) const override {
-    const auto found = dialers_.find({to, Lane::kData});
-    return found == dialers_.end() ? 0 : found->second.backlog();
-  }
+  std::size_t Backlog(NodeId to) const override { return peers_.Backlog(to); }
 
   void Stop() override {
     const std::lock_guard lock(stop_mutex_);
@@ -99,13 +93,13 @@ class TcpTransport final : public Transport {
     context_.io.stop();
     thread_.join();
     listener_.Stop();
-    for (auto& [key, dialer] : dialers_) dialer.Stop();
+    peers_.Stop();
   }
 
  private:
   NetworkContext context_;
   Listener listener_;
-  std::map<std::pair<NodeId, Lane>, Dialer> dialers_;  // Fixed after Open, so read without a lock.
+  PeerTable peers_;
   std::mutex stop_mutex_;
   std::thread thread_;
 };

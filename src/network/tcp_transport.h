@@ -14,7 +14,9 @@ namespace synod {
 struct TcpOptions {
   NodeId self;
   std::string cluster_name;
-  std::vector<Member> members;  // With `self`, whose address is the one to listen on.
+
+  // The first addresses. With `self`, whose address is the one to listen on.
+  std::vector<Member> members;
 
   // A connection's queue takes one more frame while it holds less than this.
   std::size_t max_queue_bytes = std::size_t{32} << 20;

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "base/bytes.h"
@@ -20,6 +21,9 @@ enum class Lane : std::uint8_t { kControl, kData };
 inline constexpr std::size_t kMaxControlFrameBytes = std::size_t{1} << 20;
 inline constexpr std::size_t kMaxDataFrameBytes = std::size_t{80} << 20;
 
+// The most nodes that a cluster can have.
+inline constexpr std::size_t kMaxNodes = 256;
+
 // Frames may be lost, late, repeated or reordered, but arrive whole. Thread-safe.
 class Transport {
  public:
@@ -30,6 +34,11 @@ class Transport {
 
   // Starts connecting and delivering. Called at most once.
   virtual void Start(Receiver receiver) = 0;
+
+  // Says where `peer` is, in place of any earlier address. The empty address forgets the peer.
+  // Frames are received from any node of the cluster, and sent only to those with an address.
+  // Never blocks. A malformed address is logged and ignored.
+  virtual void SetAddress(NodeId peer, std::string address) = 0;
 
   // Sends `pieces`, joined, as one frame. Never blocks. False if the frame was dropped at once:
   // there is no connection, or its queue is full.

@@ -38,6 +38,9 @@ Status CheckMembers(const Options& options) {
   if (!ids.contains(options.node_id)) {
     return Invalid("node_id ", options.node_id, " is not among the members (", Join(ids), ")");
   }
+  if (options.join && ids.size() == 1) {
+    return Invalid("join is set, but members lists no other node through which to join");
+  }
   return Status::Ok();
 }
 

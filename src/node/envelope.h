@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "base/time.h"
@@ -33,20 +35,26 @@ struct Heartbeat {
   bool fit = false;       // The sender can vote, and asks for support.
   bool stopping = false;  // It has given up every group, and this start says no more.
 
-  bool founded = false;
   std::uint64_t group_count = 0;
-  Roster roster{};  // A member that the sender has not met has no directory.
+
+  // The founders. Before the founding, one that the sender has not met has no directory, and a node
+  // that only joins lists none.
+  Roster roster{};
 
   std::vector<Route> routes{};  // Those that work from the sender.
   ReleaseRange released{};
   std::vector<Release> releases{};
   bool disk_full = false;
   std::uint32_t priority = 0;
+  bool auto_readmit = false;
+
+  // Where nodes say that they are: the sender, and now and then those that it hears from.
+  std::map<NodeId, std::string> addresses{};
 };
 
 struct HeartbeatReply {
   // As in the heartbeat and its envelope.
-  std::uint64_t start_count = 0;
+  StartId start;
   std::uint64_t number = 0;
   Time sent_at{};
   ReleaseRange released{};
@@ -58,6 +66,7 @@ struct HeartbeatReply {
 struct Envelope {
   struct Item {
     GroupId group;
+    std::uint64_t version;  // Of the sender's membership.
     GroupMessage message;
   };
 
@@ -65,6 +74,7 @@ struct Envelope {
   NodeId to;
   DirectoryId directory;  // Of the sender, like the start count.
   std::uint64_t start_count = 0;
+  std::uint64_t cluster = 0;  // Zero until the sender knows its cluster.
 
   std::optional<Heartbeat> heartbeat{};
   std::optional<HeartbeatReply> heartbeat_reply{};

@@ -13,6 +13,12 @@ EventHub::Subject EventHub::SubjectOf(const Event& event) {
 
 void EventHub::Publish(const Event& event) {
   const std::lock_guard lock(mutex_);
+  if (event.kind == EventKind::kGroupDestroyed) {
+    for (const EventKind kind : {EventKind::kMasterChanged, EventKind::kMembershipChanged,
+                                 EventKind::kGroupStopped, EventKind::kStateRestored}) {
+      present_.erase({kind, event.group.value()});
+    }
+  }
   const Event& stored = present_[SubjectOf(event)] = event;
   for (auto& [id, subscriber] : subscribers_) {
     subscriber->pending.push_back(stored);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "network/transport.h"
 
 namespace synod {
 namespace {
@@ -19,17 +20,18 @@ std::vector<NodeId> Nodes(const Roster& roster) {
 
 }  // namespace
 
-Founding::Founding(Identity& identity, const std::vector<NodeId>& members, Reporter reporter)
-    : identity_(identity), reporter_(std::move(reporter)), met_(identity.roster) {
-  for (const NodeId member : members) met_.try_emplace(member);
-  met_[identity.node] = identity.directory;
+Founding::Founding(Identity& identity, const std::vector<NodeId>& founders, Reporter reporter)
+    : identity_(identity), reporter_(std::move(reporter)), cluster_(ClusterIdOf(identity.roster)) {
+  for (const NodeId node : founders) {
+    met_[node] = node == identity.node ? identity.directory : DirectoryId{};
+  }
 }
 
 bool Founding::OnEnvelope(const Envelope& envelope) {
-  if (!envelope.heartbeat || !met_.contains(envelope.from)) return false;
+  if (!envelope.heartbeat || Recognizes(envelope)) return false;
   const Heartbeat& heartbeat = *envelope.heartbeat;
-  if (founded() && heartbeat.founded && Recognizes(envelope)) return false;
   if (std::string objection = Objection(envelope, heartbeat); !objection.empty()) {
+    if (objections_.size() >= kMaxNodes) objections_.clear();
     std::string& last = objections_[envelope.from];
     if (last != objection) reporter_.Error(objection);
     last = std::move(objection);
@@ -38,52 +40,59 @@ bool Founding::OnEnvelope(const Envelope& envelope) {
   }
   if (founded()) return false;
   objections_.erase(envelope.from);
-
-  const Roster before = met_;
-  met_[envelope.from] = envelope.directory;
-  reports_[envelope.from] = heartbeat.roster;
-  if (heartbeat.founded) met_ = heartbeat.roster;
-  const auto agrees = [&](const auto& report) { return report.second == met_; };
-  if (heartbeat.founded ||
-      (reports_.size() + 1 == met_.size() && std::ranges::all_of(reports_, agrees))) {
-    identity_.roster = met_;
-    reporter_.Info("the cluster is founded, with the nodes ", Join(Nodes(met_)));
+  if (envelope.cluster != 0) {
+    Enter(heartbeat.roster);
+    return true;
   }
-  return founded() || met_ != before;
+  if (!met_.contains(envelope.from)) return false;
+
+  const bool news = std::exchange(met_[envelope.from], envelope.directory) != envelope.directory;
+  reports_[envelope.from] = heartbeat.roster;
+  const auto agrees = [&](const auto& report) { return report.second == met_; };
+  if (reports_.size() + 1 == met_.size() && std::ranges::all_of(reports_, agrees)) Enter(met_);
+  return founded() || news;
+}
+
+void Founding::Enter(const Roster& roster) {
+  identity_.roster = roster;
+  cluster_ = ClusterIdOf(roster);
+  const auto own = roster.find(identity_.node);
+  if (own == roster.end()) {
+    reporter_.Info("this node has met the cluster founded by ", Join(Nodes(roster)),
+                   ", and votes in no group until it is added or readmitted");
+  } else if (own->second != identity_.directory) {
+    reporter_.Warning("this node does not vote until it is readmitted: the cluster knows it by ",
+                      "another data directory, so this one was wiped or replaced");
+  } else {
+    reporter_.Info("the cluster is founded, with the nodes ", Join(Nodes(roster)));
+  }
 }
 
 std::string Founding::Objection(const Envelope& envelope, const Heartbeat& heartbeat) const {
   const NodeId peer = envelope.from;
-  if (founded() && !Recognizes(envelope)) {
-    return Text("node ", peer,
-                " is ignored: its data directory is not the one with which it "
-                "joined the cluster, so it may have forgotten its votes");
+  if (founded() && envelope.cluster != 0) {
+    return Text("node ", peer, " is ignored: it belongs to another cluster of the same name, ",
+                "which was founded apart from this one by ", Join(Nodes(heartbeat.roster)));
   }
   if (heartbeat.group_count != identity_.group_count) {
     return Text("node ", peer, " has ", heartbeat.group_count, " groups, and this node has ",
                 identity_.group_count);
   }
+  // The rest is between two nodes that would found a cluster.
+  if (founded() || envelope.cluster != 0 || met_.empty()) return {};
+  if (heartbeat.roster.empty()) {
+    return met_.contains(peer) ? Text("node ", peer, " only joins, so it cannot be a founder") : "";
+  }
   if (Nodes(heartbeat.roster) != Nodes(met_)) {
     return Text("node ", peer, " has the members ", Join(Nodes(heartbeat.roster)),
                 ", and this node has ", Join(Nodes(met_)));
   }
-  if (heartbeat.founded && heartbeat.roster.at(identity_.node) != identity_.directory) {
-    return Text("this node does not vote: node ", peer,
-                " knows it by another data directory, "
-                "so this one was wiped or replaced");
-  }
   return {};
 }
 
-bool Founding::Recognizes(const Envelope& envelope) const {
-  const auto member = identity_.roster.find(envelope.from);
-  return member != identity_.roster.end() && member->second == envelope.directory;
-}
-
 void Founding::Describe(Heartbeat& heartbeat) const {
-  heartbeat.founded = founded();
   heartbeat.group_count = identity_.group_count;
-  heartbeat.roster = met_;
+  heartbeat.roster = founded() ? identity_.roster : met_;
 }
 
 void Founding::Tick(Time now) {
@@ -92,6 +101,9 @@ void Founding::Tick(Time now) {
   if (now < report_at_) return;
   report_at_ = now + kLaterReports;
   for (const auto& [node, objection] : objections_) reporter_.Error(objection);
+  if (met_.empty()) {
+    return reporter_.Warning("this node founds no cluster, and waits to hear from one that exists");
+  }
   std::vector<NodeId> unmet;
   std::vector<NodeId> unready;
   for (const auto& [node, directory] : met_) {

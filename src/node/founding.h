@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
@@ -10,21 +11,24 @@
 
 namespace synod {
 
-// Settles who the members are: each a node id together with its data directory. Until every
-// founder has met every other, nobody votes. Afterwards a node that comes back with another
-// directory is a stranger, since it has forgotten its promises. Loop only.
+// Settles which cluster this node belongs to. Either it founds one, once every founder has met
+// every other, or it hears from one that exists. Until then it takes no part. The founders are node
+// ids together with data directories, so a wiped one finds that it is no longer among them. Loop
+// only.
 class Founding {
  public:
-  // Fills in `identity.roster` when the cluster is founded.
-  Founding(Identity& identity, const std::vector<NodeId>& members, Reporter reporter);
+  // Fills in `identity.roster` when the cluster is known. Without `founders` it only joins.
+  Founding(Identity& identity, const std::vector<NodeId>& founders, Reporter reporter);
 
-  bool founded() const { return !identity_.roster.empty(); }
+  bool founded() const { return cluster_ != 0; }
 
   // Takes note of the sender. True if what this node tells the others has changed.
   bool OnEnvelope(const Envelope& envelope);
 
-  // Whether the sender is a member, and this node is too.
-  bool Recognizes(const Envelope& envelope) const;
+  // Whether the sender is of this node's cluster.
+  bool Recognizes(const Envelope& envelope) const {
+    return founded() && envelope.cluster == cluster_;
+  }
 
   void Describe(Heartbeat& heartbeat) const;
 
@@ -32,11 +36,13 @@ class Founding {
   void Tick(Time now);
 
  private:
-  // Empty if the sender could found a cluster with this node, or already has.
+  // Empty if the sender could be in one cluster with this node.
   std::string Objection(const Envelope& envelope, const Heartbeat& heartbeat) const;
+  void Enter(const Roster& roster);
 
   Identity& identity_;
   const Reporter reporter_;
+  std::uint64_t cluster_;
   Roster met_;
   std::map<NodeId, Roster> reports_;  // What each other founder has met.
   std::map<NodeId, std::string> objections_;

@@ -9,6 +9,7 @@
 #include "base/coding.h"
 #include "base/text.h"
 #include "group/batch.h"
+#include "group/membership_format.h"
 
 namespace synod {
 namespace {
@@ -17,6 +18,10 @@ namespace {
 constexpr std::uint64_t kPromiseKey = 1;
 constexpr std::uint64_t kMarkKey = 2;
 constexpr std::uint64_t kCheckpointKey = 3;
+constexpr std::uint64_t kMembershipKey = 4;
+
+// Its state records list the created groups.
+constexpr GroupId kArrivals{std::numeric_limits<std::uint64_t>::max() - 1};
 
 std::string Encode(const Ballot& ballot) {
   std::string out;
@@ -41,12 +46,18 @@ CheckpointRecord TakeCheckpoint(Decoder& in) {
   return record;
 }
 
+GroupId TakeGroupId(Decoder& in) { return GroupId{in.Fixed<std::uint64_t>()}; }
+
+Status Malformed(GroupId group) {
+  return Error(StatusCode::kCorruption, "the log holds a malformed record of group ", group);
+}
+
 template <typename T>
 Result<T> Decode(GroupId group, const std::string& bytes, T (*take)(Decoder&)) {
   Decoder in(bytes);
   T decoded = take(in);
   if (in.finished()) return decoded;
-  return Error(StatusCode::kCorruption, "the log holds a malformed record of group ", group);
+  return Malformed(group);
 }
 
 template <typename T>
@@ -89,9 +100,28 @@ Result<Recovered> LoadProtocol(Log& log, GroupId group, const Checkpoint* checkp
   return recovered;
 }
 
+Result<StoredGroup> LoadGroup(Log& log, GroupId id, FileSystem& files,
+                              const std::string& checkpoint_directory) {
+  StoredGroup group{id};
+  SYNOD_ASSIGN_OR_RETURN(const auto bytes, log.LoadState(id, kMembershipKey));
+  if (bytes) {
+    std::optional<Membership> membership = DecodeMembership(*bytes);
+    if (!membership) return Malformed(id);
+    group.membership = *std::move(membership);
+  }
+  if (group.membership.destroyed()) return group;
+  SYNOD_ASSIGN_OR_RETURN(group.checkpoint, LoadCheckpoint(log, id, files, checkpoint_directory));
+  SYNOD_ASSIGN_OR_RETURN(group.protocol, LoadProtocol(log, id, group.checkpoint.checkpoint.get()));
+  return group;
+}
+
 }  // namespace
 
 void TakeRecords(GroupId group, Output& output, std::vector<Record>& records) {
+  if (output.membership) {
+    records.push_back(
+        {RecordKind::kState, group, kMembershipKey, EncodeMembership(*output.membership)});
+  }
   if (output.promise) {
     records.push_back({RecordKind::kState, group, kPromiseKey, Encode(*output.promise)});
   }
@@ -110,6 +140,10 @@ Record CheckpointAsRecord(GroupId group, const CheckpointRecord& checkpoint) {
   return {RecordKind::kState, group, kCheckpointKey, meta + checkpoint.name};
 }
 
+Record ArrivalRecord(std::uint64_t number, GroupId group) {
+  return {RecordKind::kState, kArrivals, number, std::string(RawBytes(group.value()))};
+}
+
 Result<std::vector<StoredGroup>> RecoverGroups(Log& log, std::uint64_t group_count,
                                                FileSystem& files,
                                                const std::string& checkpoint_directory) {
@@ -118,14 +152,18 @@ Result<std::vector<StoredGroup>> RecoverGroups(Log& log, std::uint64_t group_cou
   SYNOD_RETURN_IF_ERROR(files.SyncDirectory(ParentOf(checkpoint_directory)));
   SYNOD_ASSIGN_OR_RETURN(const std::vector<std::string> names, files.List(checkpoint_directory));
   std::set<std::string> unused(names.begin(), names.end());
-  std::vector<StoredGroup> groups(group_count);
-  for (std::uint64_t id = 0; id < group_count; ++id) {
-    const GroupId group{id};
-    StoredCheckpoint& stored = groups[id].checkpoint;
-    SYNOD_ASSIGN_OR_RETURN(stored, LoadCheckpoint(log, group, files, checkpoint_directory));
-    SYNOD_ASSIGN_OR_RETURN(groups[id].protocol, LoadProtocol(log, group, stored.checkpoint.get()));
+  std::vector<StoredGroup> groups;
+  for (std::uint64_t index = 0;; ++index) {
+    GroupId id{index};
+    if (index >= group_count) {
+      SYNOD_ASSIGN_OR_RETURN(id, LoadState(log, kArrivals, index - group_count + 1, TakeGroupId));
+      if (id == GroupId{}) break;
+    }
+    SYNOD_ASSIGN_OR_RETURN(groups.emplace_back(), LoadGroup(log, id, files, checkpoint_directory));
+    if (groups.back().membership.destroyed()) continue;
+    StoredCheckpoint& stored = groups.back().checkpoint;
     unused.erase(stored.record.name);
-    stored.has_incoming = unused.erase(IncomingName(group, stored.record)) != 0;
+    stored.has_incoming = unused.erase(IncomingName(id, stored.record)) != 0;
   }
   for (const std::string& name : unused) {
     SYNOD_RETURN_IF_ERROR(files.Remove(Text(checkpoint_directory, "/", name)));

@@ -16,12 +16,18 @@ void TakeRecords(GroupId group, Output& output, std::vector<Record>& records);
 
 Record CheckpointAsRecord(GroupId group, const CheckpointRecord& checkpoint);
 
+// Lists a created group. They are numbered from 1, without gaps, in the order of their arrival.
+Record ArrivalRecord(std::uint64_t number, GroupId group);
+
 struct StoredGroup {
-  Recovered protocol;
-  StoredCheckpoint checkpoint;
+  GroupId id;
+  Membership membership{};  // Of version 0 unless it has changed, or the group was created.
+  Recovered protocol{};
+  StoredCheckpoint checkpoint{};
 };
 
-// Reads what a start needs of each group, and removes the checkpoints that no group needs.
+// Reads what a start needs of the fixed groups and then the created ones, and removes the
+// checkpoints that no group needs. A destroyed group has only its membership.
 Result<std::vector<StoredGroup>> RecoverGroups(Log& log, std::uint64_t group_count,
                                                FileSystem& files,
                                                const std::string& checkpoint_directory);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <set>
 #include <utility>
 
 #include "base/check.h"
@@ -15,6 +14,7 @@ namespace {
 constexpr std::uint32_t kFormatVersion = 1;
 constexpr GroupId kNodeGroup{std::numeric_limits<std::uint64_t>::max()};
 constexpr std::uint64_t kIdentityKey = 1;
+constexpr std::size_t kMaxAddressBytes = std::size_t{48} << 10;
 
 Result<Identity> Parse(const std::string& bytes, const std::string& directory) {
   stored::Identity stored;
@@ -25,15 +25,14 @@ Result<Identity> Parse(const std::string& bytes, const std::string& directory) {
     return Error(StatusCode::kUnsupported, directory, " holds records of format ",
                  stored.format_version(), ", and this release reads format ", kFormatVersion);
   }
-  Identity identity{stored.cluster_name(),
-                    NodeId{stored.node()},
-                    DirectoryId{stored.directory()},
-                    stored.group_count(),
-                    stored.start_count(),
-                    Duration(stored.longest_pledge_ns()),
-                    {}};
+  Identity identity{
+      stored.cluster_name(), NodeId{stored.node()}, DirectoryId{stored.directory()},
+      stored.group_count(),  stored.start_count(),  Duration(stored.longest_pledge_ns())};
   for (const auto& member : stored.roster()) {
     identity.roster[NodeId{member.node()}] = DirectoryId{member.directory()};
+  }
+  for (const auto& learned : stored.addresses()) {
+    identity.addresses[NodeId{learned.node()}] = learned.address();
   }
   return identity;
 }
@@ -54,20 +53,27 @@ Status CheckAgainst(const Identity& identity, const Options& options) {
                  options.data_dir, " was made with ", identity.group_count,
                  ", and a change would move keys between groups");
   }
-  std::set<NodeId> founders;
-  std::set<NodeId> listed;
-  for (const auto& [node, directory] : identity.roster) founders.insert(node);
-  for (const Member& member : options.members) listed.insert(member.id);
-  if (founders != listed) {
-    return Error(StatusCode::kInvalidArgument, "members lists the nodes ", Join(listed), ", but ",
-                 options.data_dir, " belongs to a cluster founded by ", Join(founders));
-  }
   return Status::Ok();
 }
 
 }  // namespace
 
-Result<Identity> ClaimIdentity(Log& log, const Options& options, std::uint64_t random) {
+std::uint64_t ClusterIdOf(const Roster& roster) {
+  std::uint64_t id = 0;
+  for (const auto& [node, directory] : roster) {
+    id = HashNumber(directory.value(), HashNumber(node.value(), id)) | 1;
+  }
+  return id;
+}
+
+Membership FoundersOf(const Identity& identity) {
+  Membership founders{.version = identity.roster.empty() ? 0U : 1U, .seats = identity.roster};
+  for (const auto& [node, directory] : identity.roster) founders.voters.push_back(node);
+  return founders;
+}
+
+Result<Identity> ClaimIdentity(Log& log, const Options& options, bool may_found,
+                               std::uint64_t random) {
   SYNOD_ASSIGN_OR_RETURN(const auto stored, log.LoadState(kNodeGroup, kIdentityKey));
   Identity identity;
   if (stored) {
@@ -81,7 +87,9 @@ Result<Identity> ClaimIdentity(Log& log, const Options& options, std::uint64_t r
   identity.group_count = options.group_count;
   ++identity.start_count;
   identity.longest_pledge = std::max<Duration>(identity.longest_pledge, options.lease);
-  if (options.members.size() == 1) identity.roster = {{identity.node, identity.directory}};
+  if (may_found && options.members.size() == 1 && identity.roster.empty()) {
+    identity.roster = {{identity.node, identity.directory}};
+  }
   SYNOD_RETURN_IF_ERROR(log.Store({IdentityRecord(identity)}));
   return identity;
 }
@@ -99,6 +107,14 @@ Record IdentityRecord(const Identity& identity) {
     stored::Identity::Member* member = stored.add_roster();
     member->set_node(node.value());
     member->set_directory(directory.value());
+  }
+  std::size_t bytes = 0;
+  for (const auto& [node, address] : identity.addresses) {
+    bytes += 16 + address.size();
+    if (bytes > kMaxAddressBytes) break;  // The others are learned again from these.
+    stored::Identity::Address* learned = stored.add_addresses();
+    learned->set_node(node.value());
+    learned->set_address(address);
   }
   return {RecordKind::kState, kNodeGroup, kIdentityKey, stored.SerializeAsString()};
 }

@@ -6,15 +6,11 @@
 #include <string>
 
 #include "base/time.h"
+#include "instance/membership.h"
 #include "storage/log.h"
 #include "synod/options.h"
 
 namespace synod {
-
-// Drawn when a data directory is made, so that a wiped node differs from its former self. Not zero.
-using DirectoryId = Id<struct DirectoryIdTag>;
-
-using Roster = std::map<NodeId, DirectoryId>;
 
 struct Identity {
   std::string cluster_name;
@@ -23,12 +19,20 @@ struct Identity {
   std::uint64_t group_count = 0;
   std::uint64_t start_count = 0;
   Duration longest_pledge{};  // Of those that may still run. A restart waits them out.
-  Roster roster;              // The founding members. Empty until they have all met.
+  Roster roster{};            // The cluster's founders. Empty until this node knows its cluster.
+  std::map<NodeId, std::string> addresses{};  // Those learned from other nodes.
 };
 
+// Tells clusters apart whatever their names. Zero for the empty roster.
+std::uint64_t ClusterIdOf(const Roster& roster);
+
+// The first members of every fixed group. There are none until the cluster is known.
+Membership FoundersOf(const Identity& identity);
+
 // Checks the stored identity against `options`, or makes one for a new log, and durably counts
-// this start.
-Result<Identity> ClaimIdentity(Log& log, const Options& options, std::uint64_t random);
+// this start. A node that is alone in `options.members` founds its cluster here, if it `may_found`.
+Result<Identity> ClaimIdentity(Log& log, const Options& options, bool may_found,
+                               std::uint64_t random);
 
 Record IdentityRecord(const Identity& identity);
 

@@ -10,49 +10,37 @@ namespace {
 constexpr int kTrustedPercent = 94;
 
 constexpr int kProbationLeases = 3;
-constexpr std::size_t kCongestedBytes = std::size_t{256} << 10;
+constexpr int kForgetLeases = 30;
 
 std::vector<NodeId> Relays(const Route& route) {
   return {route.begin(), route.empty() ? route.end() : route.end() - 1};
 }
 
+std::vector<NodeId> WouldBeFounders(const Options& options) {
+  std::vector<NodeId> founders;
+  if (options.join) return founders;
+  for (const Member& member : options.members) founders.push_back(member.id);
+  return founders;
+}
+
 }  // namespace
 
-Liveness::Liveness(Identity& identity, const std::vector<NodeId>& members, Duration lease, Time now,
-                   PostOffice& post, Support& support, EventHub& events, const Reporter& reporter)
+Liveness::Liveness(Identity& identity, const Options& options, Time now, const Surroundings& around,
+                   const Reporter& reporter)
     : identity_(identity),
-      lease_(lease),
+      lease_(options.lease),
+      auto_readmit_(options.auto_readmit),
       old_pledges_end_(now + identity.longest_pledge),
-      post_(post),
-      support_(support),
-      events_(events),
+      post_(around.post),
+      support_(around.support),
+      company_(around.company),
+      events_(around.events),
       reporter_(reporter),
-      founding_(identity, members, reporter) {
-  for (const NodeId member : members) {
-    if (member == identity.node) continue;
-    // The last start may have pledged support to anyone, up to its very end.
-    peers_[member] = {.epoch_given = Epoch{identity.start_count << 32},
-                      .supported_until = old_pledges_end_,
-                      .lease = lease};
-    events_.Publish({.kind = EventKind::kPeerDown, .node = member});
-  }
+      founding_(identity, WouldBeFounders(options), reporter),
+      addresses_(options.members, identity, around.transport),
+      last_epoch_(identity.start_count << 32) {
+  for (const NodeId node : addresses_.Peers()) Meet(node, now);
   Hurry(now);
-}
-
-bool Liveness::IsUp(NodeId node) const {
-  if (node == identity_.node) return was_fit_;
-  const auto peer = peers_.find(node);
-  return peer != peers_.end() && peer->second.up;
-}
-
-bool Liveness::IsSteady(NodeId node) const {
-  const auto peer = peers_.find(node);
-  return peer != peers_.end() && peer->second.steady;
-}
-
-std::uint32_t Liveness::Priority(NodeId node) const {
-  const auto peer = peers_.find(node);
-  return peer == peers_.end() ? priority_ : peer->second.priority;
 }
 
 void Liveness::SetPriority(std::uint32_t priority) {
@@ -61,37 +49,33 @@ void Liveness::SetPriority(std::uint32_t priority) {
   HurryHeartbeat(next_heartbeat());
 }
 
-bool Liveness::Supports(const Ballot& ballot) const {
-  const auto peer = peers_.find(ballot.member);
-  return peer != peers_.end() && peer->second.supported &&
-         ballot.start_count >= peer->second.start_count;
-}
-
-bool Liveness::IsCongested(NodeId node) const {
-  return node != identity_.node && post_.Backlog(node) >= kCongestedBytes;
-}
-
-Epoch Liveness::EpochGivenTo(NodeId master) const {
-  const auto peer = peers_.find(master);
-  return peer == peers_.end() ? Epoch{} : peer->second.epoch_given;
-}
-
-Epoch Liveness::EpochGivenBy(NodeId follower) const {
-  const auto peer = peers_.find(follower);
-  return peer == peers_.end() ? Epoch{} : peer->second.pledge.epoch;
+Liveness::Peer& Liveness::Meet(NodeId node, Time now) {
+  const auto [place, is_new] = peers_.try_emplace(node);
+  Peer& peer = place->second;
+  peer.forget_at = now + lease_ * kForgetLeases;
+  if (!is_new) return peer;
+  peer.epoch_given = NextEpoch();
+  // The last start may have pledged support to anyone, up to its very end.
+  peer.supported_until = old_pledges_end_;
+  peer.lease = lease_;
+  events_.Publish({.kind = EventKind::kPeerDown, .node = node});
+  Hurry(now);
+  return peer;
 }
 
 bool Liveness::Receive(const Envelope& envelope, Time now) {
-  const auto found = peers_.find(envelope.from);
-  if (found == peers_.end()) return false;
+  if (envelope.from == identity_.node || envelope.from == NodeId{}) return false;
   if (founding_.OnEnvelope(envelope)) {
     // Stored before any vote, since votes come later in the same log.
     identity_changed_ |= founding_.founded();
     HurryHeartbeat(next_heartbeat());
     Hurry(now);
   }
+  if (envelope.heartbeat) LearnAddresses(envelope, now);
+  const auto found = peers_.find(envelope.from);
+  if (found == peers_.end() || !founding_.Recognizes(envelope)) return false;
   Peer& peer = found->second;
-  if (!founding_.Recognizes(envelope) || envelope.start_count < peer.start_count) return false;
+  if (!Believe(envelope, peer, now) || envelope.start_count < peer.start_count) return false;
   if (envelope.start_count > peer.start_count) OnNewStart(peer, envelope.start_count, now);
   if (peer.stopped) return false;
   if (envelope.heartbeat) OnHeartbeat(envelope, *envelope.heartbeat, now);
@@ -99,8 +83,39 @@ bool Liveness::Receive(const Envelope& envelope, Time now) {
   return true;
 }
 
+// A node that knows no cluster yet is answered too, since that is how it comes to know this one.
+void Liveness::LearnAddresses(const Envelope& envelope, Time now) {
+  if (envelope.cluster != 0 && !founding_.Recognizes(envelope)) return;
+  for (const auto& [node, address] : envelope.heartbeat->addresses) {
+    if (node == identity_.node || node == NodeId{}) continue;
+    const Peer* known = Find(node);
+    const bool own_word = known != nullptr && node == envelope.from &&
+                          envelope.directory == known->directory &&
+                          envelope.start_count >= known->start_count;
+    if (known != nullptr && now < known->heard_until && !own_word) continue;
+    if (addresses_.Learn(node, address)) Meet(node, now).address = address;
+  }
+}
+
+// Directories have no order. So another one takes over a node's id only once the last has fallen
+// silent and all support between the two has run out.
+bool Liveness::Believe(const Envelope& envelope, Peer& peer, Time now) {
+  if (envelope.directory == peer.directory) return true;
+  if (peer.directory != DirectoryId{}) {
+    if (now < std::max({peer.heard_until, peer.supported_until, peer.up_until})) return false;
+    reporter_.Warning("node ", envelope.from, " is back with another data directory, so it may ",
+                      "have forgotten its votes, and casts none until it is readmitted");
+  }
+  peer.directory = envelope.directory;
+  peer.start_count = 0;
+  peer.pledge = {};
+  support_.Forget(envelope.from);
+  return true;
+}
+
 void Liveness::OnNewStart(Peer& peer, std::uint64_t start_count, Time now) {
   peer.start_count = start_count;
+  peer.start = StartIdOf(peer.directory, start_count);
   peer.stopped = false;
   peer.last_heartbeat = 0;
   peer.up_until = {};
@@ -121,6 +136,7 @@ void Liveness::OnHeartbeat(const Envelope& envelope, const Heartbeat& heartbeat,
     peer.last_heartbeat = heartbeat.number;
     peer.heard_until = now + lease_;
     changed_ |= std::exchange(peer.priority, heartbeat.priority) != heartbeat.priority;
+    changed_ |= std::exchange(peer.auto_readmit, heartbeat.auto_readmit) != heartbeat.auto_readmit;
     peer.fit = heartbeat.fit;
     peer.disk_full = heartbeat.disk_full;
     peer.routes = heartbeat.routes;
@@ -128,12 +144,12 @@ void Liveness::OnHeartbeat(const Envelope& envelope, const Heartbeat& heartbeat,
   const bool pledging = heartbeat.fit && fit();
   if (pledging) peer.supported_until = std::max(peer.supported_until, now + lease_);
   post_.Send(envelope.from, {envelope.relays.rbegin(), envelope.relays.rend()},
-             HeartbeatReply{peer.start_count, heartbeat.number, heartbeat.sent_at,
-                            heartbeat.released, peer.epoch_given, pledging ? lease_ : Duration{}});
+             HeartbeatReply{peer.start, heartbeat.number, heartbeat.sent_at, heartbeat.released,
+                            peer.epoch_given, pledging ? lease_ : Duration{}});
 }
 
 void Liveness::OnReply(const Envelope& envelope, const HeartbeatReply& reply) {
-  if (reply.start_count != identity_.start_count) return;
+  if (reply.start != StartOf(identity_.node)) return;
   Peer& peer = peers_.at(envelope.from);
   if (envelope.relays.empty())
     peer.direct_until = std::max(peer.direct_until, reply.sent_at + lease_ / 2);
@@ -144,7 +160,7 @@ void Liveness::OnReply(const Envelope& envelope, const HeartbeatReply& reply) {
   }
   if (reply.pledge <= Duration::zero() || reply.epoch < peer.pledge.epoch) return;
   if (reply.epoch > peer.pledge.epoch) {
-    peer.pledge = {.epoch = reply.epoch};
+    peer.pledge = {.directory = peer.directory, .epoch = reply.epoch};
     changed_ = true;
   }
   // Counted from when the heartbeat was sent: the reply may have been on its way for any time.
@@ -158,10 +174,15 @@ void Liveness::OnReply(const Envelope& envelope, const HeartbeatReply& reply) {
 
 bool Liveness::Refresh(Time now) {
   founding_.Tick(now);
-  peers_with_room_ = 0;
+  ForgetSilentPeers(now);
   for (auto& [node, peer] : peers_) {
     if (now >= peer.heard_until) peer.fit = peer.disk_full = false;
-    if (peer.fit && !peer.disk_full) ++peers_with_room_;
+  }
+  others_have_room_ =
+      disk_full_ && company_.EveryMajority([this](NodeId voter) { return HasRoom(voter); });
+  if (old_pledges_run_ && now >= old_pledges_end_) {
+    old_pledges_run_ = false;
+    changed_ = true;
   }
   if (std::exchange(was_fit_, fit()) != fit()) changed_ = true;
   for (auto& [node, peer] : peers_) {
@@ -180,6 +201,32 @@ bool Liveness::Refresh(Time now) {
   return std::exchange(changed_, false);
 }
 
+void Liveness::ForgetSilentPeers(Time now) {
+  for (auto next = peers_.begin(); next != peers_.end();) {
+    const auto place = next++;
+    const NodeId node = place->first;
+    Peer& peer = place->second;
+    if (now < peer.forget_at) continue;
+    peer.forget_at = now + lease_ * kForgetLeases;
+    // A node that is cut off may need any of them as its way back to the cluster.
+    const bool alone = std::ranges::none_of(peers_, [](const auto& in) { return in.second.up; });
+    if (alone || peer.up || now < peer.supported_until || addresses_.IsListed(node) ||
+        company_.Includes(node)) {
+      continue;
+    }
+    reporter_.Info("node ", node, " is forgotten: it is silent and shares no group with this one");
+    addresses_.Forget(node);
+    support_.Forget(node);
+    post_.Forget(node);
+    peers_.erase(place);
+  }
+}
+
+bool Liveness::TakeIdentityChange() {
+  const bool learned = addresses_.TakeChange();
+  return std::exchange(identity_changed_, false) || learned;
+}
+
 void Liveness::OnUpOrDown(NodeId node, Peer& peer, Time now) {
   changed_ = true;
   reporter_.Info("node ", node, peer.up ? " is up" : " is down");
@@ -192,15 +239,6 @@ void Liveness::OnUpOrDown(NodeId node, Peer& peer, Time now) {
     const bool had_settled = now >= peer.steady_at + 2 * peer.probation;
     peer.probation = had_settled ? shortest : std::min(2 * peer.probation, 8 * shortest);
   }
-}
-
-std::vector<NodeId> Liveness::BlockingFullPeers() const {
-  std::vector<NodeId> full;
-  if (peers_with_room_ + 1 >= majority()) return full;
-  for (const auto& [node, peer] : peers_) {
-    if (peer.disk_full) full.push_back(node);
-  }
-  return full;
 }
 
 // The shortest that a neighbour offers. Offers are whole routes, so a stale one cannot form a loop.
@@ -223,7 +261,7 @@ void Liveness::FindRoute(NodeId to, Time now) {
 
 void Liveness::Withdraw(NodeId master) {
   const auto peer = peers_.find(master);
-  if (peer != peers_.end()) peer->second.epoch_given = Epoch{peer->second.epoch_given.value() + 1};
+  if (peer != peers_.end()) peer->second.epoch_given = NextEpoch();
 }
 
 void Liveness::AddRelease(const Release& release) {
@@ -241,9 +279,10 @@ Time Liveness::SendHeartbeats(Time now) {
 }
 
 bool Liveness::LastHeartbeatAnswered() const {
-  const auto answers = std::ranges::count_if(
-      peers_, [&](const auto& peer) { return peer.second.pledge.heartbeat >= last_heartbeat_; });
-  return static_cast<std::size_t>(answers) + 1 >= majority();
+  return company_.SomeMajority([&](NodeId voter) {
+    const Peer* peer = Find(voter);
+    return peer != nullptr ? peer->pledge.heartbeat >= last_heartbeat_ : voter == identity_.node;
+  });
 }
 
 Duration Liveness::Interval(Time now) const {
@@ -261,10 +300,15 @@ void Liveness::Broadcast(Time now, bool stopping) {
                    .fit = fit(),
                    .stopping = stopping,
                    .disk_full = disk_full_,
-                   .priority = priority_};
+                   .priority = priority_,
+                   .auto_readmit = auto_readmit_,
+                   .addresses = {{identity_.node, addresses_.own()}}};
   founding_.Describe(common);
+  const bool gossip = now >= gossip_at_;
+  if (gossip) gossip_at_ = now + lease_ / 10;
   for (const auto& [node, peer] : peers_) {
     if (!peer.route.empty()) common.routes.push_back(peer.route);
+    if (gossip && now < peer.heard_until) common.addresses[node] = peer.address;
   }
   for (const auto& [node, peer] : peers_) {
     Heartbeat heartbeat = common;

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "base/reporter.h"
+#include "group/host.h"
 #include "group/support.h"
-#include "instance/context.h"
+#include "node/address_book.h"
+#include "node/company.h"
 #include "node/event_hub.h"
 #include "node/founding.h"
 #include "node/post_office.h"
@@ -18,16 +21,28 @@ namespace synod {
 
 // Heartbeats between pairs of nodes: who is up, who supports whom, and how to reach them. All
 // groups share this, so an idle group costs nothing. Loop only.
-class Liveness final : public PeerView {
+class Liveness final : public NodeView {
  public:
+  // All of these outlive it.
+  struct Surroundings {
+    Transport& transport;
+    PostOffice& post;
+    Support& support;
+    const Company& company;
+    EventHub& events;
+  };
+
   // Changes `identity` now and then, which TakeIdentityChange reports.
-  Liveness(Identity& identity, const std::vector<NodeId>& members, Duration lease, Time now,
-           PostOffice& post, Support& support, EventHub& events, const Reporter& reporter);
+  Liveness(Identity& identity, const Options& options, Time now, const Surroundings& around,
+           const Reporter& reporter);
 
   bool IsUp(NodeId node) const override;
+  DirectoryId DirectoryOf(NodeId node) const override;
+  StartId StartOf(NodeId node) const override;
+  bool MayReadmit(NodeId node) const override;
   bool IsSteady(NodeId node) const override;
   std::uint32_t Priority(NodeId node) const override;
-  bool Supports(const Ballot& ballot) const override;
+  bool Supports(const Ballot& ballot, DirectoryId directory) const override;
   bool IsCongested(NodeId node) const override;
   Epoch EpochGivenTo(NodeId master) const override;
   Epoch EpochGivenBy(NodeId follower) const override;
@@ -48,7 +63,7 @@ class Liveness final : public PeerView {
 
   // A node with a full disk stands aside if the others can do without it. If not, it stays, so that
   // reads go on.
-  bool StandsAside() const { return disk_full_ && peers_with_room_ >= majority(); }
+  bool StandsAside() const { return disk_full_ && others_have_room_; }
 
   // The peers whose disks are full, if that leaves no majority with room.
   std::vector<NodeId> BlockingFullPeers() const;
@@ -61,13 +76,15 @@ class Liveness final : public PeerView {
 
   // Returns when it next has something to send.
   Time SendHeartbeats(Time now);
-  bool TakeIdentityChange() { return std::exchange(identity_changed_, false); }
+  bool TakeIdentityChange();
 
   // Only once this node claims no lease any more.
   void SayGoodbye(Time now);
 
  private:
   struct Peer {
+    DirectoryId directory{};  // Zero until it is heard from.
+    StartId start{};
     std::uint64_t start_count = 0;  // The latest heard of. Zero: none since this node started.
     bool stopped = false;           // That start has said goodbye.
 
@@ -79,6 +96,9 @@ class Liveness final : public PeerView {
     bool fit = false;
     std::uint32_t priority = 1;
     bool disk_full = false;
+    bool auto_readmit = false;
+    std::string address{};
+    Time forget_at{};  // Unless it is heard of again, or is needed.
 
     Support::Pledge pledge{};  // Its support for this node.
     Duration lease{};          // As it last pledged.
@@ -97,7 +117,13 @@ class Liveness final : public PeerView {
   };
 
   bool fit() const { return disk_works_ && founding_.founded() && !StandsAside(); }
-  std::size_t majority() const { return (peers_.size() + 1) / 2 + 1; }
+  const Peer* Find(NodeId node) const;
+  bool HasRoom(NodeId node) const;
+  Peer& Meet(NodeId node, Time now);
+  void LearnAddresses(const Envelope& envelope, Time now);
+  bool Believe(const Envelope& envelope, Peer& peer, Time now);
+  void ForgetSilentPeers(Time now);
+  Epoch NextEpoch() { return Epoch{++last_epoch_}; }
   void OnNewStart(Peer& peer, std::uint64_t start_count, Time now);
   void OnHeartbeat(const Envelope& envelope, const Heartbeat& heartbeat, Time now);
   void OnReply(const Envelope& envelope, const HeartbeatReply& reply);
@@ -110,25 +136,32 @@ class Liveness final : public PeerView {
 
   Identity& identity_;
   const Duration lease_;
+  const bool auto_readmit_;
   const Time old_pledges_end_;
   PostOffice& post_;
   Support& support_;
+  const Company& company_;
   EventHub& events_;
   const Reporter reporter_;
   Founding founding_;
+  AddressBook addresses_;
   ReleaseLog releases_;
   std::map<NodeId, Peer> peers_;
 
   std::uint32_t priority_ = 1;
   bool disk_works_ = true;
   bool disk_full_ = false;
-  std::size_t peers_with_room_ = 0;
+  bool others_have_room_ = false;
+  bool old_pledges_run_ = true;
   bool was_fit_ = false;
   bool changed_ = true;
   bool identity_changed_ = false;
+  std::uint64_t
+      last_epoch_;  // Given to anyone, so that a peer that is met again gets a higher one.
   std::uint64_t last_heartbeat_ = 0;
   std::uint64_t wanted_ = 1;
   Time last_sent_at_{};
+  Time gossip_at_{};
   Time hurry_until_{};  // Heartbeats are more frequent for a while after any news.
 };
 

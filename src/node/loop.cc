@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "node/group_records.h"
+#include "node/recovery.h"
 
 namespace synod {
 namespace {
@@ -13,16 +14,10 @@ constexpr std::size_t kRoundBytes = std::size_t{4} << 20;
 constexpr std::size_t kPeerBacklogBytes = std::size_t{8} << 20;
 constexpr int kPatienceLeases = 3;
 
-Membership Founders(const Options& options) {
-  Membership membership;
-  for (const Member& member : options.members) membership.voters.push_back(member.id);
-  std::ranges::sort(membership.voters);
-  return membership;
-}
-
 ProtocolSettings Settings(const Identity& identity, const Options& options, const Tuning& tuning) {
   const Duration lease = options.lease;
   return {.self = identity.node,
+          .directory = identity.directory,
           .start_count = identity.start_count,
           .window_instances = tuning.window_instances,
           .window_bytes = tuning.window_bytes,
@@ -45,19 +40,19 @@ bool CarriesValuesToStore(const GroupMessage& message) {
 
 Loop::Loop(const Options& options, const Runtime& runtime, Identity identity, Log& log,
            Notifier& notifier, EventHub& events, const Reporter& reporter)
-    : runtime_(runtime),
+    : options_(options),
+      runtime_(runtime),
       lease_(options.lease),
       tick_interval_(std::min<Duration>(lease_ / 20, std::chrono::milliseconds(10))),
       queue_bytes_(options.memory_budget_bytes / 8),
       identity_(std::move(identity)),
-      membership_(Founders(options)),
       log_(log),
       events_(events),
       random_(runtime.seed),
       post_(runtime.transport, identity_),
       support_(identity_.node),
-      liveness_(identity_, membership_.voters, lease_, runtime.clock.Now(), post_, support_, events,
-                reporter),
+      liveness_(identity_, options, runtime.clock.Now(),
+                {runtime.transport, post_, support_, company_, events}, reporter),
       context_{.host = *this,
                .peers = liveness_,
                .support = support_,
@@ -68,10 +63,11 @@ Loop::Loop(const Options& options, const Runtime& runtime, Identity identity, Lo
                .transfers = runtime.transfers,
                .notifier = notifier,
                .reporter = reporter,
+               .format = BatchFormat(runtime.clock),
                .settings = Settings(identity_, options, runtime.tuning),
                .limits = options.limits,
                .checkpoint_settings = options.checkpoints,
-               .checkpoint_directory = options.data_dir + "/checkpoints",
+               .checkpoint_directory = CheckpointDirectory(options),
                .batch_bytes = runtime.tuning.batch_bytes,
                .seed = random_(),
                .calls = Budget(options.memory_budget_bytes / 4),
@@ -87,6 +83,8 @@ Loop::Loop(const Options& options, const Runtime& runtime, Identity identity, Lo
                .checkpoints = NewGate(options.checkpoints.max_concurrent),
                .receptions = NewGate(options.checkpoints.max_concurrent),
                .throttle = Throttle(options.checkpoints.transfer_bytes_per_second)},
+      maker_(context_),
+      founded_(!identity_.roster.empty()),
       runnable_(options.group_count),
       ticking_(options.group_count),
       starved_(options.group_count),
@@ -94,19 +92,6 @@ Loop::Loop(const Options& options, const Runtime& runtime, Identity identity, Lo
       tick_due_(options.group_count),
       priority_(options.master_priority),
       strand_(runtime.loop, runtime.tuning.inline_rounds, [this](Inbox& inbox) { Round(inbox); }) {}
-
-void Loop::AddGroup(const StoredGroup& stored, StateMachines machines) {
-  const GroupId id{groups_.size()};
-  groups_.push_back(std::make_unique<Group>(id, context_, membership_, stored.protocol,
-                                            stored.checkpoint, std::move(machines)));
-  events_.Publish(
-      {.kind = EventKind::kMembershipChanged, .group = id, .members = membership_.voters});
-  events_.Publish({.kind = EventKind::kMasterChanged, .group = id});
-}
-
-Group* Loop::Find(GroupId group) const {
-  return group.value() < groups_.size() ? groups_[group.value()].get() : nullptr;
-}
 
 NodeStatus Loop::status() const {
   NodeStatus status;
@@ -142,7 +127,8 @@ void Loop::Round(Inbox& inbox) {
     next_tick_ = now + tick_interval_;
     ticking_.Drain([this](GroupId group) { Tick(group); });
   }
-  if (liveness_.TakeIdentityChange()) log_.Append({IdentityRecord(identity_)}, /*sync=*/true);
+  if (liveness_.TakeIdentityChange()) StoreIdentity();
+  for (auto& [group, first] : maker_.TakeReady(now)) StartArrival(group, std::move(first));
   RunGroups(now);
 
   const Time next_heartbeat = liveness_.SendHeartbeats(now);
@@ -188,11 +174,9 @@ void Loop::TakeUsage(const LogUsage& usage) {
 
 // New values wait while the last ones are being synced, or a majority is slow to take them.
 void Loop::AllowProposals(Ticket synced) {
-  const auto ready = std::ranges::count_if(membership_.voters, [&](NodeId voter) {
+  const bool allowed = synced >= last_proposal_ && company_.SomeMajority([&](NodeId voter) {
     return voter == identity_.node || post_.Backlog(voter) < kPeerBacklogBytes;
   });
-  const bool allowed =
-      synced >= last_proposal_ && static_cast<std::size_t>(ready) >= membership_.majority();
   allowance_ = allowed ? kRoundBytes : 0;
   if (allowed) starved_.Drain([this](GroupId group) { Touch(group); });
 }
@@ -201,6 +185,7 @@ void Loop::TakeInbox(Inbox& inbox, Time now) {
   for (Envelope& envelope : inbox.received) {
     if (liveness_.Receive(envelope, now)) Deliver(envelope);
   }
+  for (Task& chore : inbox.chores) chore();
   for (const GroupId group : inbox.woken) Touch(group);
   for (auto& [group, task] : inbox.posted) {
     Find(group)->OnTask(std::move(task));
@@ -211,6 +196,7 @@ void Loop::TakeInbox(Inbox& inbox, Time now) {
   inbox.received_bytes = 0;
   inbox.woken.clear();
   inbox.posted.clear();
+  inbox.chores.clear();
 }
 
 void Loop::Deliver(Envelope& envelope) {
@@ -225,11 +211,14 @@ void Loop::Deliver(Envelope& envelope) {
   if (envelope.heartbeat_reply) awaiting_heartbeat_.Drain([this](GroupId group) { Touch(group); });
   const bool log_has_room =
       log_.backlog_bytes() < queue_bytes_ && !disk_.failed() && !liveness_.StandsAside();
-  for (auto& [id, message] : envelope.items) {
-    Group* group = Find(id);
-    if (group == nullptr || (!log_has_room && CarriesValuesToStore(message))) continue;
-    group->OnMessage(envelope.from, std::move(message));
-    Touch(id);
+  for (Envelope::Item& item : envelope.items) {
+    Group* group = Find(item.group);
+    if (group == nullptr) {
+      AnswerForAbsentGroup(envelope.from, item);
+    } else if (log_has_room || !CarriesValuesToStore(item.message)) {
+      group->OnMessage({envelope.from, item.version, std::move(item.message)});
+      Touch(item.group);
+    }
   }
 }
 
@@ -246,19 +235,20 @@ void Loop::TakeSyncs(Ticket synced) {
 }
 
 void Loop::Tick(GroupId group) {
-  tick_due_[group.value()] = true;
+  tick_due_.Add(group);
   Touch(group);
 }
 
 void Loop::TickAll() {
-  for (std::size_t id = 0; id < groups_.size(); ++id) Tick(GroupId{id});
+  for (const Group* group : groups_.All()) Tick(group->id());
 }
 
 void Loop::RunGroups(Time now) {
   runnable_.Drain([&](GroupId group) {
-    const bool tick = tick_due_[group.value()];
-    tick_due_[group.value()] = false;
-    if (Find(group)->Run(now, tick, tick ? random_() : 0)) ticking_.Add(group);
+    const bool tick = tick_due_.Remove(group);
+    Group* const found = Find(group);
+    running_ = found;
+    if (found->Run(now, tick, tick ? random_() : 0)) ticking_.Add(group);
     ran_.push_back(group);
   });
   // The group that used up the round goes behind those that got nothing.

@@ -4,16 +4,20 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <random>
+#include <set>
 #include <vector>
 
 #include "group/group.h"
 #include "node/disk_state.h"
 #include "node/event_hub.h"
 #include "node/group_list.h"
+#include "node/group_maker.h"
 #include "node/group_records.h"
+#include "node/group_table.h"
 #include "node/liveness.h"
 #include "node/runtime.h"
 #include "node/strand.h"
@@ -30,13 +34,14 @@ class Loop final : private GroupHost {
   Loop(const Options& options, const Runtime& runtime, Identity identity, Log& log,
        Notifier& notifier, EventHub& events, const Reporter& reporter);
 
-  // Before Start, for each group in order.
-  const std::string& checkpoint_directory() const { return context_.checkpoint_directory; }
-  void AddGroup(const StoredGroup& stored, StateMachines machines);
+  // Before Start, for each group in order. Calls the factories.
+  Status AddGroup(const StoredGroup& stored);
   void Start();
 
   // Any thread.
-  Group* Find(GroupId group) const;  // Null for an unknown one.
+  Group* Find(GroupId group) const { return groups_.Find(group); }  // Null for an unknown one.
+  std::vector<Group*> groups() const { return groups_.All(); }
+  bool WasDestroyedBeforeStart(GroupId group) const { return tombstones_.contains(group); }
   const DiskState& disk() const { return disk_; }
   NodeStatus status() const;
 
@@ -49,9 +54,13 @@ class Loop final : private GroupHost {
   void SetTrimmingPaused(bool paused);
   void SetMasterPriority(std::uint32_t priority);
   void HandOverAll(Task done);
+  void CreateGroup(const GroupMembers& members, GroupCallback done, Duration timeout);
 
   // Ends the rounds, gives up every group and tells the peers.
   void Halt();
+
+  // Once the executors have stopped too: ends every call.
+  void Close(const Status& why);
 
  private:
   struct Inbox {
@@ -64,6 +73,7 @@ class Loop final : private GroupHost {
     std::size_t received_bytes = 0;
     std::vector<GroupId> woken;
     std::vector<Posted> posted;
+    std::vector<Task> chores;  // Of no group.
     std::optional<LogUsage> usage;
     Task on_handed_over;
     bool wake_all = false;
@@ -92,6 +102,8 @@ class Loop final : private GroupHost {
   void CountProposed(GroupId group, std::size_t bytes) override;
   std::uint64_t NextHeartbeat() const override { return liveness_.next_heartbeat(); }
   void AwaitHeartbeat(GroupId group, std::uint64_t heartbeat) override;
+  void SetCompany(GroupId group, const Membership* membership, bool with_former) override;
+  void ReportDamage(const Status& why) override;
   void Publish(const Event& event) override { events_.Publish(event); }
 
   Gate NewGate(std::size_t places) {
@@ -103,6 +115,12 @@ class Loop final : private GroupHost {
   void AllowProposals(Ticket synced);
   void TakeInbox(Inbox& inbox, Time now);
   void Deliver(Envelope& envelope);
+  void StoreIdentity();
+  Result<StateMachines> MakeStateMachines(GroupId group) const;
+  Group& Install(const StoredGroup& stored, StateMachines machines);
+  void AnswerForAbsentGroup(NodeId from, const Envelope::Item& item);
+  void StartArrival(GroupId group, Membership membership);
+  void FinishArrival(GroupId group, const Membership& membership, Result<StateMachines> machines);
   void TakeSyncs(Ticket synced);
   void RunGroups(Time now);
   void Write();
@@ -112,27 +130,34 @@ class Loop final : private GroupHost {
   void Tick(GroupId group);
   void TickAll();
 
+  const Options& options_;
   const Runtime& runtime_;
   const Duration lease_;
   const Duration tick_interval_;
   const std::size_t queue_bytes_;  // The limit of the inbox, and of the log's backlog.
   Identity identity_;
-  const Membership membership_;
   Log& log_;
   EventHub& events_;
   std::mt19937_64 random_;
 
   PostOffice post_;
   Support support_;
+  Company company_;
   Liveness liveness_;
   GroupContext context_;
-  std::vector<std::unique_ptr<Group>> groups_;
+  GroupTable groups_;
+  GroupMaker maker_;
+  std::map<GroupId, Membership> tombstones_;  // Fixed after Start.
+  std::set<GroupId> arriving_;                // Their state machines are being made.
+  std::uint64_t arrivals_ = 0;
+  const Group* running_ = nullptr;
+  bool founded_;
 
   GroupList runnable_;
   GroupList ticking_;
   GroupList starved_;  // Those that wait for a round that allows proposals.
   GroupList awaiting_heartbeat_;
-  std::vector<bool> tick_due_;
+  GroupSet tick_due_;
   std::vector<GroupId> ran_;
   Time next_tick_{};
   Time next_log_tick_{};
@@ -155,6 +180,7 @@ class Loop final : private GroupHost {
   std::atomic<Ticket> last_proposal_ = 0;  // No more are allowed until it is synced.
   DiskState disk_;
   std::atomic<bool> warned_of_frame_ = false;
+  std::atomic<bool> damage_marked_ = false;
   std::atomic<std::uint32_t> priority_;
   Strand<Inbox> strand_;
 };

@@ -3,11 +3,12 @@
 #include <utility>
 
 #include "node/loop.h"
+#include "storage/damage.h"
 
 namespace synod {
 
 void Loop::Send(GroupId group, NodeId to, GroupMessage message) {
-  post_.Send(to, group, std::move(message));
+  post_.Send(to, {group, running_->version(), std::move(message)});
 }
 
 void Loop::Apply(GroupId group, Output& output) {
@@ -52,6 +53,19 @@ void Loop::CountProposed(GroupId group, std::size_t bytes) {
 void Loop::AwaitHeartbeat(GroupId group, std::uint64_t heartbeat) {
   liveness_.HurryHeartbeat(heartbeat);
   awaiting_heartbeat_.Add(group);
+}
+
+void Loop::SetCompany(GroupId group, const Membership* membership, bool with_former) {
+  company_.Set(group, membership, with_former);
+}
+
+void Loop::ReportDamage(const Status& why) {
+  if (damage_marked_.exchange(true)) return;
+  context_.reporter.Error("synced data is damaged; restart this node to set it aside: ", why);
+  const Status marked = MarkDamaged(runtime_.files, options_.data_dir, why.message());
+  if (marked.ok()) return;
+  context_.reporter.Error("the damage could not be recorded for the next start: ", marked);
+  damage_marked_ = false;
 }
 
 }  // namespace synod

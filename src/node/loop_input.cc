@@ -33,7 +33,7 @@ void Loop::Start() {
 void Loop::Halt() {
   if (context_.halted.exchange(true)) return;
   strand_.Halt();
-  for (const std::unique_ptr<Group>& group : groups_) group->Abdicate();
+  for (Group* group : groups_.All()) group->Abdicate();
   liveness_.SayGoodbye(runtime_.clock.Now());
   post_.Flush();
 }
@@ -78,6 +78,7 @@ void Loop::OnLogFailure(const Status& why) {
   context_.reporter.Error(
       "the log has failed, so this node neither leads nor votes until it is reopened: ", why);
   disk_.SetFailure(why);
+  if (why.code() == StatusCode::kCorruption) ReportDamage(why);
   strand_.Add([](Inbox&) { return true; });
 }
 
@@ -139,6 +140,10 @@ void Loop::StartRead(PageRequest request) {
   range.last = std::min(range.last, range.first + kMaxPageInstances - 1);
   log_.Read(range, [this, range,
                     done = std::move(request.done)](Result<std::vector<Record>> records) mutable {
+    if (records.status().code() == StatusCode::kCorruption) {
+      ReportDamage(records.status());
+      Find(range.group)->OnFailure(records.status());
+    }
     Post(range.group,
          [done = std::move(done), values = ValuesOf(range, std::move(records))]() mutable {
            done(std::move(values));

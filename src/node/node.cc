@@ -6,9 +6,11 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "group/change_plan.h"
+#include "node/change_all.h"
 #include "node/check_options.h"
-#include "node/group_records.h"
 #include "node/loop.h"
+#include "node/recovery.h"
 
 namespace synod {
 namespace {
@@ -25,10 +27,23 @@ class NodeImpl final : public Node {
         events_(runtime_.events, notifier_) {}
 
   Status Open() {
-    SYNOD_ASSIGN_OR_RETURN(log_, OpenLog());
-    if (Status recovered = Recover(); !recovered.ok()) {
-      static_cast<void>(log_->Close());  // The first error is the one to report.
-      return recovered;
+    SYNOD_ASSIGN_OR_RETURN(Recovery recovery,
+                           Recover(options_, runtime_.files, HashNumber(2, runtime_.seed),
+                                   reporter_, [this] { return OpenLog(); }));
+    log_ = std::move(recovery.log);
+    options_.join = !recovery.may_found;
+    reporter_.Info("start ", recovery.identity.start_count, " in ", options_.data_dir, ", with ",
+                   options_.group_count, " fixed groups");
+    if (options_.unsafe_disable_sync) {
+      reporter_.Warning("unsafe_disable_sync is on: a power cut can lose acknowledged values");
+    }
+    loop_ = std::make_unique<Loop>(options_, runtime_, std::move(recovery.identity), *log_,
+                                   notifier_, events_, reporter_);
+    for (const StoredGroup& group : recovery.groups) {
+      if (Status added = loop_->AddGroup(group); !added.ok()) {
+        static_cast<void>(log_->Close());  // The first error is the one to report.
+        return added;
+      }
     }
     loop_->Start();
     return Status::Ok();
@@ -94,6 +109,59 @@ class NodeImpl final : public Node {
     MoveMaster(id, NodeId{}, std::move(done), options);
   }
 
+  void ChangeMembers(GroupId id, const MemberChange& change, MembersCallback done,
+                     const ChangeOptions& options) override {
+    const Status valid = CheckChange(change);
+    const Result<Group*> group = valid.ok() ? Find(id) : valid;
+    if (!group.ok()) return notifier_.Refuse(std::move(done), group.status());
+    group.value()->Change({change, options.force, options.if_version}, std::move(done),
+                          options.timeout);
+  }
+
+  void ChangeAllGroups(const MemberChange& change, ProgressCallback done,
+                       const ChangeAllOptions& options) override {
+    if (Status refusal = halted_ ? Stopped() : CheckChange(change); !refusal.ok()) {
+      return notifier_.Refuse(std::move(done), std::move(refusal));
+    }
+    std::vector<Group*> groups = loop_->groups();
+    std::erase_if(groups, [](const Group* group) { return !group->Refusal().ok(); });
+    if (groups.empty()) {
+      return notifier_.Refuse(std::move(done),
+                              {StatusCode::kNotMember, "this node is a member of no group"});
+    }
+    std::erase_if(groups,
+                  [&](const Group* group) { return !Concerns(change, group->status().members); });
+    ChangeAll(std::move(groups), change, std::move(done), options, runtime_.clock, notifier_);
+  }
+
+  void CreateGroup(const GroupMembers& members, GroupCallback done,
+                   const CreateOptions& options) override {
+    if (halted_) return notifier_.Refuse(std::move(done), Stopped());
+    loop_->CreateGroup(members, std::move(done), options.timeout);
+  }
+
+  void DestroyGroup(GroupId id, GroupCallback done, const DestroyOptions& options) override {
+    if (id.value() < options_.group_count) {
+      return notifier_.Refuse(std::move(done), Error(StatusCode::kInvalidArgument, "group ", id,
+                                                     " is fixed, and cannot be destroyed"));
+    }
+    MembersCallback report = [id, done = std::move(done)](const Result<GroupMembers>& end) mutable {
+      const bool gone = end.ok() || end.status().message() == Destroyed(id).message();
+      if (done) done(gone ? Result<GroupId>(id) : end.status());
+    };
+    const Result<Group*> group = Find(id);
+    if (!group.ok()) return notifier_.Refuse(std::move(report), group.status());
+    group.value()->Change({}, std::move(report), options.timeout);
+  }
+
+  std::vector<GroupId> ListGroups() const override {
+    std::vector<GroupId> ids;
+    for (const Group* group : loop_->groups()) {
+      if (group->status().members.version != 0 && group->Refusal().ok()) ids.push_back(group->id());
+    }
+    return ids;
+  }
+
   void SetMasterPriority(std::uint32_t priority) override { loop_->SetMasterPriority(priority); }
   void HandOverAll(Task done) override { loop_->HandOverAll(std::move(done)); }
   void SetTrimmingPaused(bool paused) override { loop_->SetTrimmingPaused(paused); }
@@ -109,7 +177,9 @@ class NodeImpl final : public Node {
   }
 
   Result<GroupStatus> GetGroupStatus(GroupId id) const override {
-    SYNOD_ASSIGN_OR_RETURN(const Group* group, Find(id));
+    SYNOD_ASSIGN_OR_RETURN(const Group* group, FindAny(id));
+    if (Status refusal = group->Refusal(); refusal.code() == StatusCode::kUnknownGroup)
+      return refusal;
     return group->status();
   }
 
@@ -130,9 +200,7 @@ class NodeImpl final : public Node {
   }
 
   Status Close() override {
-    for (std::uint64_t id = 0; id < options_.group_count; ++id) {
-      loop_->Find(GroupId{id})->Close(Stopped());
-    }
+    loop_->Close(Stopped());
     return log_->Close();
   }
 
@@ -157,44 +225,22 @@ class NodeImpl final : public Node {
                       .on_usage = [this](LogUsage usage) { loop_->OnLogUsage(std::move(usage)); }});
   }
 
-  Status Recover() {
-    SYNOD_ASSIGN_OR_RETURN(Identity identity,
-                           ClaimIdentity(*log_, options_, HashNumber(2, runtime_.seed)));
-    reporter_.Info("start ", identity.start_count, " in ", options_.data_dir, ", with ",
-                   options_.group_count, " groups");
-    if (options_.unsafe_disable_sync) {
-      reporter_.Warning("unsafe_disable_sync is on: a power cut can lose acknowledged values");
+  // Whether or not this node is a member.
+  Result<Group*> FindAny(GroupId id) const {
+    if (halted_) return Stopped();
+    if (Group* group = loop_->Find(id)) return group;
+    if (loop_->WasDestroyedBeforeStart(id)) return Destroyed(id);
+    if (id >= kFirstCreatedGroup) {
+      return Error(StatusCode::kUnknownGroup, "group ", id, " is not on this node");
     }
-    loop_ = std::make_unique<Loop>(options_, runtime_, std::move(identity), *log_, notifier_,
-                                   events_, reporter_);
-    SYNOD_ASSIGN_OR_RETURN(
-        const std::vector<StoredGroup> stored,
-        RecoverGroups(*log_, options_.group_count, runtime_.files, loop_->checkpoint_directory()));
-    for (std::uint64_t id = 0; id < options_.group_count; ++id) {
-      SYNOD_ASSIGN_OR_RETURN(StateMachines machines, MakeStateMachines(GroupId{id}));
-      loop_->AddGroup(stored[id], std::move(machines));
-    }
-    return Status::Ok();
-  }
-
-  Result<StateMachines> MakeStateMachines(GroupId group) const {
-    StateMachines machines;
-    for (const auto& [smid, factory] : options_.state_machines) {
-      try {
-        if (auto machine = factory(group)) machines[smid] = std::move(machine);
-      } catch (...) {
-        return Error(StatusCode::kStateMachineError, "the factory of SMID ", smid,
-                     " threw for group ", group, ": ", DescribeException());
-      }
-    }
-    return machines;
+    return Error(StatusCode::kUnknownGroup, "there is no group ", id,
+                 "; the fixed groups are 0 to ", options_.group_count - 1);
   }
 
   Result<Group*> Find(GroupId id) const {
-    if (halted_) return Stopped();
-    if (Group* group = loop_->Find(id)) return group;
-    return Error(StatusCode::kUnknownGroup, "there is no group ", id, "; the groups are 0 to ",
-                 options_.group_count - 1);
+    SYNOD_ASSIGN_OR_RETURN(Group* const group, FindAny(id));
+    SYNOD_RETURN_IF_ERROR(group->Refusal());
+    return group;
   }
 
   Result<Group*> Admit(GroupId id, Smid smid, std::size_t bytes) const {
@@ -226,7 +272,7 @@ class NodeImpl final : public Node {
     group.Read(std::move(read), options.consistency);
   }
 
-  const Options options_;
+  Options options_;  // Fixed after Open.
   const Runtime runtime_;
   const Reporter reporter_;
   Notifier notifier_;

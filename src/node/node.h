@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "node/runtime.h"
 #include "synod/pnode.h"
@@ -41,6 +42,14 @@ class Node {
   virtual void TransferMaster(GroupId group, NodeId to, TermCallback done,
                               const MasterOptions& options) = 0;
   virtual void Resign(GroupId group, TermCallback done, const MasterOptions& options) = 0;
+  virtual void ChangeMembers(GroupId group, const MemberChange& change, MembersCallback done,
+                             const ChangeOptions& options) = 0;
+  virtual void ChangeAllGroups(const MemberChange& change, ProgressCallback done,
+                               const ChangeAllOptions& options) = 0;
+  virtual void CreateGroup(const GroupMembers& members, GroupCallback done,
+                           const CreateOptions& options) = 0;
+  virtual void DestroyGroup(GroupId group, GroupCallback done, const DestroyOptions& options) = 0;
+  virtual std::vector<GroupId> ListGroups() const = 0;
   virtual void SetMasterPriority(std::uint32_t priority) = 0;
   virtual void SetTrimmingPaused(bool paused) = 0;
   virtual Result<NodeStatus> GetNodeStatus() const = 0;

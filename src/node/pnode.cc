@@ -234,6 +234,51 @@ void PNode::ResignAsync(GroupId group, TermCallback done, const MasterOptions& o
   impl_->node().Resign(group, std::move(done), options);
 }
 
+Result<GroupMembers> PNode::ChangeMembers(GroupId group, const MemberChange& change,
+                                          const ChangeOptions& options) {
+  return Await<GroupMembers>(
+      [&](MembersCallback done) { ChangeMembersAsync(group, change, std::move(done), options); });
+}
+
+void PNode::ChangeMembersAsync(GroupId group, const MemberChange& change, MembersCallback done,
+                               const ChangeOptions& options) {
+  impl_->node().ChangeMembers(group, change, std::move(done), options);
+}
+
+Result<ChangeProgress> PNode::ChangeAllGroups(const MemberChange& change,
+                                              const ChangeAllOptions& options) {
+  return Await<ChangeProgress>(
+      [&](ProgressCallback done) { ChangeAllGroupsAsync(change, std::move(done), options); });
+}
+
+void PNode::ChangeAllGroupsAsync(const MemberChange& change, ProgressCallback done,
+                                 const ChangeAllOptions& options) {
+  impl_->node().ChangeAllGroups(change, std::move(done), options);
+}
+
+Result<GroupId> PNode::CreateGroup(const GroupMembers& members, const CreateOptions& options) {
+  return Await<GroupId>(
+      [&](GroupCallback done) { CreateGroupAsync(members, std::move(done), options); });
+}
+
+void PNode::CreateGroupAsync(const GroupMembers& members, GroupCallback done,
+                             const CreateOptions& options) {
+  impl_->node().CreateGroup(members, std::move(done), options);
+}
+
+Result<GroupId> PNode::DestroyGroup(GroupId group, const DestroyOptions& options) {
+  return Await<GroupId>(
+      [&](GroupCallback done) { DestroyGroupAsync(group, std::move(done), options); });
+}
+
+void PNode::DestroyGroupAsync(GroupId group, GroupCallback done, const DestroyOptions& options) {
+  impl_->node().DestroyGroup(group, std::move(done), options);
+}
+
+std::vector<GroupId> PNode::ListGroups(const StatusOptions& /*options*/) const {
+  return impl_->node().ListGroups();
+}
+
 void PNode::SetMasterPriority(std::uint32_t priority, const PriorityOptions& /*options*/) {
   impl_->node().SetMasterPriority(priority);
 }

@@ -33,6 +33,7 @@ std::size_t ValueBytes(const GroupMessage& message) {
                                [](const Forward& forward) { return forward.run.size(); },
                                [](const CheckpointOffer& offer) { return offer.manifest.size(); },
                                [](const BlockReply& reply) { return reply.data.size(); },
+                               [](const MembersNotice& notice) { return notice.membership.size(); },
                                [](const auto&) { return std::size_t{0}; }},
                     message);
 }
@@ -45,23 +46,25 @@ std::size_t PostOffice::Backlog(NodeId to) const {
   return transport_.Backlog(direct ? to : found->second.relays.front());
 }
 
-Envelope PostOffice::Address(NodeId to, std::vector<NodeId> relays) const {
+Envelope PostOffice::Address(NodeId to, std::vector<NodeId> relays) {
+  if (cluster_ == 0) cluster_ = ClusterIdOf(self_.roster);
   return {.from = self_.node,
           .to = to,
           .directory = self_.directory,
           .start_count = self_.start_count,
+          .cluster = cluster_,
           .relays = std::move(relays)};
 }
 
-void PostOffice::Send(NodeId to, GroupId group, GroupMessage message) {
+void PostOffice::Send(NodeId to, Envelope::Item item) {
   Outgoing& outgoing = outgoing_[to];
-  const std::size_t bytes = kItemBytes + ValueBytes(message);
+  const std::size_t bytes = kItemBytes + ValueBytes(item.message);
   if (outgoing.envelopes.empty() || outgoing.last_bytes + bytes > kFrameBytes) {
     outgoing.envelopes.push_back(Address(to, outgoing.relays));
     outgoing.last_bytes = 0;
   }
   outgoing.last_bytes += bytes;
-  outgoing.envelopes.back().items.push_back({group, std::move(message)});
+  outgoing.envelopes.back().items.push_back(std::move(item));
 }
 
 void PostOffice::Send(NodeId to, std::vector<NodeId> relays, Heartbeat heartbeat) {

@@ -20,9 +20,10 @@ class PostOffice {
   void SetRelays(NodeId to, std::vector<NodeId> relays) {
     outgoing_[to].relays = std::move(relays);
   }
+  void Forget(NodeId to) { outgoing_.erase(to); }
   std::size_t Backlog(NodeId to) const;
 
-  void Send(NodeId to, GroupId group, GroupMessage message);
+  void Send(NodeId to, Envelope::Item item);
   void Send(NodeId to, std::vector<NodeId> relays, Heartbeat heartbeat);
   void Send(NodeId to, std::vector<NodeId> relays, const HeartbeatReply& reply);
 
@@ -35,13 +36,14 @@ class PostOffice {
     std::size_t last_bytes = 0;
   };
 
-  Envelope Address(NodeId to, std::vector<NodeId> relays) const;
+  Envelope Address(NodeId to, std::vector<NodeId> relays);
   void Post(Lane lane, const Envelope& envelope);
 
   Transport& transport_;
   const Identity& self_;
   std::map<NodeId, Outgoing> outgoing_;
   std::vector<Envelope> control_;
+  std::uint64_t cluster_ = 0;
 };
 
 }  // namespace synod

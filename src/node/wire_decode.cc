@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -27,7 +28,7 @@ class FrameDecoder {
     if (!in.ParseFromArray(bytes.data(), static_cast<int>(size))) return std::nullopt;
 
     Envelope envelope{NodeId{in.from()}, NodeId{in.to()}, DirectoryId{in.directory()},
-                      in.start_count()};
+                      in.start_count(), in.cluster()};
     for (const std::uint64_t relay : in.relays()) envelope.relays.emplace_back(relay);
     if (in.has_heartbeat()) envelope.heartbeat = Get(in.heartbeat());
     if (in.has_heartbeat_reply()) envelope.heartbeat_reply = Get(in.heartbeat_reply());
@@ -35,7 +36,7 @@ class FrameDecoder {
     for (const wire::GroupMessage& message : in.messages()) {
       std::optional<GroupMessage> known = Get(message);
       if (!known) break;
-      envelope.items.push_back({GroupId{message.group()}, std::move(*known)});
+      envelope.items.push_back({GroupId{message.group()}, message.version(), std::move(*known)});
     }
     if (!intact_ || !rest_.ok()) return std::nullopt;
     return envelope;
@@ -47,7 +48,7 @@ class FrameDecoder {
   }
 
   static Mark Get(const wire::Mark& in) { return {in.instance(), in.checksum()}; }
-  static ReadId Get(const wire::Read& in) { return {in.start_count(), in.generation()}; }
+  static ReadId Get(const wire::Read& in) { return {StartId{in.start()}, in.generation()}; }
 
   Value Get(const wire::Value& in) {
     const std::string_view bytes = rest_.Take(in.size());
@@ -62,11 +63,14 @@ class FrameDecoder {
                         .sent_at = Time(Duration(in.sent_at())),
                         .fit = in.fit(),
                         .stopping = in.stopping(),
-                        .founded = in.founded(),
                         .group_count = in.group_count(),
                         .released = {in.releases_after(), in.releases_through()},
                         .disk_full = in.disk_full(),
-                        .priority = in.priority()};
+                        .priority = in.priority(),
+                        .auto_readmit = in.auto_readmit()};
+    for (const wire::Address& entry : in.addresses()) {
+      heartbeat.addresses[NodeId{entry.node()}] = entry.address();
+    }
     intact_ &= in.roster_nodes_size() == in.roster_directories_size();
     for (int i = 0; intact_ && i < in.roster_nodes_size(); ++i) {
       heartbeat.roster[NodeId{in.roster_nodes(i)}] = DirectoryId{in.roster_directories(i)};
@@ -84,7 +88,7 @@ class FrameDecoder {
   }
 
   static HeartbeatReply Get(const wire::HeartbeatReply& in) {
-    return {.start_count = in.start_count(),
+    return {.start = StartId{in.start()},
             .number = in.number(),
             .sent_at = Time(Duration(in.sent_at())),
             .released = {in.releases_after(), in.releases_through()},
@@ -129,6 +133,20 @@ class FrameDecoder {
             Get(in.manifest())};
   }
 
+  // A goal of a later release becomes a change of no kind, which the master refuses.
+  static ChangeRequest Get(const wire::ChangeRequest& in) {
+    ChangeRequest request{Get(in.ballot()), in.call(), {.force = in.force()}};
+    if (in.has_if_version()) request.goal.if_version = in.if_version();
+    if (in.destroy()) return request;
+    request.goal.change = {static_cast<MemberChange::Kind>(std::min(in.change_kind(), 255U)),
+                           NodeId{in.node()}, NodeId{in.replacement()}};
+    return request;
+  }
+
+  static ChangeReply Get(const wire::ChangeReply& in) {
+    return {in.call(), {static_cast<StatusCode>(std::min(in.code(), 255U)), in.message()}};
+  }
+
   std::optional<GroupMessage> Get(const wire::GroupMessage& in) {
     switch (in.kind_case()) {
       case wire::GroupMessage::kCanvass:
@@ -169,6 +187,13 @@ class FrameDecoder {
       case wire::GroupMessage::kHandOverRequest:
         return HandOverRequest{Get(in.hand_over_request().ballot()),
                                NodeId{in.hand_over_request().to()}};
+      case wire::GroupMessage::kMembersNotice:
+        return MembersNotice{Get(in.members_notice().membership()),
+                             Get(in.members_notice().chosen()), in.members_notice().wants_answer()};
+      case wire::GroupMessage::kChangeRequest:
+        return Get(in.change_request());
+      case wire::GroupMessage::kChangeReply:
+        return Get(in.change_reply());
       case wire::GroupMessage::KIND_NOT_SET:
         break;
     }

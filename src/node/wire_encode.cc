@@ -22,12 +22,14 @@ class FrameEncoder {
     out.set_to(envelope.to.value());
     out.set_directory(envelope.directory.value());
     out.set_start_count(envelope.start_count);
+    out.set_cluster(envelope.cluster);
     for (const NodeId relay : envelope.relays) out.add_relays(relay.value());
     if (envelope.heartbeat) Put(*envelope.heartbeat, *out.mutable_heartbeat());
     if (envelope.heartbeat_reply) Put(*envelope.heartbeat_reply, *out.mutable_heartbeat_reply());
     for (const Envelope::Item& item : envelope.items) {
       wire::GroupMessage& message = *out.add_messages();
       message.set_group(item.group.value());
+      message.set_version(item.version);
       Put(item.message, message);
     }
     return Assemble(out.SerializeAsString());
@@ -71,7 +73,7 @@ class FrameEncoder {
   }
 
   static void Put(const ReadId& id, wire::Read& out) {
-    out.set_start_count(id.start_count);
+    out.set_start(id.start.value());
     out.set_generation(id.generation);
   }
 
@@ -82,7 +84,12 @@ class FrameEncoder {
     out.set_disk_full(heartbeat.disk_full);
     out.set_priority(heartbeat.priority);
     out.set_stopping(heartbeat.stopping);
-    out.set_founded(heartbeat.founded);
+    out.set_auto_readmit(heartbeat.auto_readmit);
+    for (const auto& [node, address] : heartbeat.addresses) {
+      wire::Address& added = *out.add_addresses();
+      added.set_node(node.value());
+      added.set_address(address);
+    }
     out.set_group_count(heartbeat.group_count);
     for (const auto& [node, directory] : heartbeat.roster) {
       out.add_roster_nodes(node.value());
@@ -104,7 +111,7 @@ class FrameEncoder {
   }
 
   static void Put(const HeartbeatReply& reply, wire::HeartbeatReply& out) {
-    out.set_start_count(reply.start_count);
+    out.set_start(reply.start.value());
     out.set_number(reply.number);
     out.set_sent_at(reply.sent_at.time_since_epoch().count());
     out.set_releases_after(reply.released.after);
@@ -232,6 +239,33 @@ class FrameEncoder {
     out.set_checkpoint(reply.checkpoint);
     out.set_block(reply.block);
     Put(reply.data, *out.mutable_data());
+  }
+
+  void Put(const MembersNotice& notice, wire::GroupMessage& message) {
+    wire::MembersNotice& out = *message.mutable_members_notice();
+    Put(notice.membership, *out.mutable_membership());
+    Put(notice.chosen, *out.mutable_chosen());
+    out.set_wants_answer(notice.wants_answer);
+  }
+
+  static void Put(const ChangeRequest& request, wire::GroupMessage& message) {
+    wire::ChangeRequest& out = *message.mutable_change_request();
+    const auto& [change, force, if_version] = request.goal;
+    Put(request.ballot, *out.mutable_ballot());
+    out.set_call(request.call);
+    out.set_force(force);
+    if (if_version) out.set_if_version(*if_version);
+    if (!change) return out.set_destroy(true);
+    out.set_change_kind(static_cast<std::uint32_t>(change->kind));
+    out.set_node(change->node.value());
+    out.set_replacement(change->replacement.value());
+  }
+
+  static void Put(const ChangeReply& reply, wire::GroupMessage& message) {
+    wire::ChangeReply& out = *message.mutable_change_reply();
+    out.set_call(reply.call);
+    out.set_code(static_cast<std::uint32_t>(reply.status.code()));
+    out.set_message(reply.status.message());
   }
 
   std::vector<const Value*> values_;

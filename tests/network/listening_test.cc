@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <stdexcept>
 
 #include "base/coding.h"
 #include "network/handshake.h"
@@ -56,7 +57,7 @@ TEST(ListeningTest, AnswersEachRefusalWithItsReasonAndLogsOnlyTheFirst) {
            {WrittenHello(1, 7), "knows no lane 7"},
            {HelloFrame({kTwo, "other", {}}, kOne, Lane::kData), "in the cluster \"other\""},
            {HelloFrame({kTwo, "test", {}}, kThree, Lane::kData), "dialled node 3, but reached"},
-           {HelloFrame({kThree, "test", {}}, kOne, Lane::kData), "not in the member list"},
+           {HelloFrame({NodeId{0}, "test", {}}, kOne, Lane::kData), "the id 0"},
            {HelloFrame({kOne, "test", {}}, kOne, Lane::kData), "two nodes have the id 1"}}) {
     const RawSocket caller = RawSocket::ConnectedTo(cluster.PortOf(kOne));
     caller.Write(hello + Framed("smuggled"));
@@ -65,6 +66,30 @@ TEST(ListeningTest, AnswersEachRefusalWithItsReasonAndLogsOnlyTheFirst) {
   }
   EXPECT_TRUE(one.received().empty());
   EXPECT_EQ(one.log().Count("refused a connection"), 1);
+}
+
+TEST(ListeningTest, HearsUpToTheLimitOfNodesThatItDoesNotKnow) {
+  const Cluster cluster(1);
+  const Node one(cluster.OptionsOf(kOne), Patient());
+  const auto greet = [&](std::size_t id, Lane lane) {
+    return RawSocket::Greeted(cluster, NodeId{id}, kOne, lane);
+  };
+  const RawSocket second_lane = greet(100, Lane::kControl);
+  std::vector<RawSocket> callers;
+  callers.reserve(kMaxNodes);
+  for (std::size_t i = 0; i < kMaxNodes; ++i) callers.push_back(greet(100 + i, Lane::kData));
+  EXPECT_THAT([&] { greet(2, Lane::kData); },
+              testing::ThrowsMessage<std::runtime_error>(HasSubstr("no room for node 2: 256")));
+
+  greet(101, Lane::kControl).Write(Framed("other lane"));
+  ASSERT_TRUE(one.AwaitFrame("other lane"));
+  EXPECT_EQ(one.received()[0].from, NodeId{101});
+  const RawSocket redialled = greet(102, Lane::kData);
+
+  callers.back().Write(RawBytes(~std::uint32_t{0}));  // Has the listener drop this node.
+  ASSERT_TRUE(callers.back().AwaitClose());
+  greet(2, Lane::kData).Write(Framed("room again"));
+  EXPECT_TRUE(one.AwaitFrame("room again"));
 }
 
 TEST(ListeningTest, BothSidesLogARefusal) {

@@ -1,0 +1,164 @@
+#include "group/change_plan.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "group/membership_format.h"
+
+namespace synod {
+namespace {
+
+using Kind = MemberChange::Kind;
+
+Status Invalid(const auto&... parts) { return Error(StatusCode::kInvalidArgument, parts...); }
+Status NotYet(const auto&... parts) { return Error(StatusCode::kDeadlineExceeded, parts...); }
+
+bool NeedsMember(Kind kind) {
+  return kind == Kind::kPromote || kind == Kind::kDemote || kind == Kind::kReadmit;
+}
+
+class Planner {
+ public:
+  Planner(const ChangeGoal& goal, const Instance& instance, const NodeView& peers)
+      : goal_(goal),
+        instance_(instance),
+        peers_(peers),
+        now_(instance.membership()),
+        next_(Successor(now_)) {}
+
+  ChangeStep Plan() {
+    if (!goal_.change) {
+      for (const auto& [node, directory] : now_.seats) Unseat(node);
+      return {.next = std::move(next_)};
+    }
+    const auto [kind, node, replacement] = *goal_.change;
+    if (NeedsMember(kind) && !now_.seats.contains(node)) {
+      return {Invalid("node ", node, " is not a member")};
+    }
+    if (IsReached(goal_, now_)) return {};
+    switch (kind) {
+      case Kind::kAddObserver:
+        return Seat(node);
+      case Kind::kAddVoter:
+      case Kind::kPromote:
+        return now_.seats.contains(node) ? Promote(node) : Seat(node);
+      case Kind::kDemote:
+        std::erase(next_.voters, node);
+        return Finish();
+      case Kind::kRemove:
+        Unseat(node);
+        return Finish();
+      case Kind::kReplace:
+        if (!now_.seats.contains(replacement)) return Seat(replacement);
+        Unseat(node);
+        return now_.IsVoter(node) && !now_.IsVoter(replacement) ? Promote(replacement) : Finish();
+      case Kind::kReadmit:
+        return instance_.peers().IsUp(node) ? ChangeStep{} : Seat(node);
+    }
+    return {CheckChange(*goal_.change)};
+  }
+
+ private:
+  ChangeStep Seat(NodeId node) {
+    if (!peers_.IsUp(node)) return {NotYet("node ", node, " has not answered the master")};
+    next_.seats[node] = peers_.DirectoryOf(node);
+    if (next_.seats.size() > kMaxMembers) {
+      return {Invalid("a group has at most ", kMaxMembers, " members")};
+    }
+    return Finish();
+  }
+
+  void Unseat(NodeId node) {
+    next_.seats.erase(node);
+    std::erase(next_.voters, node);
+    next_.former.push_back(node);
+  }
+
+  ChangeStep Promote(NodeId node) {
+    if (!goal_.force && !instance_.proposer()->KeepsUp(node)) {
+      return {.status = NotYet("node ", node, " has not caught up"), .laggard = node};
+    }
+    next_.voters.insert(std::ranges::upper_bound(next_.voters, node), node);
+    return Finish();
+  }
+
+  ChangeStep Finish() {
+    if (next_.voters.empty()) return {Invalid("the last voter cannot go")};
+    std::vector<NodeId> reachable = next_.voters;
+    std::erase_if(reachable, [&](NodeId voter) {
+      return !peers_.IsUp(voter) || !next_.Seats(voter, peers_.DirectoryOf(voter));
+    });
+    if (reachable.size() >= next_.majority() || goal_.force) return {.next = std::move(next_)};
+    return {Error(StatusCode::kNoMajority, "the voters would be ", Join(next_.voters), ", and ",
+                  reachable.empty() ? "none" : "only " + Join(reachable), " can be reached")};
+  }
+
+  const ChangeGoal& goal_;
+  const Instance& instance_;
+  const NodeView& peers_;
+  const Membership& now_;
+  Membership next_;
+};
+
+}  // namespace
+
+Status CheckChange(const MemberChange& change) {
+  if (change.kind < Kind::kAddObserver || change.kind > Kind::kReadmit) {
+    return Invalid("the kind of change is unknown");
+  }
+  const bool replaces = change.kind == Kind::kReplace;
+  if (change.node == NodeId{} || (replaces && change.replacement == NodeId{})) {
+    return Invalid("there is no node 0");
+  }
+  if (replaces && change.replacement == change.node) {
+    return Invalid("node ", change.node, " cannot replace itself; readmit it instead");
+  }
+  return Status::Ok();
+}
+
+bool Concerns(const MemberChange& change, const GroupMembers& members) {
+  return !NeedsMember(change.kind) || members.version == 0 ||
+         std::ranges::binary_search(members.voters, change.node) ||
+         std::ranges::binary_search(members.observers, change.node);
+}
+
+bool IsReached(const ChangeGoal& goal, const Membership& membership) {
+  if (!goal.change || membership.destroyed()) return !goal.change && membership.destroyed();
+  const bool member = membership.seats.contains(goal.change->node);
+  const bool voter = membership.IsVoter(goal.change->node);
+  switch (goal.change->kind) {
+    case Kind::kAddObserver:
+      return member;
+    case Kind::kAddVoter:
+    case Kind::kPromote:
+      return voter;
+    case Kind::kDemote:
+      return member && !voter;
+    case Kind::kRemove:
+    case Kind::kReplace:
+      return !member;
+    case Kind::kReadmit:
+      break;
+  }
+  return false;
+}
+
+ChangeStep PlanStep(const ChangeGoal& goal, const Instance& instance, const NodeView& peers) {
+  const std::uint64_t version = instance.membership().version;
+  if (goal.if_version.value_or(version) != version) {
+    return {Error(StatusCode::kVersionChanged, "the members have version ", version, ", not ",
+                  *goal.if_version)};
+  }
+  if (goal.change) {
+    if (Status invalid = CheckChange(*goal.change); !invalid.ok()) return {std::move(invalid)};
+  }
+  return Planner(goal, instance, peers).Plan();
+}
+
+Membership Successor(const Membership& membership) {
+  return {
+      .version = membership.version + 1, .voters = membership.voters, .seats = membership.seats};
+}
+
+}  // namespace synod

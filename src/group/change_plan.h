@@ -1,0 +1,34 @@
+// The steps from a group's members to a caller's goal.
+#pragma once
+
+#include <optional>
+
+#include "group/host.h"
+#include "instance/instance.h"
+
+namespace synod {
+
+// Whether the change makes sense in any group.
+Status CheckChange(const MemberChange& change);
+
+// Whether a change to all groups has anything to say about one with these members.
+bool Concerns(const MemberChange& change, const GroupMembers& members);
+
+// As far as the membership alone can tell.
+bool IsReached(const ChangeGoal& goal, const Membership& membership);
+
+// One of three: a change to propose; an OK status, since the goal is reached; or an error, where
+// DeadlineExceeded means "not yet".
+struct ChangeStep {
+  Status status{};
+  std::optional<Membership> next{};
+  NodeId laggard{};  // Whose catching up it waits for, if anyone's.
+};
+
+// At a master.
+ChangeStep PlanStep(const ChangeGoal& goal, const Instance& instance, const NodeView& peers);
+
+// The present members as the start of the next version.
+Membership Successor(const Membership& membership);
+
+}  // namespace synod

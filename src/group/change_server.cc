@@ -1,0 +1,84 @@
+#include "group/change_server.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "group/change_plan.h"
+
+namespace synod {
+namespace {
+
+// Each member asks for one change at a time.
+constexpr std::size_t kMaxPending = 64;
+constexpr std::size_t kMaxAnswered = 256;
+
+}  // namespace
+
+void ChangeServer::OnRequest(NodeId from, const ChangeRequest& request, Time now) {
+  const Proposer* proposer = instance_.proposer();
+  if (proposer == nullptr || proposer->ballot() != request.ballot) return;
+  std::erase_if(pending_, [&](const Pending& other) { return other.request.call == request.call; });
+  if (pending_.size() < kMaxPending) {
+    pending_.push_back({from, request, now + 2 * context_.settings.retry});
+  }
+}
+
+void ChangeServer::Advance(const std::vector<Following>& followers, Time now, bool tick,
+                           Reply reply) {
+  const Proposer* proposer = instance_.proposer();
+  if (proposer == nullptr) answered_.clear();
+  std::erase_if(pending_, [&](const Pending& pending) {
+    return proposer == nullptr || proposer->ballot() != pending.request.ballot ||
+           now >= pending.expires;
+  });
+  readmission_due_ |= tick || !instance_.CanChange();
+  if (instance_.CanChange() && std::exchange(readmission_due_, false)) Readmit(now);
+  if (pending_.empty()) return;
+  const bool leased = context_.support.HoldsLease(followers, now);
+  for (auto next = pending_.begin(); next != pending_.end() && instance_.CanChange();) {
+    next = Serve(*next, leased, now, reply) ? pending_.erase(next) : next + 1;
+  }
+}
+
+// True if that is the end of the request.
+bool ChangeServer::Serve(Pending& pending, bool leased, Time now, Reply& reply) {
+  const std::uint64_t call = pending.request.call;
+  if (const auto earlier = std::ranges::find(answered_, call, &ChangeReply::call);
+      earlier != answered_.end()) {
+    reply(pending.from, *earlier);
+    return true;
+  }
+  if (!leased) return false;  // A master that is cut off knows neither the members nor who is up.
+  ChangeStep step = PlanStep(pending.request.goal, instance_, context_.peers);
+  if (step.next) {
+    step.next->cause = call;
+    instance_.ProposeChange(*std::move(step.next), now);
+    return true;
+  }
+  const bool waits = step.status.code() == StatusCode::kDeadlineExceeded;
+  if (waits && !std::exchange(pending.fresh, false)) return false;
+  if (instance_.peers().IsUp(step.laggard)) instance_.Probe(step.laggard, now);
+  if (!waits) {
+    if (answered_.size() == kMaxAnswered) answered_.erase(answered_.begin());
+    answered_.push_back({call, step.status});
+  }
+  reply(pending.from, {call, step.status});
+  return !waits;
+}
+
+// The node counts as a voter at once, which costs nothing: its old self was as good as down, and
+// its new self votes only when it has learned everything through this change.
+void ChangeServer::Readmit(Time now) {
+  const NodeView& peers = context_.peers;
+  for (const auto& [node, directory] : instance_.membership().seats) {
+    if (peers.DirectoryOf(node) == directory || !peers.IsUp(node) || !peers.MayReadmit(node)) {
+      continue;
+    }
+    context_.reporter.Debug("group ", group_, ": readmitting node ", node);
+    Membership next = Successor(instance_.membership());
+    next.seats[node] = peers.DirectoryOf(node);
+    return instance_.ProposeChange(std::move(next), now);
+  }
+}
+
+}  // namespace synod

@@ -1,0 +1,106 @@
+// What a group does about its members: changes to them, this node's removal, and the group's end.
+#include <utility>
+
+#include "base/text.h"
+#include "group/group.h"
+#include "group/membership_format.h"
+
+namespace synod {
+
+void Group::Change(const ChangeGoal& goal, MembersCallback done, Duration timeout) {
+  member_calls_.Add(goal, std::move(done), timeout);
+}
+
+Status Group::Refusal() const {
+  if (!refusing_) return Status::Ok();
+  const std::lock_guard lock(mutex_);
+  return published_.refusal;
+}
+
+void Group::ServeChanges(Time now, bool tick) {
+  member_calls_.Ask(now);
+  change_server_.Advance(published_.followers, now, tick, [this](NodeId to, ChangeReply reply) {
+    if (to == context_.settings.self) return member_calls_.OnReply(reply);
+    context_.host.Send(id_, to, std::move(reply));
+  });
+}
+
+// After PublishFollowers: nobody may hear of a change before its master has stopped its lease.
+// True if that needs ticks.
+bool Group::AnswerChanges(Time now, bool tick) {
+  member_calls_.Answer(herald_, published_.refusal, now, tick);
+  const bool calling = !member_calls_.empty();
+  return herald_.Advance(now, tick, /*curious=*/calling && refusing_) || calling;
+}
+
+void Group::PublishMembers() {
+  const Membership& membership = instance_.membership();
+  const bool needs_former = instance_.chosen().instance < membership.since;
+  const bool changed = membership.version != published_.members.version;
+  if (std::exchange(needs_former_, needs_former) != needs_former || changed) {
+    context_.host.SetCompany(id_, instance_.seated() ? &membership : nullptr, needs_former);
+  }
+  if (!changed) return;
+  const Event event{.kind = EventKind::kMembershipChanged,
+                    .group = id_,
+                    .members = MembersOf(membership),
+                    .status = FindRefusal()};
+  {
+    const std::lock_guard lock(mutex_);
+    published_.members = event.members;
+    published_.refusal = event.status;
+    refusing_ = !event.status.ok();
+  }
+  context_.reporter.Debug("group ", id_, ": members version ", membership.version, ": voters ",
+                          Join(membership.voters), "; observers ", Join(event.members.observers));
+  if (!membership.destroyed()) context_.host.Publish(event);
+}
+
+Status Group::FindRefusal() const {
+  const Membership& membership = instance_.membership();
+  if (instance_.seated()) return Status::Ok();
+  if (membership.destroyed()) return Destroyed(id_);
+  if (membership.seats.contains(context_.settings.self)) {
+    return Error(StatusCode::kNotMember, "group ", id_, " knows this node by another data ",
+                 "directory, so it does not vote until it has been readmitted");
+  }
+  return Error(StatusCode::kNotMember, "this node is not a member of group ", id_,
+               "; the voters that it knows of are ", Join(membership.voters));
+}
+
+// Proposals that were chosen before the removal get their results first.
+void Group::AbandonCalls(const Applier::Progress& progress) {
+  const Status& why = published_.refusal;
+  master_calls_.calls().Abandon(why);
+  if (progress.whole_instances() < instance_.chosen().instance) return;
+  committer_.Abandon(why);
+  reads_.Abandon(why);
+}
+
+// Takes the place of Run once the group is destroyed. True if that needs ticks.
+bool Group::Dissolve(Time now, bool tick) {
+  if (!std::exchange(stopped_, true)) {
+    master_.reset();
+    CountWindow();
+    PublishFollowers();
+    PublishMembers();
+    PublishMaster({});
+    Flush();
+    io_loop_.DropRuns();
+    io_loop_.DropDeferred();
+    applier_.Stop(published_.refusal);
+  }
+  io_loop_.Drain([&](const IOLoop::Incoming& incoming) {
+    herald_.Screen(incoming.from, incoming.version, incoming.message);
+  });
+  const bool changing = AnswerChanges(now, tick);
+  IdleWhileStopped();
+  checkpointer_.Erase();
+  if (!dissolved_ && checkpointer_.erased()) {
+    dissolved_ = applier_.DestroyMachines(
+        [this] { context_.host.Publish({.kind = EventKind::kGroupDestroyed, .group = id_}); });
+  }
+  return changing || !dissolved_;
+}
+
+}  // namespace synod

@@ -1,0 +1,72 @@
+#include "group/herald.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "group/membership_format.h"
+
+namespace synod {
+
+bool Herald::Screen(NodeId from, std::uint64_t version, const GroupMessage& message) {
+  const auto* notice = std::get_if<MembersNotice>(&message);
+  if (notice != nullptr) {
+    if (const std::optional<Membership> membership = DecodeMembership(notice->membership.view())) {
+      instance_.OnNotice(from, *membership, notice->chosen);
+    }
+  }
+  CatchUp();
+  const bool current = version == version_;
+  if (current && (offering_ || notice != nullptr)) informed_[from] = context_.peers.StartOf(from);
+  if (current && notice != nullptr)
+    highest_mark_ = std::max(highest_mark_, notice->chosen.instance);
+  const bool answer = version < version_ || (notice != nullptr && notice->wants_answer);
+  if (answer && from != context_.settings.self && std::ranges::count(to_answer_, from) == 0) {
+    to_answer_.push_back(from);
+  }
+  return current && notice == nullptr;
+}
+
+bool Herald::settled() const {
+  const Membership& membership = instance_.membership();
+  const InstanceId heard = membership.version == version_ ? highest_mark_ : 0;
+  return std::max(heard, instance_.chosen().instance) > membership.since;
+}
+
+bool Herald::Advance(Time now, bool tick, bool curious) {
+  CatchUp();
+  const bool is_news = version_ > 1 || (version_ == 1 && group_ >= kFirstCreatedGroup);
+  curious = curious && !settled();
+  if (is_news && (tick || offering_ || curious) && now >= offer_at_) {
+    offering_ = false;
+    for (const NodeId node : instance_.membership().Concerned()) {
+      if (node == context_.settings.self || !context_.peers.IsUp(node)) continue;
+      if (!curious && informed_[node] == context_.peers.StartOf(node)) continue;
+      offering_ = true;
+      std::erase(to_answer_, node);
+      Tell(node, /*wants_answer=*/true);
+    }
+    if (offering_) offer_at_ = now + context_.settings.retry / (curious ? 5 : 1);
+  }
+  for (const NodeId node : to_answer_) Tell(node, /*wants_answer=*/false);
+  to_answer_.clear();
+  return is_news && (offering_ || curious);
+}
+
+void Herald::CatchUp() {
+  if (version_ == instance_.membership().version) return;
+  version_ = instance_.membership().version;
+  informed_.clear();
+  highest_mark_ = 0;
+  offer_at_ = {};
+  offering_ = version_ > 1 || group_ >= kFirstCreatedGroup;
+}
+
+void Herald::Tell(NodeId to, bool wants_answer) {
+  // A node that has given up the log must not draw fetches.
+  const Mark mark = instance_.membership().destroyed() ? Mark{} : instance_.chosen();
+  context_.host.Send(
+      group_, to,
+      MembersNotice{Value(EncodeMembership(instance_.membership())), mark, wants_answer});
+}
+
+}  // namespace synod

@@ -1,0 +1,103 @@
+#include "group/member_calls.h"
+
+#include <utility>
+
+#include "group/change_plan.h"
+#include "group/membership_format.h"
+
+namespace synod {
+namespace {
+
+Status Unknown(const Status& why) { return Status::OutcomeUnknown(why.code(), why.message()); }
+
+// The queue ends calls in these ways without knowing how far they have got.
+bool EndsBlindly(StatusCode code) {
+  return code == StatusCode::kDeadlineExceeded || code == StatusCode::kStopped ||
+         code == StatusCode::kGroupStopped;
+}
+
+}  // namespace
+
+void MemberCalls::Add(const ChangeGoal& goal, MembersCallback done, Duration timeout) {
+  auto honest = [done = std::move(done)](Result<GroupMembers> outcome) mutable {
+    if (EndsBlindly(outcome.status().code())) outcome = Unknown(outcome.status());
+    if (done) done(std::move(outcome));
+  };
+  calls_.Add({goal, After(context_.clock.Now(), timeout)}, std::move(honest), timeout);
+}
+
+MemberCalls::Attempt* MemberCalls::Current() {
+  const std::optional<Calls::Waiting> front = calls_.Front();
+  if (!front) {
+    attempt_.reset();
+    return nullptr;
+  }
+  if (!attempt_ || attempt_->id != front->id) {
+    const std::uint64_t call = HashNumber(front->id, context_.settings.start().value());
+    attempt_ = std::make_unique<Attempt>(Attempt{front->id, call, front->request});
+  }
+  // The condition is on the first step only.
+  if (instance_.membership().cause == attempt_->call) attempt_->request.goal.if_version.reset();
+  return attempt_.get();
+}
+
+void MemberCalls::OnReply(const ChangeReply& reply) {
+  if (!attempt_ || attempt_->call != reply.call) return;
+  const auto is_final = [](const Status& status) { return !EndsBlindly(status.code()); };
+  if (attempt_->reply && is_final(*attempt_->reply)) return;
+  attempt_->reply = reply.status;
+  attempt_->members = MembersOf(instance_.membership());
+}
+
+void MemberCalls::Ask(Time now) {
+  Attempt* attempt = Current();
+  const std::optional<Ballot> master = attempt != nullptr ? instance_.master() : std::nullopt;
+  if (!master || (*master == attempt->asked && now < attempt->ask_at)) return;
+  if (std::exchange(attempt->asked, *master) != *master) ++attempt->masters_asked;
+  attempt->ask_at = now + context_.settings.retry;
+  const ChangeRequest request{*master, attempt->call, attempt->request.goal};
+  if (master->member == context_.settings.self) {
+    server_.OnRequest(master->member, request, now);
+  } else {
+    context_.host.Send(group_, master->member, request);
+  }
+}
+
+void MemberCalls::Answer(const Herald& herald, const Status& refusal, Time now, bool tick) {
+  while (const Attempt* attempt = Current()) {
+    std::optional<Result<GroupMembers>> outcome = Outcome(*attempt, herald, refusal, now);
+    if (!outcome) break;
+    calls_.Finish(attempt->id, *std::move(outcome));
+  }
+  if (tick) calls_.Tick(now);
+}
+
+std::optional<Result<GroupMembers>> MemberCalls::Outcome(const Attempt& attempt,
+                                                         const Herald& herald,
+                                                         const Status& refusal, Time now) const {
+  const Membership& membership = instance_.membership();
+  const ChangeGoal& goal = attempt.request.goal;
+  const auto failure = [&](const Status& why) {
+    return Error(why.code(), "group ", group_, ": ", why.message());
+  };
+  if (goal.if_version && membership.version != 0 && membership.version - 1 == *goal.if_version) {
+    return failure(Error(StatusCode::kVersionChanged, "the members have version ",
+                         membership.version, ", not ", *goal.if_version));
+  }
+  if (attempt.reply && attempt.reply->ok()) return attempt.members;
+  if (attempt.reply && !EndsBlindly(attempt.reply->code())) {
+    // An earlier master may have taken a step, or have left one to be recovered.
+    return attempt.masters_asked > 1 ? Unknown(failure(*attempt.reply)) : failure(*attempt.reply);
+  }
+  // A node that is no member any more has no master to ask.
+  if (!refusal.ok() && (goal.if_version || !IsReached(goal, membership))) {
+    return attempt.masters_asked > 0 ? Unknown(refusal) : refusal;
+  }
+  if (!refusal.ok() && (herald.settled() || membership.destroyed())) return MembersOf(membership);
+  if (now < attempt.request.deadline) return std::nullopt;
+  return Error(StatusCode::kDeadlineExceeded, "the change to group ", group_, " timed out: ",
+               attempt.reply && instance_.master() ? attempt.reply->message()
+                                                   : "no master with a majority has answered");
+}
+
+}  // namespace synod

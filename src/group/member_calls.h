@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "group/call_queue.h"
+#include "group/change_server.h"
+#include "group/herald.h"
+#include "synod/pnode.h"
+
+namespace synod {
+
+// Carries out this node's calls that change or destroy a group, one at a time, by asking whoever is
+// master until the answer is final. Loop only, except for Add and Close.
+class MemberCalls {
+ public:
+  MemberCalls(GroupId group, GroupContext& context, const Instance& instance, ChangeServer& server)
+      : group_(group),
+        context_(context),
+        instance_(instance),
+        server_(server),
+        calls_(group, context) {}
+
+  void Add(const ChangeGoal& goal, MembersCallback done, Duration timeout);
+  void Close(const Status& why) { calls_.Close(why); }
+  bool empty() const { return calls_.empty(); }
+
+  void OnReply(const ChangeReply& reply);
+  void Ask(Time now);
+
+  // Once the status shows the present members. `refusal` says why this node is none, if so.
+  void Answer(const Herald& herald, const Status& refusal, Time now, bool tick);
+
+ private:
+  struct Request {
+    ChangeGoal goal;
+    Time deadline;
+  };
+  using Calls = CallQueue<Request, GroupMembers>;
+
+  struct Attempt {
+    std::uint64_t id;    // In the queue.
+    std::uint64_t call;  // In the cluster.
+    Request request;
+    Ballot asked{};
+    int masters_asked = 0;
+    Time ask_at{};
+    std::optional<Status> reply{};  // The last one from the master of `asked`.
+    GroupMembers members{};         // When that came.
+  };
+
+  Attempt* Current();
+  std::optional<Result<GroupMembers>> Outcome(const Attempt& attempt, const Herald& herald,
+                                              const Status& refusal, Time now) const;
+
+  const GroupId group_;
+  GroupContext& context_;
+  const Instance& instance_;
+  ChangeServer& server_;
+  Calls calls_;
+  std::unique_ptr<Attempt> attempt_;
+};
+
+}  // namespace synod

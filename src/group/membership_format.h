@@ -1,0 +1,24 @@
+// A membership as bytes, in a change, in the log and on the wire. docs/log-format.md gives them.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "instance/membership.h"
+#include "synod/members.h"
+
+namespace synod {
+
+inline constexpr std::size_t kMaxMembers = 64;
+
+std::string EncodeMembership(const Membership& membership);
+
+// Null if the bytes are malformed.
+std::optional<Membership> DecodeMembership(std::string_view bytes);
+
+// As users see it.
+GroupMembers MembersOf(const Membership& membership);
+
+}  // namespace synod

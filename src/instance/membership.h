@@ -1,0 +1,46 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "instance/types.h"
+
+namespace synod {
+
+using Roster = std::map<NodeId, DirectoryId>;
+
+// Who holds a group. Each version is a Paxos of its own, which decides the instances after `since`
+// up to and including the next change. So two versions need have no voter in common.
+struct Membership {
+  std::uint64_t version = 0;     // Zero while no members are known.
+  std::vector<NodeId> voters{};  // Sorted.
+  Roster seats{};                // Of the voters and the observers.
+  std::vector<NodeId> former{};  // Removed by the change. They may be alone in having its log.
+  std::uint64_t cause = 0;       // The call that asked for the change, if any.
+
+  // Where the change was chosen, and under which ballot. The change's own value has neither.
+  InstanceId since = 0;
+  Ballot decided{};
+
+  bool destroyed() const { return version != 0 && voters.empty(); }
+  std::size_t majority() const { return voters.size() / 2 + 1; }
+  bool IsVoter(NodeId node) const { return std::ranges::binary_search(voters, node); }
+
+  bool Seats(NodeId node, DirectoryId directory) const {
+    const auto seat = seats.find(node);
+    return seat != seats.end() && seat->second == directory;
+  }
+
+  // The members and the former ones, sorted.
+  std::vector<NodeId> Concerned() const {
+    std::vector<NodeId> nodes = former;
+    for (const auto& [node, directory] : seats) nodes.push_back(node);
+    std::ranges::sort(nodes);
+    return nodes;
+  }
+};
+
+}  // namespace synod

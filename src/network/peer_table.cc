@@ -1,0 +1,87 @@
+#include "network/peer_table.h"
+
+#include <mutex>
+#include <utility>
+
+namespace synod {
+
+PeerTable::PeerTable(NetworkContext& context)
+    : context_(context), malformed_(context.reporter, context.tuning.log_interval) {}
+
+void PeerTable::SetAddress(NodeId id, std::string_view text) {
+  if (id == context_.options.self || id.value() == 0) return;
+  const std::lock_guard lock(mutex_);
+  if (stopped_) return;
+  if (text.empty()) return Replace(id, nullptr);
+  const Result<Address> address = ParseAddress(text);
+  if (address.ok()) return Replace(id, &address.value());
+  asio::post(context_.io, [this, id, why = address.status()] {
+    malformed_.Warning("ignored an address for node ", id, ": ", why.message());
+  });
+}
+
+void PeerTable::Replace(NodeId id, const Address* address) {
+  std::string spelled = address != nullptr ? address->ToString() : "";
+  const auto old = peers_.find(id);
+  if (old == peers_.end() ? spelled.empty() : spelled == old->second.address) return;
+  if (old != peers_.end()) {
+    retired_.insert(retired_.end(), {old->second.control, old->second.data});
+    peers_.erase(old);
+  }
+  if (address != nullptr) {
+    const auto dialer = [&](Lane lane) {
+      return std::make_shared<Dialer>(context_, id, lane, *address);
+    };
+    peers_.emplace(id, Peer{std::move(spelled), dialer(Lane::kControl), dialer(Lane::kData)});
+  }
+  if (!std::exchange(update_posted_, true)) {
+    asio::post(context_.io, [this] { StartAndStopDialers(); });
+  }
+}
+
+std::shared_ptr<Dialer> PeerTable::Find(NodeId id, Lane lane) const {
+  const std::shared_lock lock(mutex_);
+  const auto found = peers_.find(id);
+  if (found == peers_.end()) return nullptr;
+  return lane == Lane::kControl ? found->second.control : found->second.data;
+}
+
+std::size_t PeerTable::Backlog(NodeId id) const {
+  const std::shared_lock lock(mutex_);
+  const auto found = peers_.find(id);
+  return found == peers_.end() ? 0 : found->second.data->backlog();
+}
+
+void PeerTable::Start() {
+  started_ = true;
+  StartAndStopDialers();
+}
+
+void PeerTable::Hurry(NodeId id) const {
+  for (const Lane lane : {Lane::kControl, Lane::kData}) {
+    if (const std::shared_ptr<Dialer> dialer = Find(id, lane)) dialer->Hurry();
+  }
+}
+
+void PeerTable::Stop() {
+  std::unique_lock lock(mutex_);
+  stopped_ = true;
+  update_posted_ = true;  // No thread is left to run one.
+  while (!peers_.empty()) Replace(peers_.begin()->first, nullptr);
+  lock.unlock();
+  StartAndStopDialers();
+}
+
+void PeerTable::StartAndStopDialers() {
+  std::unique_lock lock(mutex_);
+  update_posted_ = false;
+  const Dialers retired = std::exchange(retired_, {});
+  Dialers present;
+  for (const auto& [id, peer] : peers_) present.insert(present.end(), {peer.control, peer.data});
+  lock.unlock();
+  for (const auto& dialer : retired) dialer->Stop();
+  if (!started_) return;
+  for (const auto& dialer : present) dialer->Start();
+}
+
+}  // namespace synod

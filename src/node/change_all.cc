@@ -1,0 +1,101 @@
+#include "node/change_all.h"
+
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "base/text.h"
+
+namespace synod {
+namespace {
+
+// Enough to share syncs, and few enough that the groups not being changed keep most of the node.
+constexpr std::size_t kAtOnce = 64;
+
+class Sweep : public std::enable_shared_from_this<Sweep> {
+ public:
+  Sweep(std::vector<Group*> groups, const MemberChange& change, ProgressCallback done,
+        const ChangeAllOptions& options, const Clock& clock, Notifier& notifier)
+      : groups_(std::move(groups)),
+        goal_{change, options.force},
+        done_(std::move(done)),
+        on_progress_(options.on_progress),
+        clock_(clock),
+        notifier_(notifier),
+        deadline_(After(clock.Now(), options.timeout)) {}
+
+  // Starts what there is room for, or ends the call.
+  void Continue() {
+    std::unique_lock lock(mutex_);
+    while (failure_.ok() && started_ < groups_.size() && started_ - ended_ < kAtOnce) {
+      Group& group = *groups_[started_++];
+      lock.unlock();
+      group.Change(
+          goal_,
+          [self = shared_from_this()](const Result<GroupMembers>& end) {
+            self->OnEnd(end.status());
+          },
+          deadline_ - clock_.Now());
+      lock.lock();
+    }
+    if (started_ != ended_ || std::exchange(finished_, true)) return;
+    lock.unlock();
+    notifier_.Post(
+        [self = shared_from_this()] { self->notifier_.Call(self->done_, self->Outcome()); });
+  }
+
+ private:
+  // Successes come on one thread, so their reports come one at a time.
+  void OnEnd(const Status& status) {
+    std::unique_lock lock(mutex_);
+    if (status.ok()) {
+      const ChangeProgress progress{++succeeded_, groups_.size()};
+      lock.unlock();
+      notifier_.Call(on_progress_, progress);
+      lock.lock();
+    } else if (status.code() == StatusCode::kUnknownGroup) {
+      ++succeeded_;  // It was destroyed meanwhile, which leaves nothing to do.
+    } else if (failure_.ok()) {
+      failure_ = status;
+    }
+    may_have_changed_ |= status.ok() || status.outcome_unknown();
+    ++ended_;
+    lock.unlock();
+    Continue();
+  }
+
+  Result<ChangeProgress> Outcome() const {
+    if (failure_.ok()) return ChangeProgress{succeeded_, groups_.size()};
+    std::string message =
+        Text(succeeded_, " of ", groups_.size(), " groups are done; ", failure_.message());
+    return may_have_changed_ ? Status::OutcomeUnknown(failure_.code(), std::move(message))
+                             : Status(failure_.code(), std::move(message));
+  }
+
+  const std::vector<Group*> groups_;
+  const ChangeGoal goal_;
+  ProgressCallback done_;
+  const std::function<void(const ChangeProgress&)> on_progress_;
+  const Clock& clock_;
+  Notifier& notifier_;
+  const Time deadline_;
+
+  std::mutex mutex_;
+  std::size_t started_ = 0;
+  std::size_t ended_ = 0;
+  std::size_t succeeded_ = 0;
+  Status failure_;
+  bool may_have_changed_ = false;
+  bool finished_ = false;
+};
+
+}  // namespace
+
+void ChangeAll(std::vector<Group*> groups, const MemberChange& change, ProgressCallback done,
+               const ChangeAllOptions& options, const Clock& clock, Notifier& notifier) {
+  std::make_shared<Sweep>(std::move(groups), change, std::move(done), options, clock, notifier)
+      ->Continue();
+}
+
+}  // namespace synod

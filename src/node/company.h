@@ -1,0 +1,65 @@
+#pragma once
+
+#include <algorithm>
+#include <compare>
+#include <cstddef>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "instance/membership.h"
+
+namespace synod {
+
+// The nodes with which this one shares groups. Most groups have the same members, so questions
+// about all of them are cheap. Loop only.
+class Company {
+ public:
+  // As GroupHost::SetCompany.
+  void Set(GroupId group, const Membership* membership, bool with_former) {
+    if (const auto old = groups_.extract(group); old && --old.mapped()->second == 0) {
+      circles_.erase(old.mapped());
+    }
+    if (membership == nullptr) return;
+    Circle circle{membership->voters, membership->Concerned()};
+    if (!with_former) {
+      std::erase_if(circle.nodes, [&](NodeId node) { return !membership->seats.contains(node); });
+    }
+    const auto place = circles_.try_emplace(std::move(circle)).first;
+    ++place->second;
+    groups_[group] = place;
+  }
+
+  bool Includes(NodeId node) const {
+    return std::ranges::any_of(circles_, [&](const auto& entry) {
+      return std::ranges::binary_search(entry.first.nodes, node);
+    });
+  }
+
+  // Whether in some group, or in every group, a majority of the voters has the property.
+  bool SomeMajority(const auto& has) const {
+    return std::ranges::any_of(circles_, [&](const auto& in) { return Majority(in.first, has); });
+  }
+  bool EveryMajority(const auto& has) const {
+    return std::ranges::all_of(circles_, [&](const auto& in) { return Majority(in.first, has); });
+  }
+
+ private:
+  struct Circle {
+    std::vector<NodeId> voters;
+    std::vector<NodeId> nodes;
+
+    friend auto operator<=>(const Circle&, const Circle&) = default;
+  };
+  using Circles = std::map<Circle, std::size_t>;  // With the number of groups.
+
+  static bool Majority(const Circle& circle, const auto& has) {
+    return static_cast<std::size_t>(std::ranges::count_if(circle.voters, has)) >
+           circle.voters.size() / 2;
+  }
+
+  Circles circles_;
+  std::map<GroupId, Circles::iterator> groups_;
+};
+
+}  // namespace synod

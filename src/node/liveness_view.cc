@@ -1,0 +1,87 @@
+// What the heartbeats have shown, as the groups and the loop ask for it.
+#include <cstddef>
+
+#include "node/liveness.h"
+
+namespace synod {
+namespace {
+
+constexpr std::size_t kCongestedBytes = std::size_t{256} << 10;
+
+}  // namespace
+
+const Liveness::Peer* Liveness::Find(NodeId node) const {
+  const auto peer = peers_.find(node);
+  return peer == peers_.end() ? nullptr : &peer->second;
+}
+
+bool Liveness::IsUp(NodeId node) const {
+  if (node == identity_.node) return was_fit_;
+  const Peer* peer = Find(node);
+  return peer != nullptr && peer->up;
+}
+
+DirectoryId Liveness::DirectoryOf(NodeId node) const {
+  if (node == identity_.node) return identity_.directory;
+  const Peer* peer = Find(node);
+  return peer != nullptr ? peer->directory : DirectoryId{};
+}
+
+StartId Liveness::StartOf(NodeId node) const {
+  if (node == identity_.node) return StartIdOf(identity_.directory, identity_.start_count);
+  const Peer* peer = Find(node);
+  return peer != nullptr ? peer->start : StartId{};
+}
+
+bool Liveness::MayReadmit(NodeId node) const {
+  const Peer* peer = Find(node);
+  return auto_readmit_ && peer != nullptr && peer->auto_readmit;
+}
+
+bool Liveness::IsSteady(NodeId node) const {
+  const Peer* peer = Find(node);
+  return peer != nullptr && peer->steady;
+}
+
+std::uint32_t Liveness::Priority(NodeId node) const {
+  if (node == identity_.node) return priority_;
+  const Peer* peer = Find(node);
+  return peer != nullptr ? peer->priority : 1;
+}
+
+bool Liveness::Supports(const Ballot& ballot, DirectoryId directory) const {
+  const Peer* peer = Find(ballot.member);
+  if (peer == nullptr || peer->directory != directory) return old_pledges_run_;
+  return peer->supported && ballot.start_count >= peer->start_count;
+}
+
+bool Liveness::IsCongested(NodeId node) const {
+  return node != identity_.node && post_.Backlog(node) >= kCongestedBytes;
+}
+
+Epoch Liveness::EpochGivenTo(NodeId master) const {
+  const Peer* peer = Find(master);
+  return peer != nullptr ? peer->epoch_given : Epoch{};
+}
+
+Epoch Liveness::EpochGivenBy(NodeId follower) const {
+  const Peer* peer = Find(follower);
+  return peer != nullptr ? peer->pledge.epoch : Epoch{};
+}
+
+bool Liveness::HasRoom(NodeId node) const {
+  const Peer* peer = Find(node);
+  return peer != nullptr && peer->fit && !peer->disk_full;
+}
+
+std::vector<NodeId> Liveness::BlockingFullPeers() const {
+  std::vector<NodeId> full;
+  for (const auto& [node, peer] : peers_) {
+    if (peer.disk_full && company_.Includes(node)) full.push_back(node);
+  }
+  const auto takes_values = [&](NodeId voter) { return voter == identity_.node || HasRoom(voter); };
+  if (!full.empty() && company_.SomeMajority(takes_values)) full.clear();
+  return full;
+}
+
+}  // namespace synod

@@ -1,0 +1,127 @@
+// How groups come to a node: from its log, from the founding, from a caller and from other nodes.
+#include <cstddef>
+#include <utility>
+
+#include "base/check.h"
+#include "base/text.h"
+#include "group/membership_format.h"
+#include "node/loop.h"
+
+namespace synod {
+namespace {
+
+constexpr std::size_t kMaxArriving = 2048;  // Further ones are offered again.
+
+}  // namespace
+
+Status Loop::AddGroup(const StoredGroup& stored) {
+  if (stored.id >= kFirstCreatedGroup) ++arrivals_;
+  if (stored.membership.destroyed()) {
+    tombstones_[stored.id] = stored.membership;
+    events_.Publish({.kind = EventKind::kGroupDestroyed, .group = stored.id});
+    return Status::Ok();
+  }
+  SYNOD_ASSIGN_OR_RETURN(StateMachines machines, MakeStateMachines(stored.id));
+  Group& group = Install(stored, std::move(machines));
+  if (stored.id < kFirstCreatedGroup) group.OnFounded(FoundersOf(identity_));
+  group.PublishMembers();
+  return Status::Ok();
+}
+
+Result<StateMachines> Loop::MakeStateMachines(GroupId group) const {
+  StateMachines machines;
+  for (const auto& [smid, factory] : options_.state_machines) {
+    try {
+      if (auto machine = factory(group)) machines[smid] = std::move(machine);
+    } catch (...) {
+      return Error(StatusCode::kStateMachineError, "the factory of SMID ", smid,
+                   " threw for group ", group, ": ", DescribeException());
+    }
+  }
+  return machines;
+}
+
+Group& Loop::Install(const StoredGroup& stored, StateMachines machines) {
+  events_.Publish({.kind = EventKind::kMasterChanged, .group = stored.id});
+  return groups_.Add(std::make_unique<Group>(stored.id, context_, stored.membership,
+                                             stored.protocol, stored.checkpoint,
+                                             std::move(machines)));
+}
+
+void Loop::StoreIdentity() {
+  log_.Append({IdentityRecord(identity_)}, /*sync=*/true);
+  if (identity_.roster.empty() || std::exchange(founded_, true)) return;
+  const Membership founders = FoundersOf(identity_);
+  for (Group* group : groups_.All()) group->OnFounded(founders);
+  TickAll();
+}
+
+void Loop::CreateGroup(const GroupMembers& members, GroupCallback done, Duration timeout) {
+  maker_.Add(members, std::move(done), timeout);
+  strand_.Add([](Inbox&) { return true; });
+}
+
+void Loop::AnswerForAbsentGroup(NodeId from, const Envelope::Item& item) {
+  const auto* notice = std::get_if<MembersNotice>(&item.message);
+  const bool asked = notice != nullptr && notice->wants_answer;
+  if (const auto tombstone = tombstones_.find(item.group); tombstone != tombstones_.end()) {
+    const Membership& last = tombstone->second;
+    if (!asked && item.version >= last.version) return;
+    return post_.Send(from,
+                      {item.group, last.version, MembersNotice{Value(EncodeMembership(last))}});
+  }
+  if (!asked || item.group < kFirstCreatedGroup || item.group > kLastCreatedGroup) return;
+  std::optional<Membership> membership = DecodeMembership(notice->membership.view());
+  if (!membership || !membership->Seats(identity_.node, identity_.directory)) {
+    return post_.Send(from, {item.group, item.version, MembersNotice{}});
+  }
+  if (arriving_.size() < kMaxArriving) StartArrival(item.group, *std::move(membership));
+}
+
+// Factories may be slow, so they keep off the loop.
+void Loop::StartArrival(GroupId group, Membership membership) {
+  if (!arriving_.insert(group).second) return;
+  runtime_.transfers.Post([this, group, membership = std::move(membership)] {
+    if (context_.halted) return;
+    Task finish = [this, group, membership, machines = MakeStateMachines(group)]() mutable {
+      FinishArrival(group, membership, std::move(machines));
+    };
+    strand_.Add([&](Inbox& inbox) {
+      inbox.chores.push_back(std::move(finish));
+      return true;
+    });
+  });
+}
+
+// The group's first turn is in this round, so its membership is stored along with its arrival.
+void Loop::FinishArrival(GroupId id, const Membership& membership, Result<StateMachines> machines) {
+  arriving_.erase(id);
+  std::optional<GroupMaker::Order> order = maker_.Take(id);
+  if (order && !machines.ok()) return maker_.Fail(*order, machines.status());
+  records_.push_back(ArrivalRecord(++arrivals_, id));
+  Group& group = Install({id}, machines.ok() ? std::move(machines.value()) : StateMachines());
+  group.OnMessage(
+      {identity_.node, membership.version, MembersNotice{Value(EncodeMembership(membership))}});
+  if (!machines.ok()) group.OnFailure(machines.status());
+  Tick(id);
+  if (!order) return;
+  // A goal that is reached already is answered as soon as there is a master.
+  group.Change(
+      {MemberChange::AddObserver(identity_.node)},
+      [id, done = std::move(order->done)](const Result<GroupMembers>& members) mutable {
+        const Status& why = members.status();
+        if (!done) return;
+        done(why.ok()
+                 ? Result<GroupId>(id)
+                 : Status::OutcomeUnknown(why.code(), Text("group ", id, " was made, but may ",
+                                                           "have no master: ", why.message())));
+      },
+      order->deadline - runtime_.clock.Now());
+}
+
+void Loop::Close(const Status& why) {
+  maker_.Close(why);
+  for (Group* group : groups_.All()) group->Close(why);
+}
+
+}  // namespace synod

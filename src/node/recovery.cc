@@ -1,0 +1,60 @@
+#include "node/recovery.h"
+
+#include <optional>
+#include <utility>
+
+#include "base/check.h"
+#include "base/text.h"
+#include "storage/damage.h"
+
+namespace synod {
+namespace {
+
+constexpr const char* kCheckpoints = "checkpoints";
+
+// The identity is checked first, so that a start with the wrong options sets nothing aside.
+Status Read(const Options& options, FileSystem& files, std::uint64_t random,
+            const std::optional<std::string>& damage, Recovery& recovery) {
+  SYNOD_ASSIGN_OR_RETURN(recovery.identity,
+                         ClaimIdentity(*recovery.log, options, recovery.may_found, random));
+  if (damage) return Error(StatusCode::kCorruption, "an earlier start found damage: ", *damage);
+  SYNOD_ASSIGN_OR_RETURN(recovery.groups, RecoverGroups(*recovery.log, options.group_count, files,
+                                                        CheckpointDirectory(options)));
+  return Status::Ok();
+}
+
+}  // namespace
+
+std::string CheckpointDirectory(const Options& options) {
+  return Text(options.data_dir, "/", kCheckpoints);
+}
+
+Result<Recovery> Recover(const Options& options, FileSystem& files, std::uint64_t random,
+                         const Reporter& reporter,
+                         Function<Result<std::unique_ptr<Log>>()> open_log) {
+  const auto attempt = [&](const DamageReport& damage) -> Result<Recovery> {
+    Recovery recovery{.may_found = !options.join && !damage.set_aside_before};
+    SYNOD_ASSIGN_OR_RETURN(recovery.log, open_log());
+    Status read = Read(options, files, random, damage.marked, recovery);
+    if (read.ok()) return recovery;
+    static_cast<void>(recovery.log->Close());  // The first error is the one to report.
+    return read;
+  };
+  SYNOD_ASSIGN_OR_RETURN(DamageReport damage,
+                         InspectDamage(files, options.data_dir, {kCheckpoints}));
+  // A node that is alone has the only copy, so it serves whatever of that is sound.
+  const bool alone = options.members.size() == 1;
+  if (alone && damage.marked) {
+    reporter.Warning("an earlier start found damage: ", *std::exchange(damage.marked, {}));
+  }
+  Result<Recovery> first = attempt(damage);
+  const Status& why = first.status();
+  if (why.code() != StatusCode::kCorruption || alone || !options.auto_readmit) return first;
+  SYNOD_ASSIGN_OR_RETURN(const std::string place,
+                         SetAside(files, options.data_dir, {kCheckpoints}, why.message()));
+  reporter.Error("the log is damaged and has been moved to ", place,
+                 ". This node starts empty, and does not vote until it is readmitted: ", why);
+  return attempt({.marked = std::nullopt, .set_aside_before = true});
+}
+
+}  // namespace synod

@@ -1,0 +1,29 @@
+// What a start does with its data directory.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "node/group_records.h"
+#include "node/identity.h"
+
+namespace synod {
+
+struct Recovery {
+  std::unique_ptr<Log> log{};
+  Identity identity{};
+  std::vector<StoredGroup> groups{};
+  bool may_found = false;
+};
+
+std::string CheckpointDirectory(const Options& options);
+
+// Opens the log with `open_log` and reads it. If it is damaged and other nodes can make up for it,
+// sets it aside and begins a new one, which never founds a cluster.
+Result<Recovery> Recover(const Options& options, FileSystem& files, std::uint64_t random,
+                         const Reporter& reporter,
+                         Function<Result<std::unique_ptr<Log>>()> open_log);
+
+}  // namespace synod

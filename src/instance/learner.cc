@@ -61,8 +61,10 @@ void Learner::OnFetched(NodeId source, const Fetched& page) {
     fetch_expires_ = kNever;
     failures_ = 0;
   } else if (fetching() && source == source_ && page.from == fetch_from_) {
-    // Nobody has what is needed, so the next round waits as if for a lost answer.
-    if (page.from == before + 1 && !page.trimmed && HasTriedAll()) return;
+    if (page.from == before + 1 && !page.trimmed && HasTriedAll()) {
+      fetch_expires_ = fetch_sent_ + settings_.retry;  // Nobody has it yet, so it slows down.
+      return;
+    }
     fetch_expires_ = kNever;
     if (page.from == before + 1) page.trimmed ? OnTrimmed() : TryAnotherSource();
   }
@@ -109,6 +111,7 @@ void Learner::FetchNextPage(Time now) {
   // A page can hold a large value, so a source that keeps failing to deliver is given longer.
   fetch_expires_ = now + settings_.retry * (5 << std::min<std::size_t>(failures_, 4));
   fetch_from_ = chosen_.instance + 1;
+  fetch_sent_ = now;
   if (source_ == NodeId{}) RotateSource();
   if (source_ != NodeId{}) outbox_.Send(source_, Fetch{fetch_from_});
 }

@@ -78,6 +78,7 @@ class Learner {
   InstanceId target_ = 0;
   NodeId source_;
   InstanceId fetch_from_ = 0;
+  Time fetch_sent_{};
   Time fetch_expires_ = kNever;
   std::size_t failures_ = 0;  // Fetches in a row that brought nothing.
 

@@ -16,7 +16,7 @@ void MoveAPacket(Script& s, std::mt19937_64& random) {
   const auto found = network.begin() + static_cast<std::ptrdiff_t>(random() % among);
   const Script::Packet packet = *found;  // NOLINT(*-unnecessary-copy-*): it may be erased next.
   if (random() % 10 != 0) network.erase(found);
-  if (random() % 8 != 0) s.Receive(packet.from, packet.to, packet.message);
+  if (random() % 8 != 0) s.Receive(packet);
 }
 
 void TakeAStep(Script& s, NodeId id, int step, std::mt19937_64& random) {
@@ -61,6 +61,53 @@ TEST(RandomStepsTest, ReplicasAgreeAndThenConverge) {
     }
   }
   EXPECT_GT(chosen, 1000);
+}
+
+// Any set of voters may follow any other, so most changes leave no majority in common.
+void ChangeAtRandom(Script& s, NodeId id, int nodes, std::mt19937_64& random) {
+  std::vector<NodeId> voters;
+  std::vector<NodeId> observers;
+  for (int node = 1; node <= nodes; ++node) {
+    const std::uint64_t role = random() % 4;
+    if (role < 3) (role < 2 ? voters : observers).emplace_back(node);
+  }
+  if (!voters.empty()) s.Change(id, voters, observers);
+}
+
+TEST(RandomStepsTest, ReplicasAgreeThroughAnyChangesOfMembers) {
+  constexpr int kNodes = 5;
+  std::uint64_t changes = 0;
+  for (std::uint64_t seed = 0; seed < 150 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(Text("seed ", seed));
+    std::mt19937_64 random(seed);
+    Script s({.spares = 2, .window_instances = 1 + random() % 4, .page_bytes = 1 + random() % 200});
+    for (int step = 0; step < 5000; ++step) {
+      const NodeId id{1 + random() % kNodes};
+      const NodeId other{1 + random() % kNodes};
+      if (s[id].CanChange() && random() % 20 == 0) ChangeAtRandom(s, id, kNodes, random);
+      if (other != id && random() % 15 == 0) s.Notify(id, other);
+      TakeAStep(s, id, step, random);
+    }
+    // An election may complete a change that it finds, and then calls for another.
+    NodeId master;
+    for (int round = 0; round < 10 && (master == NodeId{} || !s.Leads(master)); ++round) {
+      s.Settle();
+      s.NotifyAll();
+      for (int wait = 0; wait < 20; ++wait) s.Settle();
+      s.NotifyAll();
+      master = s[kA].membership().voters.front();
+      for (int id = 1; id <= kNodes; ++id) s[NodeId{id}].Resign();
+      s.Stand(master);
+      s.Settle();
+    }
+    ASSERT_TRUE(s.Leads(master));
+    for (const auto& [id, directory] : s[master].membership().seats) {
+      EXPECT_EQ(s.Chosen(id), s.Chosen(master));
+      EXPECT_FALSE(s[id].diverged());
+    }
+    changes += s[master].membership().version - 1;
+  }
+  EXPECT_GT(changes, 300);
 }
 
 }  // namespace

@@ -33,6 +33,7 @@ Fetched ReadPage(const Disk& disk, InstanceId from, std::size_t page_bytes) {
 }  // namespace
 
 void Disk::Apply(const Output& writes) {
+  if (writes.membership) membership = *writes.membership;
   if (writes.promise) promised = *writes.promise;
   for (const Vote& vote : writes.votes) votes[vote.instance] = vote;
   if (writes.mark) mark = *writes.mark;
@@ -52,7 +53,8 @@ class Script::Peers final : public PeerView {
   Peers(Script& script, NodeId self) : script_(script), self_(self) {}
 
   bool IsUp(NodeId node) const override { return !script_.replica(self_).sees_down.contains(node); }
-  bool Supports(const Ballot& ballot) const override {
+  DirectoryId DirectoryOf(NodeId node) const override { return DirectoryId{node.value()}; }
+  bool Supports(const Ballot& ballot, DirectoryId /*directory*/) const override {
     return script_.replica(self_).supports.contains(ballot.member);
   }
   bool IsSteady(NodeId node) const override { return IsUp(node); }
@@ -73,10 +75,43 @@ class Script::Peers final : public PeerView {
   const NodeId self_;
 };
 
-Script::Script(const Setup& setup) : setup_(setup) {
-  for (int id = 1; id <= setup.voters; ++id) membership_.voters.emplace_back(id);
-  for (const NodeId id : membership_.voters) {
+class Script::Format final : public RecordFormat {
+ public:
+  Value TermRecord(const Ballot& ballot) const override {
+    return Value(Text("term of ", ballot.member));
+  }
+
+  Value ChangeRecord(const Membership& next) const override {
+    std::vector<NodeId> observers;
+    for (const auto& [node, directory] : next.seats) {
+      if (!next.IsVoter(node)) observers.push_back(node);
+    }
+    std::string text =
+        Text("version ", next.version, ": ", Join(next.voters), " / ", Join(observers));
+    changes_[text] = next;
+    return Value(std::move(text));
+  }
+
+  std::optional<Membership> ParseChange(const Value& value) const override {
+    const auto found = changes_.find(value.view());
+    return found == changes_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+ private:
+  mutable std::map<std::string, Membership, std::less<>> changes_;
+};
+
+Script::Script(const Setup& setup) : setup_(setup), format_(std::make_shared<Format>()) {
+  Membership founders{.version = 1};
+  for (int id = 1; id <= setup.voters; ++id) {
+    founders.voters.emplace_back(id);
+    founders.seats[NodeId{id}] = DirectoryId{id};
+  }
+  for (int number = 1; number <= setup.voters + setup.spares; ++number) {
+    const NodeId id{number};
+    replicas_[id].written.membership = replicas_[id].synced.membership = founders;
     replicas_[id].settings = {.self = id,
+                              .directory = DirectoryId{number},
                               .window_instances = setup.window_instances,
                               .window_bytes = setup.window_bytes,
                               .page_bytes = setup.page_bytes,
@@ -106,6 +141,39 @@ void Script::Receive(NodeId from, NodeId to, const Message& message) {
   }
   OfferEarlyAccepts(to);
   Collect(to);
+}
+
+void Script::Receive(const Packet& packet) {
+  if (packet.version != (*this)[packet.to].membership().version) return;
+  Receive(packet.from, packet.to, packet.message);
+}
+
+void Script::Change(NodeId id, const std::vector<NodeId>& voters,
+                    const std::vector<NodeId>& observers) {
+  ASSERT_TRUE((*this)[id].CanChange());
+  const Membership& last = (*this)[id].membership();
+  Membership next{.version = last.version + 1, .voters = voters};
+  for (const std::vector<NodeId>& nodes : {voters, observers}) {
+    for (const NodeId node : nodes) next.seats[node] = DirectoryId{node.value()};
+  }
+  for (const auto& [node, directory] : last.seats) {
+    if (!next.seats.contains(node)) next.former.push_back(node);
+  }
+  (*this)[id].ProposeChange(std::move(next), now_);
+  Collect(id);
+}
+
+void Script::Notify(NodeId from, NodeId to) {
+  (*this)[to].OnNotice(from, (*this)[from].membership(), (*this)[from].chosen());
+  Collect(to);
+}
+
+void Script::NotifyAll() {
+  for (const auto& [from, sender] : replicas_) {
+    for (const auto& [to, receiver] : replicas_) {
+      if (from != to && !cut_.contains({from, to})) Notify(from, to);
+    }
+  }
 }
 
 void Script::Sync(NodeId id) {
@@ -160,7 +228,7 @@ void Script::Cut(NodeId one, NodeId other) {
 }
 
 void Script::Isolate(NodeId id) {
-  for (const NodeId other : membership_.voters) Cut(id, other);
+  for (const auto& [other, node] : replicas_) Cut(id, other);
 }
 
 void Script::SupportEverywhere(NodeId master) {
@@ -173,7 +241,7 @@ void Script::Run() {
 
 void Script::Advance(Duration duration) {
   now_ += duration;
-  for (const NodeId id : membership_.voters) Tick(id);
+  for (const auto& [id, node] : replicas_) Tick(id);
 }
 
 void Script::Settle() {
@@ -201,13 +269,14 @@ void Script::BeginPrepare(NodeId id, NodeId voter) {
 void Script::Boot(NodeId id) {
   Replica& node = replica(id);
   ++node.settings.start_count;
-  node.instance = std::make_unique<Instance>(
-      setup_.group, node.settings, membership_, *node.peers, node.synced.Recover(),
-      [](const Ballot& ballot) { return Value(Text("term of ", ballot.member)); }, node.output);
+  node.instance =
+      std::make_unique<Instance>(setup_.group, node.settings, node.synced.membership, *node.peers,
+                                 node.synced.Recover(), *format_, node.output);
 }
 
 void Script::Send(NodeId from, NodeId to, Message message) {
-  if (!cut_.contains({from, to})) network_.push_back({from, to, std::move(message)});
+  if (cut_.contains({from, to})) return;
+  network_.push_back({from, to, std::move(message), (*this)[from].membership().version});
 }
 
 void Script::NoteChosen(Replica& learner, const Output::Chosen& chosen) {
@@ -237,7 +306,7 @@ bool Script::Step() {
   if (!network_.empty()) {
     const Packet packet = std::move(network_.front());
     network_.pop_front();
-    Receive(packet.from, packet.to, packet.message);
+    Receive(packet);
     return true;
   }
   for (auto& [id, node] : replicas_) {

@@ -25,6 +25,7 @@ inline constexpr Duration kPatience = std::chrono::seconds(2);
 
 struct Setup {
   int voters = 3;
+  int spares = 0;  // Further replicas, which are no members at first.
   GroupId group{0};
   std::size_t window_instances = 256;
   std::size_t window_bytes = 1 << 20;
@@ -33,6 +34,7 @@ struct Setup {
 
 // What a replica's log holds.
 struct Disk {
+  Membership membership;
   Ballot promised;
   Mark mark;
   std::map<InstanceId, Vote> votes;
@@ -62,13 +64,15 @@ struct Replica {
 };
 
 // Fails the test whenever two replicas choose differently, or a vote leaves before it is synced.
-// The record that opens a term reads "term of N".
+// The record that opens a term reads "term of N", and a change "version V: VOTERS / OBSERVERS".
+// A node's directory is its id.
 class Script {
  public:
   struct Packet {
     NodeId from;
     NodeId to;
     Message message;
+    std::uint64_t version = 1;  // Of the sender's membership.
   };
 
   explicit Script(const Setup& setup = {});
@@ -85,6 +89,10 @@ class Script {
   void Stand(NodeId id);
   void Propose(NodeId id, std::string value);
   void Receive(NodeId from, NodeId to, const Message& message);
+  void Receive(const Packet& packet);  // Drops one of another version, as the driver does.
+  void Change(NodeId id, const std::vector<NodeId>& voters,
+              const std::vector<NodeId>& observers = {});
+  void Notify(NodeId from, NodeId to);  // Of its membership.
   void Sync(NodeId id);
   void FetchPage(NodeId id);
   void Tick(NodeId id);
@@ -95,6 +103,7 @@ class Script {
   void Cut(NodeId one, NodeId other);
   void Isolate(NodeId id);
   void Heal() { cut_.clear(); }
+  void NotifyAll();  // Over every link that is not cut.
   void SupportEverywhere(NodeId master);
 
   template <typename Kind>
@@ -136,6 +145,7 @@ class Script {
 
  private:
   class Peers;
+  class Format;
 
   template <typename Kind>
   static bool Is(const Packet& packet, NodeId from, NodeId to) {
@@ -149,7 +159,7 @@ class Script {
   bool Step();
 
   const Setup setup_;
-  Membership membership_;
+  std::shared_ptr<RecordFormat> format_;
   std::map<NodeId, Replica> replicas_;
   std::deque<Packet> network_;
   std::set<std::pair<NodeId, NodeId>> cut_;

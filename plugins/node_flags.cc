@@ -16,7 +16,12 @@ std::string InMib(std::uint64_t bytes) { return std::to_string(bytes >> 20) + "M
 }  // namespace
 
 DEFINE_uint64(id, 0, "This node's id, one of those in --members. Required.");
-DEFINE_string(members, "", "The founding members, as 1@host:port,2@host:port,... Required.");
+DEFINE_string(members, "",
+              "The founders, or later where nodes are, as 1@host:port,2@host:port,... Required.");
+DEFINE_bool(join, Defaults().join,
+            "Joins the cluster of the other nodes in --members, and never founds one.");
+DEFINE_bool(auto_readmit, Defaults().auto_readmit,
+            "A member whose data directory was wiped or damaged gets its place back by itself.");
 DEFINE_string(data_dir, "", "This node's own directory, created if missing. Required.");
 DEFINE_uint64(groups, Defaults().group_count,
               "The number of groups: the same on every node, and fixed for the cluster's life.");
@@ -141,6 +146,8 @@ Result<Options> OptionsFromFlags() {
   Options options;
   options.node_id = NodeId{FLAGS_id};
   options.members = std::move(members).value();
+  options.join = FLAGS_join;
+  options.auto_readmit = FLAGS_auto_readmit;
   options.data_dir = data_dir;
   options.group_count = FLAGS_groups;
   options.cluster_name = Trim(FLAGS_cluster_name);

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <charconv>
 #include <map>
+#include <optional>
 #include <sstream>
 #include <string_view>
 
@@ -24,6 +26,13 @@ std::string Lowered(std::string_view word) {
 std::string Quote(const std::string& word) { return '\'' + word.substr(0, kQuotedBytes) + '\''; }
 
 Answer Refuse(const std::string& cause) { return {ErrorReply("ERR " + cause)}; }
+
+// For a command that was not executed. NOTMEMBER tells a client to send it to another node.
+std::string FailureReply(const std::string& what, const synod::Status& failure) {
+  const bool elsewhere = failure.code() == synod::StatusCode::kNotMember;
+  return ErrorReply((elsewhere ? "NOTMEMBER try another node" : "ERR " + what) + ": " +
+                    failure.message());
+}
 
 Answer UnknownCommand(const Request& request) {
   std::string arguments;
@@ -103,6 +112,51 @@ Action PlanConfig(const Request& request, std::uint64_t /*groups*/) {
   return Answer{ArrayReply(settings)};
 }
 
+std::optional<std::uint64_t> ParseId(std::string_view word) {
+  std::uint64_t id = 0;
+  const auto [end, error] = std::from_chars(word.begin(), word.end(), id);
+  if (error != std::errc() || end != word.end()) return std::nullopt;
+  return id;
+}
+
+Action PlanChange(const Request& request) {
+  using enum synod::MemberChange::Kind;
+  using Verb = std::pair<std::string_view, synod::MemberChange::Kind>;
+  static constexpr auto kVerbs = std::to_array<Verb>({{"add", kAddVoter},
+                                                      {"observe", kAddObserver},
+                                                      {"promote", kPromote},
+                                                      {"demote", kDemote},
+                                                      {"remove", kRemove},
+                                                      {"readmit", kReadmit},
+                                                      {"replace", kReplace}});
+  const std::string name = Lowered(request[1]);
+  const auto* verb = std::ranges::find(kVerbs, name, &Verb::first);
+  if (verb == kVerbs.end()) {
+    return Refuse(Quote(request[1]) +
+                  " is not a group, nor ADD, OBSERVE, PROMOTE, DEMOTE, REMOVE, READMIT or REPLACE");
+  }
+  const bool two = verb->second == kReplace;
+  if (request.size() != (two ? 4 : 3)) {
+    return Refuse("wrong number of arguments for 'members|" + name + "' command: it takes " +
+                  (two ? "the old node's id and the new one's" : "one node id"));
+  }
+  std::array<synod::NodeId, 2> nodes{};
+  for (std::size_t i = 2; i < request.size(); ++i) {
+    const std::uint64_t id = ParseId(request[i]).value_or(0);
+    if (id == 0) return Refuse(Quote(request[i]) + " is not a node id, which is a number from 1");
+    nodes.at(i - 2) = synod::NodeId{id};
+  }
+  return synod::MemberChange{verb->second, nodes[0], nodes[1]};
+}
+
+Action PlanMembers(const Request& request, std::uint64_t groups) {
+  const std::optional<std::uint64_t> group = request.size() == 1 ? 0 : ParseId(request[1]);
+  if (!group) return PlanChange(request);
+  if (request.size() > 2) return Refuse("nothing may follow the group: a change applies to all");
+  if (*group >= groups) return Refuse("the groups are 0 to " + std::to_string(groups - 1));
+  return ListMembers{synod::GroupId{*group}};
+}
+
 struct Syntax {
   std::string_view name;
   std::size_t min_words;
@@ -120,6 +174,7 @@ constexpr auto kCommands = std::to_array<Syntax>({
     {"ping", 1, 2, PlanPing},
     {"echo", 2, 2, PlanPing},
     {"info", 1, kAny, PlanInfo},
+    {"members", 1, kAny, PlanMembers},
     {"quit", 1, kAny, PlanQuit},
     {"select", 2, 2, PlanSelect},
     {"command", 1, kAny, PlanCommand},
@@ -147,6 +202,13 @@ std::string_view NameOf(synod::LogPin pin) {
     default:
       return "other";
   }
+}
+
+std::string Listed(const std::vector<synod::NodeId>& nodes) {
+  std::string text;
+  for (const synod::NodeId id : nodes)
+    text += (text.empty() ? "" : ",") + std::to_string(id.value());
+  return text;
 }
 
 void DescribeDisk(const synod::NodeStatus& status, std::ostream& text) {
@@ -188,14 +250,40 @@ std::string InfoReply(const synod::PNode& node) {
   return BulkReply(text.str());
 }
 
+std::string MembersReply(const synod::PNode& node, synod::GroupId group) {
+  const synod::Result<synod::GroupStatus> found = node.GetGroupStatus(group);
+  if (!found.ok()) return FailedReadReply(found.status());
+  const synod::GroupStatus& status = found.value();
+  // A node outside the group hears of no more changes, so its list may be stale.
+  if (status.error.code() == synod::StatusCode::kNotMember) return FailedReadReply(status.error);
+  if (status.members.version == 0) return Refuse("this node has not met its cluster yet").reply;
+  return ArrayReply({"voters", Listed(status.members.voters), "observers",
+                     Listed(status.members.observers), "version",
+                     std::to_string(status.members.version)});
+}
+
+std::string ChangeReply(const synod::Result<synod::ChangeProgress>& outcome) {
+  if (outcome.ok()) {
+    if (outcome.value().groups > 0) return std::string(kOkReply);
+    return Refuse("nothing was changed: that node is a member of no group").reply;
+  }
+  const synod::Status& failure = outcome.status();
+  if (!failure.outcome_unknown()) return FailureReply("nothing was changed", failure);
+  return ErrorReply("UNKNOWN some groups may have changed; repeat the command to go on: " +
+                    failure.message());
+}
+
+std::string FailedReadReply(const synod::Status& failure) {
+  return FailureReply("the read failed", failure);
+}
+
 std::string WriteReply(const std::vector<synod::Result<synod::Receipt>>& outcomes) {
   const auto failed = std::ranges::find_if(outcomes, [](const auto& part) { return !part.ok(); });
   if (failed != outcomes.end()) {
     const bool maybe_executed = std::ranges::any_of(
         outcomes, [](const auto& part) { return part.ok() || part.status().outcome_unknown(); });
-    return ErrorReply((maybe_executed ? "UNKNOWN the command may have been executed: "
-                                      : "ERR the command was not executed: ") +
-                      failed->status().message());
+    if (!maybe_executed) return FailureReply("the command was not executed", failed->status());
+    return ErrorReply("UNKNOWN the command may have been executed: " + failed->status().message());
   }
   if (outcomes.size() == 1) return outcomes.front().value().result;
   std::int64_t deleted = 0;

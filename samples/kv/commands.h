@@ -32,11 +32,19 @@ struct Write {
 
 struct Info {};
 
-using Action = std::variant<Answer, Get, Write, Info>;
+struct ListMembers {
+  synod::GroupId group;
+};
+
+// A MemberChange applies to all groups.
+using Action = std::variant<Answer, Get, Write, Info, ListMembers, synod::MemberChange>;
 
 Action Interpret(const Request& request, std::uint64_t group_count);
 
 std::string InfoReply(const synod::PNode& node);
+std::string MembersReply(const synod::PNode& node, synod::GroupId group);
+std::string ChangeReply(const synod::Result<synod::ChangeProgress>& outcome);
+std::string FailedReadReply(const synod::Status& failure);
 
 // Makes one reply of the outcomes of a Write's parts. It starts with -UNKNOWN if a part failed,
 // unless no part was or ever will be executed.

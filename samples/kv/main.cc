@@ -5,7 +5,6 @@
 #include <sys/resource.h>
 
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "kv/database.h"
@@ -42,13 +41,13 @@ Status ReserveFiles() {
 
 synod::Result<std::unique_ptr<synod::PNode>> StartNode(synod::Options options) {
   const auto database = std::make_shared<kv::Database>(options.data_dir + "/kv");
-  std::optional<Status> opened;
-  options.RegisterStateMachine(kv::kStoreSmid, [&](synod::GroupId group) {
-    if (!opened) opened = database->Open();  // Only now has the node claimed the directory.
+  options.RegisterStateMachine(kv::kStoreSmid, [database](synod::GroupId group) {
     return std::make_unique<kv::Store>(database, group);
   });
   auto node = synod::PNode::Start(std::move(options));
-  if (opened && !opened->ok()) return *opened;
+  if (!node.ok()) return node;
+  // Only now has the node claimed the directory.
+  if (Status opened = database->Open(); !opened.ok()) return opened;
   return node;
 }
 

@@ -51,6 +51,10 @@ bool Pipeline::StartNext(const std::shared_ptr<Owner>& owner) {
     return false;
   } else if (std::holds_alternative<Info>(entry.action)) {
     entry.reply = InfoReply(node_);
+  } else if (const auto* list = std::get_if<ListMembers>(&entry.action)) {
+    entry.reply = MembersReply(node_, list->group);
+  } else if (std::holds_alternative<synod::MemberChange>(entry.action)) {
+    StartChange(owner, entry);
   } else {
     StartGets(owner);
     return false;
@@ -86,6 +90,19 @@ void Pipeline::FinishWritePart(Entry& entry, synod::Result<synod::Receipt> outco
   }
 }
 
+void Pipeline::StartChange(const std::shared_ptr<Owner>& owner, Entry& entry) {
+  writing_to_.reset();
+  ++calls_in_flight_;
+  auto done = [this, owner, &entry](const synod::Result<synod::ChangeProgress>& outcome) {
+    owner->Post([this, &entry, reply = ChangeReply(outcome)] {
+      --calls_in_flight_;
+      entry.reply = reply;
+    });
+  };
+  node_.ChangeAllGroupsAsync(std::get<synod::MemberChange>(entry.action), std::move(done),
+                             {.timeout = timeout_});
+}
+
 // Nothing is in flight, so all earlier entries are gone and the first one is a GET.
 void Pipeline::StartGets(const std::shared_ptr<Owner>& owner) {
   const synod::GroupId group = std::get<Get>(entries_.front().action).group;
@@ -113,7 +130,7 @@ void Pipeline::FinishGets(std::size_t count, const synod::Result<std::string>& a
     for (const std::string_view reply : replies.value().fields) entries_[started_++].reply = reply;
     return;
   }
-  const std::string error = ErrorReply("ERR the read failed: " + replies.status().message());
+  const std::string error = FailedReadReply(replies.status());
   while (started_ < count) entries_[started_++].reply = error;
 }
 

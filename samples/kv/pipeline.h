@@ -58,6 +58,7 @@ class Pipeline {
   bool StartNext(const std::shared_ptr<Owner>& owner);
   bool StartWrite(const std::shared_ptr<Owner>& owner, Entry& entry);
   void FinishWritePart(Entry& entry, synod::Result<synod::Receipt> outcome);
+  void StartChange(const std::shared_ptr<Owner>& owner, Entry& entry);
   void StartGets(const std::shared_ptr<Owner>& owner);
   void FinishGets(std::size_t count, const synod::Result<std::string>& answer);
 

@@ -10,8 +10,8 @@ synod_add_test(kv_store_test SOURCES store_fault_test.cc store_test.cc
 
 synod_add_test(cluster_test
   SOURCES client.cc kv_cluster.cc
-          bench_test.cc checkpoint_test.cc durability_test.cc kv_test.cc parsers_test.cc
-          parts_test.cc programs_test.cc
+          bench_test.cc checkpoint_test.cc durability_test.cc kv_test.cc membership_test.cc
+          parsers_test.cc parts_test.cc programs_test.cc
   LIBRARIES test_process samples_kv synod::gflags PkgConfig::hiredis nlohmann_json::nlohmann_json)
 target_include_directories(cluster_test PRIVATE ${PROJECT_SOURCE_DIR}/plugins
                                                 ${PROJECT_SOURCE_DIR}/tools)

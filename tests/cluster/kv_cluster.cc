@@ -36,15 +36,22 @@ KvCluster::~KvCluster() {
 }
 
 Arguments KvCluster::CommandLine(int id) const {
-  Arguments arguments{Program("synod-kv"),
-                      "--id=" + std::to_string(id),
-                      MembersFlag(peer_ports_),
-                      "--data_dir=" + (directory() / std::to_string(id)).string(),
-                      "--groups=" + std::to_string(groups_),
-                      "--listen=127.0.0.1:" + std::to_string(port(id)),
-                      "--timeout_ms=60000",
-                      "--segment_size=4MiB",
-                      "--disk_reserve=1MiB"};
+  const auto entry = [&](int node) {
+    return std::to_string(node) + "@127.0.0.1:" + std::to_string(peer_port(node));
+  };
+  const bool joins = contacts_.contains(id);
+  const std::vector<int> founders(peer_ports_.begin(), peer_ports_.end() - std::ssize(contacts_));
+  Arguments arguments{
+      Program("synod-kv"),
+      "--id=" + std::to_string(id),
+      joins ? "--members=" + entry(id) + ',' + entry(contacts_.at(id)) : MembersFlag(founders),
+      "--data_dir=" + (directory() / std::to_string(id)).string(),
+      "--groups=" + std::to_string(groups_),
+      "--listen=127.0.0.1:" + std::to_string(port(id)),
+      "--timeout_ms=60000",
+      "--segment_size=4MiB",
+      "--disk_reserve=1MiB"};
+  if (joins) arguments.emplace_back("--join");
   arguments.insert(arguments.end(), flags_.begin(), flags_.end());
   return arguments;
 }
@@ -60,6 +67,15 @@ void KvCluster::Start(int id, Arguments wrapper, const Arguments& flags) {
 void KvCluster::StartAll() {
   for (int id = 1; id <= std::ssize(nodes_); ++id) Start(id);
   AwaitMasters(1);
+}
+
+int KvCluster::AddJoiner(int contact) {
+  peer_ports_.push_back(FreePorts(1)[0]);
+  client_ports_.push_back(FreePorts(1)[0]);
+  nodes_.emplace_back();
+  const int id = static_cast<int>(nodes_.size());
+  contacts_[id] = contact;
+  return id;
 }
 
 void KvCluster::Kill(const std::vector<int>& ids) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -28,6 +29,9 @@ class KvCluster {
   void Start(int id, Arguments wrapper = {}, const Arguments& flags = {});
   void StartAll();
 
+  // Makes room for one more node, which will join knowing only `contact`. Returns its id.
+  int AddJoiner(int contact);
+
   void Kill(const std::vector<int>& ids);
   void Stop(int id, int signal);
 
@@ -52,6 +56,7 @@ class KvCluster {
   TemporaryDirectory directory_;
   std::vector<int> peer_ports_;
   std::vector<int> client_ports_;
+  std::map<int, int> contacts_;  // Of the joiners.
   std::vector<std::unique_ptr<Process>> nodes_;
   std::string logs_;
 };

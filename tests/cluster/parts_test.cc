@@ -25,6 +25,17 @@ TEST(WriteReplyTest, SaysUnknownUnlessNoPartCanHaveRun) {
   EXPECT_THAT(kv::WriteReply({refused, done}), StartsWith("-UNKNOWN "));
 }
 
+TEST(WriteReplyTest, SendsTheClientElsewhereOnlyIfNothingCanHaveRun) {
+  const Result<Receipt> done = Receipt{":2\r\n", {}, {}};
+  const Result<Receipt> outside = Status(StatusCode::kNotMember, "never sent");
+  const Result<Receipt> removed = Status::OutcomeUnknown(StatusCode::kNotMember, "sent");
+  EXPECT_THAT(kv::WriteReply({outside}), StartsWith("-NOTMEMBER "));
+  EXPECT_THAT(kv::WriteReply({removed}), StartsWith("-UNKNOWN "));
+  EXPECT_THAT(kv::WriteReply({outside, done}), StartsWith("-UNKNOWN "));
+  EXPECT_THAT(kv::ChangeReply(outside.status()), StartsWith("-NOTMEMBER "));
+  EXPECT_THAT(kv::ChangeReply(removed.status()), StartsWith("-UNKNOWN "));
+}
+
 bench::Ledgers LedgersOf(const std::vector<std::string>& values) {
   bench::Ledgers ledgers;
   std::uint32_t index = 0;

@@ -35,6 +35,7 @@ TEST(FlagsTest, BadOnesAreNamedAndLeaveNoDirectory) {
       {"--id=7", "members"},
       {"--members=", "no member"},
       {"--members=127.0.0.1:1", "id@host:port"},
+      {"--join", "join"},
       {"--data_dir= ", "--data_dir is required"},
       {"--log_level=loud", "'loud'"},
       {"--log_budget=lots", "--log_budget: 'lots' is not a size"},

@@ -154,6 +154,12 @@ TEST(Callbacks, EveryCallFromEveryKindWorksOrFailsAtOnce) {
     EXPECT_EQ(node.Checkpoint(kGroup).status().code(), kWouldDeadlock);
     EXPECT_EQ(node.ReadLog(kGroup, {}).status().code(), kWouldDeadlock);
     EXPECT_EQ(node.WaitFor(kGroup, {}).status().code(), kWouldDeadlock);
+    const MemberChange change = MemberChange::AddVoter(NodeId{1});
+    EXPECT_EQ(node.ChangeMembers(kGroup, change).status().code(), kWouldDeadlock);
+    EXPECT_EQ(node.ChangeAllGroups(change).status().code(), kWouldDeadlock);
+    EXPECT_EQ(node.CreateGroup({.voters = Nodes({1})}).status().code(), kWouldDeadlock);
+    EXPECT_EQ(node.DestroyGroup(kGroup).status().code(), kWouldDeadlock);
+    EXPECT_THAT(node.ListGroups(), testing::Contains(kGroup));
     EXPECT_TRUE(node.GetGroupStatus(kGroup).ok());
     EXPECT_FALSE(node.IsMaster(GroupId{7}));
     node.Unsubscribe(node.Subscribe([](const Event&) {}));
@@ -173,9 +179,15 @@ TEST(Callbacks, EveryCallFromEveryKindWorksOrFailsAtOnce) {
   node.ReadAsync(kGroup, kJournal, "", callback);
   node.ReadAsync(kGroup, kJournal, "expires", callback, {.timeout = 1ms, .at_least = {1000}});
   node.Subscribe([&](const Event& event) {
-    if (event.kind == EventKind::kMembershipChanged) call_everything();
+    if (event.kind == EventKind::kMembershipChanged && event.group == kGroup) call_everything();
   });
-  EXPECT_TRUE(Eventually([&] { return answered == 2 * 6; }));
+  node.ChangeMembersAsync(kGroup, MemberChange::AddVoter(NodeId{1}), callback);
+  node.ChangeAllGroupsAsync(MemberChange::AddVoter(NodeId{1}), callback);
+  node.CreateGroupAsync({.voters = Nodes({1})}, [&](const Result<GroupId>& group) {
+    call_everything();
+    node.DestroyGroupAsync(group.value(), callback);
+  });
+  EXPECT_TRUE(Eventually([&] { return answered == 2 * 10; }));
 
   bool ended = false;
   const auto during_stop = [&](const Result<std::string>&) {

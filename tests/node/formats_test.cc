@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "group/batch.h"
+#include "group/membership_format.h"
 #include "node/group_records.h"
 #include "node/wire.h"
 
@@ -20,21 +21,70 @@ TEST(StoredFormat, BatchesAreFixed) {
   const std::string entries =
       EncodeEntry({Smid{9}, {}, "hi"}) + EncodeEntry({Smid{1}, Term{4}, ""});
   std::string bytes = StartBatch(kTime);
-  PutRunHeader(bytes, {NodeId{3}, 2, 10, 11, 2}, entries.size());
+  PutRunHeader(bytes, {NodeId{3}, DirectoryId{0x0d0e}, 2, 10, 11, 2}, entries.size());
   bytes += entries;
-  EXPECT_EQ(bytes, "\x01\x0b\x0a\0\0\0\0\0\0\x03\x02\x0a\x0b\x02\x07\x09\x04hi\x01\x01\x04"s);
+  EXPECT_EQ(bytes,
+            "\x01\x0b\x0a\0\0\0\0\0\0\x03\x0e\x0d\0\0\0\0\0\0"
+            "\x02\x0a\x0b\x02\x07\x09\x04hi\x01\x01\x04"s);
 
   const Batch batch = ParseBatch(bytes).value_or(Batch{});
   EXPECT_EQ(batch.time, kTime);
   ASSERT_EQ(batch.runs.size(), 1);
+  EXPECT_EQ(batch.runs[0].directory, DirectoryId{0x0d0e});
   EXPECT_EQ(batch.runs[0].floor, 10);
   EXPECT_EQ(batch.runs[0].entries, entries);
   EXPECT_FALSE(ParseBatch(bytes.substr(0, bytes.size() - 1)));
   EXPECT_FALSE(ParseBatch("\x7f" + bytes.substr(1)));
 }
 
+// Node 1 observes, node 2 has just been removed, and node 300 votes.
+Membership OneOfEachRole() {
+  return {.version = 4,
+          .voters = {NodeId{300}},
+          .seats = {{NodeId{1}, DirectoryId{0x1112}}, {NodeId{300}, DirectoryId{0x2122}}},
+          .former = {NodeId{2}},
+          .cause = 0x3132,
+          .since = 6,
+          .decided = kBallot};
+}
+
+TEST(StoredFormat, MembershipsAreFixed) {
+  const std::string head = "\x04\x32\x31\0\0\0\0\0\0\x06\x01\xac\x02\x02\x07"s;
+  const std::string observer = "\x01\x02\x12\x11\0\0\0\0\0\0"s;
+  const std::string former = "\x02\x03";
+  const std::string voter = "\xac\x02\x01\x22\x21\0\0\0\0\0\0"s;
+  const std::string bytes = head + observer + former + voter;
+  EXPECT_EQ(EncodeMembership(OneOfEachRole()), bytes);
+  EXPECT_EQ(EncodeMembership(DecodeMembership(bytes).value_or(Membership{})), bytes);
+  EXPECT_EQ(EncodeChangeRecord(kTime, OneOfEachRole()), "\x03\x0b\x0a\0\0\0\0\0\0"s + bytes);
+  EXPECT_TRUE(DecodeMembership(head + former).value_or(Membership{}).destroyed());
+
+  EXPECT_FALSE(DecodeMembership(bytes.substr(0, bytes.size() - 1)));
+  EXPECT_FALSE(DecodeMembership('\0' + bytes.substr(1)));
+  EXPECT_FALSE(DecodeMembership(head + voter + observer));
+  EXPECT_FALSE(DecodeMembership(head + voter + voter));
+  EXPECT_FALSE(DecodeMembership(head + "\x01\x04" + observer.substr(2)));
+}
+
+TEST(StoredFormat, TheIdentityAndTheListOfCreatedGroupsAreFixed) {
+  const Roster roster{{NodeId{1}, DirectoryId{5}}};
+  const Identity identity{"c", NodeId{2},   DirectoryId{3}, 4,
+                          6,   Duration(7), roster,         {{NodeId{1}, "h:1"}}};
+  EXPECT_THAT(IdentityRecord(identity),
+              testing::FieldsAre(RecordKind::kState, GroupId{-1}, 1,
+                                 "\x08\x01\x12\x01"
+                                 "c\x18\x02\x21\x03\0\0\0\0\0\0\0\x28\x04\x30\x06\x38\x07"
+                                 "\x42\x0b\x08\x01\x11\x05\0\0\0\0\0\0\0"
+                                 "\x4a\x07\x08\x01\x12\x03h:1"s,
+                                 testing::_));
+  EXPECT_THAT(ArrivalRecord(3, GroupId{0x8000000000000102}),
+              testing::FieldsAre(RecordKind::kState, GroupId{-2}, 3, "\x02\x01\0\0\0\0\0\x80"s,
+                                 testing::_));
+}
+
 TEST(StoredFormat, RecordsAreFixed) {
   Output output;
+  output.membership = OneOfEachRole();
   output.promise = kBallot;
   output.votes = {{6, kBallot, Value("v"s)}};
   output.mark = kMark;
@@ -44,6 +94,7 @@ TEST(StoredFormat, RecordsAreFixed) {
     return testing::FieldsAre(kind, GroupId{1}, key, meta, testing::_);
   };
   EXPECT_THAT(records, testing::ElementsAre(
+                           is(RecordKind::kState, 4, EncodeMembership(OneOfEachRole())),
                            is(RecordKind::kState, 1, "\x01\xac\x02\x02\x07"),
                            is(RecordKind::kEntry, 6, "\x01\xac\x02\x02\x07"),
                            is(RecordKind::kState, 2, "\x05\x08\x07\x06\x05\x04\x03\x02\x01")));
@@ -58,19 +109,20 @@ std::string Frame(const Envelope& envelope) {
 Envelope OneOfEverything() {
   const Value small("small"s);
   const Value large(std::string(3000, 'L'));
-  Envelope envelope{NodeId{1}, NodeId{2}, DirectoryId{3}, 4};
-  envelope.heartbeat = {1,
-                        Time(Duration(2)),
-                        true,
-                        true,
-                        true,
-                        3,
-                        {{NodeId{4}, DirectoryId{5}}},
-                        {{NodeId{6}, NodeId{7}}},
-                        {7, 8},
-                        {{GroupId{9}, kBallot}}};
+  Envelope envelope{NodeId{1}, NodeId{2}, DirectoryId{3}, 4, 5};
+  envelope.heartbeat = {.number = 1,
+                        .sent_at = Time(Duration(2)),
+                        .fit = true,
+                        .stopping = true,
+                        .group_count = 3,
+                        .roster = {{NodeId{4}, DirectoryId{5}}},
+                        .routes = {{NodeId{6}, NodeId{7}}},
+                        .released = {7, 8},
+                        .releases = {{GroupId{9}, kBallot}},
+                        .auto_readmit = true,
+                        .addresses = {{NodeId{10}, "host:11"}}};
   envelope.relays = {NodeId{8}, NodeId{9}};
-  envelope.heartbeat_reply = {1, 2, Time(Duration(3)), {4, 5}, Epoch{6}, Duration(7)};
+  envelope.heartbeat_reply = {StartId{1}, 2, Time(Duration(3)), {4, 5}, Epoch{6}, Duration(7)};
   for (const GroupMessage& message : std::vector<GroupMessage>{
            Canvass{1},
            CanvassReply{1, true, kBallot, kMark},
@@ -83,16 +135,20 @@ Envelope OneOfEverything() {
            Fetch{3},
            Fetched{3, {large, small}, kMark},
            Forward{small},
-           ReadRequest{{1, 2}},
-           ReadReply{{1, 2}, 3},
+           ReadRequest{{StartId{1}, 2}},
+           ReadReply{{StartId{1}, 2}, 3},
            CheckpointRequest{},
            CheckpointOffer{CheckpointOffer::kReady, small},
            BlockRequest{1, 2},
            HandOverRequest{kBallot, NodeId{3}},
            Canvass{1, kBallot},
            BlockReply{1, 2, small},
-           Fetched{3, {}, kMark, true}}) {
-    envelope.items.push_back({GroupId{envelope.items.size()}, message});
+           Fetched{3, {}, kMark, true},
+           MembersNotice{small, kMark, true},
+           ChangeReply{1, Status(StatusCode::kNoMajority, "why")},
+           ChangeRequest{kBallot, 1, {}},
+           ChangeRequest{kBallot, 1, {MemberChange::Replace(NodeId{2}, NodeId{3}), true, 0}}}) {
+    envelope.items.push_back({GroupId{envelope.items.size()}, 6, message});
   }
   return envelope;
 }
@@ -105,12 +161,19 @@ TEST(Wire, CarriesEveryMessage) {
   const auto& accept = std::get<Accept>(std::get<Message>(received.items[4].message));
   EXPECT_EQ(accept.ballot, kBallot);
   EXPECT_EQ(accept.value.view(), std::string(3000, 'L'));
+  EXPECT_EQ(received.cluster, 5);
+  EXPECT_EQ(received.heartbeat->addresses, sent.heartbeat->addresses);
+  EXPECT_EQ(received.items.back().version, 6);
+  EXPECT_THAT(std::get<ChangeRequest>(received.items.back().message).goal,
+              testing::FieldsAre(testing::Optional(testing::FieldsAre(MemberChange::Kind::kReplace,
+                                                                      NodeId{2}, NodeId{3})),
+                                 true, testing::Optional(0)));
 }
 
 TEST(Wire, ASmallValueDoesNotKeepItsFrame) {
   Envelope envelope;
-  envelope.items = {{GroupId{}, Forward{Value("small"s)}},
-                    {GroupId{}, Forward{Value(std::string(9000, 'L'))}}};
+  envelope.items = {{GroupId{}, 1, Forward{Value("small"s)}},
+                    {GroupId{}, 1, Forward{Value(std::string(9000, 'L'))}}};
   const Bytes frame(Frame(envelope));
   const Envelope received = DecodeFrame(frame).value_or(Envelope{});
   const auto shares_frame = [&](std::size_t item) {

@@ -1,7 +1,10 @@
 #include "node/harness.h"
 
+#include <algorithm>
 #include <cstdlib>
+#include <exception>
 #include <filesystem>
+#include <iostream>
 #include <stdexcept>
 #include <thread>
 
@@ -18,6 +21,20 @@ bool Eventually(const std::function<bool()>& condition) {
   return true;
 }
 
+std::vector<NodeId> Nodes(const std::vector<int>& ids) { return {ids.begin(), ids.end()}; }
+
+bool Joins(const PNode& node, GroupId group) {
+  return Eventually([&] {
+    const Result<GroupStatus> status = node.GetGroupStatus(group);
+    return status.ok() && status.value().members.version > 0 && status.value().error.ok();
+  });
+}
+
+bool Leaves(const PNode& node, GroupId group) {
+  return Eventually(
+      [&] { return Must(node.GetGroupStatus(group)).error.code() == StatusCode::kNotMember; });
+}
+
 Result<std::string> Journal::Execute(const Command& command) {
   if (Status status = hook_ ? hook_(command) : Status::Ok(); !status.ok()) return status;
   text_ += command.value;
@@ -30,8 +47,9 @@ Result<Snapshot> Journal::TakeSnapshot() {
 
 Status Journal::Restore(SnapshotReader& in) {
   Result<std::string> text = in.ReadAll("text");
-  if (text.ok()) text_ = std::move(text).value();
-  return text.status();
+  if (!text.ok()) return text.status();
+  text_ = std::move(text).value();
+  return Status::Ok();
 }
 
 void RecordingLogger::Log(LogLevel /*level*/, std::string_view message) {
@@ -39,9 +57,36 @@ void RecordingLogger::Log(LogLevel /*level*/, std::string_view message) {
   lines_.append(message).push_back('\n');
 }
 
-bool RecordingLogger::Said(std::string_view text) const {
+std::string RecordingLogger::text() const {
   const std::lock_guard lock(mutex_);
-  return lines_.find(text) != std::string::npos;
+  return lines_;
+}
+
+Events::Events(PNode& node) {
+  node.Subscribe([shared = shared_](const Event& event) {
+    const std::lock_guard lock(shared->mutex);
+    shared->events.push_back(event);
+  });
+}
+
+std::vector<Event> Events::Of(EventKind kind, GroupId group) const {
+  const std::lock_guard lock(shared_->mutex);
+  std::vector<Event> events = shared_->events;
+  std::erase_if(events, [&](const Event& e) { return e.kind != kind || e.group != group; });
+  return events;
+}
+
+Event Events::Await(EventKind kind, GroupId group,
+                    const std::function<bool(const Event&)>& matches) const {
+  Event first;
+  const bool came = Eventually([&] {
+    return std::ranges::any_of(Of(kind, group), [&](const Event& event) {
+      first = event;
+      return !matches || matches(event);
+    });
+  });
+  if (!came) throw std::runtime_error("the event did not come");
+  return first;
 }
 
 Cluster::Cluster(int size, const Journal::Hook& hook)
@@ -67,12 +112,31 @@ Cluster::Cluster(int size, const Journal::Hook& hook)
 
 Cluster::~Cluster() {
   nodes_.clear();
+  if (testing::Test::HasFailure() || std::uncaught_exceptions() > 0) std::cerr << logger_->text();
   std::error_code ignored;
   std::filesystem::remove_all(directory_, ignored);
 }
 
 void Cluster::Configure(const std::function<void(Options&)>& change) {
   for (Options& options : options_) change(options);
+}
+
+int Cluster::AddJoiner(int contact) {
+  const int id = static_cast<int>(options_.size()) + 1;
+  Options joiner = options(contact);
+  std::erase_if(joiner.members, [&](const Member& member) { return member.id != joiner.node_id; });
+  joiner.node_id = NodeId{id};
+  joiner.members.push_back({joiner.node_id, "127.0.0.1:" + std::to_string(FreePorts(1)[0])});
+  joiner.join = true;
+  joiner.data_dir = directory_ + "/data/" + std::to_string(id);
+  options_.push_back(std::move(joiner));
+  nodes_.emplace_back();
+  return id;
+}
+
+void Cluster::Wipe(int id) {
+  Stop(id);
+  std::filesystem::remove_all(options(id).data_dir);
 }
 
 PNode& Cluster::Start(int id) {

@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,25 @@ MATCHER_P2(FailsWith, code, text, "") {
   return status.code() == code && status.message().find(text) != std::string::npos;
 }
 
+// Throws a failure, which ends one test and not the whole program.
+template <typename T>
+T Must(Result<T> result) {
+  if (!result.ok()) throw std::runtime_error(result.status().ToString());
+  return std::move(result).value();
+}
+
+std::vector<NodeId> Nodes(const std::vector<int>& ids);
+
+inline auto HasMembers(const std::vector<int>& voters, const std::vector<int>& observers = {}) {
+  return testing::FieldsAre(Nodes(voters), Nodes(observers), testing::_);
+}
+
+// Waits until `node` knows that it is among the members of `group`.
+[[nodiscard]] bool Joins(const PNode& node, GroupId group = kGroup);
+
+// Waits until `node` knows its cluster, and that it is not.
+[[nodiscard]] bool Leaves(const PNode& node, GroupId group = kGroup);
+
 // Appends each value to a text, and answers with the text's length.
 class Journal : public StateMachine {
  public:
@@ -53,11 +73,31 @@ class Journal : public StateMachine {
 class RecordingLogger final : public Logger {
  public:
   void Log(LogLevel level, std::string_view message) override;
-  bool Said(std::string_view text) const;
+  std::string text() const;
+  bool Said(std::string_view part) const { return text().find(part) != std::string::npos; }
 
  private:
   mutable std::mutex mutex_;
   std::string lines_;
+};
+
+// What a node has told a subscriber. It may outlive the node, or the node it.
+class Events {
+ public:
+  explicit Events(PNode& node);
+
+  std::vector<Event> Of(EventKind kind, GroupId group) const;
+
+  // Waits for such an event, and returns the first. Throws if none comes.
+  Event Await(EventKind kind, GroupId group,
+              const std::function<bool(const Event&)>& matches = {}) const;
+
+ private:
+  struct Shared {
+    std::mutex mutex;
+    std::vector<Event> events;
+  };
+  std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
 };
 
 // The nodes 1 to `size`, each with a Journal, in a temporary directory. None is started yet.
@@ -70,11 +110,15 @@ class Cluster {
   void Configure(const std::function<void(Options&)>& change);
   const RecordingLogger& log() const { return *logger_; }
 
+  // Makes room for one more node, which will join knowing only `contact`. Returns its id.
+  int AddJoiner(int contact);
+
   // These throw if a node does not start.
   PNode& Start(int id);
   void StartAll();
 
   void Stop(int id) { nodes_.at(id - 1).reset(); }
+  void Wipe(int id);  // Stops it first.
   PNode& node(int id) { return *nodes_.at(id - 1); }
   int AwaitMaster(GroupId group = kGroup);
 

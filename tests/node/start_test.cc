@@ -22,6 +22,7 @@ TEST(Start, NamesTheOptionThatIsWrong) {
       {[](Options& o) { o.members[2].id = NodeId{2}; }, "lists node 2 twice"},
       {[](Options& o) { o.members[2].address = o.members[1].address; }, "the same address"},
       {[](Options& o) { o.members[1].address = "nowhere"; }, "nowhere"},
+      {[](Options& o) { o.members.resize(1), o.join = true; }, "join"},
       {[](Options& o) { o.data_dir.clear(); }, "data_dir"},
       {[](Options& o) { o.group_count = 0; }, "group_count"},
       {[](Options& o) { o.lease = {}; }, "lease"},
@@ -71,8 +72,6 @@ TEST(Start, RefusesADirectoryMadeWithOtherOptionsAndLosesNothing) {
               FailsWith(kForeignDirectory, "belongs to node 1"));
   EXPECT_THAT(start_with([](Options& o) { o.cluster_name = "other"; }),
               FailsWith(kForeignDirectory, "belongs to the cluster"));
-  EXPECT_THAT(start_with([](Options& o) { o.members.push_back({NodeId{2}, "127.0.0.1:1"}); }),
-              FailsWith(kInvalidArgument, "founded by 1"));
   EXPECT_THAT(start_with([](Options& o) {
                 o.RegisterStateMachine(Smid{2}, [](GroupId) -> std::unique_ptr<StateMachine> {
                   throw std::runtime_error("no database");
@@ -100,17 +99,6 @@ TEST(Start, FoundersWithOtherGroupCountsSaySoAndCanBeCorrected) {
   cluster.Stop(2);
   cluster.options(2).group_count = 1;
   EXPECT_TRUE(cluster.Start(2).Propose(kGroup, kJournal, "x").ok());
-}
-
-TEST(Start, KeepsTheDataWhenEveryAddressChanges) {
-  Cluster cluster(3);
-  cluster.StartAll();
-  ASSERT_TRUE(cluster.node(1).Propose(kGroup, kJournal, "kept").ok());
-  for (const int id : {1, 2, 3}) cluster.Stop(id);
-  Cluster elsewhere(3);
-  cluster.Configure([&](Options& options) { options.members = elsewhere.options(1).members; });
-  cluster.StartAll();
-  EXPECT_EQ(cluster.node(3).Read(kGroup, kJournal, "").value(), "kept");
 }
 
 TEST(Start, ListensApartFromItsAddress) {

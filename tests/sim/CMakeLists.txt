@@ -1,7 +1,8 @@
 add_library(synod_simulator STATIC
-  checker.cc checker_log.cc checker_machines.cc clients.cc cluster.cc disk_machine.cc faults.cc
-  host.cc host_calls.cc host_masters.cc
-  machine.cc network.cc process.cc progress.cc run.cc world.cc)
+  checker.cc checker_changes.cc checker_log.cc checker_machines.cc checker_members.cc clients.cc
+  cluster.cc disk_machine.cc faults.cc faults_members.cc
+  host.cc host_calls.cc host_damage.cc host_masters.cc host_members.cc
+  machine.cc margin.cc network.cc process.cc progress.cc run.cc world.cc)
 target_link_libraries(synod_simulator PUBLIC synod_test_support synod::synod)
 
 add_executable(synod-sim main.cc)
@@ -14,8 +15,10 @@ foreach(target synod_simulator synod-sim synod_test_support)
 endforeach()
 
 synod_add_test(sim_test
-  SOURCES checker_checkpoint_test.cc checker_test.cc checkpoint_test.cc disk_test.cc
-          master_test.cc overload_test.cc run_test.cc scenario_test.cc setback_test.cc transfer_test.cc
+  SOURCES checker_checkpoint_test.cc checker_members_test.cc checker_test.cc checkpoint_test.cc
+          clock_test.cc created_group_test.cc disk_test.cc joining_test.cc lost_disk_test.cc
+          master_test.cc members_test.cc mishap_test.cc overload_test.cc run_test.cc scenario_test.cc
+          setback_test.cc torn_change_test.cc transfer_test.cc
   LIBRARIES synod_simulator)
 
 if(SYNOD_SANITIZE STREQUAL thread)

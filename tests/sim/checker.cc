@@ -34,8 +34,11 @@ bool Checker::IsExpected(const Call& call, const Status& status) {
     case StatusCode::kIoError:
       return (checkpoint && checkpoints_excused_) ||
              (disks_excused_ && call.kind != Call::Kind::kRead && call.kind != Call::Kind::kWait);
+    case StatusCode::kGroupStopped:
+    case StatusCode::kCorruption:
+      return IsDamaged(call.node);
     default:
-      return false;
+      return IsExpectedOfMembers(call, status.code());
   }
 }
 
@@ -159,6 +162,7 @@ void Checker::OnExit(NodeId node, bool crashed) {
     replica.executed = 0;
     replica.executed_instance = 0;
     replica.pause_limit.reset();
+    replica.view = replica.announced = 0;
   }
 }
 
@@ -166,6 +170,13 @@ Call& Checker::Begin(const Call& request) {
   Call& call = calls_.emplace_back(request);
   call.id = calls_.size();
   ++pending_calls_;
+  const Group& group = groups_[call.group];
+  const Replica& replica = replicas_[{call.node, call.group}];
+  call.view_at_start = replica.view;
+  call.settled_at_start = group.settled;
+  call.latest_at_start = group.latest();
+  call.gone_at_start = replica.gone;
+  call.ended_at_start = group.destroyed;
   return call;
 }
 
@@ -175,7 +186,10 @@ bool Checker::End(Call& call, const Status& status) {
   Require(IsExpected(call, status), "call ", call.id, " failed unexpectedly: ", status);
   call.status = status;
   call.state = status.outcome_unknown() ? Call::State::kUnknown : Call::State::kFailed;
-  if (status.ok()) call.state = Call::State::kSucceeded;
+  if (status.ok()) {
+    call.state = Call::State::kSucceeded;
+    CheckService(call);
+  }
   live_contexts_.erase(&call);
   --pending_calls_;
   return true;

@@ -7,54 +7,21 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "base/text.h"
 #include "base/time.h"
+#include "sim/call.h"
 #include "synod/pnode.h"
 
 namespace synod::sim {
 
-struct Call {
-  // What is asked.
-  NodeId node{};
-  GroupId group{};
-  Smid smid{1};
-  Duration timeout = std::chrono::seconds(10);
-  std::size_t value_bytes = 8;  // Any value but the empty one is long enough to name its call.
-  bool with_context = false;
-  std::optional<Term> if_term{};
-  Consistency consistency = Consistency::kLinearizable;
-  Position at_least{};
-  Position position{};  // For ReadLog and WaitFor.
-  std::size_t max_bytes = ReadLogOptions().max_bytes;
-
-  // What became of it.
-  enum class Kind : std::uint8_t { kProposal, kRead, kReadLog, kWait, kCheckpoint };
-  enum class State : std::uint8_t { kPending, kSucceeded, kFailed, kUnknown, kCrashed };
-  std::uint64_t id = 0;  // Rises in the order of the calls.
-  Kind kind = Kind::kProposal;
-  State state = State::kPending;
-  Status status{};
-  Receipt receipt{};
-  std::uint64_t count = 0;  // How many values a read's machine had executed, or a page holds.
-  Position reached{};       // The end of a page, a wait or a checkpoint.
-  bool executed = false;
-
-  // The checker's notes.
-  bool context_seen = false;
-  std::size_t must_see = 0;  // For a read: a length of the group's history.
-  Term past_term{};          // A term known to be over when the call began.
-  Term term_at_start{};
-  std::uint64_t instance_at_start = 0;
-
-  bool is_proposal() const { return kind == Kind::kProposal; }
-  bool pending() const { return state == State::kPending; }
-  bool succeeded() const { return state == State::kSucceeded; }
-  std::string Value() const;
-};
+bool IsVoter(const GroupMembers& members, NodeId node);
+bool IsMember(const GroupMembers& members, NodeId node);
+std::string Describe(const GroupMembers& members);
 
 struct MachineId {
   NodeId node;
@@ -124,7 +91,44 @@ class Checker {
 
   // The node's state machines are gone. Only a crash may leave calls unanswered.
   void OnExit(NodeId node, bool crashed);
+
+  // The node has an empty log: its disk was wiped, or it has set a damaged one aside.
   void OnWipe(NodeId node);
+
+  // Until OnWipe, the node's groups may stop.
+  void OnDamage(NodeId node) { damaged_.insert(node); }
+  bool IsDamaged(NodeId node) const { return damaged_.contains(node); }
+
+  // The calls that change members and groups. Like any call that fails for a reason of membership,
+  // they are judged by the last OnStatus. A creation that succeeds gets its group.
+  Call& BeginChange(const Call& request, Call::Kind kind);
+  void EndChange(Call& call, const Result<GroupMembers>& members);
+  void OnProgress(Call& call, const ChangeProgress& progress);
+  void EndChangeAll(Call& call, const Result<ChangeProgress>& progress);
+  void EndCreate(Call& call, const Result<GroupId>& group);
+  void EndDestroy(Call& call, const Result<GroupId>& group);
+
+  void NoteFixedGroup(GroupId group, const std::vector<NodeId>& founders);
+  void NoteGroup(GroupId group);
+  void OnMembersEvent(NodeId node, GroupId group, const GroupMembers& members,
+                      const Status& status);
+  void OnLeading(NodeId node, GroupId group, const GroupStatus& status);  // IsMaster is true.
+  void OnListed(NodeId node, const std::vector<GroupId>& groups);
+  void OnDestroyed(NodeId node, GroupId group);
+
+  // Every group that any node has held, the fixed ones first. It only grows.
+  const std::vector<GroupId>& groups() const { return group_ids_; }
+  const std::vector<const Call*>& changes() const { return changes_; }
+  const GroupMembers& LatestMembers(GroupId group);
+  bool IsPromised(GroupId group) { return groups_[group].promised; }
+  bool IsDestroyed(GroupId group) { return groups_[group].destroyed; }
+  bool WasWiped(NodeId node) const { return wiped_.contains(node); }
+
+  // The memberships on whose voters the group may still depend. Empty if one is unknown.
+  std::vector<GroupMembers> MembersInPlay(GroupId group);
+
+  // The node may lack votes that the group counts on.
+  bool MayHaveForgotten(NodeId node, GroupId group);
 
   std::size_t pending_calls() const { return pending_calls_; }
   std::size_t HistoryLength(GroupId group) { return groups_[group].history.size(); }
@@ -151,6 +155,16 @@ class Checker {
     std::map<Term, NodeId> owners;
     Position closed_before;  // Some caller has been told that the history before it is complete.
     bool has_snapshots = true;
+
+    std::map<std::uint64_t, GroupMembers> versions;
+    std::uint64_t settled = 0;  // The newest version known to have had a master.
+    bool noted = false;
+    bool fixed = false;
+    bool promised = false;   // It is fixed, or its creation has succeeded.
+    bool doomed = false;     // Someone has asked to destroy it.
+    bool destroyed = false;  // Some node has said so.
+
+    std::uint64_t latest() const { return versions.empty() ? 0 : versions.rbegin()->first; }
   };
   struct Machine {
     enum class Condition : std::uint8_t { kSound, kUnopened, kTorn };
@@ -180,6 +194,15 @@ class Checker {
 
     std::uint64_t promised_checkpoint = 0;
     std::optional<std::uint64_t> pause_limit;
+
+    // The versions that its status and its events have shown in this start.
+    std::uint64_t view = 0;
+    std::uint64_t announced = 0;
+
+    // With its present data directory.
+    std::optional<std::uint64_t> admitted;  // The first version in which it said it is a member.
+    bool served = false;                    // It has answered a call that takes a majority.
+    bool gone = false;                      // It has said that the group is destroyed.
   };
 
   Call& Begin(const Call& request);
@@ -191,6 +214,15 @@ class Checker {
   static std::size_t LengthThrough(const Group& group, Position position);
   static std::uint64_t CountWithin(const std::vector<std::size_t>& indexes, std::size_t length);
   void CheckPage(const Call& call, const LogPage& page);
+
+  void Record(GroupId id, const GroupMembers& members);
+  void CheckStep(GroupId id, std::uint64_t from);
+  void CheckSteps(GroupId id);
+  void CheckStanding(NodeId node, GroupId id, const GroupMembers& members, const Status& status);
+  void CheckService(const Call& call);
+  bool MayBeOutsider(NodeId node, GroupId id, std::uint64_t from);
+  bool IsExpectedOfMembers(const Call& call, StatusCode code);
+  bool WasEverMember(NodeId node, GroupId id);
 
   Machine& MachineOf(const MachineId& id);
   void RequireSound(const MachineId& id);
@@ -205,6 +237,10 @@ class Checker {
   std::deque<Call> calls_;
   std::size_t pending_calls_ = 0;
   std::map<const void*, Call*> live_contexts_;
+  std::vector<const Call*> changes_;
+  std::set<NodeId> wiped_;
+  std::set<NodeId> damaged_;
+  std::vector<GroupId> group_ids_;
   std::map<GroupId, Group> groups_;
   std::map<std::pair<NodeId, GroupId>, Replica> replicas_;
 };

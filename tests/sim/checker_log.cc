@@ -21,6 +21,10 @@ void Checker::OnStatus(NodeId node, GroupId group, const GroupStatus& status, Du
     Require(holds, "group ", group, " on node ", node, ", trimmed to ", trimmed,
             " with a checkpoint at ", status.checkpoint_instance, ", ", complaint);
   };
+  require(status.members.version >= replica.view, "has gone back to earlier members");
+  require(!replica.gone, "is back after its destruction");
+  replica.view = status.members.version;
+  CheckStanding(node, group, status.members, status.error);
   require(trimmed <= status.checkpoint_instance, "is trimmed past its checkpoint");
   require(trimmed == 0 || groups_[group].has_snapshots, "has a machine without snapshots");
   require(status.checkpoint_instance >= replica.promised_checkpoint,
@@ -54,7 +58,7 @@ void Checker::OnSnapshotForPeer(NodeId node, GroupId group, Duration since) {
   const std::uint64_t trimmed = replicas_[{node, group}].trimmed_instance;
   const bool needed = std::ranges::any_of(replicas_, [&](const auto& entry) {
     const auto& [key, peer] = entry;
-    if (key.first == node || key.second != group) return false;
+    if (key.first == node || key.second != group || !WasEverMember(key.first, group)) return false;
     return peer.executed_instance < trimmed ||
            std::ranges::any_of(
                peer.stays,
@@ -140,8 +144,13 @@ void Checker::EndCheckpoint(Call& call, const Result<Position>& covered) {
 }
 
 void Checker::OnWipe(NodeId node) {
+  wiped_.insert(node);
+  damaged_.erase(node);
   for (auto& [key, replica] : replicas_) {
-    if (key.first == node) replica.promised_checkpoint = 0;
+    if (key.first != node) continue;
+    replica.promised_checkpoint = 0;
+    replica.admitted.reset();
+    replica.served = replica.gone = false;
   }
 }
 

@@ -7,11 +7,27 @@ void Clients::Start() {
   Burst();
 }
 
+GroupId Clients::ChooseGroup() {
+  Random& random = cluster_.world().random();
+  Checker& checker = cluster_.checker();
+  const GroupId group = random.OneOf(checker.groups());
+  return checker.IsDestroyed(group) ? random.OneOf(checker.groups()) : group;
+}
+
+// Mostly a member.
+Host& Clients::ChooseHost(GroupId group) {
+  Random& random = cluster_.world().random();
+  const GroupMembers& members = cluster_.checker().LatestMembers(group);
+  NodeId id = random.OneOf(cluster_.nodes());
+  while (!IsMember(members, id) && random.Chance(0.85)) id = random.OneOf(cluster_.nodes());
+  return cluster_[id];
+}
+
 void Clients::Burst() {
   if (!active_) return;
   Random& random = cluster_.world().random();
-  Host& host = cluster_[random.OneOf(cluster_.nodes())];
-  const GroupId group = random.OneOf(cluster_.groups());
+  const GroupId group = ChooseGroup();
+  Host& host = ChooseHost(group);
   if (host.running()) terms_[group] = host.StatusOf(group).term;
   if (host.running() && random.Chance(0.03)) host.PauseTrimming(random.Chance(0.35));
   for (int calls = random.OneOf({1, 1, 1, 1, 2, 3, 12}); calls > 0 && host.running(); --calls) {
@@ -74,7 +90,7 @@ void Clients::OnEnd(const Call& call) {
   if (!call.succeeded() || !world.random().Chance(0.15)) return;
   world.Schedule({}, [this, &call] {
     Random& random = cluster_.world().random();
-    Host& host = cluster_[random.OneOf(cluster_.nodes())];
+    Host& host = ChooseHost(call.group);
     if (!host.running()) return;
     host.Read({.group = call.group,
                .smid = call.smid,

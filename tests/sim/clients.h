@@ -16,6 +16,8 @@ class Clients {
   void Stop() { active_ = false; }
 
  private:
+  GroupId ChooseGroup();
+  Host& ChooseHost(GroupId group);
   void Burst();
   void MakeCall(Host& host, GroupId group);
   void MakeLogCall(Host& host, Call call);

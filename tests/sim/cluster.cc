@@ -11,9 +11,12 @@ constexpr std::uint64_t kMaxSteps = 20'000'000;
 }  // namespace
 
 Cluster::Cluster(const Config& config, std::uint64_t seed, bool print_trace)
-    : config_(config), world_(seed, print_trace), seen_master_(config.groups) {
+    : config_(config), world_(seed, print_trace) {
   for (std::uint64_t group = 0; group < config.groups; ++group) groups_.emplace_back(group);
   for (std::uint64_t id = 1; id <= config.nodes; ++id) nodes_.emplace_back(id);
+  std::vector<NodeId> founders = nodes_;
+  founders.resize(config.founders());
+  for (const GroupId group : groups_) checker_.NoteFixedGroup(group, founders);
   for (const NodeId id : nodes_) {
     hosts_[id] = std::make_unique<Host>(id, config_, world_, network_, checker_,
                                         [this](Host& host) { CheckMasters(host); });
@@ -57,8 +60,10 @@ bool Cluster::Await(const Call& call) {
 
 // Time alone makes nobody master, so an overlap can begin only with a step of one of the two.
 void Cluster::CheckMasters(Host& host) {
-  for (const GroupId group : groups_) {
-    NodeId& seen = seen_master_[group.value()];
+  seen_master_.resize(checker_.groups().size());
+  for (std::size_t index = 0; index < seen_master_.size(); ++index) {
+    const GroupId group = checker_.groups()[index];
+    NodeId& seen = seen_master_[index];
     if (!host.IsMaster(group)) {
       if (seen == host.id()) seen = {};
       continue;
@@ -68,10 +73,12 @@ void Cluster::CheckMasters(Host& host) {
                        " are both master of group ", group);
     }
     if (std::exchange(seen, host.id()) == host.id()) continue;
-    const Term term = host.StatusOf(group).term;
+    const GroupStatus status = host.StatusOf(group);
+    const Term term = status.term;
     world_.Count("master takes office");
     world_.Print("node ", host.id(), " is master of group ", group, " in term ", term);
     checker_.OnMaster(host.id(), group, term);
+    checker_.OnLeading(host.id(), group, status);
   }
 }
 

@@ -26,7 +26,7 @@ class Cluster {
   Network& network() { return network_; }
   Checker& checker() { return checker_; }
   const std::vector<NodeId>& nodes() const { return nodes_; }
-  const std::vector<GroupId>& groups() const { return groups_; }
+  const std::vector<GroupId>& groups() const { return groups_; }  // The fixed ones.
   Host& operator[](NodeId id) { return *hosts_.at(id); }
 
   void StartAll();
@@ -51,7 +51,7 @@ class Cluster {
   Checker checker_;
   std::vector<NodeId> nodes_;
   std::vector<GroupId> groups_;
-  std::vector<NodeId> seen_master_;  // By group, as of that node's last step.
+  std::vector<NodeId> seen_master_;  // Like Checker::groups, as of that node's last step.
   std::map<NodeId, std::unique_ptr<Host>> hosts_;
 };
 

@@ -23,6 +23,7 @@ enum class MachineKind : std::uint8_t {
 // The same on every node.
 struct Config {
   std::uint64_t nodes = 3;
+  std::uint64_t joiners = 0;  // The last of the nodes. The others are the founders.
   std::uint64_t groups = 1;
   std::chrono::milliseconds lease{200};
   bool balance_masters = true;
@@ -34,6 +35,8 @@ struct Config {
   std::uint64_t disk_reserve_bytes = std::uint64_t{64} << 10;
   std::array<MachineKind, kSmids> machines{};
   std::size_t state_bytes = 100;  // About how large each machine's snapshot is.
+
+  std::uint64_t founders() const { return nodes - joiners; }
 
   MachineKind KindOf(GroupId group, Smid smid) const {
     const MachineKind kind = machines.at(smid.value() - 1);

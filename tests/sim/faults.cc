@@ -38,8 +38,7 @@ void Faults::Start() {
   for (const Kind& kind : kKinds) {
     if (random_.Chance(share)) kinds_.push_back(kind);
   }
-  gap_ = cluster_.lease() * random_.OneOf({1, 3, 6});
-  if (!kinds_.empty()) Later(random_.UpTo(gap_), [this] { Strike(); });
+  Strike(kinds_, cluster_.lease() * random_.OneOf({1, 3, 6}));
 }
 
 // The faults that last for the whole run.
@@ -78,12 +77,16 @@ void Faults::ChooseClimate() {
   }
 }
 
-void Faults::Strike() {
-  const Kind kind = random_.OneOf(kinds_);
-  cluster_.world().Count(kind.name);
-  cluster_.world().Print(kind.name);
-  (this->*kind.inject)();
-  Later(random_.UpTo(gap_), [this] { Strike(); });
+// One of `kinds` after another, up to `gap` apart.
+void Faults::Strike(const std::vector<Kind>& kinds, Duration gap) {
+  if (kinds.empty()) return;
+  Later(random_.UpTo(gap), [this, &kinds, gap] {
+    const Kind kind = random_.OneOf(kinds);
+    cluster_.world().Count(kind.name);
+    cluster_.world().Print(kind.name);
+    (this->*kind.inject)();
+    Strike(kinds, gap);
+  });
 }
 
 void Faults::Later(Duration delay, Task task) {
@@ -99,7 +102,7 @@ Duration Faults::Outage() {
 
 // Masters get more than their share.
 Host& Faults::Victim() {
-  const NodeId master = cluster_.MasterOf(random_.OneOf(cluster_.groups()));
+  const NodeId master = cluster_.MasterOf(AnyGroup());
   return cluster_[master != NodeId{} && random_.Chance(0.5) ? master
                                                             : random_.OneOf(cluster_.nodes())];
 }
@@ -160,7 +163,7 @@ void Faults::Pause() {
   Later(Outage(), [this, &host] {
     host.Resume();
     if (!host.running()) return;
-    host.Read({.group = random_.OneOf(cluster_.groups()),
+    host.Read({.group = AnyGroup(),
                .timeout = 2 * cluster_.lease(),
                .consistency = random_.OneOf({Consistency::kLinearizable, Consistency::kLease})});
   });
@@ -212,7 +215,8 @@ void Faults::MoveMaster() {
   for (int i = 0; i < 3; ++i) {
     Host& host = Victim();
     const NodeId to = random_.Chance(0.3) ? NodeId{} : random_.OneOf(cluster_.nodes());
-    if (host.running()) host.MoveMaster(random_.OneOf(cluster_.groups()), to, Outage());
+    const GroupId group = AnyGroup();
+    if (host.running()) host.MoveMaster(group, to, Outage());
   }
 }
 

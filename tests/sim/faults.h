@@ -14,6 +14,10 @@ class Faults {
 
   void Start();
 
+  // Adds changes of members, groups and addresses. `losses` allows wipes and damage, and needs a
+  // cluster that is founded.
+  void StartChanges(bool losses);
+
   // Leaves everything as it is, broken or not.
   void Stop() { active_ = false; }
 
@@ -24,7 +28,7 @@ class Faults {
   };
 
   void ChooseClimate();
-  void Strike();
+  void Strike(const std::vector<Kind>& kinds, Duration gap);
   void Later(Duration delay, Task task);
   Duration Outage();
   Host& Victim();
@@ -53,11 +57,26 @@ class Faults {
   void DropSync();
   void CutPowerInCheckpoint();
 
+  GroupId AnyGroup();
+  Host& Caller(GroupId group);
+  Call AnyChange(GroupId group);
+  Host* Expendable();
+  void PrepareToReturn(Host& host);
+
+  void ChangeMembers();
+  void ChangeAllGroups();
+  void CreateGroup();
+  void DestroyGroup();
+  void MoveNode();
+  void MoveAllNodes();
+  void Wipe();
+  void Damage();
+
   Cluster& cluster_;
   Random& random_;
   bool active_ = false;
   std::vector<Kind> kinds_;
-  Duration gap_{};
+  std::vector<Kind> change_kinds_;
 };
 
 }  // namespace synod::sim

@@ -1,5 +1,6 @@
 #include "sim/host.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -13,13 +14,15 @@ constexpr std::uint64_t kTasksPerInspection = 32;
 
 class TraceLogger final : public Logger {
  public:
-  explicit TraceLogger(World& world) : world_(world) {}
+  TraceLogger(World& world, std::vector<std::string>* kept) : world_(world), kept_(kept) {}
   void Log(LogLevel /*level*/, std::string_view message) override {
     world_.Print("log: ", message);
+    if (kept_ != nullptr) kept_->emplace_back(message);
   }
 
  private:
   World& world_;
+  std::vector<std::string>* const kept_;
 };
 
 }  // namespace
@@ -32,8 +35,12 @@ Host::Host(NodeId id, const Config& config, World& world, Network& network, Chec
       network_(network),
       checker_(checker),
       after_task_(std::move(after_task)),
-      files_(std::make_unique<test::SimFileSystem>(world.random().Next())),
-      inspected_(config.groups) {
+      files_(std::make_unique<test::SimFileSystem>(world.random().Next())) {
+  setup_.join = id.value() > config.founders();
+  if (setup_.join) setup_.members = {NodeId{1 + id.value() % config.founders()}, id};
+  for (std::uint64_t founder = 1; !setup_.join && founder <= config.founders(); ++founder) {
+    setup_.members.emplace_back(founder);
+  }
   for (std::uint64_t group = 0; group < config.groups; ++group) {
     checker_.OnStatus(id_, GroupId{group}, {}, world_.now());
     if (!config.HasSnapshots(GroupId{group})) checker_.NoteMachineWithoutSnapshots(GroupId{group});
@@ -53,7 +60,9 @@ void Host::Start() {
   files_->SetHook([this](Operation operation, const std::string& path) {
     return BeforeFileOperation(operation, path);
   });
-  transport_ = std::make_unique<SimTransport>(network_, id_, process_->network,
+  members_.clear();
+  for (const NodeId id : setup_.members) members_.push_back({id, network_.AddressOf(id)});
+  transport_ = std::make_unique<SimTransport>(network_, id_, members_, process_->network,
                                               [this] { return files_->powered(); });
   Result<std::unique_ptr<Node>> opened =
       Node::Open(MakeOptions(), {.clock = *process_,
@@ -70,13 +79,18 @@ void Host::Start() {
                                  .open_index = test::MapIndexOpener(*files_),
                                  .seed = world_.random().Next(),
                                  .tuning = config_.tuning});
+  start_error_ = opened.status();
   if (opened.ok()) {
     node_ = std::move(opened).value();
     node_->Subscribe([this](const Event& event) { OnEvent(event); });
-    Inspect();
+    if (files_->powered()) NoteSetAside();
+    if (files_->powered() || !damaged()) Inspect();
     if (files_->powered()) return;
   } else if (files_->powered()) {
-    checker_.Require(disk_troubled_, "node ", id_, " cannot start: ", opened.status());
+    const bool may_refuse = damaged() && (!setup_.auto_readmit || members_.size() == 1) &&
+                            start_error_.code() == StatusCode::kCorruption;
+    checker_.Require(disk_troubled_ || may_refuse, "node ", id_,
+                     " cannot start: ", opened.status());
     world_.Print("node ", id_, " cannot start: ", opened.status());
     world_.Count("fault: disk failure during a start");
     return Exit(/*crashed=*/true);
@@ -99,7 +113,8 @@ void Host::Stop() {
     executor->Stop();
   }
   const Status closed = node_->Close();
-  checker_.Require(closed.ok() || !DiskIsSound(), "node ", id_, " cannot stop: ", closed);
+  checker_.Require(closed.ok() || !DiskIsSound() || damaged(), "node ", id_,
+                   " cannot stop: ", closed);
   Exit(/*crashed=*/false);
   if (!files_->powered()) CutPower();
 }
@@ -122,6 +137,7 @@ void Host::Wipe() {
   world_.Print("node ", id_, " gets an empty disk");
   checker_.OnWipe(id_);
   disk_filled_ = false;
+  set_aside_ = 0;
   files_ = std::make_unique<test::SimFileSystem>(world_.random().Next());
 }
 
@@ -182,17 +198,41 @@ void Host::NoteDiskFault() {
   checker_.ExcuseDiskFailures();
 }
 
+GroupStatus Host::StatusOf(GroupId group) const {
+  Result<GroupStatus> status = node_->GetGroupStatus(group);
+  if (status.ok()) return std::move(status).value();
+  GroupStatus none;
+  none.error = status.status();
+  return none;
+}
+
+bool Host::Lists(GroupId group) const { return std::ranges::binary_search(ListGroups(), group); }
+
+bool Host::HasOldAddresses() const {
+  return up() && std::ranges::any_of(members_, [&](const Member& member) {
+           return member.address != network_.AddressOf(member.id);
+         });
+}
+
+bool Host::HasLogged(std::string_view words) const {
+  return std::ranges::any_of(
+      log_lines_, [&](const std::string& line) { return line.find(words) != std::string::npos; });
+}
+
 void Host::Inspect() {
-  for (std::uint64_t group = 0; group < config_.groups; ++group) Inspect(GroupId{group});
+  if (!up()) return;
+  checker_.OnListed(id_, ListGroups());
+  for (const GroupId group : checker_.groups()) Inspect(group);
 }
 
 void Host::Inspect(GroupId group) {
   if (!up()) return;
   Result<GroupStatus> status = node_->GetGroupStatus(group);
-  if (!status.ok()) return;  // It is stopping.
-  const GroupStatus before = std::exchange(inspected_[group.value()], std::move(status).value());
-  const GroupStatus& now = inspected_[group.value()];
+  if (!status.ok()) return;  // It is stopping, or does not hold the group.
+  GroupStatus& now = inspected_[group];
+  const GroupStatus before = std::exchange(now, std::move(status).value());
   checker_.OnStatus(id_, group, now, world_.now());
+  if (IsMaster(group)) checker_.OnLeading(id_, group, now);
   const bool saved = now.checkpoint_instance > before.checkpoint_instance;
   const bool trimmed = now.trimmed_instance > before.trimmed_instance;
   if (saved) world_.Count("checkpoint");
@@ -225,9 +265,9 @@ std::uint64_t Host::BytesUnder(const std::string& path) {
 Options Host::MakeOptions() {
   Options options;
   options.node_id = id_;
-  for (std::uint64_t id = 1; id <= config_.nodes; ++id) {
-    options.members.push_back({NodeId{id}, Text("127.0.0.1:", 7000 + id)});  // Never dialled.
-  }
+  options.members = members_;  // No socket is opened.
+  options.join = setup_.join;
+  options.auto_readmit = setup_.auto_readmit;
   options.data_dir = "data";
   options.group_count = config_.groups;
   options.lease = config_.lease;
@@ -237,8 +277,10 @@ Options Host::MakeOptions() {
   options.disk_reserve_bytes = config_.disk_reserve_bytes;
   options.memory_budget_bytes = config_.memory_budget_bytes;
   options.segment_bytes = config_.segment_bytes;
-  options.logger = std::make_shared<TraceLogger>(world_);
-  options.log_level = world_.printing() ? LogLevel::kDebug : LogLevel::kError;
+  options.logger =
+      std::make_shared<TraceLogger>(world_, setup_.keeps_log_lines ? &log_lines_ : nullptr);
+  options.log_level =
+      world_.printing() || setup_.keeps_log_lines ? LogLevel::kDebug : LogLevel::kError;
   const Surroundings around{id_,       config_, world_,
                             checker_,  temper_, deeds_,
                             *process_, *files_, [this](GroupId group) { OnDiskSnapshot(group); }};
@@ -271,9 +313,21 @@ void Host::Exit(bool crashed) {
 }
 
 void Host::OnEvent(const Event& event) {
-  checker_.Require(event.kind != EventKind::kGroupStopped || !files_->powered(), "group ",
-                   event.group, " stopped on node ", id_, ": ", event.status);
+  checker_.Require(event.kind != EventKind::kGroupStopped || !files_->powered() || damaged(),
+                   "group ", event.group, " stopped on node ", id_, ": ", event.status);
   if (event.kind == EventKind::kStateRestored) world_.Count("event: state restored");
+  if (event.kind == EventKind::kGroupStopped) world_.Count("event: group stopped");
+  if (event.kind == EventKind::kGroupDestroyed) {
+    world_.Count("event: group destroyed");
+    world_.Print("node ", id_, " has destroyed group ", event.group);
+    checker_.OnDestroyed(id_, event.group);
+  }
+  if (event.kind == EventKind::kMembershipChanged) {
+    if (event.members.version > 1) world_.Count("event: members changed");
+    world_.Print("node ", id_, " group ", event.group, " has ", Describe(event.members), ": ",
+                 event.status);
+    checker_.OnMembersEvent(id_, event.group, event.members, event.status);
+  }
   if (event.kind != EventKind::kMasterChanged || event.node == NodeId{}) return;
   checker_.OnTermOwner(event.node, event.group, event.term);
 }

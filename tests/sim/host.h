@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "node/node.h"
@@ -15,6 +17,14 @@
 #include "support/sim_file_system.h"
 
 namespace synod::sim {
+
+// How a node is configured for its next start.
+struct Setup {
+  std::vector<NodeId> members;  // Each at the address that it has then.
+  bool join = false;
+  bool auto_readmit = true;
+  bool keeps_log_lines = false;  // For Host::HasLogged.
+};
 
 // One machine: its disk, and the production Node that runs on it while it is up. Everything that
 // the node shows its user goes to the checker.
@@ -33,6 +43,7 @@ class Host {
   NodeId id() const { return id_; }
   bool up() const { return node_ != nullptr; }
   bool running() const { return up() && !process_->paused(); }
+  Setup& setup() { return setup_; }
   Hardware& hardware() { return hardware_; }
   Temper& temper() { return temper_; }
   const Deeds& deeds() const { return deeds_; }
@@ -47,6 +58,22 @@ class Host {
   // Leaves only this much space free, until FreeDisk.
   void FillDisk(std::uint64_t free_bytes);
   void FreeDisk();
+
+  // Each flips one bit of synced data, where a checksum can tell. False if there is no such place.
+  bool DamageLog();
+  bool DamageValue(std::string_view value);  // In the log.
+  bool DamageCheckpoint(std::string_view file_suffix = "");
+  bool damaged() const { return checker_.IsDamaged(id_); }
+
+  // The directories into which it has moved damaged files.
+  std::vector<std::string> SetAside();
+
+  // What an operator would restart it for: damage that it has found, or a member's new address.
+  bool HasFoundDamage() const;
+  bool HasOldAddresses() const;
+
+  bool HasLogged(std::string_view words) const;
+  const Status& start_error() const { return start_error_; }  // Of the last start.
 
   // The sizes of all the files at or below `path`.
   std::uint64_t BytesUnder(const std::string& path);
@@ -67,6 +94,10 @@ class Host {
   const Call& ReadLog(Call request, Then then = nullptr);
   const Call& WaitFor(Call request, Then then = nullptr);
   const Call& Checkpoint(Call request, Then then = nullptr);
+  const Call& ChangeMembers(Call request);
+  const Call& ChangeAllGroups(Call request);
+  const Call& CreateGroup(Call request);
+  const Call& DestroyGroup(Call request);
   void PauseTrimming(bool paused);
 
   // Likewise. A zero `to` resigns. The answer is empty until the call has ended.
@@ -81,12 +112,14 @@ class Host {
 
   // These answer while it is paused too, as they would for its first thread to wake.
   bool IsMaster(GroupId group) const { return up() && node_->IsMaster(group); }
-  GroupStatus StatusOf(GroupId group) const { return node_->GetGroupStatus(group).value(); }
+  GroupStatus StatusOf(GroupId group) const;  // Holds only the error if there is no status.
+  std::vector<GroupId> ListGroups() const { return node_->ListGroups(); }
+  bool Lists(GroupId group) const;
   NodeStatus StatusOfNode() const { return node_->GetNodeStatus().value(); }
 
   // Shows the checker the status of every group.
   void Inspect();
-  const GroupStatus& LastInspected(GroupId group) const { return inspected_[group.value()]; }
+  const GroupStatus& LastInspected(GroupId group) { return inspected_[group]; }
 
  private:
   // A call under way.
@@ -103,7 +136,11 @@ class Host {
   void Inspect(GroupId group);
   void OnDiskSnapshot(GroupId group);
   Call& BeginLogCall(Call request, Call::Kind kind);
+  Call& BeginChange(Call request, Call::Kind kind);
+  void BeforeAnswer(const Call& call, const Status& status);
   void BeforeLogAnswer(const Call& call);
+  void NoteSetAside();
+  void FlipBit(const std::string& path, std::uint64_t from, std::uint64_t size);
   void AfterTask();
   void Exit(bool crashed);
   void OnEvent(const Event& event);
@@ -118,6 +155,7 @@ class Host {
   Checker& checker_;
   Function<void(Host&)> after_task_;
 
+  Setup setup_;
   Hardware hardware_;
   Temper temper_;
   Deeds deeds_;
@@ -129,7 +167,11 @@ class Host {
   bool trimming_paused_ = false;
   std::uint64_t tasks_ = 0;
   std::unique_ptr<test::SimFileSystem> files_;
-  std::vector<GroupStatus> inspected_;  // By group.
+  std::map<GroupId, GroupStatus> inspected_;
+  std::vector<Member> members_;  // As configured at the last start.
+  std::vector<std::string> log_lines_;
+  std::size_t set_aside_ = 0;
+  Status start_error_;
   std::shared_ptr<Process> process_;
   std::unique_ptr<SimTransport> transport_;
   std::unique_ptr<Node> node_;

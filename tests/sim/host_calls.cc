@@ -13,7 +13,15 @@ namespace {
 constexpr Duration kGrace = std::chrono::milliseconds(100);
 
 const char* NameOf(Call::Kind kind) {
-  static constexpr std::array kNames{"proposal", "read", "log read", "wait", "checkpoint call"};
+  static constexpr std::array kNames{"proposal",
+                                     "read",
+                                     "log read",
+                                     "wait",
+                                     "checkpoint call",
+                                     "change",
+                                     "change of all groups",
+                                     "creation",
+                                     "destruction"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 
@@ -28,6 +36,7 @@ const Call& Host::Propose(Call request, Then then) {
   node_->Propose(
       call.group, call.smid, call.Value(),
       [this, watch = StartWatch(call, std::move(then))](const Result<Receipt>& outcome) mutable {
+        BeforeAnswer(watch.call, outcome.status());
         checker_.EndProposal(watch.call, outcome);
         Finish(watch);
       },
@@ -44,6 +53,7 @@ const Call& Host::Read(Call request, Then then) {
   node_->Read(
       call.group, call.smid, [](StateMachine& machine) { return machine.Query(""); },
       [this, watch = StartWatch(call, std::move(then))](const Result<std::string>& answer) mutable {
+        BeforeAnswer(watch.call, answer.status());
         checker_.EndRead(watch.call, answer.ok()
                                          ? Result<std::uint64_t>(std::stoull(answer.value()))
                                          : answer.status());
@@ -71,6 +81,7 @@ const Call& Host::WaitFor(Call request, Then then) {
   node_->WaitFor(
       call.group, call.position,
       [this, watch = StartWatch(call, std::move(then))](const Result<Position>& reached) mutable {
+        BeforeAnswer(watch.call, reached.status());
         checker_.EndWait(watch.call, reached);
         Finish(watch);
       },
@@ -97,9 +108,7 @@ void Host::PauseTrimming(bool paused) {
   if (paused) world_.Count("trimming paused");
   Inspect();
   trimming_paused_ = paused;
-  for (std::uint64_t group = 0; group < config_.groups; ++group) {
-    checker_.OnTrimmingPaused(id_, GroupId{group}, paused);
-  }
+  for (const GroupId group : checker_.groups()) checker_.OnTrimmingPaused(id_, group, paused);
   node_->SetTrimmingPaused(paused);
 }
 
@@ -112,6 +121,10 @@ Call& Host::BeginLogCall(Call request, Call::Kind kind) {
                " at ", call.position.instance, ".", call.position.index, " within ",
                Milliseconds(call.timeout), " ms");
   return call;
+}
+
+void Host::BeforeAnswer(const Call& call, const Status& status) {
+  if (status.code() == StatusCode::kNotMember) Inspect(call.group);
 }
 
 void Host::BeforeLogAnswer(const Call& call) {

@@ -77,6 +77,13 @@ MachineState MachineState::After(std::string_view value) const {
   return {count + 1, Hash(value, hash)};
 }
 
+MachineCore::MachineCore(Surroundings surroundings, GroupId group, Smid smid)
+    : around(std::move(surroundings)),
+      id{around.node, group, smid},
+      life_(around.deeds.lives[group].lock()) {
+  if (life_ == nullptr) around.deeds.lives[group] = life_ = std::make_shared<int>();
+}
+
 Status MachineCore::MaybeFail() const {
   if (!around.world.random().Chance(around.temper.error_chance)) return Status::Ok();
   around.world.Count("fault: state machine error");
@@ -204,6 +211,8 @@ void MachineCore::EndRestore(Position position, const MachineState& restored) {
 }
 
 std::unique_ptr<StateMachine> NewMachine(const Surroundings& around, GroupId group, Smid smid) {
+  around.checker.NoteGroup(group);
+  if (!around.config.HasSnapshots(group)) around.checker.NoteMachineWithoutSnapshots(group);
   MachineCore core(around, group, smid);
   switch (around.config.KindOf(group, smid)) {
     case MachineKind::kInMemory:

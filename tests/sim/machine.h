@@ -34,7 +34,8 @@ struct Deeds {
   std::uint64_t restores_begun = 0;
   std::uint64_t own_restores = 0;
   std::uint64_t peer_restores = 0;
-  std::map<GroupId, int> unwritten_snapshots;  // No entry is zero.
+  std::map<GroupId, int> unwritten_snapshots;          // No entry is zero.
+  std::map<GroupId, std::weak_ptr<const void>> lives;  // Each lasts while the group has a machine.
 };
 
 struct Surroundings {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -33,8 +34,7 @@ class MachineCore {
     const MachineCore& core_;
   };
 
-  MachineCore(Surroundings surroundings, GroupId group, Smid smid)
-      : around(std::move(surroundings)), id{around.node, group, smid} {}
+  MachineCore(Surroundings surroundings, GroupId group, Smid smid);
 
   Checker& checker() const { return around.checker; }
   Status MaybeFail() const;
@@ -61,6 +61,7 @@ class MachineCore {
   Status WriteSnapshot(SnapshotWriter& out, const std::string& scratch_path) const;
   Result<std::string> ReadBulk(SnapshotReader& in, const std::string& scratch_path) const;
 
+  std::shared_ptr<const void> life_;
   NodeId author_;  // Of the snapshot being restored.
 };
 

@@ -40,6 +40,25 @@ void Network::MendAll() {
   }
 }
 
+std::string Network::AddressOf(NodeId node) const {
+  const auto moved = moves_.find(node);
+  return Text("127.0.0.", moved == moves_.end() ? 1 : 1 + moved->second, ":", 7000 + node.value());
+}
+
+void Network::Move(NodeId node) {
+  SYNOD_CHECK(!listening_.contains(node));
+  ++moves_[node];
+  world_.Print("node ", node, " moves to ", AddressOf(node));
+}
+
+std::uint64_t Network::data_bytes_from(NodeId from) const {
+  std::uint64_t bytes = 0;
+  for (const auto& [ends, lanes] : wires_) {
+    if (ends.first == from) bytes += lanes[static_cast<std::size_t>(Lane::kData)].bytes_taken;
+  }
+  return bytes;
+}
+
 std::uint64_t Network::data_bytes_to(NodeId to) const {
   std::uint64_t bytes = 0;
   for (const auto& [ends, lanes] : wires_) {
@@ -60,13 +79,19 @@ Network::Wire& Network::WireOf(NodeId from, NodeId to, Lane lane) {
   return wires_[{from, to}][static_cast<std::size_t>(lane)];
 }
 
-bool Network::Send(NodeId from, NodeId to, Lane lane, const Bytes& frame) {
+bool Network::Send(NodeId from, NodeId to, const std::string& address, Lane lane,
+                   const Bytes& frame) {
   Random& random = world_.random();
   world_.Mix(Hash(frame.view(), to.value()));
   if (lane == Lane::kData) ++data_frames_sent_;
   // A sender does not always know that its connection is gone.
   Wire& wire = WireOf(from, to, lane);
-  if (wire.cut || !listening_.contains(to)) return random.Chance(0.5);
+  const auto listener = listening_.find(to);
+  if (wire.cut || listener == listening_.end()) return random.Chance(0.5);
+  if (listener->second->address_ != address) {
+    world_.Count("frame for an old address");
+    return false;
+  }
   if (Queued(wire) >= TcpOptions().max_queue_bytes) return false;
   wire.bytes_taken += frame.size();
   if (lane == Lane::kControl || weather_.bytes_per_second == 0) {
@@ -135,17 +160,37 @@ void Network::Carry(NodeId from, NodeId to, Lane lane, const Bytes& frame) {
   });
 }
 
+SimTransport::SimTransport(Network& network, NodeId self, const std::vector<Member>& members,
+                           Executor& thread, std::function<bool()> powered)
+    : network_(network),
+      self_(self),
+      thread_(thread),
+      powered_(std::move(powered)),
+      address_(network.AddressOf(self)) {
+  for (const Member& member : members) addresses_[member.id] = member.address;
+}
+
+void SimTransport::SetAddress(NodeId peer, std::string address) {
+  network_.world_.Print("node ", self_, " looks for node ", peer, " at '", address, "'");
+  if (address.empty()) {
+    addresses_.erase(peer);
+  } else {
+    addresses_[peer] = std::move(address);
+  }
+}
+
 void SimTransport::Start(Receiver receiver) {
   receiver_ = std::move(receiver);
   SYNOD_CHECK(network_.listening_.emplace(self_, this).second);
 }
 
 bool SimTransport::Send(NodeId to, Lane lane, std::vector<Bytes> pieces) {
-  if (!receiver_ || to == self_ || !powered_()) return false;
+  const auto address = addresses_.find(to);
+  if (!receiver_ || to == self_ || address == addresses_.end() || !powered_()) return false;
   std::string frame;
   for (const Bytes& piece : pieces) frame += piece.view();
   SYNOD_CHECK(frame.size() <= (lane == Lane::kData ? kMaxDataFrameBytes : kMaxControlFrameBytes));
-  return network_.Send(self_, to, lane, Bytes(std::move(frame)));
+  return network_.Send(self_, to, address->second, lane, Bytes(std::move(frame)));
 }
 
 std::size_t SimTransport::Backlog(NodeId to) const {

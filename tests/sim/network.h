@@ -6,11 +6,13 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "network/transport.h"
 #include "sim/world.h"
+#include "synod/options.h"
 
 namespace synod::sim {
 
@@ -41,6 +43,10 @@ class Network {
   void Mend(NodeId one, NodeId other);
   void MendAll();
 
+  // Where the node listens. It may move only while it is down, and never to a used address.
+  std::string AddressOf(NodeId node) const;
+  void Move(NodeId node);
+
   std::uint64_t data_frames_sent() const { return data_frames_sent_; }
 
   // The longest that any frame has been on its way.
@@ -49,6 +55,7 @@ class Network {
   // What the data lanes have taken to carry, for one node or for all.
   std::uint64_t data_bytes_to(NodeId to) const;
   std::uint64_t data_bytes() const;
+  std::uint64_t data_bytes_from(NodeId from) const;
 
  private:
   friend class SimTransport;
@@ -65,7 +72,7 @@ class Network {
   };
 
   Wire& WireOf(NodeId from, NodeId to, Lane lane);
-  bool Send(NodeId from, NodeId to, Lane lane, const Bytes& frame);
+  bool Send(NodeId from, NodeId to, const std::string& address, Lane lane, const Bytes& frame);
   std::size_t Queued(const Wire& wire) const;
   void DropQueue(Wire& wire);
   void Disconnect(NodeId node);
@@ -76,6 +83,7 @@ class Network {
   Weather weather_;
   std::map<std::pair<NodeId, NodeId>, std::array<Wire, 2>> wires_;
   std::map<NodeId, SimTransport*> listening_;
+  std::map<NodeId, std::uint64_t> moves_;
   std::uint64_t data_frames_sent_ = 0;
   Duration longest_delay_{};
 };
@@ -83,12 +91,13 @@ class Network {
 class SimTransport final : public Transport {
  public:
   // Frames arrive on `thread`, which must run nothing once this is destroyed. Nothing leaves while
-  // `powered` says no.
-  SimTransport(Network& network, NodeId self, Executor& thread, std::function<bool()> powered)
-      : network_(network), self_(self), thread_(thread), powered_(std::move(powered)) {}
+  // `powered` says no. Like TCP, it sends only to a peer whose present address it has.
+  SimTransport(Network& network, NodeId self, const std::vector<Member>& members, Executor& thread,
+               std::function<bool()> powered);
   ~SimTransport() override { Stop(); }
 
   void Start(Receiver receiver) override;
+  void SetAddress(NodeId peer, std::string address) override;
   bool Send(NodeId to, Lane lane, std::vector<Bytes> pieces) override;
   std::size_t Backlog(NodeId to) const override;
   void Stop() override;
@@ -102,6 +111,8 @@ class SimTransport final : public Transport {
   const NodeId self_;
   Executor& thread_;
   const std::function<bool()> powered_;
+  const std::string address_;
+  std::map<NodeId, std::string> addresses_;
   Receiver receiver_;
 };
 

@@ -19,26 +19,71 @@ Duration Patience(const Cluster& cluster) {
   return 40 * cluster.lease() + std::chrono::seconds(10);
 }
 
+void Restart(Host& host) {
+  host.Stop();
+  host.Start();
+}
+
 // Asks `done` only now and then, for conditions that are costly to test.
 bool Poll(Cluster& cluster, const std::function<bool()>& done) {
   const Duration end = cluster.world().now() + Patience(cluster);
   while (!done()) {
     if (cluster.world().now() >= end || !cluster.checker().violation().empty()) return false;
     cluster.RunFor(cluster.lease() / 10);
+    for (const NodeId id : cluster.nodes()) {
+      if (cluster[id].HasFoundDamage()) Restart(cluster[id]);
+    }
   }
   return true;
+}
+
+// A creation that did not succeed may have left nothing.
+bool Exists(Cluster& cluster, GroupId group) {
+  if (cluster.checker().IsDestroyed(group)) return false;
+  return cluster.checker().IsPromised(group) ||
+         std::ranges::any_of(cluster.nodes(), [&](NodeId id) {
+           return cluster[id].up() && cluster[id].StatusOf(group).members.version != 0;
+         });
+}
+
+bool Belongs(Cluster& cluster, NodeId node, GroupId group) {
+  return IsMember(cluster.checker().LatestMembers(group), node) && Exists(cluster, group);
+}
+
+// It has missed its removal, and all whom it could ask have since lost their disks.
+bool IsStranded(Cluster& cluster, NodeId node, GroupId group) {
+  const GroupMembers view = cluster[node].StatusOf(group).members;
+  return IsMember(view, node) && view.voters != std::vector{node} &&
+         std::ranges::all_of(view.voters, [&](NodeId voter) {
+           return voter == node || cluster.checker().WasWiped(voter);
+         });
 }
 
 // Empty once nothing lags.
 std::string FindLag(Cluster& cluster) {
   Checker& checker = cluster.checker();
   if (checker.pending_calls() != 0) return Text(checker.pending_calls(), " calls are pending");
-  for (const GroupId group : cluster.groups()) {
+  for (const GroupId group : checker.groups()) {
+    for (const NodeId id : cluster.nodes()) {
+      const bool belongs = Belongs(cluster, id, group);
+      if (cluster[id].Lists(group) == belongs) continue;
+      if (!belongs && IsStranded(cluster, id, group)) continue;
+      const GroupStatus status = cluster[id].StatusOf(group);
+      return Text("node ", id, belongs ? " does not list" : " lists", " group ", group, " with ",
+                  Describe(status.members), " (", status.error, "), which ",
+                  checker.IsDestroyed(group) ? "is destroyed"
+                                             : "has " + Describe(checker.LatestMembers(group)));
+    }
+    if (!Exists(cluster, group)) continue;
     const NodeId master = cluster.MasterOf(group);
     if (master == NodeId{}) return Text("group ", group, " has no master");
     const GroupStatus model = cluster[master].StatusOf(group);
     for (const NodeId id : cluster.nodes()) {
+      if (!Belongs(cluster, id, group)) continue;
       const GroupStatus status = cluster[id].StatusOf(group);
+      if (status.members != checker.LatestMembers(group)) {
+        return Text("in group ", group, ", node ", id, " still has ", Describe(status.members));
+      }
       if (checker.ExecutedOn(id, group) != checker.HistoryLength(group) ||
           status.executed_instance != model.chosen_instance || status.master != master ||
           checker.HasOpenBatch(id, group)) {
@@ -50,6 +95,16 @@ std::string FindLag(Cluster& cluster) {
   return "";
 }
 
+// The segment being written grows until the next is ready, and is left only by another write.
+std::uint64_t Overrun(Host& host, std::uint64_t segment_bytes) {
+  std::vector<std::string> names = host.files().List("data").value();
+  std::erase_if(names, [](const std::string& name) { return !name.ends_with(".segment"); });
+  if (names.size() < 2) return 0;
+  std::ranges::sort(names);
+  return std::max(host.BytesUnder("data/" + names[names.size() - 2]), segment_bytes) -
+         segment_bytes;
+}
+
 // Empty once the node keeps nothing that it should have dropped.
 std::string FindLitter(Cluster& cluster, Host& host) {
   const Config& config = cluster.config();
@@ -58,17 +113,33 @@ std::string FindLitter(Cluster& cluster, Host& host) {
   if (status.queued_bytes != 0) return Text("it has ", status.queued_bytes, " bytes queued");
   const Result<std::vector<std::string>> names = host.files().List("data/checkpoints");
   const std::size_t checkpoints = names.ok() ? names.value().size() : 0;
-  if (checkpoints > config.groups) return Text("it keeps the checkpoints ", Join(names.value()));
+  std::size_t groups = 0;
+  for (const GroupId group : cluster.checker().groups()) {
+    if (host.StatusOf(group).error.code() != StatusCode::kUnknownGroup) {
+      ++groups;
+      continue;
+    }
+    const auto life = host.deeds().lives.find(group);
+    if (life != host.deeds().lives.end() && !life->second.expired()) {
+      return Text("it keeps a state machine of group ", group);
+    }
+    const auto is_its = [&](const std::string& name) { return name.starts_with(Text(group, "-")); };
+    if (names.ok() && std::ranges::any_of(names.value(), is_its)) {
+      return Text("it keeps a checkpoint of group ", group);
+    }
+  }
+  if (checkpoints > groups) return Text("it keeps the checkpoints ", Join(names.value()));
   const std::uint64_t saved = host.BytesUnder("data/checkpoints");
   if (saved > checkpoints * (2 * kSmids * config.state_bytes + kManifestBytes)) {
     return Text("its checkpoints hold ", saved, " bytes");
   }
   if (!config.HasSnapshots(GroupId{0})) return "";
   // The stand-in for the index is a journal, which only grows.
-  const std::uint64_t log = host.BytesUnder("data") - saved - host.BytesUnder("data/index");
+  std::uint64_t log = host.BytesUnder("data") - saved - host.BytesUnder("data/index");
+  for (const std::string& path : host.SetAside()) log -= host.BytesUnder(path);
   const std::uint64_t limit = config.checkpoints.log_budget_bytes + config.disk_reserve_bytes +
                               kSpareSegments * config.segment_bytes;
-  if (log <= limit) return "";
+  if (log - Overrun(host, config.segment_bytes) <= limit) return "";
   std::string complaint = Text("its log takes ", log, " bytes, not at most ", limit, ":");
   for (const std::string& name : host.files().List("data").value()) {
     complaint += Text(" ", name, "=", host.BytesUnder("data/" + name));
@@ -103,7 +174,7 @@ void Heal(Cluster& cluster, const std::vector<NodeId>& nodes) {
     host.files().CutPowerAfter(-1);
     host.SetDiskHangs(false);
     host.Resume();
-    if (host.leaving()) host.Stop();
+    if (host.leaving() || host.HasOldAddresses() || host.HasFoundDamage()) host.Stop();
     host.Start();
     if (host.up()) host.SetPriority(1);
   }
@@ -117,11 +188,12 @@ void DemandService(Cluster& cluster, const std::vector<NodeId>& nodes) {
   };
   std::vector<Probe> probes;
   for (const NodeId node : nodes) {
-    for (const GroupId group : cluster.groups()) probes.push_back({node, group});
+    for (const GroupId group : cluster.checker().groups()) probes.push_back({node, group});
   }
   const auto served = [&](Probe& probe) {
     const Call* last = probe.call;
     if (last != nullptr && last->pending()) return false;
+    if (!Belongs(cluster, probe.node, probe.group)) return true;
     if (last != nullptr && !last->is_proposal() && last->succeeded()) return true;
     const Call request{.group = probe.group, .timeout = 10 * cluster.lease()};
     const bool written = last != nullptr && (!last->is_proposal() || last->succeeded());
@@ -130,15 +202,24 @@ void DemandService(Cluster& cluster, const std::vector<NodeId>& nodes) {
     return false;
   };
   if (!cluster.checker().violation().empty()) return;
-  const bool done = Poll(cluster, [&] {
+  const auto all_served = [&] {
     std::vector<Probe> left;
     for (Probe& probe : probes) {
       if (!served(probe)) left.push_back(probe);
     }
     probes = std::move(left);
     return probes.empty();
-  });
-  if (done) return;
+  };
+  if (Poll(cluster, all_served)) return;
+  // A slow disk that was not healed may be giving out the log one value at a time.
+  const auto executed = [&] {
+    return cluster.checker().ExecutedOn(probes[0].node, probes[0].group);
+  };
+  if (cluster.config().tuning.page_bytes < 1000 && nodes != cluster.nodes()) {
+    const std::size_t before = executed();
+    cluster.RunFor(5 * cluster.lease());
+    if (executed() > before && Poll(cluster, all_served)) return;
+  }
   cluster.checker().Require(false, "no progress among nodes ", Join(nodes), ": node ",
                             probes[0].node, " cannot ",
                             probes[0].call->is_proposal() ? "write" : "read", " group ",
@@ -150,6 +231,30 @@ void DemandConvergence(Cluster& cluster) {
   std::string lag;
   const bool done = Poll(cluster, [&] { return (lag = FindLag(cluster)).empty(); });
   cluster.checker().Require(done, "no convergence: ", lag);
+}
+
+void DemandRefusals(Cluster& cluster) {
+  Checker& checker = cluster.checker();
+  if (!checker.violation().empty()) return;
+  std::vector<const Call*> calls;
+  for (const GroupId group : checker.groups()) {
+    for (const NodeId id : cluster.nodes()) {
+      if (Belongs(cluster, id, group) || IsStranded(cluster, id, group)) continue;
+      Host& host = cluster[id];
+      const Call request{
+          .group = group, .timeout = 10 * cluster.lease(), .consistency = Consistency::kLocal};
+      calls.insert(calls.end(),
+                   {&host.Propose(request), &host.Read(request), &host.ReadLog(request),
+                    &host.WaitFor(request), &host.Checkpoint(request)});
+    }
+  }
+  for (const Call* call : calls) {
+    cluster.Await(*call);
+    const StatusCode code = call->status.code();
+    const bool refused = code == StatusCode::kNotMember || code == StatusCode::kUnknownGroup;
+    checker.Require(refused, "node ", call->node, " is no member of group ", call->group,
+                    ", but answers call ", call->id, " with ", call->status);
+  }
 }
 
 void DemandTidiness(Cluster& cluster) {

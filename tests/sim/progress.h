@@ -8,16 +8,22 @@
 namespace synod::sim {
 
 // Brings `nodes` up, mends the links among them and ends their faults. The rest stay as they are.
+// This and the demands restart a node that has found damage, as its operator would.
 void Heal(Cluster& cluster, const std::vector<NodeId>& nodes);
 
-// On each of `nodes`, in each group, a proposal succeeds and then a read does.
+// On each of `nodes`, in each of its groups, a proposal succeeds and then a read does.
 void DemandService(Cluster& cluster, const std::vector<NodeId>& nodes);
 
-// Every call ends, every replica executes the whole history, and every group has a master.
+// Every call ends and every group has a master. Its members know of each other and execute the
+// whole history. No other node lists it, and none lists a destroyed group.
 void DemandConvergence(Cluster& cluster);
 
+// After convergence: every kind of call for a group fails on each node that is not a member.
+void DemandRefusals(Cluster& cluster);
+
 // With trimming resumed, each idle node soon keeps no more than its log budget and a checkpoint or
-// two per group, holds nothing in its queues and reports a sound disk.
+// two per group, holds nothing in its queues and reports a sound disk. It keeps no state machine or
+// checkpoint of a destroyed group.
 void DemandTidiness(Cluster& cluster);
 
 // The cluster soon writes nothing and sends nothing but heartbeats, for all of `quiet`.

@@ -1,5 +1,6 @@
 #include "sim/run.h"
 
+#include <algorithm>
 #include <chrono>
 #include <string>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "sim/clients.h"
 #include "sim/cluster.h"
 #include "sim/faults.h"
+#include "sim/margin.h"
 #include "sim/progress.h"
 
 namespace synod::sim {
@@ -42,11 +44,17 @@ void ChooseCheckpoints(Random& random, Config& config) {
       config.tuning.page_bytes < 1000 ? size({0, 20, 400}) : size({0, 100, 12'000});
 }
 
-Config ChooseConfig(Random& random) {
+Config ChooseConfig(Random& random, bool changing) {
   const auto size = [&](std::initializer_list<std::size_t> sizes) { return random.OneOf(sizes); };
   Config config;
   config.nodes = size({1, 2, 3, 3, 3, 3, 4, 5, 5});
-  config.groups = random.Chance(0.05) ? 12 + random.Below(30) : 1 + random.Below(4);
+  if (changing) {
+    config.nodes = size({1, 2, 3, 3, 4, 4, 4, 5, 5, 6, 7});
+    config.joiners =
+        config.nodes - std::min<std::uint64_t>(config.nodes, size({1, 2, 3, 3, 3, 4, 5, 7}));
+  }
+  config.groups =
+      random.Chance(changing ? 0.02 : 0.05) ? 12 + random.Below(30) : 1 + random.Below(4);
   config.lease = milliseconds(random.OneOf({100, 100, 200, 200, 400, 1000}));
   config.segment_bytes = size({16 << 10, 64 << 10, 64 << 10, 256 << 10});
   if (random.Chance(0.8)) {
@@ -74,10 +82,11 @@ Config ChooseConfig(Random& random) {
 
 void PrintConfig(const Config& config, const World& world) {
   const Tuning& tuning = config.tuning;
-  world.Print(config.nodes, " nodes, ", config.groups, " groups, lease ", config.lease.count(),
-              " ms, segments of ", config.segment_bytes, ", window ", tuning.window_instances, "/",
-              tuning.window_bytes, ", page ", tuning.page_bytes, ", batch ", tuning.batch_bytes,
-              ", elections ", tuning.max_elections, ", fetches ", tuning.max_fetches, ", inline ",
+  world.Print(config.nodes, " nodes of which ", config.joiners, " join, ", config.groups,
+              " groups, lease ", config.lease.count(), " ms, segments of ", config.segment_bytes,
+              ", window ", tuning.window_instances, "/", tuning.window_bytes, ", page ",
+              tuning.page_bytes, ", batch ", tuning.batch_bytes, ", elections ",
+              tuning.max_elections, ", fetches ", tuning.max_fetches, ", inline ",
               tuning.inline_rounds, ", in flight ", config.limits.max_in_flight_bytes, ", waiters ",
               config.limits.max_waiters, ", wait ", config.limits.max_wait.count(), " ms");
   const Checkpoints& saving = config.checkpoints;
@@ -108,10 +117,42 @@ std::vector<NodeId> ChooseMajority(Cluster& cluster) {
   return nodes;
 }
 
-void Simulate(Cluster& cluster) {
+// Each knows a founder, and perhaps some others.
+void IntroduceJoiners(Cluster& cluster) {
+  Random& random = cluster.world().random();
+  for (const NodeId id : cluster.nodes()) {
+    Setup& setup = cluster[id].setup();
+    if (!setup.join) continue;
+    const NodeId founder{1 + random.Below(cluster.config().founders())};
+    setup.members = cluster.nodes();
+    std::erase_if(setup.members, [&](NodeId other) {
+      return other != id && other != founder && random.Chance(0.8);
+    });
+  }
+}
+
+// Shows that those who were added or admitted again really vote.
+void DoWithoutSomeNodes(Cluster& cluster) {
+  std::vector<NodeId> rest = cluster.nodes();
+  for (int attempt = 0; attempt < 3 && rest.size() > 1; ++attempt) {
+    std::vector<NodeId> fewer = rest;
+    const NodeId id = cluster.world().random().OneOf(rest);
+    std::erase(fewer, id);
+    if (!HoldEveryMajority(cluster, fewer)) continue;
+    cluster[id].CutPower();
+    rest = fewer;
+  }
+  if (rest == cluster.nodes()) return;
+  cluster.world().Count("minority lost after the changes");
+  DemandService(cluster, rest);
+  Heal(cluster, cluster.nodes());
+}
+
+void Simulate(Cluster& cluster, bool changing) {
   World& world = cluster.world();
   Random& random = world.random();
   SetClocks(cluster);
+  IntroduceJoiners(cluster);
   cluster.StartAll();
   // A majority owes progress only if all the founding members have met.
   const bool founded = random.Chance(0.7);
@@ -121,6 +162,7 @@ void Simulate(Cluster& cluster) {
   Faults faults(cluster);
   clients.Start();
   faults.Start();
+  if (changing) faults.StartChanges(/*losses=*/founded);
   cluster.RunFor(cluster.lease() * random.OneOf({6, 12, 24}));
   faults.Stop();
 
@@ -129,7 +171,7 @@ void Simulate(Cluster& cluster) {
   if (cluster.config().tuning.page_bytes < 1000) {
     world.Schedule(10 * cluster.lease(), [&clients] { clients.Stop(); });
   }
-  if (founded && cluster.nodes().size() > 2 && random.Chance(0.5)) {
+  if (founded && !changing && cluster.nodes().size() > 2 && random.Chance(0.5)) {
     world.Count("majority healed first");
     const std::vector<NodeId> majority = ChooseMajority(cluster);
     Heal(cluster, majority);
@@ -139,6 +181,12 @@ void Simulate(Cluster& cluster) {
   DemandService(cluster, cluster.nodes());
   clients.Stop();
   DemandConvergence(cluster);
+  if (changing) {
+    if (random.Chance(0.3)) DoWithoutSomeNodes(cluster);
+    DemandService(cluster, cluster.nodes());  // The last change may have come after the first.
+    DemandRefusals(cluster);
+    DemandConvergence(cluster);
+  }
   DemandTidiness(cluster);
   DemandSilence(cluster, 3 * cluster.lease());
   for (const NodeId id : cluster.nodes()) cluster[id].Stop();
@@ -148,11 +196,12 @@ void Simulate(Cluster& cluster) {
 
 Report RunSeed(std::uint64_t seed, bool print_trace) {
   Random random(HashNumber(seed, 0));
-  const Config config = ChooseConfig(random);
+  const bool changing = random.Chance(0.5);
+  const Config config = ChooseConfig(random, changing);
   Cluster cluster(config, random.Next(), print_trace);
   World& world = cluster.world();
   PrintConfig(config, world);
-  Simulate(cluster);
+  Simulate(cluster, changing);
   Report report{cluster.checker().violation(), world.trace_hash(), world.totals()};
   report.totals["steps"] = world.steps();
   return report;

@@ -33,6 +33,29 @@ TEST(RunTest, PrintingTheTraceDoesNotChangeTheRun) {
 
 TEST(RunTest, TheSeedsReachEveryFaultAndOutcome) {
   std::set<std::string> missing{"call from a callback",
+                                "change: NoMajority",
+                                "change: NotMember",
+                                "change: VersionChanged",
+                                "change of all groups: Ok",
+                                "changed: add observer",
+                                "changed: add voter",
+                                "changed: demote",
+                                "changed: promote",
+                                "changed: remove",
+                                "changed: replace",
+                                "creation: Ok",
+                                "damaged log set aside",
+                                "destruction: Ok",
+                                "event: group destroyed",
+                                "fault in the middle of a change",
+                                "fault: bit flipped in a checkpoint",
+                                "fault: bit flipped in the log",
+                                "fault: disk wiped",
+                                "fault: node moved",
+                                "frame for an old address",
+                                "minority lost after the changes",
+                                "proposal: NotMember",
+                                "proposal: UnknownGroup",
                                 "checkpoint",
                                 "checkpoint call: Ok",
                                 "checkpoint call: Unsupported",
@@ -90,7 +113,7 @@ TEST(RunTest, TheSeedsReachEveryFaultAndOutcome) {
                                 "trim",
                                 "trimming paused",
                                 "wait: Ok"};
-  for (std::uint64_t seed = 1; seed <= 200 && !missing.empty(); ++seed) {
+  for (std::uint64_t seed = 1; seed <= 400 && !missing.empty(); ++seed) {
     for (const auto& [what, count] : RunSeed(seed).totals) missing.erase(what);
   }
   EXPECT_THAT(missing, ::testing::IsEmpty());

@@ -13,7 +13,7 @@ namespace synod::sim {
 
 inline constexpr GroupId kGroup{0};
 
-// The parameter is the seed. After Found, A is master and B and C are two of the others.
+// The parameter is the seed. After Found, A is master and B and C are two other founders.
 class Scenario : public ::testing::TestWithParam<int> {
  protected:
   void TearDown() override { EXPECT_EQ(cluster_->checker().violation(), ""); }
@@ -29,9 +29,9 @@ class Scenario : public ::testing::TestWithParam<int> {
     Recover();
     a_ = cluster().MasterOf(kGroup);
     ASSERT_NE(a_, NodeId{});
-    const std::uint64_t turn = config.nodes > 2 ? GetParam() % 2 : 0;
-    b_ = NodeId{1 + (a_.value() + turn) % config.nodes};
-    c_ = NodeId{1 + (a_.value() + 1 - turn) % config.nodes};
+    const std::uint64_t turn = config.founders() > 2 ? GetParam() % 2 : 0;
+    b_ = NodeId{1 + (a_.value() + turn) % config.founders()};
+    c_ = NodeId{1 + (a_.value() + 1 - turn) % config.founders()};
   }
 
   void Recover() {

@@ -111,25 +111,6 @@ TEST_P(Scenario, FoundingWaitsForEveryMember) {
   EXPECT_TRUE(cluster().Await(call));
 }
 
-TEST_P(Scenario, AWipedNodeNeverVotes) {
-  ASSERT_NO_FATAL_FAILURE(Found());
-  const std::uint64_t before = CountOn(A());
-  cluster().Isolate(c_);
-  ASSERT_TRUE(cluster().Await(A().Propose({})));
-  B().Wipe();
-  cluster().Isolate(a_);
-  for (int start = 0; start < 2; ++start) {
-    B().Crash();
-    Heal(cluster(), {b_, c_});
-    EXPECT_FALSE(cluster().Await(C().Propose({.smid = Smid{2}, .timeout = 15 * lease()})));
-    EXPECT_EQ(cluster().MasterOf(kGroup), NodeId{});
-  }
-  network().MendAll();
-  EXPECT_EQ(CountOn(C()), before + 1);
-  C().Crash();
-  EXPECT_FALSE(cluster().Await(A().Propose({.timeout = 15 * lease()})));
-}
-
 TEST_P(Scenario, AnIdleClusterStaysSilentAndReadsWriteNothing) {
   ASSERT_NO_FATAL_FAILURE(Found({.groups = 4}));
   DemandSilence(cluster(), 50 * lease());

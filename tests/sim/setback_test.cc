@@ -134,6 +134,24 @@ TEST_P(Setback, AMajorityServesAllItsMembersThoughTheMasterIsFarOff) {
   DemandService(cluster(), majority);
 }
 
+TEST_P(Setback, ACheckpointCallThatOverlapsATransferEndsOnlyOnceTheStatusShowsIt) {
+  for (int delay = 0; delay < 60; ++delay) {
+    Config config = OnDemand();
+    config.machines.fill(MachineKind::kInMemory);
+    ASSERT_NO_FATAL_FAILURE(Found(config));
+    ASSERT_NO_FATAL_FAILURE(LeaveCBehind());
+    C().hardware().disk.usual = milliseconds(5);
+    C().hardware().snapshots.usual = milliseconds(delay);
+    const std::uint64_t bytes = C().BytesUnder("data/checkpoints");
+    C().Start();
+    ASSERT_TRUE(Soon([&] { return C().BytesUnder("data/checkpoints") > bytes; }));
+    const Call& call = C().Checkpoint({});
+    ASSERT_TRUE(cluster().Await(call));
+    ASSERT_GE(C().StatusOf(kGroup).checkpoint_instance, call.reached.instance);
+    ASSERT_EQ(cluster().checker().violation(), "");
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Seeds, Setback, ::testing::Range(1, 3));
 
 }  // namespace

@@ -1,0 +1,60 @@
+// Clocks that step and drift. The checker watches for two masters and for time that goes back.
+#include <chrono>
+
+#include "sim/member_scenario.h"
+
+namespace synod::sim {
+namespace {
+
+using std::chrono::hours;
+
+class Clocks : public MemberScenario {};
+
+TEST_P(Clocks, WallClockStepsMoveNoMasterAndNeverTurnCommandTimeBack) {
+  ASSERT_NO_FATAL_FAILURE(Found());
+  const Term term = A().StatusOf(kGroup).term;
+  for (Host* host : {&A(), &B()}) {
+    for (const int step : {1, -1, -1, 1}) {
+      host->hardware().wall_offset += hours(step);
+      EXPECT_TRUE(Commits(C()));
+      cluster().RunFor(2 * lease());
+    }
+  }
+  EXPECT_EQ(A().StatusOf(kGroup).term, term);
+
+  // The next master's clock is two hours behind the last command.
+  A().hardware().wall_offset = hours(1);
+  for (Host* host : {&B(), &C()}) host->hardware().wall_offset = hours(-1);
+  EXPECT_TRUE(Commits(A()));
+  A().CutPower();
+  EXPECT_TRUE(Commits(C()));
+  Settle();
+}
+
+TEST_P(Clocks, ASlowMasterGivesWayBeforeFastVotersChooseAnother) {
+  Create({});
+  Host& slow = cluster()[NodeId{1}];
+  Host& fast = cluster()[NodeId{2}];
+  for (const NodeId id : cluster().nodes()) {
+    cluster()[id].hardware().drift_ppm = id == slow.id() ? -24'300 : 24'300;  // 4.98% apart.
+  }
+  for (int round = 0; round < 20; ++round) {
+    Recover();
+    ASSERT_NO_FATAL_FAILURE(Lead(slow));
+    cluster().RunFor(lease() + cluster().world().random().UpTo(lease()));
+    cluster().Isolate(slow.id());
+    const Call& write = fast.Propose({});
+    // The checker holds each of these to whatever has succeeded by then.
+    while (write.pending() && cluster().checker().violation().empty()) {
+      slow.Read({.timeout = lease() / 10, .consistency = Consistency::kLease});
+      cluster().RunFor(lease() / 50);
+    }
+    ASSERT_TRUE(write.succeeded());
+    EXPECT_FALSE(slow.IsMaster(kGroup));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, Clocks, ::testing::Range(0, 2));
+
+}  // namespace
+}  // namespace synod::sim

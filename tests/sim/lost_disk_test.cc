@@ -1,0 +1,229 @@
+// Nodes whose data directory is wiped or damaged.
+#include "sim/member_scenario.h"
+
+namespace synod::sim {
+namespace {
+
+using enum StatusCode;
+
+class LostDisk : public MemberScenario {
+ protected:
+  void SetAutoReadmit(Host& host, bool on) {
+    host.setup().auto_readmit = on;
+    host.Stop();
+    host.Start();
+  }
+
+  // Each start then reads its whole log.
+  void DamageLogOf(Host& host) {
+    host.Stop();
+    ASSERT_TRUE(host.DamageLog());
+    ASSERT_TRUE(host.files().Remove("data/index").ok());
+    ASSERT_TRUE(host.files().SyncDirectory("data").ok());
+  }
+
+  // With A stopped, C has the highest priority and finds its damage at a start or soon after.
+  void FavourCWithoutA() {
+    A().Stop();
+    C().Start();
+    C().SetPriority(9);
+    cluster().RunFor(10 * lease());
+    EXPECT_FALSE(C().HasFoundDamage());  // Nothing more is set aside while A is away.
+    EXPECT_EQ(C().SetAside().size(), C().StatusOf(kGroup).error.code() == kGroupStopped ? 0 : 1);
+    EXPECT_FALSE(Commits(B()));
+    EXPECT_EQ(cluster().MasterOf(kGroup), NodeId{});
+  }
+
+  void ExpectCToVoteAgain(const Counts& before) {
+    A().Start();
+    if (C().SetAside().empty()) {
+      ASSERT_TRUE(Soon([&] { return C().HasFoundDamage(); }));
+      C().Stop();
+      C().Start();
+    }
+    ASSERT_THAT(C().SetAside(), ::testing::Not(IsEmpty()));
+    EXPECT_GT(C().BytesUnder(C().SetAside().back()), 0);
+    ASSERT_TRUE(Soon([&] { return C().Lists(kGroup); }));
+    EXPECT_EQ(CountsOn(C())[0], before[0]);
+    EXPECT_EQ(CountsOn(C())[2], before[2]);
+    A().CutPower();
+    EXPECT_TRUE(Commits(C()));
+    Settle();
+    for (Host* host : {&A(), &B()}) EXPECT_THAT(host->SetAside(), IsEmpty());
+  }
+};
+
+TEST_P(LostDisk, AWipedNodeDoesNotVoteUntilAMajorityAdmitsItAgain) {
+  ASSERT_NO_FATAL_FAILURE(Found());
+  const std::uint64_t before = CountOn(A());
+  cluster().Isolate(c_);
+  ASSERT_TRUE(Succeeds(A().Propose({})));
+  B().Wipe();
+  B().setup().join = GetParam() % 4 >= 2;
+  cluster().Isolate(a_);
+  for (int start = 0; start < 2; ++start) {
+    B().Crash();
+    Heal(cluster(), {b_, c_});
+    EXPECT_FALSE(Commits(C()));
+    EXPECT_EQ(cluster().MasterOf(kGroup), NodeId{});
+    const Status why = B().StatusOf(kGroup).error;
+    EXPECT_EQ(why.code(), kNotMember);
+    EXPECT_THAT(why.message(), HasSubstr("directory"));
+  }
+  network().MendAll();
+  EXPECT_EQ(CountOn(C()), before + 1);
+  ASSERT_TRUE(Soon([&] { return B().Lists(kGroup); }));
+  EXPECT_EQ(CountOn(B()), before + 1);
+  EXPECT_EQ(MembersOn(B()).version, 2);
+  A().CutPower();
+  EXPECT_TRUE(Commits(C()));
+}
+
+TEST_P(LostDisk, AWipedNodeRegainsEveryGroupFromCheckpoints) {
+  Config config = OnDemand();
+  config.groups = 3;
+  ASSERT_NO_FATAL_FAILURE(Found(config));
+  const Call& created = C().CreateGroup({.members = {{a_, b_}, {c_}}});
+  ASSERT_TRUE(Succeeds(created));
+  ASSERT_NO_FATAL_FAILURE(LeaveCBehind());
+  C().Wipe();
+  Settle();
+  EXPECT_EQ(C().ListGroups().size(), 4);
+  EXPECT_EQ(C().deeds().peer_restores, 3 * kSmids);
+  EXPECT_THAT(MembersOn(C(), created.group).observers, ElementsAre(c_));
+}
+
+TEST_P(LostDisk, AFlippedBitInTheLogIsNoticedAndDoesNotSpread) {
+  ASSERT_NO_FATAL_FAILURE(Found(OnDemand()));
+  // B needs what only A and C hold.
+  B().Stop();
+  ASSERT_NO_FATAL_FAILURE(Write(A(), 30));
+  const Counts before = CountsOn(A());
+  ASSERT_NO_FATAL_FAILURE(DamageLogOf(C()));
+  A().Stop();
+  B().Start();
+  ASSERT_NO_FATAL_FAILURE(FavourCWithoutA());
+  ExpectCToVoteAgain(before);
+}
+
+TEST_P(LostDisk, DamageThatOnlyAReadFindsStopsTheGroupUntilTheNextStart) {
+  ASSERT_NO_FATAL_FAILURE(Found());
+  const Call& marked = A().Propose({.value_bytes = 3000});
+  ASSERT_TRUE(Succeeds(marked));
+  ASSERT_NO_FATAL_FAILURE(Write(A(), 30));
+  const Counts before = CountsOn(C());
+  cluster().RunFor(10 * lease());
+  ASSERT_TRUE(C().DamageValue(marked.Value()));
+  EXPECT_THAT(Outcome(C().ReadLog({})), ::testing::AnyOf(kCorruption, kGroupStopped));
+  ASSERT_TRUE(Soon([&] { return C().HasFoundDamage(); }));
+  EXPECT_EQ(Outcome(C().Propose({})), kGroupStopped);
+  cluster().RunFor(lease());
+  C().CutPower();
+  ASSERT_NO_FATAL_FAILURE(FavourCWithoutA());
+  ExpectCToVoteAgain(before);
+}
+
+TEST_P(LostDisk, AFlippedBitInACheckpointIsNoticedAndDoesNotSpread) {
+  Config config = OnDemand();
+  config.machines.fill(MachineKind::kInMemory);  // So that a start reads all of it.
+  ASSERT_NO_FATAL_FAILURE(Found(config));
+  B().Stop();
+  ASSERT_NO_FATAL_FAILURE(Write(A(), 30));
+  const Counts before = CountsOn(A());
+  ASSERT_NO_FATAL_FAILURE(Trim(C()));
+  C().Stop();
+  ASSERT_TRUE(C().DamageCheckpoint(GetParam() % 4 < 2 ? "manifest" : ".data"));
+  A().Stop();
+  B().Start();
+  ASSERT_NO_FATAL_FAILURE(FavourCWithoutA());
+  EXPECT_EQ(B().deeds().peer_restores, 0);
+  ExpectCToVoteAgain(before);
+}
+
+TEST_P(LostDisk, APowerCutAtEachStepOfSettingAsideLeavesNoFalseVote) {
+  ASSERT_NO_FATAL_FAILURE(Found());
+  B().Stop();
+  ASSERT_NO_FATAL_FAILURE(Write(A(), 9));
+  const Counts before = CountsOn(A());
+  ASSERT_NO_FATAL_FAILURE(DamageLogOf(C()));
+  A().Stop();
+  for (int operations = 0; !C().up(); ++operations) {
+    ASSERT_LT(operations, 200);
+    C().files().CutPowerAfter(operations);
+    C().Start();
+  }
+  Heal(cluster(), {b_, c_});
+  EXPECT_THAT(C().SetAside(), ::testing::Not(IsEmpty()));
+  EXPECT_FALSE(Commits(B()));
+  ExpectCToVoteAgain(before);
+}
+
+TEST_P(LostDisk, NodesThatAreAllDamagedNeverFoundAnEmptyCluster) {
+  ASSERT_NO_FATAL_FAILURE(Found());
+  for (Host* host : {&A(), &B(), &C()}) ASSERT_NO_FATAL_FAILURE(DamageLogOf(*host));
+  cluster().RunFor(lease());  // Their last frames would tell them of the cluster.
+  for (int start = 0; start < 2; ++start) {
+    cluster().StartAll();
+    EXPECT_FALSE(Commits(A()));
+    for (Host* host : {&A(), &B(), &C()}) {
+      EXPECT_EQ(host->SetAside().size(), 1);
+      EXPECT_EQ(MembersOn(*host).version, 0);
+      host->CutPower();
+    }
+  }
+}
+
+TEST_P(LostDisk, ALoneNodeRefusesToStartOnDamage) {
+  ASSERT_NO_FATAL_FAILURE(Found({.nodes = 1}));
+  ASSERT_NO_FATAL_FAILURE(DamageLogOf(A()));
+  A().Start();
+  EXPECT_EQ(A().start_error().code(), kCorruption);
+  EXPECT_THAT(A().SetAside(), IsEmpty());
+}
+
+TEST_P(LostDisk, WithoutAutoReadmitANodeWaitsForTheCall) {
+  ASSERT_NO_FATAL_FAILURE(Found());
+  const bool on_master = GetParam() % 4 < 2;
+  if (on_master) {
+    for (Host* host : {&A(), &B()}) SetAutoReadmit(*host, false);
+  } else {
+    C().setup().auto_readmit = false;
+    ASSERT_NO_FATAL_FAILURE(DamageLogOf(C()));
+    C().Start();
+    EXPECT_EQ(C().start_error().code(), kCorruption);
+    EXPECT_THAT(C().SetAside(), IsEmpty());
+  }
+  C().Wipe();
+  C().Start();
+  cluster().RunFor(30 * lease());
+  EXPECT_TRUE(Commits(A()));
+  EXPECT_EQ(MembersOn(A()).version, 1);
+  EXPECT_EQ(Outcome(C().Propose({})), kNotMember);
+
+  ASSERT_TRUE(Succeeds(Ask(B(), MemberChange::Readmit(c_))));
+  Recover();
+  A().CutPower();
+  EXPECT_TRUE(Commits(C()));
+}
+
+TEST_P(LostDisk, AWipedNodeMakesNoSnapshotForAPeerThatAskedItsOldSelf) {
+  ASSERT_NO_FATAL_FAILURE(Found(OnDemand()));
+  ASSERT_NO_FATAL_FAILURE(LeaveCBehind());
+  B().Stop();
+  A().hardware().snapshots.usual = 100 * lease();
+  const std::uint64_t before = A().deeds().snapshots;
+  C().Start();
+  ASSERT_TRUE(Soon([&] { return A().deeds().snapshots > before; }));
+  A().Stop();
+  A().Wipe();
+  A().hardware().snapshots = Hardware().snapshots;
+  const std::uint64_t wiped = A().deeds().snapshots;
+  A().Start();
+  cluster().RunFor(10 * lease());
+  EXPECT_EQ(A().deeds().snapshots, wiped);
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, LostDisk, ::testing::Range(0, 4));
+
+}  // namespace
+}  // namespace synod::sim

@@ -44,6 +44,7 @@ struct MemberChange {
   static MemberChange Remove(NodeId node) { return {Kind::kRemove, node}; }
 
   // `by` observes until it has caught up, and then takes the place of `node` in one step.
+  // It must not vote already.
   static MemberChange Replace(NodeId node, NodeId by) { return {Kind::kReplace, node, by}; }
 
   // Gives a member that has lost its data directory its place back; see Options::auto_readmit.

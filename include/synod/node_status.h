@@ -53,6 +53,10 @@ struct NodeStatus {
 
   // What the queues of calls, messages and chosen values hold of the memory budget.
   std::uint64_t queued_bytes = 0;
+
+  // The node has found damage and the others can do without it, so its next start sets its log
+  // aside.
+  bool restart_heals = false;
 };
 
 }  // namespace synod

@@ -156,8 +156,9 @@ class PNode {
   void SetMasterPriority(std::uint32_t priority, const PriorityOptions& options = {});
 
   // Changes the group's members while it serves, and returns them once a majority of the new voters
-  // has taken over. It works on any member, and starts a new term. After a failure with
-  // outcome_unknown(), some or all of the change may have happened or may yet.
+  // has taken over. It works on any member, and starts a new term. One node's changes to a group
+  // wait for each other. After a failure with outcome_unknown(), some or all of the change may have
+  // happened or may yet.
   Result<GroupMembers> ChangeMembers(GroupId group, const MemberChange& change,
                                      const ChangeOptions& options = {});
   void ChangeMembersAsync(GroupId group, const MemberChange& change, MembersCallback done,

@@ -84,6 +84,7 @@ bool Applier::holds_page() const {
 
 void Applier::Restore(std::shared_ptr<const Checkpoint> checkpoint) {
   const std::lock_guard lock(mutex_);
+  if (closed_) return;
   DropQueue();
   queued_through_ = checkpoint->instance();
   to_restore_ = std::move(checkpoint);
@@ -135,6 +136,7 @@ void Applier::RunSlice(bool may_restore) {
   // Calls end here rather than on the loop, so that none ends while Execute has its context.
   if (!progress_.stopped.ok()) {
     closed_ = true;
+    to_restore_.reset();
     const Status why = progress_.stopped;
     lock.unlock();
     committer_.Close(why);

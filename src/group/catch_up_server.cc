@@ -36,6 +36,10 @@ void CatchUpServer::SendPage(NodeId to, InstanceId first, Result<std::vector<Val
 }
 
 void CatchUpServer::OnCheckpointRequest(NodeId from, Time now) {
+  // The request was meant for a data directory that has been lost since.
+  if (checkpointer_.trimmed() == 0) {
+    return context_.host.Send(group_, from, CheckpointOffer{CheckpointOffer::kRefused});
+  }
   Peer& peer = Renew(from, now);
   peer.waiting = true;
   Answer(from, peer);

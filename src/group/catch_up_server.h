@@ -24,6 +24,7 @@ class CatchUpServer {
 
   // Forgets the peers that have fallen silent, and answers those that wait for a checkpoint.
   PeerNeeds Advance(const Applier::Progress& progress, Time now);
+  void Stop() { peers_.clear(); }
   bool active() const { return !peers_.empty(); }
 
  private:

@@ -20,29 +20,30 @@ bool NeedsMember(Kind kind) {
 
 class Planner {
  public:
-  Planner(const ChangeGoal& goal, const Instance& instance, const NodeView& peers)
+  Planner(const ChangeGoal& goal, const Instance& instance, const NodeView& peers, Time now)
       : goal_(goal),
         instance_(instance),
         peers_(peers),
-        now_(instance.membership()),
-        next_(Successor(now_)) {}
+        now_(now),
+        present_(instance.membership()),
+        next_(Successor(present_)) {}
 
   ChangeStep Plan() {
     if (!goal_.change) {
-      for (const auto& [node, directory] : now_.seats) Unseat(node);
+      for (const auto& [node, directory] : present_.seats) Unseat(node);
       return {.next = std::move(next_)};
     }
     const auto [kind, node, replacement] = *goal_.change;
-    if (NeedsMember(kind) && !now_.seats.contains(node)) {
+    if (NeedsMember(kind) && !present_.seats.contains(node)) {
       return {Invalid("node ", node, " is not a member")};
     }
-    if (IsReached(goal_, now_)) return {};
+    if (IsReached(goal_, present_)) return {};
     switch (kind) {
       case Kind::kAddObserver:
         return Seat(node);
       case Kind::kAddVoter:
       case Kind::kPromote:
-        return now_.seats.contains(node) ? Promote(node) : Seat(node);
+        return present_.seats.contains(node) ? Promote(node) : Seat(node);
       case Kind::kDemote:
         std::erase(next_.voters, node);
         return Finish();
@@ -50,9 +51,7 @@ class Planner {
         Unseat(node);
         return Finish();
       case Kind::kReplace:
-        if (!now_.seats.contains(replacement)) return Seat(replacement);
-        Unseat(node);
-        return now_.IsVoter(node) && !now_.IsVoter(replacement) ? Promote(replacement) : Finish();
+        return Replace(node, replacement);
       case Kind::kReadmit:
         return instance_.peers().IsUp(node) ? ChangeStep{} : Seat(node);
     }
@@ -75,21 +74,40 @@ class Planner {
     next_.former.push_back(node);
   }
 
+  ChangeStep Replace(NodeId node, NodeId by) {
+    if (!present_.seats.contains(by)) return Seat(by);
+    if (present_.IsVoter(node) && present_.IsVoter(by)) {
+      return {Invalid("node ", by, " votes already, so it cannot take the place of node ", node)};
+    }
+    Unseat(node);
+    return present_.IsVoter(node) ? Promote(by) : Finish();
+  }
+
   ChangeStep Promote(NodeId node) {
-    if (!goal_.force && !instance_.proposer()->KeepsUp(node)) {
-      return {.status = NotYet("node ", node, " has not caught up"), .laggard = node};
+    const Proposer& proposer = *instance_.proposer();
+    if (!goal_.force && !(proposer.IsLevel(node, now_) && proposer.follower(node).ready)) {
+      return {NotYet("node ", node, " has not caught up")};
     }
     next_.voters.insert(std::ranges::upper_bound(next_.voters, node), node);
     return Finish();
   }
 
+  // A node that is up may still be of no use: the group may have stopped there, or be far behind.
   ChangeStep Finish() {
     if (next_.voters.empty()) return {Invalid("the last voter cannot go")};
-    std::vector<NodeId> reachable = next_.voters;
-    std::erase_if(reachable, [&](NodeId voter) {
-      return !peers_.IsUp(voter) || !next_.Seats(voter, peers_.DirectoryOf(voter));
-    });
-    if (reachable.size() >= next_.majority() || goal_.force) return {.next = std::move(next_)};
+    std::vector<NodeId> reachable;
+    std::vector<NodeId> lagging;
+    for (const NodeId voter : next_.voters) {
+      if (!peers_.IsUp(voter) || !next_.Seats(voter, peers_.DirectoryOf(voter))) continue;
+      reachable.push_back(voter);
+      if (!instance_.proposer()->IsLevel(voter, now_)) lagging.push_back(voter);
+    }
+    if (goal_.force || reachable.size() - lagging.size() >= next_.majority()) {
+      return {.next = std::move(next_)};
+    }
+    if (reachable.size() >= next_.majority()) {
+      return {NotYet("node ", Join(lagging), " has not caught up")};
+    }
     return {Error(StatusCode::kNoMajority, "the voters would be ", Join(next_.voters), ", and ",
                   reachable.empty() ? "none" : "only " + Join(reachable), " can be reached")};
   }
@@ -97,7 +115,8 @@ class Planner {
   const ChangeGoal& goal_;
   const Instance& instance_;
   const NodeView& peers_;
-  const Membership& now_;
+  const Time now_;
+  const Membership& present_;
   Membership next_;
 };
 
@@ -123,6 +142,10 @@ bool Concerns(const MemberChange& change, const GroupMembers& members) {
          std::ranges::binary_search(members.observers, change.node);
 }
 
+bool Removes(const MemberChange& change, NodeId node) {
+  return change.node == node && (change.kind == Kind::kRemove || change.kind == Kind::kReplace);
+}
+
 bool IsReached(const ChangeGoal& goal, const Membership& membership) {
   if (!goal.change || membership.destroyed()) return !goal.change && membership.destroyed();
   const bool member = membership.seats.contains(goal.change->node);
@@ -144,16 +167,20 @@ bool IsReached(const ChangeGoal& goal, const Membership& membership) {
   return false;
 }
 
-ChangeStep PlanStep(const ChangeGoal& goal, const Instance& instance, const NodeView& peers) {
+Status VersionChanged(std::uint64_t version, std::uint64_t expected) {
+  return Error(StatusCode::kVersionChanged, "the members have version ", version, ", not ",
+               expected);
+}
+
+ChangeStep PlanStep(const ChangeGoal& goal, const Instance& instance, const NodeView& peers,
+                    Time now) {
   const std::uint64_t version = instance.membership().version;
-  if (goal.if_version.value_or(version) != version) {
-    return {Error(StatusCode::kVersionChanged, "the members have version ", version, ", not ",
-                  *goal.if_version)};
-  }
+  if (goal.if_version.value_or(version) != version)
+    return {VersionChanged(version, *goal.if_version)};
   if (goal.change) {
     if (Status invalid = CheckChange(*goal.change); !invalid.ok()) return {std::move(invalid)};
   }
-  return Planner(goal, instance, peers).Plan();
+  return Planner(goal, instance, peers, now).Plan();
 }
 
 Membership Successor(const Membership& membership) {

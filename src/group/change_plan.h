@@ -1,6 +1,7 @@
 // The steps from a group's members to a caller's goal.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "group/host.h"
@@ -14,19 +15,24 @@ Status CheckChange(const MemberChange& change);
 // Whether a change to all groups has anything to say about one with these members.
 bool Concerns(const MemberChange& change, const GroupMembers& members);
 
+// Whether the change takes `node` out of its groups.
+bool Removes(const MemberChange& change, NodeId node);
+
 // As far as the membership alone can tell.
 bool IsReached(const ChangeGoal& goal, const Membership& membership);
+
+Status VersionChanged(std::uint64_t version, std::uint64_t expected);
 
 // One of three: a change to propose; an OK status, since the goal is reached; or an error, where
 // DeadlineExceeded means "not yet".
 struct ChangeStep {
   Status status{};
   std::optional<Membership> next{};
-  NodeId laggard{};  // Whose catching up it waits for, if anyone's.
 };
 
 // At a master.
-ChangeStep PlanStep(const ChangeGoal& goal, const Instance& instance, const NodeView& peers);
+ChangeStep PlanStep(const ChangeGoal& goal, const Instance& instance, const NodeView& peers,
+                    Time now);
 
 // The present members as the start of the next version.
 Membership Successor(const Membership& membership);

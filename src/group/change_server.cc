@@ -49,7 +49,7 @@ bool ChangeServer::Serve(Pending& pending, bool leased, Time now, Reply& reply) 
     return true;
   }
   if (!leased) return false;  // A master that is cut off knows neither the members nor who is up.
-  ChangeStep step = PlanStep(pending.request.goal, instance_, context_.peers);
+  ChangeStep step = PlanStep(pending.request.goal, instance_, context_.peers, now);
   if (step.next) {
     step.next->cause = call;
     instance_.ProposeChange(*std::move(step.next), now);
@@ -57,13 +57,20 @@ bool ChangeServer::Serve(Pending& pending, bool leased, Time now, Reply& reply) 
   }
   const bool waits = step.status.code() == StatusCode::kDeadlineExceeded;
   if (waits && !std::exchange(pending.fresh, false)) return false;
-  if (instance_.peers().IsUp(step.laggard)) instance_.Probe(step.laggard, now);
-  if (!waits) {
+  if (waits) {
+    ProbeMembers(now);
+  } else {
     if (answered_.size() == kMaxAnswered) answered_.erase(answered_.begin());
     answered_.push_back({call, step.status});
   }
   reply(pending.from, {call, step.status});
   return !waits;
+}
+
+void ChangeServer::ProbeMembers(Time now) {
+  for (const auto& [node, directory] : instance_.membership().seats) {
+    if (instance_.peers().IsUp(node)) instance_.Probe(node, now);
+  }
 }
 
 // The node counts as a voter at once, which costs nothing: its old self was as good as down, and

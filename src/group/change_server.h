@@ -32,6 +32,7 @@ class ChangeServer {
   };
 
   bool Serve(Pending& pending, bool leased, Time now, Reply& reply);
+  void ProbeMembers(Time now);
   void Readmit(Time now);
 
   const GroupId group_;

@@ -258,12 +258,11 @@ void Checkpointer::Stop(const Status& why) {
 
 void Checkpointer::Erase() {
   constexpr InstanceId kBeyondAll = InstanceId{1} << 62;
+  RemoveRetired();  // A restore that lost its files would take that for damage.
   if (std::exchange(erasing_, true)) return;
   context_.host.SaveTrim(group_, kBeyondAll);
   context_.host.SaveCheckpoint(group_, {}, [this] {
     if (current_) retired_.push_back(std::exchange(current_, nullptr));
-    for (const auto& checkpoint : retired_) RemoveLater(context_, checkpoint->directory());
-    retired_.clear();
     RemoveLater(context_, Text(context_.checkpoint_directory, "/", incoming_name()));
     std::multiset<std::uint64_t>& sizes = context_.checkpoint_sizes;
     if (expected_bytes_ != 0) sizes.erase(sizes.find(std::exchange(expected_bytes_, 0)));

@@ -67,9 +67,11 @@ class Checkpointer {
   void AnswerCalls();  // After the status has been published.
   void Stop(const Status& why);
 
-  // After Stop. Drops the group's whole log, and once that is durable its checkpoints.
+  // After Stop. Drops the group's whole log, and once that is durable its checkpoints. To be
+  // repeated until erased().
   void Erase();
-  bool erased() const { return erased_ && !taking_; }
+  bool erased() const { return erased_ && !taking_ && retired_.empty(); }
+  bool erasure_synced() const { return erased_; }
 
  private:
   void CountPin(const Applier::Progress& progress, const PeerNeeds& needs);

@@ -39,8 +39,7 @@ Group::Group(GroupId id, GroupContext& context, Membership membership, const Rec
 }
 
 bool Group::Run(Time now, bool tick, std::uint64_t random) {
-  if (stopped_ && instance_.membership().destroyed()) return Dissolve(now, tick);
-  if (!stopped_) TakeInput(now);
+  stopped_ ? TakeNotices() : TakeInput(now);
   if (instance_.membership().destroyed()) return Dissolve(now, tick);
   const Applier::Progress progress = applier_.progress();
   if (!progress.stopped.ok()) Stop(progress.stopped);
@@ -49,8 +48,9 @@ bool Group::Run(Time now, bool tick, std::uint64_t random) {
                instance_.chosen().instance, " its values differ from another replica's"));
   }
   if (stopped_) {
+    PublishMembers();
     IdleWhileStopped();
-    return false;
+    return herald_.Advance(now, tick, /*curious=*/false);
   }
   tick |= version() != published_.members.version;
   if (tick) {
@@ -102,13 +102,15 @@ bool Group::TendLog(const Applier::Progress& progress, Time now) {
 // It only gives back what it holds of the node's budgets and gates.
 void Group::IdleWhileStopped() {
   const Status why = applier_.progress().stopped;
-  io_loop_.Drain([](const IOLoop::Incoming&) {});
   io_loop_.RunTasks();
   context_.output.Clear();
   for (Gate::Pass* pass : {&election_, &fetch_, &replay_}) pass->Renew(false);
   master_calls_.calls().Close(why);
-  member_calls_.Close(why);
+  if (!instance_.membership().destroyed() || checkpointer_.erasure_synced()) {
+    member_calls_.Close(why);
+  }
   checkpointer_.Stop(why);
+  server_.Stop();
   receiver_.Stop();
   log_reader_.Stop(why);
 }
@@ -249,23 +251,34 @@ void Group::OnFailure(const Status& why) {
 }
 
 void Group::Stop(const Status& why) {
-  if (std::exchange(stopped_, true)) return;
+  if (stopped_) return;
   context_.reporter.Error(why.message());
+  CeaseWork(why);
+  context_.host.Publish({.kind = EventKind::kGroupStopped, .group = id_, .status = why});
+}
+
+void Group::CeaseWork(const Status& why) {
+  stopped_ = true;
   instance_.Resign();
-  // Nothing of this turn is stored or sent, but the release.
-  const std::optional<Ballot> release = context_.output.release;
-  context_.output.Clear();
-  context_.output.release = release;
+  herald_.WithholdMark();
   master_.reset();
   CountWindow();
   PublishFollowers();
   PublishMaster({});
-  context_.host.Apply(id_, context_.output);
-  context_.output.Clear();
+  FlushWhileStopped();
   io_loop_.DropRuns();
   io_loop_.DropDeferred();
   applier_.Stop(why);
-  context_.host.Publish({.kind = EventKind::kGroupStopped, .group = id_, .status = why});
+}
+
+// Nothing is stored or sent but a new membership and the release.
+void Group::FlushWhileStopped() {
+  Output kept;
+  kept.sync = context_.output.membership ? context_.output.sync : 0;
+  kept.membership = std::move(context_.output.membership);
+  kept.release = context_.output.release;
+  context_.output.Clear();
+  context_.host.Apply(id_, kept);
 }
 
 void Group::Flush() {

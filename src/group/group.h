@@ -50,6 +50,9 @@ class Group {
   bool IsMaster() const;
   void OnFailure(const Status& why);  // Stops the group in its next turn.
   Status Refusal() const;             // Why this node is no member, if so. Cheap while it is one.
+
+  // Whether it has been removed, and does not know that the others have taken over.
+  bool leaving() const { return leaving_; }
   GroupStatus status() const;
 
   // From the loop. These take effect in the next Run.
@@ -114,7 +117,10 @@ class Group {
   void AbandonCalls(const Applier::Progress& progress);
   bool Dissolve(Time now, bool tick);
   void IdleWhileStopped();
+  void TakeNotices();
   void Stop(const Status& why);
+  void CeaseWork(const Status& why);
+  void FlushWhileStopped();
   void PublishFollowers();
   void PublishMaster(const Applier::Progress& progress);
   void PublishLog(const Applier::Progress& progress);
@@ -151,9 +157,11 @@ class Group {
   bool own_first_ = false;
   bool stopped_ = false;
   bool needs_former_ = false;
+  bool recovering_ = false;
   bool dissolved_ = false;
 
   std::atomic<bool> refusing_ = false;
+  std::atomic<bool> leaving_ = false;
   std::atomic<InstanceId> chosen_;  // Stored before any other node can learn of it.
   mutable std::mutex mutex_;
   Published published_;  // Written by the loop, with the mutex.

@@ -1,4 +1,5 @@
 // What a group does about its members: changes to them, this node's removal, and the group's end.
+#include <algorithm>
 #include <utility>
 
 #include "base/text.h"
@@ -28,7 +29,12 @@ void Group::ServeChanges(Time now, bool tick) {
 // After PublishFollowers: nobody may hear of a change before its master has stopped its lease.
 // True if that needs ticks.
 bool Group::AnswerChanges(Time now, bool tick) {
-  member_calls_.Answer(herald_, published_.refusal, now, tick);
+  // A caller hears of the group's end only once no power cut can bring the group back here.
+  if (!instance_.membership().destroyed() || checkpointer_.erasure_synced()) {
+    member_calls_.Answer(herald_, published_.refusal, now, tick);
+  } else if (tick) {
+    member_calls_.Expire(now);
+  }
   const bool calling = !member_calls_.empty();
   return herald_.Advance(now, tick, /*curious=*/calling && refusing_) || calling;
 }
@@ -40,6 +46,14 @@ void Group::PublishMembers() {
   if (std::exchange(needs_former_, needs_former) != needs_former || changed) {
     context_.host.SetCompany(id_, instance_.seated() ? &membership : nullptr, needs_former);
   }
+  if (!changed && !refusing_ && !recovering_) return;
+  const NodeId self = context_.settings.self;
+  const bool recovering = membership.seats.contains(self) && (needs_former || !instance_.seated());
+  if (std::exchange(recovering_, recovering) != recovering) {
+    context_.groups_recovering += recovering ? 1 : -1;
+  }
+  leaving_ = std::ranges::count(membership.former, self) != 0 && !membership.destroyed() &&
+             !herald_.settled();
   if (!changed) return;
   const Event event{.kind = EventKind::kMembershipChanged,
                     .group = id_,
@@ -77,22 +91,23 @@ void Group::AbandonCalls(const Applier::Progress& progress) {
   reads_.Abandon(why);
 }
 
-// Takes the place of Run once the group is destroyed. True if that needs ticks.
-bool Group::Dissolve(Time now, bool tick) {
-  if (!std::exchange(stopped_, true)) {
-    master_.reset();
-    CountWindow();
-    PublishFollowers();
-    PublishMembers();
-    PublishMaster({});
-    Flush();
-    io_loop_.DropRuns();
-    io_loop_.DropDeferred();
-    applier_.Stop(published_.refusal);
-  }
+// A group that has stopped still follows its members, so that it can be removed or destroyed.
+void Group::TakeNotices() {
   io_loop_.Drain([&](const IOLoop::Incoming& incoming) {
     herald_.Screen(incoming.from, incoming.version, incoming.message);
   });
+  FlushWhileStopped();
+}
+
+// Takes the place of Run once the group is destroyed. True if that needs ticks.
+bool Group::Dissolve(Time now, bool tick) {
+  if (!stopped_) CeaseWork(Destroyed(id_));
+  PublishMembers();
+  // These end on a worker, which a restore may keep for long.
+  if (tick) {
+    committer_.Tick(now, /*under_way=*/false);
+    reads_.Tick(now);
+  }
   const bool changing = AnswerChanges(now, tick);
   IdleWhileStopped();
   checkpointer_.Erase();

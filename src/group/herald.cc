@@ -34,9 +34,14 @@ bool Herald::settled() const {
 
 bool Herald::Advance(Time now, bool tick, bool curious) {
   CatchUp();
-  const bool is_news = version_ > 1 || (version_ == 1 && group_ >= kFirstCreatedGroup);
+  // A replica that is stranded may have been removed long ago, and finds that out from the answer.
+  const bool is_news = version_ > 1 || (version_ == 1 && group_ >= kFirstCreatedGroup) ||
+                       ((tick || offering_) && instance_.stranded());
   curious = curious && !settled();
-  if (is_news && (tick || offering_ || curious) && now >= offer_at_) {
+  if (tick)
+    std::erase_if(informed_, [&](const auto& in) { return !context_.peers.IsUp(in.first); });
+  offering_ = is_news && (tick || offering_ || curious);
+  if (offering_ && now >= offer_at_) {
     offering_ = false;
     for (const NodeId node : instance_.membership().Concerned()) {
       if (node == context_.settings.self || !context_.peers.IsUp(node)) continue;
@@ -49,7 +54,7 @@ bool Herald::Advance(Time now, bool tick, bool curious) {
   }
   for (const NodeId node : to_answer_) Tell(node, /*wants_answer=*/false);
   to_answer_.clear();
-  return is_news && (offering_ || curious);
+  return offering_ || (is_news && curious);
 }
 
 void Herald::CatchUp() {
@@ -62,8 +67,7 @@ void Herald::CatchUp() {
 }
 
 void Herald::Tell(NodeId to, bool wants_answer) {
-  // A node that has given up the log must not draw fetches.
-  const Mark mark = instance_.membership().destroyed() ? Mark{} : instance_.chosen();
+  const Mark mark = gives_mark_ ? instance_.chosen() : Mark{};
   context_.host.Send(
       group_, to,
       MembersNotice{Value(EncodeMembership(instance_.membership())), mark, wants_answer});

@@ -24,6 +24,9 @@ class Herald {
   // Whether a majority of the present voters is known to have taken over.
   bool settled() const;
 
+  // The group has stopped here, so its mark must not draw fetches or be compared.
+  void WithholdMark() { gives_mark_ = false; }
+
   // `curious` keeps it asking until settled(). True if it needs ticks.
   bool Advance(Time now, bool tick, bool curious);
 
@@ -42,6 +45,7 @@ class Herald {
   bool offering_ = false;
 
   std::vector<NodeId> to_answer_;
+  bool gives_mark_ = true;
 };
 
 }  // namespace synod

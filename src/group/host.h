@@ -82,7 +82,7 @@ class GroupHost {
   // once this node is no member.
   virtual void SetCompany(GroupId group, const Membership* membership, bool with_former) = 0;
 
-  // Any thread, but only one that may wait for the disk. Synced data has failed its checksum.
+  // Any thread. Synced data has failed its checksum.
   virtual void ReportDamage(const Status& why) = 0;
 
   virtual void Publish(const Event& event) = 0;  // Any thread.
@@ -131,6 +131,7 @@ struct GroupContext {
   std::uint64_t pinned_bytes = 0;                   // Of log that peers still need.
   std::multiset<std::uint64_t> checkpoint_sizes{};  // The room that their next ones may take.
   std::size_t groups_led = 0;
+  int groups_recovering = 0;  // In which this node has a place that it cannot fill yet.
 
   Output output{};  // Empty whenever no group is running.
   std::atomic<bool> trimming_paused = false;

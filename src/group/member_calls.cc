@@ -1,5 +1,6 @@
 #include "group/member_calls.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "group/change_plan.h"
@@ -36,8 +37,15 @@ MemberCalls::Attempt* MemberCalls::Current() {
     const std::uint64_t call = HashNumber(front->id, context_.settings.start().value());
     attempt_ = std::make_unique<Attempt>(Attempt{front->id, call, front->request});
   }
-  // The condition is on the first step only.
-  if (instance_.membership().cause == attempt_->call) attempt_->request.goal.if_version.reset();
+  const Membership& membership = instance_.membership();
+  ChangeGoal& goal = attempt_->request.goal;
+  if (membership.cause == attempt_->call && goal.change) {
+    attempt_->stepped = true;
+    if (goal.if_version) goal.if_version = membership.version;
+    if (IsReached(goal, membership) || goal.change->kind == MemberChange::Kind::kReadmit) {
+      attempt_->reached = MembersOf(membership);
+    }
+  }
   return attempt_.get();
 }
 
@@ -51,7 +59,8 @@ void MemberCalls::OnReply(const ChangeReply& reply) {
 
 void MemberCalls::Ask(Time now) {
   Attempt* attempt = Current();
-  const std::optional<Ballot> master = attempt != nullptr ? instance_.master() : std::nullopt;
+  if (attempt == nullptr || attempt->reached) return;
+  const std::optional<Ballot> master = instance_.master();
   if (!master || (*master == attempt->asked && now < attempt->ask_at)) return;
   if (std::exchange(attempt->asked, *master) != *master) ++attempt->masters_asked;
   attempt->ask_at = now + context_.settings.retry;
@@ -75,29 +84,47 @@ void MemberCalls::Answer(const Herald& herald, const Status& refusal, Time now, 
 std::optional<Result<GroupMembers>> MemberCalls::Outcome(const Attempt& attempt,
                                                          const Herald& herald,
                                                          const Status& refusal, Time now) const {
+  const std::uint64_t version = instance_.membership().version;
+  if (!attempt.reached) {
+    if (auto end = Unreached(attempt, herald, refusal)) return end;
+  } else if (version > attempt.reached->version || herald.settled()) {
+    return *attempt.reached;
+  }
+  if (now < attempt.request.deadline) return std::nullopt;
+  return Error(StatusCode::kDeadlineExceeded, "the change to group ", group_, " timed out: ",
+               attempt.reply && !attempt.reached && instance_.master()
+                   ? attempt.reply->message()
+                   : "no master with a majority has answered");
+}
+
+// How a call ends that has not itself made the version that it wants.
+std::optional<Result<GroupMembers>> MemberCalls::Unreached(const Attempt& attempt,
+                                                           const Herald& herald,
+                                                           const Status& refusal) const {
   const Membership& membership = instance_.membership();
   const ChangeGoal& goal = attempt.request.goal;
-  const auto failure = [&](const Status& why) {
-    return Error(why.code(), "group ", group_, ": ", why.message());
+  const auto failure = [&](const Status& why, bool unknown) {
+    const Status named = Error(why.code(), "group ", group_, ": ", why.message());
+    return unknown ? Unknown(named) : named;
   };
+  if (!goal.change && membership.destroyed()) return MembersOf(membership);
   if (goal.if_version && membership.version != 0 && membership.version - 1 == *goal.if_version) {
-    return failure(Error(StatusCode::kVersionChanged, "the members have version ",
-                         membership.version, ", not ", *goal.if_version));
+    return failure(VersionChanged(membership.version, *goal.if_version), attempt.stepped);
   }
   if (attempt.reply && attempt.reply->ok()) return attempt.members;
   if (attempt.reply && !EndsBlindly(attempt.reply->code())) {
     // An earlier master may have taken a step, or have left one to be recovered.
-    return attempt.masters_asked > 1 ? Unknown(failure(*attempt.reply)) : failure(*attempt.reply);
+    return failure(*attempt.reply, attempt.masters_asked > 1);
   }
-  // A node that is no member any more has no master to ask.
-  if (!refusal.ok() && (goal.if_version || !IsReached(goal, membership))) {
+  if (refusal.ok()) return std::nullopt;
+  // A node that is no member has no master to ask. It can only wait for its own removal to settle.
+  if (!goal.change || !Removes(*goal.change, context_.settings.self) || goal.if_version ||
+      std::ranges::count(membership.former, context_.settings.self) == 0 ||
+      membership.destroyed()) {
     return attempt.masters_asked > 0 ? Unknown(refusal) : refusal;
   }
-  if (!refusal.ok() && (herald.settled() || membership.destroyed())) return MembersOf(membership);
-  if (now < attempt.request.deadline) return std::nullopt;
-  return Error(StatusCode::kDeadlineExceeded, "the change to group ", group_, " timed out: ",
-               attempt.reply && instance_.master() ? attempt.reply->message()
-                                                   : "no master with a majority has answered");
+  if (herald.settled()) return MembersOf(membership);
+  return std::nullopt;
 }
 
 }  // namespace synod

@@ -28,6 +28,7 @@ class MemberCalls {
 
   void OnReply(const ChangeReply& reply);
   void Ask(Time now);
+  void Expire(Time now) { calls_.Tick(now); }
 
   // Once the status shows the present members. `refusal` says why this node is none, if so.
   void Answer(const Herald& herald, const Status& refusal, Time now, bool tick);
@@ -46,13 +47,17 @@ class MemberCalls {
     Ballot asked{};
     int masters_asked = 0;
     Time ask_at{};
-    std::optional<Status> reply{};  // The last one from the master of `asked`.
-    GroupMembers members{};         // When that came.
+    std::optional<Status> reply{};          // The last one from the master of `asked`.
+    GroupMembers members{};                 // When that came.
+    bool stepped = false;                   // Some version is its own work.
+    std::optional<GroupMembers> reached{};  // By such a version.
   };
 
   Attempt* Current();
   std::optional<Result<GroupMembers>> Outcome(const Attempt& attempt, const Herald& herald,
                                               const Status& refusal, Time now) const;
+  std::optional<Result<GroupMembers>> Unreached(const Attempt& attempt, const Herald& herald,
+                                                const Status& refusal) const;
 
   const GroupId group_;
   GroupContext& context_;

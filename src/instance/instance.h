@@ -61,6 +61,8 @@ class Instance {
 
   // Elections and fetches start only when the driver says so, since it caps them per node.
   bool WantsToStand(Time now) const { return now >= stand_at_ && CouldStand(); }
+  // A member that has no master and will not look for one, so nobody may ever hear from it.
+  bool stranded() const { return seated() && !candidate_ && !Bound() && !CouldStand(); }
   bool standing() const { return candidate_ != nullptr; }
   void Stand(Time now);
   bool WantsToFetch() const {

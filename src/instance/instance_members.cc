@@ -13,6 +13,7 @@ void Instance::Found(Membership membership) {
 
 void Instance::OnNotice(NodeId from, const Membership& membership, const Mark& mark) {
   if (membership.version > membership_.version) Adopt(membership);
+  learner_.LearnDecidedVotes();
   if (seated()) NoteMark(from, mark);
 }
 
@@ -49,7 +50,7 @@ void Instance::Adopt(Membership next) {
   Resign();
   membership_ = std::move(next);
   outbox_.SaveMembership(membership_);
-  learner_.OnNewMembership();
+  if (!seated()) learner_.StopFetching();
   const NodeId last_master = membership_.decided.member;
   const bool stays = membership_.IsVoter(last_master) && peers_.IsUp(last_master);
   heir_ = stays ? Heir{last_master, placed} : Heir{};

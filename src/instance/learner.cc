@@ -24,14 +24,12 @@ void Learner::LearnOwnVotes(InstanceId instance) {
 
 // The deciding ballot got all that it proposed chosen, so any later one has proposed the same. This
 // is how the values reach the new members if the old master dies with only the news sent.
-void Learner::OnNewMembership() {
+void Learner::LearnDecidedVotes() {
   while (chosen_.instance < membership_.since && !diverged_) {
     const Vote* vote = acceptor_.VoteAt(chosen_.instance + 1);
     if (vote == nullptr || vote->ballot < membership_.decided) break;
     Choose(vote->value);
   }
-  failures_ = 0;
-  if (!membership_.Seats(settings_.self, settings_.directory)) StopFetching();
 }
 
 void Learner::NoteMark(NodeId source, const Mark& mark) {

@@ -27,8 +27,8 @@ class Learner {
   // that very ballot are sure to hold the chosen values.
   void LearnOwnVotes(InstanceId instance);
 
-  // The membership is new. Takes what its change has shown to be chosen.
-  void OnNewMembership();
+  // Takes the votes that the last change of members shows to be chosen.
+  void LearnDecidedVotes();
 
   // `source` has this mark. If it is ahead, the rest is to be fetched.
   void NoteMark(NodeId source, const Mark& mark);

@@ -54,6 +54,7 @@ void Proposer::OnAccepted(NodeId from, const Accepted& accepted, Time now) {
     follower->epoch = accepted.epoch;
     follower->ready = accepted.ready;
     ++follower->replies;
+    follower->replied_at = now;
     follower->chosen = std::max(follower->chosen, accepted.chosen);
   }
   // One that misses what has already left the window fetches that first.
@@ -83,11 +84,12 @@ const Proposer::Follower& Proposer::follower(NodeId member) const {
   return *std::ranges::find(followers_, member, &Follower::id);
 }
 
-bool Proposer::KeepsUp(NodeId id) const {
+bool Proposer::IsLevel(NodeId id, Time now) const {
   const Follower& found = follower(id);
-  return peers_.IsUp(id) && found.ready && found.epoch >= peers_.EpochGivenBy(id) &&
-         found.accepted >= term_instance_ &&
-         found.accepted + settings_.window_instances >= chosen();
+  return id == settings_.self ||
+         (peers_.IsUp(id) && found.epoch >= peers_.EpochGivenBy(id) &&
+          now < found.replied_at + 2 * settings_.retry && found.accepted >= term_instance_ &&
+          found.accepted + settings_.window_instances >= chosen());
 }
 
 bool Proposer::IsDrainedTo(NodeId follower) const {

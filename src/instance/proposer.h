@@ -26,6 +26,7 @@ class Proposer {
     Time probe_at{};
     bool ready = false;  // As it last said.
     std::uint64_t replies = 0;
+    Time replied_at{};
   };
 
   // `opening` holds the recovered values. It ends with a membership change if one is among them, or
@@ -53,8 +54,8 @@ class Proposer {
   // Asks a follower where it is.
   void Probe(NodeId follower, Time now);
 
-  // Whether it has said that it is about level with this master, in its log and its state machines.
-  bool KeepsUp(NodeId follower) const;
+  // Whether it has just said that its log is about level with this master's.
+  bool IsLevel(NodeId follower, Time now) const;
 
   // Whether everything proposed is chosen, and `follower` has it.
   bool IsDrainedTo(NodeId follower) const;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "group/change_plan.h"
 
 namespace synod {
 namespace {
@@ -33,8 +34,8 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
       lock.unlock();
       group.Change(
           goal_,
-          [self = shared_from_this()](const Result<GroupMembers>& end) {
-            self->OnEnd(end.status());
+          [self = shared_from_this(), &group](const Result<GroupMembers>& end) {
+            self->OnEnd(group, end.status());
           },
           deadline_ - clock_.Now());
       lock.lock();
@@ -47,15 +48,19 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
 
  private:
   // Successes come on one thread, so their reports come one at a time.
-  void OnEnd(const Status& status) {
+  void OnEnd(const Group& group, const Status& status) {
+    // The group was destroyed meanwhile, or the node has left it.
+    const bool moot = status.code() == StatusCode::kUnknownGroup ||
+                      (status.code() == StatusCode::kInvalidArgument &&
+                       !Concerns(*goal_.change, group.status().members));
     std::unique_lock lock(mutex_);
     if (status.ok()) {
       const ChangeProgress progress{++succeeded_, groups_.size()};
       lock.unlock();
       notifier_.Call(on_progress_, progress);
       lock.lock();
-    } else if (status.code() == StatusCode::kUnknownGroup) {
-      ++succeeded_;  // It was destroyed meanwhile, which leaves nothing to do.
+    } else if (moot) {
+      ++succeeded_;
     } else if (failure_.ok()) {
       failure_ = status;
     }

@@ -47,6 +47,7 @@ struct Heartbeat {
   bool disk_full = false;
   std::uint32_t priority = 0;
   bool auto_readmit = false;
+  bool whole = false;  // It knows of no damage, and waits for no group to be given back to it.
 
   // Where nodes say that they are: the sender, and now and then those that it hears from.
   std::map<NodeId, std::string> addresses{};

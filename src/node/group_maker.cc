@@ -59,7 +59,16 @@ std::vector<std::pair<GroupId, Membership>> GroupMaker::TakeReady(Time now) {
   std::vector<std::pair<GroupId, Status>> overdue;
   std::unique_lock lock(mutex_);
   for (auto& [id, order] : orders_) {
-    if (order.started) continue;
+    if (order.started && now >= order.deadline) {
+      overdue.emplace_back(id, Status::OutcomeUnknown(StatusCode::kDeadlineExceeded,
+                                                      Text("group ", id, " is still being made")));
+    }
+    if (order.started) {
+      if (now < order.deadline) continue;
+      overdue.emplace_back(id, Status::OutcomeUnknown(StatusCode::kDeadlineExceeded,
+                                                      Text("group ", id, " is still being made")));
+      continue;
+    }
     std::vector<NodeId> down = Everyone(order.members);
     Membership first{.version = 1, .voters = order.members.voters};
     std::ranges::sort(first.voters);

@@ -117,6 +117,7 @@ void Liveness::OnNewStart(Peer& peer, std::uint64_t start_count, Time now) {
   peer.start_count = start_count;
   peer.start = StartIdOf(peer.directory, start_count);
   peer.stopped = false;
+  peer.auto_readmit = false;  // A reply may show it to be up before a heartbeat says otherwise.
   peer.last_heartbeat = 0;
   peer.up_until = {};
   peer.releases_acknowledged = 0;
@@ -138,6 +139,7 @@ void Liveness::OnHeartbeat(const Envelope& envelope, const Heartbeat& heartbeat,
     changed_ |= std::exchange(peer.priority, heartbeat.priority) != heartbeat.priority;
     changed_ |= std::exchange(peer.auto_readmit, heartbeat.auto_readmit) != heartbeat.auto_readmit;
     peer.fit = heartbeat.fit;
+    peer.whole = heartbeat.whole;
     peer.disk_full = heartbeat.disk_full;
     peer.routes = heartbeat.routes;
   }
@@ -302,6 +304,7 @@ void Liveness::Broadcast(Time now, bool stopping) {
                    .disk_full = disk_full_,
                    .priority = priority_,
                    .auto_readmit = auto_readmit_,
+                   .whole = whole_,
                    .addresses = {{identity_.node, addresses_.own()}}};
   founding_.Describe(common);
   const bool gossip = now >= gossip_at_;

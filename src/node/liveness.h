@@ -48,7 +48,8 @@ class Liveness final : public NodeView {
   Epoch EpochGivenBy(NodeId follower) const override;
 
   // A round calls these in this order. First, the state of this node's disk.
-  void SetDisk(bool works, bool full) {
+  void SetDisk(bool works, bool full, bool whole) {
+    whole_ = whole;
     disk_works_ = works;
     disk_full_ = full;
   }
@@ -64,6 +65,10 @@ class Liveness final : public NodeView {
   // A node with a full disk stands aside if the others can do without it. If not, it stays, so that
   // reads go on.
   bool StandsAside() const { return disk_full_ && others_have_room_; }
+
+  // Whether each of this node's groups has a majority without it, of nodes that have all their
+  // data.
+  bool OthersSuffice() const;
 
   // The peers whose disks are full, if that leaves no majority with room.
   std::vector<NodeId> BlockingFullPeers() const;
@@ -96,6 +101,7 @@ class Liveness final : public NodeView {
     bool fit = false;
     std::uint32_t priority = 1;
     bool disk_full = false;
+    bool whole = false;
     bool auto_readmit = false;
     std::string address{};
     Time forget_at{};  // Unless it is heard of again, or is needed.
@@ -150,6 +156,7 @@ class Liveness final : public NodeView {
 
   std::uint32_t priority_ = 1;
   bool disk_works_ = true;
+  bool whole_ = true;
   bool disk_full_ = false;
   bool others_have_room_ = false;
   bool old_pledges_run_ = true;

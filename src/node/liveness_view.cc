@@ -74,6 +74,13 @@ bool Liveness::HasRoom(NodeId node) const {
   return peer != nullptr && peer->fit && !peer->disk_full;
 }
 
+bool Liveness::OthersSuffice() const {
+  return company_.EveryMajority([&](NodeId voter) {
+    const Peer* peer = Find(voter);
+    return peer != nullptr && peer->fit && peer->whole;
+  });
+}
+
 std::vector<NodeId> Liveness::BlockingFullPeers() const {
   std::vector<NodeId> full;
   for (const auto& [node, peer] : peers_) {

@@ -90,12 +90,14 @@ Loop::Loop(const Options& options, const Runtime& runtime, Identity identity, Lo
       starved_(options.group_count),
       awaiting_heartbeat_(options.group_count),
       tick_due_(options.group_count),
+      damage_(options.data_dir, runtime, reporter),
       priority_(options.master_priority),
       strand_(runtime.loop, runtime.tuning.inline_rounds, [this](Inbox& inbox) { Round(inbox); }) {}
 
 NodeStatus Loop::status() const {
   NodeStatus status;
   disk_.Describe(status);
+  status.restart_heals = damage_.marked();
   status.trimming_paused = context_.trimming_paused;
   for (const Budget* budget :
        {&context_.calls, &context_.forwarded, &context_.deferred, &context_.unchosen,
@@ -119,6 +121,7 @@ void Loop::Round(Inbox& inbox) {
   TakeSyncs(synced);
   if (const bool changed = liveness_.Refresh(now); std::exchange(inbox.wake_all, false) || changed)
     TickAll();
+  if (damage_.found()) damage_.Update(liveness_.OthersSuffice(), now);
   disk_.set_aside(liveness_.StandsAside());
   if (std::vector<NodeId> full = liveness_.BlockingFullPeers(); full != full_peers_) {
     disk_.SetFullPeers(full_peers_ = std::move(full));
@@ -155,7 +158,8 @@ void Loop::CheckDisk(Ticket synced, Time now) {
     context_.reporter.Warning(stalled ? "the disk has stalled: this node stops leading and voting"
                                       : "the disk answers again");
   }
-  liveness_.SetDisk(!stalled && !disk_.failed(), context_.disk_full);
+  liveness_.SetDisk(!stalled && !disk_.failed(), context_.disk_full,
+                    /*whole=*/!damage_.found() && context_.groups_recovering == 0);
 }
 
 void Loop::TakeUsage(const LogUsage& usage) {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "group/group.h"
+#include "node/damage_watch.h"
 #include "node/disk_state.h"
 #include "node/event_hub.h"
 #include "node/group_list.h"
@@ -103,7 +104,7 @@ class Loop final : private GroupHost {
   std::uint64_t NextHeartbeat() const override { return liveness_.next_heartbeat(); }
   void AwaitHeartbeat(GroupId group, std::uint64_t heartbeat) override;
   void SetCompany(GroupId group, const Membership* membership, bool with_former) override;
-  void ReportDamage(const Status& why) override;
+  void ReportDamage(const Status& why) override { damage_.Report(why); }
   void Publish(const Event& event) override { events_.Publish(event); }
 
   Gate NewGate(std::size_t places) {
@@ -117,7 +118,7 @@ class Loop final : private GroupHost {
   void Deliver(Envelope& envelope);
   void StoreIdentity();
   Result<StateMachines> MakeStateMachines(GroupId group) const;
-  Group& Install(const StoredGroup& stored, StateMachines machines);
+  Group& Install(const StoredGroup& stored, Result<StateMachines> machines);
   void AnswerForAbsentGroup(NodeId from, const Envelope::Item& item);
   void StartArrival(GroupId group, Membership membership);
   void FinishArrival(GroupId group, const Membership& membership, Result<StateMachines> machines);
@@ -179,8 +180,8 @@ class Loop final : private GroupHost {
   std::atomic<Ticket> synced_ = 0;
   std::atomic<Ticket> last_proposal_ = 0;  // No more are allowed until it is synced.
   DiskState disk_;
+  DamageWatch damage_;
   std::atomic<bool> warned_of_frame_ = false;
-  std::atomic<bool> damage_marked_ = false;
   std::atomic<std::uint32_t> priority_;
   Strand<Inbox> strand_;
 };

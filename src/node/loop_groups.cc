@@ -21,7 +21,9 @@ Status Loop::AddGroup(const StoredGroup& stored) {
     events_.Publish({.kind = EventKind::kGroupDestroyed, .group = stored.id});
     return Status::Ok();
   }
-  SYNOD_ASSIGN_OR_RETURN(StateMachines machines, MakeStateMachines(stored.id));
+  Result<StateMachines> machines = MakeStateMachines(stored.id);
+  // Another node can create a group here, which must not keep this one from starting.
+  if (stored.id < kFirstCreatedGroup) SYNOD_RETURN_IF_ERROR(machines.status());
   Group& group = Install(stored, std::move(machines));
   if (stored.id < kFirstCreatedGroup) group.OnFounded(FoundersOf(identity_));
   group.PublishMembers();
@@ -41,11 +43,14 @@ Result<StateMachines> Loop::MakeStateMachines(GroupId group) const {
   return machines;
 }
 
-Group& Loop::Install(const StoredGroup& stored, StateMachines machines) {
+// Without state machines, the group stops at once.
+Group& Loop::Install(const StoredGroup& stored, Result<StateMachines> machines) {
   events_.Publish({.kind = EventKind::kMasterChanged, .group = stored.id});
-  return groups_.Add(std::make_unique<Group>(stored.id, context_, stored.membership,
-                                             stored.protocol, stored.checkpoint,
-                                             std::move(machines)));
+  auto group = std::make_unique<Group>(
+      stored.id, context_, stored.membership, stored.protocol, stored.checkpoint,
+      machines.ok() ? std::move(machines.value()) : StateMachines());
+  if (!machines.ok()) group->OnFailure(machines.status());
+  return groups_.Add(std::move(group));
 }
 
 void Loop::StoreIdentity() {
@@ -99,10 +104,9 @@ void Loop::FinishArrival(GroupId id, const Membership& membership, Result<StateM
   std::optional<GroupMaker::Order> order = maker_.Take(id);
   if (order && !machines.ok()) return maker_.Fail(*order, machines.status());
   records_.push_back(ArrivalRecord(++arrivals_, id));
-  Group& group = Install({id}, machines.ok() ? std::move(machines.value()) : StateMachines());
+  Group& group = Install({id}, std::move(machines));
   group.OnMessage(
       {identity_.node, membership.version, MembersNotice{Value(EncodeMembership(membership))}});
-  if (!machines.ok()) group.OnFailure(machines.status());
   Tick(id);
   if (!order) return;
   // A goal that is reached already is answered as soon as there is a master.

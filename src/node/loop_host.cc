@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "node/loop.h"
-#include "storage/damage.h"
 
 namespace synod {
 
@@ -57,15 +56,6 @@ void Loop::AwaitHeartbeat(GroupId group, std::uint64_t heartbeat) {
 
 void Loop::SetCompany(GroupId group, const Membership* membership, bool with_former) {
   company_.Set(group, membership, with_former);
-}
-
-void Loop::ReportDamage(const Status& why) {
-  if (damage_marked_.exchange(true)) return;
-  context_.reporter.Error("synced data is damaged; restart this node to set it aside: ", why);
-  const Status marked = MarkDamaged(runtime_.files, options_.data_dir, why.message());
-  if (marked.ok()) return;
-  context_.reporter.Error("the damage could not be recorded for the next start: ", marked);
-  damage_marked_ = false;
 }
 
 }  // namespace synod

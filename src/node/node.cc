@@ -112,8 +112,11 @@ class NodeImpl final : public Node {
   void ChangeMembers(GroupId id, const MemberChange& change, MembersCallback done,
                      const ChangeOptions& options) override {
     const Status valid = CheckChange(change);
-    const Result<Group*> group = valid.ok() ? Find(id) : valid;
+    const Result<Group*> group = valid.ok() ? FindAny(id) : valid;
     if (!group.ok()) return notifier_.Refuse(std::move(done), group.status());
+    if (Status refusal = RefusalOf(change, *group.value()); !refusal.ok()) {
+      return notifier_.Refuse(std::move(done), std::move(refusal));
+    }
     group.value()->Change({change, options.force, options.if_version}, std::move(done),
                           options.timeout);
   }
@@ -124,8 +127,8 @@ class NodeImpl final : public Node {
       return notifier_.Refuse(std::move(done), std::move(refusal));
     }
     std::vector<Group*> groups = loop_->groups();
-    std::erase_if(groups, [](const Group* group) { return !group->Refusal().ok(); });
-    if (groups.empty()) {
+    std::erase_if(groups, [&](const Group* group) { return !RefusalOf(change, *group).ok(); });
+    if (groups.empty() && !Removes(change, options_.node_id)) {
       return notifier_.Refuse(std::move(done),
                               {StatusCode::kNotMember, "this node is a member of no group"});
     }
@@ -145,11 +148,16 @@ class NodeImpl final : public Node {
       return notifier_.Refuse(std::move(done), Error(StatusCode::kInvalidArgument, "group ", id,
                                                      " is fixed, and cannot be destroyed"));
     }
-    MembersCallback report = [id, done = std::move(done)](const Result<GroupMembers>& end) mutable {
-      const bool gone = end.ok() || end.status().message() == Destroyed(id).message();
+    // A group that is or was here is unknown only once it has been destroyed.
+    const bool was_here = loop_->Find(id) != nullptr || loop_->WasDestroyedBeforeStart(id);
+    MembersCallback report = [id, was_here,
+                              done = std::move(done)](const Result<GroupMembers>& end) mutable {
+      const bool gone = end.ok() || (was_here && end.status().code() == StatusCode::kUnknownGroup);
       if (done) done(gone ? Result<GroupId>(id) : end.status());
     };
-    const Result<Group*> group = Find(id);
+    Result<Group*> group = Find(id);
+    // One that is on its way out answers once that is durable.
+    if (group.status().code() == StatusCode::kUnknownGroup) group = FindAny(id);
     if (!group.ok()) return notifier_.Refuse(std::move(report), group.status());
     group.value()->Change({}, std::move(report), options.timeout);
   }
@@ -241,6 +249,12 @@ class NodeImpl final : public Node {
     SYNOD_ASSIGN_OR_RETURN(Group* const group, FindAny(id));
     SYNOD_RETURN_IF_ERROR(group->Refusal());
     return group;
+  }
+
+  // A node's own removal can be asked for again until the others have taken over.
+  Status RefusalOf(const MemberChange& change, const Group& group) const {
+    Status refusal = group.Refusal();
+    return group.leaving() && Removes(change, options_.node_id) ? Status::Ok() : std::move(refusal);
   }
 
   Result<Group*> Admit(GroupId id, Smid smid, std::size_t bytes) const {

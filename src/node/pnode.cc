@@ -32,9 +32,9 @@ Status WouldDeadlock() {
           "a callback, listener or state machine made a blocking call; use the async form"};
 }
 
-// The send queues share an eighth of the memory budget.
+// The send queues to the listed nodes share an eighth of the memory budget.
 std::size_t SendQueueBytes(const Options& options) {
-  return options.memory_budget_bytes / 8 / std::max<std::size_t>(options.members.size() - 1, 1);
+  return options.memory_budget_bytes / 8 / std::max<std::size_t>(options.members.size() - 1, 2);
 }
 
 // Passes `start` a callback, and waits for it.

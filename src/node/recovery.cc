@@ -40,13 +40,10 @@ Result<Recovery> Recover(const Options& options, FileSystem& files, std::uint64_
     static_cast<void>(recovery.log->Close());  // The first error is the one to report.
     return read;
   };
-  SYNOD_ASSIGN_OR_RETURN(DamageReport damage,
+  SYNOD_ASSIGN_OR_RETURN(const DamageReport damage,
                          InspectDamage(files, options.data_dir, {kCheckpoints}));
-  // A node that is alone has the only copy, so it serves whatever of that is sound.
-  const bool alone = options.members.size() == 1;
-  if (alone && damage.marked) {
-    reporter.Warning("an earlier start found damage: ", *std::exchange(damage.marked, {}));
-  }
+  // A mark shows that there are other copies. Without one, a node that lists no other may be alone.
+  const bool alone = options.members.size() == 1 && !damage.marked;
   Result<Recovery> first = attempt(damage);
   const Status& why = first.status();
   if (why.code() != StatusCode::kCorruption || alone || !options.auto_readmit) return first;

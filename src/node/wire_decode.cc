@@ -67,7 +67,8 @@ class FrameDecoder {
                         .released = {in.releases_after(), in.releases_through()},
                         .disk_full = in.disk_full(),
                         .priority = in.priority(),
-                        .auto_readmit = in.auto_readmit()};
+                        .auto_readmit = in.auto_readmit(),
+                        .whole = in.whole()};
     for (const wire::Address& entry : in.addresses()) {
       heartbeat.addresses[NodeId{entry.node()}] = entry.address();
     }

@@ -84,6 +84,7 @@ class FrameEncoder {
     out.set_disk_full(heartbeat.disk_full);
     out.set_priority(heartbeat.priority);
     out.set_stopping(heartbeat.stopping);
+    out.set_whole(heartbeat.whole);
     out.set_auto_readmit(heartbeat.auto_readmit);
     for (const auto& [node, address] : heartbeat.addresses) {
       wire::Address& added = *out.add_addresses();

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <mutex>
 #include <utility>
 
 #include "base/check.h"
@@ -138,8 +137,6 @@ Result<DamageReport> InspectDamage(FileSystem& files, const std::string& directo
 }
 
 Status MarkDamaged(FileSystem& files, const std::string& directory, std::string_view why) {
-  static std::mutex mutex;  // Groups on several threads may meet the same damage.
-  const std::lock_guard lock(mutex);
   SYNOD_ASSIGN_OR_RETURN(const Names names, files.List(directory));
   if (!Contains(names, storage::kMarkName)) {
     const std::string draft = Join(directory, storage::kNewMarkName);
@@ -147,6 +144,11 @@ Status MarkDamaged(FileSystem& files, const std::string& directory, std::string_
     SYNOD_RETURN_IF_ERROR(files.Rename(draft, Join(directory, storage::kMarkName)));
   }
   return files.SyncDirectory(directory);  // An earlier call may have failed just before this.
+}
+
+Status UnmarkDamaged(FileSystem& files, const std::string& directory) {
+  SYNOD_RETURN_IF_ERROR(files.Remove(Join(directory, storage::kMarkName)));
+  return files.SyncDirectory(directory);
 }
 
 Result<std::string> SetAside(FileSystem& files, const std::string& directory,

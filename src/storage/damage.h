@@ -21,7 +21,9 @@ Result<DamageReport> InspectDamage(FileSystem& files, const std::string& directo
                                    const std::vector<std::string>& companions);
 
 // While the log is open. Durably tells the next start that it is damaged. The first reason stays.
+// One call of these two at a time.
 Status MarkDamaged(FileSystem& files, const std::string& directory, std::string_view why);
+Status UnmarkDamaged(FileSystem& files, const std::string& directory);
 
 // While the log is closed. Moves it, with `why`, into a new subdirectory and returns that path. A
 // crash leaves the old log whole, or lets InspectDamage finish. Fails with DirectoryLocked.

@@ -60,7 +60,7 @@ TEST_P(Mishap, TwoNodesDamagedInDifferentGroupsKeepTheirData) {
   ASSERT_NO_FATAL_FAILURE(Found({.groups = 2}));
   ASSERT_NO_FATAL_FAILURE(StopByDamage(B(), GroupId{0}));
   ASSERT_NO_FATAL_FAILURE(StopByDamage(C(), GroupId{1}));
-  for (Host* host : {&B(), &C()}) host->CutPower();
+  for (Host* host : {&B(), &C()}) host->Stop();
   cluster().StartAll();
   EXPECT_TRUE(Commits(A(), GroupId{0}));
   EXPECT_TRUE(Commits(A(), GroupId{1}));

@@ -73,7 +73,9 @@ TEST_P(TornChange, OneThatOnlyAnIsolatedMasterAcceptedLeavesNoTrace) {
   cluster().RunFor(2 * lease());
   SplitOff({a_, kD});
   const std::uint64_t syncs = A().files().syncs();
-  EXPECT_EQ(Outcome(Ask(A(), MemberChange::AddObserver(kD), 1)), kDeadlineExceeded);
+  // Unforced, it would wait to hear from a majority.
+  const Call addition{.timeout = lease(), .change = MemberChange::AddObserver(kD), .force = true};
+  EXPECT_EQ(Outcome(A().ChangeMembers(addition)), kDeadlineExceeded);
   ASSERT_GT(A().files().syncs(), syncs);
   ASSERT_TRUE(Succeeds(A().Checkpoint({})));
   A().Stop();

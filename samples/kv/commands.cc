@@ -262,9 +262,12 @@ std::string MembersReply(const synod::PNode& node, synod::GroupId group) {
                      std::to_string(status.members.version)});
 }
 
-std::string ChangeReply(const synod::Result<synod::ChangeProgress>& outcome) {
+std::string ChangeReply(const synod::MemberChange& change,
+                        const synod::Result<synod::ChangeProgress>& outcome) {
   if (outcome.ok()) {
-    if (outcome.value().groups > 0) return std::string(kOkReply);
+    using enum synod::MemberChange::Kind;
+    const bool removes = change.kind == kRemove || change.kind == kReplace;
+    if (outcome.value().groups > 0 || removes) return std::string(kOkReply);
     return Refuse("nothing was changed: that node is a member of no group").reply;
   }
   const synod::Status& failure = outcome.status();

@@ -43,7 +43,8 @@ Action Interpret(const Request& request, std::uint64_t group_count);
 
 std::string InfoReply(const synod::PNode& node);
 std::string MembersReply(const synod::PNode& node, synod::GroupId group);
-std::string ChangeReply(const synod::Result<synod::ChangeProgress>& outcome);
+std::string ChangeReply(const synod::MemberChange& change,
+                        const synod::Result<synod::ChangeProgress>& outcome);
 std::string FailedReadReply(const synod::Status& failure);
 
 // Makes one reply of the outcomes of a Write's parts. It starts with -UNKNOWN if a part failed,

@@ -93,14 +93,14 @@ void Pipeline::FinishWritePart(Entry& entry, synod::Result<synod::Receipt> outco
 void Pipeline::StartChange(const std::shared_ptr<Owner>& owner, Entry& entry) {
   writing_to_.reset();
   ++calls_in_flight_;
-  auto done = [this, owner, &entry](const synod::Result<synod::ChangeProgress>& outcome) {
-    owner->Post([this, &entry, reply = ChangeReply(outcome)] {
+  const auto change = std::get<synod::MemberChange>(entry.action);
+  auto done = [this, owner, change, &entry](const synod::Result<synod::ChangeProgress>& outcome) {
+    owner->Post([this, &entry, reply = ChangeReply(change, outcome)] {
       --calls_in_flight_;
       entry.reply = reply;
     });
   };
-  node_.ChangeAllGroupsAsync(std::get<synod::MemberChange>(entry.action), std::move(done),
-                             {.timeout = timeout_});
+  node_.ChangeAllGroupsAsync(change, std::move(done), {.timeout = timeout_});
 }
 
 // Nothing is in flight, so all earlier entries are gone and the first one is a GET.

@@ -201,6 +201,8 @@ TEST(MembersCommandTest, EachChangeShowsInTheList) {
     EXPECT_EQ(client.Receive(), list) << change;
   }
   EXPECT_EQ(client.Call({"GET", "k"}), "(nil)");
+  ASSERT_TRUE(Eventually([&] { return joiner.Call({"MEMBERS", "1"}).starts_with("-NOTMEMBER "); }));
+  EXPECT_EQ(joiner.Call({"MEMBERS", "REMOVE", "2"}), "+OK");
 }
 
 TEST(MembersCommandTest, MistakesAreNamed) {

@@ -32,8 +32,8 @@ TEST(WriteReplyTest, SendsTheClientElsewhereOnlyIfNothingCanHaveRun) {
   EXPECT_THAT(kv::WriteReply({outside}), StartsWith("-NOTMEMBER "));
   EXPECT_THAT(kv::WriteReply({removed}), StartsWith("-UNKNOWN "));
   EXPECT_THAT(kv::WriteReply({outside, done}), StartsWith("-UNKNOWN "));
-  EXPECT_THAT(kv::ChangeReply(outside.status()), StartsWith("-NOTMEMBER "));
-  EXPECT_THAT(kv::ChangeReply(removed.status()), StartsWith("-UNKNOWN "));
+  EXPECT_THAT(kv::ChangeReply({}, outside.status()), StartsWith("-NOTMEMBER "));
+  EXPECT_THAT(kv::ChangeReply({}, removed.status()), StartsWith("-UNKNOWN "));
 }
 
 bench::Ledgers LedgersOf(const std::vector<std::string>& values) {

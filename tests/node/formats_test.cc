@@ -120,6 +120,7 @@ Envelope OneOfEverything() {
                         .released = {7, 8},
                         .releases = {{GroupId{9}, kBallot}},
                         .auto_readmit = true,
+                        .whole = true,
                         .addresses = {{NodeId{10}, "host:11"}}};
   envelope.relays = {NodeId{8}, NodeId{9}};
   envelope.heartbeat_reply = {StartId{1}, 2, Time(Duration(3)), {4, 5}, Epoch{6}, Duration(7)};

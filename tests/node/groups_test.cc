@@ -114,6 +114,8 @@ TEST(CreateGroup, AFactoryThatThrowsHarmsOnlyThatGroupOnThatNode) {
   EXPECT_TRUE(cluster.node(3).Propose(kGroup, kJournal, "b").ok());
 
   cluster.Stop(3);
+  Events(cluster.Start(3)).Await(EventKind::kGroupStopped, group);
+  cluster.Stop(3);
   failing = false;
   ASSERT_TRUE(Joins(cluster.Start(3), group));
   EXPECT_EQ(Must(cluster.node(3).Read(group, kJournal, "")), "a");

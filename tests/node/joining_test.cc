@@ -171,6 +171,7 @@ TEST(Readmit, DamageFoundWhileRunningIsSetAsideAtTheNextStart) {
   const Events events(cluster.Start(3));
   EXPECT_THAT(events.Await(EventKind::kGroupStopped, kGroup).status.message(),
               testing::HasSubstr("0.data"));
+  ASSERT_TRUE(Eventually([&] { return Must(cluster.node(3).GetNodeStatus()).restart_heals; }));
   cluster.Stop(3);
 
   Options strict = cluster.options(3);

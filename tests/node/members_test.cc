@@ -63,6 +63,8 @@ TEST(ChangeMembers, AGoalThatIsReachedChangesNothing) {
         MemberChange::Replace(kAbsent, kTwo)}) {
     EXPECT_EQ(Must(node.ChangeMembers(kGroup, change)), (GroupMembers{{kOne, kTwo}, {}, 1}));
   }
+  EXPECT_THAT(node.ChangeMembers(kGroup, MemberChange::Replace(kOne, kTwo)),
+              FailsWith(kInvalidArgument, "votes already"));
 }
 
 TEST(ChangeMembers, AMistakeIsRefusedAndChangesNothing) {

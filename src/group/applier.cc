@@ -103,8 +103,13 @@ void Applier::Stop(const Status& why) {
   DropQueue();
 }
 
+bool Applier::closed() const {
+  const std::lock_guard lock(mutex_);
+  return closed_;
+}
+
 bool Applier::DestroyMachines(Task done) {
-  if (const std::lock_guard lock(mutex_); !closed_) return false;
+  if (!closed()) return false;
   context_.workers.Post([this, done = std::move(done)]() mutable {
     replica_.DestroyMachines();
     done();

@@ -67,6 +67,7 @@ class Applier {
 
   // Executes nothing more, and ends the group's calls with `why`.
   void Stop(const Status& why);
+  bool closed() const;  // Whether that has happened.
 
   // After Stop, and once no snapshot is being written. False if it is too early; otherwise `done`
   // runs on a worker when they are gone.

@@ -29,8 +29,10 @@ CheckpointReceiver::CheckpointReceiver(GroupId group, GroupContext& context, Ins
 bool CheckpointReceiver::Advance(Time now) {
   if (transfer_ && transfer_->source != instance_.checkpoint_source()) transfer_.reset();
   if (!transfer_) {
-    if (files_useful_at_ && (instance_.chosen().instance > *files_useful_at_ || context_.disk_full))
+    if (files_useful_at_ && (instance_.chosen().instance > *files_useful_at_ ||
+                             context_.disk_full || !instance_.seated())) {
       DiscardFiles();
+    }
     if (HasBetterSource(instance_.checkpoint_source()))
       instance_.AbandonCheckpoint(/*blame_source=*/false);
     const NodeId source = instance_.checkpoint_source();

@@ -170,7 +170,6 @@ Result<std::shared_ptr<const Checkpoint>> WriteCheckpoint(FileSystem& files,
                                                           const std::atomic<bool>& halted) {
   if (halted) return Status(StatusCode::kStopped, "the node has stopped");
   auto checkpoint = Write(files, parent, name, capture, halted);
-  // If this fails too, the next start removes it.
   if (!checkpoint.ok()) static_cast<void>(files.Remove(Text(parent, "/", name)));
   return checkpoint;
 }

@@ -131,8 +131,13 @@ void Checkpointer::Start(bool complete) {
   auto write = [this, room, name = std::move(name)](
                    Capture capture) -> Result<std::shared_ptr<const Checkpoint>> {
     SYNOD_RETURN_IF_ERROR(CheckRoom(context_.files, context_.checkpoint_directory, room));
-    return WriteCheckpoint(context_.files, context_.checkpoint_directory, name, std::move(capture),
-                           context_.halted);
+    auto written = WriteCheckpoint(context_.files, context_.checkpoint_directory, name,
+                                   std::move(capture), context_.halted);
+    std::string directory = Text(context_.checkpoint_directory, "/", name);
+    if (!written.ok() && context_.files.List(directory).ok()) {
+      RemoveLater(context_, std::move(directory));
+    }
+    return written;
   };
   applier_.Freeze(complete,
                   [this, finish, write = std::move(write)](Result<Capture> capture) mutable {

@@ -49,8 +49,8 @@ bool Group::Run(Time now, bool tick, std::uint64_t random) {
   }
   if (stopped_) {
     PublishMembers();
-    IdleWhileStopped();
-    return herald_.Advance(now, tick, /*curious=*/false);
+    const bool calls_wait = IdleWhileStopped(now, tick);
+    return herald_.Advance(now, tick, /*curious=*/false) || calls_wait;
   }
   tick |= version() != published_.members.version;
   if (tick) {
@@ -92,27 +92,31 @@ bool Group::TendLog(const Applier::Progress& progress, Time now) {
   const bool receiving = receiver_.Advance(now);
   const bool checkpointing = checkpointer_.Advance(progress, server_.Advance(progress, now), now);
   PublishLog(progress);
-  checkpointer_.AnswerCalls();
+  if (!checkpointer_.adopting()) checkpointer_.AnswerCalls();  // The status must show it first.
   log_reader_.Advance();
   return checkpointing || receiving || replay_again_at_ != Time{} ||
          (instance_.WantsToFetch() && !fetch_.in_line()) || server_.active() ||
          !log_reader_.calls().empty();
 }
 
-// It only gives back what it holds of the node's budgets and gates.
-void Group::IdleWhileStopped() {
+// It only gives back what it holds of the node's budgets and gates. True if it needs ticks.
+bool Group::IdleWhileStopped(Time now, bool tick) {
   const Status why = applier_.progress().stopped;
   io_loop_.RunTasks();
   context_.output.Clear();
   for (Gate::Pass* pass : {&election_, &fetch_, &replay_}) pass->Renew(false);
   master_calls_.calls().Close(why);
-  if (!instance_.membership().destroyed() || checkpointer_.erasure_synced()) {
-    member_calls_.Close(why);
-  }
+  if (!instance_.membership().destroyed()) member_calls_.Close(why);
   checkpointer_.Stop(why);
   server_.Stop();
   receiver_.Stop();
   log_reader_.Stop(why);
+  // These end on a worker, which a restore may keep for long.
+  if (tick) {
+    committer_.Tick(now, /*under_way=*/false);
+    reads_.Tick(now);
+  }
+  return !applier_.closed();
 }
 
 void Group::TakeInput(Time now) {

@@ -116,7 +116,7 @@ class Group {
   Status FindRefusal() const;
   void AbandonCalls(const Applier::Progress& progress);
   bool Dissolve(Time now, bool tick);
-  void IdleWhileStopped();
+  bool IdleWhileStopped(Time now, bool tick);
   void TakeNotices();
   void Stop(const Status& why);
   void CeaseWork(const Status& why);

@@ -103,13 +103,9 @@ void Group::TakeNotices() {
 bool Group::Dissolve(Time now, bool tick) {
   if (!stopped_) CeaseWork(Destroyed(id_));
   PublishMembers();
-  // These end on a worker, which a restore may keep for long.
-  if (tick) {
-    committer_.Tick(now, /*under_way=*/false);
-    reads_.Tick(now);
-  }
+  IdleWhileStopped(now, tick);
   const bool changing = AnswerChanges(now, tick);
-  IdleWhileStopped();
+  if (checkpointer_.erasure_synced()) member_calls_.Close(published_.refusal);
   checkpointer_.Erase();
   if (!dissolved_ && checkpointer_.erased()) {
     dissolved_ = applier_.DestroyMachines(

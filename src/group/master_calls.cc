@@ -39,6 +39,7 @@ void MasterCalls::Answer(NodeId master, Term term) {
 
 Status MasterCalls::Objection(NodeId to) const {
   const std::vector<NodeId>& voters = instance_.membership().voters;
+  if (instance_.membership().version == 0) return Status::Ok();  // It is too early to say.
   // A node that is down may come back with any priority.
   const auto may_lead = [&](NodeId voter) {
     return context_.peers.Priority(voter) > 0 || !context_.peers.IsUp(voter);

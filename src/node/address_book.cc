@@ -18,6 +18,11 @@ AddressBook::AddressBook(const std::vector<Member>& listed, Identity& identity,
   }
 }
 
+const std::string& AddressBook::Of(NodeId node) const {
+  const auto learned = identity_.addresses.find(node);
+  return learned != identity_.addresses.end() ? learned->second : listed_.at(node);
+}
+
 std::vector<NodeId> AddressBook::Peers() const {
   std::vector<NodeId> peers;
   for (const auto& [node, address] : listed_) {

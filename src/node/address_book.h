@@ -17,7 +17,7 @@ class AddressBook {
  public:
   AddressBook(const std::vector<Member>& listed, Identity& identity, Transport& transport);
 
-  const std::string& own() const { return listed_.at(identity_.node); }
+  const std::string& Of(NodeId node) const;  // This node, or one of Peers().
   bool IsListed(NodeId node) const { return listed_.contains(node); }
   std::vector<NodeId> Peers() const;
 

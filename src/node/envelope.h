@@ -49,8 +49,10 @@ struct Heartbeat {
   bool auto_readmit = false;
   bool whole = false;  // It knows of no damage, and waits for no group to be given back to it.
 
-  // Where nodes say that they are: the sender, and now and then those that it hears from.
+  // Where the sender is, and where the nodes are to which the receiver has no route: those that the
+  // sender hears from, and the silent ones with which it shares a group.
   std::map<NodeId, std::string> addresses{};
+  std::map<NodeId, std::string> old_addresses{};
 };
 
 struct HeartbeatReply {

@@ -59,10 +59,6 @@ std::vector<std::pair<GroupId, Membership>> GroupMaker::TakeReady(Time now) {
   std::vector<std::pair<GroupId, Status>> overdue;
   std::unique_lock lock(mutex_);
   for (auto& [id, order] : orders_) {
-    if (order.started && now >= order.deadline) {
-      overdue.emplace_back(id, Status::OutcomeUnknown(StatusCode::kDeadlineExceeded,
-                                                      Text("group ", id, " is still being made")));
-    }
     if (order.started) {
       if (now < order.deadline) continue;
       overdue.emplace_back(id, Status::OutcomeUnknown(StatusCode::kDeadlineExceeded,

@@ -10,7 +10,6 @@ namespace {
 constexpr int kTrustedPercent = 94;
 
 constexpr int kProbationLeases = 3;
-constexpr int kForgetLeases = 30;
 
 std::vector<NodeId> Relays(const Route& route) {
   return {route.begin(), route.empty() ? route.end() : route.end() - 1};
@@ -49,20 +48,6 @@ void Liveness::SetPriority(std::uint32_t priority) {
   HurryHeartbeat(next_heartbeat());
 }
 
-Liveness::Peer& Liveness::Meet(NodeId node, Time now) {
-  const auto [place, is_new] = peers_.try_emplace(node);
-  Peer& peer = place->second;
-  peer.forget_at = now + lease_ * kForgetLeases;
-  if (!is_new) return peer;
-  peer.epoch_given = NextEpoch();
-  // The last start may have pledged support to anyone, up to its very end.
-  peer.supported_until = old_pledges_end_;
-  peer.lease = lease_;
-  events_.Publish({.kind = EventKind::kPeerDown, .node = node});
-  Hurry(now);
-  return peer;
-}
-
 bool Liveness::Receive(const Envelope& envelope, Time now) {
   if (envelope.from == identity_.node || envelope.from == NodeId{}) return false;
   if (founding_.OnEnvelope(envelope)) {
@@ -80,36 +65,6 @@ bool Liveness::Receive(const Envelope& envelope, Time now) {
   if (peer.stopped) return false;
   if (envelope.heartbeat) OnHeartbeat(envelope, *envelope.heartbeat, now);
   if (envelope.heartbeat_reply) OnReply(envelope, *envelope.heartbeat_reply);
-  return true;
-}
-
-// A node that knows no cluster yet is answered too, since that is how it comes to know this one.
-void Liveness::LearnAddresses(const Envelope& envelope, Time now) {
-  if (envelope.cluster != 0 && !founding_.Recognizes(envelope)) return;
-  for (const auto& [node, address] : envelope.heartbeat->addresses) {
-    if (node == identity_.node || node == NodeId{}) continue;
-    const Peer* known = Find(node);
-    const bool own_word = known != nullptr && node == envelope.from &&
-                          envelope.directory == known->directory &&
-                          envelope.start_count >= known->start_count;
-    if (known != nullptr && now < known->heard_until && !own_word) continue;
-    if (addresses_.Learn(node, address)) Meet(node, now).address = address;
-  }
-}
-
-// Directories have no order. So another one takes over a node's id only once the last has fallen
-// silent and all support between the two has run out.
-bool Liveness::Believe(const Envelope& envelope, Peer& peer, Time now) {
-  if (envelope.directory == peer.directory) return true;
-  if (peer.directory != DirectoryId{}) {
-    if (now < std::max({peer.heard_until, peer.supported_until, peer.up_until})) return false;
-    reporter_.Warning("node ", envelope.from, " is back with another data directory, so it may ",
-                      "have forgotten its votes, and casts none until it is readmitted");
-  }
-  peer.directory = envelope.directory;
-  peer.start_count = 0;
-  peer.pledge = {};
-  support_.Forget(envelope.from);
   return true;
 }
 
@@ -203,27 +158,6 @@ bool Liveness::Refresh(Time now) {
   return std::exchange(changed_, false);
 }
 
-void Liveness::ForgetSilentPeers(Time now) {
-  for (auto next = peers_.begin(); next != peers_.end();) {
-    const auto place = next++;
-    const NodeId node = place->first;
-    Peer& peer = place->second;
-    if (now < peer.forget_at) continue;
-    peer.forget_at = now + lease_ * kForgetLeases;
-    // A node that is cut off may need any of them as its way back to the cluster.
-    const bool alone = std::ranges::none_of(peers_, [](const auto& in) { return in.second.up; });
-    if (alone || peer.up || now < peer.supported_until || addresses_.IsListed(node) ||
-        company_.Includes(node)) {
-      continue;
-    }
-    reporter_.Info("node ", node, " is forgotten: it is silent and shares no group with this one");
-    addresses_.Forget(node);
-    support_.Forget(node);
-    post_.Forget(node);
-    peers_.erase(place);
-  }
-}
-
 bool Liveness::TakeIdentityChange() {
   const bool learned = addresses_.TakeChange();
   return std::exchange(identity_changed_, false) || learned;
@@ -304,17 +238,14 @@ void Liveness::Broadcast(Time now, bool stopping) {
                    .disk_full = disk_full_,
                    .priority = priority_,
                    .auto_readmit = auto_readmit_,
-                   .whole = whole_,
-                   .addresses = {{identity_.node, addresses_.own()}}};
+                   .whole = whole_};
   founding_.Describe(common);
-  const bool gossip = now >= gossip_at_;
-  if (gossip) gossip_at_ = now + lease_ / 10;
   for (const auto& [node, peer] : peers_) {
     if (!peer.route.empty()) common.routes.push_back(peer.route);
-    if (gossip && now < peer.heard_until) common.addresses[node] = peer.address;
   }
   for (const auto& [node, peer] : peers_) {
     Heartbeat heartbeat = common;
+    TellAddresses(node, now, heartbeat);
     if (peer.start_count != 0) releases_.Describe(peer.releases_acknowledged, heartbeat);
     // The direct way is always tried too, to find out when it works again.
     if (peer.route.size() > 1) post_.Send(node, Relays(peer.route), heartbeat);

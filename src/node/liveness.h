@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -103,7 +102,6 @@ class Liveness final : public NodeView {
     bool disk_full = false;
     bool whole = false;
     bool auto_readmit = false;
-    std::string address{};
     Time forget_at{};  // Unless it is heard of again, or is needed.
 
     Support::Pledge pledge{};  // Its support for this node.
@@ -127,6 +125,7 @@ class Liveness final : public NodeView {
   bool HasRoom(NodeId node) const;
   Peer& Meet(NodeId node, Time now);
   void LearnAddresses(const Envelope& envelope, Time now);
+  void TellAddresses(NodeId to, Time now, Heartbeat& heartbeat) const;
   bool Believe(const Envelope& envelope, Peer& peer, Time now);
   void ForgetSilentPeers(Time now);
   Epoch NextEpoch() { return Epoch{++last_epoch_}; }
@@ -168,7 +167,6 @@ class Liveness final : public NodeView {
   std::uint64_t last_heartbeat_ = 0;
   std::uint64_t wanted_ = 1;
   Time last_sent_at_{};
-  Time gossip_at_{};
   Time hurry_until_{};  // Heartbeats are more frequent for a while after any news.
 };
 

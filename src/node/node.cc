@@ -260,6 +260,8 @@ class NodeImpl final : public Node {
   Result<Group*> Admit(GroupId id, Smid smid, std::size_t bytes) const {
     SYNOD_ASSIGN_OR_RETURN(Group* const group, Find(id));
     if (!group->Has(smid)) {
+      // Its factories may have failed.
+      if (Status why = group->status().error; why.code() == StatusCode::kGroupStopped) return why;
       return Error(StatusCode::kUnknownStateMachine, "group ", id,
                    " has no state machine with SMID ", smid);
     }

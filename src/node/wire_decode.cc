@@ -70,7 +70,8 @@ class FrameDecoder {
                         .auto_readmit = in.auto_readmit(),
                         .whole = in.whole()};
     for (const wire::Address& entry : in.addresses()) {
-      heartbeat.addresses[NodeId{entry.node()}] = entry.address();
+      auto& addresses = entry.old() ? heartbeat.old_addresses : heartbeat.addresses;
+      addresses[NodeId{entry.node()}] = entry.address();
     }
     intact_ &= in.roster_nodes_size() == in.roster_directories_size();
     for (int i = 0; intact_ && i < in.roster_nodes_size(); ++i) {

@@ -86,10 +86,13 @@ class FrameEncoder {
     out.set_stopping(heartbeat.stopping);
     out.set_whole(heartbeat.whole);
     out.set_auto_readmit(heartbeat.auto_readmit);
-    for (const auto& [node, address] : heartbeat.addresses) {
-      wire::Address& added = *out.add_addresses();
-      added.set_node(node.value());
-      added.set_address(address);
+    for (const bool old : {false, true}) {
+      for (const auto& [node, address] : old ? heartbeat.old_addresses : heartbeat.addresses) {
+        wire::Address& added = *out.add_addresses();
+        added.set_node(node.value());
+        added.set_address(address);
+        added.set_old(old);
+      }
     }
     out.set_group_count(heartbeat.group_count);
     for (const auto& [node, directory] : heartbeat.roster) {

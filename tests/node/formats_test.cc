@@ -121,7 +121,8 @@ Envelope OneOfEverything() {
                         .releases = {{GroupId{9}, kBallot}},
                         .auto_readmit = true,
                         .whole = true,
-                        .addresses = {{NodeId{10}, "host:11"}}};
+                        .addresses = {{NodeId{10}, "host:11"}},
+                        .old_addresses = {{NodeId{12}, "host:13"}}};
   envelope.relays = {NodeId{8}, NodeId{9}};
   envelope.heartbeat_reply = {StartId{1}, 2, Time(Duration(3)), {4, 5}, Epoch{6}, Duration(7)};
   for (const GroupMessage& message : std::vector<GroupMessage>{
@@ -164,6 +165,7 @@ TEST(Wire, CarriesEveryMessage) {
   EXPECT_EQ(accept.value.view(), std::string(3000, 'L'));
   EXPECT_EQ(received.cluster, 5);
   EXPECT_EQ(received.heartbeat->addresses, sent.heartbeat->addresses);
+  EXPECT_EQ(received.heartbeat->old_addresses, sent.heartbeat->old_addresses);
   EXPECT_EQ(received.items.back().version, 6);
   EXPECT_THAT(std::get<ChangeRequest>(received.items.back().message).goal,
               testing::FieldsAre(testing::Optional(testing::FieldsAre(MemberChange::Kind::kReplace,

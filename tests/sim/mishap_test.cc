@@ -146,6 +146,27 @@ TEST_P(Mishap, AVoterCannotReplaceAnother) {
   EXPECT_EQ(MembersOn(A()).voters.size(), 3);
 }
 
+TEST_P(Mishap, VotersThatWereNeverUpTogetherFindEachOther) {
+  Create({.nodes = 3, .joiners = 2});
+  const auto node = [&](int id) -> Host& { return cluster()[NodeId{id}]; };
+  for (const int id : {2, 3}) node(id).setup().members = {NodeId{1}, NodeId{id}};
+  node(1).Start();
+  node(2).Start();
+  ASSERT_TRUE(Succeeds(Ask(node(1), MemberChange::AddObserver(NodeId{2}))));
+  cluster().RunFor(lease());
+  node(2).Stop();
+  cluster().RunFor(2 * lease());
+  node(3).Start();
+  ASSERT_TRUE(Succeeds(Ask(node(1), MemberChange::AddVoter(NodeId{3}))));
+  ASSERT_TRUE(
+      Succeeds(node(1).ChangeMembers({.change = MemberChange::Promote(NodeId{2}), .force = true})));
+  node(1).CutPower();
+  node(3).CutPower();
+  node(2).Start();
+  node(3).Start();
+  EXPECT_TRUE(Commits(node(3)));
+}
+
 INSTANTIATE_TEST_SUITE_P(Seeds, Mishap, ::testing::Range(0, 4));
 
 }  // namespace

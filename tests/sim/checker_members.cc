@@ -57,10 +57,11 @@ bool Explains(const Call& call, GroupId group, const GroupMembers& from, const G
     const bool over = call.succeeded() && call.members.version < to.version;
     if (call.group != group || call.state == Call::State::kFailed || over) return false;
     if (to.version <= call.latest_at_start) return false;
-    // Of a change in several steps, the condition is on the first.
+    // The second step of a change must follow its first at once.
     const bool in_steps = call.change.kind == kAddVoter || call.change.kind == kReplace;
     const std::uint64_t wanted = call.if_version.value_or(from.version);
-    if (from.version < wanted || (from.version > wanted && !(in_steps && has_begun))) return false;
+    if (from.version != wanted && !(in_steps && has_begun && from.version == wanted + 1))
+      return false;
   }
   const auto asked = [&](NodeId node) {
     const Role before = RoleOf(from, node);

@@ -147,6 +147,17 @@ TEST_P(CreatedGroup, KeepsDeadlinesWhenItIsDestroyedDuringARestore) {
   EXPECT_FALSE(cluster().Await(read));
 }
 
+TEST_P(CreatedGroup, DoesNotDenyAHalfMadeChangeWhenItIsDestroyed) {
+  ASSERT_NO_FATAL_FAILURE(Found());
+  const GroupId group = Make(A(), {{a_, b_}});
+  for (const NodeId id : {a_, b_}) network().CutLane(id, c_, Lane::kData);
+  const Call& call = A().ChangeMembers({.group = group, .change = MemberChange::AddVoter(c_)});
+  ASSERT_TRUE(Soon([&] { return MembersOn(A(), group).version == 2; }));
+  ASSERT_TRUE(Succeeds(B().DestroyGroup({.group = group})));
+  EXPECT_EQ(Outcome(call), kUnknownGroup);
+  EXPECT_TRUE(call.status.outcome_unknown());
+}
+
 INSTANTIATE_TEST_SUITE_P(Seeds, CreatedGroup, ::testing::Range(0, 4));
 
 }  // namespace

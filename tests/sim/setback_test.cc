@@ -138,9 +138,11 @@ TEST_P(Setback, ACheckpointCallThatOverlapsATransferEndsOnlyOnceTheStatusShowsIt
   for (int delay = 0; delay < 60; ++delay) {
     Config config = OnDemand();
     config.machines.fill(MachineKind::kInMemory);
+    config.state_bytes = 8 * kKiB;
     ASSERT_NO_FATAL_FAILURE(Found(config));
     ASSERT_NO_FATAL_FAILURE(LeaveCBehind());
     C().hardware().disk.usual = milliseconds(5);
+    C().hardware().syncs_block = true;
     C().hardware().snapshots.usual = milliseconds(delay);
     const std::uint64_t bytes = C().BytesUnder("data/checkpoints");
     C().Start();
@@ -150,6 +152,18 @@ TEST_P(Setback, ACheckpointCallThatOverlapsATransferEndsOnlyOnceTheStatusShowsIt
     ASSERT_GE(C().StatusOf(kGroup).checkpoint_instance, call.reached.instance);
     ASSERT_EQ(cluster().checker().violation(), "");
   }
+}
+
+TEST_P(Setback, AFailedCheckpointIsRemovedThoughTheFirstAttemptAtThatFailsToo) {
+  ASSERT_NO_FATAL_FAILURE(Found(OnDemand()));
+  A().SetTrap([](Host::Operation operation, const std::string& path) {
+    const bool fails = path.starts_with("data/checkpoints/") &&
+                       (operation == Host::Operation::kRemove || path.ends_with("manifest"));
+    return fails ? Status(StatusCode::kIoError, "a simulated fault") : Status::Ok();
+  });
+  EXPECT_FALSE(cluster().Await(A().Checkpoint({})));
+  Recover();
+  DemandTidiness(cluster());
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, Setback, ::testing::Range(1, 3));

@@ -184,6 +184,19 @@ TEST_P(TornChange, OneWhoseAnswerIsLateIsNotMadeAgainAfterItWasUndone) {
   EXPECT_EQ(MembersOn(A()).version, 3);
 }
 
+TEST_P(TornChange, ANodeThatIsRemovedDuringATransferDropsWhatItHasReceived) {
+  Config config = OnDemand();
+  config.state_bytes = 100 * kKiB;
+  config.checkpoints.transfer_bytes_per_second = 100 * kKiB;
+  ASSERT_NO_FATAL_FAILURE(Found(config));
+  ASSERT_NO_FATAL_FAILURE(LeaveCBehind());
+  C().Start();
+  ASSERT_TRUE(Soon([&] { return C().BytesUnder("data/checkpoints") > 20 * kKiB; }));
+  ASSERT_TRUE(Succeeds(Ask(A(), MemberChange::Remove(c_))));
+  cluster().RunFor(20 * lease());
+  EXPECT_EQ(C().BytesUnder("data/checkpoints"), 0);
+}
+
 INSTANTIATE_TEST_SUITE_P(Seeds, TornChange, ::testing::Range(0, 4));
 
 }  // namespace

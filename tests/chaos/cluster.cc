@@ -1,0 +1,200 @@
+#include "chaos/cluster.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <fstream>
+#include <stdexcept>
+#include <system_error>
+
+#include "chaos/connection.h"
+#include "chaos/load.h"
+#include "cluster/process.h"
+
+namespace synod::chaos {
+namespace {
+
+constexpr const char* kPeerPort = "7000";
+constexpr int kBridgeHost = 254;
+
+void Require(bool ok, const char* what) {
+  if (!ok) throw std::system_error(errno, std::generic_category(), what);
+}
+
+void Run(const test::Arguments& arguments) {
+  test::Process tool(arguments);
+  if (tool.Wait() == 0) return;
+  std::string command;
+  for (const std::string& argument : arguments) command += argument + ' ';
+  throw std::runtime_error("a tool failed: " + command + '\n' + tool.errors());
+}
+
+void MountTmpfs(const std::string& path, const char* options) {
+  std::filesystem::create_directory(path);
+  Require(mount("tmpfs", path.c_str(), "tmpfs", 0, options) == 0, "mounting a tmpfs");
+}
+
+std::string MembersFlag(int count) {
+  std::string flag = "--members=";
+  for (int node = 1; node <= count; ++node) {
+    flag += (node == 1 ? "" : ",") + std::to_string(node) + '@' + HostOf(node) + ':' + kPeerPort;
+  }
+  return flag;
+}
+
+}  // namespace
+
+Cluster::Cluster(std::string program, std::string directory)
+    : program_(std::move(program)), directory_(std::move(directory)) {
+  // However this program was started, nothing below may reach the host's network or mounts.
+  Require(unshare(CLONE_NEWNET | CLONE_NEWNS) == 0, "making namespaces, which needs root");
+  Require(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0, "making mounts private");
+  MountTmpfs(directory_ + "/hosts", "size=1m");
+  Run({"ip", "link", "add", "name", "hub", "up", "type", "bridge"});
+  Run({"ip", "address", "add", HostOf(kBridgeHost) + "/24", "dev", "hub"});
+  Partition({});
+  for (int node = 1; node <= kHosts; ++node) MakeHost(node);
+}
+
+Cluster::~Cluster() {
+  for (int node = 1; node <= kHosts; ++node) Bury(node);
+}
+
+void Cluster::MakeHost(int node) {
+  hosts_[node].joins = node > kFounders;
+  MountTmpfs(DiskOf(node), "size=64m");
+  const std::string network = NetworkOf(node);
+  std::ofstream(network).close();
+  Run({"unshare", "--net=" + network, "true"});
+  Run({"ip", "link", "add", "name", "port" + std::to_string(node), "up", "master", "hub", "type",
+       "veth", "peer", "name", "eth0", "netns", network});
+  Run({"nsenter", "--net=" + network, "ip", "address", "add", HostOf(node) + "/24", "dev", "eth0"});
+  Run({"nsenter", "--net=" + network, "ip", "link", "set", "eth0", "up"});
+}
+
+std::string Cluster::DiskOf(int node) const {
+  return directory_ + "/hosts/disk" + std::to_string(node);
+}
+
+std::string Cluster::NetworkOf(int node) const {
+  return directory_ + "/hosts/network" + std::to_string(node);
+}
+
+void Cluster::Start(int node) {
+  if (IsUp(node)) return;
+  FreeDisk(node);  // A node may refuse to start on a full disk.
+  Host& host = hosts_.at(node);
+  // The sizes are small, so that a few seconds' absence takes a checkpoint to make up for.
+  host.process = std::make_unique<test::Process>(test::Arguments{
+      "nsenter", "--net=" + NetworkOf(node), program_, "--id=" + std::to_string(node),
+      MembersFlag(host.joins ? kHosts : kFounders), host.joins ? "--join=true" : "--join=false",
+      "--data_dir=" + DiskOf(node) + "/data", "--groups=" + std::to_string(kGroups),
+      "--listen=" + HostOf(node) + ':' + std::to_string(kClientPort),
+      "--timeout_ms=" + std::to_string(kNodeTimeoutSeconds * 1000), "--worker_threads=2",
+      "--segment_size=256KiB", "--disk_reserve=1MiB", "--log_budget=4MiB",
+      "--checkpoint_commands=200", "--retain_bytes=8KiB"});
+}
+
+void Cluster::Kill(const std::vector<int>& nodes) {
+  for (const int node : nodes) {
+    if (IsUp(node)) hosts_.at(node).process->Signal(SIGKILL);
+  }
+  for (const int node : nodes) {
+    if (IsUp(node)) Reap(node, 128 + SIGKILL);
+  }
+}
+
+void Cluster::Stop(int node) {
+  if (!IsUp(node)) return;
+  hosts_.at(node).process->Signal(SIGTERM);
+  Reap(node, 0);
+}
+
+void Cluster::Reap(int node, int expected_code) {
+  test::Process& process = *hosts_.at(node).process;
+  const std::string name = "node " + std::to_string(node);
+  if (!test::Eventually([&] { return process.HasEnded(); })) {
+    throw std::runtime_error("hang: " + name + " does not end");
+  }
+  const int code = process.Wait();
+  Bury(node);
+  if (code != expected_code) {
+    throw std::runtime_error("crash: " + name + " ended with code " + std::to_string(code));
+  }
+}
+
+void Cluster::Bury(int node) {
+  const std::unique_ptr<test::Process> process = std::move(hosts_.at(node).process);
+  if (process == nullptr) return;
+  std::ofstream(directory_ + "/node" + std::to_string(node) + ".log", std::ios::app)
+      << process->output() << process->errors() << "--- ended at " << Now() << " ---\n";
+}
+
+void Cluster::Pause(int node) {
+  if (IsUp(node)) hosts_.at(node).process->Signal(SIGSTOP);
+}
+
+void Cluster::Resume(int node) {
+  if (IsUp(node)) hosts_.at(node).process->Signal(SIGCONT);
+}
+
+void Cluster::Wipe(int node) {
+  Kill({node});
+  std::filesystem::remove_all(DiskOf(node) + "/data");
+}
+
+void Cluster::FillDisk(int node, bool keep_full) {
+  hosts_.at(node).keep_full = keep_full;
+  const std::string path = DiskOf(node) + "/filler";
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+  Require(file >= 0, "opening the filler");
+  for (auto size = static_cast<off_t>(std::filesystem::space(path).available); size >= 4096;) {
+    if (fallocate(file, 0, lseek(file, 0, SEEK_END), size) != 0) size /= 2;
+    size = std::min(size, static_cast<off_t>(std::filesystem::space(path).available));
+  }
+  close(file);
+}
+
+void Cluster::FreeDisk(int node) {
+  hosts_.at(node).keep_full = false;
+  std::filesystem::remove(DiskOf(node) + "/filler");
+}
+
+void Cluster::Partition(const std::vector<Cut>& cuts) {
+  std::string rules =
+      "add table bridge chaos; flush table bridge chaos; "
+      "add chain bridge chaos cuts { type filter hook forward priority 0; }";
+  for (const Cut& cut : cuts) {
+    rules += "; add rule bridge chaos cuts ip saddr " + HostOf(cut.from);
+    rules += " ip daddr " + HostOf(cut.to);
+    if (cut.only_dialled) rules.append(" tcp dport ").append(kPeerPort);
+    rules += " drop";
+  }
+  Run({"nft", rules});
+}
+
+void Cluster::Watch(int milliseconds) {
+  const std::int64_t end = Now() + milliseconds * kMillisecond;
+  do {
+    SleepUntil(std::min(end, Now() + 50 * kMillisecond));
+    for (auto& [node, host] : hosts_) {
+      if (IsUp(node) && host.process->HasEnded()) Reap(node, /*expected_code=*/-1);
+      if (host.keep_full) FillDisk(node, true);
+    }
+  } while (Now() < end);
+}
+
+void Cluster::SaveData() {
+  for (int node = 1; node <= kHosts; ++node) Bury(node);
+  for (int node = 1; node <= kHosts; ++node) {
+    std::error_code no_data;
+    std::filesystem::copy(DiskOf(node) + "/data", directory_ + "/data" + std::to_string(node),
+                          std::filesystem::copy_options::recursive, no_data);
+  }
+}
+
+}  // namespace synod::chaos

@@ -223,6 +223,21 @@ TEST_P(LostDisk, AWipedNodeMakesNoSnapshotForAPeerThatAskedItsOldSelf) {
   EXPECT_EQ(A().deeds().snapshots, wiped);
 }
 
+TEST_P(LostDisk, AMasterThatStillBelievesInALostDirectoryDoesNotAdmitItAgain) {
+  ASSERT_NO_FATAL_FAILURE(Found({.nodes = 4, .joiners = 1}));
+  B().SetPriority(9);
+  cluster().RunFor(2 * lease());
+  D().Stop();
+  C().Wipe();
+  cluster().RunFor(lease() / 50);
+  C().Start();
+  D().Start();  // It meets only the new C.
+  const Call& created = D().CreateGroup({.members = {{a_, b_, c_}, {kD}}});
+  ASSERT_TRUE(Succeeds(created));
+  Settle();
+  EXPECT_EQ(MembersOn(C(), created.group).version, 1);
+}
+
 INSTANTIATE_TEST_SUITE_P(Seeds, LostDisk, ::testing::Range(0, 4));
 
 }  // namespace

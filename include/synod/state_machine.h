@@ -76,7 +76,7 @@ class OnDiskStateMachine : public StateMachine {
   Result<Snapshot> TakeSnapshot() override = 0;
 
   // Must store SnapshotReader::position() once all the data is in place. If a crash interrupts it,
-  // any earlier position may be left with any data: Restore is then called again.
+  // StoredPosition must come back with the old state or an empty one: the snapshot may be gone too.
   Status Restore(SnapshotReader& in) override = 0;
 };
 

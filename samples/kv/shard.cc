@@ -64,7 +64,13 @@ Result<synod::Position> Shard::LoadPosition() {
   if (!stored.value()) return synod::Position{};
   const std::string_view bytes = *stored.value();
   restoring_ = bytes.empty();
-  if (restoring_) return synod::Position{};
+  if (restoring_) {
+    if (Status removed = RemoveAll(); !removed.ok()) return removed;
+    SetPosition({});
+    if (Status flushed = Flush(); !flushed.ok()) return flushed;
+    restoring_ = false;
+    return synod::Position{};
+  }
   if (bytes.size() != 2 * kNumberBytes) {
     return Status(StatusCode::kCorruption, "the stored position has the wrong length");
   }

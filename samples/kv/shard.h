@@ -30,7 +30,7 @@ class Shard {
 
   Shard(std::shared_ptr<Database> database, synod::GroupId group);
 
-  // The default position if there is none, or if a restore was interrupted.
+  // The default position if there is none. Drops what an interrupted restore has left.
   synod::Result<synod::Position> LoadPosition();
 
   // Fails from the start of a restore until one has finished, across restarts.

@@ -31,6 +31,10 @@ void ChangeServer::Advance(const std::vector<Following>& followers, Time now, bo
     return proposer == nullptr || proposer->ballot() != pending.request.ballot ||
            now >= pending.expires;
   });
+  if (std::exchange(version_, instance_.membership().version) != instance_.membership().version) {
+    readmit_from_ = now + 10 * context_.settings.retry;  // A lease.
+  }
+  readmission_waits_ &= !tick;
   readmission_due_ |= tick || !instance_.CanChange();
   if (instance_.CanChange() && std::exchange(readmission_due_, false)) Readmit(now);
   if (pending_.empty()) return;
@@ -51,6 +55,8 @@ bool ChangeServer::Serve(Pending& pending, bool leased, Time now, Reply& reply) 
   if (!leased) return false;  // A master that is cut off knows neither the members nor who is up.
   ChangeStep step = PlanStep(pending.request.goal, instance_, context_.peers, now);
   if (step.next) {
+    const std::optional<MemberChange>& change = pending.request.goal.change;
+    if (change && change->kind == MemberChange::Kind::kReadmit && now < readmit_from_) return false;
     step.next->cause = call;
     instance_.ProposeChange(*std::move(step.next), now);
     return true;
@@ -81,6 +87,8 @@ void ChangeServer::Readmit(Time now) {
     if (peers.DirectoryOf(node) == directory || !peers.IsUp(node) || !peers.MayReadmit(node)) {
       continue;
     }
+    readmission_waits_ = now < readmit_from_;
+    if (readmission_waits_) return;
     context_.reporter.Debug("group ", group_, ": readmitting node ", node);
     Membership next = Successor(instance_.membership());
     next.seats[node] = peers.DirectoryOf(node);

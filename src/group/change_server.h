@@ -22,6 +22,7 @@ class ChangeServer {
 
   // `followers` are those of this node's ballot, if it is master.
   void Advance(const std::vector<Following>& followers, Time now, bool tick, Reply reply);
+  bool NeedsTicks() const { return readmission_waits_; }
 
  private:
   struct Pending {
@@ -41,6 +42,11 @@ class ChangeServer {
   std::vector<Pending> pending_;
   std::vector<ChangeReply> answered_;  // So that a late copy of an ended request does nothing.
   bool readmission_due_ = true;
+  bool readmission_waits_ = false;
+
+  // For a lease after a version arrives, a seat in it may be newer than what this node believes.
+  std::uint64_t version_ = 0;
+  Time readmit_from_{};
 };
 
 }  // namespace synod

@@ -55,6 +55,17 @@ Status Committer::Admit(Time now, Duration timeout) const {
   return Status::Ok();
 }
 
+Status Committer::CheckRemembered(std::uint64_t start_count, std::uint64_t last_sequence) const {
+  const std::lock_guard lock(mutex_);
+  if (std::pair(start_count, last_sequence) <
+      std::pair(context_.settings.start_count, end_sequence())) {
+    return Status::Ok();
+  }
+  return {StatusCode::kForeignDirectory,
+          "it holds proposals that this node has forgotten making, so the data directory is an old "
+          "copy or a clone: start the node with an empty one"};
+}
+
 bool Committer::Poll() {
   const std::lock_guard lock(mutex_);
   woke_ = false;

@@ -34,6 +34,10 @@ class Committer {
   // Any thread. A refusal goes to `done` too.
   void Submit(const Entry& entry, ProposeCallback done, const ProposeOptions& options);
 
+  // Fails if the group has got proposals from this directory that this start has not made or
+  // counted. Their results would be taken for those of later ones.
+  Status CheckRemembered(std::uint64_t start_count, std::uint64_t last_sequence) const;
+
   // From the loop.
   bool Poll();  // Whether AppendRun has anything. The next Submit wakes the group again.
   bool empty() const;

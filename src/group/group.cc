@@ -82,7 +82,7 @@ bool Group::Run(Time now, bool tick, std::uint64_t random) {
   Flush();
   const bool has_reads = reads_.Watch();
   return has_reads || changing || tending || instance_.NeedsTicks() || io_loop_.has_runs() ||
-         !committer_.empty() || !master_calls_.calls().empty();
+         !committer_.empty() || !master_calls_.calls().empty() || change_server_.NeedsTicks();
 }
 
 // True if that needs ticks.
@@ -182,8 +182,8 @@ void Group::TakeChosen(Time now) {
     for (const synod::Run& run : batch.runs) {
       if (run.origin != settings.self) {
         if (instance_.proposer() != nullptr) waiting_origins_.push_back(run.origin);
-      } else if (run.directory == settings.directory && run.start_count == settings.start_count) {
-        committer_.OnChosen(run, now);
+      } else if (run.directory == settings.directory) {
+        OnOwnRun(run, now);
       }
     }
     // A lease read that starts after a caller has been answered must wait for that value.
@@ -192,6 +192,16 @@ void Group::TakeChosen(Time now) {
   }
   chosen_ = instance_.chosen().instance;  // A checkpoint moves it too.
   context_.output.chosen.clear();
+}
+
+void Group::OnOwnRun(const synod::Run& run, Time now) {
+  const Status remembered = committer_.CheckRemembered(run.start_count, run.first + run.count - 1);
+  if (!remembered.ok()) {
+    OnFailure(remembered);
+    context_.host.Wake(id_);
+  } else if (run.start_count == context_.settings.start_count) {
+    committer_.OnChosen(run, now);
+  }
 }
 
 void Group::SendProposals(Time now) {

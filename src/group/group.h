@@ -106,6 +106,7 @@ class Group {
   void NoteMaster(Time now);
   void UseGates(Time now);
   void TakeChosen(Time now);
+  void OnOwnRun(const synod::Run& run, Time now);
   void SendProposals(Time now);
   void CountWindow();
   void Replay(Time now);

@@ -22,9 +22,12 @@ std::optional<Fault> Replica::Prepare(const Checkpoint* checkpoint) {
   ledger_ = checkpoint->ledger();
   CloseInstance();
   const auto own = ledger_.sessions.find(settings_.directory);
-  if (own != ledger_.sessions.end() && own->second.start_count == settings_.start_count) {
-    committer_.Skip(own->second.consumed);
+  if (own == ledger_.sessions.end()) return std::nullopt;
+  const auto [start_count, consumed] = own->second;
+  if (Status remembered = committer_.CheckRemembered(start_count, consumed); !remembered.ok()) {
+    return Fault{std::move(remembered), /*fatal=*/true};
   }
+  if (start_count == settings_.start_count) committer_.Skip(consumed);
   return std::nullopt;
 }
 

@@ -101,18 +101,18 @@ TEST_F(StoreSnapshotTest, RestoreBringsBackTheStateAtTheSnapshotInPieces) {
   EXPECT_LT(saved_.largest_piece, saved_.bytes.size() / 3);
 }
 
-TEST_F(StoreSnapshotTest, AnInterruptedRestoreVouchesForNothingUntilItIsRepeated) {
+TEST_F(StoreSnapshotTest, AnInterruptedRestoreVouchesForNothingAndIsEmptyAfterARestart) {
   for (const std::size_t kept :
        {std::size_t{0}, saved_.bytes.size() / 2, saved_.bytes.size() - 1}) {
     MemorySnapshot cut;
     cut.bytes = saved_.bytes.substr(0, kept);
     EXPECT_EQ(store(1).Restore(cut).code(), StatusCode::kCorruption);
     EXPECT_THAT(Get("0", 1), HasSubstr("partly restored"));
-    ASSERT_TRUE(Reopen().ok());
-    EXPECT_EQ(StoredInstance(1), 0);
-    EXPECT_THAT(Get("0", 1), HasSubstr("partly restored"));
     EXPECT_FALSE(Execute(kv::Encode({Kind::kIncr, {"n"}}), 1).ok());
     EXPECT_FALSE(store(1).TakeSnapshot().ok());
+    ASSERT_TRUE(Reopen().ok());
+    EXPECT_EQ(StoredInstance(1), 0);
+    EXPECT_EQ(Get("", 1) + Get("0", 1) + Get("other", 0), "(nil)(nil)kept");
     ASSERT_TRUE(store(1).Restore(saved_).ok());
     ExpectRestored();
   }

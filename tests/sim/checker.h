@@ -71,7 +71,6 @@ class Checker {
   void OnCreatedOnDisk(const MachineId& id);
   void OnOpened(const MachineId& id, Position position, std::uint64_t count,
                 const std::string& result);
-  void OnOpenedTorn(const MachineId& id);
   void OnRestoreBegin(const MachineId& id);
   void OnRestored(const MachineId& id, Position position, std::uint64_t count,
                   const std::string& result);

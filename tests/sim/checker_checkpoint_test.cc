@@ -110,9 +110,8 @@ TEST_F(CheckerOfCheckpoints, RejectsACommandAfterAFailedRestore) {
   ExpectRejected("unfinished restore", [&] { Execute(kB, two_, {2}); });
 }
 
-TEST_F(CheckerOfCheckpoints, RejectsAReadAfterAnInterruptedRestore) {
-  checker_.OnCreatedOnDisk(kOnB);
-  checker_.OnOpenedTorn(kOnB);
+TEST_F(CheckerOfCheckpoints, RejectsAReadAfterAFailedRestore) {
+  checker_.OnRestoreBegin(kOnB);
   ExpectRejected("unfinished restore", [&] { checker_.OnQuery(kOnB); });
 }
 

@@ -21,10 +21,6 @@ void Checker::OnOpened(const MachineId& id, Position position, std::uint64_t cou
   Adopt(id, position, count, result);
 }
 
-void Checker::OnOpenedTorn(const MachineId& id) {
-  MachineOf(id).condition = Machine::Condition::kTorn;
-}
-
 void Checker::OnRestoreBegin(const MachineId& id) {
   Machine& machine = MachineOf(id);
   Require(machine.condition != Machine::Condition::kUnopened, id.Name(),

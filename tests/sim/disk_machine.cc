@@ -33,17 +33,16 @@ class DiskMachine final : public OnDiskStateMachine {
     SYNOD_ASSIGN_OR_RETURN(file_, files_.Open(path_, OpenMode::kWrite));
     SYNOD_ASSIGN_OR_RETURN(const std::string bytes, file_->ReadAt(0, sizeof(Record)));
     record_ = Decoder(bytes).Fixed<Record>();
+    if (record_.torn != 0) {
+      core_.around.world.Count("start after an interrupted restore");
+      record_ = {};
+    }
     core_.state = record_.state;
     const Position position{record_.instance, record_.index};
     core_.around.world.Print(core_.id.Name(), " has stored ", position.instance, ".",
-                             position.index, record_.torn != 0 ? ", torn" : "");
-    if (record_.torn != 0) {
-      core_.around.world.Count("start after an interrupted restore");
-      core_.checker().OnOpenedTorn(core_.id);
-    } else {
-      if (core_.state.count > 0) core_.around.world.Count("start from a stored position");
-      core_.checker().OnOpened(core_.id, position, core_.state.count, core_.state.Result());
-    }
+                             position.index);
+    if (core_.state.count > 0) core_.around.world.Count("start from a stored position");
+    core_.checker().OnOpened(core_.id, position, core_.state.count, core_.state.Result());
     return position;
   }
 
@@ -88,15 +87,13 @@ class DiskMachine final : public OnDiskStateMachine {
     return core_.TakeSnapshot(MaybeScratch(Text(".out", ++exports_)));
   }
 
-  // Leaves the old position, or none, beside spoilt data until its last step.
+  // Its data is spoilt until the last step, and a start that finds it so drops it.
   Status Restore(SnapshotReader& in) override {
     const MachineCore::Visit visit(core_);
     Random& random = core_.around.world.random();
-    Record torn = random.Chance(0.7) || in.position() == Position{} ? record_ : Record{};
-    torn.state = {};
+    Record torn{};
     torn.torn = 1;
-    // Nothing precedes the default position, so an interruption there must leave good data.
-    if (in.position() != Position{}) SYNOD_RETURN_IF_ERROR(Write(torn));
+    SYNOD_RETURN_IF_ERROR(Write(torn));
     if (random.Chance(0.5)) SYNOD_RETURN_IF_ERROR(file_->Sync());
     SYNOD_ASSIGN_OR_RETURN(const MachineState restored,
                            core_.BeginRestore(in, MaybeScratch(".in")));

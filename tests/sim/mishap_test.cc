@@ -1,4 +1,7 @@
 // Changes of members and groups that meet damage, slow replicas or each other.
+#include <map>
+#include <string>
+
 #include "sim/member_scenario.h"
 
 namespace synod::sim {
@@ -165,6 +168,48 @@ TEST_P(Mishap, VotersThatWereNeverUpTogetherFindEachOther) {
   node(2).Start();
   node(3).Start();
   EXPECT_TRUE(Commits(node(3)));
+}
+
+TEST_P(Mishap, AnInterruptedRestoreLeavesNoSpoiltDataThoughItsCheckpointIsLost) {
+  Config config = OnDemand();
+  config.machines.fill(MachineKind::kWritesEachCommand);
+  ASSERT_NO_FATAL_FAILURE(Found(config));
+  C().Stop();
+  ASSERT_NO_FATAL_FAILURE(Write(A(), 6));
+  ASSERT_NO_FATAL_FAILURE(Trim(A()));
+  B().Stop();  // It keeps the whole log.
+  C().temper().snapshot_error_chance = 1;
+  C().Start();
+  ASSERT_TRUE(Soon([&] { return C().deeds().restores_begun > 0; }));
+  C().Stop();
+  ASSERT_TRUE(C().DamageLog());
+  ASSERT_TRUE(C().files().Remove("data/index").ok());
+  Settle();
+}
+
+TEST_P(Mishap, AnOldCopyOfADirectoryStopsWhereItMeetsItsForgottenProposals) {
+  ASSERT_NO_FATAL_FAILURE(Found(OnDemand()));
+  C().Stop();
+  std::map<std::string, std::string> copy;
+  for (const std::string& name : C().files().List("data").value()) {
+    if (name.ends_with(".segment") || name.ends_with(".manifest")) {
+      copy["data/" + name] = C().files().Contents("data/" + name);
+    }
+  }
+  C().Start();
+  ASSERT_NO_FATAL_FAILURE(Write(C(), 3));
+  if (GetParam() % 4 >= 2) {
+    for (Host* host : {&A(), &B()}) ASSERT_NO_FATAL_FAILURE(Trim(*host));
+  }
+  C().Wipe();
+  cluster().checker().OnDamage(c_);
+  ASSERT_TRUE(C().files().CreateDirectories("data").ok());
+  for (const auto& [path, bytes] : copy) C().files().SetContents(path, bytes);
+  for (Host* host : {&A(), &B()}) host->Stop();  // They would remember that start's goodbye.
+  cluster().StartAll();
+  ASSERT_TRUE(Soon([&] { return C().StatusOf(kGroup).error.code() == kGroupStopped; }));
+  EXPECT_THAT(C().StatusOf(kGroup).error.message(), HasSubstr("old copy"));
+  EXPECT_TRUE(Commits(A()));
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, Mishap, ::testing::Range(0, 4));

@@ -53,6 +53,14 @@ bool Checker::IsExpectedOfMembers(const Call& call, StatusCode code) {
              return !groups_[id].promised && holds(id);
            });
   };
+  const auto may_be_impossible = [&](GroupId id, std::uint64_t view) {
+    const Group& group = groups_[id];
+    for (view = std::max<std::uint64_t>(view, 1); view <= group.latest(); ++view) {
+      const auto members = group.versions.find(view);
+      if (members == group.versions.end() || IsImpossible(members->second, call)) return true;
+    }
+    return false;
+  };
   switch (code) {
     case StatusCode::kNotMember:
       if (overtaken([&](GroupId id) { return doomed(id) || MayBeOutsider(call.node, id, 0); }))
@@ -75,17 +83,7 @@ bool Checker::IsExpectedOfMembers(const Call& call, StatusCode code) {
       if (call.kind == Call::Kind::kCreate) {
         return call.members.voters.empty() || !IsMember(call.members, call.node);
       }
-      return change &&
-             (IsMalformed(call.change) || in_some_group([&](GroupId id, std::uint64_t view) {
-                const Group& group = groups_[id];
-                for (view = std::max<std::uint64_t>(view, 1); view <= group.latest(); ++view) {
-                  const auto members = group.versions.find(view);
-                  if (members == group.versions.end() || IsImpossible(members->second, call)) {
-                    return true;
-                  }
-                }
-                return false;
-              }));
+      return change && (IsMalformed(call.change) || in_some_group(may_be_impossible));
     default:
       return false;
   }

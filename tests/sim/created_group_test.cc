@@ -52,6 +52,7 @@ TEST_P(CreatedGroup, LetsAClusterHaveMoreNodesThanReplicas) {
   ASSERT_NO_FATAL_FAILURE(Found({.nodes = 7, .joiners = 4}));
   const auto node = [](std::uint64_t index) { return NodeId{1 + index % 7}; };
   std::vector<GroupId> groups;
+  groups.reserve(7);
   for (std::uint64_t first = 0; first < 7; ++first) {
     groups.push_back(
         Make(cluster()[node(first)], {{node(first), node(first + 1), node(first + 2)}}));

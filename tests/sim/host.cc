@@ -1,6 +1,5 @@
 #include "sim/host.h"
 
-#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -198,50 +197,6 @@ void Host::NoteDiskFault() {
   checker_.ExcuseDiskFailures();
 }
 
-GroupStatus Host::StatusOf(GroupId group) const {
-  Result<GroupStatus> status = node_->GetGroupStatus(group);
-  if (status.ok()) return std::move(status).value();
-  GroupStatus none;
-  none.error = status.status();
-  return none;
-}
-
-bool Host::Lists(GroupId group) const { return std::ranges::binary_search(ListGroups(), group); }
-
-bool Host::HasOldAddresses() const {
-  return up() && std::ranges::any_of(members_, [&](const Member& member) {
-           return member.address != network_.AddressOf(member.id);
-         });
-}
-
-bool Host::HasLogged(std::string_view words) const {
-  return std::ranges::any_of(
-      log_lines_, [&](const std::string& line) { return line.find(words) != std::string::npos; });
-}
-
-void Host::Inspect() {
-  if (!up()) return;
-  checker_.OnListed(id_, ListGroups());
-  for (const GroupId group : checker_.groups()) Inspect(group);
-}
-
-void Host::Inspect(GroupId group) {
-  if (!up()) return;
-  Result<GroupStatus> status = node_->GetGroupStatus(group);
-  if (!status.ok()) return;  // It is stopping, or does not hold the group.
-  GroupStatus& now = inspected_[group];
-  const GroupStatus before = std::exchange(now, std::move(status).value());
-  checker_.OnStatus(id_, group, now, world_.now());
-  if (IsMaster(group)) checker_.OnLeading(id_, group, now);
-  const bool saved = now.checkpoint_instance > before.checkpoint_instance;
-  const bool trimmed = now.trimmed_instance > before.trimmed_instance;
-  if (saved) world_.Count("checkpoint");
-  if (trimmed) world_.Count("trim");
-  if (!saved && !trimmed) return;
-  world_.Print("node ", id_, " group ", group, " has a checkpoint at ", now.checkpoint_instance,
-               " and is trimmed to ", now.trimmed_instance);
-}
-
 // A request may be as old as the slowest frame and this node's own delays, and is remembered.
 void Host::OnDiskSnapshot(GroupId group) {
   if (!up() || !node_->GetGroupStatus(group).ok()) return;
@@ -310,26 +265,6 @@ void Host::Exit(bool crashed) {
   node_.reset();
   transport_.reset();
   process_.reset();
-}
-
-void Host::OnEvent(const Event& event) {
-  checker_.Require(event.kind != EventKind::kGroupStopped || !files_->powered() || damaged(),
-                   "group ", event.group, " stopped on node ", id_, ": ", event.status);
-  if (event.kind == EventKind::kStateRestored) world_.Count("event: state restored");
-  if (event.kind == EventKind::kGroupStopped) world_.Count("event: group stopped");
-  if (event.kind == EventKind::kGroupDestroyed) {
-    world_.Count("event: group destroyed");
-    world_.Print("node ", id_, " has destroyed group ", event.group);
-    checker_.OnDestroyed(id_, event.group);
-  }
-  if (event.kind == EventKind::kMembershipChanged) {
-    if (event.members.version > 1) world_.Count("event: members changed");
-    world_.Print("node ", id_, " group ", event.group, " has ", Describe(event.members), ": ",
-                 event.status);
-    checker_.OnMembersEvent(id_, event.group, event.members, event.status);
-  }
-  if (event.kind != EventKind::kMasterChanged || event.node == NodeId{}) return;
-  checker_.OnTermOwner(event.node, event.group, event.term);
 }
 
 }  // namespace synod::sim

@@ -167,8 +167,10 @@ void Simulate(Cluster& cluster, bool changing) {
   faults.Stop();
 
   if (random.Chance(0.5)) clients.Stop();
-  // Pages of one value or so catch up no faster than clients write, so their load has to end.
-  if (cluster.config().tuning.page_bytes < 1000) {
+  // Pages of one value or so catch up no faster than clients write, and a slow master that has one
+  // value in flight commits no faster, so their load has to end.
+  const Tuning& tuning = cluster.config().tuning;
+  if (tuning.page_bytes < 1000 || (tuning.batch_bytes == 1 && tuning.window_bytes == 1)) {
     world.Schedule(10 * cluster.lease(), [&clients] { clients.Stop(); });
   }
   if (founded && !changing && cluster.nodes().size() > 2 && random.Chance(0.5)) {

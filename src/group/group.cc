@@ -52,7 +52,10 @@ bool Group::Run(Time now, bool tick, std::uint64_t random) {
     const bool calls_wait = IdleWhileStopped(now, tick);
     return herald_.Advance(now, tick, /*curious=*/false) || calls_wait;
   }
-  tick |= version() != published_.members.version;
+  if (version() != published_.members.version) {
+    tick = true;
+    if (!instance_.seated()) io_loop_.DropDeferred();  // Nothing will fill the gap before them.
+  }
   if (tick) {
     committer_.Tick(now, /*under_way=*/window_bytes_ > 0 ||
                              (master_ && context_.peers.IsCongested(master_->member)));

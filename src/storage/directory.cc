@@ -202,13 +202,21 @@ Status Directory::Free(const std::vector<std::uint64_t>& sequences,
   if (!freed.empty()) SYNOD_RETURN_IF_ERROR(StoreManifest(std::move(next)));
   for (const Segment& segment : freed) {
     const std::string path = SegmentPath(segment.sequence);
-    if (spare_size && segment.size >= *spare_size && segment.size < 2 * *spare_size &&
-        spares_.size() < kMaxSpares && files_.Rename(path, SparePath(segment.sequence)).ok()) {
-      spares_.push_back(segment);
-    } else {
+    const bool wanted = spare_size && segment.size >= *spare_size && spares_.size() < kMaxSpares;
+    if (!wanted || !KeepAsSpare(segment, *spare_size).ok())
       SYNOD_RETURN_IF_ERROR(files_.Remove(path));
-    }
   }
+  return Status::Ok();
+}
+
+Status Directory::KeepAsSpare(Segment segment, std::uint64_t size) {
+  const std::string path = SegmentPath(segment.sequence);
+  if (std::exchange(segment.size, size) > size) {
+    SYNOD_ASSIGN_OR_RETURN(const auto file, files_.Open(path, OpenMode::kWrite));
+    SYNOD_RETURN_IF_ERROR(file->Truncate(size));
+  }
+  SYNOD_RETURN_IF_ERROR(files_.Rename(path, SparePath(segment.sequence)));
+  spares_.push_back(segment);
   return Status::Ok();
 }
 

@@ -64,6 +64,7 @@ class Directory {
   Status LoadManifest(std::uint64_t salt);
   Status StoreManifest(Manifest manifest);
   Result<NewSegment> MakeSegment(std::uint64_t sequence, std::uint64_t size);
+  Status KeepAsSpare(Segment segment, std::uint64_t size);
   std::string SparePath(std::uint64_t sequence) const;
   bool IsListed(std::uint64_t sequence) const;
   Status GiveBackSpace();

@@ -136,6 +136,7 @@ std::string FindLitter(Cluster& cluster, Host& host) {
   if (!config.HasSnapshots(GroupId{0})) return "";
   // The stand-in for the index is a journal, which only grows.
   std::uint64_t log = host.BytesUnder("data") - saved - host.BytesUnder("data/index");
+  log -= host.BytesUnder("data/synod.manifest") + host.BytesUnder("data/synod.manifest.tmp");
   for (const std::string& path : host.SetAside()) log -= host.BytesUnder(path);
   const std::uint64_t limit = config.checkpoints.log_budget_bytes + config.disk_reserve_bytes +
                               kSpareSegments * config.segment_bytes;

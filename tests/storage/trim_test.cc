@@ -109,6 +109,19 @@ TEST_F(TrimTest, FreesDeadSegmentsBehindOneThatIsPinned) {
   EXPECT_EQ(Count(".spare"), 0);
 }
 
+TEST_F(TrimTest, KeepsNoMoreOfAnOvergrownSegmentThanItCanReuse) {
+  for (std::uint64_t key = 1; key <= 6; ++key) {
+    h.Commit({Entry(key, std::string(kSegmentBytes * 5 / 4, 'v'), kOther)});
+  }
+  h.Commit({Trim(6, kOther)});
+  h.Pass(seconds(1));
+  ASSERT_GE(Count(".spare"), 1);
+  for (const std::string& name : disk.List("data").value()) {
+    if (!name.ends_with(".spare")) continue;
+    EXPECT_EQ(disk.Contents("data/" + name).size(), kSegmentBytes) << name;
+  }
+}
+
 TEST_F(TrimTest, ReusesFilesAndNeverBelievesWhatTheyHeld) {
   Churn();
   int created = 0;

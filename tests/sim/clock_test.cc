@@ -54,6 +54,19 @@ TEST_P(Clocks, ASlowMasterGivesWayBeforeFastVotersChooseAnother) {
   }
 }
 
+TEST_P(Clocks, ARestartedNodeWaitsOutTheLeaseThatItHadUpheld) {
+  ASSERT_NO_FATAL_FAILURE(Found());
+  cluster().Isolate(c_);
+  cluster().RunFor(3 * lease());
+  cluster().Isolate(a_);
+  B().Crash();
+  B().Start();
+  network().Mend(b_, c_);
+  cluster().RunFor(lease() * 3 / 4);
+  EXPECT_TRUE(A().IsMaster(kGroup));
+  EXPECT_TRUE(Commits(C()));
+}
+
 INSTANTIATE_TEST_SUITE_P(Seeds, Clocks, ::testing::Range(0, 2));
 
 }  // namespace

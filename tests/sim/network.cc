@@ -92,6 +92,7 @@ bool Network::Send(NodeId from, NodeId to, const std::string& address, Lane lane
     world_.Count("frame for an old address");
     return false;
   }
+  if (drops_ && drops_(from, to, frame)) return true;
   if (Queued(wire) >= TcpOptions().max_queue_bytes) return false;
   wire.bytes_taken += frame.size();
   if (lane == Lane::kControl || weather_.bytes_per_second == 0) {

@@ -43,6 +43,10 @@ class Network {
   void Mend(NodeId one, NodeId other);
   void MendAll();
 
+  // Frames for which `drops` is true are lost.
+  using Filter = std::function<bool(NodeId from, NodeId to, const Bytes& frame)>;
+  void SetFilter(Filter drops) { drops_ = std::move(drops); }
+
   // Where the node listens. It may move only while it is down, and never to a used address.
   std::string AddressOf(NodeId node) const;
   void Move(NodeId node);
@@ -81,6 +85,7 @@ class Network {
 
   World& world_;
   Weather weather_;
+  Filter drops_;
   std::map<std::pair<NodeId, NodeId>, std::array<Wire, 2>> wires_;
   std::map<NodeId, SimTransport*> listening_;
   std::map<NodeId, std::uint64_t> moves_;

@@ -1,4 +1,5 @@
 // Changes of members that meet a partition, a stall or a crash.
+#include "node/wire.h"
 #include "sim/member_scenario.h"
 
 namespace synod::sim {
@@ -195,6 +196,35 @@ TEST_P(TornChange, ANodeThatIsRemovedDuringATransferDropsWhatItHasReceived) {
   ASSERT_TRUE(Succeeds(Ask(A(), MemberChange::Remove(c_))));
   cluster().RunFor(20 * lease());
   EXPECT_EQ(C().BytesUnder("data/checkpoints"), 0);
+}
+
+// It could otherwise go on to lead the old members in instances that belong to the new ones.
+TEST_P(TornChange, AReplicaLearnsNothingBeyondAChangeThatItHasNotHeardOf) {
+  ASSERT_NO_FATAL_FAILURE(Found({.nodes = 4, .joiners = 1}));
+  C().Stop();
+  ASSERT_NO_FATAL_FAILURE(Write(A(), 3));
+  bool changed = false;
+  bool fetching = false;
+  network().SetFilter([&](NodeId from, NodeId to, const Bytes& frame) {
+    return std::ranges::any_of(DecodeFrame(frame)->items, [&](const Envelope::Item& item) {
+      const auto* message = std::get_if<Message>(&item.message);
+      const bool fetch =
+          from == c_ && message != nullptr && std::holds_alternative<Fetch>(*message);
+      fetching |= fetch;
+      return (fetch && !changed) ||
+             (to == c_ && std::holds_alternative<MembersNotice>(item.message));
+    });
+  });
+  C().Start();
+  EXPECT_TRUE(Soon([&] { return fetching; }));
+  const std::uint64_t before_change = A().StatusOf(kGroup).chosen_instance;
+  EXPECT_TRUE(Succeeds(Ask(A(), MemberChange::AddObserver(kD))));
+  changed = true;
+  cluster().RunFor(10 * lease());
+  EXPECT_EQ(MembersOn(C()).version, 1);
+  EXPECT_LE(C().StatusOf(kGroup).chosen_instance, before_change);
+  network().SetFilter(nullptr);
+  Settle();
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, TornChange, ::testing::Range(0, 4));

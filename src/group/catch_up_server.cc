@@ -3,6 +3,11 @@
 #include <utility>
 
 namespace synod {
+namespace {
+
+constexpr std::size_t kMaxWaitingBlocks = 16;
+
+}  // namespace
 
 CatchUpServer::Peer& CatchUpServer::Renew(NodeId peer, Time now) {
   Peer& renewed = peers_[peer];
@@ -14,7 +19,13 @@ void CatchUpServer::OnFetch(NodeId from, InstanceId first, Time now) {
   if (first <= checkpointer_.trimmed()) return SendPage(from, first, std::vector<Value>());
   Peer& peer = Renew(from, now);
   if (!peer.offered || first > peer.offered->instance()) peer = {peer.expires, first - 1};
-  if (!context_.pages.TryTake(context_.settings.page_bytes)) return;
+  peer.page = first;
+  ServePage(from, peer);
+}
+
+void CatchUpServer::ServePage(NodeId from, Peer& peer) {
+  if (peer.page == 0 || !context_.pages.TryTake(context_.settings.page_bytes)) return;
+  const InstanceId first = std::exchange(peer.page, 0);
   context_.host.ReadPage(group_, first, instance_.chosen().instance,
                          [this, from, first](Result<std::vector<Value>> values) {
                            context_.pages.Return(context_.settings.page_bytes);
@@ -68,10 +79,19 @@ void CatchUpServer::OnBlockRequest(NodeId from, const BlockRequest& request, Tim
       peer->second.offered->encoded().digest() != request.checkpoint) {
     return context_.host.Send(group_, from, BlockReply{request.checkpoint, request.block, {}});
   }
-  std::shared_ptr<const Checkpoint> checkpoint = Renew(from, now).offered;
-  const std::uint64_t block = request.block;
+  Peer& renewed = Renew(from, now);
+  if (request.block >= renewed.offered->block_count()) return;
+  if (renewed.blocks.size() < kMaxWaitingBlocks) renewed.blocks.insert(request.block);
+  while (ServeBlock(from, renewed)) continue;
+}
+
+// False if there is none to serve, or no room.
+bool CatchUpServer::ServeBlock(NodeId from, Peer& peer) {
+  if (peer.blocks.empty()) return false;
+  std::shared_ptr<const Checkpoint> checkpoint = peer.offered;
   const std::size_t bytes = checkpoint->manifest().block_bytes;
-  if (block >= checkpoint->block_count() || !context_.pages.TryTake(bytes)) return;
+  if (!context_.pages.TryTake(bytes)) return false;
+  const std::uint64_t block = peer.blocks.extract(peer.blocks.begin()).value();
   context_.transfers.Post([this, from, block, bytes, checkpoint = std::move(checkpoint)] {
     if (context_.halted) return;
     Result<Value> data = checkpoint->ReadBlock(context_.files, block);
@@ -80,6 +100,7 @@ void CatchUpServer::OnBlockRequest(NodeId from, const BlockRequest& request, Tim
       SendBlock(from, *checkpoint, block, data);
     });
   });
+  return true;
 }
 
 void CatchUpServer::SendBlock(NodeId to, const Checkpoint& checkpoint, std::uint64_t block,
@@ -106,6 +127,8 @@ PeerNeeds CatchUpServer::Advance(const Applier::Progress& progress, Time now) {
   PeerNeeds needs;
   for (auto& [id, peer] : peers_) {
     if (peer.waiting) Answer(id, peer);
+    ServePage(id, peer);
+    while (ServeBlock(id, peer)) continue;
     needs.checkpoint |= peer.waiting;
     needs.transferring |= peer.offered != nullptr;
     if (needs.peer == NodeId{} || peer.keep_after < needs.keep_after) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "group/checkpointer.h"
@@ -33,9 +34,15 @@ class CatchUpServer {
     InstanceId keep_after = 0;
     bool waiting = false;
     std::shared_ptr<const Checkpoint> offered{};
+
+    // Asked for while the budget had no room. Dropping them would cost the peer a timeout each.
+    InstanceId page = 0;
+    std::set<std::uint64_t> blocks{};
   };
 
   Peer& Renew(NodeId peer, Time now);
+  void ServePage(NodeId from, Peer& peer);
+  bool ServeBlock(NodeId from, Peer& peer);
   void SendPage(NodeId to, InstanceId first, Result<std::vector<Value>> values);
   void SendBlock(NodeId to, const Checkpoint& checkpoint, std::uint64_t block,
                  const Result<Value>& data);

@@ -35,7 +35,7 @@ class Planner {
     }
     const auto [kind, node, replacement] = *goal_.change;
     if (NeedsMember(kind) && !present_.seats.contains(node)) {
-      return {Invalid("node ", node, " is not a member")};
+      return {goal_.members_only ? Status::Ok() : Invalid("node ", node, " is not a member")};
     }
     if (IsReached(goal_, present_)) return {};
     switch (kind) {

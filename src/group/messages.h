@@ -74,6 +74,7 @@ struct ChangeGoal {
   std::optional<MemberChange> change{};  // Without one, the group is to be destroyed.
   bool force = false;
   std::optional<std::uint64_t> if_version{};
+  bool members_only = false;  // A change that needs its node to be a member skips the group if not.
 };
 
 // To the master of `ballot` alone. It is repeated until the answer is final.

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "base/text.h"
-#include "group/change_plan.h"
 
 namespace synod {
 namespace {
@@ -19,7 +18,7 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
   Sweep(std::vector<Group*> groups, const MemberChange& change, ProgressCallback done,
         const ChangeAllOptions& options, const Clock& clock, Notifier& notifier)
       : groups_(std::move(groups)),
-        goal_{change, options.force},
+        goal_{.change = change, .force = options.force, .members_only = true},
         done_(std::move(done)),
         on_progress_(options.on_progress),
         clock_(clock),
@@ -34,8 +33,8 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
       lock.unlock();
       group.Change(
           goal_,
-          [self = shared_from_this(), &group](const Result<GroupMembers>& end) {
-            self->OnEnd(group, end.status());
+          [self = shared_from_this()](const Result<GroupMembers>& end) {
+            self->OnEnd(end.status());
           },
           deadline_ - clock_.Now());
       lock.lock();
@@ -48,19 +47,15 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
 
  private:
   // Successes come on one thread, so their reports come one at a time.
-  void OnEnd(const Group& group, const Status& status) {
-    // The group was destroyed meanwhile, or the node has left it.
-    const bool moot = status.code() == StatusCode::kUnknownGroup ||
-                      (status.code() == StatusCode::kInvalidArgument &&
-                       !Concerns(*goal_.change, group.status().members));
+  void OnEnd(const Status& status) {
     std::unique_lock lock(mutex_);
     if (status.ok()) {
       const ChangeProgress progress{++succeeded_, groups_.size()};
       lock.unlock();
       notifier_.Call(on_progress_, progress);
       lock.lock();
-    } else if (moot) {
-      ++succeeded_;
+    } else if (status.code() == StatusCode::kUnknownGroup) {
+      ++succeeded_;  // It was destroyed meanwhile, which leaves nothing to do.
     } else if (failure_.ok()) {
       failure_ = status;
     }

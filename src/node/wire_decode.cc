@@ -137,7 +137,8 @@ class FrameDecoder {
 
   // A goal of a later release becomes a change of no kind, which the master refuses.
   static ChangeRequest Get(const wire::ChangeRequest& in) {
-    ChangeRequest request{Get(in.ballot()), in.call(), {.force = in.force()}};
+    ChangeRequest request{
+        Get(in.ballot()), in.call(), {.force = in.force(), .members_only = in.members_only()}};
     if (in.has_if_version()) request.goal.if_version = in.if_version();
     if (in.destroy()) return request;
     request.goal.change = {static_cast<MemberChange::Kind>(std::min(in.change_kind(), 255U)),

@@ -254,10 +254,11 @@ class FrameEncoder {
 
   static void Put(const ChangeRequest& request, wire::GroupMessage& message) {
     wire::ChangeRequest& out = *message.mutable_change_request();
-    const auto& [change, force, if_version] = request.goal;
+    const auto& [change, force, if_version, members_only] = request.goal;
     Put(request.ballot, *out.mutable_ballot());
     out.set_call(request.call);
     out.set_force(force);
+    out.set_members_only(members_only);
     if (if_version) out.set_if_version(*if_version);
     if (!change) return out.set_destroy(true);
     out.set_change_kind(static_cast<std::uint32_t>(change->kind));

@@ -212,6 +212,24 @@ TEST_P(Mishap, AnOldCopyOfADirectoryStopsWhereItMeetsItsForgottenProposals) {
   EXPECT_TRUE(Commits(A()));
 }
 
+TEST_P(Mishap, ManyGroupsCatchUpPromptlyFromSourcesWithRoomForOnePage) {
+  Config config = OnDemand();
+  config.groups = 24;
+  config.limits.max_value_bytes = 4 * kKiB;
+  config.memory_budget_bytes = 64 * kKiB;
+  config.checkpoints.max_concurrent = 8;
+  config.state_bytes = 12 * kKiB;
+  ASSERT_NO_FATAL_FAILURE(Found(config));
+  if (GetParam() % 4 >= 2) {
+    ASSERT_NO_FATAL_FAILURE(LeaveCBehind(3));
+  }
+  C().Wipe();
+  C().Start();
+  ASSERT_TRUE(Soon([&] { return C().ListGroups().size() == config.groups; }));
+  cluster().RunFor(8 * lease());
+  for (const GroupId group : cluster().groups()) EXPECT_TRUE(CaughtUp(C(), group)) << group;
+}
+
 INSTANTIATE_TEST_SUITE_P(Seeds, Mishap, ::testing::Range(0, 4));
 
 }  // namespace

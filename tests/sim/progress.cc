@@ -274,12 +274,19 @@ void DemandSilence(Cluster& cluster, Duration quiet) {
   World& world = cluster.world();
   std::uint64_t activity = Activity(cluster);
   Duration active_at = world.now();
-  const Duration must_end_by = active_at + 5 * cluster.lease() + std::chrono::seconds(3);
+  const Duration allowance = 5 * cluster.lease() + std::chrono::seconds(3);
+  Duration must_end_by = active_at + allowance;
+  // Groups go back to nodes that have long been on probation. Each only moves up its order.
+  const auto terms = [&] { return Totals(world.totals())["master takes office"]; };
+  std::uint64_t seen_terms = terms();
+  const std::uint64_t most_terms =
+      seen_terms + cluster.checker().groups().size() * (cluster.nodes().size() - 1);
   while (world.now() < active_at + quiet && cluster.checker().violation().empty()) {
     cluster.RunFor(cluster.lease() / 2);
     const std::uint64_t before = std::exchange(activity, Activity(cluster));
     if (activity != before) active_at = world.now();
-    cluster.checker().Require(active_at <= must_end_by,
+    if (std::exchange(seen_terms, terms()) != terms()) must_end_by = world.now() + allowance;
+    cluster.checker().Require(active_at <= must_end_by && seen_terms <= most_terms,
                               "an idle cluster goes on writing or sending");
   }
 }

@@ -111,6 +111,7 @@ bool Group::IdleWhileStopped(Time now, bool tick) {
   master_calls_.calls().Close(why);
   if (!instance_.membership().destroyed()) member_calls_.Close(why);
   checkpointer_.Stop(why);
+  change_server_.Stop();
   server_.Stop();
   receiver_.Stop();
   log_reader_.Stop(why);

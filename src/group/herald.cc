@@ -35,11 +35,12 @@ bool Herald::settled() const {
 bool Herald::Advance(Time now, bool tick, bool curious) {
   CatchUp();
   // A replica that is stranded may have been removed long ago, and finds that out from the answer.
-  const bool is_news = version_ > 1 || (version_ == 1 && group_ >= kFirstCreatedGroup) ||
-                       ((tick || offering_) && instance_.stranded());
+  const bool stranded = (tick || offering_) && instance_.stranded();
+  if (stranded) {
+    std::erase_if(informed_, [&](const auto& entry) { return !context_.peers.IsUp(entry.first); });
+  }
+  const bool is_news = stranded || version_ > 1 || (version_ == 1 && group_ >= kFirstCreatedGroup);
   curious = curious && !settled();
-  if (tick)
-    std::erase_if(informed_, [&](const auto& in) { return !context_.peers.IsUp(in.first); });
   offering_ = is_news && (tick || offering_ || curious);
   if (offering_ && now >= offer_at_) {
     offering_ = false;

@@ -118,6 +118,7 @@ struct GroupContext {
   Budget answers;    // Pages of the log that wait for their callbacks.
 
   Gate elections;
+  Gate readmissions;
   Gate fetches;
   Gate replays;
   Gate checkpoints;

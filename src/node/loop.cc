@@ -78,6 +78,7 @@ Loop::Loop(const Options& options, const Runtime& runtime, Identity identity, Lo
                .pages = Budget(options.memory_budget_bytes / 16),
                .answers = Budget(options.memory_budget_bytes / 32),
                .elections = NewGate(runtime.tuning.max_elections),
+               .readmissions = NewGate((runtime.tuning.max_elections + 7) / 8),
                .fetches = NewGate(runtime.tuning.max_fetches),
                .replays = NewGate(runtime.tuning.max_fetches),
                .checkpoints = NewGate(options.checkpoints.max_concurrent),

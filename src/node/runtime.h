@@ -19,8 +19,8 @@ struct Tuning {
   std::size_t window_bytes = std::size_t{16} << 20;
   std::size_t page_bytes = std::size_t{1} << 20;   // Of a promise, fetch, replay or transfer.
   std::size_t batch_bytes = std::size_t{1} << 20;  // An instance takes values until it has this.
-  std::size_t max_elections = 512;                 // At once, per node.
-  std::size_t max_fetches = 16;                    // At once, per node. Replays have as many.
+  std::size_t max_elections = 512;  // At once, per node. Readmissions have an eighth.
+  std::size_t max_fetches = 16;     // At once, per node. Replays have as many.
   int inline_rounds = 2;  // How many rounds a thread that wakes the loop runs before it hands over.
 };
 

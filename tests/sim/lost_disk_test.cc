@@ -238,6 +238,26 @@ TEST_P(LostDisk, AMasterThatStillBelievesInALostDirectoryDoesNotAdmitItAgain) {
   EXPECT_EQ(MembersOn(C(), created.group).version, 1);
 }
 
+// Thousands at once would make the rounds longer than a lease, and so unseat every master.
+TEST_P(LostDisk, OnlyAFewGroupsReadmitANodeAtOnce) {
+  ASSERT_NO_FATAL_FAILURE(
+      Found({.groups = 18, .balance_masters = false, .tuning = {.max_elections = 8}}));
+  const auto masterless = [&] {
+    return std::ranges::count_if(
+        cluster().groups(), [&](GroupId group) { return cluster().MasterOf(group) == NodeId{}; });
+  };
+  C().Wipe();
+  cluster().RunFor(5 * lease());
+  ASSERT_EQ(masterless(), 0);
+  C().Start();
+  std::ptrdiff_t most = 0;
+  EXPECT_TRUE(Soon([&] {
+    most = std::max(most, masterless());
+    return C().ListGroups().size() == 18;
+  }));
+  EXPECT_LE(most, 4);  // For each master, one that is changing and one whose term is about to open.
+}
+
 INSTANTIATE_TEST_SUITE_P(Seeds, LostDisk, ::testing::Range(0, 4));
 
 }  // namespace

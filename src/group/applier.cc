@@ -93,6 +93,11 @@ void Applier::Restore(std::shared_ptr<const Checkpoint> checkpoint) {
 
 void Applier::Freeze(bool complete, Captured done) {
   const std::lock_guard lock(mutex_);
+  if (closed_) {
+    context_.workers.Post(
+        [done = std::move(done), why = progress_.stopped]() mutable { done(why); });
+    return;
+  }
   freeze_complete_ = complete;
   on_frozen_ = std::move(done);
 }

@@ -136,10 +136,13 @@ Status CheckChange(const MemberChange& change) {
   return Status::Ok();
 }
 
+bool Lists(const GroupMembers& members, NodeId node) {
+  return std::ranges::binary_search(members.voters, node) ||
+         std::ranges::binary_search(members.observers, node);
+}
+
 bool Concerns(const MemberChange& change, const GroupMembers& members) {
-  return !NeedsMember(change.kind) || members.version == 0 ||
-         std::ranges::binary_search(members.voters, change.node) ||
-         std::ranges::binary_search(members.observers, change.node);
+  return !NeedsMember(change.kind) || members.version == 0 || Lists(members, change.node);
 }
 
 bool Removes(const MemberChange& change, NodeId node) {

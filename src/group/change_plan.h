@@ -12,6 +12,8 @@ namespace synod {
 // Whether the change makes sense in any group.
 Status CheckChange(const MemberChange& change);
 
+bool Lists(const GroupMembers& members, NodeId node);
+
 // Whether a change to all groups has anything to say about one with these members.
 bool Concerns(const MemberChange& change, const GroupMembers& members);
 

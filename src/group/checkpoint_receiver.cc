@@ -104,6 +104,7 @@ void CheckpointReceiver::OnOffer(NodeId from, const CheckpointOffer& offer, Time
       checkpoint->instance() <= instance_.chosen().instance) {
     return Abandon({StatusCode::kInvalidArgument, "its offer is of no use"}, /*blame_source=*/true);
   }
+  if (keep_files_) *std::exchange(keep_files_, nullptr) = true;
   files_useful_at_ = instance_.chosen().instance;
   transfer_->checkpoint = checkpoint;
   transfer_->sink = std::make_shared<CheckpointSink>(context_.files, checkpoint);
@@ -211,7 +212,9 @@ void CheckpointReceiver::Abandon(const Status& why, bool blame_source) {
 
 void CheckpointReceiver::DiscardFiles() {
   files_useful_at_.reset();
-  RemoveLater(context_, Text(context_.checkpoint_directory, "/", checkpointer_.incoming_name()));
+  keep_files_ = std::make_shared<std::atomic<bool>>(false);
+  RemoveLater(context_, Text(context_.checkpoint_directory, "/", checkpointer_.incoming_name()),
+              keep_files_);
 }
 
 }  // namespace synod

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -61,6 +62,7 @@ class CheckpointReceiver {
   Checkpointer& checkpointer_;
   Gate::Pass pass_;
   std::unique_ptr<Transfer> transfer_;
+  std::shared_ptr<std::atomic<bool>> keep_files_;  // Calls off the removals of the last files.
   Time retry_at_{};
   int waits_given_up_ = 0;
   std::optional<InstanceId>

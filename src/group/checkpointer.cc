@@ -275,12 +275,16 @@ void Checkpointer::Erase() {
   });
 }
 
-void RemoveLater(GroupContext& context, std::string directory) {
-  context.transfers.Post([&context, directory = std::move(directory)] {
+void RemoveLater(GroupContext& context, std::string directory,
+                 std::shared_ptr<const std::atomic<bool>> called_off) {
+  context.transfers.Post([&context, directory = std::move(directory),
+                          called_off = std::move(called_off)] {
+    if (called_off && *called_off) return;
     if (const Status removed = context.files.Remove(directory); !removed.ok()) {
       context.reporter.Warning("removing an old checkpoint failed and will be retried: ", removed);
-      context.transfers.PostAfter(4 * context.settings.patience,
-                                  [&context, directory] { RemoveLater(context, directory); });
+      context.transfers.PostAfter(4 * context.settings.patience, [&context, directory, called_off] {
+        RemoveLater(context, directory, called_off);
+      });
     }
   });
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -116,7 +117,9 @@ class Checkpointer {
   NodeId pinning_peer_;
 };
 
-// Removes a checkpoint's directory in the background, after the disk work posted so far.
-void RemoveLater(GroupContext& context, std::string directory);
+// Removes a checkpoint's directory in the background, after the disk work posted so far. It
+// tries until that works, or until `called_off` is set, since the name is in use again.
+void RemoveLater(GroupContext& context, std::string directory,
+                 std::shared_ptr<const std::atomic<bool>> called_off = nullptr);
 
 }  // namespace synod

@@ -46,9 +46,10 @@ void Group::PublishMembers() {
   if (std::exchange(needs_former_, needs_former) != needs_former || changed) {
     context_.host.SetCompany(id_, instance_.seated() ? &membership : nullptr, needs_former);
   }
-  if (!changed && !refusing_ && !recovering_) return;
+  if (!changed && !refusing_ && !recovering_ && !stopped_) return;
   const NodeId self = context_.settings.self;
-  const bool recovering = membership.seats.contains(self) && (needs_former || !instance_.seated());
+  const bool recovering =
+      membership.seats.contains(self) && (needs_former || stopped_ || !instance_.seated());
   if (std::exchange(recovering_, recovering) != recovering) {
     context_.groups_recovering += recovering ? 1 : -1;
   }

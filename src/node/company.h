@@ -21,7 +21,9 @@ class Company {
       circles_.erase(old.mapped());
     }
     if (membership == nullptr) return;
-    Circle circle{membership->voters, membership->Concerned()};
+    Circle circle{membership->seats, membership->Concerned()};
+    std::erase_if(circle.voters,
+                  [&](const auto& seat) { return !membership->IsVoter(seat.first); });
     if (!with_former) {
       std::erase_if(circle.nodes, [&](NodeId node) { return !membership->seats.contains(node); });
     }
@@ -36,7 +38,8 @@ class Company {
     });
   }
 
-  // Whether in some group, or in every group, a majority of the voters has the property.
+  // Whether in some group, or in every group, a majority of the voters has the property. That
+  // is asked of a node and of the directory that the group knows it by.
   bool SomeMajority(const auto& has) const {
     return std::ranges::any_of(circles_, [&](const auto& in) { return Majority(in.first, has); });
   }
@@ -46,7 +49,7 @@ class Company {
 
  private:
   struct Circle {
-    std::vector<NodeId> voters;
+    Roster voters;
     std::vector<NodeId> nodes;
 
     friend auto operator<=>(const Circle&, const Circle&) = default;
@@ -54,7 +57,8 @@ class Company {
   using Circles = std::map<Circle, std::size_t>;  // With the number of groups.
 
   static bool Majority(const Circle& circle, const auto& has) {
-    return static_cast<std::size_t>(std::ranges::count_if(circle.voters, has)) >
+    const auto holds = [&](const auto& seat) { return has(seat.first, seat.second); };
+    return static_cast<std::size_t>(std::ranges::count_if(circle.voters, holds)) >
            circle.voters.size() / 2;
   }
 

@@ -135,8 +135,9 @@ bool Liveness::Refresh(Time now) {
   for (auto& [node, peer] : peers_) {
     if (now >= peer.heard_until) peer.fit = peer.disk_full = false;
   }
-  others_have_room_ =
-      disk_full_ && company_.EveryMajority([this](NodeId voter) { return HasRoom(voter); });
+  others_have_room_ = disk_full_ && company_.EveryMajority([this](NodeId voter, DirectoryId) {
+    return HasRoom(voter);
+  });
   if (old_pledges_run_ && now >= old_pledges_end_) {
     old_pledges_run_ = false;
     changed_ = true;
@@ -215,7 +216,7 @@ Time Liveness::SendHeartbeats(Time now) {
 }
 
 bool Liveness::LastHeartbeatAnswered() const {
-  return company_.SomeMajority([&](NodeId voter) {
+  return company_.SomeMajority([&](NodeId voter, DirectoryId) {
     const Peer* peer = Find(voter);
     return peer != nullptr ? peer->pledge.heartbeat >= last_heartbeat_ : voter == identity_.node;
   });

@@ -75,9 +75,9 @@ bool Liveness::HasRoom(NodeId node) const {
 }
 
 bool Liveness::OthersSuffice() const {
-  return company_.EveryMajority([&](NodeId voter) {
+  return company_.EveryMajority([&](NodeId voter, DirectoryId directory) {
     const Peer* peer = Find(voter);
-    return peer != nullptr && peer->fit && peer->whole;
+    return peer != nullptr && peer->directory == directory && peer->fit && peer->whole;
   });
 }
 
@@ -86,7 +86,9 @@ std::vector<NodeId> Liveness::BlockingFullPeers() const {
   for (const auto& [node, peer] : peers_) {
     if (peer.disk_full && company_.Includes(node)) full.push_back(node);
   }
-  const auto takes_values = [&](NodeId voter) { return voter == identity_.node || HasRoom(voter); };
+  const auto takes_values = [&](NodeId voter, DirectoryId) {
+    return voter == identity_.node || HasRoom(voter);
+  };
   if (!full.empty() && company_.SomeMajority(takes_values)) full.clear();
   return full;
 }

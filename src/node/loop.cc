@@ -179,9 +179,10 @@ void Loop::TakeUsage(const LogUsage& usage) {
 
 // New values wait while the last ones are being synced, or a majority is slow to take them.
 void Loop::AllowProposals(Ticket synced) {
-  const bool allowed = synced >= last_proposal_ && company_.SomeMajority([&](NodeId voter) {
-    return voter == identity_.node || post_.Backlog(voter) < kPeerBacklogBytes;
-  });
+  const bool allowed =
+      synced >= last_proposal_ && company_.SomeMajority([&](NodeId voter, DirectoryId) {
+        return voter == identity_.node || post_.Backlog(voter) < kPeerBacklogBytes;
+      });
   allowance_ = allowed ? kRoundBytes : 0;
   if (allowed) starved_.Drain([this](GroupId group) { Touch(group); });
 }

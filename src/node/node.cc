@@ -127,6 +127,14 @@ class NodeImpl final : public Node {
       return notifier_.Refuse(std::move(done), std::move(refusal));
     }
     std::vector<Group*> groups = loop_->groups();
+    // A place that this node has lost is still there to be removed, and only a member can do that.
+    for (const Group* group : groups) {
+      if (!Removes(change, options_.node_id)) break;
+      const GroupStatus status = group->status();
+      if (status.error.code() == StatusCode::kNotMember && Lists(status.members, change.node)) {
+        return notifier_.Refuse(std::move(done), status.error);
+      }
+    }
     std::erase_if(groups, [&](const Group* group) { return !RefusalOf(change, *group).ok(); });
     if (groups.empty() && !Removes(change, options_.node_id)) {
       return notifier_.Refuse(std::move(done),

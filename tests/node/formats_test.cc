@@ -149,7 +149,8 @@ Envelope OneOfEverything() {
            MembersNotice{small, kMark, true},
            ChangeReply{1, Status(StatusCode::kNoMajority, "why")},
            ChangeRequest{kBallot, 1, {}},
-           ChangeRequest{kBallot, 1, {MemberChange::Replace(NodeId{2}, NodeId{3}), true, 0}}}) {
+           ChangeRequest{
+               kBallot, 1, {MemberChange::Replace(NodeId{2}, NodeId{3}), true, 0, true}}}) {
     envelope.items.push_back({GroupId{envelope.items.size()}, 6, message});
   }
   return envelope;
@@ -170,7 +171,7 @@ TEST(Wire, CarriesEveryMessage) {
   EXPECT_THAT(std::get<ChangeRequest>(received.items.back().message).goal,
               testing::FieldsAre(testing::Optional(testing::FieldsAre(MemberChange::Kind::kReplace,
                                                                       NodeId{2}, NodeId{3})),
-                                 true, testing::Optional(0)));
+                                 true, testing::Optional(0), true));
 }
 
 TEST(Wire, ASmallValueDoesNotKeepItsFrame) {

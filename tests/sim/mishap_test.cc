@@ -230,6 +230,25 @@ TEST_P(Mishap, ManyGroupsCatchUpPromptlyFromSourcesWithRoomForOnePage) {
   for (const GroupId group : cluster().groups()) EXPECT_TRUE(CaughtUp(C(), group)) << group;
 }
 
+TEST_P(Mishap, ANodeThatHasLostItsPlaceIsNoCoverForDamage) {
+  ASSERT_NO_FATAL_FAILURE(Found());
+  const GroupId group = Make(A(), {{a_, b_, c_}});
+  const Call& marked = A().Propose({.group = group, .value_bytes = 3000});
+  ASSERT_TRUE(Succeeds(marked));
+  ASSERT_NO_FATAL_FAILURE(Write(A(), 3, group));
+  B().Wipe();
+  B().setup().auto_readmit = false;
+  B().Start();
+  cluster().RunFor(10 * lease());
+  EXPECT_EQ(Outcome(B().ChangeAllGroups({.change = MemberChange::Remove(b_)})), kNotMember);
+  ASSERT_TRUE(Succeeds(Ask(A(), MemberChange::Readmit(b_))));  // In the fixed group only.
+  ASSERT_TRUE(C().DamageValue(marked.Value()));
+  cluster().Await(C().ReadLog({.group = group}));
+  cluster().RunFor(5 * lease());
+  ASSERT_EQ(C().StatusOf(group).error.code(), kGroupStopped);
+  EXPECT_FALSE(C().StatusOfNode().restart_heals);
+}
+
 INSTANTIATE_TEST_SUITE_P(Seeds, Mishap, ::testing::Range(0, 4));
 
 }  // namespace

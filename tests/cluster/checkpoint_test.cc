@@ -9,7 +9,8 @@
 
 #include "cluster/client.h"
 #include "cluster/kv_cluster.h"
-#include "kv/shard.h"
+#include "kv/database.h"
+#include "kv/record.h"
 
 namespace synod::test {
 namespace {
@@ -139,8 +140,9 @@ TEST_F(CheckpointTest, ANodeKilledDuringARestoreCatchesUpAfterwards) {
   Process doomed(arguments);
   ASSERT_EQ(doomed.Wait(), 128 + SIGKILL) << doomed.errors();
   const auto half_restored = [&](std::uint64_t group) {
-    kv::Shard shard(std::make_shared<kv::Database>(path), GroupId{group});
-    return shard.LoadPosition().ok() && !shard.CheckWhole().ok();
+    // A Shard would drop the evidence: the empty position that marks a restore under way.
+    const auto position = kv::Database(path).Get('g' + kv::EncodeNumber(group) + 'p');
+    return position.ok() && position.value() == "";
   };
   EXPECT_TRUE(half_restored(0) || half_restored(1));
 

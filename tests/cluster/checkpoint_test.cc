@@ -10,7 +10,6 @@
 #include "cluster/client.h"
 #include "cluster/kv_cluster.h"
 #include "kv/database.h"
-#include "kv/record.h"
 
 namespace synod::test {
 namespace {

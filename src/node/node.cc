@@ -17,6 +17,10 @@ namespace {
 
 Status Stopped() { return {StatusCode::kStopped, "the node has stopped"}; }
 
+Status NotHere(GroupId group) {
+  return Error(StatusCode::kUnknownGroup, "group ", group, " is not on this node");
+}
+
 class NodeImpl final : public Node {
  public:
   NodeImpl(Options options, Runtime runtime)
@@ -194,9 +198,11 @@ class NodeImpl final : public Node {
 
   Result<GroupStatus> GetGroupStatus(GroupId id) const override {
     SYNOD_ASSIGN_OR_RETURN(const Group* group, FindAny(id));
-    if (Status refusal = group->Refusal(); refusal.code() == StatusCode::kUnknownGroup)
-      return refusal;
-    return group->status();
+    GroupStatus status = group->status();
+    const bool has_no_members = status.members.voters.empty();
+    if (has_no_members && status.members.version != 0) return Destroyed(id);
+    if (has_no_members && id >= kFirstCreatedGroup && status.error.ok()) return NotHere(id);
+    return status;
   }
 
   SubscriptionId Subscribe(EventListener listener) override {
@@ -246,9 +252,7 @@ class NodeImpl final : public Node {
     if (halted_) return Stopped();
     if (Group* group = loop_->Find(id)) return group;
     if (loop_->WasDestroyedBeforeStart(id)) return Destroyed(id);
-    if (id >= kFirstCreatedGroup) {
-      return Error(StatusCode::kUnknownGroup, "group ", id, " is not on this node");
-    }
+    if (id >= kFirstCreatedGroup) return NotHere(id);
     return Error(StatusCode::kUnknownGroup, "there is no group ", id,
                  "; the fixed groups are 0 to ", options_.group_count - 1);
   }

@@ -1,15 +1,13 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-# synod_add_test(<name> SOURCES ... LIBRARIES ... [FILTER ...]) makes one test program in
-# <build>/tests/bin.
+# synod_add_test(<name> SOURCES ... LIBRARIES ...) makes one test program in <build>/tests/bin.
 function(synod_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "FILTER" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${name} ${arg_SOURCES})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-                       TEST_FILTER "${arg_FILTER}"
                        PROPERTIES TIMEOUT 300)
 endfunction()
 
@@ -17,6 +15,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 # Tests compile several times faster unoptimised. The library that they test is not affected.
 add_compile_options(-O0)
 
-foreach(directory support base instance storage network group node sim cluster chaos docs install)
+set(directories support base instance storage network group node sim cluster chaos docs install)
+if(SYNOD_SANITIZE STREQUAL thread)
+  list(REMOVE_ITEM directories instance sim chaos)  # Their tests have one thread.
+endif()
+foreach(directory ${directories})
   add_subdirectory(${directory})
 endforeach()

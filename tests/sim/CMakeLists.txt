@@ -14,25 +14,18 @@ foreach(target synod_simulator synod-sim synod_test_support)
   target_compile_options(${target} PRIVATE -O2)
 endforeach()
 
-if(SYNOD_SANITIZE STREQUAL thread)
-  set(seeds_per_shard 5)  # The simulator has one thread.
-  set(scenarios "-*/1:*/2:*/3:*/4:*/5:*/6:*/7")
-elseif(SYNOD_SANITIZE)
-  set(seeds_per_shard 25)
-  set(scenarios "*")
-else()
-  set(seeds_per_shard 250)
-  set(scenarios "*")
-endif()
-
 synod_add_test(sim_test
   SOURCES checker_checkpoint_test.cc checker_members_test.cc checker_test.cc checkpoint_test.cc
           clock_test.cc created_group_test.cc disk_test.cc joining_test.cc lost_disk_test.cc
           master_test.cc members_test.cc mishap_test.cc overload_test.cc run_test.cc scenario_test.cc
           setback_test.cc torn_change_test.cc transfer_test.cc
-  LIBRARIES synod_simulator
-  FILTER ${scenarios})
+  LIBRARIES synod_simulator)
 
+if(SYNOD_SANITIZE)
+  set(seeds_per_shard 25)
+else()
+  set(seeds_per_shard 250)
+endif()
 foreach(shard RANGE 7)
   math(EXPR first "${shard} * ${seeds_per_shard} + 1")
   math(EXPR last "${first} + ${seeds_per_shard} - 1")

@@ -55,7 +55,7 @@ class Proposer {
   void Probe(NodeId follower, Time now);
 
   // Whether it has just said that its log is about level with this master's.
-  bool IsLevel(NodeId follower, Time now) const;
+  bool IsLevel(NodeId id, Time now) const;
 
   // Whether everything proposed is chosen, and `follower` has it.
   bool IsDrainedTo(NodeId follower) const;

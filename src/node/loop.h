@@ -121,7 +121,7 @@ class Loop final : private GroupHost {
   Group& Install(const StoredGroup& stored, Result<StateMachines> machines);
   void AnswerForAbsentGroup(NodeId from, const Envelope::Item& item);
   void StartArrival(GroupId group, Membership membership);
-  void FinishArrival(GroupId group, const Membership& membership, Result<StateMachines> machines);
+  void FinishArrival(GroupId id, const Membership& membership, Result<StateMachines> machines);
   void TakeSyncs(Ticket synced);
   void RunGroups(Time now);
   void Write();

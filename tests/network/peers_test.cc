@@ -38,7 +38,7 @@ TEST_F(PeersTest, TheLastAddressBeforeStartCounts) {
   const auto one = NewTcpTransport(Alone(kOne), Reporter(nullptr, LogLevel::kError, "")).value();
   one->SetAddress(kTwo, AddressOf(kThree));
   one->SetAddress(kTwo, AddressOf(kTwo));
-  one->Start([](NodeId, Lane, Bytes) {});
+  one->Start([](NodeId, Lane, const Bytes&) {});
   ASSERT_TRUE(Eventually([&] { return one->Send(kTwo, Lane::kData, {Bytes("found")}); }));
   EXPECT_TRUE(two.AwaitFrame("found"));
 }

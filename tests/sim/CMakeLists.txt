@@ -14,12 +14,15 @@ foreach(target synod_simulator synod-sim synod_test_support)
   target_compile_options(${target} PRIVATE -O2)
 endforeach()
 
-synod_add_test(sim_test
-  SOURCES checker_checkpoint_test.cc checker_members_test.cc checker_test.cc checkpoint_test.cc
-          clock_test.cc created_group_test.cc disk_test.cc joining_test.cc lost_disk_test.cc
-          master_test.cc members_test.cc mishap_test.cc overload_test.cc run_test.cc scenario_test.cc
-          setback_test.cc torn_change_test.cc transfer_test.cc
-  LIBRARIES synod_simulator)
+option(SYNOD_SIM_SCRIPTS "Build the simulator's scripted tests beside its seeds" ON)
+if(SYNOD_SIM_SCRIPTS)
+  synod_add_test(sim_test
+    SOURCES checker_checkpoint_test.cc checker_members_test.cc checker_test.cc checkpoint_test.cc
+            clock_test.cc created_group_test.cc disk_test.cc joining_test.cc lost_disk_test.cc
+            master_test.cc members_test.cc mishap_test.cc overload_test.cc run_test.cc
+            scenario_test.cc setback_test.cc torn_change_test.cc transfer_test.cc
+    LIBRARIES synod_simulator)
+endif()
 
 if(SYNOD_SANITIZE)
   set(seeds_per_shard 25)

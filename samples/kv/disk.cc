@@ -11,10 +11,8 @@
 namespace kv {
 namespace {
 
-using leveldb::Status;
-
-Status LastError(const std::string& path) {
-  return Status::IOError(path, std::generic_category().message(errno));
+leveldb::Status LastError(const std::string& path) {
+  return leveldb::Status::IOError(path, std::generic_category().message(errno));
 }
 
 class TableFile final : public leveldb::RandomAccessFile {
@@ -22,12 +20,12 @@ class TableFile final : public leveldb::RandomAccessFile {
   TableFile(std::string path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
   ~TableFile() override { close(descriptor_); }
 
-  Status Read(std::uint64_t offset, std::size_t size, leveldb::Slice* result,
-              char* scratch) const override {
+  leveldb::Status Read(std::uint64_t offset, std::size_t size, leveldb::Slice* result,
+                       char* scratch) const override {
     const ssize_t count = pread(descriptor_, scratch, size, static_cast<off_t>(offset));
     if (count < 0) return LastError(path_);
     *result = {scratch, static_cast<std::size_t>(count)};
-    return Status::OK();
+    return leveldb::Status::OK();
   }
 
  private:
@@ -37,28 +35,29 @@ class TableFile final : public leveldb::RandomAccessFile {
 
 }  // namespace
 
-Status Disk::SyncDirectory(const std::string& path) {
+leveldb::Status Disk::SyncDirectory(const std::string& path) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (descriptor < 0) return LastError(path);
-  Status synced = fsync(descriptor) == 0 ? Status::OK() : LastError(path);
+  leveldb::Status synced = fsync(descriptor) == 0 ? leveldb::Status::OK() : LastError(path);
   close(descriptor);
   return synced;
 }
 
-Status Disk::NewRandomAccessFile(const std::string& path, leveldb::RandomAccessFile** result) {
+leveldb::Status Disk::NewRandomAccessFile(const std::string& path,
+                                          leveldb::RandomAccessFile** result) {
   *result = nullptr;
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return LastError(path);
   *result = new TableFile(path, descriptor);
-  return Status::OK();
+  return leveldb::Status::OK();
 }
 
-Status Disk::NewLogger(const std::string& path, leveldb::Logger** /*result*/) {
-  return Status::NotSupported(path);
+leveldb::Status Disk::NewLogger(const std::string& path, leveldb::Logger** /*result*/) {
+  return leveldb::Status::NotSupported(path);
 }
 
 template <typename Step>
-Status DurableEnv::UnlessFailed(Step step) {
+leveldb::Status DurableEnv::UnlessFailed(Step step) {
   const std::lock_guard lock(mutex_);
   if (failure_.ok()) failure_ = step();
   return failure_;
@@ -71,19 +70,19 @@ class DurableEnv::WriteAheadFile final : public leveldb::WritableFile {
   // LevelDB 1.23 drops a full file without closing it. A failure here fails the next append.
   ~WriteAheadFile() override { Close(); }
 
-  Status Append(const leveldb::Slice& bytes) override {
+  leveldb::Status Append(const leveldb::Slice& bytes) override {
     return env_.UnlessFailed([&] { return file_->Append(bytes); });
   }
-  Status Flush() override {
+  leveldb::Status Flush() override {
     return env_.UnlessFailed([&] { return file_->Flush(); });
   }
-  Status Sync() override {
+  leveldb::Status Sync() override {
     return env_.UnlessFailed([&] { return file_->Sync(); });
   }
-  Status Close() override {
-    if (std::exchange(closed_, true)) return Status::OK();
+  leveldb::Status Close() override {
+    if (std::exchange(closed_, true)) return leveldb::Status::OK();
     return env_.UnlessFailed([&] {
-      const Status synced = file_->Sync();
+      const leveldb::Status synced = file_->Sync();
       return synced.ok() ? file_->Close() : synced;
     });
   }
@@ -97,8 +96,9 @@ class DurableEnv::WriteAheadFile final : public leveldb::WritableFile {
 DurableEnv::DurableEnv(Disk& disk, std::string directory)
     : EnvWrapper(&disk), disk_(disk), directory_(std::move(directory)) {}
 
-Status DurableEnv::NewWritableFile(const std::string& path, leveldb::WritableFile** result) {
-  Status status = disk_.NewWritableFile(path, result);
+leveldb::Status DurableEnv::NewWritableFile(const std::string& path,
+                                            leveldb::WritableFile** result) {
+  leveldb::Status status = disk_.NewWritableFile(path, result);
   if (!status.ok() || !path.ends_with(".log")) return status;
   auto file = std::make_unique<WriteAheadFile>(*this, std::exchange(*result, nullptr));
   status = UnlessFailed([&] { return disk_.SyncDirectory(directory_); });
@@ -109,18 +109,18 @@ Status DurableEnv::NewWritableFile(const std::string& path, leveldb::WritableFil
 // Only CURRENT is ever renamed. LevelDB answers a failure by removing the manifest that the new
 // CURRENT names, and a success by removing the old one, so a failed sync is not reported here: it
 // shows in failure(), and RemoveFile keeps both.
-Status DurableEnv::RenameFile(const std::string& from, const std::string& to) {
-  Status renamed = disk_.RenameFile(from, to);
+leveldb::Status DurableEnv::RenameFile(const std::string& from, const std::string& to) {
+  leveldb::Status renamed = disk_.RenameFile(from, to);
   if (renamed.ok()) UnlessFailed([&] { return disk_.SyncDirectory(directory_); });
   return renamed;
 }
 
-Status DurableEnv::RemoveFile(const std::string& path) {
-  const Status failed = failure();
+leveldb::Status DurableEnv::RemoveFile(const std::string& path) {
+  const leveldb::Status failed = failure();
   return failed.ok() ? disk_.RemoveFile(path) : failed;
 }
 
-Status DurableEnv::failure() {
+leveldb::Status DurableEnv::failure() {
   const std::lock_guard lock(mutex_);
   return failure_;
 }

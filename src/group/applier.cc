@@ -16,7 +16,7 @@ constexpr int kPageSlices = 100;  // Then the rest of the page is dropped, and o
 constexpr Duration kFirstBackoff = 5ms;
 constexpr Duration kLastBackoff = 1000ms;
 
-std::size_t Cost(const Value& value) { return sizeof(Value) + value.size(); }
+std::size_t QueuedCost(const Value& value) { return sizeof(Value) + value.size(); }
 
 }  // namespace
 
@@ -218,8 +218,8 @@ std::optional<Value> Applier::TakeValue() {
   if (queue_.empty() || to_restore_ || on_frozen_) return std::nullopt;
   Value value = std::move(queue_.front());
   queue_.pop_front();
-  queued_bytes_ -= Cost(value);
-  context_.chosen.Return(Cost(value));
+  queued_bytes_ -= QueuedCost(value);
+  context_.chosen.Return(QueuedCost(value));
   return value;
 }
 
@@ -271,8 +271,8 @@ void Applier::AnswerReads() {
 
 void Applier::Enqueue(const Value& value) {
   queue_.push_back(value);
-  queued_bytes_ += Cost(value);
-  context_.chosen.Take(Cost(value));
+  queued_bytes_ += QueuedCost(value);
+  context_.chosen.Take(QueuedCost(value));
   ++queued_through_;
 }
 

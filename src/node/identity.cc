@@ -14,7 +14,7 @@ namespace {
 constexpr std::uint32_t kFormatVersion = 1;
 constexpr GroupId kNodeGroup{std::numeric_limits<std::uint64_t>::max()};
 constexpr std::uint64_t kIdentityKey = 1;
-constexpr std::size_t kMaxAddressBytes = std::size_t{48} << 10;
+constexpr std::size_t kMaxAddressBookBytes = std::size_t{48} << 10;
 
 Result<Identity> Parse(const std::string& bytes, const std::string& directory) {
   stored::Identity stored;
@@ -111,7 +111,7 @@ Record IdentityRecord(const Identity& identity) {
   std::size_t bytes = 0;
   for (const auto& [node, address] : identity.addresses) {
     bytes += 16 + address.size();
-    if (bytes > kMaxAddressBytes) break;  // The others are learned again from these.
+    if (bytes > kMaxAddressBookBytes) break;  // The others are learned again from these.
     stored::Identity::Address* learned = stored.add_addresses();
     learned->set_node(node.value());
     learned->set_address(address);

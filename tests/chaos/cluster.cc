@@ -25,7 +25,7 @@ void Require(bool ok, const char* what) {
   if (!ok) throw std::system_error(errno, std::generic_category(), what);
 }
 
-void Run(const test::Arguments& arguments) {
+void RunCommand(const test::Arguments& arguments) {
   test::Process tool(arguments);
   if (tool.Wait() == 0) return;
   std::string command;
@@ -54,8 +54,8 @@ Cluster::Cluster(std::string program, std::string directory)
   Require(unshare(CLONE_NEWNET | CLONE_NEWNS) == 0, "making namespaces, which needs root");
   Require(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0, "making mounts private");
   MountTmpfs(directory_ + "/hosts", "size=1m");
-  Run({"ip", "link", "add", "name", "hub", "up", "type", "bridge"});
-  Run({"ip", "address", "add", HostOf(kBridgeHost) + "/24", "dev", "hub"});
+  RunCommand({"ip", "link", "add", "name", "hub", "up", "type", "bridge"});
+  RunCommand({"ip", "address", "add", HostOf(kBridgeHost) + "/24", "dev", "hub"});
   Partition({});
   for (int node = 1; node <= kHosts; ++node) MakeHost(node);
 }
@@ -69,11 +69,12 @@ void Cluster::MakeHost(int node) {
   MountTmpfs(DiskOf(node), "size=64m");
   const std::string network = NetworkOf(node);
   std::ofstream(network).close();
-  Run({"unshare", "--net=" + network, "true"});
-  Run({"ip", "link", "add", "name", "port" + std::to_string(node), "up", "master", "hub", "type",
-       "veth", "peer", "name", "eth0", "netns", network});
-  Run({"nsenter", "--net=" + network, "ip", "address", "add", HostOf(node) + "/24", "dev", "eth0"});
-  Run({"nsenter", "--net=" + network, "ip", "link", "set", "eth0", "up"});
+  RunCommand({"unshare", "--net=" + network, "true"});
+  RunCommand({"ip", "link", "add", "name", "port" + std::to_string(node), "up", "master", "hub",
+              "type", "veth", "peer", "name", "eth0", "netns", network});
+  RunCommand(
+      {"nsenter", "--net=" + network, "ip", "address", "add", HostOf(node) + "/24", "dev", "eth0"});
+  RunCommand({"nsenter", "--net=" + network, "ip", "link", "set", "eth0", "up"});
 }
 
 std::string Cluster::DiskOf(int node) const {
@@ -174,7 +175,7 @@ void Cluster::Partition(const std::vector<Cut>& cuts) {
     if (cut.only_dialled) rules.append(" tcp dport ").append(kPeerPort);
     rules += " drop";
   }
-  Run({"nft", rules});
+  RunCommand({"nft", rules});
 }
 
 void Cluster::Watch(int milliseconds) {

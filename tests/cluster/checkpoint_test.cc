@@ -16,7 +16,7 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr std::uint64_t kGroups = 2;
+constexpr std::uint64_t kTrimmedGroups = 2;
 
 class CheckpointTest : public testing::Test {
  protected:
@@ -39,12 +39,12 @@ class CheckpointTest : public testing::Test {
 
   // Writes until these nodes have trimmed all that node 1 has chosen so far.
   bool WriteUntilTrimmed(const std::vector<int>& ids) {
-    std::vector<std::uint64_t> chosen(kGroups);
-    for (std::uint64_t i = 0; i < kGroups; ++i) chosen[i] = cluster_.Info(1, i, "chosen");
+    std::vector<std::uint64_t> chosen(kTrimmedGroups);
+    for (std::uint64_t i = 0; i < kTrimmedGroups; ++i) chosen[i] = cluster_.Info(1, i, "chosen");
     return Eventually([&] {
       WriteRound();
       for (const int id : ids) {
-        for (std::uint64_t group = 0; group < kGroups; ++group) {
+        for (std::uint64_t group = 0; group < kTrimmedGroups; ++group) {
           if (cluster_.Info(id, group, "trimmed") <= chosen[group] + 1) return false;
         }
       }
@@ -77,7 +77,7 @@ class CheckpointTest : public testing::Test {
   }
 
   KvCluster cluster_{3,
-                     kGroups,
+                     kTrimmedGroups,
                      {"--segment_size=256KiB", "--checkpoint_bytes=128KiB", "--retain_bytes=0",
                       "--log_budget=2MiB", "--transfer_timeout_ms=2000"}};
   std::mt19937 random_{1};
@@ -116,7 +116,7 @@ TEST_F(CheckpointTest, ANodeKilledDuringATransferCatchesUpAfterwards) {
   cluster_.Start(3, {}, {"--transfer_rate=1KiB"});
   ASSERT_TRUE(cluster_.Prints(3, "receiving a checkpoint"));
   WriteRound();
-  for (std::uint64_t group = 0; group < kGroups; ++group) {
+  for (std::uint64_t group = 0; group < kTrimmedGroups; ++group) {
     EXPECT_LT(cluster_.Info(3, group, "executed"), cluster_.Info(1, group, "trimmed"));
   }
   cluster_.Kill({3});

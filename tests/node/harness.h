@@ -17,6 +17,10 @@ namespace synod::test {
 
 inline constexpr Smid kJournal{1};
 inline constexpr GroupId kGroup{0};
+inline constexpr NodeId kOne{1};
+inline constexpr NodeId kTwo{2};
+inline constexpr NodeId kThree{3};
+inline constexpr NodeId kFour{4};
 
 // Waits up to a minute.
 [[nodiscard]] bool Eventually(const std::function<bool()>& condition);

@@ -11,8 +11,6 @@ namespace fs = std::filesystem;
 using enum StatusCode;
 using std::chrono_literals::operator""ms;
 
-constexpr NodeId kThree{3};
-
 void StartAndWrite(Cluster& cluster, const std::string& value) {
   cluster.StartAll();
   Must(cluster.node(3).Propose(kGroup, kJournal, value));

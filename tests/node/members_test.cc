@@ -14,10 +14,6 @@ using std::chrono_literals::operator""ms;
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-constexpr NodeId kOne{1};
-constexpr NodeId kTwo{2};
-constexpr NodeId kThree{3};
-constexpr NodeId kFour{4};
 constexpr NodeId kAbsent{9};
 
 GroupMembers MembersOf(const PNode& node, GroupId group = kGroup) {

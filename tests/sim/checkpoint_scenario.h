@@ -11,8 +11,6 @@
 
 namespace synod::sim {
 
-inline constexpr std::size_t kKiB = 1024;
-
 class CheckpointScenario : public Scenario {
  protected:
   using Counts = std::array<std::uint64_t, kSmids>;

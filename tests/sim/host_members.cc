@@ -8,7 +8,7 @@
 namespace synod::sim {
 namespace {
 
-const char* NameOf(const MemberChange& change) {
+const char* NameOfChange(const MemberChange& change) {
   static constexpr std::array kNames{"add observer", "add voter", "promote", "demote",
                                      "remove",       "replace",   "readmit"};
   return kNames.at(static_cast<std::size_t>(change.kind) - 1);
@@ -16,7 +16,7 @@ const char* NameOf(const MemberChange& change) {
 
 std::string DescribeChange(const Call& call) {
   const MemberChange& change = call.change;
-  return Text(NameOf(change), " ", change.node,
+  return Text(NameOfChange(change), " ", change.node,
               change.replacement != NodeId{} ? Text(" by ", change.replacement) : "",
               call.if_version ? Text(" if at version ", *call.if_version) : "",
               call.force ? " by force" : "", " within ", Milliseconds(call.timeout), " ms");
@@ -33,7 +33,7 @@ const Call& Host::ChangeMembers(Call request) {
         Inspect(watch.call.group);
         checker_.EndChange(watch.call, members);
         if (members.ok() && members.value().version > watch.call.latest_at_start) {
-          world_.Count(Text("changed: ", NameOf(watch.call.change)));
+          world_.Count(Text("changed: ", NameOfChange(watch.call.change)));
         }
         Finish(watch);
       },

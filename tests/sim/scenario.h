@@ -12,6 +12,7 @@
 namespace synod::sim {
 
 inline constexpr GroupId kGroup{0};
+inline constexpr std::size_t kKiB = 1024;
 
 // The parameter is the seed. After Found, A is master and B and C are two other founders.
 class Scenario : public ::testing::TestWithParam<int> {

@@ -8,7 +8,6 @@ using Dropped = SimFileSystem::DroppedPages;
 using Operation = SimFileSystem::Operation;
 using std::chrono::seconds;
 
-constexpr std::uint64_t kSegmentBytes = 16384;
 constexpr std::uint64_t kReserveBytes = 4 * kSegmentBytes;
 
 struct DiskFaultTest : testing::Test {

@@ -23,6 +23,7 @@ using Strings = std::vector<std::string>;
 
 inline constexpr GroupId kGroup{3};
 inline constexpr std::uint64_t kAll = std::numeric_limits<std::uint64_t>::max();
+inline constexpr std::uint64_t kSegmentBytes = 16384;
 inline constexpr const char* kFirstSegment = "data/0000000001.segment";
 inline constexpr const char* kManifest = "data/synod.manifest";
 
@@ -146,7 +147,7 @@ struct LogHarness {
 
   FileSystem& files;
   IndexStoreOpener open_index;
-  LogOptions options{.directory = "data", .segment_bytes = 16384, .random = 42};
+  LogOptions options{.directory = "data", .segment_bytes = kSegmentBytes, .random = 42};
   ManualClock clock;
   Queue writer;
   Queue background;

@@ -12,7 +12,6 @@ using Pins = std::vector<LogUsage::Pin>;
 using std::chrono::seconds;
 
 constexpr GroupId kOther{4};
-constexpr std::uint64_t kSegmentBytes = 16384;
 
 struct TrimTest : testing::Test {
   void SetUp() override { ASSERT_STATUS_OK(h.Open()); }

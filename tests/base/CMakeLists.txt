@@ -1,1 +1,2 @@
-synod_add_test(base_test SOURCES system_test.cc values_test.cc LIBRARIES synod_base)
+synod_add_test(base_test SOURCES short_write_test.cc system_test.cc values_test.cc
+  LIBRARIES synod_test_support synod_base)

@@ -1,7 +1,9 @@
 // The parts of src/base that use real threads and files.
 #include <gmock/gmock.h>
+#include <sys/resource.h>
 
 #include <array>
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <future>
@@ -80,6 +82,36 @@ TEST_F(PosixFileSystemTest, WritesAlignedBlocks) {
   const std::string path = root_ + "/file";
   ASSERT_TRUE(files_->Open(path, OpenMode::kWriteBlocks).value()->WriteAt(kBlockBytes, bytes).ok());
   EXPECT_EQ(files_->Open(path, OpenMode::kRead).value()->ReadAt(kBlockBytes, 9999).value(), bytes);
+}
+
+// The kernel stores what lies below the limit, and refuses the next call.
+Status WriteWithSizeLimit(File& file, std::string_view bytes, rlim_t limit) {
+  rlimit usual{};
+  EXPECT_EQ(getrlimit(RLIMIT_FSIZE, &usual), 0);
+  const rlimit low{limit, usual.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  EXPECT_EQ(setrlimit(RLIMIT_FSIZE, &low), 0);
+  Status status = file.WriteAt(0, bytes);
+  EXPECT_EQ(setrlimit(RLIMIT_FSIZE, &usual), 0);
+  std::signal(SIGXFSZ, handler);
+  return status;
+}
+
+TEST_F(PosixFileSystemTest, AShortWriteIsAnErrorAndCanBeRepeated) {
+  alignas(kBlockBytes) std::array<char, 3 * kBlockBytes> blocks;
+  for (std::size_t i = 0; i < blocks.size(); ++i) blocks[i] = static_cast<char>(i % 101);
+  const std::string_view bytes(blocks.data(), blocks.size());
+  for (const OpenMode mode : {OpenMode::kWrite, OpenMode::kWriteBlocks}) {
+    const std::string path = root_ + (mode == OpenMode::kWrite ? "/cached" : "/direct");
+    const std::unique_ptr<File> file = files_->Open(path, mode).value();
+    const std::unique_ptr<File> reader = files_->Open(path, OpenMode::kRead).value();
+    const Status status = WriteWithSizeLimit(*file, bytes, kBlockBytes);
+    EXPECT_EQ(status.code(), StatusCode::kIoError);
+    EXPECT_THAT(status.message(), testing::HasSubstr(path));
+    EXPECT_EQ(reader->ReadAt(0, bytes.size()).value(), bytes.substr(0, kBlockBytes));
+    ASSERT_TRUE(file->WriteAt(0, bytes).ok());
+    EXPECT_EQ(reader->ReadAt(0, bytes.size()).value(), bytes);
+  }
 }
 
 TEST_F(PosixFileSystemTest, CreatesRenamesListsAndRemoves) {

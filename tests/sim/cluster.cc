@@ -79,6 +79,7 @@ void Cluster::CheckMasters(Host& host) {
     world_.Print("node ", host.id(), " is master of group ", group, " in term ", term);
     checker_.OnMaster(host.id(), group, term);
     checker_.OnLeading(host.id(), group, status);
+    if (watch_) watch_(host, group);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "sim/checker.h"
@@ -35,6 +36,9 @@ class Cluster {
   // The node on which IsMaster is true, or zero.
   NodeId MasterOf(GroupId group);
 
+  // `watch` is told of each master that takes office, straight after that step of its node.
+  void WatchMasters(std::function<void(Host&, GroupId)> watch) { watch_ = std::move(watch); }
+
   // Asks `done` after each event. False if `limit` passes first or a promise is broken.
   bool RunUntil(const std::function<bool()>& done, Duration limit);
   void RunFor(Duration duration);
@@ -52,6 +56,7 @@ class Cluster {
   std::vector<NodeId> nodes_;
   std::vector<GroupId> groups_;
   std::vector<NodeId> seen_master_;  // Like Checker::groups, as of that node's last step.
+  std::function<void(Host&, GroupId)> watch_;
   std::map<NodeId, std::unique_ptr<Host>> hosts_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <chrono>
+#include <string>
 #include <utility>
 
 namespace synod::sim {
@@ -15,6 +16,7 @@ void Faults::Start() {
       Kind{"fault: network split", &Faults::Split},
       Kind{"fault: one link cut", &Faults::CutOneLink},
       Kind{"fault: one-way cut", &Faults::CutOneWay},
+      Kind{"fault: duel of masters", &Faults::Duel},
       Kind{"fault: pause", &Faults::Pause},
       Kind{"fault: crash", &Faults::Crash},
       Kind{"fault: power cut", &Faults::CutPower},
@@ -29,6 +31,9 @@ void Faults::Start() {
       Kind{"fault: disk filled", &Faults::FillDisk},
       Kind{"fault: all disks filled", &Faults::FillAllDisks},
       Kind{"fault: write about to fail", &Faults::FailWrite},
+      Kind{"fault: writes about to fall short", &Faults::ShortenWrites},
+      Kind{"fault: disk hangs", &Faults::HangDisk},
+      Kind{"fault: state machines stall", &Faults::StallMachines},
       Kind{"fault: sync about to fail", &Faults::DropSync},
       Kind{"fault: power about to fail in a checkpoint", &Faults::CutPowerInCheckpoint},
   };
@@ -49,7 +54,8 @@ void Faults::ChooseClimate() {
       .loss = random_.OneOf({0.0, 0.0, 0.01, 0.05, 0.25}),
       .duplication = random_.OneOf({0.0, 0.0, 0.02, 0.2}),
       .lateness = random_.OneOf({0.0, 0.0, 0.02, 0.3}),
-      .late_by = random_.OneOf({lease / 50, lease / 4, 3 * lease})};
+      .late_by = random_.OneOf({lease / 50, lease / 4, 3 * lease}),
+      .queue_bytes = random_.OneOf<std::size_t>({0, 0, 0, 0, 300, 10'000})};
   const bool slow_disks = random_.Chance(0.4);
   const bool slow_threads = random_.Chance(0.3);
   const bool failing_machines = random_.Chance(0.25);
@@ -154,6 +160,32 @@ void Faults::CutOneWay() {
       cluster_.network().CutOneWay(deaf ? other : victim, deaf ? victim : other);
   }
   MendLater();
+}
+
+// Each of the next few masters is cut off as it takes office, when it alone knows what is chosen,
+// and the one before it comes back with votes that nobody else has.
+void Faults::Duel() {
+  duel_group_ = AnyGroup();
+  duel_rounds_ = random_.OneOf({1, 2, 4});
+  cluster_.WatchMasters([this](Host& master, GroupId group) {
+    if (group != duel_group_ || duel_rounds_ == 0) return;
+    --duel_rounds_;
+    const Duration latency = cluster_.network().weather().latency;
+    Later(random_.UpTo(latency * random_.OneOf({0, 0, 4})),
+          [this, &master, group] { Depose(master, group); });
+  });
+  const NodeId master = cluster_.MasterOf(duel_group_);
+  if (master != NodeId{}) Depose(cluster_[master], duel_group_);
+}
+
+void Faults::Depose(Host& master, GroupId group) {
+  cluster_.world().Count("fault: master deposed");
+  cluster_.network().MendAll();
+  cluster_.Isolate(master.id());
+  for (int calls = random_.OneOf({1, 3}); calls > 0 && master.running(); --calls) {
+    master.Propose({.group = group, .timeout = 4 * cluster_.lease()});
+  }
+  if (duel_rounds_ == 0) MendLater();
 }
 
 // It reads as soon as it wakes, before it can have heard what it missed.
@@ -264,6 +296,46 @@ void Faults::FailWrite() {
     cluster_.world().Count("fault: write failed");
     return Error(code, path, ": a simulated fault");
   });
+}
+
+// Most writes go to the log, so each kind of file is aimed at in turn.
+void Faults::ShortenWrites() {
+  struct Target {
+    const char* path_part;
+    const char* name;
+  };
+  const auto target =
+      random_.OneOf<Target>({{".segment", "fault: short write to the log"},
+                             {"synod.manifest", "fault: short write to the manifest"},
+                             {"checkpoints/", "fault: short write to a checkpoint"},
+                             {"index/", "fault: short write to the index"}});
+  const StatusCode code = random_.OneOf({StatusCode::kIoError, StatusCode::kNoSpace});
+  Host& host = Victim();
+  host.SetTrap([this, &host, target, code, left = random_.OneOf({1, 1, 3})](
+                   Host::Operation operation, const std::string& path) mutable {
+    if (operation != Host::Operation::kWrite || path.find(target.path_part) == std::string::npos ||
+        left == 0 || random_.Chance(0.5)) {
+      return Status::Ok();
+    }
+    --left;
+    cluster_.world().Count(target.name);
+    host.ShortenWrite(path, code);
+    return Status::Ok();
+  });
+}
+
+void Faults::HangDisk() {
+  Host& host = Victim();
+  host.SetDiskHangs(true);
+  Later(Outage(), [&host] { host.SetDiskHangs(false); });
+}
+
+void Faults::StallMachines() {
+  Host& host = Victim();
+  if (host.temper().execute_cost >= cluster_.lease() / 10) return;
+  const Duration cost = cluster_.lease() / random_.OneOf({1, 10});
+  const Duration usual = std::exchange(host.temper().execute_cost, cost);
+  Later(Outage(), [&host, usual] { host.temper().execute_cost = usual; });
 }
 
 void Faults::DropSync() {

@@ -35,11 +35,13 @@ class Faults {
   void Restart(Host& host);
   void MendLater();
   void Fill(Host& host);
+  void Depose(Host& master, GroupId group);
 
   void Isolate();
   void Split();
   void CutOneLink();
   void CutOneWay();
+  void Duel();
   void Pause();
   void Crash();
   void CutPower();
@@ -54,7 +56,10 @@ class Faults {
   void FillDisk();
   void FillAllDisks();
   void FailWrite();
+  void ShortenWrites();
   void DropSync();
+  void HangDisk();
+  void StallMachines();
   void CutPowerInCheckpoint();
 
   GroupId AnyGroup();
@@ -75,6 +80,8 @@ class Faults {
   Cluster& cluster_;
   Random& random_;
   bool active_ = false;
+  GroupId duel_group_;
+  int duel_rounds_ = 0;
   std::vector<Kind> kinds_;
   std::vector<Kind> change_kinds_;
 };

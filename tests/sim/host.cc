@@ -179,6 +179,12 @@ void Host::DropSync(const std::string& path, test::SimFileSystem::DroppedPages p
   files_->DropNextSync(path, pages);
 }
 
+void Host::ShortenWrite(const std::string& path, StatusCode code) {
+  world_.Print("node ", id_, " cuts short a write to ", path);
+  NoteDiskFault();
+  files_->ShortenNextWrite(path, code);
+}
+
 void Host::FillDisk(std::uint64_t free_bytes) {
   world_.Print("node ", id_, " has ", free_bytes, " bytes free");
   NoteDiskFault();

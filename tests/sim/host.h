@@ -55,6 +55,9 @@ class Host {
   // For a trap to call: the sync of `path` that is about to run fails and drops its pages.
   void DropSync(const std::string& path, test::SimFileSystem::DroppedPages pages);
 
+  // Likewise: the write to `path` stores only a prefix, and fails with `code`.
+  void ShortenWrite(const std::string& path, StatusCode code);
+
   // Leaves only this much space free, until FreeDisk.
   void FillDisk(std::uint64_t free_bytes);
   void FreeDisk();

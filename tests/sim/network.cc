@@ -94,6 +94,10 @@ bool Network::Send(NodeId from, NodeId to, const std::string& address, Lane lane
   }
   if (drops_ && drops_(from, to, frame)) return true;
   if (Queued(wire) >= TcpOptions().max_queue_bytes) return false;
+  if (lane == Lane::kData && weather_.queue_bytes != 0 && wire.bytes >= weather_.queue_bytes) {
+    world_.Count("fault: send queue full");
+    return false;
+  }
   wire.bytes_taken += frame.size();
   if (lane == Lane::kControl || weather_.bytes_per_second == 0) {
     Depart(from, to, lane, frame);

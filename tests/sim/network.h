@@ -24,6 +24,9 @@ struct Weather {
   double lateness = 0;
   Duration late_by{};
 
+  // A data lane refuses frames while it has this much in flight. Zero for no limit.
+  std::size_t queue_bytes = 0;
+
   // Of each data lane, or zero for no limit. Heartbeats have a connection of their own.
   std::uint64_t bytes_per_second = 0;
 };

@@ -167,7 +167,22 @@ class SimFileSystem::SimFile final : public File {
     if (mode_ == OpenMode::kWriteBlocks && (offset | bytes.size() | address) % kBlockBytes != 0) {
       return Refuse("the write is not aligned");
     }
-    return Do(Operation::kWrite, offset + bytes.size(), [&] { node_->Write(offset, bytes); });
+    SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kWrite));
+    std::uint64_t count = bytes.size();
+    Status status;
+    if (auto& cut = disk_.write_to_shorten_; cut && path_.ends_with(cut->first)) {
+      count = disk_.random_() % std::max<std::uint64_t>(count, 1);
+      status = Error(cut->second, path_, ": the write fell short");
+      cut.reset();
+    }
+    if (!HasRoom(offset + count)) {
+      const std::uint64_t end =
+          (node_->size + disk_.CountFreeBytes()) / kSectorBytes * kSectorBytes;
+      count = end - std::min(end, offset);
+      status = Full();
+    }
+    if (count > 0) node_->Write(offset, bytes.substr(0, count));
+    return status;
   }
 
   Status Allocate(std::uint64_t size) override {
@@ -200,6 +215,12 @@ class SimFileSystem::SimFile final : public File {
     return Error(StatusCode::kIoError, path_, ": ", why);
   }
 
+  Status Full() const { return Error(StatusCode::kNoSpace, path_, ": the disk is full"); }
+
+  bool HasRoom(std::uint64_t end) const {
+    return end <= node_->size || end - node_->size <= disk_.CountFreeBytes();
+  }
+
   Result<Lock> Begin(Operation operation) {
     if (mode_ == OpenMode::kRead && operation != Operation::kRead && operation != Operation::kSync)
       return Refuse("it is read-only");
@@ -210,9 +231,7 @@ class SimFileSystem::SimFile final : public File {
 
   Status Do(Operation operation, std::uint64_t end, const auto& action) {
     SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(operation));
-    if (end > node_->size && end - node_->size > disk_.CountFreeBytes()) {
-      return Error(StatusCode::kNoSpace, path_, ": the disk is full");
-    }
+    if (!HasRoom(end)) return Full();
     action();
     return Status::Ok();
   }
@@ -375,6 +394,11 @@ void SimFileSystem::SetCapacity(std::uint64_t bytes) {
 void SimFileSystem::DropNextSync(std::string suffix, DroppedPages pages) {
   const Lock lock(mutex_);
   sync_to_drop_.emplace(std::move(suffix), pages);
+}
+
+void SimFileSystem::ShortenNextWrite(std::string suffix, StatusCode code) {
+  const Lock lock(mutex_);
+  write_to_shorten_.emplace(std::move(suffix), code);
 }
 
 void SimFileSystem::PowerCut() {

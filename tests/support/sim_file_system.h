@@ -80,8 +80,11 @@ class SimFileSystem final : public FileSystem {
   // synced never reaches the disk unless it is written again, though later syncs succeed.
   void DropNextSync(std::string suffix = "", DroppedPages pages = DroppedPages::kStayCached);
 
-  // A write, Allocate or Truncate that would take UsedBytes beyond this fails with NoSpace and has
-  // no effect. It may be set below UsedBytes.
+  // The next write to a path that ends in `suffix` stores a random prefix and fails with `code`.
+  void ShortenNextWrite(std::string suffix, StatusCode code);
+
+  // A write, Allocate or Truncate that would take UsedBytes beyond this fails with NoSpace. A write
+  // first stores the sectors that fit. It may be set below UsedBytes.
   void SetCapacity(std::uint64_t bytes);
 
   // The sizes of the files that have a name, each counted once.
@@ -114,6 +117,7 @@ class SimFileSystem final : public FileSystem {
   std::shared_ptr<Node> root_;
   Hook hook_;
   std::optional<std::pair<std::string, DroppedPages>> sync_to_drop_;
+  std::optional<std::pair<std::string, StatusCode>> write_to_shorten_;
   std::uint64_t capacity_ = kUnlimited;
   int operations_left_ = -1;  // Negative for no limit.
   std::uint64_t boot_ = 0;

@@ -242,6 +242,7 @@ bool Applier::Publish(const std::optional<Fault>& fault) {
   if (fault) {
     DropQueue();  // A group that is stuck must not hold memory that the others need.
     if (!fault->fatal) {
+      // Rare: a state machine has failed, and is tried again.
       BackOff(fault->status);
     } else if (progress_.stopped.ok()) {
       progress_.stopped = Error(StatusCode::kGroupStopped, "group ", group_,

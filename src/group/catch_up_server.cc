@@ -110,6 +110,7 @@ void CatchUpServer::SendBlock(NodeId to, const Checkpoint& checkpoint, std::uint
     reply.data = data.value();
   } else {
     context_.reporter.Error("group ", group_, ": cannot send a checkpoint: ", data.status());
+    // Rare: a checkpoint that is being sent cannot be read.
     checkpointer_.OnDamaged(checkpoint);
     std::erase_if(peers_,
                   [&](const auto& peer) { return peer.second.offered.get() == &checkpoint; });

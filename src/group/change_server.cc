@@ -47,6 +47,7 @@ bool ChangeServer::Serve(Pending& pending, bool leased, Time now, Reply& reply) 
   const std::uint64_t call = pending.request.call;
   if (const auto earlier = std::ranges::find(answered_, call, &ChangeReply::call);
       earlier != answered_.end()) {
+    // Rare: a repeated request for a change gets the first answer again.
     reply(pending.from, *earlier);
     return true;
   }
@@ -104,6 +105,7 @@ void ChangeServer::Readmit(Time now, bool tick) {
   if (!pass_.Renew(returned && !readmission_waits_)) return;
   context_.reporter.Debug("group ", group_, ": readmitting node ", node);
   Membership next = Successor(membership);
+  // Rare: a node that has lost its disk is readmitted.
   next.seats[node] = context_.peers.DirectoryOf(node);
   readmitting_in_ = next.version;
   readmitting_until_ = now + context_.settings.patience;

@@ -69,6 +69,7 @@ void CheckpointReceiver::Drive(Transfer& transfer, Time now) {
   const Duration timeout = context_.checkpoint_settings.transfer_timeout;
   const Duration patience = context_.settings.patience;
   if (now >= transfer.heard_at + (up ? std::max(timeout, patience) : patience)) {
+    // Rare: a transfer is abandoned because its source is silent.
     return Abandon({StatusCode::kDeadlineExceeded, "it has stopped answering"},
                    /*blame_source=*/up);
   }
@@ -142,7 +143,8 @@ void CheckpointReceiver::OnBlock(NodeId from, const BlockReply& reply, Time now)
       transfer_->checkpoint->encoded().digest() != reply.checkpoint) {
     return;
   }
-  if (reply.data.size() == 0) {  // The offer no longer stands. Ask for another.
+  if (reply.data.size() == 0) {
+    // Rare: the offer no longer stands, so another is asked for.
     *transfer_ = {from, now};
     return;
   }
@@ -182,6 +184,7 @@ void CheckpointReceiver::Finish(Transfer& transfer) {
 void CheckpointReceiver::Install(const std::shared_ptr<const Checkpoint>& checkpoint) {
   context_.reporter.Info("group ", group_, ": installing the checkpoint at instance ",
                          checkpoint->instance());
+  // Rare: a peer's checkpoint replaces the state.
   applier_.Restore(checkpoint);
   instance_.SkipTo(checkpoint->ledger().mark);
 }
@@ -197,6 +200,7 @@ void CheckpointReceiver::OnDisk(Function<Result<std::uint64_t>(CheckpointSink&)>
                                     done = std::move(done)]() mutable {
           if (!transfer_ || transfer_->sink != sink) return;
           if (result.ok()) return done(*transfer_, result.value());
+          // Rare: a transfer is abandoned because this node cannot store it.
           Abandon(result.status(), /*blame_source=*/false);
         });
       });

@@ -163,6 +163,7 @@ void Checkpointer::OnWritten(const Result<std::shared_ptr<const Checkpoint>>& wr
     } else if (why.code() != failure_.code()) {
       context_.reporter.Error("group ", group_, ": a checkpoint failed and will be retried: ", why);
     }
+    // Rare: a checkpoint has failed, and the last one stays.
     failure_ = why;
     backoff_ = std::clamp(2 * backoff_, context_.settings.retry, 4 * context_.settings.patience);
     retry_at_ = context_.clock.Now() + backoff_;
@@ -171,7 +172,8 @@ void Checkpointer::OnWritten(const Result<std::shared_ptr<const Checkpoint>>& wr
   }
   failure_ = Status::Ok();
   backoff_ = {};
-  if (written.value()->instance() < recorded_) {  // One from a peer has overtaken it.
+  if (written.value()->instance() < recorded_) {
+    // Rare: a checkpoint from a peer has overtaken the one just written.
     retired_.push_back(written.value());
     taking_ = false;
     return;
@@ -226,6 +228,7 @@ void Checkpointer::Trim(const PeerNeeds& needs) {
     const auto needed = std::ranges::upper_bound(ledgers, needs.keep_after, {}, instance_of);
     if (needed < end) {
       end = needed;
+      // Rare: a peer that is catching up holds back a trim.
       pin_ = LogPin::kPeer;
       pinning_peer_ = needs.peer;
     }

@@ -113,7 +113,10 @@ void Committer::OnChosen(const Run& run, Time now) {
   const std::uint64_t expected = std::max(landed_ + 1, run.floor);
   if (run.first > expected) {
     // An earlier run was lost. Those still on their way will be skipped too: one rewind covers all.
-    if (!std::exchange(rewound_, true)) Rewind();
+    if (!std::exchange(rewound_, true)) {
+      // Rare: proposals are sent again because one was skipped.
+      Rewind();
+    }
   } else if (run.first + run.count > expected) {
     landed_ = run.first + run.count - 1;
     next_to_send_ = std::max(next_to_send_, landed_ + 1);
@@ -147,6 +150,7 @@ void Committer::Tick(Time now, bool under_way) {
   // The wait for an answer begins when the values have left.
   if (under_way && resend_at_ != kNever) resend_at_ = now + ResendDelay();
   if (now >= resend_at_) {
+    // Rare: proposals are sent again after a timeout.
     resends_ = std::min(resends_ + 1, 2);
     Rewind();
   }
@@ -235,6 +239,7 @@ void Committer::Skip(std::uint64_t sequence) {
   {
     const std::lock_guard lock(mutex_);
     for (std::uint64_t next = std::min(first_sequence_, sequence); next <= sequence; ++next) {
+      // Rare: a checkpoint passes over this node's own proposal.
       outcomes.push_back({next, ResultLost()});
     }
   }

@@ -255,7 +255,10 @@ void Group::Replay(Time now) {
 
 void Group::OnPage(InstanceId from, const Result<std::vector<Value>>& values) {
   reading_page_ = false;
-  if (from <= checkpointer_.trimmed()) return;  // A checkpoint from a peer has overtaken it.
+  if (from <= checkpointer_.trimmed()) {
+    // Rare: a checkpoint from a peer has overtaken the page.
+    return;
+  }
   if (values.ok() && applier_.AddPage(from, values.value())) return;
   if (values.status().code() == StatusCode::kCorruption) return OnFailure(values.status());
   if (!values.ok())

@@ -21,6 +21,7 @@ void IOLoop::Defer(const Accept& accept) {
     PopDeferred();
   }
   if (!context_.deferred.TryTake(Cost(accept))) return;
+  // Rare: an early Accept waits for the ones before it.
   deferred_bytes_ += Cost(accept);
   deferred_.emplace(accept.instance, accept);
 }

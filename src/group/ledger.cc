@@ -36,9 +36,15 @@ std::optional<std::vector<Ledger::Proposal>> Ledger::Open(const Value& value) {
 Ledger::Verdict Ledger::Judge(const Proposal& proposal) const {
   const auto found = sessions.find(proposal.directory);
   const Session session = found == sessions.end() ? Session{} : found->second;
-  if (proposal.start_count < session.start_count) return Verdict::kSkip;
+  if (proposal.start_count < session.start_count) {
+    // Rare: a proposal from before its node's restart comes too late.
+    return Verdict::kSkip;
+  }
   const std::uint64_t last = proposal.start_count == session.start_count ? session.consumed : 0;
-  if (proposal.sequence != std::max(last + 1, proposal.floor)) return Verdict::kSkip;
+  if (proposal.sequence != std::max(last + 1, proposal.floor)) {
+    // Rare: a proposal is a repeat, or is out of order.
+    return Verdict::kSkip;
+  }
   const std::optional<Term>& if_term = proposal.entry.if_term;
   return if_term && *if_term != term ? Verdict::kWrongTerm : Verdict::kExecute;
 }

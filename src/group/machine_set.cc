@@ -90,7 +90,10 @@ std::optional<Fault> MachineSet::Restore(Smid smid, const Checkpoint& checkpoint
       Guard(smid, "Restore", [&] { return machine.object->Restore(reader); });
   if (const Status& failure = reader.failure(); !failure.ok()) {
     const bool damaged = failure.code() == StatusCode::kCorruption;
-    if (damaged) context_.host.ReportDamage(failure);
+    if (damaged) {
+      // Rare: a restore finds its checkpoint damaged.
+      context_.host.ReportDamage(failure);
+    }
     return Fault{failure, damaged || (fault && fault->fatal)};
   }
   if (!fault) machine.position = saved.position;
@@ -102,7 +105,10 @@ std::optional<Fault> MachineSet::Execute(Smid smid, const Command& command,
   const auto found = machines_.find(smid);
   if (found == machines_.end()) return Unregistered(smid, command.position.instance);
   Machine& machine = found->second;
-  if (command.position <= machine.position) return std::nullopt;
+  if (command.position <= machine.position) {
+    // Rare: an on-disk machine already holds the command.
+    return std::nullopt;
+  }
   return Guard(smid, "Execute", [&] {
     SYNOD_ASSIGN_OR_RETURN(result, machine.object->Execute(command));
     machine.position = command.position;

@@ -63,6 +63,7 @@ std::optional<Fault> Replica::Step(std::vector<Committer::Outcome>& outcomes) {
     if (verdict == Ledger::Verdict::kExecute) {
       if (std::optional<Fault> fault = Execute(proposal, own, outcomes)) return fault;
     } else if (verdict == Ledger::Verdict::kWrongTerm && own) {
+      // Rare: a proposal is chosen after its term has ended.
       outcomes.push_back({proposal.sequence, Error(StatusCode::kTermChanged, "the term of group ",
                                                    group_, " is now ", ledger_.term)});
     }

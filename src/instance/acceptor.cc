@@ -11,6 +11,7 @@ Acceptor::Acceptor(Recovered recovered, Outbox& outbox)
   for (Vote& vote : recovered.votes) {
     SYNOD_CHECK(vote.instance == chosen_ + votes_.size() + 1);
     if (vote.ballot == promised_ && vote.instance == next_acceptable()) through_ = vote.instance;
+    // Rare: a start finds a vote that is not known to be chosen.
     votes_.push_back(std::move(vote));
   }
 }
@@ -30,7 +31,11 @@ void Acceptor::RaisePromise(const Ballot& ballot) {
 
 void Acceptor::ListVotes(std::size_t page_bytes, Promise& promise) const {
   std::size_t bytes = 0;
-  InstanceId instance = std::max(promise.from, chosen_ + 1);
+  InstanceId instance = promise.from;
+  if (instance <= chosen_) {
+    // Rare: a prepare asks for votes that are chosen and dropped, so the candidate must fetch.
+    instance = chosen_ + 1;
+  }
   for (; VoteAt(instance) != nullptr && bytes < page_bytes; ++instance) {
     promise.votes.push_back(*VoteAt(instance));
     bytes += sizeof(Vote) + promise.votes.back().value.size();
@@ -47,6 +52,7 @@ bool Acceptor::AcceptValue(InstanceId instance, const Value& value) {
   // Later votes stay: an older ballot may have got them chosen.
   const Vote vote{instance, promised_, value};
   if (VoteAt(instance) != nullptr) {
+    // Rare: a vote replaces that of an earlier ballot.
     votes_[instance - chosen_ - 1] = vote;
   } else {
     votes_.push_back(vote);

@@ -46,12 +46,15 @@ void Candidate::OnPromise(NodeId from, const Promise& promise, Time now) {
   must_learn_ = std::max(must_learn_, promise.chosen.instance);
   for (const Vote& vote : promise.votes) {
     page->second = vote.instance + 1;
-    // An earlier version chose nothing beyond its change.
-    if (vote.ballot.membership_version != membership_.version) continue;
+    if (vote.ballot.membership_version != membership_.version) {
+      // Rare: a vote of an earlier version, which chose nothing beyond its change, is left out.
+      continue;
+    }
     Vote& highest = highest_votes_[vote.instance];
     if (vote.ballot > highest.ballot) highest = vote;
   }
   if (promise.more) {
+    // Rare: a promise has another page.
     outbox_.Send(from, Prepare{ballot_, page->second});
   } else {
     next_page_.erase(page);
@@ -67,7 +70,7 @@ std::deque<Value> Candidate::RecoveredValues(InstanceId chosen) const {
   std::deque<Value> values;
   for (auto vote = highest_votes_.upper_bound(chosen); vote != highest_votes_.end(); ++vote) {
     values.resize(vote->first - chosen);  // The empty value, a no-op, fills any gap.
-    values.back() = vote->second.value;
+    values.back() = vote->second.value;   // Rare: an earlier ballot's value is proposed again.
   }
   return values;
 }
@@ -76,6 +79,7 @@ bool Candidate::Tick(Time now) {
   if (now >= expires_) return false;
   if (now < repeat_at_) return true;
   if (preparing()) {
+    // Rare: a prepare is sent again.
     repeat_after_ *= 2;  // Each answer may be a page of values.
     RequestPages(now);
   } else {

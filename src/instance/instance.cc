@@ -58,6 +58,7 @@ void Instance::Tick(Time now, std::uint64_t random) {
     Resign();
   }
   if (proposer_ && (!proposer_->Tick(now, Patience()) || !peers_.IsUp(settings_.self))) {
+    // Rare: a master without a majority, progress or a sound disk resigns.
     lost_last_attempt_ = true;
     NoteTimeout();
     Resign();

@@ -34,6 +34,7 @@ std::deque<Value> Instance::Opening(const Ballot& ballot) {
     std::optional<Membership> next = format_.ParseChange(values[i]);
     if (!next) continue;
     SYNOD_CHECK(next->version == membership_.version + 1);
+    // Rare: a new master finds a change among the votes, and stops there.
     next->since = chosen().instance + i + 1;
     next->decided = ballot;
     change_ = std::make_unique<Membership>(*std::move(next));

@@ -27,6 +27,7 @@ void Instance::Handle(NodeId from, const Prepare& prepare, Time /*now*/) {
   const Ballot promised = acceptor_.promised();
   const bool rival = !prepare.ballot.SameOwner(promised);
   if (prepare.ballot < promised || (rival && Bound())) {
+    // Rare: a prepare is refused, for its ballot or because a master is still supported.
     outbox_.Send(from, Reject{prepare.ballot, promised});
     return;
   }
@@ -34,6 +35,7 @@ void Instance::Handle(NodeId from, const Prepare& prepare, Time /*now*/) {
   // how it finds out, before it answers a read or claims a lease.
   if (rival && promised.membership_version == membership_.version &&
       promised.member != settings_.self && !Released(promised)) {
+    // Rare: the epoch is raised.
     outbox_.output().withdrawals.push_back(promised.member);
   }
   Follow(prepare.ballot);
@@ -71,10 +73,12 @@ void Instance::Handle(NodeId /*from*/, const Reject& reject, Time now) {
   highest_round_ = std::max(highest_round_, reject.promised.round);
   if (reject.promised <= reject.ballot) return;  // Bound to another, for now.
   if (proposer_ && proposer_->ballot() == reject.ballot) {
-    // That follower may only have promised a candidate that lost. A higher ballot wins it back.
+    // Rare: a master is refused. That follower may only have promised a candidate that lost, and a
+    // higher ballot wins it back.
     Resign();
     stand_at_ = now;
   } else if (candidate_ && candidate_->ballot() == reject.ballot) {
+    // Rare: a candidate loses to a higher ballot.
     lost_last_attempt_ = true;
     Resign();
   }
@@ -102,6 +106,7 @@ void Instance::Handle(NodeId from, const Fetched& page, Time /*now*/) {
 bool Instance::FollowMaster(NodeId from, const Ballot& ballot, const Mark& mark) {
   NoteMark(from, mark);
   if (ballot < acceptor_.promised()) {
+    // Rare: a deposed master is refused.
     outbox_.Send(from, Reject{ballot, acceptor_.promised()});
     return false;
   }

@@ -17,7 +17,11 @@ Learner::Learner(const ProtocolSettings& settings, const Membership& membership,
 void Learner::LearnOwnVotes(InstanceId instance) {
   while (chosen_.instance < instance && !diverged_) {
     const Vote* vote = acceptor_.VoteAt(chosen_.instance + 1);
-    if (vote == nullptr || vote->ballot != acceptor_.promised()) return;
+    if (vote == nullptr) return;
+    if (vote->ballot != acceptor_.promised()) {
+      // Rare: the vote is from another ballot, so it may not be the chosen value.
+      return;
+    }
     Choose(vote->value);
   }
 }
@@ -28,6 +32,7 @@ void Learner::LearnDecidedVotes() {
   while (chosen_.instance < membership_.since && !diverged_) {
     const Vote* vote = acceptor_.VoteAt(chosen_.instance + 1);
     if (vote == nullptr || vote->ballot < membership_.decided) break;
+    // Rare: the news of a change shows a vote to be chosen.
     Choose(vote->value);
   }
 }
@@ -74,7 +79,8 @@ void Learner::OnTrimmed() {
     trimmed_at_.push_back(source_);
     return RotateSource();
   }
-  // The same choice each time lets an interrupted transfer resume. The master is busy enough.
+  // Rare: every source has trimmed the values, so one is asked for a checkpoint. The same choice
+  // each time lets an interrupted transfer resume. The master is busy enough.
   source_ = checkpoint_source_ = std::ranges::min(trimmed_at_, {}, [&](NodeId node) {
     return std::tuple(!peers_.IsUp(node), node == failed_source_,
                       node == acceptor_.promised().member, node);
@@ -146,7 +152,10 @@ bool Learner::HasTriedAll() const {
 void Learner::TryAnotherSource() {
   // Whoever knew the mark may be gone. If it matters, a master or voter will tell it again.
   ++failures_;
-  if (HasTriedAll()) target_ = 0;
+  if (HasTriedAll()) {
+    // Rare: no replica can supply a value that was said to be chosen.
+    target_ = 0;
+  }
   RotateSource();
 }
 

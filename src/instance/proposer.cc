@@ -60,6 +60,7 @@ void Proposer::OnAccepted(NodeId from, const Accepted& accepted, Time now) {
   // One that misses what has already left the window fetches that first.
   if (accepted.missing && follower->accepted + 1 >= window_start_ && !peers_.IsCongested(from)) {
     for (InstanceId next = follower->accepted + 1; next <= proposed(); ++next) {
+      // Rare: a follower is sent again what it has missed.
       SendAccept(*follower, next);
     }
   }

@@ -117,6 +117,7 @@ std::optional<Heir> Succession::Advance(Proposer& proposer, InstanceId chosen, T
   pause_ends_ = kNever;
   if (balancing) BackOff(now);
   if (drained || forced) return heir;
+  // Rare: a hand-over is put off, since the heir has not caught up in time.
   stale_replies_ = follower.replies;
   pause_again_at_ = now + 4 * settings_.retry;  // Callers get most of the time meanwhile.
   return std::nullopt;

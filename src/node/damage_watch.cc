@@ -8,6 +8,7 @@ namespace synod {
 
 void DamageWatch::Report(const Status& why) {
   std::call_once(reported_, [&] {
+    // Rare: a running node finds damage.
     why_ = why.message();
     found_ = true;
   });

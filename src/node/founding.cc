@@ -61,6 +61,7 @@ void Founding::Enter(const Roster& roster) {
     reporter_.Info("this node has met the cluster founded by ", Join(Nodes(roster)),
                    ", and votes in no group until it is added or readmitted");
   } else if (own->second != identity_.directory) {
+    // Rare: a wiped founder adopts the cluster without a vote.
     reporter_.Warning("this node does not vote until it is readmitted: the cluster knows it by ",
                       "another data directory, so this one was wiped or replaced");
   } else {

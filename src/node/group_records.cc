@@ -89,6 +89,7 @@ Result<Recovered> LoadProtocol(Log& log, GroupId group, const Checkpoint* checkp
   SYNOD_ASSIGN_OR_RETURN(recovered.chosen, LoadState(log, group, kMarkKey, TakeMark));
   // A checkpoint from a peer is stored before the mark moves.
   if (checkpoint != nullptr && checkpoint->instance() > recovered.chosen.instance) {
+    // Rare: a start finds the checkpoint ahead of the mark.
     recovered.chosen = checkpoint->ledger().mark;
   }
   SYNOD_ASSIGN_OR_RETURN(std::vector<Record> entries,

@@ -65,6 +65,7 @@ bool Liveness::Believe(const Envelope& envelope, Peer& peer, Time now) {
   if (envelope.directory == peer.directory) return true;
   if (peer.directory != DirectoryId{}) {
     if (now < std::max({peer.heard_until, peer.supported_until, peer.up_until})) return false;
+    // Rare: a peer is believed to have a new data directory.
     reporter_.Warning("node ", envelope.from, " is back with another data directory, so it may ",
                       "have forgotten its votes, and casts none until it is readmitted");
   }

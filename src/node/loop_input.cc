@@ -51,6 +51,7 @@ void Loop::OnFrame(NodeId via, Lane lane, Bytes frame) {
     const std::vector<NodeId>& relays = envelope->relays;
     const auto here = std::ranges::find(relays, context_.settings.self);
     if (here != relays.end() && via == (here == relays.begin() ? envelope->from : here[-1])) {
+      // Rare: a frame is relayed.
       runtime_.transport.Send(here + 1 == relays.end() ? envelope->to : here[1], lane,
                               {std::move(frame)});
     }

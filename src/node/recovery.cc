@@ -51,6 +51,7 @@ Result<Recovery> Recover(const Options& options, FileSystem& files, std::uint64_
                          SetAside(files, options.data_dir, {kCheckpoints}, why.message()));
   reporter.Error("the log is damaged and has been moved to ", place,
                  ". This node starts empty, and does not vote until it is readmitted: ", why);
+  // Rare: a damaged log has been set aside.
   return attempt({.marked = std::nullopt, .set_aside_before = true});
 }
 

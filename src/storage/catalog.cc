@@ -53,6 +53,7 @@ Status Catalog::UseStore(Result<std::unique_ptr<IndexStore>> store) {
 }
 
 void Catalog::Stall(const Status& cause) {
+  // Rare: the index has no room on the disk.
   environment_.reporter.Warning("keeping the index in memory until the disk has room: ", cause);
   stalled_ = true;
 }
@@ -68,6 +69,7 @@ Status Catalog::CatchUp() {
 }
 
 Status Catalog::Rebuild(const Status& cause) {
+  // Rare: the index is rebuilt from the log.
   environment_.reporter.Warning("rebuilding ", directory_.IndexPath(), " from the log: ", cause);
   index_.reset();
   stalled_ = false;
@@ -126,6 +128,7 @@ Result<LogPosition> Catalog::IndexTail() {
   }
   SYNOD_RETURN_IF_ERROR(reader_.CheckNothingSyncedAfter(end));
   if (!last) return end;
+  // Rare: a start finds writes that the index has missed.
   SYNOD_RETURN_IF_ERROR(reader_.WriteAgain(last->last_write));
   SYNOD_RETURN_IF_ERROR(Add(*last));
   return end;

@@ -123,6 +123,7 @@ Result<DamageReport> InspectDamage(FileSystem& files, const std::string& directo
   if (LastAside(names, AsideStage::kMoving) != 0) {
     SYNOD_ASSIGN_OR_RETURN(const auto locked, storage::LockDirectory(files, directory));
     if (const std::uint64_t number = LastAside(locked.names, AsideStage::kMoving); number != 0) {
+      // Rare: a start finishes setting aside a log, which a crash had interrupted.
       SYNOD_RETURN_IF_ERROR(
           FinishMove(files, directory, locked.names, companions, number).status());
     }

@@ -152,6 +152,7 @@ Status Directory::SyncOpenSegments() {
 Result<NewSegment> Directory::MakeSegment(std::uint64_t sequence, std::uint64_t size) {
   NewSegment segment{sequence, size, nullptr};
   if (!spares_.empty()) {
+    // Rare: a freed segment is used again, with its old writes still in it.
     const Segment spare = spares_.back();
     spares_.pop_back();
     SYNOD_RETURN_IF_ERROR(files_.Rename(SparePath(spare.sequence), SegmentPath(sequence)));

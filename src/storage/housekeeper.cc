@@ -60,6 +60,7 @@ Result<NewSegment> Housekeeper::AddSegmentOfAtLeast(std::uint64_t least, LogPosi
     size = std::max(least, RoundDownToBlocks(size));
     Result<NewSegment> segment = directory_.AddSegment(size, ended);
     if (segment.status().code() != StatusCode::kNoSpace) return segment;
+    // Rare: there is no room for the next segment.
     const bool was_full = space_.full();
     space_.OnNoSpace();
     if (directory_.in_doubt() || (size == least && was_full)) return segment;
@@ -123,6 +124,7 @@ Result<std::vector<Record>> Housekeeper::NextCopies(std::uint64_t horizon) {
     if (unreadable_.contains(item.place.start.segment)) continue;
     Result<Record> record = catalog_.Read(item);
     if (record.ok()) {
+      // Rare: a live record is copied forward, to free its segment.
       copies.push_back(std::move(record).value());
     } else {
       unreadable_[item.place.start.segment] = now + kUnreadableRetry;

@@ -118,6 +118,7 @@ Result<NewSegment> SharedLog::CheckAndStartAfter(const SegmentWriter::Ends& ends
   SYNOD_RETURN_IF_ERROR(IndexWritten());
   SYNOD_RETURN_IF_ERROR(catalog_.CheckEnd(ends.last_write));
   SYNOD_RETURN_IF_ERROR(catalog_.Flush());
+  // Rare: the log goes on in a new segment after a failed write or sync.
   return housekeeper_.StartAfter(ends.positions());
 }
 

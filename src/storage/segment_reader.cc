@@ -60,7 +60,10 @@ Result<std::optional<Written>> SegmentReader::ReadWrite(LogPosition at,
   if (previous_end && !Follows(*header, at, *previous_end)) return Damaged(*previous_end);
   SYNOD_ASSIGN_OR_RETURN(std::string bytes, ReadBytes(at, WriteSize(header->length)));
   const auto records = DecodeWrite(salt(), at, Bytes(std::move(bytes)));
-  if (!records) return std::nullopt;
+  if (!records) {
+    // Rare: a write has its header but not all the rest: it is torn or damaged.
+    return std::nullopt;
+  }
   Written written;
   DescribeWrite(at, *records, written);
   return written;
@@ -107,7 +110,10 @@ Status SegmentReader::CheckNothingSyncedAfter(LogPosition end) {
       SYNOD_ASSIGN_OR_RETURN(const std::string bytes, ReadBytes(at, kSearchBytes));
       for (std::size_t skip = 0; skip < bytes.size(); skip += kBlockBytes) {
         const auto header = DecodeWriteHeader(salt(), at, std::string_view(bytes).substr(skip));
-        if (header && header->synced > end) return Damaged(end);
+        if (header && header->synced > end) {
+          // Rare: what looks like a torn tail was synced, as a later write shows.
+          return Damaged(end);
+        }
         at.offset += kBlockBytes;
       }
       if (bytes.size() < kSearchBytes) break;

@@ -3,10 +3,24 @@ find_package(nlohmann_json REQUIRED)
 add_executable(synod-ceiling bench/ceiling.cc)
 target_link_libraries(synod-ceiling PRIVATE Threads::Threads)
 
-add_executable(synod-bench bench/availability.cc bench/cluster.cc bench/directory.cc
-               bench/file_machine.cc bench/ledger_machine.cc bench/load.cc bench/main.cc bench/process.cc
-               bench/replica.cc bench/report.cc bench/scenarios.cc bench/throughput.cc)
-target_include_directories(synod-bench PRIVATE .)
-target_link_libraries(synod-bench PRIVATE synod::synod synod::gflags nlohmann_json::nlohmann_json
-                      PkgConfig::synod_xxhash)
+add_library(bench_process STATIC bench/port.cc bench/process.cc)
+target_include_directories(bench_process PUBLIC .)
+
+add_executable(synod-bench bench/cluster.cc bench/directory.cc bench/file_machine.cc
+               bench/ledger_machine.cc bench/load.cc bench/main.cc bench/open_loop.cc bench/relay.cc
+               bench/replica.cc bench/report.cc bench/sheet.cc bench/throughput.cc
+               bench/scenarios/availability.cc bench/scenarios/calls.cc bench/scenarios/distant.cc
+               bench/scenarios/endurance.cc bench/scenarios/groups.cc bench/scenarios/overload.cc
+               bench/scenarios/recovery.cc)
+target_link_libraries(synod-bench PRIVATE bench_process synod::synod synod::gflags
+                      nlohmann_json::nlohmann_json PkgConfig::synod_xxhash)
 add_dependencies(synod-bench synod-ceiling)
+
+pkg_check_modules(libraft QUIET IMPORTED_TARGET raft=0.15.0 libuv)
+if(libraft_FOUND)
+  add_executable(synod-libraft bench/libraft/main.cc bench/libraft/node.cc)
+  target_include_directories(synod-libraft PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(synod-libraft PRIVATE bench_process PkgConfig::libraft
+                        PkgConfig::synod_xxhash)
+  add_dependencies(synod-bench synod-libraft)
+endif()

@@ -1,17 +1,14 @@
 #include "bench/cluster.h"
 
-#include <netinet/in.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <set>
 #include <stdexcept>
 #include <string>
 #include <thread>
 
+#include "bench/clock.h"
 #include "bench/messages.h"
-#include "bench/replica.h"
+#include "bench/relay.h"
 
 namespace bench {
 namespace {
@@ -21,35 +18,40 @@ using nlohmann::json;
 constexpr std::chrono::seconds kPatience{90};
 constexpr std::chrono::milliseconds kSettle{250};
 
-}  // namespace
-
-Cluster::Port::Port() : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
-  sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
-  auto* raw = reinterpret_cast<sockaddr*>(&address);
-  socklen_t size = sizeof address;
-  const int on = 1;
-  Require(bind(socket_, raw, size) == 0 && getsockname(socket_, raw, &size) == 0 &&
-              setsockopt(socket_, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0,
-          "cannot reserve a loopback port");
-  number_ = ntohs(address.sin_port);
+// Takes a replica's word for the groups in which it executed some of the values in doubt.
+void SettleDoubts(const Doubts& doubts, const Ledgers& executed, Ledgers& acknowledged) {
+  for (const auto& [group, doubted] : doubts) {
+    const Ledger& found = executed.at(group);
+    Ledger& expected = acknowledged[group];
+    if (found.count > expected.count && found.count <= expected.count + doubted) expected = found;
+  }
 }
 
-Cluster::Port::~Port() { close(socket_); }
+}  // namespace
 
 Cluster::Cluster(const std::filesystem::path& parent, std::uint64_t groups, MachineKind machine,
-                 synod::Options options)
-    : machine_(machine), options_(std::move(options)), directory_(parent) {
+                 synod::Options options, Topology topology)
+    : machine_(machine),
+      options_(std::move(options)),
+      directory_(parent),
+      ports_(topology.nodes),
+      relay_ports_(topology.round_trip.count() > 0 ? topology.nodes : 0),
+      nodes_(topology.nodes) {
   options_.group_count = groups;
-  for (const Port& port : ports_) {
-    options_.members.push_back(
-        {synod::NodeId{options_.members.size() + 1}, "127.0.0.1:" + std::to_string(port.number())});
+  for (const Port& port : relay_ports_.empty() ? ports_ : relay_ports_) {
+    options_.members.push_back({synod::NodeId{options_.members.size() + 1}, port.address()});
   }
-  for (std::size_t node = 0; node < kNodes; ++node) Start(node);
+  for (std::size_t node = 0; node < relay_ports_.size(); ++node) {
+    relays_.push_back(std::make_unique<Child>(
+        "a relay", [&] { RunRelay(relay_ports_[node], ports_[node], topology.round_trip / 2); }));
+  }
+  for (std::size_t node = 0; node < nodes_.size(); ++node) Start(node);
 }
 
 void Cluster::Start(std::size_t node) {
   const std::string id = std::to_string(node + 1);
   options_.node_id = synod::NodeId{node + 1};
+  options_.listen_address = ports_.at(node).address();
   options_.data_dir = directory_.path() / id;
   nodes_.at(node) = std::make_unique<Child>("node " + id, [&] { RunReplica(options_, machine_); });
 }
@@ -67,11 +69,13 @@ Cluster::Masters Cluster::AwaitMasters() {
   for (Masters before; std::chrono::steady_clock::now() < deadline;) {
     Masters now;
     std::set<std::uint64_t> led;
-    for (std::size_t node = 0; node < kNodes; ++node) {
+    std::size_t claims = 0;
+    for (std::size_t node = 0; node < nodes_.size(); ++node) {
       now.push_back(Ask(node, "list_led").get<std::vector<std::uint64_t>>());
       led.insert(now.back().begin(), now.back().end());
+      claims += now.back().size();
     }
-    if (led.size() == options_.group_count && now == before) return now;
+    if (claims == led.size() && claims == options_.group_count && now == before) return now;
     before = std::move(now);
     std::this_thread::sleep_for(kSettle);
   }
@@ -79,24 +83,44 @@ Cluster::Masters Cluster::AwaitMasters() {
 }
 
 Tally Cluster::Run(const std::vector<Load>& loads) {
-  for (std::size_t i = 0; i < kNodes; ++i) {
+  for (std::size_t i = 0; i < nodes_.size(); ++i) {
     if (loads[i].callers > 0) nodes_[i]->Send(json{{"do", "load"}, {"load", loads[i]}}.dump());
   }
   Tally total;
-  for (std::size_t i = 0; i < kNodes; ++i) {
+  for (std::size_t i = 0; i < nodes_.size(); ++i) {
     if (loads[i].callers == 0) continue;
-    const std::chrono::seconds timeout = kPatience + std::chrono::seconds(loads[i].seconds);
+    const auto timeout =
+        kPatience + std::chrono::ceil<std::chrono::seconds>(Seconds(loads[i].seconds));
     total.Merge(json::parse(nodes_[i]->Receive(timeout)).get<Tally>());
   }
   return total;
 }
 
-std::vector<std::vector<Audit>> Cluster::Verify(const Ledgers& acknowledged) {
+Tally Cluster::Run(std::size_t node, const Load& load) {
+  std::vector<Load> loads(nodes_.size());
+  loads.at(node) = load;
+  return Run(loads);
+}
+
+void Cluster::Begin(std::size_t node, const Load& load) {
+  Ask(node, "begin_load", {{"load", load}});
+}
+
+Tally Cluster::End(std::size_t node) { return Ask(node, "end_load").get<Tally>(); }
+
+std::vector<Vitals> Cluster::TakeVitals() {
+  std::vector<Vitals> vitals(nodes_.size());
+  for (std::size_t node = 0; node < nodes_.size(); ++node) Ask(node, "vitals").get_to(vitals[node]);
+  return vitals;
+}
+
+std::vector<std::vector<Audit>> Cluster::Verify(Ledgers acknowledged, const Doubts& doubts) {
   std::vector<std::vector<Audit>> audits;
-  for (std::size_t node = 0; node < kNodes; ++node) {
+  for (std::size_t node = 0; node < nodes_.size(); ++node) {
     audits.push_back(Ask(node, "audit").get<std::vector<Audit>>());
     Ledgers executed;
     for (const Audit& audit : audits.back()) executed.emplace(executed.size(), audit.ledger);
+    if (node == 0) SettleDoubts(doubts, executed, acknowledged);
     std::string difference = Compare(acknowledged, executed);
     if (difference.empty() && !std::ranges::equal(audits.front(), audits.back(), {},
                                                   &Audit::state_hash, &Audit::state_hash)) {
@@ -107,6 +131,26 @@ std::vector<std::vector<Audit>> Cluster::Verify(const Ledgers& acknowledged) {
     }
   }
   return audits;
+}
+
+std::size_t MasterOf(std::uint64_t group, const Cluster::Masters& masters) {
+  std::size_t node = 0;
+  while (std::ranges::count(masters.at(node), group) == 0) ++node;
+  return node;
+}
+
+std::vector<Load> SplitCallers(const Workload& workload, const Cluster::Masters& masters,
+                               double seconds) {
+  std::vector<Load> loads;
+  std::size_t groups = 0;
+  std::size_t placed = 0;
+  for (const std::vector<std::uint64_t>& led : masters) {
+    groups += led.size();
+    loads.push_back(LoadOf(workload, led, seconds));
+    loads.back().callers = workload.callers * groups / workload.groups - placed;
+    placed += loads.back().callers;
+  }
+  return loads;
 }
 
 }  // namespace bench

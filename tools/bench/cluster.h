@@ -1,6 +1,7 @@
-// Three nodes, each in a process of its own: what scenarios work with.
+// Nodes, each in a process of its own: what scenarios work with.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -11,20 +12,30 @@
 #include "bench/directory.h"
 #include "bench/load.h"
 #include "bench/machines.h"
+#include "bench/port.h"
 #include "bench/process.h"
+#include "bench/replica.h"
 
 namespace bench {
 
+struct Topology {
+  std::size_t nodes = 3;
+  std::chrono::nanoseconds round_trip{};  // If not zero, each node is reached through a relay.
+};
+
 class Cluster {
  public:
-  static constexpr std::size_t kNodes = 3;
+  static constexpr std::size_t kNodes = Topology{}.nodes;
 
   // For each node, the groups that it leads.
   using Masters = std::vector<std::vector<std::uint64_t>>;
 
-  // Starts all three. It fills in the ids, addresses and directories of `options`.
+  // Starts all nodes. It fills in the ids, addresses and directories of `options`.
   Cluster(const std::filesystem::path& parent, std::uint64_t groups,
-          MachineKind machine = MachineKind::kInMemory, synod::Options options = {});
+          MachineKind machine = MachineKind::kInMemory, synod::Options options = {},
+          Topology topology = {});
+  Cluster(const std::filesystem::path& parent, std::uint64_t groups, Topology topology)
+      : Cluster(parent, groups, MachineKind::kInMemory, {}, topology) {}
 
   // Nodes count from 0. Kill sends SIGKILL, and Start does not wait.
   void Kill(std::size_t node) { nodes_.at(node).reset(); }
@@ -39,31 +50,33 @@ class Cluster {
 
   // Runs one load on each node, all at once.
   Tally Run(const std::vector<Load>& loads);
+  Tally Run(std::size_t node, const Load& load);
+
+  // Runs a load while the node answers other requests. A node has at most one of these.
+  void Begin(std::size_t node, const Load& load);
+  Tally End(std::size_t node);
+
+  std::vector<Vitals> TakeVitals();
 
   // Throws unless every node has executed these values, in their positions, and no others.
+  // A group in doubt may hold that many more, and its replicas are compared with each other.
   // Returns the audits by node and group.
-  std::vector<std::vector<Audit>> Verify(const Ledgers& acknowledged);
+  std::vector<std::vector<Audit>> Verify(Ledgers acknowledged, const Doubts& doubts = {});
 
  private:
-  // Keeps a loopback port from others without listening on it, so that a node still can.
-  class Port {
-   public:
-    Port();
-    Port(const Port&) = delete;
-    Port& operator=(const Port&) = delete;
-    ~Port();
-    int number() const { return number_; }
-
-   private:
-    int socket_;
-    int number_ = 0;
-  };
-
   MachineKind machine_;
   synod::Options options_;
   ScratchDirectory directory_;
-  std::vector<Port> ports_{kNodes};
-  std::vector<std::unique_ptr<Child>> nodes_{kNodes};
+  std::vector<Port> ports_;
+  std::vector<Port> relay_ports_;
+  std::vector<std::unique_ptr<Child>> relays_;
+  std::vector<std::unique_ptr<Child>> nodes_;
 };
+
+std::size_t MasterOf(std::uint64_t group, const Cluster::Masters& masters);
+
+// Gives each node callers in proportion to the groups that it leads.
+std::vector<Load> SplitCallers(const Workload& workload, const Cluster::Masters& masters,
+                               double seconds);
 
 }  // namespace bench

@@ -29,10 +29,11 @@ struct Histogram {
     for (std::size_t i = 0; i < other.counts.size(); ++i) counts[i] += other.counts[i];
   }
 
+  std::uint64_t total() const { return std::reduce(counts.begin(), counts.end()); }
+
   // In microseconds. Zero if there are no samples.
   double Percentile(unsigned percent) const {
-    const std::uint64_t total = std::reduce(counts.begin(), counts.end());
-    std::uint64_t rank = std::min(total * percent / 100, total - 1);
+    std::uint64_t rank = std::min(total() * percent / 100, total() - 1);
     for (std::size_t bucket = 0; bucket < counts.size(); rank -= counts[bucket++]) {
       if (rank >= counts[bucket]) continue;
       const std::size_t shift = std::max<std::size_t>(bucket >> kBits, 1) - 1;

@@ -17,6 +17,10 @@ class LedgerMachine final : public synod::StateMachine, public Auditable {
     return std::string();
   }
 
+  synod::Result<std::string> Query(std::string_view /*query*/) const override {
+    return std::to_string(audit_.ledger.count);
+  }
+
   synod::Result<synod::Snapshot> TakeSnapshot() override {
     if (!snapshots_) return StateMachine::TakeSnapshot();
     std::ostringstream text;

@@ -4,38 +4,34 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
-#include <cstring>
 #include <mutex>
 #include <random>
 #include <thread>
 
+#include "bench/clock.h"
+#include "bench/open_loop.h"
+#include "bench/values.h"
+
 namespace bench {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+synod::Status ProposeOnce(synod::PNode& node, synod::GroupId group, Values& values, Tally& tally) {
+  const auto receipt = node.Propose(group, kLedgerSmid, values.Next());
+  if (!receipt.ok()) return receipt.status();
+  tally.acknowledged[group.value()].Add(receipt.value().position, values.current());
+  return synod::Status::Ok();
+}
 
-// One caller's values: the same random bytes, under a tag made of node, caller and a counter.
-class Values {
- public:
-  Values(synod::NodeId node, std::size_t caller, std::string bytes)
-      : tag_(node.value() << 56 | caller << 36), bytes_(std::move(bytes)) {}
-
-  std::string_view current() const { return bytes_; }
-  std::string_view Next() {
-    ++tag_;
-    std::memcpy(bytes_.data(), &tag_, kTagBytes);
-    return bytes_;
+synod::Status ReadOnce(synod::PNode& node, synod::GroupId group, const Load& load, Tally& tally) {
+  const auto answer = node.Read(group, kLedgerSmid, "");
+  if (!answer.ok()) return answer.status();
+  const auto found = load.expected.find(group.value());
+  const std::string count = std::to_string(found == load.expected.end() ? 0 : found->second.count);
+  if (answer.value() != count) {
+    return {synod::StatusCode::kCorruption, "a read saw " + answer.value() + " values of " + count};
   }
-
- private:
-  std::uint64_t tag_;
-  std::string bytes_;
-};
-
-std::string RandomBytes(std::size_t size) {
-  std::string bytes(std::max(size, kTagBytes), '\0');
-  std::ranges::generate(bytes, std::mt19937(1));
-  return bytes;
+  ++tally.reads;
+  return synod::Status::Ok();
 }
 
 Tally CallUntil(Clock::time_point end, synod::PNode& node, const Load& load, std::size_t caller,
@@ -43,24 +39,30 @@ Tally CallUntil(Clock::time_point end, synod::PNode& node, const Load& load, std
   Tally tally;
   Values values(node.id(), caller, bytes);
   std::mt19937 random(node.id().value() << 20 | caller);
-  for (Clock::time_point start = Clock::now(); start < end;) {
-    const std::uint64_t group = load.groups[random() % load.groups.size()];
-    const auto receipt = node.Propose(synod::GroupId{group}, kLedgerSmid, values.Next());
-    if (!receipt.ok()) {
-      tally.failure = receipt.status().ToString();
-      break;
+  const bool paced = load.per_second > 0;
+  Clock::time_point start = Clock::now();
+  Clock::time_point due = start;
+  do {
+    if (paced) {
+      due += Seconds(std::exponential_distribution(load.per_second)(random));
+      if (due >= end) break;
+      std::this_thread::sleep_until(due);
+      start = Clock::now();
     }
+    const synod::GroupId group{load.groups[random() % load.groups.size()]};
+    const synod::Status status =
+        load.reading ? ReadOnce(node, group, load, tally) : ProposeOnce(node, group, values, tally);
     const Clock::time_point now = Clock::now();
     tally.latencies.Add(now - start);
-    tally.acknowledged[group].Add(receipt.value().position, values.current());
+    if (!status.ok()) tally.Fail(group, status);
     start = now;
-  }
+  } while (start < end && (paced || tally.failures == 0));
   return tally;
 }
 
 Tally RunBlocking(synod::PNode& node, const Load& load) {
   const std::string bytes = RandomBytes(load.value_bytes);
-  const Clock::time_point end = Clock::now() + std::chrono::seconds(load.seconds);
+  const Clock::time_point end = Clock::now() + Seconds(load.seconds);
   std::vector<Tally> tallies(load.callers);
   std::vector<std::jthread> threads;
   threads.reserve(load.callers);
@@ -73,26 +75,28 @@ Tally RunBlocking(synod::PNode& node, const Load& load) {
   return total;
 }
 
-// Each completion proposes its caller's next value, all in one group.
+// Each completion proposes its caller's next value. The callers are spread evenly over the groups.
 class AsyncLoad {
  public:
   AsyncLoad(synod::PNode& node, const Load& load)
-      : node_(node), group_(load.groups.at(0)), running_(load.callers) {
+      : node_(node), groups_(load.groups), ledgers_(groups_.size()), running_(load.callers) {
     const std::string bytes = RandomBytes(load.value_bytes);
     callers_.reserve(load.callers);
     for (std::size_t i = 0; i < load.callers; ++i) {
-      callers_.push_back({Values(node.id(), i, bytes), i % kTimedEvery == 0});
+      callers_.push_back(
+          {Values(node.id(), i, bytes), i * groups_.size() / load.callers, i % kTimedEvery == 0});
     }
   }
 
-  Tally Run(std::chrono::seconds duration) {
+  Tally Run(std::chrono::nanoseconds duration) {
     const Clock::time_point end = Clock::now() + duration;
     for (Caller& caller : callers_) Propose(caller);
     std::this_thread::sleep_until(end);
     stopping_ = true;
     std::unique_lock lock(mutex_);
     finished_.wait(lock, [this] { return running_ == 0; });
-    return {{{group_.value(), acknowledged_}}, latencies_, failure_};
+    for (std::size_t i = 0; i < groups_.size(); ++i) tally_.acknowledged[groups_[i]] = ledgers_[i];
+    return tally_;
   }
 
  private:
@@ -101,13 +105,18 @@ class AsyncLoad {
 
   struct Caller {
     Values values;
+    std::size_t lane;  // Into groups_ and ledgers_.
     bool timed;
     Clock::time_point start{};
   };
 
+  synod::GroupId GroupOf(const Caller& caller) const {
+    return synod::GroupId{groups_[caller.lane]};
+  }
+
   void Propose(Caller& caller) {
     if (caller.timed) caller.start = Clock::now();
-    node_.ProposeAsync(group_, kLedgerSmid, caller.values.Next(),
+    node_.ProposeAsync(GroupOf(caller), kLedgerSmid, caller.values.Next(),
                        [this, &caller](const synod::Result<synod::Receipt>& receipt) {
                          Complete(caller, receipt);
                        });
@@ -115,28 +124,31 @@ class AsyncLoad {
 
   void Complete(Caller& caller, const synod::Result<synod::Receipt>& receipt) {
     if (receipt.ok()) {
-      if (caller.timed) latencies_.Add(Clock::now() - caller.start);
-      acknowledged_.Add(receipt.value().position, caller.values.current());
+      if (caller.timed) {
+        const Clock::duration latency = Clock::now() - caller.start;
+        const std::lock_guard lock(mutex_);
+        tally_.latencies.Add(latency);
+      }
+      ledgers_[caller.lane].Add(receipt.value().position, caller.values.current());
       if (!stopping_.load(std::memory_order_relaxed)) return Propose(caller);
     }
     const std::lock_guard lock(mutex_);
-    if (!receipt.ok() && failure_.empty()) failure_ = receipt.status().ToString();
+    if (!receipt.ok()) tally_.Fail(GroupOf(caller), receipt.status());
     if (--running_ == 0) finished_.notify_one();
   }
 
   synod::PNode& node_;
-  synod::GroupId group_;
+  const std::vector<std::uint64_t> groups_;
   std::vector<Caller> callers_;
   std::atomic<bool> stopping_ = false;
 
-  // A group's successes call back one after another, so these two need no lock.
-  Ledger acknowledged_;
-  Histogram latencies_;
+  // A group's successes call back one after another, so these need no lock.
+  std::vector<Ledger> ledgers_;
 
   std::mutex mutex_;
   std::condition_variable finished_;
   std::size_t running_;
-  std::string failure_;
+  Tally tally_;
 };
 
 class StreamLoad {
@@ -160,7 +172,10 @@ class StreamLoad {
       }
     }
     while (ended_ < sent) std::this_thread::sleep_for(kTick);
-    return {{{0, acknowledged_}}, {}, failure_};
+    Tally tally;
+    tally.acknowledged[0] = acknowledged_;
+    tally.failure = failure_;
+    return tally;
   }
 
  private:
@@ -213,8 +228,9 @@ Tally Timed(Run run) {
 
 Tally RunLoad(synod::PNode& node, const Load& load) {
   return Timed([&] {
-    return load.blocking ? RunBlocking(node, load)
-                         : AsyncLoad(node, load).Run(std::chrono::seconds(load.seconds));
+    if (load.blocking) return RunBlocking(node, load);
+    if (load.per_second > 0) return RunOpenLoop(node, load);
+    return AsyncLoad(node, load).Run(Seconds(load.seconds));
   });
 }
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
+#include <cmath>
 #include <cstdlib>
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -20,13 +22,16 @@
 
 DEFINE_string(workloads, "single,threads,sharded,pipelined,large", "Which workloads to run.");
 DEFINE_string(scenarios, "",
-              "Which of restart, transfer, catchup, failover and idle to run. Workloads then run "
-              "only if named.");
+              "Which of restart, transfer, catchup, failover, idle, forwarded, endurance, reads, "
+              "distant, overload, fairness and scale to run. Workloads then run only if named.");
+DEFINE_string(peers, "", "Which of libraft and libraft-tuned also run the workloads of one group.");
 DEFINE_string(restart_log, "256MB", "The usual amount of values written before a restart.");
 DEFINE_string(transfer_state, "2GB", "The size of the state to transfer.");
 DEFINE_int32(down_seconds, 30, "How long a node is down before it catches up.");
 DEFINE_uint64(idle_groups, 10000, "How many groups lie idle.");
-DEFINE_int32(seconds, 3, "The length of each run.");
+DEFINE_double(endurance_seconds, 300, "The length of the endurance run.");
+DEFINE_string(scale_groups, "1,100,1000,10000", "The numbers of busy groups to measure.");
+DEFINE_double(seconds, 3, "The length of each run. Only scenarios take a fraction.");
 DEFINE_int32(runs, 3, "Runs of each workload, and as many of the ceiling. Figures are medians.");
 DEFINE_string(dir, ".", "A directory on the disk to measure. What is written there is removed.");
 DEFINE_bool(json, false, "Prints JSON instead of a table.");
@@ -40,7 +45,7 @@ constexpr const char* kUsage =
 
 bool Given(const char* flag) { return !gflags::GetCommandLineFlagInfoOrDie(flag).is_default; }
 
-// `kind` is "workload" or "scenario".
+// `kind` is "workload", "scenario" or "peer".
 template <typename T, std::size_t kCount>
 std::vector<T> Choose(const std::string& kind, std::string list, const std::array<T, kCount>& all) {
   for (char& c : list) {
@@ -71,27 +76,63 @@ std::uint64_t Size(const std::string& flag, const std::string& text) {
   return bytes.value();
 }
 
-void Run(int argc, char** argv) {
-  const synod::Status parsed = synod::ParseCommandLine(argc, argv, kUsage);
-  if (!parsed.ok()) throw std::runtime_error(parsed.message());
-  if (FLAGS_seconds < 1) throw std::runtime_error("--seconds must be at least 1");
+double Length(const std::string& flag, double seconds) {
+  if (seconds >= 0.1 && seconds <= 1e6) return seconds;
+  throw std::runtime_error(flag + " must be from 0.1 to 1000000");
+}
+
+std::vector<std::uint64_t> Counts(const std::string& flag, const std::string& list) {
+  std::vector<std::uint64_t> counts;
+  std::istringstream items(list);
+  for (std::string item; std::getline(items >> std::ws, item, ',');) {
+    const char* end = item.data() + item.size();
+    if (std::from_chars(item.data(), end, counts.emplace_back()).ptr != end || counts.back() == 0) {
+      throw std::runtime_error((flag + ": '").append(item).append("' is not a number above 0"));
+    }
+  }
+  if (counts.empty()) throw std::runtime_error(flag + " is empty");
+  return counts;
+}
+
+ScenarioSettings ReadScenarioFlags() {
   if (FLAGS_runs < 1) throw std::runtime_error("--runs must be at least 1");
   if (FLAGS_down_seconds < 1) throw std::runtime_error("--down_seconds must be at least 1");
   if (FLAGS_idle_groups < 1) throw std::runtime_error("--idle_groups must be at least 1");
-  const Settings settings{FLAGS_dir, FLAGS_seconds, FLAGS_runs};
-  const ScenarioSettings sizes{FLAGS_dir,
-                               Size("--restart_log", FLAGS_restart_log),
-                               Size("--transfer_state", FLAGS_transfer_state),
-                               FLAGS_seconds,
-                               FLAGS_down_seconds,
-                               FLAGS_runs,
-                               FLAGS_idle_groups};
+  return {FLAGS_dir,
+          Size("--restart_log", FLAGS_restart_log),
+          Size("--transfer_state", FLAGS_transfer_state),
+          Length("--seconds", FLAGS_seconds),
+          FLAGS_down_seconds,
+          FLAGS_runs,
+          FLAGS_idle_groups,
+          Length("--endurance_seconds", FLAGS_endurance_seconds),
+          Counts("--scale_groups", FLAGS_scale_groups)};
+}
+
+std::vector<Peer> ChoosePeers(const std::vector<Workload>& workloads) {
+  if (!Given("peers")) return {};
+  std::vector<Peer> peers = Choose("peer", FLAGS_peers, kPeers);
+  if (std::ranges::count(workloads, 1U, &Workload::groups) == 0) {
+    throw std::runtime_error("--peers needs a workload of one group: single, threads or pipelined");
+  }
+  for (const Peer& peer : peers) RequireBuilt(peer);
+  return peers;
+}
+
+void Run(int argc, char** argv) {
+  const synod::Status parsed = synod::ParseCommandLine(argc, argv, kUsage);
+  if (!parsed.ok()) throw std::runtime_error(parsed.message());
+  const ScenarioSettings sizes = ReadScenarioFlags();
   std::vector<Scenario> scenarios;
   if (Given("scenarios")) scenarios = Choose("scenario", FLAGS_scenarios, kScenarios);
   std::vector<Workload> workloads;
   if (Given("workloads") || scenarios.empty()) {
     workloads = Choose("workload", FLAGS_workloads, kWorkloads);
+    if (FLAGS_seconds != std::floor(FLAGS_seconds)) {
+      throw std::runtime_error("--seconds must be a whole number for workloads");
+    }
   }
+  const Settings settings{FLAGS_dir, FLAGS_seconds, FLAGS_runs, ChoosePeers(workloads)};
 
   CatchInterrupts();
   std::vector<Comparison> comparisons;

@@ -10,10 +10,13 @@ namespace bench {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ledger, count, digest)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Histogram, counts)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, groups, callers, blocking, value_bytes, seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, groups, callers, blocking, value_bytes, seconds,
+                                   per_second, reading, expected)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stream, value_bytes, count, per_second)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Audit, ledger, state_bytes, state_hash, executed, restores)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Startup, start_seconds, total_seconds)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tally, acknowledged, latencies, failure, began, ended)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tally, acknowledged, latencies, reads, failure, failures, doubts,
+                                   offered, served, refusals, began, ended)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Vitals, peak_bytes, written_bytes, term, checkpoint, trimmed)
 
 }  // namespace bench

@@ -48,7 +48,7 @@ void CatchInterrupts() {
   for (const int interrupt : kInterrupts) std::signal(interrupt, [](int) { interrupted = 1; });
 }
 
-void Pause(std::chrono::seconds duration) {
+void Pause(std::chrono::nanoseconds duration) {
   const auto end = std::chrono::steady_clock::now() + duration;
   while (std::chrono::steady_clock::now() < end) {
     if (interrupted != 0) throw std::runtime_error("interrupted");

@@ -13,7 +13,7 @@ namespace bench {
 void CatchInterrupts();
 
 // Sleeps, and fails as Receive does if it is interrupted.
-void Pause(std::chrono::seconds duration);
+void Pause(std::chrono::nanoseconds duration);
 
 class Child {
  public:

@@ -3,34 +3,33 @@
 #include <ctime>
 #include <filesystem>
 #include <fstream>
+#include <future>
 #include <iostream>
 #include <memory>
 #include <stdexcept>
 #include <string>
 #include <thread>
 
+#include "bench/clock.h"
 #include "bench/messages.h"
 #include "bench/process.h"
 
 namespace bench {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using nlohmann::json;
 
 constexpr synod::GroupId kFirstGroup{0};
 
-double SecondsSince(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
+std::uint64_t ReadField(const std::string& path, const std::string& field) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    if (line.starts_with(field + ':')) return std::stoull(line.substr(field.size() + 1));
+  }
+  throw std::runtime_error(path + " has no " + field);
 }
 
-std::uint64_t PeakBytes() {
-  std::ifstream status("/proc/self/status");
-  for (std::string line; std::getline(status, line);) {
-    if (line.starts_with("VmHWM:")) return std::stoull(line.substr(line.find(':') + 1)) << 10;
-  }
-  throw std::runtime_error("/proc/self/status has no VmHWM");
-}
+std::uint64_t PeakBytes() { return ReadField("/proc/self/status", "VmHWM") << 10; }
 
 json Usage() {
   const auto count = [](const char* directory) {
@@ -56,6 +55,8 @@ class Replica {
     const auto verb = request.at("do").get<std::string>();
     if (verb == "list_led") return ListLed();
     if (verb == "load") return RunLoad(*node_, request.at("load").get<Load>());
+    if (verb == "end_load") return loading_.get();
+    if (verb == "vitals") return TakeVitals();
     if (verb == "audit") return AuditGroups();
     if (verb == "peak_bytes") return PeakBytes();
     if (verb == "usage") return Usage();
@@ -66,6 +67,9 @@ class Replica {
     if (verb == "end_stream") return EndStream();
     if (verb == "reset_peak") {
       ResetPeak();
+    } else if (verb == "begin_load") {
+      loading_ =
+          std::async(std::launch::async, RunLoad, std::ref(*node_), request.at("load").get<Load>());
     } else if (verb == "start_stream") {
       StartStream(request.at("stream").get<Stream>());
     } else if (verb == "trim_past") {
@@ -85,6 +89,14 @@ class Replica {
       if (node_->IsMaster(synod::GroupId{group})) led.push_back(group);
     }
     return led;
+  }
+
+  Vitals TakeVitals() const {
+    const synod::GroupStatus status = Status();
+    const Vitals vitals{PeakBytes(), ReadField("/proc/self/io", "write_bytes"), status.term.value(),
+                        status.checkpoint_instance, status.trimmed_instance};
+    ResetPeak();
+    return vitals;
   }
 
   std::vector<Audit> AuditGroups() {
@@ -143,6 +155,7 @@ class Replica {
   const Clock::time_point began_ = Clock::now();
   const std::unique_ptr<synod::PNode> node_;
   const double start_seconds_;
+  std::future<Tally> loading_;
   bool endless_ = false;
   Tally streamed_;
   std::jthread streaming_;

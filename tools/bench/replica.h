@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 
 #include "bench/machines.h"
 #include "synod/options.h"
@@ -11,6 +12,9 @@ namespace bench {
 // names the request. Those from "start_stream" on are about group 0.
 //   list_led                   the groups that it leads
 //   load, with "load"          the Tally
+//   begin_load, with "load"    runs one load in the background
+//   end_load                   its Tally
+//   vitals                     the Vitals
 //   audit                      each group's Audit, once it has caught up
 //   peak_bytes                 its peak resident memory
 //   usage                      its CPU seconds so far, threads and open files
@@ -29,6 +33,16 @@ inline constexpr std::chrono::milliseconds kCurrent{100};
 
 // The longest that a node waits for any of these.
 inline constexpr std::chrono::seconds kLongestWait{1200};
+
+struct Vitals {
+  std::uint64_t peak_bytes = 0;     // Resident, since the last Vitals.
+  std::uint64_t written_bytes = 0;  // To disk, by the kernel's count.
+
+  // Of group 0. The last two are instances.
+  std::uint64_t term = 0;
+  std::uint64_t checkpoint = 0;
+  std::uint64_t trimmed = 0;
+};
 
 struct Startup {
   double start_seconds = 0;  // Inside PNode::Start.

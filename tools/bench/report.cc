@@ -1,6 +1,5 @@
 #include "bench/report.h"
 
-#include <algorithm>
 #include <iomanip>
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -14,33 +13,40 @@ namespace {
 
 constexpr int kJsonVersion = 1;
 
-double Median(std::vector<Figures> runs, double Figures::* figure) {
-  std::ranges::sort(runs, {}, figure);
-  return (runs[(runs.size() - 1) / 2].*figure + runs[runs.size() / 2].*figure) / 2;
-}
-
-Figures Medians(const std::vector<Figures>& runs) {
-  return {Median(runs, &Figures::per_second), Median(runs, &Figures::p50_us),
-          Median(runs, &Figures::p99_us)};
-}
-
 struct Summary {
-  Figures synod;
+  Figures figures;
   Figures ceiling;
   double ratio;
+  double p99_ratio;
   bool target_met;
+  bool p99_target_met;
 };
 
-Summary Summarize(const Comparison& comparison) {
+// `runs` are Synod's or a peer's.
+Summary Summarize(const Comparison& comparison, const std::vector<Figures>& runs) {
   const Workload& workload = comparison.workload;
-  const Figures synod = Medians(comparison.synod_runs);
+  const Figures figures = Medians(runs);
   const Figures ceiling = Medians(comparison.ceiling_runs);
-  if (workload.judged_by_latency) {
-    const double ratio = synod.p50_us / ceiling.p50_us;
-    return {synod, ceiling, ratio, ratio <= workload.target};
-  }
-  const double ratio = synod.per_second / ceiling.per_second;
-  return {synod, ceiling, ratio, ratio >= workload.target};
+  const double ratio = workload.judged_by_latency ? figures.p50_us / ceiling.p50_us
+                                                  : figures.per_second / ceiling.per_second;
+  const bool met = workload.judged_by_latency ? ratio <= workload.target : ratio >= workload.target;
+  const double p99_ratio = figures.p99_us / ceiling.p99_us;
+  return {figures, ceiling, ratio, p99_ratio, met, p99_ratio <= kTailTarget};
+}
+
+void PrintFigures(std::ostream& table, const Figures& figures) {
+  table << std::setprecision(0) << std::setw(12) << figures.per_second << std::setw(9)
+        << figures.p50_us << std::setw(9) << figures.p99_us;
+}
+
+// Up to the ratio.
+void PrintSummary(std::ostream& table, const std::string& label, const Workload& workload,
+                  const Summary& summary) {
+  table << std::left << std::setw(15) << label << std::right;
+  PrintFigures(table, summary.figures);
+  PrintFigures(table, summary.ceiling);
+  table << std::setw(11) << (workload.judged_by_latency ? "p50" : "values/s")
+        << std::setprecision(2) << std::setw(8) << summary.ratio;
 }
 
 }  // namespace
@@ -49,22 +55,23 @@ std::string FormatTable(const std::vector<Comparison>& comparisons) {
   if (comparisons.empty()) return "";
   using std::setw;
   std::ostringstream table;
-  table << "           ----------- Synod ----------   ---------- ceiling ---------\n"
-           "workload     values/s   p50 us   p99 us     values/s   p50 us   p99 us"
-           "   ratio of   ratio   target   aim\n"
+  table << "                 ------ Synod or peer -------  ---------- ceiling ---------\n"
+           "workload           values/s   p50 us   p99 us    values/s   p50 us   p99 us"
+           "   ratio of   ratio   target   aim          p99 ratio   target\n"
         << std::fixed;
   for (const Comparison& comparison : comparisons) {
     const Workload& workload = comparison.workload;
-    const Summary summary = Summarize(comparison);
-    table << std::left << setw(9) << workload.name << std::right << std::setprecision(0);
-    table << setw(12) << summary.synod.per_second << setw(9) << summary.synod.p50_us << setw(9)
-          << summary.synod.p99_us;
-    table << setw(13) << summary.ceiling.per_second << setw(9) << summary.ceiling.p50_us << setw(9)
-          << summary.ceiling.p99_us;
-    table << setw(11) << (workload.judged_by_latency ? "p50" : "values/s") << std::setprecision(2)
-          << setw(8) << summary.ratio << (workload.judged_by_latency ? "  <= " : "  >= ")
-          << workload.target << setw(6) << workload.aim
-          << (summary.target_met ? "  met\n" : "  missed\n");
+    const Summary summary = Summarize(comparison, comparison.synod_runs);
+    PrintSummary(table, std::string(workload.name), workload, summary);
+    table << (workload.judged_by_latency ? "  <= " : "  >= ") << workload.target << setw(6)
+          << workload.aim << (summary.target_met ? "  met   " : "  missed") << setw(11)
+          << summary.p99_ratio << "  <= " << kTailTarget
+          << (summary.p99_target_met ? "  met\n" : "  missed\n");
+    for (const auto& [name, runs] : comparison.peer_runs) {
+      const Summary peer = Summarize(comparison, runs);
+      PrintSummary(table, "  " + std::string(name), workload, peer);
+      table << setw(34) << peer.p99_ratio << '\n';
+    }
   }
   return table.str();
 }
@@ -77,10 +84,10 @@ std::string FormatJson(const std::vector<Comparison>& comparisons, const Setting
                         {"cores", std::thread::hardware_concurrency()}};
   for (const Comparison& comparison : comparisons) {
     const Workload& workload = comparison.workload;
-    const Summary summary = Summarize(comparison);
+    const Summary summary = Summarize(comparison, comparison.synod_runs);
     report["workloads"].push_back({
         {"name", workload.name},
-        {"synod", summary.synod},
+        {"synod", summary.figures},
         {"ceiling", summary.ceiling},
         {"synod_runs", comparison.synod_runs},
         {"ceiling_runs", comparison.ceiling_runs},
@@ -89,8 +96,16 @@ std::string FormatJson(const std::vector<Comparison>& comparisons, const Setting
         {"target", workload.target},
         {"aim", workload.aim},
         {"target_met", summary.target_met},
+        {"p99_ratio", summary.p99_ratio},
+        {"p99_target", kTailTarget},
+        {"p99_target_met", summary.p99_target_met},
         {"verified_values", comparison.verified_values},
     });
+    for (const auto& [name, runs] : comparison.peer_runs) {
+      const Summary peer = Summarize(comparison, runs);
+      nlohmann::json& entry = report["workloads"].back()["peers"][std::string(name)] = peer.figures;
+      entry.update({{"runs", runs}, {"ratio", peer.ratio}, {"p99_ratio", peer.p99_ratio}});
+    }
   }
   if (!scenarios.is_null()) report["scenarios"] = scenarios;
   return report.dump(2) + '\n';

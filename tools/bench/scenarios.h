@@ -1,5 +1,5 @@
-// Measurements of restarts, transfers, catching up, failover and idle groups. Each tells of its
-// progress on standard error, and throws if a proposal fails or a replica differs.
+// The measurements beside the workloads. Each tells of its progress on standard error, and throws
+// if a replica differs, or if a call fails and failures are not among its figures.
 #pragma once
 
 #include <array>
@@ -8,6 +8,7 @@
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace bench {
 
@@ -15,10 +16,12 @@ struct ScenarioSettings {
   std::filesystem::path directory;
   std::uint64_t restart_log_bytes = 0;
   std::uint64_t transfer_state_bytes = 0;
-  int peak_seconds = 0;
+  double seconds = 0;
   int down_seconds = 0;
   int runs = 0;
   std::uint64_t idle_groups = 0;
+  double endurance_seconds = 0;
+  std::vector<std::uint64_t> scale_groups;
 };
 
 // Each fills in `figures` and returns them as a table.
@@ -27,6 +30,13 @@ std::string MeasureTransfer(const ScenarioSettings& settings, nlohmann::json& fi
 std::string MeasureCatchUp(const ScenarioSettings& settings, nlohmann::json& figures);
 std::string MeasureFailover(const ScenarioSettings& settings, nlohmann::json& figures);
 std::string MeasureIdle(const ScenarioSettings& settings, nlohmann::json& figures);
+std::string MeasureForwarded(const ScenarioSettings& settings, nlohmann::json& figures);
+std::string MeasureEndurance(const ScenarioSettings& settings, nlohmann::json& figures);
+std::string MeasureReads(const ScenarioSettings& settings, nlohmann::json& figures);
+std::string MeasureDistant(const ScenarioSettings& settings, nlohmann::json& figures);
+std::string MeasureOverload(const ScenarioSettings& settings, nlohmann::json& figures);
+std::string MeasureFairness(const ScenarioSettings& settings, nlohmann::json& figures);
+std::string MeasureScale(const ScenarioSettings& settings, nlohmann::json& figures);
 
 struct Scenario {
   std::string_view name;
@@ -39,6 +49,13 @@ inline constexpr auto kScenarios = std::to_array<Scenario>({
     {"catchup", MeasureCatchUp},
     {"failover", MeasureFailover},
     {"idle", MeasureIdle},
+    {"forwarded", MeasureForwarded},
+    {"endurance", MeasureEndurance},
+    {"reads", MeasureReads},
+    {"distant", MeasureDistant},
+    {"overload", MeasureOverload},
+    {"fairness", MeasureFairness},
+    {"scale", MeasureScale},
 });
 
 }  // namespace bench

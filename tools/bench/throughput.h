@@ -1,30 +1,47 @@
-// The scenario that runs a workload on Synod and on the ceiling in turn.
+// The scenario that runs a workload on the ceiling, on Synod and on its peers in turn.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
+#include <map>
+#include <string_view>
 #include <vector>
 
+#include "bench/figures.h"
 #include "bench/workload.h"
 
 namespace bench {
 
-struct Settings {
-  std::filesystem::path directory;
-  int seconds = 0;
-  int runs = 0;
+// Another engine, for the workloads of one group. Its program is called like the ceiling, with
+// `mode` in place of "blocking" or "async".
+struct Peer {
+  std::string_view name;
+  const char* program;
+  const char* mode;
+  const char* packages;  // Without which the program is not built.
 };
 
-struct Figures {
-  double per_second = 0;
-  double p50_us = 0;
-  double p99_us = 0;
+inline constexpr auto kPeers = std::to_array<Peer>({
+    {"libraft", "synod-libraft", "plain", "libraft-dev libuv1-dev"},
+    {"libraft-tuned", "synod-libraft", "tuned", "libraft-dev libuv1-dev"},
+});
+
+// Throws unless its program has been built.
+void RequireBuilt(const Peer& peer);
+
+struct Settings {
+  std::filesystem::path directory;
+  double seconds = 0;
+  int runs = 0;
+  std::vector<Peer> peers{};
 };
 
 struct Comparison {
   Workload workload;
   std::vector<Figures> synod_runs{};
   std::vector<Figures> ceiling_runs{};
+  std::map<std::string_view, std::vector<Figures>> peer_runs{};
   std::uint64_t verified_values = 0;  // Acknowledged, and found on every replica.
 };
 

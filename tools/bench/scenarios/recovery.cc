@@ -1,5 +1,4 @@
-#include "bench/scenarios.h"
-
+// How a follower comes back: by a replay, by a transfer, and under load.
 #include <algorithm>
 #include <iomanip>
 #include <iostream>
@@ -7,7 +6,9 @@
 #include <stdexcept>
 
 #include "bench/cluster.h"
+#include "bench/figures.h"
 #include "bench/messages.h"
+#include "bench/scenarios.h"
 #include "bench/table.h"
 #include "bench/workload.h"
 
@@ -26,8 +27,7 @@ class Trial {
  public:
   Trial(const ScenarioSettings& settings, MachineKind machine, const synod::Options& options = {})
       : cluster(settings.directory, 1, machine, options) {
-    const Cluster::Masters masters = cluster.AwaitMasters();
-    while (masters.at(master).empty()) ++master;
+    master = MasterOf(0, cluster.AwaitMasters());
     follower = (master + 1) % Cluster::kNodes;
   }
 
@@ -69,11 +69,6 @@ class Trial {
  private:
   Ledger acknowledged_;
 };
-
-double PerSecond(const Tally& tally) {
-  return static_cast<double>(tally.acknowledged.at(0).count) * 1e9 /
-         static_cast<double>(tally.ended - tally.began);
-}
 
 json RestartAt(Trial& trial, std::uint64_t bytes) {
   std::cerr << "restart: writing " << Megabytes(static_cast<double>(bytes)) << " MB in all\n";
@@ -195,12 +190,11 @@ std::string MeasureTransfer(const ScenarioSettings& settings, json& figures) {
 }
 
 std::string MeasureCatchUp(const ScenarioSettings& settings, json& figures) {
-  const Workload& workload = *std::ranges::find(kWorkloads, "pipelined", &Workload::name);
+  const Workload& workload = WorkloadNamed("pipelined");
   Trial trial(settings, MachineKind::kInMemory);
   std::cerr << "catchup: measuring the peak rate\n";
-  std::vector<Load> loads(Cluster::kNodes);
-  loads[trial.master] = {{0}, workload.callers, false, workload.value_bytes, settings.peak_seconds};
-  const double peak = PerSecond(trial.Count(trial.cluster.Run(loads)));
+  const Load load = LoadOf(workload, {0}, settings.seconds);
+  const double peak = FiguresOf(trial.Count(trial.cluster.Run(trial.master, load))).per_second;
   trial.Verify();
 
   std::cerr << "catchup: half of it, with one node down for " << settings.down_seconds << " s\n";
@@ -210,7 +204,7 @@ std::string MeasureCatchUp(const ScenarioSettings& settings, json& figures) {
   trial.cluster.Start(trial.follower);
   const double seconds =
       trial.cluster.Ask(trial.follower, "await_current").get<Startup>().total_seconds;
-  const double held = PerSecond(trial.EndStream());
+  const double held = FiguresOf(trial.EndStream()).per_second;
   const Audit audit = trial.Verify();
 
   figures = {{"peak_per_second", peak},          {"asked_per_second", peak / 2},

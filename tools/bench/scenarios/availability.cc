@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include "bench/clock.h"
 #include "bench/cluster.h"
 #include "bench/messages.h"
 #include "bench/scenarios.h"
@@ -16,16 +17,11 @@
 namespace bench {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using nlohmann::json;
 
 constexpr std::uint64_t kFailoverGroups = 16;
 constexpr std::size_t kVictim = 0;
 constexpr std::size_t kWitness = 1;
-
-double SecondsSince(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
 
 // The longest that any call takes, on a node that writes to all groups while another goes away.
 // There are four callers to a group, so every group has one waiting from the start of its pause.
@@ -91,10 +87,10 @@ std::string MeasureIdle(const ScenarioSettings& settings, json& figures) {
   AwaitAllLed(cluster, 0, settings.idle_groups);
   figures["start_seconds"] = SecondsSince(began);
 
-  Pause(std::chrono::seconds(2 * settings.peak_seconds));  // For the masters to spread evenly.
+  Pause(Seconds(2 * settings.seconds));  // For the masters to spread evenly.
   const json before = cluster.Ask(kVictim, "usage");
   began = Clock::now();
-  Pause(std::chrono::seconds(settings.peak_seconds));
+  Pause(Seconds(settings.seconds));
   const json after = cluster.Ask(kVictim, "usage");
   const double cpu = after.at("cpu_seconds").get<double>() - before.at("cpu_seconds").get<double>();
   figures.update({{"groups", settings.idle_groups},

@@ -14,3 +14,5 @@ endfunction()
 
 synod_add_plugin(glog glog::glog glog_logger.cc)
 synod_add_plugin(gflags gflags command_line.cc flag_file.cc members.cc node_flags.cc size.cc)
+# Only a program that reads the node's flags may link them in.
+set_source_files_properties(node_flags.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -13,6 +13,8 @@ function(synod_add_layer layer)
     add_custom_command(OUTPUT ${outputs} DEPENDS ${proto} VERBATIM
       COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR}/src --cpp_out=${generated}
               ${CMAKE_CURRENT_SOURCE_DIR}/${proto})
+    # Generated files share their file-local names.
+    set_source_files_properties(${outputs} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
     list(APPEND sources ${outputs})
   endforeach()
   add_library(synod_${layer} OBJECT ${sources})

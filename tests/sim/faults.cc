@@ -181,8 +181,10 @@ void Faults::Depose(Host& master, GroupId group) {
   cluster_.world().Count("fault: master deposed");
   cluster_.network().MendAll();
   cluster_.Isolate(master.id());
-  for (int calls = random_.OneOf({1, 3}); calls > 0 && master.running(); --calls) {
-    master.Propose({.group = group, .timeout = 4 * cluster_.lease()});
+  for (int call = random_.OneOf({1, 3, 20}); call-- > 0;) {
+    Later(cluster_.lease() * call / 30, [this, &master, group] {
+      if (master.running()) master.Propose({.group = group, .timeout = 4 * cluster_.lease()});
+    });
   }
   if (duel_rounds_ == 0) MendLater();
 }

@@ -35,6 +35,7 @@ class Faults {
   void Restart(Host& host);
   void MendLater();
   void Fill(Host& host);
+  void CutPowerIn(Host& host, const char* path_part);
   void Depose(Host& master, GroupId group);
 
   void Isolate();
@@ -67,6 +68,7 @@ class Faults {
   Call AnyChange(GroupId group);
   Host* Expendable();
   void PrepareToReturn(Host& host);
+  void RestartIfDamageIsFound(Host& host);
 
   void ChangeMembers();
   void ChangeAllGroups();
@@ -76,6 +78,7 @@ class Faults {
   void MoveAllNodes();
   void Wipe();
   void Damage();
+  void DamageCheckpointInUse();
 
   Cluster& cluster_;
   Random& random_;

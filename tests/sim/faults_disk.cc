@@ -75,16 +75,17 @@ void Faults::DropSync() {
   });
 }
 
-// Checkpoints and restores are a small share of the file operations, so they get cuts of their own.
-void Faults::CutPowerInCheckpoint() {
-  Host& host = Victim();
-  host.SetTrap([this, &host, left = random_.Below(12)](Host::Operation /*operation*/,
-                                                       const std::string& path) mutable {
-    if (path.find("checkpoints") == std::string::npos || left-- != 0) return Status::Ok();
+void Faults::CutPowerIn(Host& host, const char* path_part) {
+  host.SetTrap([this, &host, path_part, left = random_.Below(12)](Host::Operation /*operation*/,
+                                                                  const std::string& path) mutable {
+    if (path.find(path_part) == std::string::npos || left-- != 0) return Status::Ok();
     host.files().CutPowerAfter(static_cast<int>(random_.Below(6)));
     Later(cluster_.lease(), [this, &host] { Restart(host); });
     return Status::Ok();
   });
 }
+
+// Checkpoints and restores are a small share of the file operations, so they get cuts of their own.
+void Faults::CutPowerInCheckpoint() { CutPowerIn(Victim(), "checkpoints"); }
 
 }  // namespace synod::sim

@@ -1,5 +1,6 @@
 // Random changes of members, groups and addresses, and lost disks.
 #include <algorithm>
+#include <string>
 
 #include "sim/faults.h"
 #include "sim/margin.h"
@@ -25,6 +26,7 @@ void Faults::StartChanges(bool losses) {
   add(0.05, 1, {{"fault: all nodes moved", &Faults::MoveAllNodes}});
   add(losses ? 0.5 : 0, 2, {{"fault: disk at risk of a wipe", &Faults::Wipe}});
   add(losses ? 0.4 : 0, 2, {{"fault: disk at risk of damage", &Faults::Damage}});
+  add(losses ? 0.3 : 0, 2, {{"fault: checkpoint in use at risk", &Faults::DamageCheckpointInUse}});
   Strike(change_kinds_, cluster_.lease() * random_.OneOf({1, 2, 6}) / 2);
 }
 
@@ -179,12 +181,36 @@ void Faults::Damage() {
     PrepareToReturn(*host);
     // Without its index, a start reads the whole log.
     if (!host->up() && random_.Chance(0.5)) static_cast<void>(host->files().Remove("data/index"));
+    if (random_.Chance(0.4)) CutPowerIn(*host, "damaged-");
   }
   Restart(*host);
-  Later(Outage(), [this, host] {
-    if (!host->HasFoundDamage()) return;
-    host->Stop();
-    Restart(*host);
+  RestartIfDamageIsFound(*host);
+}
+
+// Most checkpoints are replaced unread, so this waits until a node begins to restore or send one.
+void Faults::DamageCheckpointInUse() {
+  for (const NodeId id : cluster_.nodes()) {
+    Host& host = cluster_[id];
+    host.SetTrap([this, &host](Host::Operation operation, const std::string& path) {
+      if (operation != Host::Operation::kRead || !path.starts_with("data/checkpoints/")) {
+        return Status::Ok();
+      }
+      host.SetTrap(nullptr);
+      Later({}, [this, &host] {
+        if (host.damaged() || !CanLoseDisk(cluster_, host.id()) || !host.DamageCheckpoint()) return;
+        PrepareToReturn(host);
+        RestartIfDamageIsFound(host);
+      });
+      return Status::Ok();
+    });
+  }
+}
+
+void Faults::RestartIfDamageIsFound(Host& host) {
+  Later(Outage(), [this, &host] {
+    if (!host.HasFoundDamage()) return;
+    host.Stop();
+    Restart(host);
   });
 }
 

@@ -169,9 +169,12 @@ void Faults::Duel() {
   cluster_.WatchMasters([this](Host& master, GroupId group) {
     if (group != duel_group_ || duel_rounds_ == 0) return;
     --duel_rounds_;
-    const Duration latency = cluster_.network().weather().latency;
-    Later(random_.UpTo(latency * random_.OneOf({0, 0, 4})),
-          [this, &master, group] { Depose(master, group); });
+    Duration reign = cluster_.network().weather().latency * random_.OneOf({0, 0, 4});
+    if (deposed_ != nullptr && random_.Chance(0.5)) {
+      Later({}, [this, &host = *deposed_, group] { Recall(host, group); });
+      reign = 2 * cluster_.lease();
+    }
+    Later(random_.UpTo(reign), [this, &master, group] { Depose(master, group); });
   });
   const NodeId master = cluster_.MasterOf(duel_group_);
   if (master != NodeId{}) Depose(cluster_[master], duel_group_);
@@ -179,14 +182,28 @@ void Faults::Duel() {
 
 void Faults::Depose(Host& master, GroupId group) {
   cluster_.world().Count("fault: master deposed");
+  deposed_ = &master;
   cluster_.network().MendAll();
   cluster_.Isolate(master.id());
-  for (int call = random_.OneOf({1, 3, 20}); call-- > 0;) {
+  for (int call = random_.OneOf({1, 3, 30, 30}); call-- > 0;) {
     Later(cluster_.lease() * call / 30, [this, &master, group] {
       if (master.running()) master.Propose({.group = group, .timeout = 4 * cluster_.lease()});
     });
   }
   if (duel_rounds_ == 0) MendLater();
+}
+
+// Its unchosen votes then outlive a restart, its later proposals or a change of members.
+void Faults::Recall(Host& deposed, GroupId group) {
+  cluster_.network().MendAll();
+  if (random_.Chance(0.6)) {
+    deposed.Crash();
+    deposed.Start();
+    Restart(deposed);
+  }
+  if (deposed.running()) deposed.Propose({.group = group, .timeout = 4 * cluster_.lease()});
+  if (change_kinds_.empty()) return;
+  Later(random_.UpTo(cluster_.lease() / 2), [this, group] { ChangeMembersOf(group); });
 }
 
 // It reads as soon as it wakes, before it can have heard what it missed.

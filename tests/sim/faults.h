@@ -37,6 +37,7 @@ class Faults {
   void Fill(Host& host);
   void CutPowerIn(Host& host, const char* path_part);
   void Depose(Host& master, GroupId group);
+  void Recall(Host& deposed, GroupId group);
 
   void Isolate();
   void Split();
@@ -67,6 +68,7 @@ class Faults {
   Host& Caller(GroupId group);
   Call AnyChange(GroupId group);
   Host* Expendable();
+  void ChangeMembersOf(GroupId group);
   void PrepareToReturn(Host& host);
   void RestartIfDamageIsFound(Host& host);
 
@@ -85,6 +87,7 @@ class Faults {
   bool active_ = false;
   GroupId duel_group_;
   int duel_rounds_ = 0;
+  Host* deposed_ = nullptr;
   std::vector<Kind> kinds_;
   std::vector<Kind> change_kinds_;
 };

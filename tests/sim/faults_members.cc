@@ -67,9 +67,10 @@ Call Faults::AnyChange(GroupId group) {
   return call;
 }
 
+void Faults::ChangeMembers() { ChangeMembersOf(AnyGroup()); }
+
 // Sometimes several at once.
-void Faults::ChangeMembers() {
-  const GroupId group = AnyGroup();
+void Faults::ChangeMembersOf(GroupId group) {
   for (int calls = random_.OneOf({1, 1, 1, 2, 3}); calls > 0; --calls) {
     Host& host = Caller(group);
     Call call = AnyChange(group);

@@ -21,6 +21,24 @@ std::string RunBench(Arguments arguments) {
   return bench.output();
 }
 
+json RunBriefly(const std::string& scenario, Arguments arguments = {}) {
+  arguments.insert(arguments.end(),
+                   {"--scenarios=" + scenario, "--seconds=0.2", "--runs=1", "--json"});
+  return json::parse(RunBench(arguments)).at("scenarios").at(scenario);
+}
+
+void ExpectCalls(const json& figures) {
+  EXPECT_GT(figures.at("per_second"), 0);
+  EXPECT_GT(figures.at("p50_us"), 0);
+  EXPECT_GE(figures.at("p99_us"), figures.at("p50_us"));
+}
+
+void ExpectRefused(Arguments arguments, const std::string& why) {
+  Process bench(std::move(arguments));
+  EXPECT_EQ(bench.Wait(), 1);
+  EXPECT_THAT(bench.errors(), testing::HasSubstr(why));
+}
+
 TEST(ScenarioTest, RestartReplaysTheWholeLogWithoutSnapshots) {
   const json report =
       json::parse(RunBench({"--scenarios=Restart", "--restart_log=100kB", "--json"}));
@@ -69,6 +87,93 @@ TEST(ScenarioTest, CatchUpPrintsATable) {
   const std::string table = RunBench({"--scenarios=catchup", "--seconds=1", "--down_seconds=1"});
   EXPECT_THAT(table, testing::ContainsRegex("caught up after +[0-9.]+ s"));
   EXPECT_THAT(table, testing::Not(testing::HasSubstr("ceiling")));
+}
+
+TEST(ScenarioTest, ForwardedIsJudgedByItsRatio) {
+  const json forwarded = RunBriefly("forwarded");
+  ExpectCalls(forwarded.at("plain"));
+  ExpectCalls(forwarded.at("forwarded"));
+  EXPECT_EQ(forwarded.at("ratio_met"), forwarded.at("ratio") >= 0.8);
+}
+
+TEST(ScenarioTest, EnduranceSamplesMemoryInEachFifth) {
+  const json endurance = RunBriefly("endurance", {"--endurance_seconds=0.2"});
+  EXPECT_GT(endurance.at("fifth_1").at("peak_megabytes"), 0);
+  EXPECT_GT(endurance.at("fifth_5").at("peak_megabytes"), 0);
+  EXPECT_GT(endurance.at("longest_ms"), 0);
+  EXPECT_EQ(endurance.at("longest_ms_met"), endurance.at("longest_ms") <= 100);
+  EXPECT_EQ(endurance.at("trimmed_nodes_met"), endurance.at("trimmed_nodes") == 3);
+}
+
+TEST(ScenarioTest, ReadsAreCountedAndSoAreBytesToDisk) {
+  const json reads = RunBriefly("reads");
+  for (const json& shape : {reads.at("threads"), reads.at("sharded")}) {
+    EXPECT_GT(shape.at("reads_per_second"), 0);
+    EXPECT_GT(shape.at("disk_bytes_by_writes"), 0);
+    EXPECT_EQ(shape.at("disk_bytes_by_reads_met"), shape.at("disk_bytes_by_reads") == 0);
+  }
+}
+
+TEST(ScenarioTest, NoDistantCallBeatsTheRoundTrip) {
+  const json distant = RunBriefly("distant");
+  EXPECT_GE(distant.at("lone_shortest_ms"), 20);
+  EXPECT_GE(distant.at("p50_ms"), 20);
+  EXPECT_LE(distant.at("offered_per_second"), 50'000);
+}
+
+TEST(ScenarioTest, OverloadAccountsForEveryCall) {
+  const json overload = RunBriefly("overload");
+  EXPECT_GT(overload.at("successes"), 0);
+  EXPECT_EQ(overload.at("calls"), overload.at("successes").get<int>() +
+                                      overload.at("refusals").get<int>() +
+                                      overload.at("other_failures").get<int>());
+}
+
+TEST(ScenarioTest, FairnessRunsEachNeighbour) {
+  const json fairness = RunBriefly("fairness");
+  for (const std::string beside : {"alone", "beside_hot", "beside_large"}) {
+    const json& quiet = fairness.at(beside);
+    EXPECT_GT(quiet.at("calls"), 0) << beside;
+    EXPECT_EQ(quiet.at("neighbour_megabytes_per_second") > 0, beside != "alone") << beside;
+  }
+}
+
+TEST(ScenarioTest, ScaleRunsOnThreeAndFiveNodes) {
+  const json scale = RunBriefly("scale", {"--scale_groups=20"});
+  ExpectCalls(scale.at("nodes_3").at("groups_20"));
+  ExpectCalls(scale.at("nodes_5").at("groups_20"));
+}
+
+TEST(ScenarioTest, BadSizesAreNamed) {
+  const std::string bench = Program("synod-bench");
+  ExpectRefused({bench, "--scale_groups=1,many"}, "--scale_groups: 'many'");
+  ExpectRefused({bench, "--endurance_seconds=0"}, "--endurance_seconds");
+  ExpectRefused({bench, "--seconds=0.5"}, "whole number for workloads");
+}
+
+TEST(PeerTest, LibraftRunsInTurnWithSynod) {
+  if (!std::filesystem::exists(Program("synod-libraft"))) GTEST_SKIP() << "it was not built";
+  const json report = json::parse(RunBench({"--workloads=threads", "--peers=libraft,libraft-tuned",
+                                            "--seconds=1", "--runs=1", "--json"}));
+  const json& threads = report.at("workloads").at(0);
+  const json& ceiling = threads.at("ceiling");
+  EXPECT_EQ(threads.at("peers").size(), 2);
+  for (const json& peer : threads.at("peers")) {
+    ExpectCalls(peer);
+    EXPECT_DOUBLE_EQ(peer.at("ratio"),
+                     peer.at("per_second").get<double>() / ceiling.at("per_second").get<double>());
+  }
+  EXPECT_DOUBLE_EQ(threads.at("p99_ratio"), threads.at("synod").at("p99_us").get<double>() /
+                                                ceiling.at("p99_us").get<double>());
+}
+
+TEST(PeerTest, OneThatCannotRunIsRefused) {
+  const TemporaryDirectory alone(SYNOD_PROGRAMS "/..");
+  const std::string bench = alone.path() / "synod-bench";
+  std::filesystem::create_hard_link(Program("synod-bench"), bench);
+  ExpectRefused({bench, "--peers=libraft"}, "not built; install libraft-dev");
+  ExpectRefused({bench, "--peers=libraft", "--workloads=large"}, "a workload of one group");
+  ExpectRefused({bench, "--peers=other"}, "unknown peer 'other'");
 }
 
 }  // namespace

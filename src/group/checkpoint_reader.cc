@@ -7,6 +7,11 @@
 #include "base/text.h"
 
 namespace synod {
+namespace {
+
+constexpr std::uint64_t kTrustedExtentBytes = std::uint64_t{8} << 20;
+
+}  // namespace
 
 std::vector<std::string> CheckpointReader::Names() const {
   std::vector<std::string> names;
@@ -54,6 +59,10 @@ Status CheckpointReader::SaveAs(std::string_view name, const std::string& path) 
 }
 
 Status CheckpointReader::AppendExtent(CheckpointManifest::Extent extent, std::string& out) {
+  // Before much memory is taken on the manifest's word, the file must prove to be that long.
+  if (extent.size > kTrustedExtentBytes) {
+    SYNOD_RETURN_IF_ERROR(Load(checkpoint_.BlockAt(extent.file, extent.offset + extent.size - 1)));
+  }
   out.reserve(out.size() + extent.size);
   while (extent.size > 0) {
     SYNOD_RETURN_IF_ERROR(Load(checkpoint_.BlockAt(extent.file, extent.offset)));

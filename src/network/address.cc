@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <netdb.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <memory>
@@ -32,7 +33,9 @@ const char* ParseHost(std::string_view host, Address& address) {
   if (host.starts_with('[') && host.ends_with(']')) {
     address.host = Trim(host.substr(1, host.size() - 2));
     const std::string without_zone = address.host.substr(0, address.host.find('%'));
-    return IsIpAddress(AF_INET6, without_zone) ? nullptr : "the brackets hold no IPv6 address";
+    if (!IsIpAddress(AF_INET6, without_zone)) return "the brackets hold no IPv6 address";
+    const bool plain = std::ranges::all_of(address.host, [](unsigned char c) { return c > ' '; });
+    return plain ? nullptr : "the zone must hold no spaces or control characters";
   }
   if (host.find("://") != std::string_view::npos) return "it must not name a scheme";
   if (host.find(':') != std::string_view::npos) {

@@ -95,7 +95,10 @@ std::optional<WriteHeader> DecodeWriteHeader(std::uint64_t salt, LogPosition at,
 std::optional<std::vector<Record>> DecodeWrite(std::uint64_t salt, LogPosition at,
                                                const Bytes& bytes) {
   const std::optional<WriteHeader> header = DecodeWriteHeader(salt, at, bytes.view());
-  if (!header || bytes.size() < WriteSize(header->length)) return std::nullopt;
+  // The size of the write wraps around for the largest lengths.
+  if (!header || bytes.size() < std::max(header->length, WriteSize(header->length))) {
+    return std::nullopt;
+  }
   const std::string_view write = bytes.view().substr(0, sizeof(WriteHeader) + header->length);
   std::vector<Record> records;
   for (std::uint64_t skip = sizeof(WriteHeader); skip < write.size();) {

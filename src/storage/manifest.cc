@@ -46,9 +46,13 @@ Result<Manifest> DecodeManifest(std::string_view bytes, const std::string& path)
   if (version == 0 || !body.ParseFromString(std::string(in.rest()))) return damaged;
   Manifest manifest{.salt = body.salt(), .next_sequence = body.next_sequence()};
   manifest.clean = body.clean();
+  std::uint64_t last = 0;
   for (const pb::Segment& stored : body.segments()) {
-    manifest.segments.push_back({stored.sequence(), stored.size(), stored.closed()});
+    if (stored.sequence() <= last) return damaged;
+    last = stored.sequence();
+    manifest.segments.push_back({last, stored.size(), stored.closed()});
   }
+  if (manifest.next_sequence <= last) return damaged;  // The next segment would overwrite one.
   return manifest;
 }
 

@@ -10,6 +10,14 @@ namespace {
 
 constexpr std::size_t kMaxOpenFiles = 4;
 constexpr std::size_t kSearchBytes = 16 * kBlockBytes;
+constexpr std::size_t kTrustedBytes = std::size_t{1} << 20;
+
+// A read allocates all that it asks for, and `size` comes from the disk.
+Result<std::string> ReadWithin(File& file, std::uint64_t offset, std::size_t size) {
+  if (size <= kTrustedBytes) return file.ReadAt(offset, size);
+  SYNOD_ASSIGN_OR_RETURN(const std::uint64_t end, file.Size());
+  return file.ReadAt(offset, std::min(size, end - std::min(offset, end)));
+}
 
 }  // namespace
 
@@ -24,14 +32,14 @@ SegmentReader::SegmentIterator SegmentReader::FirstSegmentFrom(std::uint64_t seq
 
 Result<std::string> SegmentReader::ReadBytes(LogPosition at, std::size_t size) {
   for (const auto& [sequence, file] : open_files_) {
-    if (sequence == at.segment) return file->ReadAt(at.offset, size);
+    if (sequence == at.segment) return ReadWithin(*file, at.offset, size);
   }
   if (open_files_.size() == kMaxOpenFiles) open_files_.erase(open_files_.begin());
   auto file = directory_.files().Open(directory_.SegmentPath(at.segment), OpenMode::kRead);
   if (!file.ok())
     return file.status().code() == StatusCode::kNotFound ? Damaged(at) : file.status();
   open_files_.emplace_back(at.segment, std::move(file).value());
-  return open_files_.back().second->ReadAt(at.offset, size);
+  return ReadWithin(*open_files_.back().second, at.offset, size);
 }
 
 Result<Record> SegmentReader::ReadRecord(const Place& place) {

@@ -40,6 +40,7 @@ TEST(AddressTest, SaysWhatIsWrong) {
            {"a:70 01", "1 to 65535"},
            {"::1:7001", "needs brackets"},
            {"[a.b]:1", "no IPv6 address"},
+           {std::string("[fe80::1%lo") + '\0' + "x]:1", "the zone"},
            {"127.0.0.256:1", "not a valid IPv4"},
            {"tcp://a:1", "scheme"},
            {"a b:1", "only letters"},

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "group/batch.h"
+#include "group/checkpoint_reader.h"
 #include "group/membership_format.h"
 #include "node/group_records.h"
 #include "node/wire.h"
@@ -80,6 +81,21 @@ TEST(StoredFormat, TheIdentityAndTheListOfCreatedGroupsAreFixed) {
   EXPECT_THAT(ArrivalRecord(3, GroupId{0x8000000000000102}),
               testing::FieldsAre(RecordKind::kState, GroupId{-2}, 3, "\x02\x01\0\0\0\0\0\x80"s,
                                  testing::_));
+}
+
+TEST(StoredFormat, ASnapshotTakesNoMemoryOnItsManifestsWord) {
+  constexpr std::uint64_t kBlock = std::uint64_t{64} << 20;
+  constexpr std::uint64_t kSize = std::uint64_t{4} << 40;
+  CheckpointManifest manifest{GroupId{}, kBlock, {Ledger{}}, {}, {{kSize}}};
+  manifest.files[0].hashes.resize(kSize / kBlock);
+  manifest.machines[Smid{1}].parts["part"] = {{0, 0, kSize}};
+  const Value encoded = EncodeManifest(manifest);
+  const Checkpoint checkpoint(testing::TempDir(), "synod-no-such-checkpoint",
+                              DecodeManifest(encoded.view()).value(), encoded);
+  const auto files = NewPosixFileSystem();
+  const std::atomic<bool> halted = false;
+  CheckpointReader reader(*files, checkpoint, manifest.machines[Smid{1}], halted);
+  EXPECT_EQ(reader.ReadAll("part").status().code(), StatusCode::kCorruption);
 }
 
 TEST(StoredFormat, RecordsAreFixed) {

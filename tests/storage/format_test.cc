@@ -1,5 +1,10 @@
 // Pins the format. These bytes were computed from docs/log-format.md, not by the log.
+#include "storage/format.h"
+
+#include "base/coding.h"
 #include "storage/log_harness.h"
+#include "storage/manifest.h"
+#include "storage/segment_reader.h"
 
 namespace synod::test {
 namespace {
@@ -30,6 +35,47 @@ TEST(FormatTest, GoldenBytes) {
   EXPECT_EQ(
       disk.Contents(kManifest),
       "SYNODLOG" + FromHex("d9af92f95312c08301000000092a0000000000000010021a07080110804018012001"));
+}
+
+// The header of a write at the start of segment 1, with the right checksum for the salt 42.
+std::string HeaderOfLength(std::uint64_t length) {
+  const std::string covered = Text(RawBytes(length), RawBytes(storage::LogPosition{}));
+  return Text(RawBytes(Hash(covered, Hash(RawBytes(storage::LogPosition{1, 0}), 42))), covered);
+}
+
+TEST(FormatTest, ALengthThatWrapsAroundIsNoWrite) {
+  for (const std::uint64_t length : {std::uint64_t{0}, kAll, kAll - 31}) {
+    const Bytes block(HeaderOfLength(length).append(kBlockBytes, '\0'));
+    EXPECT_EQ(storage::DecodeWrite(42, {1, 0}, block).has_value(), length == 0) << length;
+  }
+}
+
+// On the real file system, whose reads allocate what they ask for.
+TEST(FormatTest, ALengthBeyondTheFileIsATornTail) {
+  const auto files = NewPosixFileSystem();
+  std::string path = testing::TempDir() + "synod-format-XXXXXX";
+  ASSERT_NE(mkdtemp(path.data()), nullptr);
+  storage::Directory directory = storage::Directory::Open(*files, path, 42).value();
+  ASSERT_STATUS_OK(directory.AddSegment(kBlockBytes, {}).status());
+  const auto file = files->Open(directory.SegmentPath(1), OpenMode::kWrite).value();
+  for (const std::uint64_t length : {std::uint64_t{0}, std::uint64_t{1} << 60}) {
+    ASSERT_STATUS_OK(file->WriteAt(0, HeaderOfLength(length)));
+    EXPECT_EQ(storage::SegmentReader(directory).WriteAfter({}).value().has_value(), length == 0);
+  }
+  ASSERT_STATUS_OK(files->Remove(path));
+}
+
+TEST(FormatTest, AManifestListsRisingSegmentsBelowTheNext) {
+  const auto decode = [](std::uint64_t next, std::vector<storage::Segment> segments) {
+    const std::string bytes = storage::EncodeManifest({42, next, std::move(segments)});
+    return storage::DecodeManifest(bytes, "").status().code();
+  };
+  EXPECT_EQ(decode(4, {{1}, {3}}), StatusCode::kOk);
+  EXPECT_EQ(decode(0, {}), StatusCode::kCorruption);
+  EXPECT_EQ(decode(3, {{1}, {3}}), StatusCode::kCorruption);
+  EXPECT_EQ(decode(4, {{3}, {1}}), StatusCode::kCorruption);
+  EXPECT_EQ(decode(4, {{3}, {3}}), StatusCode::kCorruption);
+  EXPECT_EQ(decode(4, {{0}}), StatusCode::kCorruption);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@ project(synod VERSION 0.1.0 LANGUAGES CXX
 
 option(SYNOD_BUILD_PROGRAMS "Build the plugins, samples and tools" ${PROJECT_IS_TOP_LEVEL})
 option(SYNOD_BUILD_TESTS "Build the tests, which need the programs" ${PROJECT_IS_TOP_LEVEL})
+option(SYNOD_FUZZ "Build the fuzzers, which need Clang; see the fuzz preset" OFF)
 option(SYNOD_WERROR "Treat warnings as errors" OFF)
 set(SYNOD_SANITIZE "" CACHE STRING "The value of -fsanitize=, such as address,undefined")
 
@@ -36,5 +37,8 @@ endif()
 if(SYNOD_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+if(SYNOD_BUILD_TESTS OR SYNOD_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()
 include(cmake/install.cmake)

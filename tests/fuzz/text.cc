@@ -1,0 +1,150 @@
+// What the programs read: Redis requests, the store's records, member lists, sizes and flag files.
+#include "base/text.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "flag_file.h"
+#include "fuzz/fuzz.h"
+#include "kv/record.h"
+#include "kv/resp.h"
+#include "synod/plugins/flags.h"
+
+namespace synod::fuzz {
+namespace {
+
+struct Stream {
+  std::vector<kv::Request> requests;
+  std::string error;
+
+  friend bool operator==(const Stream&, const Stream&) = default;
+};
+
+// Cuts `bytes` into reads of the given sizes, and then one of the rest.
+Stream ParseStream(std::string_view bytes, std::string_view sizes = "") {
+  Stream stream;
+  kv::RequestParser parser;
+  for (std::size_t i = 0; !bytes.empty(); ++i) {
+    std::string_view read =
+        i < sizes.size() ? bytes.substr(0, static_cast<unsigned char>(sizes[i])) : bytes;
+    bytes.remove_prefix(read.size());
+    while (!read.empty()) {
+      auto request = parser.Next(read);
+      if (!request.ok()) return {stream.requests, request.status().message()};
+      SYNOD_CHECK(request.value() || read.empty());
+      if (request.value()) stream.requests.push_back(*std::move(request).value());
+    }
+  }
+  return stream;
+}
+
+// The input is the sizes of the reads, and then the stream.
+bool CheckRequests(std::string_view input) {
+  Decoder in(input);
+  const std::string_view sizes = TakePiece(in);
+  const Stream whole = ParseStream(in.rest());
+  SYNOD_CHECK(ParseStream(in.rest(), sizes) == whole);
+  SYNOD_CHECK(ParseStream(in.rest(), std::string(in.rest().size(), '\1')) == whole);
+  std::string arrays;
+  for (const kv::Request& request : whole.requests) {
+    SYNOD_CHECK(!request.empty());
+    arrays += kv::ArrayReply({request.begin(), request.end()});
+  }
+  SYNOD_CHECK((ParseStream(arrays) == Stream{whole.requests, ""}));
+  // An error quotes the client, and must still be one reply.
+  const std::string reply = kv::ErrorReply(whole.error);
+  SYNOD_CHECK(reply.find_first_of("\r\n") == reply.size() - 2);
+  return whole.error.empty() && !whole.requests.empty();
+}
+
+bool CheckInteger(std::string_view input) {
+  const std::optional<std::int64_t> number = kv::ParseIntegerReply(input);
+  SYNOD_CHECK(!number || kv::IntegerReply(*number) == input);
+  const auto any = Decoder(input).Fixed<std::int64_t>();
+  SYNOD_CHECK(kv::ParseIntegerReply(kv::IntegerReply(any)) == any);
+  return number.has_value();
+}
+
+bool CheckRecord(std::string_view input) {
+  const Result<kv::Record> record = kv::Decode(input);
+  SYNOD_CHECK(!record.ok() || kv::Encode(record.value()) == input);
+  return record.ok();
+}
+
+// A refusal is one short line, whatever it quotes.
+bool Accepted(const Status& status) {
+  SYNOD_CHECK(status.message().size() < 512);
+  SYNOD_CHECK(status.message().find_first_of("\r\n") == std::string::npos);
+  return status.ok();
+}
+
+std::string Spell(const std::vector<Member>& members) {
+  std::string text;
+  for (const auto& [id, address] : members) text += Text(id, "@", address, ",");
+  return text;
+}
+
+bool CheckMembers(std::string_view input) {
+  const auto members = ParseMembers(input);
+  if (!Accepted(members.status())) return false;
+  SYNOD_CHECK(std::ssize(members.value()) == std::ranges::count(input, '@'));
+  for (const auto& [id, address] : members.value()) {
+    SYNOD_CHECK(id != NodeId{} && address.find(':') != std::string::npos);
+  }
+  const std::string text = Spell(members.value());
+  SYNOD_CHECK(Spell(ParseMembers(text).value()) == text);
+  return true;
+}
+
+// A whole number of units is exact, or refused if that takes more than 64 bits.
+bool CheckSize(std::string_view input) {
+  const Result<std::uint64_t> size = ParseSize(input);
+  std::uint64_t count = 0;
+  const auto [end, error] = std::from_chars(input.begin(), input.end(), count);
+  const std::string_view unit(end, input.end());
+  if (error == std::errc::result_out_of_range) SYNOD_CHECK(!size.ok());
+  if (error == std::errc() && !unit.starts_with('.')) {
+    const Result<std::uint64_t> one = ParseSize(Text(1, unit));
+    std::uint64_t product = 0;
+    SYNOD_CHECK(size.ok() == (one.ok() && !__builtin_mul_overflow(count, one.value(), &product)));
+    SYNOD_CHECK(!size.ok() || size.value() == product);
+  }
+  return Accepted(size.status());
+}
+
+// Quoting the values of a file changes none of its flags.
+bool CheckFlagFile(std::string_view input) {
+  const Result<Strings> arguments = flags::ParseFlagFile(input);
+  if (!Accepted(arguments.status())) return false;
+  std::string quoted;
+  for (std::string line : arguments.value()) {
+    SYNOD_CHECK(line.starts_with('-'));
+    SYNOD_CHECK(line.find_first_of(std::string_view("\0\r\n", 3)) == std::string::npos);
+    if (const std::size_t equals = line.find('='); equals != std::string::npos) {
+      const char quote = line.find('"', equals) == std::string::npos ? '"' : '\'';
+      if (line.find(quote, equals) == std::string::npos) line.insert(equals + 1, 1, quote) += quote;
+    }
+    quoted += line + "\n";
+  }
+  SYNOD_CHECK(flags::ParseFlagFile(quoted).value() == arguments.value());
+  return true;
+}
+
+}  // namespace
+
+std::vector<Parser> Parsers() {
+  const std::string sizes = Piece("\x01\x05\x02\x09");
+  return {{"requests",
+           CheckRequests,
+           {sizes + kv::ArrayReply({"SET", "key", "a\r\nb"}) + kv::ArrayReply({"GET", ""}),
+            sizes + "*0\r\nSET \"k\\x41\\n\" 'it\\'s'\r\nPING\n"}},
+          {"integer", CheckInteger, {kv::IntegerReply(0), kv::IntegerReply(INT64_MIN)}},
+          {"record", CheckRecord, {kv::Encode({kv::Kind::kSet, {"key", ""}})}},
+          {"members", CheckMembers, {"1@a:1,2 @ [::1]:2\n18446744073709551615@127.0.0.1:3"}},
+          {"size", CheckSize, {"4096", "64MiB", "1.5 g", "16777215T", "18446744073709551615"}},
+          {"flags",
+           CheckFlagFile,
+           {"\xEF\xBB\xBF# A comment\r\n--id=1\n--help\n-name 'a b'\n--flagfile = \"x\"\n"}}};
+}
+
+}  // namespace synod::fuzz

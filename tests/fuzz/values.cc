@@ -1,0 +1,102 @@
+// The values that a group chooses: batches of proposals, term records and memberships.
+#include <algorithm>
+
+#include "fuzz/fuzz.h"
+#include "fuzz/samples.h"
+#include "group/ledger.h"
+#include "group/membership_format.h"
+
+namespace synod::fuzz {
+namespace {
+
+// Varints have longer spellings, so an encoding is compared by size and then with itself.
+bool CheckMembership(std::string_view input) {
+  const std::optional<Membership> membership = DecodeMembership(input);
+  if (!membership) return false;
+  const std::vector<NodeId> nodes = membership->Concerned();
+  SYNOD_CHECK(std::ranges::adjacent_find(nodes) == nodes.end());
+  SYNOD_CHECK(nodes.empty() || nodes.front() != NodeId{});
+  SYNOD_CHECK(membership->version != 0 && std::ranges::is_sorted(membership->voters));
+  SYNOD_CHECK(membership->seats.size() <= kMaxMembers && membership->former.size() <= kMaxMembers);
+  const GroupMembers members = MembersOf(*membership);
+  SYNOD_CHECK(members.voters.size() + members.observers.size() == membership->seats.size());
+
+  const std::string encoded = EncodeMembership(*membership);
+  const std::optional<Membership> again = DecodeMembership(encoded);
+  SYNOD_CHECK(encoded.size() <= input.size() && again && EncodeMembership(*again) == encoded);
+  SYNOD_CHECK(MembersOf(*again) == members && again->seats == membership->seats);
+  return true;
+}
+
+std::string Encode(const Batch& batch) {
+  if (batch.kind == BatchKind::kNoOp) return "";
+  if (batch.kind == BatchKind::kTerm) return EncodeTermRecord(batch.time, batch.ballot);
+  std::string bytes = StartBatch(batch.time);
+  Overwrite(bytes, 0, batch.kind);
+  for (const Run& run : batch.runs) {
+    PutRunHeader(bytes, run, run.entries.size());
+    bytes += run.entries;
+  }
+  return bytes.append(batch.membership);
+}
+
+// The proposals are those that the runs announce, in order, and each survives a round trip.
+void CheckProposals(const Batch& batch, const std::vector<Ledger::Proposal>& proposals) {
+  std::size_t next = 0;
+  for (const Run& run : batch.runs) {
+    std::size_t bytes = 0;
+    for (std::uint64_t i = 0; i < run.count; ++i) {
+      const Ledger::Proposal& proposal = proposals.at(next++);
+      SYNOD_CHECK(proposal.directory == run.directory && proposal.sequence == run.first + i);
+      const std::string encoded = EncodeEntry(proposal.entry);
+      Decoder in(encoded);
+      const Entry again = TakeEntry(in);
+      SYNOD_CHECK(in.finished() && again.smid == proposal.entry.smid &&
+                  again.if_term == proposal.entry.if_term && again.value == proposal.entry.value);
+      bytes += encoded.size();
+    }
+    SYNOD_CHECK(bytes <= run.entries.size());
+  }
+  SYNOD_CHECK(next == proposals.size());
+}
+
+bool CheckBatch(std::string_view input) {
+  const std::optional<Batch> batch = ParseBatch(input);
+  const Value value{std::string(input)};
+  const auto proposals = Ledger().Open(value);
+  SYNOD_CHECK(batch || !proposals);
+  if (!batch) return false;
+  const std::string encoded = Encode(*batch);
+  const std::optional<Batch> again = ParseBatch(encoded);
+  SYNOD_CHECK(encoded.size() <= input.size() && again && Encode(*again) == encoded);
+  if (!proposals) return false;
+  CheckProposals(*batch, *proposals);
+  return batch->kind != BatchKind::kChange || CheckMembership(batch->membership);
+}
+
+Membership Largest() {
+  Membership membership{.version = 1};
+  for (std::uint64_t node = 1; node <= kMaxMembers; ++node) {
+    membership.seats[NodeId{node}] = DirectoryId{node};
+    membership.former.emplace_back(kMaxMembers + node);
+  }
+  return membership;
+}
+
+}  // namespace
+
+std::vector<Parser> Parsers() {
+  const WallTime time(std::chrono::seconds(1));
+  const std::string entries =
+      EncodeEntry({Smid{9}, {}, "value"}) + EncodeEntry({Smid{1}, Term{4}, ""});
+  const Run run{NodeId{3}, DirectoryId{4}, 2, 10, 11, 2, entries};
+  return {{"batch",
+           CheckBatch,
+           {"", Encode({.kind = BatchKind::kRuns, .time = time, .runs = {run, run}}),
+            EncodeTermRecord(time, kBallot), EncodeChangeRecord(time, OneOfEachRole())}},
+          {"membership",
+           CheckMembership,
+           {EncodeMembership(OneOfEachRole()), EncodeMembership(Largest())}}};
+}
+
+}  // namespace synod::fuzz

@@ -40,7 +40,7 @@ install_build_packages() {
   install_packages g++ cmake ninja-build ccache pkg-config \
     libleveldb-dev libsnappy-dev libprotobuf-dev protobuf-compiler libasio-dev libxxhash-dev \
     libgflags-dev libgoogle-glog-dev libunwind-dev nlohmann-json3-dev \
-    libgtest-dev libgmock-dev libhiredis-dev redis-tools strace libraft-dev libuv1-dev
+    libgtest-dev libgmock-dev librapidcheck-dev libhiredis-dev redis-tools strace libraft-dev libuv1-dev
 }
 
 # build_preset PRESET [TARGET...]: configures and builds the targets, or everything.

@@ -1,8 +1,8 @@
 // Random appends, trims, restarts and disk faults, checked against plain maps.
-#include <map>
 #include <random>
 
 #include "storage/log_harness.h"
+#include "storage/log_model.h"
 
 namespace synod::test {
 namespace {
@@ -12,39 +12,6 @@ using Operation = SimFileSystem::Operation;
 constexpr std::uint64_t kGroups = 3;
 constexpr std::uint64_t kStateKeys = 4;
 constexpr GroupId kCounter{99};  // Its state says how many appends the log holds.
-
-struct Model {
-  struct Group {
-    std::map<std::uint64_t, std::string> entries;
-    std::map<std::uint64_t, std::string> states;
-    std::uint64_t trim = 0;
-    std::uint64_t last = 0;
-  };
-
-  void Apply(const std::vector<Record>& records) {
-    for (const Record& record : records) {
-      Group& group = groups[record.group];
-      if (record.kind == RecordKind::kState) {
-        group.states[record.key] = record.meta;
-        continue;
-      }
-      if (record.kind == RecordKind::kEntry) group.entries[record.key] = record.value.view();
-      if (record.kind == RecordKind::kTrim) group.trim = std::max(group.trim, record.key);
-      group.entries.erase(group.entries.begin(), group.entries.upper_bound(group.trim));
-      group.last = std::max(group.last, record.key);
-    }
-  }
-
-  Strings From(GroupId group, std::uint64_t instance) {
-    Strings values;
-    for (auto& entries = groups[group].entries; entries.contains(instance); ++instance) {
-      values.push_back(entries[instance]);
-    }
-    return values;
-  }
-
-  std::map<GroupId, Group> groups;
-};
 
 class Scenario {
  public:

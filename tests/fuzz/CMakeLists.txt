@@ -8,6 +8,7 @@ if(NOT SYNOD_FUZZ)
   list(TRANSFORM fuzzers APPEND .cc)
   add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL fuzz.cc ${fuzzers})
   target_include_directories(fuzz_sources SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
+  set_target_properties(fuzz_sources PROPERTIES UNITY_BUILD OFF)  # Each file is a program.
   return()
 endif()
 

@@ -111,6 +111,7 @@ std::vector<wire::Value*> ValuesOf(wire::GroupMessage& message) {
   if (message.has_block_reply()) return {message.mutable_block_reply()->mutable_data()};
   if (message.has_members_notice()) return {message.mutable_members_notice()->mutable_membership()};
   std::vector<wire::Value*> values;
+  values.reserve(message.promise().votes_size() + message.fetched().values_size());
   for (int i = 0; i < message.promise().votes_size(); ++i) {
     values.push_back(message.mutable_promise()->mutable_votes(i)->mutable_value());
   }

@@ -24,6 +24,8 @@ class Bytes {
   Bytes(std::shared_ptr<const void> owner, std::string_view view)
       : owner_(std::move(owner)), view_(view) {}
 
+  static Bytes CopyOf(std::string_view bytes);
+
   std::string_view view() const { return view_; }
   std::size_t size() const { return view_.size(); }
 
@@ -48,7 +50,7 @@ std::uint64_t HashNumber(std::uint64_t number, std::uint64_t seed);
 // Bytes with their hash, which a node computes once for the wire, the log and the running checksum.
 class Value {
  public:
-  Value() : Value(Bytes()) {}
+  Value() = default;
   explicit Value(Bytes bytes) : bytes_(std::move(bytes)), digest_(Hash(bytes_.view())) {}
   explicit Value(std::string text) : Value(Bytes(std::move(text))) {}
 
@@ -58,8 +60,10 @@ class Value {
   std::uint64_t digest() const { return digest_; }
 
  private:
+  static constexpr std::uint64_t kEmptyDigest = 0x2d06800538d394c2;
+
   Bytes bytes_;
-  std::uint64_t digest_;
+  std::uint64_t digest_ = kEmptyDigest;
 };
 
 }  // namespace synod

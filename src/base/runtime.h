@@ -2,6 +2,8 @@
 #pragma once
 
 #include <chrono>
+#include <span>
+#include <utility>
 
 #include "base/time.h"
 #include "synod/function.h"
@@ -28,6 +30,11 @@ class Executor {
 
   // Once the executor has stopped, returns false and leaves `task` as it was.
   virtual bool Post(Task&& task) = 0;
+
+  // As Post for each, though it may wake fewer threads.
+  virtual void PostAll(std::span<Task> tasks) {
+    for (Task& task : tasks) Post(std::move(task));
+  }
 
   // The task is dropped if the executor stops first.
   virtual void PostAfter(Duration delay, Task task) = 0;

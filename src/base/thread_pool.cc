@@ -2,22 +2,26 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace synod {
 namespace {
 
+constexpr std::chrono::milliseconds kStandbyInterval{1};
+constexpr std::chrono::microseconds kSlowTask{300};
+
 thread_local const void* current_owner = nullptr;
 
 }  // namespace
 
-ThreadPool::ThreadPool(const std::string& name, int threads, const void* owner) {
+ThreadPool::ThreadPool(const std::string& name, int threads, const void* owner) : began_(threads) {
   try {
     for (int i = 0; i < threads; ++i) {
-      threads_.emplace_back([this, name, owner] {
+      threads_.emplace_back([this, name, owner, i] {
         pthread_setname_np(pthread_self(), name.c_str());
         current_owner = owner;
-        Work();
+        Work(i);
       });
     }
   } catch (...) {
@@ -26,14 +30,24 @@ ThreadPool::ThreadPool(const std::string& name, int threads, const void* owner) 
   }
 }
 
-bool ThreadPool::Post(Task&& task) {
-  {
-    const std::lock_guard lock(mutex_);
-    if (stopping_) return false;
-    ready_.push_back(std::move(task));
-  }
-  wake_.notify_one();
+bool ThreadPool::Post(Task&& task) { return Enqueue({&task, 1}); }
+void ThreadPool::PostAll(std::span<Task> tasks) { Enqueue(tasks); }
+
+bool ThreadPool::Enqueue(std::span<Task> tasks) {
+  if (tasks.empty()) return true;
+  Lock lock(mutex_);
+  if (stopping_) return false;
+  crowded_ |= working_ > 0;
+  summoned_ = working_ > 0 && AllWorkIsSlow();
+  const bool wake = working_ == 0 ? ready_.empty() : summoned_ || !standing_by_;
+  for (Task& task : tasks) ready_.push_back(std::move(task));
+  lock.unlock();
+  if (wake) wake_.notify_one();
   return true;
+}
+
+bool ThreadPool::AllWorkIsSlow() const {
+  return std::ranges::max(began_) + kSlowTask < std::chrono::steady_clock::now();
 }
 
 void ThreadPool::PostAfter(Duration delay, Task task) {
@@ -51,6 +65,7 @@ void ThreadPool::Stop() {
     stopping_ = true;
   }
   wake_.notify_all();
+  standby_wake_.notify_all();
   for (std::thread& thread : threads_) thread.join();
   threads_.clear();
   delayed_.clear();
@@ -58,29 +73,59 @@ void ThreadPool::Stop() {
 
 const void* ThreadPool::CurrentOwner() { return current_owner; }
 
-void ThreadPool::Work() {
-  std::unique_lock lock(mutex_);
-  for (;;) {
-    while (!stopping_ && !delayed_.empty() &&
-           delayed_.begin()->first <= std::chrono::steady_clock::now()) {
-      ready_.push_back(std::move(delayed_.extract(delayed_.begin()).mapped()));
-    }
-    if (!ready_.empty()) {
-      Task task = std::move(ready_.front());
-      ready_.pop_front();
-      lock.unlock();
-      task();
-      task = nullptr;  // What it captured may post in its destructor.
-      lock.lock();
+void ThreadPool::Work(int thread) {
+  Lock lock(mutex_);
+  for (bool joined = false;;) {
+    TakeDueTasks();
+    if (!ready_.empty() && (joined || working_ == 0 || stopping_)) {
+      RunNext(lock, thread);
+      joined = true;
     } else if (stopping_) {
       return;
-    } else if (delayed_.empty()) {
-      wake_.wait(lock);
     } else {
-      const auto due = delayed_.begin()->first;  // A copy: another thread may take the entry.
-      wake_.wait_until(lock, due);
+      joined = Rest(lock);
     }
   }
+}
+
+void ThreadPool::TakeDueTasks() {
+  while (!stopping_ && !delayed_.empty() &&
+         delayed_.begin()->first <= std::chrono::steady_clock::now()) {
+    ready_.push_back(std::move(delayed_.extract(delayed_.begin()).mapped()));
+  }
+}
+
+void ThreadPool::RunNext(Lock& lock, int thread) {
+  Task task = std::move(ready_.front());
+  ready_.pop_front();
+  ++working_;
+  began_[thread] = std::chrono::steady_clock::now();
+  crowded_ |= !ready_.empty();
+  const bool needs_standby = !ready_.empty() && !standing_by_;
+  lock.unlock();
+  if (needs_standby) wake_.notify_one();
+  task();
+  task = nullptr;  // What it captured may post in its destructor.
+  lock.lock();
+  --working_;
+  began_[thread] = {};
+}
+
+// True if this thread has stood by or been summoned, and so is to take whatever waits.
+bool ThreadPool::Rest(Lock& lock) {
+  if (began_.size() > 1 && !standing_by_ && (std::exchange(crowded_, false) || !ready_.empty())) {
+    standing_by_ = true;
+    standby_wake_.wait_for(lock, kStandbyInterval);
+    standing_by_ = false;
+    return true;
+  }
+  if (delayed_.empty()) {
+    wake_.wait(lock);
+  } else {
+    const auto due = delayed_.begin()->first;  // A copy: another thread may take the entry.
+    wake_.wait_until(lock, due);
+  }
+  return std::exchange(summoned_, false);
 }
 
 }  // namespace synod

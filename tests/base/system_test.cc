@@ -3,10 +3,12 @@
 #include <sys/resource.h>
 
 #include <array>
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <future>
+#include <latch>
 
 #include "base/file_system.h"
 #include "base/thread_pool.h"
@@ -40,6 +42,30 @@ TEST(ThreadPoolTest, ADelayedTaskRunsWhenDueWhileAnotherThreadIsBusy) {
   pool.Post([done] { done.wait_for(60s); });
   ASSERT_EQ(done.wait_for(30s), std::future_status::ready);
   EXPECT_GE(std::chrono::steady_clock::now() - began, 20ms);
+}
+
+// Each task blocks its thread until all have begun.
+TEST(ThreadPoolTest, TasksThatBlockKeepNoOtherWaitingWhileAThreadIsFree) {
+  constexpr int kThreads = 4;
+  ThreadPool pool("test", kThreads, nullptr);
+  for (int round = 0; round < 60; ++round) {
+    const auto begun = std::make_shared<std::latch>(kThreads + 1);
+    std::vector<Task> tasks;
+    tasks.reserve(kThreads);
+    for (int i = 0; i < kThreads; ++i) tasks.emplace_back([begun] { begun->arrive_and_wait(); });
+    if (round % 3 == 0) {
+      pool.PostAll(tasks);
+    } else {
+      for (Task& task : tasks) {
+        round % 3 == 1 ? void(pool.Post(std::move(task))) : pool.PostAfter(1us, std::move(task));
+      }
+    }
+    begun->arrive_and_wait();
+  }
+  std::atomic<bool> ran = false;
+  pool.Post([&] { ran = true; });
+  pool.Stop();
+  EXPECT_TRUE(ran);
 }
 
 TEST(ThreadPoolTest, OnlyItsThreadsKnowItsOwner) {

@@ -2,18 +2,49 @@
 #include <gmock/gmock.h>
 
 #include <array>
+#include <deque>
 #include <limits>
 #include <memory>
+#include <random>
 
 #include "base/budget.h"
 #include "base/bytes.h"
 #include "base/check.h"
 #include "base/coding.h"
+#include "base/fifo.h"
 #include "base/reporter.h"
 #include "synod/function.h"
 
 namespace synod {
 namespace {
+
+TEST(FifoTest, BehavesLikeADequeAndReleasesWhatItPops) {
+  Fifo<std::shared_ptr<int>> fifo;
+  std::deque<std::weak_ptr<int>> model;
+  std::mt19937 random(1);
+  for (int step = 0; step < 20'000; ++step) {
+    const bool filling = step / 500 % 2 == 0;
+    if (model.empty() || random() % 10 < (filling ? 6 : 3)) {
+      auto item = std::make_shared<int>(step);
+      model.push_back(item);
+      fifo.Push(std::move(item));
+    } else {
+      ASSERT_EQ(fifo.front(), model.front().lock());
+      const int expected = *fifo.front();
+      ASSERT_EQ(*fifo.Pop(), expected);
+      ASSERT_TRUE(model.front().expired());
+      model.pop_front();
+    }
+    ASSERT_EQ(fifo.size(), model.size());
+    ASSERT_EQ(fifo.empty(), model.empty());
+    if (model.empty()) continue;
+    const std::size_t index = random() % model.size();
+    ASSERT_EQ(fifo[index], model[index].lock());
+    ASSERT_EQ(fifo.back(), model.back().lock());
+  }
+}
+
+TEST(ValueTest, TheDefaultHasTheDigestOfNoBytes) { EXPECT_EQ(Value().digest(), Hash("")); }
 
 TEST(DecoderTest, ReadsWhatWasPut) {
   constexpr std::array<std::uint64_t, 4> kNumbers{0, 127, 128,

@@ -15,10 +15,11 @@
 namespace bench {
 namespace {
 
-synod::Status ProposeOnce(synod::PNode& node, synod::GroupId group, Values& values, Tally& tally) {
+synod::Status ProposeOnce(synod::PNode& node, synod::GroupId group, Values& values,
+                          Ledger& acknowledged) {
   const auto receipt = node.Propose(group, kLedgerSmid, values.Next());
   if (!receipt.ok()) return receipt.status();
-  tally.acknowledged[group.value()].Add(receipt.value().position, values.current());
+  acknowledged.Add(receipt.value().position, values.current());
   return synod::Status::Ok();
 }
 
@@ -38,7 +39,8 @@ Tally CallUntil(Clock::time_point end, synod::PNode& node, const Load& load, std
                 const std::string& bytes) {
   Tally tally;
   Values values(node.id(), caller, bytes);
-  std::mt19937 random(node.id().value() << 20 | caller);
+  std::minstd_rand random(node.id().value() << 20 | caller);  // Small, to spare the cache.
+  std::vector<Ledger> acknowledged(load.groups.size());
   const bool paced = load.per_second > 0;
   Clock::time_point start = Clock::now();
   Clock::time_point due = start;
@@ -49,14 +51,19 @@ Tally CallUntil(Clock::time_point end, synod::PNode& node, const Load& load, std
       std::this_thread::sleep_until(due);
       start = Clock::now();
     }
-    const synod::GroupId group{load.groups[random() % load.groups.size()]};
-    const synod::Status status =
-        load.reading ? ReadOnce(node, group, load, tally) : ProposeOnce(node, group, values, tally);
+    const std::size_t index = random() % load.groups.size();
+    const synod::GroupId group{load.groups[index]};
+    const synod::Status status = load.reading
+                                     ? ReadOnce(node, group, load, tally)
+                                     : ProposeOnce(node, group, values, acknowledged[index]);
     const Clock::time_point now = Clock::now();
     tally.latencies.Add(now - start);
     if (!status.ok()) tally.Fail(group, status);
     start = now;
   } while (start < end && (paced || tally.failures == 0));
+  for (std::size_t i = 0; i < acknowledged.size(); ++i) {
+    if (acknowledged[i].count > 0) tally.acknowledged[load.groups[i]] = acknowledged[i];
+  }
   return tally;
 }
 

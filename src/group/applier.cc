@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/prefetch.h"
 #include "base/text.h"
 
 namespace synod {
@@ -41,18 +42,18 @@ bool Applier::KeepsUp() const {
          progress_.executed.instance + context_.settings.window_instances >= chosen_;
 }
 
-void Applier::Offer(InstanceId instance, const Value& value) {
+bool Applier::Offer(InstanceId instance, const Value& value) {
   const std::lock_guard lock(mutex_);
   chosen_ = instance;
   if (instance != queued_through_ + 1 || !progress_.retrying.ok() || !progress_.stopped.ok())
-    return;
+    return false;
   // Backlogs get half the budget, so that slow groups leave room for those that keep up.
   const Budget& budget = context_.chosen;
-  if (queue_.empty()
-          ? !budget.spent()
-          : budget.used() < budget.limit() / 2 && queued_bytes_ < context_.settings.window_bytes) {
-    Enqueue(value);
-  }
+  const bool fits = queue_.empty() ? !budget.spent()
+                                   : budget.used() < budget.limit() / 2 &&
+                                         queued_bytes_ < context_.settings.window_bytes;
+  if (fits) Enqueue(value);
+  return fits;
 }
 
 std::optional<InstanceId> Applier::Missing(InstanceId chosen) {
@@ -123,24 +124,34 @@ bool Applier::DestroyMachines(Task done) {
 }
 
 void Applier::Schedule() {
+  if (Task slice = ClaimSlice()) context_.workers.Post(std::move(slice));
+}
+
+void Applier::Schedule(std::vector<Task>& slices) {
+  if (Task slice = ClaimSlice()) slices.push_back(std::move(slice));
+}
+
+// Null unless the workers have a slice to run.
+Task Applier::ClaimSlice() {
   std::unique_lock lock(mutex_);
-  if (scheduled_ || closed_) return;
+  if (scheduled_ || closed_) return nullptr;
   const bool can_step =
       !backing_off_ && (!progress_.ready || mid_instance_ || !queue_.empty() || on_frozen_);
   if (!can_step && progress_.stopped.ok() &&
       !(progress_.ready && reads_.HasReady(progress_.executed))) {
-    return;
+    return nullptr;
   }
   scheduled_ = true;
+  if (!to_restore_ || !progress_.stopped.ok()) return [this] { RunSlice(/*may_restore=*/false); };
   // A restore is the one long slice, so it keeps off the workers.
-  const bool restoring = to_restore_ && progress_.stopped.ok();
   lock.unlock();
-  (restoring ? context_.snapshots : context_.workers).Post([this, restoring] {
-    RunSlice(restoring);
-  });
+  context_.snapshots.Post([this] { RunSlice(/*may_restore=*/true); });
+  return nullptr;
 }
 
 void Applier::RunSlice(bool may_restore) {
+  Prefetch(*this);
+  Prefetch(committer_);
   if (context_.halted) return;
   std::unique_lock lock(mutex_);
   // Calls end here rather than on the loop, so that none ends while Execute has its context.
@@ -216,8 +227,7 @@ void Applier::AnswerFreeze(const Status& failure) {
 std::optional<Value> Applier::TakeValue() {
   const std::lock_guard lock(mutex_);
   if (queue_.empty() || to_restore_ || on_frozen_) return std::nullopt;
-  Value value = std::move(queue_.front());
-  queue_.pop_front();
+  Value value = queue_.Pop();
   queued_bytes_ -= QueuedCost(value);
   context_.chosen.Return(QueuedCost(value));
   return value;
@@ -271,7 +281,7 @@ void Applier::AnswerReads() {
 }
 
 void Applier::Enqueue(const Value& value) {
-  queue_.push_back(value);
+  queue_.Push(Value(value));
   queued_bytes_ += QueuedCost(value);
   context_.chosen.Take(QueuedCost(value));
   ++queued_through_;
@@ -279,7 +289,7 @@ void Applier::Enqueue(const Value& value) {
 
 void Applier::DropQueue() {
   queued_through_ -= queue_.size();
-  queue_.clear();
+  queue_.Clear();
   context_.chosen.Return(std::exchange(queued_bytes_, 0));
   page_end_ = 0;
 }

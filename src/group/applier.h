@@ -2,12 +2,12 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <vector>
 
+#include "base/fifo.h"
 #include "group/committer.h"
 #include "group/host.h"
 #include "group/read_queue.h"
@@ -46,8 +46,8 @@ class Applier {
   // Whether it is no more than a window of instances behind, and not in trouble.
   bool KeepsUp() const;
 
-  // Each chosen value, in order.
-  void Offer(InstanceId instance, const Value& value);
+  // Each chosen value, in order. False if it will have to be read back from the log.
+  bool Offer(InstanceId instance, const Value& value);
 
   // The instance to read from the log next, if it has run out of values before `chosen`.
   std::optional<InstanceId> Missing(InstanceId chosen);
@@ -76,7 +76,11 @@ class Applier {
   // Starts a slice if there is work and none is under way.
   void Schedule();
 
+  // Likewise, but a slice for the workers is added to `slices`, which the caller must post.
+  void Schedule(std::vector<Task>& slices);
+
  private:
+  Task ClaimSlice();
   void RunSlice(bool may_restore);
   std::optional<Fault> Prepare();
   std::optional<Fault> Execute(std::vector<Committer::Outcome>& outcomes);
@@ -97,7 +101,7 @@ class Applier {
   Replica replica_;  // Belongs to the slice under way.
 
   mutable std::mutex mutex_;
-  std::deque<Value> queue_;
+  Fifo<Value> queue_;
   std::size_t queued_bytes_ = 0;
   InstanceId queued_through_ = 0;
   InstanceId chosen_ = 0;

@@ -6,6 +6,11 @@
 #include "base/text.h"
 
 namespace synod {
+namespace {
+
+constexpr std::size_t kUsualRunHeaderBytes = 32;
+
+}  // namespace
 
 void Committer::Submit(const Entry& entry, ProposeCallback done, const ProposeOptions& options) {
   const std::size_t reserved = sizeof(Proposal) + entry.value.size();
@@ -96,11 +101,11 @@ void Committer::AppendRun(std::string& out, Time now) {
   }
   if (next_to_send_ == first) return;
   const ProtocolSettings& settings = context_.settings;
+  out.reserve(out.size() + kUsualRunHeaderBytes + bytes);
   PutRunHeader(out,
                {settings.self, settings.directory, settings.start_count, first_sequence_, first,
                 next_to_send_ - first},
                bytes);
-  out.reserve(out.size() + bytes);
   for (std::uint64_t sequence = first; sequence < next_to_send_; ++sequence) {
     out += Find(sequence)->entry;
   }
@@ -211,12 +216,11 @@ void Committer::UnpinContext(std::uint64_t sequence) {
 
 void Committer::Complete(std::vector<Outcome>& outcomes) {
   if (outcomes.empty()) return;
-  std::vector<ProposeCallback> callbacks(outcomes.size());
   std::unique_lock lock(mutex_);
   const bool could_send = CanSend();
-  for (std::size_t i = 0; i < outcomes.size(); ++i) {
-    Proposal* proposal = Find(outcomes[i].sequence);
-    if (proposal != nullptr && !proposal->ended) callbacks[i] = End(*proposal);
+  for (Outcome& outcome : outcomes) {
+    Proposal* proposal = Find(outcome.sequence);
+    if (proposal != nullptr && !proposal->ended) outcome.done = End(*proposal);
   }
   executed_ = outcomes.back().sequence;
   landed_ = std::max(landed_, executed_);  // The loop does not see what a checkpoint passes over.
@@ -224,9 +228,7 @@ void Committer::Complete(std::vector<Outcome>& outcomes) {
   const bool unblocked = !could_send && CanSend();
   lock.unlock();
   if (unblocked) context_.host.WakeToPropose(group_);
-  for (std::size_t i = 0; i < outcomes.size(); ++i) {
-    context_.notifier.Call(callbacks[i], std::move(outcomes[i].result));
-  }
+  for (Outcome& outcome : outcomes) context_.notifier.Call(outcome.done, std::move(outcome.result));
 }
 
 Status Committer::ResultLost() {

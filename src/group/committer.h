@@ -24,6 +24,7 @@ class Committer {
   struct Outcome {
     std::uint64_t sequence;
     Result<Receipt> result;
+    ProposeCallback done{};  // Filled in by Complete.
   };
 
   // The outcome of a proposal that reached the state machine as part of a snapshot.

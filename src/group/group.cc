@@ -38,8 +38,29 @@ Group::Group(GroupId id, GroupContext& context, Membership membership, const Rec
   PublishLog({});
 }
 
-bool Group::Run(Time now, bool tick, std::uint64_t random) {
+// A routine turn only moves values. It asks for a tick, which does whatever it has left undone.
+TickNeed Group::Run(Time now, Turn turn, std::uint64_t random) {
+  if (turn != Turn::kRoutine) instance_.set_ready(applier_.KeepsUp());
   stopped_ ? TakeNotices() : TakeInput(now);
+  const bool routine = turn == Turn::kRoutine && StaysRoutine();
+  if (routine) MoveValues(now);
+  if (routine && calm_) {
+    execute_now_ |= now >= execute_by_;
+    Flush();
+  } else if (!RunInFull(now, turn == Turn::kTick, random)) {
+    return TickNeed::kNone;
+  }
+  return calm_ ? TickNeed::kSoon : TickNeed::kNext;
+}
+
+bool Group::StaysRoutine() const {
+  return calm_ && master_ == instance_.master() && version() == published_.members.version &&
+         !instance_.diverged() && !instance_.WantsToFetch() && !herald_.owes_answers();
+}
+
+bool Group::RunInFull(Time now, bool tick, std::uint64_t random) {
+  calm_ = false;
+  execute_now_ = true;
   if (instance_.membership().destroyed()) return Dissolve(now, tick);
   const Applier::Progress progress = applier_.progress();
   if (!progress.stopped.ok()) Stop(progress.stopped);
@@ -68,12 +89,7 @@ bool Group::Run(Time now, bool tick, std::uint64_t random) {
   master_calls_.Ask(now);
   UseGates(now);
   NoteMaster(now);
-  TakeChosen(now);
-  CountWindow();
-  SendProposals(now);
-  for (const NodeId origin : waiting_origins_) instance_.AnnounceTo(origin);
-  waiting_origins_.clear();
-  PublishFollowers();
+  MoveValues(now);
   ServeChanges(now, tick);
   PublishMembers();
   PublishMaster(progress);
@@ -84,8 +100,11 @@ bool Group::Run(Time now, bool tick, std::uint64_t random) {
   const bool tending = TendLog(progress, now);
   Flush();
   const bool has_reads = reads_.Watch();
-  return has_reads || changing || tending || instance_.NeedsTicks() || io_loop_.has_runs() ||
-         !committer_.empty() || !master_calls_.calls().empty() || change_server_.NeedsTicks();
+  const bool busy = has_reads || changing || tending || !master_calls_.calls().empty() ||
+                    change_server_.NeedsTicks();
+  calm_ = !busy && published_.term != Term{} && !refusing_ && !needs_former_ && barrier_.idle() &&
+          instance_.OnlyMovesValues();
+  return busy || instance_.NeedsTicks() || io_loop_.has_runs() || !committer_.empty();
 }
 
 // True if that needs ticks.
@@ -124,7 +143,6 @@ bool Group::IdleWhileStopped(Time now, bool tick) {
 }
 
 void Group::TakeInput(Time now) {
-  instance_.set_ready(applier_.KeepsUp());
   io_loop_.RunTasks();
   if (synced_ != 0) instance_.OnSynced(std::exchange(synced_, 0), now);
   io_loop_.Drain([&](const IOLoop::Incoming& incoming) {
@@ -142,6 +160,8 @@ void Group::Handle(NodeId from, const GroupMessage& message, Time now) {
   std::visit(
       Overloaded{
           [&](const Message& protocol) {
+            const auto* announce = std::get_if<Announce>(&protocol);
+            if (announce != nullptr && announce->probe) instance_.set_ready(applier_.KeepsUp());
             if (instance_.Receive(from, protocol, now)) return;
             NoteMaster(now);
             io_loop_.Defer(std::get<Accept>(protocol));
@@ -167,6 +187,7 @@ void Group::NoteMaster(Time now) {
   const std::optional<Ballot> master = instance_.master();
   if (master == master_) return;
   master_ = master;
+  calm_ = false;
   committer_.OnMasterChanged(master.has_value(), now);
   barrier_.OnMasterChanged();
   io_loop_.DropRuns();
@@ -176,68 +197,6 @@ void Group::NoteMaster(Time now) {
 void Group::UseGates(Time now) {
   if (!instance_.standing() && election_.Renew(instance_.WantsToStand(now))) instance_.Stand(now);
   if (!instance_.fetching() && fetch_.Renew(instance_.WantsToFetch())) instance_.FetchNextPage(now);
-}
-
-void Group::TakeChosen(Time now) {
-  const ProtocolSettings& settings = context_.settings;
-  for (const auto& [instance, value] : context_.output.chosen) {
-    // The applier reports a value that cannot be parsed, when it gets there.
-    const Batch batch = ParseBatch(value.view()).value_or(Batch{});
-    for (const synod::Run& run : batch.runs) {
-      if (run.origin != settings.self) {
-        if (instance_.proposer() != nullptr) waiting_origins_.push_back(run.origin);
-      } else if (run.directory == settings.directory) {
-        OnOwnRun(run, now);
-      }
-    }
-    // A lease read that starts after a caller has been answered must wait for that value.
-    chosen_ = instance;
-    if (!checkpointer_.adopting()) applier_.Offer(instance, value);
-  }
-  chosen_ = instance_.chosen().instance;  // A checkpoint moves it too.
-  context_.output.chosen.clear();
-}
-
-void Group::OnOwnRun(const synod::Run& run, Time now) {
-  const Status remembered = committer_.CheckRemembered(run.start_count, run.first + run.count - 1);
-  if (!remembered.ok()) {
-    OnFailure(remembered);
-    context_.host.Wake(id_);
-  } else if (run.start_count == context_.settings.start_count) {
-    committer_.OnChosen(run, now);
-  }
-}
-
-void Group::SendProposals(Time now) {
-  GroupHost& host = context_.host;
-  const bool leading = instance_.proposer() != nullptr;
-  // Only a full batch is followed by another: later callers wake the group for the next round.
-  for (bool full = true; full && (committer_.Poll() || io_loop_.has_runs());) {
-    if (!master_ || (leading && !instance_.CanPropose()) || !host.MayPropose(id_)) return;
-    std::string bytes = leading ? StartBatch(context_.clock.WallTime()) : std::string();
-    const std::size_t limit = bytes.size() + context_.batch_bytes;
-    // This node's callers and the other nodes' take turns to go first.
-    own_first_ = !own_first_;
-    if (own_first_) committer_.AppendRun(bytes, now);
-    io_loop_.MoveRunsTo(bytes, limit);
-    if (!own_first_ && bytes.size() < limit) committer_.AppendRun(bytes, now);
-    full = bytes.size() >= limit;
-    host.CountProposed(id_, bytes.size());
-    if (leading) {
-      instance_.Propose(Value(std::move(bytes)), now);
-      CountWindow();
-    } else {
-      host.Send(id_, master_->member, Forward{Value(std::move(bytes))});
-    }
-  }
-}
-
-void Group::CountWindow() {
-  const Proposer* proposer = instance_.proposer();
-  const std::size_t bytes = proposer != nullptr ? proposer->window_bytes() : 0;
-  if (bytes == window_bytes_) return;
-  context_.unchosen.Take(bytes);
-  context_.unchosen.Return(std::exchange(window_bytes_, bytes));
 }
 
 // The place at the gate is kept until the page is executed, which bounds the pages in memory.

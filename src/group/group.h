@@ -31,6 +31,19 @@ inline Status Destroyed(GroupId group) {
   return Error(StatusCode::kUnknownGroup, "group ", group, " has been destroyed");
 }
 
+// Why a group is run. Each covers those before it.
+enum class Turn : std::uint8_t {
+  kRoutine,  // For new values, their messages and their syncs.
+  kFull,     // For anything else.
+  kTick,     // For its timers, a change in the PeerView or a release.
+};
+
+enum class TickNeed : std::uint8_t {
+  kNone,
+  kSoon,  // It only moves values, and can wait its turn among the many that do.
+  kNext,
+};
+
 // One replica of one group: it joins callers, the protocol and the state machines.
 class Group {
  public:
@@ -48,7 +61,7 @@ class Group {
   void TransferMaster(NodeId to, TermCallback done, const MasterOptions& options);
   void Change(const ChangeGoal& goal, MembersCallback done, Duration timeout);
   bool IsMaster() const;
-  void OnFailure(const Status& why);  // Stops the group in its next turn.
+  void OnFailure(const Status& why);  // Stops the group in its next full turn.
   Status Refusal() const;             // Why this node is no member, if so. Cheap while it is one.
 
   // Whether it has been removed, and does not know that the others have taken over.
@@ -71,12 +84,15 @@ class Group {
   // Makes the present members known. Before the first Run; later ones do it themselves.
   void PublishMembers();
 
-  // One turn. Timers are looked at only if `tick`, which must be set after any change in the
-  // PeerView or a release. True if the group needs ticks from now on.
-  bool Run(Time now, bool tick, std::uint64_t random);
+  // A hint that its turn is near.
+  void WarmUp() const;
 
-  // To follow Run once the round's messages and writes are on their way.
-  void StartExecuting() { applier_.Schedule(); }
+  // Only a tick uses `random`.
+  TickNeed Run(Time now, Turn turn, std::uint64_t random);
+
+  // To follow Run once the round's messages and writes are on their way. As Applier::Schedule. True
+  // if that will answer proposals made on this node.
+  bool StartExecuting(std::vector<Task>& slices);
 
   // Once the loop has halted: stops claiming to be master.
   void Abdicate();
@@ -101,6 +117,9 @@ class Group {
     Status refusal;
   };
 
+  bool StaysRoutine() const;
+  bool RunInFull(Time now, bool tick, std::uint64_t random);
+  void MoveValues(Time now);
   void TakeInput(Time now);
   void Handle(NodeId from, const GroupMessage& message, Time now);
   void NoteMaster(Time now);
@@ -155,6 +174,11 @@ class Group {
   std::optional<Ballot> master_;
   std::vector<NodeId> waiting_origins_;  // Whose proposals this turn has found chosen.
   std::size_t window_bytes_ = 0;         // As counted against the budget.
+  std::size_t idle_bytes_ = 0;           // Chosen since the applier was last started.
+  Time execute_by_ = kNever;             // For those.
+  bool execute_now_ = false;
+  bool answers_ = false;  // This turn has found values chosen that were proposed here.
+  bool calm_ = false;     // The last full turn left nothing under way but proposals.
   bool own_first_ = false;
   bool stopped_ = false;
   bool needs_former_ = false;

@@ -29,6 +29,7 @@ class Herald {
 
   // `curious` keeps it asking until settled(). True if it needs ticks.
   bool Advance(Time now, bool tick, bool curious);
+  bool owes_answers() const { return !to_answer_.empty(); }
 
  private:
   void CatchUp();

@@ -24,6 +24,7 @@ class ReadBarrier {
 
   // `followers` are those of this node's ballot, if it is master.
   void Advance(const std::vector<Following>& followers, Time now);
+  bool idle() const { return requests_.empty(); }
 
  private:
   struct Request {

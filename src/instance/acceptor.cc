@@ -12,7 +12,7 @@ Acceptor::Acceptor(Recovered recovered, Outbox& outbox)
     SYNOD_CHECK(vote.instance == chosen_ + votes_.size() + 1);
     if (vote.ballot == promised_ && vote.instance == next_acceptable()) through_ = vote.instance;
     // Rare: a start finds a vote that is not known to be chosen.
-    votes_.push_back(std::move(vote));
+    votes_.Push(std::move(vote));
   }
 }
 
@@ -55,7 +55,7 @@ bool Acceptor::AcceptValue(InstanceId instance, const Value& value) {
     // Rare: a vote replaces that of an earlier ballot.
     votes_[instance - chosen_ - 1] = vote;
   } else {
-    votes_.push_back(vote);
+    votes_.Push(Vote(vote));
   }
   through_ = instance;
   outbox_.SaveVote(vote);
@@ -67,7 +67,7 @@ void Acceptor::CountChosenAsAccepted(InstanceId instance) {
 }
 
 void Acceptor::Forget(InstanceId chosen) {
-  while (!votes_.empty() && votes_.front().instance <= chosen) votes_.pop_front();
+  while (!votes_.empty() && votes_.front().instance <= chosen) votes_.Pop();
   chosen_ = chosen;
 }
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <deque>
 #include <vector>
 
+#include "base/fifo.h"
 #include "instance/context.h"
 #include "instance/outbox.h"
 
@@ -49,7 +49,7 @@ class Acceptor {
   Ballot promised_;
   InstanceId chosen_;
   InstanceId through_ = 0;  // Everything up to here is accepted under promised_, or chosen.
-  std::deque<Vote> votes_;  // The first is at chosen_ + 1.
+  Fifo<Vote> votes_;        // The first is at chosen_ + 1.
 };
 
 }  // namespace synod

@@ -51,6 +51,9 @@ class Instance {
   bool Receive(NodeId from, const Message& message, Time now);
   InstanceId next_acceptable() const { return acceptor_.next_acceptable(); }
 
+  // Whether it holds a vote that it does not know to be chosen, so that another mark will follow.
+  bool expects_mark() const { return acceptor_.accepted_through() > chosen().instance; }
+
   // The owner of `ballot` has given it up, along with its earlier ones.
   void OnRelease(const Ballot& ballot, const Heir& heir = {});
   void OnSynced(std::uint64_t sync, Time now);
@@ -58,6 +61,11 @@ class Instance {
   // To be called every few milliseconds while NeedsTicks(), and after any change in the PeerView.
   void Tick(Time now, std::uint64_t random);
   bool NeedsTicks() const;
+
+  // Whether no election, change, fetch or hand-over is under way, so that ticks may come late.
+  bool OnlyMovesValues() const {
+    return !candidate_ && !change_ && !fetching() && !(proposer_ && succession_.active());
+  }
 
   // Elections and fetches start only when the driver says so, since it caps them per node.
   bool WantsToStand(Time now) const { return now >= stand_at_ && CouldStand(); }

@@ -15,9 +15,10 @@ void Outbox::Send(NodeId to, Message message) {
   // A later reply of the same kind says all that the earlier did, or answers a later request.
   if (!held_.empty() && held_.back().sync == requested_ && held_.back().to == to &&
       held_.back().message.index() == message.index()) {
-    held_.pop_back();
+    held_.back().message = std::move(message);
+  } else {
+    held_.Push({requested_, to, std::move(message)});
   }
-  held_.push_back({requested_, to, std::move(message)});
 }
 
 void Outbox::SaveMembership(const Membership& membership) {
@@ -37,16 +38,15 @@ void Outbox::SaveVote(Vote vote) {
 
 void Outbox::OnSynced(std::uint64_t sync) {
   synced_ = std::max(synced_, sync);
-  for (; !held_.empty() && held_.front().sync <= synced_; held_.pop_front()) {
-    Release(held_.front().to, std::move(held_.front().message));
+  while (!held_.empty() && held_.front().sync <= synced_) {
+    Held held = held_.Pop();
+    Release(held.to, std::move(held.message));
   }
 }
 
 std::optional<Message> Outbox::TakeLocal() {
   if (local_.empty()) return std::nullopt;
-  Message message = std::move(local_.front());
-  local_.pop_front();
-  return message;
+  return local_.Pop();
 }
 
 void Outbox::RequestSync() {
@@ -55,7 +55,7 @@ void Outbox::RequestSync() {
 
 void Outbox::Release(NodeId to, Message&& message) {
   if (to == self_) {
-    local_.push_back(std::move(message));
+    local_.Push(std::move(message));
   } else {
     output_.messages.push_back({to, std::move(message)});
   }

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <optional>
 
+#include "base/fifo.h"
 #include "instance/context.h"
 
 namespace synod {
@@ -42,8 +42,8 @@ class Outbox {
   Output& output_;
   std::uint64_t requested_ = 0;
   std::uint64_t synced_ = 0;
-  std::deque<Held> held_;
-  std::deque<Message> local_;
+  Fifo<Held> held_;
+  Fifo<Message> local_;
 };
 
 }  // namespace synod

@@ -36,7 +36,7 @@ bool Proposer::MajorityHas(const auto& property) const {
 void Proposer::Propose(Value value, Time now) {
   if (window_.empty()) progress_at_ = now;
   window_bytes_ += value.size();
-  window_.push_back(std::move(value));
+  window_.Push(std::move(value));
   for (Follower& follower : followers_) {
     if (follower.accepted + 1 == proposed()) follower.probe_at = now + settings_.retry;
     if (follower.id == settings_.self || peers_.IsUp(follower.id)) SendAccept(follower, proposed());
@@ -162,8 +162,7 @@ void Proposer::AdvanceChosen(Time now) {
     return follower.accepted >= window_start_;
   };
   for (; !window_.empty() && MajorityHas(has_first); ++window_start_) {
-    window_bytes_ -= window_.front().size();
-    window_.pop_front();
+    window_bytes_ -= window_.Pop().size();
     progress_at_ = now;
   }
   learner_.LearnOwnVotes(window_start_ - 1);

@@ -4,6 +4,7 @@
 #include <deque>
 #include <vector>
 
+#include "base/fifo.h"
 #include "instance/context.h"
 #include "instance/learner.h"
 #include "instance/member_view.h"
@@ -88,7 +89,7 @@ class Proposer {
 
   std::deque<Value> opening_;  // What of it has not fitted in the window yet.
   const InstanceId term_instance_;
-  std::deque<Value> window_;
+  Fifo<Value> window_;
   InstanceId window_start_;
   std::size_t window_bytes_ = 0;
   std::vector<Follower> followers_;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <deque>
+#include <limits>
 #include <set>
 #include <vector>
 
@@ -41,14 +42,15 @@ class GroupList {
   explicit GroupList(std::size_t fixed_count) : listed_(fixed_count) {}
 
   bool empty() const { return groups_.empty(); }
+  std::size_t size() const { return groups_.size(); }
 
   void Add(GroupId group) {
     if (listed_.Add(group)) groups_.push_back(group);
   }
 
-  // Removes each in turn and calls `visit`, which may add more.
-  void Drain(const auto& visit) {
-    while (!groups_.empty()) {
+  // Removes each in turn, or the first `most`, and calls `visit`, which may add more.
+  void Drain(const auto& visit, std::size_t most = std::numeric_limits<std::size_t>::max()) {
+    for (; !groups_.empty() && most > 0; --most) {
       const GroupId group = groups_.front();
       groups_.pop_front();
       listed_.Remove(group);

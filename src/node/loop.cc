@@ -2,6 +2,7 @@
 #include "node/loop.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "node/group_records.h"
@@ -10,8 +11,6 @@
 namespace synod {
 namespace {
 
-constexpr std::size_t kRoundBytes = std::size_t{4} << 20;
-constexpr std::size_t kPeerBacklogBytes = std::size_t{8} << 20;
 constexpr int kPatienceLeases = 3;
 
 ProtocolSettings Settings(const Identity& identity, const Options& options, const Tuning& tuning) {
@@ -34,6 +33,13 @@ bool CarriesValuesToStore(const GroupMessage& message) {
   const auto* protocol = std::get_if<Message>(&message);
   return protocol != nullptr &&
          (std::holds_alternative<Accept>(*protocol) || std::holds_alternative<Fetched>(*protocol));
+}
+
+bool IsRoutine(const GroupMessage& message) {
+  const auto* protocol = std::get_if<Message>(&message);
+  if (protocol == nullptr) return std::holds_alternative<Forward>(message);
+  return std::holds_alternative<Accept>(*protocol) || std::holds_alternative<Accepted>(*protocol) ||
+         std::holds_alternative<Announce>(*protocol);
 }
 
 }  // namespace
@@ -87,10 +93,9 @@ Loop::Loop(const Options& options, const Runtime& runtime, Identity identity, Lo
       maker_(context_),
       founded_(!identity_.roster.empty()),
       runnable_(options.group_count),
-      ticking_(options.group_count),
       starved_(options.group_count),
       awaiting_heartbeat_(options.group_count),
-      tick_due_(options.group_count),
+      pacer_(tick_interval_ / 2),
       damage_(options.data_dir, runtime, reporter),
       priority_(options.master_priority),
       strand_(runtime.loop, runtime.tuning.inline_rounds, [this](Inbox& inbox) { Round(inbox); }) {}
@@ -129,7 +134,7 @@ void Loop::Round(Inbox& inbox) {
   }
   if (now >= next_tick_) {
     next_tick_ = now + tick_interval_;
-    ticking_.Drain([this](GroupId group) { Tick(group); });
+    runnable_.Tick();
   }
   if (liveness_.TakeIdentityChange()) StoreIdentity();
   for (auto& [group, first] : maker_.TakeReady(now)) StartArrival(group, std::move(first));
@@ -139,10 +144,11 @@ void Loop::Round(Inbox& inbox) {
   post_.Flush();
   Write();
   if (!syncs_.empty()) waiting_since_ = std::min(waiting_since_, now);
-  for (const GroupId group : ran_) Find(group)->StartExecuting();
-  ran_.clear();
+  StartExecuting();
+  Pace(now);
   if (on_handed_over_ && context_.groups_led == 0) std::exchange(on_handed_over_, nullptr)();
-  SetTimer(now, ticking_.empty() ? next_heartbeat : std::min(next_heartbeat, next_tick_));
+  const Time next_tick = runnable_.needs_ticks() ? next_tick_ : kNever;
+  SetTimer(now, std::min({next_heartbeat, next_tick, pacer_.until()}));
 }
 
 void Loop::CheckDisk(Ticket synced, Time now) {
@@ -177,30 +183,26 @@ void Loop::TakeUsage(const LogUsage& usage) {
   }
 }
 
-// New values wait while the last ones are being synced, or a majority is slow to take them.
-void Loop::AllowProposals(Ticket synced) {
-  const bool allowed =
-      synced >= last_proposal_ && company_.SomeMajority([&](NodeId voter, DirectoryId) {
-        return voter == identity_.node || post_.Backlog(voter) < kPeerBacklogBytes;
-      });
-  allowance_ = allowed ? kRoundBytes : 0;
-  if (allowed) starved_.Drain([this](GroupId group) { Touch(group); });
-}
-
 void Loop::TakeInbox(Inbox& inbox, Time now) {
   for (Envelope& envelope : inbox.received) {
     if (liveness_.Receive(envelope, now)) Deliver(envelope);
   }
   for (Task& chore : inbox.chores) chore();
   for (const GroupId group : inbox.woken) Touch(group);
+  for (const GroupId group : inbox.proposing) {
+    Find(group)->WarmUp();
+    Nudge(group);
+  }
   for (auto& [group, task] : inbox.posted) {
     Find(group)->OnTask(std::move(task));
     Touch(group);
   }
   if (std::exchange(inbox.timer, {}) >= timer_due_) timer_due_ = kNever;
+  answering_ -= std::exchange(inbox.answered, 0);
   inbox.received.clear();
   inbox.received_bytes = 0;
   inbox.woken.clear();
+  inbox.proposing.clear();
   inbox.posted.clear();
   inbox.chores.clear();
 }
@@ -217,13 +219,16 @@ void Loop::Deliver(Envelope& envelope) {
   if (envelope.heartbeat_reply) awaiting_heartbeat_.Drain([this](GroupId group) { Touch(group); });
   const bool log_has_room =
       log_.backlog_bytes() < queue_bytes_ && !disk_.failed() && !liveness_.StandsAside();
+  for (const Envelope::Item& item : envelope.items) {
+    if (const Group* group = Find(item.group)) group->WarmUp();
+  }
   for (Envelope::Item& item : envelope.items) {
     Group* group = Find(item.group);
     if (group == nullptr) {
       AnswerForAbsentGroup(envelope.from, item);
     } else if (log_has_room || !CarriesValuesToStore(item.message)) {
+      IsRoutine(item.message) ? Nudge(item.group) : Touch(item.group);
       group->OnMessage({envelope.from, item.version, std::move(item.message)});
-      Touch(item.group);
     }
   }
 }
@@ -233,16 +238,13 @@ void Loop::TakeSyncs(Ticket synced) {
     auto& [ticket, group, sync, task] = syncs_.front();
     if (task) {
       Find(group)->OnTask(std::move(task));
+      Touch(group);
     } else {
+      Find(group)->WarmUp();
       Find(group)->OnSynced(sync);
+      Nudge(group);
     }
-    Touch(group);
   }
-}
-
-void Loop::Tick(GroupId group) {
-  tick_due_.Add(group);
-  Touch(group);
 }
 
 void Loop::TickAll() {
@@ -250,12 +252,11 @@ void Loop::TickAll() {
 }
 
 void Loop::RunGroups(Time now) {
-  runnable_.Drain([&](GroupId group) {
-    const bool tick = tick_due_.Remove(group);
-    Group* const found = Find(group);
-    running_ = found;
-    if (found->Run(now, tick, tick ? random_() : 0)) ticking_.Add(group);
+  runnable_.Drain([&](GroupId id, Turn turn) {
+    Group* const group = Find(id);
+    running_ = group;
     ran_.push_back(group);
+    return group->Run(now, turn, turn == Turn::kTick ? random_() : 0);
   });
   // The group that used up the round goes behind those that got nothing.
   if (const auto group = std::exchange(unsated_, std::nullopt)) starved_.Add(*group);
@@ -263,7 +264,10 @@ void Loop::RunGroups(Time now) {
 
 void Loop::Write() {
   if (!records_.empty()) {
-    const Ticket ticket = log_.Append(std::exchange(records_, {}), /*sync=*/unwritten_syncs_ > 0);
+    const Ticket ticket = log_.Append(
+        {std::make_move_iterator(records_.begin()), std::make_move_iterator(records_.end())},
+        /*sync=*/unwritten_syncs_ > 0);
+    records_.clear();
     if (last_proposer_ && unwritten_syncs_ > 0) last_proposal_ = ticket;
     for (auto sync = syncs_.rbegin(); unwritten_syncs_ > 0; --unwritten_syncs_, ++sync) {
       sync->ticket = ticket;

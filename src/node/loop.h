@@ -20,6 +20,8 @@
 #include "node/group_records.h"
 #include "node/group_table.h"
 #include "node/liveness.h"
+#include "node/pacer.h"
+#include "node/run_queue.h"
 #include "node/runtime.h"
 #include "node/strand.h"
 #include "storage/log.h"
@@ -73,10 +75,12 @@ class Loop final : private GroupHost {
     std::vector<Envelope> received;
     std::size_t received_bytes = 0;
     std::vector<GroupId> woken;
+    std::vector<GroupId> proposing;
     std::vector<Posted> posted;
     std::vector<Task> chores;  // Of no group.
     std::optional<LogUsage> usage;
     Task on_handed_over;
+    int answered = 0;
     bool wake_all = false;
     Time timer{};  // When the latest timer that has fired was due.
   };
@@ -125,10 +129,13 @@ class Loop final : private GroupHost {
   void TakeSyncs(Ticket synced);
   void RunGroups(Time now);
   void Write();
+  void StartExecuting();
+  void Pace(Time now);
   void StartRead(PageRequest request);
   void SetTimer(Time now, Time due);
-  void Touch(GroupId group) { runnable_.Add(group); }
-  void Tick(GroupId group);
+  void Nudge(GroupId group) { runnable_.Add(group, Turn::kRoutine); }
+  void Touch(GroupId group) { runnable_.Add(group, Turn::kFull); }
+  void Tick(GroupId group) { runnable_.Add(group, Turn::kTick); }
   void TickAll();
 
   const Options& options_;
@@ -154,12 +161,11 @@ class Loop final : private GroupHost {
   const Group* running_ = nullptr;
   bool founded_;
 
-  GroupList runnable_;
-  GroupList ticking_;
+  RunQueue runnable_;
   GroupList starved_;  // Those that wait for a round that allows proposals.
   GroupList awaiting_heartbeat_;
-  GroupSet tick_due_;
-  std::vector<GroupId> ran_;
+  std::vector<Group*> ran_;
+  std::vector<Task> slices_;
   Time next_tick_{};
   Time next_log_tick_{};
   Time timer_due_ = kNever;
@@ -167,6 +173,9 @@ class Loop final : private GroupHost {
   std::size_t allowance_ = 0;             // The bytes of proposals that this round still takes.
   std::optional<GroupId> last_proposer_;  // In this round.
   std::optional<GroupId> unsated_;
+  Pacer pacer_;
+  bool crowded_ = false;         // This round has proposed or answered in several groups.
+  int answering_ = 0;            // The crowded rounds whose callers the workers have yet to reach.
   Time waiting_since_ = kNever;  // For the next sync.
   Task on_handed_over_;
   bool leaving_ = false;
@@ -179,6 +188,7 @@ class Loop final : private GroupHost {
 
   std::atomic<Ticket> synced_ = 0;
   std::atomic<Ticket> last_proposal_ = 0;  // No more are allowed until it is synced.
+  std::atomic<bool> held_ = false;         // By the pacer.
   DiskState disk_;
   DamageWatch damage_;
   std::atomic<bool> warned_of_frame_ = false;

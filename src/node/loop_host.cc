@@ -1,5 +1,4 @@
 // What the groups ask of the loop during their turns.
-#include <algorithm>
 #include <utility>
 
 #include "node/loop.h"
@@ -32,21 +31,6 @@ void Loop::SaveTrim(GroupId group, InstanceId through) {
 
 void Loop::ReadPage(GroupId group, InstanceId from, InstanceId last, PageDone done) {
   page_requests_.push_back({{group, from, last, runtime_.tuning.page_bytes}, std::move(done)});
-}
-
-bool Loop::MayPropose(GroupId group) {
-  if (allowance_ > 0 && !context_.unchosen.spent()) return true;
-  if (group == last_proposer_) {
-    unsated_ = group;
-  } else {
-    starved_.Add(group);
-  }
-  return false;
-}
-
-void Loop::CountProposed(GroupId group, std::size_t bytes) {
-  allowance_ -= std::min(allowance_, bytes);
-  last_proposer_ = group;
 }
 
 void Loop::AwaitHeartbeat(GroupId group, std::uint64_t heartbeat) {

@@ -128,11 +128,12 @@ void Loop::Wake(GroupId group) {
   });
 }
 
-// If the last proposals are not synced yet, OnSynced will start the round, under this same lock.
+// If the last proposals are not synced yet, OnSynced will start the round, under this same lock. If
+// values are held, Pace will.
 void Loop::WakeToPropose(GroupId group) {
   strand_.Add([&](Inbox& inbox) {
-    inbox.woken.push_back(group);
-    return synced_ >= last_proposal_;
+    inbox.proposing.push_back(group);
+    return synced_ >= last_proposal_ && !held_;
   });
 }
 

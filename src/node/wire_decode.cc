@@ -53,7 +53,7 @@ class FrameDecoder {
   Value Get(const wire::Value& in) {
     const std::string_view bytes = rest_.Take(in.size());
     // The budgets count a value's size, so it must not keep a far larger frame in memory.
-    Value value(bytes.size() < frame_.size() / 2 ? Bytes(std::string(bytes)) : frame_.Slice(bytes));
+    Value value(bytes.size() < frame_.size() / 2 ? Bytes::CopyOf(bytes) : frame_.Slice(bytes));
     intact_ &= value.digest() == in.digest();
     return value;
   }

@@ -26,6 +26,7 @@ class FrameEncoder {
     for (const NodeId relay : envelope.relays) out.add_relays(relay.value());
     if (envelope.heartbeat) Put(*envelope.heartbeat, *out.mutable_heartbeat());
     if (envelope.heartbeat_reply) Put(*envelope.heartbeat_reply, *out.mutable_heartbeat_reply());
+    values_.reserve(envelope.items.size());
     for (const Envelope::Item& item : envelope.items) {
       wire::GroupMessage& message = *out.add_messages();
       message.set_group(item.group.value());
@@ -39,6 +40,9 @@ class FrameEncoder {
   std::vector<Bytes> Assemble(const std::string& envelope) const {
     std::vector<Bytes> pieces;
     std::string small;
+    std::size_t copied = sizeof(std::uint32_t) + sizeof(std::uint64_t) + envelope.size();
+    for (const Value* value : values_) copied += value->size() < kCopyBytes ? value->size() : 0;
+    small.reserve(copied);
     PutFixed(small, static_cast<std::uint32_t>(envelope.size()));
     PutFixed(small, Hash(envelope));
     small += envelope;

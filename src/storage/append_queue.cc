@@ -16,7 +16,11 @@ auto NameOf(const auto& record) {
 }  // namespace
 
 void AppendQueue::Append(std::vector<Record> records, std::size_t bytes) {
-  std::ranges::move(records, std::back_inserter(pending_.records));
+  if (pending_.records.empty()) {
+    pending_.records = std::move(records);
+  } else {
+    std::ranges::move(records, std::back_inserter(pending_.records));
+  }
   pending_.appended_bytes += bytes;
 }
 

@@ -1,5 +1,7 @@
 #include "storage/manifest.h"
 
+#include <algorithm>
+
 #include "base/bytes.h"
 #include "base/coding.h"
 #include "base/text.h"
@@ -53,6 +55,8 @@ Result<Manifest> DecodeManifest(std::string_view bytes, const std::string& path)
     manifest.segments.push_back({last, stored.size(), stored.closed()});
   }
   if (manifest.next_sequence <= last) return damaged;  // The next segment would overwrite one.
+  // A start finds the ends of only the last open segments, and deletes any other as empty.
+  if (!std::ranges::is_partitioned(manifest.segments, &Segment::closed)) return damaged;
   return manifest;
 }
 

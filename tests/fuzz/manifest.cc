@@ -1,6 +1,8 @@
 // What says whose a data directory is and what it holds: the manifest, the identity and file names.
 #include "storage/manifest.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/map_log.h"
@@ -26,6 +28,7 @@ bool CheckManifestBytes(std::string_view bytes) {
     SYNOD_CHECK(std::exchange(last, segment.sequence) < segment.sequence);
   }
   SYNOD_CHECK(last < manifest.value().next_sequence);
+  SYNOD_CHECK(std::ranges::is_partitioned(manifest.value().segments, &storage::Segment::closed));
 
   const std::string encoded = EncodeManifest(manifest.value());
   SYNOD_CHECK(EncodeManifest(storage::DecodeManifest(encoded, "").value()) == encoded);

@@ -1,6 +1,7 @@
 // What a start makes of a crash, of damage and of the wrong directory.
 #include "base/coding.h"
 #include "storage/log_harness.h"
+#include "storage/manifest.h"
 
 namespace synod::test {
 namespace {
@@ -144,6 +145,23 @@ TEST_F(RecoveryTest, ADamagedOrOutdatedManifestIsCorruption) {
   for (int key = 1; key <= 6; ++key) h.Commit({Entry(key, "a")});
   disk.SetContents(kManifest, whole.manifest);
   EXPECT_EQ(h.Reopen(), kCorruption);
+}
+
+// A start would not look for the end of such a segment, and would delete it as empty.
+TEST_F(RecoveryTest, AnOpenSegmentBeforeAClosedOneIsCorruptionAndDestroysNothing) {
+  const std::string value(4000, 'a');  // Enough that no segment is worth copying forward.
+  for (int key = 1; key <= 14; ++key) h.Commit({Entry(key, value)});
+  ASSERT_STATUS_OK(h.log->Close());
+  const std::string whole = disk.Contents(kManifest);
+  for (const std::size_t open : {0, 1, 2}) {
+    storage::Manifest manifest = storage::DecodeManifest(whole, kManifest).value();
+    ASSERT_LT(open + 1, manifest.segments.size());
+    manifest.segments[open].closed = false;
+    disk.SetContents(kManifest, EncodeManifest(manifest));
+    ASSERT_EQ(h.Open().code(), StatusCode::kCorruption) << open;
+  }
+  disk.SetContents(kManifest, whole);
+  EXPECT_EQ(h.Reopen(), Strings(14, value));
 }
 
 TEST_F(RecoveryTest, ANewerFormatIsUnsupported) {

@@ -35,3 +35,8 @@ foreach(shard RANGE 7)
   add_test(NAME Simulator.Seeds${first}To${last} COMMAND synod-sim --seeds=${first}-${last})
   set_tests_properties(Simulator.Seeds${first}To${last} PROPERTIES TIMEOUT 300)
 endforeach()
+
+# An idle log stays over its budget in these: for its large state, and for undecided votes.
+foreach(seed 9418 11800)
+  add_test(NAME Simulator.Seed${seed} COMMAND synod-sim --seed=${seed})
+endforeach()

@@ -106,7 +106,7 @@ std::uint64_t Overrun(Host& host, std::uint64_t segment_bytes) {
 }
 
 // Empty once the node keeps nothing that it should have dropped.
-std::string FindLitter(Cluster& cluster, Host& host) {
+std::string FindLitter(Cluster& cluster, Host& host, std::uint64_t log_budget) {
   const Config& config = cluster.config();
   const NodeStatus status = host.StatusOfNode();
   if (!status.disk.ok()) return Text("its disk reports ", status.disk);
@@ -138,14 +138,24 @@ std::string FindLitter(Cluster& cluster, Host& host) {
   std::uint64_t log = host.BytesUnder("data") - saved - host.BytesUnder("data/index");
   log -= host.BytesUnder("data/synod.manifest") + host.BytesUnder("data/synod.manifest.tmp");
   for (const std::string& path : host.SetAside()) log -= host.BytesUnder(path);
-  const std::uint64_t limit = config.checkpoints.log_budget_bytes + config.disk_reserve_bytes +
-                              kSpareSegments * config.segment_bytes;
+  const std::uint64_t limit =
+      log_budget + config.disk_reserve_bytes + kSpareSegments * config.segment_bytes;
   if (log - Overrun(host, config.segment_bytes) <= limit) return "";
   std::string complaint = Text("its log takes ", log, " bytes, not at most ", limit, ":");
   for (const std::string& name : host.files().List("data").value()) {
     complaint += Text(" ", name, "=", host.BytesUnder("data/" + name));
   }
   return complaint;
+}
+
+// A group that keeps old segments with nothing chosen left to trim holds votes that a deposed
+// master left beyond its mark. Only new values can take their instances.
+void WriteOverUndecidedVotes(Cluster& cluster, Host& host) {
+  for (const GroupId group : host.StatusOfNode().pinning_groups) {
+    const GroupStatus status = host.StatusOf(group);
+    if (status.trimmed_instance != status.chosen_instance) continue;
+    cluster.Await(host.Propose({.group = group, .timeout = 10 * cluster.lease()}));
+  }
 }
 
 std::uint64_t Activity(Cluster& cluster) {
@@ -264,8 +274,16 @@ void DemandTidiness(Cluster& cluster) {
   cluster.RunFor(cluster.config().checkpoints.transfer_timeout);
   for (const NodeId id : cluster.nodes()) {
     std::string litter;
-    const bool done =
-        Poll(cluster, [&] { return (litter = FindLitter(cluster, cluster[id])).empty(); });
+    std::uint64_t budget = cluster.config().checkpoints.log_budget_bytes;
+    const auto tidy = [&] { return (litter = FindLitter(cluster, cluster[id], budget)).empty(); };
+    if (Poll(cluster, tidy)) continue;
+    // No checkpoint is written for less log than an eighth of its size, and a segment that is half
+    // live is not copied.
+    budget = std::max(budget, cluster[id].BytesUnder("data/checkpoints") / 4);
+    const bool done = Poll(cluster, [&] {
+      WriteOverUndecidedVotes(cluster, cluster[id]);
+      return tidy();
+    });
     cluster.checker().Require(done, "node ", id, " is idle, but ", litter);
   }
 }

@@ -11,7 +11,8 @@
 namespace synod {
 namespace {
 
-using namespace std::chrono_literals;
+using std::chrono_literals::operator""ms;
+using std::chrono_literals::operator""s;
 using testing::ElementsAre;
 using testing::Pair;
 

@@ -4,13 +4,15 @@
 #include <cstdint>
 #include <string_view>
 
+#include "synod/export.h"
+
 namespace synod {
 
 enum class LogLevel : std::uint8_t { kDebug, kInfo, kWarning, kError };
 
 // Called from any thread, several at once, including those that run the protocol. It must return
 // quickly, must not throw and must not call the node.
-class Logger {
+class SYNOD_EXPORT Logger {
  public:
   virtual ~Logger() = default;
 

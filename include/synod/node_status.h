@@ -1,6 +1,7 @@
 // What a node says about itself and its groups. Later releases add fields at the end.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -22,6 +23,13 @@ enum class LogPin : std::uint8_t {
   kStopped,           // The group has stopped on this node.
 };
 
+// Another member of a group, as the group's master sees it.
+struct ReplicaStatus {
+  NodeId node;
+  std::uint64_t durable_instance = 0;  // As it last reported.
+  std::uint64_t lag_instances = 0;     // The chosen instances after that one.
+};
+
 // One group as this node sees it.
 struct GroupStatus {
   NodeId master;  // Zero, like `term`, while no master is known.
@@ -38,6 +46,28 @@ struct GroupStatus {
   std::string pin_detail{};  // For people: which peer, which SMID or which error.
 
   GroupMembers members{};
+
+  // This node has synced a value, or a checkpoint, for every instance through this one.
+  std::uint64_t durable_instance = 0;
+
+  std::vector<ReplicaStatus> replicas{};  // Sorted. Empty unless this node is the master.
+
+  // The latest failure of the group's state machines or checkpoints on this node, even if it has
+  // passed, and when it happened.
+  Status last_error{};
+  std::chrono::system_clock::time_point last_error_time{};
+};
+
+// Another node, as this one sees it.
+struct PeerStatus {
+  NodeId id;
+  std::string address;  // Empty while it is not known.
+  bool up = false;      // It answers heartbeats.
+
+  // The rest is as it last reported.
+  bool can_vote = false;  // Its disk works.
+  bool disk_full = false;
+  std::uint32_t master_priority = 0;
 };
 
 struct NodeStatus {
@@ -57,6 +87,17 @@ struct NodeStatus {
   // The node has found damage and the others can do without it, so its next start sets its log
   // aside.
   bool restart_heals = false;
+
+  // Each of these is OK, or says why not.
+  Status live{};          // The protocol runs. If it does not, restart the process.
+  Status ready{};         // Its disk works, and each of its groups has a master and keeps up here.
+  Status safe_to_stop{};  // Each of its groups has a majority of working voters without it.
+
+  std::string cluster_name{};
+  std::uint64_t cluster_id = 0;  // Zero until the cluster is founded or joined.
+  std::string address{};
+  std::uint32_t master_priority = 0;
+  std::vector<PeerStatus> peers{};  // Sorted.
 };
 
 }  // namespace synod

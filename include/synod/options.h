@@ -13,6 +13,7 @@
 
 #include "synod/logger.h"
 #include "synod/members.h"
+#include "synod/metrics.h"
 #include "synod/state_machine.h"
 #include "synod/types.h"
 
@@ -63,6 +64,30 @@ struct Checkpoints {
   std::chrono::milliseconds transfer_timeout{30'000};
   std::uint64_t max_pinned_bytes = std::uint64_t{1} << 30;
 };
+
+// What can be changed while a node runs.
+struct Settings {
+  Limits limits;
+  std::uint64_t retain_bytes = Checkpoints().retain_bytes;
+  LogLevel log_level = LogLevel::kInfo;
+};
+
+// Mutual TLS between nodes: all three PEM files, on every node, or none. docs/tls.md says how a
+// certificate names its node.
+struct Tls {
+  std::string certificate_file;  // This node's, and then any intermediate ones.
+  std::string key_file;
+  std::string ca_file;  // The authorities that sign the certificates of nodes.
+};
+
+// These are in synod/transport.h and synod/log_storage.h. A factory is called during PNode::Start.
+class Transport;
+struct TransportOptions;
+using TransportFactory = std::function<Result<std::unique_ptr<Transport>>(const TransportOptions&)>;
+class LogStorage;
+struct LogStorageOptions;
+using LogStorageFactory =
+    std::function<Result<std::unique_ptr<LogStorage>>(const LogStorageOptions&)>;
 
 // Called once per group, one call at a time: during PNode::Start on the calling thread, and on one
 // of the node's threads for a group that arrives later. Null means that the group has no state
@@ -139,6 +164,16 @@ struct Options {
   LogLevel log_level = LogLevel::kInfo;
 
   std::vector<std::pair<Smid, StateMachineFactory>> state_machines;
+
+  // Without it, whoever can reach the node's port can read and change every group.
+  Tls tls{};
+
+  // Null measures nothing. One object serves one node.
+  std::shared_ptr<Metrics> metrics{};
+
+  // Null means the built-in ones: TCP, and log files in `data_dir`.
+  TransportFactory transport{};
+  LogStorageFactory log_storage{};
 
   void RegisterStateMachine(Smid smid, StateMachineFactory factory) {
     state_machines.emplace_back(smid, std::move(factory));
@@ -224,6 +259,21 @@ struct DestroyOptions {
   std::chrono::nanoseconds timeout = std::chrono::seconds(10);
 };
 
+struct BackupProgress {
+  std::uint64_t groups_done = 0;
+  std::uint64_t groups = 0;
+  std::uint64_t bytes = 0;  // Copied so far.
+};
+
+struct BackupOptions {
+  std::chrono::nanoseconds timeout = std::chrono::hours(24);  // For all the groups together.
+
+  // Told as the copy grows, like a callback, one call at a time.
+  std::function<void(const BackupProgress&)> on_progress{};
+};
+
+struct SettingsOptions {};
+struct ReloadOptions {};
 struct PriorityOptions {};
 struct TrimOptions {};
 struct StatusOptions {};

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "synod/events.h"
+#include "synod/export.h"
 #include "synod/function.h"
 #include "synod/members.h"
 #include "synod/node_status.h"
@@ -55,10 +56,11 @@ using PositionCallback = Function<void(Result<Position>)>;
 using MembersCallback = Function<void(Result<GroupMembers>)>;
 using ProgressCallback = Function<void(Result<ChangeProgress>)>;
 using GroupCallback = Function<void(Result<GroupId>)>;
+using BackupCallback = Function<void(Result<BackupProgress>)>;
 
 // The group of `key` among `group_count` (not zero): XXH64(key, seed 0) modulo group_count.
 // It will never change, so clients may compute it too.
-GroupId GroupOf(std::string_view key, std::uint64_t group_count);
+SYNOD_EXPORT GroupId GroupOf(std::string_view key, std::uint64_t group_count);
 
 // All methods are thread-safe.
 //
@@ -66,7 +68,7 @@ GroupId GroupOf(std::string_view key, std::uint64_t group_count);
 // call instead if the node has stopped or thousands of refusals are already queued. Callbacks
 // should be quick. They, listeners and state machines may make any call that does not block;
 // a blocking call fails at once with WouldDeadlock. A callback must not retry after Stopped.
-class PNode {
+class SYNOD_EXPORT PNode {
  public:
   // Opens the data directory and starts listening. Does not wait for peers or for the replay.
   static Result<std::unique_ptr<PNode>> Start(Options options);
@@ -135,6 +137,13 @@ class PNode {
   Result<Position> Checkpoint(GroupId group, const CheckpointOptions& options = {});
   void CheckpointAsync(GroupId group, PositionCallback done, const CheckpointOptions& options = {});
 
+  // Copies every group of ListGroups into `directory`, on this node's machine, while it serves.
+  // Each group's copy holds all that had succeeded in it before the call. The directory must be new
+  // or empty, and is a backup only after success. `synodctl restore` makes a cluster from it.
+  Result<BackupProgress> Backup(std::string_view directory, const BackupOptions& options = {});
+  void BackupAsync(std::string_view directory, BackupCallback done,
+                   const BackupOptions& options = {});
+
   // While paused, this node keeps its whole log, however large. Checkpoints go on, and one from a
   // peer still replaces the log before it. A pause ends when the node stops. Neither call blocks.
   void PauseTrimming(const TrimOptions& options = {});
@@ -190,8 +199,17 @@ class PNode {
   // that node has executed all earlier terms. Never blocks. False for an unknown group.
   bool IsMaster(GroupId group, const StatusOptions& options = {}) const;
 
+  // These never block, and answer from this node's own knowledge. The second looks at every group.
   Result<GroupStatus> GetGroupStatus(GroupId group, const StatusOptions& options = {}) const;
   Result<NodeStatus> GetNodeStatus(const StatusOptions& options = {}) const;
+
+  // The settings start as in Options, and a change lasts until the node stops. Settings that Start
+  // would refuse change nothing. Neither call blocks.
+  Settings GetSettings(const SettingsOptions& options = {}) const;
+  Status SetSettings(const Settings& settings, const SettingsOptions& options = {});
+
+  // Reads the files of Options::tls again. After a failure the node keeps what it had.
+  Status ReloadTls(const ReloadOptions& options = {});
 
   // Tells `listener` the present state and then each change, in order, on one thread. A listener
   // that falls far behind is told only the latest state of each group and peer.

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "synod/export.h"
 #include "synod/function.h"
 #include "synod/status.h"
 #include "synod/types.h"
@@ -17,7 +18,7 @@ namespace synod {
 // Lent to a Snapshot while it is being written. One thread at a time. It streams to disk, so a
 // snapshot may be larger than memory. A name is any 1 to 255 bytes, and a group's checkpoint holds
 // at most 65,536 parts, or changes from one part to another. After a failure, return it.
-class SnapshotWriter {
+class SYNOD_EXPORT SnapshotWriter {
  public:
   virtual ~SnapshotWriter() = default;
 
@@ -31,7 +32,7 @@ class SnapshotWriter {
 
 // Lent to StateMachine::Restore for the length of the call. One thread at a time. Every byte is
 // checked before it is handed out. A part that does not exist is NotFound.
-class SnapshotReader {
+class SYNOD_EXPORT SnapshotReader {
  public:
   virtual ~SnapshotReader() = default;
 

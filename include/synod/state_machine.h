@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "synod/export.h"
 #include "synod/snapshot.h"
 #include "synod/status.h"
 #include "synod/types.h"
@@ -27,7 +28,7 @@ struct Command {
 
 // The node owns one object per group and SMID. It makes one call at a time on all the state
 // machines of a group, from its own threads, so they need no locks.
-class StateMachine {
+class SYNOD_EXPORT StateMachine {
  public:
   virtual ~StateMachine() = default;
 
@@ -59,7 +60,7 @@ class StateMachine {
 //
 // It stores Command::position atomically with that command's effects. It need not sync them until
 // MakeDurable, as long as a crash leaves it as it was after some earlier command.
-class OnDiskStateMachine : public StateMachine {
+class SYNOD_EXPORT OnDiskStateMachine : public StateMachine {
  public:
   // The position stored with its data, or the default one if there is none. Called before anything
   // else. No command up to it is executed again. It may be ahead of this node's log.

@@ -9,6 +9,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "synod/export.h"
+
 namespace synod {
 
 // The numbers are stable. Later releases may add codes, so give a switch a default case.
@@ -40,6 +42,7 @@ enum class StatusCode : std::uint8_t {
   kNotMember = 46,       // This node is not among the group's members. Try one that is.
   kVersionChanged = 47,  // ChangeOptions::if_version did not hold.
   kNoMajority = 48,      // The change would leave too few voters that can be reached.
+  kNotReady = 49,        // The node cannot serve yet, or for now. The message says why.
 
   // The node's surroundings.
   kIoError = 60,
@@ -51,7 +54,7 @@ enum class StatusCode : std::uint8_t {
 };
 
 // The code's name, such as "DeadlineExceeded".
-std::string_view ToString(StatusCode code);
+SYNOD_EXPORT std::string_view ToString(StatusCode code);
 
 // Success, or a code with a message for people. Copyable; const methods are thread-safe.
 class [[nodiscard]] Status {
@@ -75,7 +78,7 @@ class [[nodiscard]] Status {
   // A failed proposal for which this is false was not executed and never will be.
   bool outcome_unknown() const { return outcome_unknown_; }
 
-  std::string ToString() const;
+  SYNOD_EXPORT std::string ToString() const;
 
  private:
   StatusCode code_ = StatusCode::kOk;
@@ -84,7 +87,7 @@ class [[nodiscard]] Status {
 };
 
 namespace internal {
-[[noreturn]] void DieOnMissingValue(const Status& status);
+[[noreturn]] SYNOD_EXPORT void DieOnMissingValue(const Status& status);
 }  // namespace internal
 
 // A value, or the failure that stands in its place.

@@ -4,6 +4,7 @@
 #include "synod/events.h"
 #include "synod/logger.h"
 #include "synod/members.h"
+#include "synod/metrics.h"
 #include "synod/node_status.h"
 #include "synod/options.h"
 #include "synod/pnode.h"

@@ -8,7 +8,7 @@ namespace synod {
 
 Reporter::Reporter(std::shared_ptr<Logger> logger, LogLevel level, std::string prefix)
     : logger_(std::move(logger)),
-      level_(logger_ ? level : std::max(level, LogLevel::kWarning)),
+      level_(std::make_shared<std::atomic<LogLevel>>(level)),
       prefix_(std::move(prefix)) {}
 
 void Reporter::Write(LogLevel level, std::string line) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 
@@ -15,6 +16,10 @@ class Reporter {
   // A null `logger` stands for standard error, which gets only warnings and errors.
   Reporter(std::shared_ptr<Logger> logger, LogLevel level, std::string prefix);
 
+  // Copies share the level.
+  LogLevel level() const { return level_->load(std::memory_order_relaxed); }
+  void SetLevel(LogLevel level) const { level_->store(level, std::memory_order_relaxed); }
+
   void Debug(const auto&... parts) const { Log(LogLevel::kDebug, parts...); }
   void Info(const auto&... parts) const { Log(LogLevel::kInfo, parts...); }
   void Warning(const auto&... parts) const { Log(LogLevel::kWarning, parts...); }
@@ -22,12 +27,13 @@ class Reporter {
 
  private:
   void Log(LogLevel level, const auto&... parts) const {
-    if (level >= level_) Write(level, Text(prefix_, parts...));
+    if (level >= this->level() && (logger_ || level >= LogLevel::kWarning))
+      Write(level, Text(prefix_, parts...));
   }
   void Write(LogLevel level, std::string line) const;
 
   std::shared_ptr<Logger> logger_;
-  LogLevel level_;
+  std::shared_ptr<std::atomic<LogLevel>> level_;
   std::string prefix_;
 };
 

@@ -52,6 +52,8 @@ std::string_view ToString(StatusCode code) {
       return "VersionChanged";
     case StatusCode::kNoMajority:
       return "NoMajority";
+    case StatusCode::kNotReady:
+      return "NotReady";
     case StatusCode::kIoError:
       return "IoError";
     case StatusCode::kNoSpace:

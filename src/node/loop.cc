@@ -13,7 +13,8 @@ namespace {
 
 constexpr int kPatienceLeases = 3;
 
-ProtocolSettings Settings(const Identity& identity, const Options& options, const Tuning& tuning) {
+ProtocolSettings SettingsFor(const Identity& identity, const Options& options,
+                             const Tuning& tuning) {
   const Duration lease = options.lease;
   return {.self = identity.node,
           .directory = identity.directory,
@@ -70,7 +71,7 @@ Loop::Loop(const Options& options, const Runtime& runtime, Identity identity, Lo
                .notifier = notifier,
                .reporter = reporter,
                .format = BatchFormat(runtime.clock),
-               .settings = Settings(identity_, options, runtime.tuning),
+               .settings = SettingsFor(identity_, options, runtime.tuning),
                .limits = options.limits,
                .checkpoint_settings = options.checkpoints,
                .checkpoint_directory = CheckpointDirectory(options),

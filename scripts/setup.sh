@@ -39,7 +39,7 @@ install_packages() {
 install_build_packages() {
   install_packages g++ cmake ninja-build ccache pkg-config \
     libleveldb-dev libsnappy-dev libprotobuf-dev protobuf-compiler libasio-dev libxxhash-dev \
-    libgflags-dev libgoogle-glog-dev libunwind-dev nlohmann-json3-dev \
+    libssl-dev libgflags-dev libgoogle-glog-dev libunwind-dev nlohmann-json3-dev \
     libgtest-dev libgmock-dev librapidcheck-dev libhiredis-dev redis-tools strace libraft-dev libuv1-dev
 }
 

@@ -18,6 +18,8 @@ function(synod_add_layer layer)
     list(APPEND sources ${outputs})
   endforeach()
   add_library(synod_${layer} OBJECT ${sources})
+  set_target_properties(synod_${layer} PROPERTIES CXX_VISIBILITY_PRESET hidden
+                        VISIBILITY_INLINES_HIDDEN ON)
   target_include_directories(synod_${layer} PUBLIC ${PROJECT_SOURCE_DIR}/include
                                                    ${PROJECT_SOURCE_DIR}/src)
   target_include_directories(synod_${layer} SYSTEM PUBLIC ${generated})
@@ -25,7 +27,8 @@ function(synod_add_layer layer)
 endfunction()
 
 set(SYNOD_LINKED_LIBRARIES
-    Threads::Threads leveldb::leveldb protobuf::libprotobuf PkgConfig::synod_xxhash)
+    Threads::Threads leveldb::leveldb protobuf::libprotobuf PkgConfig::synod_xxhash OpenSSL::SSL
+    OpenSSL::Crypto)
 
 add_library(synod)
 add_library(synod::synod ALIAS synod)

@@ -10,16 +10,12 @@
 #include <string_view>
 
 #include "base/bytes.h"
-#include "network/transport.h"
 #include "synod/status.h"
+#include "synod/transport.h"
 
 namespace synod {
 
 using FrameLength = std::uint32_t;
-
-constexpr std::size_t MaxFrameBytes(Lane lane) {
-  return lane == Lane::kControl ? kMaxControlFrameBytes : kMaxDataFrameBytes;
-}
 
 // Cuts a stream into frames. Each frame gets memory of exactly its size, so keeping one pins no
 // other. What arrives along with a frame's length is copied there, and the rest is read in place.

@@ -27,36 +27,37 @@ bool Parse(std::string_view payload, google::protobuf::MessageLite& message) {
 }
 
 // Worded to read well in the logs of both nodes.
-std::string FindRefusal(const TcpOptions& options, const wire::Hello& hello) {
+std::string FindRefusal(const TransportOptions& options, const wire::Hello& hello) {
   const NodeId from{hello.from()};
   if (hello.version() != kVersion) {
     return Text("node ", from, " speaks protocol version ", hello.version(), ", but node ",
-                options.self, " speaks version ", kVersion);
+                options.node_id, " speaks version ", kVersion);
   }
   if (hello.cluster_name() != options.cluster_name) {
     return Text("node ", from, " is in the cluster \"",
-                hello.cluster_name().substr(0, kMaxClusterNameBytes), "\", but node ", options.self,
-                " is in \"", options.cluster_name, "\"");
+                hello.cluster_name().substr(0, kMaxClusterNameBytes), "\", but node ",
+                options.node_id, " is in \"", options.cluster_name, "\"");
   }
-  if (NodeId{hello.to()} != options.self) {
-    return Text("node ", from, " dialled node ", hello.to(), ", but reached node ", options.self);
+  if (NodeId{hello.to()} != options.node_id) {
+    return Text("node ", from, " dialled node ", hello.to(), ", but reached node ",
+                options.node_id);
   }
-  if (from == options.self) return Text("two nodes have the id ", from);
+  if (from == options.node_id) return Text("two nodes have the id ", from);
   if (from.value() == 0) return "no node may have the id 0";
   if (hello.lane() > static_cast<std::uint32_t>(Lane::kData)) {
-    return Text("node ", options.self, " knows no lane ", hello.lane());
+    return Text("node ", options.node_id, " knows no lane ", hello.lane());
   }
   return "";
 }
 
 }  // namespace
 
-std::string HelloFrame(const TcpOptions& options, NodeId to, Lane lane) {
+std::string HelloFrame(const TransportOptions& options, NodeId to, Lane lane) {
   wire::Hello hello;
   hello.set_magic(kHelloMagic);
   hello.set_version(kVersion);
   hello.set_cluster_name(options.cluster_name);
-  hello.set_from(options.self.value());
+  hello.set_from(options.node_id.value());
   hello.set_to(to.value());
   hello.set_lane(static_cast<std::uint32_t>(lane));
   return Frame(hello);
@@ -70,7 +71,7 @@ std::string AnswerFrame(std::string_view refusal) {
   return Frame(answer);
 }
 
-Result<Greeting> JudgeHello(const TcpOptions& options, std::string_view payload) {
+Result<Greeting> JudgeHello(const TransportOptions& options, std::string_view payload) {
   wire::Hello hello;
   if (!Parse(payload, hello) || hello.magic() != kHelloMagic) {
     return Error(StatusCode::kInvalidArgument, "its first frame is not a Synod hello");

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "network/tcp_transport.h"
+#include "synod/transport.h"
 
 namespace synod {
 
@@ -19,11 +19,11 @@ struct Greeting {
 };
 
 // Both return a whole frame, with its length.
-std::string HelloFrame(const TcpOptions& options, NodeId to, Lane lane);
+std::string HelloFrame(const TransportOptions& options, NodeId to, Lane lane);
 std::string AnswerFrame(std::string_view refusal);
 
 // Fails if `payload` is no hello at all, which deserves no answer.
-Result<Greeting> JudgeHello(const TcpOptions& options, std::string_view payload);
+Result<Greeting> JudgeHello(const TransportOptions& options, std::string_view payload);
 
 // Succeeds if `payload` accepts the connection.
 Status JudgeAnswer(std::string_view payload);

@@ -153,8 +153,9 @@ bool Listener::Greet(const ConnectionPtr& connection, const Bytes& hello) {
   }
   Greeting& greeting = judged.value();
   if (greeting.refusal.empty() && !HasRoomFor(greeting.from)) {
-    greeting.refusal = Text("node ", context_.options.self, " has no room for node ", greeting.from,
-                            ": ", kMaxNodes, " nodes are connected to it, which is the limit");
+    greeting.refusal =
+        Text("node ", context_.options.node_id, " has no room for node ", greeting.from, ": ",
+             kMaxNodes, " nodes are connected to it, which is the limit");
   }
   const bool welcome = greeting.refusal.empty();
   if (!welcome) {

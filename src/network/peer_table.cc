@@ -9,7 +9,7 @@ PeerTable::PeerTable(NetworkContext& context)
     : context_(context), malformed_(context.reporter, context.tuning.log_interval) {}
 
 void PeerTable::SetAddress(NodeId id, std::string_view text) {
-  if (id == context_.options.self || id.value() == 0) return;
+  if (id == context_.options.node_id || id.value() == 0) return;
   const std::lock_guard lock(mutex_);
   if (stopped_) return;
   if (text.empty()) return Replace(id, nullptr);

@@ -35,9 +35,9 @@ using Endpoint = asio::ip::tcp::endpoint;
 
 // One transport's surroundings. They outlive its listener and dialers.
 struct NetworkContext {
-  const TcpOptions options;
+  const TransportOptions options;
   const TcpTuning tuning;
-  const Reporter reporter;
+  const Reporter reporter{options.logger, LogLevel::kDebug, ""};
   asio::io_context io{1};
 };
 

@@ -1,7 +1,5 @@
 // Each node dials one connection per peer and lane, and only sends on it. So no two nodes ever
 // have to agree on which of two crossing connections to keep.
-#include "network/tcp_transport.h"
-
 #include <pthread.h>
 
 #include <map>
@@ -24,7 +22,7 @@ namespace {
 
 using Addresses = std::map<NodeId, Address>;
 
-Result<Addresses> ParseMembers(const TcpOptions& options) {
+Result<Addresses> ParseMembers(const TransportOptions& options) {
   constexpr StatusCode kInvalid = StatusCode::kInvalidArgument;
   Addresses addresses;
   std::map<std::string, NodeId> owners;
@@ -40,28 +38,26 @@ Result<Addresses> ParseMembers(const TcpOptions& options) {
                    owner->first);
     }
   }
-  if (!addresses.contains(options.self)) {
-    return Error(kInvalid, "node ", options.self, " is not in its own member list");
+  if (!addresses.contains(options.node_id)) {
+    return Error(kInvalid, "node ", options.node_id, " is not in its own member list");
   }
   if (!options.listen_address.empty()) {
     const Result<Address> address = ParseAddress(options.listen_address);
     if (!address.ok()) return Error(kInvalid, "listen_address: ", address.status().message());
-    addresses.at(options.self) = address.value();
+    addresses.at(options.node_id) = address.value();
   }
   return addresses;
 }
 
 class TcpTransport final : public Transport {
  public:
-  TcpTransport(TcpOptions options, TcpTuning tuning, Reporter reporter)
-      : context_{std::move(options), std::move(tuning), std::move(reporter)},
-        listener_(context_),
-        peers_(context_) {}
+  TcpTransport(const TransportOptions& options, TcpTuning tuning)
+      : context_{options, std::move(tuning)}, listener_(context_), peers_(context_) {}
   ~TcpTransport() override { Stop(); }
 
   // The thread starts here and idles until Start, which has no way to report a failure.
   Status Open(const Addresses& addresses) {
-    SYNOD_RETURN_IF_ERROR(listener_.Bind(addresses.at(context_.options.self)));
+    SYNOD_RETURN_IF_ERROR(listener_.Bind(addresses.at(context_.options.node_id)));
     for (const auto& [peer, address] : addresses) peers_.SetAddress(peer, address.ToString());
     thread_ = std::thread([this] {
       pthread_setname_np(pthread_self(), "synod-network");
@@ -106,7 +102,7 @@ class TcpTransport final : public Transport {
 
 }  // namespace
 
-Result<std::unique_ptr<Transport>> NewTcpTransport(TcpOptions options, Reporter reporter,
+Result<std::unique_ptr<Transport>> NewTcpTransport(const TransportOptions& options,
                                                    TcpTuning tuning) {
   if (options.cluster_name.size() > kMaxClusterNameBytes) {
     return Error(StatusCode::kInvalidArgument, "the cluster name has ", options.cluster_name.size(),
@@ -114,8 +110,7 @@ Result<std::unique_ptr<Transport>> NewTcpTransport(TcpOptions options, Reporter 
   }
   SYNOD_ASSIGN_OR_RETURN(const Addresses addresses, ParseMembers(options));
   try {
-    auto transport =
-        std::make_unique<TcpTransport>(std::move(options), std::move(tuning), std::move(reporter));
+    auto transport = std::make_unique<TcpTransport>(options, std::move(tuning));
     SYNOD_RETURN_IF_ERROR(transport->Open(addresses));
     return transport;
   } catch (const std::system_error& error) {  // Out of descriptors or threads.
@@ -123,8 +118,8 @@ Result<std::unique_ptr<Transport>> NewTcpTransport(TcpOptions options, Reporter 
   }
 }
 
-Result<std::unique_ptr<Transport>> NewTcpTransport(TcpOptions options, Reporter reporter) {
-  return NewTcpTransport(std::move(options), std::move(reporter), TcpTuning());
+Result<std::unique_ptr<Transport>> NewTcpTransport(const TransportOptions& options) {
+  return NewTcpTransport(options, TcpTuning());
 }
 
 }  // namespace synod

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "network/address.h"
-#include "network/tcp_transport.h"
+#include "synod/transport.h"
 
 namespace synod {
 
@@ -31,7 +31,7 @@ struct TcpTuning {
   HostLookup look_up = LookUpHost;
 };
 
-Result<std::unique_ptr<Transport>> NewTcpTransport(TcpOptions options, Reporter reporter,
+Result<std::unique_ptr<Transport>> NewTcpTransport(const TransportOptions& options,
                                                    TcpTuning tuning);
 
 }  // namespace synod

@@ -3,6 +3,8 @@
 #include <map>
 #include <set>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "base/check.h"
 #include "base/text.h"
@@ -42,6 +44,15 @@ Status CheckMembers(const Options& options) {
     return Invalid("join is set, but members lists no other node through which to join");
   }
   return Status::Ok();
+}
+
+Status CheckTls(const Tls& tls) {
+  std::vector<std::string_view> missing;
+  if (tls.certificate_file.empty()) missing.emplace_back("tls.certificate_file");
+  if (tls.key_file.empty()) missing.emplace_back("tls.key_file");
+  if (tls.ca_file.empty()) missing.emplace_back("tls.ca_file");
+  if (missing.empty() || missing.size() == 3) return Status::Ok();
+  return Invalid("TLS needs all three of its files, but these are not set: ", Join(missing));
 }
 
 Status CheckStateMachines(const Options& options) {
@@ -98,6 +109,7 @@ Status CheckOptions(const Options& options) {
       CheckRange("disk_reserve_bytes", options.disk_reserve_bytes, 0, kMiB * kMiB));
   SYNOD_RETURN_IF_ERROR(CheckLimits(options));
   SYNOD_RETURN_IF_ERROR(CheckCheckpoints(options.checkpoints));
+  SYNOD_RETURN_IF_ERROR(CheckTls(options.tls));
   return CheckStateMachines(options);
 }
 

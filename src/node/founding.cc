@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
-#include "network/transport.h"
+#include "synod/transport.h"
 
 namespace synod {
 namespace {

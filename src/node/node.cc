@@ -26,7 +26,7 @@ class NodeImpl final : public Node {
   NodeImpl(Options options, Runtime runtime)
       : options_(std::move(options)),
         runtime_(std::move(runtime)),
-        reporter_(options_.logger, options_.log_level, Text("node ", options_.node_id, ": ")),
+        reporter_(runtime_.reporter.value_or(ReporterFor(options_))),
         notifier_(runtime_.notifier, reporter_),
         events_(runtime_.events, notifier_) {}
 

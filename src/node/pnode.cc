@@ -15,9 +15,9 @@
 #include "base/check.h"
 #include "base/text.h"
 #include "group/notifier.h"
-#include "network/tcp_transport.h"
 #include "node/check_options.h"
 #include "node/node.h"
+#include "node/open_transport.h"
 #include "node/threads.h"
 
 namespace synod {
@@ -30,11 +30,6 @@ bool OnLibraryThread() {
 Status WouldDeadlock() {
   return {StatusCode::kWouldDeadlock,
           "a callback, listener or state machine made a blocking call; use the async form"};
-}
-
-// The send queues to the listed nodes share an eighth of the memory budget.
-std::size_t SendQueueBytes(const Options& options) {
-  return options.memory_budget_bytes / 8 / std::max<std::size_t>(options.members.size() - 1, 2);
 }
 
 // Passes `start` a callback, and waits for it.
@@ -65,20 +60,17 @@ class PNode::Impl {
   ~Impl() { static_cast<void>(Stop()); }
 
   Status Start(Options options) {
-    const Reporter reporter(options.logger, options.log_level, Text("node ", id_, ": "));
-    SYNOD_ASSIGN_OR_RETURN(transport_,
-                           NewTcpTransport({id_, options.cluster_name, options.members,
-                                            SendQueueBytes(options), options.listen_address},
-                                           reporter));
+    const Reporter reporter = ReporterFor(options);
+    SYNOD_ASSIGN_OR_RETURN(transport_, OpenTransport(options, reporter));
     const Tuning tuning = TuningFor(options.memory_budget_bytes);
     std::random_device entropy;
     const std::uint64_t seed = std::uint64_t{entropy()} << 32 | entropy();
     SYNOD_ASSIGN_OR_RETURN(
-        node_,
-        Node::Open(std::move(options),
-                   {clock_, *files_, *transport_, threads_.loop, threads_.writer,
-                    threads_.background, threads_.workers, threads_.notifier, threads_.events,
-                    threads_.snapshots, threads_.transfers, LevelDbOpener(), seed, tuning}));
+        node_, Node::Open(std::move(options),
+                          {clock_, *files_, *transport_, threads_.loop, threads_.writer,
+                           threads_.background, threads_.workers, threads_.notifier,
+                           threads_.events, threads_.snapshots, threads_.transfers, LevelDbOpener(),
+                           seed, tuning, reporter}));
     return Status::Ok();
   }
 
@@ -101,6 +93,13 @@ class PNode::Impl {
   // Whether Stop would wait for the calling thread.
   bool InsideCallback() const {
     return ThreadPool::CurrentOwner() == this || stopper_ == std::this_thread::get_id();
+  }
+
+  Status ReloadTls() const {
+    if (!transport_->UsesTls()) {
+      return {StatusCode::kInvalidArgument, "the node was started without TLS"};
+    }
+    return transport_->ReloadTls();
   }
 
   NodeId id() const { return id_; }
@@ -291,6 +290,8 @@ void PNode::ResumeTrimming(const TrimOptions& /*options*/) {
 Result<NodeStatus> PNode::GetNodeStatus(const StatusOptions& /*options*/) const {
   return impl_->node().GetNodeStatus();
 }
+
+Status PNode::ReloadTls(const ReloadOptions& /*options*/) { return impl_->ReloadTls(); }
 
 bool PNode::IsMaster(GroupId group, const StatusOptions& /*options*/) const {
   return impl_->node().IsMaster(group);

@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "network/transport.h"
 #include "node/envelope.h"
+#include "synod/transport.h"
 
 namespace synod {
 

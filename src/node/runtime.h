@@ -5,11 +5,13 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "base/file_system.h"
+#include "base/reporter.h"
 #include "base/runtime.h"
-#include "network/transport.h"
 #include "storage/index_store.h"
+#include "synod/transport.h"
 
 namespace synod {
 
@@ -35,6 +37,10 @@ inline Tuning TuningFor(std::size_t memory_budget_bytes) {
   return tuning;
 }
 
+inline Reporter ReporterFor(const Options& options) {
+  return {options.logger, options.log_level, Text("node ", options.node_id, ": ")};
+}
+
 // All of these outlive the node. Each executor but `workers` and `snapshots` has one thread.
 struct Runtime {
   const Clock& clock;
@@ -51,6 +57,7 @@ struct Runtime {
   IndexStoreOpener open_index;
   std::uint64_t seed = 0;
   Tuning tuning{};
+  std::optional<Reporter> reporter{};  // Shared with the transport. Else the node makes its own.
 };
 
 }  // namespace synod

@@ -59,7 +59,7 @@ bool CheckFrames(std::string_view input) {
   return false;
 }
 
-TcpOptions OptionsOf(std::uint64_t node) { return {NodeId{node}, "cluster", {}}; }
+TransportOptions OptionsOf(std::uint64_t node) { return {NodeId{node}, "cluster", {}}; }
 std::string PayloadOf(const std::string& frame) { return frame.substr(sizeof(FrameLength)); }
 
 // A hello is welcome only if it is what a peer of the cluster would send, unknown fields aside.

@@ -12,15 +12,13 @@ namespace {
 
 using testing::HasSubstr;
 
-Status Create(TcpOptions options, TcpTuning tuning = {}) {
-  return NewTcpTransport(std::move(options), Reporter(nullptr, LogLevel::kError, ""),
-                         std::move(tuning))
-      .status();
+Status Create(const TransportOptions& options, TcpTuning tuning = {}) {
+  return NewTcpTransport(options, std::move(tuning)).status();
 }
 
 // Node 1's options, in which node 2 goes by a name.
-TcpOptions WithNamedPeer(const Cluster& cluster) {
-  TcpOptions options = cluster.OptionsOf(kOne);
+TransportOptions WithNamedPeer(const Cluster& cluster) {
+  TransportOptions options = cluster.OptionsOf(kOne);
   options.members[1].address = Text("two.test:", cluster.PortOf(kTwo));
   return options;
 }
@@ -43,7 +41,7 @@ TEST(DialingTest, WorksWithIpv6) {
 }
 
 TEST(DialingTest, RefusesBadOptions) {
-  const auto expect = [](const TcpOptions& options, const char* why) {
+  const auto expect = [](const TransportOptions& options, const char* why) {
     const Status status = Create(options);
     EXPECT_EQ(status.code(), StatusCode::kInvalidArgument);
     EXPECT_THAT(status.message(), HasSubstr(why));

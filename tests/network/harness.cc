@@ -82,10 +82,9 @@ Cluster::Cluster(int size, const std::string& host) : ports_(FreePorts(size)) {
   }
 }
 
-Node::Node(TcpOptions options, TcpTuning tuning, Hook also)
-    : transport_(NewTcpTransport(std::move(options), Reporter(log_, LogLevel::kDebug, ""),
-                                 std::move(tuning))
-                     .value()) {
+Node::Node(TransportOptions options, TcpTuning tuning, Hook also) {
+  options.logger = log_;
+  transport_ = NewTcpTransport(options, std::move(tuning)).value();
   transport_->Start([this, also = std::move(also)](NodeId from, Lane lane, Bytes frame) {
     const Delivery delivery{from, lane, std::move(frame)};
     {

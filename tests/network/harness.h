@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text.h"
 #include "network/tcp_tuning.h"
 
 namespace synod::test {
@@ -48,7 +49,7 @@ class Cluster {
  public:
   explicit Cluster(int size, const std::string& host = "127.0.0.1");
 
-  TcpOptions OptionsOf(NodeId self) const { return {self, "test", members_}; }
+  TransportOptions OptionsOf(NodeId self) const { return {self, "test", members_}; }
   int PortOf(NodeId node) const { return ports_.at(node.value() - 1); }
 
  private:
@@ -67,7 +68,7 @@ class Node {
  public:
   using Hook = std::function<void(Node&, const Delivery&)>;
 
-  explicit Node(TcpOptions options, TcpTuning tuning = {}, Hook also = nullptr);
+  explicit Node(TransportOptions options, TcpTuning tuning = {}, Hook also = nullptr);
   ~Node() { transport_->Stop(); }
 
   Transport& transport() { return *transport_; }

@@ -94,7 +94,7 @@ TEST(ListeningTest, HearsUpToTheLimitOfNodesThatItDoesNotKnow) {
 
 TEST(ListeningTest, BothSidesLogARefusal) {
   const Cluster cluster(2);
-  TcpOptions foreign = cluster.OptionsOf(kTwo);
+  TransportOptions foreign = cluster.OptionsOf(kTwo);
   foreign.cluster_name = "other";
   const Node one(cluster.OptionsOf(kOne));
   Node two(foreign);

@@ -13,7 +13,7 @@ namespace {
 
 struct PeersTest : testing::Test {
   // The options of a node that knows no other.
-  TcpOptions Alone(NodeId self) const { return {self, "test", {{self, AddressOf(self)}}}; }
+  TransportOptions Alone(NodeId self) const { return {self, "test", {{self, AddressOf(self)}}}; }
   std::string AddressOf(NodeId node) const { return Text("127.0.0.1:", cluster.PortOf(node)); }
 
   const Cluster cluster{3};
@@ -35,7 +35,7 @@ TEST_F(PeersTest, AnUnknownNodeIsHeardAndIsAnsweredOnceItHasAnAddress) {
 
 TEST_F(PeersTest, TheLastAddressBeforeStartCounts) {
   const Node two(Alone(kTwo));
-  const auto one = NewTcpTransport(Alone(kOne), Reporter(nullptr, LogLevel::kError, "")).value();
+  const auto one = NewTcpTransport(Alone(kOne)).value();
   one->SetAddress(kTwo, AddressOf(kThree));
   one->SetAddress(kTwo, AddressOf(kTwo));
   one->Start([](NodeId, Lane, const Bytes&) {});

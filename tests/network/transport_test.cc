@@ -153,7 +153,7 @@ TEST(TransportTest, TheReceiverMaySend) {
 TEST(TransportTest, AFullQueueRefusesFramesAndLosesNoneThatItTook) {
   const Cluster cluster(2);
   const RawSocket port = RawSocket::ListeningOn(cluster.PortOf(kTwo));
-  TcpOptions options = cluster.OptionsOf(kOne);
+  TransportOptions options = cluster.OptionsOf(kOne);
   options.max_queue_bytes = 1 << 20;
   Node one(options);
   const RawSocket slow = port.AcceptLane(cluster, kTwo, Lane::kData);

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/check.h"
-#include "network/tcp_transport.h"
+#include "synod/transport.h"
 
 namespace synod::sim {
 
@@ -93,7 +93,7 @@ bool Network::Send(NodeId from, NodeId to, const std::string& address, Lane lane
     return false;
   }
   if (drops_ && drops_(from, to, frame)) return true;
-  if (Queued(wire) >= TcpOptions().max_queue_bytes) return false;
+  if (Queued(wire) >= TransportOptions().max_queue_bytes) return false;
   if (lane == Lane::kData && weather_.queue_bytes != 0 && wire.bytes >= weather_.queue_bytes) {
     world_.Count("fault: send queue full");
     return false;

@@ -10,9 +10,9 @@
 #include <utility>
 #include <vector>
 
-#include "network/transport.h"
 #include "sim/world.h"
 #include "synod/options.h"
+#include "synod/transport.h"
 
 namespace synod::sim {
 

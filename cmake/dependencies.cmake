@@ -1,4 +1,4 @@
-# What the library links. The installed package reads this file too.
+# What the core links. Each has a row in known_dependencies.cmake too.
 find_package(Threads REQUIRED)  # Before LevelDB, whose configuration assumes it.
 find_package(leveldb REQUIRED)
 find_package(Protobuf MODULE REQUIRED)

@@ -1,22 +1,103 @@
-# Installs the library, its headers, its CMake package and the programs. The result holds no
-# absolute path, so it can be moved.
+# Installs the libraries, their headers, their CMake and pkg-config files and the programs. The
+# result holds no absolute path, so it can be moved.
 include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+include(${CMAKE_CURRENT_LIST_DIR}/known_dependencies.cmake)
 
+set(staging ${PROJECT_BINARY_DIR}/packaging)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/synod)
-get_target_property(SYNOD_LIBRARY_TYPE synod TYPE)
-
-install(TARGETS synod EXPORT synod-targets)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/synod TYPE INCLUDE)
-install(EXPORT synod-targets NAMESPACE synod:: DESTINATION ${package_dir})
-
-configure_file(${CMAKE_CURRENT_LIST_DIR}/synod-config.cmake.in package/synod-config.cmake @ONLY)
-write_basic_package_version_file(package/synod-config-version.cmake COMPATIBILITY SameMinorVersion)
-install(FILES ${PROJECT_BINARY_DIR}/package/synod-config.cmake
-              ${PROJECT_BINARY_DIR}/package/synod-config-version.cmake
-              ${CMAKE_CURRENT_LIST_DIR}/dependencies.cmake
-        DESTINATION ${package_dir})
-
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH pc_to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX}/)
+file(RELATIVE_PATH prefix_to_lib ${CMAKE_INSTALL_PREFIX}/ ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH prefix_to_include ${CMAKE_INSTALL_PREFIX}/ ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+string(REGEX REPLACE "/$" "" pc_to_prefix ${pc_to_prefix})
+
+# Lists the targets that the users of `target` need: Synod's own by their names in synod::, and the
+# others. A shared library brings its private dependencies along. A static one passes them on.
+function(synod_list_needs target own_result others_result)
+  get_property(linked TARGET ${target} PROPERTY LINK_LIBRARIES)
+  list(FILTER linked INCLUDE REGEX "^synod(::|_|$)")
+  list(TRANSFORM linked REPLACE "^synod(::|_)" "")
+  list(REMOVE_DUPLICATES linked)
+  set(${own_result} ${linked} PARENT_SCOPE)
+
+  get_property(passed TARGET ${target} PROPERTY INTERFACE_LINK_LIBRARIES)
+  list(TRANSFORM passed REPLACE "^\\$<LINK_ONLY:(.*)>$" "\\1")
+  list(FILTER passed EXCLUDE REGEX "^synod(::|_|$)|^\\$<BUILD_INTERFACE:")
+  list(REMOVE_DUPLICATES passed)
+  set(${others_result} ${passed} PARENT_SCOPE)
+endfunction()
+
+function(synod_pc_module name result)
+  string(REGEX REPLACE "^synod-synod$" "synod" module synod-${name})
+  set(${result} ${module} PARENT_SCOPE)
+endfunction()
+
+# Writes the file that finds what synod::<name> needs and then defines it.
+function(synod_write_import name own others)
+  set(code "")
+  foreach(part ${own})
+    string(APPEND code "synod_import(${part})\nif(synod_missing)\n  return()\nendif()\n")
+  endforeach()
+  foreach(other ${others})
+    get_property(find GLOBAL PROPERTY SYNOD_FIND_${other})
+    get_property(packages GLOBAL PROPERTY SYNOD_DEBIAN_${other})
+    if(NOT find)
+      message(WARNING "synod::${name} links ${other}: give it a row in "
+                          "cmake/known_dependencies.cmake")
+    endif()
+    list(JOIN packages " " packages)
+    string(CONFIGURE [[
+if(NOT TARGET @other@)
+  @find@
+endif()
+if(NOT TARGET @other@)
+  set(synod_missing "synod::@name@ needs @other@ (on Debian: @packages@).")
+  return()
+endif()
+]] step @ONLY)
+    string(APPEND code "${step}")
+  endforeach()
+  string(APPEND code "include(\"\${CMAKE_CURRENT_LIST_DIR}/synod-${name}-targets.cmake\")\n")
+  file(WRITE ${staging}/synod-${name}-import.cmake "${code}")
+  install(FILES ${staging}/synod-${name}-import.cmake DESTINATION ${package_dir})
+endfunction()
+
+# An installation has one kind of library, so `pkg-config --libs` suffices without --static.
+function(synod_write_pc target name own others)
+  set(requires "")
+  set(libs "")
+  foreach(part ${own})
+    synod_pc_module(${part} module)
+    list(APPEND requires "${module} = ${PROJECT_VERSION}")
+  endforeach()
+  foreach(other ${others})
+    get_property(module GLOBAL PROPERTY SYNOD_PKG_CONFIG_${other})
+    get_property(flags GLOBAL PROPERTY SYNOD_LIBS_${other})
+    list(APPEND requires ${module})
+    list(APPEND libs ${flags})
+  endforeach()
+  list(JOIN requires ", " requires)
+  list(JOIN libs " " libs)
+  set(description "The ${name} plugin of Synod")
+  if(name STREQUAL "synod")
+    set(description "${PROJECT_DESCRIPTION}")
+  endif()
+  synod_pc_module(${name} module)
+  configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/synod.pc.in ${staging}/${module}.pc @ONLY)
+  install(FILES ${staging}/${module}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+
+function(synod_install_library target)
+  get_target_property(name ${target} EXPORT_NAME)
+  set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
+  install(TARGETS ${target} EXPORT synod-${name}-targets
+          INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(EXPORT synod-${name}-targets NAMESPACE synod:: DESTINATION ${package_dir})
+  synod_list_needs(${target} own others)
+  synod_write_import(${name} "${own}" "${others}")
+  synod_write_pc(${target} ${name} "${own}" "${others}")
+endfunction()
 
 # Installs each program under `directory`.
 function(synod_install_programs directory)
@@ -25,7 +106,7 @@ function(synod_install_programs directory)
     get_target_property(type ${target} TYPE)
     if(type STREQUAL "EXECUTABLE")
       if(BUILD_SHARED_LIBS)
-        set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+        set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
       endif()
       install(TARGETS ${target})
     endif()
@@ -36,14 +117,22 @@ function(synod_install_programs directory)
   endforeach()
 endfunction()
 
-if(SYNOD_BUILD_PROGRAMS OR SYNOD_BUILD_TESTS)
-  # Each plugin is a component, so that only those who ask for it need its dependency.
-  foreach(plugin gflags glog)
-    set_target_properties(synod_${plugin} PROPERTIES INSTALL_RPATH "$ORIGIN")
-    install(TARGETS synod_${plugin} EXPORT synod-${plugin}-targets)
-    install(EXPORT synod-${plugin}-targets NAMESPACE synod:: DESTINATION ${package_dir})
-  endforeach()
+get_property(libraries GLOBAL PROPERTY SYNOD_LIBRARIES)
+foreach(library ${libraries})
+  synod_install_library(${library})
+endforeach()
+
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/synod TYPE INCLUDE)
+if(NOT libraries STREQUAL "synod")
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/plugins/include/synod TYPE INCLUDE)
+endif()
+
+write_basic_package_version_file(${staging}/synod-config-version.cmake
+                                 COMPATIBILITY AnyNewerVersion)
+install(FILES ${CMAKE_CURRENT_LIST_DIR}/synod-config.cmake ${staging}/synod-config-version.cmake
+        DESTINATION ${package_dir})
+
+if(SYNOD_BUILD_PROGRAMS OR SYNOD_BUILD_TESTS)
   synod_install_programs(${PROJECT_SOURCE_DIR}/samples)
   synod_install_programs(${PROJECT_SOURCE_DIR}/tools)
 endif()

@@ -18,8 +18,7 @@ function(synod_add_layer layer)
     list(APPEND sources ${outputs})
   endforeach()
   add_library(synod_${layer} OBJECT ${sources})
-  set_target_properties(synod_${layer} PROPERTIES CXX_VISIBILITY_PRESET hidden
-                        VISIBILITY_INLINES_HIDDEN ON)
+  synod_hide_symbols(synod_${layer})
   target_include_directories(synod_${layer} PUBLIC ${PROJECT_SOURCE_DIR}/include
                                                    ${PROJECT_SOURCE_DIR}/src)
   target_include_directories(synod_${layer} SYSTEM PUBLIC ${generated})
@@ -30,15 +29,25 @@ set(SYNOD_LINKED_LIBRARIES
     Threads::Threads leveldb::leveldb protobuf::libprotobuf PkgConfig::synod_xxhash OpenSSL::SSL
     OpenSSL::Crypto)
 
-add_library(synod)
-add_library(synod::synod ALIAS synod)
+set(objects "")
 foreach(layer base instance storage network group node)
   add_subdirectory(${layer})
-  target_sources(synod PRIVATE $<TARGET_OBJECTS:synod_${layer}>)
+  list(APPEND objects $<TARGET_OBJECTS:synod_${layer}>)
 endforeach()
-target_compile_features(synod PUBLIC cxx_std_20)
-target_include_directories(synod PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-                                        $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_libraries(synod PRIVATE ${SYNOD_LINKED_LIBRARIES})
-set_target_properties(synod PROPERTIES VERSION ${PROJECT_VERSION}
-                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+function(synod_add_core target)
+  add_library(${target} ${ARGN} ${objects})
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(${target} PRIVATE ${SYNOD_LINKED_LIBRARIES})
+endfunction()
+
+synod_add_core(synod)
+synod_publish(synod synod)
+
+# The whole core with nothing hidden, for the tests and tools that call what is under src/.
+if(BUILD_SHARED_LIBS)
+  synod_add_core(synod_internals STATIC EXCLUDE_FROM_ALL)
+else()
+  add_library(synod_internals ALIAS synod)
+endif()

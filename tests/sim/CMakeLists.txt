@@ -3,7 +3,7 @@ add_library(synod_simulator STATIC
   cluster.cc disk_machine.cc faults.cc faults_disk.cc faults_members.cc
   host.cc host_calls.cc host_damage.cc host_masters.cc host_members.cc host_status.cc
   machine.cc margin.cc network.cc process.cc progress.cc run.cc world.cc)
-target_link_libraries(synod_simulator PUBLIC synod_test_support synod::synod)
+target_link_libraries(synod_simulator PUBLIC synod_test_support synod_internals)
 
 add_executable(synod-sim main.cc)
 target_link_libraries(synod-sim PRIVATE synod_simulator)

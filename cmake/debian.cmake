@@ -1,0 +1,37 @@
+# Lets cpack make a Debian package of all that install.cmake installs.
+
+# The package depends on what a user of the core needs, and recommends what the plugins need.
+# dpkg-shlibdeps adds the shared libraries that its files load.
+set(depends "")
+set(recommends "")
+get_property(libraries GLOBAL PROPERTY SYNOD_LIBRARIES)
+foreach(library ${libraries})
+  synod_list_needs(${library} own others)
+  foreach(other ${others})
+    get_property(packages GLOBAL PROPERTY SYNOD_DEBIAN_${other})
+    if(library STREQUAL "synod")
+      list(APPEND depends ${packages})
+    else()
+      list(APPEND recommends ${packages})
+    endif()
+  endforeach()
+endforeach()
+list(REMOVE_DUPLICATES depends)
+list(REMOVE_DUPLICATES recommends)
+list(REMOVE_ITEM recommends "" ${depends})
+list(JOIN depends ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
+list(JOIN recommends ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ${BUILD_SHARED_LIBS})
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "Synod <synod@example.invalid>" CACHE STRING "The package's maintainer")
+set(CPACK_PACKAGE_DESCRIPTION "The C++20 library, with its headers, plugins and programs.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+    OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+include(CPack)

@@ -11,6 +11,7 @@
 #include "node/check_options.h"
 #include "node/loop.h"
 #include "node/recovery.h"
+#include "storage/custom_log.h"
 
 namespace synod {
 namespace {
@@ -228,23 +229,27 @@ class NodeImpl final : public Node {
 
  private:
   Result<std::unique_ptr<Log>> OpenLog() {
-    return Log::Open({.directory = options_.data_dir,
-                      .segment_bytes = options_.segment_bytes,
-                      .slow_sync_warning = options_.slow_sync_warning,
-                      .unsafe_disable_sync = options_.unsafe_disable_sync,
-                      .random = HashNumber(1, runtime_.seed),
-                      .budget_bytes = options_.checkpoints.log_budget_bytes,
-                      .reserve_bytes = options_.disk_reserve_bytes},
-                     {.files = runtime_.files,
-                      .clock = runtime_.clock,
-                      .writer = runtime_.writer,
-                      .background = runtime_.background,
-                      .open_index = runtime_.open_index,
-                      .reporter = reporter_,
-                      .on_synced = [this](Ticket ticket) { loop_->OnSynced(ticket); },
-                      .on_failure = [this](const Status& why) { loop_->OnLogFailure(why); },
-                      .on_recovery = [this] { loop_->OnLogRecovery(); },
-                      .on_usage = [this](LogUsage usage) { loop_->OnLogUsage(std::move(usage)); }});
+    LogOptions options{.directory = options_.data_dir,
+                       .segment_bytes = options_.segment_bytes,
+                       .slow_sync_warning = options_.slow_sync_warning,
+                       .unsafe_disable_sync = options_.unsafe_disable_sync,
+                       .random = HashNumber(1, runtime_.seed),
+                       .budget_bytes = options_.checkpoints.log_budget_bytes,
+                       .reserve_bytes = options_.disk_reserve_bytes};
+    LogEnvironment environment{
+        .files = runtime_.files,
+        .clock = runtime_.clock,
+        .writer = runtime_.writer,
+        .background = runtime_.background,
+        .open_index = runtime_.open_index,
+        .reporter = reporter_,
+        .on_synced = [this](Ticket ticket) { loop_->OnSynced(ticket); },
+        .on_failure = [this](const Status& why) { loop_->OnLogFailure(why); },
+        .on_recovery = [this] { loop_->OnLogRecovery(); },
+        .on_usage = [this](LogUsage usage) { loop_->OnLogUsage(std::move(usage)); }};
+    if (!options_.log_storage) return Log::Open(std::move(options), std::move(environment));
+    return OpenCustomLog(options_.log_storage, options_.node_id, std::move(options),
+                         std::move(environment));
   }
 
   // Whether or not this node is a member.

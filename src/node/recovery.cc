@@ -5,6 +5,7 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "storage/custom_store.h"
 #include "storage/damage.h"
 
 namespace synod {
@@ -47,6 +48,11 @@ Result<Recovery> Recover(const Options& options, FileSystem& files, std::uint64_
   Result<Recovery> first = attempt(damage);
   const Status& why = first.status();
   if (why.code() != StatusCode::kCorruption || alone || !options.auto_readmit) return first;
+  if (options.log_storage && !storage::HoldsCustomStorage(files, options.data_dir)) {
+    return Error(StatusCode::kCorruption, why.message(), ". The log storage is not in ",
+                 options.data_dir, ", so it cannot be set aside. Move both away, and the node ",
+                 "starts as a wiped one");
+  }
   SYNOD_ASSIGN_OR_RETURN(const std::string place,
                          SetAside(files, options.data_dir, {kCheckpoints}, why.message()));
   reporter.Error("the log is damaged and has been moved to ", place,

@@ -34,12 +34,14 @@ bool Contains(const Names& names, std::string_view name) {
 
 bool MovesWithLog(const std::string& name, const Names& companions) {
   return name == storage::kManifestName || name == storage::kIndexName ||
+         name == storage::kCustomHeadName || name == storage::kCustomDirectoryName ||
          name == storage::kMarkName || storage::SequenceOf(name) || Contains(companions, name);
 }
 
 bool HoldsNoData(const std::string& name) {
   return name == storage::kReserveName || name == storage::kNewManifestName ||
-         name == storage::kNewMarkName || storage::IsSpare(name);
+         name == storage::kNewMarkName || name == storage::kNewCustomHeadName ||
+         storage::IsSpare(name);
 }
 
 // A full disk leaves the file empty: that it exists matters more than its words.

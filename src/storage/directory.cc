@@ -36,8 +36,6 @@ std::string Directory::SegmentPath(std::uint64_t sequence) const {
   return Text(path_, "/", SegmentName(sequence));
 }
 
-std::string Directory::ReservePath() const { return Text(path_, "/", kReserveName); }
-
 std::string Directory::SparePath(std::uint64_t sequence) const {
   return Text(SegmentPath(sequence), kSpareSuffix);
 }
@@ -51,14 +49,13 @@ bool Directory::WasFreed(std::uint64_t sequence) const {
 }
 
 Status Directory::Lock() {
-  SYNOD_RETURN_IF_ERROR(files_.CreateDirectories(path_));
-  SYNOD_ASSIGN_OR_RETURN(LockedDirectory locked, LockDirectory(files_, path_));
-  lock_ = std::move(locked.lock);
-  if (LastAside(locked.names, AsideStage::kMoving) != 0) {
-    return Error(StatusCode::kCorruption, path_, " holds a damaged log that is partly set aside");
+  SYNOD_ASSIGN_OR_RETURN(LockedDirectory locked, LockForLog(files_, path_));
+  if (std::ranges::binary_search(locked.names, kCustomHeadName)) {
+    return Error(StatusCode::kForeignDirectory, path_,
+                 " keeps its log in a custom storage, which takes Options::log_storage to open");
   }
-  if (LastAside(locked.names, AsideStage::kDone) == 0) return Status::Ok();
-  return files_.SyncDirectory(path_);  // Or a power cut could reopen the move over a new log.
+  lock_ = std::move(locked.lock);
+  return Status::Ok();
 }
 
 Status Directory::LoadManifest(std::uint64_t salt) {

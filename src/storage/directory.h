@@ -31,7 +31,6 @@ class Directory {
   FileSystem& files() const { return files_; }
   const Manifest& manifest() const { return manifest_; }
   std::string IndexPath() const;
-  std::string ReservePath() const;
   std::string SegmentPath(std::uint64_t sequence) const;
 
   // The disk may hold `manifest` or the one before it. CloseSegments settles that.

@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "base/check.h"
+#include "base/text.h"
+#include "storage/file_names.h"
 
 namespace synod::storage {
 namespace {
@@ -12,8 +14,7 @@ constexpr Duration kFullAfterNoSpace = std::chrono::seconds(1);
 }  // namespace
 
 void DiskSpace::Start() {
-  if (const auto file = environment_.files.Open(directory_.ReservePath(), OpenMode::kRead);
-      file.ok()) {
+  if (const auto file = environment_.files.Open(ReservePath(), OpenMode::kRead); file.ok()) {
     const Result<std::uint64_t> size = file.value()->Size();
     held_bytes_ = size.ok() ? size.value() : 0;
     const bool low =
@@ -46,6 +47,8 @@ void DiskSpace::OnNoSpace() {
   BecomeFull();
 }
 
+std::string DiskSpace::ReservePath() const { return Text(options_.directory, "/", kReserveName); }
+
 bool DiskSpace::ReadFreeBytes() {
   const Result<std::uint64_t> free = environment_.files.FreeBytes(options_.directory);
   if (free.ok()) free_bytes_ = free.value();
@@ -62,15 +65,14 @@ void DiskSpace::BecomeFull() {
 }
 
 void DiskSpace::Release() {
-  if (environment_.files.Remove(directory_.ReservePath()).ok()) held_bytes_ = 0;
-  directory_.DropSpares();
+  if (environment_.files.Remove(ReservePath()).ok()) held_bytes_ = 0;
+  drop_spares_();
   ReadFreeBytes();
 }
 
 // Not synced: a start makes it again if a crash has taken it.
 Status DiskSpace::MakeReserve() {
-  SYNOD_ASSIGN_OR_RETURN(const auto file,
-                         environment_.files.Open(directory_.ReservePath(), OpenMode::kWrite));
+  SYNOD_ASSIGN_OR_RETURN(const auto file, environment_.files.Open(ReservePath(), OpenMode::kWrite));
   SYNOD_RETURN_IF_ERROR(file->Allocate(options_.reserve_bytes));
   held_bytes_ = options_.reserve_bytes;
   return Status::Ok();

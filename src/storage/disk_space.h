@@ -4,8 +4,8 @@
 #include <atomic>
 #include <cstdint>
 #include <string>
+#include <utility>
 
-#include "storage/directory.h"
 #include "storage/log.h"
 
 namespace synod::storage {
@@ -13,8 +13,9 @@ namespace synod::storage {
 // Not thread-safe. Its own failures are no failures of the log: the next Measure tries again.
 class DiskSpace {
  public:
-  DiskSpace(const LogOptions& options, const LogEnvironment& environment, Directory& directory)
-      : options_(options), environment_(environment), directory_(directory) {}
+  // `drop_spares` gives back whatever else the log can do without.
+  DiskSpace(const LogOptions& options, const LogEnvironment& environment, Task drop_spares)
+      : options_(options), environment_(environment), drop_spares_(std::move(drop_spares)) {}
 
   // Finds the reserve of an earlier process, and gives it up if the start may need the room.
   void Start();
@@ -32,6 +33,7 @@ class DiskSpace {
   std::uint64_t free_bytes() const { return free_bytes_; }  // As last measured.
 
  private:
+  std::string ReservePath() const;
   bool ReadFreeBytes();
   void BecomeFull();
   void Release();
@@ -39,7 +41,7 @@ class DiskSpace {
 
   const LogOptions& options_;
   const LogEnvironment& environment_;
-  Directory& directory_;
+  Task drop_spares_;
   std::uint64_t free_bytes_ = 0;
   std::uint64_t held_bytes_ = 0;  // The size of the reserve file.
   std::atomic<std::uint64_t> headroom_ = 0;

@@ -22,7 +22,8 @@ std::uint64_t LeadingNumber(std::string_view text) {
 
 Status CheckNotForeign(const std::string& path, const std::vector<std::string>& names) {
   const auto marks_a_log = [](const std::string& name) {
-    return name == kManifestName || name == kMarkName || SequenceOf(name);
+    return name == kManifestName || name == kCustomHeadName || name == kMarkName ||
+           SequenceOf(name);
   };
   if (std::ranges::any_of(names, marks_a_log) || LastAside(names, AsideStage::kMoving) != 0 ||
       LastAside(names, AsideStage::kDone) != 0) {
@@ -30,7 +31,7 @@ Status CheckNotForeign(const std::string& path, const std::vector<std::string>& 
   }
   for (const std::string& name : names) {
     if (name == kLockName || name == kNewManifestName || name == kNewMarkName ||
-        name == "lost+found" || name.starts_with(kAsidePrefix)) {
+        name == kNewCustomHeadName || name == "lost+found" || name.starts_with(kAsidePrefix)) {
       continue;
     }
     return Error(StatusCode::kForeignDirectory, path, " holds \"", name,
@@ -78,6 +79,19 @@ Result<LockedDirectory> LockDirectory(FileSystem& files, const std::string& path
   SYNOD_RETURN_IF_ERROR(CheckNotForeign(path, locked.names));
   SYNOD_ASSIGN_OR_RETURN(locked.lock, files.Open(Text(path, "/", kLockName), OpenMode::kLock));
   SYNOD_ASSIGN_OR_RETURN(locked.names, files.List(path));
+  return locked;
+}
+
+Result<LockedDirectory> LockForLog(FileSystem& files, const std::string& path) {
+  SYNOD_RETURN_IF_ERROR(files.CreateDirectories(path));
+  SYNOD_ASSIGN_OR_RETURN(LockedDirectory locked, LockDirectory(files, path));
+  if (LastAside(locked.names, AsideStage::kMoving) != 0) {
+    return Error(StatusCode::kCorruption, path, " holds a damaged log that is partly set aside");
+  }
+  if (LastAside(locked.names, AsideStage::kDone) != 0) {
+    // Or a power cut could reopen the move over a new log.
+    SYNOD_RETURN_IF_ERROR(files.SyncDirectory(path));
+  }
   return locked;
 }
 

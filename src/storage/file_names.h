@@ -20,6 +20,11 @@ inline constexpr std::string_view kSpareSuffix = ".spare";
 inline constexpr std::string_view kMarkName = "synod.damaged";
 inline constexpr std::string_view kNewMarkName = "synod.damaged.tmp";
 
+// These take the place of the manifest and the segments when the log is in a user's LogStorage.
+inline constexpr std::string_view kCustomHeadName = "synod.storage";
+inline constexpr std::string_view kNewCustomHeadName = "synod.storage.tmp";
+inline constexpr std::string_view kCustomDirectoryName = "log-storage";
+
 std::string SegmentName(std::uint64_t sequence);
 std::optional<std::uint64_t> SequenceOf(const std::string& name);
 bool IsSpare(const std::string& name);
@@ -43,5 +48,8 @@ struct LockedDirectory {
 
 // Fails with DirectoryLocked, or with ForeignDirectory and then creates nothing.
 Result<LockedDirectory> LockDirectory(FileSystem& files, const std::string& path);
+
+// The same for a log that is to be opened. Creates `path`, and refuses a log partly set aside.
+Result<LockedDirectory> LockForLog(FileSystem& files, const std::string& path);
 
 }  // namespace synod::storage

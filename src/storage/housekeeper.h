@@ -26,7 +26,7 @@ class Housekeeper {
         environment_(environment),
         directory_(directory),
         catalog_(catalog),
-        space_(options, environment, directory) {}
+        space_(options, environment, [&directory] { directory.DropSpares(); }) {}
 
   DiskSpace& space() { return space_; }
 

@@ -29,3 +29,4 @@ synod_dependency(gflags FIND gflags PKG_CONFIG gflags DEBIAN libgflags-dev)
 synod_dependency(glog::glog FIND glog PKG_CONFIG libglog DEBIAN libgoogle-glog-dev libunwind-dev)
 synod_dependency(prometheus-cpp::core FIND prometheus-cpp PKG_CONFIG prometheus-cpp-core
                  DEBIAN prometheus-cpp-dev)
+synod_dependency(PkgConfig::synod_microhttpd PKG_CONFIG libmicrohttpd DEBIAN libmicrohttpd-dev)

@@ -17,3 +17,8 @@ synod_add_plugin(glog glog::glog glog_logger.cc)
 synod_add_plugin(gflags gflags STATIC
                  command_line.cc flag_file.cc members.cc node_flags.cc size.cc)
 set_source_files_properties(node_flags.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+find_package(prometheus-cpp REQUIRED)
+synod_add_plugin(prometheus "" prometheus.cc)
+target_link_libraries(synod_prometheus PRIVATE prometheus-cpp::core)
+add_subdirectory(admin)

@@ -1,0 +1,150 @@
+// The changes that run as jobs.
+
+#include "api.h"
+#include "checkpoint_sweep.h"
+#include "words.h"
+
+namespace synod::admin {
+namespace {
+
+using JobPointer = std::shared_ptr<Job>;
+
+// In the order of MemberChange::Kind, which starts at 1.
+constexpr std::array<std::string_view, 7> kChangeNames{
+    "add_observer", "add_voter", "promote", "demote", "remove", "replace", "readmit"};
+
+std::chrono::nanoseconds ReadTimeout(Fields& fields, std::chrono::nanoseconds otherwise) {
+  constexpr std::chrono::milliseconds kLongest = std::chrono::weeks(1);
+  const auto given = fields.Number("timeout_ms", 1, kLongest.count());
+  return given ? std::chrono::milliseconds(*given) : otherwise;
+}
+
+NodeId ReadNode(Fields& fields, std::string_view name) {
+  fields.Require(name);
+  return NodeId{fields.Number(name, 1).value_or(0)};
+}
+
+MemberChange ReadChange(Fields& fields) {
+  fields.Require("change");
+  const auto index = fields.Choice("change", kChangeNames);
+  MemberChange change{static_cast<MemberChange::Kind>(index.value_or(0) + 1),
+                      ReadNode(fields, "node")};
+  // With a bad `change`, it is that and not `replacement` which the error should name.
+  if (!index || change.kind == MemberChange::Kind::kReplace) {
+    change.replacement = ReadNode(fields, "replacement");
+  }
+  return change;
+}
+
+// Makes a job, if the call is sound, and hands it to `start`.
+Result<Json> StartJob(Call& call, std::string_view kind, const auto& start) {
+  if (Status checked = call.fields.Check(); !checked.ok()) return checked;
+  if (const auto status = call.api.node.GetNodeStatus(); !status.ok()) return status.status();
+  const Result<JobPointer> job = call.api.jobs.Begin(kind);
+  if (!job.ok()) return job.status();
+  start(job.value());
+  return job.value()->Describe();
+}
+
+Result<Json> StartGroupJob(Call& call, std::string_view kind, const auto& start) {
+  const GroupId group{call.id};
+  if (const auto status = call.api.node.GetGroupStatus(group); !status.ok()) return status.status();
+  return StartJob(call, kind, [&](const JobPointer& job) {
+    job->Advance({.groups = 1});
+    start(group, job);
+  });
+}
+
+Json ResultJson(Term term) { return {{"term", term}}; }
+Json ResultJson(Position position) { return {{"instance", position.instance}}; }
+Json ResultJson(const GroupMembers& members) { return MembersJson(members); }
+Json ResultJson(const ChangeProgress& progress) { return {{"groups", progress.groups}}; }
+Json ResultJson(const BackupProgress& progress) {
+  return {{"groups", progress.groups}, {"bytes", progress.bytes}};
+}
+
+// The callback that ends `job`.
+auto Finishes(JobPointer job) {
+  return [job = std::move(job)](const auto& outcome) {
+    job->Finish(outcome.ok() ? Result<Json>(ResultJson(outcome.value())) : outcome.status());
+  };
+}
+
+}  // namespace
+
+Result<Json> GetJobs(Call& call) {
+  if (Status checked = call.fields.Check(); !checked.ok()) return checked;
+  return Json{{"jobs", call.api.jobs.DescribeAll()}};
+}
+
+Result<Json> GetJob(Call& call) {
+  if (Status checked = call.fields.Check(); !checked.ok()) return checked;
+  return call.api.jobs.Describe(call.id);
+}
+
+Result<Json> Transfer(Call& call) {
+  const NodeId to = ReadNode(call.fields, "to");
+  const MasterOptions options{ReadTimeout(call.fields, MasterOptions().timeout)};
+  return StartGroupJob(call, "transfer", [&](GroupId group, const JobPointer& job) {
+    call.api.node.TransferMasterAsync(group, to, Finishes(job), options);
+  });
+}
+
+Result<Json> Resign(Call& call) {
+  const MasterOptions options{ReadTimeout(call.fields, MasterOptions().timeout)};
+  return StartGroupJob(call, "resign", [&](GroupId group, const JobPointer& job) {
+    call.api.node.ResignAsync(group, Finishes(job), options);
+  });
+}
+
+Result<Json> CheckpointGroup(Call& call) {
+  const CheckpointOptions options{ReadTimeout(call.fields, CheckpointOptions().timeout)};
+  return StartGroupJob(call, "checkpoint", [&](GroupId group, const JobPointer& job) {
+    call.api.node.CheckpointAsync(group, Finishes(job), options);
+  });
+}
+
+Result<Json> CheckpointAll(Call& call) {
+  const std::chrono::nanoseconds timeout = ReadTimeout(call.fields, std::chrono::hours(1));
+  return StartJob(call, "checkpoint",
+                  [&](const JobPointer& job) { SweepCheckpoints(call.api.node, job, timeout); });
+}
+
+Result<Json> ChangeGroupMembers(Call& call) {
+  const MemberChange change = ReadChange(call.fields);
+  const ChangeOptions options{.timeout = ReadTimeout(call.fields, ChangeOptions().timeout),
+                              .if_version = call.fields.Number("if_version"),
+                              .force = call.fields.Boolean("force").value_or(false)};
+  return StartGroupJob(call, "members", [&](GroupId group, const JobPointer& job) {
+    call.api.node.ChangeMembersAsync(group, change, Finishes(job), options);
+  });
+}
+
+Result<Json> ChangeAllMembers(Call& call) {
+  const MemberChange change = ReadChange(call.fields);
+  ChangeAllOptions options{.timeout = ReadTimeout(call.fields, ChangeAllOptions().timeout),
+                           .force = call.fields.Boolean("force").value_or(false)};
+  return StartJob(call, "members", [&](const JobPointer& job) {
+    options.on_progress = [job](const ChangeProgress& progress) {
+      job->Advance({progress.groups_done, progress.groups, 0});
+    };
+    call.api.node.ChangeAllGroupsAsync(change, Finishes(job), options);
+  });
+}
+
+Result<Json> Backup(Call& call) {
+  call.fields.Require("directory");
+  const std::string directory = call.fields.Text("directory").value_or("");
+  BackupOptions options{.timeout = ReadTimeout(call.fields, BackupOptions().timeout)};
+  // The client does not know the node's working directory.
+  if (call.fields.Check().ok() && !directory.starts_with('/')) {
+    return Invalid(Cat("the field 'directory' must be an absolute path on the node's machine, not ",
+                       Quote(directory)));
+  }
+  return StartJob(call, "backup", [&](const JobPointer& job) {
+    options.on_progress = [job](const BackupProgress& progress) { job->Advance(progress); };
+    call.api.node.BackupAsync(directory, Finishes(job), options);
+  });
+}
+
+}  // namespace synod::admin

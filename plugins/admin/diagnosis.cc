@@ -1,0 +1,169 @@
+#include "diagnosis.h"
+
+#include <algorithm>
+
+#include "words.h"
+
+namespace synod::admin {
+namespace {
+
+constexpr std::uint64_t kFarBehindInstances = 1000;
+
+class Examination {
+ public:
+  Examination(GroupId id, const GroupStatus& group, NodeId self, const NodeStatus& node)
+      : id_(id), group_(group), self_(self), node_(node) {}
+
+  std::vector<Problem> Run() && {
+    if (group_.error.code() == StatusCode::kNotMember) {
+      Add(ProblemKind::kNotMember, Clip(group_.error.message()),
+          "Ask one of its members. If this node should be one, add it there.",
+          Cat("members ", id_));
+    } else if (group_.error.code() == StatusCode::kGroupStopped) {
+      Add(ProblemKind::kStopped, Clip(group_.error.message()),
+          "Only a restart of this node starts it again. Fix the cause, and see that the node is "
+          "safe to stop.",
+          "status --wait=safe_to_stop");
+    } else {
+      CheckExecution();
+      if (group_.master == NodeId{}) ExplainNoMaster();
+      CheckMembers();
+      CheckLog();
+    }
+    std::ranges::stable_sort(problems_, {}, &Problem::kind);
+    return std::move(problems_);
+  }
+
+ private:
+  void Add(ProblemKind kind, std::string message, std::string advice, const std::string& command) {
+    problems_.push_back({kind, std::move(message), std::move(advice), "synodctl " + command});
+  }
+
+  // Null if it has never been heard of.
+  const PeerStatus* FindPeer(NodeId id) const {
+    const auto peer = std::ranges::lower_bound(node_.peers, id, {}, &PeerStatus::id);
+    return peer != node_.peers.end() && peer->id == id ? &*peer : nullptr;
+  }
+
+  // Empty if the member can vote.
+  std::string_view Ailment(NodeId id) const {
+    const PeerStatus* peer = FindPeer(id);
+    if (id != self_ && (peer == nullptr || !peer->up)) return "is down";
+    const bool works =
+        id != self_ ? peer->can_vote : node_.disk.ok() || node_.disk.code() == StatusCode::kNoSpace;
+    return works ? "" : "cannot write to its disk";
+  }
+
+  bool DiskIsFull(NodeId id) const {
+    return id == self_ ? node_.disk.code() == StatusCode::kNoSpace : FindPeer(id)->disk_full;
+  }
+
+  void CheckExecution() {
+    const bool leads = group_.master == self_ && group_.members.voters.size() > 1;
+    const std::string command = Cat(leads ? "transfer " : "groups ", id_);
+    const std::string_view meanwhile = leads ? " Meanwhile, let another node lead." : "";
+    if (!group_.error.ok()) {
+      Add(ProblemKind::kRetrying,
+          "Its state machine fails, and is being retried: " + Clip(group_.error.ToString()),
+          Cat("Fix the cause on this node, and the group goes on by itself.", meanwhile), command);
+    } else if (group_.chosen_instance >= group_.executed_instance + kFarBehindInstances) {
+      Add(ProblemKind::kExecutingBehind,
+          Cat(group_.chosen_instance - group_.executed_instance,
+              " chosen instances wait to be executed here."),
+          Cat("Its state machine is replaying, slow or blocked. See whether the number falls.",
+              meanwhile),
+          command);
+    }
+  }
+
+  void ExplainNoMaster() {
+    const std::vector<NodeId>& voters = group_.members.voters;
+    std::size_t working = 0;
+    bool any_may_lead = false;
+    for (const NodeId voter : voters) {
+      if (!Ailment(voter).empty()) continue;
+      ++working;
+      any_may_lead |=
+          (voter == self_ ? node_.master_priority : FindPeer(voter)->master_priority) > 0;
+    }
+    if (voters.empty() || node_.cluster_id == 0) {
+      Add(ProblemKind::kNoMaster, "No master: this node has not founded or joined the group yet.",
+          "A new cluster waits for all its founding members. Start those that are down.", "status");
+    } else if (working <= voters.size() / 2) {
+      Add(ProblemKind::kNoMaster,
+          Cat("No master: this node sees ", working, " of ", voters.size(),
+              " voters at work, and it takes ", voters.size() / 2 + 1, "."),
+          "Bring the others back, or mend the network. Recover from a lost majority only if they "
+          "are gone for good.",
+          "status");
+    } else if (!any_may_lead) {
+      Add(ProblemKind::kNoMaster, "No master: every voter that works is drained.",
+          "Let one of them lead again.", "undrain");
+    } else {
+      Add(ProblemKind::kNoMaster, "No master, although a majority of its voters is up.",
+          "An election takes about one lease. If it lasts, look at this group on the other nodes.",
+          Cat("groups ", id_));
+    }
+  }
+
+  void CheckMembers() {
+    for (const NodeId voter : group_.members.voters) CheckMember(voter);
+    for (const NodeId observer : group_.members.observers) CheckMember(observer);
+  }
+
+  void CheckMember(NodeId id) {
+    const auto replica = std::ranges::find(group_.replicas, id, &ReplicaStatus::node);
+    if (const std::string_view ailment = Ailment(id); !ailment.empty()) {
+      Add(ProblemKind::kReplicaDown, Cat("Node ", id, " ", ailment, "."),
+          "Bring it back, or replace it.", Cat("members ", id_));
+    } else if (DiskIsFull(id)) {
+      Add(ProblemKind::kReplicaDown, Cat("The disk of node ", id, " is nearly full."),
+          "Free space there. A checkpoint on that node lets it trim its log.",
+          id == self_ ? "checkpoint" : "status");
+    } else if (replica != group_.replicas.end() && replica->lag_instances >= kFarBehindInstances) {
+      Add(ProblemKind::kReplicaLagging,
+          Cat("Node ", id, " is ", replica->lag_instances, " instances behind."),
+          "It should catch up by itself. If the number does not fall, look at that node.",
+          Cat("groups ", id_));
+    }
+  }
+
+  void CheckLog() {
+    const std::string detail = group_.pin_detail.empty() ? "." : ": " + Clip(group_.pin_detail);
+    if (group_.pin == LogPin::kCheckpointFailed) {
+      Add(ProblemKind::kLogPinned, "Its checkpoint fails, so its log grows" + detail,
+          "Fix the cause, and take one.", Cat("checkpoint ", id_));
+      return;
+    }
+    if (std::ranges::find(node_.pinning_groups, id_) == node_.pinning_groups.end()) return;
+    const auto add = [&](std::string_view why, std::string advice, const std::string& command) {
+      Add(ProblemKind::kLogPinned, Cat("It keeps the node's log over budget", why, detail),
+          std::move(advice), command);
+    };
+    if (group_.pin == LogPin::kPaused) {
+      add(", because trimming is paused", "Resume it when you can.", "trimming resume");
+    } else if (group_.pin == LogPin::kPeer) {
+      add(" for a replica that catches up", "That ends by itself.", Cat("groups ", id_));
+    } else if (group_.pin == LogPin::kNoSnapshots) {
+      add(", because it has no snapshots", "Implement TakeSnapshot, or give the node more disk.",
+          Cat("groups ", id_));
+    } else {
+      add("", "A checkpoint lets it trim.", Cat("checkpoint ", id_));
+    }
+  }
+
+  const GroupId id_;
+  const GroupStatus& group_;
+  const NodeId self_;
+  const NodeStatus& node_;
+  std::vector<Problem> problems_;
+};
+
+}  // namespace
+
+std::vector<Problem> Diagnose(GroupId id, const GroupStatus& group, NodeId self,
+                              const NodeStatus& node) {
+  return Examination(id, group, self, node).Run();
+}
+
+}  // namespace synod::admin

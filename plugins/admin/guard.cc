@@ -1,0 +1,125 @@
+#include "guard.h"
+
+#include <arpa/inet.h>
+#include <openssl/crypto.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+
+#include "words.h"
+
+namespace synod::admin {
+namespace {
+
+constexpr std::size_t kMaxTokenFileBytes = 4096;
+
+Result<std::string> ReadToken(const std::string& path) {
+  const auto bad = [&path](std::string_view why) {
+    return Invalid(Cat("the admin token file ", Quote(path), " ", why));
+  };
+  std::string bytes(kMaxTokenFileBytes + 1, '\0');
+  std::ifstream file(path, std::ios::binary);
+  file.read(bytes.data(), std::ssize(bytes));
+  if (file.good()) return bad(Cat("is over ", kMaxTokenFileBytes, " bytes"));
+  if (!file.eof()) return bad("cannot be read: " + std::generic_category().message(errno));
+  bytes.resize(file.gcount());
+
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  if (bytes.starts_with(kMark)) bytes.erase(0, kMark.size());
+  const std::string_view token = Trim(bytes);
+  if (token.empty()) return bad("is empty");
+  if (token.find('\0') != std::string_view::npos) return bad("is not UTF-8 text");
+  if (token.find_first_of(flags::kSpace) != std::string_view::npos) {
+    return bad("has several lines or words; it must hold the token and nothing else");
+  }
+  if (!std::ranges::all_of(token, [](char c) { return c > ' ' && c <= '~'; })) {
+    return bad("holds more than printable ASCII; try `openssl rand -hex 32`");
+  }
+  return std::string(token);
+}
+
+// "Node-1.example.:9101" gives "node-1.example", and "[::1]:9101" gives "::1".
+std::string HostName(std::string_view host) {
+  host =
+      host.starts_with('[') ? host.substr(1, host.find(']') - 1) : host.substr(0, host.find(':'));
+  if (host.ends_with('.')) host.remove_suffix(1);
+  return Lower(host);
+}
+
+Response Forbidden(std::string why) {
+  return Refusal(403, {StatusCode::kUnsupported, std::move(why)});
+}
+
+Response Unauthorized(std::string why) {
+  Response response = Refusal(401, Invalid(std::move(why)));
+  response.headers.emplace_back("WWW-Authenticate", "Bearer");
+  return response;
+}
+
+}  // namespace
+
+Result<Guard> Guard::Create(const AdminOptions& options, const std::string& listen_host) {
+  Guard guard;
+  guard.hosts_ = {"localhost", HostName(listen_host)};
+  for (const std::string& host : options.hosts) {
+    if (Trim(host).empty() || Trim(host).find_first_of("/*, ") != std::string_view::npos) {
+      return Invalid(Cat("the admin host ", Quote(host), " is not one host name"));
+    }
+    guard.hosts_.insert(HostName(Trim(host)));
+  }
+  if (!options.token_file.empty()) {
+    Result<std::string> token = ReadToken(options.token_file);
+    if (!token.ok()) return token.status();
+    guard.token_ = std::move(token).value();
+  }
+  return guard;
+}
+
+// Whoever owns a name can point it here, and its pages then count as this server's own. Nobody can
+// do that with an IP address.
+bool Guard::GoesBy(std::string_view host) const {
+  const std::string name = HostName(host);
+  in6_addr ignored{};
+  return hosts_.contains(name) || inet_pton(AF_INET, name.c_str(), &ignored) == 1 ||
+         inet_pton(AF_INET6, name.c_str(), &ignored) == 1;
+}
+
+std::optional<Response> Guard::CheckSource(const Request& request) const {
+  // Browsers always send Host. Some load balancers' health checks do not.
+  const auto named = request.headers.find("host");
+  const std::string host = named == request.headers.end() ? "localhost" : Lower(named->second);
+  if (!GoesBy(host)) {
+    return Forbidden(Cat("this server does not go by the host name ", Quote(HostName(host)),
+                         "; use its IP address, or add the name to --admin_hosts "
+                         "(AdminOptions::hosts)"));
+  }
+  const auto origin = request.headers.find("origin");
+  if (origin != request.headers.end() && Lower(origin->second) != "http://" + host &&
+      Lower(origin->second) != "https://" + host) {
+    return Forbidden(Cat("the request comes from another origin, ", Quote(origin->second)));
+  }
+  return std::nullopt;
+}
+
+std::optional<Response> Guard::CheckToken(const Request& request) const {
+  if (read_only()) {
+    return Forbidden(
+        "this admin server is read-only, because it was started without --admin_token_file "
+        "(AdminOptions::token_file)");
+  }
+  constexpr std::string_view kScheme = "bearer ";
+  const auto header = request.headers.find("authorization");
+  if (header == request.headers.end() || !Lower(header->second).starts_with(kScheme)) {
+    return Unauthorized("the token is missing: a change needs `Authorization: Bearer TOKEN`");
+  }
+  const std::string_view shown = Trim(std::string_view(header->second).substr(kScheme.size()));
+  if (shown.size() != token_.size() ||
+      CRYPTO_memcmp(shown.data(), token_.data(), token_.size()) != 0) {
+    return Unauthorized("the token is wrong: it is not the one in this node's token file");
+  }
+  return std::nullopt;
+}
+
+}  // namespace synod::admin

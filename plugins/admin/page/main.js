@@ -1,0 +1,80 @@
+// Polling, and the controls. The view is kept after the '#', so that it can be sent to somebody.
+
+const PAGE_GROUPS = 50;
+const PAUSE_MS = 2000;
+const PATIENCE_MS = 5000;
+
+let offset = 0;
+let round = 0;  // Answers of an earlier round are dropped.
+let timer = 0;
+let answered = null;
+
+// Null for 404, if that is allowed.
+async function get(path, optional = false) {
+  const response = await fetch(path, {signal: AbortSignal.timeout(PATIENCE_MS)});
+  if (response.ok) return response.text();
+  if (optional && response.status === 404) return null;
+  const body = await response.json().catch(() => null);
+  throw new Error(body?.error?.message ?? `HTTP status ${response.status}`);
+}
+
+function showSilence(error) {
+  const why = {TimeoutError: `no answer in ${PATIENCE_MS / 1000} s`, TypeError: "no connection"};
+  fill(byId("silence"), `This node is not answering: ${why[error.name] ?? error.message}. `,
+    answered ? `What you see is from ${clock(answered)}. ` : "",
+    "Try another node. This page keeps asking.");
+  document.title = "Not answering · Synod";
+}
+
+async function refresh() {
+  const mine = ++round;
+  clearTimeout(timer);
+  const query = new URLSearchParams({offset, limit: PAGE_GROUPS, search: byId("search").value});
+  if (byId("show").value) query.set(byId("show").value, "true");
+  const json = (path) => get(`api/v1/${path}`).then(JSON.parse);
+  const answers = await Promise.all(
+    [json("status"), json(`groups?${query}`), json("jobs"), get("metrics", true)]).catch((e) => e);
+  if (mine !== round) return;
+  timer = setTimeout(refresh, PAUSE_MS);
+
+  const silent = !Array.isArray(answers);
+  byId("silence").hidden = !silent;
+  document.querySelector("main").classList.toggle("stale", silent);
+  if (silent) return showSilence(answers);
+  const [status, page, {jobs}, metrics] = answers;
+  if (page.offset >= page.matched && offset > 0) {
+    return goTo(Math.floor(Math.max(0, page.matched - 1) / PAGE_GROUPS) * PAGE_GROUPS);
+  }
+  answered = Date.now();
+  fill(byId("updated"), `Updated ${clock(answered)}`);
+  showVerdict(status);
+  showNodes(status);
+  showJobs(jobs);
+  showGroups(page);
+  showLoad(metrics);
+}
+
+// It waits a little, so that typing does not make the node look at every group for each key.
+function goTo(first) {
+  offset = Math.max(0, first);
+  const view = {search: byId("search").value, show: byId("show").value, offset};
+  history.replaceState(null, "", `#${new URLSearchParams(Object.entries(view).filter(([, v]) => v))}`);
+  ++round;
+  clearTimeout(timer);
+  timer = setTimeout(refresh, 150);
+}
+
+function readView() {
+  const view = new URLSearchParams(location.hash.slice(1));
+  byId("search").value = (view.get("search") ?? "").slice(0, byId("search").maxLength);
+  byId("show").value = ["trouble", "led"].includes(view.get("show")) ? view.get("show") : "";
+  offset = /^\d{1,15}$/.test(view.get("offset")) ? Number(view.get("offset")) : 0;
+  refresh();
+}
+
+byId("search").addEventListener("input", () => goTo(0));
+byId("show").addEventListener("change", () => goTo(0));
+byId("previous").addEventListener("click", () => goTo(offset - PAGE_GROUPS));
+byId("next").addEventListener("click", () => goTo(offset + PAGE_GROUPS));
+window.addEventListener("hashchange", readView);
+readView();

@@ -1,0 +1,224 @@
+// What the API says about the node and its groups.
+
+#include <algorithm>
+#include <map>
+
+#include "api.h"
+#include "diagnosis.h"
+#include "words.h"
+
+namespace synod::admin {
+namespace {
+
+constexpr std::uint64_t kMaxPageGroups = 1000;
+
+struct Examined {
+  GroupId id;
+  GroupStatus status;
+  std::vector<Problem> problems;
+};
+
+Result<Examined> Examine(const PNode& node, const NodeStatus& status, GroupId id) {
+  Result<GroupStatus> group = node.GetGroupStatus(id);
+  if (!group.ok()) return group.status();
+  std::vector<Problem> problems = Diagnose(id, group.value(), node.id(), status);
+  return Examined{id, std::move(group).value(), std::move(problems)};
+}
+
+// One at a time, because there can be very many. A group that has just been destroyed is left out.
+void ExamineAll(const PNode& node, const NodeStatus& status, const auto& visit) {
+  for (const GroupId id : node.ListGroups()) {
+    if (const Result<Examined> group = Examine(node, status, id); group.ok()) visit(group.value());
+  }
+}
+
+std::string_view PinName(LogPin pin) {
+  constexpr std::array<std::string_view, 7> kNames{
+      "checkpoint", "retention", "paused", "peer", "no_snapshots", "checkpoint_failed", "stopped"};
+  const auto index = static_cast<std::size_t>(pin);
+  return index < kNames.size() ? kNames[index] : "other";
+}
+
+Json ProblemJson(const Problem& problem) {
+  return {{"kind", kProblemNames[static_cast<std::size_t>(problem.kind)]},
+          {"severity", problem.critical() ? "critical" : "warning"},
+          {"message", problem.message},
+          {"advice", problem.advice},
+          {"command", problem.command}};
+}
+
+Json ReplicaJson(const ReplicaStatus& replica) {
+  return {{"node", replica.node},
+          {"durable_instance", replica.durable_instance},
+          {"lag_instances", replica.lag_instances}};
+}
+
+Json PeerJson(const PeerStatus& peer) {
+  return {{"node", peer.id},
+          {"address", peer.address},
+          {"up", peer.up},
+          {"can_vote", peer.can_vote},
+          {"disk_full", peer.disk_full},
+          {"master_priority", peer.master_priority}};
+}
+
+Json CheckJson(const Status& status) {
+  if (status.ok()) return {{"ok", true}};
+  return {{"ok", false}, {"code", ToString(status.code())}, {"message", Clip(status.message())}};
+}
+
+Json ArrayOf(const auto& items, const auto& describe) {
+  Json array = Json::array();
+  for (const auto& item : items) array.push_back(describe(item));
+  return array;
+}
+
+Json GroupJson(const Examined& group) {
+  const GroupStatus& status = group.status;
+  return {{"group", group.id},
+          {"master", status.master == NodeId{} ? Json() : Json(status.master)},
+          {"term", status.term == Term{} ? Json() : Json(status.term)},
+          {"chosen_instance", status.chosen_instance},
+          {"durable_instance", status.durable_instance},
+          {"executed_instance", status.executed_instance},
+          {"checkpoint_instance", status.checkpoint_instance},
+          {"trimmed_instance", status.trimmed_instance},
+          {"pin", PinName(status.pin)},
+          {"pin_detail", Clip(status.pin_detail)},
+          {"members", MembersJson(status.members)},
+          {"replicas", ArrayOf(status.replicas, ReplicaJson)},
+          {"error", ErrorJson(status.error)},
+          {"last_error", ErrorJson(status.last_error)},
+          {"last_error_unix_ms", TimeJson(status.last_error_time)},
+          {"problems", ArrayOf(group.problems, ProblemJson)}};
+}
+
+class GroupFilter {
+ public:
+  GroupFilter(Fields& fields, NodeId self)
+      : self_(self),
+        trouble_(fields.Boolean("trouble").value_or(false)),
+        led_(fields.Boolean("led").value_or(false)),
+        master_(fields.Number("master", 1)),
+        problem_(fields.Choice("problem", kProblemNames)),
+        search_(Lower(Trim(fields.Text("search").value_or("")))) {}
+
+  bool Admits(const Examined& group) const {
+    const auto of_kind = [this](const Problem& problem) {
+      return static_cast<std::size_t>(problem.kind) == problem_;
+    };
+    return (!trouble_ || !group.problems.empty()) && (!led_ || group.status.master == self_) &&
+           (!master_ || group.status.master.value() == master_) &&
+           (!problem_ || std::ranges::any_of(group.problems, of_kind)) && Mentions(group);
+  }
+
+ private:
+  bool Mentions(const Examined& group) const {
+    // A number is an id. Most messages hold numbers too, and would bury the group that is sought.
+    if (search_.find_first_not_of("0123456789") == std::string::npos) {
+      return std::to_string(group.id.value()).starts_with(search_);
+    }
+    return std::ranges::any_of(group.problems, [this](const Problem& problem) {
+      const std::string_view kind = kProblemNames[static_cast<std::size_t>(problem.kind)];
+      return kind.find(search_) != std::string_view::npos ||
+             Lower(problem.message).find(search_) != std::string::npos;
+    });
+  }
+
+  NodeId self_;
+  bool trouble_;
+  bool led_;
+  std::optional<std::uint64_t> master_;
+  std::optional<std::size_t> problem_;
+  std::string search_;
+};
+
+}  // namespace
+
+Result<Json> GetStatus(Call& call) {
+  if (Status checked = call.fields.Check(); !checked.ok()) return checked;
+  const PNode& node = call.api.node;
+  const Result<NodeStatus> found = node.GetNodeStatus();
+  if (!found.ok()) return found.status();
+  const NodeStatus& status = found.value();
+
+  std::uint64_t total = 0;
+  std::uint64_t no_master = 0;
+  std::uint64_t in_trouble = 0;
+  std::map<NodeId, std::uint64_t> masters;
+  ExamineAll(node, status, [&](const Examined& group) {
+    ++total;
+    ++(group.status.master == NodeId{} ? no_master : masters[group.status.master]);
+    if (!group.problems.empty()) ++in_trouble;
+  });
+  const std::uint64_t led = masters.contains(node.id()) ? masters[node.id()] : 0;
+  const auto share = [](const auto& entry) {
+    return Json{{"node", entry.first}, {"groups", entry.second}};
+  };
+  return Json{
+      {"node", node.id()},
+      {"cluster_name", status.cluster_name},
+      {"cluster_id", std::to_string(status.cluster_id)},
+      {"address", status.address},
+      {"read_only", call.api.read_only},
+      {"live", CheckJson(status.live)},
+      {"ready", CheckJson(status.ready)},
+      {"safe_to_stop", CheckJson(status.safe_to_stop)},
+      {"disk", CheckJson(status.disk)},
+      {"master_priority", status.master_priority},
+      {"drained", status.master_priority == 0},
+      {"log_bytes", status.log_bytes},
+      {"queued_bytes", status.queued_bytes},
+      {"pinning_groups", status.pinning_groups},
+      {"trimming_paused", status.trimming_paused},
+      {"restart_heals", status.restart_heals},
+      {"groups",
+       {{"total", total}, {"led", led}, {"no_master", no_master}, {"in_trouble", in_trouble}}},
+      {"masters", ArrayOf(masters, share)},
+      {"peers", ArrayOf(status.peers, PeerJson)}};
+}
+
+Result<Json> GetGroups(Call& call) {
+  const PNode& node = call.api.node;
+  constexpr std::array<std::string_view, 2> kOrders{"trouble", "id"};
+  const std::uint64_t offset = call.fields.Number("offset").value_or(0);
+  const std::uint64_t limit = call.fields.Number("limit", 0, kMaxPageGroups).value_or(100);
+  const bool by_id = call.fields.Choice("order", kOrders) == 1;
+  const GroupFilter filter(call.fields, node.id());
+  if (Status checked = call.fields.Check(); !checked.ok()) return checked;
+  const Result<NodeStatus> status = node.GetNodeStatus();
+  if (!status.ok()) return status.status();
+
+  std::uint64_t total = 0;
+  std::vector<std::pair<std::size_t, GroupId>> ranked;
+  ExamineAll(node, status.value(), [&](const Examined& group) {
+    ++total;
+    if (!filter.Admits(group)) return;
+    const bool last = by_id || group.problems.empty();
+    ranked.emplace_back(
+        last ? kProblemNames.size() : static_cast<std::size_t>(group.problems.front().kind),
+        group.id);
+  });
+  std::ranges::sort(ranked);
+
+  Json page = Json::array();
+  for (std::uint64_t i = offset; i < ranked.size() && i - offset < limit; ++i) {
+    const Result<Examined> group = Examine(node, status.value(), ranked[i].second);
+    if (group.ok()) page.push_back(GroupJson(group.value()));
+  }
+  return Json{{"total", total},
+              {"matched", ranked.size()},
+              {"offset", offset},
+              {"groups", std::move(page)}};
+}
+
+Result<Json> GetGroup(Call& call) {
+  if (Status checked = call.fields.Check(); !checked.ok()) return checked;
+  const Result<NodeStatus> status = call.api.node.GetNodeStatus();
+  if (!status.ok()) return status.status();
+  const Result<Examined> group = Examine(call.api.node, status.value(), GroupId{call.id});
+  if (!group.ok()) return group.status();
+  return GroupJson(group.value());
+}
+
+}  // namespace synod::admin

@@ -1,0 +1,70 @@
+#include <iostream>
+
+#include "guard.h"
+#include "http_server.h"
+#include "listener.h"
+#include "router.h"
+#include "synod/plugins/admin.h"
+#include "words.h"
+
+namespace synod {
+namespace {
+
+class WarningsToStandardError final : public Logger {
+ public:
+  void Log(LogLevel level, std::string_view message) override {
+    if (level >= LogLevel::kWarning) std::cerr << admin::Cat("synod: ", message, '\n');
+  }
+};
+
+}  // namespace
+
+class AdminServer::Impl {
+ public:
+  std::string address;
+  std::unique_ptr<admin::Handler> router;
+  std::unique_ptr<admin::HttpServer> http;  // It stops before the router goes.
+};
+
+Result<std::unique_ptr<AdminServer>> AdminServer::Start(PNode& node, const AdminOptions& options) {
+  if (options.client_timeout.count() <= 0 || options.client_timeout > std::chrono::hours(1)) {
+    return admin::Invalid("AdminOptions::client_timeout must be from 1 ms to 1 hour");
+  }
+  Result<admin::Listener> bound = admin::Listen(options.address);
+  if (!bound.ok()) return bound.status();
+  admin::Listener& listener = bound.value();
+  const Result<admin::Guard> guard = admin::Guard::Create(options, listener.host);
+  if (!guard.ok()) return guard.status();
+
+  AdminOptions complete = options;
+  if (!complete.logger) complete.logger = std::make_shared<WarningsToStandardError>();
+  auto impl = std::make_unique<Impl>();
+  impl->address = listener.address;
+  impl->router = admin::NewRouter(node, guard.value(), complete);
+  auto http =
+      admin::HttpServer::Start(std::move(listener.socket), *impl->router, options.client_timeout);
+  if (!http.ok()) return http.status();
+  impl->http = std::move(http).value();
+
+  const auto log = [&](LogLevel level, const auto&... parts) {
+    complete.logger->Log(level, admin::Cat("node ", node.id(), ": the admin ", parts...));
+  };
+  log(LogLevel::kInfo, "server is at http://", impl->address, "/",
+      guard.value().read_only() ? ", read-only" : "");
+  if (!listener.loopback) {
+    log(LogLevel::kWarning, "server listens beyond loopback, on ", impl->address,
+        ", without TLS: whoever reaches it can read the node's status, and whoever sees its "
+        "traffic can take the token");
+  }
+  if (guard.value().token_is_short()) {
+    log(LogLevel::kWarning, "token is short enough to guess; try `openssl rand -hex 32`");
+  }
+  return std::unique_ptr<AdminServer>(new AdminServer(std::move(impl)));
+}
+
+AdminServer::AdminServer(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
+AdminServer::~AdminServer() = default;
+
+const std::string& AdminServer::address() const { return impl_->address; }
+
+}  // namespace synod

@@ -40,13 +40,32 @@ install_build_packages() {
   install_packages g++ cmake ninja-build ccache pkg-config \
     libleveldb-dev libsnappy-dev libprotobuf-dev protobuf-compiler libasio-dev libxxhash-dev \
     libssl-dev libgflags-dev libgoogle-glog-dev libunwind-dev nlohmann-json3-dev \
+    prometheus-cpp-dev libmicrohttpd-dev \
     libgtest-dev libgmock-dev librapidcheck-dev libhiredis-dev redis-tools strace libraft-dev libuv1-dev
 }
+
+# Installs the large programs that only tests run. promtool is taken out of Debian's prometheus
+# package, because installing that would start a server on every interface.
+install_test_programs() (
+  set -o pipefail
+  install_packages chromium || return
+  local directory=$SYNOD_ROOT/build/test-programs
+  PATH=$PATH:$directory command -v promtool >/dev/null && return
+  command -v apt-get >/dev/null || return 0
+  echo "Unpacking promtool into $directory"
+  mkdir -p "$directory/unpacking" && cd "$directory/unpacking" || return
+  apt-get -qq -o APT::Sandbox::User="$(id -un)" download prometheus &&
+    dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x ./usr/bin/promtool &&
+    mv usr/bin/promtool .. && cd .. && rm -r unpacking && return
+  echo "error: cannot get promtool. Run apt-get update as root, then try again." >&2
+  return 1
+)
 
 # build_preset PRESET [TARGET...]: configures and builds the targets, or everything.
 build_preset() (
   local preset=$1 output
   shift
+  (($# > 0)) || install_test_programs || return
   cd "$SYNOD_ROOT" || return
   echo "Building ${*:-everything} ($preset)"
   if ! output=$(cmake --preset "$preset" 2>&1); then

@@ -1,9 +1,9 @@
 # Lets cpack make a Debian package of all that install.cmake installs.
 
-# The package depends on what a user of the core needs, and recommends what the plugins need.
+# The package depends on what a user of the core needs, and suggests what the plugins need.
 # dpkg-shlibdeps adds the shared libraries that its files load.
 set(depends "")
-set(recommends "")
+set(suggests "")
 get_property(libraries GLOBAL PROPERTY SYNOD_LIBRARIES)
 foreach(library ${libraries})
   synod_list_needs(${library} own others)
@@ -12,15 +12,15 @@ foreach(library ${libraries})
     if(library STREQUAL "synod")
       list(APPEND depends ${packages})
     else()
-      list(APPEND recommends ${packages})
+      list(APPEND suggests ${packages})
     endif()
   endforeach()
 endforeach()
 list(REMOVE_DUPLICATES depends)
-list(REMOVE_DUPLICATES recommends)
-list(REMOVE_ITEM recommends "" ${depends})
+list(REMOVE_DUPLICATES suggests)
+list(REMOVE_ITEM suggests "" ${depends})
 list(JOIN depends ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
-list(JOIN recommends ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS)
+list(JOIN suggests ", " CPACK_DEBIAN_PACKAGE_SUGGESTS)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ${BUILD_SHARED_LIBS})
 

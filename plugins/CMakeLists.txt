@@ -1,5 +1,15 @@
-find_package(gflags REQUIRED)
-find_package(glog REQUIRED)
+set(every_plugin admin gflags glog prometheus)
+
+string(TOLOWER "${SYNOD_PLUGINS}" wanted)
+string(REGEX MATCHALL "[^;, \t\r\n]+" wanted "${wanted}")
+foreach(name IN LISTS wanted)
+  if(NOT name IN_LIST every_plugin AND NOT name STREQUAL "all")
+    message(FATAL_ERROR "SYNOD_PLUGINS has \"${name}\", which is none of: all;${every_plugin}")
+  endif()
+endforeach()
+if(SYNOD_BUILD_PROGRAMS OR SYNOD_BUILD_TESTS OR "all" IN_LIST wanted)
+  set(wanted ${every_plugin})
+endif()
 
 # synod_add_plugin(<name> <library> <source>...) makes the target synod::<name>, which is installed
 # with its own CMake component and pkg-config file. See cmake/known_dependencies.cmake.
@@ -11,14 +21,26 @@ function(synod_add_plugin name library)
   synod_publish(synod_${name} ${name})
 endfunction()
 
-synod_add_plugin(glog glog::glog glog_logger.cc)
-# Only a program that reads the node's flags may link them in. A shared library would define them in
-# every program, and a flag defined twice ends the process.
-synod_add_plugin(gflags gflags STATIC
-                 command_line.cc flag_file.cc members.cc node_flags.cc size.cc)
-set_source_files_properties(node_flags.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if("glog" IN_LIST wanted)
+  find_package(glog REQUIRED)
+  synod_add_plugin(glog glog::glog glog_logger.cc)
+endif()
 
-find_package(prometheus-cpp REQUIRED)
-synod_add_plugin(prometheus "" prometheus.cc)
-target_link_libraries(synod_prometheus PRIVATE prometheus-cpp::core)
-add_subdirectory(admin)
+if("gflags" IN_LIST wanted)
+  find_package(gflags REQUIRED)
+  # Only a program that reads the node's flags may link them in. A shared library would define them
+  # in every program, and a flag defined twice ends the process.
+  synod_add_plugin(gflags gflags STATIC
+                   command_line.cc flag_file.cc members.cc node_flags.cc size.cc)
+  set_source_files_properties(node_flags.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endif()
+
+if("prometheus" IN_LIST wanted OR "admin" IN_LIST wanted)
+  find_package(prometheus-cpp REQUIRED)
+  synod_add_plugin(prometheus "" prometheus.cc)
+  target_link_libraries(synod_prometheus PRIVATE prometheus-cpp::core)
+endif()
+
+if("admin" IN_LIST wanted)
+  add_subdirectory(admin)
+endif()

@@ -1,5 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 
+add_subdirectory(ctl)
+
 add_executable(synod-ceiling bench/ceiling.cc)
 target_link_libraries(synod-ceiling PRIVATE Threads::Threads)
 

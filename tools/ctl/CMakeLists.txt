@@ -1,0 +1,14 @@
+find_package(CLI11 REQUIRED)
+find_package(CURL REQUIRED)
+
+add_executable(synodctl
+  admin_client.cc arguments.cc console.cc describe.cc dump.cc groups.cc help.cc main.cc members.cc
+  operations.cc settings.cc status.cc stored_log.cc survey.cc tokenize.cc verify.cc
+  ${PROJECT_SOURCE_DIR}/plugins/size.cc)
+target_include_directories(synodctl PRIVATE .. ${PROJECT_SOURCE_DIR}/plugins
+                                               ${PROJECT_SOURCE_DIR}/plugins/include)
+target_compile_definitions(synodctl PRIVATE SYNODCTL_VERSION="${PROJECT_VERSION}")
+# The offline commands need the library's decoders, which a shared libsynod does not export.
+target_link_libraries(synodctl PRIVATE
+  synod_base synod_instance synod_storage synod_network synod_group synod_node
+  CLI11::CLI11 CURL::libcurl nlohmann_json::nlohmann_json)

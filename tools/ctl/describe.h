@@ -1,0 +1,33 @@
+// What a data directory holds, as text and as JSON.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ctl/console.h"
+#include "ctl/survey.h"
+
+namespace synod::ctl {
+
+// "1,2,3", or "-" if there are none.
+std::string ShowNodes(const std::vector<NodeId>& nodes);
+Json NodesJson(const std::vector<NodeId>& nodes);
+
+// Its membership version, round, member and start count: "1.4.2.1".
+std::string ShowBallot(const Ballot& ballot);
+
+std::string ShowMembers(const Membership& membership);
+Json MembersJson(const Membership& membership);
+
+// "node 2 of the cluster "synod" (id 123), with 16 fixed groups"
+std::string ShowIdentity(const Identity& identity);
+Json IdentityJson(const Identity& identity);
+
+// The group's members and positions.
+Json GroupJson(GroupId id, const GroupSurvey& group);
+
+// "damage: 0000000001.segment at offset 4096: ..."
+std::string ShowFinding(const Finding& finding);
+Json FindingJson(const Finding& finding);
+
+}  // namespace synod::ctl

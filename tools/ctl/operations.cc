@@ -1,0 +1,130 @@
+// The online commands that are one request or one job.
+
+#include <nlohmann/json.hpp>
+
+#include "ctl/admin_client.h"
+#include "ctl/command.h"
+
+namespace synod::ctl {
+namespace {
+
+Exit RunTransfer(const Arguments& arguments, Console& console) {
+  const std::uint64_t group = *arguments.Number("GROUP");
+  const auto to = arguments.Node("NODE");
+  const Json result = AdminClient(arguments, console)
+                          .RunJob(Text("groups/", group, to ? "/transfer" : "/resign"),
+                                  to ? Json{{"to", Text(*to)}} : Json::object(),
+                                  Text("Handing over group ", group));
+  console.Object(result);
+  console.Line(to ? Text("Node ", *to) : "Another node", " leads group ", group, ", in term ",
+               Show(result.at("term")), ".");
+  return Exit::kSuccess;
+}
+
+Exit RunCheckpoint(const Arguments& arguments, Console& console) {
+  const auto group = arguments.Number("GROUP");
+  const Json result = AdminClient(arguments, console, std::chrono::hours(1))
+                          .RunJob(group ? Text("groups/", *group, "/checkpoint") : "checkpoint",
+                                  Json::object(), "Taking checkpoints");
+  console.Object(result);
+  if (group) {
+    console.Line("Group ", *group, " has a checkpoint through instance ",
+                 Show(result.at("instance")), ".");
+  } else {
+    console.Line("Done in ", Counted(result.at("groups"), "group"),
+                 ". Skipped for lack of snapshots: ", Show(result.at("skipped")), ".");
+  }
+  return Exit::kSuccess;
+}
+
+Exit RunBackup(const Arguments& arguments, Console& console) {
+  const std::string directory = *arguments.String("DIRECTORY");
+  if (!directory.starts_with('/')) {
+    Fail(Exit::kUsage, "the node writes the backup on its own machine, so DIRECTORY must be an ",
+         "absolute path, not '", directory, "'");
+  }
+  const Json result = AdminClient(arguments, console, std::chrono::hours(24))
+                          .RunJob("backup", {{"directory", directory}}, "Backing up");
+  console.Object(result);
+  console.Line(directory, ", on the node's machine, holds a backup of ",
+               Counted(result.at("groups"), "group"), " (", ShowBytes(result.at("bytes")), ").");
+  return Exit::kSuccess;
+}
+
+Exit RunJobs(const Arguments& arguments, Console& console) {
+  const Json answer = AdminClient(arguments, console).Get("jobs");
+  console.Object(answer);
+  std::vector<Row> rows{{"JOB", "KIND", "STARTED", "STATE", "GROUPS", "ERROR"}};
+  for (const Json& job : answer.at("jobs")) {
+    const Json& progress = job.at("progress");
+    const std::chrono::milliseconds started(job.at("started_unix_ms").get<std::int64_t>());
+    rows.push_back({Show(job.at("job")), Show(job.at("kind")), ShowTime(started),
+                    Show(job.at("state")),
+                    progress.is_null()
+                        ? "-"
+                        : Text(Show(progress.at("groups_done")), "/", Show(progress.at("groups"))),
+                    job.at("error").is_null() ? "" : Show(job.at("error").at("message"))});
+  }
+  console.Table(rows);
+  return Exit::kSuccess;
+}
+
+auto Posting(const char* path, const char* done) {
+  return [path, done](const Arguments& arguments, Console& console) {
+    console.Object(AdminClient(arguments, console).Post(path, Json::object()));
+    console.Line(done);
+    return Exit::kSuccess;
+  };
+}
+
+}  // namespace
+
+Commands NodeCommands() {
+  return {
+      {.name = "transfer",
+       .operands = {"GROUP", "[NODE]"},
+       .summary = "Hand a group to another master",
+       .details = "NODE becomes its master once it has caught up, and keeps it until the next "
+                  "election. Without NODE, the group moves off the node that is asked.",
+       .examples = {"synodctl transfer 7 2", "synodctl transfer 7"},
+       .run = RunTransfer},
+      {.name = "checkpoint",
+       .operands = {"[GROUP]"},
+       .summary = "Take a checkpoint of one group, or of all",
+       .details = "It is taken on the node that is asked, which can then trim its log and "
+                  "restarts sooner.",
+       .examples = {"synodctl checkpoint", "synodctl checkpoint 7"},
+       .run = RunCheckpoint},
+      {.name = "backup",
+       .operands = {"DIRECTORY"},
+       .summary = "Copy a node's groups while it serves",
+       .details =
+           "DIRECTORY is an absolute path on the node's machine, and must be new or empty. "
+           "Each group's copy holds all that had succeeded in it before the command. "
+           "'synodctl verify' checks a backup, and 'synodctl restore' makes a cluster of it.",
+       .examples = {"synodctl backup /backups/monday"},
+       .run = RunBackup},
+      {.name = "jobs",
+       .summary = "List the node's long changes, newest first",
+       .details = "A change goes on when synodctl is interrupted, and this shows how it ends.",
+       .examples = {"synodctl jobs"},
+       .run = RunJobs},
+      {.name = "trimming pause",
+       .summary = "Keep the node's whole log",
+       .details = "The log grows past its budget until trimming is resumed or the node restarts.",
+       .examples = {"synodctl trimming pause"},
+       .run = Posting("trimming/pause", "Trimming is paused.")},
+      {.name = "trimming resume",
+       .summary = "Let the node trim its log again",
+       .details = "This ends a pause.",
+       .examples = {"synodctl trimming resume"},
+       .run = Posting("trimming/resume", "Trimming is resumed.")},
+      {.name = "reload-tls",
+       .summary = "Read the node's TLS files again",
+       .details =
+           "After a failure the node keeps the certificate, key and authorities that it had.",
+       .examples = {"synodctl reload-tls"},
+       .run = Posting("tls/reload", "The node has reloaded its TLS files.")}};
+}
+
+}  // namespace synod::ctl

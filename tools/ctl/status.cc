@@ -1,0 +1,182 @@
+// How a node is, and taking it out of service.
+
+#include <nlohmann/json.hpp>
+
+#include "ctl/command.h"
+#include "ctl/groups.h"
+
+namespace synod::ctl {
+namespace {
+
+constexpr std::uint64_t kWorstGroups = 5;
+
+bool Holds(const Json& status, const std::string& check) { return status.at(check).at("ok"); }
+
+std::string ShowCheck(const Json& check, std::string_view yes = "yes", std::string_view no = "NO") {
+  return check.at("ok") ? Text(yes) : Text(no, ": ", Show(check.at("message")));
+}
+
+void ShowNode(const Json& status, Console& console) {
+  const auto field = [&](const char* name) { return Show(status.at(name)); };
+  const auto count = [&](const char* name) { return Show(status.at("groups").at(name)); };
+  std::vector<Row> rows{
+      {"Node", Text(field("node"), " at ", field("address"))},
+      {"Cluster", Text(field("cluster_name"), ", id ", field("cluster_id"))},
+      {"Live", ShowCheck(status.at("live"))},
+      {"Ready", ShowCheck(status.at("ready"))},
+      {"Safe to stop", ShowCheck(status.at("safe_to_stop"))},
+      {"Disk", ShowCheck(status.at("disk"), "ok", "FAILING")},
+      {"Log", ShowBytes(status.at("log_bytes"))},
+      {"Queued", ShowBytes(status.at("queued_bytes"))},
+      {"Groups", Text(count("total"), ": ", count("led"), " led here, ", count("no_master"),
+                      " without a master, ", count("in_trouble"), " in trouble")}};
+  if (status.at("drained"))
+    rows.push_back({"Drained", "it leads nothing until 'synodctl undrain'"});
+  if (status.at("trimming_paused")) {
+    rows.push_back({"Trimming", "paused until 'synodctl trimming resume'"});
+  }
+  if (!status.at("pinning_groups").empty()) {
+    rows.push_back({"Over budget", "the log is kept by groups " + field("pinning_groups")});
+  }
+  if (status.at("restart_heals")) {
+    rows.push_back({"Damaged", "a restart sets the log aside, and the others replace it"});
+  }
+  console.Table(rows);
+}
+
+std::string StateOfPeer(const Json& peer) {
+  if (!peer.at("up")) return "DOWN";
+  if (peer.at("disk_full")) return "DISK FULL";
+  return peer.at("can_vote") ? "up" : "CANNOT VOTE";
+}
+
+void ShowPeers(const Json& status, Console& console) {
+  std::vector<Row> rows{{"NODE", "ADDRESS", "STATE", "PRIORITY", "LEADS"}};
+  const auto add = [&](const Json& node, const std::string& state) {
+    std::string led = "0";
+    for (const Json& master : status.at("masters")) {
+      if (master.at("node") == node.at("node")) led = Show(master.at("groups"));
+    }
+    rows.push_back({Show(node.at("node")), Show(node.at("address")), state,
+                    Show(node.at("master_priority")), led});
+  };
+  add(status, "this node");
+  for (const Json& peer : status.at("peers")) add(peer, StateOfPeer(peer));
+  console.Table(rows);
+}
+
+// Returns the status once `obstacle` says nothing of it, or when the time is up. A node that cannot
+// be reached may be starting.
+Json AwaitStatus(AdminClient& admin, Console& console,
+                 const std::function<std::string(const Json&)>& obstacle) {
+  for (;;) {
+    try {
+      Json status = admin.Get("status");
+      const std::string why = obstacle(status);
+      if (why.empty() || !admin.Pause()) return status;
+      console.Progress("Waiting: " + why);
+    } catch (const Failure& failure) {
+      const bool passing = failure.exit == Exit::kUnreachable || failure.code == "Stopped";
+      if (!passing || !admin.Pause()) throw;
+      console.Progress("Waiting: " + failure.message);
+    }
+  }
+}
+
+std::string ObstacleTo(const Json& status, const std::string& check) {
+  return Holds(status, check) ? ""
+                              : Text("not ", check, ": ", Show(status.at(check).at("message")));
+}
+
+Exit RunStatus(const Arguments& arguments, Console& console) {
+  const auto wait = arguments.String("--wait");
+  const std::string check =
+      wait ? Choose("condition", *wait, {"live", "ready", "safe_to_stop"}) : "ready";
+  const auto obstacle = [&](const Json& status) {
+    return ObstacleTo(status, Holds(status, "live") ? check : "live");
+  };
+  AdminClient admin(arguments, console, std::chrono::seconds(wait ? 60 : 10));
+  const Json status = wait ? AwaitStatus(admin, console, obstacle) : admin.Get("status");
+  console.Object(status);
+  ShowNode(status, console);
+  console.Line();
+  ShowPeers(status, console);
+  if (!console.json() && status.at("groups").at("in_trouble") != 0) {
+    console.Line();
+    ShowGroups(FetchGroups(admin, "trouble=true", kWorstGroups).at("groups"), console);
+    console.Line(
+        "'synodctl groups GROUP' gives advice, and 'synodctl groups --trouble' lists more.");
+  }
+  if (obstacle(status).empty()) return Exit::kSuccess;
+  if (wait) console.Note("error: the time is up, and the node is " + obstacle(status));
+  return Exit::kUnhealthy;
+}
+
+std::string ObstacleToStop(const Json& status) {
+  if (!status.at("drained")) return "it has been undrained or restarted";
+  const auto led = status.at("groups").at("led").get<std::uint64_t>();
+  if (led == 0 || !Holds(status, "safe_to_stop")) {
+    return Holds(status, "safe_to_stop") ? "" : Show(status.at("safe_to_stop").at("message"));
+  }
+  return "it still leads " + Counted(led, "group");
+}
+
+Exit RunDrain(const Arguments& arguments, Console& console) {
+  AdminClient admin(arguments, console, std::chrono::minutes(1));
+  admin.Post("drain", Json::object());
+  Json status;
+  try {
+    status = AwaitStatus(admin, console, ObstacleToStop);
+  } catch (const Failure& failure) {
+    Fail(Exit::kUnknown, "the drain has begun, but: ", failure.message);
+  }
+  console.Object(status);
+  const std::string node = Show(status.at("node"));
+  const std::string obstacle = ObstacleToStop(status);
+  if (obstacle.empty()) {
+    console.Line("Node ", node, " leads no group and is safe to stop.");
+    return Exit::kSuccess;
+  }
+  console.Note(Text("error: node ", node, " is NOT safe to stop: ", obstacle));
+  if (status.at("drained")) console.Note("It stays drained until 'synodctl undrain'.");
+  return Exit::kUnhealthy;
+}
+
+Exit RunUndrain(const Arguments& arguments, Console& console) {
+  Json body = Json::object();
+  if (const auto priority = arguments.Number("--priority")) body["priority"] = *priority;
+  const Json answer = AdminClient(arguments, console).Post("undrain", body);
+  console.Object(answer);
+  console.Line("The node's master priority is ", Show(answer.at("master_priority")), ".");
+  return Exit::kSuccess;
+}
+
+}  // namespace
+
+Commands StatusCommands() {
+  return {
+      {.name = "status",
+       .summary = "Show a node's health, peers and worst groups",
+       .details = "It exits with 6 unless the node is live and ready. With --wait it waits for "
+                  "the condition, and for the admin server to come up, for a minute by default.",
+       .flags = {{"--wait", "CONDITION", "live, ready or safe_to_stop."}},
+       .examples = {"synodctl --admin=127.0.0.1:9101 status",
+                    "synodctl status --wait=ready --timeout=10m", "synodctl status --json"},
+       .run = RunStatus},
+      {.name = "drain",
+       .summary = "Hand over all groups, before a node is stopped",
+       .details = "It waits, for a minute by default, until the node leads nothing and each of its "
+                  "groups has a working majority without it. Otherwise it says why not and exits "
+                  "with 6. The node goes on voting and serving, and leads again after undrain or a "
+                  "restart.",
+       .examples = {"synodctl drain && systemctl restart my-service"},
+       .run = RunDrain},
+      {.name = "undrain",
+       .summary = "Let a drained node lead again",
+       .details = "It gets back the master priority that it had before the drain.",
+       .flags = {{"--priority", "N", "Give it this master priority instead."}},
+       .examples = {"synodctl undrain", "synodctl undrain --priority=2"},
+       .run = RunUndrain}};
+}
+
+}  // namespace synod::ctl

@@ -1,0 +1,154 @@
+#include "ctl/verify.h"
+
+#include <nlohmann/json.hpp>
+
+#include "ctl/command.h"
+#include "ctl/describe.h"
+#include "group/membership_format.h"
+#include "storage/file_names.h"
+
+namespace synod::ctl {
+namespace {
+
+constexpr std::size_t kMaxShownFindings = 100;
+
+// What is wrong with the chosen values between the group's trim and its mark, if anything.
+std::optional<std::string> FaultInValues(const GroupSurvey& group) {
+  if (group.membership.destroyed()) return std::nullopt;
+  const std::optional<Ledger> first = group.FirstLedger();
+  if (!first) {
+    return Text("is trimmed through instance ", group.stored.trimmed,
+                ", which no sound checkpoint covers");
+  }
+  Mark mark = first->mark;
+  for (const EntryPlace& entry : group.entries) {
+    if (mark.instance >= group.mark.instance || entry.instance != mark.instance + 1) break;
+    mark = {entry.instance, HashNumber(entry.digest, mark.checksum)};
+  }
+  if (mark.instance < group.mark.instance) {
+    return Text("lacks instance ", mark.instance + 1, ", which it knew to be chosen");
+  }
+  if (mark.instance == group.mark.instance && mark != group.mark) {
+    return Text("holds values through instance ", mark.instance,
+                " that do not match the checksum of its chosen mark");
+  }
+  return std::nullopt;
+}
+
+// Reports the first bad block of each file.
+void CheckBlocks(FileSystem& files, const Checkpoint& checkpoint, std::vector<Finding>& findings,
+                 Console& console) {
+  std::optional<std::uint64_t> bad_file;
+  for (std::uint64_t block = 0; block < checkpoint.block_count(); ++block) {
+    const Checkpoint::Block place = checkpoint.Locate(block);
+    if (place.file == bad_file) continue;
+    console.Progress(Text("Reading the checkpoint of group ", checkpoint.manifest().group,
+                          ": block ", block + 1, " of ", checkpoint.block_count()));
+    const Status read = checkpoint.ReadBlock(files, block).status();
+    if (read.code() != StatusCode::kCorruption) {
+      Require(read);
+      continue;
+    }
+    bad_file = place.file;
+    findings.push_back({Finding::Kind::kDamage, "a block is missing, or fails its checksum",
+                        CheckpointFilePath("checkpoints/" + checkpoint.name(), place.file),
+                        place.offset});
+  }
+}
+
+void CheckDamageMark(const StoredLog& log, std::vector<Finding>& findings) {
+  if (!log.Holds(storage::kMarkName)) return;
+  const std::string name(storage::kMarkName);
+  const auto file = Require(log.files().Open(Text(log.directory(), "/", name), OpenMode::kRead));
+  const std::string reason = Require(file->ReadAt(0, kBlockBytes));
+  findings.push_back({Finding::Kind::kDamage,
+                      "the node found damage while it ran: " + reason.substr(0, reason.find('\n')),
+                      name});
+}
+
+void ShowGroupTable(const Survey& survey, Console& console) {
+  std::vector<Row> rows{
+      {"GROUP", "VERSION", "VOTERS", "TRIMMED", "CHECKPOINT", "CHOSEN", "ACCEPTED"}};
+  for (const auto& [id, group] : survey.groups) {
+    const Membership& members = group.membership;
+    if (members.destroyed()) {
+      rows.push_back({Text(id), Text(members.version), "destroyed"});
+      continue;
+    }
+    rows.push_back({Text(id), Text(members.version), ShowNodes(members.voters),
+                    Text(group.stored.trimmed), Text(group.checkpoint_instance()),
+                    Text(group.chosen()), Text(group.accepted())});
+  }
+  console.Table(rows);
+}
+
+Exit RunVerify(const Arguments& arguments, Console& console) {
+  const std::string directory = *arguments.String("DIRECTORY");
+  const SharedLock lock(directory);
+  StoredLog log(directory);
+  const Survey survey = Verify(log, console);
+  const std::size_t damage = survey.damage_count();
+  std::uint64_t checkpoints = 0;
+  Json groups = Json::array();
+  for (const auto& [id, group] : survey.groups) {
+    if (group.stored.checkpoint) ++checkpoints;
+    groups.push_back(GroupJson(id, group));
+  }
+  Json findings = Json::array();
+  for (const Finding& finding : survey.findings) findings.push_back(FindingJson(finding));
+  console.Object({{"damaged", damage > 0},
+                  {"findings", findings},
+                  {"identity", survey.identity ? IdentityJson(*survey.identity) : Json()},
+                  {"closed_cleanly", log.manifest().clean},
+                  {"segments", log.manifest().segments.size()},
+                  {"records", survey.records},
+                  {"checkpoints", checkpoints},
+                  {"groups", groups}});
+
+  if (survey.identity) console.Line(directory, " holds ", ShowIdentity(*survey.identity), ".");
+  console.Line(
+      "Read ", Counted(survey.records, "record"), " in ",
+      Counted(log.manifest().segments.size(), "segment"), ", and ",
+      Counted(checkpoints, "checkpoint"), ". The log was ",
+      log.manifest().clean ? "closed cleanly." : "not closed: its node did not stop cleanly.");
+  console.Line();
+  ShowGroupTable(survey, console);
+  console.Line();
+  for (std::size_t i = 0; i < std::min(survey.findings.size(), kMaxShownFindings); ++i) {
+    console.Line(ShowFinding(survey.findings[i]));
+  }
+  if (survey.findings.size() > kMaxShownFindings) console.Line("... --json lists the rest.");
+  console.Line(damage == 0 ? "No damage." : "DAMAGED: " + Counted(damage, "finding") + ".");
+  return damage == 0 ? Exit::kSuccess : Exit::kUnhealthy;
+}
+
+}  // namespace
+
+Survey Verify(StoredLog& log, Console& console) {
+  Survey survey = TakeSurvey(log, std::nullopt, console);
+  CheckDamageMark(log, survey.findings);
+  for (const auto& [id, group] : survey.groups) {
+    if (const std::optional<std::string> fault = FaultInValues(group)) {
+      survey.findings.push_back({Finding::Kind::kDamage, Text("group ", id, " ", *fault)});
+    }
+    if (group.stored.checkpoint) {
+      CheckBlocks(log.files(), *group.stored.checkpoint, survey.findings, console);
+    }
+  }
+  return survey;
+}
+
+Command VerifyCommand() {
+  return {.name = "verify",
+          .operands = {"DIRECTORY"},
+          .summary = "Check a stopped node's directory, or a backup",
+          .details =
+              "It checks every checksum of the manifest, the segments and the checkpoints, "
+              "and changes nothing. Damage exits with 6. A torn tail, which a crash leaves "
+              "and a start drops, is no damage. For each group it shows the last instance "
+              "known to be chosen and the last accepted, by which replicas can be compared.",
+          .examples = {"synodctl verify data/1", "synodctl verify backups/monday --json"},
+          .run = RunVerify};
+}
+
+}  // namespace synod::ctl

@@ -1,13 +1,15 @@
 // What each Redis command asks of the node.
 #pragma once
 
-#include <cstdint>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
+#include "kv/question.h"
 #include "kv/resp.h"
-#include "synod/pnode.h"
+#include "synod/members.h"
+#include "synod/types.h"
 
 namespace kv {
 
@@ -17,38 +19,40 @@ struct Answer {
   bool then_close = false;
 };
 
-struct Get {
-  synod::GroupId group;
-  std::string key;
+struct Read {
+  Probe probe;
+  std::vector<std::string> keys;  // Only MGET and EXISTS have several.
+  bool as_array = false;
 };
 
 struct Write {
-  struct Part {
-    synod::GroupId group;
-    std::string record;
-  };
-  std::vector<Part> parts;  // One to a group. Only DEL has several.
+  std::string record;
+  bool returns_value = false;  // Its reply may be far larger than its request.
 };
 
-struct Info {};
+struct Info {
+  std::vector<std::string> sections;  // In lower case.
+};
 
 struct ListMembers {
   synod::GroupId group;
 };
 
 // A MemberChange applies to all groups.
-using Action = std::variant<Answer, Get, Write, Info, ListMembers, synod::MemberChange>;
+using Action = std::variant<Answer, Read, Write, Info, ListMembers, synod::MemberChange>;
 
-Action Interpret(const Request& request, std::uint64_t group_count);
+Action Interpret(const Request& request);
 
-std::string InfoReply(const synod::PNode& node);
-std::string MembersReply(const synod::PNode& node, synod::GroupId group);
-std::string ChangeReply(const synod::MemberChange& change,
-                        const synod::Result<synod::ChangeProgress>& outcome);
-std::string FailedReadReply(const synod::Status& failure);
+// They point into `action`. A Read or Write has at least one.
+std::vector<std::string_view> KeysOf(const Action& action);
 
-// Makes one reply of the outcomes of a Write's parts. It starts with -UNKNOWN if a part failed,
-// unless no part was or ever will be executed.
-std::string WriteReply(const std::vector<synod::Result<synod::Receipt>>& outcomes);
+struct WritePart {
+  synod::GroupId group;
+  std::string record;
+};
+
+// One part for each group in `homes`, which has an entry for each key. Only DEL can be divided:
+// any other write across groups has no parts.
+std::vector<WritePart> Split(Write write, const std::vector<synod::GroupId>& homes);
 
 }  // namespace kv

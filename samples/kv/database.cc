@@ -18,7 +18,8 @@ using synod::Result;
 using synod::Status;
 using synod::StatusCode;
 
-constexpr const char* kFormatVersion = "1";
+constexpr const char* kFormat1 = "1";
+constexpr const char* kFormat2 = "2";
 
 // Opening reads the whole write-ahead file, and every group retries on its own.
 constexpr std::chrono::milliseconds kReopenPause{100};
@@ -54,7 +55,7 @@ Status CheckVersion(leveldb::DB& db) {
   if (found.IsNotFound()) {
     return {StatusCode::kCorruption, "it has no format version, so it is damaged or not ours"};
   }
-  if (!found.ok() || version == kFormatVersion) return FromLevelDb(found);
+  if (!found.ok() || version == kFormat1 || version == kFormat2) return FromLevelDb(found);
   return {StatusCode::kUnsupported,
           "it has format version " + version.substr(0, 20) + ", which needs a newer synod-kv"};
 }
@@ -237,13 +238,15 @@ Status Database::CreateIfMissing() {
     Handle handle(*disk_, draft);
     if (Status opened = handle.Open(/*create=*/true); !opened.ok()) return opened;
     leveldb::WriteBatch batch;
-    batch.Put(VersionKey(), kFormatVersion);
+    batch.Put(VersionKey(), kFormat1);
     batch.Put(MarkerKey(0), "");
     const leveldb::Status written = handle.db->Write(Synced(), &batch);
     if (!written.ok()) return FromLevelDb(written);
   }
   return FromLevelDb(disk_->RenameFile(draft, path_));
 }
+
+void RequireFormat2(Changes& changes) { changes.try_emplace(VersionKey(), kFormat2); }
 
 std::string EncodeNumber(std::uint64_t number) {
   std::string bytes;

@@ -1,6 +1,6 @@
 // The one LevelDB that holds all of a node's groups. Its own keys start with a zero byte:
 //
-//   0 'v'                      the format version, in decimal
+//   0 'v'                      the format version: 1, or 2 once it has held more than values
 //   0 'b' number (8 bytes)     the marker of the last batch
 //
 // Each batch adds its marker and removes that of the batch before. LevelDB can lose batches without
@@ -86,6 +86,9 @@ class Database : public std::enable_shared_from_this<Database> {
   synod::Status open_failure_;
   std::chrono::steady_clock::time_point next_attempt_;
 };
+
+// Adds the change that keeps releases which know only format 1 from opening the database.
+void RequireFormat2(Changes& changes);
 
 // Numbers in keys and values are 8 bytes, big-endian, so that they sort.
 inline constexpr std::size_t kNumberBytes = 8;

@@ -10,6 +10,7 @@
 #include "kv/database.h"
 #include "kv/server.h"
 #include "kv/store.h"
+#include "kv/sweeper.h"
 #include "setup.h"
 
 DEFINE_string(listen, "127.0.0.1:6379", "Where clients connect. They need no password.");
@@ -39,11 +40,13 @@ Status ReserveFiles() {
               std::to_string(files.rlim_cur) + " open files; lower it or raise `ulimit -n`"};
 }
 
-synod::Result<std::unique_ptr<synod::PNode>> StartNode(synod::Options options) {
+synod::Result<std::unique_ptr<synod::PNode>> StartNode(synod::Options options,
+                                                       const std::shared_ptr<kv::Agenda>& agenda) {
   const auto database = std::make_shared<kv::Database>(options.data_dir + "/kv");
-  options.RegisterStateMachine(kv::kStoreSmid, [database](synod::GroupId group) {
-    return std::make_unique<kv::Store>(database, group);
-  });
+  options.RegisterStateMachine(
+      kv::kStoreSmid, [database, agenda, groups = options.group_count](synod::GroupId group) {
+        return std::make_unique<kv::Store>(database, agenda, group, groups);
+      });
   auto node = synod::PNode::Start(std::move(options));
   if (!node.ok()) return node;
   // Only now has the node claimed the directory.
@@ -62,9 +65,13 @@ Status Run(synod::Options options) {
                                     .timeout = std::chrono::milliseconds(FLAGS_timeout_ms)});
   if (!server.ok()) return server.status();
 
-  auto node = StartNode(std::move(options));
+  const auto agenda = std::make_shared<kv::Agenda>();
+  auto node = StartNode(std::move(options), agenda);
   if (!node.ok()) return node.status();
-  server.value()->Serve(*node.value());
+  {
+    const kv::Sweeper sweeper(*node.value(), agenda);
+    server.value()->Serve(*node.value());
+  }
   return node.value()->Stop();
 }
 

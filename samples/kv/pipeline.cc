@@ -1,8 +1,11 @@
 #include "kv/pipeline.h"
 
+#include <algorithm>
 #include <utility>
 
-#include "kv/record.h"
+#include "kv/placement.h"
+#include "kv/reader.h"
+#include "kv/replies.h"
 #include "kv/store.h"
 
 namespace kv {
@@ -12,17 +15,51 @@ constexpr std::size_t kMaxEntries = 1024;
 constexpr std::size_t kMaxBytes = std::size_t{4} << 20;
 constexpr std::size_t kQueryBytes = 65536;
 
+bool IsSingleRead(const Action& action) {
+  const auto* read = std::get_if<Read>(&action);
+  return read != nullptr && read->keys.size() == 1 && !read->as_array;
+}
+
+// For MGET, or else EXISTS.
+std::string GatheredReply(bool as_array, const synod::Result<std::vector<std::string_view>>& got) {
+  if (!got.ok()) return FailedReadReply(got.status());
+  if (!as_array) return IntegerReply(std::ranges::count(got.value(), IntegerReply(1)));
+  std::string reply = '*' + std::to_string(got.value().size()) + "\r\n";
+  for (const std::string_view element : got.value()) reply += element;
+  return reply;
+}
+
 }  // namespace
 
 bool Pipeline::full() const { return entries_.size() >= kMaxEntries || bytes_ >= kMaxBytes; }
 
-bool Pipeline::Add(const Request& request) {
+bool Pipeline::Add(const std::shared_ptr<Owner>& owner, const Request& request) {
   std::size_t bytes = 0;
   for (const std::string& word : request) bytes += sizeof(std::string) + word.size();
   bytes_ += bytes;
-  entries_.push_back({Interpret(request, node_.group_count()), bytes});
+  entries_.push_back({Interpret(request), bytes});
+  Locate(owner, entries_.back());
   const auto* answer = std::get_if<Answer>(&entries_.back().action);
   return answer == nullptr || !answer->then_close;
+}
+
+// A key's group never changes, so this need not wait for the entry's turn.
+void Pipeline::Locate(const std::shared_ptr<Owner>& owner, Entry& entry) {
+  const std::vector<std::string_view> keys = KeysOf(entry.action);
+  if (std::ranges::all_of(keys, [](std::string_view key) { return HashedPart(key) == key; })) {
+    for (const std::string_view key : keys) entry.homes.push_back(node_.GroupOf(key));
+    return;
+  }
+  auto done = [owner, &entry](synod::Result<std::vector<synod::GroupId>> homes) {
+    owner->Post([&entry, homes = std::move(homes)]() mutable {
+      if (homes.ok()) {
+        entry.homes = std::move(homes).value();
+      } else {
+        entry.action = Answer{NotExecutedReply(homes.status())};
+      }
+    });
+  };
+  Reader(node_, timeout_).Locate(keys, std::move(done));
 }
 
 void Pipeline::AddError(std::string_view message) {
@@ -49,29 +86,40 @@ bool Pipeline::StartNext(const std::shared_ptr<Owner>& owner) {
     entry.reply = std::move(answer->reply);
   } else if (calls_in_flight_ > 0) {
     return false;
-  } else if (std::holds_alternative<Info>(entry.action)) {
-    entry.reply = InfoReply(node_);
+  } else if (const auto* info = std::get_if<Info>(&entry.action)) {
+    entry.reply = InfoReply(node_, facts_, info->sections);
   } else if (const auto* list = std::get_if<ListMembers>(&entry.action)) {
     entry.reply = MembersReply(node_, list->group);
   } else if (std::holds_alternative<synod::MemberChange>(entry.action)) {
     StartChange(owner, entry);
-  } else {
-    StartGets(owner);
+  } else if (entry.homes.empty()) {
     return false;
+  } else if (IsSingleRead(entry.action)) {
+    StartReads(owner);
+    return false;
+  } else {
+    StartGather(owner, entry);
   }
   ++started_;
   return true;
 }
 
 bool Pipeline::StartWrite(const std::shared_ptr<Owner>& owner, Entry& entry) {
-  const std::vector<Write::Part>& parts = std::get<Write>(entry.action).parts;
-  const bool one_group = parts.size() == 1;
-  if (calls_in_flight_ > 0 && !(one_group && writing_to_ == parts.front().group)) return false;
+  if (entry.homes.empty()) return false;
+  const synod::GroupId group = entry.homes.front();
+  const bool one_group = std::ranges::count(entry.homes, group) == std::ssize(entry.homes);
+  if (calls_in_flight_ > 0 && !(one_group && writing_to_ == group)) return false;
+  auto& write = std::get<Write>(entry.action);
+  // Nothing follows one that returns a value until that has been counted as output.
   writing_to_.reset();
-  if (one_group) writing_to_ = parts.front().group;
+  if (one_group && !write.returns_value) writing_to_ = group;
+  const std::vector<WritePart> parts = Split(std::move(write), entry.homes);
+  if (parts.empty())
+    entry.reply = ErrorReply("CROSSSLOT Keys in request don't hash to the same slot");
+  entry.parts = parts.size();
   calls_in_flight_ += parts.size();
   ++started_;
-  for (const Write::Part& part : parts) {
+  for (const WritePart& part : parts) {
     auto done = [this, owner, &entry](synod::Result<synod::Receipt> outcome) {
       owner->Post([this, &entry, outcome = std::move(outcome)]() mutable {
         FinishWritePart(entry, std::move(outcome));
@@ -85,9 +133,7 @@ bool Pipeline::StartWrite(const std::shared_ptr<Owner>& owner, Entry& entry) {
 void Pipeline::FinishWritePart(Entry& entry, synod::Result<synod::Receipt> outcome) {
   --calls_in_flight_;
   entry.outcomes.push_back(std::move(outcome));
-  if (entry.outcomes.size() == std::get<Write>(entry.action).parts.size()) {
-    entry.reply = WriteReply(entry.outcomes);
-  }
+  if (entry.outcomes.size() == entry.parts) entry.reply = WriteReply(entry.outcomes);
 }
 
 void Pipeline::StartChange(const std::shared_ptr<Owner>& owner, Entry& entry) {
@@ -103,31 +149,47 @@ void Pipeline::StartChange(const std::shared_ptr<Owner>& owner, Entry& entry) {
   node_.ChangeAllGroupsAsync(change, std::move(done), {.timeout = timeout_});
 }
 
-// Nothing is in flight, so all earlier entries are gone and the first one is a GET.
-void Pipeline::StartGets(const std::shared_ptr<Owner>& owner) {
-  const synod::GroupId group = std::get<Get>(entries_.front().action).group;
-  Record query{Kind::kGet, {}};
+void Pipeline::StartGather(const std::shared_ptr<Owner>& owner, Entry& entry) {
+  writing_to_.reset();
+  ++calls_in_flight_;
+  const Read& read = std::get<Read>(entry.action);
+  auto done = [this, owner, &entry,
+               as_array = read.as_array](synod::Result<std::vector<std::string_view>> replies) {
+    owner->Post([this, &entry, reply = GatheredReply(as_array, replies)]() mutable {
+      --calls_in_flight_;
+      entry.reply = std::move(reply);
+    });
+  };
+  Reader(node_, timeout_).Gather(read.probe, KeysOf(entry.action), entry.homes, std::move(done));
+}
+
+// Nothing is in flight, so all earlier entries are gone and the first one is a single read.
+void Pipeline::StartReads(const std::shared_ptr<Owner>& owner) {
+  const synod::GroupId group = entries_.front().homes.front();
+  Inquiry inquiry{.questions = {}, .now = Now()};
   std::size_t bytes = 0;
   for (const Entry& entry : entries_) {
-    const auto* get = std::get_if<Get>(&entry.action);
-    if (get == nullptr || get->group != group) break;
-    bytes += get->key.size();
-    if (bytes > kQueryBytes && !query.fields.empty()) break;
-    query.fields.emplace_back(get->key);
+    if (!IsSingleRead(entry.action) || entry.homes.empty() || entry.homes.front() != group) break;
+    const Read& read = std::get<Read>(entry.action);
+    bytes += read.keys.front().size();
+    if (bytes > kQueryBytes && !inquiry.questions.empty()) break;
+    inquiry.questions.push_back({read.probe, read.keys.front()});
   }
   writing_to_.reset();
   ++calls_in_flight_;
-  auto done = [this, owner, count = query.fields.size()](synod::Result<std::string> answer) {
-    owner->Post([this, count, answer = std::move(answer)] { FinishGets(count, answer); });
+  auto done = [this, owner,
+               count = inquiry.questions.size()](synod::Result<std::vector<std::string>> replies) {
+    owner->Post([this, count, replies = std::move(replies)]() mutable {
+      FinishReads(count, std::move(replies));
+    });
   };
-  node_.ReadAsync(group, kStoreSmid, Encode(query), std::move(done), {.timeout = timeout_});
+  Reader(node_, timeout_).Ask(group, std::move(inquiry), std::move(done));
 }
 
-void Pipeline::FinishGets(std::size_t count, const synod::Result<std::string>& answer) {
+void Pipeline::FinishReads(std::size_t count, synod::Result<std::vector<std::string>> replies) {
   --calls_in_flight_;
-  const synod::Result<Record> replies = answer.ok() ? Decode(answer.value()) : answer.status();
   if (replies.ok()) {
-    for (const std::string_view reply : replies.value().fields) entries_[started_++].reply = reply;
+    for (std::string& reply : replies.value()) entries_[started_++].reply = std::move(reply);
     return;
   }
   const std::string error = FailedReadReply(replies.status());

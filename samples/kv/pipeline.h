@@ -10,13 +10,14 @@
 #include <vector>
 
 #include "kv/commands.h"
+#include "kv/info.h"
 #include "synod/pnode.h"
 
 namespace kv {
 
 // Commands run side by side only where the node keeps their order:
 //  - Neighbouring writes to one group are proposed together, and execute in the order proposed.
-//  - Neighbouring GETs of one group become one query, which sees one state.
+//  - Neighbouring reads of single keys in one group become one, which sees one state.
 // Any other command waits for all before it. Groups are independent, so another client could
 // otherwise see the second of two writes without the first.
 //
@@ -32,14 +33,14 @@ class Pipeline {
     virtual void Post(synod::Function<void()> task) = 0;
   };
 
-  Pipeline(synod::PNode& node, std::chrono::milliseconds timeout)
-      : node_(node), timeout_(timeout) {}
+  Pipeline(synod::PNode& node, const ServerFacts& facts, std::chrono::milliseconds timeout)
+      : node_(node), facts_(facts), timeout_(timeout) {}
 
   bool empty() const { return entries_.empty(); }
   bool full() const;
 
   // False if the connection is to close after this request's reply.
-  bool Add(const Request& request);
+  bool Add(const std::shared_ptr<Owner>& owner, const Request& request);
   void AddError(std::string_view message);
 
   // Appends the replies that are due to `output`, and starts whatever may start. It starts nothing
@@ -50,24 +51,30 @@ class Pipeline {
   struct Entry {
     Action action;
     std::size_t bytes = 0;
+    std::vector<synod::GroupId> homes{};  // Of its keys. Empty until they are known.
+    std::size_t parts = 0;
     std::vector<synod::Result<synod::Receipt>> outcomes{};
     std::optional<std::string> reply{};
   };
+
+  void Locate(const std::shared_ptr<Owner>& owner, Entry& entry);
 
   // False if the first entry that has not started must wait.
   bool StartNext(const std::shared_ptr<Owner>& owner);
   bool StartWrite(const std::shared_ptr<Owner>& owner, Entry& entry);
   void FinishWritePart(Entry& entry, synod::Result<synod::Receipt> outcome);
   void StartChange(const std::shared_ptr<Owner>& owner, Entry& entry);
-  void StartGets(const std::shared_ptr<Owner>& owner);
-  void FinishGets(std::size_t count, const synod::Result<std::string>& answer);
+  void StartGather(const std::shared_ptr<Owner>& owner, Entry& entry);
+  void StartReads(const std::shared_ptr<Owner>& owner);
+  void FinishReads(std::size_t count, synod::Result<std::vector<std::string>> replies);
 
   synod::PNode& node_;
+  const ServerFacts& facts_;
   std::chrono::milliseconds timeout_;
 
   std::deque<Entry> entries_;  // Callbacks point at entries, so it changes only at its ends.
   std::size_t bytes_ = 0;
-  std::size_t started_ = 0;  // A GET counts only once answered, since it may be asked again.
+  std::size_t started_ = 0;  // A single read counts only once answered: it may be asked again.
   std::size_t calls_in_flight_ = 0;
   std::optional<synod::GroupId> writing_to_;  // Set if all calls in flight write to this group.
 };

@@ -49,4 +49,13 @@ synod::Result<Record> Decode(std::string_view bytes) {
   return record;
 }
 
+std::vector<std::string_view> KeysOf(const Record& command) {
+  const auto& [kind, fields] = command;
+  if (kind == Kind::kDel || fields.empty()) return fields;
+  if (kind != Kind::kMset && kind != Kind::kMsetNx) return {fields.front()};
+  std::vector<std::string_view> keys;
+  for (std::size_t i = 0; i < fields.size(); i += 2) keys.push_back(fields[i]);
+  return keys;
+}
+
 }  // namespace kv

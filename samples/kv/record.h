@@ -1,4 +1,4 @@
-// The one encoding of commands, queries, answers and snapshots:
+// The one encoding of commands and snapshots:
 //
 //   version (1 byte, now 1) | kind (1 byte) | any number of: length (4 bytes, little-endian), bytes
 #pragma once
@@ -12,15 +12,37 @@
 
 namespace kv {
 
-// The numbers are stored in logs and snapshots. Never change or reuse one.
+// The numbers are stored in logs and snapshots. Never change or reuse one; 5 and 6 are retired.
+// A release that does not know a kind waits at it, so a new meaning takes a new kind.
+// Numbers in fields are decimal.
 enum class Kind : std::uint8_t {
-  kSet = 1,      // key, value
-  kDel = 2,      // keys
-  kIncr = 3,     // key
-  kAppend = 4,   // key, suffix
-  kGet = 5,      // keys
-  kReplies = 6,  // replies in the Redis protocol
-  kEntries = 7,  // key, value, key, value, ...
+  kSet = 1,       // key, value
+  kDel = 2,       // keys
+  kIncr = 3,      // key
+  kAppend = 4,    // key, suffix
+  kEntries = 7,   // In snapshots: key, value, key, value, ...
+  kRows = 8,      // The same, but each key starts with its Space.
+  kSetWith = 9,   // key, value, flags, milliseconds
+  kMset = 10,     // key, value, key, value, ...
+  kMsetNx = 11,   // The same.
+  kIncrBy = 12,   // key, amount
+  kGetDel = 13,   // key
+  kExpire = 14,   // key, flags, milliseconds
+  kPersist = 15,  // key
+  kSweep = 16,    // Moves the group's clock on, and removes some expired keys.
+  kSeal = 17,     // See placement.h.
+};
+
+// The bits of the flags in kSetWith and kExpire. They are stored too.
+enum Flag : std::uint8_t {
+  kNx = 1,
+  kXx = 2,
+  kGt = 4,
+  kLt = 8,
+  kReturnOld = 16,
+  kKeepTtl = 32,
+  kFromNow = 64,     // The milliseconds count from the command's time,
+  kFromEpoch = 128,  // or from 1970.
 };
 
 struct Record {
@@ -32,5 +54,8 @@ std::string Encode(const Record& record);
 
 // The fields point into `bytes`. The kind is not checked.
 synod::Result<Record> Decode(std::string_view bytes);
+
+// The keys that a command names.
+std::vector<std::string_view> KeysOf(const Record& command);
 
 }  // namespace kv

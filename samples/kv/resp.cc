@@ -11,6 +11,11 @@ using synod::Result;
 using synod::Status;
 
 constexpr std::string_view kSpace = " \t\r\v\f";
+constexpr std::string_view kBareWordEnd = " \t\r";
+
+// What Redis refuses too gets exactly its error. Only our lower limits are spelled out.
+constexpr std::int64_t kRedisMaxWords = INT32_MAX;
+constexpr std::int64_t kRedisMaxWordBytes = std::int64_t{512} << 20;
 
 Status ProtocolError(const std::string& cause) {
   return {synod::StatusCode::kInvalidArgument, "Protocol error: " + cause};
@@ -32,20 +37,20 @@ char TakeEscape(std::string_view& text) {
 
 // Takes one word of an inline command off `text`. Nothing if its quotes are unbalanced.
 std::optional<std::string> TakeInlineWord(std::string_view& text) {
-  const auto at_word_end = [&] {
-    return text.empty() || kSpace.find(text.front()) != std::string_view::npos;
+  const auto at_word_end = [&](std::string_view ends) {
+    return text.empty() || ends.find(text.front()) != std::string_view::npos;
   };
   std::string word;
   char quote = 0;
-  while (quote != 0 || !at_word_end()) {
+  while (quote != 0 || !at_word_end(kBareWordEnd)) {
     if (text.empty()) return std::nullopt;
     const char c = text.front();
     text.remove_prefix(1);
     if (quote == 0 && (c == '"' || c == '\'')) {
       quote = c;
     } else if (quote != 0 && c == quote) {
-      if (!at_word_end()) return std::nullopt;
-      quote = 0;
+      if (!at_word_end(kSpace)) return std::nullopt;
+      break;
     } else if (c == '\\' &&
                (quote == '"' ? !text.empty() : quote != 0 && text.starts_with(quote))) {
       word += TakeEscape(text);
@@ -69,9 +74,7 @@ Result<std::optional<Request>> RequestParser::Next(std::string_view& input) {
       continue;
     }
     const std::string_view piece = input.substr(0, input.find('\n'));
-    if (line_.size() + piece.size() > kMaxLineBytes) {
-      return ProtocolError("too big inline request: a line may have 64 KiB");
-    }
+    if (line_.size() + piece.size() > kMaxLineBytes) return LineTooLong(piece);
     line_ += piece;
     input.remove_prefix(piece.size());
     if (input.empty()) break;
@@ -80,6 +83,12 @@ Result<std::optional<Request>> RequestParser::Next(std::string_view& input) {
     if (state_ == State::kFirstLine && !words_.empty()) return std::exchange(words_, {});
   }
   return std::nullopt;
+}
+
+Status RequestParser::LineTooLong(std::string_view rest) const {
+  if (state_ != State::kFirstLine) return ProtocolError("too big bulk count string");
+  const bool array = (line_.empty() ? rest : line_).starts_with('*');
+  return ProtocolError(array ? "too big mbulk count string" : "too big inline request");
 }
 
 Status RequestParser::OnLine(std::string_view line) {
@@ -95,7 +104,7 @@ Status RequestParser::OnLine(std::string_view line) {
 Status RequestParser::OnFirstLine(std::string_view line) {
   if (line.starts_with('*')) {
     const std::optional<std::int64_t> count = ParseInteger(line.substr(1));
-    if (!count) return ProtocolError("invalid multibulk length");
+    if (!count || *count > kRedisMaxWords) return ProtocolError("invalid multibulk length");
     if (*count <= 0) return Status::Ok();
     if (std::cmp_greater(*count, kMaxRequestWords)) {
       return ProtocolError("invalid multibulk length: a command may have 65536 words");
@@ -116,10 +125,12 @@ Status RequestParser::OnFirstLine(std::string_view line) {
 
 Status RequestParser::OnLengthLine(std::string_view line) {
   if (!line.starts_with('$')) {
-    return ProtocolError("expected '$', got '" + std::string(line.substr(0, 1)) + "'");
+    return ProtocolError(std::string("expected '$', got '") + (line.empty() ? ' ' : line[0]) + "'");
   }
   const std::optional<std::int64_t> length = ParseInteger(line.substr(1));
-  if (!length || *length < 0) return ProtocolError("invalid bulk length");
+  if (!length || *length < 0 || *length > kRedisMaxWordBytes) {
+    return ProtocolError("invalid bulk length");
+  }
   if (std::cmp_greater(*length, kMaxRequestBytes - request_bytes_)) {
     return ProtocolError("invalid bulk length: a command may have 16 MiB");
   }
@@ -140,7 +151,7 @@ std::optional<std::int64_t> ParseInteger(std::string_view text) {
 
 std::string ErrorReply(std::string_view message) {
   std::string reply = "-";
-  for (const char c : message) reply += static_cast<unsigned char>(c) < ' ' ? ' ' : c;
+  for (const char c : message) reply += c == '\r' || c == '\n' ? ' ' : c;
   return reply + "\r\n";
 }
 
@@ -152,6 +163,10 @@ std::string BulkReply(std::string_view bytes) {
   reply += bytes;
   reply += "\r\n";
   return reply;
+}
+
+std::string ValueReply(const std::optional<std::string>& value) {
+  return value ? BulkReply(*value) : std::string(kNilReply);
 }
 
 std::string ArrayReply(const std::vector<std::string_view>& elements) {

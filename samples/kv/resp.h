@@ -15,6 +15,8 @@ namespace kv {
 inline constexpr std::size_t kMaxRequestBytes = std::size_t{16} << 20;  // All words together.
 inline constexpr std::size_t kMaxRequestWords = 65536;
 inline constexpr std::size_t kMaxLineBytes = 65536;
+inline constexpr std::size_t kMaxReplyBytes = std::size_t{32}
+                                              << 20;  // An MGET's elements together.
 
 // A command's name and its arguments. Never empty.
 using Request = std::vector<std::string>;
@@ -30,6 +32,7 @@ class RequestParser {
  private:
   enum class State : std::uint8_t { kFirstLine, kLengthLine, kWord, kWordEnd };
 
+  synod::Status LineTooLong(std::string_view rest) const;
   synod::Status OnLine(std::string_view line);
   synod::Status OnFirstLine(std::string_view line);
   synod::Status OnLengthLine(std::string_view line);
@@ -48,11 +51,14 @@ std::optional<std::int64_t> ParseInteger(std::string_view text);
 inline constexpr std::string_view kOkReply = "+OK\r\n";
 inline constexpr std::string_view kNilReply = "$-1\r\n";
 
-// Control characters in `message` become spaces, so it may quote a client.
+// Line ends in `message` become spaces, so it may quote a client.
 std::string ErrorReply(std::string_view message);
 std::string IntegerReply(std::int64_t number);
 std::string BulkReply(std::string_view bytes);
+std::string ValueReply(const std::optional<std::string>& value);  // Bulk or nil.
 std::string ArrayReply(const std::vector<std::string_view>& elements);
+
+inline constexpr std::string_view kNotAnInteger = "ERR value is not an integer or out of range";
 
 // The number in what IntegerReply returned.
 std::optional<std::int64_t> ParseIntegerReply(std::string_view reply);

@@ -10,7 +10,6 @@
 #include <asio/signal_set.hpp>
 #include <asio/steady_timer.hpp>
 #include <asio/write.hpp>
-#include <atomic>
 #include <csignal>
 #include <tuple>
 #include <utility>
@@ -35,15 +34,15 @@ constexpr std::chrono::milliseconds kAcceptRetry{100};
 // Lives as long as a socket operation or a call on the node refers to it.
 class Connection final : public Pipeline::Owner, public std::enable_shared_from_this<Connection> {
  public:
-  Connection(tcp::socket socket, Pipeline pipeline, std::atomic<std::size_t>& clients)
+  Connection(tcp::socket socket, Pipeline pipeline, ServerFacts& facts)
       : executor_(socket.get_executor()),
         socket_(std::move(socket)),
         linger_(executor_),
         pipeline_(std::move(pipeline)),
-        clients_(clients) {
-    ++clients_;
+        facts_(facts) {
+    ++facts_.clients;
   }
-  ~Connection() override { --clients_; }
+  ~Connection() override { --facts_.clients; }
 
   void Post(synod::Function<void()> task) override {
     asio::post(executor_, [self = shared_from_this(), task = std::move(task)]() mutable {
@@ -57,7 +56,7 @@ class Connection final : public Pipeline::Owner, public std::enable_shared_from_
     if (!socket_.is_open()) return;
     const std::shared_ptr<Owner> self = shared_from_this();
     do {
-      Parse();
+      Parse(self);
       pipeline_.Advance(self, output_,
                         kMaxUnsentBytes - std::min(sending_.size(), kMaxUnsentBytes));
     } while (WantsInput() && !unparsed_.empty());
@@ -73,14 +72,14 @@ class Connection final : public Pipeline::Owner, public std::enable_shared_from_
  private:
   bool WantsInput() const { return !input_ended_ && !pipeline_.full(); }
 
-  void Parse() {
+  void Parse(const std::shared_ptr<Owner>& self) {
     while (WantsInput() && !unparsed_.empty()) {
       const synod::Result<std::optional<Request>> parsed = parser_.Next(unparsed_);
       if (!parsed.ok()) {
         pipeline_.AddError("ERR " + parsed.status().message());
         input_ended_ = true;
       } else if (const std::optional<Request>& request = parsed.value()) {
-        input_ended_ = !pipeline_.Add(*request);
+        input_ended_ = !pipeline_.Add(self, *request);
       }
     }
   }
@@ -133,7 +132,7 @@ class Connection final : public Pipeline::Owner, public std::enable_shared_from_
   tcp::socket socket_;
   asio::steady_timer linger_;
   Pipeline pipeline_;
-  std::atomic<std::size_t>& clients_;
+  ServerFacts& facts_;
 
   RequestParser parser_;
   std::array<char, kReadBytes> input_{};
@@ -147,7 +146,8 @@ class Connection final : public Pipeline::Owner, public std::enable_shared_from_
 
 class AsioServer final : public Server {
  public:
-  explicit AsioServer(ServerOptions options) : options_(std::move(options)) {}
+  explicit AsioServer(ServerOptions options)
+      : options_(std::move(options)), facts_{.max_clients = options_.max_clients} {}
 
   Status Bind(const std::string& host, const std::string& port) {
     try {
@@ -184,18 +184,19 @@ class AsioServer final : public Server {
 
   void Admit(tcp::socket socket, synod::PNode& node) {
     asio::error_code ignored;
-    if (clients_ >= options_.max_clients) {
+    if (facts_.clients >= options_.max_clients) {
       socket.send(asio::buffer(ErrorReply("ERR max number of clients reached")), 0, ignored);
       return;
     }
     std::ignore = socket.set_option(tcp::no_delay(true), ignored);
     std::ignore = socket.set_option(tcp::socket::keep_alive(true), ignored);
-    std::make_shared<Connection>(std::move(socket), Pipeline(node, options_.timeout), clients_)
+    std::make_shared<Connection>(std::move(socket), Pipeline(node, facts_, options_.timeout),
+                                 facts_)
         ->Pump();
   }
 
   ServerOptions options_;
-  std::atomic<std::size_t> clients_ = 0;  // Outlives io_, whose handlers own the connections.
+  ServerFacts facts_;  // Outlives io_, whose handlers own the connections.
   asio::io_context io_;
   asio::signal_set signals_{io_, SIGINT, SIGTERM};
   tcp::acceptor acceptor_{io_};

@@ -1,5 +1,7 @@
 #include "kv/shard.h"
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "kv/record.h"
@@ -20,11 +22,22 @@ Status BadSnapshot(const std::string& why) {
   return {StatusCode::kCorruption, "the snapshot " + why};
 }
 
-Status WriteChunks(Database::Cursor& cursor, std::size_t prefix_bytes, synod::SnapshotWriter& out) {
+bool StartsWithSpace(std::string_view name) {
+  using enum Space;
+  return !name.empty() && std::ranges::count(std::array{kValue, kDeadline, kQueue, kHome, kGroup},
+                                             static_cast<Space>(name.front())) > 0;
+}
+
+Status WriteChunks(Database::Cursor& cursor, synod::SnapshotWriter& out) {
   while (true) {
     const Result<Rows> rows = cursor.Next(Shard::kBatchBytes);
     if (!rows.ok()) return rows.status();
-    Record entries{Kind::kEntries, {}};
+    constexpr std::size_t kSpaceOffset = Shard::kNameOffset - 1;
+    const bool only_values = std::ranges::all_of(rows.value(), [](const auto& row) {
+      return static_cast<Space>(row.first[kSpaceOffset]) == Space::kValue;
+    });
+    Record entries{only_values ? Kind::kEntries : Kind::kRows, {}};
+    const std::size_t prefix_bytes = only_values ? Shard::kNameOffset : kSpaceOffset;
     for (const auto& [key, value] : rows.value()) {
       entries.fields.push_back(std::string_view(key).substr(prefix_bytes));
       entries.fields.emplace_back(value);
@@ -55,8 +68,12 @@ Result<std::string> ReadChunk(synod::SnapshotReader& in, std::uint64_t& offset) 
 
 Shard::Shard(std::shared_ptr<Database> database, synod::GroupId group)
     : database_(std::move(database)),
-      data_prefix_('g' + EncodeNumber(group.value()) + 'd'),
-      position_key_('g' + EncodeNumber(group.value()) + 'p') {}
+      prefix_('g' + EncodeNumber(group.value())),
+      position_key_(prefix_ + 'p') {}
+
+std::string Shard::RowKey(Space space, std::string_view name) const {
+  return (prefix_ + static_cast<char>(space)).append(name);
+}
 
 Result<synod::Position> Shard::LoadPosition() {
   const Result<std::optional<std::string>> stored = database_->Get(position_key_);
@@ -83,15 +100,22 @@ Status Shard::CheckWhole() const {
   return {StatusCode::kStateMachineError, "this group's keys are only partly restored"};
 }
 
-Result<std::optional<std::string>> Shard::Get(std::string_view key) const {
-  const std::string stored_key = data_prefix_ + std::string(key);
+Result<std::optional<std::string>> Shard::Get(Space space, std::string_view name) const {
+  const std::string stored_key = RowKey(space, name);
   const auto found = unwritten_.find(stored_key);
   if (found != unwritten_.end()) return found->second;
   return database_->Get(stored_key);
 }
 
-void Shard::Set(std::string_view key, std::optional<std::string> value) {
-  const auto [entry, added] = unwritten_.try_emplace(data_prefix_ + std::string(key));
+Result<std::unique_ptr<Database::Cursor>> Shard::Scan(Space space, std::string_view first) {
+  if (Status flushed = Flush(); !flushed.ok()) return flushed;
+  return database_->Scan(RowKey(space, first),
+                         prefix_ + static_cast<char>(static_cast<char>(space) + 1));
+}
+
+void Shard::Set(Space space, std::string_view name, std::optional<std::string> value) {
+  if (space != Space::kValue) RequireFormat2(unwritten_);
+  const auto [entry, added] = unwritten_.try_emplace(RowKey(space, name));
   if (added) unwritten_bytes_ += sizeof(Changes::value_type) + entry->first.size();
   if (entry->second) unwritten_bytes_ -= entry->second->size();
   if (value) unwritten_bytes_ += value->size();
@@ -121,11 +145,10 @@ Status Shard::Sync() {
 Result<synod::Snapshot> Shard::TakeSnapshot() {
   if (Status whole = CheckWhole(); !whole.ok()) return whole;
   if (Status flushed = Flush(); !flushed.ok()) return flushed;
-  auto cursor = database_->Scan(data_prefix_, position_key_);
+  auto cursor = database_->Scan(prefix_, position_key_);
   if (!cursor.ok()) return cursor.status();
-  return synod::Snapshot([cursor = std::move(cursor).value(),
-                          prefix_bytes = data_prefix_.size()](synod::SnapshotWriter& out) {
-    return WriteChunks(*cursor, prefix_bytes, out);
+  return synod::Snapshot([cursor = std::move(cursor).value()](synod::SnapshotWriter& out) {
+    return WriteChunks(*cursor, out);
   });
 }
 
@@ -143,7 +166,7 @@ Status Shard::Restore(synod::SnapshotReader& in) {
 }
 
 Status Shard::RemoveAll() {
-  const auto cursor = database_->Scan(data_prefix_, position_key_);
+  const auto cursor = database_->Scan(prefix_, position_key_);
   if (!cursor.ok()) return cursor.status();
   while (true) {
     const Result<Rows> rows = cursor.value()->Next(kBatchBytes);
@@ -160,9 +183,17 @@ Status Shard::Load(synod::SnapshotReader& in) {
     const Result<Record> record = Decode(chunk.value());
     if (!record.ok()) return record.status();
     const auto& [kind, fields] = record.value();
-    if (kind != Kind::kEntries || fields.size() % 2 != 0) return BadSnapshot("holds no entries");
+    const bool only_values = kind == Kind::kEntries;
+    if ((!only_values && kind != Kind::kRows) || fields.size() % 2 != 0) {
+      return BadSnapshot("holds no entries");
+    }
     if (fields.empty()) return Status::Ok();
-    for (std::size_t i = 0; i < fields.size(); i += 2) Set(fields[i], std::string(fields[i + 1]));
+    for (std::size_t i = 0; i < fields.size(); i += 2) {
+      const std::string_view name = fields[i];
+      if (!only_values && !StartsWithSpace(name)) return BadSnapshot("has an unknown kind of row");
+      Set(only_values ? Space::kValue : static_cast<Space>(name.front()),
+          name.substr(only_values ? 0 : 1), std::string(fields[i + 1]));
+    }
     if (Status flushed = Flush(); !flushed.ok()) return flushed;
   }
 }

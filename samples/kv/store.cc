@@ -1,12 +1,10 @@
 #include "kv/store.h"
 
-#include <cstdint>
-#include <limits>
-#include <optional>
-#include <set>
+#include <algorithm>
 
 #include "kv/record.h"
 #include "kv/resp.h"
+#include "kv/writes.h"
 
 namespace kv {
 namespace {
@@ -14,10 +12,14 @@ namespace {
 using synod::Result;
 using synod::Status;
 
-Status Unexpected(const Record& record) {
-  return {synod::StatusCode::kUnsupported,
-          "unexpected record of kind " + std::to_string(static_cast<int>(record.kind)) + " with " +
-              std::to_string(record.fields.size()) + " fields"};
+std::string Describe(const Item& item, Probe probe, Millis now) {
+  if (probe == Probe::kValue) return ValueReply(item.value);
+  if (probe == Probe::kExists) return IntegerReply(item.value ? 1 : 0);
+  if (probe == Probe::kLength) return IntegerReply(item.value ? std::ssize(*item.value) : 0);
+  if (!item.value) return IntegerReply(-2);
+  if (item.deadline == kNever) return IntegerReply(-1);
+  const Millis left = item.deadline - now;
+  return IntegerReply(probe == Probe::kPttl ? left : left / 1000 + left % 1000 / 500);
 }
 
 }  // namespace
@@ -27,77 +29,85 @@ Result<std::string> Store::Execute(const synod::Command& command) {
   if (shard_.full()) {
     if (Status flushed = shard_.Flush(); !flushed.ok()) return flushed;
   }
-  Result<std::string> reply = Apply(command.value);
+  const Result<Record> record = Decode(command.value);
+  if (!record.ok()) return record.status();
+  const Millis now = std::max(keys_.clock(), SinceEpoch(command.time));
+  Result<std::string> reply = Apply(keys_, record.value(), now);
   if (!reply.ok()) return reply;
+  keys_.SetClock(now);
   shard_.SetPosition(command.position);
+  UpdateAgenda();
   // Many groups may be in mid-instance at once. A failure here shows in the next call.
   if (shard_.full()) static_cast<void>(shard_.Flush());
   return reply;
 }
 
-Result<std::string> Store::Query(std::string_view query) const {
-  if (Status whole = shard_.CheckWhole(); !whole.ok()) return whole;
-  const Result<Record> record = Decode(query);
-  if (!record.ok()) return record.status();
-  if (record.value().kind != Kind::kGet) return Unexpected(record.value());
-  std::vector<std::string> replies;
-  std::size_t bytes = 0;
-  for (const std::string_view key : record.value().fields) {
-    const auto found = shard_.Get(key);
-    if (!found.ok()) return found.status();
-    replies.push_back(found.value() ? BulkReply(*found.value()) : std::string(kNilReply));
-    bytes += replies.back().size();
-    if (bytes > kAnswerBytes) break;
+Findings Store::Inquire(const Inquiry& inquiry) const {
+  Findings findings{shard_.CheckWhole()};
+  if (!findings.status.ok()) return findings;
+  const Millis now = std::max(keys_.clock(), inquiry.now);
+  std::size_t value_bytes = 0;
+  std::size_t reply_bytes = 0;
+  for (const Question& question : inquiry.questions) {
+    value_bytes += Answer(question, now, findings);
+    if (!findings.status.ok() || findings.needs) return {findings.status, findings.needs};
+    reply_bytes += findings.replies.back().size();
+    if (inquiry.limit && reply_bytes > *inquiry.limit) return {};
+    if (!inquiry.limit && value_bytes > kAnswerBytes) break;
   }
-  return Encode({Kind::kReplies, {replies.begin(), replies.end()}});
+  return findings;
 }
 
-Result<std::string> Store::Apply(std::string_view bytes) {
-  const Result<Record> record = Decode(bytes);
-  if (!record.ok()) return record.status();
-  const auto& [kind, fields] = record.value();
-  if (kind == Kind::kSet && fields.size() == 2) {
-    shard_.Set(fields[0], std::string(fields[1]));
-    return std::string(kOkReply);
+std::size_t Store::Answer(const Question& question, Millis now, Findings& findings) const {
+  if (question.probe == Probe::kStays) {
+    const Result<bool> stays = keys_.Admits(question.key);
+    findings.status = stays.status();
+    if (!keys_.sealed()) findings.needs = Kind::kSeal;
+    if (stays.ok()) findings.replies.push_back(IntegerReply(stays.value() ? 1 : 0));
+    return 0;
   }
-  if (kind == Kind::kDel) return Del(fields);
-  if (kind == Kind::kIncr && fields.size() == 1) return Incr(fields[0]);
-  if (kind == Kind::kAppend && fields.size() == 2) return Append(fields[0], fields[1]);
-  return Unexpected(record.value());
+  const Result<Item> found = keys_.Find(question.key, keys_.clock());
+  findings.status = found.status();
+  if (!found.ok()) return 0;
+  const Item& item = found.value();
+  if (item.live_deadline() != kNever && item.deadline < now) {
+    findings.needs = Kind::kSweep;
+  } else {
+    findings.replies.push_back(Describe(item, question.probe, now));
+  }
+  return item.value ? item.value->size() : 0;
 }
 
-Result<std::string> Store::Del(const std::vector<std::string_view>& keys) {
-  std::set<std::string_view> present;
-  for (const std::string_view key : keys) {
-    const auto found = shard_.Get(key);
-    if (!found.ok()) return found.status();
-    if (found.value()) present.insert(key);
-  }
-  for (const std::string_view key : present) shard_.Set(key, std::nullopt);
-  return IntegerReply(std::ssize(present));
+bool Store::NeedsSweep(Millis now) {
+  now = std::max(keys_.clock(), now);
+  if (!shard_.CheckWhole().ok() || !keys_.Sweep(now, /*max_keys=*/0).ok()) return false;
+  UpdateAgenda();
+  return keys_.earliest() != kNever && keys_.earliest() < now;
 }
 
-Result<std::string> Store::Incr(std::string_view key) {
-  const auto found = shard_.Get(key);
-  if (!found.ok()) return found.status();
-  const std::optional<std::int64_t> number = found.value() ? ParseInteger(*found.value()) : 0;
-  if (!number) return ErrorReply("ERR value is not an integer or out of range");
-  if (*number == std::numeric_limits<std::int64_t>::max()) {
-    return ErrorReply("ERR increment or decrement would overflow");
-  }
-  shard_.Set(key, std::to_string(*number + 1));
-  return IntegerReply(*number + 1);
+Result<synod::Position> Store::StoredPosition() {
+  Result<synod::Position> position = shard_.LoadPosition();
+  if (!position.ok()) return position;
+  if (Status loaded = Load(); !loaded.ok()) return loaded;
+  return position;
 }
 
-Result<std::string> Store::Append(std::string_view key, std::string_view suffix) {
-  auto found = shard_.Get(key);
-  if (!found.ok()) return found.status();
-  std::string value = std::move(found).value().value_or("");
-  const std::size_t size = value.size() + suffix.size();
-  if (size > kMaxValueBytes) return ErrorReply("ERR string exceeds maximum allowed size (16 MiB)");
-  value += suffix;
-  shard_.Set(key, std::move(value));
-  return IntegerReply(static_cast<std::int64_t>(size));
+Status Store::Restore(synod::SnapshotReader& in) {
+  if (Status restored = shard_.Restore(in); !restored.ok()) return restored;
+  return Load();
+}
+
+Status Store::Load() {
+  Status loaded = keys_.Load();
+  UpdateAgenda();
+  return loaded;
+}
+
+// What has expired is due at once, even if this node's clock is behind the group's.
+void Store::UpdateAgenda() {
+  Millis due = keys_.earliest();
+  if (due != kNever && due < keys_.clock()) due = 0;
+  if (std::exchange(on_agenda_, due) != due) agenda_->Set(group_, due);
 }
 
 }  // namespace kv

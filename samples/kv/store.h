@@ -1,13 +1,14 @@
 // The state machine: one group's keys, on disk.
 #pragma once
 
-#include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <utility>
-#include <vector>
 
+#include "kv/agenda.h"
+#include "kv/keyspace.h"
+#include "kv/question.h"
 #include "kv/shard.h"
 #include "synod/state_machine.h"
 
@@ -15,39 +16,45 @@ namespace kv {
 
 inline constexpr synod::Smid kStoreSmid{1};
 
-// The most that APPEND can build. Replicas must agree on it, so it is not an option.
-inline constexpr std::size_t kMaxValueBytes = std::size_t{16} << 20;
-
-// An answer to a query ends with the reply that takes it past this size.
-inline constexpr std::size_t kAnswerBytes = std::size_t{1} << 20;
-
 class Store final : public synod::OnDiskStateMachine {
  public:
-  Store(std::shared_ptr<Database> database, synod::GroupId group)
-      : shard_(std::move(database), group) {}
+  Store(std::shared_ptr<Database> database, std::shared_ptr<Agenda> agenda, synod::GroupId group,
+        std::uint64_t group_count)
+      : group_(group),
+        agenda_(std::move(agenda)),
+        shard_(std::move(database), group),
+        keys_(shard_, group, group_count) {}
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
 
   // Takes a record of a write and returns the reply for the client. A record that it cannot read is
   // an error, which holds the group back on this node: skipping it would make the replicas differ.
   synod::Result<std::string> Execute(const synod::Command& command) override;
 
-  // Takes a kGet record. Returns kReplies for the first key and as many more as kAnswerBytes
-  // allows.
-  synod::Result<std::string> Query(std::string_view query) const override;
+  // The asker's clock alone never makes a key expire, since another node's may be behind it. If it
+  // has passed a deadline that the group's has not, the group needs a kSweep to learn the time.
+  Findings Inquire(const Inquiry& inquiry) const;
 
-  synod::Result<synod::Position> StoredPosition() override { return shard_.LoadPosition(); }
+  // Whether a kSweep at `now` would remove anything. False after a failure.
+  bool NeedsSweep(Millis now);
+
+  synod::Result<synod::Position> StoredPosition() override;
   synod::Status EndBatch() override { return shard_.Flush(); }
   synod::Status MakeDurable() override { return shard_.Sync(); }
   synod::Result<synod::Snapshot> TakeSnapshot() override { return shard_.TakeSnapshot(); }
-  synod::Status Restore(synod::SnapshotReader& in) override { return shard_.Restore(in); }
+  synod::Status Restore(synod::SnapshotReader& in) override;
 
  private:
-  // Each reads all that it needs before it changes anything, because only reading can fail.
-  synod::Result<std::string> Apply(std::string_view bytes);
-  synod::Result<std::string> Del(const std::vector<std::string_view>& keys);
-  synod::Result<std::string> Incr(std::string_view key);
-  synod::Result<std::string> Append(std::string_view key, std::string_view suffix);
+  // Adds one reply, or says why not. Returns the size of the value that it has looked at.
+  std::size_t Answer(const Question& question, Millis now, Findings& findings) const;
+  synod::Status Load();
+  void UpdateAgenda();
 
+  const synod::GroupId group_;
+  const std::shared_ptr<Agenda> agenda_;
   Shard shard_;
+  Keyspace keys_;
+  Millis on_agenda_ = kNever;
 };
 
 }  // namespace kv

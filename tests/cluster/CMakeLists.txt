@@ -5,8 +5,14 @@ add_library(test_process STATIC process.cc)
 target_include_directories(test_process PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_compile_definitions(test_process PUBLIC SYNOD_PROGRAMS="${PROJECT_BINARY_DIR}/bin")
 
-synod_add_test(kv_store_test SOURCES store_fault_test.cc store_test.cc
+synod_add_test(kv_store_test SOURCES store_expiry_test.cc store_fault_test.cc store_test.cc
                LIBRARIES test_process samples_kv)
+
+synod_add_test(kv_client_test SOURCES client.cc kv_cluster.cc kv_keys_test.cc kv_redis_test.cc
+               LIBRARIES test_process samples_kv PkgConfig::hiredis)
+target_compile_definitions(kv_client_test
+                           PRIVATE SYNOD_REDIS_PY="${CMAKE_CURRENT_SOURCE_DIR}/redis_client.py")
+add_dependencies(kv_client_test synod-kv)
 
 synod_add_test(cluster_test
   SOURCES client.cc kv_cluster.cc

@@ -38,7 +38,7 @@ TEST_F(KvTest, CommandsAnswerAsRedisDoes) {
       {{"APPEND", "k", "w"}, ":2"},
       {{"GET", "k"}, "$vw"},
       {{"INCR", "k"}, "-ERR value is not an integer or out of range"},
-      {{"SET", "k", "x", "NX"}, "-ERR syntax error: SET takes no options here, and got 'NX'"},
+      {{"SET", "k", "x", "NX"}, "(nil)"},
       {{"GET", "k"}, "$vw"},
       {{"SET", binary, binary}, "+OK"},
       {{"GET", binary}, '$' + binary},

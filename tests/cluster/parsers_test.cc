@@ -58,11 +58,13 @@ TEST(RespTest, BadInputIsRefusedBeforeItsBodyArrives) {
       {"get 'k\r\n", "unbalanced quotes"},
       {"get \"k\"x\r\n", "unbalanced quotes"},
       {"get \"k\\\n", "unbalanced quotes"},
-      {std::string(kv::kMaxLineBytes + 1, 'x'), "64 KiB"},
+      {std::string(kv::kMaxLineBytes + 1, 'x'), "too big inline request"},
   };
   for (const auto& [stream, cause] : cases) {
     EXPECT_THAT(Parse(stream, 7), ElementsAre(ElementsAre(HasSubstr(cause))));
   }
+  const std::string longest(kv::kMaxLineBytes, 'x');
+  EXPECT_TRUE(Parse(longest + '\n') == std::vector{Request{longest}});
   EXPECT_THAT(Parse("*65536\r\n$16777216\r\n"), testing::IsEmpty());
 }
 

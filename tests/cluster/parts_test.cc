@@ -5,7 +5,7 @@
 
 #include "bench/histogram.h"
 #include "bench/ledger.h"
-#include "kv/commands.h"
+#include "kv/replies.h"
 
 namespace synod {
 namespace {

@@ -165,8 +165,8 @@ TEST_F(StoreTest, ADamagedTableFailsReadsAndSnapshots) {
 }
 
 TEST_F(StoreTest, AnotherFormatIsRefused) {
-  ASSERT_TRUE(database_->Write({{"\0v"s, "2"}}).ok());
-  EXPECT_THAT(Reopen().message(), HasSubstr("format version 2"));
+  ASSERT_TRUE(database_->Write({{"\0v"s, "3"}}).ok());
+  EXPECT_THAT(Reopen().message(), HasSubstr("format version 3"));
 }
 
 TEST_F(StoreTest, ACreationThatFailedIsBegunAgain) {

@@ -144,6 +144,8 @@ class FaultyDisk final : public kv::Disk {
 
 class StoreTest : public testing::Test {
  protected:
+  static constexpr std::uint64_t kGroupCount = 10000;
+
   void SetUp() override { ASSERT_EQ(Reopen().ToString(), Status::Ok().ToString()); }
 
   void Close() {
@@ -155,12 +157,14 @@ class StoreTest : public testing::Test {
   Status Reopen() {
     Close();
     disk_ = std::make_shared<FaultyDisk>();
+    agenda_ = std::make_shared<kv::Agenda>();
     database_ = std::make_shared<kv::Database>(path(), disk_);
     return database_->Open();
   }
 
   kv::Store& store(std::uint64_t group = 0) {
-    const auto [entry, added] = stores_.try_emplace(group, database_, GroupId{group});
+    const auto [entry, added] =
+        stores_.try_emplace(group, database_, agenda_, GroupId{group}, kGroupCount);
     if (added) {
       EXPECT_TRUE(entry->second.StoredPosition().ok());
     }
@@ -172,6 +176,7 @@ class StoreTest : public testing::Test {
     Command command{};
     command.value = bytes;
     command.position = {++instance_, 7};
+    command.time += std::chrono::milliseconds(time_);
     return store(group).Execute(command);
   }
 
@@ -182,9 +187,9 @@ class StoreTest : public testing::Test {
 
   // The value, "(nil)" or "(failed) why".
   std::string Get(const std::string& key, std::uint64_t group = 0) {
-    const Result<std::string> answer = store(group).Query(kv::Encode({kv::Kind::kGet, {key}}));
-    if (!answer.ok()) return "(failed) " + answer.status().ToString();
-    const std::string reply(kv::Decode(answer.value()).value().fields.at(0));
+    const kv::Findings found = store(group).Inquire({{{kv::Probe::kValue, key}}});
+    if (!found.status.ok()) return "(failed) " + found.status.ToString();
+    const std::string& reply = found.replies.at(0);
     if (reply == "$-1\r\n") return "(nil)";
     const std::size_t start = reply.find('\n') + 1;
     return reply.substr(start, reply.size() - start - 2);
@@ -207,8 +212,10 @@ class StoreTest : public testing::Test {
   TemporaryDirectory directory_;
   std::shared_ptr<FaultyDisk> disk_;
   std::shared_ptr<kv::Database> database_;
+  std::shared_ptr<kv::Agenda> agenda_;
   std::map<std::uint64_t, kv::Store> stores_;
   std::uint64_t instance_ = 0;
+  kv::Millis time_ = 1000;  // Of the next commands.
 };
 
 }  // namespace synod::test

@@ -55,10 +55,10 @@ TEST_F(StoreTest, ALargeBatchIsWrittenEarlyWithItsPosition) {
 }
 
 TEST_F(StoreTest, TenThousandGroupsKeepTheirOwnKeysAndPositions) {
-  constexpr std::uint64_t kGroups = 10000;
-  for (std::uint64_t group = 0; group < kGroups; ++group) Set("k", std::to_string(group), group);
+  for (std::uint64_t group = 0; group < kGroupCount; ++group)
+    Set("k", std::to_string(group), group);
   ASSERT_TRUE(Reopen().ok());
-  for (std::uint64_t group = 0; group < kGroups; ++group) {
+  for (std::uint64_t group = 0; group < kGroupCount; ++group) {
     ASSERT_EQ(Get("k", group), std::to_string(group));
     ASSERT_EQ(StoredInstance(group), group + 1);
   }

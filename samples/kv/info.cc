@@ -1,0 +1,89 @@
+#include "kv/info.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <sstream>
+#include <string_view>
+
+#include "kv/replies.h"
+#include "kv/resp.h"
+
+namespace kv {
+namespace {
+
+std::string_view NameOf(synod::LogPin pin) {
+  switch (pin) {
+    case synod::LogPin::kCheckpoint:
+      return "checkpoint";
+    case synod::LogPin::kRetention:
+      return "retention";
+    case synod::LogPin::kPaused:
+      return "paused";
+    case synod::LogPin::kPeer:
+      return "peer";
+    case synod::LogPin::kNoSnapshots:
+      return "no_snapshots";
+    case synod::LogPin::kCheckpointFailed:
+      return "checkpoint_failed";
+    case synod::LogPin::kStopped:
+      return "stopped";
+    default:
+      return "other";
+  }
+}
+
+synod::Status DescribeGroups(const synod::PNode& node, std::ostream& text) {
+  for (std::uint64_t group = 0; group < node.group_count(); ++group) {
+    const synod::Result<synod::GroupStatus> found = node.GetGroupStatus(synod::GroupId{group});
+    if (!found.ok()) return found.status();
+    const synod::GroupStatus& status = found.value();
+    text << "group" << group << ":master=" << status.master << ",term=" << status.term
+         << ",chosen=" << status.chosen_instance << ",executed=" << status.executed_instance
+         << ",checkpoint=" << status.checkpoint_instance << ",trimmed=" << status.trimmed_instance
+         << ",pin=" << NameOf(status.pin);
+    if (!status.error.ok()) text << ",error=" << synod::ToString(status.error.code());
+    text << "\r\n";
+  }
+  return synod::Status::Ok();
+}
+
+}  // namespace
+
+std::string InfoReply(const synod::PNode& node, const ServerFacts& server,
+                      const std::vector<std::string>& sections) {
+  const auto asked = [&](std::string_view name) { return std::ranges::count(sections, name) > 0; };
+  const bool all = sections.empty() || asked("all") || asked("default") || asked("everything");
+  std::ostringstream text;
+  const auto begin = [&](std::string_view name, std::string_view title) {
+    if (!all && !asked(name)) return false;
+    text << (text.view().empty() ? "# " : "\r\n# ") << title << "\r\n";
+    return true;
+  };
+  if (begin("server", "Server")) {
+    const auto uptime = std::chrono::steady_clock::now() - server.started;
+    text << "redis_version:7.0.0\r\nredis_mode:standalone\r\nprocess_id:" << getpid()
+         << "\r\nuptime_in_seconds:" << uptime / std::chrono::seconds(1) << "\r\n";
+  }
+  if (begin("clients", "Clients")) {
+    text << "connected_clients:" << server.clients << "\r\nmaxclients:" << server.max_clients
+         << "\r\n";
+  }
+  if (begin("synod", "Synod")) {
+    text << "node_id:" << node.id() << "\r\ngroups:" << node.group_count() << "\r\n";
+  }
+  if (begin("disk", "Disk")) {
+    const synod::Result<synod::NodeStatus> found = node.GetNodeStatus();
+    if (!found.ok()) return FailedReadReply(found.status());
+    const synod::NodeStatus& status = found.value();
+    text << "disk:" << (status.disk.ok() ? "ok" : synod::ToString(status.disk.code()))
+         << "\r\nlog_bytes:" << status.log_bytes
+         << "\r\npinning_groups:" << status.pinning_groups.size() << "\r\n";
+  }
+  if (begin("groups", "Groups")) {
+    if (synod::Status done = DescribeGroups(node, text); !done.ok()) return FailedReadReply(done);
+  }
+  return BulkReply(text.view());
+}
+
+}  // namespace kv

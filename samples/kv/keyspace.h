@@ -1,0 +1,80 @@
+// One group's keys, with their deadlines.
+//
+// A key has expired once the group's clock has passed its deadline. That clock is the time of the
+// last command, so every replica agrees, and it never goes back. The key's rows may stay a while.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "kv/clock.h"
+#include "kv/shard.h"
+
+namespace kv {
+
+inline constexpr Millis kNever = -1;
+
+// What is stored about a key. `key` points at the caller's.
+struct Item {
+  std::string_view key;
+  std::optional<std::string> value{};  // None if it is missing or has expired.
+  Millis deadline = kNever;            // Also if it has expired.
+
+  Millis live_deadline() const { return value ? deadline : kNever; }
+};
+
+// Methods that return nothing change only memory and cannot fail.
+class Keyspace {
+ public:
+  // One sweep stops at whichever it reaches first.
+  static constexpr std::size_t kSweepKeys = 2048;
+  static constexpr std::size_t kSweepBytes = std::size_t{1} << 20;
+
+  Keyspace(Shard& shard, synod::GroupId group, std::uint64_t group_count)
+      : shard_(shard), group_(group), group_count_(group_count) {}
+
+  // After the shard has been opened or restored.
+  synod::Status Load();
+
+  // Zero until the group has had a deadline, so that a group without any stays in format 1.
+  Millis clock() const { return clock_.value_or(0); }
+  void SetClock(Millis now);
+
+  synod::Result<Item> Find(std::string_view key, Millis now) const;
+
+  // Enough to replace the key. It leaves the value unread.
+  synod::Result<Item> FindDeadline(std::string_view key) const;
+
+  void Put(const Item& old, std::string value, Millis deadline);
+  void SetDeadline(const Item& old, Millis deadline);
+  void Remove(const Item& old);
+
+  // No deadline is earlier. kNever if there is none.
+  Millis earliest() const;
+
+  // Removes up to `max_keys` that have expired at `now`, and makes earliest() exact.
+  synod::Status Sweep(Millis now, std::size_t max_keys);
+
+  // See placement.h.
+  bool sealed() const { return sealed_; }
+  void Seal();
+  synod::Result<bool> Admits(std::string_view key) const;
+
+ private:
+  bool TaggedForAnother(std::string_view key) const;
+
+  Shard& shard_;
+  const synod::GroupId group_;
+  const std::uint64_t group_count_;
+  std::optional<Millis> clock_;
+  bool sealed_ = false;
+
+  // No name in Space::kQueue sorts before it. Starting there spares a scan the tombstones of
+  // earlier sweeps. None if the queue is empty.
+  std::optional<std::string> queue_start_;
+};
+
+}  // namespace kv

@@ -1,0 +1,171 @@
+#include "kv/reader.h"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "kv/placement.h"
+#include "kv/resp.h"
+#include "kv/store.h"
+
+namespace kv {
+namespace {
+
+using synod::GroupId;
+using synod::Result;
+using synod::Status;
+
+// Asks all groups at once, each within an equal share of kMaxReplyBytes. Those that need more are
+// then asked one by one, within what is left, so the replies held never pass the limit.
+class Gathering : public std::enable_shared_from_this<Gathering> {
+ public:
+  Gathering(Reader reader, Reader::Done<std::string_view> done)
+      : reader_(reader), done_(std::move(done)) {}
+
+  void Start(Probe probe, const std::vector<std::string_view>& keys,
+             const std::vector<GroupId>& groups) {
+    std::map<std::string_view, Place> known;  // A repeated key is read once.
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      Part& part = parts_[groups[i]];
+      const auto [entry, added] = known.try_emplace(keys[i], Place{&part, part.questions.size()});
+      if (added) part.questions.push_back({probe, std::string(keys[i])});
+      places_.push_back(entry->second);
+    }
+    pending_ = parts_.size();
+    for (const auto& [group, part] : parts_) {
+      Ask(group, kMaxReplyBytes / parts_.size(), /*last_try=*/parts_.size() == 1);
+    }
+  }
+
+ private:
+  struct Part {
+    std::vector<Question> questions;
+    std::vector<std::string> replies;
+  };
+  using Place = std::pair<const Part*, std::size_t>;
+
+  static Status TooLarge() {
+    return {synod::StatusCode::kValueTooLarge, "a reply may have 32 MiB; ask for fewer keys"};
+  }
+
+  void Ask(GroupId group, std::size_t limit, bool last_try) {
+    reader_.Ask(group, {parts_.at(group).questions, Now(), limit},
+                [self = shared_from_this(), group, last_try](Result<std::vector<std::string>> got) {
+                  if (got.ok() && got.value().empty() && last_try) got = TooLarge();
+                  if (self->Note(group, std::move(got))) self->GoOn();
+                });
+  }
+
+  // True for the last of the answers awaited, whose thread then has the object to itself.
+  bool Note(GroupId group, Result<std::vector<std::string>> got) {
+    const std::lock_guard lock(mutex_);
+    if (!got.ok()) {
+      failure_ = got.status();
+    } else if (got.value().empty()) {
+      too_large_.push_back(group);
+    } else {
+      for (const std::string& reply : got.value()) bytes_ += reply.size();
+      parts_.at(group).replies = std::move(got).value();
+    }
+    return --pending_ == 0;
+  }
+
+  void GoOn() {
+    if (!failure_.ok()) return done_(failure_);
+    if (!too_large_.empty()) {
+      const GroupId group = too_large_.back();
+      too_large_.pop_back();
+      pending_ = 1;
+      return Ask(group, kMaxReplyBytes - bytes_, /*last_try=*/true);
+    }
+    std::vector<std::string_view> replies;
+    std::size_t bytes = 0;
+    for (const auto& [part, index] : places_) {
+      bytes += replies.emplace_back(part->replies[index]).size();
+    }
+    if (bytes > kMaxReplyBytes) return done_(TooLarge());
+    done_(std::move(replies));
+  }
+
+  const Reader reader_;
+  Reader::Done<std::string_view> done_;
+  std::map<GroupId, Part> parts_;
+  std::vector<Place> places_;  // Of each key's reply.
+
+  std::mutex mutex_;
+  std::size_t pending_ = 0;
+  std::size_t bytes_ = 0;
+  std::vector<GroupId> too_large_;
+  Status failure_;
+};
+
+}  // namespace
+
+void Reader::Ask(GroupId group, Inquiry inquiry, Done<std::string> done) const {
+  const bool locating = inquiry.questions.front().probe == Probe::kStays;
+  AskOnce(group, std::make_shared<const Inquiry>(std::move(inquiry)),
+          locating ? synod::Consistency::kLocal : synod::Consistency::kLinearizable,
+          std::move(done));
+}
+
+void Reader::AskOnce(GroupId group, std::shared_ptr<const Inquiry> inquiry,
+                     synod::Consistency consistency, Done<std::string> done) const {
+  auto inquire = [inquiry](const Store& store) { return store.Inquire(*inquiry); };
+  auto found = [*this, group, inquiry = std::move(inquiry),
+                done = std::move(done)](Result<Findings> result) mutable {
+    if (!result.ok()) return done(result.status());
+    Findings& findings = result.value();
+    if (!findings.status.ok()) return done(findings.status);
+    if (!findings.needs) return done(std::move(findings.replies));
+
+    // The command begins after the read did, so once this node has executed it, a local read is
+    // linearizable. That one goes by the group's clock, and so needs nothing more.
+    auto again = std::make_shared<const Inquiry>(Inquiry{inquiry->questions, 0, inquiry->limit});
+    auto executed = [*this, group, again,
+                     done = std::move(done)](Result<synod::Receipt> receipt) mutable {
+      if (!receipt.ok()) return done(receipt.status());
+      AskOnce(group, std::move(again), synod::Consistency::kLocal, std::move(done));
+    };
+    node_->ProposeAsync(group, kStoreSmid, Encode({*findings.needs, {}}), std::move(executed),
+                        {.timeout = time_left()});
+  };
+  node_->ReadWithAsync<Store>(group, kStoreSmid, std::move(inquire), std::move(found),
+                              {.timeout = time_left(), .consistency = consistency});
+}
+
+void Reader::Gather(Probe probe, const std::vector<std::string_view>& keys,
+                    const std::vector<GroupId>& groups, Done<std::string_view> done) const {
+  std::make_shared<Gathering>(*this, std::move(done))->Start(probe, keys, groups);
+}
+
+void Reader::Locate(const std::vector<std::string_view>& keys, Done<GroupId> done) const {
+  std::vector<GroupId> homes;
+  std::vector<std::size_t> in_doubt;
+  std::vector<std::string_view> asked_keys;
+  std::vector<GroupId> asked_groups;
+  for (const std::string_view key : keys) {
+    homes.push_back(GroupOfTag(key, node_->group_count()));
+    if (node_->GroupOf(key) == homes.back()) continue;
+    in_doubt.push_back(homes.size() - 1);
+    asked_keys.push_back(key);
+    asked_groups.push_back(node_->GroupOf(key));
+  }
+  if (in_doubt.empty()) return done(std::move(homes));
+  Gather(Probe::kStays, asked_keys, asked_groups,
+         [homes = std::move(homes), in_doubt = std::move(in_doubt), asked_groups,
+          done = std::move(done)](Result<std::vector<std::string_view>> stays) mutable {
+           if (!stays.ok()) return done(stays.status());
+           for (std::size_t i = 0; i < in_doubt.size(); ++i) {
+             if (ParseIntegerReply(stays.value()[i]) == 1) homes[in_doubt[i]] = asked_groups[i];
+           }
+           done(std::move(homes));
+         });
+}
+
+// With none left, the node still reports the timeout in its own words.
+std::chrono::nanoseconds Reader::time_left() const {
+  return std::max(deadline_ - std::chrono::steady_clock::now(), std::chrono::nanoseconds(1));
+}
+
+}  // namespace kv

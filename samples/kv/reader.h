@@ -1,0 +1,44 @@
+// The reads of one command, which may take several calls on the node.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kv/question.h"
+#include "synod/pnode.h"
+
+namespace kv {
+
+// Copies share one deadline. Arguments are copied, and each `done` runs once, on any thread.
+class Reader {
+ public:
+  template <typename T>
+  using Done = synod::Function<void(synod::Result<std::vector<T>>)>;
+
+  Reader(synod::PNode& node, std::chrono::milliseconds timeout)
+      : node_(&node), deadline_(std::chrono::steady_clock::now() + timeout) {}
+
+  // Gets the group's replies, after proposing whatever command it needs first.
+  void Ask(synod::GroupId group, Inquiry inquiry, Done<std::string> done) const;
+
+  // Asks about each key in its group, each group at one moment. The replies are in the order of
+  // `keys`, and valid during the call. Fails if they would pass kMaxReplyBytes.
+  void Gather(Probe probe, const std::vector<std::string_view>& keys,
+              const std::vector<synod::GroupId>& groups, Done<std::string_view> done) const;
+
+  // Finds the group of each key. It writes no key, and the answer never changes.
+  void Locate(const std::vector<std::string_view>& keys, Done<synod::GroupId> done) const;
+
+ private:
+  void AskOnce(synod::GroupId group, std::shared_ptr<const Inquiry> inquiry,
+               synod::Consistency consistency, Done<std::string> done) const;
+  std::chrono::nanoseconds time_left() const;
+
+  synod::PNode* node_;
+  std::chrono::steady_clock::time_point deadline_;
+};
+
+}  // namespace kv

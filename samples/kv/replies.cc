@@ -1,0 +1,77 @@
+#include "kv/replies.h"
+
+#include <algorithm>
+
+#include "kv/resp.h"
+
+namespace kv {
+namespace {
+
+// For a command that was not executed. NOTMEMBER tells a client to send it to another node.
+std::string FailureReply(const std::string& what, const synod::Status& failure) {
+  const bool elsewhere = failure.code() == synod::StatusCode::kNotMember;
+  return ErrorReply((elsewhere ? "NOTMEMBER try another node" : "ERR " + what) + ": " +
+                    failure.message());
+}
+
+std::string Listed(const std::vector<synod::NodeId>& nodes) {
+  std::string text;
+  for (const synod::NodeId id : nodes)
+    text += (text.empty() ? "" : ",") + std::to_string(id.value());
+  return text;
+}
+
+}  // namespace
+
+std::string MembersReply(const synod::PNode& node, synod::GroupId group) {
+  if (group.value() >= node.group_count()) {
+    return ErrorReply("ERR the groups are 0 to " + std::to_string(node.group_count() - 1));
+  }
+  const synod::Result<synod::GroupStatus> found = node.GetGroupStatus(group);
+  if (!found.ok()) return FailedReadReply(found.status());
+  const synod::GroupStatus& status = found.value();
+  // A node outside the group hears of no more changes, so its list may be stale.
+  if (status.error.code() == synod::StatusCode::kNotMember) return FailedReadReply(status.error);
+  if (status.members.version == 0) return ErrorReply("ERR this node has not met its cluster yet");
+  return ArrayReply({"voters", Listed(status.members.voters), "observers",
+                     Listed(status.members.observers), "version",
+                     std::to_string(status.members.version)});
+}
+
+std::string ChangeReply(const synod::MemberChange& change,
+                        const synod::Result<synod::ChangeProgress>& outcome) {
+  if (outcome.ok()) {
+    using enum synod::MemberChange::Kind;
+    const bool removes = change.kind == kRemove || change.kind == kReplace;
+    if (outcome.value().groups > 0 || removes) return std::string(kOkReply);
+    return ErrorReply("ERR nothing was changed: that node is a member of no group");
+  }
+  const synod::Status& failure = outcome.status();
+  if (!failure.outcome_unknown()) return FailureReply("nothing was changed", failure);
+  return ErrorReply("UNKNOWN some groups may have changed; repeat the command to go on: " +
+                    failure.message());
+}
+
+std::string FailedReadReply(const synod::Status& failure) {
+  return FailureReply("the read failed", failure);
+}
+
+std::string NotExecutedReply(const synod::Status& failure) {
+  return FailureReply("the command was not executed", failure);
+}
+
+std::string WriteReply(const std::vector<synod::Result<synod::Receipt>>& outcomes) {
+  const auto failed = std::ranges::find_if(outcomes, [](const auto& part) { return !part.ok(); });
+  if (failed != outcomes.end()) {
+    const bool maybe_executed = std::ranges::any_of(
+        outcomes, [](const auto& part) { return part.ok() || part.status().outcome_unknown(); });
+    if (!maybe_executed) return NotExecutedReply(failed->status());
+    return ErrorReply("UNKNOWN the command may have been executed: " + failed->status().message());
+  }
+  if (outcomes.size() == 1) return outcomes.front().value().result;
+  std::int64_t deleted = 0;
+  for (const auto& part : outcomes) deleted += ParseIntegerReply(part.value().result).value_or(0);
+  return IntegerReply(deleted);
+}
+
+}  // namespace kv

@@ -1,0 +1,21 @@
+// What a client is told of the node's outcomes.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "synod/pnode.h"
+
+namespace kv {
+
+std::string MembersReply(const synod::PNode& node, synod::GroupId group);
+std::string ChangeReply(const synod::MemberChange& change,
+                        const synod::Result<synod::ChangeProgress>& outcome);
+std::string FailedReadReply(const synod::Status& failure);
+std::string NotExecutedReply(const synod::Status& failure);
+
+// Makes one reply of the outcomes of a Write's parts. It starts with -UNKNOWN if a part failed,
+// unless no part was or ever will be executed.
+std::string WriteReply(const std::vector<synod::Result<synod::Receipt>>& outcomes);
+
+}  // namespace kv

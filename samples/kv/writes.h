@@ -1,0 +1,18 @@
+// What each logged command does to a group's keys.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "kv/keyspace.h"
+#include "kv/record.h"
+
+namespace kv {
+
+// The most that APPEND can build. Replicas must agree on it, so it is not an option.
+inline constexpr std::size_t kMaxValueBytes = std::size_t{16} << 20;
+
+// Returns the reply for the client. After a failure nothing has changed.
+synod::Result<std::string> Apply(Keyspace& keys, const Record& command, Millis now);
+
+}  // namespace kv

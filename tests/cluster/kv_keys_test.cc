@@ -1,0 +1,243 @@
+// Expiry, tags and commands of many keys, in running nodes of synod-kv.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <csignal>
+#include <future>
+
+#include "cluster/client.h"
+#include "cluster/kv_cluster.h"
+#include "kv/commands.h"
+#include "kv/placement.h"
+#include "kv/reader.h"
+#include "kv/store.h"
+
+namespace synod::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::StartsWith;
+
+constexpr std::uint64_t kKvGroups = 4;
+constexpr const char* kCrossSlot = "-CROSSSLOT Keys in request don't hash to the same slot";
+
+std::uint64_t ChosenInAll(const KvCluster& cluster) {
+  std::uint64_t sum = 0;
+  for (std::uint64_t group = 0; group < kKvGroups; ++group) sum += cluster.Info(1, group, "chosen");
+  return sum;
+}
+
+// Node 1 of `cluster` inside this process, with no server and no sweeper.
+std::unique_ptr<PNode> StartBareNode(const KvCluster& cluster) {
+  Options options;
+  options.node_id = NodeId{1};
+  options.members = {{NodeId{1}, "127.0.0.1:" + std::to_string(cluster.peer_port(1))}};
+  options.data_dir = cluster.directory() / "1";
+  options.group_count = kKvGroups;
+  options.segment_bytes = 4 << 20;
+  options.disk_reserve_bytes = 1 << 20;
+  const auto database = std::make_shared<kv::Database>(options.data_dir + "/kv");
+  options.RegisterStateMachine(kv::kStoreSmid, [database](GroupId group) {
+    return std::make_unique<kv::Store>(database, std::make_shared<kv::Agenda>(), group, kKvGroups);
+  });
+  return PNode::Start(std::move(options)).value();
+}
+
+// Places the key by its whole name, as releases without tags do.
+void WriteUntagged(PNode& node, const kv::Request& request) {
+  const std::string record = std::get<kv::Write>(kv::Interpret(request)).record;
+  ASSERT_TRUE(node.Propose(node.GroupOf(request[1]), kv::kStoreSmid, record,
+                           {.timeout = std::chrono::minutes(1)})
+                  .ok());
+}
+
+class KvKeysTest : public testing::Test {
+ protected:
+  int Start() {
+    cluster_.StartAll();
+    return cluster_.port(1);
+  }
+
+  KvCluster cluster_{1, kKvGroups};
+  Client client_{Start()};
+  const std::string a_ = cluster_.KeyIn(0);
+  const std::string b_ = cluster_.KeyIn(1);
+};
+
+TEST_F(KvKeysTest, OnlyReadsAndDelCrossGroups) {
+  ASSERT_EQ(client_.Call({"EXISTS", a_, b_, cluster_.KeyIn(2), cluster_.KeyIn(3)}), ":0");
+  const std::uint64_t before = ChosenInAll(cluster_);
+  EXPECT_EQ(client_.Call({"MSET", a_, "1", b_, "2"}), kCrossSlot);
+  EXPECT_EQ(client_.Call({"MSETNX", a_, "1", a_, "1", b_, "2"}), kCrossSlot);
+  EXPECT_EQ(client_.Call({"MGET", a_, b_}), "*[(nil)][(nil)]");
+  EXPECT_EQ(ChosenInAll(cluster_), before);
+
+  EXPECT_EQ(client_.Call({"MSET", a_, "1", '{' + a_ + "}x", "2"}), "+OK");
+  EXPECT_EQ(client_.Call({"MSET", '{' + a_ + "}x", "9", '{' + b_ + "}x", "9"}), kCrossSlot);
+  EXPECT_EQ(client_.Call({"SET", b_, "3"}), "+OK");
+  EXPECT_EQ(client_.Call({"MGET", b_, '{' + a_ + "}x", a_, b_}), "*[$3][$2][$1][$3]");
+  EXPECT_EQ(client_.Call({"DEL", a_, b_, '{' + a_ + "}x", '{' + b_ + "}x"}), ":3");
+}
+
+TEST_F(KvKeysTest, NobodySeesHalfAnMset) {
+  constexpr int kRounds = 500;
+  std::string pipeline;
+  for (int i = 1; i <= kRounds; ++i) {
+    pipeline += Client::Encode({"MSET", "{t}a", std::to_string(i), "{t}b", std::to_string(i)});
+    if (i % 5 == 0) pipeline += Client::Encode({"GET", "{t}a"});  // Ends a batch.
+  }
+  client_.Send(pipeline);
+  Client reader(cluster_.port(1));
+  EXPECT_TRUE(Eventually([&] {
+    const std::string both = reader.Call({"MGET", "{t}a", "{t}b"}).substr(1);
+    EXPECT_EQ(both.substr(0, both.size() / 2), both.substr(both.size() / 2));
+    return both.starts_with("[$" + std::to_string(kRounds));
+  }));
+}
+
+TEST_F(KvKeysTest, RepliesAndArgumentsStopAtTheirLimits) {
+  const std::string big(9 << 20, 'x');
+  const Arguments keys{a_, b_, '{' + a_ + "}1", '{' + a_ + "}2"};
+  for (const std::string& key : keys) ASSERT_EQ(client_.Call({"SET", key, big}), "+OK");
+  // One group needs more than its even share.
+  EXPECT_EQ(client_.Call({"MGET", keys[0], keys[1], keys[2]}).size(), 3 * (big.size() + 3) + 1);
+  EXPECT_THAT(client_.Call({"MGET", keys[0], keys[1], keys[2], keys[3]}),
+              StartsWith("-ERR the read failed: a reply may have 32 MiB"));
+
+  Arguments most(kv::kMaxRequestWords, a_);
+  most[0] = "MGET";
+  EXPECT_THAT(client_.Call(most), HasSubstr("a reply may have 32 MiB"));
+  most[0] = "EXISTS";
+  EXPECT_EQ(client_.Call(most), ":65535");
+  client_.Send("*65537\r\n");
+  EXPECT_THAT(client_.Receive(), HasSubstr("may have 65536 words"));
+}
+
+TEST_F(KvKeysTest, WritesThatReturnValuesWaitForAClientThatDoesNotRead) {
+  constexpr int kWrites = 100;
+  const std::string value(1 << 20, 'x');
+  ASSERT_EQ(client_.Call({"SET", "big", value}), "+OK");
+  std::string pipeline;
+  for (int i = 0; i < kWrites; ++i) pipeline += "SET big v NX GET\r\n";
+  client_.Send(pipeline + "DEL big\r\n");
+  Client other(cluster_.port(1));
+  for (int i = 0; i < 2 * kWrites; ++i) ASSERT_EQ(other.Call({"SETNX", "big", "v"}), ":0");
+  for (int i = 0; i < kWrites; ++i) ASSERT_TRUE(client_.Receive() == '$' + value) << i;
+  EXPECT_EQ(client_.Receive(), ":1");
+}
+
+TEST_F(KvKeysTest, ABrowserRunsNoCommand) {
+  for (const std::string method : {"POST", "GET", "PUT", "OPTIONS"}) {
+    Client browser(cluster_.port(1));
+    browser.Send(method + " / HTTP/1.1\r\nhOST: localhost\r\n\r\nSET a 1\r\n");
+    std::string reply;
+    while ((reply = browser.Receive()).starts_with("-ERR")) continue;
+    EXPECT_EQ(reply, kClosed) << method;
+  }
+  EXPECT_EQ(client_.Call({"EXISTS", "a"}), ":0");
+}
+
+TEST_F(KvKeysTest, InfoGivesTheSectionsAskedFor) {
+  EXPECT_EQ(client_.Call({"INFO", "SYNOD"}), "$# Synod\r\nnode_id:1\r\ngroups:4\r\n");
+  EXPECT_EQ(client_.Call({"INFO", "nosuch"}), "$");
+  EXPECT_THAT(client_.Call({"INFO", "all"}), HasSubstr("redis_version:"));
+  EXPECT_TRUE(Eventually([&] {
+    return client_.Call({"INFO", "clients"}) ==
+           "$# Clients\r\nconnected_clients:1\r\nmaxclients:700\r\n";
+  }));
+}
+
+TEST_F(KvKeysTest, UntouchedKeysLeaveTheDiskAndNothingElseIsWritten) {
+  ASSERT_EQ(client_.Call({"SET", cluster_.KeyIn(2), "v"}), "+OK");
+  const std::uint64_t quiet = cluster_.Info(1, 2, "chosen");
+  ASSERT_EQ(client_.Call({"SET", b_, "v", "EX", "100000"}), "+OK");
+  const std::uint64_t waiting = cluster_.Info(1, 1, "chosen");
+  ASSERT_EQ(client_.Call({"SET", a_, "v"}), "+OK");
+  const std::uint64_t first = cluster_.Info(1, 0, "chosen");
+  ASSERT_EQ(client_.Call({"SET", a_, "v", "PX", "500"}), "+OK");
+
+  ASSERT_TRUE(Eventually([&] { return cluster_.Info(1, 0, "executed") >= first + 2; }));
+  EXPECT_EQ(cluster_.Info(1, 1, "chosen"), waiting);
+  EXPECT_EQ(cluster_.Info(1, 2, "chosen"), quiet);
+  cluster_.Stop(1, SIGTERM);
+  const auto database = std::make_shared<kv::Database>(cluster_.directory() / "1/kv");
+  EXPECT_EQ(kv::Shard(database, GroupId{0}).Get(kv::Space::kValue, a_).value(), std::nullopt);
+  EXPECT_EQ(kv::Shard(database, GroupId{1}).Get(kv::Space::kValue, b_).value(), "v");
+}
+
+TEST(KvExpiryTest, AReadNeitherExpiresAKeyByItsOwnClockNorMissesOneThatIsDue) {
+  KvCluster cluster(1, kKvGroups);
+  const std::unique_ptr<PNode> node = StartBareNode(cluster);
+  const auto exists = [&](const std::string& key, kv::Millis now) {
+    const auto reply = std::make_shared<std::promise<std::string>>();
+    kv::Reader(*node, std::chrono::minutes(1))
+        .Ask(node->GroupOf(key), {{{kv::Probe::kExists, key}}, now}, [reply](auto got) {
+          reply->set_value(got.ok() ? got.value().at(0) : got.status().ToString());
+        });
+    return reply->get_future().get();
+  };
+  WriteUntagged(*node, {"SET", "k", "v", "EX", "100000"});
+  EXPECT_EQ(exists("k", INT64_MAX), ":1\r\n");
+
+  WriteUntagged(*node, {"SET", "k", "v", "PX", "20"});
+  const kv::Millis written = kv::Now();
+  ASSERT_TRUE(Eventually([&] { return kv::Now() > written + 20; }));
+  EXPECT_EQ(exists("k", 1), ":1\r\n") << "nobody has seen it expire";
+  EXPECT_EQ(exists("k", kv::Now()), ":0\r\n");
+  EXPECT_EQ(exists("k", 1), ":0\r\n");
+}
+
+TEST(KvExpiryTest, DeadlinesOutliveTheirMasterAndARestart) {
+  KvCluster cluster(3, 1);
+  cluster.StartAll();
+  const int master = cluster.AwaitMasters(1);
+  const int other = master % 3 + 1;
+  Client client(cluster.port(other));
+  ASSERT_EQ(client.Call({"SET", "long", "v", "EX", "100000"}), "+OK");
+  ASSERT_EQ(client.Call({"SET", "short", "v", "PX", "300"}), "+OK");
+  cluster.Kill({master});
+  EXPECT_TRUE(Eventually([&] { return client.Call({"TTL", "short"}) == ":-2"; }));
+  cluster.Start(master);
+  for (int id = 1; id <= 3; ++id) {
+    Client each(cluster.port(id));
+    EXPECT_EQ(each.Call({"MGET", "short", "long"}), "*[(nil)][$v]");
+    EXPECT_NEAR(std::stoi(each.Call({"TTL", "long"}).substr(1)), 99700, 300);
+  }
+}
+
+TEST(KvUpgradeTest, KeysWithBracesFromBeforeTagsStayReachableOnEveryNode) {
+  KvCluster cluster(1, kKvGroups);
+  Arguments old_keys;
+  for (int i = 0; old_keys.size() < 3; ++i) {
+    const std::string key = "{t}" + std::to_string(i);
+    if (GroupOf(key, kKvGroups) != kv::GroupOfTag(key, kKvGroups)) old_keys.push_back(key);
+  }
+  {
+    const std::unique_ptr<PNode> node = StartBareNode(cluster);
+    for (const std::string& key : old_keys) WriteUntagged(*node, {"SET", key, "1"});
+  }
+  cluster.Start(1);
+  Client first(cluster.port(1));
+  EXPECT_EQ(first.Call({"INCR", old_keys[0]}), ":2");
+  EXPECT_EQ(first.Call({"DEL", old_keys[1]}), ":1");
+  EXPECT_EQ(first.Call({"MSET", "{t}a", "a", "{t}b", "b", "{t}c", "c", "t", "t"}), "+OK");
+  EXPECT_EQ(first.Call({"MSET", "{t}a", "x", old_keys[0], "x"}), kCrossSlot);
+
+  const int joiner = cluster.AddJoiner(1);
+  cluster.Start(joiner);
+  ASSERT_TRUE(Eventually([&] { return first.Call({"MEMBERS", "ADD", "2"}) == "+OK"; }));
+  Client second(cluster.port(joiner));
+  ASSERT_TRUE(Eventually([&] { return second.Call({"SET", old_keys[1], "again"}) == "+OK"; }));
+  for (Client* client : {&first, &second}) {
+    std::string reply;
+    ASSERT_TRUE(Eventually([&] {
+      reply = client->Call({"MGET", old_keys[0], old_keys[1], old_keys[2], "{t}a", "{t}c"});
+      return !reply.starts_with("-NOTMEMBER");
+    }));
+    EXPECT_EQ(reply, "*[$2][$again][$1][$a][$c]");
+  }
+}
+
+}  // namespace
+}  // namespace synod::test

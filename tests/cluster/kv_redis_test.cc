@@ -1,0 +1,170 @@
+// synod-kv beside redis-server, and under Redis's own clients.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <random>
+
+#include "cluster/client.h"
+#include "cluster/kv_cluster.h"
+#include "support/free_port.h"
+
+namespace synod::test {
+namespace {
+
+using namespace std::string_literals;
+
+// All the bytes that a new connection gets for `requests`.
+std::string Exchange(int port, const std::string& requests) {
+  const int connection = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  const timeval patience{.tv_sec = 90, .tv_usec = 0};
+  setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+  const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
+  EXPECT_EQ(connect(connection, reinterpret_cast<const sockaddr*>(&address), sizeof(address)), 0);
+  EXPECT_EQ(send(connection, requests.data(), requests.size(), MSG_NOSIGNAL), std::ssize(requests));
+  std::string replies;
+  std::array<char, 4096> buffer{};
+  for (ssize_t got = 0; (got = recv(connection, buffer.data(), buffer.size(), 0)) > 0;) {
+    replies.append(buffer.data(), got);
+  }
+  close(connection);
+  return replies;
+}
+
+class KvRedisTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    cluster_.StartAll();
+    ASSERT_TRUE(redis_.Prints("Ready to accept connections")) << redis_.output();
+  }
+
+  // The requests must end the connection.
+  void CompareRaw(const std::string& requests) {
+    const std::string expected = Exchange(redis_port_, requests);
+    ASSERT_NE(expected, "");
+    ASSERT_EQ(Exchange(cluster_.port(1), requests), expected) << requests.substr(0, 2000);
+  }
+
+  void Compare(const std::string& requests) { CompareRaw(requests + "\r\nQUIT\r\n"); }
+
+  KvCluster cluster_{1, 4};
+  const int redis_port_ = FreePorts(1)[0];
+  Process redis_{{"redis-server", "--bind", "127.0.0.1", "--port", std::to_string(redis_port_),
+                  "--save", "", "--appendonly", "no", "--databases", "1", "--dir",
+                  cluster_.directory()}};
+};
+
+// No reply here depends on the time: deadlines are past or far off, and TTL is asked only where it
+// is negative. Those at a fixed time are probed with GT and LT.
+TEST_F(KvRedisTest, EdgeCasesGetTheSameBytes) {
+  for (const char* line : {
+           "ping|PING a|ping a b|echo|echo ''|echo a b|select 0|select 1|select x|select -1",
+           "get|get a b|set a|mget|mset a|mset a 1 b|msetnx a 1 b|setnx a|exists|del|strlen a b",
+           "ttl|pttl a b|expire a|pexpire a|persist|incrby a|decr a 1|decrby a|setex a 1|getset a",
+           "nosuch|NoSuch a 'b c'|\"a\\r\\nb\" \"\\t\\n\"|\"a\\x00b\" \"c\\x00d\"|''",
+           "get a|strlen a|exists a|ttl a|pttl a|persist a|expire a 9|getdel a|mget a|del a",
+           "set a 1 xx|set a 1 xx get|set a 1 nx get|set a 2 nx get|set a 3 Nx|set a 4 XX get",
+           "set a 1 nx xx|set a 1 xx nx|set a 1 nx nx|set a 1 get get|set a 1 no|set a 1 ''",
+           "set a 1 ex|set a 1 ex x|set a 1 ex 0|set a 1 px -1|set a 1 ex 1.5|set a 1 ex 01",
+           "set a 1 ex 9 px 9|set a 1 ex 9 keepttl|set a 1 keepttl px 9|set a 1 exat 9 pxat 9",
+           "set a 1 ex x no|set a 1 ex x ex 9999|persist a|set a 1 ex nx|set a 1 persist",
+           "set a 1 ex 9223372036854775|set a 1 ex 9223372036854776|set a 1 ex -9223372036854776",
+           "set a 1 px 9223372036854775807|set a 1 pxat 9223372036854775807|persist a",
+           "set a 1 exat 0|set a 2 exat 1 get|get a|set a 1 pxat 1|exists a|set a 1 keepttl|ttl a",
+           "set a 1 ex 9999|set a 2 keepttl|incr a|append a 0|persist a|persist a|ttl a|get a",
+           "setex a 9999 1|set a 2|ttl a|psetex a 9999999 1|getset a 3|ttl a|getdel a|get a",
+           "setex a 0 1|SETEX a x 1|PSETEX a -1 1|setex a 9223372036854775807 1",
+           "set a 1 ex 9999|mset a 2|ttl a|setnx a 3|msetnx a 4|get a",
+           "expire a x|expire a x no|expire a 9 nx xx|expire a 9 gt nx|expire a 9 gt lt",
+           "EXPIRE a 9223372036854775807|expire a -9223372036854775808|expire a 9223372036854775",
+           "pexpire a 9223372036854775807|expireat a 9223372036854776|expire a 9999 No",
+           "expire a 9999 xx|expire a 9999 gt|expire a 9999 xx lt|expire a 9999 lt|expire a 9 nx",
+           "expireat a 9000000000|expireat a 9000000000 gt|pexpireat a 9000000000000 lt",
+           "pexpireat a 9000000000001 gt xx|expire a -1 gt|get a|expire a 0|exists a",
+           "set a 1|pexpire a -9223372036854775808|get a|set a 1|pexpireat a -1 lt|get a",
+           "decr n|incrby n 0|incrby n -9223372036854775807|decr n|decrby n -1|get n",
+           "decrby n -9223372036854775808|incrby n 9223372036854775808|incrby n +1|incrby n -0",
+           "set n 9223372036854775807|incr n|decrby n -1|incrby n -9223372036854775808",
+           "set n ' 1'|decr n|set n 01|incr n|set n ''|incrby n 1|strlen n|exists n|incrby n ''",
+           "mset {t}a 1 {t}b 2 {t}a 3|mget {t}a n x {t}b {t}a|exists {t}a {t}a x n|strlen {t}a",
+           "msetnx {t}c 1 {t}a 1|msetnx {t}c 1 {t}c 2|get {t}c|del {t}a {t}c {t}c n x|mget '' ''",
+           "  echo\t\"a\\x41\\x4\\xzz\\n\\r\\t\\b\\a\\q\\\\\\\"\"  |echo 'a\\'\\n\"'|echo a\"b c\"",
+           "||echo a\\n|echo a\vb|\fecho 'a'\v|echo \"a\"\fb|echo \xff|*0|*-1|ping",
+       }) {
+    std::string requests;
+    for (const char c : std::string_view(line)) requests += c == '|' ? "\r\n"s : std::string{c};
+    Compare(requests);
+  }
+  const std::string binary = "a\0\r\n\xff"s;
+  Compare(Client::Encode({"SET", binary, binary}) + Client::Encode({"MGET", binary, "a"}));
+  Compare(
+      Client::Encode({std::string(200, 'x'), std::string(100, 'y'), std::string(99, 'z'), "!"}));
+}
+
+TEST_F(KvRedisTest, ProtocolErrorsGetTheSameBytes) {
+  const std::string long_line(65537, '1');
+  for (const std::string& bad :
+       Arguments{"*x\r\n", "*\r\n", "*01\r\n", "*2147483648\r\n", "*1\r\n+PING\r\n", "*1\r\n\r\n",
+                 "*1\r\n$-1\r\n", "*1\r\n$x\r\n", "*1\r\n$536870913\r\n", "get \"k\r\n",
+                 "get 'k\r\n", "get \"k\"x\r\n", "get 'k'x\r\n", "quit now\r\nping\r\n", long_line,
+                 '*' + long_line, "*1\r\n$" + long_line}) {
+    CompareRaw(bad);
+  }
+}
+
+TEST_F(KvRedisTest, ARandomSequenceGetsTheSameBytes) {
+  // K is any key, T one of the same tag, V a value, S a time from now and A a time since 1970.
+  const Arguments shapes{
+      "get K",        "mget K K K",     "exists K K K", "strlen K",       "del K K",
+      "set K V",      "set K V O",      "set K V O O",  "set K V O ex S", "set K V exat A O",
+      "setnx K V",    "setex K S V",    "getset K V",   "getdel K",       "mset T V T V",
+      "append K V",   "msetnx T V T V", "incr K",       "decr K",         "incrby K V",
+      "decrby K V",   "persist K",      "expireat K A", "expireat K A C", "expireat K A C C",
+      "expire K S nx"};
+  // Two deadlines from now are never compared with each other.
+  const std::map<char, Arguments> choices{
+      {'K', {"a", "b", "c", "''", "{t}1", "{t}2", "x{t}", "{u}1", "{}1"}},
+      {'T', {"{t}1", "{t}2", "x{t}"}},
+      {'V', {"0", "1", "-7", "42", "x", "''", "9223372036854775807", "-9223372036854775808"}},
+      {'O', {"nx", "xx", "get", "keepttl"}},
+      {'C', {"nx", "xx", "gt", "lt"}},
+      {'S', {"100000", "100000", "0", "-1", "x"}},
+      {'A', {"1", "8000000000", "9000000000"}}};
+  std::mt19937 random(1);
+  for (int round = 0; round < 60; ++round) {
+    std::string requests;
+    for (int i = 0; i < 30; ++i) {
+      for (const char c : shapes[random() % shapes.size()]) {
+        const auto found = choices.find(c);
+        requests += found == choices.end() ? std::string{c}
+                                           : found->second[random() % found->second.size()];
+      }
+      requests += '\n';
+    }
+    ASSERT_NO_FATAL_FAILURE(Compare(requests)) << "round " << round;
+  }
+}
+
+TEST(KvClientsTest, RedisBenchmarkAndRedisPyWorkUnmodified) {
+  KvCluster cluster(1, 4);
+  cluster.StartAll();
+  const std::string port = std::to_string(cluster.port(1));
+  Process benchmark({"redis-benchmark", "-p", port, "-t", "ping,set,get,incr", "-n", "500"});
+  EXPECT_EQ(benchmark.Wait(), 0);
+  EXPECT_EQ(benchmark.errors(), "");
+  EXPECT_THAT(benchmark.output(), testing::Not(testing::ContainsRegex("WARN|ERR")));
+  for (const std::string name : {"PING_INLINE", "PING_MBULK", "SET", "GET", "INCR"}) {
+    EXPECT_THAT(benchmark.output(), testing::HasSubstr("====== " + name + " ======"));
+  }
+  EXPECT_EQ(Client(cluster.port(1)).Call({"GET", "counter:__rand_int__"}), "$500");
+
+  Process python({"/usr/bin/python3", SYNOD_REDIS_PY, port});
+  EXPECT_EQ(python.Wait(), 0) << python.errors();
+}
+
+}  // namespace
+}  // namespace synod::test

@@ -64,7 +64,7 @@ TEST(RespTest, BadInputIsRefusedBeforeItsBodyArrives) {
     EXPECT_THAT(Parse(stream, 7), ElementsAre(ElementsAre(HasSubstr(cause))));
   }
   const std::string longest(kv::kMaxLineBytes, 'x');
-  EXPECT_TRUE(Parse(longest + '\n') == std::vector{Request{longest}});
+  EXPECT_TRUE(Parse(longest + '\n') == std::vector(1, Request{longest}));
   EXPECT_THAT(Parse("*65536\r\n$16777216\r\n"), testing::IsEmpty());
 }
 

@@ -53,7 +53,7 @@ synod_add_fuzzed(group src/group batch.cc checkpoint.cc checkpoint.proto checkpo
 synod_add_fuzzed(waypoints src/group checkpointer.cc)
 synod_add_fuzzed(records src/node group_records.cc identity.cc identity.proto)
 synod_add_fuzzed(wire src/node wire.proto wire_decode.cc wire_encode.cc)
-synod_add_fuzzed(kv samples/kv record.cc resp.cc)
+synod_add_fuzzed(kv samples/kv commands.cc key_commands.cc record.cc resp.cc)
 synod_add_fuzzed(flags plugins flag_file.cc members.cc size.cc)
 # Recovery needs one small function of it. Uninstrumented, the rest can be dropped.
 target_compile_options(fuzzed_waypoints PRIVATE -O0 -fno-sanitize=all)

@@ -6,6 +6,7 @@
 
 #include "flag_file.h"
 #include "fuzz/fuzz.h"
+#include "kv/commands.h"
 #include "kv/record.h"
 #include "kv/resp.h"
 #include "synod/plugins/flags.h"
@@ -55,6 +56,28 @@ bool CheckRequests(std::string_view input) {
   const std::string reply = kv::ErrorReply(whole.error);
   SYNOD_CHECK(reply.find_first_of("\r\n") == reply.size() - 2);
   return whole.error.empty() && !whole.requests.empty();
+}
+
+// An error is one short line. Any other command on keys names at least one, and only the client's.
+bool CheckCommands(std::string_view input) {
+  bool accepted = false;
+  for (const kv::Request& request : ParseStream(input).requests) {
+    const kv::Action action = kv::Interpret(request);
+    const auto* answer = std::get_if<kv::Answer>(&action);
+    if (answer != nullptr && answer->reply.starts_with('-')) {
+      SYNOD_CHECK(answer->reply.size() < 512);
+      SYNOD_CHECK(answer->reply.find_first_of("\r\n") == answer->reply.size() - 2);
+      continue;
+    }
+    accepted = true;
+    const std::vector<std::string_view> keys = kv::KeysOf(action);
+    SYNOD_CHECK(keys.empty() != (std::holds_alternative<kv::Read>(action) ||
+                                 std::holds_alternative<kv::Write>(action)));
+    for (const std::string_view key : keys) {
+      SYNOD_CHECK(std::find(request.begin() + 1, request.end(), key) != request.end());
+    }
+  }
+  return accepted;
 }
 
 bool CheckInteger(std::string_view input) {
@@ -144,7 +167,11 @@ std::vector<Parser> Parsers() {
           {"size", CheckSize, {"4096", "64MiB", "1.5 g", "16777215T", "18446744073709551615"}},
           {"flags",
            CheckFlagFile,
-           {"\xEF\xBB\xBF# A comment\r\n--id=1\n--help\n-name 'a b'\n--flagfile = \"x\"\n"}}};
+           {"\xEF\xBB\xBF# A comment\r\n--id=1\n--help\n-name 'a b'\n--flagfile = \"x\"\n"}},
+          {"commands",
+           CheckCommands,
+           {"SET k v NX GET EX 9223372036\n", "pexpireat k -1 xx gt\n", "MSET {a}1 x {a}2 y\n",
+            "decrby k -9223372036854775807\n", "mget a b\n", "members replace 1 2\n"}}};
 }
 
 }  // namespace synod::fuzz

@@ -22,11 +22,12 @@ std::size_t QueuedCost(const Value& value) { return sizeof(Value) + value.size()
 }  // namespace
 
 Applier::Applier(GroupId group, GroupContext& context, StateMachines machines, Committer& committer,
-                 ReadQueue& reads, Waypoints& waypoints)
+                 ReadQueue& reads, Waypoints& waypoints, LastError& last_error)
     : group_(group),
       context_(context),
       committer_(committer),
       reads_(reads),
+      last_error_(last_error),
       replica_(group, context, std::move(machines), committer, waypoints) {
   progress_.ready = prepared_ = !replica_.machines().any_on_disk();
 }
@@ -105,7 +106,7 @@ void Applier::Freeze(bool complete, Captured done) {
 
 void Applier::Stop(const Status& why) {
   const std::lock_guard lock(mutex_);
-  if (progress_.stopped.ok()) progress_.stopped = why;
+  if (progress_.stopped.ok()) last_error_.Set(progress_.stopped = why, context_.clock);
   DropQueue();
 }
 
@@ -172,7 +173,7 @@ void Applier::RunSlice(bool may_restore) {
   std::optional<Fault> fault;
   if (may_step) {
     std::vector<Committer::Outcome> outcomes;
-    fault = ready ? Execute(outcomes) : Prepare();
+    fault = ready ? ExecuteMeasured(outcomes) : Prepare();
     const bool wake = Publish(fault);
     committer_.Complete(outcomes);
     if (fault) AnswerFreeze(fault->status);
@@ -194,8 +195,22 @@ std::optional<Fault> Applier::Prepare() {
   lock.lock();
   if (checkpoint == to_restore_) to_restore_.reset();  // Or else a later one has come meanwhile.
   if (checkpoint) progress_.restored = checkpoint->instance();
+  progress_.opened_at = replica_.machines().LastInstance();
   prepared_ = true;
   return std::nullopt;
+}
+
+std::optional<Fault> Applier::ExecuteMeasured(std::vector<Committer::Outcome>& outcomes) {
+  const Meter& meter = context_.meter;
+  if (!meter.on()) return Execute(outcomes);
+  const Time began = context_.clock.Now();
+  const std::uint64_t before = replica_.ledger().consumed;
+  std::optional<Fault> fault = Execute(outcomes);
+  if (const std::uint64_t commands = replica_.ledger().consumed - before; commands > 0) {
+    meter.Record(Series::kExecuteStage, context_.clock.Now() - began);
+    meter.Record(Series::kCommands, commands);
+  }
+  return fault;
 }
 
 std::optional<Fault> Applier::Execute(std::vector<Committer::Outcome>& outcomes) {
@@ -250,6 +265,7 @@ bool Applier::Publish(const std::optional<Fault>& fault) {
   progress_.ready = prepared_ && !to_restore_;
   mid_instance_ = !replica_.between_instances();
   if (fault) {
+    last_error_.Set(fault->status, context_.clock);
     DropQueue();  // A group that is stuck must not hold memory that the others need.
     if (!fault->fatal) {
       // Rare: a state machine has failed, and is tried again.

@@ -10,6 +10,7 @@
 #include "base/fifo.h"
 #include "group/committer.h"
 #include "group/host.h"
+#include "group/last_error.h"
 #include "group/read_queue.h"
 #include "group/replica.h"
 
@@ -26,9 +27,10 @@ class Applier {
     Ballot term_ballot;
     std::uint64_t consumed = 0;  // These two as in the Ledger.
     std::uint64_t log_bytes = 0;
-    bool ready = true;        // False until the state machines are opened or restored.
-    InstanceId restored = 0;  // To the end of this instance, the last time.
-    Status retrying;          // Why the present step has failed so far.
+    bool ready = true;         // False until the state machines are opened or restored.
+    InstanceId restored = 0;   // To the end of this instance, the last time.
+    InstanceId opened_at = 0;  // The last that any state machine held once it was ready.
+    Status retrying;           // Why the present step has failed so far.
     Status stopped;
 
     InstanceId whole_instances() const {
@@ -38,9 +40,10 @@ class Applier {
   using Captured = Function<void(Result<Capture>)>;
 
   Applier(GroupId group, GroupContext& context, StateMachines machines, Committer& committer,
-          ReadQueue& reads, Waypoints& waypoints);
+          ReadQueue& reads, Waypoints& waypoints, LastError& last_error);
 
   bool Has(Smid smid) const { return replica_.machines().Has(smid); }
+  bool any_on_disk() const { return replica_.machines().any_on_disk(); }
   Progress progress() const;
 
   // Whether it is no more than a window of instances behind, and not in trouble.
@@ -83,6 +86,7 @@ class Applier {
   Task ClaimSlice();
   void RunSlice(bool may_restore);
   std::optional<Fault> Prepare();
+  std::optional<Fault> ExecuteMeasured(std::vector<Committer::Outcome>& outcomes);
   std::optional<Fault> Execute(std::vector<Committer::Outcome>& outcomes);
   void AnswerFreeze(const Status& failure);
   std::optional<Value> TakeValue();
@@ -98,6 +102,7 @@ class Applier {
   GroupContext& context_;
   Committer& committer_;
   ReadQueue& reads_;
+  LastError& last_error_;
   Replica replica_;  // Belongs to the slice under way.
 
   mutable std::mutex mutex_;

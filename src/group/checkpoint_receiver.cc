@@ -184,6 +184,7 @@ void CheckpointReceiver::Finish(Transfer& transfer) {
 void CheckpointReceiver::Install(const std::shared_ptr<const Checkpoint>& checkpoint) {
   context_.reporter.Info("group ", group_, ": installing the checkpoint at instance ",
                          checkpoint->instance());
+  context_.meter.Record(Series::kCheckpointsReceived);
   // Rare: a peer's checkpoint replaces the state.
   applier_.Restore(checkpoint);
   instance_.SkipTo(checkpoint->ledger().mark);

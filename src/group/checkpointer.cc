@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "base/check.h"
 #include "base/text.h"
 
 namespace synod {
@@ -15,12 +14,14 @@ std::vector<Ledger> StoredCheckpoint::Waypoints() const {
 }
 
 Checkpointer::Checkpointer(GroupId group, GroupContext& context, const StoredCheckpoint& stored,
-                           Applier& applier, Waypoints& waypoints)
+                           Applier& applier, Waypoints& waypoints, LastError& last_error)
     : group_(group),
       context_(context),
       applier_(applier),
       waypoints_(waypoints),
+      last_error_(last_error),
       calls_(group, context),
+      exports_(group, context),
       pass_(context.checkpoints, group),
       record_(stored.record),
       recorded_(stored.checkpoint ? stored.checkpoint->instance() : 0),
@@ -54,18 +55,28 @@ bool Checkpointer::Advance(const Applier::Progress& progress, const PeerNeeds& n
   const bool unsupported = failure_.code() == StatusCode::kUnsupported;
   RemoveRetired();
   CountPin(progress, needs);
-  if (taking_ || adopting_) return !calls_.empty();
+  if (!progress.retrying.ok()) exports_.Abandon(progress.retrying);
+  if (taking_ || adopting_) return !calls_.empty() || !exports_.empty();
+  const bool can_take = progress.ready && progress.retrying.ok();
+  if (leaping()) {
+    if (pass_.Renew(can_take && now >= retry_at_ && progress.executed == EndOf(leap_from_))) {
+      Leap(progress);
+    }
+    return true;
+  }
 
   // Never while one is being taken: that must list the trim point among its waypoints.
   Trim(needs);
   if (!failure_.ok()) pin_ = unsupported ? LogPin::kNoSnapshots : LogPin::kCheckpointFailed;
   const bool due = !unsupported && IsDue(progress, needs);
-  if (pass_.Renew(due && now >= retry_at_ && progress.ready && progress.retrying.ok())) {
-    Start(needs.checkpoint);
+  const std::optional<Exports::Waiting> exporting = exports_.Front();
+  if (pass_.Renew(can_take && (exporting || (due && now >= retry_at_)))) {
+    exporting ? StartExport(*exporting) : Start(needs.checkpoint);
   }
   const bool awaits_execution =
       !unsupported && pressure_ > std::max(instance(), progress.whole_instances());
-  return (due && !pass_.in_line()) || awaits_execution || !calls_.empty() || !retired_.empty();
+  return (due && !pass_.in_line()) || awaits_execution || !calls_.empty() || exporting ||
+         !retired_.empty();
 }
 
 void Checkpointer::CountPin(const Applier::Progress& progress, const PeerNeeds& needs) {
@@ -119,68 +130,6 @@ bool Checkpointer::IsDue(const Applier::Progress& progress, const PeerNeeds& nee
   return reaches(commands, settings.every_commands) || reaches(bytes, settings.every_bytes);
 }
 
-// From the loop to a worker, which freezes the state, to a thread that writes it, and back.
-void Checkpointer::Start(bool complete) {
-  taking_ = true;
-  const auto finish = [this](Result<std::shared_ptr<const Checkpoint>> written) {
-    context_.host.Post(group_, [this, written = std::move(written)] { OnWritten(written); });
-  };
-  std::string name = Text(group_, "-", context_.settings.start_count, "-", ++attempts_);
-  // The state may have shrunk, so now and then one is tried whatever the last one's size.
-  const std::uint64_t room = attempts_ % 8 == 0 ? 0 : expected_bytes_;
-  auto write = [this, room, name = std::move(name)](
-                   Capture capture) -> Result<std::shared_ptr<const Checkpoint>> {
-    SYNOD_RETURN_IF_ERROR(CheckRoom(context_.files, context_.checkpoint_directory, room));
-    auto written = WriteCheckpoint(context_.files, context_.checkpoint_directory, name,
-                                   std::move(capture), context_.halted);
-    std::string directory = Text(context_.checkpoint_directory, "/", name);
-    if (!written.ok() && context_.files.List(directory).ok()) {
-      RemoveLater(context_, std::move(directory));
-    }
-    return written;
-  };
-  applier_.Freeze(complete,
-                  [this, finish, write = std::move(write)](Result<Capture> capture) mutable {
-                    if (!capture.ok()) return finish(capture.status());
-                    context_.snapshots.Post(
-                        [finish, write = std::move(write), capture = std::move(capture)]() mutable {
-                          finish(write(std::move(capture).value()));
-                        });
-                  });
-}
-
-void Checkpointer::OnWritten(const Result<std::shared_ptr<const Checkpoint>>& written) {
-  if (stopped_) {
-    taking_ = false;
-    if (written.ok()) RemoveLater(context_, written.value()->directory());
-    return;
-  }
-  if (!written.ok()) {
-    taking_ = false;
-    const Status& why = written.status();
-    if (why.code() == StatusCode::kUnsupported) {
-      context_.reporter.Warning("group ", group_, ": the log cannot be trimmed: ", why.message());
-    } else if (why.code() != failure_.code()) {
-      context_.reporter.Error("group ", group_, ": a checkpoint failed and will be retried: ", why);
-    }
-    // Rare: a checkpoint has failed, and the last one stays.
-    failure_ = why;
-    backoff_ = std::clamp(2 * backoff_, context_.settings.retry, 4 * context_.settings.patience);
-    retry_at_ = context_.clock.Now() + backoff_;
-    just_failed_ = true;
-    return;
-  }
-  failure_ = Status::Ok();
-  backoff_ = {};
-  if (written.value()->instance() < recorded_) {
-    // Rare: a checkpoint from a peer has overtaken the one just written.
-    retired_.push_back(written.value());
-    taking_ = false;
-    return;
-  }
-  Commit(written.value(), [this] { taking_ = false; });
-}
-
 void Checkpointer::Adopt(const std::shared_ptr<const Checkpoint>& checkpoint, Task on_durable) {
   adopting_ = true;
   ++record_.received;
@@ -214,7 +163,7 @@ void Checkpointer::Trim(const PeerNeeds& needs) {
   const std::vector<Ledger>& ledgers = current_->manifest().ledgers;
   const auto instance_of = [](const Ledger& ledger) { return ledger.mark.instance; };
   const auto may_go = [&](const Ledger& ledger) {
-    return ledgers.back().log_bytes - ledger.log_bytes >= context_.checkpoint_settings.retain_bytes;
+    return ledgers.back().log_bytes - ledger.log_bytes >= context_.live.retain_bytes;
   };
   // The ledger before `end` is the one to trim to.
   auto end = std::ranges::partition_point(ledgers, may_go);
@@ -261,6 +210,7 @@ void Checkpointer::Stop(const Status& why) {
   stopped_ = true;
   context_.pinned_bytes -= std::exchange(pinned_bytes_, 0);
   calls_.Close(why);
+  exports_.Close(why);
   pass_.Renew(false);
 }
 

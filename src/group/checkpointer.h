@@ -35,16 +35,28 @@ struct PeerNeeds {
   bool transferring = false;  // Some peer has been offered one.
 };
 
+// A group's state for a backup: `checkpoint`, if there is one, and then the log up to `through`.
+struct Export {
+  std::shared_ptr<const Checkpoint> checkpoint;
+  bool in_place = false;  // It was written into the backup. If not, it is this replica's own.
+  InstanceId through = 0;
+};
+
+// Of its checkpoint in a backup. A node that is restored from that gives this name to no other.
+std::string ExportName(GroupId group);
+
 // Decides when a group takes a checkpoint, makes it count, and trims the log behind it.
 // Loop only, except for the calls.
 class Checkpointer {
  public:
-  using Calls = CallQueue<InstanceId, Position>;  // A call names the instance to be covered.
+  using Calls = CallQueue<InstanceId, Position>;   // A call names the instance to be covered.
+  using Exports = CallQueue<std::string, Export>;  // A call names the directory to write in.
 
   Checkpointer(GroupId group, GroupContext& context, const StoredCheckpoint& stored,
-               Applier& applier, Waypoints& waypoints);
+               Applier& applier, Waypoints& waypoints, LastError& last_error);
 
   Calls& calls() { return calls_; }
+  Exports& exports() { return exports_; }
   InstanceId trimmed() const { return trimmed_; }
   InstanceId instance() const { return current_ ? current_->instance() : 0; }
   std::string incoming_name() const { return IncomingName(group_, record_); }
@@ -63,6 +75,14 @@ class Checkpointer {
   void Adopt(const std::shared_ptr<const Checkpoint>& checkpoint, Task on_durable);
   bool adopting() const { return adopting_; }
 
+  // For a group that was refounded on the log through `from`, and has chosen nothing since. It must
+  // choose nothing until `on_leap` has moved its mark.
+  void RequireLeap(InstanceId from, Function<void(const Mark&)> on_leap) {
+    leap_from_ = from;
+    on_leap_ = std::move(on_leap);
+  }
+  bool leaping() const { return static_cast<bool>(on_leap_); }
+
   // True if it needs ticks.
   bool Advance(const Applier::Progress& progress, const PeerNeeds& needs, Time now);
   void AnswerCalls();  // After the status has been published.
@@ -75,12 +95,27 @@ class Checkpointer {
   bool erasure_synced() const { return erased_; }
 
  private:
+  using Written = Result<std::shared_ptr<const Checkpoint>>;
+  struct Order {
+    std::string parent;
+    std::string name;
+    bool complete = false;
+    std::uint64_t room = 0;  // It is not tried unless this much is free.
+    InstanceId leap_to = 0;  // If not zero, it claims to be of this instance.
+  };
+
   void CountPin(const Applier::Progress& progress, const PeerNeeds& needs);
   bool WouldRelievePressure(const Applier::Progress& progress, const PeerNeeds& needs) const;
   void SetCurrent(const std::shared_ptr<const Checkpoint>& checkpoint);
   bool IsDue(const Applier::Progress& progress, const PeerNeeds& needs) const;
   void Start(bool complete);
-  void OnWritten(const Result<std::shared_ptr<const Checkpoint>>& written);
+  std::string NextName();
+  void Take(Order order, Function<void(const Written&)> done);
+  void OnWritten(const Written& written);
+  void StartExport(const Exports::Waiting& call);
+  Result<Export> ExportOf(const Written& written) const;
+  void Leap(const Applier::Progress& progress);
+  void OnLeapWritten(const Written& written);
   void Commit(const std::shared_ptr<const Checkpoint>& checkpoint, Task on_durable);
   void Trim(const PeerNeeds& needs);
   void TrimTo(const Ledger& ledger);
@@ -90,7 +125,9 @@ class Checkpointer {
   GroupContext& context_;
   Applier& applier_;
   Waypoints& waypoints_;
+  LastError& last_error_;
   Calls calls_;
+  Exports exports_;
   Gate::Pass pass_;
 
   CheckpointRecord record_;                    // The last one appended to the log.
@@ -115,6 +152,9 @@ class Checkpointer {
   Time retry_at_{};
   LogPin pin_ = LogPin::kCheckpoint;
   NodeId pinning_peer_;
+  Time began_{};
+  InstanceId leap_from_ = 0;
+  Function<void(const Mark&)> on_leap_;
 };
 
 // Removes a checkpoint's directory in the background, after the disk work posted so far. It

@@ -40,7 +40,7 @@ void Committer::Submit(const Entry& entry, ProposeCallback done, const ProposeOp
 // Time spent without a master is not held against the queue: it says nothing about load.
 Status Committer::Admit(Time now, Duration timeout) const {
   if (!closed_.ok()) return closed_;
-  const Limits& limits = context_.limits;
+  const LiveSettings& limits = context_.live;
   if (waiting_.size() >= limits.max_waiters) {
     return Error(StatusCode::kTooManyWaiters, waiting_.size(), " proposals wait in group ", group_);
   }
@@ -49,7 +49,7 @@ Status Committer::Admit(Time now, Duration timeout) const {
     return std::max(now - std::max(queue.front().submitted, master_since_), Duration::zero());
   };
   if (const Duration longest = std::max(waited(sent_), waited(waiting_));
-      longest > limits.max_wait) {
+      longest > limits.max_wait.load()) {
     return Error(StatusCode::kWaitTooLong, "an earlier proposal to group ", group_, " has waited ",
                  Milliseconds(longest), " ms");
   }
@@ -84,12 +84,15 @@ bool Committer::empty() const {
 
 bool Committer::CanSend() const {
   return next_to_send_ < end_sequence() ||
-         (!waiting_.empty() && sent_bytes_ < context_.limits.max_in_flight_bytes);
+         (!waiting_.empty() && sent_bytes_ < context_.live.max_in_flight_bytes);
 }
 
 void Committer::AppendRun(std::string& out, Time now) {
   const std::lock_guard lock(mutex_);
   const std::uint64_t first = next_to_send_;
+  if (first == end_sequence() && CanSend()) {
+    context_.meter.Record(Series::kWaitStage, std::max(now - waiting_.front().submitted, {}));
+  }
   std::size_t bytes = 0;
   for (; bytes < context_.batch_bytes && CanSend(); ++next_to_send_) {
     if (next_to_send_ == end_sequence()) {
@@ -216,11 +219,16 @@ void Committer::UnpinContext(std::uint64_t sequence) {
 
 void Committer::Complete(std::vector<Outcome>& outcomes) {
   if (outcomes.empty()) return;
+  const Meter& meter = context_.meter;
+  const Time now = meter.on() ? context_.clock.Now() : Time{};
   std::unique_lock lock(mutex_);
   const bool could_send = CanSend();
   for (Outcome& outcome : outcomes) {
     Proposal* proposal = Find(outcome.sequence);
-    if (proposal != nullptr && !proposal->ended) outcome.done = End(*proposal);
+    if (proposal == nullptr || proposal->ended) continue;
+    outcome.done = End(*proposal);
+    if (outcome.result.status().outcome_unknown()) meter.Record(Series::kUnknownOutcomes);
+    meter.Record(Series::kProposalSeconds, std::max(now - proposal->submitted, {}));
   }
   executed_ = outcomes.back().sequence;
   landed_ = std::max(landed_, executed_);  // The loop does not see what a checkpoint passes over.
@@ -286,8 +294,11 @@ void Committer::DropEnded() {
 
 void Committer::Report(std::vector<Failure>& failures, const Status& why) const {
   const Status unknown = Status::OutcomeUnknown(why.code(), why.message());
-  for (Failure& failure : failures)
+  const Meter& meter = context_.meter;
+  for (Failure& failure : failures) {
+    failure.sent ? meter.Record(Series::kUnknownOutcomes) : meter.CountRefusal(why.code());
     context_.notifier.Call(failure.done, failure.sent ? unknown : why);
+  }
 }
 
 }  // namespace synod

@@ -18,7 +18,7 @@ Group::Group(GroupId id, GroupContext& context, Membership membership, const Rec
       waypoints_(
           stored.Waypoints(),
           std::clamp<std::uint64_t>(context.checkpoint_settings.retain_bytes / 16, 1, 1 << 20)),
-      applier_(id, context, std::move(machines), committer_, reads_, waypoints_),
+      applier_(id, context, std::move(machines), committer_, reads_, waypoints_, last_error_),
       io_loop_(context),
       instance_(id, context.settings, std::move(membership), context.peers, recovered,
                 context.format, context.output),
@@ -27,14 +27,20 @@ Group::Group(GroupId id, GroupContext& context, Membership membership, const Rec
       herald_(id, context, instance_),
       change_server_(id, context, instance_),
       member_calls_(id, context, instance_, change_server_),
-      checkpointer_(id, context, stored, applier_, waypoints_),
+      checkpointer_(id, context, stored, applier_, waypoints_, last_error_),
       server_(id, context, instance_, checkpointer_),
       receiver_(id, context, instance_, applier_, checkpointer_, stored.has_incoming),
       log_reader_(id, context, applier_, checkpointer_, waypoints_),
       election_(context.elections, id),
       fetch_(context.fetches, id),
       replay_(context.replays, id),
-      chosen_(instance_.chosen().instance) {
+      chosen_(instance_.chosen().instance),
+      durable_(recovered.chosen.instance + recovered.votes.size()) {
+  const Membership& members = instance_.membership();
+  if (members.imposed() && durable_ == members.since && members.IsVoter(context.settings.self) &&
+      applier_.any_on_disk()) {
+    checkpointer_.RequireLeap(members.since, [this](const Mark& mark) { instance_.SkipTo(mark); });
+  }
   PublishLog({});
 }
 
@@ -83,6 +89,7 @@ bool Group::RunInFull(Time now, bool tick, std::uint64_t random) {
     reads_.Tick(now);
     master_calls_.calls().Tick(now);
     checkpointer_.calls().Tick(now);
+    checkpointer_.exports().Tick(now);
     log_reader_.calls().Tick(now);
     instance_.Tick(now, random);
   }
@@ -92,6 +99,7 @@ bool Group::RunInFull(Time now, bool tick, std::uint64_t random) {
   MoveValues(now);
   ServeChanges(now, tick);
   PublishMembers();
+  PublishLag();
   PublishMaster(progress);
   const bool changing = AnswerChanges(now, tick);
   if (refusing_) AbandonCalls(progress);
@@ -187,6 +195,7 @@ void Group::NoteMaster(Time now) {
   const std::optional<Ballot> master = instance_.master();
   if (master == master_) return;
   master_ = master;
+  timed_ = 0;
   calm_ = false;
   committer_.OnMasterChanged(master.has_value(), now);
   barrier_.OnMasterChanged();
@@ -195,7 +204,11 @@ void Group::NoteMaster(Time now) {
 }
 
 void Group::UseGates(Time now) {
-  if (!instance_.standing() && election_.Renew(instance_.WantsToStand(now))) instance_.Stand(now);
+  if (checkpointer_.leaping()) return;
+  if (!instance_.standing() && election_.Renew(instance_.WantsToStand(now))) {
+    context_.meter.Record(Series::kElections);
+    instance_.Stand(now);
+  }
   if (!instance_.fetching() && fetch_.Renew(instance_.WantsToFetch())) instance_.FetchNextPage(now);
 }
 
@@ -244,6 +257,7 @@ void Group::CeaseWork(const Status& why) {
   master_.reset();
   CountWindow();
   PublishFollowers();
+  PublishLag();
   PublishMaster({});
   FlushWhileStopped();
   io_loop_.DropRuns();

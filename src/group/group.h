@@ -58,6 +58,7 @@ class Group {
   void ReadLog(Position from, ReadLogCallback done, const ReadLogOptions& options);
   void WaitFor(Position position, PositionCallback done, const WaitOptions& options);
   void TakeCheckpoint(PositionCallback done, const CheckpointOptions& options);
+  void ExportTo(std::string directory, Checkpointer::Exports::Callback done, Duration timeout);
   void TransferMaster(NodeId to, TermCallback done, const MasterOptions& options);
   void Change(const ChangeGoal& goal, MembersCallback done, Duration timeout);
   bool IsMaster() const;
@@ -68,10 +69,19 @@ class Group {
   bool leaving() const { return leaving_; }
   GroupStatus status() const;
 
+  // Whether the members name this node, even if by a data directory that it has lost.
+  bool listed() const { return listed_; }
+
+  // Why it cannot serve here, to follow "group 7". Empty if it can.
+  std::string_view Hindrance() const;
+
   // From the loop. These take effect in the next Run.
   void OnFounded(const Membership& founders) { instance_.Found(founders); }
   void OnMessage(IOLoop::Incoming incoming) { io_loop_.Push(std::move(incoming)); }
-  void OnSynced(std::uint64_t sync) { synced_ = sync; }
+  void OnSynced(std::uint64_t sync, InstanceId stored) {
+    synced_ = sync;
+    if (stored > durable_) durable_.store(stored, std::memory_order_relaxed);
+  }
   void OnRelease(const Ballot& ballot, const Heir& heir) { instance_.OnRelease(ballot, heir); }
   void OnTask(Task task) { io_loop_.Push(std::move(task)); }
   void OnPressure(InstanceId through) {
@@ -80,6 +90,9 @@ class Group {
 
   // Each message that it sends is labelled with this.
   std::uint64_t version() const { return instance_.membership().version; }
+
+  // The log has no gap through this instance once the writes so far are synced.
+  InstanceId stored() const { return stopped_ ? 0 : instance_.next_acceptable() - 1; }
 
   // Makes the present members known. Before the first Run; later ones do it themselves.
   void PublishMembers();
@@ -107,6 +120,7 @@ class Group {
     Term term;
     InstanceId own_term = 0;  // Zero unless this node is master.
     std::vector<Following> followers;
+    std::vector<ReplicaStatus> replicas;
 
     InstanceId checkpoint = 0;
     InstanceId trimmed = 0;
@@ -125,6 +139,7 @@ class Group {
   void NoteMaster(Time now);
   void UseGates(Time now);
   void TakeChosen(Time now);
+  void MeasureChosen(InstanceId instance, const Batch& batch, std::size_t bytes, Time now);
   void OnOwnRun(const synod::Run& run, Time now);
   void SendProposals(Time now);
   void CountWindow();
@@ -142,6 +157,7 @@ class Group {
   void CeaseWork(const Status& why);
   void FlushWhileStopped();
   void PublishFollowers();
+  void PublishLag();
   void PublishMaster(const Applier::Progress& progress);
   void PublishLog(const Applier::Progress& progress);
   void Flush();
@@ -151,6 +167,7 @@ class Group {
   Committer committer_;
   ReadQueue reads_;
   Waypoints waypoints_;
+  LastError last_error_;
   Applier applier_;
   IOLoop io_loop_;
   Instance instance_;
@@ -176,6 +193,8 @@ class Group {
   std::size_t window_bytes_ = 0;         // As counted against the budget.
   std::size_t idle_bytes_ = 0;           // Chosen since the applier was last started.
   Time execute_by_ = kNever;             // For those.
+  InstanceId timed_ = 0;  // One instance at a time is timed on its way to a majority.
+  Time timed_since_{};
   bool execute_now_ = false;
   bool answers_ = false;  // This turn has found values chosen that were proposed here.
   bool calm_ = false;     // The last full turn left nothing under way but proposals.
@@ -187,7 +206,10 @@ class Group {
 
   std::atomic<bool> refusing_ = false;
   std::atomic<bool> leaving_ = false;
+  std::atomic<bool> listed_ = false;
+  std::atomic<bool> behind_ = false;
   std::atomic<InstanceId> chosen_;  // Stored before any other node can learn of it.
+  std::atomic<InstanceId> durable_;
   mutable std::mutex mutex_;
   Published published_;  // Written by the loop, with the mutex.
 };

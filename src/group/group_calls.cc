@@ -42,6 +42,11 @@ void Group::TakeCheckpoint(PositionCallback done, const CheckpointOptions& optio
                             options.timeout);
 }
 
+void Group::ExportTo(std::string directory, Checkpointer::Exports::Callback done,
+                     Duration timeout) {
+  checkpointer_.exports().Add(std::move(directory), std::move(done), timeout);
+}
+
 void Group::TransferMaster(NodeId to, TermCallback done, const MasterOptions& options) {
   master_calls_.calls().Add(to, std::move(done), options.timeout);
 }
@@ -56,19 +61,35 @@ bool Group::IsMaster() const {
 
 GroupStatus Group::status() const {
   const Applier::Progress progress = applier_.progress();
+  std::unique_lock lock(mutex_);
+  GroupStatus status{.master = published_.master,
+                     .term = published_.term,
+                     .chosen_instance = chosen_,
+                     .executed_instance = progress.whole_instances(),
+                     .error = !progress.stopped.ok() ? progress.stopped
+                              : refusing_            ? published_.refusal
+                                                     : progress.retrying,
+                     .checkpoint_instance = published_.checkpoint,
+                     .trimmed_instance = published_.trimmed,
+                     .pin = progress.stopped.ok() ? published_.pin : LogPin::kStopped,
+                     .pin_detail = published_.pin_detail,
+                     .members = published_.members,
+                     .durable_instance = std::max<InstanceId>(durable_, published_.checkpoint),
+                     .replicas = published_.replicas};
+  lock.unlock();
+  last_error_.Describe(status);
+  return status;
+}
+
+std::string_view Group::Hindrance() const {
+  const Applier::Progress progress = applier_.progress();
+  if (!progress.stopped.ok()) return "has stopped";
+  if (refusing_) return "waits for this node to be readmitted";
+  if (!progress.retrying.ok()) return "is retrying a state machine that failed";
+  if (!applier_.KeepsUp()) return "has state machines that are opening or far behind";
   const std::lock_guard lock(mutex_);
-  return {.master = published_.master,
-          .term = published_.term,
-          .chosen_instance = chosen_,
-          .executed_instance = progress.whole_instances(),
-          .error = !progress.stopped.ok() ? progress.stopped
-                   : refusing_            ? published_.refusal
-                                          : progress.retrying,
-          .checkpoint_instance = published_.checkpoint,
-          .trimmed_instance = published_.trimmed,
-          .pin = progress.stopped.ok() ? published_.pin : LogPin::kStopped,
-          .pin_detail = published_.pin_detail,
-          .members = published_.members};
+  if (published_.master == NodeId{}) return "has no master";
+  return behind_ ? "is catching up" : "";
 }
 
 void Group::Abdicate() {
@@ -82,6 +103,7 @@ void Group::Close(const Status& why) {
   master_calls_.calls().Close(why);
   member_calls_.Close(why);
   checkpointer_.calls().Close(why);
+  checkpointer_.exports().Close(why);
   log_reader_.calls().Close(why);
 }
 
@@ -108,6 +130,25 @@ void Group::PublishFollowers() {
   std::ranges::transform(voters(), std::back_inserter(published_.followers), following);
 }
 
+void Group::PublishLag() {
+  const bool behind = !stopped_ && instance_.seated() && (!master_ || instance_.behind());
+  if (behind != behind_) {
+    behind_ = behind;
+    context_.groups_behind += behind ? 1 : -1;
+  }
+  const Proposer* proposer = instance_.proposer();
+  if (proposer == nullptr && published_.replicas.empty()) return;
+  const InstanceId chosen = instance_.chosen().instance;
+  const std::lock_guard lock(mutex_);
+  published_.replicas.clear();
+  if (proposer == nullptr) return;
+  for (const Proposer::Follower& follower : proposer->followers()) {
+    if (follower.id == context_.settings.self) continue;
+    const InstanceId durable = std::max(follower.accepted, follower.chosen);
+    published_.replicas.push_back({follower.id, durable, chosen - std::min(chosen, durable)});
+  }
+}
+
 // A master is announced once its term record is executed, when it may act as one.
 void Group::PublishMaster(const Applier::Progress& progress) {
   const bool known = master_ == progress.term_ballot;
@@ -119,6 +160,7 @@ void Group::PublishMaster(const Applier::Progress& progress) {
     published_.master = master;
     published_.term = term;
   }
+  if (master == context_.settings.self) context_.meter.Record(Series::kElectionsWon);
   if (known) context_.reporter.Debug("group ", id_, ": node ", master, " is master in term ", term);
   context_.host.Publish(
       {.kind = EventKind::kMasterChanged, .group = id_, .node = master, .term = term});

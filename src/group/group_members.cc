@@ -56,6 +56,7 @@ void Group::PublishMembers() {
   leaving_ = std::ranges::count(membership.former, self) != 0 && !membership.destroyed() &&
              !herald_.settled();
   if (!changed) return;
+  listed_ = membership.seats.contains(self);
   const Event event{.kind = EventKind::kMembershipChanged,
                     .group = id_,
                     .members = MembersOf(membership),

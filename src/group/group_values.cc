@@ -45,6 +45,7 @@ void Group::TakeChosen(Time now) {
         OnOwnRun(run, now);
       }
     }
+    if (context_.meter.on()) MeasureChosen(instance, batch, value.size(), now);
     // A lease read that starts after a caller has been answered must wait for that value.
     chosen_ = instance;
     idle_bytes_ += kIdleInstanceBytes + value.size();
@@ -53,6 +54,15 @@ void Group::TakeChosen(Time now) {
   }
   chosen_ = instance_.chosen().instance;  // A checkpoint moves it too.
   context_.output.chosen.clear();
+}
+
+void Group::MeasureChosen(InstanceId instance, const Batch& batch, std::size_t bytes, Time now) {
+  if (instance_.proposer() == nullptr || batch.runs.empty()) return;
+  std::uint64_t values = 0;
+  for (const synod::Run& run : batch.runs) values += run.count;
+  context_.meter.Record(Series::kBatchValues, values);
+  context_.meter.Record(Series::kBatchBytes, bytes);
+  if (instance == timed_) context_.meter.Record(Series::kMajorityStage, now - timed_since_);
 }
 
 void Group::OnOwnRun(const synod::Run& run, Time now) {
@@ -82,6 +92,10 @@ void Group::SendProposals(Time now) {
     full = bytes.size() >= limit;
     host.CountProposed(id_, bytes.size());
     if (leading) {
+      if (timed_ <= chosen_) {
+        timed_ = instance_.proposer()->proposed() + 1;
+        timed_since_ = now;
+      }
       instance_.Propose(Value(std::move(bytes)), now);
       CountWindow();
     } else {

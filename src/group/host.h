@@ -9,11 +9,13 @@
 #include <vector>
 
 #include "base/budget.h"
+#include "base/meter.h"
 #include "base/reporter.h"
 #include "base/runtime.h"
 #include "group/batch.h"
 #include "group/checkpoint.h"
 #include "group/gate.h"
+#include "group/live_settings.h"
 #include "group/messages.h"
 #include "group/notifier.h"
 #include "group/support.h"
@@ -100,11 +102,12 @@ struct GroupContext {
   Executor& transfers;
   Notifier& notifier;
   Reporter reporter;
+  Meter meter;
   BatchFormat format;
 
   ProtocolSettings settings;
-  Limits limits;
-  Checkpoints checkpoint_settings;
+  LiveSettings live;
+  Checkpoints checkpoint_settings;  // As at the start.
   std::string checkpoint_directory;
   std::size_t batch_bytes;
   std::uint64_t seed;
@@ -133,6 +136,7 @@ struct GroupContext {
   std::multiset<std::uint64_t> checkpoint_sizes{};  // The room that their next ones may take.
   std::size_t groups_led = 0;
   int groups_recovering = 0;  // In which this node has a place that it cannot fill yet.
+  int groups_behind = 0;      // In which it has to fetch values, or has no master to tell it so.
 
   Output output{};  // Empty whenever no group is running.
   std::atomic<bool> trimming_paused = false;

@@ -49,6 +49,12 @@ bool MachineSet::any_on_disk() const {
   return std::ranges::any_of(machines_, [](const auto& entry) { return entry.second.on_disk; });
 }
 
+InstanceId MachineSet::LastInstance() const {
+  InstanceId last = 0;
+  for (const auto& [smid, machine] : machines_) last = std::max(last, machine.position.instance);
+  return last;
+}
+
 std::optional<Fault> MachineSet::Prepare(const Checkpoint* checkpoint) {
   for (auto& [smid, entry] : machines_) {
     Machine& machine = entry;

@@ -33,6 +33,8 @@ class MachineSet {
   // are, and restores those that `checkpoint`, if there is one, is ahead of.
   std::optional<Fault> Prepare(const Checkpoint* checkpoint);
 
+  InstanceId LastInstance() const;  // Of the commands that any machine has.
+
   // Leaves `result` alone if the machine already has the command.
   std::optional<Fault> Execute(Smid smid, const Command& command,
                                std::optional<std::string>& result);

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "base/meter.h"
 #include "base/reporter.h"
 #include "base/runtime.h"
 
@@ -17,8 +18,8 @@ std::string DescribeException();
 // Runs users' callbacks, so that they cannot hold up or break the library. Thread-safe.
 class Notifier {
  public:
-  Notifier(Executor& executor, Reporter reporter)
-      : executor_(executor), reporter_(std::move(reporter)) {}
+  Notifier(Executor& executor, Reporter reporter, Meter meter = Meter())
+      : executor_(executor), reporter_(std::move(reporter)), meter_(meter) {}
 
   // Calls `callback`, if there is one, here and now. No lock may be held.
   template <typename Callback, typename Argument>
@@ -38,6 +39,7 @@ class Notifier {
   // calls instead, which bounds the queue by slowing their callers.
   template <typename Callback>
   void Refuse(Callback callback, Status why) {
+    meter_.CountRefusal(why.code());
     if (!callback) return;
     if (IsFlooded()) return RunHere([&] { Call(callback, std::move(why)); });
     Post([this, callback = std::move(callback), why = std::move(why)]() mutable {
@@ -57,6 +59,7 @@ class Notifier {
 
   Executor& executor_;
   const Reporter reporter_;
+  const Meter meter_;
   std::atomic<std::size_t> queued_ = 0;
 };
 

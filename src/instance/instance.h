@@ -76,6 +76,7 @@ class Instance {
   bool WantsToFetch() const {
     return learner_.behind() && !learner_.fetching() && checkpoint_source() == NodeId{};
   }
+  bool behind() const { return learner_.behind(); }
   bool fetching() const { return learner_.fetching(); }
   void FetchNextPage(Time now) { learner_.FetchNextPage(now); }
 

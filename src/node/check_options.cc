@@ -64,8 +64,7 @@ Status CheckStateMachines(const Options& options) {
   return Status::Ok();
 }
 
-Status CheckLimits(const Options& options) {
-  const Limits& limits = options.limits;
+Status CheckLimits(const Limits& limits, const Options& options) {
   SYNOD_RETURN_IF_ERROR(CheckRange("limits.max_value_bytes", limits.max_value_bytes, 0, 64 * kMiB));
   if (limits.max_in_flight_bytes == 0) return Invalid("limits.max_in_flight_bytes must not be 0");
   if (limits.max_waiters == 0) return Invalid("limits.max_waiters must not be 0");
@@ -93,6 +92,11 @@ Status CheckCheckpoints(const Checkpoints& settings) {
 
 }  // namespace
 
+Status CheckSettings(const Settings& settings, const Options& options) {
+  if (settings.log_level > LogLevel::kError) return Invalid("log_level is not one of LogLevel");
+  return CheckLimits(settings.limits, options);
+}
+
 Status CheckOptions(const Options& options) {
   SYNOD_RETURN_IF_ERROR(CheckMembers(options));
   if (options.data_dir.empty()) return Invalid("data_dir is not set");
@@ -107,7 +111,7 @@ Status CheckOptions(const Options& options) {
                                    std::int64_t{1} << 40));
   SYNOD_RETURN_IF_ERROR(
       CheckRange("disk_reserve_bytes", options.disk_reserve_bytes, 0, kMiB * kMiB));
-  SYNOD_RETURN_IF_ERROR(CheckLimits(options));
+  SYNOD_RETURN_IF_ERROR(CheckLimits(options.limits, options));
   SYNOD_RETURN_IF_ERROR(CheckCheckpoints(options.checkpoints));
   SYNOD_RETURN_IF_ERROR(CheckTls(options.tls));
   return CheckStateMachines(options);

@@ -47,7 +47,8 @@ struct Heartbeat {
   bool disk_full = false;
   std::uint32_t priority = 0;
   bool auto_readmit = false;
-  bool whole = false;  // It knows of no damage, and waits for no group to be given back to it.
+  bool whole = false;   // It knows of no damage, and waits for no group to be given back to it.
+  bool behind = false;  // In some group it is catching up, or knows no master.
 
   // Where the sender is, and where the nodes are to which the receiver has no route: those that the
   // sender hears from, and the silent ones with which it shares a group.

@@ -39,6 +39,9 @@ Result<Identity> Parse(const std::string& bytes, const std::string& directory) {
 
 // Until the cluster is founded nothing has been agreed or stored, so a mistake can be corrected.
 Status CheckAgainst(const Identity& identity, const Options& options) {
+  if (identity.node == NodeId{}) {
+    return Error(StatusCode::kForeignDirectory, options.data_dir, " is an unfinished backup");
+  }
   if (identity.node != options.node_id) {
     return Error(StatusCode::kForeignDirectory, options.data_dir, " belongs to node ",
                  identity.node, ", not to node ", options.node_id);
@@ -72,12 +75,19 @@ Membership FoundersOf(const Identity& identity) {
   return founders;
 }
 
+Result<std::optional<Identity>> LoadIdentity(Log& log, const std::string& directory) {
+  SYNOD_ASSIGN_OR_RETURN(const auto stored, log.LoadState(kNodeGroup, kIdentityKey));
+  if (!stored) return std::nullopt;
+  SYNOD_ASSIGN_OR_RETURN(Identity identity, Parse(*stored, directory));
+  return identity;
+}
+
 Result<Identity> ClaimIdentity(Log& log, const Options& options, bool may_found,
                                std::uint64_t random) {
-  SYNOD_ASSIGN_OR_RETURN(const auto stored, log.LoadState(kNodeGroup, kIdentityKey));
+  SYNOD_ASSIGN_OR_RETURN(const auto stored, LoadIdentity(log, options.data_dir));
   Identity identity;
   if (stored) {
-    SYNOD_ASSIGN_OR_RETURN(identity, Parse(*stored, options.data_dir));
+    identity = *stored;
     SYNOD_RETURN_IF_ERROR(CheckAgainst(identity, options));
   } else {
     identity.node = options.node_id;

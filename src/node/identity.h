@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "base/time.h"
@@ -14,7 +15,7 @@ namespace synod {
 
 struct Identity {
   std::string cluster_name;
-  NodeId node;
+  NodeId node;  // Zero in a backup.
   DirectoryId directory;
   std::uint64_t group_count = 0;
   std::uint64_t start_count = 0;
@@ -28,6 +29,9 @@ std::uint64_t ClusterIdOf(const Roster& roster);
 
 // The first members of every fixed group. There are none until the cluster is known.
 Membership FoundersOf(const Identity& identity);
+
+// Null for a new log. `directory` is for messages.
+Result<std::optional<Identity>> LoadIdentity(Log& log, const std::string& directory);
 
 // Checks the stored identity against `options`, or makes one for a new log, and durably counts
 // this start. A node that is alone in `options.members` founds its cluster here, if it `may_found`.

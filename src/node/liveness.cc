@@ -73,6 +73,7 @@ void Liveness::OnNewStart(Peer& peer, std::uint64_t start_count, Time now) {
   peer.start = StartIdOf(peer.directory, start_count);
   peer.stopped = false;
   peer.auto_readmit = false;  // A reply may show it to be up before a heartbeat says otherwise.
+  peer.behind = true;
   peer.last_heartbeat = 0;
   peer.up_until = {};
   peer.releases_acknowledged = 0;
@@ -95,6 +96,7 @@ void Liveness::OnHeartbeat(const Envelope& envelope, const Heartbeat& heartbeat,
     changed_ |= std::exchange(peer.auto_readmit, heartbeat.auto_readmit) != heartbeat.auto_readmit;
     peer.fit = heartbeat.fit;
     peer.whole = heartbeat.whole;
+    peer.behind = heartbeat.behind;
     peer.disk_full = heartbeat.disk_full;
     peer.routes = heartbeat.routes;
   }
@@ -239,7 +241,8 @@ void Liveness::Broadcast(Time now, bool stopping) {
                    .disk_full = disk_full_,
                    .priority = priority_,
                    .auto_readmit = auto_readmit_,
-                   .whole = whole_};
+                   .whole = whole_,
+                   .behind = behind_};
   founding_.Describe(common);
   for (const auto& [node, peer] : peers_) {
     if (!peer.route.empty()) common.routes.push_back(peer.route);

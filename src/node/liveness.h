@@ -13,6 +13,7 @@
 #include "node/company.h"
 #include "node/event_hub.h"
 #include "node/founding.h"
+#include "node/outlook.h"
 #include "node/post_office.h"
 #include "node/release_log.h"
 
@@ -53,6 +54,7 @@ class Liveness final : public NodeView {
     disk_full_ = full;
   }
 
+  void SetBehind(bool behind) { behind_ = behind; }
   void SetPriority(std::uint32_t priority);
 
   // Handles a heartbeat or its reply. False if the envelope is to be ignored.
@@ -71,6 +73,9 @@ class Liveness final : public NodeView {
 
   // The peers whose disks are full, if that leaves no majority with room.
   std::vector<NodeId> BlockingFullPeers() const;
+
+  // Fills in what it knows.
+  Outlook Describe(Time now) const;
 
   // From the groups.
   void Withdraw(NodeId master);
@@ -101,6 +106,7 @@ class Liveness final : public NodeView {
     std::uint32_t priority = 1;
     bool disk_full = false;
     bool whole = false;
+    bool behind = false;
     bool auto_readmit = false;
     Time forget_at{};  // Unless it is heard of again, or is needed.
 
@@ -123,6 +129,7 @@ class Liveness final : public NodeView {
   bool fit() const { return disk_works_ && founding_.founded() && !StandsAside(); }
   const Peer* Find(NodeId node) const;
   bool HasRoom(NodeId node) const;
+  std::string_view WhyUnreliable(NodeId voter, DirectoryId directory) const;
   Peer& Meet(NodeId node, Time now);
   void LearnAddresses(const Envelope& envelope, Time now);
   void TellAddresses(NodeId to, Time now, Heartbeat& heartbeat) const;
@@ -156,6 +163,7 @@ class Liveness final : public NodeView {
   std::uint32_t priority_ = 1;
   bool disk_works_ = true;
   bool whole_ = true;
+  bool behind_ = true;
   bool disk_full_ = false;
   bool others_have_room_ = false;
   bool old_pledges_run_ = true;

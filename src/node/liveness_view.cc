@@ -1,6 +1,9 @@
 // What the heartbeats have shown, as the groups and the loop ask for it.
 #include <cstddef>
+#include <set>
+#include <string>
 
+#include "base/text.h"
 #include "node/liveness.h"
 
 namespace synod {
@@ -79,6 +82,39 @@ bool Liveness::OthersSuffice() const {
     const Peer* peer = Find(voter);
     return peer != nullptr && peer->directory == directory && peer->fit && peer->whole;
   });
+}
+
+// Empty if a group can count on that voter from now on.
+std::string_view Liveness::WhyUnreliable(NodeId voter, DirectoryId directory) const {
+  const Peer* peer = Find(voter);
+  if (peer == nullptr || !peer->up) return "is down or cannot vote";
+  if (peer->directory != directory) return "has lost its data directory";
+  if (peer->disk_full) return "has a full disk";
+  if (!peer->whole) return "has damage, a stopped group, or a group that it has yet to get back";
+  return peer->behind ? "is catching up, or knows no master in some group" : "";
+}
+
+Outlook Liveness::Describe(Time now) const {
+  Outlook outlook{.at = now,
+                  .cluster_id = ClusterIdOf(identity_.roster),
+                  .address = addresses_.Of(identity_.node)};
+  for (const auto& [node, peer] : peers_) {
+    const bool heard = now < peer.heard_until;
+    outlook.peers.push_back(
+        {node, addresses_.Of(node), peer.up || heard, peer.fit, peer.disk_full, peer.priority});
+  }
+  std::set<std::string> reasons;
+  const bool safe = company_.EveryMajority([&](NodeId voter, DirectoryId directory) {
+    if (voter == identity_.node) return false;
+    const std::string_view why = WhyUnreliable(voter, directory);
+    if (!why.empty()) reasons.insert(Text("node ", voter, " ", why));
+    return why.empty();
+  });
+  outlook.safe_to_stop =
+      safe ? Status::Ok()
+           : Error(StatusCode::kNoMajority, "a group has no majority without this node: ",
+                   reasons.empty() ? "it has too few voters" : Join(reasons));
+  return outlook;
 }
 
 std::vector<NodeId> Liveness::BlockingFullPeers() const {

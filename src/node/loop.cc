@@ -70,11 +70,12 @@ Loop::Loop(const Options& options, const Runtime& runtime, Identity identity, Lo
                .transfers = runtime.transfers,
                .notifier = notifier,
                .reporter = reporter,
+               .meter = Meter(options.metrics.get()),
                .format = BatchFormat(runtime.clock),
                .settings = SettingsFor(identity_, options, runtime.tuning),
-               .limits = options.limits,
+               .live = LiveSettings(options.limits, options.checkpoints.retain_bytes),
                .checkpoint_settings = options.checkpoints,
-               .checkpoint_directory = CheckpointDirectory(options),
+               .checkpoint_directory = CheckpointDirectory(options.data_dir),
                .batch_bytes = runtime.tuning.batch_bytes,
                .seed = random_(),
                .calls = Budget(options.memory_budget_bytes / 4),
@@ -99,20 +100,8 @@ Loop::Loop(const Options& options, const Runtime& runtime, Identity identity, Lo
       pacer_(tick_interval_ / 2),
       damage_(options.data_dir, runtime, reporter),
       priority_(options.master_priority),
+      outlook_{.at = runtime.clock.Now()},
       strand_(runtime.loop, runtime.tuning.inline_rounds, [this](Inbox& inbox) { Round(inbox); }) {}
-
-NodeStatus Loop::status() const {
-  NodeStatus status;
-  disk_.Describe(status);
-  status.restart_heals = damage_.marked();
-  status.trimming_paused = context_.trimming_paused;
-  for (const Budget* budget :
-       {&context_.calls, &context_.forwarded, &context_.deferred, &context_.unchosen,
-        &context_.chosen, &context_.pages, &context_.answers}) {
-    status.queued_bytes += budget->used();
-  }
-  return status;
-}
 
 void Loop::Round(Inbox& inbox) {
   // Read after the inbox was taken, so that a pledge counts from no earlier than its request.
@@ -125,9 +114,9 @@ void Loop::Round(Inbox& inbox) {
   CheckDisk(synced, now);
   AllowProposals(synced);
   TakeInbox(inbox, now);
-  TakeSyncs(synced);
-  if (const bool changed = liveness_.Refresh(now); std::exchange(inbox.wake_all, false) || changed)
-    TickAll();
+  TakeSyncs(synced, now);
+  const bool peers_changed = liveness_.Refresh(now);
+  if (std::exchange(inbox.wake_all, false) || peers_changed) TickAll();
   if (damage_.found()) damage_.Update(liveness_.OthersSuffice(), now);
   disk_.set_aside(liveness_.StandsAside());
   if (std::vector<NodeId> full = liveness_.BlockingFullPeers(); full != full_peers_) {
@@ -141,12 +130,14 @@ void Loop::Round(Inbox& inbox) {
   for (auto& [group, first] : maker_.TakeReady(now)) StartArrival(group, std::move(first));
   RunGroups(now);
 
+  liveness_.SetBehind(context_.groups_behind > 0);
   const Time next_heartbeat = liveness_.SendHeartbeats(now);
-  post_.Flush();
+  SendFrames();
   Write();
   if (!syncs_.empty()) waiting_since_ = std::min(waiting_since_, now);
   StartExecuting();
   Pace(now);
+  PublishOutlook(now, peers_changed);
   if (on_handed_over_ && context_.groups_led == 0) std::exchange(on_handed_over_, nullptr)();
   const Time next_tick = runnable_.needs_ticks() ? next_tick_ : kNever;
   SetTimer(now, std::min({next_heartbeat, next_tick, pacer_.until()}));
@@ -234,15 +225,18 @@ void Loop::Deliver(Envelope& envelope) {
   }
 }
 
-void Loop::TakeSyncs(Ticket synced) {
+void Loop::TakeSyncs(Ticket synced, Time now) {
+  for (; !appended_.empty() && appended_.front().first <= synced; appended_.pop_front()) {
+    context_.meter.Record(Series::kSyncStage, now - appended_.front().second);
+  }
   for (; !syncs_.empty() && syncs_.front().ticket <= synced; syncs_.pop_front()) {
-    auto& [ticket, group, sync, task] = syncs_.front();
+    auto& [ticket, group, sync, stored, task] = syncs_.front();
     if (task) {
       Find(group)->OnTask(std::move(task));
       Touch(group);
     } else {
       Find(group)->WarmUp();
-      Find(group)->OnSynced(sync);
+      Find(group)->OnSynced(sync, stored);
       Nudge(group);
     }
   }
@@ -263,12 +257,21 @@ void Loop::RunGroups(Time now) {
   if (const auto group = std::exchange(unsated_, std::nullopt)) starved_.Add(*group);
 }
 
+void Loop::SendFrames() {
+  if (!context_.meter.on() || !last_proposer_) return post_.Flush();
+  const Time began = runtime_.clock.Now();
+  post_.Flush();
+  context_.meter.Record(Series::kSendStage, runtime_.clock.Now() - began);
+}
+
 void Loop::Write() {
   if (!records_.empty()) {
+    const Time began = context_.meter.on() ? runtime_.clock.Now() : Time{};
     const Ticket ticket = log_.Append(
         {std::make_move_iterator(records_.begin()), std::make_move_iterator(records_.end())},
         /*sync=*/unwritten_syncs_ > 0);
     records_.clear();
+    if (context_.meter.on() && unwritten_syncs_ > 0) appended_.push_back({ticket, began});
     if (last_proposer_ && unwritten_syncs_ > 0) last_proposal_ = ticket;
     for (auto sync = syncs_.rbegin(); unwritten_syncs_ > 0; --unwritten_syncs_, ++sync) {
       sync->ticket = ticket;

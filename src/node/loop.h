@@ -6,6 +6,7 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <random>
 #include <set>
@@ -47,6 +48,8 @@ class Loop final : private GroupHost {
   bool WasDestroyedBeforeStart(GroupId group) const { return tombstones_.contains(group); }
   const DiskState& disk() const { return disk_; }
   NodeStatus status() const;
+  Settings settings() const;
+  std::size_t max_value_bytes() const { return context_.live.max_value_bytes; }
 
   // Any thread, with no lock held: these may run a round.
   void OnFrame(NodeId via, Lane lane, Bytes frame);
@@ -54,6 +57,7 @@ class Loop final : private GroupHost {
   void OnLogFailure(const Status& why);
   void OnLogRecovery();
   void OnLogUsage(LogUsage usage);
+  void SetSettings(const Settings& settings);
   void SetTrimmingPaused(bool paused);
   void SetMasterPriority(std::uint32_t priority);
   void HandOverAll(Task done);
@@ -88,6 +92,7 @@ class Loop final : private GroupHost {
     Ticket ticket;
     GroupId group;
     std::uint64_t sync;
+    InstanceId stored;
     Task task{};  // Instead of `sync`.
   };
   struct PageRequest {
@@ -126,8 +131,9 @@ class Loop final : private GroupHost {
   void AnswerForAbsentGroup(NodeId from, const Envelope::Item& item);
   void StartArrival(GroupId group, Membership membership);
   void FinishArrival(GroupId id, const Membership& membership, Result<StateMachines> machines);
-  void TakeSyncs(Ticket synced);
+  void TakeSyncs(Ticket synced, Time now);
   void RunGroups(Time now);
+  void SendFrames();
   void Write();
   void StartExecuting();
   void Pace(Time now);
@@ -137,6 +143,9 @@ class Loop final : private GroupHost {
   void Touch(GroupId group) { runnable_.Add(group, Turn::kFull); }
   void Tick(GroupId group) { runnable_.Add(group, Turn::kTick); }
   void TickAll();
+  void PublishOutlook(Time now, bool changed);
+  Status Readiness(const Outlook& outlook) const;
+  void RecordGauges();
 
   const Options& options_;
   const Runtime& runtime_;
@@ -184,6 +193,7 @@ class Loop final : private GroupHost {
   std::vector<Record> records_;
   std::size_t unwritten_syncs_ = 0;  // The last of syncs_, which have no ticket yet.
   std::deque<PendingSync> syncs_;
+  std::deque<std::pair<Ticket, Time>> appended_;  // Only while there are metrics.
   std::vector<PageRequest> page_requests_;
 
   std::atomic<Ticket> synced_ = 0;
@@ -193,6 +203,8 @@ class Loop final : private GroupHost {
   DamageWatch damage_;
   std::atomic<bool> warned_of_frame_ = false;
   std::atomic<std::uint32_t> priority_;
+  mutable std::mutex outlook_mutex_;
+  Outlook outlook_;  // Written by the loop, with the mutex.
   Strand<Inbox> strand_;
 };
 

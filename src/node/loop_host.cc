@@ -14,14 +14,14 @@ void Loop::Apply(GroupId group, Output& output) {
   if (output.release) liveness_.AddRelease({group, *output.release, output.heir});
   TakeRecords(group, output, records_);
   if (output.sync != 0) {
-    syncs_.push_back({0, group, output.sync});
+    syncs_.push_back({0, group, output.sync, running_->stored()});
     ++unwritten_syncs_;
   }
 }
 
 void Loop::SaveCheckpoint(GroupId group, const CheckpointRecord& record, Task on_synced) {
   records_.push_back(CheckpointAsRecord(group, record));
-  syncs_.push_back({0, group, 0, std::move(on_synced)});
+  syncs_.push_back({0, group, 0, 0, std::move(on_synced)});
   ++unwritten_syncs_;
 }
 

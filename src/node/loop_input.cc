@@ -28,6 +28,7 @@ void Loop::Start() {
   runtime_.transport.Start(
       [this](NodeId via, Lane lane, Bytes frame) { OnFrame(via, lane, std::move(frame)); });
   runtime_.loop.Post([this] { strand_.Add([](Inbox&) { return true; }); });
+  if (context_.meter.on()) runtime_.notifier.Post([this] { RecordGauges(); });
 }
 
 void Loop::Halt() {

@@ -7,6 +7,7 @@
 #include "base/check.h"
 #include "base/text.h"
 #include "group/change_plan.h"
+#include "node/backups.h"
 #include "node/change_all.h"
 #include "node/check_options.h"
 #include "node/loop.h"
@@ -28,8 +29,9 @@ class NodeImpl final : public Node {
       : options_(std::move(options)),
         runtime_(std::move(runtime)),
         reporter_(runtime_.reporter.value_or(ReporterFor(options_))),
-        notifier_(runtime_.notifier, reporter_),
-        events_(runtime_.events, notifier_) {}
+        notifier_(runtime_.notifier, reporter_, Meter(options_.metrics.get())),
+        events_(runtime_.events, notifier_),
+        backups_(options_, runtime_, notifier_, reporter_, halted_) {}
 
   Status Open() {
     SYNOD_ASSIGN_OR_RETURN(Recovery recovery,
@@ -99,6 +101,14 @@ class NodeImpl final : public Node {
     const Result<Group*> group = Find(id);
     if (!group.ok()) return notifier_.Refuse(std::move(done), group.status());
     group.value()->TakeCheckpoint(std::move(done), options);
+  }
+
+  void Backup(std::string_view directory, BackupCallback done,
+              const BackupOptions& options) override {
+    if (halted_) return notifier_.Refuse(std::move(done), Stopped());
+    std::vector<Group*> groups = loop_->groups();
+    std::erase_if(groups, [](const Group* group) { return !group->listed(); });
+    backups_.Start(std::string(directory), std::move(groups), *log_, std::move(done), options);
   }
 
   void TransferMaster(GroupId id, NodeId to, TermCallback done,
@@ -192,6 +202,15 @@ class NodeImpl final : public Node {
     return loop_->status();
   }
 
+  Settings GetSettings() const override { return loop_->settings(); }
+
+  Status SetSettings(const Settings& settings) override {
+    if (halted_) return Stopped();
+    SYNOD_RETURN_IF_ERROR(CheckSettings(settings, options_));
+    loop_->SetSettings(settings);
+    return Status::Ok();
+  }
+
   bool IsMaster(GroupId id) const override {
     const Group* group = loop_->Find(id);
     return group != nullptr && group->IsMaster();
@@ -224,6 +243,7 @@ class NodeImpl final : public Node {
 
   Status Close() override {
     loop_->Close(Stopped());
+    backups_.Close(Stopped());
     return log_->Close();
   }
 
@@ -282,9 +302,8 @@ class NodeImpl final : public Node {
       return Error(StatusCode::kUnknownStateMachine, "group ", id,
                    " has no state machine with SMID ", smid);
     }
-    if (bytes > options_.limits.max_value_bytes) {
-      return Error(StatusCode::kValueTooLarge, bytes, " bytes are more than the limit of ",
-                   options_.limits.max_value_bytes);
+    if (const std::size_t limit = loop_->max_value_bytes(); bytes > limit) {
+      return Error(StatusCode::kValueTooLarge, bytes, " bytes are more than the limit of ", limit);
     }
     return group;
   }
@@ -313,6 +332,7 @@ class NodeImpl final : public Node {
   std::unique_ptr<Log> log_;
   std::unique_ptr<Loop> loop_;
   std::atomic<bool> halted_ = false;
+  Backups backups_;
 };
 
 }  // namespace

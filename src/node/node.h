@@ -39,6 +39,8 @@ class Node {
                        const WaitOptions& options) = 0;
   virtual void Checkpoint(GroupId group, PositionCallback done,
                           const CheckpointOptions& options) = 0;
+  virtual void Backup(std::string_view directory, BackupCallback done,
+                      const BackupOptions& options) = 0;
   virtual void TransferMaster(GroupId group, NodeId to, TermCallback done,
                               const MasterOptions& options) = 0;
   virtual void Resign(GroupId group, TermCallback done, const MasterOptions& options) = 0;
@@ -53,6 +55,8 @@ class Node {
   virtual void SetMasterPriority(std::uint32_t priority) = 0;
   virtual void SetTrimmingPaused(bool paused) = 0;
   virtual Result<NodeStatus> GetNodeStatus() const = 0;
+  virtual Settings GetSettings() const = 0;
+  virtual Status SetSettings(const Settings& settings) = 0;
   virtual bool IsMaster(GroupId group) const = 0;
   virtual Result<GroupStatus> GetGroupStatus(GroupId group) const = 0;
   virtual SubscriptionId Subscribe(EventListener listener) = 0;

@@ -215,6 +215,16 @@ void PNode::CheckpointAsync(GroupId group, PositionCallback done,
   impl_->node().Checkpoint(group, std::move(done), options);
 }
 
+Result<BackupProgress> PNode::Backup(std::string_view directory, const BackupOptions& options) {
+  return Await<BackupProgress>(
+      [&](BackupCallback done) { BackupAsync(directory, std::move(done), options); });
+}
+
+void PNode::BackupAsync(std::string_view directory, BackupCallback done,
+                        const BackupOptions& options) {
+  impl_->node().Backup(directory, std::move(done), options);
+}
+
 Result<Term> PNode::TransferMaster(GroupId group, NodeId to, const MasterOptions& options) {
   return Await<Term>(
       [&](TermCallback done) { TransferMasterAsync(group, to, std::move(done), options); });
@@ -292,6 +302,14 @@ Result<NodeStatus> PNode::GetNodeStatus(const StatusOptions& /*options*/) const 
 }
 
 Status PNode::ReloadTls(const ReloadOptions& /*options*/) { return impl_->ReloadTls(); }
+
+Settings PNode::GetSettings(const SettingsOptions& /*options*/) const {
+  return impl_->node().GetSettings();
+}
+
+Status PNode::SetSettings(const Settings& settings, const SettingsOptions& /*options*/) {
+  return impl_->node().SetSettings(settings);
+}
 
 bool PNode::IsMaster(GroupId group, const StatusOptions& /*options*/) const {
   return impl_->node().IsMaster(group);

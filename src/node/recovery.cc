@@ -11,8 +11,6 @@
 namespace synod {
 namespace {
 
-constexpr const char* kCheckpoints = "checkpoints";
-
 // The identity is checked first, so that a start with the wrong options sets nothing aside.
 Status Read(const Options& options, FileSystem& files, std::uint64_t random,
             const std::optional<std::string>& damage, Recovery& recovery) {
@@ -20,14 +18,14 @@ Status Read(const Options& options, FileSystem& files, std::uint64_t random,
                          ClaimIdentity(*recovery.log, options, recovery.may_found, random));
   if (damage) return Error(StatusCode::kCorruption, "an earlier start found damage: ", *damage);
   SYNOD_ASSIGN_OR_RETURN(recovery.groups, RecoverGroups(*recovery.log, options.group_count, files,
-                                                        CheckpointDirectory(options)));
+                                                        CheckpointDirectory(options.data_dir)));
   return Status::Ok();
 }
 
 }  // namespace
 
-std::string CheckpointDirectory(const Options& options) {
-  return Text(options.data_dir, "/", kCheckpoints);
+std::string CheckpointDirectory(const std::string& data_dir) {
+  return Text(data_dir, "/", kCheckpointsName);
 }
 
 Result<Recovery> Recover(const Options& options, FileSystem& files, std::uint64_t random,
@@ -42,7 +40,7 @@ Result<Recovery> Recover(const Options& options, FileSystem& files, std::uint64_
     return read;
   };
   SYNOD_ASSIGN_OR_RETURN(const DamageReport damage,
-                         InspectDamage(files, options.data_dir, {kCheckpoints}));
+                         InspectDamage(files, options.data_dir, {kCheckpointsName}));
   // A mark shows that there are other copies. Without one, a node that lists no other may be alone.
   const bool alone = options.members.size() == 1 && !damage.marked;
   Result<Recovery> first = attempt(damage);
@@ -54,7 +52,7 @@ Result<Recovery> Recover(const Options& options, FileSystem& files, std::uint64_
                  "starts as a wiped one");
   }
   SYNOD_ASSIGN_OR_RETURN(const std::string place,
-                         SetAside(files, options.data_dir, {kCheckpoints}, why.message()));
+                         SetAside(files, options.data_dir, {kCheckpointsName}, why.message()));
   reporter.Error("the log is damaged and has been moved to ", place,
                  ". This node starts empty, and does not vote until it is readmitted: ", why);
   // Rare: a damaged log has been set aside.

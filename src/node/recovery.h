@@ -18,7 +18,8 @@ struct Recovery {
   bool may_found = false;
 };
 
-std::string CheckpointDirectory(const Options& options);
+inline constexpr const char* kCheckpointsName = "checkpoints";
+std::string CheckpointDirectory(const std::string& data_dir);
 
 // Opens the log with `open_log` and reads it. If it is damaged and other nodes can make up for it,
 // sets it aside and begins a new one, which never founds a cluster.

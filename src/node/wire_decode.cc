@@ -68,7 +68,8 @@ class FrameDecoder {
                         .disk_full = in.disk_full(),
                         .priority = in.priority(),
                         .auto_readmit = in.auto_readmit(),
-                        .whole = in.whole()};
+                        .whole = in.whole(),
+                        .behind = in.behind()};
     for (const wire::Address& entry : in.addresses()) {
       auto& addresses = entry.old() ? heartbeat.old_addresses : heartbeat.addresses;
       addresses[NodeId{entry.node()}] = entry.address();

@@ -89,6 +89,7 @@ class FrameEncoder {
     out.set_priority(heartbeat.priority);
     out.set_stopping(heartbeat.stopping);
     out.set_whole(heartbeat.whole);
+    out.set_behind(heartbeat.behind);
     out.set_auto_readmit(heartbeat.auto_readmit);
     for (const bool old : {false, true}) {
       for (const auto& [node, address] : old ? heartbeat.old_addresses : heartbeat.addresses) {

@@ -122,6 +122,7 @@ Result<DamageReport> InspectDamage(FileSystem& files, const std::string& directo
   Result<Names> listed = files.List(directory);
   if (listed.status().code() == StatusCode::kNotFound) return DamageReport();
   SYNOD_ASSIGN_OR_RETURN(Names names, std::move(listed));
+  SYNOD_RETURN_IF_ERROR(storage::CheckNotBackup(directory, names));
   if (LastAside(names, AsideStage::kMoving) != 0) {
     SYNOD_ASSIGN_OR_RETURN(const auto locked, storage::LockDirectory(files, directory));
     if (const std::uint64_t number = LastAside(locked.names, AsideStage::kMoving); number != 0) {

@@ -15,7 +15,8 @@ struct DamageReport {
   bool set_aside_before = false;      // The directory holds an earlier log that was set aside.
 };
 
-// Before the log is opened. Finishes a SetAside that was interrupted. `directory` may be missing.
+// Before the log is opened. Finishes a SetAside that was interrupted. `directory` may be missing,
+// and is refused if it is a backup.
 // `companions` are the names, beside the log's own, that belong with it.
 Result<DamageReport> InspectDamage(FileSystem& files, const std::string& directory,
                                    const std::vector<std::string>& companions);

@@ -73,6 +73,16 @@ std::uint64_t LastAside(const std::vector<std::string>& names, AsideStage stage)
   return last;
 }
 
+Status CheckNotBackup(const std::string& path, const std::vector<std::string>& names) {
+  if (std::ranges::count(names, kBackupName) != 0) {
+    return Error(StatusCode::kForeignDirectory, path,
+                 " is a backup; `synodctl restore` makes a data directory from it");
+  }
+  if (std::ranges::count(names, kRestoringName) == 0) return Status::Ok();
+  return Error(StatusCode::kForeignDirectory, "a restore into ", path,
+               " has not finished; empty the directory and restore again");
+}
+
 Result<LockedDirectory> LockDirectory(FileSystem& files, const std::string& path) {
   LockedDirectory locked;
   SYNOD_ASSIGN_OR_RETURN(locked.names, files.List(path));

@@ -25,6 +25,10 @@ inline constexpr std::string_view kCustomHeadName = "synod.storage";
 inline constexpr std::string_view kNewCustomHeadName = "synod.storage.tmp";
 inline constexpr std::string_view kCustomDirectoryName = "log-storage";
 
+// No node starts in a directory that holds one of these.
+inline constexpr std::string_view kBackupName = "synod.backup";
+inline constexpr std::string_view kRestoringName = "synod.restoring";
+
 std::string SegmentName(std::uint64_t sequence);
 std::optional<std::uint64_t> SequenceOf(const std::string& name);
 bool IsSpare(const std::string& name);
@@ -40,6 +44,9 @@ std::string AsideName(std::uint64_t number, AsideStage stage);
 
 // The highest number among the `names` in that stage, or 0.
 std::uint64_t LastAside(const std::vector<std::string>& names, AsideStage stage);
+
+// ForeignDirectory if `names` show a backup, or a restore that has not finished.
+Status CheckNotBackup(const std::string& path, const std::vector<std::string>& names);
 
 struct LockedDirectory {
   std::unique_ptr<File> lock;

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <chrono>
+#include <mutex>
+
+#include "base/runtime.h"
+#include "synod/node_status.h"
+
+namespace synod {
+
+// A group's latest failure, which an operator can see after it has passed. Thread-safe.
+class LastError {
+ public:
+  void Set(const Status& why, const Clock& clock) {
+    const std::lock_guard lock(mutex_);
+    why_ = why;
+    time_ = clock.WallTime();
+  }
+
+  void Describe(GroupStatus& status) const {
+    const std::lock_guard lock(mutex_);
+    status.last_error = why_;
+    status.last_error_time = time_;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  Status why_;
+  std::chrono::system_clock::time_point time_;
+};
+
+}  // namespace synod

@@ -1,0 +1,158 @@
+// What the loop shows to operators, and lets them change.
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/text.h"
+#include "node/loop.h"
+
+namespace synod {
+namespace {
+
+constexpr Duration kOutlookInterval = std::chrono::milliseconds(20);
+constexpr Duration kLongestRound = std::chrono::seconds(10);
+constexpr Duration kGaugeInterval = std::chrono::seconds(1);
+
+std::array<std::pair<Series, const Budget*>, 7> QueuesOf(const GroupContext& context) {
+  return {{{Series::kCallsQueue, &context.calls},
+           {Series::kForwardedQueue, &context.forwarded},
+           {Series::kDeferredQueue, &context.deferred},
+           {Series::kUnchosenQueue, &context.unchosen},
+           {Series::kChosenQueue, &context.chosen},
+           {Series::kPagesQueue, &context.pages},
+           {Series::kAnswersQueue, &context.answers}}};
+}
+
+Status NotReady(const auto&... parts) { return Error(StatusCode::kNotReady, parts...); }
+
+Status ReadinessOf(const std::vector<Group*>& groups) {
+  std::size_t held = 0;
+  std::size_t unready = 0;
+  std::string first;
+  for (const Group* group : groups) {
+    if (!group->listed()) continue;
+    ++held;
+    const std::string_view hindrance = group->Hindrance();
+    if (!hindrance.empty() && unready++ == 0) first = Text("group ", group->id(), " ", hindrance);
+  }
+  if (held == 0) return NotReady("this node is a member of no group");
+  if (unready == 0) return Status::Ok();
+  return NotReady(unready, " of ", held, " groups cannot serve here: ", first);
+}
+
+void RecordGroups(const Meter& meter, NodeId self, const std::vector<Group*>& groups) {
+  std::uint64_t held = 0;
+  std::uint64_t led = 0;
+  std::uint64_t without_master = 0;
+  std::uint64_t failing = 0;
+  std::uint64_t execute_lag = 0;
+  std::uint64_t replica_lag = 0;
+  for (const Group* group : groups) {
+    if (!group->listed() || !group->Refusal().ok()) continue;
+    const GroupStatus status = group->status();
+    ++held;
+    led += status.master == self ? 1 : 0;
+    without_master += status.master == NodeId{} ? 1 : 0;
+    failing += status.error.ok() ? 0 : 1;
+    const std::uint64_t executed = std::min(status.executed_instance, status.chosen_instance);
+    execute_lag = std::max(execute_lag, status.chosen_instance - executed);
+    for (const ReplicaStatus& replica : status.replicas) {
+      replica_lag = std::max(replica_lag, replica.lag_instances);
+    }
+  }
+  meter.Record(Series::kGroups, held);
+  meter.Record(Series::kGroupsLed, led);
+  meter.Record(Series::kGroupsWithoutMaster, without_master);
+  meter.Record(Series::kGroupsFailing, failing);
+  meter.Record(Series::kExecuteLag, execute_lag);
+  meter.Record(Series::kReplicaLag, replica_lag);
+}
+
+}  // namespace
+
+void Loop::PublishOutlook(Time now, bool changed) {
+  if (!changed && now < outlook_.at + kOutlookInterval) return;
+  Outlook outlook = liveness_.Describe(now);
+  outlook.disk_stalled = stalled_;
+  const std::lock_guard lock(outlook_mutex_);
+  std::swap(outlook_, outlook);
+}
+
+NodeStatus Loop::status() const {
+  std::unique_lock lock(outlook_mutex_);
+  Outlook outlook = outlook_;
+  lock.unlock();
+
+  NodeStatus status;
+  disk_.Describe(status);
+  status.restart_heals = damage_.marked();
+  status.trimming_paused = context_.trimming_paused;
+  for (const auto& [series, budget] : QueuesOf(context_)) status.queued_bytes += budget->used();
+  status.cluster_name = options_.cluster_name;
+  status.cluster_id = outlook.cluster_id;
+  status.address = outlook.address;
+  status.master_priority = priority_;
+  status.peers = outlook.peers;
+
+  // Heartbeats start ten rounds in every lease.
+  if (const Duration silent = runtime_.clock.Now() - outlook.at; silent > lease_ + kLongestRound) {
+    status.live = NotReady("the protocol has not run for ", Milliseconds(silent), " ms");
+  }
+  status.ready = status.live.ok() ? Readiness(outlook) : status.live;
+  status.safe_to_stop = status.live.ok() ? outlook.safe_to_stop : status.live;
+  return status;
+}
+
+Status Loop::Readiness(const Outlook& outlook) const {
+  if (outlook.cluster_id == 0) return NotReady("the node waits to found or join its cluster");
+  if (outlook.disk_stalled) return NotReady("the disk has stalled");
+  if (const Status refusal = disk_.Refusal(); !refusal.ok()) return NotReady(refusal);
+  return ReadinessOf(groups_.All());
+}
+
+// Off the loop, so that it still reports when that is stuck.
+void Loop::RecordGauges() {
+  if (context_.halted) return;
+  const Meter& meter = context_.meter;
+  const NodeStatus node = status();
+  const auto flag = [](const Status& status) -> std::uint64_t { return status.ok() ? 1 : 0; };
+  meter.Record(Series::kLive, flag(node.live));
+  meter.Record(Series::kReady, flag(node.ready));
+  meter.Record(Series::kSafeToStop, flag(node.safe_to_stop));
+  meter.Record(Series::kDiskWorks, flag(node.disk));
+  meter.Record(Series::kLogBytes, node.log_bytes);
+  if (const auto free = runtime_.files.FreeBytes(options_.data_dir); free.ok()) {
+    meter.Record(Series::kDiskFreeBytes, free.value());
+  }
+  std::uint64_t up = 0;
+  std::uint64_t unsent = 0;
+  for (const PeerStatus& peer : node.peers) {
+    up += peer.up ? 1 : 0;
+    unsent += runtime_.transport.Backlog(peer.id);
+  }
+  meter.Record(Series::kPeersUp, up);
+  meter.Record(Series::kPeersDown, node.peers.size() - up);
+  meter.Record(Series::kSendQueue, unsent);
+  meter.Record(Series::kLogQueue, log_.backlog_bytes());
+  for (const auto& [series, budget] : QueuesOf(context_)) meter.Record(series, budget->used());
+  RecordGroups(meter, options_.node_id, groups_.All());
+  runtime_.notifier.PostAfter(kGaugeInterval, [this] { RecordGauges(); });
+}
+
+Settings Loop::settings() const {
+  const LiveSettings& live = context_.live;
+  return {{live.max_value_bytes, live.max_in_flight_bytes, live.max_waiters, live.max_wait},
+          live.retain_bytes,
+          context_.reporter.level()};
+}
+
+// Proposals may now pass that were waiting, and logs may be trimmed.
+void Loop::SetSettings(const Settings& settings) {
+  strand_.Add([&](Inbox& inbox) {
+    context_.live.Set(settings.limits, settings.retain_bytes);
+    context_.reporter.SetLevel(settings.log_level);
+    return inbox.wake_all = true;
+  });
+}
+
+}  // namespace synod

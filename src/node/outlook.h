@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/time.h"
+#include "synod/node_status.h"
+
+namespace synod {
+
+// What the loop last told other threads of the node and its peers.
+struct Outlook {
+  Time at{};
+  std::uint64_t cluster_id = 0;
+  std::string address{};
+  bool disk_stalled = false;
+  std::vector<PeerStatus> peers{};
+  Status safe_to_stop{StatusCode::kNotReady, "the node is starting"};
+};
+
+}  // namespace synod

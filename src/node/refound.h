@@ -1,0 +1,67 @@
+// Founds a new cluster on what is left of an old one: a surviving node, or a backup. The node that
+// results is the only voter of every group, and no node of the old cluster is heard again. These
+// calls block, and need a data directory that no node is using.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file_system.h"
+#include "storage/index_store.h"
+#include "synod/members.h"
+
+namespace synod {
+
+// What the new cluster starts from.
+struct Remains {
+  struct Group {
+    GroupId id;
+    GroupMembers members{};  // The old ones.
+    bool held = true;        // If not, the source was no member, and its copy is stale or empty.
+    std::uint64_t chosen_instance = 0;
+
+    // Those after `chosen_instance` were accepted here and may have been chosen, so they are kept
+    // too. Whatever the old cluster chose after this one is lost.
+    std::uint64_t kept_instance = 0;
+  };
+
+  std::string cluster_name;
+  NodeId node;  // The survivor, or the node that made the backup.
+  std::uint64_t group_count = 0;
+  std::optional<std::chrono::system_clock::time_point> backup_time{};  // When it began.
+  std::vector<Group> groups{};                                         // All but destroyed ones.
+};
+
+struct RefoundOptions {
+  // Empty keeps the name. Under another, not even an empty node can take the old cluster for its
+  // own.
+  std::string cluster_name{};
+
+  // `step` is "copying" or "checking". Called on the calling thread.
+  std::function<void(std::string_view step, std::uint64_t done, std::uint64_t total)> on_progress{};
+
+  FileSystem* files = nullptr;  // Null means the real one.
+  IndexStoreOpener open_index = LevelDbOpener();
+};
+
+// Opens and closes the log as a start would, which changes nothing that it holds.
+Result<Remains> InspectSurvivor(const std::string& data_dir, const RefoundOptions& options = {});
+
+// Reads only the backup's summary.
+Result<Remains> InspectBackup(const std::string& backup, const RefoundOptions& options = {});
+
+// Both check every value and checkpoint that they keep, and return the new cluster's id.
+//
+// A failure or crash leaves the directory wholly in the old cluster or wholly in the new one.
+Result<std::uint64_t> RefoundOnSurvivor(const std::string& data_dir,
+                                        const RefoundOptions& options = {});
+
+// `data_dir` must be missing or empty, and becomes that of `node`. The backup is only read.
+Result<std::uint64_t> RefoundOnBackup(const std::string& backup, const std::string& data_dir,
+                                      NodeId node, const RefoundOptions& options = {});
+
+}  // namespace synod

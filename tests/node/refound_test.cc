@@ -1,0 +1,185 @@
+// A new cluster on the one node that is left of an old one.
+#include <fstream>
+#include <iterator>
+
+#include "node/rescue.h"
+#include "support/map_index_store.h"
+
+namespace synod::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+TEST(RefoundTest, TheSurvivorKeepsWhatItAcceptedAndIgnoresTheOldNodes) {
+  Cluster cluster(3);
+  cluster.options(2).master_priority = cluster.options(3).master_priority = 0;
+  cluster.StartAll();
+  Must(cluster.node(1).Propose(kGroup, kJournal, "chosen"));
+  Must(cluster.node(1).ChangeMembers(kGroup, MemberChange::Demote(kThree)));
+  const Receipt last = Must(cluster.node(1).Propose(kGroup, kJournal, ","));
+  cluster.Stop(2);
+  cluster.Stop(3);
+  cluster.node(1).ProposeAsync(kGroup, kJournal, "accepted", nullptr);
+  ASSERT_TRUE(Eventually([&] {
+    return Must(cluster.node(1).GetGroupStatus(kGroup)).durable_instance > last.position.instance;
+  }));
+  cluster.Stop(1);
+
+  const std::string directory = cluster.options(1).data_dir;
+  EXPECT_THAT(Must(InspectSurvivor(directory)).groups,
+              testing::ElementsAre(testing::FieldsAre(kGroup, HasMembers({1, 2}, {3}), true,
+                                                      last.position.instance,
+                                                      testing::Gt(last.position.instance))));
+  Must(RefoundOnSurvivor(directory));
+  cluster.StartAll();
+  EXPECT_GT(Must(cluster.node(1).Propose(kGroup, kJournal, "!")).term, last.term);
+  ASSERT_TRUE(Eventually([&] {
+    return cluster.log().Said("node 1: node 2 is ignored") &&
+           cluster.log().Said("node 2: node 1 is ignored");
+  }));
+  EXPECT_FALSE(cluster.node(2)
+                   .Propose(kGroup, kJournal, "?", {.timeout = std::chrono::milliseconds(200)})
+                   .ok());
+  EXPECT_THAT(Must(cluster.node(1).GetGroupStatus(kGroup)).members, HasMembers({1}));
+
+  cluster.Stop(3);
+  AddEmptyNode(cluster, 2);
+  EXPECT_EQ(Must(cluster.node(2).Read(kGroup, kJournal, "")), "chosen,accepted!");
+}
+
+// The machine has executed two commands that never reached its node's log.
+void PutAheadOfTheLog(Cluster& cluster, Shelf& shelf) {
+  const Position last = Must(cluster.Start(1).Propose(kGroup, kStored, "a")).position;
+  cluster.Stop(1);
+  shelf.journals[kGroup] = {{last.instance + 5, 0}, "abc"};
+  Must(RefoundOnSurvivor(cluster.options(1).data_dir));
+}
+
+TEST(RefoundTest, AMachineAheadOfTheLogSkipsNoCommandAndNewMembersGetItsState) {
+  Cluster cluster(1);
+  const int joiner = cluster.AddJoiner(1);
+  const auto shelf = AddStoredJournal(cluster.options(1));
+  AddStoredJournal(cluster.options(joiner));
+  PutAheadOfTheLog(cluster, *shelf);
+  EXPECT_EQ(Must(cluster.Start(1).Propose(kGroup, kStored, "d")).result, "abcd");
+  AddEmptyNode(cluster, joiner);
+  EXPECT_EQ(Must(cluster.node(joiner).Propose(kGroup, kStored, "e")).result, "abcde");
+  cluster.Stop(1);
+  EXPECT_EQ(Must(cluster.Start(1).Propose(kGroup, kStored, "f")).result, "abcdef");
+}
+
+TEST(RefoundTest, SuchAMachineBesideOneWithoutSnapshotsStopsItsGroupUntilItIsRemoved) {
+  Cluster cluster(1);
+  const auto shelf = AddStoredJournal(cluster.options(1));
+  cluster.options(1).RegisterStateMachine(kPlain,
+                                          [](GroupId) { return std::make_unique<PlainJournal>(); });
+  PutAheadOfTheLog(cluster, *shelf);
+  EXPECT_THAT(cluster.Start(1).Propose(kGroup, kStored, "d"),
+              FailsWith(StatusCode::kGroupStopped, "ahead of the recovered log"));
+  cluster.Stop(1);
+  shelf->journals.clear();
+  EXPECT_EQ(Must(cluster.Start(1).Propose(kGroup, kStored, "d")).result, "ad");
+}
+
+TEST(RefoundTest, ItRefusesADirectoryThatHasNothingAndCanRenameTheCluster) {
+  Cluster cluster(1);
+  const int joiner = cluster.AddJoiner(1);
+  cluster.Start(joiner);
+  cluster.Stop(joiner);
+  EXPECT_THAT(RefoundOnSurvivor(cluster.options(joiner).data_dir),
+              FailsWith(StatusCode::kNotMember, "no group"));
+  fs::create_directories(Beside(cluster, "empty"));
+  EXPECT_THAT(RefoundOnSurvivor(Beside(cluster, "empty")),
+              FailsWith(StatusCode::kNotFound, "no log"));
+  EXPECT_TRUE(fs::is_empty(Beside(cluster, "empty")));
+
+  Must(cluster.Start(1).Propose(kGroup, kJournal, "a"));
+  cluster.Stop(1);
+  Must(RefoundOnSurvivor(cluster.options(1).data_dir, {.cluster_name = "second"}));
+  EXPECT_THAT(PNode::Start(cluster.options(1)), FailsWith(StatusCode::kForeignDirectory, "second"));
+  cluster.options(1).cluster_name = "second";
+  EXPECT_EQ(Must(cluster.Start(1).Read(kGroup, kJournal, "")), "a");
+}
+
+// Copies a real directory, but for its index, to the same path on `disk`.
+void LoadOnto(SimFileSystem& disk, const std::string& directory) {
+  for (const auto& entry : fs::recursive_directory_iterator(directory)) {
+    const fs::path& path = entry.path();
+    if (!entry.is_regular_file() || path.parent_path().filename() == "index") continue;
+    ASSERT_TRUE(disk.CreateDirectories(path.parent_path()).ok());
+    std::ifstream in(path, std::ios::binary);
+    disk.SetContents(path, std::string(std::istreambuf_iterator<char>(in), {}));
+  }
+}
+
+class RefoundPowerTest : public testing::Test {
+ protected:
+  RefoundPowerTest() {
+    cluster_.Configure([](Options& options) {
+      options.group_count = 2;
+      options.segment_bytes = 64 << 10;
+      options.disk_reserve_bytes = 0;
+    });
+    cluster_.StartAll();
+    for (const int group : {0, 1}) Must(cluster_.node(1).Propose(GroupId{group}, kJournal, "a"));
+    Must(cluster_.node(1).Checkpoint(kGroup));
+    Must(cluster_.node(1).Backup(backup_));
+    cluster_.Stop(2);
+    cluster_.Stop(1);
+  }
+
+  // Cuts the power at each step of `refound` in turn, and then once it has succeeded.
+  void CutAtEachStep(const std::string& source, const auto& refound, const auto& check) {
+    int step = 0;
+    for (bool done = false; !done; ++step) {
+      ASSERT_LT(step, 1000);
+      SCOPED_TRACE(step);
+      SimFileSystem disk(step);
+      LoadOnto(disk, source);
+      const RefoundOptions options{.files = &disk, .open_index = MapIndexOpener(disk)};
+      disk.CutPowerAfter(step);
+      done = refound(options).ok();
+      disk.PowerCut();
+      check(InspectSurvivor(directory_, options), done);
+    }
+    EXPECT_GT(step, 10);
+  }
+
+  static auto AllHave(const std::vector<int>& voters) {
+    using Group = Remains::Group;
+    return testing::AllOf(
+        testing::SizeIs(2),
+        testing::Each(testing::AllOf(testing::Field(&Group::members, HasMembers(voters)),
+                                     testing::Field(&Group::held, true),
+                                     testing::Field(&Group::kept_instance, testing::Ge(2)))));
+  }
+
+  Cluster cluster_{2};
+  const std::string directory_ = cluster_.options(1).data_dir;
+  const std::string backup_ = Beside(cluster_, "backup");
+};
+
+TEST_F(RefoundPowerTest, ASurvivorIsWhollyInOneClusterOrTheOther) {
+  CutAtEachStep(
+      directory_, [&](const auto& options) { return RefoundOnSurvivor(directory_, options); },
+      [](const Result<Remains>& found, bool done) {
+        EXPECT_THAT(Must(found).groups, testing::AnyOf(AllHave({1}), AllHave({1, done ? 0 : 2})));
+      });
+}
+
+TEST_F(RefoundPowerTest, ARestoreIsWholeOrRefused) {
+  CutAtEachStep(
+      backup_,
+      [&](const auto& options) { return RefoundOnBackup(backup_, directory_, kThree, options); },
+      [](const Result<Remains>& found, bool done) {
+        if (done || found.ok()) {
+          EXPECT_THAT(Must(found).groups, AllHave({3}));
+        } else {
+          EXPECT_THAT(found, testing::AnyOf(FailsWith(StatusCode::kNotFound, ""),
+                                            FailsWith(StatusCode::kForeignDirectory, "restore")));
+        }
+      });
+}
+
+}  // namespace
+}  // namespace synod::test

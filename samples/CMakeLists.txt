@@ -1,6 +1,6 @@
 add_library(samples_setup STATIC setup.cc)
 target_include_directories(samples_setup PUBLIC .)
-target_link_libraries(samples_setup PUBLIC synod::synod synod::gflags synod::glog)
+target_link_libraries(samples_setup PUBLIC synod::synod synod::admin synod::gflags synod::glog)
 
 add_executable(synod-echo echo/main.cc)
 target_link_libraries(synod-echo PRIVATE samples_setup)

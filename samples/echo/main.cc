@@ -31,6 +31,8 @@ int main(int argc, char** argv) {
 
   auto node = synod::PNode::Start(std::move(options).value());
   if (!node.ok()) return samples::Fail(node.status());
+  const auto admin = samples::StartAdmin(*node.value());
+  if (!admin.ok()) return samples::Fail(admin.status());
 
   for (std::string line; std::getline(std::cin, line);) {
     auto receipt = node.value()->Propose(synod::GroupId{0}, kEcho, line);

@@ -39,6 +39,8 @@ int main(int argc, char** argv) {
   auto started = synod::PNode::Start(std::move(options).value());
   if (!started.ok()) return samples::Fail(started.status());
   synod::PNode& node = *started.value();
+  const auto admin = samples::StartAdmin(node);
+  if (!admin.ok()) return samples::Fail(admin.status());
   node.Subscribe(PrintMaster);
 
   // Events tell of the past. Work that only one node may do asks IsMaster before each step.

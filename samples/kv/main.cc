@@ -68,6 +68,8 @@ Status Run(synod::Options options) {
   const auto agenda = std::make_shared<kv::Agenda>();
   auto node = StartNode(std::move(options), agenda);
   if (!node.ok()) return node.status();
+  const auto admin = samples::StartAdmin(*node.value());
+  if (!admin.ok()) return admin.status();
   {
     const kv::Sweeper sweeper(*node.value(), agenda);
     server.value()->Serve(*node.value());

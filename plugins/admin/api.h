@@ -7,6 +7,7 @@
 #include "fields.h"
 #include "jobs.h"
 #include "json.h"
+#include "stall_watch.h"
 #include "synod/pnode.h"
 
 namespace synod::admin {
@@ -16,6 +17,7 @@ struct Api {
   PNode& node;
   const bool read_only;
   Jobs jobs{};
+  StallWatch stalls{node};
 
   std::mutex mutex{};  // Held while a change reads what it then writes.
   std::uint32_t priority_before_drain = 0;

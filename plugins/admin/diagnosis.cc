@@ -8,11 +8,13 @@ namespace synod::admin {
 namespace {
 
 constexpr std::uint64_t kFarBehindInstances = 1000;
+constexpr std::chrono::seconds kLongStall{5};
 
 class Examination {
  public:
-  Examination(GroupId id, const GroupStatus& group, NodeId self, const NodeStatus& node)
-      : id_(id), group_(group), self_(self), node_(node) {}
+  Examination(GroupId id, const GroupStatus& group, NodeId self, const NodeStatus& node,
+              std::chrono::seconds stalled)
+      : id_(id), group_(group), self_(self), node_(node), stalled_(stalled) {}
 
   std::vector<Problem> Run() && {
     if (group_.error.code() == StatusCode::kNotMember) {
@@ -20,10 +22,7 @@ class Examination {
           "Ask one of its members. If this node should be one, add it there.",
           Cat("members ", id_));
     } else if (group_.error.code() == StatusCode::kGroupStopped) {
-      Add(ProblemKind::kStopped, Clip(group_.error.message()),
-          "Only a restart of this node starts it again. Fix the cause, and see that the node is "
-          "safe to stop.",
-          "status --wait=safe_to_stop");
+      ExplainStop();
     } else {
       CheckExecution();
       if (group_.master == NodeId{}) ExplainNoMaster();
@@ -58,6 +57,17 @@ class Examination {
     return id == self_ ? node_.disk.code() == StatusCode::kNoSpace : FindPeer(id)->disk_full;
   }
 
+  // A value that stops one replica usually stops them all, and then no drain ends.
+  void ExplainStop() {
+    const bool spare = node_.safe_to_stop.ok();
+    Add(ProblemKind::kStopped, Clip(group_.error.message()),
+        spare ? "The other nodes can do without this one. Fix the cause, drain this node and "
+                "restart it."
+              : "Only a restart starts it again, and this node is not safe to stop. Fix the cause "
+                "first, and ask each of the other nodes whether it has stopped there too.",
+        spare ? "drain" : Cat("groups ", id_));
+  }
+
   void CheckExecution() {
     const bool leads = group_.master == self_ && group_.members.voters.size() > 1;
     const std::string command = Cat(leads ? "transfer " : "groups ", id_);
@@ -66,12 +76,19 @@ class Examination {
       Add(ProblemKind::kRetrying,
           "Its state machine fails, and is being retried: " + Clip(group_.error.ToString()),
           Cat("Fix the cause on this node, and the group goes on by itself.", meanwhile), command);
+    } else if (stalled_ >= kLongStall) {
+      Add(ProblemKind::kStalled,
+          Cat("Instance ", group_.executed_instance + 1, " has waited to be executed here for ",
+              stalled_.count(), " s or more."),
+          Cat("Its state machine is blocked, or is opening or restoring. This process's stack "
+              "traces show where.",
+              meanwhile),
+          command);
     } else if (group_.chosen_instance >= group_.executed_instance + kFarBehindInstances) {
       Add(ProblemKind::kExecutingBehind,
           Cat(group_.chosen_instance - group_.executed_instance,
               " chosen instances wait to be executed here."),
-          Cat("Its state machine is replaying, slow or blocked. See whether the number falls.",
-              meanwhile),
+          Cat("Its state machine is replaying or slow. See whether the number falls.", meanwhile),
           command);
     }
   }
@@ -156,14 +173,15 @@ class Examination {
   const GroupStatus& group_;
   const NodeId self_;
   const NodeStatus& node_;
+  const std::chrono::seconds stalled_;
   std::vector<Problem> problems_;
 };
 
 }  // namespace
 
 std::vector<Problem> Diagnose(GroupId id, const GroupStatus& group, NodeId self,
-                              const NodeStatus& node) {
-  return Examination(id, group, self, node).Run();
+                              const NodeStatus& node, std::chrono::seconds stalled) {
+  return Examination(id, group, self, node, stalled).Run();
 }
 
 }  // namespace synod::admin

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -16,6 +17,7 @@ namespace synod::admin {
 enum class ProblemKind : std::uint8_t {
   kStopped,
   kRetrying,
+  kStalled,
   kNoMaster,
   kNotMember,
   kExecutingBehind,
@@ -24,8 +26,8 @@ enum class ProblemKind : std::uint8_t {
   kLogPinned,
 };
 
-inline constexpr std::array<std::string_view, 8> kProblemNames{
-    "stopped",          "retrying",     "no_master",       "not_member",
+inline constexpr std::array<std::string_view, 9> kProblemNames{
+    "stopped",          "retrying",     "stalled",         "no_master", "not_member",
     "executing_behind", "replica_down", "replica_lagging", "log_pinned"};
 
 struct Problem {
@@ -38,8 +40,9 @@ struct Problem {
   bool critical() const { return kind <= ProblemKind::kNoMaster; }
 };
 
-// The problems of group `id` as node `self` sees them, the worst first.
+// The problems of group `id` as node `self` sees them, the worst first. `stalled` is how long it
+// has had chosen instances to execute and has finished none.
 std::vector<Problem> Diagnose(GroupId id, const GroupStatus& group, NodeId self,
-                              const NodeStatus& node);
+                              const NodeStatus& node, std::chrono::seconds stalled);
 
 }  // namespace synod::admin

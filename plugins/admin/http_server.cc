@@ -281,13 +281,9 @@ class EventLoopServer final : public HttpServer {
 
 Result<std::unique_ptr<HttpServer>> HttpServer::Start(Descriptor socket, Handler& handler,
                                                       std::chrono::milliseconds client_timeout) {
-  try {
-    auto server = std::make_unique<EventLoopServer>(handler, client_timeout);
-    if (Status running = server->Run(std::move(socket)); !running.ok()) return running;
-    return server;
-  } catch (const std::system_error& error) {
-    return Status(StatusCode::kIoError, Cat("the system refused a thread: ", error.what()));
-  }
+  auto server = std::make_unique<EventLoopServer>(handler, client_timeout);
+  if (Status running = server->Run(std::move(socket)); !running.ok()) return running;
+  return server;
 }
 
 }  // namespace synod::admin

@@ -13,6 +13,7 @@ namespace synod::admin {
 // Serves until it is destroyed. No thread ever waits for a client.
 class HttpServer {
  public:
+  // Throws std::system_error if the system refuses a thread.
   static Result<std::unique_ptr<HttpServer>> Start(Descriptor socket, Handler& handler,
                                                    std::chrono::milliseconds client_timeout);
 

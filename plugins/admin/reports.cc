@@ -18,17 +18,18 @@ struct Examined {
   std::vector<Problem> problems;
 };
 
-Result<Examined> Examine(const PNode& node, const NodeStatus& status, GroupId id) {
-  Result<GroupStatus> group = node.GetGroupStatus(id);
+Result<Examined> Examine(const Api& api, const NodeStatus& status, GroupId id) {
+  Result<GroupStatus> group = api.node.GetGroupStatus(id);
   if (!group.ok()) return group.status();
-  std::vector<Problem> problems = Diagnose(id, group.value(), node.id(), status);
+  std::vector<Problem> problems =
+      Diagnose(id, group.value(), api.node.id(), status, api.stalls.StalledFor(id, group.value()));
   return Examined{id, std::move(group).value(), std::move(problems)};
 }
 
 // One at a time, because there can be very many. A group that has just been destroyed is left out.
-void ExamineAll(const PNode& node, const NodeStatus& status, const auto& visit) {
-  for (const GroupId id : node.ListGroups()) {
-    if (const Result<Examined> group = Examine(node, status, id); group.ok()) visit(group.value());
+void ExamineAll(const Api& api, const NodeStatus& status, const auto& visit) {
+  for (const GroupId id : api.node.ListGroups()) {
+    if (const Result<Examined> group = Examine(api, status, id); group.ok()) visit(group.value());
   }
 }
 
@@ -146,7 +147,7 @@ Result<Json> GetStatus(Call& call) {
   std::uint64_t no_master = 0;
   std::uint64_t in_trouble = 0;
   std::map<NodeId, std::uint64_t> masters;
-  ExamineAll(node, status, [&](const Examined& group) {
+  ExamineAll(call.api, status, [&](const Examined& group) {
     ++total;
     ++(group.status.master == NodeId{} ? no_master : masters[group.status.master]);
     if (!group.problems.empty()) ++in_trouble;
@@ -191,7 +192,7 @@ Result<Json> GetGroups(Call& call) {
 
   std::uint64_t total = 0;
   std::vector<std::pair<std::size_t, GroupId>> ranked;
-  ExamineAll(node, status.value(), [&](const Examined& group) {
+  ExamineAll(call.api, status.value(), [&](const Examined& group) {
     ++total;
     if (!filter.Admits(group)) return;
     const bool last = by_id || group.problems.empty();
@@ -203,7 +204,7 @@ Result<Json> GetGroups(Call& call) {
 
   Json page = Json::array();
   for (std::uint64_t i = offset; i < ranked.size() && i - offset < limit; ++i) {
-    const Result<Examined> group = Examine(node, status.value(), ranked[i].second);
+    const Result<Examined> group = Examine(call.api, status.value(), ranked[i].second);
     if (group.ok()) page.push_back(GroupJson(group.value()));
   }
   return Json{{"total", total},
@@ -216,7 +217,7 @@ Result<Json> GetGroup(Call& call) {
   if (Status checked = call.fields.Check(); !checked.ok()) return checked;
   const Result<NodeStatus> status = call.api.node.GetNodeStatus();
   if (!status.ok()) return status.status();
-  const Result<Examined> group = Examine(call.api.node, status.value(), GroupId{call.id});
+  const Result<Examined> group = Examine(call.api, status.value(), GroupId{call.id});
   if (!group.ok()) return group.status();
   return GroupJson(group.value());
 }

@@ -9,7 +9,7 @@
 
 namespace synod::admin {
 
-// `options.logger` must be set.
+// `options.logger` must be set. Throws std::system_error if the system refuses a thread.
 std::unique_ptr<Handler> NewRouter(PNode& node, Guard guard, const AdminOptions& options);
 
 }  // namespace synod::admin

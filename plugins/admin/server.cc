@@ -1,4 +1,5 @@
 #include <iostream>
+#include <system_error>
 
 #include "guard.h"
 #include "http_server.h"
@@ -40,11 +41,15 @@ Result<std::unique_ptr<AdminServer>> AdminServer::Start(PNode& node, const Admin
   if (!complete.logger) complete.logger = std::make_shared<WarningsToStandardError>();
   auto impl = std::make_unique<Impl>();
   impl->address = listener.address;
-  impl->router = admin::NewRouter(node, guard.value(), complete);
-  auto http =
-      admin::HttpServer::Start(std::move(listener.socket), *impl->router, options.client_timeout);
-  if (!http.ok()) return http.status();
-  impl->http = std::move(http).value();
+  try {
+    impl->router = admin::NewRouter(node, guard.value(), complete);
+    auto http =
+        admin::HttpServer::Start(std::move(listener.socket), *impl->router, options.client_timeout);
+    if (!http.ok()) return http.status();
+    impl->http = std::move(http).value();
+  } catch (const std::system_error& error) {
+    return Status(StatusCode::kIoError, admin::Cat("the system refused a thread: ", error.what()));
+  }
 
   const auto log = [&](LogLevel level, const auto&... parts) {
     complete.logger->Log(level, admin::Cat("node ", node.id(), ": the admin ", parts...));

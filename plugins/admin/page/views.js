@@ -1,9 +1,9 @@
 // The node, its peers, its jobs and its groups.
 
 const PROBLEM_TITLES = {
-  stopped: "Stopped", retrying: "Retrying", no_master: "Leaderless", not_member: "Not a member",
-  executing_behind: "Behind", replica_down: "Replica down", replica_lagging: "Replica lagging",
-  log_pinned: "Log pinned",
+  stopped: "Stopped", retrying: "Retrying", stalled: "Stalled", no_master: "Leaderless",
+  not_member: "Not a member", executing_behind: "Behind", replica_down: "Replica down",
+  replica_lagging: "Replica lagging", log_pinned: "Log pinned",
 };
 
 function command(text) {

@@ -28,14 +28,14 @@ struct AdminOptions {
   // The object in the node's Options::metrics. Without it there is no /metrics.
   std::shared_ptr<const PrometheusMetrics> metrics{};
 
-  // Told of every change that is asked for. Null sends warnings to standard error.
+  // Told of every request for a change that shows the token. Null sends warnings to standard error.
   std::shared_ptr<Logger> logger{};
 
   // How long a client has to send a whole request, and again to take the answer.
   std::chrono::milliseconds client_timeout{10'000};
 };
 
-// Serves from three threads of its own. Destroy it before the node, which may have stopped by then.
+// It runs four threads of its own. Destroy it before the node, which may have stopped by then.
 class SYNOD_EXPORT AdminServer {
  public:
   static Result<std::unique_ptr<AdminServer>> Start(PNode& node, const AdminOptions& options);

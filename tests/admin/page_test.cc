@@ -1,0 +1,123 @@
+// The status page in a browser.
+
+#include "admin/browser.h"
+#include "support/free_port.h"
+
+namespace synod::test {
+namespace {
+
+constexpr const char* kFirstRow = "#groups tr:first-child";
+
+TEST(StatusPage, FindsTheStuckGroupsAmongTenThousand) {
+  Browser browser;
+  ServedCluster cluster(1, 10'000, [](Options& options) { options.cluster_name = "<i>ours</i>"; });
+  ServedNode& node = cluster[1];
+  const std::string markup =
+      "<img src=x onerror=\"window.ran=1\"><script>window.ran=1</script>&lt;";
+  node.Break(8642, "throw " + markup);
+  node.Break(77, "fail no room for " + std::string(300, 'x'));
+
+  browser.Open(node.Url("/"));
+  ASSERT_TRUE(browser.Shows("#verdict", "2 of 10,000 groups are in trouble"));
+  EXPECT_TRUE(browser.Shows(kFirstRow, "8642"));
+  EXPECT_TRUE(browser.Shows(kFirstRow, markup));
+  EXPECT_TRUE(browser.Shows("#identity", "<i>ours</i>"));
+  EXPECT_TRUE(browser.Shows(kFirstRow + std::string(" code"),
+                            "synodctl groups 8642 --admin=" + node.admin->address()));
+  EXPECT_TRUE(browser.Shows("#groups tr:nth-child(2)", "no room for"));
+  EXPECT_EQ(browser.Evaluate("document.querySelectorAll('#groups tr').length"), 50);
+  EXPECT_EQ(browser.Evaluate("!window.ran && !document.querySelector('img, i, main script')"),
+            true);
+  EXPECT_EQ(browser.Evaluate("performance.getEntriesByType('resource').every("
+                             "(entry) => entry.name.startsWith(location.origin))"),
+            true);
+
+  const auto look = [&](int width, const char* scheme) {
+    browser.Call("Emulation.setDeviceMetricsOverride",
+                 {{"width", width}, {"height", 800}, {"deviceScaleFactor", 1}, {"mobile", false}});
+    browser.Call("Emulation.setEmulatedMedia",
+                 {{"features", {{{"name", "prefers-color-scheme"}, {"value", scheme}}}}});
+    EXPECT_LE(browser.Evaluate("document.documentElement.scrollWidth").get<int>(), width);
+    return browser.Evaluate("getComputedStyle(document.body).backgroundColor");
+  };
+  EXPECT_NE(look(360, "dark"), look(1280, "light"));
+
+  browser.Evaluate("document.querySelector('#next').click()");
+  EXPECT_TRUE(browser.Shows("#range", "51–100 of 10,000"));
+  browser.Evaluate("document.querySelector('#search').focus()");
+  browser.Call("Input.insertText", {{"text", "9999"}});
+  EXPECT_TRUE(browser.Shows("#range", "1–1 of 1"));
+  EXPECT_TRUE(browser.Shows(kFirstRow, "9999"));
+
+  // Details stay open while the figures change.
+  browser.Evaluate("document.querySelector('summary').click()");
+  ASSERT_TRUE(node.node->Checkpoint(GroupId{9999}).ok());
+  EXPECT_TRUE(browser.Shows(kFirstRow + std::string(" dl"), "Checkpoint\nat "));
+
+  browser.Open(node.Url("/#show=trouble&offset=500"));
+  EXPECT_TRUE(browser.Shows("#range", "1–2 of 2"));
+}
+
+TEST(StatusPage, ShowsNodesAndLoadAndSaysWhenTheNodeIsSilent) {
+  Browser browser;
+  ServedCluster cluster(3, 6);
+  ServedNode& node = cluster[1];
+  const AdminOptions options{.address = std::to_string(FreePorts(1)[0]), .metrics = node.metrics};
+  ASSERT_TRUE(node.Serve(options).ok());
+  browser.Open(node.Url("/"));
+  ASSERT_TRUE(browser.Shows("#verdict", "All 6 groups are healthy"));
+  EXPECT_TRUE(browser.Shows("#nodes", "Node 1 (this)"));
+
+  for (const Metric& metric : ListMetrics()) {
+    if (metric.name == "synod_commands_total") node.metrics->Record(metric, 1e6);
+    if (metric.name == "synod_proposal_seconds") node.metrics->Record(metric, 0.2);
+    for (int i = 0; metric.label_value == "wait" && i < 1000; ++i) node.metrics->Record(metric, 7);
+  }
+  cluster.Stop(3);
+  EXPECT_TRUE(browser.Shows("#load", "Proposal\t180 ms\t250 ms"));  // Its bucket is 100 to 250 ms.
+  EXPECT_TRUE(browser.Shows("#load", "wait\t7.5 s"));
+  EXPECT_TRUE(browser.Shows("#load .big", ","));
+  EXPECT_TRUE(browser.Shows("#nodes tr:nth-child(3)", "down"));
+  EXPECT_TRUE(browser.Shows("#verdict", "Not safe to stop"));
+
+  node.admin.reset();
+  EXPECT_TRUE(browser.Shows("#silence", "This node is not answering: no connection. What you see"));
+  ASSERT_TRUE(node.Serve(options).ok());
+  EXPECT_TRUE(Eventually(
+      [&] { return browser.Evaluate("document.querySelector('#silence').hidden") == true; }));
+}
+
+TEST(StatusPage, AForeignPageCanChangeAndReadNothing) {
+  Browser browser;
+  ServedCluster cluster(1, 1);
+  ServedNode& node = cluster[1];
+  // Any document of another origin will do, and this one has no policy that would hold it back.
+  const auto other = AdminServer::Start(*node.node, {.address = "0"}).value();
+  browser.Open("http://" + other->address() + "/healthz");
+  ASSERT_TRUE(browser.Shows("body", "ok"));
+  browser.Evaluate(
+      "window.api = " + Json(node.Url("/api/v1/")).dump() + "; window.change = " +
+      Json{{"method", "POST"}, {"headers", {{"Authorization", std::string("Bearer ") + kToken}}}}
+          .dump());
+  const auto outcome = [&](const std::string& call) {
+    return browser.Evaluate(call + ".then((answer) => answer.type, (error) => error.name)");
+  };
+  EXPECT_EQ(outcome("fetch('/api/v1/status')"), "basic");
+  EXPECT_EQ(outcome("fetch(api + 'status')"), "TypeError");
+  EXPECT_EQ(outcome("fetch(api + 'status', {mode: 'no-cors'})"), "TypeError");
+  EXPECT_EQ(outcome("fetch(api + 'drain', change)"), "TypeError");  // Even with the token.
+  EXPECT_EQ(outcome("fetch(api + 'drain', {...change, mode: 'no-cors'})"), "TypeError");
+  browser.Evaluate(
+      "document.body.appendChild(Object.assign(document.createElement('form'), "
+      "{method: 'POST', action: api + 'drain'})).submit()");
+  EXPECT_TRUE(browser.Shows("body", "the request comes from another origin"));
+
+  const std::string& address = node.admin->address();
+  browser.Open(std::string("http://") + Browser::kForeignName + address.substr(address.find(':')) +
+               "/api/v1/status");
+  EXPECT_TRUE(browser.Shows("body", "does not go by the host name 'foreign.test'"));
+  EXPECT_EQ(node.node->GetNodeStatus().value().master_priority, 1U);
+}
+
+}  // namespace
+}  // namespace synod::test

@@ -1,4 +1,4 @@
-set(every_plugin admin gflags glog prometheus)
+set(every_plugin admin gflags glog prometheus testing)
 
 string(TOLOWER "${SYNOD_PLUGINS}" wanted)
 string(REGEX MATCHALL "[^;, \t\r\n]+" wanted "${wanted}")
@@ -43,4 +43,8 @@ endif()
 
 if("admin" IN_LIST wanted)
   add_subdirectory(admin)
+endif()
+
+if("testing" IN_LIST wanted)
+  add_subdirectory(testing)
 endif()

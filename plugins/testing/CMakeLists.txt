@@ -1,0 +1,3 @@
+synod_add_plugin(testing "" cluster_checks.cc cluster_host.cc log_storage_conformance.cc
+                 memory_log.cc memory_network.cc storage_checks.cc storage_trial.cc test_cluster.cc)
+target_link_libraries(synod_testing PRIVATE Threads::Threads)

@@ -29,6 +29,10 @@ DEFINE_string(cluster_name, Defaults().cluster_name,
               "Nodes connect only to nodes with the same name.");
 DEFINE_string(peer_listen, "",
               "Where to listen for peers, if not at this node's address in --members.");
+DEFINE_string(tls_certificate, "",
+              "This node's PEM certificate for TLS between nodes, with --tls_key and --tls_ca.");
+DEFINE_string(tls_key, "", "The PEM private key of --tls_certificate, without a password.");
+DEFINE_string(tls_ca, "", "The PEM certificates of the authorities that sign those of nodes.");
 DEFINE_uint32(master_priority, Defaults().master_priority,
               "The nodes with the highest lead the groups. 0 means never.");
 DEFINE_bool(balance_masters, Defaults().balance_masters,
@@ -128,6 +132,26 @@ Status ReadSizes(Options& options) {
   return Status::Ok();
 }
 
+Status ReadTls(Tls& tls) {
+  tls.certificate_file = Trim(FLAGS_tls_certificate);
+  tls.key_file = Trim(FLAGS_tls_key);
+  tls.ca_file = Trim(FLAGS_tls_ca);
+  std::string missing;
+  bool any = false;
+  for (const auto& [flag, path] :
+       {std::pair<std::string, std::string>("--tls_certificate", tls.certificate_file),
+        {"--tls_key", tls.key_file},
+        {"--tls_ca", tls.ca_file}}) {
+    if (path.starts_with("~/")) {
+      return Invalid(flag + " starts with a ~ that no shell has expanded; give the full path");
+    }
+    // An empty value is more likely an unset variable than a wish for plaintext.
+    any = any || Given(flag.substr(2));
+    if (path.empty()) missing += (missing.empty() ? "" : " and ") + flag;
+  }
+  return any && !missing.empty() ? Invalid("TLS also needs a file in " + missing) : Status::Ok();
+}
+
 }  // namespace
 
 Result<Options> OptionsFromFlags() {
@@ -152,6 +176,7 @@ Result<Options> OptionsFromFlags() {
   options.group_count = FLAGS_groups;
   options.cluster_name = Trim(FLAGS_cluster_name);
   options.listen_address = Trim(FLAGS_peer_listen);
+  if (Status tls = ReadTls(options.tls); !tls.ok()) return tls;
   options.master_priority = FLAGS_master_priority;
   options.balance_masters = FLAGS_balance_masters;
   options.lease = std::chrono::milliseconds(FLAGS_lease_ms);

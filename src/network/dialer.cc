@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "network/handshake.h"
+#include "network/tls_sink.h"
 
 namespace synod {
 
@@ -41,6 +42,13 @@ void Dialer::Hurry() {
       std::chrono::steady_clock::now() - connect_began_ > context_.tuning.max_backoff;
   backoff_ = context_.tuning.min_backoff;
   if (state_ == State::kWaiting || stuck) Dial();
+}
+
+void Dialer::CheckTrust() {
+  if (!tls_) return;
+  if (!tls_->established()) return Dial();  // It began under the old CA file.
+  const Status trust = tls_->CheckTrust(*context_.tls);
+  if (!trust.ok()) Fail(Cause::kRefusal, trust.message());
 }
 
 void Dialer::Stop() {
@@ -94,14 +102,39 @@ void Dialer::ConnectToNext() {
   }));
   socket_.async_connect(endpoint, WhileCurrent([this](std::error_code failure) {
                           if (failure) return Fail(Cause::kOutage, Describe(failure));
-                          Greet();
+                          context_.tls ? Secure() : Greet();
                         }));
+}
+
+void Dialer::Secure() {
+  state_ = State::kSecuring;
+  auto session = TlsSession::New(*context_.tls, TlsSession::Role::kDialer);
+  if (!session.ok()) return Fail(Cause::kRefusal, session.status().message());
+  tls_ = std::move(session).value();
+  StepHandshake();
+}
+
+void Dialer::StepHandshake() {
+  const Status status = tls_->Handshake();
+  if (tls_->established()) return Greet();  // The hello takes the handshake's end along.
+  const bool sent = FlushHandshake(socket_, *tls_);
+  if (!status.ok()) {
+    const bool plain = StartsPlainHandshake(tls_->opening());
+    return Fail(Cause::kRefusal,
+                plain ? "it has no TLS, which this node requires" : status.message());
+  }
+  if (!sent) return Fail(Cause::kOutage, "the TLS handshake could not be sent");
+  Read();
 }
 
 void Dialer::Greet() {
   state_ = State::kGreeting;
-  if (!WriteHandshake(socket_, HelloFrame(context_.options, peer_, lane_))) {
+  if (!WriteHandshake(socket_, tls_.get(), HelloFrame(context_.options, peer_, lane_))) {
     return Fail(Cause::kOutage, "the hello could not be sent");
+  }
+  // After the hello, which holds no secret and lets the wrong node log the mistake too.
+  if (const Status identity = tls_ ? tls_->CheckPeerIs(peer_) : Status::Ok(); !identity.ok()) {
+    return Fail(Cause::kRefusal, identity.message());
   }
   reader_.emplace(kMaxHandshakeFrameBytes);
   Read();
@@ -109,14 +142,28 @@ void Dialer::Greet() {
 
 // A read stays pending after the answer too. That is how a closed connection is noticed.
 void Dialer::Read() {
-  ReadSome(socket_, *reader_, WhileCurrent([this](std::error_code error, std::size_t size) {
-             if (error) return Fail(Cause::kOutage, Describe(error));
-             OnRead(size);
-           }));
+  auto done = WhileCurrent([this](std::error_code error, std::size_t size) {
+    if (error) return Fail(Cause::kOutage, Describe(error));
+    OnRead(size);
+  });
+  tls_ ? ReadSome(socket_, *tls_, std::move(done)) : ReadSome(socket_, *reader_, std::move(done));
 }
 
 void Dialer::OnRead(std::size_t size) {
   if (state_ == State::kConnected) return Fail(Cause::kRefusal, "it sent stray bytes");
+  tls_ ? OnTlsRead(size) : OnAnswerBytes(size);
+}
+
+void Dialer::OnTlsRead(std::size_t size) {
+  tls_->Commit(size);
+  if (state_ == State::kSecuring) return StepHandshake();
+  // An answer is one record, and fits the space.
+  const Result<std::size_t> plain = tls_->Decrypt(reader_->Space()[0]);
+  if (!plain.ok()) return Fail(Cause::kRefusal, plain.status().message());
+  OnAnswerBytes(plain.value());
+}
+
+void Dialer::OnAnswerBytes(std::size_t size) {
   reader_->Commit(size);
   const Result<std::optional<Bytes>> answer = reader_->Next();
   if (!answer.ok()) return Fail(Cause::kRefusal, "what listens there is not a Synod node");
@@ -130,9 +177,15 @@ void Dialer::OnRead(std::size_t size) {
   backoff_ = context_.tuning.min_backoff;
   untried_.clear();
   timer_.cancel();
-  writer_.Reset(SinkOf(socket_));
+  writer_.Reset(NewSink());
   connections_.Info("connected to ", name_);
   Read();
+}
+
+FrameWriter::Sink Dialer::NewSink() {
+  if (!tls_) return SinkOf(socket_);
+  const auto abort = [descriptor = socket_.native_handle()] { shutdown(descriptor, SHUT_RDWR); };
+  return TlsSink(*tls_, SinkOf(socket_), abort, context_.tuning.tls_batches_per_key);
 }
 
 void Dialer::AwaitRoom() {
@@ -159,6 +212,7 @@ void Dialer::Disconnect() {
   state_ = State::kWaiting;
   writer_.Reset(nullptr);  // First, or a sender could write to a descriptor that has been reused.
   CloseNow(socket_);
+  tls_.reset();
 }
 
 void Dialer::DialLater() {

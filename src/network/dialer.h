@@ -26,6 +26,9 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
   // The peer has just shown that it is up, so any wait for it is cut short.
   void Hurry();
 
+  // Ends the connection unless the context's new credentials trust it.
+  void CheckTrust();
+
   // For good. Also allowed once the network thread has ended. Any thread may then destroy it.
   void Stop();
 
@@ -38,6 +41,7 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
     kWaiting,
     kResolving,
     kConnecting,
+    kSecuring,
     kGreeting,
     kConnected,
     kStopped,
@@ -47,9 +51,14 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
   void Dial();
   void OnResolved(Result<IpList> ips);
   void ConnectToNext();
+  void Secure();
+  void StepHandshake();
   void Greet();
   void Read();
   void OnRead(std::size_t size);
+  void OnTlsRead(std::size_t size);
+  void OnAnswerBytes(std::size_t size);
+  FrameWriter::Sink NewSink();
   void AwaitRoom();
 
   // Gives up the present socket, and goes on to the next IP address or a later dial.
@@ -75,6 +84,7 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
   Socket socket_;
   asio::steady_timer timer_;  // The backoff, or the handshake's deadline.
   std::optional<FrameReader> reader_;
+  std::unique_ptr<TlsSession> tls_;  // Once connected, only the writer's sink encrypts with it.
   FrameWriter writer_;
 
   // Apart, so that the routine failures while a peer is down hide no misconfiguration.

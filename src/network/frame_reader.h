@@ -35,6 +35,9 @@ class FrameReader {
   // The next whole frame, if there is one. After an error the stream is of no more use.
   Result<std::optional<Bytes>> Next();
 
+  // The length that Next has refused.
+  FrameLength refused_length() const { return length_; }
+
   // Whether bytes have been committed that Next has not reached yet.
   bool has_unused_bytes() const { return !staged_.empty(); }
 

@@ -23,7 +23,7 @@ namespace synod {
 class FrameWriter {
  public:
   // Takes what it can without blocking and says how much, or nothing if the stream is broken.
-  // Called under the writer's lock.
+  // What it leaves is offered again, 512 KiB or more at a time. Called under the writer's lock.
   using Sink = Function<std::optional<std::size_t>(std::span<iovec>)>;
 
   enum class Outcome : std::uint8_t {

@@ -80,6 +80,15 @@ Result<Greeting> JudgeHello(const TransportOptions& options, std::string_view pa
                   FindRefusal(options, hello)};
 }
 
+// A frame's length, the tag of `magic`, and the part that both magic numbers share.
+bool StartsPlainHandshake(std::string_view opening) {
+  return opening.size() > sizeof(FrameLength) &&
+         opening.substr(sizeof(FrameLength)).starts_with("\x0dSYN");
+}
+
+// A TLS record of type 22 and major version 3.
+bool StartsTlsHandshake(std::uint32_t frame_length) { return (frame_length & 0xffff) == 0x0316; }
+
 Status JudgeAnswer(std::string_view payload) {
   wire::HelloAnswer answer;
   if (!Parse(payload, answer) || answer.magic() != kAnswerMagic) {

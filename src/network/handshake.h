@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -27,5 +28,9 @@ Result<Greeting> JudgeHello(const TransportOptions& options, std::string_view pa
 
 // Succeeds if `payload` accepts the connection.
 Status JudgeAnswer(std::string_view payload);
+
+// These tell from its first bytes that a stream is the other kind, so that the log can say so.
+bool StartsPlainHandshake(std::string_view opening);
+bool StartsTlsHandshake(std::uint32_t frame_length);
 
 }  // namespace synod

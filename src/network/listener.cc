@@ -12,26 +12,21 @@ namespace {
 
 constexpr std::chrono::milliseconds kAcceptPause{50};
 
+bool IsLoopback(const asio::ip::address& ip) {
+  if (!ip.is_v6() || !ip.to_v6().is_v4_mapped()) return ip.is_loopback();
+  return asio::ip::make_address_v4(asio::ip::v4_mapped, ip.to_v6()).is_loopback();
+}
+
 }  // namespace
-
-struct Listener::Connection {
-  explicit Connection(asio::io_context& io) : socket(io), deadline(io) {}
-
-  Socket socket;
-  Endpoint remote;
-  asio::steady_timer deadline;  // For the hello.
-  FrameReader reader{kMaxHandshakeFrameBytes};
-  bool greeted = false;
-  NodeId from;
-  Lane lane = Lane::kControl;
-};
 
 Listener::Listener(NetworkContext& context)
     : context_(context),
       acceptor_(context.io),
       accept_pause_(context.io),
+      handshake_pause_(context.io),
       accept_failures_(context.reporter, context.tuning.log_interval),
       refusals_(context.reporter, context.tuning.log_interval),
+      tls_refusals_(context.reporter, context.tuning.log_interval),
       dropped_strangers_(context.reporter, context.tuning.log_interval),
       dropped_peers_(context.reporter, context.tuning.log_interval) {}
 
@@ -46,7 +41,11 @@ Status Listener::Bind(const Address& address) {
     const Endpoint endpoint(asio::ip::make_address(ip, error), address.port);
     if (!error) error = BindTo(endpoint);
     if (!error) {
-      context_.reporter.Info("listening on ", Describe(endpoint));
+      context_.reporter.Info("listening on ", Describe(endpoint), context_.tls ? " with TLS" : "");
+      if (!context_.tls && !IsLoopback(endpoint.address())) {
+        context_.reporter.Warning("listening on ", Describe(endpoint), " without TLS: whoever can ",
+                                  "reach that port can read and change every group");
+      }
       return Status::Ok();
     }
     CloseNow(acceptor_);
@@ -110,7 +109,11 @@ void Listener::AddStranger(const ConnectionPtr& connection) {
       Drop(*connection, "it did not say hello in time");
     }
   });
-  Read(connection);
+  if (!context_.tls) return Read(connection);
+  auto session = TlsSession::New(*context_.tls, TlsSession::Role::kListener);
+  if (!session.ok()) return RefuseTls(*connection, session.status());
+  connection->tls = std::move(session).value();
+  ReadTls(connection);
 }
 
 // One read per turn: Asio serves every other ready connection before this one's next.
@@ -130,8 +133,7 @@ bool Listener::DeliverFrames(const ConnectionPtr& connection) {
   do {
     Result<std::optional<Bytes>> next = connection->reader.Next();
     if (!next.ok()) {
-      Drop(*connection,
-           connection->greeted ? next.status().message() : "its first bytes are not a Synod hello");
+      DropUnframed(*connection, next.status());
       return false;
     }
     std::optional<Bytes>& frame = next.value();
@@ -152,6 +154,9 @@ bool Listener::Greet(const ConnectionPtr& connection, const Bytes& hello) {
     return false;
   }
   Greeting& greeting = judged.value();
+  if (greeting.refusal.empty() && connection->tls) {
+    greeting.refusal = connection->tls->CheckPeerIs(greeting.from).message();
+  }
   if (greeting.refusal.empty() && !HasRoomFor(greeting.from)) {
     greeting.refusal =
         Text("node ", context_.options.node_id, " has no room for node ", greeting.from, ": ",
@@ -162,7 +167,8 @@ bool Listener::Greet(const ConnectionPtr& connection, const Bytes& hello) {
     refusals_.Warning("refused a connection from ", Describe(connection->remote), ": ",
                       greeting.refusal);
   }
-  if (!WriteHandshake(connection->socket, AnswerFrame(greeting.refusal)) || !welcome) {
+  if (!WriteHandshake(connection->socket, connection->tls.get(), AnswerFrame(greeting.refusal)) ||
+      !welcome) {
     Close(*connection);
     return false;
   }
@@ -179,6 +185,15 @@ bool Listener::Greet(const ConnectionPtr& connection, const Bytes& hello) {
   connection->reader.set_max_frame_bytes(MaxFrameBytes(greeting.lane));
   on_hello_(greeting.from);
   return true;
+}
+
+void Listener::DropUnframed(Connection& connection, const Status& why) {
+  if (connection.greeted) return Drop(connection, why.message());
+  if (connection.tls || !StartsTlsHandshake(connection.reader.refused_length())) {
+    return Drop(connection, "its first bytes are not a Synod hello");
+  }
+  RefuseInPlain(connection,
+                Text("node ", context_.options.node_id, " has no TLS, but was dialled with it"));
 }
 
 bool Listener::HasRoomFor(NodeId node) const {

@@ -63,6 +63,10 @@ void PeerTable::Hurry(NodeId id) const {
   }
 }
 
+void PeerTable::CheckTrust() {
+  for (const auto& dialer : StartAndStopDialers()) dialer->CheckTrust();
+}
+
 void PeerTable::Stop() {
   std::unique_lock lock(mutex_);
   stopped_ = true;
@@ -72,7 +76,7 @@ void PeerTable::Stop() {
   StartAndStopDialers();
 }
 
-void PeerTable::StartAndStopDialers() {
+PeerTable::Dialers PeerTable::StartAndStopDialers() {
   std::unique_lock lock(mutex_);
   update_posted_ = false;
   const Dialers retired = std::exchange(retired_, {});
@@ -80,8 +84,9 @@ void PeerTable::StartAndStopDialers() {
   for (const auto& [id, peer] : peers_) present.insert(present.end(), {peer.control, peer.data});
   lock.unlock();
   for (const auto& dialer : retired) dialer->Stop();
-  if (!started_) return;
+  if (!started_) return present;
   for (const auto& dialer : present) dialer->Start();
+  return present;
 }
 
 }  // namespace synod

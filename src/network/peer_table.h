@@ -28,6 +28,7 @@ class PeerTable {
   // On the network thread. Nothing is dialled before Start.
   void Start();
   void Hurry(NodeId id) const;
+  void CheckTrust();
 
   // Only once the network thread has ended. Later addresses are ignored.
   void Stop();
@@ -43,7 +44,9 @@ class PeerTable {
 
   // Gives `id` this address, or none if it is null. Needs the lock.
   void Replace(NodeId id, const Address* address);
-  void StartAndStopDialers();
+
+  // Returns the dialers that remain.
+  Dialers StartAndStopDialers();
 
   NetworkContext& context_;
 

@@ -1,5 +1,4 @@
-// What the two ends of a connection share. Bytes cross a socket only through the functions here,
-// so this is the place for encryption.
+// What the two ends of a connection share. Bytes cross a socket only through the functions here.
 #pragma once
 
 #include <netinet/in.h>
@@ -25,6 +24,7 @@
 #include "network/frame_reader.h"
 #include "network/frame_writer.h"
 #include "network/tcp_tuning.h"
+#include "network/tls_session.h"
 
 namespace synod {
 
@@ -38,6 +38,7 @@ struct NetworkContext {
   const TransportOptions options;
   const TcpTuning tuning;
   const Reporter reporter{options.logger, LogLevel::kDebug, ""};
+  std::optional<TlsCredentials> tls{};  // Belongs to the network thread, once that runs.
   asio::io_context io{1};
 };
 
@@ -98,6 +99,11 @@ void ReadSome(Socket& socket, FrameReader& reader, auto done) {
                          std::move(done));
 }
 
+void ReadSome(Socket& socket, TlsSession& tls, auto done) {
+  const std::span<char> space = tls.Space();
+  socket.async_read_some(asio::mutable_buffer(space.data(), space.size()), std::move(done));
+}
+
 // Writes from any thread, bypassing Asio. It must not be called once `socket` has closed.
 inline FrameWriter::Sink SinkOf(Socket& socket) {
   return [descriptor = socket.native_handle()](std::span<iovec> parts) {
@@ -112,10 +118,20 @@ inline FrameWriter::Sink SinkOf(Socket& socket) {
   };
 }
 
-// A handshake frame is the first on its socket, and fits any send buffer.
-inline bool WriteHandshake(Socket& socket, std::string frame) {
+// A handshake is the first thing on its socket, and fits any send buffer. `tls` may be null.
+inline bool WriteHandshake(Socket& socket, TlsSession* tls, std::string frame) {
+  if (tls != nullptr) {
+    if (!tls->Encrypt(frame).ok()) return false;
+    tls->TakeOutput(frame);
+  }
   iovec part{frame.data(), frame.size()};
   return SinkOf(socket)(std::span(&part, 1)) == frame.size();
+}
+
+inline bool FlushHandshake(Socket& socket, TlsSession& tls) {
+  std::string output;
+  tls.TakeOutput(output);
+  return output.empty() || WriteHandshake(socket, nullptr, std::move(output));
 }
 
 }  // namespace synod

@@ -2,6 +2,7 @@
 // have to agree on which of two crossing connections to keep.
 #include <pthread.h>
 
+#include <future>
 #include <map>
 #include <mutex>
 #include <system_error>
@@ -52,11 +53,18 @@ Result<Addresses> ParseMembers(const TransportOptions& options) {
 class TcpTransport final : public Transport {
  public:
   TcpTransport(const TransportOptions& options, TcpTuning tuning)
-      : context_{options, std::move(tuning)}, listener_(context_), peers_(context_) {}
+      : context_{options, std::move(tuning)},
+        listener_(context_),
+        peers_(context_),
+        expiry_timer_(context_.io) {}
   ~TcpTransport() override { Stop(); }
 
   // The thread starts here and idles until Start, which has no way to report a failure.
   Status Open(const Addresses& addresses) {
+    if (UsesTls()) {
+      SYNOD_ASSIGN_OR_RETURN(context_.tls, LoadCredentials());
+      WatchExpiry();
+    }
     SYNOD_RETURN_IF_ERROR(listener_.Bind(addresses.at(context_.options.node_id)));
     for (const auto& [peer, address] : addresses) peers_.SetAddress(peer, address.ToString());
     thread_ = std::thread([this] {
@@ -92,10 +100,60 @@ class TcpTransport final : public Transport {
     peers_.Stop();
   }
 
+  bool UsesTls() const override {
+    const Tls& files = context_.options.tls;
+    return !files.certificate_file.empty() || !files.key_file.empty() || !files.ca_file.empty();
+  }
+
+  Status ReloadTls() override {
+    if (!UsesTls()) return Transport::ReloadTls();
+    if (context_.io.get_executor().running_in_this_thread()) {
+      return {StatusCode::kWouldDeadlock, "ReloadTls was called on the network's own thread"};
+    }
+    const std::lock_guard in_order(reload_mutex_);
+    Result<TlsCredentials> loaded = LoadCredentials();
+    if (!loaded.ok()) {
+      context_.reporter.Warning("keeping the old TLS files: ", loaded.status().message());
+      return loaded.status();
+    }
+    const std::lock_guard lock(stop_mutex_);
+    if (!thread_.joinable()) return {StatusCode::kStopped, "the node has stopped"};
+    std::promise<void> done;
+    const std::future<void> in_force = done.get_future();
+    asio::post(context_.io, [this, &loaded, done = std::move(done)]() mutable {
+      UseCredentials(std::move(loaded).value());
+      done.set_value();
+    });
+    in_force.wait();
+    return Status::Ok();
+  }
+
  private:
+  Result<TlsCredentials> LoadCredentials() const {
+    return TlsCredentials::Load(context_.options.tls, context_.options.node_id);
+  }
+
+  void UseCredentials(TlsCredentials credentials) {
+    context_.tls = std::move(credentials);
+    context_.reporter.Info("reloaded the TLS files");
+    WatchExpiry();
+    listener_.CheckTrust();
+    peers_.CheckTrust();
+  }
+
+  void WatchExpiry() {
+    context_.tls->ReportExpiry(context_.reporter);
+    expiry_timer_.expires_after(context_.tuning.expiry_interval);
+    expiry_timer_.async_wait([this](std::error_code cancelled) {
+      if (!cancelled) WatchExpiry();
+    });
+  }
+
   NetworkContext context_;
   Listener listener_;
   PeerTable peers_;
+  asio::steady_timer expiry_timer_;
+  std::mutex reload_mutex_;
   std::mutex stop_mutex_;
   std::thread thread_;
 };

@@ -1,8 +1,17 @@
+add_library(test_authority STATIC authority.cc)
+target_include_directories(test_authority PRIVATE ${PROJECT_SOURCE_DIR}/include
+                                                  ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(test_authority PRIVATE OpenSSL::Crypto)
+
+synod_add_test(transport_api_test
+  SOURCES ../node/harness.cc tls_node_test.cc
+  LIBRARIES test_authority synod::gflags)
+
 synod_add_test(network_test
   SOURCES dialing_test.cc framing_test.cc harness.cc listening_test.cc peers_test.cc
-          transport_test.cc
-  LIBRARIES synod_network synod_base)
-target_link_options(network_test PRIVATE LINKER:--wrap=accept4)
+          tls_files_test.cc tls_test.cc transport_test.cc
+  LIBRARIES synod_network synod_base test_authority)
+target_link_options(network_test PRIVATE LINKER:--wrap=accept4,--wrap=bind)
 
 # The peer table's test includes Asio, and must see it as the layer does.
 target_include_directories(network_test SYSTEM PRIVATE ${SYNOD_ASIO_INCLUDE_DIR})

@@ -200,6 +200,17 @@ std::string RawSocket::ReadFrame() const {
   return Read(Decoder(length).Fixed<std::uint32_t>());
 }
 
+std::size_t RawSocket::ReadSome(std::span<char> space) const {
+  const ssize_t count = recv(descriptor_, space.data(), space.size(), 0);
+  Require(count > 0, "recv");
+  return count;
+}
+
+bool RawSocket::HasInput() const {
+  char byte = 0;
+  return recv(descriptor_, &byte, 1, MSG_PEEK | MSG_DONTWAIT) > 0;
+}
+
 bool RawSocket::AwaitClose() const {
   char byte = 0;
   const ssize_t count = recv(descriptor_, &byte, 1, 0);

@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -110,6 +111,8 @@ class RawSocket {
 
   void Write(std::string_view bytes) const;
   std::string ReadFrame() const;
+  std::size_t ReadSome(std::span<char> space) const;
+  bool HasInput() const;
 
   // True once the other side closes, without having sent anything more.
   [[nodiscard]] bool AwaitClose() const;

@@ -1,0 +1,125 @@
+#include "network/tls_credentials.h"
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/check.h"
+#include "base/text.h"
+#include "network/certificate.h"
+
+namespace synod {
+namespace {
+
+constexpr std::time_t kExpiryWarningSeconds = std::time_t{30} * 24 * 60 * 60;
+constexpr int kSecurityLevel = 2;  // 112 bits: RSA keys of 2048 bits, and no SHA-1.
+
+// One of the three files, for messages about it.
+struct TlsFile {
+  std::string_view kind;
+  const std::string& path;
+
+  std::string Name() const { return Text("the TLS ", kind, " file \"", path, "\""); }
+  Status Fault(const auto&... parts) const {
+    return Error(StatusCode::kInvalidArgument, Name(), " ", parts...);
+  }
+  template <typename T>
+  Result<T> Blame(Result<T> result) const {
+    if (!result.ok()) return Fault(result.status().message());
+    return result;
+  }
+};
+
+Result<std::shared_ptr<SSL_CTX>> NewTlsContext() {
+  std::shared_ptr<SSL_CTX> owner(SSL_CTX_new(TLS_method()), SSL_CTX_free);
+  SSL_CTX* const context = owner.get();
+  if (context == nullptr || SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) != 1) {
+    return Error(StatusCode::kUnsupported, "OpenSSL offers no TLS 1.3: ", TakeOpenSslError());
+  }
+  SSL_CTX_set_security_level(context,
+                             std::max(SSL_CTX_get_security_level(context), kSecurityLevel));
+  SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
+  SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN);
+
+  // Every connection shows its certificate, and a listener sends nothing after its answer.
+  SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+  SSL_CTX_set_num_tickets(context, 0);
+  return owner;
+}
+
+Status TrustAuthorities(SSL_CTX* context, const TlsFile& file) {
+  SYNOD_ASSIGN_OR_RETURN(const Certificates authorities, file.Blame(ReadCertificates(file.path)));
+  X509_STORE* const store = SSL_CTX_get_cert_store(context);
+  X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);  // An authority need not be a root.
+  X509_VERIFY_PARAM_set_auth_level(X509_STORE_get0_param(store),
+                                   SSL_CTX_get_security_level(context));
+  for (int i = 0; i < sk_X509_num(authorities.get()); ++i) {
+    if (X509_STORE_add_cert(store, sk_X509_value(authorities.get(), i)) != 1) {
+      return file.Fault("cannot be used: ", TakeOpenSslError());
+    }
+  }
+  return Status::Ok();
+}
+
+Status PresentChain(SSL_CTX* context, const Certificates& chain, const TlsFile& file,
+                    const TlsFile& key_file) {
+  SYNOD_ASSIGN_OR_RETURN(const KeyPtr key, key_file.Blame(ReadKey(key_file.path)));
+  X509* const own = sk_X509_value(chain.get(), 0);
+  if (X509_check_private_key(own, key.get()) != 1) {
+    ERR_clear_error();
+    return key_file.Fault("does not match ", file.Name());
+  }
+  bool usable =
+      SSL_CTX_use_certificate(context, own) == 1 && SSL_CTX_use_PrivateKey(context, key.get()) == 1;
+  for (int i = 1; usable && i < sk_X509_num(chain.get()); ++i) {
+    usable = SSL_CTX_add1_chain_cert(context, sk_X509_value(chain.get(), i)) == 1;
+  }
+  return usable ? Status::Ok() : file.Fault("cannot be used: ", TakeOpenSslError());
+}
+
+}  // namespace
+
+Result<TlsCredentials> TlsCredentials::Load(const Tls& files, NodeId self) {
+  const TlsFile own{"certificate", files.certificate_file};
+  const TlsFile authorities{"CA", files.ca_file};
+  SYNOD_ASSIGN_OR_RETURN(const Certificates chain, own.Blame(ReadCertificates(own.path)));
+  SYNOD_ASSIGN_OR_RETURN(const NodeId named, own.Blame(NodeNamedBy(sk_X509_value(chain.get(), 0))));
+  if (named != self) return own.Fault("is for node ", named, ", but this is node ", self);
+
+  TlsCredentials loaded;
+  SYNOD_ASSIGN_OR_RETURN(loaded.context, NewTlsContext());
+  SYNOD_RETURN_IF_ERROR(PresentChain(loaded.context.get(), chain, own, {"key", files.key_file}));
+  SYNOD_RETURN_IF_ERROR(TrustAuthorities(loaded.context.get(), authorities));
+
+  for (const int purpose : {X509_PURPOSE_SSL_SERVER, X509_PURPOSE_SSL_CLIENT}) {
+    const Result<Certificates> path =
+        VerifyChain(SSL_CTX_get_cert_store(loaded.context.get()), chain, purpose, 0);
+    if (!path.ok()) {
+      return own.Fault("fails against ", authorities.Name(), ": ", path.status().message());
+    }
+    for (int i = 0; i < sk_X509_num(path.value().get()); ++i) {
+      const X509* const link = sk_X509_value(path.value().get(), i);
+      const std::time_t expiry = ToUnixTime(X509_get0_notAfter(link));
+      if (loaded.expiry != 0 && expiry >= loaded.expiry) continue;
+      loaded.expiry = expiry;
+      loaded.first_to_expire =
+          i == 0 ? own.Name() : Text("the authority \"", SubjectOf(link), "\"");
+    }
+  }
+  return loaded;
+}
+
+void TlsCredentials::ReportExpiry(const Reporter& reporter) const {
+  const std::time_t left = expiry - std::time(nullptr);
+  if (left <= 0) {
+    reporter.Error(first_to_expire, " expired on ", FormatTime(expiry),
+                   ": peers refuse new connections until it is renewed and reloaded");
+  } else if (left < kExpiryWarningSeconds) {
+    reporter.Warning(first_to_expire, " expires on ", FormatTime(expiry), ": renew and reload it");
+  }
+}
+
+}  // namespace synod

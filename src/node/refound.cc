@@ -36,6 +36,11 @@ class Site {
   Status Read() {
     // Opening would make a log where there is none.
     SYNOD_ASSIGN_OR_RETURN(const std::vector<std::string> names, files_.List(directory_));
+    if (std::ranges::count(names, storage::kCustomHeadName) != 0) {
+      return Error(StatusCode::kUnsupported, directory_,
+                   " keeps its log in a custom storage, which only its own program can open. "
+                   "Restore a backup, or use a survivor with the built-in log");
+    }
     if (std::ranges::count(names, storage::kManifestName) == 0) {
       return Error(StatusCode::kNotFound, directory_, " holds no log in the built-in format");
     }

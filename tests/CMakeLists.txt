@@ -15,7 +15,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 # Tests compile several times faster unoptimised. The library that they test is not affected.
 add_compile_options(-O0)
 
-set(directories support base instance storage network group node sim cluster admin chaos docs install)
+set(directories support base instance storage network group node sim
+                cluster admin chaos docs testing install)
 if(SYNOD_SANITIZE STREQUAL thread)
   list(REMOVE_ITEM directories instance sim chaos)  # Their tests have one thread.
 endif()

@@ -69,9 +69,13 @@ class Examination {
   }
 
   void CheckExecution() {
-    const bool leads = group_.master == self_ && group_.members.voters.size() > 1;
+    const bool alone = group_.members.voters.size() <= 1;
+    const bool leads = group_.master == self_ && !alone;
     const std::string command = Cat(leads ? "transfer " : "groups ", id_);
-    const std::string_view meanwhile = leads ? " Meanwhile, let another node lead." : "";
+    const std::string_view meanwhile =
+        leads   ? " Meanwhile, let another node lead, and send clients there."
+        : alone ? ""
+                : " Meanwhile, send clients to another node.";
     if (!group_.error.ok()) {
       Add(ProblemKind::kRetrying,
           "Its state machine fails, and is being retried: " + Clip(group_.error.ToString()),
@@ -116,6 +120,10 @@ class Examination {
     } else if (!any_may_lead) {
       Add(ProblemKind::kNoMaster, "No master: every voter that works is drained.",
           "Let one of them lead again.", "undrain");
+    } else if (group_.executed_instance < group_.chosen_instance && !problems_.empty()) {
+      Add(ProblemKind::kNoMaster,
+          "No master is known here: a node learns of one by executing the start of its term.",
+          "The group may well have one. Ask another node.", Cat("groups ", id_));
     } else {
       Add(ProblemKind::kNoMaster, "No master, although a majority of its voters is up.",
           "An election takes about one lease. If it lasts, look at this group on the other nodes.",

@@ -146,37 +146,42 @@ Result<Json> GetStatus(Call& call) {
   std::uint64_t total = 0;
   std::uint64_t no_master = 0;
   std::uint64_t in_trouble = 0;
+  std::uint64_t critical = 0;
   std::map<NodeId, std::uint64_t> masters;
   ExamineAll(call.api, status, [&](const Examined& group) {
     ++total;
     ++(group.status.master == NodeId{} ? no_master : masters[group.status.master]);
     if (!group.problems.empty()) ++in_trouble;
+    if (std::ranges::any_of(group.problems, &Problem::critical)) ++critical;
   });
   const std::uint64_t led = masters.contains(node.id()) ? masters[node.id()] : 0;
   const auto share = [](const auto& entry) {
     return Json{{"node", entry.first}, {"groups", entry.second}};
   };
-  return Json{
-      {"node", node.id()},
-      {"cluster_name", status.cluster_name},
-      {"cluster_id", std::to_string(status.cluster_id)},
-      {"address", status.address},
-      {"read_only", call.api.read_only},
-      {"live", CheckJson(status.live)},
-      {"ready", CheckJson(status.ready)},
-      {"safe_to_stop", CheckJson(status.safe_to_stop)},
-      {"disk", CheckJson(status.disk)},
-      {"master_priority", status.master_priority},
-      {"drained", status.master_priority == 0},
-      {"log_bytes", status.log_bytes},
-      {"queued_bytes", status.queued_bytes},
-      {"pinning_groups", status.pinning_groups},
-      {"trimming_paused", status.trimming_paused},
-      {"restart_heals", status.restart_heals},
-      {"groups",
-       {{"total", total}, {"led", led}, {"no_master", no_master}, {"in_trouble", in_trouble}}},
-      {"masters", ArrayOf(masters, share)},
-      {"peers", ArrayOf(status.peers, PeerJson)}};
+  return Json{{"node", node.id()},
+              {"cluster_name", status.cluster_name},
+              {"cluster_id", std::to_string(status.cluster_id)},
+              {"address", status.address},
+              {"read_only", call.api.read_only},
+              {"live", CheckJson(status.live)},
+              {"ready", CheckJson(status.ready)},
+              {"safe_to_stop", CheckJson(status.safe_to_stop)},
+              {"disk", CheckJson(status.disk)},
+              {"master_priority", status.master_priority},
+              {"drained", status.master_priority == 0},
+              {"log_bytes", status.log_bytes},
+              {"queued_bytes", status.queued_bytes},
+              {"pinning_groups", status.pinning_groups},
+              {"trimming_paused", status.trimming_paused},
+              {"restart_heals", status.restart_heals},
+              {"groups",
+               {{"total", total},
+                {"led", led},
+                {"no_master", no_master},
+                {"in_trouble", in_trouble},
+                {"critical", critical}}},
+              {"masters", ArrayOf(masters, share)},
+              {"peers", ArrayOf(status.peers, PeerJson)}};
 }
 
 Result<Json> GetGroups(Call& call) {

@@ -22,7 +22,7 @@ void WriteToEachGroup(PNode& node) {
 }
 
 TEST(AdminApi, FollowsAClusterThatLosesItsNodes) {
-  ServedCluster cluster(3, 6);
+  ServedCluster cluster(3, 6, ShortLease);
   ServedNode& first = cluster[1];
   Json status;
   ASSERT_TRUE(Eventually([&] {
@@ -84,6 +84,7 @@ TEST(AdminApi, ListsGroupsInTroubleFirst) {
   EXPECT_EQ(node.Get("groups?master=2")["matched"], 0);
   EXPECT_EQ(node.Get("groups?master=2")["total"], 25);
   EXPECT_EQ(node.Get("status")["groups"]["in_trouble"], 2);
+  EXPECT_EQ(node.Get("status")["groups"]["critical"], 2);
 
   const Json stopped = node.Get("groups/21");
   EXPECT_EQ(stopped["error"]["code"], "GroupStopped");

@@ -57,6 +57,9 @@ TEST_F(DiagnosisTest, AStallCountsFromFiveSeconds) {
   EXPECT_THAT(Problems(), ElementsAre(MatchesRegex("stalled: Instance 1 .* synodctl transfer 7")));
   group_.error = {StatusCode::kIoError, "full"};
   EXPECT_THAT(Problems(), ElementsAre(MatchesRegex("retrying: .*full synodctl transfer 7")));
+  group_.master = {};
+  EXPECT_THAT(Problems(), ElementsAre(MatchesRegex("retrying: .*full synodctl groups 7"),
+                                      MatchesRegex("no_master: .*by executing the start.*")));
 }
 
 TEST_F(DiagnosisTest, SuggestsADrainOnlyWhileTheOthersSuffice) {

@@ -56,6 +56,8 @@ class Puppet final : public StateMachine {
 
 Reply Fetch(const std::string& method, const std::string& url, const std::string& body,
             const std::vector<std::string>& headers) {
+  static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
+  Insist(started == CURLE_OK, "libcurl did not start");
   Reply reply;
   CURL* curl = curl_easy_init();
   curl_slist* list = nullptr;
@@ -185,6 +187,7 @@ ServedCluster::ServedCluster(int founders, std::uint64_t groups, const Tweak& tw
     options.segment_bytes = std::size_t{4} << 20;
     options.disk_reserve_bytes = std::size_t{1} << 20;
     options.balance_masters = false;
+    options.lease = std::chrono::seconds(30);  // So that a busy machine causes no election.
     options.logger = std::make_shared<KeptLog>();
     options.metrics = served.metrics;
     options.RegisterStateMachine(kPuppet, [strings = served.strings](GroupId group) {

@@ -107,7 +107,10 @@ struct ServedNode {
 
 using Tweak = std::function<void(Options&)>;
 
-// Nodes 1 to `size`, with kToken. The first `founders` are ready, and the others have joined.
+// For tests that wait until a node is missed.
+inline void ShortLease(Options& options) { options.lease = std::chrono::seconds(1); }
+
+// Nodes from 1 on, with kToken. The first `founders` are ready, and the others have joined.
 class ServedCluster {
  public:
   ServedCluster(int founders, std::uint64_t groups, const Tweak& tweak = {}, int joiners = 0);

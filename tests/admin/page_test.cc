@@ -18,12 +18,13 @@ TEST(StatusPage, FindsTheStuckGroupsAmongTenThousand) {
   node.Break(77, "fail no room for " + std::string(300, 'x'));
 
   browser.Open(node.Url("/"));
-  ASSERT_TRUE(browser.Shows("#verdict", "2 of 10,000 groups are in trouble"));
+  ASSERT_TRUE(browser.Shows("#verdict", "2 of 10,000 groups are stuck on this node"));
   EXPECT_TRUE(browser.Shows(kFirstRow, "8642"));
   EXPECT_TRUE(browser.Shows(kFirstRow, markup));
   EXPECT_TRUE(browser.Shows("#identity", "<i>ours</i>"));
   EXPECT_TRUE(browser.Shows(kFirstRow + std::string(" code"),
                             "synodctl groups 8642 --admin=" + node.admin->address()));
+  EXPECT_TRUE(browser.Shows(kFirstRow, "only reads"));
   EXPECT_TRUE(browser.Shows("#groups tr:nth-child(2)", "no room for"));
   EXPECT_EQ(browser.Evaluate("document.querySelectorAll('#groups tr').length"), 50);
   EXPECT_EQ(browser.Evaluate("!window.ran && !document.querySelector('img, i, main script')"),
@@ -60,7 +61,7 @@ TEST(StatusPage, FindsTheStuckGroupsAmongTenThousand) {
 
 TEST(StatusPage, ShowsNodesAndLoadAndSaysWhenTheNodeIsSilent) {
   Browser browser;
-  ServedCluster cluster(3, 6);
+  ServedCluster cluster(3, 6, ShortLease);
   ServedNode& node = cluster[1];
   const AdminOptions options{.address = std::to_string(FreePorts(1)[0]), .metrics = node.metrics};
   ASSERT_TRUE(node.Serve(options).ok());
@@ -73,12 +74,19 @@ TEST(StatusPage, ShowsNodesAndLoadAndSaysWhenTheNodeIsSilent) {
     if (metric.name == "synod_proposal_seconds") node.metrics->Record(metric, 0.2);
     for (int i = 0; metric.label_value == "wait" && i < 1000; ++i) node.metrics->Record(metric, 7);
   }
-  cluster.Stop(3);
   EXPECT_TRUE(browser.Shows("#load", "Proposal\t180 ms\t250 ms"));  // Its bucket is 100 to 250 ms.
   EXPECT_TRUE(browser.Shows("#load", "wait\t7.5 s"));
   EXPECT_TRUE(browser.Shows("#load .big", ","));
+  EXPECT_GT(browser.Evaluate("document.querySelector('#load polygon').getBBox().height"), 90);
+
+  cluster.Stop(3);
   EXPECT_TRUE(browser.Shows("#nodes tr:nth-child(3)", "down"));
   EXPECT_TRUE(browser.Shows("#verdict", "Not safe to stop"));
+  EXPECT_TRUE(browser.Shows("#verdict", "No answer from: node 3"));
+  EXPECT_TRUE(browser.Shows("#verdict", "6 of 6 groups have warnings"));
+  node.Break(4, "fail no room");
+  EXPECT_TRUE(browser.Shows("#verdict", "1 of 6 groups is stuck"));
+  EXPECT_TRUE(browser.Shows(kFirstRow, "no room"));
 
   node.admin.reset();
   EXPECT_TRUE(browser.Shows("#silence", "This node is not answering: no connection. What you see"));

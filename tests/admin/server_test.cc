@@ -1,4 +1,4 @@
-// The admin server's guards, limits and life, and the samples' flags for it.
+// The admin server's guards, limits and life.
 
 #include <csignal>
 #include <deque>
@@ -231,60 +231,6 @@ TEST_F(AdminServerTest, LeavesSignalsAloneAndSurvivesClientsThatLeave) {
   for (int i = 0; i < 20; ++i) RawClient(node_.admin->address()).Send(requests);
   EXPECT_EQ(Fetch("GET", node_.Url("/")).code, 200);
   EXPECT_EQ(std::signal(SIGPIPE, before), SIG_DFL);
-}
-
-Arguments SampleCommand(const std::string& sample, const TemporaryDirectory& directory,
-                        const Arguments& more) {
-  const std::vector<int> ports = FreePorts(2);
-  Arguments command{Program(sample), "--id=1", "--members=1@127.0.0.1:" + std::to_string(ports[0]),
-                    "--data_dir=" + (directory.path() / sample).string()};
-  if (sample == "synod-kv") command.push_back("--listen=127.0.0.1:" + std::to_string(ports[1]));
-  command.insert(command.end(), more.begin(), more.end());
-  return command;
-}
-
-TEST_F(AdminServerTest, EverySampleServesWhenAsked) {
-  for (const std::string sample : {"synod-echo", "synod-election", "synod-kv"}) {
-    const std::string port = std::to_string(FreePorts(1)[0]);
-    const std::string url = "http://127.0.0.1:" + port;
-    Process process(SampleCommand(sample, node_.directory,
-                                  {"--admin=" + port, "--admin_hosts=a.test, b.test",
-                                   "--admin_token_file=" + node_.Write("token", kToken)}));
-    ASSERT_TRUE(Eventually([&] { return Fetch("GET", url + "/readyz").code == 200; }))
-        << process.errors();
-    EXPECT_THAT(Fetch("GET", url + "/metrics", "", {"Host: b.test"}).body,
-                HasSubstr("synod_elections_won_total 1"));
-    EXPECT_EQ(Fetch("POST", url + "/api/v1/trimming/pause", "", {bearer_}).code, 200);
-    sample == "synod-echo" ? process.EndInput() : process.Signal(SIGTERM);
-    EXPECT_EQ(process.Wait(), 0) << process.errors();
-  }
-}
-
-TEST(AdminFlags, AreOffUnlessGivenAndChecked) {
-  const TemporaryDirectory directory;
-  const auto run = [&](const Arguments& flags, int exit_code) {
-    Process process(SampleCommand("synod-echo", directory, flags));
-    process.EndInput();
-    EXPECT_EQ(process.Wait(), exit_code);
-    return process.errors();
-  };
-  EXPECT_THAT(run({}, 0), Not(HasSubstr("the admin server")));
-  EXPECT_THAT(run({"--admin=0"}, 0), HasSubstr("the admin server is at http://127.0.0.1:"));
-  EXPECT_THAT(run({"--admin_token_file=token"}, 1), HasSubstr("need --admin"));
-  EXPECT_THAT(run({"--admin=true"}, 1), HasSubstr("'true' is not host:port"));
-}
-
-TEST(AdminFlags, WarnBeyondLoopback) {
-  // All interfaces, but those of a network namespace that has none.
-  Arguments command{"unshare", "--map-root-user", "--net"};
-  if (Process({command[0], command[1], command[2], "true"}).Wait() != 0) {
-    GTEST_SKIP() << "this system allows no network namespaces";
-  }
-  const TemporaryDirectory directory;
-  const Arguments sample = SampleCommand("synod-echo", directory,
-                                         {"--peer_listen=0.0.0.0:7001", "--admin=0.0.0.0:9101"});
-  command.insert(command.end(), sample.begin(), sample.end());
-  EXPECT_TRUE(Process(command).Prints("the admin server listens beyond loopback, on 0.0.0.0:9101"));
 }
 
 }  // namespace

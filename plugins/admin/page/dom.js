@@ -27,7 +27,7 @@ function fill(parent, ...contents) {
 function bar(fraction) {
   const made = element("span", "bar");
   made.style.width = `${Math.round(100 * fraction)}%`;
-  return made;
+  return element("span", "track", made);
 }
 
 const count = (number) => Math.round(number).toLocaleString("en");

@@ -5,7 +5,7 @@ const CHART_MS = 120_000;
 const STAGES = ["wait", "send", "sync", "majority", "execute"];
 
 let scrapes = [];  // {time, values}, oldest first.
-let rates = [];    // {time, rate}
+let rates = [];    // {from, time, rate}
 
 // Keys are "name stage le". Series that differ in any other label are summed.
 function parseMetrics(text) {
@@ -42,17 +42,20 @@ function quantile(from, to, name, stage, fraction) {
   return NaN;
 }
 
+// A step for each interval between two scrapes.
 function chart(now) {
   const svg = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
-  const peak = Math.max(1, ...rates.map((point) => point.rate));
-  const span = Math.max(WINDOW_MS, now - rates[0].time);
-  const place = (point) => `${100 - 100 * (now - point.time) / span},${98 - 94 * point.rate / peak}`;
-  const [frame, line] = [svg("svg"), svg("polyline")];
-  line.setAttribute("points", rates.map(place).join(" "));
+  const peak = Math.max(...rates.map((step) => step.rate));
+  const span = now - rates[0].from;
+  const place = (time, rate) =>
+    `${100 - 100 * (now - time) / span},${100 - 96 * rate / Math.max(1, peak)}`;
+  const steps = rates.flatMap((step) => [place(step.from, step.rate), place(step.time, step.rate)]);
+  const [frame, area] = [svg("svg"), svg("polygon")];
+  area.setAttribute("points", `0,100 ${steps.join(" ")} 100,100`);
   frame.setAttribute("viewBox", "0 0 100 100");
   frame.setAttribute("preserveAspectRatio", "none");
-  frame.append(line);
-  return frame;
+  frame.append(area);
+  return [frame, element("p", "muted", `Peak ${count(peak)} in the last ${count(span / 1000)} s`)];
 }
 
 function latencies(from, to) {
@@ -60,7 +63,7 @@ function latencies(from, to) {
     element("td", "", title),
     [0.5, 0.99].map((q) => element("td", "number", duration(quantile(from, to, name, stage, q)))));
   return element("table", "figures",
-    element("tr", "", element("th"), element("th", "number", "median"), element("th", "number", "99%")),
+    element("tr", "", ["", "median", "99%"].map((title) => element("th", "number", title))),
     row(element("b", "", "Proposal"), "synod_proposal_seconds", ""),
     STAGES.map((stage) => row(stage, "synod_stage_seconds", stage)));
 }
@@ -79,7 +82,7 @@ function showLoad(text) {
   }
   if (now.time - last.time >= 500) {
     rates = rates.filter((point) => now.time - point.time < CHART_MS);
-    rates.push({time: now.time, rate: rate(last, now, "synod_commands_total")});
+    rates.push({from: last.time, time: now.time, rate: rate(last, now, "synod_commands_total")});
     scrapes.push(now);
     while (scrapes.length > 2 && now.time - scrapes[0].time > WINDOW_MS) scrapes.shift();
     drawLoad(scrapes[0], now);

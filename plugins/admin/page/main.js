@@ -58,7 +58,8 @@ async function refresh() {
 function goTo(first) {
   offset = Math.max(0, first);
   const view = {search: byId("search").value, show: byId("show").value, offset};
-  history.replaceState(null, "", `#${new URLSearchParams(Object.entries(view).filter(([, v]) => v))}`);
+  const chosen = Object.entries(view).filter(([, value]) => value);
+  history.replaceState(null, "", `#${new URLSearchParams(chosen)}`);
   ++round;
   clearTimeout(timer);
   timer = setTimeout(refresh, 150);

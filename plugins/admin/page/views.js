@@ -6,21 +6,29 @@ const PROBLEM_TITLES = {
   replica_lagging: "Replica lagging", log_pinned: "Log pinned",
 };
 
+let readOnly = false;
+
 function command(text) {
-  const plain = /^[\w.:-]+$/.test(location.host);
-  return element("code", "", `${text} --admin=${plain ? location.host : `'${location.host}'`}`);
+  const host = /^[\w.:-]+$/.test(location.host) ? location.host : `'${location.host}'`;
+  const effect = /^synodctl (status|groups|members)( \d+)?$/.test(text) ? "only reads"
+    : readOnly ? "needs a token, and this server was started without one"
+    : "makes a change that is safe to repeat; add --token_file=PATH";
+  return element("span", "command",
+    element("code", "", `${text} --admin=${host}`), " ", element("span", "muted", effect));
 }
 
+// One node that is down gives every group a warning, which must not hide a group that is stuck.
 function verdictOf(status) {
-  const {total, in_trouble: troubled} = status.groups;
-  const tone = status.live.ok && status.ready.ok ? "warning" : "critical";
-  if (!status.live.ok) return [tone, "This node is stuck"];
-  if (troubled > 0) {
-    return [tone, `${count(troubled)} of ${plural(total, "group")} ${troubled > 1 ? "are" : "is"} in trouble`];
-  }
-  if (!status.ready.ok) return [tone, "This node is not ready"];
+  const {total, critical, in_trouble: troubled} = status.groups;
+  const some = (number, one, many) =>
+    `${count(number)} of ${plural(total, "group")} ${number === 1 ? one : many}`;
+  if (!status.live.ok) return ["critical", "This node is stuck"];
+  if (critical > 0) return ["critical", `${some(critical, "is", "are")} stuck on this node`];
+  if (!status.ready.ok) return ["critical", "This node is not ready"];
+  if (troubled > 0) return ["warning", some(troubled, "has a warning", "have warnings")];
   if (total === 0) return ["warning", "This node holds no group"];
-  return ["good", total === 1 ? "Its one group is healthy" : `All ${count(total)} groups are healthy`];
+  if (total === 1) return ["good", "Its one group is healthy"];
+  return ["good", `All ${count(total)} groups are healthy`];
 }
 
 function showVerdict(status) {
@@ -29,9 +37,12 @@ function showVerdict(status) {
   const check = (result, good, bad, tone = "critical") =>
     result.ok ? element("p", "good", `✓ ${good}`) : note(tone, bad, result.message);
   const [tone, headline] = verdictOf(status);
+  const down = status.peers.filter((peer) => !peer.up).map((peer) => `node ${peer.node}`);
+  readOnly = status.read_only;
   fill(byId("verdict"),
     element("p", `headline ${tone}`, headline),
     element("div", "checks",
+      down.length > 0 && note("warning", "No answer from", down.join(", ")),
       check(status.live, "Live", "Not live"),
       check(status.ready, "Ready", "Not ready"),
       check(status.disk, "Disk works", "Disk"),
@@ -41,9 +52,7 @@ function showVerdict(status) {
         note("warning", "Trimming is paused", command("synodctl trimming resume"))));
   document.title = `${headline} · node ${status.node} · Synod`;
   fill(byId("identity"), `node ${status.node} of cluster “${status.cluster_name}”`);
-  fill(byId("footer"), `Cluster id ${status.cluster_id}. `, status.read_only
-    ? "This server is read-only: it was started without a token file."
-    : ["Commands that change something need ", element("code", "", "--token_file=PATH"), "."]);
+  fill(byId("footer"), `Cluster id ${status.cluster_id}`);
 }
 
 function stateOf(node) {
@@ -55,7 +64,9 @@ function stateOf(node) {
 
 function showNodes(status) {
   const led = new Map(status.masters.map((share) => [share.node, share.groups]));
-  const self = {...status, up: true, can_vote: status.disk.ok, disk_full: status.disk.code === "NoSpace"};
+  const self = {
+    ...status, up: true, can_vote: status.disk.ok, disk_full: status.disk.code === "NoSpace",
+  };
   const nodes = [self, ...status.peers].sort((a, b) => Number(BigInt(a.node) - BigInt(b.node)));
   const row = (name, address, [tone, state], groups) => element("tr", "",
     element("td", "", name), element("td", "muted address", address), element("td", tone, state),
@@ -83,11 +94,11 @@ function showJobs(jobs) {
     job.error && `: ${job.error.message}`)));
 }
 
-// Only the worst problem has its advice in view. The others often follow from it.
-function problemOf(problem, index) {
+function problemOf(problem, advised) {
   return element("div", "problem",
     element("b", problem.severity, PROBLEM_TITLES[problem.kind] ?? problem.kind), problem.message,
-    index === 0 && element("p", "muted", `${problem.advice} `, command(problem.command)));
+    advised &&
+      element("div", "advice", element("p", "", problem.advice), command(problem.command)));
 }
 
 function detailsOf(group) {
@@ -100,7 +111,8 @@ function detailsOf(group) {
     ["Replicas", group.replicas.map(
       (replica) => `node ${replica.node} lags by ${count(replica.lag_instances)}`).join(", ")],
     ["Checkpoint", group.checkpoint_instance ? `at ${count(group.checkpoint_instance)}` : "none"],
-    ["Log", `trimmed through ${count(group.trimmed_instance)}; held by: ${group.pin} ${group.pin_detail}`],
+    ["Trimmed", `through ${count(group.trimmed_instance)}`],
+    ["Log held by", `${group.pin} ${group.pin_detail}`],
     ["Last error", group.last_error &&
       `${new Date(group.last_error_unix_ms).toLocaleString()}: ${group.last_error.message}`],
   ];
@@ -110,20 +122,27 @@ function detailsOf(group) {
       ([name, value]) => [element("dt", "", name), element("dd", "", value)])));
 }
 
-function rowOf(group) {
+// Only the worst problem has its advice in view, since the others often follow from it. A warning
+// does not repeat the advice of the row above.
+function rowOf(group, row, groups) {
+  const [worst, above] = [group.problems[0], groups[row - 1]?.problems[0]];
+  const stuck = worst?.severity === "critical";
+  const advised = stuck || worst?.advice !== above?.advice;
   const cell = (name, text) => {
     const made = element("td", "", text);
     made.dataset.name = name;
     return made;
   };
-  const row = element("tr", group.problems[0]?.severity === "critical" ? "stuck" : "",
+  const line = element("tr", stuck ? "stuck" : "",
     cell("Group", group.group),
-    element("td", "", group.problems.map(problemOf), detailsOf(group)),
+    element("td", "",
+      group.problems.map((problem, index) => problemOf(problem, advised && index === 0)),
+      detailsOf(group)),
     cell("Master", group.master ? `node ${group.master}` : "none"),
     cell("Executed", count(group.executed_instance)),
     cell("Chosen", count(group.chosen_instance)));
-  row.dataset.group = group.group;
-  return row;
+  line.dataset.group = group.group;
+  return line;
 }
 
 function showGroups(page) {

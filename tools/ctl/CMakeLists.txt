@@ -3,8 +3,10 @@ find_package(CURL REQUIRED)
 
 add_executable(synodctl
   admin_client.cc arguments.cc console.cc describe.cc dump.cc groups.cc help.cc main.cc members.cc
-  operations.cc settings.cc status.cc stored_log.cc survey.cc tokenize.cc verify.cc
+  operations.cc refound.cc settings.cc status.cc stored_log.cc survey.cc tokenize.cc verify.cc
   ${PROJECT_SOURCE_DIR}/plugins/size.cc)
+# Most of each file's time would go to the JSON header.
+set_target_properties(synodctl PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(synodctl PRIVATE .. ${PROJECT_SOURCE_DIR}/plugins
                                                ${PROJECT_SOURCE_DIR}/plugins/include)
 target_compile_definitions(synodctl PRIVATE SYNODCTL_VERSION="${PROJECT_VERSION}")

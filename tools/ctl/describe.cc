@@ -38,6 +38,10 @@ Json MembersJson(const Membership& membership) {
 }
 
 std::string ShowIdentity(const Identity& identity) {
+  if (identity.node == NodeId{}) {
+    return Text("a backup of the cluster \"", identity.cluster_name, "\", with ",
+                Counted(identity.group_count, "fixed group"));
+  }
   return Text("node ", identity.node, " of the cluster \"", identity.cluster_name, "\" (",
               identity.roster.empty() ? "not yet founded or joined"
                                       : Text("id ", ClusterIdOf(identity.roster)),
@@ -55,6 +59,10 @@ Json IdentityJson(const Identity& identity) {
           {"start_count", identity.start_count},
           {"founders", NodesJson(FoundersOf(identity).voters)},
           {"learned_addresses", addresses}};
+}
+
+std::chrono::milliseconds BackupTimeOf(const Remains& remains) {
+  return std::chrono::floor<std::chrono::milliseconds>(remains.backup_time->time_since_epoch());
 }
 
 Json GroupJson(GroupId id, const GroupSurvey& group) {

@@ -1,11 +1,13 @@
 // What a data directory holds, as text and as JSON.
 #pragma once
 
+#include <chrono>
 #include <string>
 #include <vector>
 
 #include "ctl/console.h"
 #include "ctl/survey.h"
+#include "node/refound.h"
 
 namespace synod::ctl {
 
@@ -22,6 +24,9 @@ Json MembersJson(const Membership& membership);
 // "node 2 of the cluster "synod" (id 123), with 16 fixed groups"
 std::string ShowIdentity(const Identity& identity);
 Json IdentityJson(const Identity& identity);
+
+// When the backup began, since 1970.
+std::chrono::milliseconds BackupTimeOf(const Remains& remains);
 
 // The group's members and positions.
 Json GroupJson(GroupId id, const GroupSurvey& group);

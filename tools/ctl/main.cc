@@ -19,8 +19,9 @@ using Words = std::span<const std::string>;
 
 Commands AllCommands() {
   Commands all;
-  for (const Commands& some : {StatusCommands(), GroupCommands(), MemberCommands(), NodeCommands(),
-                               SettingCommands(), Commands{VerifyCommand(), DumpCommand()}}) {
+  for (const Commands& some :
+       {StatusCommands(), GroupCommands(), MemberCommands(), NodeCommands(), SettingCommands(),
+        Commands{VerifyCommand(), DumpCommand()}, RefoundCommands()}) {
     all.insert(all.end(), some.begin(), some.end());
   }
   return all;
@@ -83,11 +84,11 @@ Arguments Bind(const Command& command, const Tokens& tokens, Words words) {
   for (std::string_view operand : command.operands) {
     const bool optional = operand.starts_with('[');
     if (words.empty() && optional) break;
+    if (optional) operand = operand.substr(1, operand.size() - 2);
     if (words.empty() || words.front().empty()) {
       Fail(Exit::kUsage, operand, " is missing; usage: ", UsageOf(command));
     }
     const std::size_t count = operand.ends_with("...") ? words.size() : 1;
-    if (optional) operand = operand.substr(1, operand.size() - 2);
     for (const std::string& word : words.first(count)) arguments.Add(operand, word);
     words = words.subspan(count);
   }

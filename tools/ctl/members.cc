@@ -59,6 +59,18 @@ Exit RunListMembers(const Arguments& arguments, Console& console) {
   return Exit::kSuccess;
 }
 
+// A goal that is already reached is a success, so a mistyped id would pass unnoticed.
+void WarnOfStranger(AdminClient& admin, const Json& node, Console& console) {
+  const Json answer = FetchGroups(admin, "order=id", 0);
+  for (const Json& group : answer.at("groups")) {
+    for (const Json& list :
+         {group.at("members").at("voters"), group.at("members").at("observers")}) {
+      if (std::find(list.begin(), list.end(), node) != list.end()) return;
+    }
+  }
+  console.Note(Text("warning: node ", Show(node), " is in none of these groups; is that its id?"));
+}
+
 Exit RunChange(std::string_view change, const Arguments& arguments, Console& console) {
   Json body{{"change", arguments.Has("--observer") ? "add_observer" : change},
             {"node", Text(*arguments.Node("NODE"))},
@@ -70,6 +82,7 @@ Exit RunChange(std::string_view change, const Arguments& arguments, Console& con
     body["if_version"] = *version;
   }
   AdminClient admin(arguments, console, std::chrono::minutes(10));
+  if (!group && change != "add_voter") WarnOfStranger(admin, body.at("node"), console);
   const Json result = admin.RunJob(group ? Text("groups/", *group, "/members") : "members", body,
                                    "Changing the members");
   if (group) {

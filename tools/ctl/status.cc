@@ -30,8 +30,9 @@ void ShowNode(const Json& status, Console& console) {
       {"Queued", ShowBytes(status.at("queued_bytes"))},
       {"Groups", Text(count("total"), ": ", count("led"), " led here, ", count("no_master"),
                       " without a master, ", count("in_trouble"), " in trouble")}};
-  if (status.at("drained"))
+  if (status.at("drained")) {
     rows.push_back({"Drained", "it leads nothing until 'synodctl undrain'"});
+  }
   if (status.at("trimming_paused")) {
     rows.push_back({"Trimming", "paused until 'synodctl trimming resume'"});
   }
@@ -114,11 +115,9 @@ Exit RunStatus(const Arguments& arguments, Console& console) {
 
 std::string ObstacleToStop(const Json& status) {
   if (!status.at("drained")) return "it has been undrained or restarted";
+  if (!Holds(status, "safe_to_stop")) return Show(status.at("safe_to_stop").at("message"));
   const auto led = status.at("groups").at("led").get<std::uint64_t>();
-  if (led == 0 || !Holds(status, "safe_to_stop")) {
-    return Holds(status, "safe_to_stop") ? "" : Show(status.at("safe_to_stop").at("message"));
-  }
-  return "it still leads " + Counted(led, "group");
+  return led == 0 ? "" : "it still leads " + Counted(led, "group");
 }
 
 Exit RunDrain(const Arguments& arguments, Console& console) {

@@ -182,6 +182,10 @@ StoredLog::StoredLog(std::string directory)
     : directory_(std::move(directory)), names_(Require(files_->List(directory_))) {
   const std::string path = Text(directory_, "/", storage::kManifestName);
   if (!Holds(storage::kManifestName)) {
+    if (Holds(storage::kCustomHeadName)) {
+      Require(Error(StatusCode::kUnsupported, "the log of ", directory_,
+                    " is in a custom LogStorage, and only the built-in one can be read"));
+    }
     const auto is_segment = [](const std::string& name) {
       return storage::SequenceOf(name).has_value();
     };
@@ -210,8 +214,9 @@ Record StoredLog::Read(const storage::Place& place) {
   }
   std::string bytes = Require(open_segment_->ReadAt(place.start.offset, place.size));
   auto record = storage::DecodeRecord(manifest_.salt, place.start, Bytes(std::move(bytes)));
-  if (!record)
+  if (!record) {
     Fail(Exit::kFailed, storage::SegmentName(open_sequence_), " changed while it was read");
+  }
   return *std::move(record);
 }
 

@@ -42,7 +42,6 @@ Tokens Tokenize(int argc, const char* const* argv, const std::map<std::string, b
   for (const auto& [name, takes_value] : flags) {
     takes_value ? parser.add_option(name) : parser.add_flag(name);
   }
-  CLI::Option* const words = parser.add_option("words")->expected(0, -1)->take_all();
   try {
     parser.parse(Respell(argc, argv, flags, tokens));
     for (const auto& [name, takes_value] : flags) {
@@ -55,9 +54,11 @@ Tokens Tokenize(int argc, const char* const* argv, const std::map<std::string, b
       }
     }
   } catch (const CLI::ParseError& error) {
-    tokens.error = error.what();
+    if (tokens.error.empty()) tokens.error = error.what();
   }
-  tokens.words = words->results();
+  tokens.words = parser.remaining();
+  const auto mark = std::ranges::find(tokens.words, "--");
+  if (mark != tokens.words.end()) tokens.words.erase(mark);
   return tokens;
 }
 

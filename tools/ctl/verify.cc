@@ -1,10 +1,13 @@
-#include "ctl/verify.h"
+// Checks a data directory or a backup.
 
+#include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "ctl/command.h"
 #include "ctl/describe.h"
 #include "group/membership_format.h"
+#include "node/backup_summary.h"
 #include "storage/file_names.h"
 
 namespace synod::ctl {
@@ -66,6 +69,52 @@ void CheckDamageMark(const StoredLog& log, std::vector<Finding>& findings) {
                       name});
 }
 
+// A directory is a backup only with its summary, and must hold what that lists.
+std::optional<Remains> CheckBackup(const StoredLog& log, Survey& survey) {
+  const auto damage = [&](std::string message) {
+    survey.findings.push_back({Finding::Kind::kDamage, std::move(message)});
+  };
+  if (log.Holds(storage::kRestoringName)) {
+    damage("a restore into this directory has not finished; empty it and restore again");
+    return std::nullopt;
+  }
+  const bool of_backup = survey.identity && survey.identity->node == NodeId{};
+  if (!of_backup && !log.Holds(storage::kBackupName)) return std::nullopt;
+  Result<Remains> read = ReadBackupSummary(log.files(), log.directory());
+  if (const StatusCode code = read.status().code();
+      code == StatusCode::kCorruption || code == StatusCode::kNotFound) {
+    damage(read.status().message());
+    return std::nullopt;
+  }
+  Remains summary = Require(std::move(read));
+  if (survey.identity && !of_backup) damage("this is a node's log, beside a backup's summary");
+  std::map<GroupId, InstanceId> ends;
+  for (const Remains::Group& group : summary.groups) {
+    ends[group.id] = group.kept_instance;
+    survey.groups.try_emplace(group.id);
+  }
+  for (const auto& [id, group] : survey.groups) {
+    if (group.accepted() == ends[id]) continue;
+    damage(Text("group ", id, " should end at instance ", ends[id], ", not ", group.accepted()));
+  }
+  return summary;
+}
+
+// The findings also cover each group's values and its checkpoint's data.
+Survey Verify(StoredLog& log, Console& console) {
+  Survey survey = TakeSurvey(log, std::nullopt, console);
+  CheckDamageMark(log, survey.findings);
+  for (const auto& [id, group] : survey.groups) {
+    if (const std::optional<std::string> fault = FaultInValues(group)) {
+      survey.findings.push_back({Finding::Kind::kDamage, Text("group ", id, " ", *fault)});
+    }
+    if (group.stored.checkpoint) {
+      CheckBlocks(log.files(), *group.stored.checkpoint, survey.findings, console);
+    }
+  }
+  return survey;
+}
+
 void ShowGroupTable(const Survey& survey, Console& console) {
   std::vector<Row> rows{
       {"GROUP", "VERSION", "VOTERS", "TRIMMED", "CHECKPOINT", "CHOSEN", "ACCEPTED"}};
@@ -86,7 +135,8 @@ Exit RunVerify(const Arguments& arguments, Console& console) {
   const std::string directory = *arguments.String("DIRECTORY");
   const SharedLock lock(directory);
   StoredLog log(directory);
-  const Survey survey = Verify(log, console);
+  Survey survey = Verify(log, console);
+  const std::optional<Remains> backup = CheckBackup(log, survey);
   const std::size_t damage = survey.damage_count();
   std::uint64_t checkpoints = 0;
   Json groups = Json::array();
@@ -99,6 +149,9 @@ Exit RunVerify(const Arguments& arguments, Console& console) {
   console.Object({{"damaged", damage > 0},
                   {"findings", findings},
                   {"identity", survey.identity ? IdentityJson(*survey.identity) : Json()},
+                  {"backup", backup ? Json{{"node", Text(backup->node)},
+                                           {"began_unix_ms", BackupTimeOf(*backup).count()}}
+                                    : Json()},
                   {"closed_cleanly", log.manifest().clean},
                   {"segments", log.manifest().segments.size()},
                   {"records", survey.records},
@@ -106,6 +159,8 @@ Exit RunVerify(const Arguments& arguments, Console& console) {
                   {"groups", groups}});
 
   if (survey.identity) console.Line(directory, " holds ", ShowIdentity(*survey.identity), ".");
+  if (backup)
+    console.Line("Node ", backup->node, " began it at ", ShowTime(BackupTimeOf(*backup)), ".");
   console.Line(
       "Read ", Counted(survey.records, "record"), " in ",
       Counted(log.manifest().segments.size(), "segment"), ", and ",
@@ -123,20 +178,6 @@ Exit RunVerify(const Arguments& arguments, Console& console) {
 }
 
 }  // namespace
-
-Survey Verify(StoredLog& log, Console& console) {
-  Survey survey = TakeSurvey(log, std::nullopt, console);
-  CheckDamageMark(log, survey.findings);
-  for (const auto& [id, group] : survey.groups) {
-    if (const std::optional<std::string> fault = FaultInValues(group)) {
-      survey.findings.push_back({Finding::Kind::kDamage, Text("group ", id, " ", *fault)});
-    }
-    if (group.stored.checkpoint) {
-      CheckBlocks(log.files(), *group.stored.checkpoint, survey.findings, console);
-    }
-  }
-  return survey;
-}
 
 Command VerifyCommand() {
   return {.name = "verify",

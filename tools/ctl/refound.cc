@@ -1,0 +1,233 @@
+// restore and recover: both found a new cluster, after showing the plan and asking.
+
+#include "node/refound.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "ctl/command.h"
+#include "ctl/describe.h"
+
+namespace synod::ctl {
+namespace {
+
+constexpr std::size_t kMaxPlannedRows = 32;
+
+struct Plan {
+  std::string verb;  // The command, which is also what the operator types to confirm.
+  std::string source;
+  std::string data_dir;
+  Remains remains;
+  NodeId node;
+  std::string cluster_name;
+};
+
+Json PlanJson(const Plan& plan) {
+  const Remains& remains = plan.remains;
+  Json groups = Json::array();
+  for (const Remains::Group& group : remains.groups) {
+    groups.push_back({{"group", Text(group.id)},
+                      {"held", group.held},
+                      {"old_voters", NodesJson(group.members.voters)},
+                      {"chosen_instance", group.chosen_instance},
+                      {"kept_instance", group.kept_instance}});
+  }
+  return {{"data_dir", plan.data_dir},
+          {"node", Text(plan.node)},
+          {"cluster_name", plan.cluster_name},
+          {"group_count", remains.group_count},
+          {"backup_unix_ms", remains.backup_time ? Json(BackupTimeOf(remains).count()) : Json()},
+          {"groups", groups}};
+}
+
+void ShowKept(std::vector<Remains::Group> groups, Console& console) {
+  std::ranges::stable_sort(groups, {}, &Remains::Group::held);
+  std::vector<Row> rows{{"  GROUP", "OLD VOTERS", "CHOSEN", "KEPT THROUGH"}};
+  for (const Remains::Group& group : groups) {
+    if (rows.size() > kMaxPlannedRows) break;
+    rows.push_back({Text("  ", group.id), ShowNodes(group.members.voters),
+                    Text(group.chosen_instance), Text(group.kept_instance),
+                    group.held ? "" : "STALE OR EMPTY: the node was no member"});
+  }
+  console.Table(rows);
+  if (groups.size() > kMaxPlannedRows) {
+    console.Line("  ... and ", groups.size() - kMaxPlannedRows,
+                 " more. --dry_run --json lists all.");
+  }
+}
+
+void ShowLosses(const Remains& remains, Console& console) {
+  if (remains.backup_time) {
+    console.Line("  - Writes made after ", ShowTime(BackupTimeOf(remains)),
+                 ", when the backup began.");
+  } else {
+    console.Line("  - Writes that had not reached node ", remains.node,
+                 ", even if their clients were told of success.");
+    console.Line("    Only the other nodes' directories could show whether there are any.");
+  }
+  const auto unheld = std::ranges::count(remains.groups, false, &Remains::Group::held);
+  if (unheld > 0) {
+    console.Line("  - Most or all of ", Counted(unheld, "group"), " of which node ", remains.node,
+                 " was no member.");
+  }
+  console.Line("  - Any created group that node ", remains.node, " did not hold.");
+  const auto undecided = [](const Remains::Group& group) {
+    return group.kept_instance > group.chosen_instance;
+  };
+  if (std::ranges::any_of(remains.groups, undecided)) {
+    console.Line("The instances after CHOSEN may have been acknowledged, so they are kept. Writes");
+    console.Line("that the old cluster never executed may thus take effect.");
+  }
+  console.Line("Later positions and terms are used again: reset whatever fences by them.");
+}
+
+void ShowPlan(const Plan& plan, Console& console) {
+  const Remains& remains = plan.remains;
+  console.Line(plan.source, remains.backup_time ? " is a backup by node " : " holds node ",
+               remains.node, " of the cluster \"", remains.cluster_name, "\".");
+  console.Line(plan.data_dir, " will hold node ", plan.node, " of a NEW cluster \"",
+               plan.cluster_name, "\", as the only voter of every group.");
+  console.Line("Its id changes, so the other nodes can return only with empty directories.");
+  console.Line();
+  console.Line("What is kept, in instances:");
+  ShowKept(remains.groups, console);
+  console.Line();
+  console.Line("What may be lost:");
+  ShowLosses(remains, console);
+  console.Line();
+  console.Line("Stop the old nodes first. A majority of them would go on as the old cluster.");
+  if (!remains.backup_time) {
+    console.Line("There is no way back, so keep a copy of ", plan.data_dir, ".");
+  }
+  console.Line();
+}
+
+void Confirm(const Plan& plan, Console& console) {
+  if (isatty(STDIN_FILENO) == 0) {
+    Fail(Exit::kUnconfirmed, "there is no terminal on which to ask; give --yes to go ahead, or ",
+         "--dry_run only to see the plan");
+  }
+  console.Note(Text("Type '", plan.verb, "' to go ahead, or anything else to stop:"));
+  std::string answer;
+  std::getline(std::cin, answer);
+  if (Canonical(answer) != plan.verb) Fail(Exit::kUnconfirmed, "not confirmed; nothing was done");
+}
+
+void ShowNextSteps(const Plan& plan, std::uint64_t cluster_id, Console& console) {
+  console.Line("Done. ", plan.data_dir, " holds node ", plan.node, " of the new cluster \"",
+               plan.cluster_name, "\", id ", cluster_id, ". Next:");
+  console.Line("  1. Start the node on it, with the id ", plan.node, ", that cluster name and ",
+               Counted(plan.remains.group_count, "group"), ".");
+  if (plan.remains.backup_time) {
+    console.Line("     First remove any files that its state machines keep elsewhere.");
+  }
+  console.Line("  2. Wait for it: synodctl status --wait=ready");
+  console.Line("  3. Start each further node EMPTY, with --join and this node's address.");
+  console.Line("  4. Add each: synodctl members add NODE");
+  console.Line("Until then this directory is the cluster's only copy.");
+}
+
+Exit CarryOut(Plan plan, const Arguments& arguments, Console& console,
+              const std::function<Result<std::uint64_t>(const RefoundOptions&)>& refound) {
+  RefoundOptions options{.cluster_name = arguments.String("--cluster_name").value_or("")};
+  plan.cluster_name =
+      options.cluster_name.empty() ? plan.remains.cluster_name : options.cluster_name;
+  Json result = PlanJson(plan);
+  result["done"] = false;
+  if (arguments.Has("--dry_run") || arguments.Has("--yes")) {
+    ShowPlan(plan, console);
+    std::cout.flush();
+  } else {
+    const Console::Aside beside_the_question(console);
+    ShowPlan(plan, console);
+    Confirm(plan, console);
+  }
+  if (arguments.Has("--dry_run")) {
+    console.Line("This was a dry run.");
+  } else {
+    options.on_progress = [&](std::string_view step, std::uint64_t done, std::uint64_t total) {
+      console.Progress(Text(plan.verb, ": ", step, " ", done, " of ", total));
+    };
+    const std::uint64_t cluster_id = Require(refound(options));
+    result.update({{"done", true}, {"cluster_id", Text(cluster_id)}});
+    ShowNextSteps(plan, cluster_id, console);
+  }
+  console.Object(result);
+  return Exit::kSuccess;
+}
+
+// So that a dry run says so too, and nobody is asked in vain.
+void RequireEmpty(const std::string& directory) {
+  if (!std::filesystem::exists(directory)) return;
+  for (const std::string& name : Require(NewPosixFileSystem()->List(directory))) {
+    if (name == "lost+found") continue;
+    Require(Error(StatusCode::kForeignDirectory, directory, " holds \"", name,
+                  "\"; give a new or empty directory"));
+  }
+}
+
+Exit RunRestore(const Arguments& arguments, Console& console) {
+  const std::string backup = *arguments.String("BACKUP");
+  const std::string data_dir = *arguments.String("DIRECTORY");
+  const std::optional<std::uint64_t> id = arguments.Node("--id");
+  Remains remains = Require(InspectBackup(backup));
+  RequireEmpty(data_dir);
+  const NodeId node = id ? NodeId{*id} : remains.node;
+  return CarryOut({"restore", backup, data_dir, std::move(remains), node, ""}, arguments, console,
+                  [&](const RefoundOptions& options) {
+                    return RefoundOnBackup(backup, data_dir, node, options);
+                  });
+}
+
+Exit RunRecover(const Arguments& arguments, Console& console) {
+  const std::string data_dir = *arguments.String("DIRECTORY");
+  Remains remains = Require(InspectSurvivor(data_dir));
+  const NodeId node = remains.node;
+  return CarryOut(
+      {"recover", data_dir, data_dir, std::move(remains), node, ""}, arguments, console,
+      [&](const RefoundOptions& options) { return RefoundOnSurvivor(data_dir, options); });
+}
+
+std::vector<Flag> RefoundFlags(std::vector<Flag> own) {
+  own.insert(own.end(), {{"--cluster_name", "NAME", "Rename the cluster."},
+                         {"--dry_run", "", "Only show the plan."},
+                         {"--yes", "", "Do not ask. Without a terminal, this is required."}});
+  return own;
+}
+
+}  // namespace
+
+Commands RefoundCommands() {
+  return {
+      {.name = "restore",
+       .operands = {"BACKUP", "DIRECTORY"},
+       .summary = "Make a new cluster's first node from a backup",
+       .details =
+           "Stop the old cluster first. DIRECTORY must be new or empty, and BACKUP is only read. "
+           "It shows the plan and "
+           "asks. The node is the only voter of every group, in a cluster with a new id. "
+           "The other nodes then start empty, with --join, and are added with 'members add'.",
+       .flags =
+           RefoundFlags({{"--id", "NODE", "The node's id. Default: that of the backup's maker."}}),
+       .examples = {"synodctl restore backups/monday data/1 --dry_run",
+                    "synodctl restore backups/monday data/1 --id=1"},
+       .run = RunRestore},
+      {.name = "recover",
+       .operands = {"DIRECTORY"},
+       .summary = "After a lost majority, make a survivor a new cluster",
+       .details = "This is the last resort: acknowledged writes that the survivor had not received "
+                  "are LOST. Stop all nodes, compare the survivors with 'verify', and copy the "
+                  "best one's directory first. It shows the plan and asks. The node becomes the "
+                  "only voter of every group, in a cluster with a new id that old nodes cannot "
+                  "rejoin. The other nodes then start empty, with --join, and are added with "
+                  "'members add'.",
+       .flags = RefoundFlags({}),
+       .examples = {"synodctl recover data/1 --dry_run", "synodctl recover data/1"},
+       .run = RunRecover}};
+}
+
+}  // namespace synod::ctl

@@ -1,0 +1,106 @@
+// How restore and recover ask, and what they refuse. runbook_test.cc has them on a cluster.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "ctl/data_directory.h"
+
+namespace synod::test {
+namespace {
+
+class CtlRefound : public DataDirectoryTest {
+ protected:
+  void SetUp() override {
+    DataDirectoryTest::SetUp();
+    Propose(0, "saved,");
+    ASSERT_TRUE(node_->Checkpoint(GroupId{0}).ok());
+    Propose(0, "logged,");
+    ASSERT_TRUE(node_->Backup(backup_).ok());
+    last_ = Propose(0, "later");
+  }
+
+  Json ClusterId() const {
+    return Ctl({"verify", dir_, "--json"}).json()["identity"]["cluster_id"];
+  }
+
+  const std::string backup_ = scratch_.path() / "backup";
+  const std::string target_ = scratch_.path() / "restored";
+  Position last_;
+};
+
+TEST_F(CtlRefound, RecoverGoesAheadOnlyWhenConfirmed) {
+  EXPECT_TRUE(Ctl({"recover", dir_, "--yes"}).Is(1, "running node"));
+  EXPECT_TRUE(Ctl({"recover", backup_, "--yes"}).Is(1, "is a backup"));
+  node_.reset();
+  const Json old_id = ClusterId();
+  const auto typing = [&](const std::string& answer) {
+    return Shell("synodctl recover $DIR --json", {{"DIR", dir_}}, answer);
+  };
+  EXPECT_TRUE(Ctl({"recover", dir_}).Is(7, "terms are used again"));
+  EXPECT_TRUE(Shell("echo recover | synodctl recover $DIR", {{"DIR", dir_}}).Is(7, "no terminal"));
+  EXPECT_TRUE(typing("yes\n").Is(7, "even if their clients were told of success"));
+  EXPECT_TRUE(typing("\x04").Is(7, "not confirmed"));
+  EXPECT_TRUE(Ctl({"recover", dir_, "--yes=false"}).Is(7));
+  const Outcome plan = Ctl({"recover", dir_, "--dry-run", "--yes", "--json"});
+  EXPECT_EQ(plan.json()["done"], false);
+  EXPECT_EQ(plan.json()["groups"][0]["kept_instance"], last_.instance);
+  ASSERT_EQ(ClusterId(), old_id);
+
+  const Outcome done = typing(" Recover \n");
+  ASSERT_TRUE(done.Is(0));
+  EXPECT_NE(ClusterId(), old_id);
+  EXPECT_EQ(ClusterId(), done.json()["cluster_id"]);
+  node_ = Start(dir_).value();
+  EXPECT_EQ(Read(0), "saved,logged,later");
+}
+
+TEST_F(CtlRefound, RecoverRefusesADamagedSurvivor) {
+  node_.reset();
+  const Json old_id = ClusterId();
+  Spoil(dir_, ".data", "saved");
+  EXPECT_TRUE(Ctl({"recover", dir_, "--yes"}).Is(6));
+  EXPECT_EQ(ClusterId(), old_id);
+}
+
+TEST_F(CtlRefound, RestoreOnlyReadsTheBackupAndOverwritesNothing) {
+  node_.reset();
+  const auto before = Fingerprint(scratch_.path());
+  EXPECT_TRUE(Ctl({"verify", backup_}).Is(0, "Node 1 began it at 2"));
+  EXPECT_TRUE(Ctl({"dump", backup_}).Is(0, "checkpoint: 0-backup"));
+  EXPECT_TRUE(Ctl({"restore", backup_, target_}).Is(7, "no terminal"));
+  EXPECT_TRUE(Ctl({"restore", backup_, target_, "--dry_run"}).Is(0, "Writes made after 2"));
+  EXPECT_TRUE(Ctl({"restore", backup_, dir_, "--dry_run"}).Is(1, "new or empty directory"));
+  EXPECT_TRUE(Ctl({"restore", dir_, target_, "--yes"}).Is(1, "is no backup"));
+  EXPECT_EQ(Fingerprint(scratch_.path()), before);
+
+  const auto backup = Fingerprint(backup_);
+  ASSERT_TRUE(Ctl({"restore", backup_, target_, "--yes", "--id=5", "--cluster_name=copy"})
+                  .Is(0, "synodctl members add"));
+  EXPECT_EQ(Fingerprint(backup_), backup);
+  WriteFile(target_ + "/synod.restoring", "");
+  EXPECT_TRUE(Ctl({"verify", target_}).Is(6, "has not finished"));
+  std::filesystem::remove(target_ + "/synod.restoring");
+  EXPECT_TRUE(Ctl({"verify", target_}).Is(0, "node 5 of the cluster \"copy\""));
+  node_ = Start(target_, 5, "copy").value();
+  EXPECT_EQ(Read(0), "saved,logged,");
+}
+
+TEST_F(CtlRefound, ADamagedOrUnfinishedBackupFails) {
+  const std::string file = Spoil(backup_, ".data", "saved");
+  EXPECT_TRUE(Ctl({"verify", backup_}).Is(6, file));
+  EXPECT_TRUE(Ctl({"restore", backup_, target_, "--yes"}).Is(6, "damaged"));
+  Spoil(backup_, ".data", "raved");
+  EXPECT_TRUE(Ctl({"restore", backup_, target_, "--yes"}).Is(0)) << "a failure blocks the next try";
+
+  const std::string newer = scratch_.path() / "newer";
+  ASSERT_TRUE(node_->Backup(newer).ok());
+  WriteFile(backup_ + "/synod.backup", ReadFile(newer + "/synod.backup"));
+  EXPECT_TRUE(Ctl({"verify", backup_}).Is(6, "group 0 should end at instance"));
+  Spoil(backup_, ".backup", "synod");
+  EXPECT_TRUE(Ctl({"verify", backup_}).Is(6, "synod.backup is damaged"));
+  std::filesystem::remove(backup_ + "/synod.backup");
+  EXPECT_TRUE(Ctl({"verify", backup_}).Is(6, "unfinished"));
+}
+
+}  // namespace
+}  // namespace synod::test

@@ -3,9 +3,12 @@ target_include_directories(test_authority PRIVATE ${PROJECT_SOURCE_DIR}/include
                                                   ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(test_authority PRIVATE OpenSSL::Crypto)
 
+# In a unity build, synod::testing hides GoogleTest's namespace from the files that follow its user.
+extract_examples(transport.md transport_page.h)
 synod_add_test(transport_api_test
-  SOURCES ../node/harness.cc tls_node_test.cc
-  LIBRARIES test_authority synod::gflags)
+  SOURCES ../node/harness.cc tls_node_test.cc own_transport_test.cc
+  LIBRARIES test_authority synod::gflags synod::testing)
+target_include_directories(transport_api_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 synod_add_test(network_test
   SOURCES dialing_test.cc framing_test.cc harness.cc listening_test.cc peers_test.cc

@@ -42,7 +42,7 @@ install_build_packages() {
     libssl-dev libgflags-dev libgoogle-glog-dev libunwind-dev nlohmann-json3-dev \
     libcli11-dev libcurl4-openssl-dev \
     prometheus-cpp-dev libmicrohttpd-dev \
-    redis-server python3-redis \
+    redis-server python3-redis openssl \
     libgtest-dev libgmock-dev librapidcheck-dev libhiredis-dev redis-tools strace libraft-dev libuv1-dev
 }
 

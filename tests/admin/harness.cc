@@ -187,7 +187,7 @@ ServedCluster::ServedCluster(int founders, std::uint64_t groups, const Tweak& tw
     options.segment_bytes = std::size_t{4} << 20;
     options.disk_reserve_bytes = std::size_t{1} << 20;
     options.balance_masters = false;
-    options.lease = std::chrono::seconds(30);  // So that a busy machine causes no election.
+    options.lease = std::chrono::seconds(5);  // So that a busy machine causes no election.
     options.logger = std::make_shared<KeptLog>();
     options.metrics = served.metrics;
     options.RegisterStateMachine(kPuppet, [strings = served.strings](GroupId group) {

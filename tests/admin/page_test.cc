@@ -1,5 +1,7 @@
 // The status page in a browser.
 
+#include <thread>
+
 #include "admin/browser.h"
 #include "support/free_port.h"
 
@@ -69,11 +71,17 @@ TEST(StatusPage, ShowsNodesAndLoadAndSaysWhenTheNodeIsSilent) {
   ASSERT_TRUE(browser.Shows("#verdict", "All 6 groups are healthy"));
   EXPECT_TRUE(browser.Shows("#nodes", "Node 1 (this)"));
 
-  for (const Metric& metric : ListMetrics()) {
-    if (metric.name == "synod_commands_total") node.metrics->Record(metric, 1e6);
-    if (metric.name == "synod_proposal_seconds") node.metrics->Record(metric, 0.2);
-    for (int i = 0; metric.label_value == "wait" && i < 1000; ++i) node.metrics->Record(metric, 7);
-  }
+  // Known figures, again and again, because the page forgets them after 10 s.
+  const std::jthread figures([&node](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      for (const Metric& metric : ListMetrics()) {
+        if (metric.name == "synod_commands_total") node.metrics->Record(metric, 1e6);
+        if (metric.name == "synod_proposal_seconds") node.metrics->Record(metric, 0.2);
+        if (metric.label_value == "wait") node.metrics->Record(metric, 7);
+      }
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+  });
   EXPECT_TRUE(browser.Shows("#load", "Proposal\t180 ms\t250 ms"));  // Its bucket is 100 to 250 ms.
   EXPECT_TRUE(browser.Shows("#load", "wait\t7.5 s"));
   EXPECT_TRUE(browser.Shows("#load .big", ","));

@@ -59,12 +59,13 @@ class RunbookTest : public testing::Test {
   }
 
   // Starts node `id` on a new directory, knowing only node 1.
-  void JoinEmpty(int id) {
+  void JoinEmpty(int id, const std::string& name = "synod") {
     const auto entry = [&](int node) {
       return std::to_string(node) + "@127.0.0.1:" + std::to_string(cluster_.peer_port(node));
     };
-    cluster_.Launch(id, {"--join", "--members=" + entry(1) + ',' + entry(id),
-                         "--data_dir=" + cluster_.data_dir(id) + "-new"});
+    cluster_.Launch(id,
+                    {"--join", "--cluster_name=" + name, "--members=" + entry(1) + ',' + entry(id),
+                     "--data_dir=" + cluster_.data_dir(id) + "-new"});
   }
 
   Json Status(int id) const { return cluster_.Ask(id, {"status", "--json"}).json(); }
@@ -176,14 +177,26 @@ TEST_F(RunbookTest, ALostMajority) {
   ASSERT_TRUE(WritesGoOn());
   EXPECT_EQ(terms(), before);
 
+  // Both at once: one that still ran could reach the other, now empty, before node 1 does.
+  cluster_.Kill({2, 3});
   for (const int id : {2, 3}) {
-    cluster_.Kill({id});
     JoinEmpty(id);
     book.SetNode(id, "NEW_");
     ASSERT_TRUE(book.Step(5).Is(0));
   }
   ASSERT_TRUE(WritesGoOn());
   ExpectToSurviveWithout(1, {2, 3});
+}
+
+TEST_F(RunbookTest, UnderANewNameNoOldNodeDrawsAnEmptyOneAway) {
+  cluster_.Kill({2});
+  cluster_.Stop(1, SIGTERM);
+  ASSERT_TRUE(Ctl({"recover", cluster_.data_dir(1), "--yes", "--cluster_name=second"}).Is(0));
+  JoinEmpty(2, "second");
+  ASSERT_TRUE(cluster_.Prints(2, "\"synod\""));  // Old node 3 has found it first.
+  cluster_.Launch(1, {"--cluster_name=second"});
+  ASSERT_TRUE(cluster_.Ask(1, {"members", "add", "2"}).Is(0));
+  EXPECT_EQ(Status(2)["cluster_id"], Status(1)["cluster_id"]);
 }
 
 TEST_F(RunbookTest, BackupAndRestore) {

@@ -65,6 +65,7 @@ TEST_F(StoppedGroupRunbook, TheFixedProgramGoesOnWithEveryWrite) {
            admins_.Ask(1, {"groups", "1", "--json"}).json()["executed_instance"].dump());
   const Outcome dump = book.Step(2);
   ASSERT_THAT(dump.out, testing::HasSubstr("smid 7, from node 1, 6 bytes: \"poison\"")) << dump.err;
+  EXPECT_TRUE(admins_.Ask(1, {"backup", scratch_.path() / "backup"}).Is(1, "failed in group 1"));
 
   for (const int id : {1, 2, 3}) {
     Stop(id);

@@ -72,10 +72,12 @@ class Examination {
     const bool alone = group_.members.voters.size() <= 1;
     const bool leads = group_.master == self_ && !alone;
     const std::string command = Cat(leads ? "transfer " : "groups ", id_);
-    const std::string_view meanwhile =
-        leads   ? " Meanwhile, let another node lead, and send clients there."
-        : alone ? ""
-                : " Meanwhile, send clients to another node.";
+    std::string meanwhile = alone ? "" : " Meanwhile, send clients to another node.";
+    if (leads) {
+      meanwhile +=
+          " The command lets another node lead. It times out while this one executes nothing, so "
+          "look for the new master on another node.";
+    }
     if (!group_.error.ok()) {
       Add(ProblemKind::kRetrying,
           "Its state machine fails, and is being retried: " + Clip(group_.error.ToString()),

@@ -111,6 +111,27 @@ TEST(AdminApi, FindsAStateMachineThatIsBlocked) {
   EXPECT_TRUE(Eventually([&] { return node.Get("status")["groups"]["in_trouble"] == 0; }));
 }
 
+TEST(AdminApi, ItsAdviceForAFailingMasterWorks) {
+  ServedCluster cluster(3, 1);
+  ServedNode& first = cluster[1];
+  ASSERT_EQ(first.RunJob("groups/0/transfer", R"({"to": 1, "timeout_ms": 60000})")["state"],
+            "succeeded");
+  first.Break(0, "fail no room");
+  EXPECT_EQ(first.Get("groups/0")["problems"][0]["command"], "synodctl transfer 0");
+  EXPECT_TRUE(cluster[2]
+                  .node->Propose(GroupId{0}, kPuppet, "x", {.timeout = std::chrono::minutes(1)})
+                  .ok());
+
+  const Reply job = first.Change("groups/0/resign", R"({"timeout_ms": 600000})");
+  EXPECT_TRUE(Eventually([&] {
+    const Json master = cluster[2].Get("groups/0")["master"];
+    return master == "2" || master == "3";
+  }));
+  EXPECT_EQ(first.Get("jobs")["jobs"][0]["state"], "running");
+  first.strings->faulty = false;
+  EXPECT_EQ(first.AwaitJob(job)["state"], "succeeded");
+}
+
 TEST(AdminApi, KeepsLargeIdsExact) {
   const std::string big = "9007199254740993";  // No double holds it.
   ServedCluster cluster(1, 1, [&](Options& options) {

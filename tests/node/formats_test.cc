@@ -137,6 +137,7 @@ Envelope OneOfEverything() {
                         .releases = {{GroupId{9}, kBallot}},
                         .auto_readmit = true,
                         .whole = true,
+                        .behind = true,
                         .addresses = {{NodeId{10}, "host:11"}},
                         .old_addresses = {{NodeId{12}, "host:13"}}};
   envelope.relays = {NodeId{8}, NodeId{9}};
@@ -181,6 +182,7 @@ TEST(Wire, CarriesEveryMessage) {
   EXPECT_EQ(accept.ballot, kBallot);
   EXPECT_EQ(accept.value.view(), std::string(3000, 'L'));
   EXPECT_EQ(received.cluster, 5);
+  EXPECT_TRUE(received.heartbeat->behind);
   EXPECT_EQ(received.heartbeat->addresses, sent.heartbeat->addresses);
   EXPECT_EQ(received.heartbeat->old_addresses, sent.heartbeat->old_addresses);
   EXPECT_EQ(received.items.back().version, 6);

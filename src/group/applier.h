@@ -43,7 +43,6 @@ class Applier {
           ReadQueue& reads, Waypoints& waypoints, LastError& last_error);
 
   bool Has(Smid smid) const { return replica_.machines().Has(smid); }
-  bool any_on_disk() const { return replica_.machines().any_on_disk(); }
   Progress progress() const;
 
   // Whether it is no more than a window of instances behind, and not in trouble.

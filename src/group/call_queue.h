@@ -55,6 +55,12 @@ class CallQueue {
     return Waiting{calls_.begin()->first, calls_.begin()->second.request};
   }
 
+  // The call no longer times out.
+  void Prolong(std::uint64_t id) {
+    const std::lock_guard lock(mutex_);
+    if (const auto call = calls_.find(id); call != calls_.end()) call->second.deadline = kNever;
+  }
+
   // Does nothing if the call has ended. `bytes` count against the budget until it is answered.
   void Finish(std::uint64_t id, Result<Answer> answer, std::size_t bytes = 0) {
     std::unique_lock lock(mutex_);

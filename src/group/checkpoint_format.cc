@@ -27,6 +27,7 @@ void Put(const Ledger& ledger, stored::Ledger& out) {
   }
   out.set_consumed(ledger.consumed);
   out.set_log_bytes(ledger.log_bytes);
+  out.set_refounded_at(ledger.refounded_at);
 }
 
 Ledger Get(const stored::Ledger& in) {
@@ -37,7 +38,8 @@ Ledger Get(const stored::Ledger& in) {
                 .time = WallTime(std::chrono::nanoseconds(in.time_ns())),
                 .sessions = {},
                 .consumed = in.consumed(),
-                .log_bytes = in.log_bytes()};
+                .log_bytes = in.log_bytes(),
+                .refounded_at = in.refounded_at()};
   for (const stored::Ledger::Session& session : in.sessions()) {
     ledger.sessions[DirectoryId{session.directory()}] = {session.start_count(), session.consumed()};
   }

@@ -55,7 +55,6 @@ bool Checkpointer::Advance(const Applier::Progress& progress, const PeerNeeds& n
   const bool unsupported = failure_.code() == StatusCode::kUnsupported;
   RemoveRetired();
   CountPin(progress, needs);
-  if (!progress.retrying.ok()) exports_.Abandon(progress.retrying);
   if (taking_ || adopting_) return !calls_.empty() || !exports_.empty();
   const bool can_take = progress.ready && progress.retrying.ok();
   if (leaping()) {

@@ -40,6 +40,7 @@ struct Export {
   std::shared_ptr<const Checkpoint> checkpoint;
   bool in_place = false;  // It was written into the backup. If not, it is this replica's own.
   InstanceId through = 0;
+  Status failure{};  // It was begun, and may have left files.
 };
 
 // Of its checkpoint in a backup. A node that is restored from that gives this name to no other.
@@ -76,9 +77,10 @@ class Checkpointer {
   bool adopting() const { return adopting_; }
 
   // For a group that was refounded on the log through `from`, and has chosen nothing since. It must
-  // choose nothing until `on_leap` has moved its mark.
-  void RequireLeap(InstanceId from, Function<void(const Mark&)> on_leap) {
+  // choose nothing until `on_leap` has moved its mark. The values after `certain` were only votes.
+  void RequireLeap(InstanceId from, InstanceId certain, Function<void(const Mark&)> on_leap) {
     leap_from_ = from;
+    certain_through_ = certain;
     on_leap_ = std::move(on_leap);
   }
   bool leaping() const { return static_cast<bool>(on_leap_); }
@@ -100,8 +102,8 @@ class Checkpointer {
     std::string parent;
     std::string name;
     bool complete = false;
-    std::uint64_t room = 0;  // It is not tried unless this much is free.
-    InstanceId leap_to = 0;  // If not zero, it claims to be of this instance.
+    std::uint64_t room = 0;                        // It is not tried unless this much is free.
+    Function<void(std::vector<Ledger>&)> amend{};  // Changes what the manifest will say.
   };
 
   void CountPin(const Applier::Progress& progress, const PeerNeeds& needs);
@@ -113,7 +115,7 @@ class Checkpointer {
   void Take(Order order, Function<void(const Written&)> done);
   void OnWritten(const Written& written);
   void StartExport(const Exports::Waiting& call);
-  Result<Export> ExportOf(const Written& written) const;
+  Export ExportOf(const Written& written) const;
   void Leap(const Applier::Progress& progress);
   void OnLeapWritten(const Written& written);
   void Commit(const std::shared_ptr<const Checkpoint>& checkpoint, Task on_durable);
@@ -154,6 +156,7 @@ class Checkpointer {
   NodeId pinning_peer_;
   Time began_{};
   InstanceId leap_from_ = 0;
+  InstanceId certain_through_ = 0;
   Function<void(const Mark&)> on_leap_;
 };
 

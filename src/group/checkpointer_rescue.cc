@@ -1,5 +1,7 @@
 // The checkpoints that disasters call for: one for a backup, and the first of a refounded cluster.
 #include <algorithm>
+#include <chrono>
+#include <limits>
 #include <utility>
 
 #include "base/text.h"
@@ -11,32 +13,43 @@ std::string ExportName(GroupId group) { return Text(group, "-backup"); }
 
 // It is written straight into the backup, and leaves this replica's own checkpoint as it is.
 void Checkpointer::StartExport(const Exports::Waiting& call) {
-  Take({.parent = call.request, .name = ExportName(group_), .complete = true},
+  exports_.Prolong(call.id);  // The caller may reuse the directory once it has its answer.
+  const auto trust_no_machine = [](std::vector<Ledger>& ledgers) {
+    ledgers.back().refounded_at = std::numeric_limits<InstanceId>::max();
+  };
+  Take({call.request, ExportName(group_), /*complete=*/true, /*room=*/0, trust_no_machine},
        [this, id = call.id](const Written& written) {
          taking_ = false;
          exports_.Finish(id, ExportOf(written));
        });
 }
 
-Result<Export> Checkpointer::ExportOf(const Written& written) const {
-  if (written.ok()) return Export{written.value(), /*in_place=*/true, written.value()->instance()};
-  if (written.status().code() != StatusCode::kUnsupported) return written.status();
-  // Such a group takes no more checkpoints, so the log after its last one stays.
+Export Checkpointer::ExportOf(const Written& written) const {
+  if (written.ok()) return {written.value(), /*in_place=*/true, written.value()->instance()};
+  // A group without snapshots takes no more checkpoints, so the log after its last one stays.
   const std::shared_ptr<const Checkpoint> base = Offerable();
-  if (!base && trimmed_ > 0) return written.status();
+  if (written.status().code() != StatusCode::kUnsupported || (!base && trimmed_ > 0)) {
+    return {.checkpoint = nullptr, .failure = written.status()};
+  }
   const InstanceId executed = applier_.progress().whole_instances();
-  return Export{base, /*in_place=*/false, std::max(executed, base ? base->instance() : 0)};
+  return {base, /*in_place=*/false, std::max(executed, base ? base->instance() : 0)};
 }
 
-// An on-disk machine may hold commands that the refounded log lacks, or has in another form:
-//  1. It executes a chosen value before this node has synced it, and the node crashes.
-//  2. The majority is lost, so the value is never fetched again.
-//  3. The new cluster uses that position anew. This machine skips the command, as one that it
-//     has, and a new member that replays the log gets another state.
-// So the state as it stands replaces the log, at an instance beyond all that the machines hold.
+// The old cluster may have gone further than the refounded log. If its positions were used anew:
+//  1. An on-disk machine that has one of them, here or on a node that joins, would skip a command.
+//  2. A term that was handed out as a fencing token would outrank those of the new masters.
+// So the state as it stands replaces the log, at an instance that no cluster has reached: a group
+// chooses far less than one in a microsecond.
 void Checkpointer::Leap(const Applier::Progress& progress) {
-  const InstanceId to = std::max(leap_from_, progress.opened_at) + 1;
-  Take({.parent = context_.checkpoint_directory, .name = NextName(), .leap_to = to},
+  const auto now = std::chrono::duration_cast<std::chrono::microseconds>(
+      std::max(context_.clock.WallTime(), WallTime{}).time_since_epoch());
+  const InstanceId to =
+      std::max({leap_from_, progress.opened_at, static_cast<InstanceId>(now.count())}) + 1;
+  const auto renumber = [to](std::vector<Ledger>& ledgers) {
+    ledgers.erase(ledgers.begin(), ledgers.end() - 1);
+    ledgers.back().mark.instance = ledgers.back().refounded_at = to;
+  };
+  Take({.parent = context_.checkpoint_directory, .name = NextName(), .amend = renumber},
        [this](const Written& written) { OnLeapWritten(written); });
 }
 
@@ -51,13 +64,16 @@ void Checkpointer::OnLeapWritten(const Written& written) {
   }
   OnWritten(written);
   if (written.status().code() != StatusCode::kUnsupported) return;
-  if (applier_.progress().opened_at <= leap_from_) {
+  if (applier_.progress().opened_at <= certain_through_) {
     on_leap_ = nullptr;
     return;
   }
-  applier_.Stop(Error(StatusCode::kGroupStopped, "group ", group_, " has stopped on this node: ",
-                      "an on-disk state machine is ahead of the recovered log, and another has no ",
-                      "snapshots. Remove the first one's files, and the log will rebuild them"));
+  const bool rebuilds = trimmed_ == 0 || Offerable() != nullptr;
+  applier_.Stop(Error(
+      StatusCode::kGroupStopped, "group ", group_, " has stopped on this node: an on-disk state ",
+      "machine is ahead of the recovered log, and another has no snapshots. Give that one "
+      "snapshots",
+      rebuilds ? ", or move the first one's files away to have them rebuilt from the log" : ""));
 }
 
 }  // namespace synod

@@ -29,12 +29,9 @@ void Checkpointer::Take(Order order, Function<void(const Written&)> done) {
       done(written);
     });
   };
-  auto write = [this, order = std::move(order)](Capture capture) -> Written {
+  auto write = [this, order = std::move(order)](Capture capture) mutable -> Written {
     SYNOD_RETURN_IF_ERROR(CheckRoom(context_.files, order.parent, order.room));
-    if (std::vector<Ledger>& ledgers = capture.manifest.ledgers; order.leap_to != 0) {
-      ledgers.erase(ledgers.begin(), ledgers.end() - 1);
-      ledgers.back().mark.instance = order.leap_to;
-    }
+    if (order.amend) order.amend(capture.manifest.ledgers);
     auto written = WriteCheckpoint(context_.files, order.parent, order.name, std::move(capture),
                                    context_.halted);
     std::string directory = Text(order.parent, "/", order.name);

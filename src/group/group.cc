@@ -37,9 +37,9 @@ Group::Group(GroupId id, GroupContext& context, Membership membership, const Rec
       chosen_(instance_.chosen().instance),
       durable_(recovered.chosen.instance + recovered.votes.size()) {
   const Membership& members = instance_.membership();
-  if (members.imposed() && durable_ == members.since && members.IsVoter(context.settings.self) &&
-      applier_.any_on_disk()) {
-    checkpointer_.RequireLeap(members.since, [this](const Mark& mark) { instance_.SkipTo(mark); });
+  if (members.imposed() && durable_ == members.since && members.IsVoter(context.settings.self)) {
+    checkpointer_.RequireLeap(members.since, members.decided.round,
+                              [this](const Mark& mark) { instance_.SkipTo(mark); });
   }
   PublishLog({});
 }

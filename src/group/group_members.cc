@@ -53,8 +53,9 @@ void Group::PublishMembers() {
   if (std::exchange(recovering_, recovering) != recovering) {
     context_.groups_recovering += recovering ? 1 : -1;
   }
-  leaving_ = std::ranges::count(membership.former, self) != 0 && !membership.destroyed() &&
-             !herald_.settled();
+  const bool leaving = std::ranges::count(membership.former, self) != 0 &&
+                       !membership.destroyed() && !herald_.settled();
+  if (leaving_.exchange(leaving) != leaving) context_.groups_leaving += leaving ? 1 : -1;
   if (!changed) return;
   listed_ = membership.seats.contains(self);
   const Event event{.kind = EventKind::kMembershipChanged,

@@ -136,6 +136,7 @@ struct GroupContext {
   std::multiset<std::uint64_t> checkpoint_sizes{};  // The room that their next ones may take.
   std::size_t groups_led = 0;
   int groups_recovering = 0;  // In which this node has a place that it cannot fill yet.
+  int groups_leaving = 0;     // From which it was removed, and whose new members still need it.
   int groups_behind = 0;      // In which it has to fetch values, or has no master to tell it so.
 
   Output output{};  // Empty whenever no group is running.

@@ -54,6 +54,9 @@ struct Ledger {
   std::map<DirectoryId, Session> sessions;
   std::uint64_t consumed = 0;   // Proposals, since the group began.
   std::uint64_t log_bytes = 0;  // Likewise, with an allowance for each instance's records.
+
+  // A machine that stands before this instance may have its state from a cluster that is gone.
+  InstanceId refounded_at = 0;
 };
 
 }  // namespace synod

@@ -81,7 +81,8 @@ std::optional<Fault> MachineSet::Restore(Smid smid, const Checkpoint& checkpoint
     return Unregistered(smid, saved.position.instance);
   }
   Machine& machine = found->second;
-  const bool keeps_its_own = machine.on_disk != nullptr || !saved.saved;
+  const bool trusted = machine.position.instance >= checkpoint.ledger().refounded_at;
+  const bool keeps_its_own = (machine.on_disk != nullptr && trusted) || !saved.saved;
   if (keeps_its_own && machine.position >= saved.position) return std::nullopt;
   if (!saved.saved) {
     return Fault{Error(StatusCode::kCorruption, "the state machine of SMID ", smid,

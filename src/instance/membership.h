@@ -26,7 +26,10 @@ struct Membership {
   Ballot decided{};
 
   bool destroyed() const { return version != 0 && voters.empty(); }
-  bool imposed() const { return version > 1 && decided == Ballot{}; }  // By a refounding.
+
+  // By a refounding. The round of `decided` is then the last instance that was known to be chosen.
+  bool imposed() const { return version > 1 && decided.member == NodeId{}; }
+
   std::size_t majority() const { return voters.size() / 2 + 1; }
   bool IsVoter(NodeId node) const { return std::ranges::binary_search(voters, node); }
 

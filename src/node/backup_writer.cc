@@ -111,7 +111,9 @@ Status BackupWriter::StoreIfLarge() {
 Status BackupWriter::Finish() {
   SYNOD_RETURN_IF_ERROR(log_.Store(std::exchange(unstored_, {})));
   SYNOD_RETURN_IF_ERROR(log_.Close());
-  SYNOD_RETURN_IF_ERROR(files_.Remove(Text(directory_, "/", storage::kIndexName)));
+  for (const std::string_view name : {storage::kIndexName, storage::kNewManifestName}) {
+    SYNOD_RETURN_IF_ERROR(files_.Remove(Text(directory_, "/", name)));
+  }
   return WriteBackupSummary(files_, directory_, summary_);
 }
 

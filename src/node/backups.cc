@@ -13,6 +13,7 @@ namespace {
 // A group without a majority fails the backup well before its deadline.
 constexpr int kBackupReadLeases = 10;
 constexpr Duration kShortestBackupRead = std::chrono::seconds(30);
+constexpr Duration kBackupRetry = std::chrono::milliseconds(20);
 constexpr InstanceId kBackupPageInstances = 8192;
 
 }  // namespace
@@ -33,6 +34,7 @@ struct Backups::Job {
   BackupProgress progress;
   GroupMembers members;    // Of the present group.
   InstanceId through = 0;  // Likewise.
+  Time patient_until;      // Likewise.
   bool in_group = false;
 };
 
@@ -94,13 +96,18 @@ Status Backups::NextGroup() {
   }
   const Duration patience =
       std::max<Duration>(kShortestBackupRead, kBackupReadLeases * options_.lease);
+  job_->patient_until = std::min(job_->deadline, runtime_.clock.Now() + patience);
+  return CatchUp();
+}
+
+Status Backups::CatchUp() {
   PendingRead read{.smid = {},
                    .visitor = nullptr,
                    .done =
                        [this](const Result<std::string>& answer) {
                          Then([this, read = answer.status()] { return OnCurrent(read); });
                        },
-                   .deadline = std::min(job_->deadline, runtime_.clock.Now() + patience)};
+                   .deadline = job_->patient_until};
   if (const Status refusal = job_->group().Refusal(); !refusal.ok()) {
     Then([this, refusal] { return SkipIfDestroyed(refusal); });
     return Status::Ok();
@@ -110,7 +117,7 @@ Status Backups::NextGroup() {
 }
 
 Status Backups::OnCurrent(const Status& read) {
-  if (!read.ok()) return SkipIfDestroyed(read);
+  if (!read.ok()) return RetryIfBusy(read);
   job_->group().ExportTo(
       job_->writer.checkpoint_directory(),
       [this](Result<Export> exported) {
@@ -121,7 +128,8 @@ Status Backups::OnCurrent(const Status& read) {
 }
 
 Status Backups::OnExport(const Result<Export>& exported) {
-  if (!exported.ok()) return SkipIfDestroyed(exported.status());
+  if (!exported.ok()) return RetryIfBusy(exported.status());
+  if (!exported.value().failure.ok()) return SkipIfDestroyed(exported.value().failure);
   job_->members = job_->group().status().members;
   if (job_->members.voters.empty()) return SkipIfDestroyed(Destroyed(job_->group().id()));
   job_->through = exported.value().through;
@@ -146,6 +154,15 @@ Status Backups::CopyValues() {
                       return CopyValues();
                     });
                   });
+  return Status::Ok();
+}
+
+// A backup's calls share their budget with the users'.
+Status Backups::RetryIfBusy(const Status& failure) {
+  const bool busy =
+      failure.code() == StatusCode::kOverBudget || failure.code() == StatusCode::kTooManyWaiters;
+  if (!busy || runtime_.clock.Now() >= job_->patient_until) return SkipIfDestroyed(failure);
+  runtime_.snapshots.PostAfter(kBackupRetry, [this] { Then([this] { return CatchUp(); }); });
   return Status::Ok();
 }
 

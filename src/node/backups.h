@@ -33,9 +33,11 @@ class Backups {
   // A job is a chain of steps, of which only one is under way at a time.
   void Then(Function<Status()> step);
   Status NextGroup();
+  Status CatchUp();
   Status OnCurrent(const Status& read);
   Status OnExport(const Result<Export>& exported);
   Status CopyValues();
+  Status RetryIfBusy(const Status& failure);
   Status SkipIfDestroyed(const Status& failure);
   void Report();
   void End(const Status& why);

@@ -47,6 +47,18 @@ class Company {
     return std::ranges::all_of(circles_, [&](const auto& in) { return Majority(in.first, has); });
   }
 
+  // Whether every group has a voter that may lead, and a majority that could follow that one.
+  bool EveryLeader(const auto& may_lead, const auto& could_follow) const {
+    return std::ranges::all_of(circles_, [&](const auto& in) {
+      return std::ranges::any_of(in.first.voters, [&](const auto& leader) {
+        return may_lead(leader.first, leader.second) &&
+               Majority(in.first, [&](NodeId voter, DirectoryId directory) {
+                 return could_follow(voter, directory, leader.first);
+               });
+      });
+    });
+  }
+
  private:
   struct Circle {
     Roster voters;

@@ -129,6 +129,7 @@ class Liveness final : public NodeView {
   bool fit() const { return disk_works_ && founding_.founded() && !StandsAside(); }
   const Peer* Find(NodeId node) const;
   bool HasRoom(NodeId node) const;
+  Status CheckDispensable() const;
   std::string_view WhyUnreliable(NodeId voter, DirectoryId directory) const;
   Peer& Meet(NodeId node, Time now);
   void LearnAddresses(const Envelope& envelope, Time now);

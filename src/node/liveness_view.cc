@@ -103,18 +103,36 @@ Outlook Liveness::Describe(Time now) const {
     outlook.peers.push_back(
         {node, addresses_.Of(node), peer.up || heard, peer.fit, peer.disk_full, peer.priority});
   }
+  outlook.safe_to_stop = CheckDispensable();
+  return outlook;
+}
+
+Status Liveness::CheckDispensable() const {
+  const NodeId self = identity_.node;
   std::set<std::string> reasons;
-  const bool safe = company_.EveryMajority([&](NodeId voter, DirectoryId directory) {
-    if (voter == identity_.node) return false;
+  const auto reliable = [&](NodeId voter, DirectoryId directory) {
+    if (voter == self) return false;
     const std::string_view why = WhyUnreliable(voter, directory);
     if (!why.empty()) reasons.insert(Text("node ", voter, " ", why));
     return why.empty();
-  });
-  outlook.safe_to_stop =
-      safe ? Status::Ok()
-           : Error(StatusCode::kNoMajority, "a group has no majority without this node: ",
-                   reasons.empty() ? "it has too few voters" : Join(reasons));
-  return outlook;
+  };
+  const auto may_lead = [&](NodeId voter, DirectoryId directory) {
+    if (!reliable(voter, directory)) return false;
+    if (Priority(voter) == 0) reasons.insert(Text("node ", voter, " has master priority 0"));
+    return Priority(voter) != 0;
+  };
+  const auto could_follow = [&](NodeId voter, DirectoryId directory, NodeId leader) {
+    if (!reliable(voter, directory)) return false;
+    const auto serves = [&](const Route& route) {
+      return route.back() == voter && std::ranges::count(route, self) == 0;
+    };
+    if (voter == leader || std::ranges::any_of(Find(leader)->routes, serves)) return true;
+    reasons.insert(Text("node ", leader, " needs this node to reach node ", voter));
+    return false;
+  };
+  if (company_.EveryLeader(may_lead, could_follow)) return Status::Ok();
+  return Error(StatusCode::kNoMajority, "a group has no majority without this node: ",
+               reasons.empty() ? "it has too few voters" : Join(reasons));
 }
 
 std::vector<NodeId> Liveness::BlockingFullPeers() const {

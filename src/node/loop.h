@@ -160,6 +160,7 @@ class Loop final : private GroupHost {
   PostOffice post_;
   Support support_;
   Company company_;
+  bool company_changed_ = false;  // Since the outlook was published.
   Liveness liveness_;
   GroupContext context_;
   GroupTable groups_;

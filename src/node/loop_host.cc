@@ -40,6 +40,7 @@ void Loop::AwaitHeartbeat(GroupId group, std::uint64_t heartbeat) {
 
 void Loop::SetCompany(GroupId group, const Membership* membership, bool with_former) {
   company_.Set(group, membership, with_former);
+  company_changed_ = true;
 }
 
 }  // namespace synod

@@ -71,9 +71,14 @@ void RecordGroups(const Meter& meter, NodeId self, const std::vector<Group*>& gr
 }  // namespace
 
 void Loop::PublishOutlook(Time now, bool changed) {
-  if (!changed && now < outlook_.at + kOutlookInterval) return;
+  if (!std::exchange(company_changed_, false) && !changed && now < outlook_.at + kOutlookInterval)
+    return;
   Outlook outlook = liveness_.Describe(now);
   outlook.disk_stalled = stalled_;
+  if (context_.groups_leaving > 0) {
+    outlook.safe_to_stop = {StatusCode::kNoMajority,
+                            "this node has left a group whose new members have yet to take over"};
+  }
   const std::lock_guard lock(outlook_mutex_);
   std::swap(outlook_, outlook);
 }
@@ -95,11 +100,11 @@ NodeStatus Loop::status() const {
   status.peers = outlook.peers;
 
   // Heartbeats start ten rounds in every lease.
-  if (const Duration silent = runtime_.clock.Now() - outlook.at; silent > lease_ + kLongestRound) {
-    status.live = NotReady("the protocol has not run for ", Milliseconds(silent), " ms");
-  }
+  const Duration silent = runtime_.clock.Now() - outlook.at;
+  const Status stale = NotReady("the protocol has not run for ", Milliseconds(silent), " ms");
+  if (silent > lease_ + kLongestRound) status.live = stale;
   status.ready = status.live.ok() ? Readiness(outlook) : status.live;
-  status.safe_to_stop = status.live.ok() ? outlook.safe_to_stop : status.live;
+  status.safe_to_stop = silent > lease_ + kOutlookInterval ? stale : outlook.safe_to_stop;
   return status;
 }
 

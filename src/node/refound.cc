@@ -60,9 +60,10 @@ class Site {
   Remains Describe() const {
     Remains remains{identity_.cluster_name, identity_.node, identity_.group_count};
     for (const auto& [id, membership, protocol, checkpoint] : groups_) {
-      remains.groups.push_back(
-          {id, MembersOf(membership), membership.Seats(identity_.node, identity_.directory),
-           protocol.chosen.instance, protocol.chosen.instance + protocol.votes.size()});
+      const InstanceId kept = protocol.chosen.instance + protocol.votes.size();
+      const bool held =
+          membership.Seats(identity_.node, identity_.directory) && kept >= membership.since;
+      remains.groups.push_back({id, MembersOf(membership), held, protocol.chosen.instance, kept});
     }
     return remains;
   }
@@ -94,14 +95,20 @@ class Site {
     for (const StoredGroup& group : groups_) {
       Mark mark = group.protocol.chosen;
       for (const Vote& vote : group.protocol.votes) mark = mark.Next(vote.value);
+      const bool again = group.membership.imposed() && group.membership.since == mark.instance;
       Output output;
       output.membership = {.version = std::max<std::uint64_t>(group.membership.version, 1) + 1,
                            .voters = {node},
                            .seats = identity.roster,
                            .since = mark.instance};
+      output.membership->decided.round =
+          again ? group.membership.decided.round : group.protocol.chosen.instance;
       output.promise = Ballot{};
       output.mark = mark;
       TakeRecords(group.id, output, records);
+      if (const Checkpoint* checkpoint = group.checkpoint.checkpoint.get()) {
+        records.push_back({RecordKind::kTrim, group.id, checkpoint->instance(), {}});
+      }
     }
     SYNOD_RETURN_IF_ERROR(log_.Store(std::move(records)));
     SYNOD_RETURN_IF_ERROR(log_.Close());
@@ -119,9 +126,10 @@ class Site {
     return Status::Ok();
   }
 
+  // Those that the checkpoint covers are not needed, and are dropped.
   Status CheckValues(const StoredGroup& group) {
     const Mark& chosen = group.protocol.chosen;
-    Mark mark = group.checkpoint.Waypoints().front().mark;
+    Mark mark = group.checkpoint.Waypoints().back().mark;
     while (mark.instance < chosen.instance) {
       const InstanceId last = std::min(chosen.instance, mark.instance + kRefoundPageInstances);
       SYNOD_ASSIGN_OR_RETURN(
@@ -169,7 +177,7 @@ Result<Remains> ReadSurvivor(Site& site, const std::string& directory, FileSyste
     return remains;
   }
   return Error(StatusCode::kNotMember, "the node of ", directory,
-               " is a member of no group, so it ", "has nothing to found a cluster on");
+               " is a member of no group, so it has nothing to found a cluster on");
 }
 
 // The log's files and the checkpoints', as paths within the backup.

@@ -21,7 +21,7 @@ struct Remains {
   struct Group {
     GroupId id;
     GroupMembers members{};  // The old ones.
-    bool held = true;        // If not, the source was no member, and its copy is stale or empty.
+    bool held = true;        // If not, the source was no full member: its copy is stale or empty.
     std::uint64_t chosen_instance = 0;
 
     // Those after `chosen_instance` were accepted here and may have been chosen, so they are kept

@@ -186,6 +186,77 @@ TEST(BackupTest, WithoutAMajorityItEndsByItsDeadlineOrWithTheNode) {
   EXPECT_FALSE(InspectBackup(Beside(cluster, "cut")).ok());
 }
 
+// Its snapshot is written only once `released` is true.
+class SlowJournal final : public Journal {
+ public:
+  SlowJournal(std::atomic<bool>& writing, std::atomic<bool>& released)
+      : writing_(writing), released_(released) {}
+
+  Result<Snapshot> TakeSnapshot() override {
+    return Snapshot([this](SnapshotWriter& out) {
+      writing_ = true;
+      released_.wait(false);
+      Status status = out.Append("text", "");
+      writing_ = false;
+      return status;
+    });
+  }
+
+ private:
+  std::atomic<bool>& writing_;
+  std::atomic<bool>& released_;
+};
+
+TEST(BackupTest, NothingWritesIntoItAfterItHasTimedOut) {
+  std::atomic<bool> writing = false;
+  std::atomic<bool> released = false;
+  std::promise<bool> ended_while_writing;
+  Cluster cluster(1);
+  cluster.options(1).RegisterStateMachine(
+      kPlain, [&](GroupId) { return std::make_unique<SlowJournal>(writing, released); });
+  PNode& node = cluster.Start(1);
+  const Position last = Must(node.Propose(kGroup, kJournal, "a")).position;
+  const std::chrono::milliseconds timeout(500);
+  node.BackupAsync(Beside(cluster, "late"),
+                   [&](const Result<BackupProgress>&) { ended_while_writing.set_value(writing); },
+                   {.timeout = timeout});
+  EXPECT_FALSE(node.WaitFor(kGroup, {last.instance + 9, 0}, {.timeout = 2 * timeout}).ok());
+  released = true;
+  released.notify_all();
+  EXPECT_FALSE(ended_while_writing.get_future().get());
+}
+
+struct OverBudgetCount final : Metrics {
+  void Record(const Metric& metric, double /*value*/) override {
+    if (metric.label_value == "over_budget") ++count;
+  }
+  std::atomic<int> count = 0;
+};
+
+TEST(BackupTest, ItOutlastsAnOverload) {
+  Cluster cluster(2);
+  cluster.options(1).memory_budget_bytes = 16 << 20;
+  cluster.options(1).limits.max_value_bytes = 1 << 10;
+  cluster.options(1).limits.max_in_flight_bytes = 1 << 20;
+  const auto metrics = std::make_shared<OverBudgetCount>();
+  cluster.options(1).metrics = metrics;
+  cluster.StartAll();
+  PNode& node = cluster.node(1);
+  Must(node.Propose(kGroup, kJournal, "a"));
+  cluster.Stop(2);
+  for (int i = 0; i < 100'000 && metrics->count == 0; ++i) {
+    node.ReadAsync(kGroup, kJournal, "", nullptr, {.timeout = std::chrono::minutes(1)});
+  }
+  const int refused = metrics->count;
+  ASSERT_GT(refused, 0);
+  std::promise<Status> ended;
+  node.BackupAsync(Beside(cluster, "backup"),
+                   [&](const Result<BackupProgress>& result) { ended.set_value(result.status()); });
+  EXPECT_TRUE(Eventually([&] { return metrics->count > refused; }));
+  cluster.Start(2);
+  EXPECT_THAT(ended.get_future().get(), FailsWith(StatusCode::kOk, ""));
+}
+
 TEST(BackupTest, TheSummaryNamesTheFixedGroupsThatItLacks) {
   Cluster cluster(2);
   cluster.Configure([](Options& options) { options.group_count = 2; });

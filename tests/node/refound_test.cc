@@ -68,7 +68,81 @@ TEST(RefoundTest, AMachineAheadOfTheLogSkipsNoCommandAndNewMembersGetItsState) {
   EXPECT_EQ(Must(cluster.Start(1).Propose(kGroup, kStored, "f")).result, "abcdef");
 }
 
-TEST(RefoundTest, SuchAMachineBesideOneWithoutSnapshotsStopsItsGroupUntilItIsRemoved) {
+TEST(RefoundTest, NeitherTheFilesNorTheTermsOfTheOldClusterOutliveARestore) {
+  Cluster cluster(2);
+  AddStoredJournal(cluster.options(1));
+  AddStoredJournal(cluster.options(2));
+  cluster.StartAll();
+  Must(cluster.node(1).Propose(kGroup, kStored, "a"));
+  Must(cluster.node(1).Backup(Beside(cluster, "backup")));
+  for (int i = 0; i < 20; ++i) Must(cluster.node(2).Propose(kGroup, kStored, "x"));
+  Term term = Must(cluster.node(1).Resign(kGroup));
+
+  for (int restores = 0; restores < 2; ++restores) {
+    cluster.Stop(2);
+    cluster.Wipe(1);
+    Must(RefoundOnBackup(Beside(cluster, "backup"), cluster.options(1).data_dir, kOne));
+    const Receipt first = Must(cluster.Start(1).Propose(kGroup, kStored, "b"));
+    EXPECT_EQ(first.result, "ab");
+    EXPECT_GT(first.term, term);
+    AddEmptyNode(cluster, 2);
+    const Receipt last = Must(cluster.node(2).Propose(kGroup, kStored, "c"));
+    EXPECT_EQ(last.result, "abc");
+    term = last.term;
+  }
+}
+
+TEST(RefoundTest, AJoinerDropsOldFilesEvenIfTheNewClusterHasHadNoCommand) {
+  Cluster cluster(1);
+  const int joiner = cluster.AddJoiner(1);
+  AddStoredJournal(cluster.options(1));
+  const auto stale = AddStoredJournal(cluster.options(joiner));
+  stale->journals[kGroup] = {{1000, 0}, "lost"};
+  Must(cluster.Start(1).Propose(kGroup, kStored, "a"));
+  cluster.Stop(1);
+  Must(RefoundOnSurvivor(cluster.options(1).data_dir));
+  cluster.Start(1);
+  AddEmptyNode(cluster, joiner);
+  EXPECT_EQ(Must(cluster.node(joiner).Read(kGroup, kStored, "")), "a");
+}
+
+TEST(RefoundTest, WithoutSnapshotsAMachineThatMayHoldAnotherValueThanTheVoteStops) {
+  Cluster cluster(2);
+  cluster.options(2).master_priority = 0;
+  const auto shelf = AddStoredJournal(cluster.options(1));
+  AddStoredJournal(cluster.options(2));
+  cluster.Configure([](Options& options) {
+    options.RegisterStateMachine(kPlain, [](GroupId) { return std::make_unique<PlainJournal>(); });
+  });
+  cluster.StartAll();
+  const Position last = Must(cluster.node(1).Propose(kGroup, kStored, "a")).position;
+  cluster.Stop(2);
+  cluster.node(1).ProposeAsync(kGroup, kStored, "b", nullptr);
+  ASSERT_TRUE(Eventually([&] {
+    return Must(cluster.node(1).GetGroupStatus(kGroup)).durable_instance > last.instance;
+  }));
+  cluster.Stop(1);
+  shelf->journals[kGroup] = {{last.instance + 1, 0}, "aX"};
+  for (int twice = 0; twice < 2; ++twice) Must(RefoundOnSurvivor(cluster.options(1).data_dir));
+  EXPECT_THAT(cluster.Start(1).Propose(kGroup, kStored, "c"),
+              FailsWith(StatusCode::kGroupStopped, "ahead of the recovered log"));
+}
+
+TEST(RefoundTest, DamageBehindTheCheckpointDoesNotMatter) {
+  Cluster cluster(1);
+  const std::string directory = cluster.options(1).data_dir;
+  Must(cluster.Start(1).Propose(kGroup, kJournal, "covered"));
+  Must(cluster.node(1).Checkpoint(kGroup));
+  Must(cluster.node(1).Propose(kGroup, kJournal, "!"));
+  cluster.Stop(1);
+  std::fstream segment(directory + "/0000000001.segment", std::ios::in | std::ios::out);
+  const std::size_t at = std::string(std::istreambuf_iterator<char>(segment), {}).find("covered");
+  ASSERT_TRUE(segment.seekp(static_cast<std::streamoff>(at)).put('C').flush());
+  Must(RefoundOnSurvivor(directory));
+  EXPECT_EQ(Must(cluster.Start(1).Read(kGroup, kJournal, "")), "covered!");
+}
+
+TEST(RefoundTest, AMachineAheadBesideOneWithoutSnapshotsStopsItsGroupUntilItIsRemoved) {
   Cluster cluster(1);
   const auto shelf = AddStoredJournal(cluster.options(1));
   cluster.options(1).RegisterStateMachine(kPlain,

@@ -1,6 +1,7 @@
 // What the tests of backups and of refounding share.
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -74,7 +75,8 @@ inline void AddEmptyNode(Cluster& cluster, int id) {
   cluster.Start(id);
   ASSERT_TRUE(Eventually([&] {
     const std::vector<PeerStatus> peers = Must(cluster.node(1).GetNodeStatus()).peers;
-    return peers.at(id - 2).can_vote;
+    return std::ranges::any_of(
+        peers, [&](const PeerStatus& peer) { return peer.id == NodeId{id} && peer.can_vote; });
   }));
   Must(cluster.node(1).ChangeAllGroups(MemberChange::AddVoter(NodeId{id})));
 }

@@ -84,6 +84,7 @@ TEST(NodeStatusTest, StoppingIsSafeOnlyWhileTheOthersMakeAMajority) {
   Cluster cluster(3);
   cluster.Configure([](Options& options) { options.auto_readmit = false; });
   cluster.StartAll();
+  for (const int id : {1, 2, 3}) ASSERT_TRUE(Reports(cluster.node(id), &NodeStatus::ready));
   const auto safe = &NodeStatus::safe_to_stop;
   EXPECT_TRUE(Reports(cluster.node(1), safe));
   cluster.Stop(3);
@@ -96,6 +97,10 @@ TEST(NodeStatusTest, StoppingIsSafeOnlyWhileTheOthersMakeAMajority) {
   EXPECT_TRUE(Reports(cluster.node(1), safe, "node 3 has lost its data directory"));
   Must(cluster.node(1).ChangeMembers(kGroup, MemberChange::Readmit(kThree)));
   EXPECT_TRUE(Reports(cluster.node(1), safe));
+
+  cluster.node(2).SetMasterPriority(0);
+  cluster.node(3).SetMasterPriority(0);
+  EXPECT_TRUE(Reports(cluster.node(1), safe, "node 3 has master priority 0"));
 
   Cluster alone(1);
   EXPECT_TRUE(Reports(alone.Start(1), safe, "too few voters"));

@@ -211,6 +211,17 @@ TEST_P(Masters, LeaveAStalledDisk) {
   EXPECT_TRUE(cluster().Await(stuck));
 }
 
+TEST_P(Masters, ANodeThatRelaysBetweenTheOthersIsNotSafeToStop) {
+  ASSERT_NO_FATAL_FAILURE(Found());
+  cluster().RunFor(5 * lease());
+  EXPECT_TRUE(cluster()[c_].StatusOfNode().safe_to_stop.ok());
+  network().Cut(a_, b_);
+  cluster().RunFor(15 * lease());
+  EXPECT_THAT(cluster()[c_].StatusOfNode().safe_to_stop.message(),
+              testing::HasSubstr("needs this node to reach"));
+  EXPECT_TRUE(cluster()[b_].StatusOfNode().safe_to_stop.ok());
+}
+
 TEST_P(Masters, SettleWhereTheyCanCommitInAPartialPartition) {
   const auto settles = [&](const std::vector<NodeId>& writers) {
     cluster().RunFor(15 * lease());

@@ -39,6 +39,17 @@ TEST_P(TornChange, AnIsolatedMasterCannotRemoveTheOthers) {
   EXPECT_EQ(MembersOn(A()).version, 1);
 }
 
+TEST_P(TornChange, ARemovedNodeIsNotSafeToStopUntilTheNewMembersHaveTakenOver) {
+  ASSERT_NO_FATAL_FAILURE(Found());
+  ASSERT_NO_FATAL_FAILURE(ChooseOnA(MemberChange::Remove(a_)));
+  cluster().Isolate(a_);
+  cluster().RunFor(lease() / 2);
+  EXPECT_THAT(A().StatusOfNode().safe_to_stop.message(), testing::HasSubstr("yet to take over"));
+  network().MendAll();
+  EXPECT_TRUE(Soon([&] { return A().StatusOfNode().safe_to_stop.ok(); }));
+  Settle();
+}
+
 TEST_P(TornChange, TwoChangesWhileExecutionStallsGiveNoInstanceTwoValues) {
   ASSERT_NO_FATAL_FAILURE(Found({.nodes = 5, .joiners = 2}));
   for (const NodeId id : {kD, kE}) ASSERT_TRUE(Succeeds(Ask(A(), MemberChange::AddObserver(id))));

@@ -11,10 +11,10 @@
 namespace synod {
 namespace {
 
-class WarningsToStandardError final : public Logger {
+class StandardErrorLogger final : public Logger {
  public:
   void Log(LogLevel level, std::string_view message) override {
-    if (level >= LogLevel::kWarning) std::cerr << admin::Cat("synod: ", message, '\n');
+    if (level >= LogLevel::kInfo) std::cerr << admin::Cat("synod: ", message, '\n');
   }
 };
 
@@ -38,7 +38,7 @@ Result<std::unique_ptr<AdminServer>> AdminServer::Start(PNode& node, const Admin
   if (!guard.ok()) return guard.status();
 
   AdminOptions complete = options;
-  if (!complete.logger) complete.logger = std::make_shared<WarningsToStandardError>();
+  if (!complete.logger) complete.logger = std::make_shared<StandardErrorLogger>();
   auto impl = std::make_unique<Impl>();
   impl->address = listener.address;
   try {

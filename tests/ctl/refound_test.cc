@@ -36,7 +36,7 @@ TEST_F(CtlRefound, RecoverGoesAheadOnlyWhenConfirmed) {
   const auto typing = [&](const std::string& answer) {
     return Shell("synodctl recover $DIR --json", {{"DIR", dir_}}, answer);
   };
-  EXPECT_TRUE(Ctl({"recover", dir_}).Is(7, "terms are used again"));
+  EXPECT_TRUE(Ctl({"recover", dir_}).Is(7, "terms leap forward"));
   EXPECT_TRUE(Shell("echo recover | synodctl recover $DIR", {{"DIR", dir_}}).Is(7, "no terminal"));
   EXPECT_TRUE(typing("yes\n").Is(7, "even if their clients were told of success"));
   EXPECT_TRUE(typing("\x04").Is(7, "not confirmed"));

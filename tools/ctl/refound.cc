@@ -82,7 +82,8 @@ void ShowLosses(const Remains& remains, Console& console) {
     console.Line("The instances after CHOSEN may have been acknowledged, so they are kept. Writes");
     console.Line("that the old cluster never executed may thus take effect.");
   }
-  console.Line("Later positions and terms are used again: reset whatever fences by them.");
+  console.Line(
+      "Positions and terms leap forward. Only in groups without snapshots are they used again.");
 }
 
 void ShowPlan(const Plan& plan, Console& console) {

@@ -28,7 +28,7 @@ struct AdminOptions {
   // The object in the node's Options::metrics. Without it there is no /metrics.
   std::shared_ptr<const PrometheusMetrics> metrics{};
 
-  // Told of every request for a change that shows the token. Null sends warnings to standard error.
+  // Told of every request for a change that shows the token. Null means standard error.
   std::shared_ptr<Logger> logger{};
 
   // How long a client has to send a whole request, and again to take the answer.

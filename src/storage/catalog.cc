@@ -12,10 +12,10 @@ namespace {
 constexpr std::size_t kBatchRecords = 8192;
 constexpr std::uint64_t kBatchBytes = std::uint64_t{16} << 20;
 
-Status StatusOf(Status status) { return status; }
+Status StatusIn(Status status) { return status; }
 
 template <typename T>
-Status StatusOf(const Result<T>& result) {
+Status StatusIn(const Result<T>& result) {
   return result.status();
 }
 
@@ -27,7 +27,7 @@ std::invoke_result_t<Use, Index&> Catalog::WithIndex(const Use& use) {
   if (index_) {
     auto result = use(*index_);
     if (result.ok()) return result;
-    cause = StatusOf(result);
+    cause = StatusIn(result);
   } else {
     cause = Error(StatusCode::kIoError, "the last rebuild failed");
   }

@@ -16,7 +16,7 @@ struct MemoryLog::Disk {
   std::uint64_t crashes = 0;
 };
 
-class MemoryLog::Storage final : public LogStorage {
+class [[gnu::visibility("hidden")]] MemoryLog::Storage final : public LogStorage {
  public:
   // Needs the disk's lock.
   explicit Storage(std::shared_ptr<Disk> disk) : disk_(std::move(disk)), crashes_(disk_->crashes) {}

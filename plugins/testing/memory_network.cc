@@ -23,7 +23,7 @@ struct MemoryNetwork::Wires {
 };
 
 // A frame waits at the endpoint that it is for, and counts there towards its sender's queue.
-class MemoryNetwork::Endpoint final : public Transport {
+class [[gnu::visibility("hidden")]] MemoryNetwork::Endpoint final : public Transport {
  public:
   Endpoint(std::shared_ptr<Wires> wires, const TransportOptions& options)
       : wires_(std::move(wires)),

@@ -30,4 +30,3 @@ synod_dependency(glog::glog FIND glog PKG_CONFIG libglog DEBIAN libgoogle-glog-d
 synod_dependency(prometheus-cpp::core FIND prometheus-cpp PKG_CONFIG prometheus-cpp-core
                  DEBIAN prometheus-cpp-dev)
 synod_dependency(PkgConfig::synod_microhttpd PKG_CONFIG libmicrohttpd DEBIAN libmicrohttpd-dev)
-synod_dependency(PkgConfig::synod_microhttpd PKG_CONFIG libmicrohttpd DEBIAN libmicrohttpd-dev)

@@ -50,7 +50,7 @@ install_build_packages() {
 # package, because installing that would start a server on every interface.
 install_test_programs() (
   set -o pipefail
-  install_packages chromium || return
+  install_packages chromium clang-19 dpkg-dev file git jq || return
   local directory=$SYNOD_ROOT/build/test-programs
   PATH=$PATH:$directory command -v promtool >/dev/null && return
   command -v apt-get >/dev/null || return 0

@@ -136,9 +136,11 @@ TEST_F(RunbookTest, ALostDisk) {
   cluster_.Kill({3});
   WriteFile(cluster_.data_dir(3) + "/synod.manifest", "noise");
   book.SetNode(3);
-  book.Set("OTHER", cluster_.address(1));
   book.Set("DIR", cluster_.data_dir(3));
-  ASSERT_TRUE(book.Step(1).Is(0));
+  for (const int other : {1, 2}) {
+    book.Set("OTHER", cluster_.address(other));
+    ASSERT_TRUE(Eventually([&] { return static_cast<bool>(book.Step(1).Is(0, "DOWN")); }));
+  }
   ASSERT_TRUE(book.Step(2).Is(6, "damaged"));
   std::filesystem::rename(cluster_.data_dir(3), cluster_.directory() / "damaged");
   cluster_.Launch(3, {"--join", "--auto_readmit=false"});

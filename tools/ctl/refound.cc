@@ -123,9 +123,7 @@ void ShowNextSteps(const Plan& plan, std::uint64_t cluster_id, Console& console)
                plan.cluster_name, "\", id ", cluster_id, ". Next:");
   console.Line("  1. Start the node on it, with the id ", plan.node, ", that cluster name and ",
                Counted(plan.remains.group_count, "group"), ".");
-  if (plan.remains.backup_time) {
-    console.Line("     First remove any files that its state machines keep elsewhere.");
-  }
+  console.Line("     Check this machine's clock first: the new positions and terms come from it.");
   console.Line("  2. Wait for it: synodctl status --wait=ready");
   console.Line("  3. Start each further node EMPTY, with --join and this node's address.");
   console.Line("  4. Add each: synodctl members add NODE");

@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "node/recovery.h"
 #include "storage/damage.h"
 
 namespace synod {
@@ -24,19 +25,30 @@ void DamageWatch::Update(bool others_suffice, Time now) {
 }
 
 void DamageWatch::Store(bool mark) {
-  marked_ = false;
-  const Status status = mark ? MarkDamaged(runtime_.files, directory_, why_)
-                             : UnmarkDamaged(runtime_.files, directory_);
+  restart_heals_ = false;
+  const Status status = mark ? MarkDamaged(runtime_.files, options_.data_dir, why_)
+                             : UnmarkDamaged(runtime_.files, options_.data_dir);
   if (!status.ok()) {
     stored_.reset();
     retry_at_ = runtime_.clock.Now() + std::chrono::seconds(1);
     return reporter_.Error("the damage could not be recorded for the next start: ", status);
   }
-  stored_ = marked_ = mark;
-  reporter_.Error("synced data is damaged. ",
-                  mark ? "Restart this node to set it aside and get it again from the others: "
-                       : "It is kept, since the other nodes cannot do without this one now: ",
-                  why_);
+  stored_ = mark;
+  if (!mark) {
+    return reporter_.Error(
+        "synced data is damaged. It is kept, since the other nodes cannot do "
+        "without this one now: ",
+        why_);
+  }
+  if (const std::optional<std::string> obstacle = WhyNotSetAside(options_, runtime_.files)) {
+    return reporter_.Error("synced data is damaged, and this node's next start will fail: ", why_,
+                           ". ", *obstacle);
+  }
+  restart_heals_ = true;
+  reporter_.Error(
+      "synced data is damaged. Restart this node to set it aside and get it again "
+      "from the others: ",
+      why_);
 }
 
 }  // namespace synod

@@ -98,7 +98,7 @@ Loop::Loop(const Options& options, const Runtime& runtime, Identity identity, Lo
       starved_(options.group_count),
       awaiting_heartbeat_(options.group_count),
       pacer_(tick_interval_ / 2),
-      damage_(options.data_dir, runtime, reporter),
+      damage_(options, runtime, reporter),
       priority_(options.master_priority),
       outlook_{.at = runtime.clock.Now()},
       strand_(runtime.loop, runtime.tuning.inline_rounds, [this](Inbox& inbox) { Round(inbox); }) {}

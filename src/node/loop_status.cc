@@ -90,7 +90,7 @@ NodeStatus Loop::status() const {
 
   NodeStatus status;
   disk_.Describe(status);
-  status.restart_heals = damage_.marked();
+  status.restart_heals = damage_.restart_heals();
   status.trimming_paused = context_.trimming_paused;
   for (const auto& [series, budget] : QueuesOf(context_)) status.queued_bytes += budget->used();
   status.cluster_name = options_.cluster_name;

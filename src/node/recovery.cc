@@ -28,6 +28,18 @@ std::string CheckpointDirectory(const std::string& data_dir) {
   return Text(data_dir, "/", kCheckpointsName);
 }
 
+std::optional<std::string> WhyNotSetAside(const Options& options, FileSystem& files) {
+  if (options.log_storage && !storage::HoldsCustomStorage(files, options.data_dir)) {
+    return Text("The log storage is not in ", options.data_dir,
+                ", so it cannot be set aside. Move both away, and the node starts as a wiped one");
+  }
+  if (!options.auto_readmit) {
+    return Text("The log is not set aside while auto_readmit is off. Move ", options.data_dir,
+                " away, and the node starts as a wiped one");
+  }
+  return std::nullopt;
+}
+
 Result<Recovery> Recover(const Options& options, FileSystem& files, std::uint64_t random,
                          const Reporter& reporter,
                          Function<Result<std::unique_ptr<Log>>()> open_log) {
@@ -45,11 +57,9 @@ Result<Recovery> Recover(const Options& options, FileSystem& files, std::uint64_
   const bool alone = options.members.size() == 1 && !damage.marked;
   Result<Recovery> first = attempt(damage);
   const Status& why = first.status();
-  if (why.code() != StatusCode::kCorruption || alone || !options.auto_readmit) return first;
-  if (options.log_storage && !storage::HoldsCustomStorage(files, options.data_dir)) {
-    return Error(StatusCode::kCorruption, why.message(), ". The log storage is not in ",
-                 options.data_dir, ", so it cannot be set aside. Move both away, and the node ",
-                 "starts as a wiped one");
+  if (why.code() != StatusCode::kCorruption || alone) return first;
+  if (const std::optional<std::string> obstacle = WhyNotSetAside(options, files)) {
+    return Error(StatusCode::kCorruption, why.message(), ". ", *obstacle);
   }
   SYNOD_ASSIGN_OR_RETURN(const std::string place,
                          SetAside(files, options.data_dir, {kCheckpointsName}, why.message()));

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,10 @@ struct Recovery {
 
 inline constexpr const char* kCheckpointsName = "checkpoints";
 std::string CheckpointDirectory(const std::string& data_dir);
+
+// Null if a start may set a damaged log aside. Otherwise, sentences that say why not and what to
+// do. It reads the directory.
+std::optional<std::string> WhyNotSetAside(const Options& options, FileSystem& files);
 
 // Opens the log with `open_log` and reads it. If it is damaged and other nodes can make up for it,
 // sets it aside and begins a new one, which never founds a cluster.

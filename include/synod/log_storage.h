@@ -22,6 +22,9 @@ namespace synod {
 // The factory runs during PNode::Start, once the data directory is locked. After each failure of
 // the storage, the node destroys it and calls the factory again, on one of its own threads, until
 // that succeeds or fails with Corruption.
+//
+// The factory must take the storage exclusively, and fail while anybody else has it open. The lock
+// on the data directory covers only what is kept in `directory`.
 struct LogStorageOptions {
   NodeId node_id;
 
@@ -30,6 +33,7 @@ struct LogStorageOptions {
   std::string directory;
 
   // The node has stored nothing yet. Only then may the factory create what it does not find.
+  // Otherwise a storage that is known to be gone is Corruption.
   bool is_new = false;
 };
 
@@ -71,7 +75,7 @@ struct ReadEntriesOptions {
 //
 // An error or exception from any call stops the node from voting until it has reopened the storage.
 // No Write follows one that has failed. Return NoSpace for a full disk, and Corruption if synced
-// data is lost or damaged, which keeps the node from voting for good. Other codes count as IoError.
+// data is lost or damaged, after which the node does not reopen it. Other codes count as IoError.
 class SYNOD_EXPORT LogStorage {
  public:
   // No call is running. It need not sync.

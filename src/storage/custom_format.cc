@@ -12,8 +12,11 @@ namespace {
 
 constexpr std::uint32_t kCustomFormatVersion = 1;
 
-std::uint64_t ChecksumOfPacked(const Record& record) {
-  const std::array<std::uint64_t, 3> name = {static_cast<std::uint64_t>(record.kind),
+// A head is read to learn whose it is, so its checksum cannot depend on that.
+constexpr std::uint64_t kAnyLog = 0;
+
+std::uint64_t ChecksumOfPacked(std::uint64_t log_id, const Record& record) {
+  const std::array<std::uint64_t, 4> name = {log_id, static_cast<std::uint64_t>(record.kind),
                                              record.group.value(), record.key};
   return Hash(record.meta, Hash(RawBytes(name), record.value.digest()));
 }
@@ -25,13 +28,14 @@ Status DamagedInStorage(RecordKind kind, GroupId group, std::uint64_t key) {
 
 }  // namespace
 
-LogRecord Pack(const Record& record) {
+LogRecord Pack(std::uint64_t log_id, const Record& record) {
   if (record.kind == RecordKind::kTrim) {
-    return Pack({RecordKind::kState, record.group, kTrimKey, std::string(RawBytes(record.key))});
+    return Pack(log_id,
+                {RecordKind::kState, record.group, kTrimKey, std::string(RawBytes(record.key))});
   }
   std::string out;
   out.reserve(16 + record.meta.size() + record.value.size());
-  PutFixed(out, ChecksumOfPacked(record));
+  PutFixed(out, ChecksumOfPacked(log_id, record));
   PutVarint(out, record.meta.size());
   out.append(record.meta).append(record.value.view());
   const bool entry = record.kind == RecordKind::kEntry;
@@ -40,21 +44,23 @@ LogRecord Pack(const Record& record) {
 }
 
 LogRecord PackHead(const Head& head) {
-  return Pack({RecordKind::kState, kHeadGroup, kHeadKey,
-               Text(RawBytes(kCustomFormatVersion), RawBytes(head))});
+  return Pack(kAnyLog, {RecordKind::kState, kHeadGroup, kHeadKey,
+                        Text(RawBytes(kCustomFormatVersion), RawBytes(head))});
 }
 
-Result<Record> Unpack(RecordKind kind, GroupId group, std::uint64_t key, const Bytes& packed) {
+Result<Record> Unpack(std::uint64_t log_id, RecordKind kind, GroupId group, std::uint64_t key,
+                      const Bytes& packed) {
   Decoder in(packed.view());
   const auto checksum = in.Fixed<std::uint64_t>();
   Record record{kind, group, key, std::string(in.Take(in.Varint()))};
   record.value = Value(packed.Slice(in.rest()));
-  if (in.ok() && checksum == ChecksumOfPacked(record)) return record;
+  if (in.ok() && checksum == ChecksumOfPacked(log_id, record)) return record;
   return DamagedInStorage(kind, group, key);
 }
 
-Result<std::uint64_t> UnpackTrim(GroupId group, const Bytes& packed) {
-  SYNOD_ASSIGN_OR_RETURN(const Record record, Unpack(RecordKind::kState, group, kTrimKey, packed));
+Result<std::uint64_t> UnpackTrim(std::uint64_t log_id, GroupId group, const Bytes& packed) {
+  SYNOD_ASSIGN_OR_RETURN(const Record record,
+                         Unpack(log_id, RecordKind::kState, group, kTrimKey, packed));
   Decoder in(record.meta);
   const auto through = in.Fixed<std::uint64_t>();
   if (in.finished()) return through;
@@ -62,7 +68,7 @@ Result<std::uint64_t> UnpackTrim(GroupId group, const Bytes& packed) {
 }
 
 Result<Head> UnpackHead(const Bytes& packed, const std::string& place) {
-  const Result<Record> record = Unpack(RecordKind::kState, kHeadGroup, kHeadKey, packed);
+  const Result<Record> record = Unpack(kAnyLog, RecordKind::kState, kHeadGroup, kHeadKey, packed);
   Decoder in(record.ok() ? record.value().meta : std::string_view());
   const auto version = in.Fixed<std::uint32_t>();
   if (version > kCustomFormatVersion) {

@@ -19,16 +19,17 @@ inline constexpr GroupId kHeadGroup{kTrimKey};
 // Part of every write, so that a storage shows whose it is and whether it has lost any.
 struct Head {
   std::uint64_t log_id = 0;
-  std::uint64_t writes = 0;
+  std::uint64_t writes = 0;  // The number of the write. One that fails uses its number up.
 };
 
-// Adds a checksum that covers the record's name too. A trim becomes the state kTrimKey.
-LogRecord Pack(const Record& record);
+// Adds a checksum that covers the record's log and name too. A trim becomes the state kTrimKey.
+LogRecord Pack(std::uint64_t log_id, const Record& record);
 LogRecord PackHead(const Head& head);
 
 // These fail with Corruption, and the last also with Unsupported.
-Result<Record> Unpack(RecordKind kind, GroupId group, std::uint64_t key, const Bytes& packed);
-Result<std::uint64_t> UnpackTrim(GroupId group, const Bytes& packed);
+Result<Record> Unpack(std::uint64_t log_id, RecordKind kind, GroupId group, std::uint64_t key,
+                      const Bytes& packed);
+Result<std::uint64_t> UnpackTrim(std::uint64_t log_id, GroupId group, const Bytes& packed);
 Result<Head> UnpackHead(const Bytes& packed, const std::string& place);
 
 }  // namespace synod::storage

@@ -100,7 +100,7 @@ class CustomLog final : public Log {
     if (std::exchange(closed_, true)) return failure_;
     TakePending();
     if (failure_.ok()) failure_ = Write(writing_, /*sync=*/true);
-    if (Status closed = store_.Close(failure_.ok()); !closed.ok()) failure_ = std::move(closed);
+    if (Status closed = store_.Close(); failure_.ok()) failure_ = std::move(closed);
     return failure_;
   }
 
@@ -238,7 +238,7 @@ class CustomLog final : public Log {
     // The reserve goes first, since reopening may need the room.
     if (Failure().code() == StatusCode::kNoSpace) space_.OnNoSpace();
     space_.Measure();
-    ReopenIfDue();
+    TendFailure();
     Fail(TrimAndMeasure());
     const Time now = environment_.clock.Now();
     LogUsage usage = groups_.Usage(options_.budget_bytes, space_.full(), now);
@@ -248,11 +248,18 @@ class CustomLog final : public Log {
     upkeep_ended_ = now;
   }
 
-  void ReopenIfDue() {
+  // A storage that has failed may come back with less. What it had taken goes on record first, so
+  // that a restart cannot make the node forget the loss.
+  void TendFailure() {
     const Time now = environment_.clock.Now();
     Lock lock(mutex_);
-    if (!writer_stopped_ || Doomed() || !reopening_.due(now)) return;
+    if (!writer_stopped_) return;
+    const bool reopen = !Doomed() && reopening_.due(now);
     lock.unlock();
+    if (const Status copied = store_.UpdateCopyOfHead(); !copied.ok()) {
+      environment_.reporter.Error("cannot record which writes the log storage has taken: ", copied);
+    }
+    if (!reopen) return;
     const Status status = store_.Reopen();
     if (!status.ok()) environment_.reporter.Debug("cannot reopen the log: ", status);
     lock.lock();

@@ -74,7 +74,7 @@ Status CustomStore::Lock() {
 Status CustomStore::Open(std::uint64_t log_id) {
   SYNOD_ASSIGN_OR_RETURN(const std::optional<Head> copy, LoadCopyOfHead());
   head_ = copy.value_or(Head{.log_id = log_id});
-  if (!copy) SYNOD_RETURN_IF_ERROR(StoreCopyOfHead());
+  if (!copy) SYNOD_RETURN_IF_ERROR(UpdateCopyOfHead());
   SYNOD_ASSIGN_OR_RETURN(const std::optional<Head> found, Connect());
   if (!found && head_.writes != 0) {
     return Error(StatusCode::kForeignDirectory, "the log storage is empty, but ", directory_,
@@ -91,22 +91,23 @@ Status CustomStore::Open(std::uint64_t log_id) {
     SYNOD_RETURN_IF_ERROR(CheckNothingLost(*found));
     head_ = *found;
   }
+  last_tried_ = head_.writes;
   SYNOD_RETURN_IF_ERROR(Write({}, /*sync=*/true));
-  return StoreCopyOfHead();
+  return UpdateCopyOfHead();
 }
 
 Status CustomStore::Reopen() {
   const Result<std::optional<Head>> found = Connect();
   if (!found.ok()) return AsDiskError(found.status());
   const std::optional<Head>& head = found.value();
-  if (!head || head->log_id != head_.log_id || head->writes > head_.writes + 1) {
+  if (!head || head->log_id != head_.log_id || head->writes > last_tried_) {
     return {StatusCode::kCorruption, "the reopened log storage does not hold this node's log"};
   }
   return CheckNothingLost(*head);
 }
 
-Status CustomStore::Close(bool works) {
-  Status status = works ? StoreCopyOfHead() : Status::Ok();
+Status CustomStore::Close() {
+  Status status = UpdateCopyOfHead();
   storage_.reset();
   lock_.reset();
   return status;
@@ -114,8 +115,8 @@ Status CustomStore::Close(bool works) {
 
 Status CustomStore::CheckNothingLost(const Head& found) const {
   if (found.writes >= head_.writes) return Status::Ok();
-  return Error(StatusCode::kCorruption, "the log storage has lost writes: it holds ", found.writes,
-               " and had taken at least ", head_.writes);
+  return Error(StatusCode::kCorruption, "the log storage has lost writes: its last is number ",
+               found.writes, ", and it had taken number ", head_.writes);
 }
 
 Result<std::optional<Head>> CustomStore::Connect() {
@@ -141,16 +142,18 @@ Result<std::optional<Head>> CustomStore::LoadCopyOfHead() {
   return head;
 }
 
-// Only while the last write is synced.
-Status CustomStore::StoreCopyOfHead() {
-  const Bytes bytes = PackHead(head_).value;
+Status CustomStore::UpdateCopyOfHead() {
+  if (last_copied_ == last_synced_) return Status::Ok();
+  const Bytes bytes = PackHead({head_.log_id, last_synced_}).value;
   const std::string draft = PathOf(kNewCustomHeadName);
   SYNOD_RETURN_IF_ERROR(files_.Remove(draft));
   SYNOD_ASSIGN_OR_RETURN(const auto file, files_.Open(draft, OpenMode::kWrite));
   SYNOD_RETURN_IF_ERROR(file->WriteAt(0, bytes.view()));
   SYNOD_RETURN_IF_ERROR(file->Sync());
   SYNOD_RETURN_IF_ERROR(files_.Rename(draft, PathOf(kCustomHeadName)));
-  return files_.SyncDirectory(directory_);
+  SYNOD_RETURN_IF_ERROR(files_.SyncDirectory(directory_));
+  last_copied_ = last_synced_;
+  return Status::Ok();
 }
 
 Status CustomStore::Write(std::span<const Record> records, bool sync) {
@@ -158,12 +161,15 @@ Status CustomStore::Write(std::span<const Record> records, bool sync) {
   packed.reserve(records.size() + 1);
   for (const Record& record : records) {
     SYNOD_CHECK(record.kind != RecordKind::kState || record.key < kHeadKey);
-    packed.push_back(Pack(record));
+    packed.push_back(Pack(head_.log_id, record));
   }
-  packed.push_back(PackHead({head_.log_id, head_.writes + 1}));
-  Status status = CallStorage("Write", [&] { return storage_->Write(packed, {.sync = sync}); });
-  if (status.ok()) ++head_.writes;
-  return status;
+  // A failed write may have been kept, and must not pass for the longer one that repeats it.
+  packed.push_back(PackHead({head_.log_id, ++last_tried_}));
+  SYNOD_RETURN_IF_ERROR(
+      CallStorage("Write", [&] { return storage_->Write(packed, {.sync = sync}); }));
+  head_.writes = last_tried_;
+  if (sync) last_synced_ = last_tried_;
+  return Status::Ok();
 }
 
 Result<std::optional<Bytes>> CustomStore::Packed(GroupId group, std::uint64_t key) {
@@ -173,14 +179,15 @@ Result<std::optional<Bytes>> CustomStore::Packed(GroupId group, std::uint64_t ke
 Result<std::optional<std::string>> CustomStore::State(GroupId group, std::uint64_t key) {
   SYNOD_ASSIGN_OR_RETURN(const std::optional<Bytes> packed, Packed(group, key));
   if (!packed) return std::nullopt;
-  SYNOD_ASSIGN_OR_RETURN(Record record, Unpack(RecordKind::kState, group, key, *packed));
+  SYNOD_ASSIGN_OR_RETURN(Record record,
+                         Unpack(head_.log_id, RecordKind::kState, group, key, *packed));
   return std::move(record.meta);
 }
 
 Result<std::uint64_t> CustomStore::TrimOf(GroupId group) {
   SYNOD_ASSIGN_OR_RETURN(const std::optional<Bytes> packed, Packed(group, kTrimKey));
   if (!packed) return 0U;
-  return UnpackTrim(group, *packed);
+  return UnpackTrim(head_.log_id, group, *packed);
 }
 
 Status CustomStore::Trim(const LogRange& range) {
@@ -203,8 +210,8 @@ Result<std::vector<Record>> CustomStore::Entries(EntryRange range, Status& failu
     if (!page.ok()) return failure = page.status();
     if (page.value().empty()) return records;
     for (const Bytes& packed : page.value()) {
-      SYNOD_ASSIGN_OR_RETURN(records.emplace_back(),
-                             Unpack(RecordKind::kEntry, range.group, range.first, packed));
+      SYNOD_ASSIGN_OR_RETURN(records.emplace_back(), Unpack(head_.log_id, RecordKind::kEntry,
+                                                            range.group, range.first, packed));
       const std::size_t bytes = records.back().meta.size() + records.back().value.size();
       if (bytes >= range.max_bytes || range.first == range.last) return records;
       range.max_bytes -= bytes;

@@ -14,10 +14,12 @@
 
 namespace synod::storage {
 
-// The data directory holds a copy of the storage's head, from the last start or clean stop. The two
-// must agree before anything is believed, so a storage that is empty, foreign or behind is noticed.
+// The data directory holds a copy of the storage's head, from the last start, stop or failure. The
+// two must agree before anything is believed, so a storage that is empty, foreign or behind is
+// noticed.
 //
-// Threads are as for LogStorage. Lock, Open, Reopen and Close run beside no other call.
+// Threads are as for LogStorage. Lock, Open, Reopen, UpdateCopyOfHead and Close run beside no
+// other call.
 class CustomStore {
  public:
   CustomStore(FileSystem& files, std::string directory, LogStorageFactory factory, NodeId node);
@@ -30,8 +32,11 @@ class CustomStore {
   // After a failure. The write that failed may have been kept.
   Status Reopen();
 
-  // Records a clean end if the storage `works`, and in any case destroys it and unlocks.
-  Status Close(bool works);
+  // Makes every later start demand the writes that are synced by now. Does not call the storage.
+  Status UpdateCopyOfHead();
+
+  // Updates the copy, and in any case destroys the storage and unlocks.
+  Status Close();
 
   Status Write(std::span<const Record> records, bool sync);
   Result<std::optional<std::string>> State(GroupId group, std::uint64_t key);
@@ -45,7 +50,6 @@ class CustomStore {
  private:
   std::string PathOf(std::string_view name) const;
   Result<std::optional<Head>> LoadCopyOfHead();
-  Status StoreCopyOfHead();
   Result<std::optional<Head>> Connect();
   Status CheckNothingLost(const Head& found) const;
   Result<std::optional<Bytes>> Packed(GroupId group, std::uint64_t key);
@@ -56,7 +60,10 @@ class CustomStore {
   const NodeId node_;
   std::unique_ptr<File> lock_;
   std::unique_ptr<LogStorage> storage_;
-  Head head_;  // Of the last write that succeeded.
+  Head head_;                     // Of the last write that succeeded.
+  std::uint64_t last_tried_ = 0;  // These three are numbers of writes.
+  std::uint64_t last_synced_ = 0;
+  std::optional<std::uint64_t> last_copied_;
 };
 
 // Whether a user's storage has put files into the data directory, and so can be set aside with it.

@@ -1,6 +1,7 @@
 // Nodes whose log is in a LogStorage.
 #include <atomic>
 #include <filesystem>
+#include <fstream>
 #include <map>
 #include <mutex>
 
@@ -8,6 +9,7 @@
 #include "node/refound.h"
 #include "support/free_port.h"
 #include "synod/transport.h"
+#include "testing/leveldb_power.h"
 #include "testing/shared.h"
 
 namespace synod::test {
@@ -16,6 +18,16 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr LogRange kEveryEntry{kGroup, 1, ~std::uint64_t{0}};
+
+LogRecord HeadOf(const MemoryLog& disk) {
+  const GroupId group{kEveryEntry.last};
+  const std::uint64_t key = kEveryEntry.last - 1;
+  return {LogRecord::Kind::kState, group, key, Must(disk.Open()->ReadState(group, key)).value()};
+}
+
+void Put(const MemoryLog& disk, const LogRecord& record) {
+  Must(disk.Open()->Write({&record, 1}, {}));
+}
 
 std::map<std::string, std::string> FilesUnder(const std::string& directory) {
   std::map<std::string, std::string> files;
@@ -180,15 +192,10 @@ TEST_F(CustomStorageTest, ANodeStartsOnlyOnItsOwnStorageWithAllItsWrites) {
   const MemoryLog disk;
   UseDisk(disk);
   Start(1);
-  const GroupId head_group{kEveryEntry.last};
-  const auto head = [&] {
-    return LogRecord{LogRecord::Kind::kState, head_group, kEveryEntry.last - 1,
-                     Must(disk.Open()->ReadState(head_group, kEveryEntry.last - 1)).value()};
-  };
-  const LogRecord early = head();
+  const LogRecord early = HeadOf(disk);
   Vote();
   Must(cluster_->Stop(kOne));
-  const LogRecord late = head();
+  const LogRecord late = HeadOf(disk);
 
   UseStorage(nullptr);
   EXPECT_FAILS(cluster_->Restart(kOne), kForeignDirectory, "takes Options::log_storage");
@@ -197,11 +204,207 @@ TEST_F(CustomStorageTest, ANodeStartsOnlyOnItsOwnStorageWithAllItsWrites) {
   UseDisk(other);
   EXPECT_FAILS(cluster_->Restart(kOne), kForeignDirectory, "the log of another data directory");
   UseDisk(disk);
-  Must(disk.Open()->Write({&early, 1}, {}));
+  Put(disk, early);
   EXPECT_FAILS(cluster_->Restart(kOne), kCorruption, "has lost writes");
-  Must(disk.Open()->Write({&late, 1}, {}));
+  Put(disk, late);
   Must(cluster_->Restart(kOne));
   EXPECT_EQ(Votes(), "1");
+}
+
+// One node, whose storage can be out of reach and come back older.
+class LostWritesTest : public CustomStorageTest {
+ protected:
+  ~LostWritesTest() override { cluster_.reset(); }
+
+  void StartOne(bool sync = true) {
+    change_ = [this, sync](Options& options) {
+      options.unsafe_disable_sync = !sync;
+      options.log_storage = [this](const LogStorageOptions&) { return Open(); };
+    };
+    Start(1);
+  }
+
+  Result<std::unique_ptr<LogStorage>> Open() const {
+    if (!reachable_) return Status(StatusCode::kIoError, "out of reach");
+    return disk_.Open();
+  }
+
+  void CutOff() {
+    reachable_ = false;
+    disk_.Crash();
+    ASSERT_TRUE(Eventually([&] { return !Disk().ok(); }));
+  }
+
+  const MemoryLog disk_;
+  std::atomic<bool> reachable_ = true;
+};
+
+TEST_F(LostWritesTest, ALossThatANodeHasSeenOutlastsItsCrash) {
+  StartOne();
+  const LogRecord early = HeadOf(disk_);
+  Vote();
+  CutOff();
+  Put(disk_, early);
+  reachable_ = true;
+  ASSERT_TRUE(Eventually([&] { return Disk().code() == StatusCode::kCorruption; }));
+  const std::string path = data_dirs_[kOne] + "/synod.storage";
+  const std::string before_the_stop = ReadFile(path);
+  Must(cluster_->Crash(kOne));
+  std::ofstream(path, std::ios::binary) << before_the_stop;
+  EXPECT_FAILS(cluster_->Restart(kOne), kCorruption, "has lost writes");
+}
+
+TEST_F(LostWritesTest, ALossAfterAStopWithoutTheStorageIsNoticed) {
+  StartOne();
+  const LogRecord early = HeadOf(disk_);
+  Vote();
+  reachable_ = false;
+  disk_.Crash();
+  static_cast<void>(cluster_->Stop(kOne));  // It may report the storage's failure.
+  Put(disk_, early);
+  reachable_ = true;
+  EXPECT_FAILS(cluster_->Restart(kOne), kCorruption, "has lost writes");
+}
+
+TEST_F(LostWritesTest, WritesThatWereNeverSyncedAreNotMissed) {
+  StartOne(/*sync=*/false);
+  Vote();
+  CutOff();
+  static_cast<void>(cluster_->Stop(kOne));
+  reachable_ = true;
+  Must(cluster_->Restart(kOne));
+  EXPECT_EQ(Votes(), "0");
+}
+
+// Once `armed`, it keeps one write and says that it has failed.
+class DoubtfulStorage final : public StorageProxy {
+ public:
+  DoubtfulStorage(const MemoryLog& disk, std::atomic<bool>& armed, LogRecord& head)
+      : StorageProxy(disk.Open()), armed_(armed), head_(head) {}
+
+  Status Write(std::span<const LogRecord> records, const WriteRecordsOptions& options) override {
+    Must(StorageProxy::Write(records, options));
+    EXPECT_NE(records.back().value.view(), head_.value.view()) << "two writes have one head";
+    if (!armed_.exchange(false)) return Status::Ok();
+    head_ = records.back();
+    return {StatusCode::kIoError, "planted"};
+  }
+
+ private:
+  std::atomic<bool>& armed_;
+  LogRecord& head_;
+};
+
+TEST_F(CustomStorageTest, AFailedWriteCannotPassForTheOneThatRepeatsIt) {
+  const auto armed = std::make_shared<std::atomic<bool>>(false);
+  UseStorage(
+      [disk = MemoryLog(), armed, head = std::make_shared<LogRecord>()](const LogStorageOptions&) {
+        return std::make_unique<DoubtfulStorage>(disk, *armed, *head);
+      });
+  Start(1);
+  *armed = true;
+  EXPECT_TRUE(Eventually([&] { return cluster_->node(kOne)->Propose(kGroup, kPoll, "bob").ok(); }));
+  EXPECT_FALSE(*armed);
+}
+
+TEST_F(CustomStorageTest, ARecordOfAnotherLogIsNeverBelieved) {
+  const MemoryLog other;
+  UseDisk(other);
+  Start(1);
+  Vote();
+  cluster_.reset();
+  const MemoryLog disk;
+  UseDisk(disk);
+  Start(1);
+  Must(cluster_->Stop(kOne));
+  Put(disk, {LogRecord::Kind::kState, kGroup, 1, Must(other.Open()->ReadState(kGroup, 1)).value()});
+  EXPECT_FAILS(cluster_->Restart(kOne), kCorruption, "damaged bytes for state 1");
+}
+
+TEST(LevelDbExampleTest, AMissingDatabaseIsCorruption) {
+  const TemporaryDirectory directory;
+  EXPECT_FAILS(LevelDbLog::Open({kOne, directory.path()}).status(), kCorruption, "does not exist");
+}
+
+TEST(LevelDbExampleTest, NoWriteFollowsAFailedTrim) {
+  const TemporaryDirectory directory;
+  LevelDbPower power;
+  leveldb::Options options;
+  options.env = &power;
+  const auto log = Must(LevelDbLog::Open({kOne, directory.path(), /*is_new=*/true}, options));
+  const LogRecord entry{LogRecord::Kind::kEntry, kGroup, 2, Bytes("value")};
+  power.Cut();
+  EXPECT_FAILS(log->Trim({kGroup, 1, 1}), kIoError, "the power is cut");
+  power.TurnOn();
+  EXPECT_FAILS(log->Write({&entry, 1}, {}), kIoError, "the power is cut");
+}
+
+// The third node finds a damaged entry while it runs.
+class RestartAdviceTest : public CustomStorageTest {
+ protected:
+  ~RestartAdviceTest() override { cluster_.reset(); }
+
+  void FindDamage(bool in_directory, bool auto_readmit) {
+    change_ = [this, in_directory, auto_readmit](Options& options) {
+      options.auto_readmit = auto_readmit;
+      options.logger = advice_;
+      options.log_storage = [this, in_directory](const LogStorageOptions& place) {
+        if (in_directory) std::ofstream(place.directory + "/file") << "data";
+        return disks_.at(place.node_id.value() - 1).Open();
+      };
+    };
+    Start(3);
+    const Receipt first = Must(cluster_->node(kOne)->Propose(kGroup, kPoll, "ada", {kPatience}));
+    Vote();
+    Must(cluster_->WaitUntilConverged());
+    Must(cluster_->Stop(kThree));
+    Put(disks_[2], {LogRecord::Kind::kEntry, kGroup, first.position.instance, Bytes("damage")});
+    Must(cluster_->Restart(kThree));
+    ASSERT_TRUE(Eventually([&] { return !advice_->text().empty(); }));
+  }
+
+  bool RestartHeals() { return Must(cluster_->node(kThree)->GetNodeStatus()).restart_heals; }
+
+  class Advice final : public Logger {
+   public:
+    void Log(LogLevel /*level*/, std::string_view line) override {
+      const std::lock_guard lock(mutex_);
+      if (line.find("synced data is damaged") == std::string_view::npos) return;
+      if (line.find("cannot do without") == std::string_view::npos) text_ = line;
+    }
+
+    std::string text() {
+      const std::lock_guard lock(mutex_);
+      return text_;
+    }
+
+   private:
+    std::mutex mutex_;
+    std::string text_;
+  };
+
+  const std::vector<MemoryLog> disks_{3};
+  const std::shared_ptr<Advice> advice_ = std::make_shared<Advice>();
+};
+
+TEST_F(RestartAdviceTest, ARestartHealsAStorageInTheDirectory) {
+  FindDamage(/*in_directory=*/true, /*auto_readmit=*/true);
+  EXPECT_THAT(advice_->text(), ::testing::HasSubstr("Restart this node"));
+  EXPECT_TRUE(Eventually([&] { return RestartHeals(); }));
+}
+
+TEST_F(RestartAdviceTest, NoneIsPromisedForAStorageElsewhere) {
+  FindDamage(/*in_directory=*/false, /*auto_readmit=*/true);
+  EXPECT_THAT(advice_->text(), ::testing::HasSubstr("so it cannot be set aside"));
+  EXPECT_FALSE(RestartHeals());
+  EXPECT_FAILS(cluster_->Restart(kThree), kCorruption, "so it cannot be set aside");
+}
+
+TEST_F(RestartAdviceTest, NoneIsPromisedWithoutAutoReadmit) {
+  FindDamage(/*in_directory=*/true, /*auto_readmit=*/false);
+  EXPECT_THAT(advice_->text(), ::testing::HasSubstr("auto_readmit is off"));
+  EXPECT_FALSE(RestartHeals());
+  EXPECT_FAILS(cluster_->Restart(kThree), kCorruption, "auto_readmit is off");
 }
 
 TEST_F(CustomStorageTest, ADamagedStorageIsSetAsideAndItsNodeReadmitted) {

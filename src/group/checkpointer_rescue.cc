@@ -8,6 +8,11 @@
 #include "group/checkpointer.h"
 
 namespace synod {
+namespace {
+
+constexpr InstanceId kBlindLeap = InstanceId{1} << 40;
+
+}  // namespace
 
 std::string ExportName(GroupId group) { return Text(group, "-backup"); }
 
@@ -43,8 +48,12 @@ Export Checkpointer::ExportOf(const Written& written) const {
 void Checkpointer::Leap(const Applier::Progress& progress) {
   const auto now = std::chrono::duration_cast<std::chrono::microseconds>(
       std::max(context_.clock.WallTime(), WallTime{}).time_since_epoch());
-  const InstanceId to =
-      std::max({leap_from_, progress.opened_at, static_cast<InstanceId>(now.count())}) + 1;
+  const InstanceId held = std::max(leap_from_, progress.opened_at);
+  auto to = static_cast<InstanceId>(now.count());
+  if (to <= held) {
+    context_.reporter.Warning("group ", group_, ": the clock is behind an earlier refounding");
+    to = held + kBlindLeap;
+  }
   const auto renumber = [to](std::vector<Ledger>& ledgers) {
     ledgers.erase(ledgers.begin(), ledgers.end() - 1);
     ledgers.back().mark.instance = ledgers.back().refounded_at = to;
@@ -68,7 +77,7 @@ void Checkpointer::OnLeapWritten(const Written& written) {
     on_leap_ = nullptr;
     return;
   }
-  const bool rebuilds = trimmed_ == 0 || Offerable() != nullptr;
+  const bool rebuilds = current_ == nullptr || Offerable() != nullptr;
   applier_.Stop(Error(
       StatusCode::kGroupStopped, "group ", group_, " has stopped on this node: an on-disk state ",
       "machine is ahead of the recovered log, and another has no snapshots. Give that one "

@@ -10,6 +10,19 @@
 namespace synod {
 namespace {
 
+// No log holds this many instances, so only a refounding puts a machine that far ahead of one.
+constexpr InstanceId kLongestLead = InstanceId{1} << 36;
+
+bool IsFarAhead(Position position, InstanceId instance) {
+  return position.instance > instance && position.instance - instance > kLongestLead;
+}
+
+Fault Foreign(Smid smid, Position position) {
+  return {Error(StatusCode::kForeignDirectory, "the state machine of SMID ", smid,
+                " is at instance ", position.instance, " of another cluster: move its files away"),
+          /*fatal=*/true};
+}
+
 // An error may be tried again. An exception may have left the state machine half changed.
 std::optional<Fault> Guard(Smid smid, std::string_view method, const auto& call) {
   try {
@@ -67,6 +80,13 @@ std::optional<Fault> MachineSet::Prepare(const Checkpoint* checkpoint) {
     machine.opened = true;
   }
   if (checkpoint == nullptr) return std::nullopt;
+  for (const auto& [smid, machine] : machines_) {
+    const bool old = machine.on_disk != nullptr && machine.position != Position{} &&
+                     machine.position.instance < checkpoint->ledger().refounded_at;
+    if (old && !checkpoint->manifest().machines.contains(smid)) {
+      return Foreign(smid, machine.position);
+    }
+  }
   for (const auto& [smid, saved] : checkpoint->manifest().machines) {
     if (std::optional<Fault> fault = Restore(smid, *checkpoint)) return fault;
   }
@@ -81,7 +101,8 @@ std::optional<Fault> MachineSet::Restore(Smid smid, const Checkpoint& checkpoint
     return Unregistered(smid, saved.position.instance);
   }
   Machine& machine = found->second;
-  const bool trusted = machine.position.instance >= checkpoint.ledger().refounded_at;
+  const bool trusted = machine.position.instance >= checkpoint.ledger().refounded_at &&
+                       !IsFarAhead(machine.position, checkpoint.instance());
   const bool keeps_its_own = (machine.on_disk != nullptr && trusted) || !saved.saved;
   if (keeps_its_own && machine.position >= saved.position) return std::nullopt;
   if (!saved.saved) {
@@ -105,6 +126,13 @@ std::optional<Fault> MachineSet::Restore(Smid smid, const Checkpoint& checkpoint
   }
   if (!fault) machine.position = saved.position;
   return fault;
+}
+
+std::optional<Fault> MachineSet::CheckLead(InstanceId instance) const {
+  for (const auto& [smid, machine] : machines_) {
+    if (IsFarAhead(machine.position, instance)) return Foreign(smid, machine.position);
+  }
+  return std::nullopt;
 }
 
 std::optional<Fault> MachineSet::Execute(Smid smid, const Command& command,

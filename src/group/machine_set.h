@@ -35,6 +35,9 @@ class MachineSet {
 
   InstanceId LastInstance() const;  // Of the commands that any machine has.
 
+  // Before each instance. Fails if a machine would skip this log's commands for ever.
+  std::optional<Fault> CheckLead(InstanceId instance) const;
+
   // Leaves `result` alone if the machine already has the command.
   std::optional<Fault> Execute(Smid smid, const Command& command,
                                std::optional<std::string>& result);

@@ -32,6 +32,7 @@ std::optional<Fault> Replica::Prepare(const Checkpoint* checkpoint) {
 }
 
 std::optional<Fault> Replica::Open(const Value& value) {
+  if (std::optional<Fault> fault = machines_.CheckLead(ledger_.mark.instance)) return fault;
   std::optional<std::vector<Ledger::Proposal>> proposals = ledger_.Open(value);
   if (!proposals) {
     return Fault{Error(StatusCode::kCorruption, "instance ", ledger_.mark.instance,

@@ -15,7 +15,8 @@ namespace synod {
 namespace {
 
 constexpr std::time_t kExpiryWarningSeconds = std::time_t{30} * 24 * 60 * 60;
-constexpr int kSecurityLevel = 2;  // 112 bits: RSA keys of 2048 bits, and no SHA-1.
+constexpr int kSecurityLevel = 2;         // 112 bits: RSA keys of 2048 bits, and no SHA-1.
+constexpr int kMaxChainBytes = 12 << 10;  // A handshake's flight must fit a new socket's buffer.
 
 // One of the three files, for messages about it.
 struct TlsFile {
@@ -71,6 +72,14 @@ Status PresentChain(SSL_CTX* context, const Certificates& chain, const TlsFile& 
   if (X509_check_private_key(own, key.get()) != 1) {
     ERR_clear_error();
     return key_file.Fault("does not match ", file.Name());
+  }
+  int bytes = 0;
+  for (int i = 0; i < sk_X509_num(chain.get()); ++i) {
+    bytes += i2d_X509(sk_X509_value(chain.get(), i), nullptr);
+  }
+  if (bytes > kMaxChainBytes) {
+    return file.Fault("has ", bytes, " bytes of certificates, and the limit is ", kMaxChainBytes,
+                      ": keep only the node's own and its intermediates");
   }
   bool usable =
       SSL_CTX_use_certificate(context, own) == 1 && SSL_CTX_use_PrivateKey(context, key.get()) == 1;

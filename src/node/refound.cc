@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <random>
+#include <set>
 #include <utility>
 
 #include "base/check.h"
@@ -72,7 +73,13 @@ class Site {
     std::uint64_t done = 0;
     for (const StoredGroup& group : groups_) {
       SYNOD_RETURN_IF_ERROR(CheckCheckpoint(group));
-      SYNOD_RETURN_IF_ERROR(CheckValues(group));
+      const std::vector<Ledger> starts = group.checkpoint.Waypoints();
+      Status values = CheckValues(group, starts.front().mark);
+      if (values.code() == StatusCode::kCorruption && starts.size() > 1) {
+        values = CheckValues(group, starts.back().mark);
+        damaged_early_.insert(group.id);
+      }
+      SYNOD_RETURN_IF_ERROR(values);
       if (options_.on_progress) options_.on_progress("checking", ++done, groups_.size());
     }
     // Otherwise the next start would set aside what is now the only copy.
@@ -106,8 +113,9 @@ class Site {
       output.promise = Ballot{};
       output.mark = mark;
       TakeRecords(group.id, output, records);
-      if (const Checkpoint* checkpoint = group.checkpoint.checkpoint.get()) {
-        records.push_back({RecordKind::kTrim, group.id, checkpoint->instance(), {}});
+      if (damaged_early_.contains(group.id)) {
+        records.push_back(
+            {RecordKind::kTrim, group.id, group.checkpoint.checkpoint->instance(), {}});
       }
     }
     SYNOD_RETURN_IF_ERROR(log_.Store(std::move(records)));
@@ -126,10 +134,8 @@ class Site {
     return Status::Ok();
   }
 
-  // Those that the checkpoint covers are not needed, and are dropped.
-  Status CheckValues(const StoredGroup& group) {
+  Status CheckValues(const StoredGroup& group, Mark mark) {
     const Mark& chosen = group.protocol.chosen;
-    Mark mark = group.checkpoint.Waypoints().back().mark;
     while (mark.instance < chosen.instance) {
       const InstanceId last = std::min(chosen.instance, mark.instance + kRefoundPageInstances);
       SYNOD_ASSIGN_OR_RETURN(
@@ -149,6 +155,7 @@ class Site {
   OfflineLog log_;
   Identity identity_;
   std::vector<StoredGroup> groups_;
+  std::set<GroupId> damaged_early_;  // In values that their checkpoints cover, which are dropped.
 };
 
 // The caller's file system, or else the real one.

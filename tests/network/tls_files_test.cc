@@ -97,6 +97,14 @@ TEST_F(TlsFilesTest, FilesThatDoNotBelongTogetherAreRefused) {
   ExpectRefusal(files, files.ca_file, "\"/CN=old\" expired on");
 }
 
+TEST_F(TlsFilesTest, AChainTooLongToSendIsRefused) {
+  const Tls files = authority_.Issue(kOne);
+  std::string bundle = ReadText(files.certificate_file);
+  for (int i = 0; i < 100; ++i) bundle += authority_.pem();
+  WriteText(files.certificate_file, bundle);
+  ExpectRefusal(files, files.certificate_file, "keep only the node's own");
+}
+
 TEST_F(TlsFilesTest, EachUnreadableFileIsNamed) {
   const std::string odd = authority_.directory() / "odd";
   for (std::string Tls::* const field : {&Tls::certificate_file, &Tls::key_file, &Tls::ca_file}) {

@@ -106,6 +106,51 @@ TEST(RefoundTest, AJoinerDropsOldFilesEvenIfTheNewClusterHasHadNoCommand) {
   EXPECT_EQ(Must(cluster.node(joiner).Read(kGroup, kStored, "")), "a");
 }
 
+TEST(RefoundTest, FilesFromALaterClusterAreReplacedOrStopTheGroup) {
+  const std::pair<Position, std::string> drill{{std::uint64_t{1} << 50, 0}, "drill"};
+  Cluster cluster(1);
+  const int joiner = cluster.AddJoiner(1);
+  cluster.options(1).checkpoints.retain_bytes = 0;
+  AddStoredJournal(cluster.options(1));
+  AddStoredJournal(cluster.options(joiner))->journals[kGroup] = drill;
+  Must(cluster.Start(1).Propose(kGroup, kStored, "a"));
+  Must(cluster.node(1).Checkpoint(kGroup));
+  AddEmptyNode(cluster, joiner);
+  EXPECT_EQ(Must(cluster.node(joiner).Read(kGroup, kStored, "")), "a");
+
+  Cluster alone(1);
+  AddStoredJournal(alone.options(1))->journals[kGroup] = drill;
+  EXPECT_THAT(alone.Start(1).Read(kGroup, kStored, ""),
+              FailsWith(StatusCode::kGroupStopped, "of another cluster"));
+}
+
+TEST(RefoundTest, AMachineThatTheBackupLacksMustBeEmpty) {
+  Cluster cluster(1);
+  Must(cluster.Start(1).Propose(kGroup, kJournal, "a"));
+  Must(cluster.node(1).Backup(Beside(cluster, "backup")));
+  cluster.Wipe(1);
+  AddStoredJournal(cluster.options(1))->journals[kGroup] = {{9, 0}, "later"};
+  Must(RefoundOnBackup(Beside(cluster, "backup"), cluster.options(1).data_dir, kOne));
+  EXPECT_THAT(cluster.Start(1).Read(kGroup, kStored, ""),
+              FailsWith(StatusCode::kGroupStopped, "of another cluster"));
+}
+
+TEST(RefoundTest, AGroupThatHasGivenUpSnapshotsKeepsTheLogThatNewMembersNeed) {
+  Cluster cluster(1);
+  const int joiner = cluster.AddJoiner(1);
+  for (const int id : {1, joiner}) AddStoredJournal(cluster.options(id));
+  Must(cluster.Start(1).Propose(kGroup, kStored, "a"));
+  Must(cluster.node(1).Checkpoint(kGroup));
+  cluster.Stop(1);
+  cluster.Configure([](Options& options) {
+    options.RegisterStateMachine(kPlain, [](GroupId) { return std::make_unique<PlainJournal>(); });
+  });
+  Must(RefoundOnSurvivor(cluster.options(1).data_dir));
+  cluster.Start(1);
+  AddEmptyNode(cluster, joiner);
+  EXPECT_EQ(Must(cluster.node(joiner).Read(kGroup, kStored, "")), "a");
+}
+
 TEST(RefoundTest, WithoutSnapshotsAMachineThatMayHoldAnotherValueThanTheVoteStops) {
   Cluster cluster(2);
   cluster.options(2).master_priority = 0;

@@ -1,6 +1,9 @@
-add_library(samples_setup STATIC setup.cc)
-target_include_directories(samples_setup PUBLIC .)
-target_link_libraries(samples_setup PUBLIC synod::synod synod::admin synod::gflags synod::glog)
+add_library(samples_oversight STATIC oversight.cc)
+target_include_directories(samples_oversight PUBLIC .)
+target_link_libraries(samples_oversight PUBLIC synod::synod synod::admin synod::glog gflags)
+
+add_library(samples_setup INTERFACE)
+target_link_libraries(samples_setup INTERFACE samples_oversight synod::gflags)
 
 add_executable(synod-echo echo/main.cc)
 target_link_libraries(synod-echo PRIVATE samples_setup)
@@ -18,3 +21,5 @@ add_executable(synod-kv kv/main.cc kv/server.cc)
 target_link_libraries(synod-kv PRIVATE samples_kv samples_setup)
 # Handlers run on one thread and reach it under a lock. ThreadSanitizer rejects the fences.
 target_compile_definitions(synod-kv PRIVATE ASIO_DISABLE_FENCED_BLOCK)
+
+add_subdirectory(coordinator)

@@ -1,24 +1,21 @@
-// How every sample starts.
+// How the samples that take the node flags start.
 #pragma once
 
-#include <memory>
 #include <string>
 
-#include "synod/options.h"
-#include "synod/plugins/admin.h"
-#include "synod/pnode.h"
-#include "synod/status.h"
+#include "oversight.h"
+#include "synod/plugins/flags.h"
 
 namespace samples {
 
-// Parses the flags and starts glog, which writes to standard error unless --log_dir is given.
-synod::Result<synod::Options> SetUp(int argc, char** argv, const std::string& usage);
-
-// The server that --admin asks for, or null. `node` was started with the options of SetUp, and must
-// outlive it.
-synod::Result<std::unique_ptr<synod::AdminServer>> StartAdmin(synod::PNode& node);
-
-// Prints `failure` and returns the exit code for it.
-int Fail(const synod::Status& failure);
+// Parses the flags and calls StartOversight.
+inline synod::Result<synod::Options> SetUp(int argc, char** argv, const std::string& usage) {
+  synod::Status status = synod::ParseCommandLine(argc, argv, usage);
+  if (!status.ok()) return status;
+  synod::Result<synod::Options> options = synod::OptionsFromFlags();
+  if (!options.ok()) return options;
+  status = StartOversight(argv[0], options.value());
+  return status.ok() ? std::move(options) : status;
+}
 
 }  // namespace samples

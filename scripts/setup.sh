@@ -42,15 +42,21 @@ install_build_packages() {
     libssl-dev libgflags-dev libgoogle-glog-dev libunwind-dev nlohmann-json3-dev \
     libcli11-dev libcurl4-openssl-dev \
     prometheus-cpp-dev libmicrohttpd-dev \
-    redis-server python3-redis openssl \
+    redis-server python3-redis openssl libzookeeper-mt-dev \
     libgtest-dev libgmock-dev librapidcheck-dev libhiredis-dev redis-tools strace libraft-dev libuv1-dev
 }
+
+# Installs ZooKeeper's server and zkCli as Java classes. Debian's zookeeper package would add a
+# desktop's Java, and zookeeperd would start a server on every interface.
+install_zookeeper() { install_packages libzookeeper-java default-jre-headless; }
 
 # Installs the large programs that only tests run. promtool is taken out of Debian's prometheus
 # package, because installing that would start a server on every interface.
 install_test_programs() (
   set -o pipefail
   install_packages chromium clang-19 dpkg-dev file git jq || return
+  install_packages python3-kazoo python3-pytest python3-mock python3-objgraph || return
+  install_zookeeper || return
   local directory=$SYNOD_ROOT/build/test-programs
   PATH=$PATH:$directory command -v promtool >/dev/null && return
   command -v apt-get >/dev/null || return 0

@@ -1,4 +1,4 @@
-set(fuzzers wire segment manifest checkpoint values text)
+set(fuzzers wire segment manifest checkpoint values text coordinator)
 set(root ${PROJECT_SOURCE_DIR})
 include_directories(${root}/include ${root}/src ${root}/tests ${root}/samples ${root}/plugins
                     ${root}/plugins/include)
@@ -54,6 +54,10 @@ synod_add_fuzzed(waypoints src/group checkpointer.cc)
 synod_add_fuzzed(records src/node group_records.cc identity.cc identity.proto)
 synod_add_fuzzed(wire src/node wire.proto wire_decode.cc wire_encode.cc)
 synod_add_fuzzed(kv samples/kv commands.cc key_commands.cc record.cc resp.cc)
+synod_add_fuzzed(coordinator samples/coordinator acl.cc clients.cc command.cc commit.cc config.cc
+                 expiry.cc final.cc node_table.cc path.cc prepare.cc properties.cc propose.cc
+                 request.cc service.cc snapshot.cc state.cc tree.cc watches.cc words.cc)
+target_link_libraries(fuzzed_coordinator PRIVATE OpenSSL::Crypto)
 synod_add_fuzzed(flags plugins flag_file.cc members.cc size.cc)
 # Recovery needs one small function of it. Uninstrumented, the rest can be dropped.
 target_compile_options(fuzzed_waypoints PRIVATE -O0 -fno-sanitize=all)
@@ -74,3 +78,4 @@ synod_add_fuzzer(manifest records storage group support waypoints)
 synod_add_fuzzer(checkpoint group support)
 synod_add_fuzzer(values group)
 synod_add_fuzzer(text kv flags)
+synod_add_fuzzer(coordinator coordinator)

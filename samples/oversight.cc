@@ -1,4 +1,4 @@
-#include "setup.h"
+#include "oversight.h"
 
 #include <gflags/gflags.h>
 #include <glog/logging.h>
@@ -9,7 +9,6 @@
 #include <memory>
 #include <sstream>
 
-#include "synod/plugins/flags.h"
 #include "synod/plugins/glog_logger.h"
 #include "synod/plugins/prometheus.h"
 
@@ -32,23 +31,18 @@ const synod::Result<std::shared_ptr<synod::PrometheusMetrics>>& SharedMetrics() 
 
 }  // namespace
 
-synod::Result<synod::Options> SetUp(int argc, char** argv, const std::string& usage) {
-  if (synod::Status parsed = synod::ParseCommandLine(argc, argv, usage); !parsed.ok()) {
-    return parsed;
-  }
+synod::Status StartOversight(const char* program, synod::Options& options) {
   if (FLAGS_log_dir.empty()) FLAGS_logtostderr = true;
-  google::InitGoogleLogging(argv[0]);
-  synod::Result<synod::Options> options = synod::OptionsFromFlags();
-  if (!options.ok()) return options;
-  options.value().logger = std::make_shared<synod::GlogLogger>();
+  google::InitGoogleLogging(program);
+  options.logger = std::make_shared<synod::GlogLogger>();
   if (!FLAGS_admin.empty()) {
     if (!SharedMetrics().ok()) return SharedMetrics().status();
-    options.value().metrics = SharedMetrics().value();
+    options.metrics = SharedMetrics().value();
   } else if (!FLAGS_admin_token_file.empty() || !FLAGS_admin_hosts.empty()) {
     return synod::Status(synod::StatusCode::kInvalidArgument,
                          "--admin_token_file and --admin_hosts need --admin");
   }
-  return options;
+  return synod::Status::Ok();
 }
 
 synod::Result<std::unique_ptr<synod::AdminServer>> StartAdmin(synod::PNode& node) {

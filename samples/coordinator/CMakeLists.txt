@@ -1,0 +1,10 @@
+add_library(samples_coordinator STATIC acl.cc clients.cc command.cc commit.cc config.cc expiry.cc
+            final.cc node_table.cc path.cc prepare.cc properties.cc propose.cc request.cc
+            service.cc snapshot.cc state.cc tree.cc watches.cc words.cc)
+target_include_directories(samples_coordinator PUBLIC ..)
+target_link_libraries(samples_coordinator PUBLIC synod::synod PRIVATE OpenSSL::Crypto)
+
+add_executable(synod-coordinator main.cc replica.cc server.cc)
+target_link_libraries(synod-coordinator PRIVATE samples_coordinator samples_oversight)
+# Handlers run on one thread and reach it under a lock. ThreadSanitizer rejects the fences.
+target_compile_definitions(synod-coordinator PRIVATE ASIO_DISABLE_FENCED_BLOCK)

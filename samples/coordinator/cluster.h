@@ -1,0 +1,28 @@
+// What the service needs from outside. Tests put a script in its place.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "coordinator/host.h"
+#include "coordinator/words.h"
+#include "synod/pnode.h"
+
+namespace coordinator {
+
+class Cluster {
+ public:
+  virtual ~Cluster() = default;
+
+  // As PNode::ProposeAsync. The value comes back through Service::Execute.
+  virtual void Propose(std::string_view value, synod::ProposeCallback done,
+                       const synod::ProposeOptions& options) = 0;
+
+  // Nothing unless this server is the master.
+  virtual std::optional<synod::Term> LedTerm() const = 0;
+
+  virtual Mode mode() const = 0;
+  virtual Clock::time_point Now() const = 0;
+};
+
+}  // namespace coordinator

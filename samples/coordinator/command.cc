@@ -1,0 +1,92 @@
+#include "coordinator/command.h"
+
+namespace coordinator {
+namespace {
+
+constexpr std::string_view kCommandMagic = "ZK";
+constexpr std::uint8_t kCommandVersion = 1;
+
+enum class Kind : std::uint8_t { kAttach = 1, kBatch = 2, kRenew = 3, kExpire = 4 };
+
+Writer& Begin(Writer& out, Kind kind) {
+  return out.Raw(kCommandMagic).Byte(kCommandVersion).Byte(static_cast<std::uint8_t>(kind));
+}
+
+void WriteEntry(Writer& out, const Attach& attach) {
+  Begin(out, Kind::kAttach).Long(attach.session).String(attach.password).Int(attach.timeout_ms);
+}
+
+void WriteEntry(Writer& out, const Batch& batch) {
+  Begin(out, Kind::kBatch).Long(batch.session).Long(batch.epoch).Long(batch.sequence);
+  out.String(batch.who.address).Int(batch.who.digests.size());
+  for (const std::string& digest : batch.who.digests) out.String(digest);
+  out.Int(batch.frames.size());
+  for (const std::string_view frame : batch.frames) out.String(frame);
+}
+
+void WriteEntry(Writer& out, const Renew& renew) {
+  Begin(out, Kind::kRenew).Int(renew.sessions.size());
+  for (const SessionId session : renew.sessions) out.Long(session);
+}
+
+void WriteEntry(Writer& out, const Expire& expire) {
+  Begin(out, Kind::kExpire).Int(expire.sessions.size());
+  for (const auto& [session, renewals] : expire.sessions) out.Long(session).Long(renewals);
+}
+
+std::optional<LogEntry> ReadEntry(Reader& in) {
+  switch (Kind{in.Byte()}) {
+    case Kind::kAttach:
+      return Attach{in.Long(), in.String(), in.Int()};
+    case Kind::kBatch: {
+      Batch batch{in.Long(), in.Long(), in.Long(), {std::string(in.String())}};
+      batch.who.digests.resize(in.Count(4));
+      for (std::string& digest : batch.who.digests) digest = in.String();
+      batch.frames.resize(in.Count(4));
+      for (std::string_view& frame : batch.frames) frame = in.String();
+      return batch;
+    }
+    case Kind::kRenew: {
+      Renew renew;
+      renew.sessions.resize(in.Count(8));
+      for (SessionId& session : renew.sessions) session = in.Long();
+      return renew;
+    }
+    case Kind::kExpire: {
+      Expire expire;
+      expire.sessions.resize(in.Count(16));
+      for (auto& session : expire.sessions) session = {in.Long(), in.Long()};
+      return expire;
+    }
+  }
+  return std::nullopt;
+}
+
+// Zero if it is no command at all.
+std::uint8_t ReadVersion(Reader& in) {
+  return in.Take(kCommandMagic.size()) == kCommandMagic ? in.Byte() : 0;
+}
+
+}  // namespace
+
+std::string Encode(const LogEntry& entry) {
+  std::string bytes;
+  Writer out(bytes);
+  std::visit([&](const auto& kind) { WriteEntry(out, kind); }, entry);
+  return bytes;
+}
+
+std::optional<LogEntry> Decode(std::string_view bytes) {
+  Reader in(bytes);
+  if (ReadVersion(in) != kCommandVersion) return std::nullopt;
+  std::optional<LogEntry> entry = ReadEntry(in);
+  if (!in.ok() || !in.rest().empty()) return std::nullopt;
+  return entry;
+}
+
+bool IsOfLaterVersion(std::string_view bytes) {
+  Reader in(bytes);
+  return ReadVersion(in) > kCommandVersion;
+}
+
+}  // namespace coordinator

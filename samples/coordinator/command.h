@@ -1,0 +1,56 @@
+// What servers put in the log. README.md gives the bytes. Views point into the encoded command.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "coordinator/acl.h"
+#include "coordinator/wire.h"
+
+namespace coordinator {
+
+// Names one connection of one session, in the whole cluster and for good.
+using Epoch = std::int64_t;
+
+// Starts a session if `session` is zero. Otherwise moves it to a new connection.
+struct Attach {
+  SessionId session = 0;
+  std::string_view password{};
+  std::int32_t timeout_ms = 0;
+};
+
+// Writes of one connection, as the client sent them. Its batches are numbered from zero.
+struct Batch {
+  SessionId session = 0;
+  Epoch epoch = 0;
+  std::int64_t sequence = 0;
+  Identity who{};
+  std::vector<std::string_view> frames{};
+};
+
+// A server has heard from these sessions.
+struct Renew {
+  std::vector<SessionId> sessions{};
+};
+
+// Ends each session whose count of renewals is still the one given.
+struct Expire {
+  std::vector<std::pair<SessionId, std::int64_t>> sessions{};
+};
+
+using LogEntry = std::variant<Attach, Batch, Renew, Expire>;
+
+std::string Encode(const LogEntry& entry);
+
+// Nothing if it is malformed, or of another version.
+std::optional<LogEntry> Decode(std::string_view bytes);
+
+// Whether a later release may have written it.
+bool IsOfLaterVersion(std::string_view bytes);
+
+}  // namespace coordinator

@@ -1,0 +1,42 @@
+#include <utility>
+
+#include "coordinator/processors.h"
+
+namespace coordinator {
+namespace {
+
+constexpr std::size_t kMaxReadsAheadOfWrite = 32;
+
+}  // namespace
+
+bool CommitProcessor::TakesWrite() const {
+  return reads_ <= kMaxReadsAheadOfWrite && next_.has_room();
+}
+
+const Call& CommitProcessor::Process(Call call) {
+  if (call.kind != Call::Kind::kWrite) ++reads_;
+  return waiting_.emplace_back(std::move(call));
+}
+
+void CommitProcessor::AnswerReads() {
+  while (!waiting_.empty() && waiting_.front().kind != Call::Kind::kWrite && next_.has_room()) {
+    AnswerFront();
+  }
+}
+
+void CommitProcessor::BeforeWrite() {
+  while (waiting_.at(0).kind != Call::Kind::kWrite) AnswerFront();
+}
+
+void CommitProcessor::AfterWrite(Error error, std::string_view body) {
+  next_.Reply(waiting_.front(), error, body);
+  waiting_.pop_front();
+}
+
+void CommitProcessor::AnswerFront() {
+  next_.Answer(waiting_.front());
+  waiting_.pop_front();
+  --reads_;
+}
+
+}  // namespace coordinator

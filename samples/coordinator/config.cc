@@ -1,0 +1,254 @@
+#include "coordinator/config.h"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <charconv>
+#include <fstream>
+#include <map>
+#include <optional>
+#include <stdexcept>
+#include <system_error>
+
+#include "coordinator/properties.h"
+#include "synod/transport.h"
+
+namespace coordinator {
+namespace {
+
+using synod::Status;
+
+constexpr std::size_t kMaxFileBytes = std::size_t{1} << 20;
+constexpr std::string_view kLoopback = "127.0.0.1";
+
+// Ignoring one of these would leave a door open that the operator believes shut.
+constexpr std::array<std::string_view, 6> kProtections{
+    "sslquorum",         "quorum.auth.enablesasl",       "enforce.auth.enabled",
+    "requireclientsasl", "sessionrequireclientsaslauth", "quorum.auth.serverrequiresasl"};
+
+// Does not leave this file.
+struct Mistake : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+Status Invalid(const std::string& why) { return {synod::StatusCode::kInvalidArgument, why}; }
+
+std::int64_t Number(std::string_view text, std::int64_t least, std::int64_t most) {
+  text = Trim(text);
+  std::int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || end != text.end() || number < least || number > most) {
+    throw Mistake(Quote(text) + " is not a number from " + std::to_string(least) + " to " +
+                  std::to_string(most));
+  }
+  return number;
+}
+
+std::uint16_t Port(std::string_view text) {
+  return static_cast<std::uint16_t>(Number(text, 1, UINT16_MAX));
+}
+
+std::string HostName(std::string_view text) {
+  text = Trim(text);
+  if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
+  if (text.empty()) throw Mistake("the host is missing");
+  return std::string(text);
+}
+
+// Splits at the colons outside brackets.
+std::vector<std::string_view> Fields(std::string_view text) {
+  std::vector<std::string_view> fields;
+  while (true) {
+    text = Trim(text);
+    const std::size_t colon = text.find(':', text.starts_with('[') ? text.find(']') : 0);
+    fields.push_back(Trim(text.substr(0, colon)));
+    if (colon == std::string_view::npos) return fields;
+    text.remove_prefix(colon + 1);
+  }
+}
+
+ServerLine ParseServer(std::string_view number, std::string_view value) {
+  if (value.find('|') != std::string_view::npos)
+    throw Mistake("a server can have only one address");
+  const std::size_t semicolon = value.find(';');
+  std::vector<std::string_view> peer = Fields(value.substr(0, semicolon));
+  const std::string role = Lowercase(peer.back());
+  if (role == "observer" || role == "participant") peer.pop_back();
+  const std::vector<std::string_view> client =
+      semicolon == std::string_view::npos ? decltype(peer)() : Fields(value.substr(semicolon + 1));
+  if (peer.size() < 2 || peer.size() > 3 || client.size() > 2) {
+    throw Mistake(Quote(value) + " is not host:port:port[:participant|:observer][;[host:]port]");
+  }
+  ServerLine server{.number = static_cast<std::uint64_t>(Number(number, 0, INT64_MAX)),
+                    .peer = {HostName(peer[0]), Port(peer[1])},
+                    .observer = role == "observer"};
+  if (peer.size() == 3) Port(peer[2]);
+  if (!client.empty()) server.client.port = Port(client.back());
+  if (client.size() == 2) server.client.host = HostName(client[0]);
+  return server;
+}
+
+void AddServer(const ServerLine& server, Config& config) {
+  if (config.servers.size() == synod::kMaxNodes) throw Mistake("there are too many servers");
+  for (const ServerLine& other : config.servers) {
+    const std::string name = "server." + std::to_string(other.number);
+    if (other.number == server.number) throw Mistake(name + " is given twice");
+    if (other.peer.ToString() == server.peer.ToString()) throw Mistake(name + " has that address");
+  }
+  config.servers.push_back(server);
+}
+
+// False if the key is ignored.
+bool Set(const std::string& key, const std::string& value, Config& config) {
+  // ZooKeeper takes -1 for the default, which is zero here.
+  const auto timeout = [&] {
+    return milliseconds(value == "-1" ? 0 : Number(value, 1, INT32_MAX));
+  };
+  if (key == "datadir") {
+    if (value.starts_with('~')) throw Mistake("nothing expands a ~ here; give the full path");
+    if (value.starts_with('"') || value.starts_with('\'')) throw Mistake("leave out the quotes");
+    config.data_dir = value;
+  } else if (key == "clientport") {
+    config.client.port = Port(value);
+  } else if (key == "clientportaddress") {
+    config.client.host = HostName(value);
+  } else if (key == "ticktime") {
+    config.tick = milliseconds(Number(value, 1, INT32_MAX / 20));
+  } else if (key == "minsessiontimeout") {
+    config.timeouts.min = timeout();
+  } else if (key == "maxsessiontimeout") {
+    config.timeouts.max = timeout();
+  } else if (key == "maxclientcnxns") {
+    config.max_connections_per_address = Number(value, 0, INT32_MAX);
+  } else if (key == "maxcnxns") {
+    config.max_connections = Number(value, 0, INT32_MAX);
+  } else if (key == "snapcount") {
+    config.snap_count = Number(value, 1, INT32_MAX);
+  } else if (key.starts_with("server.")) {
+    AddServer(ParseServer(key.substr(key.find('.') + 1), value), config);
+  } else if (key == "dynamicconfigfile") {
+    throw Mistake("reconfig is not supported; copy that file's server lines into this one");
+  } else if (key.starts_with("group.") || key.starts_with("weight.")) {
+    throw Mistake("weighted and hierarchical quorums are not supported");
+  } else if (std::ranges::count(kProtections, key) != 0 && Lowercase(value) == "true") {
+    throw Mistake("this protection is not supported; remove the line to run without it");
+  } else {
+    return false;
+  }
+  return true;
+}
+
+Status Complete(Config& config) {
+  if (config.data_dir.empty()) return Invalid("dataDir is missing");
+  Timeouts& timeouts = config.timeouts;
+  if (timeouts.min == milliseconds(0)) timeouts.min = 2 * config.tick;
+  if (timeouts.max == milliseconds(0)) timeouts.max = 20 * config.tick;
+  if (timeouts.min > timeouts.max) {
+    return Invalid("minSessionTimeout (" + std::to_string(timeouts.min.count()) +
+                   ") is above maxSessionTimeout (" + std::to_string(timeouts.max.count()) + ")");
+  }
+  if (!config.servers.empty() && std::ranges::all_of(config.servers, &ServerLine::observer)) {
+    return Invalid("every server is an observer, so none could vote");
+  }
+  return Status::Ok();
+}
+
+ServerLine FindSelf(std::string_view myid, const Config& config) {
+  const synod::Result<std::vector<Property>> words = ParseProperties(myid);
+  if (!words.ok()) throw Mistake(words.status().message());
+  if (words.value().size() != 1 || !words.value()[0].value.empty()) {
+    throw Mistake("it must hold one number, this server's N in server.N");
+  }
+  const auto number = static_cast<std::uint64_t>(Number(words.value()[0].key, 0, INT64_MAX));
+  const auto self = std::ranges::find(config.servers, number, &ServerLine::number);
+  if (self == config.servers.end()) {
+    throw Mistake("there is no line for server." + std::to_string(number));
+  }
+  return *self;
+}
+
+synod::Result<std::string> ReadFile(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string text(kMaxFileBytes + 1, '\0');
+  if (file.is_open()) file.read(text.data(), std::ssize(text));
+  if (!file.is_open() || file.bad()) {
+    return Invalid("cannot read " + Quote(path) + ": " + std::generic_category().message(errno));
+  }
+  if (!file.eof()) return Invalid(Quote(path) + " is larger than 1 MiB");
+  return text.substr(0, static_cast<std::size_t>(file.gcount()));
+}
+
+}  // namespace
+
+std::string Address::ToString() const {
+  return (host.find(':') == std::string::npos ? host : '[' + host + ']') + ':' +
+         std::to_string(port);
+}
+
+synod::Result<Config> ParseConfig(std::string_view zoo_cfg) {
+  const synod::Result<std::vector<Property>> properties = ParseProperties(zoo_cfg);
+  if (!properties.ok()) return properties.status();
+  Config config;
+  std::map<std::string, const Property*> used;
+  for (const Property& property : properties.value()) {
+    const std::string key = Lowercase(property.key);
+    try {
+      if (const auto earlier = used.find(key); earlier != used.end()) {
+        if (earlier->second->value == property.value) continue;
+        throw Mistake("line " + std::to_string(earlier->second->line) + " gives another value");
+      }
+      if (Set(key, property.value, config)) {
+        used[key] = &property;
+      } else {
+        config.ignored_keys.push_back(property.key);
+      }
+    } catch (const Mistake& mistake) {
+      return Invalid("line " + std::to_string(property.line) + ", " + Quote(property.key) + ": " +
+                     mistake.what());
+    }
+  }
+  if (Status completed = Complete(config); !completed.ok()) return completed;
+  return config;
+}
+
+Status ApplyMyId(std::string_view myid, Config& config) {
+  try {
+    if (!config.servers.empty()) config.self = FindSelf(myid, config);
+  } catch (const Mistake& mistake) {
+    return Invalid(std::string("myid: ") + mistake.what());
+  }
+  const ServerLine& self = config.self;
+  const std::string name = "server." + std::to_string(self.number);
+  if (self.observer && (self.peer.host == "0.0.0.0" || self.peer.host == "::")) {
+    return Invalid(name + " is an observer, so it needs the address at which the others reach it");
+  }
+  Address& client = config.client;
+  if (client.port == 0) client.port = self.client.port;
+  if (client.host.empty()) client.host = self.client.host.empty() ? kLoopback : self.client.host;
+  if (client.port == 0) return Invalid("clientPort is missing");
+  if (self.client.port != 0 && self.client.port != client.port) {
+    return Invalid("clientPort and " + name + " give different ports for clients");
+  }
+  if (!self.client.host.empty() && self.client.host != client.host) {
+    return Invalid("clientPortAddress and " + name + " give different addresses for clients");
+  }
+  return Status::Ok();
+}
+
+synod::Result<Config> ReadConfig(const std::string& path) {
+  const synod::Result<std::string> text = ReadFile(path);
+  if (!text.ok()) return text.status();
+  const auto in_file = [&](const Status& status) {
+    return Invalid(path + ": " + status.message());
+  };
+  synod::Result<Config> parsed = ParseConfig(text.value());
+  if (!parsed.ok()) return in_file(parsed.status());
+  Config& config = parsed.value();
+  const synod::Result<std::string> myid =
+      config.servers.empty() ? std::string() : ReadFile(config.data_dir + "/myid");
+  if (!myid.ok()) return myid.status();
+  if (Status applied = ApplyMyId(myid.value(), config); !applied.ok()) return in_file(applied);
+  return parsed;
+}
+
+}  // namespace coordinator

@@ -1,0 +1,57 @@
+// zoo.cfg and myid.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "coordinator/clients.h"
+#include "synod/status.h"
+#include "synod/types.h"
+
+namespace coordinator {
+
+struct Address {
+  std::string host{};  // Without brackets.
+  std::uint16_t port = 0;
+
+  std::string ToString() const;
+};
+
+// A line `server.N=host:port:port[:role][;[host:]port]`.
+struct ServerLine {
+  std::uint64_t number = 0;
+  Address peer{};  // Has the first port. The second is not used.
+  bool observer = false;
+  Address client{};  // Either part may be missing.
+
+  // ZooKeeper allows the number zero, and Synod does not.
+  synod::NodeId node_id() const { return synod::NodeId{number != 0 ? number : UINT64_MAX}; }
+};
+
+struct Config {
+  std::string data_dir{};
+  Address client{};
+  milliseconds tick{3000};
+  Timeouts timeouts{};
+  std::size_t max_connections_per_address = 60;  // Zero means any number, here and below.
+  std::size_t max_connections = 0;
+  std::uint64_t snap_count = 100'000;
+
+  std::vector<ServerLine> servers{};  // Empty for a standalone server.
+  ServerLine self{.number = 1};
+  std::vector<std::string> ignored_keys{};
+};
+
+// Leaves `self` and the defaults of `client` to ApplyMyId.
+synod::Result<Config> ParseConfig(std::string_view zoo_cfg);
+
+// `myid` is the file's text. A standalone server needs none.
+synod::Status ApplyMyId(std::string_view myid, Config& config);
+
+// Both, from their files.
+synod::Result<Config> ReadConfig(const std::string& path);
+
+}  // namespace coordinator

@@ -1,0 +1,122 @@
+#include <algorithm>
+#include <vector>
+
+#include "coordinator/path.h"
+#include "coordinator/processors.h"
+
+namespace coordinator {
+namespace {
+
+constexpr std::size_t kUnsentBytesThatPause = std::size_t{1} << 20;
+constexpr std::int32_t kSyncConnected = 3;
+
+void CountReply(Traffic& traffic, Clock::duration latency) {
+  traffic.min_latency = traffic.answered == 0 ? latency : std::min(traffic.min_latency, latency);
+  traffic.max_latency = std::max(traffic.max_latency, latency);
+  traffic.total_latency += latency;
+  ++traffic.answered;
+  --traffic.outstanding;
+}
+
+}  // namespace
+
+bool FinalProcessor::has_room() const {
+  return !link_.outbox->ended() && link_.outbox->size() < kUnsentBytesThatPause;
+}
+
+void FinalProcessor::Answer(const Call& call) {
+  if (call.kind == Call::Kind::kDecided) return Reply(call, call.error, {});
+  const Request request = ParseRequest(call.frame).value();
+  std::string body;
+  Writer out(body);
+  Error error = Error::kOk;
+  if (request.op.code == OpCode::kSetWatches) {
+    Rewatch(request.watches);
+  } else {
+    error = Read(request.op, *call.who, out);
+  }
+  Reply(call, error, body);
+}
+
+void FinalProcessor::Reply(const Call& call, Error error, std::string_view body) {
+  Send(call.xid, link_.host.state.zxid, error, error == Error::kOk ? body : std::string_view());
+  if (call.last) link_.outbox->End();
+  link_.pending_bytes -= call.bytes();
+  link_.host.pending_bytes -= call.bytes();
+  --link_.pending_calls;
+  CountReply(link_.host.traffic, link_.host.now - call.arrived);
+}
+
+void FinalProcessor::Pong(std::int32_t xid) { Send(xid, link_.host.state.zxid, Error::kOk, {}); }
+
+void FinalProcessor::Notify(EventType type, std::string_view path) {
+  std::string body;
+  Writer(body).Int(type).Int(kSyncConnected).String(path);
+  Send(kEventXid, -1, Error::kOk, body);
+}
+
+// The watch is set in the same step as the reply is written, so its event follows that reply.
+Error FinalProcessor::Read(const Operation& op, const Identity& who, Writer& out) {
+  const NodeTable& nodes = link_.host.state.tree.nodes();
+  const Node* node = nodes.Find(op.path);
+  if (op.code == OpCode::kExists && op.watch) Watch(WatchKind::kData, op.path);
+  if (node == nullptr) return Error::kNoNode;
+
+  if (op.code == OpCode::kGetAcl) {
+    if (!Permits(*node->acl, who, kMayRead | kMayAdminister)) return Error::kNoAuth;
+    WriteAcl(out,
+             Permits(*node->acl, who, kMayAdminister) ? *node->acl : WithoutHashes(*node->acl));
+  } else if (op.code != OpCode::kExists) {
+    if (!Permits(*node->acl, who, kMayRead)) return Error::kNoAuth;
+    const bool of_data = op.code == OpCode::kGetData;
+    if (op.watch) Watch(of_data ? WatchKind::kData : WatchKind::kChildren, op.path);
+    if (of_data) {
+      out.Buffer(node->data.get());
+    } else {
+      const std::vector<std::string_view> names = nodes.ChildrenOf(op.path);
+      out.Int(names.size());
+      for (const std::string_view name : names) out.String(name);
+    }
+  }
+  if (op.code != OpCode::kGetChildren) WriteStat(out, *node);
+  return Error::kOk;
+}
+
+// Reports what the client missed between two connections, and sets the other watches again.
+void FinalProcessor::Rewatch(const FormerWatches& former) {
+  const NodeTable& nodes = link_.host.state.tree.nodes();
+  const auto review = [&](std::string_view path, WatchKind kind, Zxid Node::* last_change,
+                          EventType changed) {
+    if (!IsValidPath(path)) return;
+    const Node* node = nodes.Find(path);
+    if (node == nullptr) return Notify(EventType::kDeleted, path);
+    node->*last_change > former.zxid ? Notify(changed, path) : Watch(kind, path);
+  };
+  for (const std::string_view path : former.data) {
+    review(path, WatchKind::kData, &Node::mzxid, EventType::kDataChanged);
+  }
+  for (const std::string_view path : former.exist) {
+    if (!IsValidPath(path)) continue;
+    nodes.Find(path) != nullptr ? Notify(EventType::kCreated, path) : Watch(WatchKind::kData, path);
+  }
+  for (const std::string_view path : former.children) {
+    review(path, WatchKind::kChildren, &Node::pzxid, EventType::kChildrenChanged);
+  }
+}
+
+void FinalProcessor::Watch(WatchKind kind, std::string_view path) {
+  if (link_.outbox->ended() || link_.host.watches.Add(link_.epoch, kind, path)) return;
+  link_.host.logger.Log(synod::LogLevel::kWarning,
+                        "closing a connection: its watches take more than " +
+                            std::to_string(Watches::kMaxBytesPerConnection >> 20) + " MiB");
+  link_.outbox->End();
+}
+
+void FinalProcessor::Send(std::int32_t xid, Zxid zxid, Error error, std::string_view body) {
+  header_.clear();
+  Writer(header_).Int(xid).Long(zxid).Int(error);
+  link_.outbox->AddFrame(header_, body);
+  ++link_.host.traffic.sent;
+}
+
+}  // namespace coordinator

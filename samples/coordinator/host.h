@@ -1,0 +1,53 @@
+// What a server's connections share. The service's lock guards all of it.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "coordinator/state.h"
+#include "coordinator/watches.h"
+#include "synod/logger.h"
+#include "synod/pnode.h"
+
+namespace coordinator {
+
+using Clock = std::chrono::steady_clock;
+using std::chrono::milliseconds;
+
+struct Proposal {
+  std::string value;
+  synod::ProposeOptions options;
+  std::function<void(const synod::Result<synod::Receipt>&)> done;  // Runs under the lock.
+};
+
+// For the four-letter words.
+struct Traffic {
+  std::uint64_t received = 0;
+  std::uint64_t sent = 0;
+  std::uint64_t outstanding = 0;
+
+  std::uint64_t answered = 0;
+  Clock::duration total_latency{};
+  Clock::duration min_latency{};
+  Clock::duration max_latency{};
+};
+
+struct Host {
+  synod::Logger& logger;
+  Clock::time_point now{};  // Read each time the lock is taken.
+
+  State state{};
+  Watches watches{};
+  std::vector<Proposal> proposals{};  // Made, in this order, once the lock is released.
+
+  std::size_t pending_bytes = 0;  // Of requests that have been read and not answered.
+  Traffic traffic{};
+  std::set<OpCode> reported_unsupported{};
+};
+
+}  // namespace coordinator

@@ -1,0 +1,68 @@
+// A coordination service that ZooKeeper's clients can use.
+
+#include <gflags/gflags.h>
+#include <glog/logging.h>
+
+#include <iostream>
+#include <string>
+#include <utility>
+
+#include "coordinator/config.h"
+#include "coordinator/properties.h"
+#include "coordinator/replica.h"
+#include "coordinator/server.h"
+#include "oversight.h"
+
+DECLARE_bool(help);
+
+namespace {
+
+using synod::Status;
+
+constexpr const char* kUsage =
+    "A coordination service that ZooKeeper's clients can use.\n\n"
+    "  synod-coordinator [--admin=9101 [--admin_token_file=FILE] [--admin_hosts=NAMES]] ZOO_CFG\n\n"
+    "ZOO_CFG gives dataDir, clientPort and, for a cluster, a line server.N=host:port:port for "
+    "each\n"
+    "server. The file myid in dataDir holds this server's N. Clients are served on loopback "
+    "unless\n"
+    "clientPortAddress says otherwise. --admin serves a status page, metrics and an API.";
+
+Status Run(const std::string& path, synod::Options options) {
+  const synod::Result<coordinator::Config> config = coordinator::ReadConfig(path);
+  if (!config.ok()) return config.status();
+  std::string ignored;
+  for (const std::string& key : config.value().ignored_keys)
+    ignored += ' ' + coordinator::Quote(key);
+  if (!ignored.empty()) LOG(WARNING) << "ignoring these keys of " << path << ':' << ignored;
+
+  // The port comes first, so that a mistake in it leaves no data directory behind.
+  const auto server = coordinator::Server::Listen(config.value());
+  if (!server.ok()) return server.status();
+  coordinator::Replica replica(config.value(), std::move(options));
+  if (Status started = replica.Start(); !started.ok()) return started;
+  const auto admin = samples::StartAdmin(replica.node());
+  if (!admin.ok()) return admin.status();
+  server.value()->Serve(replica);
+  return replica.node().Stop();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  gflags::SetUsageMessage(kUsage);
+  gflags::ParseCommandLineNonHelpFlags(&argc, &argv, /*remove_flags=*/true);
+  if (FLAGS_help) {
+    std::cout << kUsage << '\n';
+    return 0;
+  }
+  gflags::HandleCommandLineHelpFlags();
+  if (argc != 2) {
+    return samples::Fail(
+        {synod::StatusCode::kInvalidArgument, "give the path of one zoo.cfg; --help says more"});
+  }
+  synod::Options options;
+  Status status = samples::StartOversight(argv[0], options);
+  if (status.ok()) status = Run(argv[1], std::move(options));
+  return status.ok() ? 0 : samples::Fail(status);
+}

@@ -1,0 +1,146 @@
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "coordinator/processors.h"
+
+namespace coordinator {
+namespace {
+
+constexpr std::size_t kMaxConnectionPendingBytes = std::size_t{4} << 20;
+constexpr std::size_t kMaxServerPendingBytes = std::size_t{16} << 20;
+constexpr std::size_t kMaxUnsentBytes = std::size_t{4} << 20;
+
+struct Feature {
+  OpCode code;
+  std::string_view name;
+};
+
+constexpr std::array<Feature, 12> kUnsupportedFeatures{{
+    {OpCode::kReconfig, "reconfig"},
+    {OpCode::kCheckWatches, "checkWatches"},
+    {OpCode::kRemoveWatches, "removeWatches"},
+    {OpCode::kCreateContainer, "a container node"},
+    {OpCode::kCreateTtl, "a TTL node"},
+    {OpCode::kMultiRead, "multiRead"},
+    {OpCode::kSasl, "SASL"},
+    {OpCode::kGetEphemerals, "getEphemerals"},
+    {OpCode::kGetAllChildrenNumber, "getAllChildrenNumber"},
+    {OpCode::kSetWatches2, "persistent watches (setWatches2)"},
+    {OpCode::kAddWatch, "a persistent watch"},
+    {OpCode::kWhoAmI, "whoAmI"},
+}};
+
+}  // namespace
+
+PrepareProcessor::PrepareProcessor(Link& link, const std::string& address, ProposeProcessor& next,
+                                   FinalProcessor& final_processor)
+    : link_(link),
+      next_(next),
+      final_(final_processor),
+      who_(std::make_shared<const Identity>(Identity{.address = address})) {}
+
+// A connection with nothing pending is never held up by the others. One that is held up will get a
+// reply, which makes it ask again.
+bool PrepareProcessor::TakesRequest() const {
+  if (finished_ || link_.outbox->size() >= kMaxUnsentBytes) return false;
+  return link_.pending_bytes == 0 || (link_.pending_bytes < kMaxConnectionPendingBytes &&
+                                      link_.host.pending_bytes < kMaxServerPendingBytes);
+}
+
+void PrepareProcessor::Process(std::string_view frame) {
+  ++link_.host.traffic.received;
+  const std::optional<Request> request = ParseRequest(frame);
+  if (!request) {
+    link_.host.logger.Log(synod::LogLevel::kWarning,
+                          "closing a connection from " + who_->address + ": malformed request");
+    return link_.outbox->End();
+  }
+  const Error session = CheckSession();
+  if (request->op.code == OpCode::kPing) {
+    return session == Error::kOk ? final_.Pong(request->xid) : link_.outbox->End();
+  }
+
+  Call call{.xid = request->xid, .error = session, .last = session != Error::kOk};
+  if (session == Error::kOk) Classify(*request, call);
+  if (call.kind != Call::Kind::kDecided) call.frame = frame;
+  Enqueue(std::move(call));
+}
+
+// This server may lag, so a write's session is judged again when it executes.
+Error PrepareProcessor::CheckSession() const {
+  const auto& sessions = link_.host.state.sessions;
+  const auto found = sessions.find(link_.session);
+  if (found == sessions.end()) return Error::kSessionExpired;
+  return found->second.epoch == link_.epoch ? Error::kOk : Error::kSessionMoved;
+}
+
+void PrepareProcessor::Classify(const Request& request, Call& call) {
+  const auto check_shape = [&](Call::Kind kind) {
+    call.error = CheckShape(request.op, *who_);
+    if (call.error == Error::kOk) call.kind = kind;
+  };
+  switch (request.op.code) {
+    case OpCode::kExists:
+    case OpCode::kGetData:
+    case OpCode::kGetAcl:
+    case OpCode::kGetChildren:
+    case OpCode::kGetChildren2:
+      return check_shape(Call::Kind::kRead);
+    case OpCode::kCreate:
+    case OpCode::kCreate2:
+    case OpCode::kDelete:
+    case OpCode::kSetData:
+    case OpCode::kSetAcl:
+    case OpCode::kCheck:
+      return check_shape(Call::Kind::kWrite);
+    case OpCode::kCloseSession:
+      call.last = true;
+      [[fallthrough]];
+    case OpCode::kMulti:  // Which part fails first depends on the tree.
+    case OpCode::kSync:
+      call.kind = Call::Kind::kWrite;
+      return;
+    case OpCode::kSetWatches:
+      call.kind = Call::Kind::kRead;
+      return;
+    case OpCode::kAuth:
+      if (auto who = Authenticate(*who_, request.scheme, request.op.data.value_or(""))) {
+        who_ = std::make_shared<const Identity>(*std::move(who));
+      } else {
+        call.error = Error::kAuthFailed;
+        call.last = true;
+      }
+      return;
+    default:
+      RefuseUnsupported(request.op.code, call);
+  }
+}
+
+void PrepareProcessor::RefuseUnsupported(OpCode code, Call& call) {
+  const auto* feature = std::ranges::find(kUnsupportedFeatures, code, &Feature::code);
+  call.error = Error::kUnimplemented;
+  call.last = feature == kUnsupportedFeatures.end();
+  if (call.last) {
+    link_.host.logger.Log(synod::LogLevel::kWarning,
+                          "closing a connection from " + who_->address + ": unknown opcode " +
+                              std::to_string(static_cast<std::int32_t>(code)));
+  } else if (link_.host.reported_unsupported.insert(code).second) {
+    link_.host.logger.Log(
+        synod::LogLevel::kWarning,
+        who_->address + " asked for " + std::string(feature->name) + ", which is not supported");
+  }
+}
+
+void PrepareProcessor::Enqueue(Call call) {
+  call.who = who_;
+  call.arrived = link_.host.now;
+  finished_ = call.last;
+  link_.pending_bytes += call.bytes();
+  link_.host.pending_bytes += call.bytes();
+  ++link_.pending_calls;
+  ++link_.host.traffic.outstanding;
+  next_.Process(std::move(call));
+}
+
+}  // namespace coordinator

@@ -1,0 +1,141 @@
+#include "coordinator/replica.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "synod/transport.h"
+
+namespace coordinator {
+namespace {
+
+constexpr synod::GroupId kGroup{0};
+constexpr synod::Smid kTreeSmid{1};
+
+class TreeMachine final : public synod::StateMachine {
+ public:
+  explicit TreeMachine(Service& service) : service_(service) {}
+
+  synod::Result<std::string> Execute(const synod::Command& command) override {
+    return service_.Execute(command.value, command.time.time_since_epoch() / milliseconds(1));
+  }
+  synod::Result<synod::Snapshot> TakeSnapshot() override { return service_.TakeSnapshot(); }
+  synod::Status Restore(synod::SnapshotReader& in) override { return service_.Restore(in); }
+
+ private:
+  Service& service_;
+};
+
+// A standalone server has no peers, and no port for them.
+class NoPeers final : public synod::Transport {
+ public:
+  void Start(Receiver) override {}
+  void SetAddress(synod::NodeId, std::string) override {}
+  bool Send(synod::NodeId, synod::Lane, std::vector<synod::Bytes>) override { return false; }
+  std::size_t Backlog(synod::NodeId) const override { return 0; }
+  void Stop() override {}
+};
+
+bool Contains(const std::vector<synod::NodeId>& nodes, synod::NodeId node) {
+  return std::ranges::binary_search(nodes, node);
+}
+
+}  // namespace
+
+Replica::Replica(Config config, synod::Options options)
+    : config_(std::move(config)),
+      options_(std::move(options)),
+      logger_(options_.logger),
+      service_(*this, *logger_, config_.timeouts, config_.tick) {
+  options_.node_id = config_.self.node_id();
+  options_.cluster_name = "synod-coordinator";
+  options_.data_dir = config_.data_dir + "/synod";
+  options_.checkpoints.every_commands = config_.snap_count;
+  options_.balance_masters = false;  // One group cannot be spread.
+  options_.RegisterStateMachine(
+      kTreeSmid, [this](synod::GroupId) { return std::make_unique<TreeMachine>(service_); });
+
+  // The participants found the cluster. An observer joins it, and the master lets it in.
+  options_.join = config_.self.observer;
+  for (const ServerLine& server : config_.servers) {
+    if (!server.observer) voters_.push_back(server.node_id());
+    if (!server.observer || server.number == config_.self.number) {
+      options_.members.push_back({server.node_id(), server.peer.ToString()});
+    }
+  }
+  std::ranges::sort(voters_);
+  if (config_.servers.empty()) {
+    voters_ = {options_.node_id};
+    options_.members = {{options_.node_id, "standalone"}};
+    options_.transport = [](const synod::TransportOptions&) { return std::make_unique<NoPeers>(); };
+  }
+}
+
+synod::Status Replica::Start() {
+  std::error_code unreadable;
+  if (std::filesystem::exists(config_.data_dir + "/version-2", unreadable)) {
+    logger_->Log(synod::LogLevel::kWarning,
+                 "ZooKeeper's own data in dataDir/version-2 is neither read nor changed");
+  }
+  synod::Result<std::unique_ptr<synod::PNode>> node = synod::PNode::Start(std::move(options_));
+  if (node.ok()) node_ = std::move(node).value();
+  return node_ ? synod::Status::Ok() : node.status();
+}
+
+void Replica::Tick() {
+  service_.Tick();
+  const synod::Result<synod::GroupStatus> status = node_->GetGroupStatus(kGroup);
+  if (!status.ok()) return;
+  CompareVoters(status.value().members);
+  if (node_->IsMaster(kGroup)) AdmitObserver(status.value().members);
+}
+
+void Replica::Propose(std::string_view value, synod::ProposeCallback done,
+                      const synod::ProposeOptions& options) {
+  node_->ProposeAsync(kGroup, kTreeSmid, value, std::move(done), options);
+}
+
+std::optional<synod::Term> Replica::LedTerm() const {
+  // In this order, a change in between gives a term that has ended, which does no harm.
+  const synod::Result<synod::GroupStatus> status = node_->GetGroupStatus(kGroup);
+  if (!status.ok() || status.value().master != node_->id() || !node_->IsMaster(kGroup)) return {};
+  return status.value().term;
+}
+
+Mode Replica::mode() const {
+  if (node_->IsMaster(kGroup)) return config_.servers.empty() ? Mode::kStandalone : Mode::kLeader;
+  const synod::Result<synod::GroupStatus> status = node_->GetGroupStatus(kGroup);
+  if (!status.ok()) return Mode::kNotServing;
+  const synod::GroupStatus& group = status.value();
+  if (!group.error.ok() || group.master == synod::NodeId{} || group.master == node_->id()) {
+    return Mode::kNotServing;
+  }
+  return Contains(group.members.observers, node_->id()) ? Mode::kObserver : Mode::kFollower;
+}
+
+void Replica::AdmitObserver(const synod::GroupMembers& members) {
+  for (const ServerLine& server : config_.servers) {
+    const synod::NodeId id = server.node_id();
+    if (!server.observer || Contains(members.observers, id) || Contains(members.voters, id))
+      continue;
+    const synod::Result<synod::NodeStatus> status = node_->GetNodeStatus();
+    const auto is_up = [id](const synod::PeerStatus& peer) { return peer.id == id && peer.up; };
+    if (!status.ok() || std::ranges::none_of(status.value().peers, is_up)) continue;
+    if (admitting_.exchange(true)) return;
+    node_->ChangeMembersAsync(kGroup, synod::MemberChange::AddObserver(id),
+                              [this](synod::Result<synod::GroupMembers>) { admitting_ = false; });
+  }
+}
+
+void Replica::CompareVoters(const synod::GroupMembers& members) {
+  if (members.voters.empty() || members.voters == voters_) return;
+  if (std::exchange(compared_version_, members.version) == members.version) return;
+  std::string voters;
+  for (const synod::NodeId voter : members.voters) voters += ' ' + std::to_string(voter.value());
+  logger_->Log(synod::LogLevel::kWarning,
+               "zoo.cfg lists other participants than the cluster has, and does not change them. "
+               "The voters are:" +
+                   voters);
+}
+
+}  // namespace coordinator

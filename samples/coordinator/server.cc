@@ -1,0 +1,234 @@
+#include "coordinator/server.h"
+
+#include <glog/logging.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <array>
+#include <asio/io_context.hpp>
+#include <asio/ip/tcp.hpp>
+#include <asio/post.hpp>
+#include <asio/signal_set.hpp>
+#include <asio/steady_timer.hpp>
+#include <asio/write.hpp>
+#include <csignal>
+#include <map>
+#include <set>
+#include <tuple>
+#include <utility>
+
+namespace coordinator {
+namespace {
+
+using asio::ip::tcp;
+
+constexpr std::size_t kReadBytes = 65536;
+constexpr std::chrono::seconds kLinger{2};
+constexpr milliseconds kAcceptRetry{100};
+
+class Connection;
+
+// What the connections share. Only the sockets' thread uses it.
+struct Sockets {
+  asio::io_context io;
+  std::map<std::string, std::set<std::shared_ptr<Connection>>> by_address;
+  std::size_t count = 0;
+  std::array<char, kReadBytes> buffer{};  // Idle connections hold none of their own.
+};
+
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  Connection(tcp::socket socket, std::string address, Sockets& sockets, Service& service)
+      : socket_(std::move(socket)),
+        address_(std::move(address)),
+        sockets_(sockets),
+        service_(service) {}
+
+  void Start() {
+    sockets_.by_address[address_].insert(shared_from_this());
+    ++sockets_.count;
+    id_ = service_.Open(address_, [&io = sockets_.io, weak = weak_from_this()] {
+      asio::post(io, [weak] {
+        if (const std::shared_ptr<Connection> self = weak.lock()) self->Pump();
+      });
+    });
+    Pump();
+  }
+
+ private:
+  // Does all that can be done now. Runs after every event.
+  void Pump(std::string_view input = {}) {
+    if (!socket_.is_open()) return;
+    bool wants_input = true;  // After the end it is read and dropped.
+    if (!ended_) {
+      Turn turn = service_.Exchange(id_, input, sending_.empty());
+      output_ = std::move(turn.output);
+      wants_input = turn.wants_input || turn.ended;
+      if (turn.ended) Linger();
+    }
+    if (wants_input && !reading_) Read();
+    if (!sending_.empty()) return;
+    if (!output_.empty()) return Send();
+    asio::error_code ignored;
+    if (ended_) std::ignore = socket_.shutdown(tcp::socket::shutdown_send, ignored);
+  }
+
+  void Read() {
+    reading_ = true;
+    socket_.async_wait(tcp::socket::wait_read, [self = shared_from_this()](asio::error_code error) {
+      self->reading_ = false;
+      auto& buffer = self->sockets_.buffer;
+      const std::size_t bytes = error ? 0 : self->socket_.read_some(asio::buffer(buffer), error);
+      if (error && error != asio::error::would_block) return self->Close();
+      self->Pump({buffer.data(), bytes});
+    });
+  }
+
+  void Send() {
+    sending_ = std::exchange(output_, {});
+    asio::async_write(socket_, asio::buffer(sending_),
+                      [self = shared_from_this()](asio::error_code error, std::size_t) {
+                        std::string().swap(self->sending_);
+                        error ? self->Close() : self->Pump();
+                      });
+  }
+
+  // Closing with input unread resets the connection, which can destroy the last reply on its way.
+  void Linger() {
+    ended_ = true;
+    service_.Close(id_);
+    linger_.expires_after(kLinger);
+    linger_.async_wait([self = shared_from_this()](asio::error_code) { self->Close(); });
+  }
+
+  void Close() {
+    if (!socket_.is_open()) return;
+    if (!std::exchange(ended_, true)) service_.Close(id_);
+    asio::error_code ignored;
+    std::ignore = socket_.close(ignored);
+    linger_.cancel();
+    auto& neighbours = sockets_.by_address.at(address_);
+    neighbours.erase(shared_from_this());
+    if (neighbours.empty()) sockets_.by_address.erase(address_);
+    --sockets_.count;
+  }
+
+  tcp::socket socket_;
+  const std::string address_;
+  Sockets& sockets_;
+  Service& service_;
+  asio::steady_timer linger_{sockets_.io};
+  ClientId id_ = 0;
+  bool reading_ = false;
+  bool ended_ = false;   // The service is done with it.
+  std::string output_;   // Only the last output has to wait here.
+  std::string sending_;  // Empty unless a write is under way.
+};
+
+// Clients must not take the file descriptors that the log and the peers need.
+std::size_t FilesForClients() {
+  constexpr rlim_t kForTheNode = 300;
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  if (setrlimit(RLIMIT_NOFILE, &files) != 0) getrlimit(RLIMIT_NOFILE, &files);
+  return files.rlim_cur - std::min(kForTheNode, files.rlim_cur / 2);
+}
+
+// As ACLs name it: IPv4 even on an IPv6 port, and without a zone.
+std::string NameOf(const asio::ip::address& address) {
+  if (address.is_v4()) return address.to_string();
+  const asio::ip::address_v6 v6(address.to_v6().to_bytes());
+  return v6.is_v4_mapped() ? asio::ip::make_address_v4(asio::ip::v4_mapped, v6).to_string()
+                           : v6.to_string();
+}
+
+class AsioServer final : public Server {
+ public:
+  explicit AsioServer(const Config& config)
+      : max_per_address_(config.max_connections_per_address), max_connections_(FilesForClients()) {
+    if (config.max_connections != 0) {
+      max_connections_ = std::min(max_connections_, config.max_connections);
+    }
+  }
+
+  synod::Status Bind(const Address& address) {
+    try {
+      const auto found =
+          tcp::resolver(sockets_.io).resolve(address.host, std::to_string(address.port));
+      // Like Java, it takes a name's IPv4 address if there is one.
+      const auto v4 = std::find_if(found.begin(), found.end(), [](const auto& entry) {
+        return entry.endpoint().address().is_v4();
+      });
+      acceptor_ = tcp::acceptor(sockets_.io, v4 != found.end() ? *v4 : *found.begin());
+    } catch (const asio::system_error& error) {
+      return {synod::StatusCode::kAddressUnavailable,
+              "cannot listen for clients on " + address.ToString() + ": " + error.code().message()};
+    }
+    return synod::Status::Ok();
+  }
+
+  void Serve(Replica& replica) override {
+    signals_.async_wait([this](asio::error_code, int) { sockets_.io.stop(); });
+    Accept(replica.service());
+    Tick(replica);
+    LOG(INFO) << "serving clients on " << acceptor_.local_endpoint();
+    sockets_.io.run();
+    LOG(INFO) << "stopping";
+  }
+
+ private:
+  void Tick(Replica& replica) {
+    replica.Tick();
+    ticker_.expires_after(replica.service().period());
+    ticker_.async_wait([this, &replica](asio::error_code) { Tick(replica); });
+  }
+
+  void Accept(Service& service) {
+    acceptor_.async_accept([this, &service](asio::error_code error, tcp::socket socket) {
+      if (error) {
+        LOG(WARNING) << "cannot accept a client: " << error.message();
+        retry_.expires_after(kAcceptRetry);
+        retry_.async_wait([this, &service](asio::error_code) { Accept(service); });
+        return;
+      }
+      Admit(std::move(socket), service);
+      Accept(service);
+    });
+  }
+
+  void Admit(tcp::socket socket, Service& service) {
+    asio::error_code error;
+    const std::string address = NameOf(socket.remote_endpoint(error).address());
+    if (error || socket.non_blocking(true, error)) return;
+    std::ignore = socket.set_option(tcp::no_delay(true), error);
+    const auto neighbours = sockets_.by_address.find(address);
+    if (sockets_.count >= max_connections_) {
+      LOG(WARNING) << "refusing " << address << ": " << max_connections_
+                   << " connections are all that maxCnxns and `ulimit -n` allow";
+    } else if (neighbours != sockets_.by_address.end() &&
+               neighbours->second.size() == max_per_address_) {
+      LOG(WARNING) << "refusing " << address << ": maxClientCnxns is " << max_per_address_;
+    } else {
+      std::make_shared<Connection>(std::move(socket), address, sockets_, service)->Start();
+    }
+  }
+
+  const std::size_t max_per_address_;
+  std::size_t max_connections_;
+  Sockets sockets_;
+  asio::signal_set signals_{sockets_.io, SIGINT, SIGTERM};
+  tcp::acceptor acceptor_{sockets_.io};
+  asio::steady_timer retry_{sockets_.io};
+  asio::steady_timer ticker_{sockets_.io};
+};
+
+}  // namespace
+
+synod::Result<std::unique_ptr<Server>> Server::Listen(const Config& config) {
+  auto server = std::make_unique<AsioServer>(config);
+  if (synod::Status bound = server->Bind(config.client); !bound.ok()) return bound;
+  return server;
+}
+
+}  // namespace coordinator

@@ -1,0 +1,87 @@
+#include "coordinator/service.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+namespace coordinator {
+
+// A silent session ends at most five periods after its timeout: one until it is reported, one
+// until the master looks, two of grace and one until the master looks again.
+Service::Service(Cluster& cluster, synod::Logger& logger, Timeouts timeouts, milliseconds tick)
+    : cluster_(cluster),
+      period_(std::max(std::min(tick, timeouts.min / 2) / 4, milliseconds(1))),
+      host_{.logger = logger},
+      clients_(host_, renewer_, cluster, timeouts) {}
+
+ClientId Service::Open(std::string address, std::function<void()> wake) {
+  const auto lock = Lock();
+  return clients_.Open(std::move(address), std::move(wake));
+}
+
+Turn Service::Exchange(ClientId id, std::string_view input, bool can_send) {
+  auto lock = Lock();
+  Turn turn = clients_.Exchange(id, input, can_send);
+  UnlockAndPropose(std::move(lock));
+  return turn;
+}
+
+void Service::Close(ClientId id) {
+  const auto lock = Lock();
+  clients_.Close(id);
+}
+
+void Service::Tick() {
+  auto lock = Lock();
+  clients_.Tick();
+  renewer_.Tick();
+  reaper_.Tick(cluster_.LedTerm());
+  UnlockAndPropose(std::move(lock));
+}
+
+synod::Result<std::string> Service::Execute(std::string_view command, std::int64_t time_ms) {
+  if (IsOfLaterVersion(command)) {
+    return synod::Status(synod::StatusCode::kUnsupported,
+                         "the log holds a command of a later release; upgrade this server");
+  }
+  const auto lock = Lock();
+  return Apply(host_.state, command, time_ms, clients_);
+}
+
+synod::Snapshot Service::TakeSnapshot() {
+  const auto lock = Lock();
+  return Freeze(host_.state);
+}
+
+synod::Status Service::Restore(synod::SnapshotReader& in) {
+  synod::Result<State> state = LoadState(in);
+  if (!state.ok()) return state.status();
+  const auto lock = Lock();
+  std::swap(host_.state, state.value());
+  // The changes that it skips would have brought replies and events. Clients recover both by
+  // connecting again.
+  clients_.EndAll();
+  return synod::Status::Ok();
+}
+
+std::unique_lock<std::mutex> Service::Lock() {
+  std::unique_lock lock(mutex_);
+  host_.now = cluster_.Now();
+  return lock;
+}
+
+// A refusal may call back inside the call. One thread proposes, so the order holds without the
+// lock.
+void Service::UnlockAndPropose(std::unique_lock<std::mutex> lock) {
+  std::vector<Proposal> proposals = std::exchange(host_.proposals, {});
+  lock.unlock();
+  for (Proposal& proposal : proposals) {
+    auto done = [this, then = std::move(proposal.done)](synod::Result<synod::Receipt> receipt) {
+      const auto relocked = Lock();
+      then(receipt);
+    };
+    cluster_.Propose(proposal.value, std::move(done), proposal.options);
+  }
+}
+
+}  // namespace coordinator

@@ -1,0 +1,89 @@
+#include "coordinator/words.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <chrono>
+#include <sstream>
+
+#include "coordinator/properties.h"
+
+namespace coordinator {
+namespace {
+
+// Clients choose their behaviour by the number.
+constexpr std::string_view kVersion = "3.8.0-synod";
+constexpr std::array<std::string_view, 5> kModeNames{"", "standalone", "leader", "follower",
+                                                     "observer"};
+
+struct Latency {
+  explicit Latency(const Traffic& traffic)
+      : min(traffic.min_latency / milliseconds(1)),
+        mean(std::chrono::duration<double, std::milli>(traffic.total_latency).count() /
+             static_cast<double>(std::max<std::uint64_t>(traffic.answered, 1))),
+        max(traffic.max_latency / milliseconds(1)) {}
+
+  std::int64_t min;
+  double mean;
+  std::int64_t max;
+};
+
+std::string Srvr(const Host& host, std::string_view mode, std::size_t connections) {
+  const Latency latency(host.traffic);
+  std::ostringstream out;
+  out << "Zookeeper version: " << kVersion << "\nLatency min/avg/max: " << latency.min << '/'
+      << latency.mean << '/' << latency.max << "\nReceived: " << host.traffic.received
+      << "\nSent: " << host.traffic.sent << "\nConnections: " << connections
+      << "\nOutstanding: " << host.traffic.outstanding << "\nZxid: 0x" << std::hex
+      << host.state.zxid << std::dec << "\nMode: " << mode
+      << "\nNode count: " << host.state.tree.nodes().size() << '\n';
+  return out.str();
+}
+
+std::string Mntr(const Host& host, std::string_view mode, std::size_t connections) {
+  const Latency latency(host.traffic);
+  std::ostringstream out;
+  const auto add = [&](std::string_view name, const auto& value) {
+    out << "zk_" << name << '\t' << value << '\n';
+  };
+  add("version", kVersion);
+  add("server_state", mode);
+  add("min_latency", latency.min);
+  add("avg_latency", latency.mean);
+  add("max_latency", latency.max);
+  add("packets_received", host.traffic.received);
+  add("packets_sent", host.traffic.sent);
+  add("num_alive_connections", connections);
+  add("outstanding_requests", host.traffic.outstanding);
+  add("global_sessions", host.state.sessions.size());
+  add("znode_count", host.state.tree.nodes().size());
+  add("watch_count", host.watches.size());
+  add("ephemerals_count", host.state.tree.ephemeral_count());
+  add("approximate_data_size", host.state.tree.data_bytes());
+  return out.str();
+}
+
+}  // namespace
+
+bool StartsWithWord(std::string_view input) {
+  return input.size() >= 4 &&
+         std::ranges::all_of(input.substr(0, 4), [](unsigned char c) { return std::isalpha(c); });
+}
+
+std::string AnswerWord(std::string_view letters, const Host& host, Mode mode,
+                       std::size_t connections) {
+  const std::string word = Lowercase(letters);
+  if (word == "ruok") return "imok";
+  if (word == "isro") return mode == Mode::kNotServing ? "null" : "rw";
+  if (word == "envi") return "Environment:\nzookeeper.version=" + std::string(kVersion) + '\n';
+  if (word != "srvr" && word != "mntr") {
+    return word + " is not supported. The words are ruok, envi, srvr, isro and mntr.\n";
+  }
+  if (mode == Mode::kNotServing) {
+    return "This ZooKeeper instance is not currently serving requests\n";
+  }
+  const std::string_view name = kModeNames.at(static_cast<std::size_t>(mode));
+  return word == "srvr" ? Srvr(host, name, connections) : Mntr(host, name, connections);
+}
+
+}  // namespace coordinator

@@ -1,0 +1,108 @@
+"""The program's command line, files and ports."""
+import pathlib
+import re
+import signal
+import socket
+import subprocess
+import urllib.request
+
+import pytest
+
+import wire
+from ensemble import HOST, PATIENCE, Server, coordinator, eventually, free_ports
+
+README = pathlib.Path(__file__).parents[3] / "samples/coordinator/README.md"
+
+
+@pytest.fixture
+def standalone(tmp_path):
+    servers = []
+
+    def start(settings="", flags=()):
+        port, = free_ports(1)
+        (tmp_path / "zoo.cfg").write_text(f"dataDir={tmp_path}/data\nclientPort={port}\n{settings}")
+        servers.append(Server([coordinator(), *flags], tmp_path, port))
+        servers[-1].start()
+        eventually("a standalone server", lambda: servers[-1].mode() == "standalone")
+        return servers[-1]
+    yield start
+    for server in servers:
+        server.process.kill()
+        server.process.wait()
+
+
+def listeners(server):
+    """Where it listens, as /proc writes it."""
+    process = pathlib.Path(f"/proc/{server.process.pid}")
+    own = {str(file.readlink()) for file in (process / "fd").iterdir() if file.exists()}
+    rows = [line.split() for table in (process / "net").glob("tcp*")
+            for line in table.read_text().splitlines()]
+    return [row[1] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in own]
+
+
+def test_a_standalone_server_has_one_loopback_port_and_keeps_its_data(standalone, tmp_path):
+    (tmp_path / "data/version-2").mkdir(parents=True)
+    server = standalone("initLimit=5\nautopurge.purgeInterval=1\n")
+    client = wire.connect(server)
+    assert listeners(server) == [f"0100007F:{server.port:04X}"]
+    assert re.search(r"ignoring .*: 'initLimit' 'autopurge.purgeInterval'\n", server.output())
+    assert "ZooKeeper's own data" in server.output()
+    client.must(wire.create("/kept", b"data"))
+    server.process.send_signal(signal.SIGTERM)
+    assert server.process.wait(PATIENCE) == 0
+    assert wire.resume(client, standalone()).get("/kept")[0] == b"data"
+
+
+@pytest.mark.parametrize("key", ["maxClientCnxns", "maxCnxns"])
+def test_connections_beyond_the_limit_are_refused_until_one_leaves(standalone, key):
+    server = standalone(f"{key}=2\n")
+    first, second = wire.connect(server), wire.connect(server)
+    with pytest.raises(ConnectionError):
+        wire.Connection(server).shake_hands()
+    assert key in server.output()
+    first.socket.close()
+    wire.connect(server).ping()
+    second.ping()
+
+
+def test_the_admin_server_shows_the_node(standalone):
+    port, = free_ports(1)
+    standalone(flags=[f"--admin={port}"])
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(f"http://{HOST}:{port}/metrics", timeout=PATIENCE) as metrics:
+        assert b"synod_elections_won_total 1" in metrics.read()
+
+
+def test_a_mistake_is_named_and_leaves_nothing_behind(tmp_path):
+    def error(*arguments, text=None):
+        if text is not None:
+            (tmp_path / "zoo.cfg").write_text(text)
+        result = subprocess.run([coordinator(), *arguments], cwd=tmp_path, text=True,
+                                capture_output=True, timeout=PATIENCE)
+        assert result.returncode == 1 and not (tmp_path / "data").exists()
+        return result.stderr
+
+    port, = free_ports(1)
+    base = f"dataDir=data\nclientPort={port}\n"
+    assert "one zoo.cfg" in error()
+    assert "cannot read 'zoo.cfg': No such file" in error("zoo.cfg")
+    assert "cannot read '.': Is a directory" in error(".")
+    assert "larger than 1 MiB" in error("/dev/zero")
+    assert "zoo.cfg: line 3, 'tickTime'" in error("zoo.cfg", text=base + "tickTime=soon")
+    assert "cannot read 'data/myid'" in error("zoo.cfg", text=base + f"server.1={HOST}:1:2")
+    with socket.create_server((HOST, port)):
+        assert f"cannot listen for clients on {HOST}:{port}" in error("zoo.cfg", text=base)
+
+
+def test_the_readmes_walk_through(tmp_path):
+    script, expected = re.findall(r"```\w*\n(.*?)```", README.read_text(), re.DOTALL)[:2]
+    # The README's ports end in the server's number. These do too.
+    ports = free_ports(40)
+    tens = [port // 10 for port in ports if port % 10 == 0]
+    for written, free in zip(["218", "288", "388"], tens):
+        script = script.replace(written, str(free))
+    script = script.replace("build/bin/synod-coordinator",
+                            f"setpriv --pdeathsig KILL {coordinator()}")
+    result = subprocess.run(["bash", "-ec", script], cwd=tmp_path, text=True, capture_output=True,
+                            timeout=2 * PATIENCE)
+    assert (result.returncode, result.stdout) == (0, expected), result.stderr

@@ -1,0 +1,172 @@
+// Servers around a scripted log, on one thread. Nothing is chosen, and no time passes, until the
+// test says so.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "coordinator/service.h"
+
+namespace coordinator::test {
+
+constexpr milliseconds kTick{2000};
+constexpr milliseconds kTimeout{6000};
+
+class Parts final : public synod::SnapshotWriter, public synod::SnapshotReader {
+ public:
+  Parts() = default;
+  explicit Parts(synod::Snapshot snapshot) { written = snapshot.WriteTo(*this); }
+
+  synod::Status Append(std::string_view name, std::string_view more) override {
+    bytes[std::string(name)] += more;
+    return synod::Status::Ok();
+  }
+  synod::Result<std::string> ReadAll(std::string_view name) override {
+    return Read(name, 0, std::string::npos);
+  }
+  synod::Result<std::string> Read(std::string_view name, std::uint64_t offset,
+                                  std::size_t size) override {
+    return bytes[std::string(name)].substr(offset, size);
+  }
+
+  synod::Position position() const override { return {}; }
+  std::vector<std::string> Names() const override { return {}; }
+  synod::Status AddFile(std::string_view, const std::string&) override { return NoFiles(); }
+  synod::Status SaveAs(std::string_view, const std::string&) override { return NoFiles(); }
+
+  std::map<std::string, std::string> bytes;
+  synod::Status written;
+
+ private:
+  static synod::Status NoFiles() { return {synod::StatusCode::kUnsupported, "no files"}; }
+};
+
+struct World {
+  Clock::time_point now{};
+  synod::Term term{1};
+  std::vector<std::string> log;
+};
+
+class Site final : public Cluster, public synod::Logger {
+ public:
+  struct Pending {
+    std::string value;
+    synod::ProposeCallback done;
+    std::optional<synod::Term> if_term;
+  };
+
+  explicit Site(World& world) : world_(world) {}
+
+  void Propose(std::string_view value, synod::ProposeCallback done,
+               const synod::ProposeOptions& options) override {
+    if (refuses) return done(synod::Status(synod::StatusCode::kOverBudget, "refused"));
+    pending.push_back({std::string(value), std::move(done), options.if_term});
+  }
+  std::optional<synod::Term> LedTerm() const override { return leads; }
+  Mode mode() const override { return leads ? Mode::kLeader : Mode::kFollower; }
+  Clock::time_point Now() const override { return world_.now; }
+  void Log(synod::LogLevel, std::string_view message) override { (logged += message) += '\n'; }
+
+  // Returns the result of the last command.
+  std::string CatchUp() {
+    std::string result;
+    for (; executed < world_.log.size(); ++executed) {
+      result = service.Execute(world_.log[executed], 1000 + std::int64_t{1} * executed).value();
+    }
+    return result;
+  }
+
+  // These end its oldest proposal.
+  void Choose() {
+    Pending oldest = TakeOldest();
+    if (oldest.if_term.value_or(world_.term) != world_.term) {
+      return oldest.done(synod::Status(synod::StatusCode::kTermChanged, "a new term"));
+    }
+    world_.log.push_back(oldest.value);
+    oldest.done(synod::Receipt{CatchUp(), {}, world_.term});
+  }
+  void Lose() {
+    TakeOldest().done(synod::Status::OutcomeUnknown(synod::StatusCode::kDeadlineExceeded, "lost"));
+  }
+
+  void Settle() {
+    while (!pending.empty()) Choose();
+    CatchUp();
+  }
+
+  Pending TakeOldest() {
+    Pending oldest = std::move(pending.at(0));
+    pending.pop_front();
+    return oldest;
+  }
+
+  std::deque<Pending> pending;
+  std::optional<synod::Term> leads;
+  bool refuses = false;
+  std::uint32_t executed = 0;
+  std::string logged;
+  Service service{*this, *this, {2 * kTick, 20 * kTick}, kTick};
+
+ private:
+  World& world_;
+};
+
+// A socket. It comes by only when woken or after a read or write, as the real one does.
+class Socket {
+ public:
+  explicit Socket(Site& site)
+      : site_(site), id_(site.service.Open("127.0.0.1", [this] { woken_ = true; })) {}
+  Socket(const Socket&) = delete;
+  Socket& operator=(const Socket&) = delete;
+  ~Socket() {
+    if (!ended_) site_.service.Close(id_);
+  }
+
+  void Write(std::string_view bytes) {
+    unread += bytes;
+    Pump();
+  }
+
+  void Pump() {
+    while (!ended_ && (std::exchange(woken_, false) || (wants_input_ && !unread.empty()))) {
+      const std::string input = wants_input_ ? unread.substr(0, read_bytes) : "";
+      unread.erase(0, input.size());
+      const Turn turn = site_.service.Exchange(id_, input, !blocked_);
+      received += turn.output;
+      woken_ = woken_ || !turn.output.empty();
+      wants_input_ = turn.wants_input;
+      ended_ = turn.ended;
+      if (ended_) site_.service.Close(id_);
+    }
+  }
+
+  // While it is blocked, its client reads nothing.
+  void Block(bool blocked) {
+    woken_ = woken_ || !blocked;
+    blocked_ = blocked;
+    Pump();
+  }
+
+  bool Ended() {
+    Pump();
+    return ended_;
+  }
+
+  std::size_t read_bytes = 65536;
+  std::string unread;  // By the server.
+  std::string received;
+
+ private:
+  Site& site_;
+  bool woken_ = false;
+  bool wants_input_ = true;
+  bool blocked_ = false;
+  bool ended_ = false;
+  const ClientId id_;
+};
+
+}  // namespace coordinator::test

@@ -30,7 +30,8 @@ class Parts final : public synod::SnapshotWriter, public synod::SnapshotReader {
   }
   synod::Result<std::string> Read(std::string_view name, std::uint64_t offset,
                                   std::size_t size) override {
-    return bytes[std::string(name)].substr(offset, size);
+    const std::string& part = bytes[std::string(name)];
+    return offset < part.size() ? part.substr(offset, size) : std::string();
   }
 
   synod::Position position() const override { return {}; }

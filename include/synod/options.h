@@ -272,6 +272,7 @@ struct BackupOptions {
   std::function<void(const BackupProgress&)> on_progress{};
 };
 
+struct TellOptions {};
 struct SettingsOptions {};
 struct ReloadOptions {};
 struct PriorityOptions {};

@@ -120,6 +120,12 @@ class SYNOD_EXPORT PNode {
         options);
   }
 
+  // Passes `value` to StateMachine::OnNote on the group's master, outside the log: for heartbeats
+  // and other soft state. Never blocks. Success means only that it was taken. It may still be lost,
+  // as it is while there is no master, and may come late or twice. At most kMaxNoteBytes.
+  Status TellMaster(GroupId group, Smid smid, std::string_view value,
+                    const TellOptions& options = {});
+
   // The commands at `from` and after, in the instances that this node has executed. Fails with
   // Trimmed, saying where the log starts, if that instance is gone. The default position is the
   // very beginning.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <string>
 #include <string_view>
 
@@ -24,6 +25,15 @@ struct Command {
   // ProposeOptions::context, on the proposing node while the caller still waits. Otherwise null.
   // It must not affect the replicated state.
   void* context = nullptr;
+};
+
+inline constexpr std::size_t kMaxNoteBytes = std::size_t{64} << 10;
+
+// What PNode::TellMaster has sent.
+struct Note {
+  std::string_view value;  // Valid during the call.
+  GroupId group;
+  NodeId sender;
 };
 
 // The node owns one object per group and SMID. It makes one call at a time on all the state
@@ -53,6 +63,10 @@ class SYNOD_EXPORT StateMachine {
   virtual Status Restore(SnapshotReader& /*in*/) {
     return {StatusCode::kUnsupported, "this state machine does not implement Restore"};
   }
+
+  // Runs only on a node that is, or has just been, the group's master. So it must not change the
+  // replicated state, nor anything that Execute reads. An exception loses that note only.
+  virtual void OnNote(const Note& /*note*/) {}
 };
 
 // A state machine that keeps its state on disk. A restart executes only what it lacks, and the log

@@ -186,7 +186,7 @@ void Group::Handle(NodeId from, const GroupMessage& message, Time now) {
           [&](const HandOverRequest& request) { master_calls_.OnRequest(request, now); },
           [&](const ChangeRequest& request) { change_server_.OnRequest(from, request, now); },
           [&](const ChangeReply& reply) { member_calls_.OnReply(reply); },
-          [](const MembersNotice&) {}},
+          [&](const NoteMessage& note) { OnNote(from, note); }, [](const MembersNotice&) {}},
       message);
 }
 

@@ -55,6 +55,7 @@ class Group {
   bool Has(Smid smid) const { return applier_.Has(smid); }
   void Propose(const Entry& entry, ProposeCallback done, const ProposeOptions& options);
   void Read(PendingRead read, Consistency consistency);
+  Status TellMaster(Smid smid, std::string_view value);
   void ReadLog(Position from, ReadLogCallback done, const ReadLogOptions& options);
   void WaitFor(Position position, PositionCallback done, const WaitOptions& options);
   void TakeCheckpoint(PositionCallback done, const CheckpointOptions& options);
@@ -136,6 +137,7 @@ class Group {
   void MoveValues(Time now);
   void TakeInput(Time now);
   void Handle(NodeId from, const GroupMessage& message, Time now);
+  void OnNote(NodeId from, const NoteMessage& note);
   void NoteMaster(Time now);
   void UseGates(Time now);
   void TakeChosen(Time now);

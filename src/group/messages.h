@@ -89,8 +89,14 @@ struct ChangeReply {
   Status status{};  // OK once the goal is reached. DeadlineExceeded says what it still waits for.
 };
 
+// See PNode::TellMaster.
+struct NoteMessage {
+  Smid smid;
+  Value value;
+};
+
 using GroupMessage = std::variant<Message, Forward, ReadRequest, ReadReply, CheckpointRequest,
                                   CheckpointOffer, BlockRequest, BlockReply, HandOverRequest,
-                                  MembersNotice, ChangeRequest, ChangeReply>;
+                                  MembersNotice, ChangeRequest, ChangeReply, NoteMessage>;
 
 }  // namespace synod

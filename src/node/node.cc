@@ -83,6 +83,12 @@ class NodeImpl final : public Node {
     StartRead(*group.value(), {smid, std::move(visitor), std::move(done), query.size()}, options);
   }
 
+  Status TellMaster(GroupId id, Smid smid, std::string_view value) override {
+    SYNOD_ASSIGN_OR_RETURN(Group* const group, Admit(id, smid, 0));
+    if (value.size() <= kMaxNoteBytes) return group->TellMaster(smid, value);
+    return Error(StatusCode::kValueTooLarge, "a note has at most ", kMaxNoteBytes, " bytes");
+  }
+
   void ReadLog(GroupId id, Position from, ReadLogCallback done,
                const ReadLogOptions& options) override {
     const Result<Group*> group = Find(id);

@@ -33,6 +33,7 @@ class Node {
                     const ReadOptions& options) = 0;
   virtual void Query(GroupId group, Smid smid, std::string_view query, ReadCallback done,
                      const ReadOptions& options) = 0;
+  virtual Status TellMaster(GroupId group, Smid smid, std::string_view value) = 0;
   virtual void ReadLog(GroupId group, Position from, ReadLogCallback done,
                        const ReadLogOptions& options) = 0;
   virtual void WaitFor(GroupId group, Position position, PositionCallback done,

@@ -185,6 +185,11 @@ void PNode::VisitAsync(GroupId group, Smid smid, Visitor visitor, ReadCallback d
   impl_->node().Read(group, smid, std::move(visitor), std::move(done), options);
 }
 
+Status PNode::TellMaster(GroupId group, Smid smid, std::string_view value,
+                         const TellOptions& /*options*/) {
+  return impl_->node().TellMaster(group, smid, value);
+}
+
 Result<LogPage> PNode::ReadLog(GroupId group, Position from, const ReadLogOptions& options) {
   return Await<LogPage>(
       [&](ReadLogCallback done) { ReadLogAsync(group, from, std::move(done), options); });

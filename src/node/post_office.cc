@@ -34,6 +34,7 @@ std::size_t ValueBytes(const GroupMessage& message) {
                                [](const CheckpointOffer& offer) { return offer.manifest.size(); },
                                [](const BlockReply& reply) { return reply.data.size(); },
                                [](const MembersNotice& notice) { return notice.membership.size(); },
+                               [](const NoteMessage& note) { return note.value.size(); },
                                [](const auto&) { return std::size_t{0}; }},
                     message);
 }

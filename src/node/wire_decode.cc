@@ -175,6 +175,8 @@ class FrameDecoder {
         return Message(Get(in.fetched()));
       case wire::GroupMessage::kForward:
         return Forward{Get(in.forward())};
+      case wire::GroupMessage::kNote:
+        return NoteMessage{Smid{in.note().smid()}, Get(in.note().value())};
       case wire::GroupMessage::kReadRequest:
         return ReadRequest{Get(in.read_request())};
       case wire::GroupMessage::kReadReply:

@@ -215,6 +215,11 @@ class FrameEncoder {
     Put(forward.run, *message.mutable_forward());
   }
 
+  void Put(const NoteMessage& note, wire::GroupMessage& message) {
+    message.mutable_note()->set_smid(note.smid.value());
+    Put(note.value, *message.mutable_note()->mutable_value());
+  }
+
   static void Put(const ReadRequest& request, wire::GroupMessage& message) {
     Put(request.id, *message.mutable_read_request());
   }

@@ -184,6 +184,7 @@ std::vector<GroupMessage> OneOfEachMessage() {
           BlockReply{1, 2, value},
           HandOverRequest{kBallot, NodeId{3}},
           MembersNotice{value, kMark, true},
+          NoteMessage{Smid{7}, value},
           ChangeRequest{kBallot, 1, {MemberChange::Replace(NodeId{1}, NodeId{4}), true, 2, true}},
           ChangeRequest{kBallot, 2, {}},
           ChangeReply{1, {StatusCode::kNoSpace, "full"}}};

@@ -164,6 +164,7 @@ Envelope OneOfEverything() {
            BlockReply{1, 2, small},
            Fetched{3, {}, kMark, true},
            MembersNotice{small, kMark, true},
+           NoteMessage{Smid{7}, small},
            ChangeReply{1, Status(StatusCode::kNoMajority, "why")},
            ChangeRequest{kBallot, 1, {}},
            ChangeRequest{

@@ -18,6 +18,9 @@ class Cluster {
   virtual void Propose(std::string_view value, synod::ProposeCallback done,
                        const synod::ProposeOptions& options) = 0;
 
+  // Calls `done` once this server has executed all that any had before, or has given up on that.
+  virtual void CatchUp(synod::Function<void()> done) = 0;
+
   // Nothing unless this server is the master.
   virtual std::optional<synod::Term> LedTerm() const = 0;
 

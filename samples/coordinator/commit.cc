@@ -20,6 +20,10 @@ const Call& CommitProcessor::Process(Call call) {
 
 void CommitProcessor::AnswerReads() {
   while (!waiting_.empty() && waiting_.front().kind != Call::Kind::kWrite && next_.has_room()) {
+    if (Refresh& refresh = link_.host.refresh; waiting_.front().refresh > refresh.finished) {
+      refresh.waiting.insert(link_.outbox);
+      return;
+    }
     AnswerFront();
   }
 }

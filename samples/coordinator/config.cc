@@ -124,6 +124,8 @@ bool Set(const std::string& key, const std::string& value, Config& config) {
     config.max_connections = Number(value, 0, INT32_MAX);
   } else if (key == "snapcount") {
     config.snap_count = Number(value, 1, INT32_MAX);
+  } else if (key == "synod.readwaitms") {
+    config.read_wait = milliseconds(Number(value, 0, INT32_MAX));
   } else if (key.starts_with("server.")) {
     AddServer(ParseServer(key.substr(key.find('.') + 1), value), config);
   } else if (key == "dynamicconfigfile") {

@@ -39,6 +39,7 @@ struct Config {
   std::size_t max_connections_per_address = 60;  // Zero means any number, here and below.
   std::size_t max_connections = 0;
   std::uint64_t snap_count = 100'000;
+  milliseconds read_wait{500};
 
   std::vector<ServerLine> servers{};  // Empty for a standalone server.
   ServerLine self{.number = 1};

@@ -5,10 +5,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "coordinator/outbox.h"
 #include "coordinator/state.h"
 #include "coordinator/watches.h"
 #include "synod/logger.h"
@@ -37,6 +39,14 @@ struct Traffic {
   Clock::duration max_latency{};
 };
 
+// Before it answers a read, a server catches up with the master, so that its clients see what
+// others have just written. All waiting reads share one round. One that fails ends the wait too.
+struct Refresh {
+  std::uint64_t started = 0;
+  std::uint64_t finished = 0;
+  std::set<std::shared_ptr<Outbox>> waiting{};
+};
+
 struct Host {
   synod::Logger& logger;
   Clock::time_point now{};  // Read each time the lock is taken.
@@ -44,6 +54,8 @@ struct Host {
   State state{};
   Watches watches{};
   std::vector<Proposal> proposals{};  // Made, in this order, once the lock is released.
+
+  Refresh refresh{};
 
   std::size_t pending_bytes = 0;  // Of requests that have been read and not answered.
   Traffic traffic{};

@@ -43,11 +43,11 @@ class Outbox {
 
   std::string Take() { return std::exchange(bytes_, {}); }
 
- private:
   void Wake() {
     if (!std::exchange(awake_, true)) wake_();
   }
 
+ private:
   const std::function<void()> wake_;
   std::string bytes_;
   bool awake_ = false;

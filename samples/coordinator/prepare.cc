@@ -135,6 +135,7 @@ void PrepareProcessor::RefuseUnsupported(OpCode code, Call& call) {
 void PrepareProcessor::Enqueue(Call call) {
   call.who = who_;
   call.arrived = link_.host.now;
+  if (call.kind == Call::Kind::kRead) call.refresh = link_.host.refresh.started + 1;
   finished_ = call.last;
   link_.pending_bytes += call.bytes();
   link_.host.pending_bytes += call.bytes();

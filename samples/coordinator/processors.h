@@ -41,6 +41,7 @@ struct Call {
   std::string frame{};
   std::shared_ptr<const Identity> who{};  // As of when it came.
   Clock::time_point arrived{};
+  std::uint64_t refresh = 0;  // The round that a read waits for.
 
   std::size_t bytes() const { return sizeof(Call) + frame.size(); }
 };
@@ -72,7 +73,7 @@ class FinalProcessor {
 // the later ones.
 class CommitProcessor {
  public:
-  explicit CommitProcessor(FinalProcessor& next) : next_(next) {}
+  CommitProcessor(Link& link, FinalProcessor& next) : link_(link), next_(next) {}
 
   // Reads ahead of a write are answered when it executes, whether or not the client is reading.
   // So a write is taken only while few of them wait.
@@ -89,6 +90,7 @@ class CommitProcessor {
  private:
   void AnswerFront();
 
+  Link& link_;
   FinalProcessor& next_;
   std::deque<Call> waiting_;
   std::size_t reads_ = 0;  // Those in `waiting_` that are no writes.
@@ -149,7 +151,7 @@ struct Chain {
 
   Link link;
   FinalProcessor final{link};
-  CommitProcessor commit{final};
+  CommitProcessor commit{link, final};
   ProposeProcessor propose{link, commit};
   PrepareProcessor prepare;
 };

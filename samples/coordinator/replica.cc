@@ -95,6 +95,14 @@ void Replica::Propose(std::string_view value, synod::ProposeCallback done,
   node_->ProposeAsync(kGroup, kTreeSmid, value, std::move(done), options);
 }
 
+void Replica::CatchUp(synod::Function<void()> done) {
+  if (config_.read_wait == milliseconds(0)) return done();
+  node_->ReadWithAsync<TreeMachine>(
+      kGroup, kTreeSmid, [](TreeMachine&) { return true; },
+      [done = std::move(done)](const synod::Result<bool>&) mutable { done(); },
+      {.timeout = config_.read_wait, .consistency = synod::Consistency::kLease});
+}
+
 std::optional<synod::Term> Replica::LedTerm() const {
   // In this order, a change in between gives a term that has ended, which does no harm.
   const synod::Result<synod::GroupStatus> status = node_->GetGroupStatus(kGroup);

@@ -28,6 +28,7 @@ class Replica final : public Cluster {
 
   void Propose(std::string_view value, synod::ProposeCallback done,
                const synod::ProposeOptions& options) override;
+  void CatchUp(synod::Function<void()> done) override;
   std::optional<synod::Term> LedTerm() const override;
   Mode mode() const override;
   Clock::time_point Now() const override { return Clock::now(); }

@@ -22,7 +22,7 @@ ClientId Service::Open(std::string address, std::function<void()> wake) {
 Turn Service::Exchange(ClientId id, std::string_view input, bool can_send) {
   auto lock = Lock();
   Turn turn = clients_.Exchange(id, input, can_send);
-  UnlockAndPropose(std::move(lock));
+  UnlockAndCall(std::move(lock));
   return turn;
 }
 
@@ -36,7 +36,7 @@ void Service::Tick() {
   clients_.Tick();
   renewer_.Tick();
   reaper_.Tick(cluster_.LedTerm());
-  UnlockAndPropose(std::move(lock));
+  UnlockAndCall(std::move(lock));
 }
 
 synod::Result<std::string> Service::Execute(std::string_view command, std::int64_t time_ms) {
@@ -72,9 +72,13 @@ std::unique_lock<std::mutex> Service::Lock() {
 
 // A refusal may call back inside the call. One thread proposes, so the order holds without the
 // lock.
-void Service::UnlockAndPropose(std::unique_lock<std::mutex> lock) {
+void Service::UnlockAndCall(std::unique_lock<std::mutex> lock) {
   std::vector<Proposal> proposals = std::exchange(host_.proposals, {});
+  Refresh& refresh = host_.refresh;
+  const bool refreshes = !refresh.waiting.empty() && refresh.started == refresh.finished;
+  if (refreshes) ++refresh.started;
   lock.unlock();
+  if (refreshes) cluster_.CatchUp([this] { OnRefreshed(); });
   for (Proposal& proposal : proposals) {
     auto done = [this, then = std::move(proposal.done)](synod::Result<synod::Receipt> receipt) {
       const auto relocked = Lock();
@@ -82,6 +86,13 @@ void Service::UnlockAndPropose(std::unique_lock<std::mutex> lock) {
     };
     cluster_.Propose(proposal.value, std::move(done), proposal.options);
   }
+}
+
+// Those whose reads came too late for this round ask for the next.
+void Service::OnRefreshed() {
+  const auto lock = Lock();
+  ++host_.refresh.finished;
+  for (const auto& outbox : std::exchange(host_.refresh.waiting, {})) outbox->Wake();
 }
 
 }  // namespace coordinator

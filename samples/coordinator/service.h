@@ -35,7 +35,8 @@ class Service {
 
  private:
   std::unique_lock<std::mutex> Lock();
-  void UnlockAndPropose(std::unique_lock<std::mutex> lock);
+  void UnlockAndCall(std::unique_lock<std::mutex> lock);
+  void OnRefreshed();
 
   Cluster& cluster_;
   const milliseconds period_;

@@ -107,7 +107,7 @@ class TwoServers : public ::testing::Test {
       a.service.Tick();
       b.service.Tick();
       for (Site* site : connected) site->Settle();
-      for (Site* site : connected) site->CatchUp();
+      for (Site* site : connected) site->ExecuteAll();
     }
   }
   void Pass(milliseconds time) { Pass(time, {&a, &b}); }

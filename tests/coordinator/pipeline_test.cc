@@ -26,6 +26,29 @@ TEST_F(ChainTest, OnlyItsOwnConnectionWaitsForAWriteAndNoPingDoes) {
   EXPECT_THAT(writer.Replies(), ElementsAre("1: ok /x", "2: -8", "3: ok"));
 }
 
+TEST_F(ChainTest, AReadWaitsForARoundOfCatchingUpThatBeganAfterIt) {
+  User first(b);
+  User second(b);
+  User third(b);
+  b.holds_reads = true;
+  first.Send({GetData("/x")});
+  second.Send({GetData("/x")});
+  third.Send({GetData("/x")});
+  third.Ping();
+  EXPECT_THAT(third.Replies(), ElementsAre("pong"));
+  ASSERT_EQ(b.held_reads.size(), 1);
+  b.held_reads[0]();
+  EXPECT_THAT(first.Replies(), ElementsAre("1: -101"));
+  EXPECT_THAT(second.Replies(), IsEmpty());
+  EXPECT_THAT(third.Replies(), IsEmpty());
+
+  Do({Create("/x", "new")});
+  ASSERT_EQ(b.held_reads.size(), 2);
+  b.held_reads[1]();
+  EXPECT_THAT(second.Replies(), ElementsAre("1: ok new"));
+  EXPECT_THAT(third.Replies(), ElementsAre("1: ok new"));
+}
+
 TEST_F(ChainTest, WritesThatComeTogetherShareAProposal) {
   User user(a);
   user.Send(std::vector(100, Create("/n-", "", kSequential)));

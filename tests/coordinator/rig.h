@@ -67,13 +67,16 @@ class Site final : public Cluster, public synod::Logger {
     if (refuses) return done(synod::Status(synod::StatusCode::kOverBudget, "refused"));
     pending.push_back({std::string(value), std::move(done), options.if_term});
   }
+  void CatchUp(synod::Function<void()> done) override {
+    holds_reads ? held_reads.push_back(std::move(done)) : done();
+  }
   std::optional<synod::Term> LedTerm() const override { return leads; }
   Mode mode() const override { return leads ? Mode::kLeader : Mode::kFollower; }
   Clock::time_point Now() const override { return world_.now; }
   void Log(synod::LogLevel, std::string_view message) override { (logged += message) += '\n'; }
 
   // Returns the result of the last command.
-  std::string CatchUp() {
+  std::string ExecuteAll() {
     std::string result;
     for (; executed < world_.log.size(); ++executed) {
       result = service.Execute(world_.log[executed], 1000 + std::int64_t{1} * executed).value();
@@ -88,7 +91,7 @@ class Site final : public Cluster, public synod::Logger {
       return oldest.done(synod::Status(synod::StatusCode::kTermChanged, "a new term"));
     }
     world_.log.push_back(oldest.value);
-    oldest.done(synod::Receipt{CatchUp(), {}, world_.term});
+    oldest.done(synod::Receipt{ExecuteAll(), {}, world_.term});
   }
   void Lose() {
     TakeOldest().done(synod::Status::OutcomeUnknown(synod::StatusCode::kDeadlineExceeded, "lost"));
@@ -96,7 +99,7 @@ class Site final : public Cluster, public synod::Logger {
 
   void Settle() {
     while (!pending.empty()) Choose();
-    CatchUp();
+    ExecuteAll();
   }
 
   Pending TakeOldest() {
@@ -108,6 +111,8 @@ class Site final : public Cluster, public synod::Logger {
   std::deque<Pending> pending;
   std::optional<synod::Term> leads;
   bool refuses = false;
+  bool holds_reads = false;
+  std::deque<synod::Function<void()>> held_reads;
   std::uint32_t executed = 0;
   std::string logged;
   Service service{*this, *this, {2 * kTick, 20 * kTick}, kTick};

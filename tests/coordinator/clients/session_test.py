@@ -97,6 +97,26 @@ def test_a_write_through_a_former_server_has_no_effect(shared_ensemble, role):
     assert not connect(former).sync().exists(f"/through-former-{role}")
 
 
+def test_a_write_is_seen_at_once_through_every_server(make_ensemble):
+    ensemble = make_ensemble(settings=[f"synod.readWaitMs={PATIENCE}000"])
+    clients = [connect(server) for server in ensemble.servers]
+    clients[0].must(create("/fresh"))
+    for i in range(150):
+        clients[i % 3].must(wire.set_data("/fresh", str(i)))
+        assert [int(client.get("/fresh")[0]) for client in clients] == [i] * 3
+
+
+@pytest.mark.parametrize("wait_ms", [0, 100])
+def test_reads_go_on_without_a_majority(make_ensemble, wait_ms):
+    ensemble = make_ensemble(settings=[f"synod.readWaitMs={wait_ms}"])
+    server = ensemble.with_role("follower")
+    client = connect(server)
+    client.must(create("/old", b"data"))
+    for other in ensemble.others(server):
+        other.kill()
+    assert client.get("/old")[0] == b"data"
+
+
 def test_reads_in_a_pipeline_see_exactly_the_writes_before_them(shared_ensemble):
     client = connect(shared_ensemble.with_role("follower"))
     client.must(create("/pipeline"))

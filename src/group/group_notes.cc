@@ -31,7 +31,7 @@ void Group::OnNote(NodeId from, const NoteMessage& note) {
         .visitor = std::move(deliver),
         .done = nullptr,
         .query_bytes = note.value.size(),
-        .deadline = After(context_.clock.Now(), context_.settings.lease)},
+        .deadline = After(context_.clock.Now(), context_.settings.patience)},
        Consistency::kLocal);
 }
 

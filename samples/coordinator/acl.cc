@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <set>
 #include <utility>
 
 namespace coordinator {
@@ -35,8 +36,7 @@ std::optional<Subnet> ParseSubnet(std::string_view text) {
   return subnet;
 }
 
-bool InSubnet(std::string_view address, std::string_view range) {
-  const std::optional<Subnet> host = ParseSubnet(address);
+bool InSubnet(const std::optional<Subnet>& host, std::string_view range) {
   const std::optional<Subnet> subnet = ParseSubnet(range);
   if (!host || !subnet || host->v6 != subnet->v6) return false;
   for (unsigned bit = 0; bit < subnet->bits; ++bit) {
@@ -96,8 +96,10 @@ std::optional<Identity> Authenticate(Identity who, std::string_view scheme,
 
 std::optional<Acl> ResolveAcl(const Acl& acl, const Identity& who) {
   Acl resolved;
+  std::set<std::int32_t> expanded;
   for (const AclEntry& entry : acl) {
     if (entry.scheme == "auth" && !who.digests.empty()) {
+      if (!expanded.insert(entry.permissions).second) continue;
       for (const std::string& id : who.digests) {
         AddOnce(resolved, AclEntry{entry.permissions, "digest", id});
       }
@@ -113,10 +115,12 @@ std::optional<Acl> ResolveAcl(const Acl& acl, const Identity& who) {
 }
 
 bool Permits(const Acl& acl, const Identity& who, std::int32_t permissions) {
+  std::optional<Subnet> host;
   return std::ranges::any_of(acl, [&](const AclEntry& entry) {
     if ((entry.permissions & permissions) == 0) return false;
     if (entry.scheme == "world") return true;
-    if (entry.scheme == "ip") return InSubnet(who.address, entry.id);
+    if (entry.scheme == "ip")
+      return InSubnet(host ? host : host = ParseSubnet(who.address), entry.id);
     return std::ranges::find(who.digests, entry.id) != who.digests.end();
   });
 }

@@ -20,8 +20,8 @@ constexpr std::int32_t kMayAdminister = 16;
 constexpr std::int32_t kMayDoAll = 31;
 
 constexpr std::size_t kMaxAclEntries = 256;
-constexpr std::size_t kMaxDigests = 64;
-constexpr std::size_t kMaxCredentialBytes = 1024;
+constexpr std::size_t kMaxDigests = 16;
+constexpr std::size_t kMaxCredentialBytes = 256;
 
 struct AclEntry {
   std::int32_t permissions = 0;

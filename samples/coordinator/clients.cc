@@ -11,6 +11,8 @@ namespace coordinator {
 namespace {
 
 constexpr std::size_t kMaxHandshakeBytes = 1024;
+constexpr milliseconds kLongestFailover{3000};
+constexpr const char* kCutOff = "this server has no master";
 
 // Empty if the system has no randomness.
 std::string NewPassword() {
@@ -55,12 +57,17 @@ void Clients::Close(ClientId id) {
   clients_.erase(id);
 }
 
-void Clients::Tick() {
+void Clients::Tick(milliseconds period) {
+  // After a delay of its own, the server has yet to read what its clients sent meanwhile.
+  const bool late = host_.now - std::exchange(last_tick_, host_.now) > 2 * period;
+  const bool cut_off = IsCutOff();
   for (auto& [id, client] : clients_) {
     const milliseconds patience = client.chain ? client.chain->link.timeout : timeouts_.max;
     if (client.outbox->ended()) continue;
-    if (host_.now - client.heard > patience) {
+    if (!late && host_.now - client.heard > patience) {
       client.outbox->End();
+    } else if (!late && cut_off && (client.chain || client.attaching)) {
+      Reject(client, kCutOff);
     } else if (client.chain && renewer_.Overdue(client.chain->link.session)) {
       Reject(client, "its session cannot be renewed with a majority");
     }
@@ -88,6 +95,8 @@ bool Clients::Greet(ClientId id, Client& client) {
       framing == Framing::kWhole ? ParseHandshake(frame) : std::nullopt;
   if (!handshake) {
     Reject(client, "it does not start with ZooKeeper's handshake");
+  } else if (IsCutOff()) {
+    Reject(client, kCutOff);
   } else if (handshake->last_zxid_seen > host_.state.zxid) {
     Reject(client, "the client has seen zxid " + std::to_string(handshake->last_zxid_seen) +
                        ", and this server only " + std::to_string(host_.state.zxid));
@@ -162,6 +171,11 @@ bool Clients::Feed(Client& client) {
     Reject(client, "a request is longer than " + std::to_string(kMaxFrameBytes) + " bytes");
   }
   return framing == Framing::kPartial && !client.outbox->ended();
+}
+
+bool Clients::IsCutOff() {
+  if (cluster_.mode() != Mode::kNotServing) last_served_ = host_.now;
+  return host_.now - last_served_ > kLongestFailover;
 }
 
 void Clients::Reject(Client& client, const std::string& why) {

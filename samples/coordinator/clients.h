@@ -42,7 +42,7 @@ class Clients final : public Audience {
   void Close(ClientId id);
 
   // Hangs up on the silent, and on those whose sessions cannot be kept alive from here.
-  void Tick();
+  void Tick(milliseconds period);
   void EndAll();
 
   void BeforeWrite(Epoch epoch) override;
@@ -67,6 +67,7 @@ class Clients final : public Audience {
 
   void ProposeAttach(ClientId id, Client& client, const Handshake& handshake);
   void OnAttached(Client& client, const Attach& attach, bool knows_read_only, Reader result);
+  bool IsCutOff();
   void Reject(Client& client, const std::string& why);
   Chain* ChainOf(Epoch epoch);
 
@@ -75,6 +76,8 @@ class Clients final : public Audience {
   const Cluster& cluster_;
   const Timeouts timeouts_;
 
+  Clock::time_point last_tick_ = cluster_.Now();
+  Clock::time_point last_served_ = last_tick_;
   ClientId last_id_ = 0;
   std::map<ClientId, Client> clients_;
   std::map<Epoch, Chain*> chains_;

@@ -1,7 +1,6 @@
 #include "coordinator/config.h"
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <charconv>
 #include <fstream>
@@ -22,9 +21,10 @@ constexpr std::size_t kMaxFileBytes = std::size_t{1} << 20;
 constexpr std::string_view kLoopback = "127.0.0.1";
 
 // Ignoring one of these would leave a door open that the operator believes shut.
-constexpr std::array<std::string_view, 6> kProtections{
-    "sslquorum",         "quorum.auth.enablesasl",       "enforce.auth.enabled",
-    "requireclientsasl", "sessionrequireclientsaslauth", "quorum.auth.serverrequiresasl"};
+bool IsProtection(std::string_view key) {
+  return key == "sslquorum" || key == "enforce.auth.enabled" ||
+         key == "sessionrequireclientsaslauth" || key.starts_with("quorum.auth.");
+}
 
 // Does not leave this file.
 struct Mistake : std::runtime_error {
@@ -132,7 +132,7 @@ bool Set(const std::string& key, const std::string& value, Config& config) {
     throw Mistake("reconfig is not supported; copy that file's server lines into this one");
   } else if (key.starts_with("group.") || key.starts_with("weight.")) {
     throw Mistake("weighted and hierarchical quorums are not supported");
-  } else if (std::ranges::count(kProtections, key) != 0 && Lowercase(value) == "true") {
+  } else if (IsProtection(key) && Lowercase(value) == "true") {
     throw Mistake("this protection is not supported; remove the line to run without it");
   } else {
     return false;
@@ -247,7 +247,9 @@ synod::Result<Config> ReadConfig(const std::string& path) {
   if (!parsed.ok()) return in_file(parsed.status());
   Config& config = parsed.value();
   const synod::Result<std::string> myid =
-      config.servers.empty() ? std::string() : ReadFile(config.data_dir + "/myid");
+      config.servers.size() > 1
+          ? ReadFile(config.data_dir + "/myid")
+          : std::to_string(config.servers.empty() ? 0 : config.servers[0].number);
   if (!myid.ok()) return myid.status();
   if (Status applied = ApplyMyId(myid.value(), config); !applied.ok()) return in_file(applied);
   return parsed;

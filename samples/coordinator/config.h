@@ -49,7 +49,7 @@ struct Config {
 // Leaves `self` and the defaults of `client` to ApplyMyId.
 synod::Result<Config> ParseConfig(std::string_view zoo_cfg);
 
-// `myid` is the file's text. A standalone server needs none.
+// `myid` is the file's text. It is ignored without server lines.
 synod::Status ApplyMyId(std::string_view myid, Config& config);
 
 // Both, from their files.

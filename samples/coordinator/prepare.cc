@@ -7,6 +7,7 @@
 namespace coordinator {
 namespace {
 
+constexpr std::size_t kAllowanceBytes = std::size_t{64} << 10;
 constexpr std::size_t kMaxConnectionPendingBytes = std::size_t{4} << 20;
 constexpr std::size_t kMaxServerPendingBytes = std::size_t{16} << 20;
 constexpr std::size_t kMaxUnsentBytes = std::size_t{4} << 20;
@@ -40,12 +41,13 @@ PrepareProcessor::PrepareProcessor(Link& link, const std::string& address, Propo
       final_(final_processor),
       who_(std::make_shared<const Identity>(Identity{.address = address})) {}
 
-// A connection with nothing pending is never held up by the others. One that is held up will get a
+// A connection within its allowance is never held up by the others. One that is held up will get a
 // reply, which makes it ask again.
 bool PrepareProcessor::TakesRequest() const {
   if (finished_ || link_.outbox->size() >= kMaxUnsentBytes) return false;
-  return link_.pending_bytes == 0 || (link_.pending_bytes < kMaxConnectionPendingBytes &&
-                                      link_.host.pending_bytes < kMaxServerPendingBytes);
+  return link_.pending_bytes < kAllowanceBytes ||
+         (link_.pending_bytes < kMaxConnectionPendingBytes &&
+          link_.host.pending_bytes < kMaxServerPendingBytes);
 }
 
 void PrepareProcessor::Process(std::string_view frame) {
@@ -53,7 +55,8 @@ void PrepareProcessor::Process(std::string_view frame) {
   const std::optional<Request> request = ParseRequest(frame);
   if (!request) {
     link_.host.logger.Log(synod::LogLevel::kWarning,
-                          "closing a connection from " + who_->address + ": malformed request");
+                          "closing a connection from " + who_->address +
+                              ": malformed request, or a multi of too many parts");
     return link_.outbox->End();
   }
   const Error session = CheckSession();
@@ -106,7 +109,7 @@ void PrepareProcessor::Classify(const Request& request, Call& call) {
       return;
     case OpCode::kAuth:
       if (auto who = Authenticate(*who_, request.scheme, request.op.data.value_or(""))) {
-        who_ = std::make_shared<const Identity>(*std::move(who));
+        if (who->digests != who_->digests) who_ = std::make_shared<const Identity>(*std::move(who));
       } else {
         call.error = Error::kAuthFailed;
         call.last = true;

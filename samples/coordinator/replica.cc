@@ -111,7 +111,8 @@ std::optional<synod::Term> Replica::LedTerm() const {
 }
 
 Mode Replica::mode() const {
-  if (node_->IsMaster(kGroup)) return config_.servers.empty() ? Mode::kStandalone : Mode::kLeader;
+  if (node_->IsMaster(kGroup))
+    return config_.servers.size() <= 1 ? Mode::kStandalone : Mode::kLeader;
   const synod::Result<synod::GroupStatus> status = node_->GetGroupStatus(kGroup);
   if (!status.ok()) return Mode::kNotServing;
   const synod::GroupStatus& group = status.value();
@@ -142,7 +143,7 @@ void Replica::CompareVoters(const synod::GroupMembers& members) {
   for (const synod::NodeId voter : members.voters) voters += ' ' + std::to_string(voter.value());
   logger_->Log(synod::LogLevel::kWarning,
                "zoo.cfg lists other participants than the cluster has, and does not change them. "
-               "The voters are:" +
+               "To add one, list it as an observer and promote it with synodctl. The voters are:" +
                    voters);
 }
 

@@ -38,7 +38,7 @@ std::vector<Operation> ReadParts(Reader& in) {
     in.Int();  // An error code, which only replies use.
     if (done) break;
     parts.push_back({.code = code});
-    if (!ReadPart(in, parts.back())) in.Fail();
+    if (parts.size() > kMaxMultiParts || !ReadPart(in, parts.back())) in.Fail();
   }
   return parts;
 }

@@ -12,6 +12,9 @@
 
 namespace coordinator {
 
+// It bounds how long one request can keep every replica busy.
+constexpr std::size_t kMaxMultiParts = 10'000;
+
 enum class Framing : std::uint8_t { kWhole, kPartial, kBadLength };
 
 // If it is whole, moves the first frame of `stream`, without its length, to `frame`.

@@ -80,8 +80,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
       auto& buffer = self->sockets_.buffer;
       const std::size_t bytes = error ? 0 : self->socket_.read_some(asio::buffer(buffer), error);
       if (error && error != asio::error::would_block) return self->Close();
-      self->Pump({buffer.data(), bytes});
+      const std::string_view input(buffer.data(), bytes);
+      self->IsAbandonedHandshake(input) ? self->Close() : self->Pump(input);
     });
+  }
+
+  // A client that has given up on a stalled server may have its session elsewhere by now.
+  bool IsAbandonedHandshake(std::string_view input) {
+    if (input.empty() || std::exchange(greeted_, true) || StartsWithWord(input)) return false;
+    char next = 0;
+    asio::error_code error;
+    socket_.receive(asio::buffer(&next, 1), tcp::socket::message_peek, error);
+    return error == asio::error::eof;
   }
 
   void Send() {
@@ -119,6 +129,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Service& service_;
   asio::steady_timer linger_{sockets_.io};
   ClientId id_ = 0;
+  bool greeted_ = false;
   bool reading_ = false;
   bool ended_ = false;   // The service is done with it.
   std::string output_;   // Only the last output has to wait here.

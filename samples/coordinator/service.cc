@@ -33,7 +33,7 @@ void Service::Close(ClientId id) {
 
 void Service::Tick() {
   auto lock = Lock();
-  clients_.Tick();
+  clients_.Tick(period_);
   renewer_.Tick();
   reaper_.Tick(cluster_.LedTerm());
   UnlockAndCall(std::move(lock));

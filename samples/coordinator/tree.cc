@@ -31,6 +31,13 @@ std::size_t BytesOf(std::string_view path, const Node& node) {
   return path.size() + (node.data ? node.data->size() : 0);
 }
 
+// Nothing once the request's lists have outgrown what a request could spell out.
+std::optional<Acl> AclToStore(const Operation& op, Transaction& txn) {
+  Acl acl = ResolveAcl(op.acl, txn.who).value();
+  for (const AclEntry& entry : acl) txn.acl_bytes += 12 + entry.scheme.size() + entry.id.size();
+  return txn.acl_bytes <= kMaxFrameBytes ? std::optional(std::move(acl)) : std::nullopt;
+}
+
 }  // namespace
 
 Tree::Tree() {
@@ -105,6 +112,8 @@ Error Tree::Create(const Operation& op, Transaction& txn) {
   if (op.sequential()) path += SequenceSuffix(found->creates);
   if (nodes_.Find(path) != nullptr) return Error::kNodeExists;
   if (found->owner != 0) return Error::kEphemeralParent;
+  std::optional<Acl> acl = AclToStore(op, txn);
+  if (!acl) return Error::kInvalidAcl;
 
   Node parent = *found;
   ++parent.creates;
@@ -112,7 +121,7 @@ Error Tree::Create(const Operation& op, Transaction& txn) {
   parent.pzxid = txn.zxid;
   Set(parent_path, std::move(parent));
 
-  Node node{.data = DataOf(op), .acl = Share(*ResolveAcl(op.acl, txn.who))};
+  Node node{.data = DataOf(op), .acl = Share(*std::move(acl))};
   node.czxid = node.mzxid = node.pzxid = txn.zxid;
   node.ctime = node.mtime = txn.time_ms;
   if (op.ephemeral()) node.owner = txn.session;

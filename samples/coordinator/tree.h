@@ -32,6 +32,7 @@ struct Transaction {
   std::string reply{};  // The body.
   std::vector<Change> changes{};
   bool wrote = false;
+  std::size_t acl_bytes = 0;  // With "auth" expanded.
 };
 
 class Tree {

@@ -68,6 +68,7 @@ TEST(ConfigTest, AMistakeIsNamed) {
       {base + "server.3=b:1:2|c:1:2", "only one address"},
       {base + "dynamicConfigFile=x", "reconfig is not supported"},
       {base + "weight.1=2", "quorums are not supported"},
+      {base + "quorum.auth.learnerRequireSasl=true", "this protection is not supported"},
       {base + "sslQuorum=True", "this protection is not supported"},
       {"dataDir=d\nserver.2=a:1:2:observer", "every server is an observer"},
       {"dataDir=d\nserver.1=a:1:2", "myid: there is no line for server.2"},

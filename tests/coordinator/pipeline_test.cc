@@ -176,12 +176,16 @@ TEST_F(ChainTest, StalledWritesStopTheReadingAndThenAllGoThrough) {
   EXPECT_EQ(replies, 40);
 }
 
-TEST_F(ChainTest, OnceTheServerIsFullEachConnectionStillGetsOneRequestIn) {
+TEST_F(ChainTest, OnceTheServerIsFullEachConnectionKeepsAnAllowance) {
   Do({Create("/x")});
+  User small(a);
   std::deque<User> users;
   for (int i = 0; i < 6; ++i) users.emplace_back(a);
   for (User& user : users) user.Send(std::vector(8, SetData("/x", std::string(512 << 10, 'x'))));
   EXPECT_EQ(a.pending.size(), 4 * 8 + 2);
+  small.Send(std::vector(200, SetData("/x", "")));
+  small.Ping();
+  EXPECT_THAT(small.Replies(), ElementsAre("pong"));
   for (std::size_t replies = 0; replies < 6 * 8;) {
     a.Choose();
     for (User& user : users) replies += user.Replies().size();
@@ -205,6 +209,28 @@ TEST_F(ChainTest, AClientThatDoesNotReadCannotMakeRepliesPileUp) {
   const std::vector<std::string> replies = user.Replies();
   ASSERT_EQ(replies.size(), 202);
   EXPECT_EQ(replies.back(), "202: ok /second");
+}
+
+TEST_F(ChainTest, OneRequestCannotSwellIntoMoreThanAMebibyteOfAcls) {
+  User user(a);
+  for (char name = 'a'; name < 'a' + 16; ++name) user.Send({Auth(std::string(250, name) + ":x")});
+  const Ask create = Create("/n-", "", kSequential, Acl(200, {kMayDoAll, "auth", ""}));
+  user.Send({Multi(std::vector(250, create))});
+  a.Settle();
+  EXPECT_THAT(Word(a, "mntr"), HasSubstr("zk_znode_count\t4\n"));
+  user.Send({Multi(std::vector(200, create)), Auth("one:more")});
+  a.Settle();
+  EXPECT_THAT(Word(a, "mntr"), HasSubstr("zk_znode_count\t204\n"));
+  EXPECT_EQ(user.Replies().back(), "19: -115");
+}
+
+TEST_F(ChainTest, AMultiWithTooManyPartsEndsTheConnection) {
+  User user(a);
+  user.Send({Multi(std::vector(kMaxMultiParts, Delete("/x")))});
+  a.Settle();
+  user.Send({Multi(std::vector(kMaxMultiParts + 1, Delete("/x")))});
+  EXPECT_THAT(user.Replies(), ElementsAre("1: ok"));
+  EXPECT_TRUE(user.Ended());
 }
 
 TEST_F(ChainTest, TooManyWatchesEndTheConnection) {

@@ -71,7 +71,9 @@ class Site final : public Cluster, public synod::Logger {
     holds_reads ? held_reads.push_back(std::move(done)) : done();
   }
   std::optional<synod::Term> LedTerm() const override { return leads; }
-  Mode mode() const override { return leads ? Mode::kLeader : Mode::kFollower; }
+  Mode mode() const override {
+    return !serving ? Mode::kNotServing : leads ? Mode::kLeader : Mode::kFollower;
+  }
   Clock::time_point Now() const override { return world_.now; }
   void Log(synod::LogLevel, std::string_view message) override { (logged += message) += '\n'; }
 
@@ -110,6 +112,7 @@ class Site final : public Cluster, public synod::Logger {
 
   std::deque<Pending> pending;
   std::optional<synod::Term> leads;
+  bool serving = true;
   bool refuses = false;
   bool holds_reads = false;
   std::deque<synod::Function<void()>> held_reads;

@@ -90,6 +90,30 @@ TEST_F(SessionTest, AServerThatIsCutOffHangsUpBeforeTheSessionCanExpire) {
   }
 }
 
+TEST_F(SessionTest, AServerThatHasLongHadNoMasterSendsClientsAwayAtOnce) {
+  User user(b);
+  b.serving = false;
+  Pass(kTick);
+  EXPECT_FALSE(user.Ended());
+  Pass(kTick);
+  EXPECT_TRUE(user.Ended());
+  Socket late(b);
+  late.Write(Hello(4000));
+  EXPECT_TRUE(late.Ended());
+  EXPECT_THAT(b.pending, IsEmpty());
+  EXPECT_EQ(Word(b, "isro"), "null");
+  b.serving = true;
+  EXPECT_EQ(User(b, &user).session, user.session);
+}
+
+TEST_F(SessionTest, TheServersOwnDelayIsNotItsClientsSilence) {
+  User user(b);
+  world.now += 2 * kTimeout;
+  b.service.Tick();
+  user.Ping();
+  EXPECT_THAT(user.Replies(), ElementsAre("pong"));
+}
+
 TEST_F(SessionTest, ALostRenewalIsRepeated) {
   User user(b);
   Own(user);

@@ -65,6 +65,11 @@ def test_connections_beyond_the_limit_are_refused_until_one_leaves(standalone, k
     second.ping()
 
 
+def test_the_only_server_needs_no_myid(standalone):
+    server = standalone(f"server.7={HOST}:{free_ports(1)[0]}:1\n")
+    wire.connect(server).must(wire.create("/alone"))
+
+
 def test_the_admin_server_shows_the_node(standalone):
     port, = free_ports(1)
     standalone(flags=[f"--admin={port}"])

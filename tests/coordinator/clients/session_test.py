@@ -97,6 +97,19 @@ def test_a_write_through_a_former_server_has_no_effect(shared_ensemble, role):
     assert not connect(former).sync().exists(f"/through-former-{role}")
 
 
+def test_a_handshake_that_was_given_up_does_not_take_the_session(shared_ensemble):
+    stalled = shared_ensemble.with_role("follower")
+    other = shared_ensemble.others(stalled)[0]
+    old = connect(other)
+    with stalled.frozen():
+        abandoned = Connection(stalled)
+        abandoned.socket.sendall(wire.hello(session=old.session, password=old.password))
+        abandoned.socket.close()
+        new = resume(old, other)
+    connect(stalled).sync()  # Whatever it has proposed for the earlier connection comes first.
+    new.must(create("/not-moved"))
+
+
 def test_a_write_is_seen_at_once_through_every_server(make_ensemble):
     ensemble = make_ensemble(settings=[f"synod.readWaitMs={PATIENCE}000"])
     clients = [connect(server) for server in ensemble.servers]

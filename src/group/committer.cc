@@ -15,8 +15,7 @@ constexpr std::size_t kUsualRunHeaderBytes = 32;
 void Committer::Submit(const Entry& entry, ProposeCallback done, const ProposeOptions& options) {
   const std::size_t reserved = sizeof(Proposal) + entry.value.size();
   if (!context_.calls.TryTake(reserved)) {
-    return context_.notifier.Refuse(
-        std::move(done), {StatusCode::kOverBudget, "pending calls fill the node's memory budget"});
+    return context_.notifier.Refuse(std::move(done), CallsOverBudget());
   }
   std::string encoded = EncodeEntry(entry);
   const Time now = context_.clock.Now();

@@ -95,7 +95,7 @@ bool Group::RunInFull(Time now, bool tick, std::uint64_t random) {
   }
   master_calls_.Ask(now);
   UseGates(now);
-  NoteMaster(now);
+  TrackMaster(now);
   MoveValues(now);
   ServeChanges(now, tick);
   PublishMembers();
@@ -155,7 +155,7 @@ void Group::TakeInput(Time now) {
   if (synced_ != 0) instance_.OnSynced(std::exchange(synced_, 0), now);
   io_loop_.Drain([&](const IOLoop::Incoming& incoming) {
     if (!herald_.Screen(incoming.from, incoming.version, incoming.message)) return;
-    NoteMaster(now);
+    TrackMaster(now);
     Handle(incoming.from, incoming.message, now);
   });
   while (std::optional<Accept> accept = io_loop_.TakeDeferred(instance_.next_acceptable())) {
@@ -171,7 +171,7 @@ void Group::Handle(NodeId from, const GroupMessage& message, Time now) {
             const auto* announce = std::get_if<Announce>(&protocol);
             if (announce != nullptr && announce->probe) instance_.set_ready(applier_.KeepsUp());
             if (instance_.Receive(from, protocol, now)) return;
-            NoteMaster(now);
+            TrackMaster(now);
             io_loop_.Defer(std::get<Accept>(protocol));
           },
           [&](const Forward& forward) {
@@ -191,7 +191,7 @@ void Group::Handle(NodeId from, const GroupMessage& message, Time now) {
 }
 
 // Whatever was on its way to or through the old master is sent again by those who wait for it.
-void Group::NoteMaster(Time now) {
+void Group::TrackMaster(Time now) {
   const std::optional<Ballot> master = instance_.master();
   if (master == master_) return;
   master_ = master;

@@ -138,7 +138,7 @@ class Group {
   void TakeInput(Time now);
   void Handle(NodeId from, const GroupMessage& message, Time now);
   void OnNote(NodeId from, const NoteMessage& note);
-  void NoteMaster(Time now);
+  void TrackMaster(Time now);
   void UseGates(Time now);
   void TakeChosen(Time now);
   void MeasureChosen(InstanceId instance, const Batch& batch, std::size_t bytes, Time now);

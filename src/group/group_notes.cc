@@ -7,9 +7,7 @@ namespace synod {
 
 Status Group::TellMaster(Smid smid, std::string_view value) {
   const std::size_t cost = 2 * sizeof(PendingRead) + value.size();
-  if (!context_.calls.TryTake(cost)) {
-    return {StatusCode::kOverBudget, "pending calls fill the node's memory budget"};
-  }
+  if (!context_.calls.TryTake(cost)) return CallsOverBudget();
   context_.host.Post(id_, [this, cost, note = NoteMessage{smid, Value(std::string(value))}] {
     context_.calls.Return(cost);
     if (!master_) return;

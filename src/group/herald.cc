@@ -39,7 +39,7 @@ bool Herald::Advance(Time now, bool tick, bool curious) {
   if (stranded) {
     std::erase_if(informed_, [&](const auto& entry) { return !context_.peers.IsUp(entry.first); });
   }
-  const bool is_news = stranded || version_ > 1 || (version_ == 1 && group_ >= kFirstCreatedGroup);
+  const bool is_news = stranded || IsNews();
   curious = curious && !settled();
   offering_ = is_news && (tick || offering_ || curious);
   if (offering_ && now >= offer_at_) {
@@ -58,13 +58,18 @@ bool Herald::Advance(Time now, bool tick, bool curious) {
   return offering_ || (is_news && curious);
 }
 
+// Version 1 of a fixed group is the roster, which every founder has.
+bool Herald::IsNews() const {
+  return version_ > 1 || (version_ == 1 && group_ >= kFirstCreatedGroup);
+}
+
 void Herald::CatchUp() {
   if (version_ == instance_.membership().version) return;
   version_ = instance_.membership().version;
   informed_.clear();
   highest_mark_ = 0;
   offer_at_ = {};
-  offering_ = version_ > 1 || group_ >= kFirstCreatedGroup;
+  offering_ = IsNews();
 }
 
 void Herald::Tell(NodeId to, bool wants_answer) {

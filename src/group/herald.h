@@ -32,6 +32,7 @@ class Herald {
   bool owes_answers() const { return !to_answer_.empty(); }
 
  private:
+  bool IsNews() const;
   void CatchUp();
   void Tell(NodeId to, bool wants_answer);
 

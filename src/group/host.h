@@ -144,4 +144,9 @@ struct GroupContext {
   std::atomic<bool> halted = false;
 };
 
+// Why a call is refused when GroupContext::calls has no room for it.
+inline Status CallsOverBudget() {
+  return {StatusCode::kOverBudget, "pending calls fill the node's memory budget"};
+}
+
 }  // namespace synod

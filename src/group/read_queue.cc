@@ -11,7 +11,7 @@ void ReadQueue::Add(PendingRead read, bool confirmed) {
   std::unique_lock lock(mutex_);
   Status refusal = closed_;
   if (refusal.ok() && !context_.calls.TryTake(read.cost())) {
-    refusal = {StatusCode::kOverBudget, "pending calls fill the node's memory budget"};
+    refusal = CallsOverBudget();
   }
   if (!refusal.ok()) {
     lock.unlock();

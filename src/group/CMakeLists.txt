@@ -5,4 +5,4 @@ synod_add_layer(group
   checkpointer_writing.cc committer.cc group.cc group_calls.cc group_notes.cc
   group_members.cc group_values.cc herald.cc io_loop.cc ledger.cc log_reader.cc machine_set.cc
   master_calls.cc member_calls.cc membership_format.cc notifier.cc read_barrier.cc read_queue.cc
-  replica.cc)
+  readmitter.cc replica.cc)

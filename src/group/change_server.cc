@@ -31,10 +31,7 @@ void ChangeServer::Advance(const std::vector<Following>& followers, Time now, bo
     return proposer == nullptr || proposer->ballot() != pending.request.ballot ||
            now >= pending.expires;
   });
-  if (std::exchange(version_, instance_.membership().version) != instance_.membership().version) {
-    readmit_from_ = now + 10 * context_.settings.retry;  // A lease.
-  }
-  Readmit(now, tick);
+  readmitter_.Advance(now, tick);
   if (pending_.empty()) return;
   const bool leased = context_.support.HoldsLease(followers, now);
   for (auto next = pending_.begin(); next != pending_.end() && instance_.CanChange();) {
@@ -55,7 +52,8 @@ bool ChangeServer::Serve(Pending& pending, bool leased, Time now, Reply& reply) 
   ChangeStep step = PlanStep(pending.request.goal, instance_, context_.peers, now);
   if (step.next) {
     const std::optional<MemberChange>& change = pending.request.goal.change;
-    if (change && change->kind == MemberChange::Kind::kReadmit && now < readmit_from_) return false;
+    if (change && change->kind == MemberChange::Kind::kReadmit && readmitter_.TooEarly(now))
+      return false;
     step.next->cause = call;
     instance_.ProposeChange(*std::move(step.next), now);
     return true;
@@ -76,40 +74,6 @@ void ChangeServer::ProbeMembers(Time now) {
   for (const auto& [node, directory] : instance_.membership().seats) {
     if (instance_.peers().IsUp(node)) instance_.Probe(node, now);
   }
-}
-
-// A member that is up with another directory and may be readmitted unasked, or zero.
-NodeId ChangeServer::FindReturned() const {
-  const NodeView& peers = context_.peers;
-  for (const auto& [node, directory] : instance_.membership().seats) {
-    if (peers.DirectoryOf(node) != directory && peers.IsUp(node) && peers.MayReadmit(node)) {
-      return node;
-    }
-  }
-  return {};
-}
-
-// The node counts as a voter at once, which costs nothing: its old self was as good as down, and
-// its new self votes only when it has learned everything through this change.
-void ChangeServer::Readmit(Time now, bool tick) {
-  const Membership& membership = instance_.membership();
-  readmission_due_ |= tick || !instance_.CanChange();
-  const bool done =
-      membership.version >= readmitting_in_ && instance_.chosen().instance > membership.since;
-  if (now < readmitting_until_ && !done) return;
-  readmitting_until_ = {};
-  const NodeId node = readmission_due_ && instance_.CanChange() ? FindReturned() : NodeId{};
-  const bool returned = node != NodeId{};
-  readmission_due_ = returned || !instance_.CanChange();
-  readmission_waits_ = returned && now < readmit_from_;
-  if (!pass_.Renew(returned && !readmission_waits_)) return;
-  context_.reporter.Debug("group ", group_, ": readmitting node ", node);
-  Membership next = Successor(membership);
-  // Rare: a node that has lost its disk is readmitted.
-  next.seats[node] = context_.peers.DirectoryOf(node);
-  readmitting_in_ = next.version;
-  readmitting_until_ = now + context_.settings.patience;
-  instance_.ProposeChange(std::move(next), now);
 }
 
 }  // namespace synod

@@ -1,21 +1,10 @@
+// The applier's queue of chosen values, and when a slice is started.
 #include "group/applier.h"
 
-#include <algorithm>
 #include <utility>
-
-#include "base/prefetch.h"
-#include "base/text.h"
 
 namespace synod {
 namespace {
-
-using std::chrono_literals::operator""ms;
-
-constexpr Duration kSliceTime = 1ms;
-constexpr int kSliceSteps = 1024;
-constexpr int kPageSlices = 100;  // Then the rest of the page is dropped, and others get a turn.
-constexpr Duration kFirstBackoff = 5ms;
-constexpr Duration kLastBackoff = 1000ms;
 
 std::size_t QueuedCost(const Value& value) { return sizeof(Value) + value.size(); }
 
@@ -150,95 +139,6 @@ Task Applier::ClaimSlice() {
   return nullptr;
 }
 
-void Applier::RunSlice(bool may_restore) {
-  Prefetch(*this);
-  Prefetch(committer_);
-  if (context_.halted) return;
-  std::unique_lock lock(mutex_);
-  // Calls end here rather than on the loop, so that none ends while Execute has its context.
-  if (!progress_.stopped.ok()) {
-    closed_ = true;
-    to_restore_.reset();
-    const Status why = progress_.stopped;
-    lock.unlock();
-    committer_.Close(why);
-    reads_.Close(why);
-    AnswerFreeze(why);
-    return;
-  }
-  const bool ready = progress_.ready;
-  const bool may_step = !backing_off_ && (may_restore || !to_restore_);
-  lock.unlock();
-
-  std::optional<Fault> fault;
-  if (may_step) {
-    std::vector<Committer::Outcome> outcomes;
-    fault = ready ? ExecuteMeasured(outcomes) : Prepare();
-    const bool wake = Publish(fault);
-    committer_.Complete(outcomes);
-    if (fault) AnswerFreeze(fault->status);
-    if (wake) context_.host.Wake(group_);
-  }
-  if (ready && !(fault && fault->fatal)) AnswerReads();
-
-  lock.lock();
-  scheduled_ = false;
-  lock.unlock();
-  Schedule();
-}
-
-std::optional<Fault> Applier::Prepare() {
-  std::unique_lock lock(mutex_);
-  const std::shared_ptr<const Checkpoint> checkpoint = to_restore_;
-  lock.unlock();
-  if (std::optional<Fault> fault = replica_.Prepare(checkpoint.get())) return fault;
-  lock.lock();
-  if (checkpoint == to_restore_) to_restore_.reset();  // Or else a later one has come meanwhile.
-  if (checkpoint) progress_.restored = checkpoint->instance();
-  progress_.opened_at = replica_.machines().LastInstance();
-  prepared_ = true;
-  return std::nullopt;
-}
-
-std::optional<Fault> Applier::ExecuteMeasured(std::vector<Committer::Outcome>& outcomes) {
-  const Meter& meter = context_.meter;
-  if (!meter.on()) return Execute(outcomes);
-  const Time began = context_.clock.Now();
-  const std::uint64_t before = replica_.ledger().consumed;
-  std::optional<Fault> fault = Execute(outcomes);
-  if (const std::uint64_t commands = replica_.ledger().consumed - before; commands > 0) {
-    meter.Record(Series::kExecuteStage, context_.clock.Now() - began);
-    meter.Record(Series::kCommands, commands);
-  }
-  return fault;
-}
-
-std::optional<Fault> Applier::Execute(std::vector<Committer::Outcome>& outcomes) {
-  const Time until = context_.clock.Now() + kSliceTime;
-  for (int steps = 0; steps < kSliceSteps; ++steps) {
-    if (replica_.between_instances()) {
-      // Callers hear first, since freezing may take a while.
-      if (outcomes.empty()) AnswerFreeze(Status::Ok());
-      const std::optional<Value> value = TakeValue();
-      if (!value) break;
-      if (std::optional<Fault> fault = replica_.Open(*value)) return fault;
-    } else {
-      if (std::optional<Fault> fault = replica_.Step(outcomes)) return fault;
-      if (context_.clock.Now() >= until) break;
-    }
-  }
-  return std::nullopt;
-}
-
-void Applier::AnswerFreeze(const Status& failure) {
-  std::unique_lock lock(mutex_);
-  if (!on_frozen_) return;
-  Captured done = std::move(on_frozen_);
-  const bool complete = freeze_complete_;
-  lock.unlock();
-  done(failure.ok() ? replica_.Freeze(complete) : Result<Capture>(failure));
-}
-
 std::optional<Value> Applier::TakeValue() {
   const std::lock_guard lock(mutex_);
   if (queue_.empty() || to_restore_ || on_frozen_) return std::nullopt;
@@ -246,54 +146,6 @@ std::optional<Value> Applier::TakeValue() {
   queued_bytes_ -= QueuedCost(value);
   context_.chosen.Return(QueuedCost(value));
   return value;
-}
-
-// True if the loop has something to do about it.
-bool Applier::Publish(const std::optional<Fault>& fault) {
-  const std::lock_guard lock(mutex_);
-  const Ledger& ledger = replica_.ledger();
-  bool wake = ledger.term != progress_.term || fault || !progress_.ready;
-  if (!fault || replica_.executed() != progress_.executed) {
-    wake |= !std::exchange(progress_.retrying, {}).ok();
-    backoff_ = {};
-  }
-  progress_.executed = replica_.executed();
-  progress_.term = ledger.term;
-  progress_.term_ballot = ledger.term_ballot;
-  progress_.consumed = ledger.consumed;
-  progress_.log_bytes = ledger.log_bytes;
-  progress_.ready = prepared_ && !to_restore_;
-  mid_instance_ = !replica_.between_instances();
-  if (fault) {
-    last_error_.Set(fault->status, context_.clock);
-    DropQueue();  // A group that is stuck must not hold memory that the others need.
-    if (!fault->fatal) {
-      // Rare: a state machine has failed, and is tried again.
-      BackOff(fault->status);
-    } else if (progress_.stopped.ok()) {
-      progress_.stopped = Error(StatusCode::kGroupStopped, "group ", group_,
-                                " has stopped on this node: ", fault->status);
-    }
-  }
-  if (page_end_ != 0 && ++page_slices_ >= kPageSlices) {
-    DropQueue();
-    wake = true;
-  }
-  if (page_end_ != 0 && queued_through_ - queue_.size() >= page_end_) {
-    page_end_ = 0;
-    wake = true;
-  }
-  return wake || (queue_.empty() && !mid_instance_ && queued_through_ < chosen_);
-}
-
-void Applier::AnswerReads() {
-  const Time until = context_.clock.Now() + kSliceTime;
-  for (int count = 0; count < kSliceSteps; ++count) {
-    std::optional<PendingRead> read = reads_.TakeReady(replica_.executed());
-    if (!read) return;
-    context_.notifier.Call(read->done, replica_.Answer(*read));
-    if (context_.clock.Now() >= until) return;
-  }
 }
 
 void Applier::Enqueue(const Value& value) {
@@ -308,23 +160,6 @@ void Applier::DropQueue() {
   queue_.Clear();
   context_.chosen.Return(std::exchange(queued_bytes_, 0));
   page_end_ = 0;
-}
-
-void Applier::BackOff(const Status& why) {
-  if (progress_.retrying.ok()) {
-    context_.reporter.Warning("group ", group_,
-                              ": a state machine failed and will be retried: ", why);
-  }
-  progress_.retrying = why;
-  backoff_ = std::clamp(backoff_ * 2, kFirstBackoff, kLastBackoff);
-  backing_off_ = true;
-  context_.workers.PostAfter(backoff_, [this] {
-    {
-      const std::lock_guard lock(mutex_);
-      backing_off_ = false;
-    }
-    Schedule();
-  });
 }
 
 }  // namespace synod

@@ -1,7 +1,6 @@
-// A Node on real threads, sockets and files, with the blocking calls.
+// A Node on real threads, sockets and files.
 #include "synod/pnode.h"
 
-#include <semaphore.h>
 #include <xxhash.h>
 
 #include <algorithm>
@@ -15,41 +14,13 @@
 #include "base/check.h"
 #include "base/text.h"
 #include "group/notifier.h"
+#include "node/blocking.h"
 #include "node/check_options.h"
 #include "node/node.h"
 #include "node/open_transport.h"
 #include "node/threads.h"
 
 namespace synod {
-namespace {
-
-bool OnLibraryThread() {
-  return ThreadPool::CurrentOwner() != nullptr || Notifier::InsideRefusal();
-}
-
-Status WouldDeadlock() {
-  return {StatusCode::kWouldDeadlock,
-          "a callback, listener or state machine made a blocking call; use the async form"};
-}
-
-// Passes `start` a callback, and waits for it.
-template <typename T>
-Result<T> Await(auto start) {
-  if (OnLibraryThread()) return WouldDeadlock();
-  std::optional<Result<T>> result;
-  sem_t ready;  // Unlike a condition variable it needs no lock, which the woken thread would meet.
-  sem_init(&ready, 0, 0);
-  start([&](Result<T> answer) {
-    result.emplace(std::move(answer));
-    sem_post(&ready);
-  });
-  while (sem_wait(&ready) != 0) continue;  // Interrupted by a signal.
-  sem_destroy(&ready);
-  SYNOD_CHECK(result.has_value());
-  return *std::move(result);
-}
-
-}  // namespace
 
 class PNode::Impl {
  public:
@@ -151,33 +122,14 @@ NodeId PNode::id() const { return impl_->id(); }
 std::uint64_t PNode::group_count() const { return impl_->group_count(); }
 GroupId PNode::GroupOf(std::string_view key) const { return synod::GroupOf(key, group_count()); }
 
-Result<Receipt> PNode::Propose(GroupId group, Smid smid, std::string_view value,
-                               const ProposeOptions& options) {
-  return Await<Receipt>(
-      [&](ProposeCallback done) { ProposeAsync(group, smid, value, std::move(done), options); });
-}
-
 void PNode::ProposeAsync(GroupId group, Smid smid, std::string_view value, ProposeCallback done,
                          const ProposeOptions& options) {
   impl_->node().Propose(group, smid, value, std::move(done), options);
 }
 
-Result<std::string> PNode::Read(GroupId group, Smid smid, std::string_view query,
-                                const ReadOptions& options) {
-  return Await<std::string>(
-      [&](ReadCallback done) { ReadAsync(group, smid, query, std::move(done), options); });
-}
-
 void PNode::ReadAsync(GroupId group, Smid smid, std::string_view query, ReadCallback done,
                       const ReadOptions& options) {
   impl_->node().Query(group, smid, query, std::move(done), options);
-}
-
-Result<std::string> PNode::Visit(GroupId group, Smid smid, Visitor visitor,
-                                 const ReadOptions& options) {
-  return Await<std::string>([&](ReadCallback done) {
-    VisitAsync(group, smid, std::move(visitor), std::move(done), options);
-  });
 }
 
 void PNode::VisitAsync(GroupId group, Smid smid, Visitor visitor, ReadCallback done,
@@ -190,19 +142,9 @@ Status PNode::TellMaster(GroupId group, Smid smid, std::string_view value,
   return impl_->node().TellMaster(group, smid, value);
 }
 
-Result<LogPage> PNode::ReadLog(GroupId group, Position from, const ReadLogOptions& options) {
-  return Await<LogPage>(
-      [&](ReadLogCallback done) { ReadLogAsync(group, from, std::move(done), options); });
-}
-
 void PNode::ReadLogAsync(GroupId group, Position from, ReadLogCallback done,
                          const ReadLogOptions& options) {
   impl_->node().ReadLog(group, from, std::move(done), options);
-}
-
-Result<Position> PNode::WaitFor(GroupId group, Position position, const WaitOptions& options) {
-  return Await<Position>(
-      [&](PositionCallback done) { WaitForAsync(group, position, std::move(done), options); });
 }
 
 void PNode::WaitForAsync(GroupId group, Position position, PositionCallback done,
@@ -210,19 +152,9 @@ void PNode::WaitForAsync(GroupId group, Position position, PositionCallback done
   impl_->node().WaitFor(group, position, std::move(done), options);
 }
 
-Result<Position> PNode::Checkpoint(GroupId group, const CheckpointOptions& options) {
-  return Await<Position>(
-      [&](PositionCallback done) { CheckpointAsync(group, std::move(done), options); });
-}
-
 void PNode::CheckpointAsync(GroupId group, PositionCallback done,
                             const CheckpointOptions& options) {
   impl_->node().Checkpoint(group, std::move(done), options);
-}
-
-Result<BackupProgress> PNode::Backup(std::string_view directory, const BackupOptions& options) {
-  return Await<BackupProgress>(
-      [&](BackupCallback done) { BackupAsync(directory, std::move(done), options); });
 }
 
 void PNode::BackupAsync(std::string_view directory, BackupCallback done,
@@ -230,28 +162,13 @@ void PNode::BackupAsync(std::string_view directory, BackupCallback done,
   impl_->node().Backup(directory, std::move(done), options);
 }
 
-Result<Term> PNode::TransferMaster(GroupId group, NodeId to, const MasterOptions& options) {
-  return Await<Term>(
-      [&](TermCallback done) { TransferMasterAsync(group, to, std::move(done), options); });
-}
-
 void PNode::TransferMasterAsync(GroupId group, NodeId to, TermCallback done,
                                 const MasterOptions& options) {
   impl_->node().TransferMaster(group, to, std::move(done), options);
 }
 
-Result<Term> PNode::Resign(GroupId group, const MasterOptions& options) {
-  return Await<Term>([&](TermCallback done) { ResignAsync(group, std::move(done), options); });
-}
-
 void PNode::ResignAsync(GroupId group, TermCallback done, const MasterOptions& options) {
   impl_->node().Resign(group, std::move(done), options);
-}
-
-Result<GroupMembers> PNode::ChangeMembers(GroupId group, const MemberChange& change,
-                                          const ChangeOptions& options) {
-  return Await<GroupMembers>(
-      [&](MembersCallback done) { ChangeMembersAsync(group, change, std::move(done), options); });
 }
 
 void PNode::ChangeMembersAsync(GroupId group, const MemberChange& change, MembersCallback done,
@@ -259,30 +176,14 @@ void PNode::ChangeMembersAsync(GroupId group, const MemberChange& change, Member
   impl_->node().ChangeMembers(group, change, std::move(done), options);
 }
 
-Result<ChangeProgress> PNode::ChangeAllGroups(const MemberChange& change,
-                                              const ChangeAllOptions& options) {
-  return Await<ChangeProgress>(
-      [&](ProgressCallback done) { ChangeAllGroupsAsync(change, std::move(done), options); });
-}
-
 void PNode::ChangeAllGroupsAsync(const MemberChange& change, ProgressCallback done,
                                  const ChangeAllOptions& options) {
   impl_->node().ChangeAllGroups(change, std::move(done), options);
 }
 
-Result<GroupId> PNode::CreateGroup(const GroupMembers& members, const CreateOptions& options) {
-  return Await<GroupId>(
-      [&](GroupCallback done) { CreateGroupAsync(members, std::move(done), options); });
-}
-
 void PNode::CreateGroupAsync(const GroupMembers& members, GroupCallback done,
                              const CreateOptions& options) {
   impl_->node().CreateGroup(members, std::move(done), options);
-}
-
-Result<GroupId> PNode::DestroyGroup(GroupId group, const DestroyOptions& options) {
-  return Await<GroupId>(
-      [&](GroupCallback done) { DestroyGroupAsync(group, std::move(done), options); });
 }
 
 void PNode::DestroyGroupAsync(GroupId group, GroupCallback done, const DestroyOptions& options) {

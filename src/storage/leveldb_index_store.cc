@@ -72,6 +72,8 @@ Status FromLevelDb(const leveldb::Status& status) {
 class LevelDbIndexStore final : public IndexStore {
  public:
   Status Open(const std::string& path) {
+    // LevelDB would ignore why it cannot make the directory, and report a missing file.
+    SYNOD_RETURN_IF_ERROR(NewPosixFileSystem()->CreateDirectories(path));
     leveldb::Options options;
     options.env = &env_;
     options.create_if_missing = true;

@@ -19,6 +19,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::uint64_t kUnlimitedBytes = std::uint64_t{1} << 62;  // Leaves room to add to it.
+
 Status FromErrno(int error, std::string_view action, const std::string& path) {
   if (error == 0) return Status::Ok();
   StatusCode code = StatusCode::kIoError;
@@ -27,10 +29,43 @@ Status FromErrno(int error, std::string_view action, const std::string& path) {
   return Error(code, "cannot ", action, " ", path, ": ", std::generic_category().message(error));
 }
 
+// Returns errno, or 0.
+int SyncNames(const fs::path& directory) {
+  const int descriptor = open(directory.c_str(), O_CLOEXEC | O_RDONLY | O_DIRECTORY);
+  if (descriptor < 0) return errno;
+  const int error = fsync(descriptor) == 0 ? 0 : errno;
+  close(descriptor);
+  return error;
+}
+
+// Whoever made `directory` may not have synced its name yet, or may have died first. A parent that
+// this user cannot read, or that is on a read-only file system, is not Synod's to sync.
+Status SyncNameOfExisting(const fs::path& directory) {
+  const fs::path parent = directory / "..";
+  const int error = SyncNames(parent);
+  if (error == EACCES || error == EINVAL || error == EROFS) return Status::Ok();
+  return FromErrno(error, "sync", parent);
+}
+
 class PosixFile final : public File {
  public:
   PosixFile(int descriptor, std::string path) : descriptor_(descriptor), path_(std::move(path)) {}
-  ~PosixFile() override { close(descriptor_); }
+  ~PosixFile() override {
+    // A forked child shares the lock: closing would leave it to the child, and a child that
+    // unlocked would take it from this process.
+    if (locker_ != 0 && locker_ == getpid()) flock(descriptor_, LOCK_UN);
+    close(descriptor_);
+  }
+
+  // Unlike fcntl's locks, flock also keeps out a second node in the same process.
+  Status Lock() {
+    if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0) {
+      if (errno != EWOULDBLOCK) return FromErrno(errno, "lock", path_);
+      return Error(StatusCode::kDirectoryLocked, path_, " is locked by a running node");
+    }
+    locker_ = getpid();
+    return Status::Ok();
+  }
 
   Result<std::string> ReadAt(std::uint64_t offset, std::size_t size) override {
     std::string bytes(size, '\0');
@@ -57,12 +92,14 @@ class PosixFile final : public File {
     return Status::Ok();
   }
 
+  // Without fallocate, the C library writes a byte to each block, which O_DIRECT would refuse.
   Status Allocate(std::uint64_t size) override {
-    const auto length = static_cast<off_t>(size);
-    if (TEMP_FAILURE_RETRY(fallocate(descriptor_, 0, 0, length)) == 0) return Status::Ok();
-    if (errno != EOPNOTSUPP) return FromErrno(errno, "allocate", path_);
-    SYNOD_ASSIGN_OR_RETURN(const std::uint64_t present, Size());
-    return Truncate(std::max(present, size));  // This file system cannot reserve space.
+    const int flags = fcntl(descriptor_, F_GETFL);
+    fcntl(descriptor_, F_SETFL, flags & ~O_DIRECT);
+    int error = EINTR;
+    while (error == EINTR) error = posix_fallocate(descriptor_, 0, static_cast<off_t>(size));
+    fcntl(descriptor_, F_SETFL, flags);
+    return FromErrno(error, "allocate", path_);
   }
 
   Status Truncate(std::uint64_t size) override {
@@ -84,6 +121,7 @@ class PosixFile final : public File {
 
   const int descriptor_;
   const std::string path_;
+  pid_t locker_ = 0;
 };
 
 class PosixFileSystem final : public FileSystem {
@@ -95,11 +133,7 @@ class PosixFileSystem final : public FileSystem {
     auto file = std::make_unique<PosixFile>(descriptor, path);
     // A file system that refuses O_DIRECT is slower, and as safe: every write is still synced.
     if (mode == OpenMode::kWriteBlocks) fcntl(descriptor, F_SETFL, O_DIRECT);
-    // Unlike fcntl's locks, flock also keeps out a second node in the same process.
-    if (mode == OpenMode::kLock && flock(descriptor, LOCK_EX | LOCK_NB) != 0) {
-      if (errno != EWOULDBLOCK) return FromErrno(errno, "lock", path);
-      return Error(StatusCode::kDirectoryLocked, path, " is locked by a running node");
-    }
+    if (mode == OpenMode::kLock) SYNOD_RETURN_IF_ERROR(file->Lock());
     return file;
   }
 
@@ -117,16 +151,21 @@ class PosixFileSystem final : public FileSystem {
 
   Status CreateDirectories(const std::string& path) override {
     fs::path parent = ".";
+    bool durable = false;  // Whether the name of `parent` is known to be.
     for (const fs::path& name : fs::path(path)) {
       const fs::path child = parent / name;
-      if (mkdir(child.c_str(), 0755) == 0) {
+      std::error_code unknown;  // Then mkdir says why.
+      if (!fs::is_directory(child, unknown)) {
+        // First, so that only the deepest directory of a path can ever lack its sync.
+        if (!std::exchange(durable, true)) SYNOD_RETURN_IF_ERROR(SyncNameOfExisting(parent));
+        if (mkdir(child.c_str(), 0755) != 0 && errno != EEXIST) {
+          return FromErrno(errno, "create the directory", path);
+        }
         SYNOD_RETURN_IF_ERROR(SyncDirectory(parent));
-      } else if (errno != EEXIST) {
-        return FromErrno(errno, "create the directory", path);
       }
       parent = child;
     }
-    return Status::Ok();
+    return durable ? Status::Ok() : SyncNameOfExisting(parent);
   }
 
   Status Rename(const std::string& from, const std::string& to) override {
@@ -149,11 +188,7 @@ class PosixFileSystem final : public FileSystem {
   }
 
   Status SyncDirectory(const std::string& directory) override {
-    const int descriptor = open(directory.c_str(), O_CLOEXEC | O_RDONLY | O_DIRECTORY);
-    if (descriptor < 0) return FromErrno(errno, "open", directory);
-    const int error = fsync(descriptor) == 0 ? 0 : errno;
-    close(descriptor);
-    return FromErrno(error, "sync", directory);
+    return FromErrno(SyncNames(directory), "sync", directory);
   }
 
   Result<std::uint64_t> FreeBytes(const std::string& directory) override {
@@ -161,6 +196,7 @@ class PosixFileSystem final : public FileSystem {
     if (TEMP_FAILURE_RETRY(statvfs(directory.c_str(), &info)) != 0) {
       return FromErrno(errno, "measure the free space of", directory);
     }
+    if (info.f_blocks == 0) return kUnlimitedBytes;  // As on ramfs, and on tmpfs without a size.
     return std::uint64_t{info.f_bavail} * info.f_frsize;
   }
 };

@@ -1,2 +1,3 @@
-synod_add_test(base_test SOURCES short_write_test.cc system_test.cc values_test.cc
+synod_add_test(base_test
+  SOURCES directory_sync_test.cc short_write_test.cc system_test.cc values_test.cc
   LIBRARIES synod_test_support synod_base)

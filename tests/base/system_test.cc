@@ -1,6 +1,9 @@
 // The parts of src/base that use real threads and files.
 #include <gmock/gmock.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <array>
 #include <atomic>
@@ -110,6 +113,18 @@ TEST_F(PosixFileSystemTest, WritesAlignedBlocks) {
   EXPECT_EQ(files_->Open(path, OpenMode::kRead).value()->ReadAt(kBlockBytes, 9999).value(), bytes);
 }
 
+TEST_F(PosixFileSystemTest, AllocatingTakesUpSpaceAndKeepsTheContents) {
+  constexpr std::size_t kSize = 64 * kBlockBytes;
+  const std::string path = root_ + "/file";
+  ASSERT_TRUE(files_->Open(path, OpenMode::kWrite).value()->WriteAt(kBlockBytes - 2, "abc").ok());
+  ASSERT_TRUE(files_->Open(path, OpenMode::kWriteBlocks).value()->Allocate(kSize).ok());
+  struct stat info{};
+  ASSERT_EQ(stat(path.c_str(), &info), 0);
+  EXPECT_GE(info.st_blocks * 512, kSize);
+  EXPECT_EQ(files_->Open(path, OpenMode::kRead).value()->ReadAt(kBlockBytes - 2, 3).value(), "abc");
+  EXPECT_GT(files_->FreeBytes(root_).value(), 0);
+}
+
 // The kernel stores what lies below the limit, and refuses the next call.
 Status WriteWithSizeLimit(File& file, std::string_view bytes, rlim_t limit) {
   rlimit usual{};
@@ -166,6 +181,32 @@ TEST_F(PosixFileSystemTest, ALockHoldsUntilItsFileCloses) {
   EXPECT_EQ(files_->Open(path, OpenMode::kLock).status().code(), StatusCode::kDirectoryLocked);
   lock.reset();
   EXPECT_TRUE(files_->Open(path, OpenMode::kLock).ok());
+}
+
+// Until it calls exec, a child shares every open file, and the locks on them.
+TEST_F(PosixFileSystemTest, AChildProcessDoesNotKeepALock) {
+  const std::string path = root_ + "/LOCK";
+  std::unique_ptr<File> lock = files_->Open(path, OpenMode::kLock).value();
+  const pid_t child = fork();
+  ASSERT_GE(child, 0);
+  if (child == 0) _exit(static_cast<int>(sleep(60)));
+  lock.reset();
+  EXPECT_TRUE(files_->Open(path, OpenMode::kLock).ok());
+  kill(child, SIGKILL);
+  EXPECT_EQ(waitpid(child, nullptr, 0), child);
+}
+
+TEST_F(PosixFileSystemTest, AChildProcessCannotGiveUpItsParentsLock) {
+  const std::string path = root_ + "/LOCK";
+  std::unique_ptr<File> lock = files_->Open(path, OpenMode::kLock).value();
+  const pid_t child = fork();
+  ASSERT_GE(child, 0);
+  if (child == 0) {
+    lock.reset();
+    _exit(0);
+  }
+  ASSERT_EQ(waitpid(child, nullptr, 0), child);
+  EXPECT_EQ(files_->Open(path, OpenMode::kLock).status().code(), StatusCode::kDirectoryLocked);
 }
 
 }  // namespace

@@ -23,3 +23,10 @@ target_include_directories(cluster_test PRIVATE ${PROJECT_SOURCE_DIR}/plugins
                                                 ${PROJECT_SOURCE_DIR}/tools)
 target_compile_definitions(cluster_test PRIVATE SYNOD_DEMO="${PROJECT_SOURCE_DIR}/scripts/demo")
 add_dependencies(cluster_test synod-bench synod-echo synod-election synod-kv)
+
+foreach(kind tmpfs unlimited_tmpfs ramfs ext3 overlay)
+  add_test(NAME Surroundings.${kind}
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/surroundings_test.sh ${kind})
+  set_tests_properties(Surroundings.${kind} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77
+    ENVIRONMENT "SYNOD_KV=$<TARGET_FILE:synod-kv>;SYNODCTL=$<TARGET_FILE:synodctl>")
+endforeach()

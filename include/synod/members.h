@@ -8,6 +8,7 @@
 
 namespace synod {
 
+// At most 64 nodes in all.
 struct GroupMembers {
   std::vector<NodeId> voters{};     // Sorted.
   std::vector<NodeId> observers{};  // Sorted. They learn, read and forward, and never vote.

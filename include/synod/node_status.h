@@ -4,8 +4,10 @@
 #include <chrono>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "synod/export.h"
 #include "synod/members.h"
 #include "synod/status.h"
 #include "synod/types.h"
@@ -22,6 +24,9 @@ enum class LogPin : std::uint8_t {
   kCheckpointFailed,  // The last attempt failed, and will be repeated.
   kStopped,           // The group has stopped on this node.
 };
+
+// The reason's name, such as "no_snapshots".
+SYNOD_EXPORT std::string_view ToString(LogPin pin);
 
 // Another member of a group, as the group's master sees it.
 struct ReplicaStatus {

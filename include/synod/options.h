@@ -73,7 +73,8 @@ struct Settings {
 };
 
 // Mutual TLS between nodes: all three PEM files, on every node, or none. docs/tls.md says how a
-// certificate names its node.
+// certificate names its node. Destroy such a node before the process exits: OpenSSL cleans itself
+// up then.
 struct Tls {
   std::string certificate_file;  // This node's, and then any intermediate ones.
   std::string key_file;
@@ -91,8 +92,14 @@ using LogStorageFactory =
 
 // Called once per group, one call at a time: during PNode::Start on the calling thread, and on one
 // of the node's threads for a group that arrives later. Null means that the group has no state
-// machine of this SMID. It must decide that in the same way on every node.
+// machine of this SMID. It must decide that in the same way on every node. If it throws, Start
+// fails, or a group that arrives later stops on this node. The node keeps it.
 using StateMachineFactory = std::function<std::unique_ptr<StateMachine>(GroupId)>;
+
+struct StateMachineEntry {
+  Smid smid;
+  StateMachineFactory factory;
+};
 
 struct Options {
   // Not zero, and one of `members`.
@@ -100,7 +107,7 @@ struct Options {
 
   // The founding members, with the same ids on every node. The first start of a cluster waits
   // until all of them have met. From then on this only says where nodes are: they learn of the
-  // others from each other, and members change only through PNode::ChangeMembers.
+  // others from each other, and members change only through PNode::ChangeMembers. At most 64.
   std::vector<Member> members;
 
   // This node is new to a cluster that exists, and never founds one. `members` lists it and at
@@ -141,7 +148,8 @@ struct Options {
   // State machines are not counted.
   std::size_t memory_budget_bytes = std::size_t{512} << 20;
 
-  // Threads that run state machines and callbacks, shared by all groups.
+  // Threads that run Execute, reads and their callbacks, for all groups. A slow callback delays its
+  // group.
   int worker_threads = 4;
 
   // The size of each log file.
@@ -163,7 +171,7 @@ struct Options {
   std::shared_ptr<Logger> logger;
   LogLevel log_level = LogLevel::kInfo;
 
-  std::vector<std::pair<Smid, StateMachineFactory>> state_machines;
+  std::vector<StateMachineEntry> state_machines;
 
   // Without it, whoever can reach the node's port can read and change every group.
   Tls tls{};
@@ -176,7 +184,7 @@ struct Options {
   LogStorageFactory log_storage{};
 
   void RegisterStateMachine(Smid smid, StateMachineFactory factory) {
-    state_machines.emplace_back(smid, std::move(factory));
+    state_machines.push_back({smid, std::move(factory)});
   }
 };
 
@@ -220,6 +228,9 @@ struct ReadLogOptions {
 
 struct WaitOptions {
   std::chrono::nanoseconds timeout = std::chrono::seconds(10);
+
+  // Also waits until this node is as current as a read of this kind would be.
+  Consistency consistency = Consistency::kLocal;
 };
 
 struct CheckpointOptions {

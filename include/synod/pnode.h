@@ -54,7 +54,7 @@ using ReadLogCallback = Function<void(Result<LogPage>)>;
 using TermCallback = Function<void(Result<Term>)>;
 using PositionCallback = Function<void(Result<Position>)>;
 using MembersCallback = Function<void(Result<GroupMembers>)>;
-using ProgressCallback = Function<void(Result<ChangeProgress>)>;
+using ChangeAllCallback = Function<void(Result<ChangeProgress>)>;
 using GroupCallback = Function<void(Result<GroupId>)>;
 using BackupCallback = Function<void(Result<BackupProgress>)>;
 
@@ -62,15 +62,23 @@ using BackupCallback = Function<void(Result<BackupProgress>)>;
 // It will never change, so clients may compute it too.
 SYNOD_EXPORT GroupId GroupOf(std::string_view key, std::uint64_t group_count);
 
-// All methods are thread-safe.
+// All methods are thread-safe. One may run the protocol on the calling thread, and with it the
+// Logger, the Metrics and Transport::Send. So hold no lock that they or its callback take.
+//
+// A call on a group can fail with UnknownGroup, NotMember, GroupStopped, Stopped, DeadlineExceeded
+// or a code of overload. Async calls copy their arguments. `done` may be null, except in
+// ReadWithAsync.
 //
 // A callback runs exactly once, normally on one of the node's threads. A refusal runs inside the
 // call instead if the node has stopped or thousands of refusals are already queued. Callbacks
 // should be quick. They, listeners and state machines may make any call that does not block;
 // a blocking call fails at once with WouldDeadlock. A callback must not retry after Stopped.
+// Callbacks may run side by side, and before their call returns. An exception from one is logged.
 class SYNOD_EXPORT PNode {
  public:
-  // Opens the data directory and starts listening. Does not wait for peers or for the replay.
+  // Opens the data directory and starts listening. Does not wait for peers or for the replay, but
+  // state machines may be called before it returns. Fails with InvalidArgument, DirectoryLocked,
+  // ForeignDirectory, AddressUnavailable, StateMachineError if a factory throws, or a disk's error.
   static Result<std::unique_ptr<PNode>> Start(Options options);
 
   PNode(const PNode&) = delete;
@@ -85,12 +93,12 @@ class SYNOD_EXPORT PNode {
 
   // Gets `value` chosen, through whichever node is master, and blocks until this node has executed
   // it. After a failure, Status::outcome_unknown() tells whether it may have been executed.
-  // Values given to one group through one node execute in the order given.
+  // Values given to one group through one node execute in the order given. It is refused with
+  // UnknownStateMachine, ValueTooLarge, or NoSpace while the disk is nearly full.
   Result<Receipt> Propose(GroupId group, Smid smid, std::string_view value,
                           const ProposeOptions& options = {});
 
-  // The same without blocking. `value` is copied. A group's successes call back in order.
-  // `done` may be null.
+  // The same without blocking. A group's successes call back in order.
   void ProposeAsync(GroupId group, Smid smid, std::string_view value, ProposeCallback done,
                     const ProposeOptions& options = {});
 
@@ -101,7 +109,8 @@ class SYNOD_EXPORT PNode {
                  const ReadOptions& options = {});
 
   // Like Read, but returns `read(machine)`, which runs between two Executes. It must not change
-  // replicated state. Fails with InvalidArgument if the state machine is not a `Machine`.
+  // replicated state. Fails with InvalidArgument if the state machine is not a `Machine`, and
+  // with StateMachineError if `read` throws. `read` runs at most once, and returns no reference.
   template <typename Machine, typename F, typename T = std::invoke_result_t<F&, Machine&>>
   Result<T> ReadWith(GroupId group, Smid smid, F read, const ReadOptions& options = {}) {
     auto answer = std::make_shared<std::optional<T>>();
@@ -146,6 +155,7 @@ class SYNOD_EXPORT PNode {
   // Copies every group of ListGroups into `directory`, on this node's machine, while it serves.
   // Each group's copy holds all that had succeeded in it before the call. The directory must be new
   // or empty, and is a backup only after success. `synodctl restore` makes a cluster from it.
+  // While one is under way, another fails with TooManyWaiters.
   Result<BackupProgress> Backup(std::string_view directory, const BackupOptions& options = {});
   void BackupAsync(std::string_view directory, BackupCallback done,
                    const BackupOptions& options = {});
@@ -157,12 +167,13 @@ class SYNOD_EXPORT PNode {
 
   // Makes `to` the group's master, once it has caught up, and returns its term. It works on any
   // node. The group then stays there, whatever the balance, until its next election. After a
-  // timeout the move may still happen.
+  // timeout the move may still happen. InvalidArgument if `to` is no voter or has priority zero.
   Result<Term> TransferMaster(GroupId group, NodeId to, const MasterOptions& options = {});
   void TransferMasterAsync(GroupId group, NodeId to, TermCallback done,
                            const MasterOptions& options = {});
 
   // The same to whichever other node is best placed. Succeeds at once if another is master already.
+  // InvalidArgument if no other voter may lead.
   Result<Term> Resign(GroupId group, const MasterOptions& options = {});
   void ResignAsync(GroupId group, TermCallback done, const MasterOptions& options = {});
 
@@ -183,7 +194,7 @@ class SYNOD_EXPORT PNode {
   // first failure. Repeating it, here or on another member, goes on where it stopped.
   Result<ChangeProgress> ChangeAllGroups(const MemberChange& change,
                                          const ChangeAllOptions& options = {});
-  void ChangeAllGroupsAsync(const MemberChange& change, ProgressCallback done,
+  void ChangeAllGroupsAsync(const MemberChange& change, ChangeAllCallback done,
                             const ChangeAllOptions& options = {});
 
   // Makes a group beside the fixed ones, and returns its id once it has a master. The id has never
@@ -205,6 +216,10 @@ class SYNOD_EXPORT PNode {
   // that node has executed all earlier terms. Never blocks. False for an unknown group.
   bool IsMaster(GroupId group, const StatusOptions& options = {}) const;
 
+  // The group's term while IsMaster is true, and otherwise nothing. As ProposeOptions::if_term, it
+  // fences what this node decides as the master.
+  std::optional<Term> MasterTerm(GroupId group, const StatusOptions& options = {}) const;
+
   // These never block, and answer from this node's own knowledge. The second looks at every group.
   Result<GroupStatus> GetGroupStatus(GroupId group, const StatusOptions& options = {}) const;
   Result<NodeStatus> GetNodeStatus(const StatusOptions& options = {}) const;
@@ -214,11 +229,13 @@ class SYNOD_EXPORT PNode {
   Settings GetSettings(const SettingsOptions& options = {}) const;
   Status SetSettings(const Settings& settings, const SettingsOptions& options = {});
 
-  // Reads the files of Options::tls again. After a failure the node keeps what it had.
+  // Reads the files of Options::tls again. After a failure the node keeps what it had. It may
+  // block. InvalidArgument if the node has no TLS.
   Status ReloadTls(const ReloadOptions& options = {});
 
   // Tells `listener` the present state and then each change, in order, on one thread. A listener
-  // that falls far behind is told only the latest state of each group and peer.
+  // that falls far behind is told only the latest state of each group and peer. The node owns
+  // it, and may call it before this returns.
   SubscriptionId Subscribe(EventListener listener, const SubscribeOptions& options = {});
 
   // No call of the listener starts after this. Unless made from a callback or listener, it also
@@ -227,7 +244,8 @@ class SYNOD_EXPORT PNode {
 
   // Hands over its groups, ends every pending call, closes the log and frees the threads, the port
   // and the directory. It waits for running callbacks and state machines. No callback of an earlier
-  // call follows it. Stopping twice is harmless.
+  // call follows it. Stopping twice is harmless. A failure other than WouldDeadlock comes from
+  // closing the log, and the node has stopped all the same.
   Status Stop(const StopOptions& options = {});
 
  private:

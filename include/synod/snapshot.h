@@ -15,6 +15,8 @@
 
 namespace synod {
 
+// A test may implement the writer and the reader itself.
+
 // Lent to a Snapshot while it is being written. One thread at a time. It streams to disk, so a
 // snapshot may be larger than memory. A name is any 1 to 255 bytes, and a group's checkpoint holds
 // at most 65,536 parts, or changes from one part to another. After a failure, return it.

@@ -37,7 +37,8 @@ struct Note {
 };
 
 // The node owns one object per group and SMID. It makes one call at a time on all the state
-// machines of a group, from its own threads, so they need no locks.
+// machines of a group, from its own threads, so they need no locks. It destroys them with their
+// group or with the PNode, not in Stop, so what they refer to must outlive the PNode.
 class SYNOD_EXPORT StateMachine {
  public:
   virtual ~StateMachine() = default;
@@ -49,13 +50,13 @@ class SYNOD_EXPORT StateMachine {
 
   // Answers PNode::Read. An error or exception fails that read only.
   virtual Result<std::string> Query(std::string_view /*query*/) const {
-    return Status(StatusCode::kUnsupported, "this state machine does not implement Query");
+    return {StatusCode::kUnsupported, "this state machine does not implement Query"};
   }
 
   // Freezes the present state. It should be quick: the slow part belongs in the Snapshot. An error
   // or exception fails that checkpoint only. Unsupported means that the log is never trimmed.
   virtual Result<Snapshot> TakeSnapshot() {
-    return Status(StatusCode::kUnsupported, "this state machine does not implement TakeSnapshot");
+    return {StatusCode::kUnsupported, "this state machine does not implement TakeSnapshot"};
   }
 
   // Replaces the whole state with what a Snapshot wrote, here or on another node. After an error it
@@ -65,7 +66,7 @@ class SYNOD_EXPORT StateMachine {
   }
 
   // Runs only on a node that is, or has just been, the group's master. So it must not change the
-  // replicated state, nor anything that Execute reads. An exception loses that note only.
+  // replicated state, nor anything that Execute reads. An exception is logged.
   virtual void OnNote(const Note& /*note*/) {}
 };
 

@@ -27,7 +27,7 @@ enum class StatusCode : std::uint8_t {
   kNotFound = 7,
 
   // The node is overloaded. Try again later.
-  kTooManyWaiters = 20,       // Limits::max_waiters
+  kTooManyWaiters = 20,       // Limits::max_waiters, or too many other calls of one kind.
   kWaitTooLong = 21,          // Limits::max_wait
   kOverBudget = 22,           // Options::memory_budget_bytes
   kDeadlineUnreachable = 23,  // The queue ahead is longer than the call's timeout.
@@ -38,7 +38,7 @@ enum class StatusCode : std::uint8_t {
   kStopped = 42,       // The node is stopping or has stopped.
   kGroupStopped = 43,  // The group has stopped on this node. The message says why.
   kStateMachineError = 44,
-  kTrimmed = 45,         // That part of the log has been replaced by a checkpoint.
+  kTrimmed = 45,         // A checkpoint has replaced that part of the log, or that result.
   kNotMember = 46,       // This node is not among the group's members. Try one that is.
   kVersionChanged = 47,  // ChangeOptions::if_version did not hold.
   kNoMajority = 48,      // The change would leave too few voters that can be reached.
@@ -78,6 +78,11 @@ class [[nodiscard]] Status {
   // A failed proposal for which this is false was not executed and never will be.
   bool outcome_unknown() const { return outcome_unknown_; }
 
+  // Whether the call was refused for the node's load, so that it is worth repeating after a pause.
+  bool overloaded() const {
+    return code_ >= StatusCode::kTooManyWaiters && code_ < StatusCode::kDeadlineExceeded;
+  }
+
   SYNOD_EXPORT std::string ToString() const;
 
  private:
@@ -104,6 +109,8 @@ class [[nodiscard]] Result {
     if (status_.ok())
       status_ = {StatusCode::kInvalidArgument, "a Result needs a value or an error"};
   }
+
+  Result(StatusCode code, std::string message) : Result(Status(code, std::move(message))) {}
 
   bool ok() const { return value_.has_value(); }
   const Status& status() const { return status_; }

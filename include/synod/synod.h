@@ -1,4 +1,8 @@
 // Everything a program needs to embed Synod.
+//
+// Later releases add fields at the end of structs, values to enums, overloads, and virtual methods
+// that have defaults. So give a switch a default case, and do not unpack a struct with a structured
+// binding, take a method's address, declare these types yourself or use synod::internal.
 #pragma once
 
 #include "synod/events.h"

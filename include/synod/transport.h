@@ -29,7 +29,7 @@ constexpr std::size_t MaxFrameBytes(Lane lane) {
   return lane == Lane::kControl ? kMaxControlFrameBytes : kMaxDataFrameBytes;
 }
 
-// The most nodes that a cluster can have.
+// The most nodes that a cluster can have. One group has at most 64 of them.
 inline constexpr std::size_t kMaxNodes = 256;
 
 // What a TransportFactory is given. It is valid during that call only.

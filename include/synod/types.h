@@ -48,7 +48,7 @@ using Term = Id<struct TermTag>;
 // The default position precedes every value.
 struct Position {
   std::uint64_t instance = 0;
-  std::uint32_t index = 0;  // Within the instance.
+  std::uint32_t index = 0;  // Within the instance. The largest stands for its end.
 
   friend constexpr auto operator<=>(const Position&, const Position&) = default;
 };

@@ -33,13 +33,6 @@ void ExamineAll(const Api& api, const NodeStatus& status, const auto& visit) {
   }
 }
 
-std::string_view PinName(LogPin pin) {
-  constexpr std::array<std::string_view, 7> kNames{
-      "checkpoint", "retention", "paused", "peer", "no_snapshots", "checkpoint_failed", "stopped"};
-  const auto index = static_cast<std::size_t>(pin);
-  return index < kNames.size() ? kNames[index] : "other";
-}
-
 Json ProblemJson(const Problem& problem) {
   return {{"kind", kProblemNames[static_cast<std::size_t>(problem.kind)]},
           {"severity", problem.critical() ? "critical" : "warning"},
@@ -84,7 +77,7 @@ Json GroupJson(const Examined& group) {
           {"executed_instance", status.executed_instance},
           {"checkpoint_instance", status.checkpoint_instance},
           {"trimmed_instance", status.trimmed_instance},
-          {"pin", PinName(status.pin)},
+          {"pin", ToString(status.pin)},
           {"pin_detail", Clip(status.pin_detail)},
           {"members", MembersJson(status.members)},
           {"replicas", ArrayOf(status.replicas, ReplicaJson)},

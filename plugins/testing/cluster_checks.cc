@@ -85,15 +85,9 @@ Result<T> ClusterChecks::Retry(std::string_view goal, const Attempt& attempt) co
 
 // A linearizable read shows that a majority answers, and that the node has all that has succeeded.
 Status ClusterChecks::CatchUp(PNode& node, GroupId group) const {
-  for (const Smid smid : smids_) {
-    const auto nothing = [](StateMachine&) { return true; };
-    const Status read =
-        node.ReadWith<StateMachine>(group, smid, nothing, {.timeout = kReadPatience}).status();
-    if (read.ok()) break;
-    if (read.code() == StatusCode::kUnknownStateMachine) continue;
-    return NotYet(OnNode(node.id(), group, read).message());
-  }
-  return Status::Ok();
+  const WaitOptions current{.timeout = kReadPatience, .consistency = Consistency::kLinearizable};
+  const Status waited = node.WaitFor(group, {}, current).status();
+  return waited.ok() ? waited : NotYet(OnNode(node.id(), group, waited).message());
 }
 
 Result<NodeId> ClusterChecks::AwaitMaster(GroupId group) const {

@@ -10,7 +10,6 @@
 #include <system_error>
 
 #include "coordinator/properties.h"
-#include "synod/transport.h"
 
 namespace coordinator {
 namespace {
@@ -18,6 +17,7 @@ namespace {
 using synod::Status;
 
 constexpr std::size_t kMaxFileBytes = std::size_t{1} << 20;
+constexpr std::size_t kMaxServers = 64;
 constexpr std::string_view kLoopback = "127.0.0.1";
 
 // Ignoring one of these would leave a door open that the operator believes shut.
@@ -89,7 +89,7 @@ ServerLine ParseServer(std::string_view number, std::string_view value) {
 }
 
 void AddServer(const ServerLine& server, Config& config) {
-  if (config.servers.size() == synod::kMaxNodes) throw Mistake("there are too many servers");
+  if (config.servers.size() == kMaxServers) throw Mistake("there are more than 64 servers");
   for (const ServerLine& other : config.servers) {
     const std::string name = "server." + std::to_string(other.number);
     if (other.number == server.number) throw Mistake(name + " is given twice");

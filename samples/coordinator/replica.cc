@@ -97,18 +97,12 @@ void Replica::Propose(std::string_view value, synod::ProposeCallback done,
 
 void Replica::CatchUp(synod::Function<void()> done) {
   if (config_.read_wait == milliseconds(0)) return done();
-  node_->ReadWithAsync<TreeMachine>(
-      kGroup, kTreeSmid, [](TreeMachine&) { return true; },
-      [done = std::move(done)](const synod::Result<bool>&) mutable { done(); },
-      {.timeout = config_.read_wait, .consistency = synod::Consistency::kLease});
+  node_->WaitForAsync(kGroup, {},
+                      [done = std::move(done)](synod::Result<synod::Position>) mutable { done(); },
+                      {.timeout = config_.read_wait, .consistency = synod::Consistency::kLease});
 }
 
-std::optional<synod::Term> Replica::LedTerm() const {
-  // In this order, a change in between gives a term that has ended, which does no harm.
-  const synod::Result<synod::GroupStatus> status = node_->GetGroupStatus(kGroup);
-  if (!status.ok() || status.value().master != node_->id() || !node_->IsMaster(kGroup)) return {};
-  return status.value().term;
-}
+std::optional<synod::Term> Replica::LedTerm() const { return node_->MasterTerm(kGroup); }
 
 Mode Replica::mode() const {
   if (node_->IsMaster(kGroup))

@@ -12,27 +12,6 @@
 namespace kv {
 namespace {
 
-std::string_view NameOf(synod::LogPin pin) {
-  switch (pin) {
-    case synod::LogPin::kCheckpoint:
-      return "checkpoint";
-    case synod::LogPin::kRetention:
-      return "retention";
-    case synod::LogPin::kPaused:
-      return "paused";
-    case synod::LogPin::kPeer:
-      return "peer";
-    case synod::LogPin::kNoSnapshots:
-      return "no_snapshots";
-    case synod::LogPin::kCheckpointFailed:
-      return "checkpoint_failed";
-    case synod::LogPin::kStopped:
-      return "stopped";
-    default:
-      return "other";
-  }
-}
-
 synod::Status DescribeGroups(const synod::PNode& node, std::ostream& text) {
   for (std::uint64_t group = 0; group < node.group_count(); ++group) {
     const synod::Result<synod::GroupStatus> found = node.GetGroupStatus(synod::GroupId{group});
@@ -41,7 +20,7 @@ synod::Status DescribeGroups(const synod::PNode& node, std::ostream& text) {
     text << "group" << group << ":master=" << status.master << ",term=" << status.term
          << ",chosen=" << status.chosen_instance << ",executed=" << status.executed_instance
          << ",checkpoint=" << status.checkpoint_instance << ",trimmed=" << status.trimmed_instance
-         << ",pin=" << NameOf(status.pin);
+         << ",pin=" << ToString(status.pin);
     if (!status.error.ok()) text << ",error=" << synod::ToString(status.error.code());
     text << "\r\n";
   }

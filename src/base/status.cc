@@ -5,6 +5,7 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "synod/node_status.h"
 
 namespace synod {
 
@@ -68,6 +69,26 @@ std::string_view ToString(StatusCode code) {
       return "AddressUnavailable";
   }
   return "Unrecognized";
+}
+
+std::string_view ToString(LogPin pin) {
+  switch (pin) {
+    case LogPin::kCheckpoint:
+      return "checkpoint";
+    case LogPin::kRetention:
+      return "retention";
+    case LogPin::kPaused:
+      return "paused";
+    case LogPin::kPeer:
+      return "peer";
+    case LogPin::kNoSnapshots:
+      return "no_snapshots";
+    case LogPin::kCheckpointFailed:
+      return "checkpoint_failed";
+    case LogPin::kStopped:
+      return "stopped";
+  }
+  return "other";
 }
 
 std::string Status::ToString() const {

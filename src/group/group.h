@@ -62,7 +62,7 @@ class Group {
   void ExportTo(std::string directory, Checkpointer::Exports::Callback done, Duration timeout);
   void TransferMaster(NodeId to, TermCallback done, const MasterOptions& options);
   void Change(const ChangeGoal& goal, MembersCallback done, Duration timeout);
-  bool IsMaster() const;
+  std::optional<Term> MasterTerm() const;
   void OnFailure(const Status& why);  // Stops the group in its next full turn.
   Status Refusal() const;             // Why this node is no member, if so. Cheap while it is one.
 

@@ -12,7 +12,7 @@ void Group::Propose(const Entry& entry, ProposeCallback done, const ProposeOptio
 }
 
 void Group::Read(PendingRead read, Consistency consistency) {
-  const bool leased = consistency == Consistency::kLease && IsMaster();
+  const bool leased = consistency == Consistency::kLease && MasterTerm().has_value();
   if (leased) read.after = std::max(read.after, EndOf(chosen_));
   const bool confirmed = leased || consistency == Consistency::kLocal;
   reads_.Add(std::move(read), confirmed);
@@ -34,7 +34,7 @@ void Group::WaitFor(Position position, PositionCallback done, const WaitOptions&
       done(waited.ok() ? Result<Position>(applier_.progress().executed) : waited.status());
     };
   }
-  Read(std::move(read), Consistency::kLocal);
+  Read(std::move(read), options.consistency);
 }
 
 void Group::TakeCheckpoint(PositionCallback done, const CheckpointOptions& options) {
@@ -52,11 +52,12 @@ void Group::TransferMaster(NodeId to, TermCallback done, const MasterOptions& op
 }
 
 // A term is published once its record is executed, so this agrees with the status and the events.
-bool Group::IsMaster() const {
-  if (!applier_.progress().stopped.ok()) return false;
+std::optional<Term> Group::MasterTerm() const {
+  if (!applier_.progress().stopped.ok()) return std::nullopt;
   const std::lock_guard lock(mutex_);
-  return published_.own_term != 0 && published_.term == Term{published_.own_term} &&
-         context_.support.HoldsLease(published_.followers, context_.clock.Now());
+  const bool leads = published_.own_term != 0 && published_.term == Term{published_.own_term} &&
+                     context_.support.HoldsLease(published_.followers, context_.clock.Now());
+  return leads ? std::optional(published_.term) : std::nullopt;
 }
 
 GroupStatus Group::status() const {

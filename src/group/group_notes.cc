@@ -19,15 +19,21 @@ Status Group::TellMaster(Smid smid, std::string_view value) {
 
 void Group::OnNote(NodeId from, const NoteMessage& note) {
   if (instance_.proposer() == nullptr || !Has(note.smid)) return;
+  // A flood of notes must leave room for this node's own calls.
+  if (context_.calls.used() > context_.calls.limit() / 2) return;
   // It is copied so that it does not keep the rest of its frame alive.
   auto deliver = [group = id_, from,
                   value = std::string(note.value.view())](StateMachine& machine) {
     machine.OnNote({value, group, from});
     return std::string();
   };
+  auto report = [this](const Result<std::string>& heard) {
+    if (heard.status().code() != StatusCode::kStateMachineError) return;
+    context_.reporter.Error("group ", id_, ": OnNote failed: ", heard.status());
+  };
   Read({.smid = note.smid,
         .visitor = std::move(deliver),
-        .done = nullptr,
+        .done = report,
         .query_bytes = note.value.size(),
         .deadline = After(context_.clock.Now(), context_.settings.patience)},
        Consistency::kLocal);

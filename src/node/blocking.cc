@@ -99,7 +99,7 @@ Result<GroupMembers> PNode::ChangeMembers(GroupId group, const MemberChange& cha
 Result<ChangeProgress> PNode::ChangeAllGroups(const MemberChange& change,
                                               const ChangeAllOptions& options) {
   return Await<ChangeProgress>(
-      [&](ProgressCallback done) { ChangeAllGroupsAsync(change, std::move(done), options); });
+      [&](ChangeAllCallback done) { ChangeAllGroupsAsync(change, std::move(done), options); });
 }
 
 Result<GroupId> PNode::CreateGroup(const GroupMembers& members, const CreateOptions& options) {

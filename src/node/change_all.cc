@@ -15,7 +15,7 @@ constexpr std::size_t kAtOnce = 64;
 
 class Sweep : public std::enable_shared_from_this<Sweep> {
  public:
-  Sweep(std::vector<Group*> groups, const MemberChange& change, ProgressCallback done,
+  Sweep(std::vector<Group*> groups, const MemberChange& change, ChangeAllCallback done,
         const ChangeAllOptions& options, const Clock& clock, Notifier& notifier)
       : groups_(std::move(groups)),
         goal_{.change = change, .force = options.force, .members_only = true},
@@ -75,7 +75,7 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
 
   const std::vector<Group*> groups_;
   const ChangeGoal goal_;
-  ProgressCallback done_;
+  ChangeAllCallback done_;
   const std::function<void(const ChangeProgress&)> on_progress_;
   const Clock& clock_;
   Notifier& notifier_;
@@ -92,7 +92,7 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
 
 }  // namespace
 
-void ChangeAll(std::vector<Group*> groups, const MemberChange& change, ProgressCallback done,
+void ChangeAll(std::vector<Group*> groups, const MemberChange& change, ChangeAllCallback done,
                const ChangeAllOptions& options, const Clock& clock, Notifier& notifier) {
   std::make_shared<Sweep>(std::move(groups), change, std::move(done), options, clock, notifier)
       ->Continue();

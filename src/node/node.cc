@@ -100,6 +100,9 @@ class NodeImpl final : public Node {
                const WaitOptions& options) override {
     const Result<Group*> group = Find(id);
     if (!group.ok()) return notifier_.Refuse(std::move(done), group.status());
+    if (Status refusal = RefusalOf(options.consistency); !refusal.ok()) {
+      return notifier_.Refuse(std::move(done), std::move(refusal));
+    }
     group.value()->WaitFor(position, std::move(done), options);
   }
 
@@ -142,7 +145,7 @@ class NodeImpl final : public Node {
                           options.timeout);
   }
 
-  void ChangeAllGroups(const MemberChange& change, ProgressCallback done,
+  void ChangeAllGroups(const MemberChange& change, ChangeAllCallback done,
                        const ChangeAllOptions& options) override {
     if (Status refusal = halted_ ? Stopped() : CheckChange(change); !refusal.ok()) {
       return notifier_.Refuse(std::move(done), std::move(refusal));
@@ -217,9 +220,9 @@ class NodeImpl final : public Node {
     return Status::Ok();
   }
 
-  bool IsMaster(GroupId id) const override {
+  std::optional<Term> MasterTerm(GroupId id) const override {
     const Group* group = loop_->Find(id);
-    return group != nullptr && group->IsMaster();
+    return group != nullptr ? group->MasterTerm() : std::nullopt;
   }
 
   Result<GroupStatus> GetGroupStatus(GroupId id) const override {
@@ -300,6 +303,10 @@ class NodeImpl final : public Node {
     return group.leaving() && Removes(change, options_.node_id) ? Status::Ok() : std::move(refusal);
   }
 
+  Status RefusalOf(Consistency consistency) const {
+    return consistency == Consistency::kLocal ? Status::Ok() : loop_->disk().ReadRefusal();
+  }
+
   Result<Group*> Admit(GroupId id, Smid smid, std::size_t bytes) const {
     SYNOD_ASSIGN_OR_RETURN(Group* const group, Find(id));
     if (!group->Has(smid)) {
@@ -321,8 +328,7 @@ class NodeImpl final : public Node {
   }
 
   void StartRead(Group& group, PendingRead read, const ReadOptions& options) {
-    if (Status refusal = loop_->disk().ReadRefusal();
-        !refusal.ok() && options.consistency != Consistency::kLocal) {
+    if (Status refusal = RefusalOf(options.consistency); !refusal.ok()) {
       return notifier_.Refuse(std::move(read.done), std::move(refusal));
     }
     read.deadline = After(runtime_.clock.Now(), options.timeout);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -47,7 +48,7 @@ class Node {
   virtual void Resign(GroupId group, TermCallback done, const MasterOptions& options) = 0;
   virtual void ChangeMembers(GroupId group, const MemberChange& change, MembersCallback done,
                              const ChangeOptions& options) = 0;
-  virtual void ChangeAllGroups(const MemberChange& change, ProgressCallback done,
+  virtual void ChangeAllGroups(const MemberChange& change, ChangeAllCallback done,
                                const ChangeAllOptions& options) = 0;
   virtual void CreateGroup(const GroupMembers& members, GroupCallback done,
                            const CreateOptions& options) = 0;
@@ -58,7 +59,8 @@ class Node {
   virtual Result<NodeStatus> GetNodeStatus() const = 0;
   virtual Settings GetSettings() const = 0;
   virtual Status SetSettings(const Settings& settings) = 0;
-  virtual bool IsMaster(GroupId group) const = 0;
+  virtual std::optional<Term> MasterTerm(GroupId group) const = 0;
+  bool IsMaster(GroupId group) const { return MasterTerm(group).has_value(); }
   virtual Result<GroupStatus> GetGroupStatus(GroupId group) const = 0;
   virtual SubscriptionId Subscribe(EventListener listener) = 0;
   virtual void Unsubscribe(SubscriptionId subscription, bool wait) = 0;

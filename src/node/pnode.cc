@@ -176,7 +176,7 @@ void PNode::ChangeMembersAsync(GroupId group, const MemberChange& change, Member
   impl_->node().ChangeMembers(group, change, std::move(done), options);
 }
 
-void PNode::ChangeAllGroupsAsync(const MemberChange& change, ProgressCallback done,
+void PNode::ChangeAllGroupsAsync(const MemberChange& change, ChangeAllCallback done,
                                  const ChangeAllOptions& options) {
   impl_->node().ChangeAllGroups(change, std::move(done), options);
 }
@@ -215,6 +215,10 @@ Settings PNode::GetSettings(const SettingsOptions& /*options*/) const {
 
 Status PNode::SetSettings(const Settings& settings, const SettingsOptions& /*options*/) {
   return impl_->node().SetSettings(settings);
+}
+
+std::optional<Term> PNode::MasterTerm(GroupId group, const StatusOptions& /*options*/) const {
+  return impl_->node().MasterTerm(group);
 }
 
 bool PNode::IsMaster(GroupId group, const StatusOptions& /*options*/) const {

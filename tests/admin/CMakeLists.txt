@@ -6,8 +6,10 @@ set(sources api_test.cc diagnosis_test.cc flags_test.cc harness.cc metrics_test.
 if(NOT SYNOD_SANITIZE)
   list(APPEND sources browser.cc page_test.cc)
 endif()
-# The diagnosis is hidden in a shared plugin.
-synod_add_test(admin_test SOURCES ${sources} ${PROJECT_SOURCE_DIR}/plugins/admin/diagnosis.cc
+if(BUILD_SHARED_LIBS)  # The diagnosis is hidden in a shared plugin.
+  list(APPEND sources ${PROJECT_SOURCE_DIR}/plugins/admin/diagnosis.cc)
+endif()
+synod_add_test(admin_test SOURCES ${sources}
   LIBRARIES test_process synod::admin prometheus-cpp::core CURL::libcurl
             nlohmann_json::nlohmann_json)
 # Most of the time to compile each file goes to the headers that they share.

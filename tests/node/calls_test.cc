@@ -119,10 +119,10 @@ TEST(Execute, AnUnknownSmidInTheLogStopsTheGroupAndIsNotSkipped) {
   Cluster cluster(1);
   ASSERT_TRUE(cluster.Start(1).Propose(kGroup, kJournal, "kept").ok());
   cluster.Stop(1);
-  cluster.options(1).state_machines[0].first = Smid{2};
+  cluster.options(1).state_machines[0].smid = Smid{2};
   EXPECT_THAT(cluster.Start(1).Read(kGroup, Smid{2}, ""), FailsWith(kGroupStopped, "SMID 1"));
   cluster.Stop(1);
-  cluster.options(1).state_machines[0].first = kJournal;
+  cluster.options(1).state_machines[0].smid = kJournal;
   EXPECT_EQ(cluster.Start(1).Read(kGroup, kJournal, "").value(), "kept");
 }
 
@@ -263,6 +263,32 @@ TEST(Events, StartWithThePresentAndFollowTheMaster) {
     EXPECT_GE(event.term, last);
     last = event.term;
   }
+}
+
+TEST(Calls, OnlyTheMasterHasATermToFenceWith) {
+  Cluster cluster(3);
+  cluster.StartAll();
+  const Term term = Must(cluster.node(1).TransferMaster(kGroup, kTwo));
+  EXPECT_TRUE(Eventually([&] { return cluster.node(2).MasterTerm(kGroup) >= term; }));
+  EXPECT_EQ(cluster.node(1).MasterTerm(kGroup), std::nullopt);
+  EXPECT_EQ(cluster.node(2).MasterTerm(GroupId{9}), std::nullopt);
+}
+
+TEST(Calls, AWaitCanBringANodeUpToDateWithoutAPosition) {
+  Cluster cluster(3);
+  cluster.StartAll();
+  WaitOptions current{.consistency = Consistency::kLinearizable};
+  for (int i = 0; i < 30; ++i) {
+    const Position written = Must(cluster.node(1 + i % 2).Propose(kGroup, kJournal, "x")).position;
+    EXPECT_GE(Must(cluster.node(3).WaitFor(kGroup, {}, current)), written);
+  }
+  cluster.Stop(1);
+  cluster.Stop(2);
+  current.timeout = std::chrono::milliseconds(50);
+  const Status alone = cluster.node(3).WaitFor(kGroup, {}, current).status();
+  EXPECT_THAT(alone, FailsWith(StatusCode::kDeadlineExceeded, ""));
+  EXPECT_FALSE(alone.overloaded());
+  EXPECT_TRUE(Status(StatusCode::kOverBudget, "").overloaded());
 }
 
 }  // namespace

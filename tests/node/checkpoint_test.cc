@@ -95,7 +95,7 @@ struct Scripted : Journal {
 };
 
 void Use(Cluster& cluster, const Scripted& machine) {
-  cluster.options(1).state_machines[0].second = [machine](GroupId) {
+  cluster.options(1).state_machines[0].factory = [machine](GroupId) {
     return std::make_unique<Scripted>(machine);
   };
 }

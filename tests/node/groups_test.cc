@@ -23,8 +23,8 @@ class Counted final : public Journal {
 
   static void Use(Cluster& cluster, std::atomic<int>& living, const Writer& write = {}) {
     cluster.Configure([&](Options& options) {
-      options.state_machines[0].second = [&living,
-                                          write](GroupId group) -> std::unique_ptr<Journal> {
+      options.state_machines[0].factory = [&living,
+                                           write](GroupId group) -> std::unique_ptr<Journal> {
         if (group == kGroup) return std::make_unique<Journal>();
         return std::make_unique<Counted>(living, write);
       };
@@ -97,7 +97,7 @@ TEST(CreateGroup, AMistakeIsRefusedAndMakesNothing) {
 TEST(CreateGroup, AFactoryThatThrowsHarmsOnlyThatGroupOnThatNode) {
   std::atomic<bool> failing = true;
   Cluster cluster(3);
-  cluster.options(3).state_machines[0].second = [&](GroupId group) {
+  cluster.options(3).state_machines[0].factory = [&](GroupId group) {
     if (group != kGroup && failing) throw std::runtime_error("no database");
     return std::make_unique<Journal>();
   };

@@ -1,4 +1,6 @@
 // PNode::TellMaster.
+#include <future>
+
 #include "node/harness.h"
 
 namespace synod::test {
@@ -46,12 +48,15 @@ TEST_F(NotesTest, ReachTheMasterOfTheMomentAloneAndNotTheLog) {
   cluster.StartAll();
   for (const int master : {1, 2}) {
     Must(cluster.node(3).TransferMaster(kGroup, NodeId{master}));
-    EXPECT_TRUE(cluster.node(3).TellMaster(kGroup, kListener, "throw").ok());
     EXPECT_TRUE(cluster.node(3).TellMaster(kGroup, kJournal, "ignored").ok());
     for (const int from : {1, 2, 3}) EXPECT_TRUE(Arrives(from, master, "hello"));
     EXPECT_TRUE(Arrives(3, master, std::string(kMaxNoteBytes, 'x')));
   }
   EXPECT_EQ(HeardBy(3), "");
+  EXPECT_TRUE(Eventually([&] {
+    EXPECT_TRUE(cluster.node(3).TellMaster(kGroup, kListener, "throw").ok());
+    return cluster.log().Said("a bad note");
+  }));
   EXPECT_THAT(Must(cluster.node(2).ReadLog(kGroup, {})).commands, testing::IsEmpty());
 }
 
@@ -62,6 +67,30 @@ TEST_F(NotesTest, AreDroppedWithoutAMasterAndKeepNoMemory) {
   cluster.Start(2);
   cluster.Start(3);
   EXPECT_EQ(HeardBy(cluster.AwaitMaster()), "");
+}
+
+TEST_F(NotesTest, AFloodLeavesRoomForTheMastersOwnCalls) {
+  cluster.options(1).memory_budget_bytes = std::size_t{64} << 20;
+  cluster.Configure([](Options& options) { options.lease = std::chrono::seconds(2); });
+  cluster.StartAll();
+  Must(cluster.node(2).TransferMaster(kGroup, kOne));
+  std::promise<void> release;
+  const auto block = [gate = release.get_future()](NoteTaker&) { return gate.wait(), true; };
+  cluster.node(1).ReadWithAsync<NoteTaker>(kGroup, kListener, std::cref(block), [](Result<bool>) {},
+                                           {.consistency = Consistency::kLocal});
+  const std::string note(kMaxNoteBytes, 'x');
+  for (int i = 0; i < 1000; ++i) {
+    // The master answers the wait from its loop, which has then taken the note.
+    static_cast<void>(cluster.node(2).TellMaster(kGroup, kListener, note));
+    if (i % 20 == 0)
+      Must(cluster.node(2).WaitFor(kGroup, {}, {.consistency = Consistency::kLinearizable}));
+  }
+  std::promise<Status> outcome;
+  cluster.node(1).ProposeAsync(kGroup, kJournal, note + note, [&](Result<Receipt> receipt) {
+    outcome.set_value(receipt.status());
+  });
+  release.set_value();
+  EXPECT_THAT(outcome.get_future().get(), FailsWith(StatusCode::kOk, ""));
 }
 
 TEST_F(NotesTest, AWrongCallIsRefused) {

@@ -10,13 +10,6 @@
 namespace bench {
 namespace {
 
-bool IsRefusal(const synod::Status& status) {
-  using enum synod::StatusCode;
-  const synod::StatusCode code = status.code();
-  return code == kTooManyWaiters || code == kWaitTooLong || code == kOverBudget ||
-         code == kDeadlineUnreachable;
-}
-
 class OpenLoop {
  public:
   OpenLoop(synod::PNode& node, const Load& load)
@@ -63,7 +56,7 @@ class OpenLoop {
     } else {
       const std::lock_guard lock(mutex_);
       failures_.Fail(group_, receipt.status());
-      if (IsRefusal(receipt.status())) failures_.refusals.Add(now - called);
+      if (receipt.status().overloaded()) failures_.refusals.Add(now - called);
     }
     ++ended_;  // Last, because Run may then return.
   }

@@ -1,0 +1,51 @@
+#include "client_port.h"
+
+#include <gflags/gflags.h>
+
+#include <charconv>
+#include <cstdint>
+#include <string_view>
+
+#include "open_files.h"
+
+DEFINE_string(listen, "", "Where clients connect. They need no password.");
+DEFINE_uint32(max_clients, 700, "Further clients are refused.");
+DEFINE_uint32(timeout_ms, 10000, "How long a command may take once its turn has come.");
+
+namespace samples {
+namespace {
+
+synod::Status Invalid(const std::string& why) { return {synod::StatusCode::kInvalidArgument, why}; }
+
+}  // namespace
+
+void SetDefaultListen(const char* address) {
+  gflags::SetCommandLineOptionWithMode("listen", address, gflags::SET_FLAGS_DEFAULT);
+}
+
+synod::Result<ClientPort> ClientPortFromFlags() {
+  if (FLAGS_timeout_ms == 0) return Invalid("--timeout_ms must not be 0");
+  if (FLAGS_max_clients == 0) return Invalid("--max_clients must not be 0");
+  if (const rlim_t files = RaiseFileLimit(); FLAGS_max_clients + kFilesForTheNode > files) {
+    return Invalid("--max_clients plus " + std::to_string(kFilesForTheNode) +
+                   " exceeds the limit of " + std::to_string(files) +
+                   " open files; lower it or raise `ulimit -n`");
+  }
+
+  std::string_view address = FLAGS_listen;
+  while (address.starts_with(' ')) address.remove_prefix(1);
+  while (address.ends_with(' ')) address.remove_suffix(1);
+  const std::size_t colon = address.rfind(':');
+  std::string_view host = address.substr(0, colon);
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  const std::string_view digits = address.substr(colon + 1);
+  std::uint16_t port = 0;
+  const char* end = std::from_chars(digits.begin(), digits.end(), port).ptr;
+  if (colon == std::string_view::npos || host.empty() || port == 0 || end != digits.end()) {
+    return Invalid("--listen is '" + FLAGS_listen + "', not host:port with a port from 1 to 65535");
+  }
+  return ClientPort{FLAGS_listen, std::string(host), std::to_string(port), FLAGS_max_clients,
+                    std::chrono::milliseconds(FLAGS_timeout_ms)};
+}
+
+}  // namespace samples

@@ -1,0 +1,41 @@
+// The routes. Any node serves them.
+#pragma once
+
+#include <chrono>
+
+#include "overseer/machine.h"
+#include "synod/pnode.h"
+#include "web/server.h"
+
+namespace overseer {
+
+class Api {
+ public:
+  Api(synod::PNode& node, web::Doorbell& outcomes, std::chrono::milliseconds timeout)
+      : node_(node), outcomes_(outcomes), timeout_(timeout) {}
+
+  // The reply without its header.
+  Json Answer(const web::Request& request);
+
+ private:
+  Json Act(const web::Parameters& given);
+  Json TakeMessages(const web::Request& request);
+  Json Submit(const Json& message);
+  Json Propose(Json request, void* context = nullptr);
+
+  Json ClusterStatus(const web::Parameters& given);
+  Json OverseerStatus();
+  Json RequestStatus(const std::string& id);
+  Json DeleteStatus(const web::Parameters& given);
+
+  template <typename F>
+  auto Read(F read) {
+    return web::Must(node_.ReadWith<Machine>(kGroup, kSmid, std::move(read), {.timeout = timeout_}));
+  }
+
+  synod::PNode& node_;
+  web::Doorbell& outcomes_;
+  const std::chrono::milliseconds timeout_;
+};
+
+}  // namespace overseer

@@ -1,0 +1,51 @@
+#include "overseer/cluster_state.h"
+
+namespace overseer {
+
+std::vector<Record> Under(const Records& records, const std::string& parent) {
+  const std::string prefix = parent + '/';
+  std::vector<Record> found;
+  for (auto record = records.lower_bound(prefix);
+       record != records.end() && record->first.starts_with(prefix); ++record) {
+    found.push_back({record->first, record->second});
+  }
+  return found;
+}
+
+Json Draft::Get(const std::string& key) const {
+  if (const auto found = records_.find(key); found != records_.end()) return *found->second;
+  const std::size_t slash = key.find('/');
+  throw Refusal("there is no " + key.substr(0, slash) + ' ' + key.substr(slash + 1));
+}
+
+void Draft::Put(const std::string& key, Json value) {
+  const std::size_t bytes = value.dump().size();
+  if (bytes > kMaxRecordBytes) throw Refusal(key + " would be larger than 64 KiB");
+  Set(key, std::make_shared<Json>(std::move(value)), bytes);
+}
+
+void Draft::UndoTo(std::size_t steps) {
+  for (; journal_.size() > steps; journal_.pop_back()) {
+    const Record& former = journal_.back().former;
+    records_.erase(former.key);
+    if (former.value) records_.emplace(former.key, former.value);
+  }
+}
+
+Json Draft::Changes() const {
+  Json changes = Json::object();
+  for (const Step& step : journal_) {
+    const std::string& key = step.former.key;
+    if (!changes.contains(key)) changes[key] = Has(key) ? Get(key) : Json();
+  }
+  return changes;
+}
+
+void Draft::Set(const std::string& key, SharedJson value, std::size_t bytes) {
+  SharedJson& place = records_[key];
+  journal_.push_back({{key, place}, changed_bytes() + key.size() + bytes});
+  place = std::move(value);
+  if (!place) records_.erase(key);
+}
+
+}  // namespace overseer

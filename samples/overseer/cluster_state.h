@@ -1,0 +1,67 @@
+// The cluster's state as small JSON records, so that a commit carries only what has changed.
+//
+//   node/NODE   collection/NAME   shard/NAME/SHARD   replica/NAME/SHARD/core_nodeN
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "web/json_machine.h"
+
+namespace overseer {
+
+using web::Json;
+using web::Refusal;
+using web::SharedJson;
+using Records = std::map<std::string, SharedJson>;
+
+struct Record {
+  std::string key;
+  SharedJson value;
+
+  std::string name() const { return key.substr(key.rfind('/') + 1); }
+};
+
+// Those whose keys start with `parent` and a slash.
+std::vector<Record> Under(const Records& records, const std::string& parent);
+
+// The overseer's own copy, which runs ahead of the replicated one by its uncommitted changes.
+class Draft {
+ public:
+  static constexpr std::size_t kMaxRecordBytes = std::size_t{64} << 10;
+
+  explicit Draft(Records records = {}) : records_(std::move(records)) {}
+
+  bool Has(const std::string& key) const { return records_.contains(key); }
+  Json Get(const std::string& key) const;  // Refuses if it is missing.
+  std::vector<Record> Under(const std::string& parent) const {
+    return overseer::Under(records_, parent);
+  }
+
+  void Put(const std::string& key, Json value);
+  void Erase(const std::string& key) { Set(key, nullptr, 0); }
+
+  std::size_t steps() const { return journal_.size(); }
+  std::size_t changed_bytes() const { return journal_.empty() ? 0 : journal_.back().total_bytes; }
+  void UndoTo(std::size_t steps);
+
+  // The records that differ from the replicated ones. Null stands for one that is gone.
+  Json Changes() const;
+  void OnCommitted() { journal_.clear(); }
+
+ private:
+  struct Step {
+    Record former;
+    std::size_t total_bytes;
+  };
+
+  void Set(const std::string& key, SharedJson value, std::size_t bytes);
+
+  Records records_;
+  std::vector<Step> journal_;
+};
+
+}  // namespace overseer

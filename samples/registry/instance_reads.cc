@@ -1,0 +1,115 @@
+// The routes that list a service's instances, at once or when they change.
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <vector>
+
+#include "registry/api.h"
+
+namespace registry {
+namespace {
+
+using std::chrono::milliseconds;
+
+// The instance with its metadata laid over it.
+Json HostOf(const ServiceName& service, const ServiceView& view, const std::string& id) {
+  Json host = *view.instances.at(id).record;
+  if (const auto over = view.instance_metadata.find(id); over != view.instance_metadata.end()) {
+    host.merge_patch(*over->second.record);
+  }
+  host["serviceName"] = service.grouped();
+  host["instanceId"] = host["ip"].get<std::string>() + '#' + host["port"].dump() + '#' +
+                       host["clusterName"].get<std::string>() + '#' + service.grouped();
+  return host;
+}
+
+Json ListOf(const Context& context, const ServiceName& service, const ServiceView& view,
+            const Parameters& given) {
+  const std::vector<std::string> clusters = web::SplitList(given.Text("clusters", ""));
+  const bool healthy_only = given.Flag("healthyOnly", false);
+  std::vector<Json> hosts;
+  for (const auto& [id, row] : view.instances) {
+    Json host = HostOf(service, view, id);
+    const std::string cluster = host["clusterName"];
+    if (host["enabled"] == true && (clusters.empty() || std::ranges::count(clusters, cluster) != 0)) {
+      hosts.push_back(std::move(host));
+    }
+  }
+
+  // With too few healthy ones left, the others are offered too, to spare those few.
+  const auto sick = [](const Json& host) { return host["healthy"] == false; };
+  const auto healthy = static_cast<double>(std::ssize(hosts) - std::ranges::count_if(hosts, sick));
+  const bool protects = !view.settings.is_null() && !hosts.empty() &&
+                        healthy / static_cast<double>(hosts.size()) <=
+                            view.settings.value("protectThreshold", 0.0);
+  if (protects) {
+    for (Json& host : hosts) host["healthy"] = true;
+  }
+  if (healthy_only) std::erase_if(hosts, sick);
+  return {{"name", service.grouped()},
+          {"groupName", service.group},
+          {"clusters", given.Text("clusters", "")},
+          {"cacheMillis", context.cache_time.count()},
+          {"hosts", hosts},
+          {"lastRefTime", std::chrono::system_clock::now().time_since_epoch() / milliseconds(1)},
+          {"checksum", ""},
+          {"allIPs", false},
+          {"reachProtectionThreshold", protects},
+          {"valid", true},
+          {"revision", view.revision}};
+}
+
+// Null if this node no longer has them all.
+Json EventsAfter(const Shard& shard, const std::string& service, Revision revision) {
+  if (revision < shard.events_after) return {};
+  Json events = Json::array();
+  for (const Event& event : shard.events) {
+    if (event.revision <= revision || event.service != service) continue;
+    events.push_back({{"revision", event.revision},
+                      {"kind", event.kind},
+                      {"operation", event.operation},
+                      {"id", event.id}});
+  }
+  return events;
+}
+
+}  // namespace
+
+Json GetInstance(const Context& context, const Parameters& given) {
+  const ServiceName service = ServiceName::From(given);
+  const std::string id = InstanceIdOf(given);
+  const ServiceView view = context.View(service);
+  if (!view.instances.contains(id)) throw Refusal("there is no instance " + id, 404);
+  Json host = HostOf(service, view, id);
+  host["service"] = service.grouped();
+  return host;
+}
+
+Json ListInstances(const Context& context, const Parameters& given) {
+  const ServiceName service = ServiceName::From(given);
+  return ListOf(context, service, context.View(service), given);
+}
+
+Json WatchInstances(const Context& context, const Parameters& given) {
+  const ServiceName service = ServiceName::From(given);
+  const std::string key = service.key();
+  const auto known = static_cast<Revision>(given.Integer("revision", 0, INT64_MAX));
+  const web::Clock::time_point deadline =
+      web::Clock::now() + milliseconds(given.Integer("timeout", 0, 120'000, 30'000));
+  given.Flag("healthyOnly", false);  // A mistake in it is not kept waiting.
+
+  const synod::GroupId group = context.node.GroupOf(key);
+  web::Doorbell& bell = context.bells.Of(key);
+  const auto unchanged = [&](const Shard& shard) { return shard.RevisionOf(key) == known; };
+  for (std::uint64_t rings = bell.rings(); context.Read(group, unchanged); rings = bell.rings()) {
+    if (!bell.WaitPast(rings, deadline)) break;
+  }
+  const auto [view, events] = context.Read(group, [&](const Shard& shard) {
+    return std::pair(ViewOf(shard, key), unchanged(shard) ? Json::array() : EventsAfter(shard, key, known));
+  });
+  Json list = ListOf(context, service, view, given);
+  list["events"] = events;
+  return list;
+}
+
+}  // namespace registry

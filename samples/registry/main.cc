@@ -1,0 +1,65 @@
+// A service registry that Nacos's naming clients can use.
+
+#include <gflags/gflags.h>
+
+#include <optional>
+#include <thread>
+
+#include "registry/api.h"
+#include "registry/warden.h"
+#include "web/program.h"
+
+DEFINE_uint32(grace_ms, 60000,
+              "How long metadata outlives its instance, and a service everything that it held.");
+DEFINE_uint32(cache_ms, 10000, "How often clients that do not long-poll are told to ask again.");
+
+namespace registry {
+namespace {
+
+constexpr const char* kUsage =
+    "A service registry that serves Nacos's naming routes.\n\n"
+    "  synod-registry --id=1 --members=1@127.0.0.1:7001,2@127.0.0.1:7002,3@127.0.0.1:7003 \\\n"
+    "                 --data_dir=data/1 --groups=16 --listen=127.0.0.1:8841";
+
+class Registry final : public web::Application {
+ public:
+  synod::Status Configure(synod::Options& options) override {
+    if (FLAGS_cache_ms == 0) return {synod::StatusCode::kInvalidArgument, "--cache_ms must not be 0"};
+    RegisterProcessors(options, bells_);
+    return synod::Status::Ok();
+  }
+
+  void Start(synod::PNode& node, std::chrono::milliseconds timeout) override {
+    context_.emplace(Context{node, bells_, timeout, std::chrono::milliseconds(FLAGS_cache_ms)});
+    warden_ = std::thread(
+        [this, &node] { KeepWatch(node, stop_, std::chrono::milliseconds(FLAGS_grace_ms)); });
+  }
+
+  void Stop() override {
+    stop_.Close();
+    for (web::Doorbell& bell : bells_.all()) bell.Close();
+    warden_.join();
+  }
+
+  web::Response Answer(const web::Request& request) override {
+    return {200, Route(*context_, request)};
+  }
+
+  web::Response Explain(const Refusal& refusal) override {
+    return {refusal.code(), std::string(refusal.what()) + '\n'};
+  }
+
+ private:
+  Bells bells_;
+  web::Doorbell stop_;
+  std::optional<Context> context_;
+  std::thread warden_;
+};
+
+}  // namespace
+}  // namespace registry
+
+int main(int argc, char** argv) {
+  registry::Registry application;
+  return web::RunProgram(argc, argv, registry::kUsage, "127.0.0.1:8848", application);
+}

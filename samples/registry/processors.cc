@@ -1,0 +1,231 @@
+#include "registry/processors.h"
+
+#include <cstddef>
+#include <map>
+
+namespace registry {
+namespace {
+
+constexpr std::size_t kMaxRecordBytes = std::size_t{32} << 10;
+constexpr std::size_t kMaxRowsPerService = 10'000;
+
+Json Checked(Json record) {
+  if (!record.is_object()) throw Refusal("a record is a JSON object");
+  if (record.dump().size() > kMaxRecordBytes) throw Refusal("the metadata would exceed 32 KiB");
+  return record;
+}
+
+// The row without the members in "clear", and then with "patch" merged in, where null removes.
+Json Patched(const Row* row, const Json& request) {
+  Json record = row != nullptr ? *row->record : Json::object();
+  for (const Json& name : request.value("clear", Json::array())) record.erase(name.get<std::string>());
+  record.merge_patch(request.at("patch"));
+  return Checked(std::move(record));
+}
+
+void RequireRoom(const Rows& rows, const std::string& id) {
+  if (rows.size() >= kMaxRowsPerService && !rows.contains(id)) {
+    throw Refusal("a service has at most 10000 instances");
+  }
+}
+
+// What was registered, and whether it is healthy.
+class InstanceProcessor final : public Processor {
+ public:
+  explicit InstanceProcessor(std::shared_ptr<Shard> shard)
+      : Processor(std::move(shard), &Shard::instances, "instance") {}
+
+  void OnNote(const synod::Note& beat) override {
+    const auto found = shard().sightings.find(std::string(beat.value));
+    if (found != shard().sightings.end()) found->second = {found->second.stamp, web::Clock::now(), true};
+  }
+
+ private:
+  Json Add(const Order& order) override {
+    Json record = Checked(order.request.at("record"));
+    const Row* settings = shard().service_metadata.Find(order.service, "");
+    if (settings != nullptr && !settings->record->value("ephemeral", true) && record["ephemeral"] == true) {
+      throw Refusal("the service is persistent, and takes no ephemeral instance");
+    }
+    RequireRoom(shard().instances.Of(order.service), order.id);
+    Store(order, order.id, std::move(record));
+    CancelExpiry(order);
+    return {};
+  }
+
+  // The stamp stays, so that turning unhealthy does not put off the removal.
+  Json Change(const Order& order) override {
+    const Row* row = shard().instances.Find(order.service, order.id);
+    if (row == nullptr) throw Refusal("there is no instance " + order.id);
+    if (Stands(order, row->stamp)) Store(order, order.id, Patched(row, order.request), row->stamp);
+    return {};
+  }
+
+  Json Delete(const Order& order) override {
+    const Row* row = shard().instances.Find(order.service, order.id);
+    if (row != nullptr && Stands(order, row->stamp)) Store(order, order.id, nullptr);
+    return {};
+  }
+
+  void CancelExpiry(const Order& order) const {
+    Table& metadata = shard().instance_metadata;
+    if (const Row* row = metadata.Find(order.service, order.id)) {
+      metadata.Put(order.service, order.id, {row->record, shard().last_revision});
+    }
+  }
+};
+
+// What an operator has laid over an instance: weight, enabled and metadata.
+class InstanceMetadataProcessor final : public Processor {
+ public:
+  explicit InstanceMetadataProcessor(std::shared_ptr<Shard> shard)
+      : Processor(std::move(shard), &Shard::instance_metadata, "instanceMetadata") {}
+
+ private:
+  Json Add(const Order& order) override {
+    RequireService(order);
+    RequireRoom(shard().instance_metadata.Of(order.service), order.id);
+    Store(order, order.id, Checked(order.request.at("record")));
+    return {};
+  }
+
+  // Concerns the instances in "ids", or else all. Returns those that there are.
+  Json Change(const Order& order) override {
+    RequireService(order);
+    const Json ids = order.request.value("ids", Json());
+    const Json ephemeral = order.request.value("ephemeral", Json());
+    std::map<std::string, Json> changed;
+    for (const auto& [id, instance] : shard().instances.Of(order.service)) {
+      if (!ids.is_null() && !ids.contains(id)) continue;
+      if (!ephemeral.is_null() && instance.record->at("ephemeral") != ephemeral) continue;
+      changed[id] = Patched(shard().instance_metadata.Find(order.service, id), order.request);
+    }
+    Json updated = Json::array();
+    for (auto& [id, record] : changed) {
+      Store(order, id, std::move(record));
+      updated.push_back(id);
+    }
+    return updated;
+  }
+
+  Json Delete(const Order& order) override {
+    const Row* row = shard().instance_metadata.Find(order.service, order.id);
+    if (row != nullptr && Stands(order, row->stamp)) Store(order, order.id, nullptr);
+    return {};
+  }
+};
+
+// A service's protect threshold, selector, clusters and metadata. It also saves the revisions.
+class ServiceMetadataProcessor final : public Processor {
+ public:
+  explicit ServiceMetadataProcessor(std::shared_ptr<Shard> shard)
+      : Processor(std::move(shard), &Shard::service_metadata, "serviceMetadata") {}
+
+ private:
+  Json Add(const Order& order) override {
+    if (shard().RevisionOf(order.service) != 0) throw Refusal("the service already exists");
+    Store(order, "", Checked(order.request.at("record")));
+    return {};
+  }
+
+  Json Change(const Order& order) override {
+    RequireService(order);
+    Store(order, "", Patched(shard().service_metadata.Find(order.service, ""), order.request));
+    return {};
+  }
+
+  Json Delete(const Order& order) override {
+    RequireService(order);
+    if (!Stands(order, shard().RevisionOf(order.service))) return {};
+    if (!shard().instances.Of(order.service).empty()) throw Refusal("the service has instances");
+    Store(order, "", nullptr);
+    shard().instance_metadata.EraseService(order.service);
+    shard().revisions.erase(order.service);
+    return {};
+  }
+
+  std::vector<web::Line> Freeze() const override {
+    std::vector<web::Line> lines = Processor::Freeze();
+    const Json revisions = {{"last", shard().last_revision}, {"services", shard().revisions}};
+    lines.push_back({"revisions", std::make_shared<Json>(revisions)});
+    return lines;
+  }
+
+  void Load(const std::vector<web::Line>& lines) override {
+    const Json& revisions = *lines.at(lines.size() - 1).value;
+    revisions.at("last").get_to(shard().last_revision);
+    revisions.at("services").get_to(shard().revisions);
+    Processor::Load({lines.begin(), lines.end() - 1});
+    shard().events.clear();
+    shard().events_after = shard().last_revision;
+    for (web::Doorbell& bell : shard().bells.all()) bell.Ring();
+  }
+};
+
+// The node asks the three factories in turn whenever it opens a group.
+class ShardMaker {
+ public:
+  explicit ShardMaker(Bells& bells) : bells_(bells) {}
+
+  std::shared_ptr<Shard> For(synod::GroupId group) {
+    auto& [shard, takers] = opening_[group];
+    if (!shard) shard = std::make_shared<Shard>(Shard{bells_});
+    return ++takers < 3 ? shard : std::move(opening_.extract(group).mapped().first);
+  }
+
+ private:
+  Bells& bells_;
+  std::map<synod::GroupId, std::pair<std::shared_ptr<Shard>, int>> opening_;
+};
+
+template <typename Kind>
+synod::StateMachineFactory FactoryOf(const std::shared_ptr<ShardMaker>& shards) {
+  return [shards](synod::GroupId group) { return std::make_unique<Kind>(shards->For(group)); };
+}
+
+}  // namespace
+
+Json Processor::Apply(const Json& request, const synod::Command& /*command*/) {
+  const Order order{request, request.at("operation"), request.at("service"), request.value("id", "")};
+  if (order.operation == "add") return Add(order);
+  if (order.operation == "change") return Change(order);
+  if (order.operation == "delete") return Delete(order);
+  throw Refusal("the operation '" + order.operation + "' is not supported");
+}
+
+void Processor::Store(const Order& order, const std::string& id, Json record, Revision stamp) {
+  const Revision revision = shard_->Publish({0, order.service, kind_, order.operation, id});
+  if (record.is_null()) return table_.Erase(order.service, id);
+  table_.Put(order.service, id,
+             {std::make_shared<Json>(std::move(record)), stamp != 0 ? stamp : revision});
+}
+
+bool Processor::Stands(const Order& order, Revision stamp) {
+  return order.request.value("ifStamp", stamp) == stamp;
+}
+
+void Processor::RequireService(const Order& order) const {
+  if (shard_->RevisionOf(order.service) == 0) throw Refusal("there is no such service");
+}
+
+std::vector<web::Line> Processor::Freeze() const {
+  std::vector<web::Line> lines;
+  for (const auto& [service, rows] : table_.services()) {
+    for (const auto& [id, row] : rows) lines.push_back({{service, id, row.stamp}, row.record});
+  }
+  return lines;
+}
+
+void Processor::Load(const std::vector<web::Line>& lines) {
+  table_ = {};
+  for (const auto& [key, record] : lines) table_.Put(key.at(0), key.at(1), {record, key.at(2)});
+}
+
+void RegisterProcessors(synod::Options& options, Bells& bells) {
+  const auto shards = std::make_shared<ShardMaker>(bells);
+  options.RegisterStateMachine(kInstances, FactoryOf<InstanceProcessor>(shards));
+  options.RegisterStateMachine(kInstanceMetadata, FactoryOf<InstanceMetadataProcessor>(shards));
+  options.RegisterStateMachine(kServiceMetadata, FactoryOf<ServiceMetadataProcessor>(shards));
+}
+
+}  // namespace registry

@@ -1,0 +1,45 @@
+#include "registry/shard.h"
+
+#include <utility>
+
+namespace registry {
+
+const Rows& Table::Of(const std::string& service) const {
+  static const Rows kNone;
+  const auto found = services_.find(service);
+  return found != services_.end() ? found->second : kNone;
+}
+
+const Row* Table::Find(const std::string& service, const std::string& id) const {
+  const Rows& rows = Of(service);
+  const auto found = rows.find(id);
+  return found != rows.end() ? &found->second : nullptr;
+}
+
+void Table::Put(const std::string& service, const std::string& id, Row row) {
+  services_[service][id] = std::move(row);
+}
+
+void Table::Erase(const std::string& service, const std::string& id) {
+  Rows& rows = services_[service];
+  rows.erase(id);
+  if (rows.empty()) services_.erase(service);
+}
+
+Revision Shard::RevisionOf(const std::string& service) const {
+  const auto found = revisions.find(service);
+  return found != revisions.end() ? found->second : 0;
+}
+
+Revision Shard::Publish(Event event) {
+  revisions[event.service] = event.revision = ++last_revision;
+  bells.Of(event.service).Ring();
+  events.push_back(std::move(event));
+  if (events.size() > kMaxEvents) {
+    events_after = events.front().revision;
+    events.pop_front();
+  }
+  return last_revision;
+}
+
+}  // namespace registry

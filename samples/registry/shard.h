@@ -1,0 +1,105 @@
+// One group's services. Its three state machines share it: Synod makes one call at a time on all
+// the state machines of a group, and saves and restores them at the same point of its log.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <string>
+
+#include "web/doorbell.h"
+#include "web/json_machine.h"
+
+namespace registry {
+
+using web::Json;
+using web::Refusal;
+
+constexpr synod::Smid kInstances{1};
+constexpr synod::Smid kInstanceMetadata{2};
+constexpr synod::Smid kServiceMetadata{3};
+
+// Counts a group's changes. A service's is that of its last change, and zero if it does not exist.
+using Revision = std::uint64_t;
+
+struct Row {
+  web::SharedJson record;
+  Revision stamp = 0;  // The master's verdicts name it, and are void once it has changed.
+};
+using Rows = std::map<std::string, Row>;  // By instance: "ip:port:cluster".
+
+// By service: "namespace\ngroup@@name". It has no empty entry.
+class Table {
+ public:
+  const std::map<std::string, Rows>& services() const { return services_; }
+  const Rows& Of(const std::string& service) const;
+  const Row* Find(const std::string& service, const std::string& id) const;
+
+  void Put(const std::string& service, const std::string& id, Row row);
+  void Erase(const std::string& service, const std::string& id);
+  void EraseService(const std::string& service) { services_.erase(service); }
+
+ private:
+  std::map<std::string, Rows> services_;
+};
+
+// Services share the bells, so a ring may be for another one.
+class Bells {
+ public:
+  web::Doorbell& Of(const std::string& service) {
+    return bells_[std::hash<std::string>()(service) % bells_.size()];
+  }
+  auto& all() { return bells_; }
+
+ private:
+  std::array<web::Doorbell, 1024> bells_;
+};
+
+struct Event {
+  Revision revision = 0;
+  std::string service;
+  const char* kind;
+  std::string operation;
+  std::string id;
+};
+
+// What the master has seen of an instance, of orphaned metadata or of an empty service.
+struct Sighting {
+  Revision stamp = 0;
+  web::Clock::time_point since{};
+  bool beaten = false;  // Since the master last looked.
+};
+
+struct Shard {
+  static constexpr std::size_t kMaxEvents = 4096;
+
+  Revision RevisionOf(const std::string& service) const;
+
+  // Gives the service a new revision, making it if need be, and tells its subscribers.
+  Revision Publish(Event event);
+
+  Bells& bells;
+
+  Table instances{};
+  Table instance_metadata{};
+  Table service_metadata{};  // A service has one row, with an empty id.
+  std::map<std::string, Revision> revisions{};
+  Revision last_revision = 0;
+
+  // The rest is this node's own. No command reads it, and no snapshot holds it.
+  std::deque<Event> events{};  // All that follow `events_after`.
+  Revision events_after = 0;
+  std::map<std::string, Sighting> sightings{};
+  synod::Term watched_term{};
+  web::Clock::time_point watched_at{};
+};
+
+// The key of an instance's sighting, which is also the note that a heartbeat sends.
+inline std::string BeatKey(const std::string& service, const std::string& id) {
+  return service + '\n' + id;
+}
+
+}  // namespace registry

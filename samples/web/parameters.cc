@@ -1,0 +1,138 @@
+#include "web/parameters.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <sstream>
+#include <utility>
+
+namespace web {
+namespace {
+
+std::string Trim(std::string_view text) {
+  constexpr std::string_view kBlanks = " \t\r\n";
+  const std::size_t first = text.find_first_not_of(kBlanks);
+  if (first == std::string_view::npos) return {};
+  return std::string(text.substr(first, text.find_last_not_of(kBlanks) - first + 1));
+}
+
+[[noreturn]] void RefuseValue(const std::string& name, const std::string& value,
+                              const std::string& expected) {
+  const bool is_short = value.size() <= kMaxNameBytes;
+  throw Refusal(name + (is_short ? " is '" + value + "', not " : " is not ") + expected);
+}
+
+template <typename T>
+T ParseNumber(const std::string& name, std::string_view text, T least, T most, const char* kind) {
+  T number{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error == std::errc() && end == text.end() && number >= least && number <= most) return number;
+  std::ostringstream expected;
+  expected << kind << " from " << least << " to " << most;
+  RefuseValue(name, std::string(text), expected.str());
+}
+
+}  // namespace
+
+Json ParseJson(std::string_view text, const std::string& what) {
+  const auto limit_depth = [&](int depth, Json::parse_event_t, Json&) {
+    if (depth <= kMaxJsonDepth) return true;
+    throw Refusal(what + " is nested more than " + std::to_string(kMaxJsonDepth) + " deep");
+  };
+  try {
+    return Json::parse(text, limit_depth);
+  } catch (const Json::exception& error) {
+    throw Refusal(what + " is not JSON: " + std::string(error.what()).substr(0, 200));
+  }
+}
+
+std::string Lowercase(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
+
+std::vector<std::string> SplitList(std::string_view text) {
+  std::vector<std::string> pieces;
+  std::istringstream in{std::string(text)};
+  for (std::string piece; std::getline(in, piece, ',');) {
+    if (piece = Trim(piece); !piece.empty()) pieces.push_back(piece);
+  }
+  return pieces;
+}
+
+std::string CheckIdentifier(const std::string& text, const std::string& what) {
+  const auto fits = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '.' || c == '_' || c == '-';
+  };
+  if (text.size() > kMaxNameBytes || !std::ranges::all_of(text, fits)) {
+    RefuseValue(what, text, "up to 200 letters, digits, '.', '_' and '-'");
+  }
+  return text;
+}
+
+Parameters::Parameters(const Json& object) {
+  if (!object.is_object()) throw Refusal("a JSON object is expected, not " + std::string(object.type_name()));
+  for (const auto& [name, value] : object.items()) {
+    if (!value.is_null()) Add(name, value.is_string() ? value.get<std::string>() : value.dump());
+  }
+}
+
+void Parameters::Add(std::string_view name, std::string_view value) {
+  const std::string trimmed = Trim(value);
+  const auto entry = values_.try_emplace(Trim(name), trimmed).first;
+  if (entry->second != trimmed) throw Refusal(entry->first + " is given twice, with two values");
+  try {
+    Json::array({entry->first, trimmed}).dump();
+  } catch (const Json::type_error&) {
+    throw Refusal(entry->first + " is not UTF-8");
+  }
+}
+
+std::string Parameters::Text(const std::string& name, std::optional<std::string> fallback) const {
+  const auto found = values_.find(name);
+  if (found != values_.end() && !found->second.empty()) return found->second;
+  if (!fallback) throw Refusal("the parameter " + name + " is missing");
+  return *std::move(fallback);
+}
+
+bool Parameters::Flag(const std::string& name, bool fallback) const {
+  return Choice(name, {"true", "false"}, fallback ? "true" : "false") == "true";
+}
+
+double Parameters::Number(const std::string& name, double least, double most,
+                          std::optional<double> fallback) const {
+  return fallback && !Has(name) ? *fallback : ParseNumber(name, Text(name), least, most, "a number");
+}
+
+std::int64_t Parameters::Integer(const std::string& name, std::int64_t least, std::int64_t most,
+                                 std::optional<std::int64_t> fallback) const {
+  if (fallback && !Has(name)) return *fallback;
+  return ParseNumber(name, Text(name), least, most, "a whole number");
+}
+
+std::string Parameters::Name(const std::string& name, std::optional<std::string> fallback) const {
+  std::string text = Text(name, std::move(fallback));
+  const auto is_control = [](unsigned char c) { return c < ' '; };
+  if (text.size() > kMaxNameBytes || std::ranges::any_of(text, is_control)) {
+    throw Refusal(name + " has more than 200 bytes, or a control character");
+  }
+  return text;
+}
+
+std::string Parameters::Identifier(const std::string& name,
+                                   std::optional<std::string> fallback) const {
+  return CheckIdentifier(Text(name, std::move(fallback)), name);
+}
+
+std::string Parameters::Choice(const std::string& name, std::initializer_list<const char*> choices,
+                               std::optional<std::string> fallback) const {
+  if (fallback && !Has(name)) return *std::move(fallback);
+  std::string expected;
+  for (const char* choice : choices) {
+    if (Lowercase(choice) == Lowercase(Text(name))) return choice;
+    expected += (expected.empty() ? "" : " or ") + std::string(choice);
+  }
+  RefuseValue(name, Text(name), expected);
+}
+
+}  // namespace web

@@ -2,8 +2,8 @@ add_library(samples_oversight STATIC oversight.cc)
 target_include_directories(samples_oversight PUBLIC .)
 target_link_libraries(samples_oversight PUBLIC synod::synod synod::admin synod::glog gflags)
 
-add_library(samples_setup INTERFACE)
-target_link_libraries(samples_setup INTERFACE samples_oversight synod::gflags)
+add_library(samples_setup STATIC client_port.cc)
+target_link_libraries(samples_setup PUBLIC samples_oversight synod::gflags)
 
 add_executable(synod-echo echo/main.cc)
 target_link_libraries(synod-echo PRIVATE samples_setup)
@@ -23,3 +23,26 @@ target_link_libraries(synod-kv PRIVATE samples_kv samples_setup)
 target_compile_definitions(synod-kv PRIVATE ASIO_DISABLE_FENCED_BLOCK)
 
 add_subdirectory(coordinator)
+
+# The JSON library takes most of the compiler's time, so each of these is compiled as one unit.
+find_package(nlohmann_json REQUIRED)
+pkg_check_modules(synod_microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
+function(add_web_library name)
+  list(TRANSFORM ARGN PREPEND ${name}/)
+  add_library(samples_${name} STATIC ${ARGN})
+  set_target_properties(samples_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
+add_web_library(web json_machine.cc parameters.cc program.cc server.cc)
+target_link_libraries(samples_web PUBLIC samples_setup nlohmann_json::nlohmann_json
+                      PRIVATE PkgConfig::synod_microhttpd)
+
+add_web_library(overseer api.cc cluster_state.cc collections.cc internal.cc machine.cc
+                operations.cc replicas.cc worker.cc)
+add_web_library(registry api.cc instance_reads.cc instance_writes.cc processors.cc services.cc
+                shard.cc warden.cc)
+foreach(name overseer registry)
+  target_link_libraries(samples_${name} PUBLIC samples_web)
+  add_executable(synod-${name} ${name}/main.cc)
+  target_link_libraries(synod-${name} PRIVATE samples_${name})
+endforeach()

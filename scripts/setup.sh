@@ -54,7 +54,7 @@ install_zookeeper() { install_packages libzookeeper-java default-jre-headless; }
 # package, because installing that would start a server on every interface.
 install_test_programs() (
   set -o pipefail
-  install_packages chromium clang-19 dpkg-dev file git jq || return
+  install_packages chromium clang-19 dpkg-dev curl file git jq || return
   install_packages python3-kazoo python3-pytest python3-mock python3-objgraph || return
   install_zookeeper || return
   local directory=$SYNOD_ROOT/build/test-programs

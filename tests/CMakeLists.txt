@@ -11,6 +11,19 @@ function(synod_add_test name)
                        PROPERTIES TIMEOUT 300)
 endfunction()
 
+# synod_add_python_test(<name> <file> <VARIABLE=value>...) runs a *_test.py with pytest, and any other
+# file as a program. The Python is Debian's, which sees Debian's packages.
+function(synod_add_python_test name file)
+  if(file MATCHES "_test.py$")
+    set(pytest -m pytest -q -p no:cacheprovider --disable-warnings)
+  endif()
+  add_test(NAME ${name} COMMAND /usr/bin/python3 -B ${pytest} ${file}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set(environment ${ARGN} PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support
+                  PYTEST_DISABLE_PLUGIN_AUTOLOAD=1)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "${environment}")
+endfunction()
+
 # Every C++ block of a page goes into one header, so that none can escape the compiler.
 # Other lines stay as blanks, so that line numbers differ from those of the page by one.
 function(extract_examples name header)
@@ -31,7 +44,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 add_compile_options(-O0)
 
 set(directories support base instance storage network group node sim
-                cluster coordinator admin ctl chaos docs testing install layers)
+                cluster coordinator web admin ctl chaos docs testing install layers)
 if(SYNOD_SANITIZE STREQUAL thread)
   list(REMOVE_ITEM directories instance sim ctl chaos)  # What they test has one thread.
 endif()

@@ -1,7 +1,6 @@
 #include "coordinator/server.h"
 
 #include <glog/logging.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
@@ -16,6 +15,8 @@
 #include <set>
 #include <tuple>
 #include <utility>
+
+#include "open_files.h"
 
 namespace coordinator {
 namespace {
@@ -136,14 +137,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::string sending_;  // Empty unless a write is under way.
 };
 
-// Clients must not take the file descriptors that the log and the peers need.
 std::size_t FilesForClients() {
-  constexpr rlim_t kForTheNode = 300;
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max;
-  if (setrlimit(RLIMIT_NOFILE, &files) != 0) getrlimit(RLIMIT_NOFILE, &files);
-  return files.rlim_cur - std::min(kForTheNode, files.rlim_cur / 2);
+  const rlim_t files = samples::RaiseFileLimit();
+  return files - std::min(samples::kFilesForTheNode, files / 2);
 }
 
 // As ACLs name it: IPv4 even on an IPv6 port, and without a zone.

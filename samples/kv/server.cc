@@ -146,12 +146,13 @@ class Connection final : public Pipeline::Owner, public std::enable_shared_from_
 
 class AsioServer final : public Server {
  public:
-  explicit AsioServer(ServerOptions options)
+  explicit AsioServer(samples::ClientPort options)
       : options_(std::move(options)), facts_{.max_clients = options_.max_clients} {}
 
-  Status Bind(const std::string& host, const std::string& port) {
+  Status Bind() {
     try {
-      const tcp::endpoint endpoint = *tcp::resolver(io_).resolve(host, port).begin();
+      const tcp::endpoint endpoint =
+          *tcp::resolver(io_).resolve(options_.host, options_.port).begin();
       acceptor_ = tcp::acceptor(io_, endpoint, /*reuse_addr=*/true);
     } catch (const asio::system_error& error) {
       return {StatusCode::kAddressUnavailable,
@@ -195,7 +196,7 @@ class AsioServer final : public Server {
         ->Pump();
   }
 
-  ServerOptions options_;
+  samples::ClientPort options_;
   ServerFacts facts_;  // Outlives io_, whose handlers own the connections.
   asio::io_context io_;
   asio::signal_set signals_{io_, SIGINT, SIGTERM};
@@ -205,21 +206,9 @@ class AsioServer final : public Server {
 
 }  // namespace
 
-synod::Result<std::unique_ptr<Server>> Server::Listen(const ServerOptions& options) {
-  std::string_view address = options.address;
-  while (address.starts_with(' ')) address.remove_prefix(1);
-  while (address.ends_with(' ')) address.remove_suffix(1);
-  const std::size_t colon = address.rfind(':');
-  std::string_view host = address.substr(0, colon);
-  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  const std::int64_t port = ParseInteger(address.substr(colon + 1)).value_or(0);
-  if (colon == std::string_view::npos || host.empty() || port < 1 || port > UINT16_MAX) {
-    return Status(StatusCode::kInvalidArgument, "--listen is '" + options.address +
-                                                    "', not host:port with a port from 1 to 65535");
-  }
-  auto server = std::make_unique<AsioServer>(options);
-  if (Status bound = server->Bind(std::string(host), std::to_string(port)); !bound.ok())
-    return bound;
+synod::Result<std::unique_ptr<Server>> Server::Listen(const samples::ClientPort& port) {
+  auto server = std::make_unique<AsioServer>(port);
+  if (Status bound = server->Bind(); !bound.ok()) return bound;
   return server;
 }
 

@@ -1,25 +1,17 @@
 // The port that clients connect to.
 #pragma once
 
-#include <chrono>
-#include <cstddef>
 #include <memory>
-#include <string>
 
+#include "client_port.h"
 #include "synod/pnode.h"
 
 namespace kv {
 
-struct ServerOptions {
-  std::string address;  // "host:port"
-  std::size_t max_clients;
-  std::chrono::milliseconds timeout;  // Of each read and write, from when its turn comes.
-};
-
 class Server {
  public:
   // Takes the port, and from then on catches SIGINT and SIGTERM.
-  static synod::Result<std::unique_ptr<Server>> Listen(const ServerOptions& options);
+  static synod::Result<std::unique_ptr<Server>> Listen(const samples::ClientPort& port);
 
   virtual ~Server() = default;
 

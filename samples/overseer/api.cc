@@ -111,14 +111,17 @@ Json Api::Submit(const Json& message) {
   std::future<Json> future = waiter->outcome.get_future();
   Propose(std::move(request), &waiter);
   const web::Clock::time_point deadline = web::Clock::now() + kOutcomeWait;
-  const auto ready = [&] { return future.wait_for(std::chrono::seconds(0)) == std::future_status::ready; };
+  const auto ready = [&] {
+    return future.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  };
   for (std::uint64_t rings = outcomes_.rings(); !ready(); rings = outcomes_.rings()) {
     if (!outcomes_.WaitPast(rings, deadline)) {
       throw Refusal("the message is queued, and the overseer has not reached it yet", 500);
     }
   }
   const Json outcome = future.get();
-  if (outcome.is_null()) throw Refusal("the message has been handled, with an unknown outcome", 500);
+  if (outcome.is_null())
+    throw Refusal("the message has been handled, with an unknown outcome", 500);
   if (outcome.contains("error")) throw Refusal(outcome["error"]);
   return outcome["response"];
 }
@@ -141,15 +144,18 @@ Json Api::ClusterStatus(const Parameters& given) {
   if (!wanted.empty()) {
     if (collections.empty()) throw Refusal("there is no collection " + wanted);
     for (const std::string& shard : shards) {
-      if (!collections[wanted]["shards"].contains(shard)) throw Refusal("there is no shard " + shard);
+      if (!collections[wanted]["shards"].contains(shard))
+        throw Refusal("there is no shard " + shard);
     }
   }
-  return {{"cluster", {{"collections", collections}, {"live_nodes", NamesOf(Under(records, "node"))}}}};
+  return {
+      {"cluster", {{"collections", collections}, {"live_nodes", NamesOf(Under(records, "node"))}}}};
 }
 
 Json Api::OverseerStatus() {
-  const auto [queued, statistics] = Read(
-      [](const Machine& machine) { return std::pair(machine.queue().size(), machine.statistics()); });
+  const auto [queued, statistics] = Read([](const Machine& machine) {
+    return std::pair(machine.queue().size(), machine.statistics());
+  });
   const synod::GroupStatus group = web::Must(node_.GetGroupStatus(kGroup));
   Json status = {{"leader", std::to_string(group.master.value())},
                  {"term", group.term.value()},
@@ -182,7 +188,8 @@ Json Api::RequestStatus(const std::string& id) {
 
 Json Api::DeleteStatus(const Parameters& given) {
   const std::string id = given.Name("requestid", "");
-  if (given.Flag("flush", false) != id.empty()) throw Refusal("give either requestid or flush=true");
+  if (given.Flag("flush", false) != id.empty())
+    throw Refusal("give either requestid or flush=true");
   const Json removed = Propose({{"do", "forget"}, {"requestid", id}});
   if (id.empty()) return {{"status", "cleared " + removed.dump() + " stored responses"}};
   return {{"status", removed == 0 ? "[" + id + "] not found in stored responses"

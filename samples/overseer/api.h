@@ -30,7 +30,8 @@ class Api {
 
   template <typename F>
   auto Read(F read) {
-    return web::Must(node_.ReadWith<Machine>(kGroup, kSmid, std::move(read), {.timeout = timeout_}));
+    return web::Must(
+        node_.ReadWith<Machine>(kGroup, kSmid, std::move(read), {.timeout = timeout_}));
   }
 
   synod::PNode& node_;

@@ -22,7 +22,8 @@ Json AttributesOf(const Parameters& given) {
     } else if (name == "maxShardsPerNode" && !value.empty()) {
       attributes[name] = std::to_string(given.Integer(name, -1, kMaxReplicasAtOnce));
     } else if (name == "replicationFactor" && !value.empty()) {
-      attributes["nrtReplicas"] = attributes[name] = std::to_string(given.Integer(name, 0, kMaxCopies));
+      attributes["nrtReplicas"] = attributes[name] =
+          std::to_string(given.Integer(name, 0, kMaxCopies));
     } else if (name == "autoAddReplicas" && !value.empty()) {
       attributes[name] = given.Flag(name, false) ? "true" : "false";
     } else if (name == "rule" || name == "snitch" || name == "policy" ||
@@ -36,7 +37,8 @@ Json AttributesOf(const Parameters& given) {
 // The counts of replicas of each type that are given, as text.
 Json CopiesOf(const Parameters& given) {
   Json copies = Json::object();
-  for (const std::string name : {"replicationFactor", "nrtReplicas", "tlogReplicas", "pullReplicas"}) {
+  for (const std::string name :
+       {"replicationFactor", "nrtReplicas", "tlogReplicas", "pullReplicas"}) {
     if (!given.Has(name)) continue;
     const std::string count = std::to_string(given.Integer(name, 0, kMaxCopies));
     Json& place = copies[name == "replicationFactor" ? "nrtReplicas" : name];
@@ -65,11 +67,13 @@ Json ShardsOf(const Parameters& given, bool implicit) {
     for (const std::string& name : web::SplitList(given.Text("shards"))) {
       shards[web::CheckIdentifier(name, "a name in shards")] = nullptr;
     }
-    if (shards.empty() || std::ssize(shards) > kMaxShards) throw Refusal("shards needs 1 to 1000 names");
+    if (shards.empty() || std::ssize(shards) > kMaxShards)
+      throw Refusal("shards needs 1 to 1000 names");
     return shards;
   }
   const std::int64_t count = given.Integer("numShards", 1, kMaxShards);
-  for (std::int64_t i = 0; i < count; ++i) shards["shard" + std::to_string(i + 1)] = RangeOf(i, count);
+  for (std::int64_t i = 0; i < count; ++i)
+    shards["shard" + std::to_string(i + 1)] = RangeOf(i, count);
   return shards;
 }
 
@@ -78,7 +82,8 @@ Json AddShards(Draft& draft, const std::string& collection, const Json& shards, 
                const std::string& node_set) {
   std::vector<std::string> types;
   for (const std::string type : {"NRT", "TLOG", "PULL"}) {
-    types.insert(types.end(), std::stoul(copies.value(web::Lowercase(type) + "Replicas", "0")), type);
+    types.insert(types.end(), std::stoul(copies.value(web::Lowercase(type) + "Replicas", "0")),
+                 type);
   }
   if (types.empty() || types.front() == "PULL") {
     throw Refusal("a shard needs an NRT or TLOG replica, because a PULL replica cannot lead");
@@ -117,7 +122,8 @@ Change PlanCreate(const Parameters& given) {
 
   return [name, collection, shards = ShardsOf(given, router == "implicit"),
           node_set = given.Text("createNodeSet", "")](Draft& draft) {
-    if (draft.Has("collection/" + name)) throw Refusal("the collection " + name + " already exists");
+    if (draft.Has("collection/" + name))
+      throw Refusal("the collection " + name + " already exists");
     draft.Put("collection/" + name, collection);
     return AddShards(draft, name, shards, collection, node_set);
   };

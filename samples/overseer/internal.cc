@@ -60,8 +60,9 @@ Change PlanDownNode(const Parameters& given) {
 
 Change PlanState(const Parameters& given) {
   std::string key = ReplicaOf(given);
-  return PlanPatch(std::move(key), StatePatch(given.Choice(
-                                       "state", {"active", "down", "recovering", "recovery_failed"})));
+  return PlanPatch(
+      std::move(key),
+      StatePatch(given.Choice("state", {"active", "down", "recovering", "recovery_failed"})));
 }
 
 // Without a replica, the shard has no leader.

@@ -104,7 +104,8 @@ void Machine::Finish(const Json& outcome) {
     tasks_[id].outcome = std::make_shared<Json>(outcome);
     finished_[head_] = id;
   }
-  if (finished_.size() > kMaxFinishedTasks) tasks_.erase(finished_.extract(finished_.begin()).mapped());
+  if (finished_.size() > kMaxFinishedTasks)
+    tasks_.erase(finished_.extract(finished_.begin()).mapped());
   if (const auto waiter = waiters_.extract(head_)) {
     waiter.mapped()->outcome.set_value(outcome);
     outcomes_.Ring();
@@ -133,7 +134,8 @@ void Machine::Count(const std::string& operation, const Json& outcome) {
 std::vector<web::Line> Machine::Freeze() const {
   const Json progress = {{"head", head_}, {"started", started_}, {"statistics", statistics_}};
   std::vector<web::Line> lines{{Json::array({"progress"}), std::make_shared<Json>(progress)}};
-  for (const auto& [key, record] : records_) lines.push_back({Json::array({"record", key}), record});
+  for (const auto& [key, record] : records_)
+    lines.push_back({Json::array({"record", key}), record});
   for (const SharedJson& message : queue_) lines.push_back({Json::array({"message"}), message});
   for (const auto& [message, id] : finished_) {
     lines.push_back({Json::array({"task", id, message}), tasks_.at(id).outcome});

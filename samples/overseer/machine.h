@@ -23,8 +23,8 @@ constexpr synod::Smid kSmid{1};
 // Messages are numbered from 1 in the order of the queue.
 using MessageId = std::uint64_t;
 
-// An enqueue's context may point to a shared_ptr to one. It gets the outcome of the last message, or null if this node
-// catches up past that by a snapshot.
+// An enqueue's context may point to a shared_ptr to one. It gets the outcome of the last message,
+// or null if this node catches up past that by a snapshot.
 struct Waiter {
   std::promise<Json> outcome;
 };
@@ -68,8 +68,8 @@ class Machine final : public web::JsonMachine {
   std::deque<SharedJson> queue_;
   std::size_t queue_bytes_ = 0;
   MessageId head_ = 1;
-  MessageId started_ = 0;  // The worker has taken the messages through this one.
-  std::map<std::string, Task> tasks_;          // By request id.
+  MessageId started_ = 0;              // The worker has taken the messages through this one.
+  std::map<std::string, Task> tasks_;  // By request id.
   std::map<MessageId, std::string> finished_;  // The request ids of those with an outcome.
   Json statistics_ = Json::object();           // By operation.
 

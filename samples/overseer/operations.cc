@@ -70,7 +70,8 @@ std::string Placer::Add(const std::string& shard, const std::string& type) {
   }
   if (!best) {
     throw Refusal("maxShardsPerNode is " + std::to_string(limit_) + ", and all " +
-                  std::to_string(load_.size()) + " nodes have that many replicas of " + collection_);
+                  std::to_string(load_.size()) + " nodes have that many replicas of " +
+                  collection_);
   }
   const std::string node = std::get<std::string>(*best);
   ++load_[node];

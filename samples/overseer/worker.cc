@@ -64,7 +64,8 @@ Worker::Batch Worker::Gather() {
   while (true) {
     const std::uint64_t rings = arrivals_.rings();
     Batch batch = Peek(count);
-    if (batch.empty() || batch.size() == count || !arrivals_.WaitPast(rings, deadline)) return batch;
+    if (batch.empty() || batch.size() == count || !arrivals_.WaitPast(rings, deadline))
+      return batch;
     if (Clock::now() >= deadline) return Peek(count);
   }
 }

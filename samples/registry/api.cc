@@ -46,7 +46,8 @@ ServiceName ServiceName::From(const Parameters& given) {
     service.group = service.name.substr(0, at);
     service.name.erase(0, at + 2);
   }
-  if (service.group.empty() || service.name.empty() || service.group.find('@') != std::string::npos ||
+  if (service.group.empty() || service.name.empty() ||
+      service.group.find('@') != std::string::npos ||
       service.name.find("@@") != std::string::npos) {
     throw Refusal("serviceName and groupName do not make one GROUP@@NAME");
   }

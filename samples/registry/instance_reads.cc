@@ -31,7 +31,8 @@ Json ListOf(const Context& context, const ServiceName& service, const ServiceVie
   for (const auto& [id, row] : view.instances) {
     Json host = HostOf(service, view, id);
     const std::string cluster = host["clusterName"];
-    if (host["enabled"] == true && (clusters.empty() || std::ranges::count(clusters, cluster) != 0)) {
+    if (host["enabled"] == true &&
+        (clusters.empty() || std::ranges::count(clusters, cluster) != 0)) {
       hosts.push_back(std::move(host));
     }
   }
@@ -39,9 +40,9 @@ Json ListOf(const Context& context, const ServiceName& service, const ServiceVie
   // With too few healthy ones left, the others are offered too, to spare those few.
   const auto sick = [](const Json& host) { return host["healthy"] == false; };
   const auto healthy = static_cast<double>(std::ssize(hosts) - std::ranges::count_if(hosts, sick));
-  const bool protects = !view.settings.is_null() && !hosts.empty() &&
-                        healthy / static_cast<double>(hosts.size()) <=
-                            view.settings.value("protectThreshold", 0.0);
+  const bool protects =
+      !view.settings.is_null() && !hosts.empty() &&
+      healthy / static_cast<double>(hosts.size()) <= view.settings.value("protectThreshold", 0.0);
   if (protects) {
     for (Json& host : hosts) host["healthy"] = true;
   }
@@ -105,7 +106,8 @@ Json WatchInstances(const Context& context, const Parameters& given) {
     if (!bell.WaitPast(rings, deadline)) break;
   }
   const auto [view, events] = context.Read(group, [&](const Shard& shard) {
-    return std::pair(ViewOf(shard, key), unchanged(shard) ? Json::array() : EventsAfter(shard, key, known));
+    return std::pair(ViewOf(shard, key),
+                     unchanged(shard) ? Json::array() : EventsAfter(shard, key, known));
   });
   Json list = ListOf(context, service, view, given);
   list["events"] = events;

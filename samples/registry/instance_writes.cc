@@ -12,13 +12,17 @@ constexpr int kBeatUnknown = 20404;
 constexpr std::int64_t kDefaultBeatMs = 5000;
 
 double WeightOf(const Parameters& given) { return given.Number("weight", 0, 10'000, 1); }
-bool IsEnabled(const Parameters& given) { return given.Flag("enabled", given.Flag("enable", true)); }
+bool IsEnabled(const Parameters& given) {
+  return given.Flag("enabled", given.Flag("enable", true));
+}
 
 Json InstanceOf(const Parameters& given) {
   const Json metadata = MetadataOf(given);
   const Parameters timing(metadata);
-  const std::int64_t interval = timing.Integer("preserved.heart.beat.interval", 1, INT32_MAX, kDefaultBeatMs);
-  const std::int64_t unhealthy = timing.Integer("preserved.heart.beat.timeout", 1, INT32_MAX, 15'000);
+  const std::int64_t interval =
+      timing.Integer("preserved.heart.beat.interval", 1, INT32_MAX, kDefaultBeatMs);
+  const std::int64_t unhealthy =
+      timing.Integer("preserved.heart.beat.timeout", 1, INT32_MAX, 15'000);
   const std::int64_t removed = timing.Integer("preserved.ip.delete.timeout", 1, INT32_MAX, 30'000);
   if (unhealthy < interval || removed < interval) {
     throw Refusal(
@@ -66,7 +70,8 @@ Json ChangeMetadata(const Context& context, const Parameters& given, bool remove
     const Json instances = web::ParseJson(given.Text("instances"), "instances");
     if (!instances.is_array()) throw Refusal("instances is not a JSON array");
     Json& ids = request["ids"] = Json::object();
-    for (const Json& instance : instances) ids[InstanceIdOf(ObjectOf(instance, "one of instances"))] = true;
+    for (const Json& instance : instances)
+      ids[InstanceIdOf(ObjectOf(instance, "one of instances"))] = true;
   }
   return {{"updated", context.Propose(kInstanceMetadata, service, std::move(request))}};
 }
@@ -89,7 +94,8 @@ Json UpdateInstance(const Context& context, const Parameters& given) {
   const std::string id = InstanceIdOf(given);
   const Json record = {
       {"weight", WeightOf(given)}, {"enabled", IsEnabled(given)}, {"metadata", MetadataOf(given)}};
-  context.Propose(kInstanceMetadata, service, {{"operation", "add"}, {"id", id}, {"record", record}});
+  context.Propose(kInstanceMetadata, service,
+                  {{"operation", "add"}, {"id", id}, {"record", record}});
   return "ok";
 }
 

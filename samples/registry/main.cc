@@ -24,7 +24,8 @@ constexpr const char* kUsage =
 class Registry final : public web::Application {
  public:
   synod::Status Configure(synod::Options& options) override {
-    if (FLAGS_cache_ms == 0) return {synod::StatusCode::kInvalidArgument, "--cache_ms must not be 0"};
+    if (FLAGS_cache_ms == 0)
+      return {synod::StatusCode::kInvalidArgument, "--cache_ms must not be 0"};
     RegisterProcessors(options, bells_);
     return synod::Status::Ok();
   }

@@ -18,7 +18,8 @@ Json Checked(Json record) {
 // The row without the members in "clear", and then with "patch" merged in, where null removes.
 Json Patched(const Row* row, const Json& request) {
   Json record = row != nullptr ? *row->record : Json::object();
-  for (const Json& name : request.value("clear", Json::array())) record.erase(name.get<std::string>());
+  for (const Json& name : request.value("clear", Json::array()))
+    record.erase(name.get<std::string>());
   record.merge_patch(request.at("patch"));
   return Checked(std::move(record));
 }
@@ -37,14 +38,16 @@ class InstanceProcessor final : public Processor {
 
   void OnNote(const synod::Note& beat) override {
     const auto found = shard().sightings.find(std::string(beat.value));
-    if (found != shard().sightings.end()) found->second = {found->second.stamp, web::Clock::now(), true};
+    if (found != shard().sightings.end())
+      found->second = {found->second.stamp, web::Clock::now(), true};
   }
 
  private:
   Json Add(const Order& order) override {
     Json record = Checked(order.request.at("record"));
     const Row* settings = shard().service_metadata.Find(order.service, "");
-    if (settings != nullptr && !settings->record->value("ephemeral", true) && record["ephemeral"] == true) {
+    if (settings != nullptr && !settings->record->value("ephemeral", true) &&
+        record["ephemeral"] == true) {
       throw Refusal("the service is persistent, and takes no ephemeral instance");
     }
     RequireRoom(shard().instances.Of(order.service), order.id);
@@ -186,7 +189,8 @@ synod::StateMachineFactory FactoryOf(const std::shared_ptr<ShardMaker>& shards) 
 }  // namespace
 
 Json Processor::Apply(const Json& request, const synod::Command& /*command*/) {
-  const Order order{request, request.at("operation"), request.at("service"), request.value("id", "")};
+  const Order order{request, request.at("operation"), request.at("service"),
+                    request.value("id", "")};
   if (order.operation == "add") return Add(order);
   if (order.operation == "change") return Change(order);
   if (order.operation == "delete") return Delete(order);

@@ -79,7 +79,8 @@ Json GetService(const Context& context, const Parameters& given) {
   std::map<std::string, Json> clusters;
   for (const auto& [id, row] : view.instances) {
     const std::string name = row.record->at("clusterName");
-    clusters[name] = {{"name", name}, {"metadata", Json::object()}, {"healthChecker", {{"type", "none"}}}};
+    clusters[name] = {
+        {"name", name}, {"metadata", Json::object()}, {"healthChecker", {{"type", "none"}}}};
   }
   for (const auto& [name, text] : reply["clusters"].items()) {
     clusters[name] = Json::parse(text.get<std::string>());
@@ -94,7 +95,8 @@ Json ListServices(const Context& context, const Parameters& given) {
   const std::int64_t page = given.Integer("pageNo", 1, INT32_MAX);
   const std::int64_t size = given.Integer("pageSize", 1, INT32_MAX);
   const std::string prefix =
-      ServiceName{given.Name("namespaceId", "public"), given.Name("groupName", "DEFAULT_GROUP"), ""}.key();
+      ServiceName{given.Name("namespaceId", "public"), given.Name("groupName", "DEFAULT_GROUP"), ""}
+          .key();
   std::vector<std::string> names;
   for (std::uint64_t group = 0; group < context.node.group_count(); ++group) {
     context.Read(synod::GroupId{group}, [&](const Shard& shard) {
@@ -106,7 +108,9 @@ Json ListServices(const Context& context, const Parameters& given) {
     });
   }
   std::ranges::sort(names);
-  const auto at = [&](std::int64_t index) { return names.begin() + std::min(index, std::ssize(names)); };
+  const auto at = [&](std::int64_t index) {
+    return names.begin() + std::min(index, std::ssize(names));
+  };
   return {{"count", names.size()}, {"doms", std::vector(at((page - 1) * size), at(page * size))}};
 }
 

@@ -76,7 +76,8 @@ void Enforce(synod::PNode& node, synod::GroupId group, synod::Term term,
     if (&verdict != &verdicts.back()) {
       node.ProposeAsync(group, verdict.smid, value, nullptr, {.if_term = term});
     } else {
-      static_cast<void>(node.Propose(group, verdict.smid, value, {.timeout = kPause / 2, .if_term = term}));
+      static_cast<void>(
+          node.Propose(group, verdict.smid, value, {.timeout = kPause / 2, .if_term = term}));
     }
   }
 }
@@ -95,7 +96,8 @@ std::vector<Verdict> Review(Shard& shard, synod::Term term, Clock::time_point no
     const Rows& metadata = shard.instance_metadata.Of(service);
     for (const auto& [id, row] : instances) round.JudgeInstance(service, id, row);
     for (const auto& [id, row] : metadata) {
-      if (!instances.contains(id)) round.JudgeUnused(kInstanceMetadata, service, id, row.stamp, grace);
+      if (!instances.contains(id))
+        round.JudgeUnused(kInstanceMetadata, service, id, row.stamp, grace);
     }
     if (instances.empty() && metadata.empty() && shard.service_metadata.Of(service).empty()) {
       round.JudgeUnused(kServiceMetadata, service, "", revision, grace);
@@ -113,7 +115,8 @@ void KeepWatch(synod::PNode& node, web::Doorbell& stop, milliseconds grace) {
         return Review(processor.shard(), *term, Clock::now(), grace);
       };
       const auto verdicts = node.ReadWith<Processor>(
-          group, kInstances, review, {.timeout = kPause / 2, .consistency = synod::Consistency::kLocal});
+          group, kInstances, review,
+          {.timeout = kPause / 2, .consistency = synod::Consistency::kLocal});
       if (verdicts.ok()) Enforce(node, group, *term, verdicts.value());
     }
   }

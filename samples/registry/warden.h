@@ -14,8 +14,8 @@ struct Verdict {
   Json request;
 };
 
-// Compares the shard with what it saw before. It changes only the sightings. In a new term, or after
-// a pause, every timer starts afresh: the heartbeats of that time went elsewhere.
+// Compares the shard with what it saw before. It changes only the sightings. In a new term, or
+// after a pause, every timer starts afresh: the heartbeats of that time went elsewhere.
 std::vector<Verdict> Review(Shard& shard, synod::Term term, web::Clock::time_point now,
                             std::chrono::milliseconds grace);
 

@@ -22,7 +22,8 @@ synod::Status WriteLines(const std::vector<Line>& lines, synod::SnapshotWriter& 
   for (const Line& line : lines) {
     block += '[' + line.key.dump() + ',' + line.value->dump() + "]\n";
     if (block.size() < kBlockBytes) continue;
-    if (synod::Status added = out.Append(kPart, std::exchange(block, {})); !added.ok()) return added;
+    if (synod::Status added = out.Append(kPart, std::exchange(block, {})); !added.ok())
+      return added;
   }
   return out.Append(kPart, block);
 }

@@ -71,7 +71,8 @@ std::string CheckIdentifier(const std::string& text, const std::string& what) {
 }
 
 Parameters::Parameters(const Json& object) {
-  if (!object.is_object()) throw Refusal("a JSON object is expected, not " + std::string(object.type_name()));
+  if (!object.is_object())
+    throw Refusal("a JSON object is expected, not " + std::string(object.type_name()));
   for (const auto& [name, value] : object.items()) {
     if (!value.is_null()) Add(name, value.is_string() ? value.get<std::string>() : value.dump());
   }
@@ -101,7 +102,8 @@ bool Parameters::Flag(const std::string& name, bool fallback) const {
 
 double Parameters::Number(const std::string& name, double least, double most,
                           std::optional<double> fallback) const {
-  return fallback && !Has(name) ? *fallback : ParseNumber(name, Text(name), least, most, "a number");
+  return fallback && !Has(name) ? *fallback
+                                : ParseNumber(name, Text(name), least, most, "a number");
 }
 
 std::int64_t Parameters::Integer(const std::string& name, std::int64_t least, std::int64_t most,

@@ -13,7 +13,8 @@ namespace {
 synod::Status Serve(synod::Options options, Application& application, const sigset_t& endings) {
   const synod::Result<samples::ClientPort> port = samples::ClientPortFromFlags();
   if (!port.ok()) return port.status();
-  if (synod::Status configured = application.Configure(options); !configured.ok()) return configured;
+  if (synod::Status configured = application.Configure(options); !configured.ok())
+    return configured;
   // The port comes first, so that a mistake in it leaves no data directory behind.
   Server server(port.value());
   if (synod::Status listening = server.Listen(); !listening.ok()) return listening;

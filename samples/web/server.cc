@@ -18,7 +18,8 @@ namespace {
 
 constexpr std::size_t kMaxBodyBytes = std::size_t{1} << 20;
 constexpr std::size_t kMaxFormBytes = std::size_t{64} << 10;
-constexpr std::size_t kConnectionBytes = std::size_t{64} << 10;  // For a request's line and headers.
+constexpr std::size_t kConnectionBytes = std::size_t{64}
+                                         << 10;  // For a request's line and headers.
 constexpr unsigned kIdleSeconds = 60;
 
 std::string HeaderOf(MHD_Connection* connection, const char* name) {
@@ -74,8 +75,9 @@ Response Handle(MHD_Connection* connection, Request& request, Handler& handler) 
 
 MHD_Result Send(MHD_Connection* connection, const Response& response) {
   const bool is_text = response.body.is_string();
-  std::string body = is_text ? response.body.get<std::string>()
-                             : response.body.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  std::string body = is_text
+                         ? response.body.get<std::string>()
+                         : response.body.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
   MHD_Response* reply =
       MHD_create_response_from_buffer(body.size(), body.data(), MHD_RESPMEM_MUST_COPY);
   if (reply == nullptr) return MHD_NO;

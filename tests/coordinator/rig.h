@@ -3,48 +3,20 @@
 #pragma once
 
 #include <deque>
-#include <map>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "coordinator/service.h"
+#include "support/parts.h"
 
 namespace coordinator::test {
 
 constexpr milliseconds kTick{2000};
 constexpr milliseconds kTimeout{6000};
 
-class Parts final : public synod::SnapshotWriter, public synod::SnapshotReader {
- public:
-  Parts() = default;
-  explicit Parts(synod::Snapshot snapshot) { written = snapshot.WriteTo(*this); }
-
-  synod::Status Append(std::string_view name, std::string_view more) override {
-    bytes[std::string(name)] += more;
-    return synod::Status::Ok();
-  }
-  synod::Result<std::string> ReadAll(std::string_view name) override {
-    return Read(name, 0, std::string::npos);
-  }
-  synod::Result<std::string> Read(std::string_view name, std::uint64_t offset,
-                                  std::size_t size) override {
-    const std::string& part = bytes[std::string(name)];
-    return offset < part.size() ? part.substr(offset, size) : std::string();
-  }
-
-  synod::Position position() const override { return {}; }
-  std::vector<std::string> Names() const override { return {}; }
-  synod::Status AddFile(std::string_view, const std::string&) override { return NoFiles(); }
-  synod::Status SaveAs(std::string_view, const std::string&) override { return NoFiles(); }
-
-  std::map<std::string, std::string> bytes;
-  synod::Status written;
-
- private:
-  static synod::Status NoFiles() { return {synod::StatusCode::kUnsupported, "no files"}; }
-};
+using synod::test::Parts;
 
 struct World {
   Clock::time_point now{};

@@ -105,7 +105,8 @@ use_pkg_config() {
 # expect_programs_to_start PREFIX
 expect_programs_to_start() {
   local program
-  for program in synod-bench synod-coordinator synod-echo synod-election synod-kv synodctl; do
+  for program in synod-bench synod-coordinator synod-echo synod-election synod-kv \
+    synod-overseer synod-registry synodctl; do
     "$1/bin/$program" --help >/dev/null || fail "$program does not start"
   done
 }

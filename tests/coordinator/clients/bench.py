@@ -12,7 +12,8 @@ import subprocess
 import sys
 import tempfile
 
-from ensemble import ZOOKEEPER_JAR, Ensemble, coordinator, spawn
+from ensemble import ZOOKEEPER_JAR, Ensemble, coordinator
+from processes import spawn
 
 # Debian's service sets no heap size and no collector either.
 ZOOKEEPER = ["java", "-Dzookeeper.jmx.log4j.disable=true", "-cp", ZOOKEEPER_JAR,

@@ -3,7 +3,7 @@ import os
 import subprocess
 
 import wire
-from ensemble import PATIENCE
+from processes import PATIENCE
 
 
 def run_load(server):

@@ -6,7 +6,7 @@ from ctypes import byref, c_char_p, c_int, c_int64, c_void_p
 import pytest
 
 import wire
-from ensemble import PATIENCE, eventually
+from processes import PATIENCE, eventually
 
 library = ctypes.CDLL("libzookeeper_mt.so.2")
 library.zookeeper_init.restype = c_void_p

@@ -5,7 +5,7 @@ import hashlib
 import select
 
 import wire
-from ensemble import eventually
+from processes import eventually
 from wire import connect, create, resume
 
 

@@ -9,7 +9,8 @@ import tempfile
 import kazoo
 import pytest
 
-from ensemble import HOST, coordinator, free_ports
+from ensemble import coordinator
+from processes import HOST, free_ports
 
 EXPECTED = 298  # As many as ZooKeeper 3.8 passes of the same selection.
 

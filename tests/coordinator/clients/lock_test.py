@@ -4,7 +4,7 @@ import threading
 
 from kazoo.client import KazooClient
 
-from ensemble import PATIENCE, eventually
+from processes import PATIENCE, eventually
 
 CONTENDERS = 4
 FOREVER = {"max_tries": -1, "max_delay": 0.2, "deadline": PATIENCE, "ignore_expire": False}

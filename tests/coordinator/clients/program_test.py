@@ -9,7 +9,8 @@ import urllib.request
 import pytest
 
 import wire
-from ensemble import HOST, PATIENCE, Server, coordinator, eventually, free_ports
+from ensemble import Server, coordinator
+from processes import HOST, PATIENCE, eventually, free_ports
 
 README = pathlib.Path(__file__).parents[3] / "samples/coordinator/README.md"
 

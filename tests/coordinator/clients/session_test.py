@@ -5,7 +5,7 @@ import time
 import pytest
 
 import wire
-from ensemble import PATIENCE
+from processes import PATIENCE
 from wire import Connection, connect, create, resume
 
 TICK = 2

@@ -3,7 +3,7 @@ import collections
 import socket
 import struct
 
-from ensemble import HOST, PATIENCE, eventually
+from processes import HOST, PATIENCE, eventually
 
 CREATE, DELETE, EXISTS, GET_DATA, SET_DATA, GET_ACL, SET_ACL, GET_CHILDREN, SYNC = range(1, 10)
 PING, MULTI, AUTH, SET_WATCHES, CLOSE = 11, 14, 100, 101, -11

@@ -5,7 +5,8 @@ import subprocess
 import pytest
 
 import wire
-from ensemble import ZOOKEEPER_JAR, eventually, spawn
+from ensemble import ZOOKEEPER_JAR
+from processes import eventually, spawn
 
 
 class Shell:

@@ -174,8 +174,8 @@ bool Clients::Feed(Client& client) {
 }
 
 bool Clients::IsCutOff() {
-  if (cluster_.mode() != Mode::kNotServing) last_served_ = host_.now;
-  return host_.now - last_served_ > kLongestFailover;
+  if (!last_served_ || cluster_.mode() != Mode::kNotServing) last_served_ = host_.now;
+  return host_.now - *last_served_ > kLongestFailover;
 }
 
 void Clients::Reject(Client& client, const std::string& why) {

@@ -76,8 +76,8 @@ class Clients final : public Audience {
   const Cluster& cluster_;
   const Timeouts timeouts_;
 
-  Clock::time_point last_tick_ = cluster_.Now();
-  Clock::time_point last_served_ = last_tick_;
+  Clock::time_point last_tick_{};
+  std::optional<Clock::time_point> last_served_;
   ClientId last_id_ = 0;
   std::map<ClientId, Client> clients_;
   std::map<Epoch, Chain*> chains_;

@@ -92,10 +92,8 @@ bool Pipeline::StartNext(const std::shared_ptr<Owner>& owner) {
     entry.reply = MembersReply(node_, list->group);
   } else if (std::holds_alternative<synod::MemberChange>(entry.action)) {
     StartChange(owner, entry);
-  } else if (entry.homes.empty()) {
-    return false;
-  } else if (IsSingleRead(entry.action)) {
-    StartReads(owner);
+  } else if (entry.homes.empty() || IsSingleRead(entry.action)) {
+    if (!entry.homes.empty()) StartReads(owner);
     return false;
   } else {
     StartGather(owner, entry);

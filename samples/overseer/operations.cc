@@ -44,10 +44,7 @@ Placer::Placer(Draft& draft, std::string collection, const std::vector<std::stri
     : draft_(draft),
       collection_(std::move(collection)),
       limit_(std::stoll(draft.Get("collection/" + collection_).value("maxShardsPerNode", "1"))) {
-  for (const std::string& node : nodes) {
-    if (!draft.Has("node/" + node)) throw Refusal("the node " + node + " is not live");
-    load_[node] = 0;
-  }
+  for (const std::string& node : nodes) AddCandidate(node);
   if (nodes.empty()) {
     for (const Record& node : draft.Under("node")) load_[node.name()] = 0;
   }
@@ -57,6 +54,16 @@ Placer::Placer(Draft& draft, std::string collection, const std::vector<std::stri
       ++load->second;
     }
   }
+}
+
+Placer::Placer(Draft& draft, std::string collection, const std::string& node)
+    : draft_(draft), collection_(std::move(collection)) {
+  AddCandidate(node);
+}
+
+void Placer::AddCandidate(const std::string& node) {
+  if (!draft_.Has("node/" + node)) throw Refusal("the node " + node + " is not live");
+  load_[node] = 0;
 }
 
 std::string Placer::Add(const std::string& shard, const std::string& type) {

@@ -67,15 +67,18 @@ class Placer {
  public:
   Placer(Draft& draft, std::string collection, const std::vector<std::string>& nodes);
 
-  void IgnoreLimit() { limit_ = -1; }
+  // Puts them on `node`, however many it has.
+  Placer(Draft& draft, std::string collection, const std::string& node);
 
   // Returns the new replica's name.
   std::string Add(const std::string& shard, const std::string& type);
 
  private:
+  void AddCandidate(const std::string& node);
+
   Draft& draft_;
   const std::string collection_;
-  std::int64_t limit_;
+  std::int64_t limit_ = -1;
   std::map<std::string, std::int64_t> load_;  // By candidate node.
 };
 

@@ -57,9 +57,8 @@ Change PlanAddReplica(const Parameters& given) {
       throw Refusal("_route_ needs the implicit router; give shard");
     }
     draft.Get(name.key());
-    Placer placer(draft, name.collection,
-                  node.empty() ? web::SplitList(node_set) : std::vector{node});
-    if (!node.empty()) placer.IgnoreLimit();
+    Placer placer = node.empty() ? Placer(draft, name.collection, web::SplitList(node_set))
+                                 : Placer(draft, name.collection, node);
     return Json{{"success", {{"replica", placer.Add(name.shard, type)}}}};
   };
 }

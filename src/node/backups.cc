@@ -48,7 +48,7 @@ Backups::Backups(const Options& options, const Runtime& runtime, Notifier& notif
 
 Backups::~Backups() = default;
 
-void Backups::Start(std::string directory, std::vector<Group*> groups, Log& log,
+void Backups::Start(const std::string& directory, std::vector<Group*> groups, Log& log,
                     BackupCallback done, const BackupOptions& options) {
   std::unique_lock lock(mutex_);
   Status refusal = closed_;
@@ -61,7 +61,7 @@ void Backups::Start(std::string directory, std::vector<Group*> groups, Log& log,
     lock.unlock();
     return notifier_.Refuse(std::move(done), std::move(refusal));
   }
-  job_ = std::make_unique<Job>(std::move(directory), options_, runtime_);
+  job_ = std::make_unique<Job>(directory, options_, runtime_);
   job_->progress.groups = groups.size();
   job_->groups = std::move(groups);
   job_->log = &log;

@@ -20,8 +20,8 @@ class Backups {
           const Reporter& reporter, const std::atomic<bool>& halted);
   ~Backups();
 
-  void Start(std::string directory, std::vector<Group*> groups, Log& log, BackupCallback done,
-             const BackupOptions& options);
+  void Start(const std::string& directory, std::vector<Group*> groups, Log& log,
+             BackupCallback done, const BackupOptions& options);
 
   // Once the executors have stopped and the groups are closed: ends the one under way, and refuses
   // later ones.

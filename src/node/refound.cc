@@ -223,7 +223,8 @@ Result<Remains> InspectBackup(const std::string& backup, const RefoundOptions& o
   std::vector<Remains::Group>& groups = remains.groups;
   const std::size_t held = groups.size();
   for (GroupId id; id.value() < remains.group_count; id = GroupId{id.value() + 1}) {
-    if (std::ranges::binary_search(groups.begin(), groups.begin() + std::ptrdiff_t(held), id, {},
+    if (std::ranges::binary_search(groups.begin(),
+                                   groups.begin() + static_cast<std::ptrdiff_t>(held), id, {},
                                    &Remains::Group::id)) {
       continue;
     }

@@ -27,7 +27,7 @@ class Puppet final : public StateMachine {
       : strings_(std::move(strings)), group_(static_cast<int>(group.value())) {}
 
   Result<std::string> Execute(const Command& command) override {
-    const std::string value(command.value);
+    std::string value(command.value);
     if (strings_->faulty && value.starts_with("throw ")) throw std::runtime_error(value.substr(6));
     if (strings_->faulty && value.starts_with("fail ")) {
       return Status(StatusCode::kIoError, value.substr(5));

@@ -226,8 +226,10 @@ class Amnesiac final : public OnDiskStateMachine {
   }
   Result<std::string> Query(std::string_view /*query*/) const override { return ReadFile(path_); }
   Status MakeDurable() override { return Status::Ok(); }
-  Result<Snapshot> TakeSnapshot() override { return StateMachine::TakeSnapshot(); }
-  Status Restore(SnapshotReader& in) override { return StateMachine::Restore(in); }
+  Result<Snapshot> TakeSnapshot() override { return {StatusCode::kUnsupported, "no snapshots"}; }
+  Status Restore(SnapshotReader& /*in*/) override {
+    return {StatusCode::kUnsupported, "no snapshots"};
+  }
 
  private:
   const std::string path_;

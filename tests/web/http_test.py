@@ -61,7 +61,8 @@ def test_too_much_is_refused(node):
         assert client.recv(100).startswith(b"HTTP/1.1 414")
 
 
-@pytest.mark.parametrize("header", [{"Origin": "http://page.test"}, {"Sec-Fetch-Site": "cross-site"}])
+@pytest.mark.parametrize("header",
+                         [{"Origin": "http://page.test"}, {"Sec-Fetch-Site": "cross-site"}])
 def test_a_web_page_can_change_nothing(node, header):
     target = INSTANCE + "?serviceName=page&ip=a&port=1"
     assert exchange(node.port, "POST", target, headers=header)[0] == 403

@@ -45,7 +45,8 @@ class Node:
     def is_ready(self):
         assert self.process.poll() is None, self.log.read_text()
         with contextlib.suppress(ConnectionError):
-            return exchange(self.admin, "GET", "/readyz")[0] == 200 and exchange(self.port, "GET", "/")
+            exchange(self.port, "GET", "/")
+            return exchange(self.admin, "GET", "/readyz")[0] == 200
         return False
 
     def end(self, how=signal.SIGKILL):

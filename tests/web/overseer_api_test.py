@@ -57,7 +57,8 @@ def test_create_spreads_replicas_and_divides_the_hashes(node):
         ("80000000-ffffffff", {}), ("0-7fffffff", {})]
     assert must(act(node, "LIST"))["collections"] == ["c", "d"]
     part = must(act(node, "CLUSTERSTATUS", collection="d", shard="shard2"))["cluster"]
-    assert list(part["collections"]) == ["d"] and list(part["collections"]["d"]["shards"]) == ["shard2"]
+    assert list(part["collections"]) == ["d"]
+    assert list(part["collections"]["d"]["shards"]) == ["shard2"]
     assert part["live_nodes"] == HOSTS
 
 
@@ -103,8 +104,10 @@ def test_shards_come_and_go_with_the_implicit_router(node):
     must(act(node, "CREATESHARD", collection="c", shard="new", tlogReplicas=1))
     must(act(node, "ADDREPLICA", collection="c", _route_="new", type="pull"))
     must(act(node, "DELETESHARD", collection="c", shard="a"))
-    assert {name: shard["range"] for name, shard in shards(node).items()} == {"b": None, "new": None}
-    assert [replica["type"] for replica in replicas(node, "new").values()] == ["NRT", "TLOG", "PULL"]
+    assert {name: shard["range"] for name, shard in shards(node).items()} == {
+        "b": None, "new": None}
+    assert [replica["type"] for replica in replicas(node, "new").values()] == [
+        "NRT", "TLOG", "PULL"]
     must(act(node, "CREATESHARD", collection="c", shard="a", createNodeSet="EMPTY"))
     assert replicas(node, "a") == {}
 
@@ -177,7 +180,8 @@ def test_internal_messages(node):
     assert cluster(node)["live_nodes"] == HOSTS[1:]
 
     for hashes in ("0-1", "5-6"):
-        must(tell(node, "addroutingrule", routeKey="a!", range=hashes, targetCollection="d", expireAt=7))
+        must(tell(node, "addroutingrule", routeKey="a!", range=hashes, targetCollection="d",
+                  expireAt=7))
     assert shards(node)["shard1"]["routingRules"] == {
         "a!": {"routeRanges": "0-1,5-6", "targetCollection": "d", "expireAt": "7"}}
     must(tell(node, "removeroutingrule", routeKey="a!"))

@@ -33,7 +33,7 @@ def takeovers(nodes):
             for count in re.findall(r"with (\d+) queued", node.log.read_text())]
 
 
-@pytest.mark.parametrize("batch_size", [20, 1000])
+@pytest.mark.parametrize("batch_size", [4, 1000])
 def test_each_message_takes_effect_once_and_in_order(start, batch_size):
     nodes = start("synod-overseer", f"--batch_size={batch_size}", "--nobalance_masters",
                   "--timeout_ms=60000", "--retain_bytes=0")
@@ -48,12 +48,14 @@ def test_each_message_takes_effect_once_and_in_order(start, batch_size):
     second = nodes.master()
     witness = nodes.others(second)[0]
     with second.frozen():
-        eventually("another overseer", lambda: int(witness.group()["master"] or 0) not in (0, second.number))
+        eventually("another overseer",
+                   lambda: int(witness.group()["master"] or 0) not in (0, second.number))
         left = queue_size(witness)
         eventually("its work", lambda: queue_size(witness) < max(left, 1))
     eventually("an empty queue", lambda: queue_size(witness) == 0)
     print("queued at each takeover:", takeovers(nodes))
-    assert sum(count > 0 for count in takeovers(nodes)) >= 2
+    if batch_size < 1000:  # Full batches may empty the queue before a fault can strike.
+        assert sum(count > 1000 for count in takeovers(nodes)) >= 2
 
     nodes.restart_from_snapshots()
     good = [i for i in range(MESSAGES) if not is_bad(i)]

@@ -109,7 +109,8 @@ def test_services_of_all_groups_are_listed_in_pages(node):
     names = [f"s{i:02}" for i in range(20)]
     for name in names:
         register(node, name, 1, namespaceId="paged")
-    pages = [must(call(node, "GET", "/service/list", "", namespaceId="paged", pageNo=page, pageSize=15))
+    pages = [must(call(node, "GET", "/service/list", "", namespaceId="paged", pageNo=page,
+                       pageSize=15))
              for page in (1, 2, 3)]
     assert pages == [{"count": 20, "doms": part} for part in (names[:15], names[15:], [])]
 
@@ -128,7 +129,8 @@ def test_a_beat_registers_only_if_it_describes_the_instance(node):
 
 def test_a_subscriber_waits_for_a_change_and_gets_its_events(nodes, node):
     def watch(revision, timeout=50_000):
-        return must(call(nodes[1], "GET", "/instance/watch", "f", revision=revision, timeout=timeout))
+        return must(call(nodes[1], "GET", "/instance/watch", "f", revision=revision,
+                         timeout=timeout))
 
     quiet = watch(0, timeout=50)
     assert (quiet["revision"], quiet["events"]) == (0, [])
@@ -142,5 +144,6 @@ def test_a_subscriber_waits_for_a_change_and_gets_its_events(nodes, node):
     must(on_instance(node, "PATCH", "f", 1, weight=2))
     must(call(node, "PUT", "/service", "f", protectThreshold=0))
     must(on_instance(node, "DELETE", "f", 1))
-    assert [(event["kind"], event["operation"]) for event in watch(first["revision"])["events"]] == [
+    events = watch(first["revision"])["events"]
+    assert [(event["kind"], event["operation"]) for event in events] == [
         ("instanceMetadata", "change"), ("serviceMetadata", "change"), ("instance", "delete")]

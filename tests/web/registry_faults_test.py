@@ -98,6 +98,7 @@ def test_everything_survives_a_restart_of_all_from_snapshots(start):
 def test_a_stop_does_not_wait_for_subscribers(start):
     node, = start("synod-registry", count=1)
     with concurrent.futures.ThreadPoolExecutor() as pool:
-        waiting = pool.submit(call, node, "GET", "/instance/watch", "s", revision=0, timeout=120_000)
+        waiting = pool.submit(call, node, "GET", "/instance/watch", "s", revision=0,
+                              timeout=120_000)
         assert not concurrent.futures.wait([waiting], 0.3).done
         node.end(signal.SIGTERM)

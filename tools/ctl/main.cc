@@ -67,6 +67,7 @@ const Command& FindCommand(const Commands& commands, Words& words) {
 
 std::vector<std::string> FlagNamesOf(const Command& command) {
   std::vector<std::string> names;
+  names.reserve(command.flags.size() + CommonFlags().size());
   for (const Flag& flag : command.flags) names.emplace_back(flag.name);
   for (const Flag& flag : CommonFlags()) names.emplace_back(flag.name);
   return names;

@@ -1,6 +1,7 @@
 #include "overseer/api.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "overseer/operations.h"
@@ -92,7 +93,14 @@ Json Api::TakeMessages(const web::Request& request) {
   if (body.size() > kMaxMessagesPerRequest) throw Refusal("a request has at most 1000 messages");
   Json messages = Json::array();
   try {
-    for (const Json& message : body) messages.push_back(CheckMessage(Parameters(message)));
+    std::set<std::string> ids;
+    for (const Json& given : body) {
+      Json message = CheckMessage(Parameters(given));
+      if (message.contains("async") && !ids.insert(message["async"]).second) {
+        throw Refusal("an earlier one has the same async id");
+      }
+      messages.push_back(std::move(message));
+    }
   } catch (const Refusal& refusal) {
     throw Refusal("message " + std::to_string(messages.size() + 1) + ": " + refusal.what());
   }

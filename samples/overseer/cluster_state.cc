@@ -21,6 +21,7 @@ Json Draft::Get(const std::string& key) const {
 void Draft::Put(const std::string& key, Json value) {
   const std::size_t bytes = value.dump().size();
   if (bytes > kMaxRecordBytes) throw Refusal(key + " would be larger than 64 KiB");
+  if (changed_bytes() > kMaxChangedBytes) throw Refusal("its changes are too large for one value");
   Set(key, std::make_shared<Json>(std::move(value)), bytes);
 }
 

@@ -1,6 +1,7 @@
 // The cluster's state as small JSON records, so that a commit carries only what has changed.
 //
 //   node/NODE   collection/NAME   shard/NAME/SHARD   replica/NAME/SHARD/core_nodeN
+//   counter/NAME, the last N of a collection
 #pragma once
 
 #include <cstddef>
@@ -32,6 +33,7 @@ std::vector<Record> Under(const Records& records, const std::string& parent);
 class Draft {
  public:
   static constexpr std::size_t kMaxRecordBytes = std::size_t{64} << 10;
+  static constexpr std::size_t kMaxChangedBytes = std::size_t{32} << 20;
 
   explicit Draft(Records records = {}) : records_(std::move(records)) {}
 

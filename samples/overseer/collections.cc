@@ -77,9 +77,9 @@ Json ShardsOf(const Parameters& given, bool implicit) {
   return shards;
 }
 
-// `node_set` is as in createNodeSet.
-Json AddShards(Draft& draft, const std::string& collection, const Json& shards, const Json& copies,
-               const std::string& node_set) {
+// Those of each shard's new replicas. `node_set` is as in createNodeSet.
+std::vector<std::string> TypesOf(const Json& shards, const Json& copies,
+                                 const std::string& node_set) {
   std::vector<std::string> types;
   for (const std::string type : {"NRT", "TLOG", "PULL"}) {
     types.insert(types.end(), std::stoul(copies.value(web::Lowercase(type) + "Replicas", "0")),
@@ -92,6 +92,11 @@ Json AddShards(Draft& draft, const std::string& collection, const Json& shards, 
   if (std::ssize(types) * std::ssize(shards) > kMaxReplicasAtOnce) {
     throw Refusal("one message can make at most 10000 replicas");
   }
+  return types;
+}
+
+Json AddShards(Draft& draft, const std::string& collection, const Json& shards,
+               const std::vector<std::string>& types, const std::string& node_set) {
   for (const auto& [shard, range] : shards.items()) {
     draft.Put(ShardName{collection, shard}.key(), {{"range", range}, {"state", "active"}});
   }
@@ -114,18 +119,24 @@ Change PlanCreate(const Parameters& given) {
   Json collection = {{"router", {{"name", router}}}, {"configName", "_default"},
                      {"maxShardsPerNode", "1"},      {"autoAddReplicas", "false"},
                      {"tlogReplicas", "0"},          {"pullReplicas", "0"}};
-  collection.merge_patch(AttributesOf(given));
+  const Json attributes = AttributesOf(given);
+  for (const auto& [attribute, value] : attributes.items()) {
+    if (!value.is_null()) collection[attribute] = value;
+  }
   collection["nrtReplicas"] = given.Integer("tlogReplicas", 0, kMaxCopies, 0) > 0 ? "0" : "1";
   collection.update(CopiesOf(given));
   collection["replicationFactor"] = collection["nrtReplicas"];
   if (given.Has("router.field")) collection["router"]["field"] = given.Name("router.field");
 
-  return [name, collection, shards = ShardsOf(given, router == "implicit"),
-          node_set = given.Text("createNodeSet", "")](Draft& draft) {
+  const Json shards = ShardsOf(given, router == "implicit");
+  const std::string node_set = NodeSetOf(given);
+  return [name, collection, shards, node_set,
+          types = TypesOf(shards, collection, node_set)](Draft& draft) {
     if (draft.Has("collection/" + name))
       throw Refusal("the collection " + name + " already exists");
     draft.Put("collection/" + name, collection);
-    return AddShards(draft, name, shards, collection, node_set);
+    draft.Put("counter/" + name, 0);
+    return AddShards(draft, name, shards, types, node_set);
   };
 }
 
@@ -133,6 +144,7 @@ Change PlanDelete(const Parameters& given) {
   return [name = given.Identifier("name")](Draft& draft) {
     draft.Get("collection/" + name);
     draft.Erase("collection/" + name);
+    draft.Erase("counter/" + name);
     for (const char* kind : {"shard/", "replica/"}) {
       for (const Record& record : draft.Under(kind + name)) draft.Erase(record.key);
     }
@@ -166,15 +178,15 @@ Change PlanMigrateStateFormat(const Parameters& given) {
 
 Change PlanCreateShard(const Parameters& given) {
   return [name = ShardName::From(given), copies = CopiesOf(given),
-          node_set = given.Text("createNodeSet", "")](Draft& draft) {
+          node_set = NodeSetOf(given)](Draft& draft) {
     Json settings = draft.Get("collection/" + name.collection);
     if (settings["router"]["name"] != "implicit") {
       throw Refusal("shards can be added only to a collection with the implicit router");
     }
     if (draft.Has(name.key())) throw Refusal("the shard " + name.shard + " already exists");
     settings.update(copies);
-    return AddShards(draft, name.collection, Json::object({{name.shard, nullptr}}), settings,
-                     node_set);
+    const Json shards = Json::object({{name.shard, nullptr}});
+    return AddShards(draft, name.collection, shards, TypesOf(shards, settings, node_set), node_set);
   };
 }
 

@@ -42,7 +42,7 @@ Change PlanJoin(const Parameters& given) {
   const std::string node = NodeOf(given);
   std::string url = "http://" + node;
   if (const std::size_t context = url.rfind('_'); context != std::string::npos) url[context] = '/';
-  return [node, url = given.Name("base_url", url)](Draft& draft) {
+  return [node, url = given.Has("base_url") ? given.Name("base_url") : url](Draft& draft) {
     draft.Put("node/" + node, {{"base_url", url}});
     return Json::object();
   };

@@ -40,6 +40,15 @@ const Operation& FindOperation(const std::string& name) {
   return *found;
 }
 
+std::string NodeSetOf(const Parameters& given) {
+  std::string nodes = given.Text("createNodeSet", "");
+  for (const std::string& node : web::SplitList(nodes)) {
+    if (node.size() > web::kMaxNameBytes)
+      throw Refusal("a name in createNodeSet has more than 200 bytes");
+  }
+  return nodes;
+}
+
 Placer::Placer(Draft& draft, std::string collection, const std::vector<std::string>& nodes)
     : draft_(draft),
       collection_(std::move(collection)),
@@ -83,10 +92,9 @@ std::string Placer::Add(const std::string& shard, const std::string& type) {
   const std::string node = std::get<std::string>(*best);
   ++load_[node];
 
-  Json collection = draft_.Get("collection/" + collection_);
-  const std::int64_t number = collection.value("replicasEverMade", std::int64_t{0}) + 1;
-  collection["replicasEverMade"] = number;
-  draft_.Put("collection/" + collection_, std::move(collection));
+  const std::string counter = "counter/" + collection_;
+  const std::int64_t number = draft_.Get(counter).get<std::int64_t>() + 1;
+  draft_.Put(counter, number);
   std::string name = "core_node" + std::to_string(number);
   const std::string core = collection_ + '_' + shard + "_replica_" +
                            web::Lowercase(type.substr(0, 1)) + std::to_string(number);

@@ -50,6 +50,9 @@ Change PlanAddRoutingRule(const Parameters& given);
 Change PlanRemoveRoutingRule(const Parameters& given);
 Change PlanQuit(const Parameters& given);
 
+// createNodeSet, which may be missing.
+std::string NodeSetOf(const Parameters& given);
+
 struct ShardName {
   std::string collection;
   std::string shard;

@@ -51,7 +51,7 @@ Change PlanAddReplica(const Parameters& given) {
   const bool by_route = !given.Has("shard") && given.Has("_route_");
   const ShardName name{given.Identifier("collection"),
                        given.Identifier(by_route ? "_route_" : "shard")};
-  return [name, by_route, node = given.Name("node", ""), node_set = given.Text("createNodeSet", ""),
+  return [name, by_route, node = given.Name("node", ""), node_set = NodeSetOf(given),
           type = given.Choice("type", {"NRT", "TLOG", "PULL"}, "NRT")](Draft& draft) {
     if (draft.Get("collection/" + name.collection)["router"]["name"] != "implicit" && by_route) {
       throw Refusal("_route_ needs the implicit router; give shard");

@@ -62,10 +62,10 @@ Json ListOf(const Context& context, const ServiceName& service, const ServiceVie
 
 // Null if this node no longer has them all.
 Json EventsAfter(const Shard& shard, const std::string& service, Revision revision) {
-  if (revision < shard.events_after) return {};
-  Json events = Json::array();
+  Json events;
   for (const Event& event : shard.events) {
     if (event.revision <= revision || event.service != service) continue;
+    if (events.empty() && event.previous != revision) break;
     events.push_back({{"revision", event.revision},
                       {"kind", event.kind},
                       {"operation", event.operation},

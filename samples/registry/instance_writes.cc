@@ -55,9 +55,18 @@ Parameters ObjectOf(const Json& json, const std::string& what) {
   return Parameters(json);
 }
 
+// The master times an instance by what it was registered with.
+Json OverlayOf(const Parameters& given) {
+  Json metadata = MetadataOf(given);
+  for (const auto& [key, value] : metadata.items()) {
+    if (key.starts_with("preserved.")) throw Refusal(key + " changes only by registering again");
+  }
+  return metadata;
+}
+
 Json ChangeMetadata(const Context& context, const Parameters& given, bool removes) {
   const ServiceName service = ServiceName::From(given);
-  Json metadata = MetadataOf(given);
+  Json metadata = OverlayOf(given);
   if (metadata.empty()) throw Refusal("the parameter metadata is missing");
   if (removes) {
     for (Json& value : metadata) value = nullptr;
@@ -93,7 +102,7 @@ Json UpdateInstance(const Context& context, const Parameters& given) {
   const ServiceName service = ServiceName::From(given);
   const std::string id = InstanceIdOf(given);
   const Json record = {
-      {"weight", WeightOf(given)}, {"enabled", IsEnabled(given)}, {"metadata", MetadataOf(given)}};
+      {"weight", WeightOf(given)}, {"enabled", IsEnabled(given)}, {"metadata", OverlayOf(given)}};
   context.Propose(kInstanceMetadata, service,
                   {{"operation", "add"}, {"id", id}, {"record", record}});
   return "ok";
@@ -108,7 +117,7 @@ Json PatchInstance(const Context& context, const Parameters& given) {
   if (given.Has("enabled") || given.Has("enable")) request["patch"]["enabled"] = IsEnabled(given);
   if (given.Has("metadata")) {
     request["clear"] = Json::array({"metadata"});
-    request["patch"]["metadata"] = MetadataOf(given);
+    request["patch"]["metadata"] = OverlayOf(given);
   }
   if (context.Propose(kInstanceMetadata, service, std::move(request)).empty()) {
     throw Refusal("there is no instance " + id);

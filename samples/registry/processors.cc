@@ -7,10 +7,14 @@ namespace registry {
 namespace {
 
 constexpr std::size_t kMaxRecordBytes = std::size_t{32} << 10;
+constexpr std::size_t kMaxMetadataKeys = 256;
+constexpr std::size_t kMaxBatchBytes = std::size_t{4} << 20;
 constexpr std::size_t kMaxRowsPerService = 10'000;
 
 Json Checked(Json record) {
   if (!record.is_object()) throw Refusal("a record is a JSON object");
+  if (record.value("metadata", Json()).size() > kMaxMetadataKeys)
+    throw Refusal("metadata has at most 256 keys");
   if (record.dump().size() > kMaxRecordBytes) throw Refusal("the metadata would exceed 32 KiB");
   return record;
 }
@@ -98,10 +102,14 @@ class InstanceMetadataProcessor final : public Processor {
     const Json ids = order.request.value("ids", Json());
     const Json ephemeral = order.request.value("ephemeral", Json());
     std::map<std::string, Json> changed;
+    std::size_t bytes = 0;
     for (const auto& [id, instance] : shard().instances.Of(order.service)) {
       if (!ids.is_null() && !ids.contains(id)) continue;
       if (!ephemeral.is_null() && instance.record->at("ephemeral") != ephemeral) continue;
       changed[id] = Patched(shard().instance_metadata.Find(order.service, id), order.request);
+      bytes += changed[id].dump().size();
+      if (bytes > kMaxBatchBytes)
+        throw Refusal("the batch would write more than 4 MiB; name fewer instances");
     }
     Json updated = Json::array();
     for (auto& [id, record] : changed) {
@@ -160,7 +168,6 @@ class ServiceMetadataProcessor final : public Processor {
     revisions.at("services").get_to(shard().revisions);
     Processor::Load({lines.begin(), lines.end() - 1});
     shard().events.clear();
-    shard().events_after = shard().last_revision;
     for (web::Doorbell& bell : shard().bells.all()) bell.Ring();
   }
 };

@@ -32,13 +32,11 @@ Revision Shard::RevisionOf(const std::string& service) const {
 }
 
 Revision Shard::Publish(Event event) {
-  revisions[event.service] = event.revision = ++last_revision;
+  event.revision = ++last_revision;
+  event.previous = std::exchange(revisions[event.service], last_revision);
   bells.Of(event.service).Ring();
   events.push_back(std::move(event));
-  if (events.size() > kMaxEvents) {
-    events_after = events.front().revision;
-    events.pop_front();
-  }
+  if (events.size() > kMaxEvents) events.pop_front();
   return last_revision;
 }
 

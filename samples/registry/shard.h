@@ -64,6 +64,7 @@ struct Event {
   const char* kind;
   std::string operation;
   std::string id;
+  Revision previous = 0;  // Of the service.
 };
 
 // What the master has seen of an instance, of orphaned metadata or of an empty service.
@@ -90,8 +91,7 @@ struct Shard {
   Revision last_revision = 0;
 
   // The rest is this node's own. No command reads it, and no snapshot holds it.
-  std::deque<Event> events{};  // All that follow `events_after`.
-  Revision events_after = 0;
+  std::deque<Event> events{};
   std::map<std::string, Sighting> sightings{};
   synod::Term watched_term{};
   web::Clock::time_point watched_at{};

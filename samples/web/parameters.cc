@@ -34,13 +34,21 @@ T ParseNumber(const std::string& name, std::string_view text, T least, T most, c
 
 }  // namespace
 
+// The library could count the depth too, but only in quadratic time.
 Json ParseJson(std::string_view text, const std::string& what) {
-  const auto limit_depth = [&](int depth, Json::parse_event_t, Json&) {
-    if (depth <= kMaxJsonDepth) return true;
-    throw Refusal(what + " is nested more than " + std::to_string(kMaxJsonDepth) + " deep");
-  };
+  int depth = 0;
+  bool quoted = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '"') quoted = !quoted;
+    if (c == '\\') ++i;
+    if (!quoted && (c == ']' || c == '}')) --depth;
+    if (!quoted && (c == '[' || c == '{') && ++depth > kMaxJsonDepth) {
+      throw Refusal(what + " is nested more than " + std::to_string(kMaxJsonDepth) + " deep");
+    }
+  }
   try {
-    return Json::parse(text, limit_depth);
+    return Json::parse(text);
   } catch (const Json::exception& error) {
     throw Refusal(what + " is not JSON: " + std::string(error.what()).substr(0, 200));
   }

@@ -57,9 +57,12 @@ void AddForm(const std::string& form, Parameters& parameters) {
 
 Response Handle(MHD_Connection* connection, Request& request, Handler& handler) {
   // These APIs change things on a GET, so a page in the user's browser must not reach them.
+  // Browsers say who asked only to loopback and HTTPS addresses. "none" is the address bar.
   const std::string site = HeaderOf(connection, "Sec-Fetch-Site");
-  if ((!site.empty() && site != "none") || !HeaderOf(connection, "Origin").empty()) {
-    throw Refusal("requests that a web page makes are refused", 403);
+  const bool is_browser =
+      !site.empty() || HeaderOf(connection, "User-Agent").starts_with("mozilla/");
+  if ((is_browser && site != "none") || !HeaderOf(connection, "Origin").empty()) {
+    throw Refusal("a web page may have made this request; use a client that is no browser", 403);
   }
   if (request.body.size() > kMaxBodyBytes) throw Refusal("the body is larger than 1 MiB", 413);
   AddQuery(connection, request.parameters);

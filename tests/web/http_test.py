@@ -29,6 +29,11 @@ def test_a_form_and_untidy_values_work_like_a_clean_query(node):
     assert (host["healthy"], host["metadata"], host["weight"]) == (False, {"k": "v"}, 1)
 
 
+def test_brackets_in_a_string_are_no_nesting(node):
+    naming.register(node, "brackets", 1, metadata={"k": '\\"' + "[" * 20})
+    assert naming.hosts(node, "brackets")[1]["metadata"] == {"k": '\\"' + "[" * 20}
+
+
 def test_a_post_without_a_length_is_answered(node):
     with socket.create_connection((HOST, node.port), PATIENCE) as client:
         client.sendall(f"POST {INSTANCE}?serviceName=bare&ip=a&port=1 HTTP/1.1\r\n\r\n".encode())
@@ -39,6 +44,7 @@ def test_a_post_without_a_length_is_answered(node):
     ("port=1&port=2", "port is given twice"),
     ("port=1&clusterName=%ff", "clusterName is not UTF-8"),
     ("port=1&metadata=" + '{"a":' * 20, "nested more than 8 deep"),
+    ("port=1&metadata=" + ",".join(f"k{i}=" for i in range(257)), "at most 256 keys"),
     ("port=1&metadata={a}", "metadata is not JSON"),
     ("port=1&groupName=" + "x" * 201, "groupName has more than 200 bytes"),
     ("port=1&namespaceId=a%00b", "control character"),
@@ -62,7 +68,8 @@ def test_too_much_is_refused(node):
 
 
 @pytest.mark.parametrize("header",
-                         [{"Origin": "http://page.test"}, {"Sec-Fetch-Site": "cross-site"}])
+                         [{"Origin": "http://page.test"}, {"Sec-Fetch-Site": "cross-site"},
+                          {"User-Agent": "Mozilla/5.0", "Host": "page.test"}])
 def test_a_web_page_can_change_nothing(node, header):
     target = INSTANCE + "?serviceName=page&ip=a&port=1"
     assert exchange(node.port, "POST", target, headers=header)[0] == 403

@@ -52,7 +52,9 @@ def test_create_spreads_replicas_and_divides_the_hashes(node):
         "core": "c_shard1_replica_n1", "node_name": HOSTS[0], "state": "down", "type": "NRT",
         "base_url": "http://host0:8983/solr"}
 
-    must(act(node, "CREATE", name="d", numShards=2, createNodeSet="EMPTY"))
+    must(act(node, "CREATE", name="d", numShards=2, createNodeSet="EMPTY",
+             collection__configName=""))
+    assert cluster(node)["collections"]["d"]["configName"] == "_default"
     assert [(shard["range"], shard["replicas"]) for shard in shards(node, "d").values()] == [
         ("80000000-ffffffff", {}), ("0-7fffffff", {})]
     assert must(act(node, "LIST"))["collections"] == ["c", "d"]
@@ -74,6 +76,8 @@ def test_create_spreads_replicas_and_divides_the_hashes(node):
     ("CREATE", {"name": "x", "numShards": 1, "async": -1}, "async cannot be -1"),
     ("CREATE", {"name": "x", "numShards": 1, "replicationFactor": 1, "nrtReplicas": 2}, "differ"),
     ("CREATE", {"name": "x", "numShards": 1, "nrtReplicas": 0, "pullReplicas": 1}, "cannot lead"),
+    ("CREATE", {"name": "x", "numShards": 999, "nrtReplicas": 99, "async": "a"}, "10000 replicas"),
+    ("CREATE", {"name": "x", "numShards": 1, "createNodeSet": "n" * 201}, "200 bytes"),
     ("CREATE", {"name": "x", "numShards": 4}, "maxShardsPerNode is 1"),
     ("CREATE", {"name": "x", "numShards": 1, "createNodeSet": "gone"}, "gone is not live"),
     ("CREATE", {"name": "c", "numShards": 1}, "already exists"),
@@ -97,6 +101,11 @@ def test_a_refusal_names_its_cause_and_changes_nothing(node, action, parameters,
     assert message in refusal(act(node, action, **parameters))
     must(act(node, "MIGRATESTATEFORMAT", collection="c"))
     assert cluster(node) == before
+
+
+def test_a_large_collection_record_is_not_copied_for_each_replica(node):
+    must(act(node, "CREATE", name="c", numShards=1000, maxShardsPerNode=-1, rule="x" * 50_000))
+    assert len(shards(node)) == 1000
 
 
 def test_shards_come_and_go_with_the_implicit_router(node):
@@ -193,6 +202,7 @@ def test_internal_messages(node):
     must(send(node, update))
     must(act(node, "DELETESHARD", collection="c", shard="shard1"))
     assert "message 2: " in refusal(send(node, [update, {"operation": "state"}]))
+    assert "same async id" in refusal(send(node, [{**update, "async": "twice"}] * 2))
     assert "at most 1000" in refusal(send(node, [update] * 1001))
     assert "64 KiB" in refusal(send(node, {**update, "operation": "quit", "x": "x" * 2**16}))
 

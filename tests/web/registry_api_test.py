@@ -70,6 +70,28 @@ def test_instance_metadata_lies_over_what_was_registered(node):
     assert "more" not in shown()[2]
 
 
+def test_one_batch_cannot_multiply_without_bound_or_change_timeouts(node):
+    for port in range(150):
+        register(node, "wide", port)
+    assert "4 MiB" in refusal(
+        call(node, "PUT", "/instance/metadata/batch", "wide", metadata={"k": "x" * 30_000}))
+    assert "registering again" in refusal(
+        on_instance(node, "PATCH", "wide", 1, metadata="preserved.ip.delete.timeout=60000"))
+    assert hosts(node, "wide")[1]["metadata"] == {}
+
+
+def test_a_busy_neighbour_does_not_cost_a_quiet_service_its_events(start):
+    node, = start("synod-registry", count=1)
+    register(node, "quiet", 1)
+    for port in range(65):
+        register(node, "busy", port)
+    for _ in range(64):
+        must(call(node, "PUT", "/instance/metadata/batch", "busy", metadata="k=v"))
+    register(node, "quiet", 2)
+    assert len(must(call(node, "GET", "/instance/watch", "quiet", revision=1))["events"]) == 1
+    assert must(call(node, "GET", "/instance/watch", "busy", revision=2))["events"] is None
+
+
 def test_a_service_is_made_changed_and_deleted(node):
     assert "no such service" in refusal(call(node, "PUT", "/service", "c", protectThreshold=0))
     selector = {"type": "label", "expression": "x"}

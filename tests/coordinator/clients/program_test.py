@@ -95,7 +95,8 @@ def test_a_mistake_is_named_and_leaves_nothing_behind(tmp_path):
     assert "cannot read '.': Is a directory" in error(".")
     assert "larger than 1 MiB" in error("/dev/zero")
     assert "zoo.cfg: line 3, 'tickTime'" in error("zoo.cfg", text=base + "tickTime=soon")
-    assert "cannot read 'data/myid'" in error("zoo.cfg", text=base + f"server.1={HOST}:1:2")
+    servers = f"server.1={HOST}:{port}:1\nserver.2={HOST}:{free_ports(1)[0]}:1"
+    assert "cannot read 'data/myid'" in error("zoo.cfg", text=base + servers)
     with socket.create_server((HOST, port)):
         assert f"cannot listen for clients on {HOST}:{port}" in error("zoo.cfg", text=base)
 

@@ -13,29 +13,29 @@ import sys
 from pathlib import Path
 
 
-def is_comment(line):
+def is_comment(line: str) -> bool:
     return line.lstrip().startswith("//")
 
 
-def documentation(comment, marker="///"):
+def documentation(comment: str, marker: str = "///") -> str:
     """Outside backticks and quotes, nothing is a command, a tag or a dash."""
     parts = re.split(r'(`[^`]*`|"[^"]*")', comment.strip().removeprefix("//"))
     parts[::2] = [re.sub(r"[\\@<>&#%]|--", r"\\\g<0>", part) for part in parts[::2]]
     return marker + "".join(parts)
 
 
-def split(line):
+def split(line: str) -> tuple[str, str]:
     """The code of a line, and its comment unless that is for a tool."""
     code, _, comment = line.partition("  //")
     return code.rstrip(), "" if re.match(r" (namespace|NOLINT)", comment) else comment
 
 
-def with_trailing(line):
+def with_trailing(line: str) -> str:
     code, comment = split(line)
     return f"{code}  {documentation(comment, '///<')}" if comment else code
 
 
-def declarations(lines):
+def declarations(lines: list[str]) -> list[list[str]]:
     """The whole declarations that `lines` begin with, each as a list of lines."""
     whole, depth, start = [], 0, 0
     for end, line in enumerate(lines, 1):
@@ -49,7 +49,7 @@ def declarations(lines):
     return whole
 
 
-def describe(comment, code):
+def describe(comment: list[str], code: list[str]) -> list[str]:
     """A comment and the lines of code below it."""
     text = [documentation(line) for line in comment]
     if not code or code[0] == "#pragma once":
@@ -72,12 +72,12 @@ def describe(comment, code):
     return result + [with_trailing(line) for line in code[sum(map(len, found)):]]
 
 
-def main():
+def main() -> None:
     for paragraph in Path(sys.argv[1]).read_text("utf-8").split("\n\n"):
         runs = [list(run) for _, run in itertools.groupby(paragraph.splitlines(), is_comment)]
         if not is_comment(runs[0][0]):
             print(*map(with_trailing, runs.pop(0)), sep="\n")
-        for comment, code in itertools.zip_longest(runs[::2], runs[1::2], fillvalue=[]):
+        for comment, code in zip(runs[::2], runs[1::2] + [[]]):
             print(*describe(comment, code), sep="\n")
         print()
 

@@ -69,6 +69,8 @@ install_test_programs() (
   return 1
 )
 
+install_linters() { install_packages clang-format-19 clang-tidy-19 shellcheck flake8 mypy; }
+
 # build_preset PRESET [TARGET...]: configures and builds the targets, or everything.
 build_preset() (
   local preset=$1 output

@@ -44,10 +44,14 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 add_compile_options(-O0)
 
 set(directories support base instance storage network group node sim
-                cluster coordinator web admin ctl chaos docs testing install layers)
+                cluster coordinator web admin ctl chaos docs testing layers)
 if(SYNOD_SANITIZE STREQUAL thread)
   list(REMOVE_ITEM directories instance sim ctl chaos)  # What they test has one thread.
 endif()
+# Most of the time to compile a test goes to the headers that its files share. The install tests
+# need to know how the library itself is built, so they come first.
+add_subdirectory(install)
+set(CMAKE_UNITY_BUILD ON)
 foreach(directory ${directories})
   add_subdirectory(${directory})
 endforeach()

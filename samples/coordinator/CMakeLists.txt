@@ -1,6 +1,7 @@
 add_library(samples_coordinator STATIC acl.cc clients.cc command.cc commit.cc config.cc expiry.cc
             final.cc node_table.cc path.cc prepare.cc properties.cc propose.cc request.cc
             service.cc snapshot.cc state.cc tree.cc watches.cc words.cc)
+set_target_properties(samples_coordinator PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
 target_include_directories(samples_coordinator PUBLIC ..)
 target_link_libraries(samples_coordinator PUBLIC synod::synod PRIVATE OpenSSL::Crypto)
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "group/membership_format.h"
+
 namespace synod {
 namespace {
 
@@ -18,6 +20,10 @@ std::optional<std::vector<Ledger::Proposal>> Ledger::Open(const Value& value) {
   if (batch->kind == BatchKind::kTerm) {
     term = Term{mark.instance};
     term_ballot = batch->ballot;
+  }
+  // Whoever went past a change that it cannot read would go on with the old members.
+  if (batch->kind == BatchKind::kChange && !DecodeMembership(batch->membership)) {
+    return std::nullopt;
   }
   std::vector<Proposal> proposals;
   for (const Run& run : batch->runs) {

@@ -48,8 +48,10 @@ CheckpointRecord TakeCheckpoint(Decoder& in) {
 
 GroupId TakeGroupId(Decoder& in) { return GroupId{in.Fixed<std::uint64_t>()}; }
 
+// Its checksum has held, so this is no damage, and must not get the log set aside.
 Status Malformed(GroupId group) {
-  return Error(StatusCode::kCorruption, "the log holds a malformed record of group ", group);
+  return Error(StatusCode::kUnsupported, "a record of group ", group,
+               " is malformed, or was written by a later release");
 }
 
 template <typename T>

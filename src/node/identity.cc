@@ -19,7 +19,9 @@ constexpr std::size_t kMaxAddressBookBytes = std::size_t{48} << 10;
 Result<Identity> Parse(const std::string& bytes, const std::string& directory) {
   stored::Identity stored;
   if (!stored.ParseFromString(bytes)) {
-    return Error(StatusCode::kCorruption, "the identity in ", directory, " is malformed");
+    // Its checksum has held, so this is no damage.
+    return Error(StatusCode::kUnsupported, "the identity in ", directory,
+                 " is malformed, or was written by a later release");
   }
   if (stored.format_version() != kFormatVersion) {
     return Error(StatusCode::kUnsupported, directory, " holds records of format ",

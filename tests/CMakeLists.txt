@@ -44,7 +44,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 add_compile_options(-O0)
 
 set(directories support base instance storage network group node sim
-                cluster coordinator web admin ctl chaos docs testing layers)
+                cluster coordinator web admin ctl chaos docs testing layers compat)
 if(SYNOD_SANITIZE STREQUAL thread)
   list(REMOVE_ITEM directories instance sim ctl chaos)  # What they test has one thread.
 endif()

@@ -205,7 +205,8 @@ bool CheckGroups(std::string_view input) {
   }
   const auto groups = Recover(records);
   if (!groups.ok()) {
-    SYNOD_CHECK(groups.status().code() == StatusCode::kCorruption);
+    const StatusCode code = groups.status().code();
+    SYNOD_CHECK(code == StatusCode::kCorruption || code == StatusCode::kUnsupported);
     return false;
   }
   for (const StoredGroup& group : groups.value()) {

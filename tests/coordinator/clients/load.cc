@@ -32,6 +32,9 @@ class Load {
         handle_(zookeeper_init(address.c_str(), nullptr, 40'000, nullptr, nullptr, 0),
                 zookeeper_close) {
     if (!handle_) throw std::runtime_error("cannot use the address " + address);
+    // By default each call resolves the server's name again, and the client is all that is
+    // measured.
+    Require(zoo_set_servers_resolution_delay(handle_.get(), -1), "setting the resolution delay");
     const Clock::time_point deadline = Clock::now() + kPatience;
     while (zoo_state(handle_.get()) != ZOO_CONNECTED_STATE) {
       if (Clock::now() > deadline) throw std::runtime_error("cannot connect to " + address);

@@ -19,7 +19,8 @@ std::string_view TakeLine(std::string_view& text) {
 bool AppendUnquoted(std::string_view line, std::string& out) {
   for (std::size_t i = 0; i < line.size(); ++i) {
     if (line[i] == '#' && (i == 0 || kBlanks.find(line[i - 1]) != std::string_view::npos)) break;
-    if (line[i] == '\\' && ++i == line.size()) return true;
+    if (line[i] == '\\') ++i;
+    if (i == line.size()) return true;
     out += line[i];
   }
   return false;

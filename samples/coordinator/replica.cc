@@ -78,8 +78,9 @@ synod::Status Replica::Start() {
                  "ZooKeeper's own data in dataDir/version-2 is neither read nor changed");
   }
   synod::Result<std::unique_ptr<synod::PNode>> node = synod::PNode::Start(std::move(options_));
-  if (node.ok()) node_ = std::move(node).value();
-  return node_ ? synod::Status::Ok() : node.status();
+  if (!node.ok()) return node.status();
+  node_ = std::move(node).value();
+  return synod::Status::Ok();
 }
 
 void Replica::Tick() {

@@ -5,9 +5,9 @@
 namespace registry {
 
 const Rows& Table::Of(const std::string& service) const {
-  static const Rows kNone;
+  static const Rows none;
   const auto found = services_.find(service);
-  return found != services_.end() ? found->second : kNone;
+  return found != services_.end() ? found->second : none;
 }
 
 const Row* Table::Find(const std::string& service, const std::string& id) const {

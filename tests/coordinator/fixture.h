@@ -77,7 +77,7 @@ class User : public Socket {
 };
 
 class TwoServers : public ::testing::Test {
- protected:
+ public:
   TwoServers() { a.leads = world.term; }
 
   void Settle() {

@@ -58,7 +58,9 @@ bool CheckStream(std::string_view input) {
   for (zk::Reader replies(outcome.replies); !replies.rest().empty();) {
     const std::int32_t xid = zk::Reader(replies.String()).Int();
     SYNOD_CHECK(replies.ok());
-    if (xid >= 0) SYNOD_CHECK(answered < asked.size() && asked[answered++] == xid);
+    if (xid < 0) continue;
+    SYNOD_CHECK(answered < asked.size() && asked[answered] == xid);
+    ++answered;
   }
   SYNOD_CHECK(outcome.ended || answered == asked.size());
   return answered > 0;

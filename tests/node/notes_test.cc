@@ -22,7 +22,7 @@ class NoteTaker final : public StateMachine {
 };
 
 class NotesTest : public testing::Test {
- protected:
+ public:
   NotesTest() {
     cluster.Configure([](Options& options) {
       options.RegisterStateMachine(kListener,

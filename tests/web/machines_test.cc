@@ -35,7 +35,7 @@ synod::Status Load(synod::StateMachine& machine, const std::string& lines) {
 }
 
 class OverseerMachineTest : public ::testing::Test {
- protected:
+ public:
   std::string Enqueue(const std::string& id) {
     const Json message = {{"operation", "quit"}, {"async", id}};
     return Do(machine, {{"do", "enqueue"}, {"messages", Json::array({message})}});
@@ -98,7 +98,7 @@ TEST_F(OverseerMachineTest, ALaterFormatWaitsAndNonsenseFails) {
 }
 
 class RegistryMachinesTest : public ::testing::Test {
- protected:
+ public:
   RegistryMachinesTest() {
     synod::Options options;
     RegisterProcessors(options, bells);

@@ -53,6 +53,12 @@ class Examination {
     return works ? "" : "cannot write to its disk";
   }
 
+  // Such a peer is up, and only safe_to_stop tells that it has no vote.
+  bool HasLostDirectory(NodeId id) const {
+    const std::string words = Cat("node ", id, " has lost its data directory");
+    return node_.safe_to_stop.message().find(words) != std::string::npos;
+  }
+
   bool DiskIsFull(NodeId id) const {
     return id == self_ ? node_.disk.code() == StatusCode::kNoSpace : FindPeer(id)->disk_full;
   }
@@ -102,16 +108,27 @@ class Examination {
   void ExplainNoMaster() {
     const std::vector<NodeId>& voters = group_.members.voters;
     std::size_t working = 0;
+    std::size_t wiped = 0;
     bool any_may_lead = false;
     for (const NodeId voter : voters) {
-      if (!Ailment(voter).empty()) continue;
+      if (HasLostDirectory(voter)) ++wiped;
+      if (HasLostDirectory(voter) || !Ailment(voter).empty()) continue;
       ++working;
       any_may_lead |=
           (voter == self_ ? node_.master_priority : FindPeer(voter)->master_priority) > 0;
     }
     if (voters.empty() || node_.cluster_id == 0) {
       Add(ProblemKind::kNoMaster, "No master: this node has not founded or joined the group yet.",
-          "A new cluster waits for all its founding members. Start those that are down.", "status");
+          "A new cluster waits for all its founding members. The node's ready status says which "
+          "are missing.",
+          "status");
+    } else if (voters.size() - wiped <= voters.size() / 2) {
+      Add(ProblemKind::kNoMaster,
+          Cat("No master: the majority is lost, with the data directories of ", wiped, " of ",
+              voters.size(), " voters."),
+          "If they were started on the wrong directories, correct that. If the data is gone for "
+          "good, follow the runbook 'A lost majority'.",
+          "recover --help");
     } else if (working <= voters.size() / 2) {
       Add(ProblemKind::kNoMaster,
           Cat("No master: this node sees ", working, " of ", voters.size(),

@@ -1,7 +1,9 @@
 #include "group/change_plan.h"
 
 #include <algorithm>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "base/text.h"
 #include "group/membership_format.h"
@@ -13,6 +15,11 @@ using Kind = MemberChange::Kind;
 
 Status Invalid(const auto&... parts) { return Error(StatusCode::kInvalidArgument, parts...); }
 Status NotYet(const auto&... parts) { return Error(StatusCode::kDeadlineExceeded, parts...); }
+
+Status Lagging(const std::vector<NodeId>& nodes) {
+  return NotYet("node ", Join(nodes), " has not caught up; if that lasts, its own status or log ",
+                "may show that the group has stopped there");
+}
 
 bool NeedsMember(Kind kind) {
   return kind == Kind::kPromote || kind == Kind::kDemote || kind == Kind::kReadmit;
@@ -60,7 +67,13 @@ class Planner {
 
  private:
   ChangeStep Seat(NodeId node) {
-    if (!peers_.IsUp(node)) return {NotYet("node ", node, " has not answered the master")};
+    if (!peers_.IsUp(node)) {
+      const std::string why = peers_.WhyIgnored(node);
+      return {
+          NotYet("node ", node, " has not answered the master, node ",
+                 instance_.proposer()->ballot().member,
+                 why.empty() ? "; if it is running, read the logs of both" : ", which says" + why)};
+    }
     next_.seats[node] = peers_.DirectoryOf(node);
     if (next_.seats.size() > kMaxMembers) {
       return {Invalid("a group has at most ", kMaxMembers, " members")};
@@ -86,7 +99,7 @@ class Planner {
   ChangeStep Promote(NodeId node) {
     const Proposer& proposer = *instance_.proposer();
     if (!goal_.force && !(proposer.IsLevel(node, now_) && proposer.follower(node).ready)) {
-      return {NotYet("node ", node, " has not caught up")};
+      return {Lagging({node})};
     }
     next_.voters.insert(std::ranges::upper_bound(next_.voters, node), node);
     return Finish();
@@ -106,7 +119,7 @@ class Planner {
       return {.next = std::move(next_)};
     }
     if (reachable.size() >= next_.majority()) {
-      return {NotYet("node ", Join(lagging), " has not caught up")};
+      return {Lagging(lagging)};
     }
     return {Error(StatusCode::kNoMajority, "the voters would be ", Join(next_.voters), ", and ",
                   reachable.empty() ? "none" : "only " + Join(reachable), " can be reached")};

@@ -167,7 +167,8 @@ void Committer::Tick(Time now, bool under_way) {
   if (failures.empty()) return;
   ReportLater(std::move(failures),
               Error(StatusCode::kDeadlineExceeded, "the proposal to group ", group_, " timed out",
-                    master_since_ == kNever ? " while no master is known" : ""));
+                    master_since_ == kNever ? " while no master is known" : "",
+                    context_.peers.WhyNotFounded()));
 }
 
 void Committer::Abandon(const Status& why) {

@@ -36,6 +36,10 @@ class NodeView : public PeerView {
 
   // Whether both it and this node have Options::auto_readmit.
   virtual bool MayReadmit(NodeId node) const = 0;
+
+  // For messages. Each is empty if there is nothing to say, and else starts with ": ".
+  virtual std::string WhyIgnored(NodeId node) const = 0;
+  virtual std::string WhyNotFounded() const = 0;
 };
 
 // Groups made at run time have ids in this range. Higher ones name the node's own records.

@@ -62,8 +62,8 @@ void ReadQueue::Tick(Time now) {
   std::vector<ReadCallback> expired = Expire(now);
   lock.unlock();
   if (expired.empty()) return;
-  ReportLater(std::move(expired),
-              Error(StatusCode::kDeadlineExceeded, "the read of group ", group_, " timed out"));
+  ReportLater(std::move(expired), Error(StatusCode::kDeadlineExceeded, "the read of group ", group_,
+                                        " timed out", context_.peers.WhyNotFounded()));
 }
 
 void ReadQueue::Abandon(const Status& why) {

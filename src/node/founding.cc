@@ -28,10 +28,16 @@ Founding::Founding(Identity& identity, const std::vector<NodeId>& founders, Repo
 }
 
 bool Founding::OnEnvelope(const Envelope& envelope) {
-  if (!envelope.heartbeat || Recognizes(envelope)) return false;
+  if (!envelope.heartbeat) return false;
+  ignored_.erase(envelope.from);
+  if (Recognizes(envelope)) return false;
   const Heartbeat& heartbeat = *envelope.heartbeat;
   if (std::string objection = Objection(envelope, heartbeat); !objection.empty()) {
-    if (objections_.size() >= kMaxNodes) objections_.clear();
+    if (objections_.size() >= kMaxNodes) {
+      objections_.clear();
+      ignored_.clear();
+    }
+    ignored_.insert(envelope.from);
     std::string& last = objections_[envelope.from];
     if (last != objection) reporter_.Error(objection);
     last = std::move(objection);
@@ -73,10 +79,11 @@ std::string Founding::Objection(const Envelope& envelope, const Heartbeat& heart
   const NodeId peer = envelope.from;
   if (founded() && envelope.cluster != 0) {
     return Text("node ", peer, " is ignored: it belongs to another cluster of the same name, ",
-                "which was founded apart from this one by ", Join(Nodes(heartbeat.roster)));
+                "which was founded apart from this one by ", Join(Nodes(heartbeat.roster)),
+                ". To move a node between them, start it with join on an empty directory");
   }
   if (heartbeat.group_count != identity_.group_count) {
-    return Text("node ", peer, " has ", heartbeat.group_count, " groups, and this node has ",
+    return Text("node ", peer, " has group_count ", heartbeat.group_count, ", and this node has ",
                 identity_.group_count);
   }
   // The rest is between two nodes that would found a cluster.
@@ -102,9 +109,20 @@ void Founding::Tick(Time now) {
   if (now < report_at_) return;
   report_at_ = now + kLaterReports;
   for (const auto& [node, objection] : objections_) reporter_.Error(objection);
-  if (met_.empty()) {
-    return reporter_.Warning("this node founds no cluster, and waits to hear from one that exists");
-  }
+  reporter_.Warning(Awaited());
+}
+
+std::string Founding::WhyIgnored(NodeId node) const {
+  return ignored_.contains(node) ? ": " + objections_.at(node) : "";
+}
+
+std::string Founding::WhyNotFounded() const {
+  if (founded()) return {};
+  return Text(": ", Awaited(), ignored_.empty() ? "" : "; " + objections_.at(*ignored_.begin()));
+}
+
+std::string Founding::Awaited() const {
+  if (met_.empty()) return "this node founds no cluster, and waits to hear from one that exists";
   std::vector<NodeId> unmet;
   std::vector<NodeId> unready;
   for (const auto& [node, directory] : met_) {
@@ -112,10 +130,9 @@ void Founding::Tick(Time now) {
     (reports_.contains(node) ? unready : unmet).push_back(node);
   }
   if (unmet.empty()) {
-    reporter_.Warning("the first start waits for the nodes ", Join(unready), " to meet each other");
-  } else {
-    reporter_.Warning("the first start waits to meet all members; missing: ", Join(unmet));
+    return Text("the first start waits for the nodes ", Join(unready), " to meet each other");
   }
+  return Text("the first start waits to meet all members; missing: ", Join(unmet));
 }
 
 }  // namespace synod

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -35,7 +36,13 @@ class Founding {
   // Logs, now and then, whom this node waits for or turns away.
   void Tick(Time now);
 
+  // As in NodeView.
+  std::string WhyIgnored(NodeId node) const;
+  std::string WhyNotFounded() const;
+
  private:
+  std::string Awaited() const;
+
   // Empty if the sender could be in one cluster with this node.
   std::string Objection(const Envelope& envelope, const Heartbeat& heartbeat) const;
   void Enter(const Roster& roster);
@@ -44,8 +51,9 @@ class Founding {
   const Reporter reporter_;
   std::uint64_t cluster_;
   Roster met_;
-  std::map<NodeId, Roster> reports_;  // What each other founder has met.
-  std::map<NodeId, std::string> objections_;
+  std::map<NodeId, Roster> reports_;          // What each other founder has met.
+  std::map<NodeId, std::string> objections_;  // As last logged.
+  std::set<NodeId> ignored_;  // Those whose latest heartbeat met with the objection.
   Time report_at_ = kNever;
 };
 

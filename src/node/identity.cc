@@ -42,16 +42,20 @@ Result<Identity> Parse(const std::string& bytes, const std::string& directory) {
 // Until the cluster is founded nothing has been agreed or stored, so a mistake can be corrected.
 Status CheckAgainst(const Identity& identity, const Options& options) {
   if (identity.node == NodeId{}) {
-    return Error(StatusCode::kForeignDirectory, options.data_dir, " is an unfinished backup");
+    return Error(StatusCode::kForeignDirectory, options.data_dir,
+                 " is an unfinished backup. Take the backup again, and restore that");
   }
   if (identity.node != options.node_id) {
     return Error(StatusCode::kForeignDirectory, options.data_dir, " belongs to node ",
-                 identity.node, ", not to node ", options.node_id);
+                 identity.node, ", not to node ", options.node_id,
+                 ". Correct node_id or data_dir; a new node needs an empty directory");
   }
   if (identity.roster.empty()) return Status::Ok();
   if (identity.cluster_name != options.cluster_name) {
-    return Error(StatusCode::kForeignDirectory, options.data_dir, " belongs to the cluster \"",
-                 identity.cluster_name, "\", not to \"", options.cluster_name, "\"");
+    return Error(
+        StatusCode::kForeignDirectory, options.data_dir, " belongs to the cluster \"",
+        identity.cluster_name, "\", not to \"", options.cluster_name,
+        "\". Correct cluster_name or data_dir; to join another cluster, use an empty directory");
   }
   if (identity.group_count != options.group_count) {
     return Error(StatusCode::kInvalidArgument, "group_count is ", options.group_count, ", but ",

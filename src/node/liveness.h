@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -40,6 +41,8 @@ class Liveness final : public NodeView {
   DirectoryId DirectoryOf(NodeId node) const override;
   StartId StartOf(NodeId node) const override;
   bool MayReadmit(NodeId node) const override;
+  std::string WhyIgnored(NodeId node) const override { return founding_.WhyIgnored(node); }
+  std::string WhyNotFounded() const override { return founding_.WhyNotFounded(); }
   bool IsSteady(NodeId node) const override;
   std::uint32_t Priority(NodeId node) const override;
   bool Supports(const Ballot& ballot, DirectoryId directory) const override;

@@ -88,6 +88,7 @@ bool Liveness::OthersSuffice() const {
 std::string_view Liveness::WhyUnreliable(NodeId voter, DirectoryId directory) const {
   const Peer* peer = Find(voter);
   if (peer == nullptr || !peer->up) return "is down or cannot vote";
+  // The admin server's diagnosis looks for these words.
   if (peer->directory != directory) return "has lost its data directory";
   if (peer->disk_full) return "has a full disk";
   if (!peer->whole) return "has damage, a stopped group, or a group that it has yet to get back";
@@ -97,6 +98,7 @@ std::string_view Liveness::WhyUnreliable(NodeId voter, DirectoryId directory) co
 Outlook Liveness::Describe(Time now) const {
   Outlook outlook{.at = now,
                   .cluster_id = ClusterIdOf(identity_.roster),
+                  .why_not_founded = WhyNotFounded(),
                   .address = addresses_.Of(identity_.node)};
   for (const auto& [node, peer] : peers_) {
     const bool heard = now < peer.heard_until;

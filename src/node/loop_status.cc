@@ -109,7 +109,9 @@ NodeStatus Loop::status() const {
 }
 
 Status Loop::Readiness(const Outlook& outlook) const {
-  if (outlook.cluster_id == 0) return NotReady("the node waits to found or join its cluster");
+  if (outlook.cluster_id == 0) {
+    return NotReady("the node waits to found or join its cluster", outlook.why_not_founded);
+  }
   if (outlook.disk_stalled) return NotReady("the disk has stalled");
   if (const Status refusal = disk_.Refusal(); !refusal.ok()) return NotReady(refusal);
   return ReadinessOf(groups_.All());

@@ -1,5 +1,6 @@
 #include "node/node.h"
 
+#include <algorithm>
 #include <atomic>
 #include <optional>
 #include <utility>
@@ -12,6 +13,7 @@
 #include "node/check_options.h"
 #include "node/loop.h"
 #include "node/recovery.h"
+#include "node/strangers.h"
 #include "storage/custom_log.h"
 
 namespace synod {
@@ -38,6 +40,7 @@ class NodeImpl final : public Node {
                            Recover(options_, runtime_.files, HashNumber(2, runtime_.seed),
                                    reporter_, [this] { return OpenLog(); }));
     log_ = std::move(recovery.log);
+    const bool joins_in_vain = options_.join && FoundedAlone(recovery.identity);
     options_.join = !recovery.may_found;
     reporter_.Info("start ", recovery.identity.start_count, " in ", options_.data_dir, ", with ",
                    options_.group_count, " fixed groups");
@@ -52,6 +55,7 @@ class NodeImpl final : public Node {
         return added;
       }
     }
+    WarnOfStrangers(options_, joins_in_vain, loop_->groups(), reporter_);
     loop_->Start();
     return Status::Ok();
   }
@@ -163,6 +167,9 @@ class NodeImpl final : public Node {
     if (groups.empty() && !Removes(change, options_.node_id)) {
       return notifier_.Refuse(std::move(done),
                               {StatusCode::kNotMember, "this node is a member of no group"});
+    }
+    if (Status refusal = CheckReplaced(change, groups); !refusal.ok()) {
+      return notifier_.Refuse(std::move(done), std::move(refusal));
     }
     std::erase_if(groups,
                   [&](const Group* group) { return !Concerns(change, group->status().members); });
@@ -301,6 +308,21 @@ class NodeImpl final : public Node {
   Status RefusalOf(const MemberChange& change, const Group& group) const {
     Status refusal = group.Refusal();
     return group.leaving() && Removes(change, options_.node_id) ? Status::Ok() : std::move(refusal);
+  }
+
+  // A finished replacement leaves the new node a member, so without either an id is mistyped.
+  Status CheckReplaced(const MemberChange& change, const std::vector<Group*>& groups) const {
+    const auto may_list_either = [&](const Group* group) {
+      const GroupMembers members = group->status().members;
+      return members.version == 0 || Lists(members, change.node) ||
+             Lists(members, change.replacement);
+    };
+    if (change.kind != MemberChange::Kind::kReplace || change.node == options_.node_id ||
+        std::ranges::any_of(groups, may_list_either)) {
+      return Status::Ok();
+    }
+    return Error(StatusCode::kInvalidArgument, "neither node ", change.node, " nor node ",
+                 change.replacement, " is a member of any of this node's groups");
   }
 
   Status RefusalOf(Consistency consistency) const {

@@ -13,6 +13,7 @@ namespace synod {
 struct Outlook {
   Time at{};
   std::uint64_t cluster_id = 0;
+  std::string why_not_founded{};  // As in NodeView.
   std::string address{};
   bool disk_stalled = false;
   std::vector<PeerStatus> peers{};

@@ -85,6 +85,18 @@ TEST_F(DiagnosisTest, SaysWhyThereIsNoMaster) {
   EXPECT_THAT(Problems(), ElementsAre("not_member: removed synodctl members 7"));
 }
 
+TEST_F(DiagnosisTest, AVoterWithoutItsDirectoryDoesNotCount) {
+  group_.master = {};
+  node_.safe_to_stop = {StatusCode::kNoMajority,
+                        "node 2 has lost its data directory, node 3 has lost its data directory"};
+  EXPECT_THAT(Problems(),
+              ElementsAre(MatchesRegex(".*majority is lost.* synodctl recover --help")));
+  node_.safe_to_stop = {StatusCode::kNoMajority, "node 2 has lost its data directory"};
+  node_.peers[1].up = false;
+  EXPECT_THAT(Problems(), ElementsAre(MatchesRegex("no_master: .* 1 of 3 voters at work.*"),
+                                      MatchesRegex("replica_down: Node 3 is down.*")));
+}
+
 TEST_F(DiagnosisTest, APinIsTroubleOnlyOverTheBudget) {
   group_.pin = LogPin::kPaused;
   EXPECT_THAT(Problems(), IsEmpty());

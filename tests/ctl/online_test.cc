@@ -55,6 +55,28 @@ TEST(CtlOnline, OperatesOneNode) {
   EXPECT_TRUE(ask({"reload-tls"}).Is(1, "TLS"));
 }
 
+TEST(CtlOnline, ExplainsAFirstStartAndALostMajority) {
+  AdminCluster cluster(3);
+  const auto shows = [&](const Arguments& arguments, const std::string& text) {
+    return Eventually(
+        [&] { return cluster.Ask(1, arguments).out.find(text) != std::string::npos; });
+  };
+  for (const int id : {1, 2}) cluster.Launch(id);
+  ASSERT_TRUE(shows({"status"}, "missing: 3\n"));
+  EXPECT_THAT(cluster.Ask(1, {"status"}).out, testing::Not(testing::HasSubstr("DOWN")));
+  cluster.Launch(3);
+  ASSERT_TRUE(cluster.Ask(1, {"status", "--wait=ready"}).Is(0));
+
+  for (const int id : {2, 3}) {
+    cluster.Stop(id, SIGKILL);
+    std::filesystem::remove_all(cluster.data_dir(id));
+  }
+  EXPECT_TRUE(shows({"status"}, "read its log and this node's"));
+  for (const int id : {2, 3}) cluster.Launch(id, {"--join"});
+  EXPECT_TRUE(shows({"groups", "0"}, "synodctl recover --help"));
+  EXPECT_TRUE(Ctl({"recover", "--help"}).Is(0));
+}
+
 TEST(CtlOnline, MovesMastersAndMembers) {
   AdminCluster cluster(3);
   cluster.LaunchAll();
@@ -94,6 +116,7 @@ TEST(CtlOnline, MovesMastersAndMembers) {
   ASSERT_TRUE(removed.Is(0, "Done in 4 groups"));
   EXPECT_EQ(removed.err, "");
   EXPECT_TRUE(shows({"members"}, "1,2     -          all 4\n"));
+  EXPECT_THAT(ask({"status"}).out, testing::ContainsRegex("\n2 [^,]*\n3 [^\n]*, no member"));
   ASSERT_TRUE(ask({"members", "add", "3", "--observer"}).Is(0));
   EXPECT_TRUE(shows({"members", "0"}, "0      1,2     3 "));
 

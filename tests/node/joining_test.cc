@@ -76,6 +76,75 @@ TEST(Join, ListingANodeDoesNotMakeItAMember) {
   EXPECT_TRUE(Leaves(cluster.node(id)));
   EXPECT_EQ(Must(cluster.node(1).Read(kGroup, kJournal, "")), "a");
   EXPECT_THAT(Must(cluster.node(1).GetGroupStatus(kGroup)).members, HasMembers({1}));
+  EXPECT_TRUE(
+      cluster.log().Said("node 1: members lists nodes that are in none of this node's groups: 2."));
+  EXPECT_FALSE(cluster.log().Said("node 2: members lists"));
+}
+
+TEST(Join, ANodeThatHasFoundedItsOwnClusterIsToldHowToJoin) {
+  Cluster cluster(1);
+  PNode& node = cluster.Start(1);
+  Options& options = cluster.options(cluster.AddJoiner(1));
+  const Options joining = options;
+  options.join = false;
+  options.members = {joining.members.back()};
+  cluster.Start(2);
+  cluster.Stop(2);
+  options = joining;
+  cluster.Start(2);
+  EXPECT_TRUE(cluster.log().Said("node 2: join has no effect"));
+  const MemberChange add = MemberChange::AddVoter(kTwo);
+  const auto fails_with = [&](const MemberChange& change, const char* text) {
+    return Eventually([&] {
+      return testing::Value(node.ChangeMembers(kGroup, change, {.timeout = 100ms}),
+                            FailsWith(kDeadlineExceeded, text));
+    });
+  };
+  EXPECT_TRUE(fails_with(add, "node 1, which says: node 2 is ignored: it belongs to another"));
+  EXPECT_TRUE(fails_with(MemberChange::AddVoter(kThree), "read the logs of both"));
+
+  cluster.Wipe(2);
+  cluster.Start(2);
+  Must(node.ChangeMembers(kGroup, add));
+  ASSERT_TRUE(Joins(cluster.node(2)));
+  cluster.Stop(2);
+  cluster.Start(2);
+  EXPECT_FALSE(cluster.log().Said("members lists"));
+}
+
+TEST(Join, CallsAndStatusSayWhatTheFirstStartWaitsFor) {
+  Cluster cluster(3);
+  cluster.options(2).group_count = cluster.options(1).group_count + 1;
+  PNode& node = cluster.Start(1);
+  cluster.Start(2);
+  const auto ready_says = [&](const std::string& end) {
+    return Eventually([&] { return Must(node.GetNodeStatus()).ready.message().ends_with(end); });
+  };
+  EXPECT_TRUE(ready_says("missing: 2, 3; node 2 has group_count 2, and this node has 1"));
+  const auto waits = FailsWith(kDeadlineExceeded, "waits to meet all members; missing: 2, 3");
+  EXPECT_THAT(node.Propose(kGroup, kJournal, "x", {.timeout = 20ms}), waits);
+  EXPECT_THAT(node.Read(kGroup, kJournal, "", {.timeout = 20ms}), waits);
+  cluster.Stop(2);
+  --cluster.options(2).group_count;
+  cluster.Start(2);
+  EXPECT_TRUE(ready_says("missing: 3"));
+}
+
+TEST(Join, AReplacementSaysWhatIsWrongWithIt) {
+  Cluster cluster(1);
+  PNode& node = cluster.Start(1);
+  Must(node.Propose(kGroup, kJournal, "a"));
+  Options& options = cluster.options(cluster.AddJoiner(1));
+  options.state_machines.clear();
+  options.RegisterStateMachine(Smid{2}, [](GroupId) { return std::make_unique<Journal>(); });
+  cluster.Start(2);
+  EXPECT_THAT(node.ChangeAllGroups(MemberChange::Replace(NodeId{11}, kTwo)),
+              FailsWith(kInvalidArgument, "neither node 11 nor node 2 is a member"));
+  EXPECT_TRUE(Eventually([&] {
+    return testing::Value(
+        node.ChangeAllGroups(MemberChange::Replace(kOne, kTwo), {.timeout = 200ms}),
+        FailsWith(kDeadlineExceeded, "the group has stopped there"));
+  }));
 }
 
 TEST(Join, ANodeOfAnotherClusterWithTheSameNameIsIgnored) {

@@ -195,6 +195,7 @@ TEST(ChangeAllGroups, ReportsProgressAndGoesOnWhereItStopped) {
   EXPECT_THAT(MembersOf(node, apart), HasMembers({1, 2}));
   EXPECT_TRUE(Eventually([&] { return joiner.ListGroups().size() == kGroups; }));
   EXPECT_TRUE(Eventually([&] { return cluster.node(3).ListGroups().empty(); }));
+  for (const int id : {2, 3}) EXPECT_TRUE(cluster.node(id).ChangeAllGroups(change).ok()) << id;
 }
 
 TEST(ChangeAllGroups, AFailureAfterAChangeIsNotCertain) {

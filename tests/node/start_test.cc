@@ -69,9 +69,9 @@ TEST(Start, RefusesADirectoryMadeWithOtherOptionsAndLosesNothing) {
   EXPECT_THAT(start_with([](Options& o) { o.group_count = 2; }),
               FailsWith(kInvalidArgument, "group_count is 2"));
   EXPECT_THAT(start_with([](Options& o) { o.node_id = o.members[0].id = NodeId{2}; }),
-              FailsWith(kForeignDirectory, "belongs to node 1"));
+              FailsWith(kForeignDirectory, "belongs to node 1, not to node 2. Correct node_id"));
   EXPECT_THAT(start_with([](Options& o) { o.cluster_name = "other"; }),
-              FailsWith(kForeignDirectory, "belongs to the cluster"));
+              FailsWith(kForeignDirectory, "not to \"other\". Correct cluster_name"));
   EXPECT_THAT(start_with([](Options& o) {
                 o.RegisterStateMachine(Smid{2}, [](GroupId) -> std::unique_ptr<StateMachine> {
                   throw std::runtime_error("no database");
@@ -95,7 +95,7 @@ TEST(Start, FoundersWithOtherGroupCountsSaySoAndCanBeCorrected) {
   Cluster cluster(2);
   cluster.options(2).group_count = 2;
   cluster.StartAll();
-  EXPECT_TRUE(Eventually([&] { return cluster.log().Said("node 2 has 2 groups"); }));
+  EXPECT_TRUE(Eventually([&] { return cluster.log().Said("node 2 has group_count 2"); }));
   cluster.Stop(2);
   cluster.options(2).group_count = 1;
   EXPECT_TRUE(cluster.Start(2).Propose(kGroup, kJournal, "x").ok());

@@ -32,7 +32,11 @@ bool IsImpossible(const GroupMembers& members, const Call& call) {
   using enum MemberChange::Kind;
   const auto [kind, node, replacement] = call.change;
   if ((kind == kRemove || kind == kDemote) && members.voters == std::vector{node}) return true;
-  if (kind == kReplace) return IsVoter(members, node) && IsVoter(members, replacement);
+  if (kind == kReplace) {
+    const bool neither = !IsMember(members, node) && !IsMember(members, replacement);
+    return (IsVoter(members, node) && IsVoter(members, replacement)) ||
+           (call.kind == Call::Kind::kChangeAll && neither);
+  }
   return call.kind == Call::Kind::kChange && !IsMember(members, node) &&
          (kind == kPromote || kind == kDemote || kind == kReadmit);
 }

@@ -1,6 +1,7 @@
 // How a node is, and taking it out of service.
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "ctl/command.h"
 #include "ctl/groups.h"
@@ -9,6 +10,7 @@ namespace synod::ctl {
 namespace {
 
 constexpr std::uint64_t kWorstGroups = 5;
+constexpr std::uint64_t kOnePageOfGroups = 1000;
 
 bool Holds(const Json& status, const std::string& check) { return status.at(check).at("ok"); }
 
@@ -51,7 +53,21 @@ std::string StateOfPeer(const Json& peer) {
   return peer.at("can_vote") ? "up" : "CANNOT VOTE";
 }
 
-void ShowPeers(const Json& status, Console& console) {
+// The members of the node's groups. Empty if it has none, or more than one request returns.
+std::set<std::string> FetchCompany(AdminClient& admin, const Json& status) {
+  std::set<std::string> company;
+  if (status.at("peers").empty() || status.at("groups").at("total") > kOnePageOfGroups)
+    return company;
+  const Json answer = FetchGroups(admin, "order=id", 0);
+  for (const Json& group : answer.at("groups")) {
+    for (const char* role : {"voters", "observers"}) {
+      for (const Json& node : group.at("members").at(role)) company.insert(Show(node));
+    }
+  }
+  return company;
+}
+
+void ShowPeers(const Json& status, const std::set<std::string>& company, Console& console) {
   std::vector<Row> rows{{"NODE", "ADDRESS", "STATE", "PRIORITY", "LEADS"}};
   const auto add = [&](const Json& node, const std::string& state) {
     std::string led = "0";
@@ -62,8 +78,17 @@ void ShowPeers(const Json& status, Console& console) {
                     Show(node.at("master_priority")), led});
   };
   add(status, "this node");
-  for (const Json& peer : status.at("peers")) add(peer, StateOfPeer(peer));
+  // Until a node knows its cluster, no peer counts as up.
+  const bool founded = status.at("cluster_id") != "0";
+  bool any_down = false;
+  for (const Json& peer : status.at("peers")) {
+    const bool stranger = !company.empty() && !company.contains(Show(peer.at("node")));
+    add(peer, founded ? StateOfPeer(peer) + (stranger ? ", no member" : "") : "see Ready");
+    any_down |= !peer.at("up").get<bool>();
+  }
   console.Table(rows);
+  if (any_down)
+    console.Line("If a node is running and is not shown as up, read its log and this node's.");
 }
 
 // Returns the status once `obstacle` says nothing of it, or when the time is up. A node that cannot
@@ -101,7 +126,7 @@ Exit RunStatus(const Arguments& arguments, Console& console) {
   console.Object(status);
   ShowNode(status, console);
   console.Line();
-  ShowPeers(status, console);
+  if (!console.json()) ShowPeers(status, FetchCompany(admin, status), console);
   if (!console.json() && status.at("groups").at("in_trouble") != 0) {
     console.Line();
     ShowGroups(FetchGroups(admin, "trouble=true", kWorstGroups).at("groups"), console);

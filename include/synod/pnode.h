@@ -191,7 +191,8 @@ class SYNOD_EXPORT PNode {
                           const ChangeOptions& options = {});
 
   // The same in every group of ListGroups that the change concerns, many at a time. It stops at the
-  // first failure. Repeating it, here or on another member, goes on where it stopped.
+  // first failure. Repeating it, here or on another member, goes on where it stopped. A
+  // replacement fails with InvalidArgument if neither of its nodes is in any of those groups.
   Result<ChangeProgress> ChangeAllGroups(const MemberChange& change,
                                          const ChangeAllOptions& options = {});
   void ChangeAllGroupsAsync(const MemberChange& change, ChangeAllCallback done,

@@ -12,6 +12,7 @@ bool FoundedAlone(const Identity& identity) {
 void WarnOfStrangers(const Options& options, bool joins_in_vain, const std::vector<Group*>& groups,
                      const Reporter& reporter) {
   std::vector<NodeId> strangers;
+  strangers.reserve(options.members.size());
   for (const Member& member : options.members) strangers.push_back(member.id);
   bool member = false;
   bool alone = true;

@@ -9,7 +9,9 @@ foreach(release ${releases})
   file(ARCHIVE_EXTRACT INPUT ${directory}/data.tar.gz DESTINATION ${unpacked})
 
   add_executable(compat_api_${release} ${release}/api.cc)
-  target_link_libraries(compat_api_${release} PRIVATE synod::synod synod::admin synod::gflags
+  target_link_libraries(compat_api_${release} PRIVATE synod::synod synod::testing)
+  add_executable(compat_plugins_${release} ${release}/plugins.cc)
+  target_link_libraries(compat_plugins_${release} PRIVATE synod::synod synod::admin synod::gflags
                         synod::glog synod::prometheus synod::testing)
   add_executable(compat_write_data_${release} EXCLUDE_FROM_ALL ${release}/write_data.cc)
   target_include_directories(compat_write_data_${release} PRIVATE ${PROJECT_SOURCE_DIR}/tests)

@@ -14,6 +14,7 @@ target_link_libraries(synod-election PRIVATE samples_setup)
 add_library(samples_kv STATIC kv/commands.cc kv/database.cc kv/disk.cc kv/info.cc kv/key_commands.cc
             kv/keyspace.cc kv/pipeline.cc kv/reader.cc kv/record.cc kv/replies.cc kv/resp.cc
             kv/shard.cc kv/store.cc kv/sweeper.cc kv/writes.cc)
+set_target_properties(samples_kv PROPERTIES UNITY_BUILD ON)
 target_include_directories(samples_kv PUBLIC .)
 target_link_libraries(samples_kv PUBLIC synod::synod leveldb::leveldb)
 
@@ -24,13 +25,15 @@ target_compile_definitions(synod-kv PRIVATE ASIO_DISABLE_FENCED_BLOCK)
 
 add_subdirectory(coordinator)
 
-# The JSON library takes most of the compiler's time, so each of these is compiled as one unit.
+# The JSON library takes most of the compiler's time, so each of these is compiled as one unit,
+# and under a sanitizer is not optimised.
 find_package(nlohmann_json REQUIRED)
 pkg_check_modules(synod_microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
 function(add_web_library name)
   list(TRANSFORM ARGN PREPEND ${name}/)
   add_library(samples_${name} STATIC ${ARGN})
   set_target_properties(samples_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_compile_options(samples_${name} PRIVATE $<$<BOOL:${SYNOD_SANITIZE}>:-O0>)
 endfunction()
 
 add_web_library(web json_machine.cc parameters.cc program.cc server.cc)

@@ -26,3 +26,5 @@ if(libraft_FOUND)
                         PkgConfig::synod_xxhash)
   add_dependencies(synod-bench synod-libraft)
 endif()
+
+set_target_properties(synod-bench PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)

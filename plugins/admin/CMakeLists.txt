@@ -24,3 +24,4 @@ synod_add_plugin(admin synod::prometheus
 target_include_directories(synod_admin PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(synod_admin PRIVATE PkgConfig::synod_microhttpd OpenSSL::Crypto
                       Threads::Threads $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+set_target_properties(synod_admin PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)

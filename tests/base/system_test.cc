@@ -1,5 +1,6 @@
 // The parts of src/base that use real threads and files.
 #include <gmock/gmock.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -189,7 +190,7 @@ TEST_F(PosixFileSystemTest, AChildProcessDoesNotKeepALock) {
   std::unique_ptr<File> lock = files_->Open(path, OpenMode::kLock).value();
   const pid_t child = fork();
   ASSERT_GE(child, 0);
-  if (child == 0) _exit(static_cast<int>(sleep(60)));
+  if (child == 0) _exit(poll(nullptr, 0, 60'000));
   lock.reset();
   EXPECT_TRUE(files_->Open(path, OpenMode::kLock).ok());
   kill(child, SIGKILL);

@@ -82,7 +82,7 @@ class Nodes(list):
         (directory / "token").chmod(0o600)
         members = ",".join(f"{i + 1}@{HOST}:{port}" for i, port in enumerate(free_ports(count)))
         command = [program(name), f"--members={members}", "--segment_size=4MiB",
-                   "--disk_reserve=1MiB", *flags]
+                   "--disk_reserve=1MiB", f"--timeout_ms={PATIENCE * 1000}", *flags]
         super().__init__(Node(i + 1, command, directory) for i in range(count))
 
     def heal(self):

@@ -36,7 +36,7 @@ def takeovers(nodes):
 @pytest.mark.parametrize("batch_size", [4, 1000])
 def test_each_message_takes_effect_once_and_in_order(start, batch_size):
     nodes = start("synod-overseer", f"--batch_size={batch_size}", "--nobalance_masters",
-                  "--timeout_ms=60000", "--retain_bytes=0")
+                  "--retain_bytes=0")
     must(send(nodes[0], [{"operation": "join", "node_name": f"n{i}"} for i in range(7)]))
     must(act(nodes[0], "CREATE", name="c", numShards=SHARDS, createNodeSet="EMPTY"))
     first = nodes.master()

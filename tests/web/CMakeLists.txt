@@ -1,5 +1,9 @@
 set(programs SYNOD_PROGRAMS=$<TARGET_FILE_DIR:synod-overseer>)
-foreach(name http overseer_api overseer_faults registry_api registry_faults)
+set(suites http overseer_api registry_api registry_faults)
+if(NOT SYNOD_SANITIZE)
+  list(APPEND suites overseer_faults)  # Its megabytes of JSON take minutes in such a build.
+endif()
+foreach(name ${suites})
   synod_add_python_test(Web.${name} ${name}_test.py ${programs})
 endforeach()
 

@@ -1,6 +1,7 @@
 #include "network/harness.h"
 
 #include <netinet/in.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -204,6 +205,12 @@ std::size_t RawSocket::ReadSome(std::span<char> space) const {
   const ssize_t count = recv(descriptor_, space.data(), space.size(), 0);
   Require(count > 0, "recv");
   return count;
+}
+
+bool RawSocket::HasDelivered() const {
+  int unacknowledged = 0;
+  Require(ioctl(descriptor_, TIOCOUTQ, &unacknowledged) == 0, "ioctl");
+  return unacknowledged == 0;
 }
 
 bool RawSocket::HasInput() const {

@@ -113,6 +113,8 @@ class RawSocket {
   std::string ReadFrame() const;
   std::size_t ReadSome(std::span<char> space) const;
   bool HasInput() const;
+  bool HasDelivered()
+      const;  // Whether the other end's kernel has acknowledged all that was written.
 
   // True once the other side closes, without having sent anything more.
   [[nodiscard]] bool AwaitClose() const;

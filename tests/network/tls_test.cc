@@ -187,6 +187,8 @@ TEST_F(TlsTest, AFrameOvertakesHandshakesThatCameBeforeIt) {
   EXPECT_TRUE(one.AwaitFrame("pause"));
   for (TlsPeer& caller : callers) EXPECT_TRUE(caller.Step().ok());
   two.socket().Write(two.Seal(Framed("heartbeat")));
+  // A write may return while the kernel still holds its bytes back.
+  EXPECT_TRUE(Eventually([&] { return two.socket().HasDelivered(); }));
   resume.set_value();
   EXPECT_LT(answered.get_future().get(), 20);
   EXPECT_TRUE(Eventually([&] { return callers.back().socket().HasInput(); }));

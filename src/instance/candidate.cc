@@ -3,6 +3,19 @@
 #include <algorithm>
 
 namespace synod {
+namespace {
+
+// Whether it lists votes as an acceptor does: one after another, from the first that was asked for
+// and is not chosen. So what a master proposes again is never longer than what it was sent.
+bool IsProperPage(const Promise& promise) {
+  InstanceId next = std::max(promise.from, promise.chosen.instance + 1);
+  for (const Vote& vote : promise.votes) {
+    if (vote.instance != next++) return false;
+  }
+  return !promise.more || !promise.votes.empty();
+}
+
+}  // namespace
 
 Candidate::Candidate(const ProtocolSettings& settings, const Membership& membership, Outbox& outbox,
                      const Canvass& canvass, Duration patience, Time now)
@@ -42,6 +55,7 @@ void Candidate::StartPrepare(const Ballot& ballot, InstanceId chosen, Time now) 
 void Candidate::OnPromise(NodeId from, const Promise& promise, Time now) {
   const auto page = next_page_.find(from);
   if (promise.ballot != ballot_ || page == next_page_.end() || page->second != promise.from) return;
+  if (!IsProperPage(promise)) return;
   expires_ = now + patience_;
   must_learn_ = std::max(must_learn_, promise.chosen.instance);
   for (const Vote& vote : promise.votes) {

@@ -51,6 +51,9 @@ void Instance::OnSynced(std::uint64_t sync, Time now) {
 }
 
 void Instance::Tick(Time now, std::uint64_t random) {
+  // A group that had stopped has stored the news of a change without the mark that follows from it.
+  // The votes are still here, and nobody may be left to tell it again.
+  learner_.LearnDecidedVotes();
   learner_.Tick(now);
   if (candidate_ && (!candidate_->Tick(now) || Bound())) {
     lost_last_attempt_ = !Bound();

@@ -32,8 +32,8 @@ std::deque<Value> Instance::Opening(const Ballot& ballot) {
   std::deque<Value> values = candidate_->RecoveredValues(chosen().instance);
   for (std::size_t i = 0; i < values.size(); ++i) {
     std::optional<Membership> next = format_.ParseChange(values[i]);
-    if (!next) continue;
-    SYNOD_CHECK(next->version == membership_.version + 1);
+    // Only a faulty peer can have made one for another version, and that changes nothing.
+    if (!next || next->version != membership_.version + 1) continue;
     // Rare: a new master finds a change among the votes, and stops there.
     next->since = chosen().instance + i + 1;
     next->decided = ballot;
@@ -69,15 +69,18 @@ bool Instance::Heeds(NodeId from, const Message& message) const {
   const auto is_current = [&](const Ballot& ballot) {
     return ballot.membership_version == membership_.version && membership_.IsVoter(from);
   };
+  const auto owns = [&](const Ballot& ballot) {
+    return is_current(ballot) && ballot.member == from;
+  };
   const bool follows = seated() && chosen().instance >= membership_.since;
   return std::visit(
       Overloaded{[&](const Fetch&) { return true; }, [&](const Fetched&) { return seated(); },
                  [&](const Canvass&) { return MayVote() && membership_.IsVoter(from); },
                  [&](const CanvassReply&) { return MayVote() && membership_.IsVoter(from); },
-                 [&](const Prepare& prepare) { return MayVote() && is_current(prepare.ballot); },
+                 [&](const Prepare& prepare) { return MayVote() && owns(prepare.ballot); },
                  [&](const Promise& promise) { return MayVote() && is_current(promise.ballot); },
-                 [&](const Accept& accept) { return follows && is_current(accept.ballot); },
-                 [&](const Announce& announce) { return follows && is_current(announce.ballot); },
+                 [&](const Accept& accept) { return follows && owns(accept.ballot); },
+                 [&](const Announce& announce) { return follows && owns(announce.ballot); },
                  [&](const Accepted&) { return MayVote(); },
                  [&](const Reject&) { return MayVote() && membership_.seats.contains(from); }},
       message);

@@ -85,6 +85,20 @@ TEST(MembershipTest, TheNewsAloneLetsTheOthersGoOnWithoutTheMaster) {
   EXPECT_THAT(s.Chosen(kD), ElementsAre("term of 1", "x", "version 2: 3, 4 / ", "term of 4"));
 }
 
+// A group that has stopped stores the news of a change, but not the mark that follows from it.
+TEST(MembershipTest, TheStoredNewsIsEnoughAfterARestart) {
+  Script s;
+  ChooseChangeWithB(s, {kB});
+  s.replica(kB).synced.membership = s[kA].membership();
+  s.Isolate(kB);
+  s.replica(kB).sees_down = {kA, kC};
+  s.PowerCycle(kB);
+  s.Settle();
+  ASSERT_TRUE(s[kB].WantsToStand(s.now()));
+  s.Elect(kB);
+  EXPECT_THAT(s.Chosen(kB), ElementsAre("term of 1", "x", "version 2: 2 / ", "term of 2"));
+}
+
 TEST(MembershipTest, ABallotOfAnEarlierVersionGetsNoVote) {
   Script s;
   ChooseChangeWithB(s, {kA, kB, kC});

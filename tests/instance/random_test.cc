@@ -1,8 +1,10 @@
 // Steps in random order, with no leases to keep rivals apart. Script checks the safety rules.
 #include <gtest/gtest.h>
 
+#include <array>
 #include <random>
 
+#include "base/overloaded.h"
 #include "base/text.h"
 #include "instance/script.h"
 
@@ -108,6 +110,65 @@ TEST(RandomStepsTest, ReplicasAgreeThroughAnyChangesOfMembers) {
     changes += s[master].membership().version - 1;
   }
   EXPECT_GT(changes, 300);
+}
+
+// The numbers in a message, which a faulty peer may get wrong.
+std::vector<std::uint64_t*> NumbersIn(Message& message) {
+  using Numbers = std::vector<std::uint64_t*>;
+  return std::visit(
+      Overloaded{
+          [](Canvass& m) { return Numbers{&m.attempt, &m.released.round}; },
+          [](CanvassReply& m) { return Numbers{&m.promised.round, &m.chosen.instance}; },
+          [](Prepare& m) { return Numbers{&m.ballot.round, &m.ballot.start_count, &m.from}; },
+          [](Promise& m) {
+            Numbers numbers{&m.from, &m.chosen.instance};
+            for (Vote& vote : m.votes) {
+              numbers.insert(numbers.end(), {&vote.instance, &vote.ballot.membership_version});
+            }
+            return numbers;
+          },
+          [](Accept& m) { return Numbers{&m.ballot.round, &m.instance, &m.chosen.instance}; },
+          [](Accepted& m) { return Numbers{&m.through, &m.chosen}; },
+          [](Announce& m) { return Numbers{&m.ballot.round, &m.chosen.instance, &m.proposed}; },
+          [](Reject& m) { return Numbers{&m.ballot.round, &m.promised.round}; },
+          [](Fetch& m) { return Numbers{&m.from}; },
+          [](Fetched& m) { return Numbers{&m.from, &m.chosen.instance}; }},
+      message);
+}
+
+void GarbleAPacket(Script& s, int nodes, std::mt19937_64& random) {
+  if (s.network().empty()) return;
+  Script::Packet& packet = s.network()[random() % s.network().size()];
+  const std::vector<std::uint64_t*> numbers = NumbersIn(packet.message);
+  std::uint64_t& number = *numbers[random() % numbers.size()];
+  const std::array<std::uint64_t, 4> wrong{0, number - 1, number + 1, ~(random() % 3)};
+  if (random() % 8 == 0) {
+    packet.from = NodeId{1 + (packet.to.value() + random() % (nodes - 1)) % nodes};
+  } else {
+    number = wrong.at(random() % wrong.size());
+  }
+}
+
+// Lies can cost agreement. They must trip no assertion, and get no vote out before its sync.
+TEST(RandomStepsTest, GarbledMessagesEndNoProcess) {
+  constexpr int kNodes = 4;
+  std::size_t chosen = 0;
+  for (std::uint64_t seed = 0; seed < 400 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(Text("seed ", seed));
+    std::mt19937_64 random(seed);
+    Script s({.spares = 1, .window_instances = 1 + random() % 4, .page_bytes = 1 + random() % 200});
+    s.AllowDisagreement();
+    for (int step = 0; step < 1500; ++step) {
+      const NodeId id{1 + random() % kNodes};
+      const NodeId other{1 + random() % kNodes};
+      if (s[id].CanChange() && random() % 100 == 0) ChangeAtRandom(s, id, kNodes, random);
+      if (other != id && random() % 15 == 0) s.Notify(id, other);
+      if (random() % 20 == 0) GarbleAPacket(s, kNodes, random);
+      TakeAStep(s, id, step, random);
+    }
+    chosen += s.Chosen(kA).size();
+  }
+  EXPECT_GT(chosen, 400);
 }
 
 }  // namespace

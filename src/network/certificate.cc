@@ -10,7 +10,9 @@
 #include <charconv>
 #include <filesystem>
 #include <set>
+#include <sstream>
 #include <system_error>
+#include <utility>
 
 #include "base/check.h"
 #include "base/text.h"
@@ -44,6 +46,32 @@ Result<BioPtr> OpenPem(const std::string& path) {
   return Unfit("cannot be read: ", TakeOpenSslError());
 }
 
+// OpenSSL's own reading of a file takes a failed read, or a line that starts with NUL, for its end.
+Result<std::string> ReadPemText(const std::string& path) {
+  SYNOD_ASSIGN_OR_RETURN(const BioPtr file, OpenPem(path));
+  std::string text;
+  std::array<char, 4096> block{};
+  while (text.size() <= kMaxPemBytes) {
+    const int size = BIO_read(file.get(), block.data(), block.size());
+    if (size == 0) return text;
+    if (size < 0) return Unfit("cannot be read: ", TakeOpenSslError());
+    text.append(block.data(), size);
+  }
+  return Unfit("has grown beyond the limit of ", kMaxPemBytes, " bytes");
+}
+
+// Counts those too that OpenSSL skips without a word, such as an indented one. '#' hides one.
+int CountCertificates(const std::string& text) {
+  int count = 0;
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) {
+    const std::size_t begin = line.find("-----BEGIN ");
+    if (begin < line.find('#') && line.find("CERTIFICATE-----", begin) != std::string::npos)
+      ++count;
+  }
+  return count;
+}
+
 // Without this, OpenSSL would ask for a password on the terminal.
 int RefusePassword(char* /*buffer*/, int /*size*/, int /*writing*/, void* asked) {
   *static_cast<bool*>(asked) = true;
@@ -67,9 +95,11 @@ NodeId NodeIn(const GENERAL_NAME& name) {
 
 std::string WhyUnverified(const X509_STORE_CTX* context) {
   const int error = X509_STORE_CTX_get_error(context);
-  const X509* const culprit = X509_STORE_CTX_get_current_cert(context);
+  X509* const culprit = X509_STORE_CTX_get_current_cert(context);
   if (culprit == nullptr) return X509_verify_cert_error_string(error);
   const std::string name = Text("the certificate \"", SubjectOf(culprit), "\"");
+  if (MeansUnknownAuthority(error))
+    return Text(name, " is not signed by an authority in the CA file");
   switch (error) {
     case X509_V_ERR_CERT_HAS_EXPIRED:
       return Text(name, " expired on ", FormatTime(ToUnixTime(X509_get0_notAfter(culprit))));
@@ -77,14 +107,22 @@ std::string WhyUnverified(const X509_STORE_CTX* context) {
       return Text(name, " is not valid before ",
                   FormatTime(ToUnixTime(X509_get0_notBefore(culprit))));
     case X509_V_ERR_INVALID_PURPOSE:
+      if (X509_STORE_CTX_get_error_depth(context) == 0 &&
+          (X509_get_key_usage(culprit) & KU_DIGITAL_SIGNATURE) == 0) {
+        return Text(name, " must have digitalSignature in its keyUsage");
+      }
       return Text(name, " must allow both serverAuth and clientAuth");
-    case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY:
-    case X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT:
-    case X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN:
-      return Text(name, " is not signed by an authority in the CA file");
     default:
       return Text(name, " is invalid: ", X509_verify_cert_error_string(error));
   }
+}
+
+bool HasSigned(X509* authority, X509* certificate) {
+  ERR_set_mark();  // An error left here would end a handshake that only lacks input.
+  const bool signs = X509_check_issued(authority, certificate) == X509_V_OK &&
+                     X509_verify(certificate, X509_get0_pubkey(authority)) == 1;
+  ERR_pop_to_mark();
+  return signs;
 }
 
 }  // namespace
@@ -96,10 +134,12 @@ std::string TakeOpenSslError() {
 }
 
 Result<Certificates> ReadCertificates(const std::string& path) {
-  SYNOD_ASSIGN_OR_RETURN(const BioPtr file, OpenPem(path));
-  Certificates list(sk_X509_new_null());
-  bool asked = false;
   ERR_clear_error();
+  SYNOD_ASSIGN_OR_RETURN(const std::string text, ReadPemText(path));
+  const BioPtr file(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())));
+  Certificates list(sk_X509_new_null());
+  if (!file || !list) return Unfit("cannot be read: ", TakeOpenSslError());
+  bool asked = false;
   while (X509* const next = PEM_read_bio_X509(file.get(), nullptr, RefusePassword, &asked)) {
     if (sk_X509_push(list.get(), next) > 0) continue;
     X509_free(next);
@@ -110,6 +150,10 @@ Result<Certificates> ReadCertificates(const std::string& path) {
   const int count = sk_X509_num(list.get());
   if (!at_end) return Unfit("is damaged at certificate ", count + 1, ": ", why);
   if (count <= 0) return Unfit("is not PEM: no line starts with -----BEGIN CERTIFICATE-----");
+  if (const int meant = CountCertificates(text); meant > count) {
+    return Unfit("has ", meant, " certificates, and only ", count, " can be read: the first line ",
+                 "of each must be just -----BEGIN CERTIFICATE-----");
+  }
   return list;
 }
 
@@ -126,6 +170,7 @@ Result<KeyPtr> ReadKey(const std::string& path) {
 Result<NodeId> NodeNamedBy(const X509* certificate) {
   auto* const names = static_cast<GENERAL_NAMES*>(
       X509_get_ext_d2i(certificate, NID_subject_alt_name, nullptr, nullptr));
+  ERR_clear_error();  // A malformed extension names no node.
   std::set<NodeId> nodes;
   for (int i = 0; i < sk_GENERAL_NAME_num(names); ++i) {
     nodes.insert(NodeIn(*sk_GENERAL_NAME_value(names, i)));
@@ -135,6 +180,30 @@ Result<NodeId> NodeNamedBy(const X509* certificate) {
   if (nodes.size() == 1) return *nodes.begin();
   if (!nodes.empty()) return Unfit("names several nodes (", Join(nodes), "), and must name one");
   return Unfit("names no node: it needs the subjectAltName URI:", kNodeUri, "<id>");
+}
+
+int FindAuthority(X509** authority, X509_STORE_CTX* context, X509* certificate) {
+  const int found = X509_STORE_CTX_get1_issuer(authority, context, certificate);
+  if (found != 1) return found;
+  const Certificates namesakes(
+      X509_STORE_CTX_get1_certs(context, X509_get_issuer_name(certificate)));
+  if (sk_X509_num(namesakes.get()) < 2 || HasSigned(*authority, certificate)) return 1;
+  const auto expiry = [](const X509* any) { return ToUnixTime(X509_get0_notAfter(any)); };
+  X509* signer = nullptr;
+  for (int i = 0; i < sk_X509_num(namesakes.get()); ++i) {
+    X509* const next = sk_X509_value(namesakes.get(), i);
+    if ((signer == nullptr || expiry(next) > expiry(signer)) && HasSigned(next, certificate)) {
+      signer = next;
+    }
+  }
+  if (signer != nullptr && X509_up_ref(signer) == 1) X509_free(std::exchange(*authority, signer));
+  return 1;
+}
+
+bool MeansUnknownAuthority(long verdict) {
+  return verdict == X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY ||
+         verdict == X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT ||
+         verdict == X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN;
 }
 
 Result<Certificates> VerifyChain(X509_STORE* trusted, const Certificates& offered, int purpose,

@@ -31,6 +31,13 @@ Result<Certificates> ReadCertificates(const std::string& path);
 Result<KeyPtr> ReadKey(const std::string& path);
 Result<NodeId> NodeNamedBy(const X509* certificate);
 
+// For X509_STORE_set_get_issuer. Without key identifiers, OpenSSL tries only the first authority of
+// the right name. This picks the one that signed. It looks only among the trusted.
+int FindAuthority(X509** authority, X509_STORE_CTX* context, X509* certificate);
+
+// `verdict` is one of OpenSSL's X509_V_*.
+bool MeansUnknownAuthority(long verdict);
+
 // Returns the chain from the first of `offered` to an authority in `trusted`. `purpose` and `flags`
 // are OpenSSL's X509_PURPOSE_* and X509_V_FLAG_*.
 Result<Certificates> VerifyChain(X509_STORE* trusted, const Certificates& offered, int purpose,

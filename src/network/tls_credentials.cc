@@ -55,6 +55,7 @@ Status TrustAuthorities(SSL_CTX* context, const TlsFile& file) {
   SYNOD_ASSIGN_OR_RETURN(const Certificates authorities, file.Blame(ReadCertificates(file.path)));
   X509_STORE* const store = SSL_CTX_get_cert_store(context);
   X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);  // An authority need not be a root.
+  X509_STORE_set_get_issuer(store, FindAuthority);
   X509_VERIFY_PARAM_set_auth_level(X509_STORE_get0_param(store),
                                    SSL_CTX_get_security_level(context));
   for (int i = 0; i < sk_X509_num(authorities.get()); ++i) {
@@ -89,6 +90,32 @@ Status PresentChain(SSL_CTX* context, const Certificates& chain, const TlsFile& 
   return usable ? Status::Ok() : file.Fault("cannot be used: ", TakeOpenSslError());
 }
 
+// A chain can verify although TLS 1.3, or the machine's openssl.cnf, has no use for its key.
+Status RehearseHandshake(SSL_CTX* context, const TlsFile& file) {
+  constexpr int kMaxFlights = 8;  // Three, or five if the listener asks for another key share.
+  using SslPtr = std::unique_ptr<SSL, decltype(&SSL_free)>;
+  const SslPtr dialer(SSL_new(context), SSL_free);
+  const SslPtr listener(SSL_new(context), SSL_free);
+  BIO* dialer_end = nullptr;
+  BIO* listener_end = nullptr;
+  if (!dialer || !listener || BIO_new_bio_pair(&dialer_end, 0, &listener_end, 0) != 1) {
+    return file.Fault("cannot be used: ", TakeOpenSslError());
+  }
+  SSL_set_bio(dialer.get(), dialer_end, dialer_end);
+  SSL_set_bio(listener.get(), listener_end, listener_end);
+  ERR_clear_error();
+  for (int flight = 0; flight < kMaxFlights && ERR_peek_error() == 0; ++flight) {
+    if (flight % 2 == 0) {
+      SSL_connect(dialer.get());
+    } else if (SSL_accept(listener.get()) == 1) {
+      return Status::Ok();
+    }
+  }
+  return file.Fault("fails a TLS 1.3 handshake with itself (", TakeOpenSslError(),
+                    "): its key must be RSA, Ed25519, Ed448, P-256, P-384 or P-521, and ",
+                    "openssl.cnf must allow both that and TLS 1.3");
+}
+
 }  // namespace
 
 Result<TlsCredentials> TlsCredentials::Load(const Tls& files, NodeId self) {
@@ -118,6 +145,7 @@ Result<TlsCredentials> TlsCredentials::Load(const Tls& files, NodeId self) {
           i == 0 ? own.Name() : Text("the authority \"", SubjectOf(link), "\"");
     }
   }
+  SYNOD_RETURN_IF_ERROR(RehearseHandshake(loaded.context.get(), own));
   return loaded;
 }
 

@@ -31,8 +31,7 @@ std::string WhyTlsFailed(const SSL* ssl) {
   const int reason = ERR_GET_LIB(error) == ERR_LIB_SSL ? ERR_GET_REASON(error) : 0;
   const std::string text = TakeOpenSslError();
   if (const long verdict = SSL_get_verify_result(ssl); verdict != X509_V_OK) {
-    const bool foreign = verdict == X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY;
-    return Text("its certificate is not trusted: ", foreign
+    return Text("its certificate is not trusted: ", MeansUnknownAuthority(verdict)
                                                         ? "no authority in the CA file signed it"
                                                         : X509_verify_cert_error_string(verdict));
   }
@@ -47,7 +46,7 @@ std::string WhyTlsFailed(const SSL* ssl) {
 }  // namespace
 
 struct TlsSession::Peer {
-  Certificates chain;
+  Certificates chain;  // All that it showed, since another CA file may need another path.
 };
 
 Result<std::unique_ptr<TlsSession>> TlsSession::New(const TlsCredentials& credentials, Role role) {
@@ -80,9 +79,15 @@ void TlsSession::TakeOutput(std::string& output) {
 Status TlsSession::Handshake() {
   ERR_clear_error();
   if (const int result = SSL_do_handshake(ssl_); result != 1) return Judge(result);
-  STACK_OF(X509)* const verified = SSL_get0_verified_chain(ssl_);
-  Certificates chain(sk_X509_num(verified) > 0 ? X509_chain_up_ref(verified) : nullptr);
-  if (!chain) return TlsFailure("it showed no certificate");
+  X509* const own = sk_X509_value(SSL_get0_verified_chain(ssl_), 0);
+  if (own == nullptr) return TlsFailure("it showed no certificate");
+  // OpenSSL's list has the peer's own certificate only on the side that dialled.
+  Certificates chain(X509_chain_up_ref(SSL_get_peer_cert_chain(ssl_)));
+  if (!chain ||
+      (role_ == Role::kListener &&
+       X509_add_cert(chain.get(), own, X509_ADD_FLAG_UP_REF | X509_ADD_FLAG_PREPEND) != 1)) {
+    return TlsFailure("TLS failed: ", TakeOpenSslError());
+  }
   peer_ = std::make_unique<const Peer>(Peer{std::move(chain)});
   return Status::Ok();
 }

@@ -34,7 +34,8 @@ std::string Printed(const auto& print) {
 struct Authority::Signer {
   // Signs itself if there is no `issuer`. A certificate without `spec.names` is an authority's.
   Signer(const std::string& name, const CertificateSpec& spec, const Signer* issuer)
-      : key(spec.rsa_bits == 0 ? EVP_EC_gen("P-256") : EVP_RSA_gen(spec.rsa_bits), EVP_PKEY_free) {
+      : key(spec.rsa_bits == 0 ? EVP_EC_gen(spec.curve.c_str()) : EVP_RSA_gen(spec.rsa_bits),
+            EVP_PKEY_free) {
     if (issuer == nullptr) issuer = this;
     X509* const made = certificate.get();
     X509_set_version(made, X509_VERSION_3);
@@ -50,6 +51,7 @@ struct Authority::Signer {
     } else {
       Extend(NID_subject_alt_name, spec.names);
       Extend(NID_ext_key_usage, spec.usage);
+      if (!spec.key_usage.empty()) Extend(NID_key_usage, spec.key_usage);
     }
     Insist(X509_sign(made, issuer->key.get(), EVP_sha256()) > 0);
   }

@@ -16,6 +16,8 @@ struct CertificateSpec {
   std::chrono::hours from{-48};  // Both are counted from now.
   std::chrono::hours until{24 * 365};
   unsigned rsa_bits = 0;  // Zero for an elliptic curve.
+  std::string curve = "P-256";
+  std::string key_usage{};  // Empty for no such extension.
 };
 
 class Authority {

@@ -72,9 +72,13 @@ TEST_F(TlsFilesTest, AnUnfitCertificateIsRefusedWithItsCause) {
            {{.names = "DNS:synod:node:1"}, "needs the subjectAltName URI:synod:node:<id>"},
            {{.names = "URI:synod:node:1x"}, "names no node"},
            {{.names = "URI:synod:node:18446744073709551617"}, "names no node"},
+           {{.names = "DER:05:00"}, "names no node"},
            {{.names = "URI:synod:node:1,URI:synod:node:2"}, "names several nodes (1, 2)"},
            {{.usage = "serverAuth"}, "must allow both serverAuth and clientAuth"},
            {{.usage = "clientAuth"}, "must allow both serverAuth and clientAuth"},
+           {{.key_usage = "keyEncipherment"}, "must have digitalSignature in its keyUsage"},
+           {{.curve = "secp256k1"}, "fails a TLS 1.3 handshake"},
+           {{.curve = "P-224"}, "fails a TLS 1.3 handshake"},
            {{.until = -1h}, "expired on 2"},
            {{.from = 1h}, "is not valid before 2"},
            {{.rsa_bits = 1024}, "key too small"}}) {
@@ -122,6 +126,31 @@ TEST_F(TlsFilesTest, EachUnreadableFileIsNamed) {
     std::filesystem::resize_file(odd, std::uintmax_t{1} << 30);
     ExpectRefusal(files, odd, "the limit is 1048576");
     std::filesystem::remove(odd);
+  }
+}
+
+TEST_F(TlsFilesTest, NoCertificateIsPassedOverInSilence) {
+  const std::string other = Authority("other").pem();
+  std::string relabelled = other;
+  for (const std::string_view edge : {"-----BEGIN ", "-----END "}) {
+    relabelled.insert(relabelled.find(edge) + edge.size(), "TRUSTED ");
+  }
+  const Tls files = authority_.Issue(kOne);
+  for (const std::string& hidden :
+       {'\0' + other, "  " + other, "\n\xef\xbb\xbf" + other, relabelled}) {
+    WriteText(files.ca_file, authority_.pem() + hidden);
+    ExpectRefusal(files, files.ca_file, "has 2 certificates, and only 1 can be read");
+  }
+  for (const std::string& fit : {"# " + other, std::string("\0\n", 2)}) {
+    WriteText(files.ca_file, fit + authority_.pem());
+    EXPECT_EQ(Open(files).message(), "");
+  }
+}
+
+TEST_F(TlsFilesTest, KeysOfTheUsualKindsWork) {
+  for (const CertificateSpec& spec : std::vector<CertificateSpec>{
+           {.rsa_bits = 2048}, {.curve = "P-384"}, {.key_usage = "digitalSignature"}}) {
+    EXPECT_EQ(Open(authority_.Issue(kOne, spec)).message(), "");
   }
 }
 

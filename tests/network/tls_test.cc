@@ -79,6 +79,27 @@ TEST_F(TlsTest, AnIntermediateAuthorityIsShownOrTrustedByItself) {
   EXPECT_TRUE(Reaches(one, kThree, three, "trusts the intermediate"));
 }
 
+// These certificates have no key identifiers, so only the signature tells the authorities apart.
+TEST_F(TlsTest, TwoAuthoritiesMayHaveOneName) {
+  const Authority namesake;
+  const Tls old_files = authority_.Issue(kOne);
+  const Tls new_files = namesake.Issue(kTwo);
+  for (const Tls& files : {old_files, new_files}) {
+    WriteText(files.ca_file, authority_.pem() + namesake.pem());
+  }
+  Node one(With(kOne, old_files));
+  EXPECT_TRUE(Reaches(one, kTwo, Node(With(kTwo, new_files)), "across the change"));
+  EXPECT_FALSE(DialOne(Authority().Issue(kTwo)).Greet(cluster_).ok());
+}
+
+TEST_F(TlsTest, AForeignAuthorityIsCalledSoWhenItIsShownToo) {
+  const Node one(Secure(kOne));
+  const Tls files = other_.Issue(kTwo);
+  WriteText(files.certificate_file, ReadText(files.certificate_file) + other_.pem());
+  EXPECT_THAT(DialOne(files).Greet(cluster_).message(), testing::HasSubstr("unknown CA"));
+  EXPECT_TRUE(one.log().Await("no authority in the CA file signed it"));
+}
+
 TEST_F(TlsTest, ACallerWithAnUnfitCertificateIsRefusedAndToldWhy) {
   const Node one(Secure(kOne), Talkative());
   const std::string impostor = "the certificate shown for node 2 is that of node 3";
@@ -219,6 +240,27 @@ TEST_F(TlsTest, AReloadEndsOnlyTheConnectionsOfPeersThatAreNoLongerTrusted) {
   EXPECT_TRUE(Reaches(two, kOne, one, "in"));
   EXPECT_EQ(one.log().Count("lost the connection to node 2"), 0);
   EXPECT_EQ(two.log().Count("lost the connection"), 0);
+}
+
+TEST_F(TlsTest, AReloadJudgesAllThatAPeerShowed) {
+  const Authority upper("upper", &authority_);
+  const Authority lower("lower", &upper);
+  const auto chained = [&](NodeId node) {
+    Tls files = lower.Issue(node);
+    WriteText(files.certificate_file, ReadText(files.certificate_file) + lower.pem() + upper.pem());
+    return files;
+  };
+  const Tls files = chained(kOne);
+  Node one(With(kOne, files), Talkative());
+  const Node two(With(kTwo, chained(kTwo)), Talkative());
+  ASSERT_TRUE(Eventually([&] {
+    return one.log().Count("connected to") == 2 && two.log().Count("connected to") == 2;
+  }));
+
+  // The handshakes had no use for `upper`, which is now the only way to the root.
+  WriteText(files.ca_file, authority_.pem());
+  ASSERT_TRUE(one.transport().ReloadTls().ok());
+  EXPECT_EQ(one.log().Count("it is no longer trusted"), 0);
 }
 
 TEST_F(TlsTest, AFailedReloadKeepsTheOldFilesAndAGoodOneUsesTheNew) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "api.h"
 #include "diagnosis.h"
@@ -47,13 +48,15 @@ Json ReplicaJson(const ReplicaStatus& replica) {
           {"lag_instances", replica.lag_instances}};
 }
 
-Json PeerJson(const PeerStatus& peer) {
+// `company` has the members of this node's groups. A node without groups cannot judge.
+Json PeerJson(const PeerStatus& peer, const std::set<NodeId>& company) {
   return {{"node", peer.id},
           {"address", peer.address},
           {"up", peer.up},
           {"can_vote", peer.can_vote},
           {"disk_full", peer.disk_full},
-          {"master_priority", peer.master_priority}};
+          {"master_priority", peer.master_priority},
+          {"no_member", !company.empty() && !company.contains(peer.id)}};
 }
 
 Json CheckJson(const Status& status) {
@@ -141,16 +144,21 @@ Result<Json> GetStatus(Call& call) {
   std::uint64_t in_trouble = 0;
   std::uint64_t critical = 0;
   std::map<NodeId, std::uint64_t> masters;
+  std::set<NodeId> company;
   ExamineAll(call.api, status, [&](const Examined& group) {
     ++total;
     ++(group.status.master == NodeId{} ? no_master : masters[group.status.master]);
     if (!group.problems.empty()) ++in_trouble;
     if (std::ranges::any_of(group.problems, &Problem::critical)) ++critical;
+    const GroupMembers& members = group.status.members;
+    company.insert(members.voters.begin(), members.voters.end());
+    company.insert(members.observers.begin(), members.observers.end());
   });
   const std::uint64_t led = masters.contains(node.id()) ? masters[node.id()] : 0;
   const auto share = [](const auto& entry) {
     return Json{{"node", entry.first}, {"groups", entry.second}};
   };
+  const auto peer = [&company](const PeerStatus& any) { return PeerJson(any, company); };
   return Json{{"node", node.id()},
               {"cluster_name", status.cluster_name},
               {"cluster_id", std::to_string(status.cluster_id)},
@@ -174,7 +182,7 @@ Result<Json> GetStatus(Call& call) {
                 {"in_trouble", in_trouble},
                 {"critical", critical}}},
               {"masters", ArrayOf(masters, share)},
-              {"peers", ArrayOf(status.peers, PeerJson)}};
+              {"peers", ArrayOf(status.peers, peer)}};
 }
 
 Result<Json> GetGroups(Call& call) {

@@ -103,6 +103,33 @@ TEST(StatusPage, ShowsNodesAndLoadAndSaysWhenTheNodeIsSilent) {
       [&] { return browser.Evaluate("document.querySelector('#silence').hidden") == true; }));
 }
 
+TEST(StatusPage, MarksPeersThatAreNoMembersAndJudgesNoneBeforeTheFounding) {
+  Browser browser;
+  ServedCluster waiting(0, 1, {}, 2);
+  browser.Open(waiting[1].Url("/"));
+  ASSERT_TRUE(browser.Shows("#nodes tr:nth-child(2)", "see “Not ready”"));
+  EXPECT_TRUE(browser.Shows("#verdict", "Not ready: "));
+  EXPECT_EQ(browser.Evaluate("document.body.innerText.includes('No answer from')"), false);
+  EXPECT_TRUE(browser.Shows("#footer", "has not founded or joined a cluster yet"));
+
+  // Node 2 stays an observer of one group.
+  ServedCluster cluster(3, 2, ShortLease);
+  const auto change = [&](const std::string& path, const std::string& kind, int node) {
+    return cluster[1].RunJob(path, Json{{"change", kind}, {"node", node}}.dump())["state"];
+  };
+  ASSERT_EQ(change("members", "remove", 3), "succeeded");
+  ASSERT_EQ(change("groups/0/members", "demote", 2), "succeeded");
+  ASSERT_EQ(change("groups/1/members", "remove", 2), "succeeded");
+  browser.Open(cluster[1].Url("/"));
+  ASSERT_TRUE(browser.Shows("#nodes tr:nth-child(3)", ", no member"));
+  EXPECT_EQ(
+      browser.Evaluate("document.querySelector('#nodes').innerText.match(/no member/g).length"), 1);
+
+  // A node without groups cannot tell who is a member.
+  ASSERT_TRUE(Eventually([&] { return cluster[3].Get("status")["groups"]["total"] == 0; }));
+  EXPECT_EQ(cluster[3].Get("status")["peers"].at(0)["no_member"], false);
+}
+
 TEST(StatusPage, AForeignPageCanChangeAndReadNothing) {
   Browser browser;
   ServedCluster cluster(1, 1);

@@ -8,6 +8,9 @@ const PROBLEM_TITLES = {
 
 let readOnly = false;
 
+// Until a node knows its cluster, no peer counts as up.
+const isFounded = (status) => status.cluster_id !== "0";
+
 function command(text) {
   const host = /^[\w.:-]+$/.test(location.host) ? location.host : `'${location.host}'`;
   const effect = /^synodctl (status|groups|members)( \d+)?$/.test(text) ? "only reads"
@@ -42,7 +45,7 @@ function showVerdict(status) {
   fill(byId("verdict"),
     element("p", `headline ${tone}`, headline),
     element("div", "checks",
-      down.length > 0 && note("warning", "No answer from", down.join(", ")),
+      isFounded(status) && down.length > 0 && note("warning", "No answer from", down.join(", ")),
       check(status.live, "Live", "Not live"),
       check(status.ready, "Ready", "Not ready"),
       check(status.disk, "Disk works", "Disk"),
@@ -52,7 +55,8 @@ function showVerdict(status) {
         note("warning", "Trimming is paused", command("synodctl trimming resume"))));
   document.title = `${headline} · node ${status.node} · Synod`;
   fill(byId("identity"), `node ${status.node} of cluster “${status.cluster_name}”`);
-  fill(byId("footer"), `Cluster id ${status.cluster_id}`);
+  fill(byId("footer"), isFounded(status)
+    ? `Cluster id ${status.cluster_id}` : "This node has not founded or joined a cluster yet.");
 }
 
 function stateOf(node) {
@@ -60,6 +64,12 @@ function stateOf(node) {
   if (node.disk_full) return ["warning", "disk full"];
   if (!node.can_vote) return ["critical", "disk failed"];
   return node.master_priority === 0 ? ["warning", "drained"] : ["good", "up"];
+}
+
+function stateOfPeer(peer, status) {
+  if (!isFounded(status)) return ["muted", "see “Not ready”"];
+  const [tone, state] = stateOf(peer);
+  return [tone, peer.no_member ? `${state}, no member` : state];
 }
 
 function showNodes(status) {
@@ -75,7 +85,8 @@ function showNodes(status) {
   fill(byId("nodes"),
     nodes.map((node) => row(
       node === self ? element("b", "", `Node ${node.node} (this)`) : `Node ${node.node}`,
-      node.address, stateOf(node), led.get(node.node) ?? 0)),
+      node.address, node === self ? stateOf(node) : stateOfPeer(node, status),
+      led.get(node.node) ?? 0)),
     status.groups.no_master > 0 &&
       row(element("span", "critical", "No master"), "", [], status.groups.no_master));
   fill(byId("storage"),

@@ -2,10 +2,10 @@
 
 #include <gflags/gflags.h>
 
-#include <charconv>
 #include <cstdint>
 #include <string_view>
 
+#include "ascii.h"
 #include "open_files.h"
 
 DEFINE_string(listen, "", "Where clients connect. They need no password.");
@@ -32,16 +32,12 @@ synod::Result<ClientPort> ClientPortFromFlags() {
                    " open files; lower it or raise `ulimit -n`");
   }
 
-  std::string_view address = FLAGS_listen;
-  while (address.starts_with(' ')) address.remove_prefix(1);
-  while (address.ends_with(' ')) address.remove_suffix(1);
+  const std::string_view address = Trim(FLAGS_listen, " ");
   const std::size_t colon = address.rfind(':');
   std::string_view host = address.substr(0, colon);
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  const std::string_view digits = address.substr(colon + 1);
-  std::uint16_t port = 0;
-  const char* end = std::from_chars(digits.begin(), digits.end(), port).ptr;
-  if (colon == std::string_view::npos || host.empty() || port == 0 || end != digits.end()) {
+  const std::uint16_t port = ParseNumber<std::uint16_t>(address.substr(colon + 1)).value_or(0);
+  if (colon == std::string_view::npos || host.empty() || port == 0) {
     return Invalid("--listen is '" + FLAGS_listen + "', not host:port with a port from 1 to 65535");
   }
   return ClientPort{FLAGS_listen, std::string(host), std::to_string(port), FLAGS_max_clients,

@@ -1,12 +1,24 @@
 // How the samples that take the node flags start.
 #pragma once
 
+#include <csignal>
 #include <string>
 
 #include "oversight.h"
 #include "synod/plugins/flags.h"
 
 namespace samples {
+
+// Blocks SIGINT and SIGTERM, and returns them. Call it before any thread starts: threads inherit
+// the block, so only a wait for these signals receives them.
+inline sigset_t BlockStopSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
+}
 
 // Parses the flags and calls StartOversight.
 inline synod::Result<synod::Options> SetUp(int argc, char** argv, const std::string& usage) {

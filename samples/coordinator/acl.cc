@@ -6,9 +6,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <set>
 #include <utility>
+
+#include "ascii.h"
 
 namespace coordinator {
 namespace {
@@ -30,9 +31,9 @@ std::optional<Subnet> ParseSubnet(std::string_view text) {
   const unsigned width = subnet.v6 ? 128 : 32;
   subnet.bits = width;
   if (address.size() == text.size()) return subnet;
-  text.remove_prefix(address.size() + 1);
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), subnet.bits);
-  if (error != std::errc() || end != text.end() || subnet.bits > width) return std::nullopt;
+  const auto bits = samples::ParseNumber<unsigned>(text.substr(address.size() + 1));
+  if (!bits || *bits > width) return std::nullopt;
+  subnet.bits = *bits;
   return subnet;
 }
 

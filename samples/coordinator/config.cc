@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
 #include <fstream>
 #include <map>
 #include <optional>
 #include <stdexcept>
 #include <system_error>
 
+#include "ascii.h"
 #include "coordinator/properties.h"
 
 namespace coordinator {
@@ -35,13 +35,12 @@ Status Invalid(const std::string& why) { return {synod::StatusCode::kInvalidArgu
 
 std::int64_t Number(std::string_view text, std::int64_t least, std::int64_t most) {
   text = Trim(text);
-  std::int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || end != text.end() || number < least || number > most) {
+  const auto number = samples::ParseNumber<std::int64_t>(text);
+  if (!number || *number < least || *number > most) {
     throw Mistake(Quote(text) + " is not a number from " + std::to_string(least) + " to " +
                   std::to_string(most));
   }
-  return number;
+  return *number;
 }
 
 std::uint16_t Port(std::string_view text) {
@@ -72,7 +71,7 @@ ServerLine ParseServer(std::string_view number, std::string_view value) {
     throw Mistake("a server can have only one address");
   const std::size_t semicolon = value.find(';');
   std::vector<std::string_view> peer = Fields(value.substr(0, semicolon));
-  const std::string role = Lowercase(peer.back());
+  const std::string role = samples::Lowercase(peer.back());
   if (role == "observer" || role == "participant") peer.pop_back();
   const std::vector<std::string_view> client =
       semicolon == std::string_view::npos ? decltype(peer)() : Fields(value.substr(semicolon + 1));
@@ -132,7 +131,7 @@ bool Set(const std::string& key, const std::string& value, Config& config) {
     throw Mistake("reconfig is not supported; copy that file's server lines into this one");
   } else if (key.starts_with("group.") || key.starts_with("weight.")) {
     throw Mistake("weighted and hierarchical quorums are not supported");
-  } else if (IsProtection(key) && Lowercase(value) == "true") {
+  } else if (IsProtection(key) && samples::Lowercase(value) == "true") {
     throw Mistake("this protection is not supported; remove the line to run without it");
   } else {
     return false;
@@ -193,7 +192,7 @@ synod::Result<Config> ParseConfig(std::string_view zoo_cfg) {
   Config config;
   std::map<std::string, const Property*> used;
   for (const Property& property : properties.value()) {
-    const std::string key = Lowercase(property.key);
+    const std::string key = samples::Lowercase(property.key);
     try {
       if (const auto earlier = used.find(key); earlier != used.end()) {
         if (earlier->second->value == property.value) continue;

@@ -83,6 +83,7 @@ void PrepareProcessor::Classify(const Request& request, Call& call) {
     call.error = CheckShape(request.op, *who_);
     if (call.error == Error::kOk) call.kind = kind;
   };
+  if (request.op.is_node_write()) return check_shape(Call::Kind::kWrite);
   switch (request.op.code) {
     case OpCode::kExists:
     case OpCode::kGetData:
@@ -90,13 +91,6 @@ void PrepareProcessor::Classify(const Request& request, Call& call) {
     case OpCode::kGetChildren:
     case OpCode::kGetChildren2:
       return check_shape(Call::Kind::kRead);
-    case OpCode::kCreate:
-    case OpCode::kCreate2:
-    case OpCode::kDelete:
-    case OpCode::kSetData:
-    case OpCode::kSetAcl:
-    case OpCode::kCheck:
-      return check_shape(Call::Kind::kWrite);
     case OpCode::kCloseSession:
       call.last = true;
       [[fallthrough]];

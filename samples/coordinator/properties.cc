@@ -1,7 +1,8 @@
 #include "coordinator/properties.h"
 
 #include <algorithm>
-#include <cctype>
+
+#include "ascii.h"
 
 namespace coordinator {
 namespace {
@@ -52,17 +53,7 @@ synod::Result<std::vector<Property>> ParseProperties(std::string_view text) {
   return properties;
 }
 
-std::string_view Trim(std::string_view text) {
-  const std::size_t first = text.find_first_not_of(kBlanks);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(kBlanks) - first + 1);
-}
-
-std::string Lowercase(std::string_view text) {
-  std::string lower;
-  for (const unsigned char c : text) lower += static_cast<char>(std::tolower(c));
-  return lower;
-}
+std::string_view Trim(std::string_view text) { return samples::Trim(text, kBlanks); }
 
 std::string Quote(std::string_view text) {
   constexpr std::size_t kShownBytes = 100;

@@ -20,8 +20,8 @@ struct Property {
 // a # after a space as the start of a comment.
 synod::Result<std::vector<Property>> ParseProperties(std::string_view text);
 
+// Java's blanks are space, tab and form feed.
 std::string_view Trim(std::string_view text);
-std::string Lowercase(std::string_view text);
 
 // The start of `text` in quotes, fit for a one-line message.
 std::string Quote(std::string_view text);

@@ -41,6 +41,11 @@ struct Operation {
   bool watch = false;
 
   bool creates() const { return code == OpCode::kCreate || code == OpCode::kCreate2; }
+  // Those that Tree::Apply takes. A check changes nothing, but is ordered like a write.
+  bool is_node_write() const {
+    return creates() || code == OpCode::kDelete || code == OpCode::kSetData ||
+           code == OpCode::kSetAcl || code == OpCode::kCheck;
+  }
   bool ephemeral() const { return (flags & 1) != 0; }
   bool sequential() const { return (flags & 2) != 0; }
 };

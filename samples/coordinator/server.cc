@@ -7,15 +7,14 @@
 #include <asio/io_context.hpp>
 #include <asio/ip/tcp.hpp>
 #include <asio/post.hpp>
-#include <asio/signal_set.hpp>
 #include <asio/steady_timer.hpp>
 #include <asio/write.hpp>
-#include <csignal>
 #include <map>
 #include <set>
 #include <tuple>
 #include <utility>
 
+#include "listener.h"
 #include "open_files.h"
 
 namespace coordinator {
@@ -25,7 +24,6 @@ using asio::ip::tcp;
 
 constexpr std::size_t kReadBytes = 65536;
 constexpr std::chrono::seconds kLinger{2};
-constexpr milliseconds kAcceptRetry{100};
 
 class Connection;
 
@@ -159,29 +157,16 @@ class AsioServer final : public Server {
     }
   }
 
+  // Like Java, it takes a name's IPv4 address if there is one.
   synod::Status Bind(const Address& address) {
-    try {
-      const auto found =
-          tcp::resolver(sockets_.io).resolve(address.host, std::to_string(address.port));
-      // Like Java, it takes a name's IPv4 address if there is one.
-      const auto v4 = std::find_if(found.begin(), found.end(), [](const auto& entry) {
-        return entry.endpoint().address().is_v4();
-      });
-      acceptor_ = tcp::acceptor(sockets_.io, v4 != found.end() ? *v4 : *found.begin());
-    } catch (const asio::system_error& error) {
-      return {synod::StatusCode::kAddressUnavailable,
-              "cannot listen for clients on " + address.ToString() + ": " + error.code().message()};
-    }
-    return synod::Status::Ok();
+    return listener_.Bind(address.host, std::to_string(address.port), address.ToString(),
+                          samples::Listener::Prefer::kIpv4);
   }
 
   void Serve(Replica& replica) override {
-    signals_.async_wait([this](asio::error_code, int) { sockets_.io.stop(); });
-    Accept(replica.service());
     Tick(replica);
-    LOG(INFO) << "serving clients on " << acceptor_.local_endpoint();
-    sockets_.io.run();
-    LOG(INFO) << "stopping";
+    listener_.Serve(
+        [this, &replica](tcp::socket socket) { Admit(std::move(socket), replica.service()); });
   }
 
  private:
@@ -189,19 +174,6 @@ class AsioServer final : public Server {
     replica.Tick();
     ticker_.expires_after(replica.service().period());
     ticker_.async_wait([this, &replica](asio::error_code) { Tick(replica); });
-  }
-
-  void Accept(Service& service) {
-    acceptor_.async_accept([this, &service](asio::error_code error, tcp::socket socket) {
-      if (error) {
-        LOG(WARNING) << "cannot accept a client: " << error.message();
-        retry_.expires_after(kAcceptRetry);
-        retry_.async_wait([this, &service](asio::error_code) { Accept(service); });
-        return;
-      }
-      Admit(std::move(socket), service);
-      Accept(service);
-    });
   }
 
   void Admit(tcp::socket socket, Service& service) {
@@ -224,9 +196,7 @@ class AsioServer final : public Server {
   const std::size_t max_per_address_;
   std::size_t max_connections_;
   Sockets sockets_;
-  asio::signal_set signals_{sockets_.io, SIGINT, SIGTERM};
-  tcp::acceptor acceptor_{sockets_.io};
-  asio::steady_timer retry_{sockets_.io};
+  samples::Listener listener_{sockets_.io};
   asio::steady_timer ticker_{sockets_.io};
 };
 

@@ -100,14 +100,6 @@ class Applier {
     Transaction txn{batch.who, batch.session, state_.zxid + 1, time_ms_};
     Error error = Error::kOk;
     switch (request.op.code) {
-      case OpCode::kCreate:
-      case OpCode::kCreate2:
-      case OpCode::kDelete:
-      case OpCode::kSetData:
-      case OpCode::kSetAcl:
-      case OpCode::kCheck:
-        error = state_.tree.Apply(request.op, txn);
-        break;
       case OpCode::kMulti:
         state_.tree.ApplyAll(request.parts, txn);
         break;
@@ -118,7 +110,8 @@ class Applier {
         Close(txn);
         break;
       default:
-        error = Error::kUnimplemented;
+        error =
+            request.op.is_node_write() ? state_.tree.Apply(request.op, txn) : Error::kUnimplemented;
     }
     Publish(txn);
     audience_.AfterWrite(batch.epoch, error, txn.reply);

@@ -6,7 +6,7 @@
 #include <chrono>
 #include <sstream>
 
-#include "coordinator/properties.h"
+#include "ascii.h"
 
 namespace coordinator {
 namespace {
@@ -72,7 +72,7 @@ bool StartsWithWord(std::string_view input) {
 
 std::string AnswerWord(std::string_view letters, const Host& host, Mode mode,
                        std::size_t connections) {
-  const std::string word = Lowercase(letters);
+  const std::string word = samples::Lowercase(letters);
   if (word == "ruok") return "imok";
   if (word == "isro") return mode == Mode::kNotServing ? "null" : "rw";
   if (word == "envi") return "Environment:\nzookeeper.version=" + std::string(kVersion) + '\n';

@@ -27,13 +27,7 @@ void PrintMaster(const synod::Event& event) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  // Blocked before the node starts its threads, so that only sigtimedwait receives them.
-  sigset_t stop_signals;
-  sigemptyset(&stop_signals);
-  sigaddset(&stop_signals, SIGINT);
-  sigaddset(&stop_signals, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
-
+  const sigset_t stop_signals = samples::BlockStopSignals();
   auto options = samples::SetUp(argc, argv, "Elects a master and prints each change.");
   if (!options.ok()) return samples::Fail(options.status());
   auto started = synod::PNode::Start(std::move(options).value());

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <map>
 #include <string_view>
 #include <utility>
 
+#include "ascii.h"
 #include "kv/record.h"
 #include "kv/syntax.h"
 
@@ -67,13 +67,6 @@ Action PlanConfig(const Request& request) {
   return Answer{ArrayReply(settings)};
 }
 
-std::optional<std::uint64_t> ParseId(std::string_view word) {
-  std::uint64_t id = 0;
-  const auto [end, error] = std::from_chars(word.begin(), word.end(), id);
-  if (error != std::errc() || end != word.end()) return std::nullopt;
-  return id;
-}
-
 Action PlanChange(const Request& request) {
   using enum synod::MemberChange::Kind;
   using Verb = std::pair<std::string_view, synod::MemberChange::Kind>;
@@ -97,7 +90,7 @@ Action PlanChange(const Request& request) {
   }
   std::array<synod::NodeId, 2> nodes{};
   for (std::size_t i = 2; i < request.size(); ++i) {
-    const std::uint64_t id = ParseId(request[i]).value_or(0);
+    const std::uint64_t id = samples::ParseNumber<std::uint64_t>(request[i]).value_or(0);
     if (id == 0) return Refuse(Quote(request[i]) + " is not a node id, which is a number from 1");
     nodes.at(i - 2) = synod::NodeId{id};
   }
@@ -105,7 +98,8 @@ Action PlanChange(const Request& request) {
 }
 
 Action PlanMembers(const Request& request) {
-  const std::optional<std::uint64_t> group = request.size() == 1 ? 0 : ParseId(request[1]);
+  const std::optional<std::uint64_t> group =
+      request.size() == 1 ? 0 : samples::ParseNumber<std::uint64_t>(request[1]);
   if (!group) return PlanChange(request);
   if (request.size() > 2) return Refuse("nothing may follow the group: a change applies to all");
   return ListMembers{synod::GroupId{*group}};

@@ -4,6 +4,8 @@
 #include <charconv>
 #include <utility>
 
+#include "ascii.h"
+
 namespace kv {
 namespace {
 
@@ -143,10 +145,7 @@ Status RequestParser::OnLengthLine(std::string_view line) {
 
 std::optional<std::int64_t> ParseInteger(std::string_view text) {
   if ((text.starts_with('0') && text != "0") || text.starts_with("-0")) return std::nullopt;
-  std::int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
-  return number;
+  return samples::ParseNumber<std::int64_t>(text);
 }
 
 std::string ErrorReply(std::string_view message) {

@@ -1,35 +1,30 @@
 #include "kv/server.h"
 
-#include <glog/logging.h>
-
 #include <algorithm>
 #include <array>
 #include <asio/io_context.hpp>
 #include <asio/ip/tcp.hpp>
 #include <asio/post.hpp>
-#include <asio/signal_set.hpp>
 #include <asio/steady_timer.hpp>
 #include <asio/write.hpp>
-#include <csignal>
 #include <tuple>
 #include <utility>
 
 #include "kv/pipeline.h"
 #include "kv/resp.h"
+#include "listener.h"
 
 namespace kv {
 namespace {
 
 using asio::ip::tcp;
 using synod::Status;
-using synod::StatusCode;
 
 // A client with this much to read is not served until it reads. Many clients send a whole pipeline
 // before they read any of it, so the limit is generous.
 constexpr std::size_t kMaxUnsentBytes = std::size_t{16} << 20;
 constexpr std::size_t kReadBytes = 16384;
 constexpr std::chrono::seconds kLinger{2};
-constexpr std::chrono::milliseconds kAcceptRetry{100};
 
 // Lives as long as a socket operation or a call on the node refers to it.
 class Connection final : public Pipeline::Owner, public std::enable_shared_from_this<Connection> {
@@ -150,39 +145,15 @@ class AsioServer final : public Server {
       : options_(std::move(options)), facts_{.max_clients = options_.max_clients} {}
 
   Status Bind() {
-    try {
-      const tcp::endpoint endpoint =
-          *tcp::resolver(io_).resolve(options_.host, options_.port).begin();
-      acceptor_ = tcp::acceptor(io_, endpoint, /*reuse_addr=*/true);
-    } catch (const asio::system_error& error) {
-      return {StatusCode::kAddressUnavailable,
-              "cannot listen for clients on " + options_.address + ": " + error.code().message()};
-    }
-    return Status::Ok();
+    return listener_.Bind(options_.host, options_.port, options_.address,
+                          samples::Listener::Prefer::kFirst);
   }
 
   void Serve(synod::PNode& node) override {
-    signals_.async_wait([this](asio::error_code, int) { io_.stop(); });
-    Accept(node);
-    LOG(INFO) << "serving clients on " << acceptor_.local_endpoint();
-    io_.run();
-    LOG(INFO) << "stopping";
+    listener_.Serve([this, &node](tcp::socket socket) { Admit(std::move(socket), node); });
   }
 
  private:
-  void Accept(synod::PNode& node) {
-    acceptor_.async_accept([this, &node](asio::error_code error, tcp::socket socket) {
-      if (error) {
-        LOG(WARNING) << "cannot accept a client: " << error.message();
-        retry_.expires_after(kAcceptRetry);
-        retry_.async_wait([this, &node](asio::error_code) { Accept(node); });
-        return;
-      }
-      Admit(std::move(socket), node);
-      Accept(node);
-    });
-  }
-
   void Admit(tcp::socket socket, synod::PNode& node) {
     asio::error_code ignored;
     if (facts_.clients >= options_.max_clients) {
@@ -199,9 +170,7 @@ class AsioServer final : public Server {
   samples::ClientPort options_;
   ServerFacts facts_;  // Outlives io_, whose handlers own the connections.
   asio::io_context io_;
-  asio::signal_set signals_{io_, SIGINT, SIGTERM};
-  tcp::acceptor acceptor_{io_};
-  asio::steady_timer retry_{io_};
+  samples::Listener listener_{io_};
 };
 
 }  // namespace

@@ -1,12 +1,12 @@
 // What the tables of commands share. Errors are worded as in Redis 7.0, because clients match them.
 #pragma once
 
-#include <cctype>
 #include <cstddef>
 #include <span>
 #include <string>
 #include <string_view>
 
+#include "ascii.h"
 #include "kv/commands.h"
 
 namespace kv {
@@ -26,9 +26,7 @@ std::span<const Syntax> KeyCommands();
 
 // Only as much as a name or an error message can use.
 inline std::string Lowered(std::string_view word) {
-  std::string lower(word.substr(0, kQuotedBytes));
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
+  return samples::Lowercase(word.substr(0, kQuotedBytes));
 }
 
 // Redis quotes a word only up to its first zero byte.

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "ascii.h"
 #include "overseer/operations.h"
 
 namespace overseer {
@@ -25,7 +26,7 @@ Json CheckMessage(const Parameters& given, const Operation& operation) {
 }
 
 Json CheckMessage(const Parameters& given) {
-  return CheckMessage(given, FindOperation(web::Lowercase(given.Name("operation"))));
+  return CheckMessage(given, FindOperation(samples::Lowercase(given.Name("operation"))));
 }
 
 Json Repeated(const Json& id) {
@@ -70,7 +71,7 @@ Json Api::Answer(const web::Request& request) {
 
 Json Api::Act(const Parameters& given) {
   given.Choice("wt", {"json"}, "json");
-  const std::string action = web::Lowercase(given.Name("action"));
+  const std::string action = samples::Lowercase(given.Name("action"));
   if (action == "clusterstatus") return ClusterStatus(given);
   if (action == "overseerstatus") return OverseerStatus();
   if (action == "requeststatus") return RequestStatus(given.Name("requestid"));
@@ -93,7 +94,7 @@ Json Api::TakeMessages(const web::Request& request) {
   if (body.size() > kMaxMessagesPerRequest) throw Refusal("a request has at most 1000 messages");
   Json messages = Json::array();
   try {
-    std::set<std::string> ids;
+    std::set<std::string> ids;  // The machine would blame a task that does not exist.
     for (const Json& given : body) {
       Json message = CheckMessage(Parameters(given));
       if (message.contains("async") && !ids.insert(message["async"]).second) {
@@ -115,8 +116,8 @@ Json Api::Submit(const Json& message) {
     return repeated ? Repeated(message["async"]) : Json{{"requestid", message["async"]}};
   }
 
-  auto waiter = std::make_shared<Waiter>();
-  std::future<Json> future = waiter->outcome.get_future();
+  Waiter waiter = std::make_shared<std::promise<Json>>();
+  std::future<Json> future = waiter->get_future();
   Propose(std::move(request), &waiter);
   const web::Clock::time_point deadline = web::Clock::now() + kOutcomeWait;
   const auto ready = [&] {

@@ -25,6 +25,12 @@ void Draft::Put(const std::string& key, Json value) {
   Set(key, std::make_shared<Json>(std::move(value)), bytes);
 }
 
+void Draft::Patch(const std::string& key, const Json& patch) {
+  Json record = Get(key);
+  record.merge_patch(patch);
+  Put(key, std::move(record));
+}
+
 void Draft::UndoTo(std::size_t steps) {
   for (; journal_.size() > steps; journal_.pop_back()) {
     const Record& former = journal_.back().former;

@@ -44,6 +44,8 @@ class Draft {
   }
 
   void Put(const std::string& key, Json value);
+  // As a JSON merge patch, in which null removes a member. Refuses if the record is missing.
+  void Patch(const std::string& key, const Json& patch);
   void Erase(const std::string& key) { Set(key, nullptr, 0); }
 
   std::size_t steps() const { return journal_.size(); }

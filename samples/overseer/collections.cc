@@ -3,6 +3,7 @@
 #include <sstream>
 #include <utility>
 
+#include "ascii.h"
 #include "overseer/operations.h"
 
 namespace overseer {
@@ -82,13 +83,13 @@ std::vector<std::string> TypesOf(const Json& shards, const Json& copies,
                                  const std::string& node_set) {
   std::vector<std::string> types;
   for (const std::string type : {"NRT", "TLOG", "PULL"}) {
-    types.insert(types.end(), std::stoul(copies.value(web::Lowercase(type) + "Replicas", "0")),
+    types.insert(types.end(), std::stoul(copies.value(samples::Lowercase(type) + "Replicas", "0")),
                  type);
   }
   if (types.empty() || types.front() == "PULL") {
     throw Refusal("a shard needs an NRT or TLOG replica, because a PULL replica cannot lead");
   }
-  if (web::Lowercase(node_set) == "empty") types.clear();
+  if (samples::Lowercase(node_set) == "empty") types.clear();
   if (std::ssize(types) * std::ssize(shards) > kMaxReplicasAtOnce) {
     throw Refusal("one message can make at most 10000 replicas");
   }
@@ -160,12 +161,7 @@ Change PlanModifyCollection(const Parameters& given) {
         "give maxShardsPerNode, replicationFactor, autoAddReplicas, collection.configName, rule, "
         "snitch, policy or property.NAME");
   }
-  return [key, attributes](Draft& draft) {
-    Json collection = draft.Get(key);
-    collection.merge_patch(attributes);
-    draft.Put(key, std::move(collection));
-    return Json::object();
-  };
+  return PlanPatch(key, attributes);
 }
 
 // There has only ever been one format.

@@ -17,20 +17,6 @@ std::string ReplicaOf(const Parameters& given) {
   return ShardName::From(given).replicas() + '/' + given.Identifier("core_node_name");
 }
 
-// As a JSON merge patch, in which null removes a member.
-void Patch(Draft& draft, const std::string& key, const Json& patch) {
-  Json record = draft.Get(key);
-  record.merge_patch(patch);
-  draft.Put(key, std::move(record));
-}
-
-Change PlanPatch(std::string key, Json patch) {
-  return [key = std::move(key), patch = std::move(patch)](Draft& draft) {
-    Patch(draft, key, patch);
-    return Json::object();
-  };
-}
-
 Json StatePatch(const std::string& state) {
   return state == "down" ? Json{{"state", state}, {"leader", nullptr}} : Json{{"state", state}};
 }
@@ -52,7 +38,7 @@ Change PlanDownNode(const Parameters& given) {
   return [node = NodeOf(given)](Draft& draft) {
     draft.Erase("node/" + node);
     for (const Record& replica : draft.Under("replica")) {
-      if (replica.value->at("node_name") == node) Patch(draft, replica.key, StatePatch("down"));
+      if (replica.value->at("node_name") == node) draft.Patch(replica.key, StatePatch("down"));
     }
     return Json::object();
   };
@@ -71,11 +57,11 @@ Change PlanLeader(const Parameters& given) {
           key = given.Has("core_node_name") ? ReplicaOf(given) : ""](Draft& draft) {
     draft.Get(name.key());
     for (const Record& replica : draft.Under(name.replicas())) {
-      if (replica.value->contains("leader")) Patch(draft, replica.key, {{"leader", nullptr}});
+      if (replica.value->contains("leader")) draft.Patch(replica.key, {{"leader", nullptr}});
     }
     if (!key.empty()) {
       if (draft.Get(key)["type"] == "PULL") throw Refusal("a PULL replica cannot lead");
-      Patch(draft, key, {{"leader", "true"}});
+      draft.Patch(key, {{"leader", "true"}});
     }
     return Json::object();
   };
@@ -103,7 +89,7 @@ Change PlanUpdateShardState(const Parameters& given) {
   }
   if (states.empty()) throw Refusal("give at least one SHARD=STATE");
   return [states](Draft& draft) {
-    for (const auto& [key, state] : states) Patch(draft, key, {{"state", state}});
+    for (const auto& [key, state] : states) draft.Patch(key, {{"state", state}});
     return Json::object();
   };
 }

@@ -43,7 +43,7 @@ Json Machine::Apply(const Json& request, const synod::Command& command) {
   return {};
 }
 
-// It takes all of them or none.
+// It takes all of them or none. A request id names one task, whoever has made the command.
 Json Machine::Enqueue(const Json& messages, void* context) {
   std::size_t bytes = queue_bytes_;
   std::set<std::string> request_ids;
@@ -59,7 +59,7 @@ Json Machine::Enqueue(const Json& messages, void* context) {
   }
   for (const Json& message : messages) Push(std::make_shared<Json>(message));
   if (context != nullptr) {
-    waiters_[head_ + queue_.size() - 1] = *static_cast<std::shared_ptr<Waiter>*>(context);
+    waiters_[head_ + queue_.size() - 1] = *static_cast<Waiter*>(context);
   }
   arrivals_.Ring();
   return {{"queued", messages.size()}};
@@ -107,7 +107,7 @@ void Machine::Finish(const Json& outcome) {
   if (finished_.size() > kMaxFinishedTasks)
     tasks_.erase(finished_.extract(finished_.begin()).mapped());
   if (const auto waiter = waiters_.extract(head_)) {
-    waiter.mapped()->outcome.set_value(outcome);
+    waiter.mapped()->set_value(outcome);
     outcomes_.Ring();
   }
   queue_bytes_ -= BytesOf(message);
@@ -164,7 +164,7 @@ void Machine::Load(const std::vector<web::Line>& lines) {
     }
   }
   while (!waiters_.empty() && waiters_.begin()->first < head_) {
-    waiters_.extract(waiters_.begin()).mapped()->outcome.set_value(Json());
+    waiters_.extract(waiters_.begin()).mapped()->set_value(Json());
   }
   outcomes_.Ring();
 }

@@ -23,11 +23,9 @@ constexpr synod::Smid kSmid{1};
 // Messages are numbered from 1 in the order of the queue.
 using MessageId = std::uint64_t;
 
-// An enqueue's context may point to a shared_ptr to one. It gets the outcome of the last message,
-// or null if this node catches up past that by a snapshot.
-struct Waiter {
-  std::promise<Json> outcome;
-};
+// An enqueue's context may point to one. It gets the outcome of the last message, or null if this
+// node catches up past that by a snapshot.
+using Waiter = std::shared_ptr<std::promise<Json>>;
 
 class Machine final : public web::JsonMachine {
  public:
@@ -76,7 +74,7 @@ class Machine final : public web::JsonMachine {
   // Not replicated.
   web::Doorbell& arrivals_;
   web::Doorbell& outcomes_;
-  std::map<MessageId, std::shared_ptr<Waiter>> waiters_;
+  std::map<MessageId, Waiter> waiters_;
 };
 
 }  // namespace overseer

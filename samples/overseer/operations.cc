@@ -6,6 +6,8 @@
 #include <tuple>
 #include <utility>
 
+#include "ascii.h"
+
 namespace overseer {
 namespace {
 
@@ -38,6 +40,13 @@ const Operation& FindOperation(const std::string& name) {
   const auto* found = std::ranges::find(kOperations, name, &Operation::name);
   if (found == kOperations.end()) throw Refusal("'" + name + "' is no known action or operation");
   return *found;
+}
+
+Change PlanPatch(std::string key, Json patch) {
+  return [key = std::move(key), patch = std::move(patch)](Draft& draft) {
+    draft.Patch(key, patch);
+    return Json::object();
+  };
 }
 
 std::string NodeSetOf(const Parameters& given) {
@@ -97,7 +106,7 @@ std::string Placer::Add(const std::string& shard, const std::string& type) {
   draft_.Put(counter, number);
   std::string name = "core_node" + std::to_string(number);
   const std::string core = collection_ + '_' + shard + "_replica_" +
-                           web::Lowercase(type.substr(0, 1)) + std::to_string(number);
+                           samples::Lowercase(type.substr(0, 1)) + std::to_string(number);
   draft_.Put(replicas + '/' + name, {{"core", core},
                                      {"node_name", node},
                                      {"base_url", draft_.Get("node/" + node).at("base_url")},

@@ -50,6 +50,9 @@ Change PlanAddRoutingRule(const Parameters& given);
 Change PlanRemoveRoutingRule(const Parameters& given);
 Change PlanQuit(const Parameters& given);
 
+// A change that is one Draft::Patch.
+Change PlanPatch(std::string key, Json patch);
+
 // createNodeSet, which may be missing.
 std::string NodeSetOf(const Parameters& given);
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "ascii.h"
 #include "overseer/operations.h"
 
 namespace overseer {
@@ -12,7 +13,7 @@ namespace {
 constexpr const char* kPreferredLeader = "property.preferredleader";
 
 std::string PropertyOf(const Parameters& given) {
-  const std::string name = web::Lowercase(given.Name("property"));
+  const std::string name = samples::Lowercase(given.Name("property"));
   return name.starts_with("property.") ? name : "property." + name;
 }
 
@@ -26,10 +27,8 @@ bool IsShardUnique(const Parameters& given) {
 // A null value removes it.
 void SetProperty(Draft& draft, const std::string& key, const std::string& property,
                  const Json& value) {
-  Json replica = draft.Get(key);
-  if (replica.value(property, Json()) == value) return;
-  replica.merge_patch(Json::object({{property, value}}));
-  draft.Put(key, std::move(replica));
+  if (draft.Get(key).value(property, Json()) == value) return;
+  draft.Patch(key, Json::object({{property, value}}));
 }
 
 // Those that are not active go first, and the leader never.

@@ -68,12 +68,6 @@ class InstanceProcessor final : public Processor {
     return {};
   }
 
-  Json Delete(const Order& order) override {
-    const Row* row = shard().instances.Find(order.service, order.id);
-    if (row != nullptr && Stands(order, row->stamp)) Store(order, order.id, nullptr);
-    return {};
-  }
-
   void CancelExpiry(const Order& order) const {
     Table& metadata = shard().instance_metadata;
     if (const Row* row = metadata.Find(order.service, order.id)) {
@@ -117,12 +111,6 @@ class InstanceMetadataProcessor final : public Processor {
       updated.push_back(id);
     }
     return updated;
-  }
-
-  Json Delete(const Order& order) override {
-    const Row* row = shard().instance_metadata.Find(order.service, order.id);
-    if (row != nullptr && Stands(order, row->stamp)) Store(order, order.id, nullptr);
-    return {};
   }
 };
 
@@ -202,6 +190,12 @@ Json Processor::Apply(const Json& request, const synod::Command& /*command*/) {
   if (order.operation == "change") return Change(order);
   if (order.operation == "delete") return Delete(order);
   throw Refusal("the operation '" + order.operation + "' is not supported");
+}
+
+Json Processor::Delete(const Order& order) {
+  const Row* row = table_.Find(order.service, order.id);
+  if (row != nullptr && Stands(order, row->stamp)) Store(order, order.id, nullptr);
+  return {};
 }
 
 void Processor::Store(const Order& order, const std::string& id, Json record, Revision stamp) {

@@ -42,7 +42,7 @@ class Processor : public web::JsonMachine {
   Json Apply(const Json& request, const synod::Command& command) final;
   virtual Json Add(const Order& order) = 0;
   virtual Json Change(const Order& order) = 0;
-  virtual Json Delete(const Order& order) = 0;
+  virtual Json Delete(const Order& order);  // Removes the row, if there is one.
 
   const std::shared_ptr<Shard> shard_;
   Table& table_;

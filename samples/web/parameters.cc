@@ -2,19 +2,15 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <sstream>
 #include <utility>
+
+#include "ascii.h"
 
 namespace web {
 namespace {
 
-std::string Trim(std::string_view text) {
-  constexpr std::string_view kBlanks = " \t\r\n";
-  const std::size_t first = text.find_first_not_of(kBlanks);
-  if (first == std::string_view::npos) return {};
-  return std::string(text.substr(first, text.find_last_not_of(kBlanks) - first + 1));
-}
+std::string Trim(std::string_view text) { return std::string(samples::Trim(text, " \t\r\n")); }
 
 [[noreturn]] void RefuseValue(const std::string& name, const std::string& value,
                               const std::string& expected) {
@@ -23,10 +19,9 @@ std::string Trim(std::string_view text) {
 }
 
 template <typename T>
-T ParseNumber(const std::string& name, std::string_view text, T least, T most, const char* kind) {
-  T number{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error == std::errc() && end == text.end() && number >= least && number <= most) return number;
+T NumberWithin(const std::string& name, std::string_view text, T least, T most, const char* kind) {
+  const std::optional<T> number = samples::ParseNumber<T>(text);
+  if (number && *number >= least && *number <= most) return *number;
   std::ostringstream expected;
   expected << kind << " from " << least << " to " << most;
   RefuseValue(name, std::string(text), expected.str());
@@ -52,11 +47,6 @@ Json ParseJson(std::string_view text, const std::string& what) {
   } catch (const Json::exception& error) {
     throw Refusal(what + " is not JSON: " + std::string(error.what()).substr(0, 200));
   }
-}
-
-std::string Lowercase(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
 }
 
 std::vector<std::string> SplitList(std::string_view text) {
@@ -111,13 +101,13 @@ bool Parameters::Flag(const std::string& name, bool fallback) const {
 double Parameters::Number(const std::string& name, double least, double most,
                           std::optional<double> fallback) const {
   return fallback && !Has(name) ? *fallback
-                                : ParseNumber(name, Text(name), least, most, "a number");
+                                : NumberWithin(name, Text(name), least, most, "a number");
 }
 
 std::int64_t Parameters::Integer(const std::string& name, std::int64_t least, std::int64_t most,
                                  std::optional<std::int64_t> fallback) const {
   if (fallback && !Has(name)) return *fallback;
-  return ParseNumber(name, Text(name), least, most, "a whole number");
+  return NumberWithin(name, Text(name), least, most, "a whole number");
 }
 
 std::string Parameters::Name(const std::string& name, std::optional<std::string> fallback) const {
@@ -139,7 +129,7 @@ std::string Parameters::Choice(const std::string& name, std::initializer_list<co
   if (fallback && !Has(name)) return *std::move(fallback);
   std::string expected;
   for (const char* choice : choices) {
-    if (Lowercase(choice) == Lowercase(Text(name))) return choice;
+    if (samples::Lowercase(choice) == samples::Lowercase(Text(name))) return choice;
     expected += (expected.empty() ? "" : " or ") + std::string(choice);
   }
   RefuseValue(name, Text(name), expected);

@@ -23,8 +23,6 @@ constexpr std::size_t kMaxNameBytes = 200;
 // `what` names the text in a refusal.
 Json ParseJson(std::string_view text, const std::string& what);
 
-std::string Lowercase(std::string text);
-
 // The pieces between commas, trimmed, without the empty ones.
 std::vector<std::string> SplitList(std::string_view text);
 

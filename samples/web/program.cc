@@ -41,13 +41,7 @@ synod::Status Serve(synod::Options options, Application& application, const sigs
 
 int RunProgram(int argc, char** argv, const std::string& usage, const char* default_address,
                Application& application) {
-  // Every thread inherits this, so only sigwait gets them.
-  sigset_t endings;
-  sigemptyset(&endings);
-  sigaddset(&endings, SIGINT);
-  sigaddset(&endings, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &endings, nullptr);
-
+  const sigset_t endings = samples::BlockStopSignals();
   samples::SetDefaultListen(default_address);
   synod::Result<synod::Options> options = samples::SetUp(argc, argv, usage);
   if (!options.ok()) return samples::Fail(options.status());

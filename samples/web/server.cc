@@ -13,18 +13,20 @@
 #include <utility>
 #include <vector>
 
+#include "ascii.h"
+
 namespace web {
 namespace {
 
 constexpr std::size_t kMaxBodyBytes = std::size_t{1} << 20;
 constexpr std::size_t kMaxFormBytes = std::size_t{64} << 10;
-constexpr std::size_t kConnectionBytes = std::size_t{64}
-                                         << 10;  // For a request's line and headers.
+// For a request's line and headers.
+constexpr std::size_t kConnectionBytes = std::size_t{64} << 10;
 constexpr unsigned kIdleSeconds = 60;
 
 std::string HeaderOf(MHD_Connection* connection, const char* name) {
   const char* value = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
-  return Lowercase(value != nullptr ? value : "");
+  return samples::Lowercase(value != nullptr ? value : "");
 }
 
 void AddQuery(MHD_Connection* connection, Parameters& parameters) {

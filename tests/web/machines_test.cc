@@ -61,6 +61,12 @@ TEST_F(OverseerMachineTest, ACommitThatIsRepeatedTakesEffectOnce) {
   EXPECT_EQ(machine.queue().size(), 1);
 }
 
+TEST_F(OverseerMachineTest, ACommandThatRepeatsARequestIdQueuesNothing) {
+  const Json twice(2, Json{{"operation", "quit"}, {"async", "a"}});
+  EXPECT_THAT(Do(machine, {{"do", "enqueue"}, {"messages", twice}}), HasSubstr("repeated"));
+  EXPECT_THAT(machine.queue(), IsEmpty());
+}
+
 TEST_F(OverseerMachineTest, AFullQueueRefuses) {
   const Json many(overseer::Machine::kMaxQueueMessages, Json::object());
   EXPECT_THAT(Do(machine, {{"do", "enqueue"}, {"messages", many}}), HasSubstr("queued"));

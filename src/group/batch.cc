@@ -63,6 +63,15 @@ void PutRunHeader(std::string& out, const Run& run, std::size_t entry_bytes) {
   }
 }
 
+std::optional<Run> ParseRun(std::string_view bytes) {
+  Decoder in(bytes);
+  const Run run = TakeRun(in);
+  if (!in.finished() || run.count > run.entries.size()) return std::nullopt;
+  Decoder entries(run.entries);
+  for (std::uint64_t i = 0; i < run.count; ++i) TakeEntry(entries);
+  return entries.finished() ? std::optional(run) : std::nullopt;
+}
+
 std::string StartBatch(WallTime time) { return EncodeHeader(BatchKind::kRuns, time); }
 
 std::string EncodeTermRecord(WallTime time, const Ballot& ballot) {

@@ -57,6 +57,9 @@ Entry TakeEntry(Decoder& in);
 void PutRunHeader(std::string& out, const Run& run, std::size_t entry_bytes);
 Run TakeRun(Decoder& in);
 
+// Null unless `bytes` is one run with exactly the entries that it counts.
+std::optional<Run> ParseRun(std::string_view bytes);
+
 // To be followed by runs.
 std::string StartBatch(WallTime time);
 std::string EncodeTermRecord(WallTime time, const Ballot& ballot);

@@ -45,10 +45,9 @@ Accept IOLoop::PopDeferred() {
 // If resends queued up behind the runs that they repeat, a slow master would cause more resends,
 // and those would make it slower still. So a resend takes the place of its earlier copy.
 void IOLoop::AddRun(const Value& value) {
-  Decoder in(value.view());
-  const Run run = TakeRun(in);
-  if (!in.finished() || !context_.forwarded.TryTake(Cost(value.bytes()))) return;
-  const auto [place, added] = runs_.try_emplace({run.origin, run.start_count, run.first});
+  const std::optional<Run> run = ParseRun(value.view());
+  if (!run || !context_.forwarded.TryTake(Cost(value.bytes()))) return;
+  const auto [place, added] = runs_.try_emplace({run->origin, run->start_count, run->first});
   if (!added) context_.forwarded.Return(Cost(place->second));
   place->second = value.bytes();
 }

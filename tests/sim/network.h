@@ -50,6 +50,9 @@ class Network {
   using Filter = std::function<bool(NodeId from, NodeId to, const Bytes& frame)>;
   void SetFilter(Filter drops) { drops_ = std::move(drops); }
 
+  // Puts a frame on the wire, past the filter and the chance of loss.
+  void Carry(NodeId from, NodeId to, Lane lane, const Bytes& frame);
+
   // Where the node listens. It may move only while it is down, and never to a used address.
   std::string AddressOf(NodeId node) const;
   void Move(NodeId node);
@@ -84,7 +87,6 @@ class Network {
   void DropQueue(Wire& wire);
   void Disconnect(NodeId node);
   void Depart(NodeId from, NodeId to, Lane lane, const Bytes& frame);
-  void Carry(NodeId from, NodeId to, Lane lane, const Bytes& frame);
 
   World& world_;
   Weather weather_;

@@ -3,6 +3,9 @@
 
 #include <map>
 
+#include "group/batch.h"
+#include "node/wire.h"
+
 namespace synod::sim {
 namespace {
 
@@ -60,6 +63,34 @@ TEST_P(Scenario, AForwardedValueExecutesOnceThoughItsMasterDies) {
   A().CutPower();
   EXPECT_TRUE(cluster().Await(call));
   EXPECT_EQ(CountOn(B()), before + 1);
+}
+
+// Once chosen, it would stop the group on every replica.
+TEST_P(Scenario, AForwardedRunThatMiscountsItsEntriesIsNeverProposed) {
+  ASSERT_NO_FATAL_FAILURE(Found());
+  const std::uint64_t before = CountOn(B());
+  bool garbled = false;
+  network().SetFilter([&](NodeId from, NodeId to, const Bytes& frame) {
+    Envelope envelope = DecodeFrame(frame).value();
+    for (Envelope::Item& item : envelope.items) {
+      auto* forward = std::get_if<Forward>(&item.message);
+      if (forward == nullptr || std::exchange(garbled, true)) continue;
+      synod::Run run = ParseRun(forward->run.view()).value();
+      run.count = GetParam() % 2 == 0 ? run.count + 1 : ~std::uint64_t{0};
+      std::string bytes;
+      PutRunHeader(bytes, run, run.entries.size());
+      forward->run = Value(bytes.append(run.entries));
+      bytes.clear();
+      for (const Bytes& piece : EncodeFrame(envelope)) bytes += piece.view();
+      network().Carry(from, to, Lane::kData, Bytes(std::move(bytes)));
+      return true;
+    }
+    return false;
+  });
+  EXPECT_TRUE(cluster().Await(B().Propose({})));
+  network().SetFilter(nullptr);
+  EXPECT_TRUE(garbled);
+  EXPECT_EQ(CountOn(A()), before + 1);
 }
 
 TEST_P(Scenario, AThawedMasterRefusesOrReadsTheNewValue) {

@@ -1,11 +1,14 @@
 #include "node/change_all.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <mutex>
 #include <utility>
 
+#include "base/check.h"
 #include "base/text.h"
+#include "group/change_plan.h"
 
 namespace synod {
 namespace {
@@ -90,7 +93,53 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
   bool finished_ = false;
 };
 
+// A place that this node has lost is still there to be removed, and only a member can do that.
+Status CheckNoPlaceIsLost(const std::vector<Group*>& groups, NodeId self) {
+  for (const Group* group : groups) {
+    const GroupStatus status = group->status();
+    if (status.error.code() == StatusCode::kNotMember && Lists(status.members, self)) {
+      return status.error;
+    }
+  }
+  return Status::Ok();
+}
+
+// A finished replacement leaves the new node a member, so without either an id is mistyped.
+Status CheckReplacement(const std::vector<Group*>& groups, const MemberChange& change) {
+  const auto may_list_either = [&](const Group* group) {
+    const GroupMembers members = group->status().members;
+    return members.version == 0 || Lists(members, change.node) ||
+           Lists(members, change.replacement);
+  };
+  if (std::ranges::any_of(groups, may_list_either)) return Status::Ok();
+  return Error(StatusCode::kInvalidArgument, "neither node ", change.node, " nor node ",
+               change.replacement, " is a member of any of this node's groups");
+}
+
 }  // namespace
+
+// A node's own removal can be asked for again until the others have taken over.
+Status ChangeRefusal(const Group& group, const MemberChange& change, NodeId self) {
+  Status refusal = group.Refusal();
+  return group.leaving() && Removes(change, self) ? Status::Ok() : std::move(refusal);
+}
+
+Result<std::vector<Group*>> GroupsToChange(std::vector<Group*> groups, const MemberChange& change,
+                                           NodeId self) {
+  const bool leaves = Removes(change, self);
+  if (leaves) SYNOD_RETURN_IF_ERROR(CheckNoPlaceIsLost(groups, self));
+  std::erase_if(groups,
+                [&](const Group* group) { return !ChangeRefusal(*group, change, self).ok(); });
+  if (!leaves && groups.empty()) {
+    return Error(StatusCode::kNotMember, "this node is a member of no group");
+  }
+  if (!leaves && change.kind == MemberChange::Kind::kReplace) {
+    SYNOD_RETURN_IF_ERROR(CheckReplacement(groups, change));
+  }
+  std::erase_if(groups,
+                [&](const Group* group) { return !Concerns(change, group->status().members); });
+  return groups;
+}
 
 void ChangeAll(std::vector<Group*> groups, const MemberChange& change, ChangeAllCallback done,
                const ChangeAllOptions& options, const Clock& clock, Notifier& notifier) {

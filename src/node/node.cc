@@ -1,6 +1,5 @@
 #include "node/node.h"
 
-#include <algorithm>
 #include <atomic>
 #include <optional>
 #include <utility>
@@ -142,7 +141,7 @@ class NodeImpl final : public Node {
     const Status valid = CheckChange(change);
     const Result<Group*> group = valid.ok() ? FindAny(id) : valid;
     if (!group.ok()) return notifier_.Refuse(std::move(done), group.status());
-    if (Status refusal = RefusalOf(change, *group.value()); !refusal.ok()) {
+    if (Status refusal = ChangeRefusal(*group.value(), change, options_.node_id); !refusal.ok()) {
       return notifier_.Refuse(std::move(done), std::move(refusal));
     }
     group.value()->Change({change, options.force, options.if_version}, std::move(done),
@@ -154,26 +153,10 @@ class NodeImpl final : public Node {
     if (Status refusal = halted_ ? Stopped() : CheckChange(change); !refusal.ok()) {
       return notifier_.Refuse(std::move(done), std::move(refusal));
     }
-    std::vector<Group*> groups = loop_->groups();
-    // A place that this node has lost is still there to be removed, and only a member can do that.
-    for (const Group* group : groups) {
-      if (!Removes(change, options_.node_id)) break;
-      const GroupStatus status = group->status();
-      if (status.error.code() == StatusCode::kNotMember && Lists(status.members, change.node)) {
-        return notifier_.Refuse(std::move(done), status.error);
-      }
-    }
-    std::erase_if(groups, [&](const Group* group) { return !RefusalOf(change, *group).ok(); });
-    if (groups.empty() && !Removes(change, options_.node_id)) {
-      return notifier_.Refuse(std::move(done),
-                              {StatusCode::kNotMember, "this node is a member of no group"});
-    }
-    if (Status refusal = CheckReplaced(change, groups); !refusal.ok()) {
-      return notifier_.Refuse(std::move(done), std::move(refusal));
-    }
-    std::erase_if(groups,
-                  [&](const Group* group) { return !Concerns(change, group->status().members); });
-    ChangeAll(std::move(groups), change, std::move(done), options, runtime_.clock, notifier_);
+    Result<std::vector<Group*>> groups = GroupsToChange(loop_->groups(), change, options_.node_id);
+    if (!groups.ok()) return notifier_.Refuse(std::move(done), groups.status());
+    ChangeAll(std::move(groups).value(), change, std::move(done), options, runtime_.clock,
+              notifier_);
   }
 
   void CreateGroup(const GroupMembers& members, GroupCallback done,
@@ -302,27 +285,6 @@ class NodeImpl final : public Node {
     SYNOD_ASSIGN_OR_RETURN(Group* const group, FindAny(id));
     SYNOD_RETURN_IF_ERROR(group->Refusal());
     return group;
-  }
-
-  // A node's own removal can be asked for again until the others have taken over.
-  Status RefusalOf(const MemberChange& change, const Group& group) const {
-    Status refusal = group.Refusal();
-    return group.leaving() && Removes(change, options_.node_id) ? Status::Ok() : std::move(refusal);
-  }
-
-  // A finished replacement leaves the new node a member, so without either an id is mistyped.
-  Status CheckReplaced(const MemberChange& change, const std::vector<Group*>& groups) const {
-    const auto may_list_either = [&](const Group* group) {
-      const GroupMembers members = group->status().members;
-      return members.version == 0 || Lists(members, change.node) ||
-             Lists(members, change.replacement);
-    };
-    if (change.kind != MemberChange::Kind::kReplace || change.node == options_.node_id ||
-        std::ranges::any_of(groups, may_list_either)) {
-      return Status::Ok();
-    }
-    return Error(StatusCode::kInvalidArgument, "neither node ", change.node, " nor node ",
-                 change.replacement, " is a member of any of this node's groups");
   }
 
   Status RefusalOf(Consistency consistency) const {

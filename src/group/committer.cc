@@ -86,7 +86,7 @@ bool Committer::CanSend() const {
          (!waiting_.empty() && sent_bytes_ < context_.live.max_in_flight_bytes);
 }
 
-void Committer::AppendRun(std::string& out, Time now) {
+std::size_t Committer::AppendRun(std::string& out, Time now) {
   const std::lock_guard lock(mutex_);
   const std::uint64_t first = next_to_send_;
   if (first == end_sequence() && CanSend()) {
@@ -101,7 +101,7 @@ void Committer::AppendRun(std::string& out, Time now) {
     }
     bytes += Find(next_to_send_)->entry.size();
   }
-  if (next_to_send_ == first) return;
+  if (next_to_send_ == first) return 0;
   const ProtocolSettings& settings = context_.settings;
   out.reserve(out.size() + kUsualRunHeaderBytes + bytes);
   PutRunHeader(out,
@@ -112,6 +112,7 @@ void Committer::AppendRun(std::string& out, Time now) {
     out += Find(sequence)->entry;
   }
   if (resend_at_ == kNever) resend_at_ = now + ResendDelay();
+  return next_to_send_ - first;
 }
 
 // Applies the rule that execution will apply later, so that a slow state machine causes no resends.

@@ -42,8 +42,8 @@ class Committer {
   // From the loop.
   bool Poll();  // Whether AppendRun has anything. The next Submit wakes the group again.
   bool empty() const;
-  void AppendRun(std::string& out, Time now);
-  void OnChosen(const Run& run, Time now);  // For each run of this start of this node.
+  std::size_t AppendRun(std::string& out, Time now);  // Returns the number of its values.
+  void OnChosen(const Run& run, Time now);            // For each run of this start of this node.
   void OnMasterChanged(bool known, Time now);
   void Tick(Time now, bool under_way);  // Nothing is sent again while it is known to be under way.
   void Abandon(const Status& why);      // Ends the proposals made so far.

@@ -86,11 +86,11 @@ void Group::SendProposals(Time now) {
     const std::size_t limit = bytes.size() + context_.batch_bytes;
     // This node's callers and the other nodes' take turns to go first.
     own_first_ = !own_first_;
-    if (own_first_) committer_.AppendRun(bytes, now);
+    std::size_t calls = own_first_ ? committer_.AppendRun(bytes, now) : 0;
     io_loop_.MoveRunsTo(bytes, limit);
-    if (!own_first_ && bytes.size() < limit) committer_.AppendRun(bytes, now);
+    if (!own_first_ && bytes.size() < limit) calls = committer_.AppendRun(bytes, now);
     full = bytes.size() >= limit;
-    host.CountProposed(id_, bytes.size());
+    host.CountProposed(id_, bytes.size(), calls);
     if (leading) {
       if (timed_ <= chosen_) {
         timed_ = instance_.proposer()->proposed() + 1;

@@ -109,7 +109,7 @@ class Loop final : private GroupHost {
   void SaveTrim(GroupId group, InstanceId through) override;
   void ReadPage(GroupId group, InstanceId from, InstanceId last, PageDone done) override;
   bool MayPropose(GroupId group) override;
-  void CountProposed(GroupId group, std::size_t bytes) override;
+  void CountProposed(GroupId group, std::size_t bytes, std::size_t calls) override;
   std::uint64_t NextHeartbeat() const override { return liveness_.next_heartbeat(); }
   void AwaitHeartbeat(GroupId group, std::uint64_t heartbeat) override;
   void SetCompany(GroupId group, const Membership* membership, bool with_former) override;
@@ -184,8 +184,8 @@ class Loop final : private GroupHost {
   std::optional<GroupId> last_proposer_;  // In this round.
   std::optional<GroupId> unsated_;
   Pacer pacer_;
-  bool crowded_ = false;         // This round has proposed or answered in several groups.
-  int answering_ = 0;            // The crowded rounds whose callers the workers have yet to reach.
+  bool crowded_ = false;         // This round is one after which the pacer may hold.
+  int answering_ = 0;            // The paced rounds whose callers the workers have yet to reach.
   Time waiting_since_ = kNever;  // For the next sync.
   Task on_handed_over_;
   bool leaving_ = false;

@@ -32,9 +32,9 @@ bool Loop::MayPropose(GroupId group) {
   return false;
 }
 
-void Loop::CountProposed(GroupId group, std::size_t bytes) {
+void Loop::CountProposed(GroupId group, std::size_t bytes, std::size_t calls) {
   allowance_ -= std::min(allowance_, bytes);
-  crowded_ |= last_proposer_.value_or(group) != group;
+  crowded_ |= last_proposer_.value_or(group) != group || Pacer::IsCrowd(calls, bytes);
   last_proposer_ = group;
 }
 
@@ -42,8 +42,8 @@ void Loop::CountProposed(GroupId group, std::size_t bytes) {
 void Loop::StartExecuting() {
   int groups_answered = 0;
   for (Group* group : ran_) groups_answered += group->StartExecuting(slices_) ? 1 : 0;
-  if (groups_answered > 1) {
-    crowded_ = true;
+  if (groups_answered > (held_ ? 0 : 1)) {
+    crowded_ |= groups_answered > 1;
     ++answering_;
     slices_.emplace_back(
         [this] { strand_.Add([](Inbox& inbox) { return ++inbox.answered > 0; }); });

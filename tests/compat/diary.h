@@ -8,23 +8,16 @@
 #include <string>
 #include <utility>
 
+#include "support/must.h"
 #include "synod/synod.h"
 #include "synod/testing/memory_network.h"
 
 namespace synod::compat {
 
+using test::Must;
+
 inline constexpr Smid kInMemory{1};
 inline constexpr Smid kOnDisk{2};
-
-inline void Must(const Status& status) {
-  if (!status.ok()) throw std::runtime_error(status.ToString());
-}
-
-template <typename T>
-T Must(Result<T> result) {
-  Must(result.status());
-  return std::move(result).value();
-}
 
 inline std::string ReadFile(const std::string& path) {
   std::ostringstream bytes;

@@ -7,10 +7,10 @@
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "support/must.h"
 #include "synod/synod.h"
 
 namespace synod::test {
@@ -34,13 +34,6 @@ MATCHER_P2(FailsWith, code, text, "") {
   }
   *result_listener << status.ToString();
   return status.code() == code && status.message().find(text) != std::string::npos;
-}
-
-// Throws a failure, which ends one test and not the whole program.
-template <typename T>
-T Must(Result<T> result) {
-  if (!result.ok()) throw std::runtime_error(result.status().ToString());
-  return std::move(result).value();
 }
 
 std::vector<NodeId> Nodes(const std::vector<int>& ids);

@@ -5,12 +5,12 @@
 
 #include <chrono>
 #include <memory>
-#include <stdexcept>
 #include <string>
 #include <utility>
 
 #include "log_storage_page.h"
 #include "state_machines_page.h"
+#include "support/must.h"
 #include "synod/testing/test_cluster.h"
 
 namespace synod::test {
@@ -23,17 +23,6 @@ inline constexpr NodeId kOne{1};
 inline constexpr NodeId kTwo{2};
 inline constexpr NodeId kThree{3};
 inline constexpr std::chrono::minutes kPatience{1};
-
-// These throw a failure, which ends one test and not the whole program.
-inline void Must(const Status& status) {
-  if (!status.ok()) throw std::runtime_error(status.ToString());
-}
-
-template <typename T>
-T Must(Result<T> result) {
-  Must(result.status());
-  return std::move(result).value();
-}
 
 inline ::testing::Matcher<std::string> Says(StatusCode code, const std::string& text) {
   return ::testing::AllOf(::testing::StartsWith(std::string(ToString(code))),

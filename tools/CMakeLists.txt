@@ -19,7 +19,8 @@ target_link_libraries(synod-bench PRIVATE bench_process synod::synod synod::gfla
 add_dependencies(synod-bench synod-ceiling)
 
 pkg_check_modules(libraft QUIET IMPORTED_TARGET raft=0.15.0 libuv)
-if(libraft_FOUND)
+# It has no Synod code and starts no thread, and ThreadSanitizer reports races inside libuv.
+if(libraft_FOUND AND NOT SYNOD_SANITIZE STREQUAL thread)
   add_executable(synod-libraft bench/libraft/main.cc bench/libraft/node.cc)
   target_include_directories(synod-libraft PRIVATE ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(synod-libraft PRIVATE bench_process PkgConfig::libraft

@@ -42,6 +42,9 @@ include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
 
 add_subdirectory(src)
+if(SYNOD_SANITIZE AND SYNOD_BUILD_TESTS)
+  add_compile_options(-Og)  # Half the time to compile. The tests spend theirs in the library.
+endif()
 if(SYNOD_BUILD_PROGRAMS OR SYNOD_BUILD_TESTS OR SYNOD_PLUGINS)
   add_subdirectory(plugins)
 endif()

@@ -4,6 +4,7 @@
 
 #include "admin/browser.h"
 #include "support/free_port.h"
+#include "support/sees_peers.h"
 
 namespace synod::test {
 namespace {
@@ -114,6 +115,7 @@ TEST(StatusPage, MarksPeersThatAreNoMembersAndJudgesNoneBeforeTheFounding) {
 
   // Node 2 stays an observer of one group.
   ServedCluster cluster(3, 2, ShortLease);
+  for (const int id : {1, 2, 3}) ASSERT_TRUE(SeesPeers(*cluster[id].node, 2));
   const auto change = [&](const std::string& path, const std::string& kind, int node) {
     return cluster[1].RunJob(path, Json{{"change", kind}, {"node", node}}.dump())["state"];
   };

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "support/free_port.h"
+#include "support/sees_peers.h"
 
 namespace synod::test {
 
@@ -148,6 +149,12 @@ PNode& Cluster::Start(int id) {
 
 void Cluster::StartAll() {
   for (const Options& options : options_) Start(static_cast<int>(options.node_id.value()));
+}
+
+void Cluster::AwaitPeers() {
+  for (const std::unique_ptr<PNode>& node : nodes_) {
+    if (!SeesPeers(*node, nodes_.size() - 1)) throw std::runtime_error("a peer did not come up");
+  }
 }
 
 int Cluster::AwaitMaster(GroupId group) {

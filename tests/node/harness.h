@@ -114,6 +114,9 @@ class Cluster {
   PNode& Start(int id);
   void StartAll();
 
+  // Waits until each node counts on all the others. All must be running.
+  void AwaitPeers();
+
   void Stop(int id) { nodes_.at(id - 1).reset(); }
   void Wipe(int id);  // Stops it first.
   PNode& node(int id) { return *nodes_.at(id - 1); }

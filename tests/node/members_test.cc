@@ -86,6 +86,7 @@ TEST(ChangeMembers, AMistakeIsRefusedAndChangesNothing) {
 TEST(ChangeMembers, OfTwoChangesFromOneVersionOneWins) {
   Cluster cluster(3);
   cluster.StartAll();
+  cluster.AwaitPeers();
   const auto demote = [&](int id) {
     return cluster.node(id).ChangeMembers(kGroup, MemberChange::Demote(NodeId{id}),
                                           {.if_version = 1});
@@ -127,6 +128,7 @@ TEST(ChangeMembers, LeavingNoReachableMajorityTakesForce) {
 TEST(ChangeMembers, AMasterRemovesItselfSaysSoAndCanReturn) {
   Cluster cluster(3);
   cluster.StartAll();
+  cluster.AwaitPeers();
   const int id = cluster.AwaitMaster();
   PNode& other = cluster.node(id % 3 + 1);
   const Events events(cluster.node(id));

@@ -14,6 +14,7 @@ TEST(RefoundTest, TheSurvivorKeepsWhatItAcceptedAndIgnoresTheOldNodes) {
   Cluster cluster(3);
   cluster.options(2).master_priority = cluster.options(3).master_priority = 0;
   cluster.StartAll();
+  cluster.AwaitPeers();
   Must(cluster.node(1).Propose(kGroup, kJournal, "chosen"));
   Must(cluster.node(1).ChangeMembers(kGroup, MemberChange::Demote(kThree)));
   const Receipt last = Must(cluster.node(1).Propose(kGroup, kJournal, ","));

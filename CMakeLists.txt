@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 set(parent_version "${CMAKE_PROJECT_VERSION}")
-project(synod VERSION 1.0.0 LANGUAGES CXX
+project(synod VERSION 1.1.0 LANGUAGES CXX
         DESCRIPTION "An embeddable Multi-Paxos engine")
 if(NOT PROJECT_IS_TOP_LEVEL AND parent_version STREQUAL "")
   # project() gives this version to a parent that has none, and so to the parent's packages.

@@ -61,6 +61,10 @@ struct GroupStatus {
   // passed, and when it happened.
   Status last_error{};
   std::chrono::system_clock::time_point last_error_time{};
+
+  // Damage that this replica has yet to repair, or a lost vote that keeps the group from electing a
+  // master, with what it waits for.
+  Status damage{};
 };
 
 // Another node, as this one sees it.
@@ -73,10 +77,22 @@ struct PeerStatus {
   bool can_vote = false;  // Its disk works.
   bool disk_full = false;
   std::uint32_t master_priority = 0;
+  bool disk_slow = false;
+  std::string release{};  // Of Synod, such as "1.1". Empty until it has been heard.
+};
+
+// What a node has repaired since it started.
+struct Repairs {
+  std::uint64_t values = 0;       // Chosen values, fetched from peers.
+  std::uint64_t records = 0;      // Other parts of the log, from the node's own copies.
+  std::uint64_t checkpoints = 0;  // Replaced by new ones.
+  std::uint64_t replicas = 0;     // Rebuilt from peers' snapshots.
+  std::string last{};             // The latest repair, for people.
 };
 
 struct NodeStatus {
-  // NoSpace while the disk is nearly full, or the error from which the log has not recovered yet.
+  // NoSpace while the disk is nearly full, DeadlineExceeded while it is slow or has stalled, or the
+  // error from which the log has not recovered yet.
   Status disk;
 
   std::uint64_t log_bytes = 0;  // On disk.
@@ -89,8 +105,7 @@ struct NodeStatus {
   // What the queues of calls, messages and chosen values hold of the memory budget.
   std::uint64_t queued_bytes = 0;
 
-  // The node has found damage and the others can do without it, so its next start sets its log
-  // aside.
+  // The log has failed for good. The next start sets it aside, once the others can do without it.
   bool restart_heals = false;
 
   // Each of these is OK, or says why not.
@@ -103,6 +118,16 @@ struct NodeStatus {
   std::string address{};
   std::uint32_t master_priority = 0;
   std::vector<PeerStatus> peers{};  // Sorted.
+
+  std::string release{};  // Of Synod, such as "1.1".
+
+  // Why the node takes no part with its data directory, if so. NotReady while peers have yet to
+  // confirm it, NotMember if it is an old copy, Corruption if its log cannot be opened, and
+  // ForeignDirectory once it has met another history.
+  Status directory{};
+
+  Repairs repairs{};
+  std::uint64_t scrubs = 0;  // The passes over the log and checkpoints that have ended.
 };
 
 }  // namespace synod

@@ -115,7 +115,8 @@ struct Options {
   bool join = false;
 
   // A member whose data directory was wiped or damaged gets its place back by itself, if this is
-  // set both there and on the group's master. If it is not set, damage makes Start fail.
+  // set both there and on the group's master. If it is not set, damage that cannot be repaired
+  // makes Start fail.
   bool auto_readmit = true;
 
   // Where this node listens, if not at its address in `members`: behind NAT, say, or on all
@@ -182,6 +183,12 @@ struct Options {
   // Null means the built-in ones: TCP, and log files in `data_dir`.
   TransportFactory transport{};
   LogStorageFactory log_storage{};
+
+  // The node reads its log and checkpoints in the background, to find and repair damage before the
+  // data is needed. A pass begins at the start and then after each interval. A zero rate turns it
+  // off.
+  std::uint64_t scrub_bytes_per_second = std::uint64_t{4} << 20;
+  std::chrono::milliseconds scrub_interval = std::chrono::hours(1);
 
   void RegisterStateMachine(Smid smid, StateMachineFactory factory) {
     state_machines.push_back({smid, std::move(factory)});
@@ -283,6 +290,12 @@ struct BackupOptions {
   std::function<void(const BackupProgress&)> on_progress{};
 };
 
+struct RebuildOptions {
+  // The replica executes nothing meanwhile. After a timeout it goes on with the state that it had.
+  std::chrono::nanoseconds timeout = std::chrono::hours(1);
+};
+
+struct TrustOptions {};
 struct TellOptions {};
 struct SettingsOptions {};
 struct ReloadOptions {};

@@ -152,6 +152,19 @@ class SYNOD_EXPORT PNode {
   Result<Position> Checkpoint(GroupId group, const CheckpointOptions& options = {});
   void CheckpointAsync(GroupId group, PositionCallback done, const CheckpointOptions& options = {});
 
+  // Replaces the state of this node's replica of the group with a snapshot from another member, and
+  // returns the position that it covers. The replica goes on voting, and other groups go on
+  // serving. InvalidArgument if the group has no other member.
+  Result<Position> RebuildReplica(GroupId group, const RebuildOptions& options = {});
+  void RebuildReplicaAsync(GroupId group, PositionCallback done,
+                           const RebuildOptions& options = {});
+
+  // Vouches for this node's data directory, when NodeStatus::directory says that it is a copy which
+  // too few peers have confirmed, or that it has met another history. If that is mistaken,
+  // acknowledged values can be lost. It refuses a directory that is known to be an old copy or is
+  // damaged. Never blocks.
+  Status TrustDirectory(const TrustOptions& options = {});
+
   // Copies every group of ListGroups into `directory`, on this node's machine, while it serves.
   // Each group's copy holds all that had succeeded in it before the call. The directory must be new
   // or empty, and is a backup only after success. `synodctl restore` makes a cluster from it.

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -75,6 +76,10 @@ class SYNOD_EXPORT StateMachine {
 //
 // It stores Command::position atomically with that command's effects. It need not sync them until
 // MakeDurable, as long as a crash leaves it as it was after some earlier command.
+//
+// An error with the code Corruption, from any method but Restore, says that its data is damaged.
+// The node then calls Restore with a snapshot from another member, as it does if data has been
+// lost.
 class SYNOD_EXPORT OnDiskStateMachine : public StateMachine {
  public:
   // The position stored with its data, or the default one if there is none. Called before anything
@@ -94,6 +99,15 @@ class SYNOD_EXPORT OnDiskStateMachine : public StateMachine {
   // Must store SnapshotReader::position() once all the data is in place. If a crash interrupts it,
   // StoredPosition must come back with the old state or an empty one: the snapshot may be gone too.
   Status Restore(SnapshotReader& in) override = 0;
+
+  // With these two, the node refuses files from another cluster wherever they turn up. The first
+  // follows StoredPosition, and gives the id that the second has stored, or 0. That id must not be
+  // lost while any later command is kept, nor in a Restore.
+  virtual Result<std::uint64_t> StoredCluster() { return 0U; }
+  virtual Status StoreCluster(std::uint64_t /*cluster_id*/) { return Status::Ok(); }
+
+  // Where its files are, for messages.
+  virtual std::string Location() const { return {}; }
 };
 
 }  // namespace synod

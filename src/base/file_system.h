@@ -28,6 +28,9 @@ class File {
   virtual Status Truncate(std::uint64_t size) = 0;
   virtual Status Sync() = 0;
   virtual Result<std::uint64_t> Size() = 0;
+
+  // A hint that the next read of this range should come from the disk, not from a cache.
+  virtual void DropCache(std::uint64_t /*offset*/, std::uint64_t /*size*/) {}
 };
 
 enum class OpenMode : std::uint8_t {
@@ -66,6 +69,12 @@ class FileSystem {
 
   // The space that is left for an ordinary user on the file system that holds `directory`.
   virtual Result<std::uint64_t> FreeBytes(const std::string& directory) = 0;
+
+  // Not zero. It stays with a file through renames and restarts, and differs for a copy of it.
+  virtual Result<std::uint64_t> Fingerprint(const std::string& path) = 0;
+
+  // Fails unless names can be added to `directory`. Changes nothing.
+  virtual Status CheckWritable(const std::string& directory) = 0;
 };
 
 std::unique_ptr<FileSystem> NewPosixFileSystem();

@@ -75,7 +75,8 @@ constexpr MetricTable MakeMetricTable() {
   add(kLogBytes, kGauge, kBytes, "synod_log_bytes", "Size of the log on disk.");
   add(kDiskFreeBytes, kGauge, kBytes, "synod_disk_free_bytes",
       "Free space on the data directory's file system.");
-  add(kDiskWorks, kGauge, kCount, "synod_disk_ok", "1 unless the disk has failed or is full.");
+  add(kDiskWorks, kGauge, kCount, "synod_disk_ok",
+      "1 unless the disk has failed, or is full or slow.");
   add(kPeersUp, kGauge, kCount, "synod_peers", "Other nodes, by whether they answer.", "state",
       {"up", "down"});
   add(kLive, kGauge, kCount, "synod_live", "1 while the protocol runs.");
@@ -84,6 +85,14 @@ constexpr MetricTable MakeMetricTable() {
       "1 while every group has a majority without this node.");
   add(kUnknownOutcomes, kCounter, kCount, "synod_unknown_outcomes_total",
       "Proposals that ended without a known outcome.");
+  add(kValuesRepaired, kCounter, kCount, "synod_repairs_total", "Repairs, by what was damaged.",
+      "kind", {"value", "record", "checkpoint", "replica"});
+  add(kGroupsDamaged, kGauge, kCount, "synod_groups_damaged",
+      "Groups with damage that this node has yet to repair.");
+  add(kScrubs, kCounter, kCount, "synod_scrubs_total",
+      "Passes over the log and checkpoints in search of damage.");
+  add(kDirectoryTrusted, kGauge, kCount, "synod_directory_ok",
+      "1 unless the data directory is unconfirmed, an old copy, unreadable or of another history.");
   for (std::size_t cause = 0; cause < kCauses.size(); ++cause) {
     add(static_cast<Series>(kRefusalsAt + cause), kCounter, kCount, "synod_refusals_total",
         "Calls that were turned away, and proposals that ended before they were sent.", "cause",

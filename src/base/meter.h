@@ -50,6 +50,13 @@ enum class Series : std::uint8_t {
   kReady,
   kSafeToStop,
   kUnknownOutcomes,
+  kValuesRepaired,
+  kRecordsRepaired,
+  kCheckpointsRepaired,
+  kReplicasRebuilt,
+  kGroupsDamaged,
+  kScrubs,
+  kDirectoryTrusted,
   kFirstRefusal,
 };
 

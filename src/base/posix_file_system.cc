@@ -10,6 +10,7 @@
 #include <system_error>
 #include <utility>
 
+#include "base/bytes.h"
 #include "base/check.h"
 #include "base/file_system.h"
 #include "base/text.h"
@@ -114,6 +115,11 @@ class PosixFile final : public File {
     return static_cast<std::uint64_t>(info.st_size);
   }
 
+  void DropCache(std::uint64_t offset, std::uint64_t size) override {
+    posix_fadvise(descriptor_, static_cast<off_t>(offset), static_cast<off_t>(size),
+                  POSIX_FADV_DONTNEED);
+  }
+
  private:
   Status Check(std::int64_t result, std::string_view action) const {
     return FromErrno(result == 0 ? 0 : errno, action, path_);
@@ -198,6 +204,22 @@ class PosixFileSystem final : public FileSystem {
     }
     if (info.f_blocks == 0) return kUnlimitedBytes;  // As on ramfs, and on tmpfs without a size.
     return std::uint64_t{info.f_bavail} * info.f_frsize;
+  }
+
+  // The device is left out, since its number may change with each boot.
+  Result<std::uint64_t> Fingerprint(const std::string& path) override {
+    struct statx info{};
+    if (statx(AT_FDCWD, path.c_str(), 0, STATX_INO | STATX_BTIME, &info) != 0) {
+      return FromErrno(errno, "find", path);
+    }
+    if ((info.stx_mask & STATX_BTIME) == 0) info.stx_btime = {};
+    const auto born = static_cast<std::uint64_t>(info.stx_btime.tv_sec);
+    return HashNumber(info.stx_ino, HashNumber(born, info.stx_btime.tv_nsec)) | 1;
+  }
+
+  Status CheckWritable(const std::string& directory) override {
+    const bool writable = faccessat(AT_FDCWD, directory.c_str(), W_OK, AT_EACCESS) == 0;
+    return FromErrno(writable ? 0 : errno, "write to", directory);
   }
 };
 

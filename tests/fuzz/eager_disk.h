@@ -30,6 +30,10 @@ class EagerDisk final : public FileSystem {
   Status Remove(const std::string& path) override { return sim_.Remove(path); }
   Status SyncDirectory(const std::string& path) override { return sim_.SyncDirectory(path); }
   Result<std::uint64_t> FreeBytes(const std::string& path) override { return sim_.FreeBytes(path); }
+  Result<std::uint64_t> Fingerprint(const std::string& path) override {
+    return sim_.Fingerprint(path);
+  }
+  Status CheckWritable(const std::string& path) override { return sim_.CheckWritable(path); }
 
  private:
   class EagerFile final : public File {

@@ -130,7 +130,19 @@ struct SimFileSystem::Node {
     for (const auto& [name, node] : entries) node->LosePower(random);
   }
 
+  std::shared_ptr<Node> Copy(std::mt19937_64* new_fingerprints) const {
+    auto copy = std::make_shared<Node>();
+    copy->is_directory = is_directory;
+    copy->fingerprint = new_fingerprints != nullptr ? (*new_fingerprints)() | 1 : fingerprint;
+    copy->sectors = sectors;
+    copy->size = size;
+    for (const auto& [name, node] : entries) copy->entries[name] = node->Copy(new_fingerprints);
+    copy->Sync();
+    return copy;
+  }
+
   bool is_directory = false;
+  std::uint64_t fingerprint = 1;
   Entries entries;
   Entries synced_entries;
   std::vector<Entries> unsynced_changes;  // Each is atomic. A null node removes the name.
@@ -294,6 +306,7 @@ Result<std::unique_ptr<File>> SimFileSystem::Open(const std::string& path, OpenM
     if (mode == OpenMode::kRead) return Missing(path);
     SYNOD_ASSIGN_OR_RETURN(const auto parent, FindDirectory(ParentOf(path)));
     node = std::make_shared<Node>();
+    node->fingerprint = 2 * mutations_ + 1;
     parent->Change({{NameOf(path), node}});
   }
   if (node->is_directory) return Error(StatusCode::kIoError, path, " is a directory");
@@ -370,6 +383,25 @@ Result<std::uint64_t> SimFileSystem::FreeBytes(const std::string& directory) {
   SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kFreeBytes, directory));
   SYNOD_RETURN_IF_ERROR(FindDirectory(directory).status());
   return CountFreeBytes();
+}
+
+Result<std::uint64_t> SimFileSystem::Fingerprint(const std::string& path) {
+  SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kOpen, path));
+  const std::shared_ptr<Node> node = Find(path);
+  if (!node) return Missing(path);
+  return node->fingerprint;
+}
+
+Status SimFileSystem::CheckWritable(const std::string& directory) {
+  SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kCheckWritable, directory));
+  return FindDirectory(directory).status();
+}
+
+std::unique_ptr<SimFileSystem> SimFileSystem::Copy(CopyKind kind, std::uint64_t seed) const {
+  const Lock lock(mutex_);
+  auto copy = std::make_unique<SimFileSystem>(seed);
+  copy->root_ = root_->Copy(kind == CopyKind::kFiles ? &copy->random_ : nullptr);
+  return copy;
 }
 
 std::uint64_t SimFileSystem::CountUsedBytes() const {

@@ -27,6 +27,7 @@ class SimFileSystem final : public FileSystem {
     kRead,
     kList,
     kFreeBytes,
+    kCheckWritable,
     kCreate,
     kWrite,
     kAllocate,
@@ -62,6 +63,8 @@ class SimFileSystem final : public FileSystem {
   Status Remove(const std::string& path) override;
   Status SyncDirectory(const std::string& directory) override;
   Result<std::uint64_t> FreeBytes(const std::string& directory) override;
+  Result<std::uint64_t> Fingerprint(const std::string& path) override;
+  Status CheckWritable(const std::string& directory) override;
 
   // Keeps what was synced, and loses or keeps each unsynced 512-byte sector, file size and
   // directory change independently. Frees the locks and restores power. Open files stop working.
@@ -99,6 +102,11 @@ class SimFileSystem final : public FileSystem {
   std::string Contents(const std::string& path) const;
   void SetContents(const std::string& path, std::string_view bytes);
   void WriteBack(const std::string& path);
+
+  // Another disk with what this one shows now, all durable. A copy of the files gives them new
+  // fingerprints, and an image of the disk keeps them.
+  enum class CopyKind : std::uint8_t { kFiles, kImage };
+  std::unique_ptr<SimFileSystem> Copy(CopyKind kind, std::uint64_t seed) const;
 
  private:
   struct Node;

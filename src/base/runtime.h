@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <span>
+#include <thread>
 #include <utility>
 
 #include "base/time.h"
@@ -20,6 +21,12 @@ class Clock {
   // Never goes back, and runs on while the machine is suspended.
   virtual Time Now() const = 0;
   virtual std::chrono::system_clock::time_point WallTime() const = 0;
+
+  // Holds up the calling thread. False if it cannot, and then the caller must not wait any longer.
+  virtual bool Sleep(Duration duration) const {
+    std::this_thread::sleep_for(duration);
+    return true;
+  }
 };
 
 // Runs tasks later, never inside the call that posts them. Thread-safe. One that has a single

@@ -11,14 +11,35 @@ std::size_t QueuedCost(const Value& value) { return sizeof(Value) + value.size()
 }  // namespace
 
 Applier::Applier(GroupId group, GroupContext& context, StateMachines machines, Committer& committer,
-                 ReadQueue& reads, Waypoints& waypoints, LastError& last_error)
+                 ReadQueue& reads, Waypoints& waypoints, LastError& last_error, Start start)
     : group_(group),
       context_(context),
       committer_(committer),
       reads_(reads),
       last_error_(last_error),
-      replica_(group, context, std::move(machines), committer, waypoints) {
-  progress_.ready = prepared_ = !replica_.machines().any_on_disk();
+      replica_(group, context, std::move(machines), committer, waypoints),
+      lost_checkpoint_(start.whole_log ? Status::Ok() : start.lost),
+      may_reject_(start.whole_log),
+      any_on_disk_(replica_.machines().any_on_disk()),
+      to_restore_(std::move(start.checkpoint)) {
+  progress_.ready = prepared_ = !any_on_disk_ && !to_restore_ && lost_checkpoint_.ok();
+  progress_.rejected = start.whole_log && !start.lost.ok();
+  if (to_restore_) queued_through_ = to_restore_->instance();
+  if (any_on_disk_) {
+    replica_.ExpectValues(std::move(start.votes));
+  } else {
+    provenance_.emplace();
+  }
+}
+
+void Applier::Open(const Provenance& provenance) {
+  const std::lock_guard lock(mutex_);
+  if (!provenance_) provenance_ = provenance;
+}
+
+void Applier::SetLimit(InstanceId limit) {
+  const std::lock_guard lock(mutex_);
+  limit_ = limit;
 }
 
 Applier::Progress Applier::progress() const {
@@ -28,7 +49,7 @@ Applier::Progress Applier::progress() const {
 
 bool Applier::KeepsUp() const {
   const std::lock_guard lock(mutex_);
-  return progress_.ready && progress_.retrying.ok() &&
+  return progress_.ready && progress_.retrying.ok() && progress_.damage.ok() &&
          progress_.executed.instance + context_.settings.window_instances >= chosen_;
 }
 
@@ -73,13 +94,15 @@ bool Applier::holds_page() const {
   return page_end_ != 0;
 }
 
-void Applier::Restore(std::shared_ptr<const Checkpoint> checkpoint) {
+std::uint64_t Applier::Restore(std::shared_ptr<const Checkpoint> checkpoint, bool distrust) {
   const std::lock_guard lock(mutex_);
-  if (closed_) return;
+  if (closed_) return restores_ordered_ + 1;
   DropQueue();
   queued_through_ = checkpoint->instance();
   to_restore_ = std::move(checkpoint);
+  distrust_ |= distrust;
   progress_.ready = false;
+  return ++restores_ordered_;
 }
 
 void Applier::Freeze(bool complete, Captured done) {
@@ -125,8 +148,8 @@ void Applier::Schedule(std::vector<Task>& slices) {
 Task Applier::ClaimSlice() {
   std::unique_lock lock(mutex_);
   if (scheduled_ || closed_) return nullptr;
-  const bool can_step =
-      !backing_off_ && (!progress_.ready || mid_instance_ || !queue_.empty() || on_frozen_);
+  const bool can_step = !backing_off_ && provenance_ &&
+                        (!progress_.ready || mid_instance_ || HasValue() || on_frozen_);
   if (!can_step && progress_.stopped.ok() &&
       !(progress_.ready && reads_.HasReady(progress_.executed))) {
     return nullptr;
@@ -141,7 +164,7 @@ Task Applier::ClaimSlice() {
 
 std::optional<Value> Applier::TakeValue() {
   const std::lock_guard lock(mutex_);
-  if (queue_.empty() || to_restore_ || on_frozen_) return std::nullopt;
+  if (!HasValue() || to_restore_ || on_frozen_) return std::nullopt;
   Value value = queue_.Pop();
   queued_bytes_ -= QueuedCost(value);
   context_.chosen.Return(QueuedCost(value));

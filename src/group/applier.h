@@ -1,7 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -32,6 +35,10 @@ class Applier {
     InstanceId opened_at = 0;  // The last that any state machine held once it was ready.
     Status retrying;           // Why the present step has failed so far.
     Status stopped;
+    Status damage;               // Why the state machines need a checkpoint from a peer.
+    bool rejected = false;       // The stored checkpoint is unusable, so the whole log is executed.
+    InstanceId reached = 0;      // The last instance that has been begun.
+    std::uint64_t restores = 0;  // How many calls of Restore have been carried out.
 
     InstanceId whole_instances() const {
       return executed == EndOf(executed.instance) ? executed.instance : executed.instance - 1;
@@ -39,11 +46,29 @@ class Applier {
   };
   using Captured = Function<void(Result<Capture>)>;
 
+  // What a start has found.
+  struct Start {
+    std::shared_ptr<const Checkpoint> checkpoint;  // Null if there is none, or it is lost.
+    Status lost;                                   // Why it cannot be read.
+    bool whole_log = false;                        // Nothing has been trimmed.
+    std::map<InstanceId, std::uint64_t> votes{};   // See Replica::ExpectValues.
+  };
+
   Applier(GroupId group, GroupContext& context, StateMachines machines, Committer& committer,
-          ReadQueue& reads, Waypoints& waypoints, LastError& last_error);
+          ReadQueue& reads, Waypoints& waypoints, LastError& last_error, Start start);
 
   bool Has(Smid smid) const { return replica_.machines().Has(smid); }
+  bool any_on_disk() const { return any_on_disk_; }
   Progress progress() const;
+
+  // On-disk state machines are not opened before this.
+  void Open(const Provenance& provenance);
+
+  // No instance beyond `limit` is begun. Schedule must follow if that is a rise.
+  void SetLimit(InstanceId limit);
+
+  // The log has turned out to be an old copy, so its votes say nothing about the state machines.
+  void ForgetVotes() { votes_void_ = true; }
 
   // Whether it is no more than a window of instances behind, and not in trouble.
   bool KeepsUp() const;
@@ -60,8 +85,10 @@ class Applier {
   // Whether it is still working through a page. The group is woken when that ends.
   bool holds_page() const;
 
-  // Drops whatever comes before `checkpoint`, which is durable and ahead, and goes on from there.
-  void Restore(std::shared_ptr<const Checkpoint> checkpoint);
+  // Drops whatever comes before `checkpoint`, which is durable and not behind, and goes on from
+  // there. With `distrust`, on-disk machines are restored too, whatever they hold. Returns the
+  // value that Progress::restores then reaches.
+  std::uint64_t Restore(std::shared_ptr<const Checkpoint> checkpoint, bool distrust = false);
 
   // Freezes the state at the next end of an instance. `done` runs on a worker, with a failure if
   // the group stops first. One at a time.
@@ -91,8 +118,10 @@ class Applier {
   std::optional<Value> TakeValue();
   bool Publish(const std::optional<Fault>& fault);
   void AnswerReads();
+  bool PublishDamage();
 
   // These need the mutex.
+  bool HasValue() const { return !queue_.empty() && queued_through_ - queue_.size() < limit_; }
   void Enqueue(const Value& value);
   void DropQueue();
   void BackOff(const Status& why);
@@ -102,7 +131,11 @@ class Applier {
   Committer& committer_;
   ReadQueue& reads_;
   LastError& last_error_;
-  Replica replica_;  // Belongs to the slice under way.
+  Replica replica_;  // Belongs to the slice under way, like the next two.
+  Status lost_checkpoint_;
+  bool may_reject_ = false;  // The log is whole, and nothing has been restored yet.
+  const bool any_on_disk_;
+  std::atomic<bool> votes_void_ = false;
 
   mutable std::mutex mutex_;
   Fifo<Value> queue_;
@@ -111,7 +144,11 @@ class Applier {
   InstanceId chosen_ = 0;
   InstanceId page_end_ = 0;
   int page_slices_ = 0;
+  InstanceId limit_ = std::numeric_limits<InstanceId>::max();
+  std::optional<Provenance> provenance_;
   std::shared_ptr<const Checkpoint> to_restore_;
+  std::uint64_t restores_ordered_ = 0;
+  bool distrust_ = false;
   Captured on_frozen_;
   bool freeze_complete_ = false;
   Progress progress_;

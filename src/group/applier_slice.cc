@@ -36,7 +36,7 @@ void Applier::RunSlice(bool may_restore) {
     return;
   }
   const bool ready = progress_.ready;
-  const bool may_step = !backing_off_ && (may_restore || !to_restore_);
+  const bool may_step = !backing_off_ && provenance_ && (may_restore || !to_restore_);
   lock.unlock();
 
   std::optional<Fault> fault;
@@ -49,6 +49,7 @@ void Applier::RunSlice(bool may_restore) {
     if (wake) context_.host.Wake(group_);
   }
   if (ready && !(fault && fault->fatal)) AnswerReads();
+  if (PublishDamage()) context_.host.Wake(group_);
 
   lock.lock();
   scheduled_ = false;
@@ -58,13 +59,36 @@ void Applier::RunSlice(bool may_restore) {
 
 std::optional<Fault> Applier::Prepare() {
   std::unique_lock lock(mutex_);
-  const std::shared_ptr<const Checkpoint> checkpoint = to_restore_;
+  std::shared_ptr<const Checkpoint> checkpoint = to_restore_;
+  const Provenance provenance = *provenance_;
+  const std::uint64_t order = restores_ordered_;
+  MachineSet& machines = replica_.machines();
+  if (std::exchange(distrust_, false)) machines.Distrust();
   lock.unlock();
+
+  if (checkpoint) lost_checkpoint_ = Status::Ok();
+  if (!lost_checkpoint_.ok()) return Fault{lost_checkpoint_, /*fatal=*/false};
+  if (std::optional<Fault> fault = machines.Open(provenance)) return fault;
+  if (std::exchange(may_reject_, false) && checkpoint && order == 0) {
+    if (const Status why = machines.CheckUsable(*checkpoint); !why.ok()) {
+      // Rare: the log is whole, so it stands in for a damaged checkpoint or for lost data.
+      context_.reporter.Warning("group ", group_, ": executing the whole log again: ", why);
+      const std::lock_guard relock(mutex_);
+      if (restores_ordered_ != order) return std::nullopt;
+      DropQueue();
+      queued_through_ = 0;
+      to_restore_ = checkpoint = nullptr;
+      progress_.rejected = true;
+    }
+  }
   if (std::optional<Fault> fault = replica_.Prepare(checkpoint.get())) return fault;
+
   lock.lock();
-  if (checkpoint == to_restore_) to_restore_.reset();  // Or else a later one has come meanwhile.
+  if (order == restores_ordered_) to_restore_.reset();  // Or else a later one has come meanwhile.
   if (checkpoint) progress_.restored = checkpoint->instance();
-  progress_.opened_at = replica_.machines().LastInstance();
+  progress_.restores = order;
+  progress_.damage = machines.Damage();
+  progress_.opened_at = machines.LastInstance();
   prepared_ = true;
   return std::nullopt;
 }
@@ -90,6 +114,7 @@ std::optional<Fault> Applier::Execute(std::vector<Committer::Outcome>& outcomes)
       if (outcomes.empty()) AnswerFreeze(Status::Ok());
       const std::optional<Value> value = TakeValue();
       if (!value) break;
+      if (votes_void_) replica_.ExpectValues({});
       if (std::optional<Fault> fault = replica_.Open(*value)) return fault;
     } else {
       if (std::optional<Fault> fault = replica_.Step(outcomes)) return fault;
@@ -118,6 +143,7 @@ bool Applier::Publish(const std::optional<Fault>& fault) {
     backoff_ = {};
   }
   progress_.executed = replica_.executed();
+  progress_.reached = ledger.mark.instance;
   progress_.term = ledger.term;
   progress_.term_ballot = ledger.term_ballot;
   progress_.consumed = ledger.consumed;
@@ -144,6 +170,14 @@ bool Applier::Publish(const std::optional<Fault>& fault) {
     wake = true;
   }
   return wake || (queue_.empty() && !mid_instance_ && queued_through_ < chosen_);
+}
+
+// True if that is news.
+bool Applier::PublishDamage() {
+  Status damage = lost_checkpoint_.ok() ? replica_.machines().Damage() : lost_checkpoint_;
+  if (damage.ok()) return false;
+  const std::lock_guard lock(mutex_);
+  return std::exchange(progress_.damage, std::move(damage)).ok();
 }
 
 void Applier::AnswerReads() {

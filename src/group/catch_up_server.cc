@@ -1,5 +1,6 @@
 #include "group/catch_up_server.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace synod {
@@ -18,7 +19,8 @@ CatchUpServer::Peer& CatchUpServer::Renew(NodeId peer, Time now) {
 void CatchUpServer::OnFetch(NodeId from, InstanceId first, Time now) {
   if (first <= checkpointer_.trimmed()) return SendPage(from, first, std::vector<Value>());
   Peer& peer = Renew(from, now);
-  if (!peer.offered || first > peer.offered->instance()) peer = {peer.expires, first - 1};
+  if (!peer.offered || first > peer.offered->instance())
+    peer = {peer.expires, first - 1, peer.allowance};
   peer.page = first;
   ServePage(from, peer);
 }
@@ -37,7 +39,7 @@ void CatchUpServer::SendPage(NodeId to, InstanceId first, Result<std::vector<Val
   Fetched reply{first, {}, instance_.chosen()};
   if (values.ok()) reply.values = std::move(values.value());
   reply.trimmed = reply.values.empty() && first <= checkpointer_.trimmed();
-  if (reply.values.empty() && !reply.trimmed) {
+  if (reply.values.empty() && !reply.trimmed && values.status().code() != StatusCode::kCorruption) {
     context_.reporter.Error("group ", group_, ": cannot read instance ", first, " for node ", to,
                             ": ", values.status());
   }
@@ -46,13 +48,20 @@ void CatchUpServer::SendPage(NodeId to, InstanceId first, Result<std::vector<Val
   context_.host.Send(group_, to, Message(std::move(reply)));
 }
 
-void CatchUpServer::OnCheckpointRequest(NodeId from, Time now) {
+void CatchUpServer::OnCheckpointRequest(NodeId from, const CheckpointRequest& request, Time now) {
   // The request was meant for a data directory that has been lost since.
-  if (checkpointer_.trimmed() == 0) {
+  if (checkpointer_.trimmed() == 0 && request.at_least == 0) {
     return context_.host.Send(group_, from, CheckpointOffer{CheckpointOffer::kRefused});
   }
   Peer& peer = Renew(from, now);
+  peer.request = request;
   peer.waiting = true;
+  if (stream_ && stream_peer_ == from) {
+    // The peer has started over, and the first blocks are gone.
+    if (stream_->state().stored == 0) return OfferStream();
+    stream_->Cancel();
+    stream_.reset();
+  }
   Answer(from, peer);
   if (!peer.waiting) return;
   peer.keep_after = checkpointer_.instance();
@@ -61,19 +70,93 @@ void CatchUpServer::OnCheckpointRequest(NodeId from, Time now) {
 
 // The same offer is made again while it stands, so that a transfer can resume.
 void CatchUpServer::Answer(NodeId id, Peer& peer) {
-  if (!peer.offered) peer.offered = checkpointer_.Offerable();
-  if (!peer.offered && checkpointer_.failure().ok() && !stuck_) return;
-  peer.waiting = false;
-  if (!peer.offered) {
-    peer.expires = {};
-    return context_.host.Send(group_, id, CheckpointOffer{CheckpointOffer::kRefused});
+  const InstanceId at_least = peer.request.at_least;
+  if (!peer.offered || peer.offered->instance() < at_least) {
+    peer.offered = checkpointer_.Offerable(at_least);
   }
+  if (!peer.offered) {
+    const bool too_large = checkpointer_.copy_too_large() && !peer.request.takes_stream;
+    if (!checkpointer_.failure().ok() || stuck_ || executed_ < at_least || too_large) {
+      Refuse(id, peer);
+    }
+    return;
+  }
+  peer.waiting = false;
   peer.keep_after = peer.offered->instance();
+  // While a link that outruns the writes carries the checkpoint, the log grows by less than its
+  // size. As much again covers the log from before, and the time to write and to store it.
+  peer.allowance = 2 * peer.offered->bytes();
   if (context_.peers.IsCongested(id)) return;
   context_.host.Send(group_, id, CheckpointOffer{CheckpointOffer::kReady, peer.offered->encoded()});
 }
 
+void CatchUpServer::Refuse(NodeId id, Peer& peer) {
+  peer.waiting = false;
+  peer.expires = {};
+  context_.host.Send(group_, id, CheckpointOffer{CheckpointOffer::kRefused});
+}
+
+void CatchUpServer::OfferStream() {
+  context_.host.Send(group_, stream_peer_,
+                     CheckpointOffer{.state = CheckpointOffer::kStreaming,
+                                     .stream = stream_->id(),
+                                     .block_bytes = CheckpointBlockBytes(context_.settings)});
+}
+
+void CatchUpServer::TendStream() {
+  if (const auto found = peers_.find(stream_peer_);
+      stream_ && (found == peers_.end() || !found->second.waiting)) {
+    std::exchange(stream_, nullptr)->Cancel();
+  }
+  if (!stream_) {
+    const auto next =
+        std::ranges::find_if(peers_, [](const auto& entry) { return entry.second.waiting; });
+    if (!stream_pass_.Renew(checkpointer_.copy_too_large() && next != peers_.end())) return;
+    stream_peer_ = next->first;
+    next->second.blocks.clear();
+    stream_ = std::make_shared<CheckpointStream>(
+        HashNumber(++streams_, context_.settings.start.value()), context_.clock,
+        [&host = context_.host, group = group_] { host.Wake(group); });
+    return OfferStream();
+  }
+
+  Peer& peer = peers_.at(stream_peer_);
+  const CheckpointStream::State state = stream_->state();
+  peer.keep_after = state.instance.value_or(checkpointer_.instance());
+  peer.allowance = 2 * state.bytes;
+  std::erase_if(peer.blocks, [&](std::uint64_t block) {
+    const std::optional<Value> data = stream_->Block(block);
+    if (data) context_.host.Send(group_, stream_peer_, BlockReply{stream_->id(), block, *data});
+    return data || block < state.stored;
+  });
+  const bool failed = (state.end && !state.end->ok()) || peer.keep_after < checkpointer_.trimmed();
+  if (failed || (!state.begun && stuck_)) {
+    context_.reporter.Warning("group ", group_, ": cannot stream a checkpoint to node ",
+                              stream_peer_, ": ",
+                              state.end ? state.end->status().ToString()
+                                        : "its state machines or its log are not at hand");
+    Refuse(stream_peer_, peer);
+  } else if (state.end && state.stored == state.blocks) {
+    // Rare: a peer has all of a stream, and gets the manifest that proves it.
+    peer.offered = state.end->value();
+    peer.blocks.clear();
+    Answer(stream_peer_, peer);
+  }
+}
+
+void CatchUpServer::Stop() {
+  peers_.clear();
+  TendStream();
+}
+
 void CatchUpServer::OnBlockRequest(NodeId from, const BlockRequest& request, Time now) {
+  if (stream_ && stream_peer_ == from && stream_->id() == request.checkpoint) {
+    Peer& reader = Renew(from, now);
+    stream_->OnStored(request.stored);
+    if (request.block == BlockRequest::kNone) return OfferStream();
+    if (reader.blocks.size() < kMaxWaitingBlocks) reader.blocks.insert(request.block);
+    return;
+  }
   const auto peer = peers_.find(from);
   if (peer == peers_.end() || !peer->second.offered ||
       peer->second.offered->encoded().digest() != request.checkpoint) {
@@ -87,7 +170,7 @@ void CatchUpServer::OnBlockRequest(NodeId from, const BlockRequest& request, Tim
 
 // False if there is none to serve, or no room.
 bool CatchUpServer::ServeBlock(NodeId from, Peer& peer) {
-  if (peer.blocks.empty()) return false;
+  if (peer.blocks.empty() || !peer.offered) return false;
   std::shared_ptr<const Checkpoint> checkpoint = peer.offered;
   const std::size_t bytes = checkpoint->manifest().block_bytes;
   if (!context_.pages.TryTake(bytes)) return false;
@@ -111,7 +194,7 @@ void CatchUpServer::SendBlock(NodeId to, const Checkpoint& checkpoint, std::uint
   } else {
     context_.reporter.Error("group ", group_, ": cannot send a checkpoint: ", data.status());
     // Rare: a checkpoint that is being sent cannot be read.
-    checkpointer_.OnDamaged(checkpoint);
+    checkpointer_.OnDamaged(checkpoint, data.status());
     std::erase_if(peers_,
                   [&](const auto& peer) { return peer.second.offered.get() == &checkpoint; });
   }
@@ -119,22 +202,29 @@ void CatchUpServer::SendBlock(NodeId to, const Checkpoint& checkpoint, std::uint
 }
 
 PeerNeeds CatchUpServer::Advance(const Applier::Progress& progress, Time now) {
+  executed_ = progress.whole_instances();
   stuck_ = !progress.retrying.ok() || !context_.peers.IsUp(context_.settings.self);
   // A checkpoint is of no use without the log that follows it.
   std::erase_if(peers_, [&](const auto& entry) {
     const Peer& peer = entry.second;
     return now >= peer.expires || (!peer.waiting && peer.keep_after < checkpointer_.trimmed());
   });
+  TendStream();
   PeerNeeds needs;
+  if (stream_ && !stream_->state().begun) needs.stream = stream_;
   for (auto& [id, peer] : peers_) {
-    if (peer.waiting) Answer(id, peer);
+    if (peer.waiting && !(stream_ && id == stream_peer_)) Answer(id, peer);
     ServePage(id, peer);
     while (ServeBlock(id, peer)) continue;
-    needs.checkpoint |= peer.waiting;
+    if (peer.waiting && !checkpointer_.copy_too_large()) {
+      needs.checkpoint = true;
+      needs.at_least = std::max(needs.at_least, peer.request.at_least);
+    }
     needs.transferring |= peer.offered != nullptr;
     if (needs.peer == NodeId{} || peer.keep_after < needs.keep_after) {
       needs.peer = id;
       needs.keep_after = peer.keep_after;
+      needs.allowance = peer.allowance;
     }
   }
   return needs;

@@ -17,21 +17,27 @@ class CatchUpServer {
  public:
   CatchUpServer(GroupId group, GroupContext& context, const Instance& instance,
                 Checkpointer& checkpointer)
-      : group_(group), context_(context), instance_(instance), checkpointer_(checkpointer) {}
+      : group_(group),
+        context_(context),
+        instance_(instance),
+        checkpointer_(checkpointer),
+        stream_pass_(context.streams, group) {}
 
   void OnFetch(NodeId from, InstanceId first, Time now);
-  void OnCheckpointRequest(NodeId from, Time now);
+  void OnCheckpointRequest(NodeId from, const CheckpointRequest& request, Time now);
   void OnBlockRequest(NodeId from, const BlockRequest& request, Time now);
 
   // Forgets the peers that have fallen silent, and answers those that wait for a checkpoint.
   PeerNeeds Advance(const Applier::Progress& progress, Time now);
-  void Stop() { peers_.clear(); }
+  void Stop();
   bool active() const { return !peers_.empty(); }
 
  private:
   struct Peer {
     Time expires{};
     InstanceId keep_after = 0;
+    std::uint64_t allowance = 0;  // As in PeerNeeds.
+    CheckpointRequest request{};
     bool waiting = false;
     std::shared_ptr<const Checkpoint> offered{};
 
@@ -47,12 +53,22 @@ class CatchUpServer {
   void SendBlock(NodeId to, const Checkpoint& checkpoint, std::uint64_t block,
                  const Result<Value>& data);
   void Answer(NodeId id, Peer& peer);
+  void Refuse(NodeId id, Peer& peer);
+  void TendStream();
+  void OfferStream();
 
   const GroupId group_;
   GroupContext& context_;
   const Instance& instance_;
   Checkpointer& checkpointer_;
   std::map<NodeId, Peer> peers_;
+  // One peer at a time gets a stream, and is `waiting` until it has all of it.
+  Gate::Pass stream_pass_;
+  std::shared_ptr<CheckpointStream> stream_;
+  NodeId stream_peer_;
+  std::uint64_t streams_ = 0;
+
+  InstanceId executed_ = 0;
   bool stuck_ = false;  // It could not take a checkpoint now, so a peer had better ask another.
 };
 

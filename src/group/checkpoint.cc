@@ -90,14 +90,24 @@ Checkpoint::Block Checkpoint::Locate(std::uint64_t block) const {
   return {number, offset, std::min(manifest_.block_bytes, file.size - offset), file.hashes[index]};
 }
 
-Result<Value> Checkpoint::ReadBlock(FileSystem& files, std::uint64_t block) const {
+Result<Value> Checkpoint::ReadBlock(FileSystem& files, std::uint64_t block, bool uncached) const {
   const Block place = Locate(block);
   const std::string path = CheckpointFilePath(directory_, place.file);
   SYNOD_ASSIGN_OR_RETURN(const auto file, OpenListed(files, path));
+  if (uncached) file->DropCache(place.offset, place.size);
   SYNOD_ASSIGN_OR_RETURN(std::string bytes, file->ReadAt(place.offset, place.size));
   Value value(std::move(bytes));
   if (value.digest() == place.hash && value.size() == place.size) return value;
   return Error(StatusCode::kCorruption, path, " is damaged at offset ", place.offset);
+}
+
+Status Checkpoint::CheckManifest(FileSystem& files) const {
+  const std::string path = ManifestPath(directory_);
+  SYNOD_ASSIGN_OR_RETURN(const auto file, OpenListed(files, path));
+  file->DropCache(0, encoded_.size());
+  SYNOD_ASSIGN_OR_RETURN(const std::string bytes, file->ReadAt(0, encoded_.size() + 1));
+  return bytes == encoded_.view() ? Status::Ok()
+                                  : Error(StatusCode::kCorruption, path, " is damaged");
 }
 
 Status Checkpoint::Seal(FileSystem& files) const {

@@ -86,7 +86,8 @@ class Checkpoint {
   std::uint64_t block_count() const { return first_blocks_.back(); }
   std::uint64_t BlockAt(std::uint64_t file, std::uint64_t offset) const;
   Block Locate(std::uint64_t block) const;
-  Result<Value> ReadBlock(FileSystem& files, std::uint64_t block) const;
+  Result<Value> ReadBlock(FileSystem& files, std::uint64_t block, bool uncached = false) const;
+  Status CheckManifest(FileSystem& files) const;  // Reads it from the disk again.
 
   // Once the data files are synced: writes the manifest and makes the whole directory durable.
   Status Seal(FileSystem& files) const;

@@ -79,7 +79,10 @@ Status CheckpointReader::Load(std::uint64_t block) {
   if (loaded_ == block) return Status::Ok();
   Result<Value> value = halted_ ? Status(StatusCode::kStopped, "the node has stopped")
                                 : checkpoint_.ReadBlock(files_, block);
-  if (!value.ok()) return failure_ = value.status();
+  if (!value.ok()) {
+    failed_block_ = block;
+    return failure_ = value.status();
+  }
   block_ = std::move(value).value();
   loaded_ = block;
   return Status::Ok();

@@ -26,6 +26,7 @@ class CheckpointReader final : public SnapshotReader {
 
   // Why a block could not be read, whatever the state machine made of that.
   const Status& failure() const { return failure_; }
+  std::uint64_t failed_block() const { return failed_block_; }
 
  private:
   Status AppendExtent(CheckpointManifest::Extent extent, std::string& out);
@@ -38,6 +39,7 @@ class CheckpointReader final : public SnapshotReader {
   std::optional<std::uint64_t> loaded_;
   Value block_;
   Status failure_;
+  std::uint64_t failed_block_ = 0;
 };
 
 }  // namespace synod

@@ -11,23 +11,38 @@ namespace synod {
 namespace {
 
 constexpr std::size_t kWindowBlocks = 4;
-constexpr std::uint64_t kNoBlock = std::numeric_limits<std::uint64_t>::max();
+constexpr std::uint64_t kMaxStreamedBlockBytes = std::uint64_t{64} << 20;
 
 }  // namespace
 
 CheckpointReceiver::CheckpointReceiver(GroupId group, GroupContext& context, Instance& instance,
-                                       Applier& applier, Checkpointer& checkpointer, bool has_files)
+                                       Applier& applier, Checkpointer& checkpointer,
+                                       Rebuilder& rebuilder, bool has_files)
     : group_(group),
       context_(context),
       instance_(instance),
       applier_(applier),
       checkpointer_(checkpointer),
+      rebuilder_(rebuilder),
       pass_(context.receptions, group) {
   if (has_files) files_useful_at_ = instance.chosen().instance;
 }
 
+// A rebuild keeps to its source, since the learner's may come and go meanwhile.
+NodeId CheckpointReceiver::Source() const {
+  if (transfer_ && rebuilder_.at_least() != 0) return transfer_->source;
+  const NodeId source = instance_.checkpoint_source();
+  return source != NodeId{} ? source : rebuilder_.source();
+}
+
+bool CheckpointReceiver::IsUseful(const Checkpoint& checkpoint) const {
+  const InstanceId at_least = rebuilder_.at_least();
+  return checkpoint.instance() > instance_.chosen().instance ||
+         (at_least != 0 && checkpoint.instance() >= std::max(at_least, checkpointer_.recorded()));
+}
+
 bool CheckpointReceiver::Advance(Time now) {
-  if (transfer_ && transfer_->source != instance_.checkpoint_source()) transfer_.reset();
+  if (transfer_ && transfer_->source != Source()) transfer_.reset();
   if (!transfer_) {
     if (files_useful_at_ && (instance_.chosen().instance > *files_useful_at_ ||
                              context_.disk_full || !instance_.seated())) {
@@ -35,7 +50,7 @@ bool CheckpointReceiver::Advance(Time now) {
     }
     if (HasBetterSource(instance_.checkpoint_source()))
       instance_.AbandonCheckpoint(/*blame_source=*/false);
-    const NodeId source = instance_.checkpoint_source();
+    const NodeId source = Source();
     const bool needed = source != NodeId{} && !checkpointer_.adopting();
     if (!pass_.Renew(needed && now >= retry_at_ && !context_.disk_full))
       return needed && !pass_.in_line();
@@ -74,19 +89,19 @@ void CheckpointReceiver::Drive(Transfer& transfer, Time now) {
                    /*blame_source=*/up);
   }
   // A snapshot may hang, or just be large. So each source is given twice as long as the last.
-  if (!transfer.checkpoint &&
+  if (!transfer.sink &&
       now >= transfer.began + std::max(timeout, patience) * (4 << waits_given_up_)) {
     waits_given_up_ = std::min(waits_given_up_ + 1, 8);
     return Abandon({StatusCode::kDeadlineExceeded, "it is still preparing"}, /*blame_source=*/true);
   }
-  if (transfer.streaming) RequestBlocks(transfer, now);
+  if (transfer.pulling) RequestBlocks(transfer, now);
   if (now < transfer.ask_at) return;
   transfer.ask_at = now + std::min(5 * context_.settings.retry, timeout / 4);
-  if (transfer.checkpoint) {
-    context_.host.Send(group_, transfer.source,
-                       BlockRequest{transfer.checkpoint->encoded().digest(), kNoBlock});
+  if (transfer.sink) {
+    context_.host.Send(group_, transfer.source, transfer.RequestFor(BlockRequest::kNone));
   } else {
-    context_.host.Send(group_, transfer.source, CheckpointRequest{});
+    context_.host.Send(group_, transfer.source,
+                       CheckpointRequest{rebuilder_.at_least(), /*takes_stream=*/true});
   }
 }
 
@@ -94,6 +109,7 @@ void CheckpointReceiver::OnOffer(NodeId from, const CheckpointOffer& offer, Time
   if (!transfer_ || transfer_->source != from || transfer_->checkpoint) return;
   transfer_->heard_at = now;
   if (offer.state == CheckpointOffer::kPreparing) return;
+  if (offer.state == CheckpointOffer::kStreaming) return OnStream(offer);
   Result<CheckpointManifest> manifest = offer.state == CheckpointOffer::kReady
                                             ? DecodeManifest(offer.manifest.view())
                                             : Status(StatusCode::kIoError, "it cannot take one");
@@ -101,13 +117,16 @@ void CheckpointReceiver::OnOffer(NodeId from, const CheckpointOffer& offer, Time
   auto checkpoint = std::make_shared<const Checkpoint>(context_.checkpoint_directory,
                                                        checkpointer_.incoming_name(),
                                                        std::move(manifest).value(), offer.manifest);
-  if (checkpoint->manifest().group != group_ || !checkpoint->complete() ||
-      checkpoint->instance() <= instance_.chosen().instance) {
+  if (checkpoint->manifest().group != group_ || !checkpoint->complete() || !IsUseful(*checkpoint)) {
     return Abandon({StatusCode::kInvalidArgument, "its offer is of no use"}, /*blame_source=*/true);
   }
-  if (keep_files_) *std::exchange(keep_files_, nullptr) = true;
-  files_useful_at_ = instance_.chosen().instance;
-  transfer_->checkpoint = checkpoint;
+  KeepFiles();
+  *transfer_ = {.source = from,
+                .heard_at = now,
+                .ask_at = transfer_->ask_at,
+                .offer = checkpoint->encoded().digest(),
+                .block_bytes = checkpoint->manifest().block_bytes,
+                .checkpoint = checkpoint};
   transfer_->sink = std::make_shared<CheckpointSink>(context_.files, checkpoint);
   OnDisk([this](CheckpointSink& sink) { return sink.Open(context_.halted); },
          [this](Transfer& transfer, std::uint64_t kept) {
@@ -116,31 +135,63 @@ void CheckpointReceiver::OnOffer(NodeId from, const CheckpointOffer& offer, Time
                                   transfer.checkpoint->instance(), " from node ", transfer.source,
                                   kept > 0 ? Text(", resuming at block ", kept) : "");
            transfer.next_block = kept;
-           transfer.streaming = true;
+           transfer.pulling = true;
          });
 }
 
+void CheckpointReceiver::KeepFiles() {
+  if (keep_files_) *std::exchange(keep_files_, nullptr) = true;
+  files_useful_at_ = instance_.chosen().instance;
+}
+
+// The stream only fills the directory. Its end is an ordinary offer, which finds every block in
+// place.
+void CheckpointReceiver::OnStream(const CheckpointOffer& offer) {
+  if (transfer_->sink) return;
+  if (offer.block_bytes == 0 || offer.block_bytes > kMaxStreamedBlockBytes) {
+    return Abandon({StatusCode::kInvalidArgument, "its offer is of no use"}, /*blame_source=*/true);
+  }
+  KeepFiles();
+  transfer_->offer = offer.stream;
+  transfer_->block_bytes = offer.block_bytes;
+  transfer_->sink = std::make_shared<CheckpointSink>(
+      context_.files, Text(context_.checkpoint_directory, "/", checkpointer_.incoming_name()));
+  OnDisk(
+      [](CheckpointSink& sink) -> Result<std::uint64_t> {
+        SYNOD_RETURN_IF_ERROR(sink.OpenStream());
+        return 0;
+      },
+      [this](Transfer& transfer, std::uint64_t) {
+        context_.reporter.Info("group ", group_, ": node ", transfer.source,
+                               " is streaming a checkpoint");
+        transfer.pulling = true;
+      });
+}
+
 void CheckpointReceiver::RequestBlocks(Transfer& transfer, Time now) {
-  const Checkpoint& checkpoint = *transfer.checkpoint;
-  while (transfer.next_block < checkpoint.block_count() &&
-         transfer.requests.size() < kWindowBlocks &&
-         context_.throttle.TryTake(checkpoint.Locate(transfer.next_block).size, now)) {
+  const Checkpoint* const checkpoint = transfer.checkpoint.get();
+  const std::uint64_t count =
+      checkpoint != nullptr ? checkpoint->block_count() : BlockRequest::kNone;
+  const auto size_of = [&](std::uint64_t block) {
+    return checkpoint != nullptr ? checkpoint->Locate(block).size : transfer.block_bytes;
+  };
+  while (transfer.next_block < count && transfer.requests.size() < kWindowBlocks &&
+         context_.throttle.TryTake(size_of(transfer.next_block), now)) {
     transfer.requests[transfer.next_block++] = {now};
   }
   const ProtocolSettings& settings = context_.settings;
-  const Duration wait = 2 * settings.retry + settings.Slack(checkpoint.manifest().block_bytes);
+  const Duration wait = 2 * settings.retry + settings.Slack(transfer.block_bytes);
   for (auto& [block, request] : transfer.requests) {
     if (request.answered || now < request.repeat_at) continue;
     request.repeat_at = now + wait * (1 << std::min(request.repeats++, 4));
-    context_.host.Send(group_, transfer.source, BlockRequest{checkpoint.encoded().digest(), block});
+    context_.host.Send(group_, transfer.source, transfer.RequestFor(block));
   }
-  if (transfer.requests.empty() && transfer.next_block == checkpoint.block_count())
-    Finish(transfer);
+  if (transfer.requests.empty() && transfer.next_block == count) Finish(transfer);
 }
 
 void CheckpointReceiver::OnBlock(NodeId from, const BlockReply& reply, Time now) {
-  if (!transfer_ || transfer_->source != from || !transfer_->streaming ||
-      transfer_->checkpoint->encoded().digest() != reply.checkpoint) {
+  if (!transfer_ || transfer_->source != from || !transfer_->pulling ||
+      transfer_->offer != reply.checkpoint) {
     return;
   }
   if (reply.data.size() == 0) {
@@ -150,22 +201,26 @@ void CheckpointReceiver::OnBlock(NodeId from, const BlockReply& reply, Time now)
   }
   const auto request = transfer_->requests.find(reply.block);
   if (request == transfer_->requests.end() || request->second.answered) return;
-  const Checkpoint::Block place = transfer_->checkpoint->Locate(reply.block);
-  if (reply.data.size() != place.size || reply.data.digest() != place.hash) {
+  std::optional<std::uint64_t> streamed_at;
+  if (!transfer_->checkpoint) {
+    streamed_at = reply.block * transfer_->block_bytes;
+  } else if (const Checkpoint::Block place = transfer_->checkpoint->Locate(reply.block);
+             reply.data.size() != place.size || reply.data.digest() != place.hash) {
     return Abandon({StatusCode::kCorruption, "a block fails its checksum"}, /*blame_source=*/true);
   }
   transfer_->heard_at = now;
   request->second.answered = true;
   OnDisk(
-      [reply](CheckpointSink& sink) -> Result<std::uint64_t> {
-        SYNOD_RETURN_IF_ERROR(sink.Write(reply.block, reply.data));
+      [reply, streamed_at](CheckpointSink& sink) -> Result<std::uint64_t> {
+        SYNOD_RETURN_IF_ERROR(streamed_at ? sink.WriteStreamed(*streamed_at, reply.data)
+                                          : sink.Write(reply.block, reply.data));
         return reply.block;
       },
       [](Transfer& transfer, std::uint64_t block) { transfer.requests.erase(block); });
 }
 
 void CheckpointReceiver::Finish(Transfer& transfer) {
-  transfer.streaming = false;
+  transfer.pulling = false;
   OnDisk(
       [](CheckpointSink& sink) -> Result<std::uint64_t> {
         SYNOD_RETURN_IF_ERROR(sink.Finish());
@@ -174,7 +229,7 @@ void CheckpointReceiver::Finish(Transfer& transfer) {
       [this](Transfer& finished, std::uint64_t) {
         const std::shared_ptr<const Checkpoint> checkpoint = finished.checkpoint;
         transfer_.reset();
-        if (checkpoint->instance() <= instance_.chosen().instance) return;
+        if (!IsUseful(*checkpoint)) return;
         files_useful_at_.reset();
         checkpointer_.Adopt(checkpoint, [this, checkpoint] { Install(checkpoint); });
       });
@@ -186,7 +241,7 @@ void CheckpointReceiver::Install(const std::shared_ptr<const Checkpoint>& checkp
                          checkpoint->instance());
   context_.meter.Record(Series::kCheckpointsReceived);
   // Rare: a peer's checkpoint replaces the state.
-  applier_.Restore(checkpoint);
+  rebuilder_.Install(applier_, checkpoint);
   instance_.SkipTo(checkpoint->ledger().mark);
 }
 
@@ -213,6 +268,7 @@ void CheckpointReceiver::Abandon(const Status& why, bool blame_source) {
   transfer_.reset();
   retry_at_ = context_.clock.Now() + 5 * context_.settings.retry;
   instance_.AbandonCheckpoint(blame_source);
+  rebuilder_.TryAnotherSource();
 }
 
 void CheckpointReceiver::DiscardFiles() {

@@ -21,12 +21,26 @@ Result<std::uint64_t> CheckpointSink::Open(const std::atomic<bool>& halted) {
 
 Status CheckpointSink::Write(std::uint64_t block, const Value& data) {
   const Checkpoint::Block place = checkpoint_->Locate(block);
-  if (!file_ || file_number_ != place.file) {
-    const std::string path = CheckpointFilePath(checkpoint_->directory(), place.file);
-    SYNOD_ASSIGN_OR_RETURN(file_, files_.Open(path, OpenMode::kWrite));
-    file_number_ = place.file;
+  return WriteAt(place.file, place.offset, data);
+}
+
+Status CheckpointSink::OpenStream() {
+  SYNOD_RETURN_IF_ERROR(files_.Remove(directory_));
+  return files_.CreateDirectories(directory_);
+}
+
+Status CheckpointSink::WriteStreamed(std::uint64_t offset, const Value& data) {
+  SYNOD_RETURN_IF_ERROR(CheckRoom(files_, directory_, 2 * data.size()));
+  return WriteAt(0, offset, data);
+}
+
+Status CheckpointSink::WriteAt(std::uint64_t file, std::uint64_t offset, const Value& data) {
+  if (!file_ || file_number_ != file) {
+    SYNOD_ASSIGN_OR_RETURN(file_,
+                           files_.Open(CheckpointFilePath(directory_, file), OpenMode::kWrite));
+    file_number_ = file;
   }
-  SYNOD_RETURN_IF_ERROR(file_->WriteAt(place.offset, data.view()));
+  SYNOD_RETURN_IF_ERROR(file_->WriteAt(offset, data.view()));
   unsynced_ += data.size();
   if (unsynced_ < kCheckpointSyncBytes) return Status::Ok();
   unsynced_ = 0;

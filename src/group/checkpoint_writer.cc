@@ -15,9 +15,15 @@ constexpr std::size_t kMaxExtents = 65536;
 // Appended bytes all go to file 0. Each linked file is a file of its own.
 class Writer final : public SnapshotWriter {
  public:
+  // The blocks of file 0 go to `stream`, if that is not null, and then no file is linked.
   Writer(FileSystem& files, std::string directory, CheckpointManifest& manifest,
-         const std::atomic<bool>& halted)
-      : files_(files), directory_(std::move(directory)), manifest_(manifest), halted_(halted) {
+         const std::atomic<bool>& halted, std::uint64_t max_bytes, CheckpointStream* stream)
+      : files_(files),
+        directory_(std::move(directory)),
+        manifest_(manifest),
+        halted_(halted),
+        max_bytes_(max_bytes),
+        stream_(stream) {
     manifest_.files.emplace_back();
   }
 
@@ -90,14 +96,20 @@ class Writer final : public SnapshotWriter {
   }
 
   Status WriteBlock() {
+    CheckpointManifest::File& file = manifest_.files[0];
+    const std::uint64_t offset = file.size;
+    file.size += block_.size();
+    if (file.size > max_bytes_) {
+      return Error(StatusCode::kOverBudget, "the disk has room for only ", max_bytes_,
+                   " bytes of it");
+    }
+    file.hashes.push_back(Hash(block_));
+    if (stream_ != nullptr) return stream_->Write(Value(std::exchange(block_, {})), halted_);
     if (!data_) {
       SYNOD_ASSIGN_OR_RETURN(data_,
                              files_.Open(CheckpointFilePath(directory_, 0), OpenMode::kWrite));
     }
-    CheckpointManifest::File& file = manifest_.files[0];
-    SYNOD_RETURN_IF_ERROR(data_->WriteAt(file.size, block_));
-    file.size += block_.size();
-    file.hashes.push_back(Hash(block_));
+    SYNOD_RETURN_IF_ERROR(data_->WriteAt(offset, block_));
     block_.clear();
     return file.size % kCheckpointSyncBytes == 0 ? data_->Sync() : Status::Ok();
   }
@@ -108,7 +120,8 @@ class Writer final : public SnapshotWriter {
     }
     const std::uint64_t number = manifest_.files.size();
     const std::string link = CheckpointFilePath(directory_, number);
-    Status linked = files_.Link(path, link);
+    Status linked =
+        stream_ != nullptr ? Status(StatusCode::kUnsupported, "") : files_.Link(path, link);
     if (linked.code() == StatusCode::kUnsupported) {
       SYNOD_RETURN_IF_ERROR(AppendBytes(name, {}));
       return Scan(path, [&](std::string_view block) { return AppendBytes(name, block); }).status();
@@ -139,6 +152,8 @@ class Writer final : public SnapshotWriter {
   const std::string directory_;
   CheckpointManifest& manifest_;
   const std::atomic<bool>& halted_;
+  const std::uint64_t max_bytes_;
+  CheckpointStream* const stream_;
   CheckpointManifest::Machine* machine_ = nullptr;
   std::unique_ptr<File> data_;
   std::string block_;
@@ -146,18 +161,24 @@ class Writer final : public SnapshotWriter {
   Status failure_;
 };
 
-Result<std::shared_ptr<const Checkpoint>> Write(FileSystem& files, const std::string& parent,
-                                                const std::string& name, Capture& capture,
-                                                const std::atomic<bool>& halted) {
-  const std::string directory = Text(parent, "/", name);
-  SYNOD_RETURN_IF_ERROR(files.CreateDirectories(directory));
-  Writer writer(files, directory, capture.manifest, halted);
+Result<std::shared_ptr<const Checkpoint>> SaveAll(Writer& writer, const std::string& parent,
+                                                  const std::string& name, Capture& capture) {
   for (auto& [smid, snapshot] : capture.snapshots)
     SYNOD_RETURN_IF_ERROR(writer.Save(smid, snapshot));
   SYNOD_RETURN_IF_ERROR(writer.Finish());
   Value encoded = EncodeManifest(capture.manifest);
-  auto checkpoint = std::make_shared<const Checkpoint>(parent, name, std::move(capture.manifest),
-                                                       std::move(encoded));
+  return std::make_shared<const Checkpoint>(parent, name, std::move(capture.manifest),
+                                            std::move(encoded));
+}
+
+Result<std::shared_ptr<const Checkpoint>> Write(FileSystem& files, const std::string& parent,
+                                                const std::string& name, Capture& capture,
+                                                const std::atomic<bool>& halted,
+                                                std::uint64_t max_bytes) {
+  const std::string directory = Text(parent, "/", name);
+  SYNOD_RETURN_IF_ERROR(files.CreateDirectories(directory));
+  Writer writer(files, directory, capture.manifest, halted, max_bytes, /*stream=*/nullptr);
+  SYNOD_ASSIGN_OR_RETURN(auto checkpoint, SaveAll(writer, parent, name, capture));
   SYNOD_RETURN_IF_ERROR(checkpoint->Seal(files));
   return checkpoint;
 }
@@ -167,11 +188,20 @@ Result<std::shared_ptr<const Checkpoint>> Write(FileSystem& files, const std::st
 Result<std::shared_ptr<const Checkpoint>> WriteCheckpoint(FileSystem& files,
                                                           const std::string& parent,
                                                           const std::string& name, Capture capture,
-                                                          const std::atomic<bool>& halted) {
+                                                          const std::atomic<bool>& halted,
+                                                          std::uint64_t max_bytes) {
   if (halted) return Status(StatusCode::kStopped, "the node has stopped");
-  auto checkpoint = Write(files, parent, name, capture, halted);
+  auto checkpoint = Write(files, parent, name, capture, halted, max_bytes);
   if (!checkpoint.ok()) static_cast<void>(files.Remove(Text(parent, "/", name)));
   return checkpoint;
+}
+
+Result<std::shared_ptr<const Checkpoint>> StreamCheckpoint(FileSystem& files, Capture capture,
+                                                           const std::atomic<bool>& halted,
+                                                           CheckpointStream& stream) {
+  Writer writer(files, "", capture.manifest, halted, std::numeric_limits<std::uint64_t>::max(),
+                &stream);
+  return SaveAll(writer, "", "streamed", capture);
 }
 
 }  // namespace synod

@@ -7,7 +7,11 @@
 namespace synod {
 
 std::vector<Ledger> StoredCheckpoint::Waypoints() const {
-  if (!checkpoint) return {Ledger{}};
+  if (!checkpoint) {
+    Ledger first;
+    first.mark.instance = trimmed;
+    return {first};
+  }
   std::vector<Ledger> ledgers = checkpoint->manifest().ledgers;
   std::erase_if(ledgers, [&](const Ledger& ledger) { return ledger.mark.instance < trimmed; });
   return ledgers;
@@ -24,17 +28,25 @@ Checkpointer::Checkpointer(GroupId group, GroupContext& context, const StoredChe
       exports_(group, context),
       pass_(context.checkpoints, group),
       record_(stored.record),
-      recorded_(stored.checkpoint ? stored.checkpoint->instance() : 0),
+      recorded_(stored.checkpoint ? stored.checkpoint->instance() : stored.trimmed),
       trimmed_(stored.trimmed) {
-  if (!stored.checkpoint) return;
-  SetCurrent(stored.checkpoint);
-  applier_.Restore(current_);
+  if (stored.checkpoint) SetCurrent(stored.checkpoint);
+  damage_ = stored.lost;
+  if (!damage_.ok()) lost_name_ = record_.name;
 }
 
 void Checkpointer::SetCurrent(const std::shared_ptr<const Checkpoint>& checkpoint) {
   if (current_) retired_.push_back(current_);
   current_ = checkpoint;
-  damaged_ = false;
+  if (!damage_.ok()) {
+    // Rare: a damaged checkpoint has been replaced.
+    context_.repairs.AddCheckpoint(Text("group ", group_,
+                                        ": a new checkpoint has been stored, since ",
+                                        std::exchange(damage_, {}).message()));
+  }
+  if (!lost_name_.empty()) {
+    RemoveLater(context_, Text(context_.checkpoint_directory, "/", std::exchange(lost_name_, {})));
+  }
   if (checkpoint->copies_disk()) return;
   std::multiset<std::uint64_t>& sizes = context_.checkpoint_sizes;
   if (expected_bytes_ != 0) sizes.erase(sizes.find(expected_bytes_));
@@ -42,21 +54,26 @@ void Checkpointer::SetCurrent(const std::shared_ptr<const Checkpoint>& checkpoin
   if (expected_bytes_ != 0) sizes.insert(expected_bytes_);
 }
 
-std::shared_ptr<const Checkpoint> Checkpointer::Offerable() const {
-  return current_ && current_->complete() && !damaged_ && instance() >= trimmed_ ? current_
-                                                                                 : nullptr;
+std::shared_ptr<const Checkpoint> Checkpointer::Offerable(InstanceId at_least) const {
+  const bool sound = current_ && current_->complete() && damage_.ok();
+  return sound && instance() >= std::max(trimmed_, at_least) ? current_ : nullptr;
 }
 
-void Checkpointer::OnDamaged(const Checkpoint& checkpoint) {
-  damaged_ |= &checkpoint == current_.get();
+void Checkpointer::OnDamaged(const Checkpoint& checkpoint, const Status& why) {
+  if (&checkpoint == current_.get()) damage_ = why;
 }
 
 bool Checkpointer::Advance(const Applier::Progress& progress, const PeerNeeds& needs, Time now) {
   const bool unsupported = failure_.code() == StatusCode::kUnsupported;
   RemoveRetired();
   CountPin(progress, needs);
+  if (progress.rejected && !std::exchange(rejection_seen_, true) && current_ &&
+      progress.restores == 0) {
+    damage_ = {StatusCode::kCorruption, "the state could not start from the last one"};
+  }
+  if (needs.peer == NodeId{}) copy_too_large_ = false;
   if (taking_ || adopting_) return !calls_.empty() || !exports_.empty();
-  const bool can_take = progress.ready && progress.retrying.ok();
+  const bool can_take = progress.ready && progress.retrying.ok() && progress.reached >= recorded_;
   if (leaping()) {
     if (pass_.Renew(can_take && now >= retry_at_ && progress.executed == EndOf(leap_from_))) {
       Leap(progress);
@@ -64,8 +81,14 @@ bool Checkpointer::Advance(const Applier::Progress& progress, const PeerNeeds& n
     return true;
   }
 
-  // Never while one is being taken: that must list the trim point among its waypoints.
-  Trim(needs);
+  // Never while one is being taken: that must list the trim point among its waypoints. Nor behind
+  // one that may yet turn out to be of no use.
+  if (progress.ready && damage_.ok()) Trim(needs);
+  if (needs.stream && can_take && !streaming_) {
+    pass_.Renew(false);
+    StartStream(needs.stream);
+    return true;
+  }
   if (!failure_.ok()) pin_ = unsupported ? LogPin::kNoSnapshots : LogPin::kCheckpointFailed;
   const bool due = !unsupported && IsDue(progress, needs);
   const std::optional<Exports::Waiting> exporting = exports_.Front();
@@ -84,8 +107,11 @@ void Checkpointer::CountPin(const Applier::Progress& progress, const PeerNeeds& 
   if (needs.peer == NodeId{} || needs.keep_after < trimmed_ || context_.disk_full) return;
   const std::uint64_t start = waypoints_.LastBefore(needs.keep_after + 1).log_bytes;
   const std::uint64_t bytes = progress.log_bytes - std::min(progress.log_bytes, start);
-  honours_pin_ = context_.pinned_bytes + bytes <= context_.checkpoint_settings.max_pinned_bytes;
-  if (honours_pin_) context_.pinned_bytes += pinned_bytes_ = bytes;
+  // A peer must not cost this node its writes. A short log would give no room back.
+  if (context_.disk_tight && bytes > context_.disk_floor_bytes / 4) return;
+  const std::uint64_t counted = bytes - std::min(bytes, needs.allowance);
+  honours_pin_ = context_.pinned_bytes + counted <= context_.checkpoint_settings.max_pinned_bytes;
+  if (honours_pin_) context_.pinned_bytes += pinned_bytes_ = counted;
 }
 
 // A node can stay over its budget for good, so even pressure does not buy a little log at any
@@ -111,7 +137,8 @@ void Checkpointer::AnswerCalls() {
 
 bool Checkpointer::IsDue(const Applier::Progress& progress, const PeerNeeds& needs) const {
   if (const auto call = calls_.Front(); call && call->request > instance()) return true;
-  if (damaged_ || !failure_.ok() || (needs.checkpoint && !Offerable())) return true;
+  if (!damage_.ok() || !failure_.ok() || discard_through_ > instance()) return true;
+  if (needs.checkpoint && !Offerable(needs.at_least)) return true;
   if (WouldRelievePressure(progress, needs)) return true;
   if (current_ && current_->copies_disk() && !needs.transferring && !needs.checkpoint) return true;
   if (progress.whole_instances() <= instance()) return false;
@@ -136,7 +163,10 @@ void Checkpointer::Adopt(const std::shared_ptr<const Checkpoint>& checkpoint, Ta
     adopting_ = false;
     on_durable();
   });
-  TrimTo(checkpoint->ledger());  // In the same append: the log before it has a gap.
+  // In the same append: the log before it has a gap, and the mark must outlast damage to it.
+  context_.host.SaveBase(group_, checkpoint->ledger().mark);
+  if (!knows_trim_point()) waypoints_.StartAt(checkpoint->ledger());
+  TrimTo(checkpoint->ledger());
 }
 
 void Checkpointer::Commit(const std::shared_ptr<const Checkpoint>& checkpoint, Task on_durable) {
@@ -217,10 +247,13 @@ void Checkpointer::Erase() {
   constexpr InstanceId kBeyondAll = InstanceId{1} << 62;
   RemoveRetired();  // A restore that lost its files would take that for damage.
   if (std::exchange(erasing_, true)) return;
-  context_.host.SaveTrim(group_, kBeyondAll);
+  trimmed_ = kBeyondAll;  // So a read that is under way does not take its values for lost.
+  context_.host.SaveTrim(group_, trimmed_);
   context_.host.SaveCheckpoint(group_, {}, [this] {
     if (current_) retired_.push_back(std::exchange(current_, nullptr));
     RemoveLater(context_, Text(context_.checkpoint_directory, "/", incoming_name()));
+    if (!lost_name_.empty())
+      RemoveLater(context_, Text(context_.checkpoint_directory, "/", lost_name_));
     std::multiset<std::uint64_t>& sizes = context_.checkpoint_sizes;
     if (expected_bytes_ != 0) sizes.erase(sizes.find(std::exchange(expected_bytes_, 0)));
     erased_ = true;

@@ -22,17 +22,22 @@ struct StoredCheckpoint {
   std::shared_ptr<const Checkpoint> checkpoint;  // Null if there is none.
   InstanceId trimmed = 0;
   bool has_incoming = false;  // Part of one from a peer is on the disk.
+  Status lost{};              // Why the one that the record names cannot be loaded.
 
-  // The waypoints of the log that is left.
+  // The waypoints of the log that is left. Without the checkpoint, only the trim point's instance
+  // is known.
   std::vector<Ledger> Waypoints() const;
 };
 
 // What replicas that are catching up need of this one.
 struct PeerNeeds {
-  NodeId peer;                // The one furthest behind, if any.
-  InstanceId keep_after = 0;  // It needs the log after this instance.
-  bool checkpoint = false;    // Some peer waits for a complete checkpoint.
-  bool transferring = false;  // Some peer has been offered one.
+  NodeId peer;                  // The one furthest behind, if any.
+  InstanceId keep_after = 0;    // It needs the log after this instance.
+  bool checkpoint = false;      // Some peer waits for a complete checkpoint.
+  InstanceId at_least = 0;      // Which covers this instance.
+  bool transferring = false;    // Some peer has been offered one.
+  std::uint64_t allowance = 0;  // The log that may be kept for `peer` beyond max_pinned_bytes.
+  std::shared_ptr<CheckpointStream> stream{};  // One that is to begin.
 };
 
 // A group's state for a backup: `checkpoint`, if there is one, and then the log up to `through`.
@@ -66,8 +71,24 @@ class Checkpointer {
   std::string DescribePin() const;
 
   // Null unless the latest is complete and still of use to a peer.
-  std::shared_ptr<const Checkpoint> Offerable() const;
-  void OnDamaged(const Checkpoint& checkpoint);
+  std::shared_ptr<const Checkpoint> Offerable(InstanceId at_least = 0) const;
+
+  // The disk has no room for a copy of the on-disk state machines, so peers need a stream.
+  bool copy_too_large() const { return copy_too_large_; }
+
+  const std::shared_ptr<const Checkpoint>& current() const { return current_; }  // May be null.
+  InstanceId recorded() const { return recorded_; }  // No earlier one may replace it.
+  bool knows_trim_point() const { return current_ != nullptr || trimmed_ == 0; }
+
+  // A damaged checkpoint is replaced as soon as the state machines can give a new one.
+  void OnDamaged(const Checkpoint& checkpoint, const Status& why);
+  const Status& damage() const { return damage_; }
+
+  // The log through `instance`, which has been executed, is damaged and should go.
+  void Discard(InstanceId instance) {
+    discard_through_ = std::max(discard_through_, instance);
+    OnPressure(instance);
+  }
 
   // The node needs the space that this group's log takes through `instance`.
   void OnPressure(InstanceId instance) { pressure_ = std::max(pressure_, instance); }
@@ -93,7 +114,7 @@ class Checkpointer {
   // After Stop. Drops the group's whole log, and once that is durable its checkpoints. To be
   // repeated until erased().
   void Erase();
-  bool erased() const { return erased_ && !taking_ && retired_.empty(); }
+  bool erased() const { return erased_ && !taking_ && !streaming_ && retired_.empty(); }
   bool erasure_synced() const { return erased_; }
 
  private:
@@ -104,6 +125,7 @@ class Checkpointer {
     bool complete = false;
     std::uint64_t room = 0;                        // It is not tried unless this much is free.
     Function<void(std::vector<Ledger>&)> amend{};  // Changes what the manifest will say.
+    bool is_copy = false;  // Of on-disk state machines, for a peer. It must leave the log room.
   };
 
   void CountPin(const Applier::Progress& progress, const PeerNeeds& needs);
@@ -111,6 +133,7 @@ class Checkpointer {
   void SetCurrent(const std::shared_ptr<const Checkpoint>& checkpoint);
   bool IsDue(const Applier::Progress& progress, const PeerNeeds& needs) const;
   void Start(bool complete);
+  void StartStream(std::shared_ptr<CheckpointStream> stream);
   std::string NextName();
   void Take(Order order, Function<void(const Written&)> done);
   void OnWritten(const Written& written);
@@ -138,13 +161,20 @@ class Checkpointer {
   std::vector<std::shared_ptr<const Checkpoint>> retired_;
   InstanceId trimmed_;
   InstanceId pressure_ = 0;
+  InstanceId discard_through_ = 0;
   std::uint64_t expected_bytes_ = 0;  // Of the next one, unless a peer needs it.
   std::uint64_t pinned_bytes_ = 0;
   bool honours_pin_ = false;
   std::uint64_t attempts_ = 0;
   bool taking_ = false;
   bool adopting_ = false;
-  bool damaged_ = false;
+  bool streaming_ = false;
+  bool copying_ = false;  // As in the last Order.
+  bool copy_too_large_ = false;
+  bool rejection_seen_ = false;
+  std::uint64_t received_at_start_ = 0;  // CheckpointRecord::received, when the last one was begun.
+  Status damage_;
+  std::string lost_name_;  // The directory of one that could not be loaded.
   bool just_failed_ = false;
   bool stopped_ = false;
   bool erasing_ = false;

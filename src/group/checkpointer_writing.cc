@@ -1,5 +1,6 @@
 // How a checkpoint is taken.
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "base/check.h"
@@ -12,7 +13,29 @@ void Checkpointer::Start(bool complete) {
   Order order{context_.checkpoint_directory, NextName(), complete};
   // The state may have shrunk, so now and then one is tried whatever the last one's size.
   order.room = attempts_ % 8 == 0 ? 0 : expected_bytes_;
+  order.is_copy = copying_ = complete && applier_.any_on_disk();
   Take(std::move(order), [this](const Written& written) { OnWritten(written); });
+}
+
+// Other checkpoints go on once the state is frozen.
+void Checkpointer::StartStream(std::shared_ptr<CheckpointStream> stream) {
+  taking_ = streaming_ = true;
+  stream->Begin();
+  auto write = [this, stream](Result<Capture> capture) {
+    stream->End(capture.ok() ? StreamCheckpoint(context_.files, std::move(capture).value(),
+                                                context_.halted, *stream)
+                             : capture.status());
+    context_.host.Post(group_, [this] { streaming_ = false; });
+  };
+  applier_.Freeze(/*complete=*/true,
+                  [this, stream = std::move(stream), write](Result<Capture> capture) mutable {
+                    if (capture.ok())
+                      stream->SetInstance(capture.value().manifest.ledgers.back().mark.instance);
+                    context_.host.Post(group_, [this] { taking_ = false; });
+                    context_.snapshots.Post([write, capture = std::move(capture)]() mutable {
+                      write(std::move(capture));
+                    });
+                  });
 }
 
 std::string Checkpointer::NextName() {
@@ -23,6 +46,7 @@ std::string Checkpointer::NextName() {
 void Checkpointer::Take(Order order, Function<void(const Written&)> done) {
   taking_ = true;
   began_ = context_.clock.Now();
+  received_at_start_ = record_.received;
   const bool complete = order.complete;
   auto finish = [this, done = std::move(done)](Written written) mutable {
     context_.host.Post(group_, [done = std::move(done), written = std::move(written)]() mutable {
@@ -32,8 +56,17 @@ void Checkpointer::Take(Order order, Function<void(const Written&)> done) {
   auto write = [this, order = std::move(order)](Capture capture) mutable -> Written {
     SYNOD_RETURN_IF_ERROR(CheckRoom(context_.files, order.parent, order.room));
     if (order.amend) order.amend(capture.manifest.ledgers);
+    std::uint64_t max_bytes = std::numeric_limits<std::uint64_t>::max();
+    if (order.is_copy) {
+      // The room is shared with the other checkpoints under way, and with the log that the peer
+      // needs.
+      SYNOD_ASSIGN_OR_RETURN(const std::uint64_t free, context_.files.FreeBytes(order.parent));
+      const std::uint64_t spare = free - std::min(free, context_.disk_floor_bytes);
+      max_bytes = std::min(context_.max_copy_bytes,
+                           spare / (context_.checkpoint_settings.max_concurrent + 1));
+    }
     auto written = WriteCheckpoint(context_.files, order.parent, order.name, std::move(capture),
-                                   context_.halted);
+                                   context_.halted, max_bytes);
     std::string directory = Text(order.parent, "/", order.name);
     if (!written.ok() && context_.files.List(directory).ok()) {
       RemoveLater(context_, std::move(directory));
@@ -53,6 +86,14 @@ void Checkpointer::OnWritten(const Written& written) {
   if (stopped_) {
     taking_ = false;
     if (written.ok()) RemoveLater(context_, written.value()->directory());
+    return;
+  }
+  if (written.status().code() == StatusCode::kOverBudget && copying_) {
+    // Rare: the disk has no room for a copy of the on-disk state machines.
+    context_.reporter.Info("group ", group_, ": a checkpoint for a peer is streamed, since ",
+                           written.status().message());
+    taking_ = false;
+    copy_too_large_ = true;
     return;
   }
   if (!written.ok()) {
@@ -78,7 +119,7 @@ void Checkpointer::OnWritten(const Written& written) {
   backoff_ = {};
   context_.meter.Record(Series::kCheckpointsWritten);
   context_.meter.Record(Series::kCheckpointSeconds, context_.clock.Now() - began_);
-  if (written.value()->instance() < recorded_) {
+  if (record_.received != received_at_start_ || written.value()->instance() < recorded_) {
     // Rare: a checkpoint from a peer has overtaken the one just written.
     retired_.push_back(written.value());
     taking_ = false;

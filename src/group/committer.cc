@@ -59,15 +59,30 @@ Status Committer::Admit(Time now, Duration timeout) const {
   return Status::Ok();
 }
 
-Status Committer::CheckRemembered(std::uint64_t start_count, std::uint64_t last_sequence) const {
-  const std::lock_guard lock(mutex_);
-  if (std::pair(start_count, last_sequence) <
-      std::pair(context_.settings.start_count, end_sequence())) {
-    return Status::Ok();
+bool Committer::Remembers(std::uint64_t start_count, std::uint64_t last_sequence) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (std::pair(start_count, last_sequence) <
+        std::pair(context_.settings.start_count, end_sequence())) {
+      return true;
+    }
   }
-  return {StatusCode::kForeignDirectory,
-          "it holds proposals that this node has forgotten making, so the data directory is an old "
-          "copy or a clone: start the node with an empty one"};
+  ChangeSession(DirectoryId{});
+  context_.host.ReportOldCopy(
+      Text("group ", group_, " holds proposals that this node has forgotten making"));
+  return false;
+}
+
+void Committer::ChangeSession(DirectoryId directory) {
+  std::unique_lock lock(mutex_);
+  session_ = directory;
+  landed_ = executed_ = end_sequence() - 1;  // So none is sent again, under the new id.
+  resend_at_ = kNever;
+  std::vector<Failure> failures = Expire(kNever);
+  lock.unlock();
+  if (failures.empty()) return;
+  ReportLater(std::move(failures),
+              {StatusCode::kNotMember, "this node's data directory is an old copy"});
 }
 
 bool Committer::Poll() {
@@ -82,6 +97,7 @@ bool Committer::empty() const {
 }
 
 bool Committer::CanSend() const {
+  if (session() == DirectoryId{}) return false;
   return next_to_send_ < end_sequence() ||
          (!waiting_.empty() && sent_bytes_ < context_.live.max_in_flight_bytes);
 }
@@ -105,7 +121,7 @@ std::size_t Committer::AppendRun(std::string& out, Time now) {
   const ProtocolSettings& settings = context_.settings;
   out.reserve(out.size() + kUsualRunHeaderBytes + bytes);
   PutRunHeader(out,
-               {settings.self, settings.directory, settings.start_count, first_sequence_, first,
+               {settings.self, session(), settings.start_count, first_sequence_, first,
                 next_to_send_ - first},
                bytes);
   for (std::uint64_t sequence = first; sequence < next_to_send_; ++sequence) {
@@ -231,7 +247,7 @@ void Committer::Complete(std::vector<Outcome>& outcomes) {
     if (outcome.result.status().outcome_unknown()) meter.Record(Series::kUnknownOutcomes);
     meter.Record(Series::kProposalSeconds, std::max(now - proposal->submitted, {}));
   }
-  executed_ = outcomes.back().sequence;
+  executed_ = std::max(executed_, outcomes.back().sequence);
   landed_ = std::max(landed_, executed_);  // The loop does not see what a checkpoint passes over.
   DropEnded();
   const bool unblocked = !could_send && CanSend();

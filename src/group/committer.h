@@ -30,14 +30,22 @@ class Committer {
   // The outcome of a proposal that reached the state machine as part of a snapshot.
   static Status ResultLost();
 
-  Committer(GroupId group, GroupContext& context) : group_(group), context_(context) {}
+  Committer(GroupId group, GroupContext& context)
+      : group_(group), context_(context), session_(context.settings.directory) {}
 
   // Any thread. A refusal goes to `done` too.
   void Submit(const Entry& entry, ProposeCallback done, const ProposeOptions& options);
 
-  // Fails if the group has got proposals from this directory that this start has not made or
-  // counted. Their results would be taken for those of later ones.
-  Status CheckRemembered(std::uint64_t start_count, std::uint64_t last_sequence) const;
+  // The directory under whose id proposals are sent. Zero while none are.
+  DirectoryId session() const { return session_.load(std::memory_order_relaxed); }
+
+  // Whether this start has made or counted these proposals of its session. If not, the directory is
+  // an old copy, which is reported. The session then ends, so that no result goes to the wrong
+  // caller.
+  bool Remembers(std::uint64_t start_count, std::uint64_t last_sequence);
+
+  // Ends the proposals made so far, and sends later ones under another id.
+  void ChangeSession(DirectoryId directory);
 
   // From the loop.
   bool Poll();  // Whether AppendRun has anything. The next Submit wakes the group again.
@@ -88,6 +96,7 @@ class Committer {
 
   const GroupId group_;
   GroupContext& context_;
+  std::atomic<DirectoryId> session_;
   std::atomic<std::size_t> contexts_ = 0;  // Spares PinContext the lock while there are none.
 
   mutable std::mutex mutex_;

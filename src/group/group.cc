@@ -9,8 +9,24 @@
 
 namespace synod {
 
+namespace {
+
+// Only a member's votes in the present version show what its state machines have executed.
+Applier::Start StartOf(const ProtocolSettings& settings, const Membership& membership,
+                       const Recovered& recovered, const StoredCheckpoint& stored) {
+  Applier::Start start{stored.checkpoint, stored.lost, /*whole_log=*/stored.trimmed == 0};
+  if (membership.version != 0 && !membership.Seats(settings.self, settings.directory)) return start;
+  for (const Vote& vote : recovered.votes) {
+    if (vote.lost || vote.ballot.membership_version < membership.version) continue;
+    start.votes[vote.instance] = vote.value.digest();
+  }
+  return start;
+}
+
+}  // namespace
+
 Group::Group(GroupId id, GroupContext& context, Membership membership, const Recovered& recovered,
-             const StoredCheckpoint& stored, StateMachines machines)
+             const StoredCheckpoint& stored, Vetting vetting, StateMachines machines)
     : id_(id),
       context_(context),
       committer_(id, context),
@@ -18,7 +34,9 @@ Group::Group(GroupId id, GroupContext& context, Membership membership, const Rec
       waypoints_(
           stored.Waypoints(),
           std::clamp<std::uint64_t>(context.checkpoint_settings.retain_bytes / 16, 1, 1 << 20)),
-      applier_(id, context, std::move(machines), committer_, reads_, waypoints_, last_error_),
+      applier_(id, context, std::move(machines), committer_, reads_, waypoints_, last_error_,
+               StartOf(context.settings, membership, recovered, stored)),
+      guard_(id, context, applier_, vetting),
       io_loop_(context),
       instance_(id, context.settings, std::move(membership), context.peers, recovered,
                 context.format, context.output),
@@ -29,7 +47,9 @@ Group::Group(GroupId id, GroupContext& context, Membership membership, const Rec
       member_calls_(id, context, instance_, change_server_),
       checkpointer_(id, context, stored, applier_, waypoints_, last_error_),
       server_(id, context, instance_, checkpointer_),
-      receiver_(id, context, instance_, applier_, checkpointer_, stored.has_incoming),
+      repairer_(id, context, instance_, checkpointer_, waypoints_),
+      rebuilder_(id, context, instance_),
+      receiver_(id, context, instance_, applier_, checkpointer_, rebuilder_, stored.has_incoming),
       log_reader_(id, context, applier_, checkpointer_, waypoints_),
       election_(context.elections, id),
       fetch_(context.fetches, id),
@@ -41,11 +61,13 @@ Group::Group(GroupId id, GroupContext& context, Membership membership, const Rec
     checkpointer_.RequireLeap(members.since, members.decided.round,
                               [this](const Mark& mark) { instance_.SkipTo(mark); });
   }
+  guard_.Open(members);
   PublishLog({});
 }
 
 // A routine turn only moves values. It asks for a tick, which does whatever it has left undone.
 TickNeed Group::Run(Time now, Turn turn, std::uint64_t random) {
+  guard_.BeginVetting();
   if (turn != Turn::kRoutine) instance_.set_ready(applier_.KeepsUp());
   stopped_ ? TakeNotices() : TakeInput(now);
   const bool routine = turn == Turn::kRoutine && StaysRoutine();
@@ -60,8 +82,9 @@ TickNeed Group::Run(Time now, Turn turn, std::uint64_t random) {
 }
 
 bool Group::StaysRoutine() const {
-  return calm_ && master_ == instance_.master() && version() == published_.members.version &&
-         !instance_.diverged() && !instance_.WantsToFetch() && !herald_.owes_answers();
+  return calm_ && !past_term_ && master_ == instance_.master() &&
+         version() == published_.members.version && !instance_.diverged() &&
+         !instance_.WantsToFetch() && !herald_.owes_answers();
 }
 
 bool Group::RunInFull(Time now, bool tick, std::uint64_t random) {
@@ -70,9 +93,13 @@ bool Group::RunInFull(Time now, bool tick, std::uint64_t random) {
   if (instance_.membership().destroyed()) return Dissolve(now, tick);
   const Applier::Progress progress = applier_.progress();
   if (!progress.stopped.ok()) Stop(progress.stopped);
-  if (instance_.diverged()) {
+  if (HasDiverged(progress)) {
     Stop(Error(StatusCode::kGroupStopped, "group ", id_, " has stopped on this node: by instance ",
-               instance_.chosen().instance, " its values differ from another replica's"));
+               instance_.chosen().instance,
+               " its values differ from another replica's, so the "
+               "group has two histories"));
+  } else if (past_term_ && progress.reached >= past_term_->first) {
+    past_term_.reset();
   }
   if (stopped_) {
     PublishMembers();
@@ -89,6 +116,7 @@ bool Group::RunInFull(Time now, bool tick, std::uint64_t random) {
     reads_.Tick(now);
     master_calls_.calls().Tick(now);
     checkpointer_.calls().Tick(now);
+    rebuilder_.calls().Tick(now);
     checkpointer_.exports().Tick(now);
     log_reader_.calls().Tick(now);
     instance_.Tick(now, random);
@@ -115,16 +143,36 @@ bool Group::RunInFull(Time now, bool tick, std::uint64_t random) {
   return busy || instance_.NeedsTicks() || io_loop_.has_runs() || !committer_.empty();
 }
 
+// A mark behind this replica's own cannot be compared. But a replica that has executed the instance
+// of a master's term record must have met that master's ballot.
+bool Group::HasDiverged(const Applier::Progress& progress) const {
+  return instance_.diverged() || (past_term_ && progress.reached >= past_term_->first &&
+                                  progress.term_ballot < past_term_->second);
+}
+
+// True if that needs ticks.
+bool Group::Repair(const Applier::Progress& progress, Time now) {
+  const bool repairing = repairer_.Advance(now);
+  if (repairer_.TakeRepair()) replay_again_at_ = {};
+  const InstanceId unobtainable = repairer_.unobtainable();
+  if (unobtainable <= progress.whole_instances()) checkpointer_.Discard(unobtainable);
+  rebuilder_.Advance(progress, checkpointer_.recorded(), unobtainable);
+  return repairing || rebuilder_.active() || !rebuilder_.calls().empty();
+}
+
 // True if that needs ticks.
 bool Group::TendLog(const Applier::Progress& progress, Time now) {
+  const bool repairing = Repair(progress, now);
   Replay(now);
   for (const auto& [peer, from] : context_.output.page_requests) server_.OnFetch(peer, from, now);
   const bool receiving = receiver_.Advance(now);
+  guard_.Advance(progress, receiver_.holds_state());
   const bool checkpointing = checkpointer_.Advance(progress, server_.Advance(progress, now), now);
   PublishLog(progress);
+  PublishDamage();
   if (!checkpointer_.adopting()) checkpointer_.AnswerCalls();  // The status must show it first.
-  log_reader_.Advance();
-  return checkpointing || receiving || replay_again_at_ != Time{} ||
+  log_reader_.Advance(now);
+  return checkpointing || receiving || repairing || replay_again_at_ != Time{} ||
          (instance_.WantsToFetch() && !fetch_.in_line()) || server_.active() ||
          !log_reader_.calls().empty();
 }
@@ -141,6 +189,9 @@ bool Group::IdleWhileStopped(Time now, bool tick) {
   change_server_.Stop();
   server_.Stop();
   receiver_.Stop();
+  repairer_.Stop();
+  rebuilder_.calls().Close(why);
+  PublishDamage();
   log_reader_.Stop(why);
   // These end on a worker, which a restore may keep for long.
   if (tick) {
@@ -152,7 +203,10 @@ bool Group::IdleWhileStopped(Time now, bool tick) {
 
 void Group::TakeInput(Time now) {
   io_loop_.RunTasks();
-  if (synced_ != 0) instance_.OnSynced(std::exchange(synced_, 0), now);
+  if (const std::uint64_t sync = std::exchange(synced_, 0); sync != 0) {
+    execute_now_ |= guard_.OnSynced(sync);
+    instance_.OnSynced(sync, now);
+  }
   io_loop_.Drain([&](const IOLoop::Incoming& incoming) {
     if (!herald_.Screen(incoming.from, incoming.version, incoming.message)) return;
     TrackMaster(now);
@@ -170,6 +224,12 @@ void Group::Handle(NodeId from, const GroupMessage& message, Time now) {
           [&](const Message& protocol) {
             const auto* announce = std::get_if<Announce>(&protocol);
             if (announce != nullptr && announce->probe) instance_.set_ready(applier_.KeepsUp());
+            if (announce != nullptr && announce->proposed < instance_.chosen().instance &&
+                announce->term != 0 && announce->term <= announce->chosen.instance) {
+              past_term_.emplace(announce->term, announce->ballot);
+            }
+            if (const auto* page = std::get_if<Fetched>(&protocol))
+              repairer_.OnFetched(from, *page);
             if (instance_.Receive(from, protocol, now)) return;
             TrackMaster(now);
             io_loop_.Defer(std::get<Accept>(protocol));
@@ -179,7 +239,9 @@ void Group::Handle(NodeId from, const GroupMessage& message, Time now) {
           },
           [&](const ReadRequest& request) { barrier_.OnRequest(from, request.id); },
           [&](const ReadReply& reply) { barrier_.OnReply(reply); },
-          [&](const CheckpointRequest&) { server_.OnCheckpointRequest(from, now); },
+          [&](const CheckpointRequest& request) {
+            server_.OnCheckpointRequest(from, request, now);
+          },
           [&](const BlockRequest& request) { server_.OnBlockRequest(from, request, now); },
           [&](const CheckpointOffer& offer) { receiver_.OnOffer(from, offer, now); },
           [&](const BlockReply& reply) { receiver_.OnBlock(from, reply, now); },
@@ -232,8 +294,7 @@ void Group::OnPage(InstanceId from, const Result<std::vector<Value>>& values) {
     return;
   }
   if (values.ok() && applier_.AddPage(from, values.value())) return;
-  if (values.status().code() == StatusCode::kCorruption) return OnFailure(values.status());
-  if (!values.ok())
+  if (!values.ok() && values.status().code() != StatusCode::kCorruption)
     context_.reporter.Warning("group ", id_, ": will read the log again: ", values.status());
   replay_again_at_ = context_.clock.Now() + (values.ok() ? 1 : 5) * context_.settings.retry;
 }
@@ -278,6 +339,7 @@ void Group::FlushWhileStopped() {
 void Group::Flush() {
   Output& output = context_.output;
   GroupHost& host = context_.host;
+  guard_.OnOutput(output, chosen_);
   host.Apply(id_, output);
   for (Output::Outgoing& outgoing : output.messages) {
     host.Send(id_, outgoing.to, std::move(outgoing.message));

@@ -15,6 +15,7 @@
 #include "group/checkpoint_receiver.h"
 #include "group/checkpointer.h"
 #include "group/committer.h"
+#include "group/execution_guard.h"
 #include "group/herald.h"
 #include "group/host.h"
 #include "group/io_loop.h"
@@ -23,6 +24,8 @@
 #include "group/member_calls.h"
 #include "group/read_barrier.h"
 #include "group/read_queue.h"
+#include "group/rebuilder.h"
+#include "group/value_repairer.h"
 #include "instance/instance.h"
 
 namespace synod {
@@ -48,7 +51,7 @@ enum class TickNeed : std::uint8_t {
 class Group {
  public:
   Group(GroupId id, GroupContext& context, Membership membership, const Recovered& recovered,
-        const StoredCheckpoint& stored, StateMachines machines);
+        const StoredCheckpoint& stored, Vetting vetting, StateMachines machines);
 
   // Any thread.
   GroupId id() const { return id_; }
@@ -59,6 +62,7 @@ class Group {
   void ReadLog(Position from, ReadLogCallback done, const ReadLogOptions& options);
   void WaitFor(Position position, PositionCallback done, const WaitOptions& options);
   void TakeCheckpoint(PositionCallback done, const CheckpointOptions& options);
+  void Rebuild(PositionCallback done, const RebuildOptions& options);
   void ExportTo(std::string directory, Checkpointer::Exports::Callback done, Duration timeout);
   void TransferMaster(NodeId to, TermCallback done, const MasterOptions& options);
   void Change(const ChangeGoal& goal, MembersCallback done, Duration timeout);
@@ -77,7 +81,18 @@ class Group {
   std::string_view Hindrance() const;
 
   // From the loop. These take effect in the next Run.
-  void OnFounded(const Membership& founders) { instance_.Found(founders); }
+  void OnFounded(const Membership& founders) {
+    instance_.Found(founders);
+    guard_.Open(instance_.membership());
+  }
+  void OnNewDirectory();  // The node has given up its votes, and goes on under another id.
+  void OnDamaged(InstanceId instance, const Status& why) {
+    if (!stopped_) repairer_.OnDamaged(instance, why);
+  }
+  void OnDamaged(const Checkpoint& checkpoint, const Status& why) {
+    checkpointer_.OnDamaged(checkpoint, why);
+  }
+  const std::shared_ptr<const Checkpoint>& checkpoint() const { return checkpointer_.current(); }
   void OnMessage(IOLoop::Incoming incoming) { io_loop_.Push(std::move(incoming)); }
   void OnSynced(std::uint64_t sync, InstanceId stored) {
     synced_ = sync;
@@ -130,6 +145,7 @@ class Group {
 
     GroupMembers members;
     Status refusal;
+    Status damage;
   };
 
   bool StaysRoutine() const;
@@ -147,6 +163,8 @@ class Group {
   void CountWindow();
   void Replay(Time now);
   void OnPage(InstanceId from, const Result<std::vector<Value>>& values);
+  bool Repair(const Applier::Progress& progress, Time now);
+  bool HasDiverged(const Applier::Progress& progress) const;
   bool TendLog(const Applier::Progress& progress, Time now);
   void ServeChanges(Time now, bool tick);
   bool AnswerChanges(Time now, bool tick);
@@ -160,6 +178,7 @@ class Group {
   void FlushWhileStopped();
   void PublishFollowers();
   void PublishLag();
+  void PublishDamage();
   void PublishMaster(const Applier::Progress& progress);
   void PublishLog(const Applier::Progress& progress);
   void Flush();
@@ -171,6 +190,7 @@ class Group {
   Waypoints waypoints_;
   LastError last_error_;
   Applier applier_;
+  ExecutionGuard guard_;
   IOLoop io_loop_;
   Instance instance_;
   ReadBarrier barrier_;
@@ -180,6 +200,8 @@ class Group {
   MemberCalls member_calls_;
   Checkpointer checkpointer_;
   CatchUpServer server_;
+  ValueRepairer repairer_;
+  Rebuilder rebuilder_;
   CheckpointReceiver receiver_;
   LogReader log_reader_;
 
@@ -191,6 +213,7 @@ class Group {
   InstanceId restored_ = 0;
   std::uint64_t synced_ = 0;
   std::optional<Ballot> master_;
+  std::optional<std::pair<InstanceId, Ballot>> past_term_;  // A chosen term record before the mark.
   std::vector<NodeId> waiting_origins_;  // Whose proposals this turn has found chosen.
   std::size_t window_bytes_ = 0;         // As counted against the budget.
   std::size_t idle_bytes_ = 0;           // Chosen since the applier was last started.
@@ -204,6 +227,8 @@ class Group {
   bool stopped_ = false;
   bool needs_former_ = false;
   bool recovering_ = false;
+  bool damaged_ = false;
+  bool new_directory_ = false;
   bool dissolved_ = false;
 
   std::atomic<bool> refusing_ = false;

@@ -42,6 +42,10 @@ void Group::TakeCheckpoint(PositionCallback done, const CheckpointOptions& optio
                             options.timeout);
 }
 
+void Group::Rebuild(PositionCallback done, const RebuildOptions& options) {
+  rebuilder_.calls().Add({}, std::move(done), options.timeout);
+}
+
 void Group::ExportTo(std::string directory, Checkpointer::Exports::Callback done,
                      Duration timeout) {
   checkpointer_.exports().Add(std::move(directory), std::move(done), timeout);
@@ -76,7 +80,8 @@ GroupStatus Group::status() const {
                      .pin_detail = published_.pin_detail,
                      .members = published_.members,
                      .durable_instance = std::max<InstanceId>(durable_, published_.checkpoint),
-                     .replicas = published_.replicas};
+                     .replicas = published_.replicas,
+                     .damage = published_.damage};
   lock.unlock();
   last_error_.Describe(status);
   return status;
@@ -89,6 +94,9 @@ std::string_view Group::Hindrance() const {
   if (!progress.retrying.ok()) return "is retrying a state machine that failed";
   if (!applier_.KeepsUp()) return "has state machines that are opening or far behind";
   const std::lock_guard lock(mutex_);
+  if (!published_.damage.ok() && (published_.master == NodeId{} || progress.reached < chosen_)) {
+    return "waits for damage to be repaired";
+  }
   if (published_.master == NodeId{}) return "has no master";
   return behind_ ? "is catching up" : "";
 }
@@ -104,6 +112,7 @@ void Group::Close(const Status& why) {
   master_calls_.calls().Close(why);
   member_calls_.Close(why);
   checkpointer_.calls().Close(why);
+  rebuilder_.calls().Close(why);
   checkpointer_.exports().Close(why);
   log_reader_.calls().Close(why);
 }
@@ -148,6 +157,28 @@ void Group::PublishLag() {
     const InstanceId durable = std::max(follower.accepted, follower.chosen);
     published_.replicas.push_back({follower.id, durable, chosen - std::min(chosen, durable)});
   }
+}
+
+void Group::PublishDamage() {
+  Status damage = rebuilder_.Describe();
+  if (damage.ok()) damage = repairer_.Describe();
+  if (damage.ok()) damage = checkpointer_.damage();
+  if (const InstanceId open = instance_.undecidable(); open != 0) {
+    damage = Error(
+        StatusCode::kCorruption, "no master can be elected: a damaged vote leaves open what ",
+        "was chosen at instance ", open, ", and the voters that can be reached do not settle it");
+  } else if (const InstanceId lost = instance_.lost_vote();
+             lost != 0 && damage.ok() && instance_.seated()) {
+    damage = Error(StatusCode::kCorruption, "this node's vote for instance ", lost,
+                   " is damaged, and waits for the other voters to decide that instance");
+  }
+  if (stopped_) damage = Status::Ok();
+  const bool damaged = !damage.ok() && instance_.seated();
+  if (std::exchange(damaged_, damaged) != damaged) context_.groups_damaged += damaged ? 1 : -1;
+  if (damage.message() == published_.damage.message()) return;
+  if (instance_.undecidable() != 0) context_.reporter.Error("group ", id_, ": ", damage.message());
+  const std::lock_guard lock(mutex_);
+  published_.damage = std::move(damage);
 }
 
 // A master is announced once its term record is executed, when it may act as one.

@@ -18,6 +18,12 @@ Status Group::Refusal() const {
   return published_.refusal;
 }
 
+void Group::OnNewDirectory() {
+  committer_.ChangeSession(context_.settings.directory);
+  applier_.ForgetVotes();
+  new_directory_ = true;
+}
+
 void Group::ServeChanges(Time now, bool tick) {
   member_calls_.Ask(now);
   change_server_.Advance(published_.followers, now, tick, [this](NodeId to, ChangeReply reply) {
@@ -36,13 +42,14 @@ bool Group::AnswerChanges(Time now, bool tick) {
     member_calls_.Expire(now);
   }
   const bool calling = !member_calls_.empty();
-  return herald_.Advance(now, tick, /*curious=*/calling && refusing_) || calling;
+  return herald_.Advance(now, tick, /*curious=*/(calling && refusing_) || leaving_) || calling;
 }
 
 void Group::PublishMembers() {
   const Membership& membership = instance_.membership();
   const bool needs_former = instance_.chosen().instance < membership.since;
-  const bool changed = membership.version != published_.members.version;
+  const bool changed =
+      std::exchange(new_directory_, false) || membership.version != published_.members.version;
   if (std::exchange(needs_former_, needs_former) != needs_former || changed) {
     context_.host.SetCompany(id_, instance_.seated() ? &membership : nullptr, needs_former);
   }

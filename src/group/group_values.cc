@@ -35,13 +35,14 @@ void Group::MoveValues(Time now) {
 
 void Group::TakeChosen(Time now) {
   const ProtocolSettings& settings = context_.settings;
+  guard_.OnOutput(context_.output, chosen_);
   for (const auto& [instance, value] : context_.output.chosen) {
     // The applier reports a value that cannot be parsed, when it gets there.
     const Batch batch = ParseBatch(value.view()).value_or(Batch{});
     for (const synod::Run& run : batch.runs) {
       if (run.origin != settings.self) {
         if (instance_.proposer() != nullptr) waiting_origins_.push_back(run.origin);
-      } else if (run.directory == settings.directory) {
+      } else if (run.directory == committer_.session()) {
         OnOwnRun(run, now);
       }
     }
@@ -66,11 +67,8 @@ void Group::MeasureChosen(InstanceId instance, const Batch& batch, std::size_t b
 }
 
 void Group::OnOwnRun(const synod::Run& run, Time now) {
-  const Status remembered = committer_.CheckRemembered(run.start_count, run.first + run.count - 1);
-  if (!remembered.ok()) {
-    OnFailure(remembered);
-    context_.host.Wake(id_);
-  } else if (run.start_count == context_.settings.start_count) {
+  if (committer_.Remembers(run.start_count, run.first + run.count - 1) &&
+      run.start_count == context_.settings.start_count) {
     committer_.OnChosen(run, now);
     answers_ = true;
   }

@@ -1,6 +1,7 @@
 // What a group needs of its node.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -18,6 +19,7 @@
 #include "group/live_settings.h"
 #include "group/messages.h"
 #include "group/notifier.h"
+#include "group/repair_counter.h"
 #include "group/support.h"
 #include "group/throttle.h"
 #include "instance/context.h"
@@ -46,6 +48,9 @@ class NodeView : public PeerView {
 inline constexpr GroupId kFirstCreatedGroup{std::uint64_t{2} << 62};
 inline constexpr GroupId kLastCreatedGroup{(std::uint64_t{3} << 62) - 1};
 
+// Whether a group's on-disk state machines are known to have their data from this log's cluster.
+enum class Vetting : std::uint8_t { kNotBegun, kPending, kDone };
+
 // The node's loop runs one group at a time, in rounds. What the groups of a round send leaves
 // together at its end, and what they store shares one write.
 class GroupHost {
@@ -69,9 +74,13 @@ class GroupHost {
   // These are stored with the round's other writes, in order. `on_synced` runs in the group's turn.
   virtual void SaveCheckpoint(GroupId group, const CheckpointRecord& record, Task on_synced) = 0;
   virtual void SaveTrim(GroupId group, InstanceId through) = 0;
+  virtual void SaveChosen(GroupId group, InstanceId from, std::vector<Value> values,
+                          Task on_synced) = 0;
+  virtual void SaveBase(GroupId group, const Mark& mark) = 0;  // Of a checkpoint from a peer.
+  virtual void SaveVetting(GroupId group, Vetting vetting, Task on_synced) = 0;
 
   // Reads a page of one or more values, ending at `last` or before. `done` runs in the group's
-  // turn.
+  // turn. If the first is damaged, it fails with Corruption and the group is told to repair that.
   virtual void ReadPage(GroupId group, InstanceId from, InstanceId last, PageDone done) = 0;
 
   // Whether this round takes more new values. If not, the group is run again in one that does.
@@ -89,8 +98,10 @@ class GroupHost {
   // once this node is no member.
   virtual void SetCompany(GroupId group, const Membership* membership, bool with_former) = 0;
 
-  // Any thread. Synced data has failed its checksum.
-  virtual void ReportDamage(const Status& why) = 0;
+  // Any thread, with no lock held. The node takes no more part, even after a restart: the group has
+  // shown its directory to be an old copy, or to belong to another history.
+  virtual void ReportOldCopy(std::string why) = 0;
+  virtual void ReportFork(std::string why) = 0;
 
   virtual void Publish(const Event& event) = 0;  // Any thread.
 };
@@ -108,6 +119,7 @@ struct GroupContext {
   Notifier& notifier;
   Reporter reporter;
   Meter meter;
+  RepairCounter& repairs;
   BatchFormat format;
 
   ProtocolSettings settings;
@@ -116,6 +128,9 @@ struct GroupContext {
   std::string checkpoint_directory;
   std::size_t batch_bytes;
   std::uint64_t seed;
+  std::uint64_t max_copy_bytes;    // As in Tuning.
+  std::uint64_t disk_floor_bytes;  // A copy for a transfer leaves this much of the disk free.
+  bool log_was_set_aside;          // The data directory has had another log.
 
   Budget calls;      // Proposals and reads made on this node.
   Budget forwarded;  // Runs from other nodes that wait for a batch.
@@ -131,16 +146,22 @@ struct GroupContext {
   Gate replays;
   Gate checkpoints;
   Gate receptions;
+  Gate streams;
+  Gate value_repairs;
   Throttle throttle;  // Of the checkpoints received.
 
   // Set by the loop.
   bool disk_full = false;
+  bool disk_tight = false;       // A little more log would make it full.
+  std::uint64_t cluster_id = 0;  // Zero until it is known.
+  bool founder = false;          // The cluster began with this data directory.
 
   // Kept by the groups.
   std::uint64_t pinned_bytes = 0;                   // Of log that peers still need.
   std::multiset<std::uint64_t> checkpoint_sizes{};  // The room that their next ones may take.
   std::size_t groups_led = 0;
   int groups_recovering = 0;  // In which this node has a place that it cannot fill yet.
+  int groups_damaged = 0;     // In which it has a place, and damage to repair.
   int groups_leaving = 0;     // From which it was removed, and whose new members still need it.
   int groups_behind = 0;      // In which it has to fetch values, or has no master to tell it so.
 
@@ -148,6 +169,10 @@ struct GroupContext {
   std::atomic<bool> trimming_paused = false;
   std::atomic<bool> halted = false;
 };
+
+inline std::uint64_t CheckpointBlockBytes(const ProtocolSettings& settings) {
+  return std::max<std::uint64_t>(settings.page_bytes, 64);
+}
 
 // Why a call is refused when GroupContext::calls has no room for it.
 inline Status CallsOverBudget() {

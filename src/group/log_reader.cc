@@ -17,7 +17,7 @@ LogReader::LogReader(GroupId group, GroupContext& context, const Applier& applie
       calls_(group, context),
       pass_(context.replays, group) {}
 
-void LogReader::Advance() {
+void LogReader::Advance(Time now) {
   if (reading_ || checkpointer_.adopting()) return;
   while (const std::optional<Calls::Waiting> call = calls_.Front()) {
     const InstanceId first = std::max<InstanceId>(call->request.from.instance, 1);
@@ -29,7 +29,7 @@ void LogReader::Advance() {
     } else if (first > executed) {
       calls_.Finish(call->id, LogPage{{}, call->request.from});
     } else {
-      if (!pass_.Renew(!context_.answers.spent())) return;
+      if (!pass_.Renew(!context_.answers.spent() && now >= retry_at_)) return;
       Ledger waypoint = waypoints_.LastBefore(first);
       if (cursor_.mark.instance >= first || cursor_.mark.instance <= waypoint.mark.instance) {
         cursor_ = std::move(waypoint);
@@ -52,6 +52,10 @@ void LogReader::Stop(const Status& why) {
 void LogReader::OnPage(const Calls::Waiting& call, const Result<std::vector<Value>>& values) {
   reading_ = false;
   if (cursor_.mark.instance < checkpointer_.trimmed()) return;
+  if (values.status().code() == StatusCode::kCorruption) {
+    retry_at_ = context_.clock.Now() + context_.settings.retry;
+    return;
+  }
   if (!values.ok()) return calls_.Finish(call.id, values.status());
   const Request& request = call.request;
   LogPage page;

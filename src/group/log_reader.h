@@ -25,7 +25,7 @@ class LogReader {
             const Checkpointer& checkpointer, const Waypoints& waypoints);
 
   Calls& calls() { return calls_; }
-  void Advance();
+  void Advance(Time now);
   void Stop(const Status& why);
 
  private:
@@ -42,6 +42,7 @@ class LogReader {
   Ledger
       cursor_;  // Where the last page ended, so that a caller who follows the log rereads nothing.
   bool reading_ = false;
+  Time retry_at_{};  // After meeting a damaged value, which is repaired meanwhile.
 };
 
 }  // namespace synod

@@ -17,9 +17,19 @@ bool IsFarAhead(Position position, InstanceId instance) {
   return position.instance > instance && position.instance - instance > kLongestLead;
 }
 
-Fault Foreign(Smid smid, Position position) {
-  return {Error(StatusCode::kForeignDirectory, "the state machine of SMID ", smid,
-                " is at instance ", position.instance, " of another cluster: move its files away"),
+std::string Describe(Smid smid, const OnDiskStateMachine* on_disk) {
+  std::string location;
+  try {
+    if (on_disk != nullptr) location = on_disk->Location();
+  } catch (...) {
+    location = Text("a place whose Location threw: ", DescribeException());
+  }
+  return Text("the state machine of SMID ", smid, location.empty() ? "" : " in " + location);
+}
+
+Fault Foreign(Smid smid, const OnDiskStateMachine* on_disk, Position position) {
+  return {Error(StatusCode::kForeignDirectory, Describe(smid, on_disk), " is at instance ",
+                position.instance, " of another cluster: move its files away"),
           /*fatal=*/true};
 }
 
@@ -36,11 +46,15 @@ std::optional<Fault> Guard(Smid smid, std::string_view method, const auto& call)
   }
 }
 
-Status Named(Smid smid, std::string_view method, const auto& call) {
-  const std::optional<Fault> fault = Guard(smid, method, call);
+Status Named(Smid smid, std::string_view method, const std::optional<Fault>& fault) {
   if (!fault) return Status::Ok();
   if (fault->fatal) return fault->status;
   return Error(fault->status.code(), method, " of SMID ", smid, ": ", fault->status.message());
+}
+
+Status LostData(Smid smid, const OnDiskStateMachine* on_disk, Position held, Position durable) {
+  return Error(StatusCode::kCorruption, Describe(smid, on_disk), " is at instance ", held.instance,
+               ", but had made instance ", durable.instance, " durable: it has lost data");
 }
 
 Fault Unregistered(Smid smid, InstanceId instance) {
@@ -68,29 +82,120 @@ InstanceId MachineSet::LastInstance() const {
   return last;
 }
 
-std::optional<Fault> MachineSet::Prepare(const Checkpoint* checkpoint) {
-  for (auto& [smid, entry] : machines_) {
-    Machine& machine = entry;
+void MachineSet::NoteDamage(Smid smid, Machine& machine, const Status& answer) {
+  if (machine.on_disk == nullptr || answer.code() != StatusCode::kCorruption) return;
+  // Rare: an on-disk machine says that its data is damaged.
+  machine.distrusted = true;
+  machine.damage = Error(StatusCode::kCorruption, Describe(smid, machine.on_disk),
+                         " is damaged: ", answer.message());
+}
+
+std::optional<Fault> MachineSet::Call(Smid smid, Machine& machine, std::string_view method,
+                                      const auto& call) {
+  std::optional<Fault> fault = Guard(smid, method, call);
+  if (fault) NoteDamage(smid, machine, fault->status);
+  return fault;
+}
+
+void MachineSet::Distrust() {
+  for (auto& [smid, machine] : machines_) machine.distrusted = true;
+}
+
+Status MachineSet::Damage() const {
+  for (const auto& [smid, machine] : machines_) SYNOD_RETURN_IF_ERROR(machine.damage);
+  return checkpoint_damage_;
+}
+
+std::optional<Fault> MachineSet::Open(const Provenance& provenance) {
+  cluster_id_ = provenance.cluster_id;
+  for (auto& [smid, machine] : machines_) {
     if (machine.on_disk == nullptr || machine.opened) continue;
-    std::optional<Fault> fault = Guard(smid, "StoredPosition", [&] {
-      SYNOD_ASSIGN_OR_RETURN(machine.position, machine.on_disk->StoredPosition());
-      return Status::Ok();
-    });
-    if (fault) return fault;
-    machine.opened = true;
+    std::optional<Fault> fault = OpenOne(smid, machine, provenance);
+    if (fault && fault->status.code() != StatusCode::kCorruption) return fault;
   }
-  if (checkpoint == nullptr) return std::nullopt;
-  for (const auto& [smid, machine] : machines_) {
-    const bool old = machine.on_disk != nullptr && machine.position != Position{} &&
-                     machine.position.instance < checkpoint->ledger().refounded_at;
-    if (old && !checkpoint->manifest().machines.contains(smid)) {
-      return Foreign(smid, machine.position);
+  return std::nullopt;
+}
+
+std::optional<Fault> MachineSet::OpenOne(Smid smid, Machine& machine,
+                                         const Provenance& provenance) {
+  Position position;
+  std::uint64_t cluster = 0;
+  std::optional<Fault> fault = Call(smid, machine, "StoredPosition or StoredCluster", [&] {
+    SYNOD_ASSIGN_OR_RETURN(position, machine.on_disk->StoredPosition());
+    SYNOD_ASSIGN_OR_RETURN(cluster, machine.on_disk->StoredCluster());
+    return Status::Ok();
+  });
+  if (fault) return fault;
+  machine.named = cluster == provenance.cluster_id;
+  const bool unnamed = cluster == 0 && position != Position{};
+  if (unnamed ? provenance.unnamed == Provenance::Unnamed::kRefuse
+              : cluster != 0 && !machine.named && !provenance.refounded) {
+    // Rare: an on-disk machine has another cluster's files.
+    return Foreign(smid, machine.on_disk, position);
+  }
+  machine.opened = true;
+  machine.position = position;
+  if (unnamed && provenance.unnamed == Provenance::Unnamed::kReplace) {
+    machine.distrusted = machine.unusable = true;
+    machine.damage = Error(StatusCode::kForeignDirectory, Describe(smid, machine.on_disk),
+                           " is older than this node's log, and may be from another cluster");
+  }
+  return std::nullopt;
+}
+
+Status MachineSet::CheckUsable(const Checkpoint& checkpoint) const {
+  for (const auto& [smid, saved] : checkpoint.manifest().machines) {
+    const auto found = machines_.find(smid);
+    if (found == machines_.end() || saved.saved || !found->second.opened) continue;
+    const Machine& machine = found->second;
+    if (machine.position < saved.position) {
+      return LostData(smid, machine.on_disk, machine.position, saved.position);
     }
   }
-  for (const auto& [smid, saved] : checkpoint->manifest().machines) {
-    if (std::optional<Fault> fault = Restore(smid, *checkpoint)) return fault;
+  for (std::uint64_t block = 0; block < checkpoint.block_count() && !context_.halted; ++block) {
+    SYNOD_RETURN_IF_ERROR(checkpoint.ReadBlock(context_.files, block).status());
+  }
+  return Status::Ok();
+}
+
+std::optional<Fault> MachineSet::Prepare(const Checkpoint* checkpoint) {
+  if (checkpoint != nullptr) {
+    if (std::optional<Fault> fault = RestoreAll(*checkpoint)) return fault;
+  }
+  for (auto& entry : machines_) {
+    const Smid smid = entry.first;
+    Machine& machine = entry.second;
+    if (machine.on_disk == nullptr) continue;
+    if (!machine.opened || machine.unusable) {
+      return Fault{machine.damage, /*fatal=*/false};
+    }
+    if (machine.named) continue;
+    const auto name = [&] { return machine.on_disk->StoreCluster(cluster_id_); };
+    if (std::optional<Fault> fault = Call(smid, machine, "StoreCluster", name)) return fault;
+    machine.named = true;
   }
   return EndBatch();  // One that needed no restore may have been interrupted in an instance.
+}
+
+std::optional<Fault> MachineSet::RestoreAll(const Checkpoint& checkpoint) {
+  // A restore may take long, so it is not tried again while the block that ended it is unreadable.
+  if (unreadable_block_ && unreadable_block_->first == checkpoint.directory()) {
+    const Result<Value> block = checkpoint.ReadBlock(context_.files, unreadable_block_->second);
+    if (!block.ok()) return Fault{block.status(), /*fatal=*/false};
+  }
+  unreadable_block_.reset();
+  checkpoint_damage_ = Status::Ok();
+  for (const auto& [smid, machine] : machines_) {
+    const bool old = machine.on_disk != nullptr && machine.position != Position{} &&
+                     machine.position.instance < checkpoint.ledger().refounded_at;
+    if (old && !checkpoint.manifest().machines.contains(smid)) {
+      return Foreign(smid, machine.on_disk, machine.position);
+    }
+  }
+  for (const auto& [smid, saved] : checkpoint.manifest().machines) {
+    if (std::optional<Fault> fault = Restore(smid, checkpoint)) return fault;
+  }
+  return std::nullopt;
 }
 
 std::optional<Fault> MachineSet::Restore(Smid smid, const Checkpoint& checkpoint) {
@@ -101,36 +206,50 @@ std::optional<Fault> MachineSet::Restore(Smid smid, const Checkpoint& checkpoint
     return Unregistered(smid, saved.position.instance);
   }
   Machine& machine = found->second;
-  const bool trusted = machine.position.instance >= checkpoint.ledger().refounded_at &&
-                       !IsFarAhead(machine.position, checkpoint.instance());
-  const bool keeps_its_own = (machine.on_disk != nullptr && trusted) || !saved.saved;
-  if (keeps_its_own && machine.position >= saved.position) return std::nullopt;
   if (!saved.saved) {
-    return Fault{Error(StatusCode::kCorruption, "the state machine of SMID ", smid,
-                       " is at instance ", machine.position.instance, ", but had made instance ",
-                       saved.position.instance, " durable: it has lost data"),
-                 /*fatal=*/true};
+    const bool unopened = machine.on_disk != nullptr && !machine.opened;
+    if (unopened || machine.position >= saved.position) return std::nullopt;
+    // Rare: an on-disk machine has lost what it had made durable.
+    machine.damage = LostData(smid, machine.on_disk, machine.position, saved.position);
+    return Fault{machine.damage, /*fatal=*/false};
   }
+  const bool trusted = machine.on_disk != nullptr && !machine.distrusted &&
+                       machine.position.instance >= checkpoint.ledger().refounded_at &&
+                       !IsFarAhead(machine.position, checkpoint.instance());
+  if (trusted && machine.position >= saved.position) return std::nullopt;
+  return RestoreFrom(smid, machine, checkpoint);
+}
+
+std::optional<Fault> MachineSet::RestoreFrom(Smid smid, Machine& machine,
+                                             const Checkpoint& checkpoint) {
+  const CheckpointManifest::Machine& saved = checkpoint.manifest().machines.at(smid);
+  // A power cut must not bring back data that was replaced for being wrong.
+  const bool was_wrong = machine.on_disk != nullptr && machine.distrusted;
   machine.position = {};
   machine.in_batch = false;
   CheckpointReader reader(context_.files, checkpoint, saved, context_.halted);
-  std::optional<Fault> fault =
-      Guard(smid, "Restore", [&] { return machine.object->Restore(reader); });
+  std::optional<Fault> fault = Guard(smid, "Restore", [&] {
+    SYNOD_RETURN_IF_ERROR(machine.object->Restore(reader));
+    return was_wrong && reader.failure().ok() ? machine.on_disk->MakeDurable() : Status::Ok();
+  });
   if (const Status& failure = reader.failure(); !failure.ok()) {
-    const bool damaged = failure.code() == StatusCode::kCorruption;
-    if (damaged) {
-      // Rare: a restore finds its checkpoint damaged.
-      context_.host.ReportDamage(failure);
-    }
-    return Fault{failure, damaged || (fault && fault->fatal)};
+    // Rare: a restore finds its checkpoint damaged.
+    checkpoint_damage_ = failure;
+    unreadable_block_.emplace(checkpoint.directory(), reader.failed_block());
+    fault = Fault{failure, fault && fault->fatal};
   }
-  if (!fault) machine.position = saved.position;
-  return fault;
+  if (fault) return fault;
+  machine.position = saved.position;
+  machine.opened = true;
+  machine.distrusted = machine.unusable = false;
+  machine.damage = Status::Ok();
+  return std::nullopt;
 }
 
 std::optional<Fault> MachineSet::CheckLead(InstanceId instance) const {
   for (const auto& [smid, machine] : machines_) {
-    if (IsFarAhead(machine.position, instance)) return Foreign(smid, machine.position);
+    if (IsFarAhead(machine.position, instance))
+      return Foreign(smid, machine.on_disk, machine.position);
   }
   return std::nullopt;
 }
@@ -144,7 +263,7 @@ std::optional<Fault> MachineSet::Execute(Smid smid, const Command& command,
     // Rare: an on-disk machine already holds the command.
     return std::nullopt;
   }
-  return Guard(smid, "Execute", [&] {
+  return Call(smid, machine, "Execute", [&] {
     SYNOD_ASSIGN_OR_RETURN(result, machine.object->Execute(command));
     machine.position = command.position;
     machine.in_batch = machine.on_disk != nullptr;
@@ -156,7 +275,8 @@ std::optional<Fault> MachineSet::EndBatch() {
   for (auto& [smid, machine] : machines_) {
     if (!machine.in_batch) continue;
     OnDiskStateMachine& on_disk = *machine.on_disk;
-    if (auto fault = Guard(smid, "EndBatch", [&] { return on_disk.EndBatch(); })) return fault;
+    if (auto fault = Call(smid, machine, "EndBatch", [&] { return on_disk.EndBatch(); }))
+      return fault;
     machine.in_batch = false;
   }
   return std::nullopt;
@@ -165,7 +285,10 @@ std::optional<Fault> MachineSet::EndBatch() {
 Result<std::string> MachineSet::Visit(Smid smid,
                                       Function<Result<std::string>(StateMachine&)>& visitor) {
   try {
-    return visitor(*machines_.at(smid).object);
+    Machine& machine = machines_.at(smid);
+    Result<std::string> answer = visitor(*machine.object);
+    NoteDamage(smid, machine, answer.status());
+    return answer;
   } catch (...) {
     return Error(StatusCode::kStateMachineError, "the read threw: ", DescribeException());
   }
@@ -178,16 +301,18 @@ Status MachineSet::Freeze(bool complete, Capture& capture) {
     const bool saved = complete || machine.on_disk == nullptr;
     capture.manifest.machines[smid] = {machine.position, machine.on_disk != nullptr, saved};
     if (!saved) continue;
-    SYNOD_RETURN_IF_ERROR(Named(smid, "TakeSnapshot", [&] {
-      SYNOD_ASSIGN_OR_RETURN(Snapshot snapshot, machine.object->TakeSnapshot());
-      capture.snapshots.emplace(smid, std::move(snapshot));
-      return Status::Ok();
-    }));
+    SYNOD_RETURN_IF_ERROR(Named(smid, "TakeSnapshot", Call(smid, machine, "TakeSnapshot", [&] {
+                                  SYNOD_ASSIGN_OR_RETURN(Snapshot snapshot,
+                                                         machine.object->TakeSnapshot());
+                                  capture.snapshots.emplace(smid, std::move(snapshot));
+                                  return Status::Ok();
+                                })));
   }
   for (auto& [smid, machine] : machines_) {
     OnDiskStateMachine* on_disk = machine.on_disk;
     if (on_disk == nullptr) continue;
-    SYNOD_RETURN_IF_ERROR(Named(smid, "MakeDurable", [&] { return on_disk->MakeDurable(); }));
+    const auto sync = [&] { return on_disk->MakeDurable(); };
+    SYNOD_RETURN_IF_ERROR(Named(smid, "MakeDurable", Call(smid, machine, "MakeDurable", sync)));
   }
   return Status::Ok();
 }

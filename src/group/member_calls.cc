@@ -34,7 +34,7 @@ MemberCalls::Attempt* MemberCalls::Current() {
     return nullptr;
   }
   if (!attempt_ || attempt_->id != front->id) {
-    const std::uint64_t call = HashNumber(front->id, context_.settings.start().value());
+    const std::uint64_t call = HashNumber(front->id, context_.settings.start.value());
     attempt_ = std::make_unique<Attempt>(Attempt{front->id, call, front->request});
   }
   const Membership& membership = instance_.membership();

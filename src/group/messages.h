@@ -39,21 +39,32 @@ struct HandOverRequest {
 };
 
 // Asks for a checkpoint from which the sender could start. It is repeated until one is offered.
-struct CheckpointRequest {};
+struct CheckpointRequest {
+  InstanceId at_least = 0;  // Not zero if the sender rebuilds its state, and needs one this recent.
+  bool takes_stream = false;  // Release 1.0 does not.
+};
 
 struct CheckpointOffer {
   // The numbers are sent.
-  enum State : std::uint8_t { kRefused = 0, kPreparing = 1, kReady = 2 };
+  enum State : std::uint8_t { kRefused = 0, kPreparing = 1, kReady = 2, kStreaming = 3 };
 
   State state = kRefused;
   Value manifest{};
+
+  // While streaming, the blocks of its one file can be requested in order, under this name. It is
+  // ready once the receiver has them all.
+  std::uint64_t stream = 0;
+  std::uint64_t block_bytes = 0;
 };
 
 // A checkpoint is named by its manifest's digest. A request for a block that it does not have only
 // keeps the offer standing.
 struct BlockRequest {
+  static constexpr std::uint64_t kNone = ~std::uint64_t{0};
+
   std::uint64_t checkpoint = 0;
   std::uint64_t block = 0;
+  std::uint64_t stored = 0;  // How many blocks of a stream the sender has, from the first on.
 };
 
 struct BlockReply {

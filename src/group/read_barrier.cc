@@ -27,7 +27,7 @@ void ReadBarrier::OnRequest(NodeId from, const ReadId& id) {
 }
 
 void ReadBarrier::OnReply(const ReadReply& reply) {
-  if (reply.id.start != context_.settings.start()) return;
+  if (reply.id.start != context_.settings.start) return;
   reads_.Confirm(reply.id.generation, reply.instance);
 }
 
@@ -45,7 +45,7 @@ void ReadBarrier::Ask(NodeId master, Time now) {
   const std::optional<std::uint64_t> generation = reads_.Seal(/*again=*/now >= ask_again_at_);
   if (!generation) return;
   ask_again_at_ = now + context_.settings.retry;
-  const ReadId id{context_.settings.start(), *generation};
+  const ReadId id{context_.settings.start, *generation};
   if (master == context_.settings.self) {
     OnRequest(master, id);
   } else {

@@ -11,7 +11,7 @@ namespace synod {
 Replica::Replica(GroupId group, const GroupContext& context, StateMachines machines,
                  Committer& committer, Waypoints& waypoints)
     : group_(group),
-      settings_(context.settings),
+      context_(context),
       machines_(std::move(machines), context),
       committer_(committer),
       waypoints_(waypoints) {}
@@ -21,18 +21,32 @@ std::optional<Fault> Replica::Prepare(const Checkpoint* checkpoint) {
   if (checkpoint == nullptr) return std::nullopt;
   ledger_ = checkpoint->ledger();
   CloseInstance();
-  const auto own = ledger_.sessions.find(settings_.directory);
+  // A machine may have got that far in a peer's snapshot, and not by this replica's votes.
+  for (const auto& [smid, saved] : checkpoint->manifest().machines) {
+    expected_.erase(expected_.begin(), expected_.upper_bound(saved.position.instance));
+  }
+  const auto own = ledger_.sessions.find(committer_.session());
   if (own == ledger_.sessions.end()) return std::nullopt;
   const auto [start_count, consumed] = own->second;
-  if (Status remembered = committer_.CheckRemembered(start_count, consumed); !remembered.ok()) {
-    return Fault{std::move(remembered), /*fatal=*/true};
+  if (committer_.Remembers(start_count, consumed) && start_count == context_.settings.start_count) {
+    committer_.Skip(consumed);
   }
-  if (start_count == settings_.start_count) committer_.Skip(consumed);
   return std::nullopt;
 }
 
 std::optional<Fault> Replica::Open(const Value& value) {
   if (std::optional<Fault> fault = machines_.CheckLead(ledger_.mark.instance)) return fault;
+  const InstanceId instance = ledger_.mark.instance + 1;
+  if (const auto vote = expected_.extract(instance);
+      vote && vote.mapped() != value.digest() && machines_.LastInstance() >= instance) {
+    // Rare: an on-disk machine has executed a value that another history has replaced.
+    const Status why =
+        Error(StatusCode::kForeignDirectory, "group ", group_,
+              " has two histories: this node has executed another value at instance ", instance,
+              " than the others have chosen");
+    context_.host.ReportFork(why.message());
+    return Fault{why, /*fatal=*/true};
+  }
   std::optional<std::vector<Ledger::Proposal>> proposals = ledger_.Open(value);
   if (!proposals) {
     return Fault{Error(StatusCode::kCorruption, "instance ", ledger_.mark.instance,
@@ -48,7 +62,7 @@ std::optional<Fault> Replica::Open(const Value& value) {
 Result<Capture> Replica::Freeze(bool complete) {
   Capture capture;
   capture.manifest.group = group_;
-  capture.manifest.block_bytes = std::max<std::size_t>(settings_.page_bytes, 64);
+  capture.manifest.block_bytes = CheckpointBlockBytes(context_.settings);
   capture.manifest.ledgers = waypoints_.AllBefore(ledger_.mark.instance);
   capture.manifest.ledgers.push_back(ledger_);
   SYNOD_RETURN_IF_ERROR(machines_.Freeze(complete, capture));
@@ -58,8 +72,8 @@ Result<Capture> Replica::Freeze(bool complete) {
 std::optional<Fault> Replica::Step(std::vector<Committer::Outcome>& outcomes) {
   if (next_ < proposals_.size()) {
     const Ledger::Proposal& proposal = proposals_[next_];
-    const bool own =
-        proposal.directory == settings_.directory && proposal.start_count == settings_.start_count;
+    const bool own = proposal.directory == committer_.session() &&
+                     proposal.start_count == context_.settings.start_count;
     const Ledger::Verdict verdict = ledger_.Judge(proposal);
     if (verdict == Ledger::Verdict::kExecute) {
       if (std::optional<Fault> fault = Execute(proposal, own, outcomes)) return fault;

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "group/committer.h"
@@ -23,11 +25,17 @@ class Replica {
   // Any thread.
   const MachineSet& machines() const { return machines_; }
 
+  MachineSet& machines() { return machines_; }
+
   const Ledger& ledger() const { return ledger_; }
   Position executed() const { return executed_; }
   bool between_instances() const { return executed_ == EndOf(ledger_.mark.instance); }
 
-  // Before anything else, and for each checkpoint from a peer. `checkpoint` may be null.
+  // What an on-disk machine has executed beyond the stored mark, it has executed from these votes.
+  // So if another value is chosen there, the group has two histories. Holds each instance's digest.
+  void ExpectValues(std::map<InstanceId, std::uint64_t> digests) { expected_ = std::move(digests); }
+
+  // After MachineSet::Open, and for each checkpoint from a peer. `checkpoint` may be null.
   std::optional<Fault> Prepare(const Checkpoint* checkpoint);
 
   // These two only between instances.
@@ -46,11 +54,12 @@ class Replica {
   void CloseInstance();
 
   const GroupId group_;
-  const ProtocolSettings& settings_;
+  const GroupContext& context_;
   MachineSet machines_;
   Committer& committer_;
   Waypoints& waypoints_;
 
+  std::map<InstanceId, std::uint64_t> expected_;
   Ledger ledger_;
   Position executed_ = EndOf(0);
   Bytes value_;  // Keeps proposals_ valid.

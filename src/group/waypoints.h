@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -48,6 +49,13 @@ class Waypoints {
   Ledger LastBefore(InstanceId instance) const {
     const std::lock_guard lock(mutex_);
     return *std::prev(FirstAfter(instance - 1));
+  }
+
+  // The first mark from `instance` on, if there is one.
+  std::optional<Mark> MarkFrom(InstanceId instance) const {
+    const std::lock_guard lock(mutex_);
+    const auto found = FirstAfter(instance - 1);
+    return found == ledgers_.end() ? std::nullopt : std::optional(found->mark);
   }
 
  private:

@@ -10,7 +10,11 @@ Acceptor::Acceptor(Recovered recovered, Outbox& outbox)
     : outbox_(outbox), promised_(recovered.promised), chosen_(recovered.chosen.instance) {
   for (Vote& vote : recovered.votes) {
     SYNOD_CHECK(vote.instance == chosen_ + votes_.size() + 1);
-    if (vote.ballot == promised_ && vote.instance == next_acceptable()) through_ = vote.instance;
+    if (vote.lost) {
+      last_lost_ = vote.instance;
+    } else if (vote.ballot == promised_ && vote.instance == next_acceptable()) {
+      through_ = vote.instance;
+    }
     // Rare: a start finds a vote that is not known to be chosen.
     votes_.Push(std::move(vote));
   }
@@ -19,6 +23,13 @@ Acceptor::Acceptor(Recovered recovered, Outbox& outbox)
 const Vote* Acceptor::VoteAt(InstanceId instance) const {
   if (instance <= chosen_ || instance - chosen_ > votes_.size()) return nullptr;
   return &votes_[instance - chosen_ - 1];
+}
+
+InstanceId Acceptor::FirstLostVote() const {
+  for (InstanceId instance = chosen_ + 1; instance <= last_lost_; ++instance) {
+    if (VoteAt(instance)->lost) return instance;
+  }
+  return 0;
 }
 
 void Acceptor::RaisePromise(const Ballot& ballot) {
@@ -51,14 +62,15 @@ bool Acceptor::AcceptValue(InstanceId instance, const Value& value) {
   }
   // Later votes stay: an older ballot may have got them chosen.
   const Vote vote{instance, promised_, value};
-  if (VoteAt(instance) != nullptr) {
+  const bool replaces = VoteAt(instance) != nullptr;
+  if (replaces) {
     // Rare: a vote replaces that of an earlier ballot.
     votes_[instance - chosen_ - 1] = vote;
   } else {
     votes_.Push(Vote(vote));
   }
   through_ = instance;
-  outbox_.SaveVote(vote);
+  outbox_.SaveVote(vote, replaces);
   return true;
 }
 

@@ -26,6 +26,10 @@ class Acceptor {
 
   // Null if there is none above the chosen mark.
   const Vote* VoteAt(InstanceId instance) const;
+  InstanceId last_vote() const { return chosen_ + votes_.size(); }
+
+  // The first vote whose value the disk has lost, or zero.
+  InstanceId FirstLostVote() const;
 
   // `ballot` must not be below the promise.
   void RaisePromise(const Ballot& ballot);
@@ -48,8 +52,9 @@ class Acceptor {
   Outbox& outbox_;
   Ballot promised_;
   InstanceId chosen_;
-  InstanceId through_ = 0;  // Everything up to here is accepted under promised_, or chosen.
-  Fifo<Vote> votes_;        // The first is at chosen_ + 1.
+  InstanceId through_ = 0;    // Everything up to here is accepted under promised_, or chosen.
+  InstanceId last_lost_ = 0;  // No later vote is lost.
+  Fifo<Vote> votes_;          // The first is at chosen_ + 1.
 };
 
 }  // namespace synod

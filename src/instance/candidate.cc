@@ -64,20 +64,44 @@ void Candidate::OnPromise(NodeId from, const Promise& promise, Time now) {
       // Rare: a vote of an earlier version, which chose nothing beyond its change, is left out.
       continue;
     }
+    if (vote.lost) {
+      lost_votes_[vote.instance][from] = vote.ballot;
+      continue;
+    }
     Vote& highest = highest_votes_[vote.instance];
     if (vote.ballot > highest.ballot) highest = vote;
   }
   if (promise.more) {
     // Rare: a promise has another page.
-    outbox_.Send(from, Prepare{ballot_, page->second});
+    outbox_.Send(from, PrepareFrom(page->second));
   } else {
     next_page_.erase(page);
   }
 }
 
 bool Candidate::HasWon(InstanceId chosen) const {
-  return preparing() && membership_.voters.size() - next_page_.size() >= membership_.majority() &&
-         chosen >= must_learn_;
+  return preparing() && promises() >= membership_.majority() && chosen >= must_learn_ &&
+         FirstUndecidable(chosen) == 0;
+}
+
+// A lost vote does no harm if a vote of its ballot or a later one is readable, since that has the
+// same value or would win anyway. Otherwise its voter has said nothing about the instance.
+InstanceId Candidate::FirstUndecidable(InstanceId chosen) const {
+  if (!preparing() || promises() < membership_.majority()) return 0;
+  for (auto lost = lost_votes_.upper_bound(std::max(chosen, must_learn_));
+       lost != lost_votes_.end(); ++lost) {
+    const auto highest = highest_votes_.find(lost->first);
+    const Ballot readable = highest != highest_votes_.end() ? highest->second.ballot : Ballot{};
+    std::size_t answers = promises();
+    for (const auto& [voter, ballot] : lost->second) {
+      if (ballot > readable && !next_page_.contains(voter)) --answers;
+    }
+    if (answers < membership_.majority()) {
+      // Rare: a lost vote leaves an instance undecidable.
+      return lost->first;
+    }
+  }
+  return 0;
 }
 
 std::deque<Value> Candidate::RecoveredValues(InstanceId chosen) const {
@@ -105,7 +129,7 @@ bool Candidate::Tick(Time now) {
 
 void Candidate::RequestPages(Time now) {
   repeat_at_ = now + repeat_after_;
-  for (const auto& [voter, from] : next_page_) outbox_.Send(voter, Prepare{ballot_, from});
+  for (const auto& [voter, from] : next_page_) outbox_.Send(voter, PrepareFrom(from));
 }
 
 }  // namespace synod

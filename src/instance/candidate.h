@@ -30,6 +30,10 @@ class Candidate {
   // Whether a majority has listed all its votes, and `chosen` covers what they left out.
   bool HasWon(InstanceId chosen) const;
 
+  // Once a majority has listed its votes: the first instance after `chosen` for which lost votes
+  // leave open what may have been chosen, or zero. The candidate then needs more promises.
+  InstanceId FirstUndecidable(InstanceId chosen) const;
+
   // What must be proposed again, for the instances from `chosen` + 1 on.
   std::deque<Value> RecoveredValues(InstanceId chosen) const;
 
@@ -38,6 +42,8 @@ class Candidate {
 
  private:
   void RequestPages(Time now);
+  Prepare PrepareFrom(InstanceId from) const { return {ballot_, from, /*knows_lost_votes=*/true}; }
+  std::size_t promises() const { return membership_.voters.size() - next_page_.size(); }
 
   const ProtocolSettings& settings_;
   const Membership& membership_;
@@ -54,6 +60,7 @@ class Candidate {
   std::map<NodeId, InstanceId> next_page_;  // Of the voters that have not finished their list.
   InstanceId must_learn_ = 0;
   std::map<InstanceId, Vote> highest_votes_;
+  std::map<InstanceId, std::map<NodeId, Ballot>> lost_votes_;
 };
 
 }  // namespace synod

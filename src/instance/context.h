@@ -31,7 +31,8 @@ struct ProtocolSettings {
   Duration patience{};      // How long a master or candidate goes on without a majority.
   Duration per_mebibyte{};  // How much longer it all may take when values are large.
 
-  StartId start() const { return StartIdOf(directory, start_count); }
+  StartId start{};  // Random, so that it differs even between two starts of copies of a directory.
+
   Duration Slack(std::size_t bytes) const { return per_mebibyte / 1024 * (bytes / 1024); }
 };
 
@@ -48,6 +49,9 @@ class PeerView {
 
   // Whether it has been up for long enough to be given groups back.
   virtual bool IsSteady(NodeId node) const = 0;
+
+  // Whether its disk has been slow for a while, so that others had better lead.
+  virtual bool IsSlow(NodeId node) const = 0;
 
   // Its wish to be master. Zero means never.
   virtual std::uint32_t Priority(NodeId node) const = 0;
@@ -97,6 +101,10 @@ struct Output {
   // If not zero: sync the writes, then pass this to Instance::OnSynced. If zero, they may wait.
   std::uint64_t sync = 0;
 
+  // If a crash lost these writes, the log could come to hold other votes for instances that are
+  // chosen from now on. So a state machine that survives the crash must not run ahead of them.
+  bool sync_before_executing = false;
+
   std::vector<Outgoing> messages;
   std::vector<Chosen> chosen;  // In order, without gaps.
   std::vector<PageRequest> page_requests;
@@ -110,6 +118,7 @@ struct Output {
     votes.clear();
     mark.reset();
     sync = 0;
+    sync_before_executing = false;
     messages.clear();
     chosen.clear();
     page_requests.clear();

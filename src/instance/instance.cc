@@ -154,6 +154,9 @@ void Instance::Settle(Time now) {
       Adopt(std::move(*change_));
     } else if (const std::optional<Message> message = outbox_.TakeLocal()) {
       Dispatch(settings_.self, *message, now);
+    } else if (CanPropose() && proposer_->HasLeftoverVotes()) {
+      // Rare: a no-op takes the place of a vote that a deposed master has left behind.
+      proposer_->Propose(Value(), now);
     } else if (!AdvanceCandidacy(now)) {
       return;
     }
@@ -170,6 +173,7 @@ bool Instance::AdvanceCandidacy(Time now) {
     candidate_->StartPrepare(ballot, chosen, now);
     return true;
   }
+  if (const InstanceId open = candidate_->FirstUndecidable(chosen); open != 0) undecidable_ = open;
   if (!candidate_->HasWon(chosen)) return false;
   const Ballot ballot = candidate_->ballot();
   SYNOD_CHECK(ballot == acceptor_.promised());

@@ -32,6 +32,14 @@ class Instance {
   const Mark& chosen() const { return learner_.chosen(); }
   bool diverged() const { return learner_.diverged(); }
 
+  // Zero, or this replica's first vote whose value the disk has lost.
+  InstanceId lost_vote() const { return acceptor_.FirstLostVote(); }
+
+  // Zero, or the instance for which lost votes have kept this replica from becoming master.
+  InstanceId undecidable() const {
+    return undecidable_ > chosen().instance && !master() ? undecidable_ : 0;
+  }
+
   // The ballot of the master that this replica follows or is, if any.
   std::optional<Ballot> master() const;
 
@@ -165,6 +173,7 @@ class Instance {
   bool lost_last_attempt_ = false;
   int timeouts_ = 0;  // Since the chosen mark reached timed_out_at_.
   InstanceId timed_out_at_ = 0;
+  InstanceId undecidable_ = 0;
   Prepare last_answered_;  // These two tell a repeat, whose answer may still be on its way.
   std::map<NodeId, InstanceId> last_fetched_;
   Time stand_at_ = kNever;

@@ -24,6 +24,7 @@ void Instance::Handle(NodeId from, const CanvassReply& reply, Time /*now*/) {
 }
 
 void Instance::Handle(NodeId from, const Prepare& prepare, Time /*now*/) {
+  if (!prepare.knows_lost_votes && lost_vote() != 0) return;
   const Ballot promised = acceptor_.promised();
   const bool rival = !prepare.ballot.SameOwner(promised);
   if (prepare.ballot < promised || (rival && Bound())) {
@@ -86,7 +87,11 @@ void Instance::Handle(NodeId /*from*/, const Reject& reject, Time now) {
 
 void Instance::Handle(NodeId from, const Fetch& fetch, Time /*now*/) {
   if (fetch.from == 0 || fetch.from > chosen().instance) {
-    outbox_.Send(from, Fetched{fetch.from, {}, chosen()});
+    Fetched reply{fetch.from, {}, chosen()};
+    const Vote* vote = fetch.takes_vote ? acceptor_.VoteAt(fetch.from) : nullptr;
+    reply.is_vote = vote != nullptr && !vote->lost;
+    if (reply.is_vote) reply.values.push_back(vote->value);
+    outbox_.Send(from, std::move(reply));
     return;
   }
   const bool repeat = std::exchange(last_fetched_[from], fetch.from) == fetch.from;
@@ -96,7 +101,7 @@ void Instance::Handle(NodeId from, const Fetch& fetch, Time /*now*/) {
 
 // A master's marks vouch for the values that it proposed itself, so it takes none from others.
 void Instance::Handle(NodeId from, const Fetched& page, Time /*now*/) {
-  if (proposer_) return;
+  if (proposer_ || page.is_vote) return;
   learner_.OnFetched(from, page);
   if (master_ == acceptor_.promised()) learner_.LearnOwnVotes(announced_);
 }
@@ -136,8 +141,10 @@ void Instance::NoteMark(NodeId from, const Mark& mark) {
 }
 
 void Instance::SendAccepted(NodeId to, bool missing) {
+  const InstanceId last_vote = acceptor_.last_vote();
   outbox_.Send(to, Accepted{acceptor_.promised(), acceptor_.accepted_through(), chosen().instance,
-                            peers_.EpochGivenTo(to), missing, ready_});
+                            peers_.EpochGivenTo(to), missing, ready_,
+                            last_vote >= acceptor_.next_acceptable() ? last_vote : 0});
 }
 
 }  // namespace synod

@@ -17,7 +17,7 @@ Learner::Learner(const ProtocolSettings& settings, const Membership& membership,
 void Learner::LearnOwnVotes(InstanceId instance) {
   while (chosen_.instance < instance && !diverged_) {
     const Vote* vote = acceptor_.VoteAt(chosen_.instance + 1);
-    if (vote == nullptr) return;
+    if (vote == nullptr || vote->lost) return;
     if (vote->ballot != acceptor_.promised()) {
       // Rare: the vote is from another ballot, so it may not be the chosen value.
       return;
@@ -31,7 +31,7 @@ void Learner::LearnOwnVotes(InstanceId instance) {
 void Learner::LearnDecidedVotes() {
   while (chosen_.instance < membership_.since && !diverged_) {
     const Vote* vote = acceptor_.VoteAt(chosen_.instance + 1);
-    if (vote == nullptr || vote->ballot < membership_.decided) break;
+    if (vote == nullptr || vote->lost || vote->ballot < membership_.decided) break;
     // Rare: the news of a change shows a vote to be chosen.
     Choose(vote->value);
   }

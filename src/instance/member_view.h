@@ -23,6 +23,7 @@ class MemberView {
            peers_.Supports(ballot, seat->second);
   }
 
+  bool IsSlow(NodeId node) const { return peers_.IsSlow(node); }
   std::uint32_t Priority(NodeId node) const { return peers_.Priority(node); }
   bool IsCongested(NodeId node) const { return peers_.IsCongested(node); }
   Epoch EpochGivenTo(NodeId master) const { return peers_.EpochGivenTo(master); }

@@ -26,6 +26,7 @@ struct CanvassReply {
 struct Prepare {
   Ballot ballot;
   InstanceId from = 0;
+  bool knows_lost_votes = false;  // A candidate of release 1.0 would take one for an empty value.
 };
 
 // Says nothing of the values through `chosen`: the candidate must learn those before it leads.
@@ -49,9 +50,10 @@ struct Accepted {
   Ballot ballot;
   InstanceId through = 0;
   InstanceId chosen = 0;
-  Epoch epoch;           // The sender's support epoch when it followed `ballot`.
-  bool missing = false;  // In answer to a probe: the next Accept never arrived.
-  bool ready = false;    // Its state machines have caught up, so it could be master at once.
+  Epoch epoch;               // The sender's support epoch when it followed `ballot`.
+  bool missing = false;      // In answer to a probe: the next Accept never arrived.
+  bool ready = false;        // Its state machines have caught up, so it could be master at once.
+  InstanceId last_vote = 0;  // Not zero if earlier ballots have left it votes beyond `through`.
 };
 
 // A chosen mark with no Accept to ride on. As a probe it also asks for an Accepted.
@@ -60,6 +62,7 @@ struct Announce {
   Mark chosen;
   InstanceId proposed = 0;
   bool probe = false;
+  InstanceId term = 0;  // Where `ballot` has its term record. Zero from release 1.0.
 };
 
 // `ballot` is below `promised`, or the sender is bound to another master.
@@ -71,6 +74,7 @@ struct Reject {
 // Asks for the page of chosen values that starts at `from`.
 struct Fetch {
   InstanceId from = 0;
+  bool takes_vote = false;  // The sender can verify the value, so a mere vote for it will do.
 };
 
 struct Fetched {
@@ -78,6 +82,7 @@ struct Fetched {
   std::vector<Value> values;  // Empty if the sender has none to give.
   Mark chosen;
   bool trimmed = false;  // The sender has only a checkpoint for `from`.
+  bool is_vote = false;  // The one value is not known to be chosen.
 };
 
 using Message = std::variant<Canvass, CanvassReply, Prepare, Promise, Accept, Accepted, Announce,

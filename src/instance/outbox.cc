@@ -28,10 +28,12 @@ void Outbox::SaveMembership(const Membership& membership) {
 
 void Outbox::SavePromise(const Ballot& ballot) {
   output_.promise = ballot;
+  output_.sync_before_executing = true;
   RequestSync();
 }
 
-void Outbox::SaveVote(Vote vote) {
+void Outbox::SaveVote(Vote vote, bool replaces) {
+  output_.sync_before_executing |= replaces || vote.ballot == Ballot{};
   output_.votes.push_back(std::move(vote));
   RequestSync();
 }

@@ -18,7 +18,7 @@ class Outbox {
 
   void SaveMembership(const Membership& membership);
   void SavePromise(const Ballot& ballot);
-  void SaveVote(Vote vote);
+  void SaveVote(Vote vote, bool replaces = false);
   void SaveMark(const Mark& mark) { output_.mark = mark; }  // Never needs a sync of its own.
 
   void OnSynced(std::uint64_t sync);

@@ -48,6 +48,9 @@ void Proposer::OnAccepted(NodeId from, const Accepted& accepted, Time now) {
   if (follower == nullptr || accepted.ballot != ballot_ || accepted.through > proposed()) return;
   if (accepted.through > follower->accepted) follower->probe_at = now + settings_.retry;
   follower->accepted = std::max(follower->accepted, accepted.through);
+  // No earlier master had more than a window in flight.
+  leftovers_through_ = std::clamp(accepted.last_vote, leftovers_through_,
+                                  term_instance_ + settings_.window_instances);
   // A restart raises the epoch, and may have cost the follower its unsynced mark.
   if (accepted.epoch > follower->epoch) follower->chosen = 0;
   if (accepted.epoch >= follower->epoch) {
@@ -71,14 +74,14 @@ void Proposer::AnnounceTo(NodeId follower) {
   Follower* found = Find(follower);
   if (found == nullptr || follower == settings_.self || found->told >= chosen()) return;
   found->told = chosen();
-  outbox_.Send(follower, Announce{ballot_, learner_.chosen(), proposed(), /*probe=*/false});
+  outbox_.Send(follower, Announcement(/*probe=*/false));
 }
 
 void Proposer::Probe(NodeId follower, Time now) {
   Follower& found = *Find(follower);
   found.told = chosen();
   found.probe_at = now + settings_.retry;
-  outbox_.Send(follower, Announce{ballot_, learner_.chosen(), proposed(), /*probe=*/true});
+  outbox_.Send(follower, Announcement(/*probe=*/true));
 }
 
 const Proposer::Follower& Proposer::follower(NodeId member) const {
@@ -128,10 +131,11 @@ bool Proposer::WindowHasRoom() const {
   return window_.size() < settings_.window_instances && window_bytes_ < settings_.window_bytes;
 }
 
+// One that claims to be ahead is told the mark too, which shows it whether it has another history.
 bool Proposer::Lags(const Follower& follower) const {
   return follower.id != settings_.self && peers_.IsUp(follower.id) &&
          (follower.epoch < peers_.EpochGivenBy(follower.id) || follower.accepted < proposed() ||
-          follower.chosen < chosen());
+          follower.chosen < chosen() || (follower.chosen > chosen() && follower.told < chosen()));
 }
 
 bool Proposer::HasMajority() const {

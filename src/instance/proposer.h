@@ -47,6 +47,10 @@ class Proposer {
   bool CanPropose() const { return opening_.empty() && WindowHasRoom(); }
   void Propose(Value value, Time now);
 
+  // Whether a replica holds a vote of an earlier ballot beyond what has been proposed. That vote
+  // would keep its log file, or stay damaged, for as long as the group is idle.
+  bool HasLeftoverVotes() const { return proposed() < leftovers_through_; }
+
   void OnAccepted(NodeId from, const Accepted& accepted, Time now);
 
   // Sends the chosen mark at once, to a follower whose caller is waiting for it.
@@ -70,6 +74,9 @@ class Proposer {
 
  private:
   InstanceId chosen() const { return learner_.chosen().instance; }
+  Announce Announcement(bool probe) const {
+    return {ballot_, learner_.chosen(), proposed(), probe, term_instance_};
+  }
   bool WindowHasRoom() const;
   bool Lags(const Follower& follower) const;
   bool MajorityHas(const auto& property) const;
@@ -92,6 +99,7 @@ class Proposer {
   Fifo<Value> window_;
   InstanceId window_start_;
   std::size_t window_bytes_ = 0;
+  InstanceId leftovers_through_ = 0;
   std::vector<Follower> followers_;
 
   Time progress_at_;              // When the window last moved or was last empty.

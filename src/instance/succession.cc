@@ -2,13 +2,15 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 namespace synod {
 
-// Higher priorities come first, and those with none are left out. Among equals the group's number
-// picks a permutation: the first place goes round the voters, and so does each later one, so that a
-// dead node's groups are shared out evenly too. The order of two voters never depends on a third's
-// priority, on which nodes may disagree while it is down.
+// Nodes with slow disks come last. Otherwise higher priorities come first, and those with none are
+// left out. Among equals the group's number picks a permutation: the first place goes round the
+// voters, and so does each later one, so that a dead node's groups are shared out evenly too. The
+// order of two voters never depends on a third's priority, on which nodes may disagree while it is
+// down.
 std::vector<NodeId> Succession::Order() const {
   std::vector<NodeId> order = membership_.voters;
   std::uint64_t digits = group_.value();
@@ -20,7 +22,9 @@ std::vector<NodeId> Succession::Order() const {
   }
   const auto priority = [&](NodeId voter) { return peers_.Priority(voter); };
   std::erase_if(order, [&](NodeId voter) { return priority(voter) == 0; });
-  std::ranges::stable_sort(order, std::greater(), priority);
+  std::ranges::stable_sort(order, std::greater(), [&](NodeId voter) {
+    return std::pair(!peers_.IsSlow(voter), priority(voter));
+  });
   return order;
 }
 
@@ -66,6 +70,11 @@ std::optional<Succession::Plan> Succession::Choose(const Proposer& proposer, Tim
   if (requested && requested_ == NodeId{}) {
     const NodeId other = BestOther(proposer);
     if (other != NodeId{}) return Plan{{other, /*placed=*/true}};
+  }
+  if (peers_.IsSlow(settings_.self)) {
+    // Rare: a master whose disk stays slow looks for an heir.
+    const NodeId other = BestOther(proposer);
+    if (other != NodeId{} && !peers_.IsSlow(other)) return Plan{{other}};
   }
   if (placed_ || !settings_.balance_masters) return std::nullopt;
   // Every node has the same order and groups only move up it, so they cannot go round in circles.

@@ -65,6 +65,8 @@ struct Vote {
   InstanceId instance = 0;
   Ballot ballot;
   Value value;
+  // The disk has lost the value. The vote was cast under `ballot`, or under an earlier one.
+  bool lost = false;
 };
 
 }  // namespace synod

@@ -111,7 +111,8 @@ Status BackupWriter::StoreIfLarge() {
 Status BackupWriter::Finish() {
   SYNOD_RETURN_IF_ERROR(log_.Store(std::exchange(unstored_, {})));
   SYNOD_RETURN_IF_ERROR(log_.Close());
-  for (const std::string_view name : {storage::kIndexName, storage::kNewManifestName}) {
+  for (const std::string_view name :
+       {storage::kIndexName, storage::kNewManifestName, storage::kManifestCopyName}) {
     SYNOD_RETURN_IF_ERROR(files_.Remove(Text(directory_, "/", name)));
   }
   return WriteBackupSummary(files_, directory_, summary_);

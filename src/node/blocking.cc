@@ -76,6 +76,11 @@ Result<Position> PNode::Checkpoint(GroupId group, const CheckpointOptions& optio
       [&](PositionCallback done) { CheckpointAsync(group, std::move(done), options); });
 }
 
+Result<Position> PNode::RebuildReplica(GroupId group, const RebuildOptions& options) {
+  return Await<Position>(
+      [&](PositionCallback done) { RebuildReplicaAsync(group, std::move(done), options); });
+}
+
 Result<BackupProgress> PNode::Backup(std::string_view directory, const BackupOptions& options) {
   return Await<BackupProgress>(
       [&](BackupCallback done) { BackupAsync(directory, std::move(done), options); });

@@ -38,6 +38,24 @@ class Company {
     });
   }
 
+  bool empty() const { return circles_.empty(); }
+
+  // Whether each member of each group has the property, or each group's voters have.
+  bool EveryNode(const auto& has) const {
+    return std::ranges::all_of(
+        circles_, [&](const auto& in) { return std::ranges::all_of(in.first.nodes, has); });
+  }
+  bool EveryRoster(const auto& has) const {
+    return std::ranges::all_of(circles_, [&](const auto& in) { return has(in.first.voters); });
+  }
+
+  // As EveryMajority, in the groups that include `node`.
+  bool EveryMajorityWith(NodeId node, const auto& has) const {
+    return std::ranges::all_of(circles_, [&](const auto& in) {
+      return !std::ranges::binary_search(in.first.nodes, node) || Majority(in.first, has);
+    });
+  }
+
   // Whether in some group, or in every group, a majority of the voters has the property. That
   // is asked of a node and of the directory that the group knows it by.
   bool SomeMajority(const auto& has) const {

@@ -1,6 +1,7 @@
 #include "node/damage_watch.h"
 
 #include <chrono>
+#include <optional>
 
 #include "node/recovery.h"
 #include "storage/damage.h"
@@ -8,47 +9,24 @@
 namespace synod {
 
 void DamageWatch::Report(const Status& why) {
-  std::call_once(reported_, [&] {
-    // Rare: a running node finds damage.
-    why_ = why.message();
-    found_ = true;
-  });
+  if (!reported_.exchange(true)) runtime_.transfers.Post([this, why] { Store(why.message()); });
 }
 
-void DamageWatch::Update(bool others_suffice, Time now) {
-  if (storing_ || stored_ == others_suffice || now < retry_at_) return;
-  storing_ = true;
-  runtime_.transfers.Post([this, others_suffice] {
-    Store(others_suffice);
-    storing_ = false;
-  });
-}
-
-void DamageWatch::Store(bool mark) {
-  restart_heals_ = false;
-  const Status status = mark ? MarkDamaged(runtime_.files, options_.data_dir, why_)
-                             : UnmarkDamaged(runtime_.files, options_.data_dir);
-  if (!status.ok()) {
-    stored_.reset();
-    retry_at_ = runtime_.clock.Now() + std::chrono::seconds(1);
-    return reporter_.Error("the damage could not be recorded for the next start: ", status);
-  }
-  stored_ = mark;
-  if (!mark) {
-    return reporter_.Error(
-        "synced data is damaged. It is kept, since the other nodes cannot do "
-        "without this one now: ",
-        why_);
+void DamageWatch::Store(const std::string& why) {
+  if (const Status status = MarkDamaged(runtime_.files, options_.data_dir, why); !status.ok()) {
+    reporter_.Error("the damage could not be recorded for the next start: ", status);
+    return runtime_.transfers.PostAfter(std::chrono::seconds(1), [this, why] { Store(why); });
   }
   if (const std::optional<std::string> obstacle = WhyNotSetAside(options_, runtime_.files)) {
-    return reporter_.Error("synced data is damaged, and this node's next start will fail: ", why_,
-                           ". ", *obstacle);
+    return reporter_.Error(
+        "the log is damaged beyond repair, and this node's next start will fail: ", why, ". ",
+        *obstacle);
   }
   restart_heals_ = true;
   reporter_.Error(
-      "synced data is damaged. Restart this node to set it aside and get it again "
-      "from the others: ",
-      why_);
+      "the log is damaged beyond repair. Restart this node, and it sets the log aside "
+      "once the others can do without it: ",
+      why);
 }
 
 }  // namespace synod

@@ -31,6 +31,19 @@ class DiskState {
     return {StatusCode::kNoSpace,
             "this node's disk is nearly full, and the others go on without it"};
   }
+  // Why every call on a group is refused, if so. Cheap while they are not.
+  Status DirectoryRefusal() const {
+    if (!out_) return Status::Ok();
+    const std::lock_guard lock(mutex_);
+    return directory_refusal_;
+  }
+
+  void SetDirectoryRefusal(Status why) {
+    const std::lock_guard lock(mutex_);
+    out_ = !why.ok();
+    directory_refusal_ = std::move(why);
+  }
+
   void set_aside(bool aside) { aside_.store(aside, std::memory_order_relaxed); }
 
   void Describe(NodeStatus& status) const {
@@ -61,9 +74,11 @@ class DiskState {
 
   std::atomic<bool> failed_ = false;
   std::atomic<bool> aside_ = false;
+  std::atomic<bool> out_ = false;
   std::atomic<bool> refusing_ = false;
   mutable std::mutex mutex_;
   Status failure_;
+  Status directory_refusal_;
   LogUsage usage_;
   std::vector<NodeId> full_peers_;
 };

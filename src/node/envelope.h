@@ -10,6 +10,7 @@
 #include "base/time.h"
 #include "group/messages.h"
 #include "node/identity.h"
+#include "node/lineage.h"
 
 namespace synod {
 
@@ -28,6 +29,22 @@ struct ReleaseRange {
 
 // The nodes that a frame passes, in order, ending with its destination.
 using Route = std::vector<NodeId>;
+
+// This release of Synod, as major * 1000 + minor. Release 1.0 sends none.
+inline constexpr std::uint32_t kRelease = 1001;
+
+inline std::string ReleaseName(std::uint32_t release) {
+  return release == 0 ? "1.0"
+                      : std::to_string(release / 1000) + "." + std::to_string(release % 1000);
+}
+
+// How much the groups of a heartbeat's sender depend on its receiver. The numbers are sent.
+enum class Need : std::uint8_t {
+  kNoGroups = 0,  // The sender is in no group.
+  kUnshared = 1,  // The receiver is in none of the sender's groups.
+  kSpare = 2,     // Each group that they share has a sound majority without the receiver.
+  kNeeded = 3,
+};
 
 struct Heartbeat {
   std::uint64_t number = 0;
@@ -54,6 +71,11 @@ struct Heartbeat {
   // sender hears from, and the silent ones with which it shares a group.
   std::map<NodeId, std::string> addresses{};
   std::map<NodeId, std::string> old_addresses{};
+
+  std::uint32_t release = 0;
+  bool disk_slow = false;
+  Need need = Need::kNoGroups;
+  std::int64_t founded_at = 0;  // As in Lineage, though any node may have learned it.
 };
 
 struct HeartbeatReply {
@@ -65,6 +87,9 @@ struct HeartbeatReply {
 
   Epoch epoch{};
   Duration pledge{};  // How long the support lasts from receipt. Zero if none is given.
+
+  Sighting checked{};                       // As in the heartbeat's envelope. It has proved true.
+  std::optional<std::uint64_t> progress{};  // Of the sender's directory, once that is confirmed.
 };
 
 struct Envelope {
@@ -85,6 +110,17 @@ struct Envelope {
   std::vector<Item> items{};
   std::vector<NodeId>
       relays{};  // Those that pass it on, in order, if `to` cannot be reached directly.
+
+  StartId start{};  // As in ProtocolSettings. Zero from release 1.0.
+  Sighting seen{};  // The furthest that the sender has seen the receiver's directory get.
 };
+
+// Whether `envelope` answers a heartbeat of the present start of `self`.
+inline bool IsReplyTo(const Identity& self, const Envelope& envelope) {
+  const bool from_1_0 = envelope.start == StartId{};
+  return envelope.heartbeat_reply &&
+         envelope.heartbeat_reply->start ==
+             (from_1_0 ? StartIdOf(self.directory, self.start_count) : self.start);
+}
 
 }  // namespace synod

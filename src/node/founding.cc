@@ -20,8 +20,12 @@ std::vector<NodeId> Nodes(const Roster& roster) {
 
 }  // namespace
 
-Founding::Founding(Identity& identity, const std::vector<NodeId>& founders, Reporter reporter)
-    : identity_(identity), reporter_(std::move(reporter)), cluster_(ClusterIdOf(identity.roster)) {
+Founding::Founding(Identity& identity, const std::vector<NodeId>& founders, Time alone_from,
+                   Reporter reporter)
+    : identity_(identity),
+      reporter_(std::move(reporter)),
+      alone_from_(alone_from),
+      cluster_(ClusterIdOf(identity.roster)) {
   for (const NodeId node : founders) {
     met_[node] = node == identity.node ? identity.directory : DirectoryId{};
   }
@@ -103,13 +107,18 @@ void Founding::Describe(Heartbeat& heartbeat) const {
   heartbeat.roster = founded() ? identity_.roster : met_;
 }
 
-void Founding::Tick(Time now) {
-  if (founded()) return;
+bool Founding::Tick(Time now) {
+  if (founded()) return false;
+  if (met_.size() == 1) {
+    if (now >= alone_from_) Enter(met_);
+    return founded();
+  }
   if (report_at_ == kNever) report_at_ = now + kFirstReport;
-  if (now < report_at_) return;
+  if (now < report_at_) return false;
   report_at_ = now + kLaterReports;
   for (const auto& [node, objection] : objections_) reporter_.Error(objection);
   reporter_.Warning(Awaited());
+  return false;
 }
 
 std::string Founding::WhyIgnored(NodeId node) const {
@@ -123,6 +132,8 @@ std::string Founding::WhyNotFounded() const {
 
 std::string Founding::Awaited() const {
   if (met_.empty()) return "this node founds no cluster, and waits to hear from one that exists";
+  if (met_.size() == 1)
+    return "the first start listens for a cluster that has this node as a member";
   std::vector<NodeId> unmet;
   std::vector<NodeId> unready;
   for (const auto& [node, directory] : met_) {

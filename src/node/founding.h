@@ -18,8 +18,10 @@ namespace synod {
 // only.
 class Founding {
  public:
-  // Fills in `identity.roster` when the cluster is known. Without `founders` it only joins.
-  Founding(Identity& identity, const std::vector<NodeId>& founders, Reporter reporter);
+  // Fills in `identity.roster` when the cluster is known. Without `founders` it only joins. A lone
+  // founder listens until `alone_from`, in case it has been wiped and its cluster is calling.
+  Founding(Identity& identity, const std::vector<NodeId>& founders, Time alone_from,
+           Reporter reporter);
 
   bool founded() const { return cluster_ != 0; }
 
@@ -33,8 +35,9 @@ class Founding {
 
   void Describe(Heartbeat& heartbeat) const;
 
-  // Logs, now and then, whom this node waits for or turns away.
-  void Tick(Time now);
+  // Logs, now and then, whom this node waits for or turns away. True if it has founded a cluster.
+  bool Tick(Time now);
+  Time next_tick() const { return !founded() && met_.size() == 1 ? alone_from_ : kNever; }
 
   // As in NodeView.
   std::string WhyIgnored(NodeId node) const;
@@ -49,6 +52,7 @@ class Founding {
 
   Identity& identity_;
   const Reporter reporter_;
+  const Time alone_from_;
   std::uint64_t cluster_;
   Roster met_;
   std::map<NodeId, Roster> reports_;          // What each other founder has met.

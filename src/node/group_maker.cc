@@ -47,7 +47,7 @@ void GroupMaker::Add(GroupMembers members, GroupCallback done, Duration timeout)
     lock.unlock();
     return context_.notifier.Refuse(std::move(done), std::move(refusal));
   }
-  const std::uint64_t draw = HashNumber(++count_, context_.settings.start().value());
+  const std::uint64_t draw = HashNumber(++count_, context_.settings.start.value());
   orders_.emplace(GroupId{kFirstCreatedGroup.value() + (draw >> 2)},
                   Order{std::move(members), std::move(done), After(context_.clock.Now(), timeout)});
   any_ = true;

@@ -19,6 +19,8 @@ constexpr std::uint64_t kPromiseKey = 1;
 constexpr std::uint64_t kMarkKey = 2;
 constexpr std::uint64_t kCheckpointKey = 3;
 constexpr std::uint64_t kMembershipKey = 4;
+constexpr std::uint64_t kBaseKey = 5;
+constexpr std::uint64_t kVettingKey = 6;
 
 // Its state records list the created groups.
 constexpr GroupId kArrivals{std::numeric_limits<std::uint64_t>::max() - 1};
@@ -45,6 +47,8 @@ CheckpointRecord TakeCheckpoint(Decoder& in) {
   record.name = in.Take(in.Varint());
   return record;
 }
+
+Vetting TakeVetting(Decoder& in) { return in.Varint() != 0 ? Vetting::kDone : Vetting::kPending; }
 
 GroupId TakeGroupId(Decoder& in) { return GroupId{in.Fixed<std::uint64_t>()}; }
 
@@ -74,33 +78,63 @@ Result<StoredCheckpoint> LoadCheckpoint(Log& log, GroupId group, FileSystem& fil
   SYNOD_ASSIGN_OR_RETURN(stored.record, LoadState(log, group, kCheckpointKey, TakeCheckpoint));
   SYNOD_ASSIGN_OR_RETURN(stored.trimmed, log.LoadTrim(group));
   if (!stored.record.name.empty()) {
-    SYNOD_ASSIGN_OR_RETURN(stored.checkpoint, Checkpoint::Load(files, directory, stored.record));
+    auto loaded = Checkpoint::Load(files, directory, stored.record);
+    if (loaded.status().code() == StatusCode::kCorruption) {
+      // Rare: a start finds the manifest of a checkpoint damaged.
+      stored.lost = loaded.status();
+      return stored;
+    }
+    SYNOD_ASSIGN_OR_RETURN(stored.checkpoint, std::move(loaded));
   }
   const std::vector<Ledger> waypoints = stored.Waypoints();
-  if (waypoints.empty() || waypoints.front().mark.instance != stored.trimmed) {
+  if (waypoints.empty() || waypoints.front().mark.instance != stored.trimmed ||
+      (!stored.checkpoint && stored.trimmed != 0)) {
     return Error(StatusCode::kCorruption, "group ", group, " is trimmed through instance ",
                  stored.trimmed, ", which its checkpoint does not cover");
   }
   return stored;
 }
 
-Result<Recovered> LoadProtocol(Log& log, GroupId group, const Checkpoint* checkpoint) {
+// If the ballot of a damaged vote is lost too, the promise bounds it.
+Result<Vote> LoadLostVote(Log& log, GroupId group, InstanceId instance, const Ballot& promised) {
+  SYNOD_ASSIGN_OR_RETURN(const std::optional<std::string> meta, log.LoadMeta(group, instance));
+  Vote vote{instance, promised, Value(), /*lost=*/true};
+  if (meta) {
+    SYNOD_ASSIGN_OR_RETURN(vote.ballot, Decode(group, *meta, TakeBallot));
+  }
+  return vote;
+}
+
+Result<Recovered> LoadProtocol(Log& log, GroupId group, const StoredCheckpoint& stored) {
   constexpr std::uint64_t kAll = std::numeric_limits<std::uint64_t>::max();
+  constexpr std::size_t kMaxVotes = 4096;  // Far beyond any window. A storage may fail every read.
   Recovered recovered;
   SYNOD_ASSIGN_OR_RETURN(recovered.promised, LoadState(log, group, kPromiseKey, TakeBallot));
   SYNOD_ASSIGN_OR_RETURN(recovered.chosen, LoadState(log, group, kMarkKey, TakeMark));
   // A checkpoint from a peer is stored before the mark moves.
-  if (checkpoint != nullptr && checkpoint->instance() > recovered.chosen.instance) {
+  SYNOD_ASSIGN_OR_RETURN(Mark base, LoadState(log, group, kBaseKey, TakeMark));
+  if (stored.checkpoint) base = stored.checkpoint->ledger().mark;
+  if (base.instance > recovered.chosen.instance) {
     // Rare: a start finds the checkpoint ahead of the mark.
-    recovered.chosen = checkpoint->ledger().mark;
+    recovered.chosen = base;
   }
-  SYNOD_ASSIGN_OR_RETURN(std::vector<Record> entries,
-                         log.LoadEntries({group, recovered.chosen.instance + 1, kAll, kAll}));
-  for (Record& entry : entries) {
-    SYNOD_ASSIGN_OR_RETURN(const Ballot ballot, Decode(group, entry.meta, TakeBallot));
-    recovered.votes.push_back({entry.key, ballot, std::move(entry.value)});
+  if (recovered.chosen.instance < stored.trimmed) return stored.lost;
+  for (;;) {
+    const InstanceId next = recovered.chosen.instance + recovered.votes.size() + 1;
+    Result<std::vector<Record>> entries = log.LoadEntries({group, next, kAll, kAll});
+    if (entries.status().code() == StatusCode::kCorruption && recovered.votes.size() < kMaxVotes) {
+      // Rare: a start finds a vote damaged.
+      SYNOD_ASSIGN_OR_RETURN(recovered.votes.emplace_back(),
+                             LoadLostVote(log, group, next, recovered.promised));
+      continue;
+    }
+    SYNOD_RETURN_IF_ERROR(entries.status());
+    if (entries.value().empty()) return recovered;
+    for (Record& entry : entries.value()) {
+      SYNOD_ASSIGN_OR_RETURN(const Ballot ballot, Decode(group, entry.meta, TakeBallot));
+      recovered.votes.push_back({entry.key, ballot, std::move(entry.value)});
+    }
   }
-  return recovered;
 }
 
 Result<StoredGroup> LoadGroup(Log& log, GroupId id, FileSystem& files,
@@ -114,7 +148,11 @@ Result<StoredGroup> LoadGroup(Log& log, GroupId id, FileSystem& files,
   }
   if (group.membership.destroyed()) return group;
   SYNOD_ASSIGN_OR_RETURN(group.checkpoint, LoadCheckpoint(log, id, files, checkpoint_directory));
-  SYNOD_ASSIGN_OR_RETURN(group.protocol, LoadProtocol(log, id, group.checkpoint.checkpoint.get()));
+  SYNOD_ASSIGN_OR_RETURN(group.protocol, LoadProtocol(log, id, group.checkpoint));
+  SYNOD_ASSIGN_OR_RETURN(group.vetting, LoadState(log, id, kVettingKey, TakeVetting));
+  const bool used = group.membership.version != 0 || group.protocol.promised != Ballot{} ||
+                    group.protocol.chosen.instance != 0;
+  if (group.vetting == Vetting::kNotBegun && used) group.vetting = Vetting::kDone;
   return group;
 }
 
@@ -141,6 +179,19 @@ Record CheckpointAsRecord(GroupId group, const CheckpointRecord& checkpoint) {
   PutVarint(meta, checkpoint.received);
   PutVarint(meta, checkpoint.name.size());
   return {RecordKind::kState, group, kCheckpointKey, meta + checkpoint.name};
+}
+
+Record ChosenRecord(GroupId group, InstanceId instance, Value value) {
+  return {RecordKind::kEntry, group, instance, Encode(Ballot{}), std::move(value)};
+}
+
+Record BaseRecord(GroupId group, const Mark& mark) {
+  return {RecordKind::kState, group, kBaseKey, Encode(mark)};
+}
+
+Record VettingRecord(GroupId group, Vetting vetting) {
+  return {RecordKind::kState, group, kVettingKey,
+          std::string(1, vetting == Vetting::kDone ? 1 : 0)};
 }
 
 Record ArrivalRecord(std::uint64_t number, GroupId group) {

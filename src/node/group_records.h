@@ -16,6 +16,10 @@ void TakeRecords(GroupId group, Output& output, std::vector<Record>& records);
 
 Record CheckpointAsRecord(GroupId group, const CheckpointRecord& checkpoint);
 
+Record ChosenRecord(GroupId group, InstanceId instance, Value value);
+Record BaseRecord(GroupId group, const Mark& mark);  // Of a checkpoint from a peer.
+Record VettingRecord(GroupId group, Vetting vetting);
+
 // Lists a created group. They are numbered from 1, without gaps, in the order of their arrival.
 Record ArrivalRecord(std::uint64_t number, GroupId group);
 
@@ -24,6 +28,7 @@ struct StoredGroup {
   Membership membership{};  // Of version 0 unless it has changed, or the group was created.
   Recovered protocol{};
   StoredCheckpoint checkpoint{};
+  Vetting vetting = Vetting::kNotBegun;
 };
 
 // Reads what a start needs of the fixed groups and then the created ones, and removes the

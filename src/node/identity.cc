@@ -1,7 +1,6 @@
 #include "node/identity.h"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include "base/check.h"
@@ -12,7 +11,6 @@ namespace synod {
 namespace {
 
 constexpr std::uint32_t kFormatVersion = 1;
-constexpr GroupId kNodeGroup{std::numeric_limits<std::uint64_t>::max()};
 constexpr std::uint64_t kIdentityKey = 1;
 constexpr std::size_t kMaxAddressBookBytes = std::size_t{48} << 10;
 
@@ -88,8 +86,7 @@ Result<std::optional<Identity>> LoadIdentity(Log& log, const std::string& direct
   return identity;
 }
 
-Result<Identity> ClaimIdentity(Log& log, const Options& options, bool may_found,
-                               std::uint64_t random) {
+Result<Identity> ClaimIdentity(Log& log, const Options& options, std::uint64_t random) {
   SYNOD_ASSIGN_OR_RETURN(const auto stored, LoadIdentity(log, options.data_dir));
   Identity identity;
   if (stored) {
@@ -103,9 +100,7 @@ Result<Identity> ClaimIdentity(Log& log, const Options& options, bool may_found,
   identity.group_count = options.group_count;
   ++identity.start_count;
   identity.longest_pledge = std::max<Duration>(identity.longest_pledge, options.lease);
-  if (may_found && options.members.size() == 1 && identity.roster.empty()) {
-    identity.roster = {{identity.node, identity.directory}};
-  }
+  identity.start = StartId{HashNumber(identity.start_count, random) | 1};
   SYNOD_RETURN_IF_ERROR(log.Store({IdentityRecord(identity)}));
   return identity;
 }

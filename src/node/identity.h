@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <optional>
 #include <string>
@@ -22,7 +23,11 @@ struct Identity {
   Duration longest_pledge{};  // Of those that may still run. A restart waits them out.
   Roster roster{};            // The cluster's founders. Empty until this node knows its cluster.
   std::map<NodeId, std::string> addresses{};  // Those learned from other nodes.
+  StartId start{};  // Of this process, as in ProtocolSettings. It is stored in the Lineage.
 };
+
+// The group of the records that are about the node itself.
+inline constexpr GroupId kNodeGroup{std::numeric_limits<std::uint64_t>::max()};
 
 // Tells clusters apart whatever their names. Zero for the empty roster.
 std::uint64_t ClusterIdOf(const Roster& roster);
@@ -34,9 +39,8 @@ Membership FoundersOf(const Identity& identity);
 Result<std::optional<Identity>> LoadIdentity(Log& log, const std::string& directory);
 
 // Checks the stored identity against `options`, or makes one for a new log, and durably counts
-// this start. A node that is alone in `options.members` founds its cluster here, if it `may_found`.
-Result<Identity> ClaimIdentity(Log& log, const Options& options, bool may_found,
-                               std::uint64_t random);
+// this start.
+Result<Identity> ClaimIdentity(Log& log, const Options& options, std::uint64_t random);
 
 Record IdentityRecord(const Identity& identity);
 

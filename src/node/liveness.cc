@@ -15,6 +15,11 @@ std::vector<NodeId> Relays(const Route& route) {
   return {route.begin(), route.empty() ? route.end() : route.end() - 1};
 }
 
+// Longer than a peer takes to dial again and to send its next heartbeat.
+Duration LoneFoundersWait(Duration lease) {
+  return std::chrono::milliseconds(400) + std::min<Duration>(lease / 5, std::chrono::seconds(2));
+}
+
 std::vector<NodeId> WouldBeFounders(const Options& options) {
   std::vector<NodeId> founders;
   if (options.join) return founders;
@@ -34,8 +39,10 @@ Liveness::Liveness(Identity& identity, const Options& options, Time now, const S
       support_(around.support),
       company_(around.company),
       events_(around.events),
+      guard_(around.guard),
+      memory_(around.memory),
       reporter_(reporter),
-      founding_(identity, WouldBeFounders(options), reporter),
+      founding_(identity, WouldBeFounders(options), now + LoneFoundersWait(lease_), reporter),
       addresses_(options.members, identity, around.transport),
       last_epoch_(identity.start_count << 32) {
   for (const NodeId node : addresses_.Peers()) Meet(node, now);
@@ -48,29 +55,54 @@ void Liveness::SetPriority(std::uint32_t priority) {
   HurryHeartbeat(next_heartbeat());
 }
 
+// The roster is stored before any vote, since votes come later in the same log.
+void Liveness::OnFounded(Time now) {
+  identity_changed_ |= founding_.founded();
+  HurryHeartbeat(next_heartbeat());
+  Hurry(now);
+}
+
 bool Liveness::Receive(const Envelope& envelope, Time now) {
   if (envelope.from == identity_.node || envelope.from == NodeId{}) return false;
-  if (founding_.OnEnvelope(envelope)) {
-    // Stored before any vote, since votes come later in the same log.
-    identity_changed_ |= founding_.founded();
-    HurryHeartbeat(next_heartbeat());
-    Hurry(now);
-  }
+  if (founding_.OnEnvelope(envelope)) OnFounded(now);
   if (envelope.heartbeat) LearnAddresses(envelope, now);
   const auto found = peers_.find(envelope.from);
-  if (found == peers_.end() || !founding_.Recognizes(envelope)) return false;
+  if (found == peers_.end()) return false;
   Peer& peer = found->second;
-  if (!Believe(envelope, peer, now) || envelope.start_count < peer.start_count) return false;
-  if (envelope.start_count > peer.start_count) OnNewStart(peer, envelope.start_count, now);
+  const bool recognized = founding_.Recognizes(envelope);
+  if (recognized && !IsFrom(envelope, peer) && Believe(envelope, peer, now)) {
+    OnNewStart(peer, envelope, now);
+  }
+  if (!recognized || !IsFrom(envelope, peer)) {
+    if (!envelope.heartbeat || (!recognized && envelope.cluster != 0)) return false;
+    NoteRival(envelope, peer, now);
+    if (recognized && envelope.start != StartId{}) Answer(envelope, {});
+    return false;
+  }
   if (peer.stopped) return false;
   if (envelope.heartbeat) OnHeartbeat(envelope, *envelope.heartbeat, now);
-  if (envelope.heartbeat_reply) OnReply(envelope, *envelope.heartbeat_reply);
+  if (IsReplyTo(identity_, envelope)) OnReply(envelope, *envelope.heartbeat_reply);
   return true;
 }
 
-void Liveness::OnNewStart(Peer& peer, std::uint64_t start_count, Time now) {
-  peer.start_count = start_count;
-  peer.start = StartIdOf(peer.directory, start_count);
+// An answer vouches that this directory is no older than the heartbeat's sender has seen it.
+void Liveness::Answer(const Envelope& envelope, HeartbeatReply reply) {
+  if (!guard_.may_answer()) return;
+  memory_.Prefer(envelope.from, envelope.directory);
+  const bool from_1_0 = envelope.start == StartId{};
+  reply.start = from_1_0 ? StartIdOf(envelope.directory, envelope.start_count) : envelope.start;
+  reply.number = envelope.heartbeat->number;
+  reply.sent_at = envelope.heartbeat->sent_at;
+  reply.checked = envelope.seen;
+  reply.progress = guard_.progress();
+  post_.Send(envelope.from, {envelope.relays.rbegin(), envelope.relays.rend()}, reply);
+}
+
+void Liveness::OnNewStart(Peer& peer, const Envelope& envelope, Time now) {
+  peer.start_count = envelope.start_count;
+  peer.start = StartIdOf(peer.directory, envelope.start_count);
+  peer.start_token = envelope.start;
+  peer.met_at = last_heartbeat_;
   peer.stopped = false;
   peer.auto_readmit = false;  // A reply may show it to be up before a heartbeat says otherwise.
   peer.behind = true;
@@ -94,6 +126,8 @@ void Liveness::OnHeartbeat(const Envelope& envelope, const Heartbeat& heartbeat,
     peer.heard_until = now + lease_;
     changed_ |= std::exchange(peer.priority, heartbeat.priority) != heartbeat.priority;
     changed_ |= std::exchange(peer.auto_readmit, heartbeat.auto_readmit) != heartbeat.auto_readmit;
+    changed_ |= std::exchange(peer.disk_slow, heartbeat.disk_slow) != heartbeat.disk_slow;
+    peer.release = heartbeat.release;
     peer.fit = heartbeat.fit;
     peer.whole = heartbeat.whole;
     peer.behind = heartbeat.behind;
@@ -102,13 +136,14 @@ void Liveness::OnHeartbeat(const Envelope& envelope, const Heartbeat& heartbeat,
   }
   const bool pledging = heartbeat.fit && fit();
   if (pledging) peer.supported_until = std::max(peer.supported_until, now + lease_);
-  post_.Send(envelope.from, {envelope.relays.rbegin(), envelope.relays.rend()},
-             HeartbeatReply{peer.start, heartbeat.number, heartbeat.sent_at, heartbeat.released,
-                            peer.epoch_given, pledging ? lease_ : Duration{}});
+  Answer(envelope, {.start = {},
+                    .released = heartbeat.released,
+                    .epoch = peer.epoch_given,
+                    .pledge = pledging ? lease_ : Duration{}});
 }
 
 void Liveness::OnReply(const Envelope& envelope, const HeartbeatReply& reply) {
-  if (reply.start != StartOf(identity_.node)) return;
+  if (memory_.Accepts(envelope, reply)) memory_.OnReply(envelope, reply);
   Peer& peer = peers_.at(envelope.from);
   if (envelope.relays.empty())
     peer.direct_until = std::max(peer.direct_until, reply.sent_at + lease_ / 2);
@@ -132,19 +167,23 @@ void Liveness::OnReply(const Envelope& envelope, const HeartbeatReply& reply) {
 }
 
 bool Liveness::Refresh(Time now) {
-  founding_.Tick(now);
+  if (founding_.Tick(now)) OnFounded(now);
   ForgetSilentPeers(now);
   for (auto& [node, peer] : peers_) {
     if (now >= peer.heard_until) peer.fit = peer.disk_full = false;
   }
-  others_have_room_ = disk_full_ && company_.EveryMajority([this](NodeId voter, DirectoryId) {
-    return HasRoom(voter);
-  });
+  others_have_room_ =
+      disk_full_ && company_.EveryMajority([this](NodeId voter, DirectoryId directory) {
+        return HasRoom(voter, directory) && IsSound(voter, directory);
+      });
   if (old_pledges_run_ && now >= old_pledges_end_) {
     old_pledges_run_ = false;
     changed_ = true;
   }
-  if (std::exchange(was_fit_, fit()) != fit()) changed_ = true;
+  if (std::exchange(was_fit_, fit()) != fit()) {
+    changed_ = true;
+    if (was_fit_) HurryHeartbeat(next_heartbeat());
+  }
   for (auto& [node, peer] : peers_) {
     const bool supported = now < peer.supported_until;
     if (std::exchange(peer.supported, supported) != supported) changed_ = true;
@@ -214,7 +253,7 @@ Time Liveness::SendHeartbeats(Time now) {
       (wanted_ > last_heartbeat_ && LastHeartbeatAnswered())) {
     Broadcast(now, /*stopping=*/false);
   }
-  return last_sent_at_ + Interval(now);
+  return std::min(last_sent_at_ + Interval(now), founding_.next_tick());
 }
 
 bool Liveness::LastHeartbeatAnswered() const {
@@ -243,12 +282,16 @@ void Liveness::Broadcast(Time now, bool stopping) {
                    .auto_readmit = auto_readmit_,
                    .whole = whole_,
                    .behind = behind_};
+  common.release = kRelease;
+  common.disk_slow = disk_slow_;
+  common.founded_at = guard_.founded_at();
   founding_.Describe(common);
   for (const auto& [node, peer] : peers_) {
     if (!peer.route.empty()) common.routes.push_back(peer.route);
   }
   for (const auto& [node, peer] : peers_) {
     Heartbeat heartbeat = common;
+    heartbeat.need = NeedFor(node);
     TellAddresses(node, now, heartbeat);
     if (peer.start_count != 0) releases_.Describe(peer.releases_acknowledged, heartbeat);
     // The direct way is always tried too, to find out when it works again.

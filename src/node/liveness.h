@@ -12,9 +12,11 @@
 #include "group/support.h"
 #include "node/address_book.h"
 #include "node/company.h"
+#include "node/directory_guard.h"
 #include "node/event_hub.h"
 #include "node/founding.h"
 #include "node/outlook.h"
+#include "node/peer_memory.h"
 #include "node/post_office.h"
 #include "node/release_log.h"
 
@@ -31,6 +33,8 @@ class Liveness final : public NodeView {
     Support& support;
     const Company& company;
     EventHub& events;
+    const DirectoryGuard& guard;
+    PeerMemory& memory;
   };
 
   // Changes `identity` now and then, which TakeIdentityChange reports.
@@ -44,6 +48,7 @@ class Liveness final : public NodeView {
   std::string WhyIgnored(NodeId node) const override { return founding_.WhyIgnored(node); }
   std::string WhyNotFounded() const override { return founding_.WhyNotFounded(); }
   bool IsSteady(NodeId node) const override;
+  bool IsSlow(NodeId node) const override;
   std::uint32_t Priority(NodeId node) const override;
   bool Supports(const Ballot& ballot, DirectoryId directory) const override;
   bool IsCongested(NodeId node) const override;
@@ -57,6 +62,7 @@ class Liveness final : public NodeView {
     disk_full_ = full;
   }
 
+  void SetSlow(bool slow) { changed_ |= std::exchange(disk_slow_, slow) != slow; }
   void SetBehind(bool behind) { behind_ = behind; }
   void SetPriority(std::uint32_t priority);
 
@@ -69,10 +75,6 @@ class Liveness final : public NodeView {
   // A node with a full disk stands aside if the others can do without it. If not, it stays, so that
   // reads go on.
   bool StandsAside() const { return disk_full_ && others_have_room_; }
-
-  // Whether each of this node's groups has a majority without it, of nodes that have all their
-  // data.
-  bool OthersSuffice() const;
 
   // The peers whose disks are full, if that leaves no majority with room.
   std::vector<NodeId> BlockingFullPeers() const;
@@ -95,8 +97,10 @@ class Liveness final : public NodeView {
 
  private:
   struct Peer {
-    DirectoryId directory{};  // Zero until it is heard from.
-    StartId start{};
+    DirectoryId directory{};        // Zero until it is heard from.
+    StartId start{};                // As in NodeView.
+    StartId start_token{};          // As in its envelopes.
+    std::uint64_t met_at = 0;       // This node's last heartbeat before it believed in that start.
     std::uint64_t start_count = 0;  // The latest heard of. Zero: none since this node started.
     bool stopped = false;           // That start has said goodbye.
 
@@ -110,7 +114,14 @@ class Liveness final : public NodeView {
     bool disk_full = false;
     bool whole = false;
     bool behind = false;
+    bool disk_slow = false;
+    std::optional<std::uint32_t> release{};
     bool auto_readmit = false;
+    // The last other process that spoke under its id, and since when it has.
+    StartId rival{};
+    Time rival_since{};
+    bool rival_reported = false;
+
     Time forget_at{};  // Unless it is heard of again, or is needed.
 
     Support::Pledge pledge{};  // Its support for this node.
@@ -129,18 +140,26 @@ class Liveness final : public NodeView {
     Duration probation{};  // It doubles while the peer keeps going down.
   };
 
-  bool fit() const { return disk_works_ && founding_.founded() && !StandsAside(); }
+  bool fit() const {
+    return disk_works_ && founding_.founded() && guard_.trusted() && !StandsAside();
+  }
   const Peer* Find(NodeId node) const;
-  bool HasRoom(NodeId node) const;
+  bool HasRoom(NodeId node, DirectoryId directory) const;
+  bool IsSound(NodeId node, DirectoryId directory) const;
+  Need NeedFor(NodeId node) const;
   Status CheckDispensable() const;
   std::string_view WhyUnreliable(NodeId voter, DirectoryId directory) const;
   Peer& Meet(NodeId node, Time now);
   void LearnAddresses(const Envelope& envelope, Time now);
   void TellAddresses(NodeId to, Time now, Heartbeat& heartbeat) const;
+  static bool IsFrom(const Envelope& envelope, const Peer& peer);
   bool Believe(const Envelope& envelope, Peer& peer, Time now);
+  void NoteRival(const Envelope& envelope, Peer& peer, Time now);
+  void Answer(const Envelope& envelope, HeartbeatReply reply);
+  void OnFounded(Time now);
   void ForgetSilentPeers(Time now);
   Epoch NextEpoch() { return Epoch{++last_epoch_}; }
-  void OnNewStart(Peer& peer, std::uint64_t start_count, Time now);
+  void OnNewStart(Peer& peer, const Envelope& envelope, Time now);
   void OnHeartbeat(const Envelope& envelope, const Heartbeat& heartbeat, Time now);
   void OnReply(const Envelope& envelope, const HeartbeatReply& reply);
   void FindRoute(NodeId to, Time now);
@@ -158,6 +177,8 @@ class Liveness final : public NodeView {
   Support& support_;
   const Company& company_;
   EventHub& events_;
+  const DirectoryGuard& guard_;
+  PeerMemory& memory_;
   const Reporter reporter_;
   Founding founding_;
   AddressBook addresses_;
@@ -169,6 +190,7 @@ class Liveness final : public NodeView {
   bool whole_ = true;
   bool behind_ = true;
   bool disk_full_ = false;
+  bool disk_slow_ = false;
   bool others_have_room_ = false;
   bool old_pledges_run_ = true;
   bool was_fit_ = false;

@@ -31,9 +31,7 @@ void Liveness::LearnAddresses(const Envelope& envelope, Time now) {
   for (const auto& [node, address] : envelope.heartbeat->addresses) {
     if (node == identity_.node || node == NodeId{}) continue;
     const Peer* known = Find(node);
-    const bool own_word = known != nullptr && node == envelope.from &&
-                          envelope.directory == known->directory &&
-                          envelope.start_count >= known->start_count;
+    const bool own_word = known != nullptr && node == envelope.from && IsFrom(envelope, *known);
     if (known != nullptr && now < known->heard_until && !own_word) continue;
     if (addresses_.Learn(node, address)) Meet(node, now);
   }
@@ -59,10 +57,29 @@ void Liveness::TellAddresses(NodeId to, Time now, Heartbeat& heartbeat) const {
   }
 }
 
-// Directories have no order. So another one takes over a node's id only once the last has fallen
-// silent and all support between the two has run out.
+bool Liveness::IsFrom(const Envelope& envelope, const Peer& peer) {
+  return envelope.directory == peer.directory && envelope.start_count == peer.start_count &&
+         envelope.start == peer.start_token;
+}
+
+// Whether another start takes over a node's id.
+//
+// It has to answer a heartbeat that was sent after the last start was met. So it is at the node's
+// address, which a twin is not, and has found itself to be no old copy. Release 1.0 checks nothing,
+// and its starts go by their count.
+//
+// Directories have no order. So another one takes over only once the last has fallen silent and all
+// support between the two has run out.
 bool Liveness::Believe(const Envelope& envelope, Peer& peer, Time now) {
-  if (envelope.directory == peer.directory) return true;
+  const bool from_1_0 = envelope.start == StartId{};
+  if (!from_1_0 &&
+      !(IsReplyTo(identity_, envelope) && envelope.heartbeat_reply->number > peer.met_at &&
+        memory_.Accepts(envelope, *envelope.heartbeat_reply))) {
+    return false;
+  }
+  if (envelope.directory == peer.directory) {
+    return !from_1_0 || envelope.start_count > peer.start_count;
+  }
   if (peer.directory != DirectoryId{}) {
     if (now < std::max({peer.heard_until, peer.supported_until, peer.up_until})) return false;
     // Rare: a peer is believed to have a new data directory.
@@ -74,6 +91,33 @@ bool Liveness::Believe(const Envelope& envelope, Peer& peer, Time now) {
   peer.pledge = {};
   support_.Forget(envelope.from);
   return true;
+}
+
+// A restart looks like a twin until the last start has been silent for a lease.
+void Liveness::NoteRival(const Envelope& envelope, Peer& peer, Time now) {
+  const StartId rival = envelope.start != StartId{}
+                            ? envelope.start
+                            : StartIdOf(envelope.directory, envelope.start_count);
+  if (rival != peer.rival && (now >= peer.rival_since + 2 * lease_ || now >= peer.heard_until)) {
+    peer.rival = rival;
+    peer.rival_since = now;
+    if (now >= peer.heard_until) peer.rival_reported = false;
+    HurryHeartbeat(next_heartbeat());
+    Hurry(now);
+  }
+  if (rival != peer.rival || now < peer.rival_since + lease_ || now >= peer.heard_until ||
+      peer.heard_until < peer.rival_since + 2 * lease_ ||
+      std::exchange(peer.rival_reported, true)) {
+    return;
+  }
+  const auto address = envelope.heartbeat->addresses.find(envelope.from);
+  // Rare: two processes run under one node id.
+  reporter_.Warning(
+      "node ", envelope.from, " has a twin, which is ignored: the node runs at ",
+      addresses_.Of(envelope.from), " with the data directory ", peer.directory,
+      ", and another process at ",
+      address != envelope.heartbeat->addresses.end() ? address->second : "some address",
+      " with the data directory ", envelope.directory);
 }
 
 void Liveness::ForgetSilentPeers(Time now) {

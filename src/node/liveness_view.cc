@@ -46,6 +46,12 @@ bool Liveness::IsSteady(NodeId node) const {
   return peer != nullptr && peer->steady;
 }
 
+bool Liveness::IsSlow(NodeId node) const {
+  if (node == identity_.node) return disk_slow_;
+  const Peer* peer = Find(node);
+  return peer != nullptr && peer->disk_slow;
+}
+
 std::uint32_t Liveness::Priority(NodeId node) const {
   if (node == identity_.node) return priority_;
   const Peer* peer = Find(node);
@@ -72,16 +78,25 @@ Epoch Liveness::EpochGivenBy(NodeId follower) const {
   return peer != nullptr ? peer->pledge.epoch : Epoch{};
 }
 
-bool Liveness::HasRoom(NodeId node) const {
+bool Liveness::HasRoom(NodeId node, DirectoryId directory) const {
   const Peer* peer = Find(node);
-  return peer != nullptr && peer->fit && !peer->disk_full;
+  return peer != nullptr && peer->directory == directory && peer->fit && !peer->disk_full;
 }
 
-bool Liveness::OthersSuffice() const {
-  return company_.EveryMajority([&](NodeId voter, DirectoryId directory) {
-    const Peer* peer = Find(voter);
-    return peer != nullptr && peer->directory == directory && peer->fit && peer->whole;
+// Whether a voter votes, and has all its data.
+bool Liveness::IsSound(NodeId node, DirectoryId directory) const {
+  if (node == identity_.node) return fit() && whole_;
+  const Peer* peer = Find(node);
+  return peer != nullptr && peer->directory == directory && peer->fit && peer->whole;
+}
+
+Need Liveness::NeedFor(NodeId node) const {
+  if (company_.empty()) return Need::kNoGroups;
+  if (!company_.Includes(node)) return Need::kUnshared;
+  const bool spare = company_.EveryMajorityWith(node, [&](NodeId voter, DirectoryId directory) {
+    return voter != node && IsSound(voter, directory);
   });
+  return spare ? Need::kSpare : Need::kNeeded;
 }
 
 // Empty if a group can count on that voter from now on.
@@ -102,8 +117,9 @@ Outlook Liveness::Describe(Time now) const {
                   .address = addresses_.Of(identity_.node)};
   for (const auto& [node, peer] : peers_) {
     const bool heard = now < peer.heard_until;
-    outlook.peers.push_back(
-        {node, addresses_.Of(node), peer.up || heard, peer.fit, peer.disk_full, peer.priority});
+    outlook.peers.push_back({node, addresses_.Of(node), peer.up || heard, peer.fit, peer.disk_full,
+                             peer.priority, peer.disk_slow,
+                             peer.release ? ReleaseName(*peer.release) : ""});
   }
   outlook.safe_to_stop = CheckDispensable();
   return outlook;
@@ -142,8 +158,8 @@ std::vector<NodeId> Liveness::BlockingFullPeers() const {
   for (const auto& [node, peer] : peers_) {
     if (peer.disk_full && company_.Includes(node)) full.push_back(node);
   }
-  const auto takes_values = [&](NodeId voter, DirectoryId) {
-    return voter == identity_.node || HasRoom(voter);
+  const auto takes_values = [&](NodeId voter, DirectoryId directory) {
+    return voter == identity_.node || HasRoom(voter, directory);
   };
   if (!full.empty() && company_.SomeMajority(takes_values)) full.clear();
   return full;

@@ -27,7 +27,8 @@ ProtocolSettings SettingsFor(const Identity& identity, const Options& options,
           .retry = lease / 10,
           .stagger = lease / 10,
           .patience = lease * kPatienceLeases,
-          .per_mebibyte = lease};
+          .per_mebibyte = lease,
+          .start = identity.start};
 }
 
 bool CarriesValuesToStore(const GroupMessage& message) {
@@ -45,21 +46,28 @@ bool IsRoutine(const GroupMessage& message) {
 
 }  // namespace
 
-Loop::Loop(const Options& options, const Runtime& runtime, Identity identity, Log& log,
+Loop::Loop(const Options& options, const Runtime& runtime, Recovery& recovery, Log& log,
            Notifier& notifier, EventHub& events, const Reporter& reporter)
     : options_(options),
       runtime_(runtime),
       lease_(options.lease),
       tick_interval_(std::min<Duration>(lease_ / 20, std::chrono::milliseconds(10))),
       queue_bytes_(options.memory_budget_bytes / 8),
-      identity_(std::move(identity)),
+      identity_(std::move(recovery.identity)),
       log_(log),
       events_(events),
       random_(runtime.seed),
-      post_(runtime.transport, identity_),
+      memory_(std::move(recovery.sightings), lease_),
+      post_(runtime.transport, identity_, memory_),
       support_(identity_.node),
+      guard_(std::move(recovery.directory), identity_, options, company_, reporter,
+             runtime.clock.Now()),
+      custodian_({runtime, reporter, identity_, guard_, memory_, log},
+                 std::move(recovery.set_aside),
+                 [this](Task chore) { PostChore(std::move(chore)); }),
       liveness_(identity_, options, runtime.clock.Now(),
-                {runtime.transport, post_, support_, company_, events}, reporter),
+                {runtime.transport, post_, support_, company_, events, guard_, memory_}, reporter),
+      repairs_(reporter, Meter(options.metrics.get())),
       context_{.host = *this,
                .peers = liveness_,
                .support = support_,
@@ -71,6 +79,7 @@ Loop::Loop(const Options& options, const Runtime& runtime, Identity identity, Lo
                .notifier = notifier,
                .reporter = reporter,
                .meter = Meter(options.metrics.get()),
+               .repairs = repairs_,
                .format = BatchFormat(runtime.clock),
                .settings = SettingsFor(identity_, options, runtime.tuning),
                .live = LiveSettings(options.limits, options.checkpoints.retain_bytes),
@@ -78,6 +87,9 @@ Loop::Loop(const Options& options, const Runtime& runtime, Identity identity, Lo
                .checkpoint_directory = CheckpointDirectory(options.data_dir),
                .batch_bytes = runtime.tuning.batch_bytes,
                .seed = random_(),
+               .max_copy_bytes = runtime.tuning.max_copy_bytes,
+               .disk_floor_bytes = options.disk_reserve_bytes + 3 * options.segment_bytes,
+               .log_was_set_aside = recovery.was_set_aside,
                .calls = Budget(options.memory_budget_bytes / 4),
                .forwarded = Budget(options.memory_budget_bytes / 16),
                .deferred = Budget(options.memory_budget_bytes / 16),
@@ -91,17 +103,26 @@ Loop::Loop(const Options& options, const Runtime& runtime, Identity identity, Lo
                .replays = NewGate(runtime.tuning.max_fetches),
                .checkpoints = NewGate(options.checkpoints.max_concurrent),
                .receptions = NewGate(options.checkpoints.max_concurrent),
+               .streams = NewGate(1),
+               .value_repairs = NewGate(runtime.tuning.max_fetches),
                .throttle = Throttle(options.checkpoints.transfer_bytes_per_second)},
       maker_(context_),
+      scrubber_(options, log, groups_, context_,
+                [this](Task chore) { PostChore(std::move(chore)); }),
       founded_(!identity_.roster.empty()),
       runnable_(options.group_count),
       starved_(options.group_count),
       awaiting_heartbeat_(options.group_count),
       pacer_(tick_interval_ / 2),
+      disk_speed_(lease_),
       damage_(options, runtime, reporter),
       priority_(options.master_priority),
       outlook_{.at = runtime.clock.Now()},
-      strand_(runtime.loop, runtime.tuning.inline_rounds, [this](Inbox& inbox) { Round(inbox); }) {}
+      strand_(runtime.loop, runtime.tuning.inline_rounds, [this](Inbox& inbox) { Round(inbox); }) {
+  NoteCluster();
+  ShowStanding();
+  outlook_.directory = guard_.Describe();
+}
 
 void Loop::Round(Inbox& inbox) {
   // Read after the inbox was taken, so that a pledge counts from no earlier than its request.
@@ -109,15 +130,16 @@ void Loop::Round(Inbox& inbox) {
   const Ticket synced = synced_;
   if (const auto usage = std::exchange(inbox.usage, std::nullopt)) TakeUsage(*usage);
   if (inbox.on_handed_over) on_handed_over_ = std::move(inbox.on_handed_over);
+  if (inbox.on_founded) on_founded_ = std::move(inbox.on_founded);
   leaving_ |= static_cast<bool>(on_handed_over_);
   liveness_.SetPriority(leaving_ ? 0 : priority_.load());
   CheckDisk(synced, now);
   AllowProposals(synced);
   TakeInbox(inbox, now);
   TakeSyncs(synced, now);
+  TendDirectory(synced, now);
   const bool peers_changed = liveness_.Refresh(now);
   if (std::exchange(inbox.wake_all, false) || peers_changed) TickAll();
-  if (damage_.found()) damage_.Update(liveness_.OthersSuffice(), now);
   disk_.set_aside(liveness_.StandsAside());
   if (std::vector<NodeId> full = liveness_.BlockingFullPeers(); full != full_peers_) {
     disk_.SetFullPeers(full_peers_ = std::move(full));
@@ -133,14 +155,42 @@ void Loop::Round(Inbox& inbox) {
   liveness_.SetBehind(context_.groups_behind > 0);
   const Time next_heartbeat = liveness_.SendHeartbeats(now);
   SendFrames();
-  Write();
+  Write(now);
   if (!syncs_.empty()) waiting_since_ = std::min(waiting_since_, now);
   StartExecuting();
   Pace(now);
   PublishOutlook(now, peers_changed);
   if (on_handed_over_ && context_.groups_led == 0) std::exchange(on_handed_over_, nullptr)();
+  if (on_founded_ && founded_) std::exchange(on_founded_, nullptr)();
   const Time next_tick = runnable_.needs_ticks() ? next_tick_ : kNever;
-  SetTimer(now, std::min({next_heartbeat, next_tick, pacer_.until()}));
+  const Time next_scrub = guard_.trusted() ? scrubber_.Advance(now) : kNever;
+  SetTimer(now, std::min({next_heartbeat, next_tick, next_scrub, pacer_.until()}));
+}
+
+void Loop::TendDirectory(Ticket synced, Time now) {
+  if (custodian_.Advance(synced, now)) {
+    context_.settings.directory = identity_.directory;
+    NoteCluster();
+    for (Group* group : groups_.All()) group->OnNewDirectory();
+    TickAll();
+  }
+  ShowStanding();
+}
+
+// Calls wait for a directory to be confirmed. Otherwise they had better try another node.
+void Loop::ShowStanding() {
+  if (std::exchange(shown_standing_, guard_.standing()) == guard_.standing()) return;
+  company_changed_ = true;
+  const bool forked = guard_.standing() == DirectoryGuard::Standing::kForked;
+  disk_.SetDirectoryRefusal(
+      guard_.may_answer() ? Status::Ok()
+                          : Status(forked ? StatusCode::kGroupStopped : StatusCode::kNotMember,
+                                   guard_.Describe().message()));
+}
+
+void Loop::NoteCluster() {
+  context_.cluster_id = ClusterIdOf(identity_.roster);
+  context_.founder = FoundersOf(identity_).Seats(identity_.node, identity_.directory);
 }
 
 void Loop::CheckDisk(Ticket synced, Time now) {
@@ -151,6 +201,17 @@ void Loop::CheckDisk(Ticket synced, Time now) {
     log_.Tick();
   }
   if (syncs_.empty() || syncs_.front().ticket <= synced) waiting_since_ = kNever;
+  if (guard_.standing() == DirectoryGuard::Standing::kUnreadable) {
+    waiting_since_ = kNever;  // It has no log yet.
+  } else {
+    const bool was_slow = disk_speed_.slow();
+    disk_speed_.Update(synced, now);
+    if (disk_speed_.slow() != was_slow) {
+      context_.reporter.Warning(was_slow ? "the disk is no longer slow"
+                                         : "the disk stays slow: this node hands over its groups");
+    }
+  }
+  liveness_.SetSlow(disk_speed_.slow());
   const bool stalled =
       now >= After(std::min(waiting_since_, log_.busy_since()), lease_ * kPatienceLeases);
   if (std::exchange(stalled_, stalled) != stalled) {
@@ -158,7 +219,7 @@ void Loop::CheckDisk(Ticket synced, Time now) {
                                       : "the disk answers again");
   }
   liveness_.SetDisk(!stalled && !disk_.failed(), context_.disk_full,
-                    /*whole=*/!damage_.found() && context_.groups_recovering == 0);
+                    /*whole=*/context_.groups_damaged == 0 && context_.groups_recovering == 0);
 }
 
 void Loop::TakeUsage(const LogUsage& usage) {
@@ -167,6 +228,7 @@ void Loop::TakeUsage(const LogUsage& usage) {
     context_.reporter.Warning(usage.disk_full ? "the disk is nearly full: proposals are refused"
                                               : "the disk has room again");
   }
+  context_.disk_tight = usage.disk_tight;
   for (const auto& [id, through] : usage.pins) {
     if (Group* group = Find(id)) {
       group->OnPressure(through);
@@ -177,6 +239,7 @@ void Loop::TakeUsage(const LogUsage& usage) {
 
 void Loop::TakeInbox(Inbox& inbox, Time now) {
   for (Envelope& envelope : inbox.received) {
+    guard_.Inspect(envelope, now);
     if (liveness_.Receive(envelope, now)) Deliver(envelope);
   }
   for (Task& chore : inbox.chores) chore();
@@ -208,6 +271,7 @@ void Loop::Deliver(Envelope& envelope) {
       }
     }
   }
+  if (!guard_.trusted()) return;
   if (envelope.heartbeat_reply) awaiting_heartbeat_.Drain([this](GroupId group) { Touch(group); });
   const bool log_has_room =
       log_.backlog_bytes() < queue_bytes_ && !disk_.failed() && !liveness_.StandsAside();
@@ -264,7 +328,8 @@ void Loop::SendFrames() {
   context_.meter.Record(Series::kSendStage, runtime_.clock.Now() - began);
 }
 
-void Loop::Write() {
+void Loop::Write(Time now) {
+  const bool synced = unwritten_syncs_ > 0;
   if (!records_.empty()) {
     const Time began = context_.meter.on() ? runtime_.clock.Now() : Time{};
     const Ticket ticket = log_.Append(
@@ -272,11 +337,16 @@ void Loop::Write() {
         /*sync=*/unwritten_syncs_ > 0);
     records_.clear();
     if (context_.meter.on() && unwritten_syncs_ > 0) appended_.push_back({ticket, began});
-    if (last_proposer_ && unwritten_syncs_ > 0) last_proposal_ = ticket;
+    if (synced && guard_.trusted()) disk_speed_.OnAppend(ticket, log_.backlog_bytes(), now);
+    if (last_proposer_ && synced) {
+      last_proposal_ = ticket;
+      proposed_as_master_ = context_.unchosen.used() > 0;
+    }
     for (auto sync = syncs_.rbegin(); unwritten_syncs_ > 0; --unwritten_syncs_, ++sync) {
       sync->ticket = ticket;
     }
   }
+  custodian_.Store(/*voted=*/synced && guard_.trusted(), now);
   last_proposer_.reset();
   for (PageRequest& request : page_requests_) StartRead(std::move(request));
   page_requests_.clear();

@@ -13,7 +13,9 @@
 #include <vector>
 
 #include "group/group.h"
+#include "node/custodian.h"
 #include "node/damage_watch.h"
+#include "node/disk_speed.h"
 #include "node/disk_state.h"
 #include "node/event_hub.h"
 #include "node/group_list.h"
@@ -22,8 +24,10 @@
 #include "node/group_table.h"
 #include "node/liveness.h"
 #include "node/pacer.h"
+#include "node/recovery.h"
 #include "node/run_queue.h"
 #include "node/runtime.h"
+#include "node/scrubber.h"
 #include "node/strand.h"
 #include "storage/log.h"
 
@@ -34,8 +38,8 @@ namespace synod {
 // log. Batches form by themselves: whatever arrives during one round's sync shares the next.
 class Loop final : private GroupHost {
  public:
-  // The references must outlive the loop.
-  Loop(const Options& options, const Runtime& runtime, Identity identity, Log& log,
+  // The references must outlive the loop. It takes all that it needs of `recovery` but the groups.
+  Loop(const Options& options, const Runtime& runtime, Recovery& recovery, Log& log,
        Notifier& notifier, EventHub& events, const Reporter& reporter);
 
   // Before Start, for each group in order. Calls the factories.
@@ -57,6 +61,10 @@ class Loop final : private GroupHost {
   void OnLogFailure(const Status& why);
   void OnLogRecovery();
   void OnLogUsage(LogUsage usage);
+  void OnLogDamage(GroupId group, InstanceId instance, const Status& why);
+  void OnLogRepair(const std::string& what) { repairs_.AddRecord(what); }
+  Status TrustDirectory();
+  void WhenFounded(Task done);
   void SetSettings(const Settings& settings);
   void SetTrimmingPaused(bool paused);
   void SetMasterPriority(std::uint32_t priority);
@@ -84,6 +92,7 @@ class Loop final : private GroupHost {
     std::vector<Task> chores;  // Of no group.
     std::optional<LogUsage> usage;
     Task on_handed_over;
+    Task on_founded;
     int answered = 0;
     bool wake_all = false;
     Time timer{};  // When the latest timer that has fired was due.
@@ -107,19 +116,30 @@ class Loop final : private GroupHost {
   void Apply(GroupId group, Output& output) override;
   void SaveCheckpoint(GroupId group, const CheckpointRecord& record, Task on_synced) override;
   void SaveTrim(GroupId group, InstanceId through) override;
+  void SaveChosen(GroupId group, InstanceId from, std::vector<Value> values,
+                  Task on_synced) override;
+  void SaveBase(GroupId group, const Mark& mark) override;
+  void SaveVetting(GroupId group, Vetting vetting, Task on_synced) override;
   void ReadPage(GroupId group, InstanceId from, InstanceId last, PageDone done) override;
   bool MayPropose(GroupId group) override;
   void CountProposed(GroupId group, std::size_t bytes, std::size_t calls) override;
   std::uint64_t NextHeartbeat() const override { return liveness_.next_heartbeat(); }
   void AwaitHeartbeat(GroupId group, std::uint64_t heartbeat) override;
   void SetCompany(GroupId group, const Membership* membership, bool with_former) override;
-  void ReportDamage(const Status& why) override { damage_.Report(why); }
+  void ReportOldCopy(std::string why) override;
+  void ReportFork(std::string why) override;
   void Publish(const Event& event) override { events_.Publish(event); }
 
   Gate NewGate(std::size_t places) {
     return {places, [this](GroupId group) { Touch(group); }};
   }
+  void PostChore(Task chore);  // Any thread, with no lock held.
+  void AfterSync(GroupId group, Task task);
+
   void Round(Inbox& inbox);
+  void TendDirectory(Ticket synced, Time now);
+  void ShowStanding();
+  void NoteCluster();
   void CheckDisk(Ticket synced, Time now);
   void TakeUsage(const LogUsage& usage);
   void AllowProposals(Ticket synced);
@@ -134,7 +154,7 @@ class Loop final : private GroupHost {
   void TakeSyncs(Ticket synced, Time now);
   void RunGroups(Time now);
   void SendFrames();
-  void Write();
+  void Write(Time now);
   void StartExecuting();
   void Pace(Time now);
   void StartRead(PageRequest request);
@@ -157,14 +177,20 @@ class Loop final : private GroupHost {
   EventHub& events_;
   std::mt19937_64 random_;
 
+  PeerMemory memory_;
   PostOffice post_;
   Support support_;
   Company company_;
   bool company_changed_ = false;  // Since the outlook was published.
+  DirectoryGuard guard_;
+  std::optional<DirectoryGuard::Standing> shown_standing_;
+  Custodian custodian_;
   Liveness liveness_;
+  RepairCounter repairs_;
   GroupContext context_;
   GroupTable groups_;
   GroupMaker maker_;
+  Scrubber scrubber_;
   std::map<GroupId, Membership> tombstones_;  // Fixed after Start.
   std::set<GroupId> arriving_;                // Their state machines are being made.
   std::uint64_t arrivals_ = 0;
@@ -188,6 +214,9 @@ class Loop final : private GroupHost {
   int answering_ = 0;            // The paced rounds whose callers the workers have yet to reach.
   Time waiting_since_ = kNever;  // For the next sync.
   Task on_handed_over_;
+  Task on_founded_;
+  DiskSpeed disk_speed_;
+  bool proposed_as_master_ = false;  // In the append of `last_proposal_`.
   bool leaving_ = false;
   bool stalled_ = false;
   std::vector<NodeId> full_peers_;

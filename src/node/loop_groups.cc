@@ -47,15 +47,21 @@ Result<StateMachines> Loop::MakeStateMachines(GroupId group) const {
 Group& Loop::Install(const StoredGroup& stored, Result<StateMachines> machines) {
   events_.Publish({.kind = EventKind::kMasterChanged, .group = stored.id});
   auto group = std::make_unique<Group>(
-      stored.id, context_, stored.membership, stored.protocol, stored.checkpoint,
+      stored.id, context_, stored.membership, stored.protocol, stored.checkpoint, stored.vetting,
       machines.ok() ? std::move(machines.value()) : StateMachines());
   if (!machines.ok()) group->OnFailure(machines.status());
   return groups_.Add(std::move(group));
 }
 
 void Loop::StoreIdentity() {
-  log_.Append({IdentityRecord(identity_)}, /*sync=*/true);
-  if (identity_.roster.empty() || std::exchange(founded_, true)) return;
+  std::vector<Record> records{IdentityRecord(identity_)};
+  const bool is_news = !identity_.roster.empty() && !std::exchange(founded_, true);
+  if (is_news) NoteCluster();
+  if (is_news && context_.founder) guard_.OnFounded(runtime_.clock.WallTime());
+  if (std::optional<Record> lineage = guard_.TakeChange()) records.push_back(*std::move(lineage));
+  log_.Append(std::move(records), /*sync=*/true);
+  if (!is_news) return;
+  company_changed_ = true;
   const Membership founders = FoundersOf(identity_);
   for (Group* group : groups_.All()) group->OnFounded(founders);
   TickAll();
@@ -88,12 +94,8 @@ void Loop::StartArrival(GroupId group, Membership membership) {
   if (!arriving_.insert(group).second) return;
   runtime_.transfers.Post([this, group, membership = std::move(membership)] {
     if (context_.halted) return;
-    Task finish = [this, group, membership, machines = MakeStateMachines(group)]() mutable {
+    PostChore([this, group, membership, machines = MakeStateMachines(group)]() mutable {
       FinishArrival(group, membership, std::move(machines));
-    };
-    strand_.Add([&](Inbox& inbox) {
-      inbox.chores.push_back(std::move(finish));
-      return true;
     });
   });
 }

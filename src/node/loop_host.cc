@@ -21,8 +21,34 @@ void Loop::Apply(GroupId group, Output& output) {
 
 void Loop::SaveCheckpoint(GroupId group, const CheckpointRecord& record, Task on_synced) {
   records_.push_back(CheckpointAsRecord(group, record));
-  syncs_.push_back({0, group, 0, 0, std::move(on_synced)});
+  AfterSync(group, std::move(on_synced));
+}
+
+void Loop::SaveChosen(GroupId group, InstanceId from, std::vector<Value> values, Task on_synced) {
+  for (Value& value : values) records_.push_back(ChosenRecord(group, from++, std::move(value)));
+  AfterSync(group, std::move(on_synced));
+}
+
+void Loop::SaveBase(GroupId group, const Mark& mark) {
+  records_.push_back(BaseRecord(group, mark));
+}
+
+void Loop::SaveVetting(GroupId group, Vetting vetting, Task on_synced) {
+  records_.push_back(VettingRecord(group, vetting));
+  if (on_synced) AfterSync(group, std::move(on_synced));
+}
+
+void Loop::AfterSync(GroupId group, Task task) {
+  syncs_.push_back({0, group, 0, 0, std::move(task)});
   ++unwritten_syncs_;
+}
+
+void Loop::ReportOldCopy(std::string why) {
+  PostChore([this, why = std::move(why)] { guard_.MarkOldCopy(why); });
+}
+
+void Loop::ReportFork(std::string why) {
+  PostChore([this, why = std::move(why)] { guard_.MarkForked(why); });
 }
 
 void Loop::SaveTrim(GroupId group, InstanceId through) {

@@ -37,6 +37,7 @@ void Loop::Halt() {
   for (Group* group : groups_.All()) group->Abdicate();
   liveness_.SayGoodbye(runtime_.clock.Now());
   post_.Flush();
+  custodian_.Close();
 }
 
 void Loop::OnFrame(NodeId via, Lane lane, Bytes frame) {
@@ -80,7 +81,7 @@ void Loop::OnLogFailure(const Status& why) {
   context_.reporter.Error(
       "the log has failed, so this node neither leads nor votes until it is reopened: ", why);
   disk_.SetFailure(why);
-  if (why.code() == StatusCode::kCorruption) ReportDamage(why);
+  if (why.code() == StatusCode::kCorruption) damage_.Report(why);
   strand_.Add([](Inbox&) { return true; });
 }
 
@@ -94,6 +95,41 @@ void Loop::OnLogUsage(LogUsage usage) {
   disk_.SetUsage(usage);
   strand_.Add([&](Inbox& inbox) {
     inbox.usage = std::move(usage);
+    return true;
+  });
+}
+
+void Loop::OnLogDamage(GroupId group, InstanceId instance, const Status& why) {
+  PostChore([this, group, instance, why] {
+    if (Group* found = Find(group)) {
+      found->OnDamaged(instance, why);
+      Touch(group);
+    }
+  });
+}
+
+Status Loop::TrustDirectory() {
+  std::unique_lock lock(outlook_mutex_);
+  const Status standing = outlook_.directory;
+  lock.unlock();
+  if (standing.code() == StatusCode::kNotMember || standing.code() == StatusCode::kCorruption) {
+    return Error(StatusCode::kInvalidArgument,
+                 "the directory cannot be trusted: ", standing.message());
+  }
+  PostChore([this] { guard_.Trust(); });
+  return Status::Ok();
+}
+
+void Loop::WhenFounded(Task done) {
+  strand_.Add([&](Inbox& inbox) {
+    inbox.on_founded = std::move(done);
+    return true;
+  });
+}
+
+void Loop::PostChore(Task chore) {
+  strand_.Add([&](Inbox& inbox) {
+    inbox.chores.push_back(std::move(chore));
     return true;
   });
 }
@@ -143,14 +179,13 @@ void Loop::StartRead(PageRequest request) {
   range.last = std::min(range.last, range.first + kMaxPageInstances - 1);
   log_.Read(range, [this, range,
                     done = std::move(request.done)](Result<std::vector<Record>> records) mutable {
-    if (records.status().code() == StatusCode::kCorruption) {
-      ReportDamage(records.status());
-      Find(range.group)->OnFailure(records.status());
-    }
-    Post(range.group,
-         [done = std::move(done), values = ValuesOf(range, std::move(records))]() mutable {
-           done(std::move(values));
-         });
+    Post(range.group, [this, range, done = std::move(done),
+                       values = ValuesOf(range, std::move(records))]() mutable {
+      if (values.status().code() == StatusCode::kCorruption) {
+        Find(range.group)->OnDamaged(range.first, values.status());
+      }
+      done(std::move(values));
+    });
   });
 }
 

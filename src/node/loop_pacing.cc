@@ -54,9 +54,17 @@ void Loop::StartExecuting() {
 }
 
 void Loop::Pace(Time now) {
+  // A majority may be quicker than this node's disk. Its log then falls behind, by a bounded
+  // amount.
+  const bool overtaken =
+      context_.unchosen.used() == 0 && (proposed_as_master_ || disk_speed_.slow());
+  const bool released =
+      overtaken && synced_ < last_proposal_ && log_.backlog_bytes() < queue_bytes_ / 2;
+  if (released) last_proposal_ = 0;
+
   const bool under_way = context_.unchosen.used() > 0 || answering_ > 0;
   const bool hold = pacer_.Hold(now, std::exchange(crowded_, false), under_way);
-  if (hold == held_) return;
+  if (hold == held_ && !released) return;
   held_ = hold;
   if (hold) return;
   strand_.Add([&](Inbox& inbox) { return !starved_.empty() || !inbox.proposing.empty(); });

@@ -45,6 +45,7 @@ void RecordGroups(const Meter& meter, NodeId self, const std::vector<Group*>& gr
   std::uint64_t led = 0;
   std::uint64_t without_master = 0;
   std::uint64_t failing = 0;
+  std::uint64_t damaged = 0;
   std::uint64_t execute_lag = 0;
   std::uint64_t replica_lag = 0;
   for (const Group* group : groups) {
@@ -53,6 +54,7 @@ void RecordGroups(const Meter& meter, NodeId self, const std::vector<Group*>& gr
     ++held;
     led += status.master == self ? 1 : 0;
     without_master += status.master == NodeId{} ? 1 : 0;
+    damaged += status.damage.ok() ? 0 : 1;
     failing += status.error.ok() ? 0 : 1;
     const std::uint64_t executed = std::min(status.executed_instance, status.chosen_instance);
     execute_lag = std::max(execute_lag, status.chosen_instance - executed);
@@ -64,6 +66,7 @@ void RecordGroups(const Meter& meter, NodeId self, const std::vector<Group*>& gr
   meter.Record(Series::kGroupsLed, led);
   meter.Record(Series::kGroupsWithoutMaster, without_master);
   meter.Record(Series::kGroupsFailing, failing);
+  meter.Record(Series::kGroupsDamaged, damaged);
   meter.Record(Series::kExecuteLag, execute_lag);
   meter.Record(Series::kReplicaLag, replica_lag);
 }
@@ -75,6 +78,14 @@ void Loop::PublishOutlook(Time now, bool changed) {
     return;
   Outlook outlook = liveness_.Describe(now);
   outlook.disk_stalled = stalled_;
+  if (stalled_) {
+    outlook.disk_speed = {StatusCode::kDeadlineExceeded, "the disk is slow, and has stalled"};
+  } else if (disk_speed_.slow()) {
+    outlook.disk_speed = Error(StatusCode::kDeadlineExceeded, "the disk is slow: a write takes ",
+                               Milliseconds(disk_speed_.latency()), " ms");
+  }
+  outlook.directory = guard_.Describe();
+  outlook.scrubs = scrubber_.passes();
   if (context_.groups_leaving > 0) {
     outlook.safe_to_stop = {StatusCode::kNoMajority,
                             "this node has left a group whose new members have yet to take over"};
@@ -90,6 +101,11 @@ NodeStatus Loop::status() const {
 
   NodeStatus status;
   disk_.Describe(status);
+  if (status.disk.ok()) status.disk = outlook.disk_speed;
+  status.release = ReleaseName(kRelease);
+  status.directory = outlook.directory;
+  status.repairs = repairs_.repairs();
+  status.scrubs = outlook.scrubs;
   status.restart_heals = damage_.restart_heals();
   status.trimming_paused = context_.trimming_paused;
   for (const auto& [series, budget] : QueuesOf(context_)) status.queued_bytes += budget->used();
@@ -109,6 +125,7 @@ NodeStatus Loop::status() const {
 }
 
 Status Loop::Readiness(const Outlook& outlook) const {
+  if (!outlook.directory.ok()) return NotReady(outlook.directory.message());
   if (outlook.cluster_id == 0) {
     return NotReady("the node waits to found or join its cluster", outlook.why_not_founded);
   }
@@ -127,6 +144,7 @@ void Loop::RecordGauges() {
   meter.Record(Series::kReady, flag(node.ready));
   meter.Record(Series::kSafeToStop, flag(node.safe_to_stop));
   meter.Record(Series::kDiskWorks, flag(node.disk));
+  meter.Record(Series::kDirectoryTrusted, flag(node.directory));
   meter.Record(Series::kLogBytes, node.log_bytes);
   if (const auto free = runtime_.files.FreeBytes(options_.data_dir); free.ok()) {
     meter.Record(Series::kDiskFreeBytes, free.value());

@@ -41,13 +41,17 @@ class NodeImpl final : public Node {
     log_ = std::move(recovery.log);
     const bool joins_in_vain = options_.join && FoundedAlone(recovery.identity);
     options_.join = !recovery.may_found;
-    reporter_.Info("start ", recovery.identity.start_count, " in ", options_.data_dir, ", with ",
+    founds_alone_ =
+        recovery.may_found && options_.members.size() == 1 && recovery.identity.roster.empty();
+    lock_ = std::move(recovery.lock);
+    reporter_.Info("start ", recovery.identity.start_count, " in ", options_.data_dir,
+                   ", the data directory ", recovery.identity.directory, ", with ",
                    options_.group_count, " fixed groups");
     if (options_.unsafe_disable_sync) {
       reporter_.Warning("unsafe_disable_sync is on: a power cut can lose acknowledged values");
     }
-    loop_ = std::make_unique<Loop>(options_, runtime_, std::move(recovery.identity), *log_,
-                                   notifier_, events_, reporter_);
+    loop_ =
+        std::make_unique<Loop>(options_, runtime_, recovery, *log_, notifier_, events_, reporter_);
     for (const StoredGroup& group : recovery.groups) {
       if (Status added = loop_->AddGroup(group); !added.ok()) {
         static_cast<void>(log_->Close());  // The first error is the one to report.
@@ -113,6 +117,19 @@ class NodeImpl final : public Node {
     const Result<Group*> group = Find(id);
     if (!group.ok()) return notifier_.Refuse(std::move(done), group.status());
     group.value()->TakeCheckpoint(std::move(done), options);
+  }
+
+  void Rebuild(GroupId id, PositionCallback done, const RebuildOptions& options) override {
+    const Result<Group*> group = Find(id);
+    if (!group.ok()) return notifier_.Refuse(std::move(done), group.status());
+    group.value()->Rebuild(std::move(done), options);
+  }
+
+  Status TrustDirectory() override { return halted_ ? Stopped() : loop_->TrustDirectory(); }
+
+  bool FoundsAlone(Task done) override {
+    if (founds_alone_) loop_->WhenFounded(std::move(done));
+    return founds_alone_;
   }
 
   void Backup(std::string_view directory, BackupCallback done,
@@ -243,6 +260,7 @@ class NodeImpl final : public Node {
   Status Close() override {
     loop_->Close(Stopped());
     backups_.Close(Stopped());
+    if (lock_) lock_->reset();
     return log_->Close();
   }
 
@@ -265,7 +283,10 @@ class NodeImpl final : public Node {
         .on_synced = [this](Ticket ticket) { loop_->OnSynced(ticket); },
         .on_failure = [this](const Status& why) { loop_->OnLogFailure(why); },
         .on_recovery = [this] { loop_->OnLogRecovery(); },
-        .on_usage = [this](LogUsage usage) { loop_->OnLogUsage(std::move(usage)); }};
+        .on_usage = [this](LogUsage usage) { loop_->OnLogUsage(std::move(usage)); },
+        .on_damage = [this](GroupId group, InstanceId instance,
+                            const Status& why) { loop_->OnLogDamage(group, instance, why); },
+        .on_repair = [this](const std::string& what) { loop_->OnLogRepair(what); }};
     if (!options_.log_storage) return Log::Open(std::move(options), std::move(environment));
     return OpenCustomLog(options_.log_storage, options_.node_id, std::move(options),
                          std::move(environment));
@@ -283,6 +304,7 @@ class NodeImpl final : public Node {
 
   Result<Group*> Find(GroupId id) const {
     SYNOD_ASSIGN_OR_RETURN(Group* const group, FindAny(id));
+    SYNOD_RETURN_IF_ERROR(loop_->disk().DirectoryRefusal());
     SYNOD_RETURN_IF_ERROR(group->Refusal());
     return group;
   }
@@ -325,6 +347,8 @@ class NodeImpl final : public Node {
   const Reporter reporter_;
   Notifier notifier_;
   EventHub events_;
+  bool founds_alone_ = false;
+  std::shared_ptr<std::unique_ptr<File>> lock_;  // As in Recovery.
   std::unique_ptr<Log> log_;
   std::unique_ptr<Loop> loop_;
   std::atomic<bool> halted_ = false;

@@ -41,6 +41,8 @@ class Node {
                        const WaitOptions& options) = 0;
   virtual void Checkpoint(GroupId group, PositionCallback done,
                           const CheckpointOptions& options) = 0;
+  virtual void Rebuild(GroupId group, PositionCallback done, const RebuildOptions& options) = 0;
+  virtual Status TrustDirectory() = 0;
   virtual void Backup(std::string_view directory, BackupCallback done,
                       const BackupOptions& options) = 0;
   virtual void TransferMaster(GroupId group, NodeId to, TermCallback done,
@@ -67,6 +69,10 @@ class Node {
 
   // No call of a listener starts after this. Halt does it too.
   virtual void MuteListeners() = 0;
+
+  // Whether it founds a cluster by itself, after a short wait, unless it hears of one. If so,
+  // `done` runs once either has happened, in a round, so it must only signal.
+  virtual bool FoundsAlone(Task done) = 0;
 
   // May come before Halt. Hands every group to another node and takes none again. `done` runs in a
   // round, so it must only signal; it does not run if the node halts first.

@@ -16,6 +16,9 @@ struct Outlook {
   std::string why_not_founded{};  // As in NodeView.
   std::string address{};
   bool disk_stalled = false;
+  Status disk_speed{};  // Why the disk counts as slow, if it does.
+  Status directory{};
+  std::uint64_t scrubs = 0;
   std::vector<PeerStatus> peers{};
   Status safe_to_stop{StatusCode::kNotReady, "the node is starting"};
 };

@@ -42,6 +42,10 @@ class PNode::Impl {
                            threads_.background, threads_.workers, threads_.notifier,
                            threads_.events, threads_.snapshots, threads_.transfers, LevelDbOpener(),
                            seed, tuning, reporter}));
+    // So the program finds its groups there, as it does at every later start.
+    const auto founded = std::make_shared<std::promise<void>>();
+    const std::future<void> future = founded->get_future();
+    if (node_->FoundsAlone([founded] { founded->set_value(); })) future.wait();
     return Status::Ok();
   }
 
@@ -155,6 +159,15 @@ void PNode::WaitForAsync(GroupId group, Position position, PositionCallback done
 void PNode::CheckpointAsync(GroupId group, PositionCallback done,
                             const CheckpointOptions& options) {
   impl_->node().Checkpoint(group, std::move(done), options);
+}
+
+void PNode::RebuildReplicaAsync(GroupId group, PositionCallback done,
+                                const RebuildOptions& options) {
+  impl_->node().Rebuild(group, std::move(done), options);
+}
+
+Status PNode::TrustDirectory(const TrustOptions& /*options*/) {
+  return impl_->node().TrustDirectory();
 }
 
 void PNode::BackupAsync(std::string_view directory, BackupCallback done,

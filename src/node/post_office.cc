@@ -54,7 +54,9 @@ Envelope PostOffice::Address(NodeId to, std::vector<NodeId> relays) {
           .directory = self_.directory,
           .start_count = self_.start_count,
           .cluster = cluster_,
-          .relays = std::move(relays)};
+          .relays = std::move(relays),
+          .start = self_.start,
+          .seen = memory_.Of(to)};
 }
 
 void PostOffice::Send(NodeId to, Envelope::Item item) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "node/envelope.h"
+#include "node/peer_memory.h"
 #include "synod/transport.h"
 
 namespace synod {
@@ -14,7 +15,8 @@ namespace synod {
 // Loop only.
 class PostOffice {
  public:
-  PostOffice(Transport& transport, const Identity& self) : transport_(transport), self_(self) {}
+  PostOffice(Transport& transport, const Identity& self, const PeerMemory& memory)
+      : transport_(transport), self_(self), memory_(memory) {}
 
   // The nodes through which frames for `to` go. There are none while it can be reached directly.
   void SetRelays(NodeId to, std::vector<NodeId> relays) {
@@ -41,6 +43,7 @@ class PostOffice {
 
   Transport& transport_;
   const Identity& self_;
+  const PeerMemory& memory_;
   std::map<NodeId, Outgoing> outgoing_;
   std::vector<Envelope> control_;
   std::uint64_t cluster_ = 0;

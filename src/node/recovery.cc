@@ -5,21 +5,68 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "node/deferred_log.h"
 #include "storage/custom_store.h"
 #include "storage/damage.h"
+#include "storage/file_names.h"
 
 namespace synod {
 namespace {
 
-// The identity is checked first, so that a start with the wrong options sets nothing aside.
-Status Read(const Options& options, FileSystem& files, std::uint64_t random,
-            const std::optional<std::string>& damage, Recovery& recovery) {
-  SYNOD_ASSIGN_OR_RETURN(recovery.identity,
-                         ClaimIdentity(*recovery.log, options, recovery.may_found, random));
+using LogOpener = Function<Result<std::unique_ptr<Log>>()>;
+
+// The identity is checked first, so that a start with the wrong options gives nothing up.
+Status ClaimLog(const Options& options, FileSystem& files, std::uint64_t random,
+                Recovery& recovery) {
+  Log& log = *recovery.log;
+  SYNOD_ASSIGN_OR_RETURN(recovery.identity, ClaimIdentity(log, options, random));
+  DirectoryGuard::Found& found = recovery.directory;
+  SYNOD_ASSIGN_OR_RETURN(found.fingerprint, storage::FingerprintOf(files, options.data_dir));
+  SYNOD_ASSIGN_OR_RETURN(found.lineage, ClaimLineage(log, recovery.identity, found.fingerprint));
+  SYNOD_ASSIGN_OR_RETURN(recovery.sightings, LoadSightings(log));
+  return Status::Ok();
+}
+
+Status ReadLog(const Options& options, FileSystem& files, std::uint64_t random,
+               const std::optional<std::string>& damage, Recovery& recovery) {
+  SYNOD_RETURN_IF_ERROR(ClaimLog(options, files, random, recovery));
   if (damage) return Error(StatusCode::kCorruption, "an earlier start found damage: ", *damage);
   SYNOD_ASSIGN_OR_RETURN(recovery.groups, RecoverGroups(*recovery.log, options.group_count, files,
                                                         CheckpointDirectory(options.data_dir)));
   return Status::Ok();
+}
+
+Result<Recovery> StandIn(const Options& options, FileSystem& files, std::uint64_t random,
+                         const Reporter& reporter, const Status& why, LogOpener open_log) {
+  auto log = std::make_unique<DeferredLog>();
+  DeferredLog& deferred = *log;
+  Recovery recovery{.log = std::move(log), .was_set_aside = true};
+  SYNOD_ASSIGN_OR_RETURN(storage::LockedDirectory locked,
+                         storage::LockDirectory(files, options.data_dir));
+  recovery.lock = std::make_shared<std::unique_ptr<File>>(std::move(locked.lock));
+  SYNOD_RETURN_IF_ERROR(ClaimLog(options, files, random, recovery));
+  recovery.directory.unreadable = why;
+  for (std::uint64_t group = 0; group < options.group_count; ++group) {
+    recovery.groups.push_back({GroupId{group}});
+  }
+  recovery.set_aside = [&options, &files, &reporter, &deferred, why, lock = recovery.lock,
+                        open_log = std::move(open_log), moved = false]() mutable -> Status {
+    lock->reset();
+    if (!moved) {
+      SYNOD_ASSIGN_OR_RETURN(const std::string place,
+                             SetAside(files, options.data_dir, {kCheckpointsName}, why.message()));
+      // Rare: a damaged log has been set aside.
+      moved = true;
+      reporter.Error("the peers can do without the damaged log, so it has been moved to ", place,
+                     ". This node does not vote until it is readmitted");
+    }
+    SYNOD_ASSIGN_OR_RETURN(std::unique_ptr<Log> fresh, open_log());
+    SYNOD_RETURN_IF_ERROR(
+        RecoverGroups(*fresh, options.group_count, files, CheckpointDirectory(options.data_dir))
+            .status());
+    return deferred.Attach(std::move(fresh));
+  };
+  return recovery;
 }
 
 }  // namespace
@@ -43,30 +90,25 @@ std::optional<std::string> WhyNotSetAside(const Options& options, FileSystem& fi
 Result<Recovery> Recover(const Options& options, FileSystem& files, std::uint64_t random,
                          const Reporter& reporter,
                          Function<Result<std::unique_ptr<Log>>()> open_log) {
-  const auto attempt = [&](const DamageReport& damage) -> Result<Recovery> {
-    Recovery recovery{.may_found = !options.join && !damage.set_aside_before};
-    SYNOD_ASSIGN_OR_RETURN(recovery.log, open_log());
-    Status read = Read(options, files, random, damage.marked, recovery);
-    if (read.ok()) return recovery;
-    static_cast<void>(recovery.log->Close());  // The first error is the one to report.
-    return read;
-  };
   SYNOD_ASSIGN_OR_RETURN(const DamageReport damage,
                          InspectDamage(files, options.data_dir, {kCheckpointsName}));
-  // A mark shows that there are other copies. Without one, a node that lists no other may be alone.
-  const bool alone = options.members.size() == 1 && !damage.marked;
-  Result<Recovery> first = attempt(damage);
-  const Status& why = first.status();
-  if (why.code() != StatusCode::kCorruption || alone) return first;
+  Recovery recovery{.may_found = !options.join && !damage.set_aside_before,
+                    .was_set_aside = damage.set_aside_before};
+  Result<std::unique_ptr<Log>> log = open_log();
+  Status why = log.status();
+  if (log.ok()) {
+    recovery.log = std::move(log).value();
+    why = ReadLog(options, files, random, damage.marked, recovery);
+    if (why.ok()) return recovery;
+    static_cast<void>(recovery.log->Close());  // The first error is the one to report.
+  }
+  // A node that knows of no other may have the only copy.
+  const bool alone = options.members.size() == 1 && recovery.identity.addresses.empty();
+  if (why.code() != StatusCode::kCorruption || alone) return why;
   if (const std::optional<std::string> obstacle = WhyNotSetAside(options, files)) {
     return Error(StatusCode::kCorruption, why.message(), ". ", *obstacle);
   }
-  SYNOD_ASSIGN_OR_RETURN(const std::string place,
-                         SetAside(files, options.data_dir, {kCheckpointsName}, why.message()));
-  reporter.Error("the log is damaged and has been moved to ", place,
-                 ". This node starts empty, and does not vote until it is readmitted: ", why);
-  // Rare: a damaged log has been set aside.
-  return attempt({.marked = std::nullopt, .set_aside_before = true});
+  return StandIn(options, files, HashNumber(1, random), reporter, why, std::move(open_log));
 }
 
 }  // namespace synod

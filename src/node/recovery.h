@@ -7,8 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "node/directory_guard.h"
 #include "node/group_records.h"
 #include "node/identity.h"
+#include "node/lineage.h"
 
 namespace synod {
 
@@ -17,6 +19,16 @@ struct Recovery {
   Identity identity{};
   std::vector<StoredGroup> groups{};
   bool may_found = false;
+  bool was_set_aside = false;  // The directory has had another log, or is about to.
+  DirectoryGuard::Found directory{};
+  Sightings sightings{};
+
+  // Only if the log is unreadable. Sets it aside, and puts a new one behind `log`. It blocks, and
+  // may be called again after a failure.
+  Function<Status()> set_aside{};
+
+  // Keeps other processes out until then.
+  std::shared_ptr<std::unique_ptr<File>> lock{};
 };
 
 inline constexpr const char* kCheckpointsName = "checkpoints";
@@ -26,8 +38,9 @@ std::string CheckpointDirectory(const std::string& data_dir);
 // do. It reads the directory.
 std::optional<std::string> WhyNotSetAside(const Options& options, FileSystem& files);
 
-// Opens the log with `open_log` and reads it. If it is damaged and other nodes can make up for it,
-// sets it aside and begins a new one, which never founds a cluster.
+// Opens the log with `open_log` and reads it. If it is damaged beyond repair and other nodes may
+// make up for it, leaves it as it is and returns an empty stand-in, which never founds a cluster.
+// The references must outlive the result.
 Result<Recovery> Recover(const Options& options, FileSystem& files, std::uint64_t random,
                          const Reporter& reporter,
                          Function<Result<std::unique_ptr<Log>>()> open_log);

@@ -61,7 +61,7 @@ class Site {
 
   Remains Describe() const {
     Remains remains{identity_.cluster_name, identity_.node, identity_.group_count};
-    for (const auto& [id, membership, protocol, checkpoint] : groups_) {
+    for (const auto& [id, membership, protocol, checkpoint, vetting] : groups_) {
       const InstanceId kept = protocol.chosen.instance + protocol.votes.size();
       const bool held =
           membership.Seats(identity_.node, identity_.directory) && kept >= membership.since;

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <optional>
 
 #include "base/file_system.h"
@@ -24,6 +25,9 @@ struct Tuning {
   std::size_t max_elections = 512;  // At once, per node. Readmissions have an eighth.
   std::size_t max_fetches = 16;     // At once, per node. Replays have as many.
   int inline_rounds = 2;  // How many rounds a thread that wakes the loop runs before it hands over.
+
+  // A copy of on-disk state machines for a peer is streamed beyond this, even if the disk has room.
+  std::uint64_t max_copy_bytes = std::numeric_limits<std::uint64_t>::max();
 };
 
 // Catch-up takes its share of the memory budget through these sizes.

@@ -29,6 +29,8 @@ class FrameDecoder {
 
     Envelope envelope{NodeId{in.from()}, NodeId{in.to()}, DirectoryId{in.directory()},
                       in.start_count(), in.cluster()};
+    envelope.start = StartId{in.start()};
+    envelope.seen = Get(in.seen());
     for (const std::uint64_t relay : in.relays()) envelope.relays.emplace_back(relay);
     if (in.has_heartbeat()) envelope.heartbeat = Get(in.heartbeat());
     if (in.has_heartbeat_reply()) envelope.heartbeat_reply = Get(in.heartbeat_reply());
@@ -58,6 +60,10 @@ class FrameDecoder {
     return value;
   }
 
+  static Sighting Get(const wire::Sighting& in) {
+    return {DirectoryId{in.directory()}, in.start_count(), StartId{in.start()}, in.progress()};
+  }
+
   Heartbeat Get(const wire::Heartbeat& in) {
     Heartbeat heartbeat{.number = in.number(),
                         .sent_at = Time(Duration(in.sent_at())),
@@ -70,6 +76,11 @@ class FrameDecoder {
                         .auto_readmit = in.auto_readmit(),
                         .whole = in.whole(),
                         .behind = in.behind()};
+    heartbeat.release = in.release();
+    heartbeat.disk_slow = in.disk_slow();
+    const bool known = in.need() <= static_cast<std::uint32_t>(Need::kNeeded);
+    heartbeat.need = known ? static_cast<Need>(in.need()) : Need::kNeeded;
+    heartbeat.founded_at = in.founded_at();
     for (const wire::Address& entry : in.addresses()) {
       auto& addresses = entry.old() ? heartbeat.old_addresses : heartbeat.addresses;
       addresses[NodeId{entry.node()}] = entry.address();
@@ -96,19 +107,22 @@ class FrameDecoder {
             .sent_at = Time(Duration(in.sent_at())),
             .released = {in.releases_after(), in.releases_through()},
             .epoch = Epoch{in.epoch()},
-            .pledge = Duration(in.pledge())};
+            .pledge = Duration(in.pledge()),
+            .checked = Get(in.checked()),
+            .progress = in.has_progress() ? std::optional(in.progress()) : std::nullopt};
   }
 
   Promise Get(const wire::Promise& in) {
     Promise promise{Get(in.ballot()), in.from(), Get(in.chosen()), {}, in.more()};
     for (const wire::Vote& vote : in.votes()) {
-      promise.votes.push_back({vote.instance(), Get(vote.ballot()), Get(vote.value())});
+      promise.votes.push_back(
+          {vote.instance(), Get(vote.ballot()), Get(vote.value()), vote.lost()});
     }
     return promise;
   }
 
   Fetched Get(const wire::Fetched& in) {
-    Fetched page{in.from(), {}, Get(in.chosen()), in.trimmed()};
+    Fetched page{in.from(), {}, Get(in.chosen()), in.trimmed(), in.is_vote()};
     for (const wire::Value& value : in.values()) page.values.push_back(Get(value));
     return page;
   }
@@ -122,18 +136,18 @@ class FrameDecoder {
   }
 
   static Accepted Get(const wire::Accepted& in) {
-    return {Get(in.ballot()),  in.through(), in.chosen(),
-            Epoch{in.epoch()}, in.missing(), in.ready()};
+    return {Get(in.ballot()), in.through(), in.chosen(),   Epoch{in.epoch()},
+            in.missing(),     in.ready(),   in.last_vote()};
   }
 
   static Announce Get(const wire::Announce& in) {
-    return {Get(in.ballot()), Get(in.chosen()), in.proposed(), in.probe()};
+    return {Get(in.ballot()), Get(in.chosen()), in.proposed(), in.probe(), in.term()};
   }
 
   CheckpointOffer Get(const wire::CheckpointOffer& in) {
-    const bool known = in.state() <= CheckpointOffer::kReady;
+    const bool known = in.state() <= CheckpointOffer::kStreaming;
     return {known ? static_cast<CheckpointOffer::State>(in.state()) : CheckpointOffer::kRefused,
-            Get(in.manifest())};
+            Get(in.manifest()), in.stream(), in.block_bytes()};
   }
 
   // A goal of a later release becomes a change of no kind, which the master refuses.
@@ -158,7 +172,8 @@ class FrameDecoder {
       case wire::GroupMessage::kCanvassReply:
         return Message(Get(in.canvass_reply()));
       case wire::GroupMessage::kPrepare:
-        return Message(Prepare{Get(in.prepare().ballot()), in.prepare().from()});
+        return Message(Prepare{Get(in.prepare().ballot()), in.prepare().from(),
+                               in.prepare().knows_lost_votes()});
       case wire::GroupMessage::kPromise:
         return Message(Get(in.promise()));
       case wire::GroupMessage::kAccept:
@@ -170,7 +185,7 @@ class FrameDecoder {
       case wire::GroupMessage::kReject:
         return Message(Reject{Get(in.reject().ballot()), Get(in.reject().promised())});
       case wire::GroupMessage::kFetch:
-        return Message(Fetch{in.fetch().from()});
+        return Message(Fetch{in.fetch().from(), in.fetch().takes_vote()});
       case wire::GroupMessage::kFetched:
         return Message(Get(in.fetched()));
       case wire::GroupMessage::kForward:
@@ -182,11 +197,13 @@ class FrameDecoder {
       case wire::GroupMessage::kReadReply:
         return ReadReply{Get(in.read_reply()), in.read_reply().instance()};
       case wire::GroupMessage::kCheckpointRequest:
-        return CheckpointRequest{};
+        return CheckpointRequest{in.checkpoint_request().at_least(),
+                                 in.checkpoint_request().takes_stream()};
       case wire::GroupMessage::kCheckpointOffer:
         return Get(in.checkpoint_offer());
       case wire::GroupMessage::kBlockRequest:
-        return BlockRequest{in.block_request().checkpoint(), in.block_request().block()};
+        return BlockRequest{in.block_request().checkpoint(), in.block_request().block(),
+                            in.block_request().stored()};
       case wire::GroupMessage::kBlockReply:
         return BlockReply{in.block_reply().checkpoint(), in.block_reply().block(),
                           Get(in.block_reply().data())};

@@ -23,6 +23,8 @@ class FrameEncoder {
     out.set_directory(envelope.directory.value());
     out.set_start_count(envelope.start_count);
     out.set_cluster(envelope.cluster);
+    out.set_start(envelope.start.value());
+    if (envelope.seen != Sighting{}) Put(envelope.seen, *out.mutable_seen());
     for (const NodeId relay : envelope.relays) out.add_relays(relay.value());
     if (envelope.heartbeat) Put(*envelope.heartbeat, *out.mutable_heartbeat());
     if (envelope.heartbeat_reply) Put(*envelope.heartbeat_reply, *out.mutable_heartbeat_reply());
@@ -81,7 +83,18 @@ class FrameEncoder {
     out.set_generation(id.generation);
   }
 
+  static void Put(const Sighting& sighting, wire::Sighting& out) {
+    out.set_directory(sighting.directory.value());
+    out.set_start_count(sighting.start_count);
+    out.set_start(sighting.start.value());
+    out.set_progress(sighting.progress);
+  }
+
   static void Put(const Heartbeat& heartbeat, wire::Heartbeat& out) {
+    out.set_release(heartbeat.release);
+    out.set_disk_slow(heartbeat.disk_slow);
+    out.set_need(static_cast<std::uint32_t>(heartbeat.need));
+    out.set_founded_at(heartbeat.founded_at);
     out.set_number(heartbeat.number);
     out.set_sent_at(heartbeat.sent_at.time_since_epoch().count());
     out.set_fit(heartbeat.fit);
@@ -127,6 +140,8 @@ class FrameEncoder {
     out.set_releases_through(reply.released.through);
     out.set_epoch(reply.epoch.value());
     out.set_pledge(reply.pledge.count());
+    if (reply.checked != Sighting{}) Put(reply.checked, *out.mutable_checked());
+    if (reply.progress) out.set_progress(*reply.progress);
   }
 
   template <typename... Kinds>
@@ -151,6 +166,7 @@ class FrameEncoder {
     wire::Prepare& out = *message.mutable_prepare();
     Put(prepare.ballot, *out.mutable_ballot());
     out.set_from(prepare.from);
+    out.set_knows_lost_votes(prepare.knows_lost_votes);
   }
 
   void Put(const Promise& promise, wire::GroupMessage& message) {
@@ -161,6 +177,7 @@ class FrameEncoder {
     for (const Vote& vote : promise.votes) {
       wire::Vote& added = *out.add_votes();
       added.set_instance(vote.instance);
+      added.set_lost(vote.lost);
       Put(vote.ballot, *added.mutable_ballot());
       Put(vote.value, *added.mutable_value());
     }
@@ -182,6 +199,7 @@ class FrameEncoder {
     out.set_chosen(accepted.chosen);
     out.set_epoch(accepted.epoch.value());
     out.set_ready(accepted.ready);
+    out.set_last_vote(accepted.last_vote);
     out.set_missing(accepted.missing);
   }
 
@@ -191,6 +209,7 @@ class FrameEncoder {
     Put(announce.chosen, *out.mutable_chosen());
     out.set_proposed(announce.proposed);
     out.set_probe(announce.probe);
+    out.set_term(announce.term);
   }
 
   static void Put(const Reject& reject, wire::GroupMessage& message) {
@@ -201,12 +220,14 @@ class FrameEncoder {
 
   static void Put(const Fetch& fetch, wire::GroupMessage& message) {
     message.mutable_fetch()->set_from(fetch.from);
+    message.mutable_fetch()->set_takes_vote(fetch.takes_vote);
   }
 
   void Put(const Fetched& page, wire::GroupMessage& message) {
     wire::Fetched& out = *message.mutable_fetched();
     out.set_from(page.from);
     out.set_trimmed(page.trimmed);
+    out.set_is_vote(page.is_vote);
     for (const Value& value : page.values) Put(value, *out.add_values());
     Put(page.chosen, *out.mutable_chosen());
   }
@@ -234,18 +255,22 @@ class FrameEncoder {
     message.mutable_hand_over_request()->set_to(request.to.value());
   }
 
-  static void Put(const CheckpointRequest& /*request*/, wire::GroupMessage& message) {
-    message.mutable_checkpoint_request();
+  static void Put(const CheckpointRequest& request, wire::GroupMessage& message) {
+    message.mutable_checkpoint_request()->set_at_least(request.at_least);
+    message.mutable_checkpoint_request()->set_takes_stream(request.takes_stream);
   }
 
   void Put(const CheckpointOffer& offer, wire::GroupMessage& message) {
     message.mutable_checkpoint_offer()->set_state(offer.state);
+    message.mutable_checkpoint_offer()->set_stream(offer.stream);
+    message.mutable_checkpoint_offer()->set_block_bytes(offer.block_bytes);
     Put(offer.manifest, *message.mutable_checkpoint_offer()->mutable_manifest());
   }
 
   static void Put(const BlockRequest& request, wire::GroupMessage& message) {
     message.mutable_block_request()->set_checkpoint(request.checkpoint);
     message.mutable_block_request()->set_block(request.block);
+    message.mutable_block_request()->set_stored(request.stored);
   }
 
   void Put(const BlockReply& reply, wire::GroupMessage& message) {

@@ -58,8 +58,12 @@ void AppendQueue::BeginWrite() {
   pending_ = {};
 }
 
-AppendQueue::Batch AppendQueue::EndWrite(LogPosition at) {
-  if (!writing_.records.empty()) DescribeWrite(at, writing_.records, unindexed_);
+AppendQueue::Batch AppendQueue::EndWrite(Written write) {
+  if (!write.items.empty()) {
+    std::ranges::move(write.items, std::back_inserter(unindexed_.items));
+    unindexed_.last_write = write.last_write;
+    unindexed_.bytes += write.bytes;
+  }
   return std::exchange(writing_, {});
 }
 

@@ -37,8 +37,8 @@ class AppendQueue {
     bool copies = false;
   };
 
-  // The write is synced, and starts at `at` unless it was empty. Returns it, to be freed unlocked.
-  Batch EndWrite(LogPosition at);
+  // The write is synced, as `write`. Returns its records, to be freed unlocked.
+  Batch EndWrite(Written write);
 
   const Written& unindexed() const { return unindexed_; }
   Written TakeUnindexed() { return std::exchange(unindexed_, {}); }

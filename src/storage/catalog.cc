@@ -94,21 +94,26 @@ Status Catalog::Resume() {
   return Flush();
 }
 
-Result<std::vector<LogPosition>> Catalog::Recover() {
+Result<Catalog::Tail> Catalog::Recover() {
   if (const Status opened = OpenIndex(); !opened.ok()) SYNOD_RETURN_IF_ERROR(Rebuild(opened));
   last_write_ = index_->last_write();
   // The index knows only of synced writes, so a log without this one has lost data.
   if (last_write_.size != 0 && !directory_.WasFreed(last_write_.start.segment)) {
     SYNOD_RETURN_IF_ERROR(reader_.CheckWrite(last_write_));
   }
-  SYNOD_ASSIGN_OR_RETURN(const LogPosition end, IndexTail());
+  SYNOD_ASSIGN_OR_RETURN(std::optional<Written> last, IndexTail());
+  const LogPosition end = (last ? last->last_write : last_write_).end();
+  if (!last && last_write_.size != 0) {
+    SYNOD_ASSIGN_OR_RETURN(last, reader_.ReadWrite(last_write_.start));
+  }
   // Segments are freed only for later records, which the index should have met by now.
   SYNOD_ASSIGN_OR_RETURN(const LiveBytes live, Live());
   for (const auto& [segment, bytes] : live) {
     if (directory_.WasFreed(segment)) return reader_.Damaged(end);
   }
   SYNOD_RETURN_IF_ERROR(Flush());
-  return reader_.EndsOfOpenSegments(end);
+  SYNOD_ASSIGN_OR_RETURN(std::vector<LogPosition> ends, reader_.EndsOfOpenSegments(end));
+  return Tail{std::move(ends), std::move(last)};
 }
 
 // Each write shows that the one before it was synced. Nothing shows that of the last:
@@ -116,7 +121,7 @@ Result<std::vector<LogPosition>> Catalog::Recover() {
 // 2. The process restarts, reads the write from the cache and syncs, which succeeds.
 // 3. The power is cut, and a write that the start had found is gone.
 // So it is written again before the index learns of it.
-Result<LogPosition> Catalog::IndexTail() {
+Result<std::optional<Written>> Catalog::IndexTail() {
   LogPosition end = last_write_.end();
   std::optional<Written> last;
   for (;;) {
@@ -126,12 +131,11 @@ Result<LogPosition> Catalog::IndexTail() {
     end = next->last_write.end();
     last = std::move(next);
   }
-  SYNOD_RETURN_IF_ERROR(reader_.CheckNothingSyncedAfter(end));
-  if (!last) return end;
+  if (!last) return last;
   // Rare: a start finds writes that the index has missed.
   SYNOD_RETURN_IF_ERROR(reader_.WriteAgain(last->last_write));
   SYNOD_RETURN_IF_ERROR(Add(*last));
-  return end;
+  return last;
 }
 
 Status Catalog::CheckEnd(const Place& later_write) {
@@ -200,7 +204,12 @@ Status Catalog::Select(std::uint64_t segment, Selection& selection) {
 }
 
 Result<Record> Catalog::Read(const IndexItem& item) {
-  SYNOD_ASSIGN_OR_RETURN(Record record, reader_.ReadRecord(item.place));
+  Result<Record> read = reader_.ReadRecord(item.place);
+  if (read.status().code() == StatusCode::kCorruption && item.kind != RecordKind::kEntry) {
+    // Rare: a damaged state or trim is taken from the index.
+    return Record{item.kind, item.group, item.key, item.meta};
+  }
+  SYNOD_ASSIGN_OR_RETURN(Record record, std::move(read));
   if (record.kind != item.kind || record.group != item.group || record.key != item.key) {
     return reader_.Damaged(item.place.start);
   }
@@ -219,12 +228,27 @@ Result<std::vector<Record>> Catalog::Entries(const EntryRange& range) {
     }
     const IndexItem item{RecordKind::kEntry, range.group, instance, page.places[slot], {}};
     if (item.place.size == 0) break;
-    SYNOD_ASSIGN_OR_RETURN(Record record, Read(item));
+    Result<Record> read = Read(item);
+    if (!read.ok() && !records.empty()) break;
+    SYNOD_ASSIGN_OR_RETURN(Record record, std::move(read));
     bytes += record.meta.size() + record.value.size();
     records.push_back(std::move(record));
     if (bytes >= range.max_bytes || instance == range.last) break;  // `last` may be the maximum.
   }
   return records;
+}
+
+Result<std::optional<std::string>> Catalog::Meta(GroupId group, std::uint64_t instance) {
+  const auto load = [&](Index& index) { return index.PageOf(group, instance); };
+  SYNOD_ASSIGN_OR_RETURN(const PageRow page, WithIndex(load));
+  const Place& place = page.places[instance % PageRow::kEntries];
+  if (place.size == 0) return std::nullopt;
+  SYNOD_ASSIGN_OR_RETURN(std::optional<Written> write, reader_.SummaryOf(place.start));
+  if (!write) return std::nullopt;
+  for (IndexItem& item : write->items) {
+    if (item.place.start == place.start) return std::move(item.meta);
+  }
+  return std::nullopt;
 }
 
 void Catalog::CloseFiles() {

@@ -24,9 +24,13 @@ class Catalog {
   Catalog(const LogOptions& options, const LogEnvironment& environment, const Directory& directory)
       : options_(options), environment_(environment), directory_(directory), reader_(directory) {}
 
-  // Indexes the tail of the log and makes its last write durable. Returns the end of the log, and
-  // then the ends of the open segments before it.
-  Result<std::vector<LogPosition>> Recover();
+  struct Tail {
+    std::vector<LogPosition> ends;  // Of the log, and then of the open segments before that.
+    std::optional<Written> last_write;
+  };
+
+  // Indexes the tail of the log and makes its last write durable.
+  Result<Tail> Recover();
 
   // Checks, through new file handles, that the last write added and `later_write` are whole.
   Status CheckEnd(const Place& later_write);
@@ -49,7 +53,12 @@ class Catalog {
   Result<std::optional<std::string>> State(GroupId group, std::uint64_t key);
   Result<std::uint64_t> Trim(GroupId group);
   Result<std::vector<Record>> Entries(const EntryRange& range);
+  Result<std::optional<std::string>> Meta(GroupId group, std::uint64_t instance);
+
+  // A damaged state or trim is taken from the index, which holds all of it.
   Result<Record> Read(const IndexItem& item);
+
+  SegmentReader& reader() { return reader_; }
 
   // See Index.
   Result<LiveBytes> Live();
@@ -61,7 +70,7 @@ class Catalog {
   void CloseFiles();
 
  private:
-  Result<LogPosition> IndexTail();
+  Result<std::optional<Written>> IndexTail();
   Status OpenIndex();
   Status UseStore(Result<std::unique_ptr<IndexStore>> store);
   Status CatchUp();

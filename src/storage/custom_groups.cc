@@ -21,6 +21,12 @@ std::optional<std::uint64_t> CustomGroups::TrimOf(GroupId group) const {
   return found == groups_.end() ? std::nullopt : std::optional(found->second.trim);
 }
 
+std::optional<GroupId> CustomGroups::FirstFrom(GroupId group) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = groups_.lower_bound(group);
+  return found == groups_.end() ? std::nullopt : std::optional(found->first);
+}
+
 void CustomGroups::Add(GroupId group, std::uint64_t trim) {
   const std::lock_guard lock(mutex_);
   MarkChanged(group, groups_[group] = {.trim = trim});

@@ -28,6 +28,9 @@ class CustomGroups {
   std::optional<std::uint64_t> TrimOf(GroupId group) const;
   void Add(GroupId group, std::uint64_t trim);
 
+  // The first group from `group` on, if there is one.
+  std::optional<GroupId> FirstFrom(GroupId group) const;
+
   // Before a write. Leaves out the entries and trims that an earlier trim covers.
   void DropTrimmed(std::vector<Record>& records) const;
   void OnWritten(std::span<const Record> records);

@@ -80,6 +80,11 @@ class CustomLog final : public Log {
     Dispatch(lock);
   }
 
+  void Scrub(std::size_t bytes, Function<void(ScrubStep)> done) override {
+    environment_.background.Post(
+        [this, bytes, done = std::move(done)]() mutable { done(ScrubPage(bytes)); });
+  }
+
   void Tick() override {
     const Time now = environment_.clock.Now();
     const Duration pause = groups_.has_changes() ? kBusyUpkeep : kIdleUpkeep;
@@ -234,14 +239,40 @@ class CustomLog final : public Log {
     return records;
   }
 
+  ScrubStep ScrubPage(std::size_t bytes) {
+    constexpr std::uint64_t kLast = std::numeric_limits<std::uint64_t>::max();
+    const std::optional<GroupId> group = groups_.FirstFrom(scrubbing_);
+    if (!group || group->value() == kLast) {
+      scrubbing_ = {};
+      return {.ended = true};
+    }
+    scrubbing_ = *group;
+    scrubbed_ = std::max(scrubbed_, groups_.TrimOf(*group).value_or(0));
+    const Result<std::vector<Record>> page = ReadNow({*group, scrubbed_ + 1, kLast, bytes});
+    if (!Failure().ok()) return {.bytes = bytes};
+    if (!page.ok()) {
+      ++scrubbed_;
+      if (environment_.on_damage) environment_.on_damage(*group, scrubbed_, page.status());
+      return {};
+    }
+    scrubbed_ += page.value().size();
+    if (page.value().empty()) {
+      scrubbing_ = GroupId{group->value() + 1};
+      scrubbed_ = 0;
+    }
+    return {.bytes = EncodedSize(page.value())};
+  }
+
   void Upkeep() {
     // The reserve goes first, since reopening may need the room.
     if (Failure().code() == StatusCode::kNoSpace) space_.OnNoSpace();
     space_.Measure();
     TendFailure();
+    if (Failure().ok()) Fail(store_.CheckDirectory());
     Fail(TrimAndMeasure());
     const Time now = environment_.clock.Now();
     LogUsage usage = groups_.Usage(options_.budget_bytes, space_.full(), now);
+    usage.disk_tight = space_.tight();
     if (environment_.on_usage && usage != usage_) environment_.on_usage(*(usage_ = usage));
     const Lock lock(mutex_);
     upkeep_ordered_ = false;
@@ -299,6 +330,8 @@ class CustomLog final : public Log {
   // The background executor's, likewise.
   DiskSpace space_;
   std::optional<LogUsage> usage_;
+  GroupId scrubbing_;
+  std::uint64_t scrubbed_ = 0;  // The last instance of that group that has been checked.
 
   std::mutex mutex_;  // Guards the rest. Never held during I/O or a callback.
   std::vector<Record> pending_;

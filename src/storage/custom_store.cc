@@ -66,7 +66,12 @@ Status CustomStore::Lock() {
                  "node an empty directory, and it starts as a wiped one");
   }
   lock_ = std::move(locked.lock);
+  fingerprint_ = locked.fingerprint;
   return Status::Ok();
+}
+
+Status CustomStore::CheckDirectory() const {
+  return CheckInPlace(files_, directory_, fingerprint_);
 }
 
 // A first start stores a head without writes in the directory, then one in the storage, and then
@@ -97,6 +102,7 @@ Status CustomStore::Open(std::uint64_t log_id) {
 }
 
 Status CustomStore::Reopen() {
+  SYNOD_RETURN_IF_ERROR(CheckDirectory());
   const Result<std::optional<Head>> found = Connect();
   if (!found.ok()) return AsDiskError(found.status());
   const std::optional<Head>& head = found.value();
@@ -210,8 +216,10 @@ Result<std::vector<Record>> CustomStore::Entries(EntryRange range, Status& failu
     if (!page.ok()) return failure = page.status();
     if (page.value().empty()) return records;
     for (const Bytes& packed : page.value()) {
-      SYNOD_ASSIGN_OR_RETURN(records.emplace_back(), Unpack(head_.log_id, RecordKind::kEntry,
-                                                            range.group, range.first, packed));
+      Result<Record> record =
+          Unpack(head_.log_id, RecordKind::kEntry, range.group, range.first, packed);
+      if (!record.ok() && !records.empty()) return records;
+      SYNOD_ASSIGN_OR_RETURN(records.emplace_back(), std::move(record));
       const std::size_t bytes = records.back().meta.size() + records.back().value.size();
       if (bytes >= range.max_bytes || range.first == range.last) return records;
       range.max_bytes -= bytes;

@@ -25,6 +25,7 @@ class CustomStore {
   CustomStore(FileSystem& files, std::string directory, LogStorageFactory factory, NodeId node);
 
   Status Lock();
+  Status CheckDirectory() const;  // As CheckInPlace. It may run beside any call.
 
   // Founds a log with `log_id` if there is none. What it finds is durable by the time it returns.
   Status Open(std::uint64_t log_id);
@@ -59,6 +60,7 @@ class CustomStore {
   const LogStorageFactory factory_;
   const NodeId node_;
   std::unique_ptr<File> lock_;
+  std::uint64_t fingerprint_ = 0;
   std::unique_ptr<LogStorage> storage_;
   Head head_;                     // Of the last write that succeeded.
   std::uint64_t last_tried_ = 0;  // These three are numbers of writes.

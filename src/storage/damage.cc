@@ -33,9 +33,10 @@ bool Contains(const Names& names, std::string_view name) {
 }
 
 bool MovesWithLog(const std::string& name, const Names& companions) {
-  return name == storage::kManifestName || name == storage::kIndexName ||
-         name == storage::kCustomHeadName || name == storage::kCustomDirectoryName ||
-         name == storage::kMarkName || storage::SequenceOf(name) || Contains(companions, name);
+  return name == storage::kManifestName || name == storage::kManifestCopyName ||
+         name == storage::kIndexName || name == storage::kCustomHeadName ||
+         name == storage::kCustomDirectoryName || name == storage::kMarkName ||
+         storage::SequenceOf(name) || Contains(companions, name);
 }
 
 bool HoldsNoData(const std::string& name) {

@@ -15,7 +15,7 @@ constexpr std::size_t kMaxSpares = 2;
 
 void CloseAt(LogPosition end, Manifest& manifest) {
   for (Segment& segment : manifest.segments) {
-    if (segment.sequence == end.segment) segment = {end.segment, end.offset, true};
+    if (segment.sequence == end.segment) segment = {end.segment, end.offset, true, segment.seal};
   }
 }
 
@@ -55,43 +55,39 @@ Status Directory::Lock() {
                  " keeps its log in a custom storage, which takes Options::log_storage to open");
   }
   lock_ = std::move(locked.lock);
+  fingerprint_ = locked.fingerprint;
   return Status::Ok();
 }
 
 Status Directory::LoadManifest(std::uint64_t salt) {
-  const std::string path = Text(path_, "/", kManifestName);
-  auto file = files_.Open(path, OpenMode::kRead);
-  if (file.status().code() == StatusCode::kNotFound) {
+  SYNOD_ASSIGN_OR_RETURN(ManifestFiles::Found found, stored_.Load());
+  if (!found.manifest) {
     // The first manifest is durable before the first segment exists.
     SYNOD_ASSIGN_OR_RETURN(const auto segments, UnlistedSegments());
-    if (!segments.empty()) {
-      return Error(StatusCode::kCorruption, path, " is missing, but there are segments");
-    }
-    return StoreManifest({.salt = salt});
+    if (segments.empty()) return StoreManifest({.salt = salt});
+    return Error(StatusCode::kCorruption, path_, "/", kManifestName,
+                 " is missing, but there are segments");
   }
-  SYNOD_RETURN_IF_ERROR(file.status());
-  SYNOD_ASSIGN_OR_RETURN(const std::uint64_t size, file.value()->Size());
-  SYNOD_ASSIGN_OR_RETURN(const std::string bytes, file.value()->ReadAt(0, size));
-  SYNOD_ASSIGN_OR_RETURN(manifest_, DecodeManifest(bytes, path));
+  manifest_ = *std::move(found.manifest);
+  in_doubt_ = !found.in_both;
+  repaired_ = std::move(found.damage);
   return files_.SyncDirectory(path_);  // Its writer may have died just after the rename.
 }
 
 Status Directory::StoreManifest(Manifest manifest) {
-  const std::string bytes = EncodeManifest(manifest);
-  const std::string path = Text(path_, "/", kNewManifestName);
-  SYNOD_ASSIGN_OR_RETURN(const auto file, files_.Open(path, OpenMode::kWrite));
-  SYNOD_RETURN_IF_ERROR(file->WriteAt(0, bytes));
-  SYNOD_RETURN_IF_ERROR(file->Truncate(bytes.size()));
-  SYNOD_RETURN_IF_ERROR(file->Sync());
+  SYNOD_RETURN_IF_ERROR(stored_.Prepare(manifest));
   manifest_ = std::move(manifest);
   in_doubt_ = true;
-  SYNOD_RETURN_IF_ERROR(files_.Rename(path, Text(path_, "/", kManifestName)));
-  SYNOD_RETURN_IF_ERROR(files_.SyncDirectory(path_));
+  SYNOD_RETURN_IF_ERROR(stored_.Commit(manifest_));
   in_doubt_ = false;
-  // Freeing a segment takes a new manifest, so room for one is held before the disk fills.
-  if (const auto next = files_.Open(path, OpenMode::kWrite); next.ok()) {
-    static_cast<void>(next.value()->Allocate(RoundUpToBlocks(bytes.size())));
-  }
+  return Status::Ok();
+}
+
+Status Directory::ScrubManifest() {
+  const Result<ManifestFiles::Found> found = stored_.Load();
+  if (in_doubt_ || (found.ok() && found.value().in_both)) return Status::Ok();
+  SYNOD_RETURN_IF_ERROR(StoreManifest(manifest_));
+  repaired_ = Text("a file of the manifest in ", path_, " was damaged");
   return Status::Ok();
 }
 
@@ -118,10 +114,16 @@ Result<std::uint64_t> Directory::SizeOnDisk(const Segment& segment) const {
                segment.size);
 }
 
-Status Directory::CheckSegments() {
+Status Directory::CheckOpenSegments() {
+  SYNOD_RETURN_IF_ERROR(CheckInPlace(files_, path_, fingerprint_));
   for (const Segment& segment : manifest_.segments) {
-    SYNOD_RETURN_IF_ERROR(SizeOnDisk(segment).status());
+    if (!segment.closed) SYNOD_RETURN_IF_ERROR(SizeOnDisk(segment).status());
   }
+  return Status::Ok();
+}
+
+Status Directory::CheckSegments() {
+  SYNOD_RETURN_IF_ERROR(CheckOpenSegments());
   // A segment is listed before it is written, so one that was never listed must be empty.
   SYNOD_ASSIGN_OR_RETURN(const auto unlisted, UnlistedSegments());
   for (const std::uint64_t sequence : unlisted) {
@@ -177,11 +179,15 @@ Result<NewSegment> Directory::AddSegment(std::uint64_t size, LogPosition ended) 
   return status;
 }
 
-Status Directory::CloseSegments(const std::vector<LogPosition>& ends, bool clean) {
+Status Directory::CloseSegments(const std::vector<LogPosition>& ends, bool clean,
+                                std::optional<LogPosition> seal) {
   if (in_doubt_ || !std::ranges::all_of(manifest_.segments, &Segment::closed)) {
     Manifest next = manifest_;
     for (const LogPosition end : ends) CloseAt(end, next);
     std::erase_if(next.segments, [](const Segment& segment) { return !segment.closed; });
+    if (seal && !next.segments.empty() && next.segments.back().sequence == seal->segment) {
+      next.segments.back().seal = seal->offset;
+    }
     next.clean = clean;
     SYNOD_RETURN_IF_ERROR(StoreManifest(std::move(next)));
   }
@@ -236,8 +242,10 @@ Status Directory::GiveBackSpace() {
     SYNOD_RETURN_IF_ERROR(files_.Remove(SegmentPath(sequence)));
   }
   for (const Segment& segment : manifest_.segments) {
-    SYNOD_ASSIGN_OR_RETURN(const std::uint64_t size, SizeOnDisk(segment));
-    if (size == segment.size) continue;
+    const Result<std::uint64_t> size = SizeOnDisk(segment);
+    if (size.status().code() == StatusCode::kCorruption) continue;
+    SYNOD_RETURN_IF_ERROR(size.status());
+    if (size.value() == segment.size) continue;
     const std::string path = SegmentPath(segment.sequence);
     SYNOD_ASSIGN_OR_RETURN(const auto file, files_.Open(path, OpenMode::kWrite));
     SYNOD_RETURN_IF_ERROR(file->Truncate(segment.size));

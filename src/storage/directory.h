@@ -5,11 +5,13 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/file_system.h"
 #include "storage/format.h"
 #include "storage/manifest.h"
+#include "storage/manifest_files.h"
 
 namespace synod::storage {
 
@@ -24,8 +26,8 @@ struct NewSegment {
 // Not thread-safe. A change that fails has no effect on the manifest, unless in_doubt.
 class Directory {
  public:
-  // Locks `path`, founds a log with `salt` if there is none, checks that no segment is missing or
-  // short, and makes durable whatever an earlier process left unsynced.
+  // Locks `path`, founds a log with `salt` if there is none, checks that no open segment is missing
+  // or short, and makes durable whatever an earlier process left unsynced.
   static Result<Directory> Open(FileSystem& files, std::string path, std::uint64_t salt);
 
   FileSystem& files() const { return files_; }
@@ -39,15 +41,25 @@ class Directory {
   // Whether the segment was listed once, and is no longer.
   bool WasFreed(std::uint64_t sequence) const;
 
-  // Checks that no segment is missing, short or newer than the manifest.
+  // Checks that the directory is in its place, that no open segment is missing or short, and that
+  // none is newer than the manifest. What a closed segment has lost shows when it is read.
   Status CheckSegments();
+  Status CheckOpenSegments();  // The first two of those checks.
+
+  // Stores the manifest again if one of its files is damaged.
+  Status ScrubManifest();
+
+  // What was wrong with a file of the manifest that has been stored again since, if anything.
+  std::string TakeRepair() { return std::exchange(repaired_, {}); }
   Status SyncOpenSegments();
 
   // Adds a segment of `size` bytes, and closes the one that has ended at `ended`, if any.
   Result<NewSegment> AddSegment(std::uint64_t size, LogPosition ended);
 
   // Closes the open segments at `ends`, drops the other open ones and gives back the unused space.
-  Status CloseSegments(const std::vector<LogPosition>& ends, bool clean);
+  // `seal` is where the log's last write begins, if that is a seal.
+  Status CloseSegments(const std::vector<LogPosition>& ends, bool clean,
+                       std::optional<LogPosition> seal = {});
 
   // Drops `sequences`, which are in order. A few of their files that have `spare_size` or more are
   // kept for AddSegment.
@@ -57,7 +69,8 @@ class Directory {
   void Unlock() { lock_.reset(); }
 
  private:
-  Directory(FileSystem& files, std::string path) : files_(files), path_(std::move(path)) {}
+  Directory(FileSystem& files, std::string path)
+      : files_(files), path_(std::move(path)), stored_(files, path_) {}
 
   Status Lock();
   Status LoadManifest(std::uint64_t salt);
@@ -72,7 +85,10 @@ class Directory {
 
   FileSystem& files_;
   std::string path_;
+  ManifestFiles stored_;
   std::unique_ptr<File> lock_;
+  std::uint64_t fingerprint_ = 0;
+  std::string repaired_;
   Manifest manifest_;
   bool in_doubt_ = false;
   std::vector<Segment> spares_;  // As they were last listed.

@@ -28,7 +28,11 @@ void DiskSpace::Measure() {
   // Room for the reserve, as much again and a segment. The second segment keeps it from flapping.
   const std::uint64_t segments = options_.segment_bytes * (full_ ? 2 : 1) + headroom_;
   const std::uint64_t room = free_bytes_ + held_bytes_;
-  if (room < segments || (room - segments) / 2 < options_.reserve_bytes) {
+  const auto lacks = [&](std::uint64_t bytes) {
+    return room < bytes || (room - bytes) / 2 < options_.reserve_bytes;
+  };
+  tight_ = lacks(segments + 2 * options_.segment_bytes);
+  if (lacks(segments)) {
     BecomeFull();
     return;
   }

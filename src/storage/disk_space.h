@@ -30,6 +30,7 @@ class DiskSpace {
   void set_headroom(std::uint64_t bytes) { headroom_ = bytes; }  // Any thread.
 
   bool full() const { return full_; }
+  bool tight() const { return tight_; }                     // Two more segments would make it full.
   std::uint64_t free_bytes() const { return free_bytes_; }  // As last measured.
 
  private:
@@ -46,6 +47,7 @@ class DiskSpace {
   std::uint64_t held_bytes_ = 0;  // The size of the reserve file.
   std::atomic<std::uint64_t> headroom_ = 0;
   bool full_ = false;
+  bool tight_ = false;
   Time full_until_ = Time::min();
 };
 

@@ -30,8 +30,9 @@ Status CheckNotForeign(const std::string& path, const std::vector<std::string>& 
     return Status::Ok();
   }
   for (const std::string& name : names) {
-    if (name == kLockName || name == kNewManifestName || name == kNewMarkName ||
-        name == kNewCustomHeadName || name == "lost+found" || name.starts_with(kAsidePrefix)) {
+    if (name == kLockName || name == kManifestCopyName || name == kNewManifestName ||
+        name == kNewMarkName || name == kNewCustomHeadName || name == "lost+found" ||
+        name.starts_with(kAsidePrefix)) {
       continue;
     }
     return Error(StatusCode::kForeignDirectory, path, " holds \"", name,
@@ -83,11 +84,28 @@ Status CheckNotBackup(const std::string& path, const std::vector<std::string>& n
                " has not finished; empty the directory and restore again");
 }
 
+Result<std::uint64_t> FingerprintOf(FileSystem& files, const std::string& path) {
+  return files.Fingerprint(Text(path, "/", kLockName));
+}
+
+Status CheckInPlace(FileSystem& files, const std::string& path, std::uint64_t fingerprint) {
+  const Result<std::uint64_t> found = FingerprintOf(files, path);
+  if (found.ok() ? found.value() != fingerprint : found.status().code() == StatusCode::kNotFound) {
+    return Error(StatusCode::kIoError, "the data directory ", path, ", or its file ", kLockName,
+                 ", has been removed or replaced");
+  }
+  const Status usable = found.ok() ? files.CheckWritable(path) : found.status();
+  if (usable.ok()) return usable;
+  return Error(StatusCode::kIoError,
+               "the data directory is read-only or out of reach: ", usable.message());
+}
+
 Result<LockedDirectory> LockDirectory(FileSystem& files, const std::string& path) {
   LockedDirectory locked;
   SYNOD_ASSIGN_OR_RETURN(locked.names, files.List(path));
   SYNOD_RETURN_IF_ERROR(CheckNotForeign(path, locked.names));
   SYNOD_ASSIGN_OR_RETURN(locked.lock, files.Open(Text(path, "/", kLockName), OpenMode::kLock));
+  SYNOD_ASSIGN_OR_RETURN(locked.fingerprint, FingerprintOf(files, path));
   SYNOD_ASSIGN_OR_RETURN(locked.names, files.List(path));
   return locked;
 }

@@ -14,6 +14,7 @@ namespace synod::storage {
 
 inline constexpr std::string_view kManifestName = "synod.manifest";
 inline constexpr std::string_view kNewManifestName = "synod.manifest.tmp";
+inline constexpr std::string_view kManifestCopyName = "synod.manifest.copy";
 inline constexpr std::string_view kIndexName = "index";
 inline constexpr std::string_view kReserveName = "reserve";
 inline constexpr std::string_view kSpareSuffix = ".spare";
@@ -48,8 +49,16 @@ std::uint64_t LastAside(const std::vector<std::string>& names, AsideStage stage)
 // ForeignDirectory if `names` show a backup, or a restore that has not finished.
 Status CheckNotBackup(const std::string& path, const std::vector<std::string>& names);
 
+// Of a directory that has been locked. A copy of the directory has another.
+Result<std::uint64_t> FingerprintOf(FileSystem& files, const std::string& path);
+
+// Open files take writes long after their names are gone. So this fails, with IoError, if `path` is
+// no longer the directory that had `fingerprint`, or has become read-only.
+Status CheckInPlace(FileSystem& files, const std::string& path, std::uint64_t fingerprint);
+
 struct LockedDirectory {
   std::unique_ptr<File> lock;
+  std::uint64_t fingerprint = 0;
   std::vector<std::string> names;  // Sorted, and listed under the lock.
 };
 

@@ -61,27 +61,34 @@ std::uint64_t EncodedSize(std::span<const Record> records) {
 }
 
 void EncodeWrite(std::uint64_t salt, LogPosition at, LogPosition synced,
-                 std::span<const Record> records, std::span<char> out) {
+                 std::span<const Record> records, std::span<char> out, const Record* summary) {
   WriteHeader header{.length = EncodedSize(records), .synced = synced};
+  if (summary != nullptr) header.length += SizeOf(*summary);
   SYNOD_CHECK(out.size() == WriteSize(header.length));
   header.checksum = Checksum(salt, at, RawBytes(header));
   char* next = Put(out.data(), RawBytes(header));
-  for (const Record& record : records) {
+  const auto add = [&](const Record& record) {
     const auto skip = static_cast<std::uint64_t>(next - out.data());
     next = EncodeRecord(salt, {at.segment, at.offset + skip}, record, next);
-  }
+  };
+  if (summary != nullptr) add(*summary);
+  for (const Record& record : records) add(record);
   std::fill(next, out.data() + out.size(), '\0');
 }
 
-void DescribeWrite(LogPosition at, std::span<const Record> records, Written& written) {
-  Place place{at, sizeof(WriteHeader)};
+Written DescribeWrite(LogPosition at, LogPosition synced, std::uint64_t summary_bytes,
+                      std::span<const Record> records) {
+  Written written;
+  written.items.reserve(records.size());
+  Place place{at, sizeof(WriteHeader) + summary_bytes};
   for (const Record& record : records) {
     place = {place.end(), SizeOf(record)};
-    written.items.push_back({record.kind, record.group, record.key, place,
-                             record.kind == RecordKind::kState ? record.meta : std::string()});
+    written.items.push_back({record.kind, record.group, record.key, place, record.meta});
   }
   written.last_write = {at, RoundUpToBlocks(place.end().offset - at.offset)};
-  written.bytes += written.last_write.size;
+  written.bytes = written.last_write.size;
+  written.synced = synced;
+  return written;
 }
 
 std::optional<WriteHeader> DecodeWriteHeader(std::uint64_t salt, LogPosition at,
@@ -109,6 +116,12 @@ std::optional<std::vector<Record>> DecodeWrite(std::uint64_t salt, LogPosition a
     records.push_back(std::move(*record));
   }
   return records;
+}
+
+std::optional<std::uint64_t> ClaimedSize(GroupId group, std::string_view bytes) {
+  const auto header = Decoder(bytes).Fixed<RecordHeader>();
+  if (header.group != group.value()) return std::nullopt;
+  return sizeof header + header.meta_size + std::uint64_t{header.value_size};
 }
 
 std::optional<Record> DecodeRecord(std::uint64_t salt, LogPosition at, const Bytes& bytes) {

@@ -42,7 +42,7 @@ struct IndexItem {
   GroupId group;
   std::uint64_t key;
   Place place;
-  std::string state;  // The meta of a kState.
+  std::string meta;
 };
 
 // The records of one or more writes in a row.
@@ -50,6 +50,7 @@ struct Written {
   std::vector<IndexItem> items;
   Place last_write;
   std::uint64_t bytes = 0;  // On disk.
+  LogPosition synced{};     // As in the header of the last write.
 };
 
 constexpr std::uint64_t RoundUpToBlocks(std::uint64_t bytes) {
@@ -63,12 +64,14 @@ constexpr std::uint64_t WriteSize(std::uint64_t length) {
   return RoundUpToBlocks(sizeof(WriteHeader) + length);
 }
 
-// Fills `out`, which must have the size of the write.
+// Fills `out`, which must have the size of the write. The `summary` goes before the other records.
 void EncodeWrite(std::uint64_t salt, LogPosition at, LogPosition synced,
-                 std::span<const Record> records, std::span<char> out);
+                 std::span<const Record> records, std::span<char> out,
+                 const Record* summary = nullptr);
 
-// Adds the write of `records` at `at` to `written`.
-void DescribeWrite(LogPosition at, std::span<const Record> records, Written& written);
+// The write of `records` at `at`, behind a summary that takes `summary_bytes`.
+Written DescribeWrite(LogPosition at, LogPosition synced, std::uint64_t summary_bytes,
+                      std::span<const Record> records);
 
 // These three yield nothing unless `bytes` starts with what was written at `at` in this log.
 std::optional<WriteHeader> DecodeWriteHeader(std::uint64_t salt, LogPosition at,
@@ -76,5 +79,8 @@ std::optional<WriteHeader> DecodeWriteHeader(std::uint64_t salt, LogPosition at,
 std::optional<std::vector<Record>> DecodeWrite(std::uint64_t salt, LogPosition at,
                                                const Bytes& bytes);
 std::optional<Record> DecodeRecord(std::uint64_t salt, LogPosition at, const Bytes& bytes);
+
+// The size that the record at the start of `bytes` claims to have, if it claims to be of `group`.
+std::optional<std::uint64_t> ClaimedSize(GroupId group, std::string_view bytes);
 
 }  // namespace synod::storage

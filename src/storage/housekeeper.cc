@@ -12,7 +12,7 @@ constexpr std::size_t kPieceRecords = 256;
 constexpr std::uint64_t kPieceBytes = std::uint64_t{256} << 10;
 constexpr std::uint64_t kCopyAgeSegments = 3;  // What is younger may yet die by itself.
 constexpr std::uint64_t kRoomForIndexBytes = std::uint64_t{8} << 20;
-constexpr Duration kUnreadableRetry = std::chrono::minutes(1);
+constexpr Duration kUnreadableRetry = std::chrono::milliseconds(500);
 constexpr Duration kPinPatience = std::chrono::seconds(5);
 
 std::uint64_t RoundDownToBlocks(std::uint64_t bytes) { return bytes / kBlockBytes * kBlockBytes; }
@@ -40,9 +40,11 @@ std::uint64_t Housekeeper::TotalBytes() const {
   return bytes;
 }
 
-Result<NewSegment> Housekeeper::StartAfter(const std::vector<LogPosition>& ends) {
+Result<NewSegment> Housekeeper::StartAfter(const std::vector<LogPosition>& ends,
+                                           std::optional<LogPosition> seal) {
   catalog_.CloseSegmentFiles();
-  SYNOD_RETURN_IF_ERROR(WithRoom([&] { return directory_.CloseSegments(ends, /*clean=*/false); }));
+  SYNOD_RETURN_IF_ERROR(
+      WithRoom([&] { return directory_.CloseSegments(ends, /*clean=*/false, seal); }));
   space_.Measure();
   SYNOD_RETURN_IF_ERROR(FreeDeadSegments());
   return AddSegmentOfAtLeast(kBlockBytes, {});
@@ -92,21 +94,27 @@ Status Housekeeper::FreeDeadSegments() {
   if (dead.empty()) return Status::Ok();
   SYNOD_RETURN_IF_ERROR(catalog_.Flush());  // So that a start checks the write that killed them.
   catalog_.CloseSegmentFiles();
-  return WithRoom([&] {
+  Status freed = WithRoom([&] {
     return directory_.Free(dead,
                            space_.full() ? std::nullopt : std::optional(options_.segment_bytes));
   });
+  for (const std::uint64_t sequence : dead) {
+    if (!directory_.WasFreed(sequence) || catalog_.reader().damaged().erase(sequence) == 0)
+      continue;
+    replaced_.push_back(sequence);
+    directory_.DropSpares();  // Its file may have bad sectors.
+  }
+  return freed;
 }
 
 bool Housekeeper::WorthCopying(const Segment& segment, std::uint64_t live, std::uint64_t horizon,
                                bool over_budget) const {
   const std::uint64_t age = over_budget || space_.full() ? 0 : kCopyAgeSegments;
   const std::uint64_t most = segment.size / (over_budget && !space_.full() ? 2 : 8);
-  return HasEnded(segment) && segment.sequence + age <= horizon && live < most &&
-         !unreadable_.contains(segment.sequence);
+  return HasEnded(segment) && segment.sequence + age <= horizon && live < most;
 }
 
-Result<std::vector<Record>> Housekeeper::NextCopies(std::uint64_t horizon) {
+Result<std::vector<Record>> Housekeeper::NextCopies(std::uint64_t horizon, std::uint64_t writing) {
   SYNOD_ASSIGN_OR_RETURN(const Catalog::LiveBytes live, catalog_.Live());
   const Time now = environment_.clock.Now();
   std::erase_if(unreadable_, [&](const auto& segment) { return now >= segment.second; });
@@ -114,22 +122,29 @@ Result<std::vector<Record>> Housekeeper::NextCopies(std::uint64_t horizon) {
   Selection selection{kPieceRecords, std::min<std::uint64_t>(kPieceBytes, options_.segment_bytes)};
   for (const Segment& segment : directory_.manifest().segments) {
     const auto bytes = live.find(segment.sequence);
-    if (bytes == live.end() || !WorthCopying(segment, bytes->second, horizon, over_budget))
-      continue;
+    if (bytes == live.end() || unreadable_.contains(segment.sequence)) continue;
+    const bool damaged = segment.sequence < writing && !space_.full() &&
+                         catalog_.reader().damaged().contains(segment.sequence);
+    if (!damaged && !WorthCopying(segment, bytes->second, horizon, over_budget)) continue;
     SYNOD_RETURN_IF_ERROR(catalog_.Select(segment.sequence, selection));
     if (selection.full()) break;
   }
   std::vector<Record> copies;
   for (const IndexItem& item : selection.items) {
-    if (unreadable_.contains(item.place.start.segment)) continue;
     Result<Record> record = catalog_.Read(item);
     if (record.ok()) {
       // Rare: a live record is copied forward, to free its segment.
       copies.push_back(std::move(record).value());
-    } else {
-      unreadable_[item.place.start.segment] = now + kUnreadableRetry;
+    } else if (record.status().code() != StatusCode::kCorruption) {
       environment_.reporter.Warning("cannot copy a segment forward: ", record.status());
+      break;
+    } else if (environment_.on_damage) {
+      environment_.on_damage(item.group, item.key, record.status());
     }
+  }
+  // What is left at the front of these segments has to be repaired or trimmed first.
+  for (std::size_t i = 0; copies.empty() && i < selection.items.size(); ++i) {
+    unreadable_[selection.items[i].place.start.segment] = now + kUnreadableRetry;
   }
   return copies;
 }
@@ -159,7 +174,7 @@ Result<std::optional<LogUsage>> Housekeeper::NewUsage() {
   if (usage_postponed_) return std::nullopt;
   SYNOD_ASSIGN_OR_RETURN(const Catalog::LiveBytes live, catalog_.Live());
   Catalog::LiveBytes segments = SegmentsToUnpin(live, now);
-  LogUsage usage{TotalBytes(), space_.full(), {}};
+  LogUsage usage{TotalBytes(), space_.full(), {}, space_.tight()};
   if (usage_ && segments == unpinning_) {
     usage.pins = usage_->pins;
   } else {

@@ -20,7 +20,7 @@ class Housekeeper {
  public:
   static constexpr Duration kUsageInterval = std::chrono::milliseconds(100);
 
-  Housekeeper(const LogOptions& options, const LogEnvironment& environment, Directory& directory,
+  Housekeeper(const LogOptions& options, LogEnvironment& environment, Directory& directory,
               Catalog& catalog)
       : options_(options),
         environment_(environment),
@@ -31,7 +31,8 @@ class Housekeeper {
   DiskSpace& space() { return space_; }
 
   // Closes the open segments at `ends` and adds one, as small as a block if it must be.
-  Result<NewSegment> StartAfter(const std::vector<LogPosition>& ends);
+  Result<NewSegment> StartAfter(const std::vector<LogPosition>& ends,
+                                std::optional<LogPosition> seal = {});
 
   // Adds a segment, a smaller one if space is short, and closes the one that ended at `ended`.
   Result<NewSegment> AddSegment(LogPosition ended);
@@ -43,7 +44,11 @@ class Housekeeper {
 
   // The next piece of the live records of mostly dead segments. `horizon` is the segment of the
   // last write that held more than copies. No later one is copied from, so copying comes to an end.
-  Result<std::vector<Record>> NextCopies(std::uint64_t horizon);
+  // Damaged segments before `writing`, the writer's, are emptied too, however live they are.
+  Result<std::vector<Record>> NextCopies(std::uint64_t horizon, std::uint64_t writing);
+
+  // The damaged segments that have been freed since the last call.
+  std::vector<std::uint64_t> TakeReplaced() { return std::exchange(replaced_, {}); }
 
   // The usage, if it has changed and it is not too soon to say so.
   Result<std::optional<LogUsage>> NewUsage();
@@ -63,7 +68,7 @@ class Housekeeper {
   Status WithRoom(const Change& change);
 
   const LogOptions& options_;
-  const LogEnvironment& environment_;
+  LogEnvironment& environment_;
   Directory& directory_;
   Catalog& catalog_;
   DiskSpace space_;
@@ -71,6 +76,7 @@ class Housekeeper {
   bool stall_noticed_ = false;
   Backoff resume_{std::chrono::seconds(1), std::chrono::seconds(60)};
   std::map<std::uint64_t, Time> unreadable_;  // Segments not to copy from, and until when.
+  std::vector<std::uint64_t> replaced_;
 
   std::optional<LogUsage> usage_;  // As last reported.
   Time next_usage_ = Time::min();

@@ -84,7 +84,7 @@ Status Index::AddItem(const IndexItem& item) {
       return AddEntry(item);
     case RecordKind::kState: {
       SYNOD_ASSIGN_OR_RETURN(StateRow* const state, states_.Edit(item.group.value(), item.key));
-      state->meta = item.state;
+      state->meta = item.meta;
       return Replace(state->place, item);
     }
     case RecordKind::kTrim:
@@ -243,7 +243,7 @@ Status Index::SelectOthers(std::uint64_t segment, GroupId group, Selection& sele
   SYNOD_ASSIGN_OR_RETURN(const TrimRow trim, Trim(group));
   Offer(segment, {RecordKind::kTrim, group, trim.through, trim.place, {}}, selection);
   return states_.ForEach(group.value(), 0, kHighest, [&](std::uint64_t key, const StateRow& state) {
-    Offer(segment, {RecordKind::kState, group, key, state.place, {}}, selection);
+    Offer(segment, {RecordKind::kState, group, key, state.place, state.meta}, selection);
     return !selection.full();
   });
 }

@@ -24,6 +24,7 @@ SharedLog::SharedLog(LogOptions options, LogEnvironment environment, Directory d
       directory_(std::move(directory)),
       catalog_(options_, environment_, directory_),
       housekeeper_(options_, environment_, directory_, catalog_),
+      scrubber_(directory_, catalog_.reader()),
       writer_(options_, environment_, directory_.manifest().salt) {}
 
 Status SharedLog::Recover() {
@@ -31,10 +32,16 @@ Status SharedLog::Recover() {
     environment_.reporter.Info("recovering ", options_.directory, ", which was not closed");
   }
   housekeeper_.space().Start();
-  SYNOD_ASSIGN_OR_RETURN(const std::vector<LogPosition> ends, catalog_.Recover());
-  SYNOD_ASSIGN_OR_RETURN(NewSegment segment, housekeeper_.StartAfter(ends));
-  writer_.Start(std::move(segment), ends.front());
-  copy_horizon_ = ends.front().segment;
+  SYNOD_ASSIGN_OR_RETURN(const Catalog::Tail tail, catalog_.Recover());
+  std::optional<LogPosition> seal;
+  if (tail.last_write) {
+    writer_.Follow(*tail.last_write);
+    if (tail.last_write->items.empty()) seal = tail.last_write->last_write.start;
+  }
+  SYNOD_ASSIGN_OR_RETURN(NewSegment segment, housekeeper_.StartAfter(tail.ends, seal));
+  writer_.Start(std::move(segment), tail.ends.front());
+  synced_ends_ = writer_.ends();
+  copy_horizon_ = tail.ends.front().segment;
   return Status::Ok();
 }
 
@@ -98,7 +105,9 @@ Status SharedLog::Finish() {
   if (!sealed_) SYNOD_RETURN_IF_ERROR(Write(lock, /*even_if_empty=*/true));
   lock.unlock();
   SYNOD_RETURN_IF_ERROR(writer_.ForceSync());
-  SYNOD_RETURN_IF_ERROR(directory_.CloseSegments(writer_.ends().positions(), /*clean=*/true));
+  const SegmentWriter::Ends& ends = writer_.ends();
+  SYNOD_RETURN_IF_ERROR(
+      directory_.CloseSegments(ends.positions(), /*clean=*/true, /*seal=*/ends.last_write.start));
   return UpdateIndex();
 }
 
@@ -169,6 +178,7 @@ void SharedLog::WritePending(Lock& lock) {
 // Writes and syncs what is pending, and queues it for the index. After a failure it stays queued.
 Status SharedLog::Write(Lock& lock, bool even_if_empty) {
   if (restart_segment_.file) writer_.Start(std::exchange(restart_segment_, {}), writer_.ends().end);
+  writer_.Retire(damaged_segment_);
   if (next_segment_.file && writer_.wants_next_segment()) {
     writer_.SetNextSegment(std::exchange(next_segment_, {}));
     next_segment_ordered_ = false;
@@ -176,12 +186,13 @@ Status SharedLog::Write(Lock& lock, bool even_if_empty) {
   queue_.BeginWrite();
   if (queue_.writing().empty() && !even_if_empty) return Status::Ok();
   lock.unlock();
-  const Result<LogPosition> at = writer_.Write(queue_.writing());
+  Result<Written> write = writer_.Write(queue_.writing());
   lock.lock();
-  SYNOD_RETURN_IF_ERROR(at.status());
-  AppendQueue::Batch written = queue_.EndWrite(at.value());
+  SYNOD_RETURN_IF_ERROR(write.status());
+  AppendQueue::Batch written = queue_.EndWrite(std::move(write).value());
   backlog_bytes_ -= written.appended_bytes;
-  if (written.appended_bytes != 0) copy_horizon_ = at.value().segment;
+  synced_ends_ = writer_.ends();
+  if (written.appended_bytes != 0) copy_horizon_ = synced_ends_.end.segment;
   sealed_ = written.records.empty();
   wrote_since_tick_ = true;
   housekeeping_due_ = Time::min();

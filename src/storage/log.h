@@ -42,6 +42,7 @@ struct LogUsage {
   std::uint64_t bytes = 0;  // Of all the segment files.
   bool disk_full = false;   // Or nearly so: the reserve has been given up.
   std::vector<Pin> pins;    // Empty unless the log is over its budget or the disk is full.
+  bool disk_tight = false;  // A little more log would make it full.
 
   friend bool operator==(const LogUsage&, const LogUsage&) = default;
 };
@@ -61,15 +62,27 @@ struct LogEnvironment {
   Function<void(const Status&)> on_failure;  // No append becomes durable until on_recovery.
   Function<void()> on_recovery{};            // The log has been reopened and checked.
   Function<void(LogUsage)> on_usage{};       // Soon after the start, and after each change.
+
+  // An entry is damaged. This is repeated now and then, until it is appended again or trimmed.
+  Function<void(GroupId, std::uint64_t instance, const Status& why)> on_damage{};
+
+  // The log has replaced a damaged file.
+  Function<void(const std::string& what)> on_repair{};
 };
 
 // The entries of `group` from `first` through `last`. The read ends early at a missing or
-// trimmed instance, and with the entry that brings it to `max_bytes`.
+// trimmed instance, and with the entry that brings it to `max_bytes`. It also ends before a damaged
+// entry, and fails with Corruption if that is the first.
 struct EntryRange {
   GroupId group;
   std::uint64_t first = 0;
   std::uint64_t last = 0;
   std::size_t max_bytes = 0;
+};
+
+struct ScrubStep {
+  std::uint64_t bytes = 0;  // That it has read.
+  bool ended = false;       // The pass is over, and the next step begins another.
 };
 
 // Thread-safe. Destroying it without Close does no I/O, and so is like a crash.
@@ -79,16 +92,23 @@ class Log {
 
   // Locks the directory and recovers it, on the calling thread. What it finds is durable by the
   // time it returns. Fails with DirectoryLocked, ForeignDirectory, Unsupported (a newer format),
-  // Corruption (synced data is damaged) or the file system's error, and then destroys nothing.
+  // Corruption (synced data other than values is lost) or the file system's error, and then
+  // destroys nothing.
   static Result<std::unique_ptr<Log>> Open(LogOptions options, LogEnvironment environment);
 
   virtual ~Log() = default;
 
-  // These four block, and are for a node's start: only before the first Append, Read or Tick.
+  // These block, and are for a node's start: only before the first Append, Read or Tick.
   virtual Result<std::optional<std::string>> LoadState(GroupId group, std::uint64_t key) = 0;
   virtual Result<std::uint64_t> LoadTrim(GroupId group) = 0;  // 0 if it has never trimmed.
   virtual Result<std::vector<Record>> LoadEntries(const EntryRange& range) = 0;
   virtual Status Store(std::vector<Record> records) = 0;  // Durable on return. Takes no ticket.
+
+  // The meta of a damaged entry, if there is a copy of it.
+  virtual Result<std::optional<std::string>> LoadMeta(GroupId /*group*/,
+                                                      std::uint64_t /*instance*/) {
+    return std::nullopt;
+  }
 
   // Never blocks. A crash keeps all of `records` or none, and none without all earlier appends.
   // Without `sync` they start no write: they go with the next one, or when the log falls idle.
@@ -98,6 +118,10 @@ class Log {
   // no lock held, unless that stops first. While the log has failed, so does a read that an
   // unsynced append would change.
   virtual void Read(const EntryRange& range, ReadDone done) = 0;
+
+  // Checks about `bytes` more of the log, and has whatever is damaged there repaired or reported.
+  // `done` runs as for Read. One at a time.
+  virtual void Scrub(std::size_t bytes, Function<void(ScrubStep)> done) = 0;
 
   // To be called several times a second. It seals a log that has fallen idle, watches the disk,
   // frees segments and reopens a log that has failed.

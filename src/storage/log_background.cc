@@ -9,6 +9,7 @@ namespace synod::storage {
 namespace {
 
 constexpr Duration kIdleHousekeeping = std::chrono::seconds(1);
+constexpr Duration kPlaceCheckInterval = std::chrono::milliseconds(500);
 constexpr Duration kSegmentRetry = std::chrono::milliseconds(100);
 
 }  // namespace
@@ -52,15 +53,46 @@ void SharedLog::KeepHouse() {
   housekeeping_ordered_ = false;
   housekeeping_due_ = now + kIdleHousekeeping;
   const bool ran_out_of_space = std::exchange(ran_out_of_space_, false);
-  const bool works = failure_.ok();
+  bool works = failure_.ok();
   lock.unlock();
   if (ran_out_of_space) housekeeper_.space().OnNoSpace();
   FailOn(housekeeper_.CheckSpace());
+  if (works && now >= check_place_at_) {
+    check_place_at_ = now + kPlaceCheckInterval;
+    const Status in_place = directory_.CheckOpenSegments();
+    FailOn(in_place);
+    works = in_place.ok();
+  }
   if (works) {
     const Status status = Shrink();
     if (status.code() != StatusCode::kNoSpace || directory_.in_doubt()) FailOn(status);
   }
   ReportUsage();
+  ReportRepairs();
+}
+
+void SharedLog::ReportRepairs() {
+  const std::string manifest = directory_.TakeRepair();
+  const std::vector<std::uint64_t> segments = housekeeper_.TakeReplaced();
+  if (!environment_.on_repair) return;
+  if (!manifest.empty()) environment_.on_repair(manifest + ", and has been written again");
+  for (const std::uint64_t sequence : segments) {
+    environment_.on_repair(directory_.SegmentPath(sequence) +
+                           " was damaged, and has been replaced");
+  }
+}
+
+void SharedLog::Scrub(std::size_t bytes, Function<void(ScrubStep)> done) {
+  environment_.background.Post([this, bytes, done = std::move(done)]() mutable {
+    Lock lock(mutex_);
+    const SegmentWriter::Ends synced = synced_ends_;
+    const bool works = failure_.ok();
+    lock.unlock();
+    if (!works) return done({.bytes = bytes});
+    const ScrubStep step = scrubber_.Step(bytes, synced);
+    if (step.ended && !housekeeper_.space().full()) FailOn(directory_.ScrubManifest());
+    done(step);
+  });
 }
 
 // One piece is copied at a time, and the write that takes it orders the next.
@@ -68,11 +100,17 @@ Status SharedLog::Shrink() {
   Lock lock(mutex_);
   const bool copying = queue_.copies_unsynced();
   const std::uint64_t horizon = copy_horizon_;
+  const std::uint64_t writing = synced_ends_.end.segment;
+  if (catalog_.reader().damaged().contains(writing) && !housekeeper_.space().full()) {
+    // Rare: the segment being written is damaged. Seals move an idle writer on to the next.
+    damaged_segment_ = writing;
+    sealed_ = false;
+  }
   lock.unlock();
   SYNOD_RETURN_IF_ERROR(IndexWritten());
   SYNOD_RETURN_IF_ERROR(housekeeper_.FreeDeadSegments());
   if (copying) return Status::Ok();
-  SYNOD_ASSIGN_OR_RETURN(std::vector<Record> copies, housekeeper_.NextCopies(horizon));
+  SYNOD_ASSIGN_OR_RETURN(std::vector<Record> copies, housekeeper_.NextCopies(horizon, writing));
   if (copies.empty()) return Status::Ok();
   // Only this thread indexes, so whatever is newer than the copies is still in the queue.
   lock.lock();

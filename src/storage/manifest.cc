@@ -25,6 +25,7 @@ std::string EncodeManifest(const Manifest& manifest) {
     stored.set_sequence(segment.sequence);
     stored.set_size(segment.size);
     stored.set_closed(segment.closed);
+    if (segment.seal) stored.set_seal(*segment.seal);
   }
   std::string covered;
   PutFixed(covered, kFormatVersion);
@@ -53,6 +54,8 @@ Result<Manifest> DecodeManifest(std::string_view bytes, const std::string& path)
     if (stored.sequence() <= last) return damaged;
     last = stored.sequence();
     manifest.segments.push_back({last, stored.size(), stored.closed()});
+    if (stored.has_seal() && stored.seal() < stored.size())
+      manifest.segments.back().seal = stored.seal();
   }
   if (manifest.next_sequence <= last) return damaged;  // The next segment would overwrite one.
   // A start finds the ends of only the last open segments, and deletes any other as empty.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,8 @@ struct Segment {
   std::uint64_t sequence = 0;
   std::uint64_t size = 0;  // The end of its last write if closed, else what was allocated.
   bool closed = false;
+  std::optional<std::uint64_t>
+      seal{};  // Where its last write begins, if that is known to be a seal.
 };
 
 struct Manifest {

@@ -4,6 +4,7 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "storage/summary.h"
 
 namespace synod::storage {
 namespace {
@@ -30,23 +31,38 @@ SegmentReader::SegmentIterator SegmentReader::FirstSegmentFrom(std::uint64_t seq
   return std::ranges::lower_bound(segments(), sequence, {}, &Segment::sequence);
 }
 
-Result<std::string> SegmentReader::ReadBytes(LogPosition at, std::size_t size) {
-  for (const auto& [sequence, file] : open_files_) {
-    if (sequence == at.segment) return ReadWithin(*file, at.offset, size);
+// Null if the file is missing.
+Result<File*> SegmentReader::OpenSegment(std::uint64_t sequence) {
+  for (const auto& [open, file] : open_files_) {
+    if (open == sequence) return file.get();
   }
   if (open_files_.size() == kMaxOpenFiles) open_files_.erase(open_files_.begin());
-  auto file = directory_.files().Open(directory_.SegmentPath(at.segment), OpenMode::kRead);
-  if (!file.ok())
-    return file.status().code() == StatusCode::kNotFound ? Damaged(at) : file.status();
-  open_files_.emplace_back(at.segment, std::move(file).value());
-  return ReadWithin(*open_files_.back().second, at.offset, size);
+  auto file = directory_.files().Open(directory_.SegmentPath(sequence), OpenMode::kRead);
+  if (file.status().code() == StatusCode::kNotFound) return nullptr;
+  SYNOD_RETURN_IF_ERROR(file.status());
+  return open_files_.emplace_back(sequence, std::move(file).value()).second.get();
 }
 
+Result<std::string> SegmentReader::ReadBytes(LogPosition at, std::size_t size) {
+  SYNOD_ASSIGN_OR_RETURN(File* const file, OpenSegment(at.segment));
+  return file != nullptr ? ReadWithin(*file, at.offset, size) : std::string();
+}
+
+void SegmentReader::DropCache(const Place& place) {
+  const Result<File*> file = OpenSegment(place.start.segment);
+  if (file.ok() && file.value() != nullptr) file.value()->DropCache(place.start.offset, place.size);
+}
+
+// A sector that cannot be read is damage too.
 Result<Record> SegmentReader::ReadRecord(const Place& place) {
-  SYNOD_ASSIGN_OR_RETURN(std::string bytes, ReadBytes(place.start, place.size));
-  std::optional<Record> record = DecodeRecord(salt(), place.start, Bytes(std::move(bytes)));
-  if (!record) return Damaged(place.start);
-  return std::move(*record);
+  SYNOD_RETURN_IF_ERROR(OpenSegment(place.start.segment).status());
+  Result<std::string> bytes = ReadBytes(place.start, place.size);
+  std::optional<Record> record;
+  if (bytes.ok()) record = DecodeRecord(salt(), place.start, Bytes(std::move(bytes.value())));
+  if (record) return std::move(*record);
+  damaged_.insert(place.start.segment);
+  if (bytes.ok()) return Damaged(place.start);
+  return Error(StatusCode::kCorruption, Damaged(place.start).message(), ": ", bytes.status());
 }
 
 Result<std::optional<WriteHeader>> SegmentReader::ReadHeader(LogPosition at) {
@@ -54,40 +70,106 @@ Result<std::optional<WriteHeader>> SegmentReader::ReadHeader(LogPosition at) {
   return DecodeWriteHeader(salt(), at, bytes);
 }
 
-bool SegmentReader::Follows(const WriteHeader& header, LogPosition at,
-                            LogPosition previous_end) const {
-  if (header.synced == previous_end) return true;
-  return at.offset == 0 && header.synced > previous_end &&
-         directory_.WasFreed(header.synced.segment);
+bool SegmentReader::Follows(const Written& write, LogPosition previous_end) const {
+  if (write.synced == previous_end) return true;
+  return write.last_write.start.offset == 0 && write.synced > previous_end &&
+         directory_.WasFreed(write.synced.segment);
 }
 
-Result<std::optional<Written>> SegmentReader::ReadWrite(LogPosition at,
-                                                        std::optional<LogPosition> previous_end) {
+Result<std::optional<Written>> SegmentReader::ReadWrite(LogPosition at) {
   SYNOD_ASSIGN_OR_RETURN(const std::optional<WriteHeader> header, ReadHeader(at));
   if (!header) return std::nullopt;
-  if (previous_end && !Follows(*header, at, *previous_end)) return Damaged(*previous_end);
   SYNOD_ASSIGN_OR_RETURN(std::string bytes, ReadBytes(at, WriteSize(header->length)));
   const auto records = DecodeWrite(salt(), at, Bytes(std::move(bytes)));
   if (!records) {
     // Rare: a write has its header but not all the rest: it is torn or damaged.
     return std::nullopt;
   }
-  Written written;
-  DescribeWrite(at, *records, written);
-  return written;
+  const std::span all(*records);
+  const std::size_t summaries = !all.empty() && IsSummary(all.front()) ? 1 : 0;
+  return DescribeWrite(at, header->synced, EncodedSize(all.first(summaries)),
+                       all.subspan(summaries));
+}
+
+// `block` is what has been read from the start of `write`.
+Result<std::optional<Written>> SegmentReader::ReadSummary(LogPosition write,
+                                                          std::string_view block) {
+  const auto size =
+      ClaimedSize(kSummaryGroup, block.substr(std::min(block.size(), sizeof(WriteHeader))));
+  if (!size) return std::nullopt;
+  const LogPosition at{write.segment, write.offset + sizeof(WriteHeader)};
+  SYNOD_ASSIGN_OR_RETURN(std::string bytes, ReadBytes(at, *size));
+  const std::optional<Record> record = DecodeRecord(salt(), at, Bytes(std::move(bytes)));
+  return record ? ParseSummary(*record) : std::nullopt;
+}
+
+// The first write from `from` on that says that the log was synced past `beyond`. Its header and
+// its summary both say so, and either will do.
+Result<std::optional<SegmentReader::Witness>> SegmentReader::FindWitness(LogPosition from,
+                                                                         LogPosition beyond) {
+  for (auto segment = FirstSegmentFrom(from.segment); segment != segments().end(); ++segment) {
+    LogPosition at = std::max(from, LogPosition{segment->sequence, 0});
+    const auto inside = [&] { return !segment->closed || at.offset < segment->size; };
+    for (bool more = true; more && inside();) {
+      SYNOD_ASSIGN_OR_RETURN(const std::string bytes, ReadBytes(at, kSearchBytes));
+      for (std::size_t skip = 0; skip < bytes.size() && inside(); skip += kBlockBytes) {
+        const std::string_view block = std::string_view(bytes).substr(skip);
+        SYNOD_ASSIGN_OR_RETURN(std::optional<Written> summary, ReadSummary(at, block));
+        if (summary && summary->last_write.end() > beyond) return Witness{std::move(summary)};
+        const auto header = DecodeWriteHeader(salt(), at, block);
+        if (header && header->synced > beyond) return Witness{};
+        at.offset += kBlockBytes;
+      }
+      more = bytes.size() == kSearchBytes;
+    }
+  }
+  return std::nullopt;
+}
+
+Result<std::optional<Written>> SegmentReader::SummaryOf(LogPosition inside) {
+  const LogPosition next_block{inside.segment, RoundUpToBlocks(inside.offset + 1)};
+  SYNOD_ASSIGN_OR_RETURN(std::optional<Witness> witness, FindWitness(next_block, inside));
+  if (!witness || !witness->summary || witness->summary->last_write.start > inside) {
+    return std::nullopt;
+  }
+  return std::move(witness->summary);
+}
+
+// No whole write follows `end`. One should be at `at`, or else at the start of a later open
+// segment.
+Result<std::optional<Written>> SegmentReader::Salvage(LogPosition end, LogPosition at) {
+  const Segment& segment = *FirstSegmentFrom(at.segment);
+  if (segment.closed && segment.seal == at.offset) {
+    damaged_.insert(at.segment);
+    return Written{{}, {at, segment.size - at.offset}, segment.size - at.offset, end};
+  }
+  SYNOD_ASSIGN_OR_RETURN(std::optional<Witness> witness, FindWitness(at, at));
+  if (!witness) return segment.closed ? Damaged(at) : Result<std::optional<Written>>(std::nullopt);
+  // Rare: what looks like a torn tail was synced, as a later write shows.
+  std::optional<Written>& write = witness->summary;
+  const bool is_next =
+      write && (write->last_write.start == at ? Follows(*write, end)
+                                              : !segment.closed && write->synced == end);
+  if (!is_next) return Damaged(at);
+  // Rare: a damaged write is taken from its summary.
+  damaged_.insert(write->last_write.start.segment);
+  return std::move(write);
 }
 
 Result<std::optional<Written>> SegmentReader::WriteAfter(LogPosition end) {
-  auto segment = FirstSegmentFrom(end.segment);
+  std::optional<LogPosition> expected;
   // The next write is in the segment of the last one, or at the start of the next segment.
-  for (; segment != segments().end(); ++segment) {
+  for (auto segment = FirstSegmentFrom(end.segment); segment != segments().end(); ++segment) {
     const LogPosition at = std::max(end, LogPosition{segment->sequence, 0});
     if (segment->closed && at.offset == segment->size) continue;
-    SYNOD_ASSIGN_OR_RETURN(std::optional<Written> written, ReadWrite(at, end));
-    if (written) return written;
-    if (segment->closed) return Damaged(at);
+    if (!expected) expected = at;
+    SYNOD_ASSIGN_OR_RETURN(std::optional<Written> written, ReadWrite(at));
+    if (written && Follows(*written, end)) return written;
+    if (written && at == *expected) return Damaged(end);
+    if (written || segment->closed) break;
   }
-  return std::nullopt;
+  if (!expected) return std::nullopt;
+  return Salvage(end, *expected);
 }
 
 Status SegmentReader::CheckWrite(const Place& write) {
@@ -96,38 +178,25 @@ Status SegmentReader::CheckWrite(const Place& write) {
       (segment->closed && segment->size < write.end().offset)) {
     return Damaged(write.start);
   }
-  SYNOD_ASSIGN_OR_RETURN(const auto written, ReadWrite(write.start, std::nullopt));
-  return written && written->bytes == write.size ? Status::Ok() : Damaged(write.start);
+  SYNOD_ASSIGN_OR_RETURN(const auto written, ReadWrite(write.start));
+  if (written) return written->bytes == write.size ? Status::Ok() : Damaged(write.start);
+  if (!segment->closed) {
+    SYNOD_ASSIGN_OR_RETURN(const auto witness, FindWitness(write.end(), write.start));
+    if (!witness) return Damaged(write.start);  // Later writes may have gone with it.
+  }
+  damaged_.insert(write.start.segment);
+  return Status::Ok();
 }
 
 Status SegmentReader::WriteAgain(const Place& write) {
   if (FirstSegmentFrom(write.start.segment)->closed) return Status::Ok();
   SYNOD_ASSIGN_OR_RETURN(std::string read, ReadBytes(write.start, write.size));
   const Bytes bytes(std::move(read));
-  if (!DecodeWrite(salt(), write.start, bytes)) return Damaged(write.start);
+  if (!DecodeWrite(salt(), write.start, bytes)) return CheckWrite(write);
   const std::string path = directory_.SegmentPath(write.start.segment);
   SYNOD_ASSIGN_OR_RETURN(const auto file, directory_.files().Open(path, OpenMode::kWrite));
   SYNOD_RETURN_IF_ERROR(file->WriteAt(write.start.offset, bytes.view()));
   return file->Sync();
-}
-
-Status SegmentReader::CheckNothingSyncedAfter(LogPosition end) {
-  for (auto segment = FirstSegmentFrom(end.segment); segment != segments().end(); ++segment) {
-    if (segment->closed) continue;
-    for (LogPosition at = std::max(end, LogPosition{segment->sequence, 0});;) {
-      SYNOD_ASSIGN_OR_RETURN(const std::string bytes, ReadBytes(at, kSearchBytes));
-      for (std::size_t skip = 0; skip < bytes.size(); skip += kBlockBytes) {
-        const auto header = DecodeWriteHeader(salt(), at, std::string_view(bytes).substr(skip));
-        if (header && header->synced > end) {
-          // Rare: what looks like a torn tail was synced, as a later write shows.
-          return Damaged(end);
-        }
-        at.offset += kBlockBytes;
-      }
-      if (bytes.size() < kSearchBytes) break;
-    }
-  }
-  return Status::Ok();
 }
 
 Result<std::vector<LogPosition>> SegmentReader::EndsOfOpenSegments(LogPosition end) {
@@ -136,7 +205,11 @@ Result<std::vector<LogPosition>> SegmentReader::EndsOfOpenSegments(LogPosition e
   for (auto segment = FirstSegmentFrom(end.segment);
        segment != segments().begin() && !(segment - 1)->closed; --segment) {
     const LogPosition at{segment->sequence, 0};
-    SYNOD_ASSIGN_OR_RETURN(const std::optional<WriteHeader> header, ReadHeader(at));
+    SYNOD_ASSIGN_OR_RETURN(std::optional<WriteHeader> header, ReadHeader(at));
+    if (!header) {
+      SYNOD_ASSIGN_OR_RETURN(const std::optional<Written> first, SummaryOf(at));
+      if (first) header = WriteHeader{.synced = first->synced};
+    }
     if (!header || header->synced.segment != (segment - 1)->sequence) return Damaged(at);
     const LogPosition last_byte{header->synced.segment, header->synced.offset - 1};
     SYNOD_ASSIGN_OR_RETURN(const std::string present, ReadBytes(last_byte, 1));

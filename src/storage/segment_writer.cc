@@ -28,7 +28,7 @@ void SegmentWriter::Stop() {
   next_ = {};
 }
 
-Result<LogPosition> SegmentWriter::Write(std::span<const Record> records) {
+Result<Written> SegmentWriter::Write(std::span<const Record> records) {
   if (offset_ >= current_.size && next_.file) {
     SYNOD_RETURN_IF_ERROR(ForceSync());
     Start(std::exchange(next_, {}), ends_.end);
@@ -37,9 +37,12 @@ Result<LogPosition> SegmentWriter::Write(std::span<const Record> records) {
 
   const Time start = environment_.clock.Now();
   const LogPosition at{current_.sequence, offset_};
-  const std::size_t size = WriteSize(EncodedSize(records));
+  const Record* const summary = summary_ ? &*summary_ : nullptr;
+  const std::uint64_t summary_bytes = summary != nullptr ? EncodedSize({summary, 1}) : 0;
+  Written write = DescribeWrite(at, ends_.end, summary_bytes, records);
+  const std::size_t size = write.bytes;
   const std::span<char> bytes = Buffer(size + ZerosAfter(size));
-  EncodeWrite(salt_, at, ends_.end, records, bytes.first(size));
+  EncodeWrite(salt_, at, ends_.end, records, bytes.first(size), summary);
   std::ranges::fill(bytes.subspan(size), 0);
   busy_since_.store(start, std::memory_order_relaxed);
   const Status status = WriteAndSync({bytes.data(), bytes.size()});
@@ -51,7 +54,8 @@ Result<LogPosition> SegmentWriter::Write(std::span<const Record> records) {
   offset_ += size;
   ends_.last_write = {at, size};
   ends_.end = ends_.last_write.end();
-  return at;
+  Follow(write);
+  return write;
 }
 
 // The first write to an allocated block changes the file's metadata, which doubles the cost of its

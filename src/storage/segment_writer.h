@@ -1,17 +1,20 @@
 // Writes and syncs records at the end of the log.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "storage/directory.h"
 #include "storage/format.h"
 #include "storage/log.h"
+#include "storage/summary.h"
 
 namespace synod::storage {
 
@@ -41,8 +44,16 @@ class SegmentWriter {
   bool wants_next_segment() const { return !next_.file && offset_ >= current_.size / 2; }
   void SetNextSegment(NewSegment segment) { next_ = std::move(segment); }
 
-  // One write and one sync. Returns where the write starts. Without records, it is a seal.
-  Result<LogPosition> Write(std::span<const Record> records);
+  // The next write summarizes `write`, with which a start has found the log to end.
+  void Follow(const Written& write) { summary_ = Summarize(write); }
+
+  // The segment counts as full from now on.
+  void Retire(std::uint64_t sequence) {
+    if (current_.sequence == sequence) current_.size = std::min(current_.size, offset_);
+  }
+
+  // One write and one sync. Without records, it is a seal.
+  Result<Written> Write(std::span<const Record> records);
 
   // Syncs even if LogOptions::unsafe_disable_sync is set.
   Status ForceSync();
@@ -69,6 +80,7 @@ class SegmentWriter {
   std::uint64_t offset_ = 0;   // Of the next write in `current_`.
   std::uint64_t written_ = 0;  // Its blocks up to here have been written, if only with zeros.
   Ends ends_;
+  std::optional<Record> summary_;  // Of the write that ends at ends_.end.
 
   std::unique_ptr<Block[]> buffer_;  // NOLINT(*-avoid-c-arrays): a vector would clear it.
   std::size_t buffer_size_ = 0;

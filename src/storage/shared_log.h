@@ -13,6 +13,7 @@
 #include "storage/directory.h"
 #include "storage/housekeeper.h"
 #include "storage/log.h"
+#include "storage/segment_scrubber.h"
 #include "storage/segment_writer.h"
 
 namespace synod::storage {
@@ -32,9 +33,13 @@ class SharedLog final : public Log {
   Result<std::vector<Record>> LoadEntries(const EntryRange& range) override {
     return catalog_.Entries(range);
   }
+  Result<std::optional<std::string>> LoadMeta(GroupId group, std::uint64_t instance) override {
+    return catalog_.Meta(group, instance);
+  }
   Status Store(std::vector<Record> records) override;
   Ticket Append(std::vector<Record> records, bool sync) override;
   void Read(const EntryRange& range, ReadDone done) override;
+  void Scrub(std::size_t bytes, Function<void(ScrubStep)> done) override;
   void Tick() override;
   std::size_t backlog_bytes() const override { return backlog_bytes_; }
   void SetHeadroom(std::uint64_t bytes) override { housekeeper_.space().set_headroom(bytes); }
@@ -69,6 +74,7 @@ class SharedLog final : public Log {
   void KeepHouse();
   Status Shrink();
   void ReportUsage();
+  void ReportRepairs();
   void Reopen();
   Result<NewSegment> CheckAndStartAfter(const SegmentWriter::Ends& ends);
   void FailOn(const Status& status);
@@ -80,6 +86,8 @@ class SharedLog final : public Log {
   Directory directory_;
   Catalog catalog_;
   Housekeeper housekeeper_;
+  SegmentScrubber scrubber_;
+  Time check_place_at_ = Time::min();
 
   // The writer's, likewise.
   SegmentWriter writer_;
@@ -93,6 +101,8 @@ class SharedLog final : public Log {
   Ticket appended_ = 0;
   Ticket wanted_ = 0;  // The last append that asked for a sync.
   Ticket synced_ = 0;
+  SegmentWriter::Ends synced_ends_;
+  std::uint64_t damaged_segment_ = 0;       // The writer leaves it, so that it can be replaced.
   std::vector<WaitingRead> waiting_reads_;  // In the order of their tickets.
   bool writer_awake_ = false;
   bool sealed_ = true;  // Damage to any write with records would be told from a torn tail.

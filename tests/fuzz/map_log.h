@@ -45,6 +45,7 @@ class MapLog final : public Log {
   // A start uses none of these.
   Ticket Append(std::vector<Record> /*records*/, bool /*sync*/) override { std::abort(); }
   void Read(const EntryRange& /*range*/, ReadDone /*done*/) override { std::abort(); }
+  void Scrub(std::size_t /*bytes*/, Function<void(ScrubStep)> /*done*/) override { std::abort(); }
   void Tick() override { std::abort(); }
   void SetHeadroom(std::uint64_t /*bytes*/) override { std::abort(); }
   std::size_t backlog_bytes() const override { std::abort(); }

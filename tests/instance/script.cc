@@ -58,6 +58,7 @@ class Script::Peers final : public PeerView {
     return script_.replica(self_).supports.contains(ballot.member);
   }
   bool IsSteady(NodeId node) const override { return IsUp(node); }
+  bool IsSlow(NodeId /*node*/) const override { return false; }
   std::uint32_t Priority(NodeId /*node*/) const override { return 1; }
   bool IsCongested(NodeId /*node*/) const override { return false; }
   Epoch EpochGivenTo(NodeId master) const override { return Given(self_, master); }

@@ -90,6 +90,13 @@ std::chrono::system_clock::time_point Process::WallTime() const {
                                                world_.now());
 }
 
+// Time stands still while an event that must run alone is due.
+bool Process::Sleep(Duration duration) const {
+  const Duration end = world_.now() + duration;
+  const_cast<Process*>(this)->Block(duration);
+  return world_.now() >= end;
+}
+
 void Process::Pause() {
   if (!std::exchange(paused_, true)) paused_since_ = world_.now();
 }

@@ -73,6 +73,7 @@ class Process final : public Clock, public std::enable_shared_from_this<Process>
 
   Time Now() const override;
   std::chrono::system_clock::time_point WallTime() const override;
+  bool Sleep(Duration duration) const override;
 
   // While it is paused nothing runs, and the clock goes on.
   void Pause();

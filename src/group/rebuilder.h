@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <variant>
+
+#include "group/applier.h"
+#include "group/call_queue.h"
+#include "group/host.h"
+#include "instance/instance.h"
+
+namespace synod {
+
+// Decides when this replica's state is to be replaced by a peer's checkpoint though its log is not
+// behind: a caller has asked, a state machine or the checkpoint is damaged, or a damaged value
+// cannot be had. The CheckpointReceiver does the work. Loop only, except for the calls.
+class Rebuilder {
+ public:
+  using Calls = CallQueue<std::monostate, Position>;
+
+  Rebuilder(GroupId group, GroupContext& context, const Instance& instance)
+      : group_(group), context_(context), instance_(instance), calls_(group, context) {}
+
+  Calls& calls() { return calls_; }
+
+  // `checkpoint` is the instance of this replica's own. `unobtainable` is as in ValueRepairer.
+  void Advance(const Applier::Progress& progress, InstanceId checkpoint, InstanceId unobtainable);
+
+  // Zero unless a checkpoint is needed. It must then cover this instance.
+  InstanceId at_least() const { return at_least_; }
+
+  // Whom to ask. Zero if nothing is needed, or nobody is up.
+  NodeId source() const { return source_; }
+  void TryAnotherSource();
+
+  // A peer's checkpoint, asked for or not, has become durable.
+  void Install(Applier& applier, std::shared_ptr<const Checkpoint> checkpoint);
+
+  bool active() const { return at_least_ != 0 || installed_.has_value(); }
+
+  // What is damaged, and what its repair waits for.
+  Status Describe() const;
+
+ private:
+  struct Installed {
+    std::uint64_t restores;  // As in Applier::Progress, once it is restored.
+    InstanceId instance;
+    std::uint64_t call;  // The one that it answers, or zero.
+    Status cause;
+  };
+
+  const GroupId group_;
+  GroupContext& context_;
+  const Instance& instance_;
+  Calls calls_;
+  Status damage_;
+  InstanceId at_least_ = 0;
+  NodeId source_;
+  std::optional<Installed> installed_;
+};
+
+}  // namespace synod

@@ -43,7 +43,8 @@ void Rebuilder::Advance(const Applier::Progress& progress, InstanceId checkpoint
   const bool restoring = installed_ && progress.retrying.ok();
   const bool wanted = (!damage_.ok() || (!calls_.empty() && !installed_)) && !restoring;
   at_least_ = wanted && instance_.seated()
-                  ? std::max({InstanceId{1}, progress.reached, checkpoint, unobtainable})
+                  ? std::max({InstanceId{1}, progress.reached, progress.opened_at, checkpoint,
+                              unobtainable})
                   : 0;
   if (at_least_ == 0) {
     source_ = {};

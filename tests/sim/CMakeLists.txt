@@ -1,8 +1,10 @@
 add_library(synod_simulator STATIC
   checker.cc checker_changes.cc checker_log.cc checker_machines.cc checker_members.cc clients.cc
-  cluster.cc disk_machine.cc faults.cc faults_disk.cc faults_members.cc
-  host.cc host_calls.cc host_damage.cc host_masters.cc host_members.cc host_status.cc
-  machine.cc margin.cc network.cc process.cc progress.cc run.cc world.cc)
+  cluster.cc disk_machine.cc disk_view.cc faults.cc faults_damage.cc faults_disk.cc faults_members.cc
+  faults_mistakes.cc
+  host.cc host_calls.cc host_copies.cc host_damage.cc host_masters.cc host_members.cc host_status.cc
+  machine.cc margin.cc network.cc process.cc progress.cc quorum_auditor.cc rot.cc run.cc stray.cc
+  world.cc)
 target_link_libraries(synod_simulator PUBLIC synod_test_support synod_internals)
 
 add_executable(synod-sim main.cc)
@@ -36,7 +38,4 @@ foreach(shard RANGE 7)
   set_tests_properties(Simulator.Seeds${first}To${last} PROPERTIES TIMEOUT 300)
 endforeach()
 
-# An idle log stays over its budget in these: for its large state, and for undecided votes.
-foreach(seed 9418 11800)
-  add_test(NAME Simulator.Seed${seed} COMMAND synod-sim --seed=${seed})
-endforeach()
+

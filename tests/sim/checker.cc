@@ -29,14 +29,21 @@ bool Checker::IsExpected(const Call& call, const Status& status) {
     case StatusCode::kNoSpace:
       // A node that stands aside cannot learn, so it can only read what it has.
       if (call.kind == Call::Kind::kRead)
-        return disks_excused_ && call.consistency != Consistency::kLocal;
+        return Excuse(disks_excused_ && call.consistency != Consistency::kLocal,
+                      "a call fails after a disk has");
       [[fallthrough]];
     case StatusCode::kIoError:
-      return (checkpoint && checkpoints_excused_) ||
-             (disks_excused_ && call.kind != Call::Kind::kRead && call.kind != Call::Kind::kWait);
+      return Excuse(checkpoint && checkpoints_excused_,
+                    "a checkpoint fails after a snapshot has") ||
+             Excuse(
+                 disks_excused_ && call.kind != Call::Kind::kRead && call.kind != Call::Kind::kWait,
+                 "a call fails after a disk has");
     case StatusCode::kGroupStopped:
+      return Excuse(HasForeignFiles(call.node), "a group stops for another cluster's files");
+    case StatusCode::kNotFound:
     case StatusCode::kCorruption:
-      return IsDamaged(call.node);
+      return Excuse(IsDamaged(call.node) || replicas_[{call.node, call.group}].state_damaged,
+                    "a call fails on damaged data");
     default:
       return IsExpectedOfMembers(call, status.code());
   }

@@ -44,6 +44,13 @@ class Checker {
   // From now on calls may fail as they do when a disk, or a machine's snapshot, has failed.
   void ExcuseDiskFailures() { disks_excused_ = true; }
   void ExcuseCheckpointFailures() { checkpoints_excused_ = true; }
+  // Counts a use of an excuse, if `applies`, and returns that.
+  bool Excuse(bool applies, std::string_view name) {
+    if (applies) ++excuses_[Text("excuse: ", name)];
+    return applies;
+  }
+  const std::map<std::string, std::uint64_t>& excuses() const { return excuses_; }
+
   void NoteMachineWithoutSnapshots(GroupId group) { groups_[group].has_snapshots = false; }
 
   // The calls stay in place. A call's context is its own address.
@@ -71,6 +78,7 @@ class Checker {
   void OnCreatedOnDisk(const MachineId& id);
   void OnOpened(const MachineId& id, Position position, std::uint64_t count,
                 const std::string& result);
+  void OnFoundDamaged(const MachineId& id);  // Instead of OnOpened. Only a restore may follow.
   void OnRestoreBegin(const MachineId& id);
   void OnRestored(const MachineId& id, Position position, std::uint64_t count,
                   const std::string& result);
@@ -94,7 +102,26 @@ class Checker {
   // The node has an empty log: its disk was wiped, or it has set a damaged one aside.
   void OnWipe(NodeId node);
 
-  // Until OnWipe, the node's groups may stop.
+  // The same by an old copy of its disk, which it may take for its own until a peer says otherwise.
+  void OnOldCopy(NodeId node);
+
+  // The node's state in the group may be replaced by a peer's, for damage or at a caller's wish.
+  void AllowRebuild(NodeId node, GroupId group) { replicas_[{node, group}].may_rebuild = true; }
+
+  // Its checkpoint or its state machines' files are damaged.
+  void OnStateDamage(NodeId node, GroupId group);
+
+  // The group may have lost the last good copy of something, and then owes no progress.
+  void AllowStall(GroupId group) { groups_[group].may_stall = true; }
+  bool MayStall(GroupId group) { return groups_[group].may_stall; }
+
+  // While the node has another cluster's files, their group may stop there.
+  void SetForeignFiles(NodeId node, bool has) {
+    has ? void(foreign_.insert(node)) : void(foreign_.erase(node));
+  }
+  bool HasForeignFiles(NodeId node) const { return foreign_.contains(node); }
+
+  // Until OnWipe, the node's log may turn out to be lost.
   void OnDamage(NodeId node) { damaged_.insert(node); }
   bool IsDamaged(NodeId node) const { return damaged_.contains(node); }
 
@@ -119,6 +146,7 @@ class Checker {
   const std::vector<GroupId>& groups() const { return group_ids_; }
   const std::vector<const Call*>& changes() const { return changes_; }
   const GroupMembers& LatestMembers(GroupId group);
+  const GroupMembers* MembersAt(GroupId group, std::uint64_t version);  // Null if unknown.
   bool IsPromised(GroupId group) { return groups_[group].promised; }
   bool IsDestroyed(GroupId group) { return groups_[group].destroyed; }
   bool WasWiped(NodeId node) const { return wiped_.contains(node); }
@@ -154,6 +182,7 @@ class Checker {
     std::map<Term, NodeId> owners;
     Position closed_before;  // Some caller has been told that the history before it is complete.
     bool has_snapshots = true;
+    bool may_stall = false;
 
     std::map<std::uint64_t, GroupMembers> versions;
     std::uint64_t settled = 0;  // The newest version known to have had a master.
@@ -182,6 +211,9 @@ class Checker {
     std::map<Smid, Machine> machines;
     std::size_t executed = 0;  // A length of the history.
     int visitors = 0;
+    bool may_rebuild = false;
+    bool state_damaged = false;
+    bool in_old_seat = false;  // It is an old copy, and has not said so for this group yet.
     std::uint64_t last_success = 0;
     std::int64_t empty_values_owed = 0;  // Proposed here, and neither executed nor refused.
 
@@ -239,6 +271,8 @@ class Checker {
   std::vector<const Call*> changes_;
   std::set<NodeId> wiped_;
   std::set<NodeId> damaged_;
+  std::set<NodeId> foreign_;
+  std::map<std::string, std::uint64_t> excuses_;
   std::vector<GroupId> group_ids_;
   std::map<GroupId, Group> groups_;
   std::map<std::pair<NodeId, GroupId>, Replica> replicas_;

@@ -25,13 +25,15 @@ void Checker::OnStatus(NodeId node, GroupId group, const GroupStatus& status, Du
   require(!replica.gone, "is back after its destruction");
   replica.view = status.members.version;
   CheckStanding(node, group, status.members, status.error);
-  require(trimmed <= status.checkpoint_instance, "is trimmed past its checkpoint");
+  const bool lacks_checkpoint = status.checkpoint_instance == 0 && replica.state_damaged;
+  require(trimmed <= status.checkpoint_instance || lacks_checkpoint,
+          "is trimmed past its checkpoint");
   require(trimmed == 0 || groups_[group].has_snapshots, "has a machine without snapshots");
-  require(status.checkpoint_instance >= replica.promised_checkpoint,
+  require(status.checkpoint_instance >= replica.promised_checkpoint || replica.state_damaged,
           "has lost a checkpoint that it called durable");
   if (replica.pause_limit) {
-    // Only a checkpoint from a peer lies beyond what the node had executed.
-    if (trimmed > replica.executed_instance) {
+    // A checkpoint from a peer lies beyond what the node had executed, unless it is for a rebuild.
+    if (trimmed > replica.executed_instance || replica.may_rebuild) {
       replica.pause_limit = std::max(*replica.pause_limit, trimmed);
     }
     require(trimmed <= *replica.pause_limit, "was trimmed during a pause");
@@ -59,7 +61,7 @@ void Checker::OnSnapshotForPeer(NodeId node, GroupId group, Duration since) {
   const bool needed = std::ranges::any_of(replicas_, [&](const auto& entry) {
     const auto& [key, peer] = entry;
     if (key.first == node || key.second != group || !WasEverMember(key.first, group)) return false;
-    return peer.executed_instance < trimmed ||
+    return peer.may_rebuild || peer.executed_instance < trimmed ||
            std::ranges::any_of(
                peer.stays,
                [&](const Replica::Stay& stay) {
@@ -150,8 +152,18 @@ void Checker::OnWipe(NodeId node) {
     if (key.first != node) continue;
     replica.promised_checkpoint = 0;
     replica.admitted.reset();
-    replica.served = replica.gone = false;
+    replica.served = replica.gone = replica.in_old_seat = false;
   }
+}
+
+void Checker::OnOldCopy(NodeId node) {
+  OnWipe(node);
+  for (const GroupId group : group_ids_) replicas_[{node, group}].in_old_seat = true;
+}
+
+void Checker::OnStateDamage(NodeId node, GroupId group) {
+  AllowRebuild(node, group);
+  replicas_[{node, group}].state_damaged = true;
 }
 
 }  // namespace synod::sim

@@ -21,6 +21,10 @@ void Checker::OnOpened(const MachineId& id, Position position, std::uint64_t cou
   Adopt(id, position, count, result);
 }
 
+void Checker::OnFoundDamaged(const MachineId& id) {
+  MachineOf(id).condition = Machine::Condition::kTorn;
+}
+
 void Checker::OnRestoreBegin(const MachineId& id) {
   Machine& machine = MachineOf(id);
   Require(machine.condition != Machine::Condition::kUnopened, id.Name(),
@@ -31,7 +35,11 @@ void Checker::OnRestoreBegin(const MachineId& id) {
 
 void Checker::OnRestored(const MachineId& id, Position position, std::uint64_t count,
                          const std::string& result) {
-  Require(count >= MachineOf(id).count, id.Name(), " was restored to an earlier state");
+  Require(
+      count >= MachineOf(id).count || Excuse(replicas_[{id.node, id.group}].state_damaged,
+                                             "a damaged machine is restored to an earlier state"),
+      id.Name(), " was restored to an earlier state");
+  MachineOf(id).batch_instance = 0;
   Adopt(id, position, count, result);
 }
 

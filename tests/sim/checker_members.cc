@@ -139,6 +139,11 @@ const GroupMembers& Checker::LatestMembers(GroupId group) {
   return record.versions.empty() ? none : record.versions.rbegin()->second;
 }
 
+const GroupMembers* Checker::MembersAt(GroupId group, std::uint64_t version) {
+  const auto found = groups_[group].versions.find(version);
+  return found == groups_[group].versions.end() ? nullptr : &found->second;
+}
+
 std::vector<GroupMembers> Checker::MembersInPlay(GroupId group) {
   const Group& record = groups_[group];
   std::vector<GroupMembers> found;
@@ -214,14 +219,15 @@ void Checker::CheckStanding(NodeId node, GroupId id, const GroupMembers& members
   Record(id, members);
   Replica& replica = replicas_[{node, id}];
   const bool denies = status.code() == StatusCode::kNotMember;
+  replica.in_old_seat &= !denies;
   if (!IsMember(members, node)) {
-    Require(denies || IsDamaged(node) || members.voters.empty(), "node ", node,
+    Require(denies || HasForeignFiles(node) || members.voters.empty(), "node ", node,
             " does not say that it is no member of group ", id);
   } else if (denies) {
     Require(WasWiped(node) && members.version < replica.admitted.value_or(members.version + 1),
             "node ", node, " denies that it is a member of group ", id, " in version ",
             members.version);
-  } else if (status.ok()) {
+  } else if (status.ok() && !replica.in_old_seat) {
     replica.admitted = std::min(members.version, replica.admitted.value_or(members.version));
   }
 }

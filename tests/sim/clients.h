@@ -13,6 +13,7 @@ class Clients {
   Clients(Cluster& cluster, Duration gap) : cluster_(cluster), gap_(gap) {}
 
   void Start();
+  bool active() const { return active_; }
   void Stop() { active_ = false; }
 
  private:

@@ -14,6 +14,8 @@ Cluster::Cluster(const Config& config, std::uint64_t seed, bool print_trace)
     : config_(config), world_(seed, print_trace) {
   for (std::uint64_t group = 0; group < config.groups; ++group) groups_.emplace_back(group);
   for (std::uint64_t id = 1; id <= config.nodes; ++id) nodes_.emplace_back(id);
+  network_.SetTap(
+      [this](NodeId from, const Bytes& frame) { return auditor_.OnFrame(from, frame); });
   std::vector<NodeId> founders = nodes_;
   founders.resize(config.founders());
   for (const GroupId group : groups_) checker_.NoteFixedGroup(group, founders);

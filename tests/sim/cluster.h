@@ -11,6 +11,7 @@
 #include "sim/checker.h"
 #include "sim/host.h"
 #include "sim/network.h"
+#include "sim/quorum_auditor.h"
 #include "sim/world.h"
 
 namespace synod::sim {
@@ -53,6 +54,7 @@ class Cluster {
   World world_;
   Network network_{world_};
   Checker checker_;
+  QuorumAuditor auditor_{checker_};
   std::vector<NodeId> nodes_;
   std::vector<GroupId> groups_;
   std::vector<NodeId> seen_master_;  // Like Checker::groups, as of that node's last step.

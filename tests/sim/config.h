@@ -34,7 +34,10 @@ struct Config {
   std::size_t memory_budget_bytes = Options().memory_budget_bytes;
   std::uint64_t disk_reserve_bytes = std::uint64_t{64} << 10;
   std::array<MachineKind, kSmids> machines{};
-  std::size_t state_bytes = 100;  // About how large each machine's snapshot is.
+  std::size_t state_bytes = 100;      // About how large each machine's snapshot is.
+  bool machines_name_cluster = true;  // The on-disk ones implement StoreCluster.
+  std::uint64_t scrub_bytes_per_second = 0;
+  std::chrono::milliseconds scrub_interval = std::chrono::hours(1);
 
   std::uint64_t founders() const { return nodes - joiners; }
 

@@ -14,7 +14,14 @@ struct Record {
   std::uint64_t instance = 0;
   std::uint32_t index = 0;
   std::uint32_t torn = 0;  // A restore has begun to replace the data.
+  std::uint64_t cluster = 0;
 };
+
+constexpr std::uint64_t kForeignHash = 0xf0e1d2c3;
+
+std::string WithChecksum(const Record& record) {
+  return Text(RawBytes(record), RawBytes(Hash(RawBytes(record))));
+}
 
 class DiskMachine final : public OnDiskStateMachine {
  public:
@@ -31,11 +38,19 @@ class DiskMachine final : public OnDiskStateMachine {
     const MachineCore::Visit visit(core_);
     SYNOD_RETURN_IF_ERROR(files_.CreateDirectories(kMachineDirectory));
     SYNOD_ASSIGN_OR_RETURN(file_, files_.Open(path_, OpenMode::kWrite));
-    SYNOD_ASSIGN_OR_RETURN(const std::string bytes, file_->ReadAt(0, sizeof(Record)));
+    SYNOD_ASSIGN_OR_RETURN(const std::string bytes, file_->ReadAt(0, 2 * sizeof(Record)));
     record_ = Decoder(bytes).Fixed<Record>();
+    if (bytes.find_first_not_of('\0') != std::string::npos && bytes != WithChecksum(record_)) {
+      record_ = {};
+      core_.around.deeds.rotten.insert(path_);
+      core_.checker().OnFoundDamaged(core_.id);
+    }
+    SYNOD_RETURN_IF_ERROR(CheckSound());
+    // The checker takes any later call for the use of a machine that is not open.
+    if (record_.state.hash == kForeignHash) return Position{record_.instance, record_.index};
     if (record_.torn != 0) {
       core_.around.world.Count("start after an interrupted restore");
-      record_ = {};
+      record_ = {.state = {}, .cluster = record_.cluster};
     }
     core_.state = record_.state;
     const Position position{record_.instance, record_.index};
@@ -46,10 +61,23 @@ class DiskMachine final : public OnDiskStateMachine {
     return position;
   }
 
+  Result<std::uint64_t> StoredCluster() override { return record_.cluster; }
+
+  Status StoreCluster(std::uint64_t cluster_id) override {
+    if (!core_.around.config.machines_name_cluster) return Status::Ok();
+    Record record = record_;
+    record.cluster = cluster_id;
+    return Write(record);
+  }
+
+  std::string Location() const override { return path_; }
+
   Result<std::string> Execute(const Command& command) override {
     const MachineCore::Visit visit(core_);
+    SYNOD_RETURN_IF_ERROR(CheckSound());
     return core_.Execute(command, [&](const MachineState& next) {
-      const Record record{next, command.position.instance, command.position.index};
+      const Record record{next, command.position.instance, command.position.index, 0,
+                          record_.cluster};
       if (!batches_) return Write(record);
       record_ = record;
       return Status::Ok();
@@ -66,6 +94,7 @@ class DiskMachine final : public OnDiskStateMachine {
 
   Status MakeDurable() override {
     const MachineCore::Visit visit(core_);
+    SYNOD_RETURN_IF_ERROR(CheckSound());
     core_.checker().OnSave(core_.id);
     SYNOD_RETURN_IF_ERROR(core_.MaybeFailSnapshot());
     SYNOD_RETURN_IF_ERROR(Write(record_));  // A failed sync may have dropped the last write.
@@ -78,10 +107,14 @@ class DiskMachine final : public OnDiskStateMachine {
     return Status::Ok();
   }
 
-  Result<std::string> Query(std::string_view /*query*/) const override { return core_.Query(); }
+  Result<std::string> Query(std::string_view /*query*/) const override {
+    SYNOD_RETURN_IF_ERROR(CheckSound());
+    return core_.Query();
+  }
 
   Result<Snapshot> TakeSnapshot() override {
     const MachineCore::Visit visit(core_);
+    SYNOD_RETURN_IF_ERROR(CheckSound());
     core_.around.on_disk_snapshot(core_.id.group);
     core_.around.world.Count("snapshot of an on-disk machine");
     return core_.TakeSnapshot(MaybeScratch(Text(".out", ++exports_)));
@@ -93,22 +126,30 @@ class DiskMachine final : public OnDiskStateMachine {
     Random& random = core_.around.world.random();
     Record torn{};
     torn.torn = 1;
+    torn.cluster = record_.cluster;
     SYNOD_RETURN_IF_ERROR(Write(torn));
     if (random.Chance(0.5)) SYNOD_RETURN_IF_ERROR(file_->Sync());
     SYNOD_ASSIGN_OR_RETURN(const MachineState restored,
                            core_.BeginRestore(in, MaybeScratch(".in")));
-    SYNOD_RETURN_IF_ERROR(Write({restored, in.position().instance, in.position().index}));
+    SYNOD_RETURN_IF_ERROR(
+        Write({restored, in.position().instance, in.position().index, 0, torn.cluster}));
+    core_.around.deeds.rotten.erase(path_);
     core_.EndRestore(in.position(), restored);
     return Status::Ok();
   }
 
  private:
+  Status CheckSound() const {
+    if (!core_.around.deeds.rotten.contains(path_)) return Status::Ok();
+    return Error(StatusCode::kCorruption, path_, " fails its checksum");
+  }
+
   Status Write(const Record& record) {
     if (file_ == nullptr) {
       core_.checker().Require(false, core_.id.Name(), " was used before StoredPosition");
       return {StatusCode::kIoError, "it is not open"};
     }
-    SYNOD_RETURN_IF_ERROR(file_->WriteAt(0, RawBytes(record)));
+    SYNOD_RETURN_IF_ERROR(file_->WriteAt(0, WithChecksum(record)));
     record_ = record;
     return Status::Ok();
   }
@@ -128,6 +169,10 @@ class DiskMachine final : public OnDiskStateMachine {
 };
 
 }  // namespace
+
+std::string ForeignMachineFile(bool named) {
+  return WithChecksum({{1, kForeignHash}, 3, 0, 0, named ? 2U : 0U});  // Our ids are odd.
+}
 
 std::unique_ptr<StateMachine> NewDiskMachine(MachineCore core) {
   return std::make_unique<DiskMachine>(std::move(core));

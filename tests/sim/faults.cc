@@ -32,6 +32,9 @@ void Faults::Start() {
       Kind{"fault: write about to fail", &Faults::FailWrite},
       Kind{"fault: writes about to fall short", &Faults::ShortenWrites},
       Kind{"fault: disk hangs", &Faults::HangDisk},
+      Kind{"fault: disk stays slow", &Faults::SlowDisk},
+      Kind{"fault: directory read-only", &Faults::MakeReadOnly},
+      Kind{"fault: replica rebuilt", &Faults::RebuildReplica},
       Kind{"fault: state machines stall", &Faults::StallMachines},
       Kind{"fault: sync about to fail", &Faults::DropSync},
       Kind{"fault: power about to fail in a checkpoint", &Faults::CutPowerInCheckpoint},
@@ -54,7 +57,8 @@ void Faults::ChooseClimate() {
       .duplication = random_.OneOf({0.0, 0.0, 0.02, 0.2}),
       .lateness = random_.OneOf({0.0, 0.0, 0.02, 0.3}),
       .late_by = random_.OneOf({lease / 50, lease / 4, 3 * lease}),
-      .queue_bytes = random_.OneOf<std::size_t>({0, 0, 0, 0, 300, 10'000})};
+      .queue_bytes = random_.OneOf<std::size_t>({0, 0, 0, 0, 300, 10'000}),
+      .holding = random_.OneOf({0.0, 0.3, 1.0, 1.0})};
   const bool slow_disks = random_.Chance(0.4);
   const bool slow_threads = random_.Chance(0.3);
   const bool failing_machines = random_.Chance(0.25);

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "sim/cluster.h"
+#include "sim/rot.h"
 
 namespace synod::sim {
 
@@ -17,6 +19,15 @@ class Faults {
   // Adds changes of members, groups and addresses. `losses` allows wipes and damage, and needs a
   // cluster that is founded.
   void StartChanges(bool losses);
+
+  // Adds damage to any number of nodes. It needs a cluster that is founded, and keeps its members.
+  void StartRot();
+
+  // Adds an operator's mistakes, in a cluster that is founded. `changing` if its members change.
+  void StartMistakes(bool changing);
+
+  // Whether some nodes may need others than a majority.
+  bool needs_everyone() const { return rot_.any() || put_back_; }
 
   // Leaves everything as it is, broken or not.
   void Stop() { active_ = false; }
@@ -82,6 +93,20 @@ class Faults {
   void Damage();
   void DamageCheckpointInUse();
 
+  void Rest(Host& host);
+  void Decay();
+  void SlowDisk();
+  void MakeReadOnly();
+  void RebuildReplica();
+  void RemoveDirectory();
+  void MoveDirectory();
+  void MoveAllDirectories();
+  void CopyOrPutBack();
+  bool CanBeTold(NodeId node, test::SimFileSystem& copy);
+  void StartTwin();
+  void WipeLoneFounder();
+  void SwapMachineFiles();
+
   Cluster& cluster_;
   Random& random_;
   bool active_ = false;
@@ -90,6 +115,21 @@ class Faults {
   Host* deposed_ = nullptr;
   std::vector<Kind> kinds_;
   std::vector<Kind> change_kinds_;
+  std::vector<Kind> rot_kinds_;
+  std::vector<Kind> mistake_kinds_;
+  Rot rot_{cluster_};
+  bool reckless_ = false;  // Damage may take the last copy of a value.
+  bool changing_ = false;
+  bool addresses_moved_ = false;
+
+  struct Copy {
+    NodeId node;
+    Host::CopyKind kind;
+    std::unique_ptr<test::SimFileSystem> files;
+  };
+  std::optional<Copy> copy_;
+  bool put_back_ =
+      false;  // Two old copies could make a majority that nobody can tell from a true one.
 };
 
 }  // namespace synod::sim

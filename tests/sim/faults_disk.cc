@@ -62,6 +62,23 @@ void Faults::HangDisk() {
   Later(Outage(), [&host] { host.SetDiskHangs(false); });
 }
 
+void Faults::SlowDisk() {
+  Host& host = Victim();
+  if (host.hardware().disk.usual >= cluster_.lease() / 4) return;
+  const Pace usual =
+      std::exchange(host.hardware().disk, {cluster_.lease() * random_.OneOf({1, 2})});
+  Later(2 * Outage(), [&host, usual] { host.hardware().disk = usual; });
+}
+
+void Faults::MakeReadOnly() {
+  Host& host = Victim();
+  host.SetTrap([](Host::Operation operation, const std::string& path) {
+    if (operation != Host::Operation::kCheckWritable) return Status::Ok();
+    return Error(StatusCode::kIoError, path, " is read-only");
+  });
+  Later(2 * Outage(), [&host] { host.SetTrap(nullptr); });
+}
+
 void Faults::DropSync() {
   using Pages = test::SimFileSystem::DroppedPages;
   Host& host = Victim();

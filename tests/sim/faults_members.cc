@@ -121,6 +121,8 @@ void Faults::DestroyGroup() {
 
 // Those that are configured with its old address need a restart, which may not come soon.
 void Faults::MoveNode() {
+  if (cluster_[NodeId{1}].stray() != nullptr) return;
+  addresses_moved_ = true;
   Host& host = Victim();
   host.Stop();
   cluster_.network().Move(host.id());
@@ -135,6 +137,8 @@ void Faults::MoveNode() {
 }
 
 void Faults::MoveAllNodes() {
+  if (cluster_[NodeId{1}].stray() != nullptr) return;
+  addresses_moved_ = true;
   for (const NodeId id : cluster_.nodes()) {
     cluster_[id].Stop();
     cluster_.network().Move(id);
@@ -145,7 +149,7 @@ void Faults::MoveAllNodes() {
 Host* Faults::Expendable() {
   for (int attempt = 0; attempt < 3; ++attempt) {
     Host& host = Victim();
-    if (CanLoseDisk(cluster_, host.id())) return &host;
+    if (host.stray() == nullptr && CanLoseDisk(cluster_, host.id())) return &host;
   }
   return nullptr;
 }
@@ -170,41 +174,6 @@ void Faults::Wipe() {
   host->Wipe();
   PrepareToReturn(*host);
   Restart(*host);
-}
-
-void Faults::Damage() {
-  Host* const host = Expendable();
-  if (host == nullptr || host->damaged()) return;
-  const std::uint64_t choice = random_.Below(4);
-  if (choice == 0) host->Stop();
-  if (choice == 1) host->CutPower();
-  if ((random_.Chance(0.5) && host->DamageCheckpoint()) || host->DamageLog()) {
-    PrepareToReturn(*host);
-    // Without its index, a start reads the whole log.
-    if (!host->up() && random_.Chance(0.5)) static_cast<void>(host->files().Remove("data/index"));
-    if (random_.Chance(0.4)) CutPowerIn(*host, "damaged-");
-  }
-  Restart(*host);
-  RestartIfDamageIsFound(*host);
-}
-
-// Most checkpoints are replaced unread, so this waits until a node begins to restore or send one.
-void Faults::DamageCheckpointInUse() {
-  for (const NodeId id : cluster_.nodes()) {
-    Host& host = cluster_[id];
-    host.SetTrap([this, &host](Host::Operation operation, const std::string& path) {
-      if (operation != Host::Operation::kRead || !path.starts_with("data/checkpoints/")) {
-        return Status::Ok();
-      }
-      host.SetTrap(nullptr);
-      Later({}, [this, &host] {
-        if (host.damaged() || !CanLoseDisk(cluster_, host.id()) || !host.DamageCheckpoint()) return;
-        PrepareToReturn(host);
-        RestartIfDamageIsFound(host);
-      });
-      return Status::Ok();
-    });
-  }
 }
 
 void Faults::RestartIfDamageIsFound(Host& host) {

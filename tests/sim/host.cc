@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/check.h"
-#include "support/map_index_store.h"
 
 namespace synod::sim {
 namespace {
@@ -51,39 +50,32 @@ Host::~Host() {
 }
 
 void Host::Start() {
-  if (up()) return;
+  if (up() || stray_) return;
   world_.Print("node ", id_, " starts");
+  deeds_.rotten.clear();
+  if (std::exchange(directory_removed_, false)) {
+    checker_.OnWipe(id_);
+    set_aside_ = 0;
+    for (const GroupId group : checker_.groups()) checker_.OnStateDamage(id_, group);
+  }
   process_ = std::make_shared<Process>(world_, hardware_, [this] { AfterTask(); });
   disk_troubled_ = disk_filled_;
   trimming_paused_ = false;
   files_->SetHook([this](Operation operation, const std::string& path) {
     return BeforeFileOperation(operation, path);
   });
-  members_.clear();
-  for (const NodeId id : setup_.members) members_.push_back({id, network_.AddressOf(id)});
+  members_ = ConfiguredMembers();
   transport_ = std::make_unique<SimTransport>(network_, id_, members_, process_->network,
                                               [this] { return files_->powered(); });
+  const std::uint64_t seed = world_.random().Next();
   Result<std::unique_ptr<Node>> opened =
-      Node::Open(MakeOptions(), {.clock = *process_,
-                                 .files = *files_,
-                                 .transport = *transport_,
-                                 .loop = process_->loop,
-                                 .writer = process_->writer,
-                                 .background = process_->background,
-                                 .workers = process_->workers,
-                                 .notifier = process_->notifier,
-                                 .events = process_->events,
-                                 .snapshots = process_->snapshots,
-                                 .transfers = process_->transfers,
-                                 .open_index = test::MapIndexOpener(*files_),
-                                 .seed = world_.random().Next(),
-                                 .tuning = config_.tuning});
+      Node::Open(MakeOptions(), process_->MakeRuntime(*files_, *transport_, seed, config_.tuning));
   start_error_ = opened.status();
   if (opened.ok()) {
     node_ = std::move(opened).value();
     node_->Subscribe([this](const Event& event) { OnEvent(event); });
-    if (files_->powered()) NoteSetAside();
-    if (files_->powered() || !damaged()) Inspect();
+    NoteStanding();
+    Inspect();
     if (files_->powered()) return;
   } else if (files_->powered()) {
     const bool may_refuse = damaged() && (!setup_.auto_readmit || members_.size() == 1) &&
@@ -104,14 +96,7 @@ void Host::Stop() {
   world_.Print("node ", id_, " stops");
   process_->Resume();
   Inspect();
-  node_->Halt();
-  transport_->Stop();
-  for (SimExecutor* executor :
-       {&process_->loop, &process_->workers, &process_->snapshots, &process_->transfers,
-        &process_->events, &process_->writer, &process_->background, &process_->notifier}) {
-    executor->Stop();
-  }
-  const Status closed = node_->Close();
+  const Status closed = process_->StopCleanly(*node_, *transport_);
   checker_.Require(closed.ok() || !DiskIsSound() || damaged(), "node ", id_,
                    " cannot stop: ", closed);
   Exit(/*crashed=*/false);
@@ -135,9 +120,25 @@ void Host::Wipe() {
   Crash();
   world_.Print("node ", id_, " gets an empty disk");
   checker_.OnWipe(id_);
+  stray_.reset();
+  own_machine_file_.reset();
+  checker_.SetForeignFiles(id_, false);
+  directory_removed_ = false;
+  ReplaceDisk(std::make_unique<test::SimFileSystem>(world_.random().Next()));
+}
+
+void Host::ReplaceDisk(std::unique_ptr<test::SimFileSystem> files) {
+  SYNOD_CHECK(!up());
   disk_filled_ = false;
-  set_aside_ = 0;
-  files_ = std::make_unique<test::SimFileSystem>(world_.random().Next());
+  files_ = std::move(files);
+  set_aside_ = SetAside().size();
+}
+
+std::vector<Member> Host::ConfiguredMembers() const {
+  std::vector<Member> members;
+  members.reserve(setup_.members.size());
+  for (const NodeId id : setup_.members) members.push_back({id, network_.AddressOf(id)});
+  return members;
 }
 
 void Host::Pause() {
@@ -226,7 +227,7 @@ std::uint64_t Host::BytesUnder(const std::string& path) {
 Options Host::MakeOptions() {
   Options options;
   options.node_id = id_;
-  options.members = members_;  // No socket is opened.
+  options.members = ConfiguredMembers();  // No socket is opened.
   options.join = setup_.join;
   options.auto_readmit = setup_.auto_readmit;
   options.data_dir = "data";
@@ -237,11 +238,14 @@ Options Host::MakeOptions() {
   options.checkpoints = config_.checkpoints;
   options.disk_reserve_bytes = config_.disk_reserve_bytes;
   options.memory_budget_bytes = config_.memory_budget_bytes;
+  options.scrub_bytes_per_second = config_.scrub_bytes_per_second;
+  options.scrub_interval = config_.scrub_interval;
   options.segment_bytes = config_.segment_bytes;
   options.logger =
       std::make_shared<TraceLogger>(world_, setup_.keeps_log_lines ? &log_lines_ : nullptr);
   options.log_level =
       world_.printing() || setup_.keeps_log_lines ? LogLevel::kDebug : LogLevel::kError;
+  if (process_ == nullptr) return options;  // It is for a stray.
   const Surroundings around{id_,       config_, world_,
                             checker_,  temper_, deeds_,
                             *process_, *files_, [this](GroupId group) { OnDiskSnapshot(group); }};
@@ -254,6 +258,7 @@ Options Host::MakeOptions() {
 }
 
 void Host::AfterTask() {
+  if (unreadable_ && up()) NoteSetAside();
   if (trimming_paused_ || ++tasks_ % kTasksPerInspection == 0) Inspect();
   if (files_->powered()) return after_task_(*this);
   world_.ScheduleAlone({}, [this] {

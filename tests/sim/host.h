@@ -11,9 +11,11 @@
 #include "node/node.h"
 #include "sim/checker.h"
 #include "sim/config.h"
+#include "sim/disk_view.h"
 #include "sim/machine.h"
 #include "sim/network.h"
 #include "sim/process.h"
+#include "sim/stray.h"
 #include "support/sim_file_system.h"
 
 namespace synod::sim {
@@ -62,11 +64,43 @@ class Host {
   void FillDisk(std::uint64_t free_bytes);
   void FreeDisk();
 
-  // Each flips one bit of synced data, where a checksum can tell. False if there is no such place.
-  bool DamageLog();
+  // Each flips one bit of synced data. False if there is no such place.
+  void FlipBit(const std::string& path, std::uint64_t from, std::uint64_t size);
   bool DamageValue(std::string_view value);  // In the log.
-  bool DamageCheckpoint(std::string_view file_suffix = "");
+  std::optional<GroupId> DamageCheckpoint(std::string_view file_suffix = "");
+
+  // An on-disk machine's file is damaged or lost. Null if there is none.
+  enum class Harm : std::uint8_t { kDamaged, kLost };
+  std::optional<GroupId> HarmMachine(Harm harm);
+
+  // These cost it its log.
+  void RuinLog();  // Both files of the manifest.
+  void RemoveDataDirectory();
   bool damaged() const { return checker_.IsDamaged(id_); }
+
+  // While it is down. The first puts another cluster's files in the place of a machine's, and the
+  // second undoes that.
+  bool SwapInForeignFiles();
+  void SwapBackOwnFiles();
+
+  // While it is down. A copy of the files has new fingerprints, and an image of the disk has not.
+  using CopyKind = test::SimFileSystem::CopyKind;
+  std::unique_ptr<test::SimFileSystem> CopyDisk(CopyKind kind);
+  void MoveToNewDisk();
+  void PutBack(std::unique_ptr<test::SimFileSystem> copy);
+  bool moved() const { return moved_; }  // To a new disk, and never put back from an old one.
+
+  // Whether this node's disk durably knows that `copy`, of another node's disk, is an old one.
+  bool CanTellOld(NodeId node, test::SimFileSystem& copy);
+
+  // Another process under this node's id, at another address: an empty one, or a clone.
+  void StartTwin(bool clone);
+  void StopTwin();
+
+  // Wipes the node and starts it alone, without `join`. If it hears of `cluster_id` in time, it
+  // goes on as usual. If not, it is a stray until Wipe, and Start does nothing.
+  void WipeAndStartAlone(std::uint64_t cluster_id);
+  Node* stray() { return stray_ ? stray_->node() : nullptr; }
 
   // The directories into which it has moved damaged files.
   std::vector<std::string> SetAside();
@@ -106,6 +140,8 @@ class Host {
   // Likewise. A zero `to` resigns. The answer is empty until the call has ended.
   std::shared_ptr<const std::optional<Result<Term>>> MoveMaster(GroupId group, NodeId to,
                                                                 Duration timeout);
+  std::shared_ptr<const std::optional<Result<Position>>> Rebuild(GroupId group, Duration timeout);
+  Status TrustDirectory() { return node_->TrustDirectory(); }
   void SetPriority(std::uint32_t priority) { node_->SetMasterPriority(priority); }
 
   // The first step of a clean stop.
@@ -142,8 +178,10 @@ class Host {
   Call& BeginChange(Call request, Call::Kind kind);
   void BeforeAnswer(const Call& call, const Status& status);
   void BeforeLogAnswer(const Call& call);
+  void NoteStanding();
   void NoteSetAside();
-  void FlipBit(const std::string& path, std::uint64_t from, std::uint64_t size);
+  void ReplaceDisk(std::unique_ptr<test::SimFileSystem> files);
+  std::vector<Member> ConfiguredMembers() const;
   void AfterTask();
   void Exit(bool crashed);
   void OnEvent(const Event& event);
@@ -174,10 +212,18 @@ class Host {
   std::vector<Member> members_;  // As configured at the last start.
   std::vector<std::string> log_lines_;
   std::size_t set_aside_ = 0;
+  bool unreadable_ = false;  // This start has found its log so, and has yet to set it aside.
+  bool directory_removed_ = false;
+  bool moved_ = false;
+  bool was_put_back_ = false;
+  std::optional<std::pair<std::string, std::string>> own_machine_file_;  // With its path.
   Status start_error_;
   std::shared_ptr<Process> process_;
   std::unique_ptr<SimTransport> transport_;
   std::unique_ptr<Node> node_;
+  std::unique_ptr<Stray> stray_;
+  std::unique_ptr<test::SimFileSystem> twin_files_;
+  std::unique_ptr<Stray> twin_;
 };
 
 }  // namespace synod::sim

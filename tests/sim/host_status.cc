@@ -52,7 +52,7 @@ void Host::Inspect(GroupId group) {
 }
 
 void Host::OnEvent(const Event& event) {
-  checker_.Require(event.kind != EventKind::kGroupStopped || !files_->powered() || damaged(),
+  checker_.Require(event.kind != EventKind::kGroupStopped || checker_.HasForeignFiles(id_),
                    "group ", event.group, " stopped on node ", id_, ": ", event.status);
   if (event.kind == EventKind::kStateRestored) world_.Count("event: state restored");
   if (event.kind == EventKind::kGroupStopped) world_.Count("event: group stopped");

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "sim/checker.h"
@@ -36,6 +37,7 @@ struct Deeds {
   std::uint64_t peer_restores = 0;
   std::map<GroupId, int> unwritten_snapshots;          // No entry is zero.
   std::map<GroupId, std::weak_ptr<const void>> lives;  // Each lasts while the group has a machine.
+  std::set<std::string> rotten;  // The files that running machines find damaged, until a restore.
 };
 
 struct Surroundings {
@@ -52,6 +54,10 @@ struct Surroundings {
 
 // The on-disk machines keep their files here.
 inline constexpr const char* kMachineDirectory = "machines";
+
+// The file of an on-disk machine that some other cluster has left, with that cluster's id or
+// without.
+std::string ForeignMachineFile(bool named);
 
 std::unique_ptr<StateMachine> NewMachine(const Surroundings& around, GroupId group, Smid smid);
 

@@ -80,11 +80,36 @@ Network::Wire& Network::WireOf(NodeId from, NodeId to, Lane lane) {
   return wires_[{from, to}][static_cast<std::size_t>(lane)];
 }
 
+void Network::Hold(NodeId from, NodeId to, Lane lane, const Bytes& frame) {
+  constexpr std::size_t kMostHeld = 12;
+  std::deque<Held>& held = held_[to][static_cast<std::size_t>(lane)];
+  held.push_back({from, lane, frame, world_.now()});
+  if (held.size() > kMostHeld) held.pop_front();
+}
+
+// They come before any answer to what the receiver has just sent. Each may come again later.
+void Network::ReleaseHeld(NodeId to) {
+  if (weather_.holding == 0) return;
+  for (const std::deque<Held>& lane : held_[to]) {
+    for (const Held& held : lane) {
+      if (!world_.random().Chance(0.7)) continue;
+      world_.Count("fault: frame held back");
+      longest_delay_ = std::max(longest_delay_, world_.now() - held.since);
+      world_.Schedule({}, [this, to, held] {
+        const auto listener = listening_.find(to);
+        if (listener != listening_.end())
+          listener->second->Arrive(held.from, held.lane, held.frame);
+      });
+    }
+  }
+}
+
 bool Network::Send(NodeId from, NodeId to, const std::string& address, Lane lane,
                    const Bytes& frame) {
   Random& random = world_.random();
   world_.Mix(Hash(frame.view(), to.value()));
   if (lane == Lane::kData) ++data_frames_sent_;
+  if (random.Chance(weather_.holding)) Hold(from, to, lane, frame);
   // A sender does not always know that its connection is gone.
   Wire& wire = WireOf(from, to, lane);
   const auto listener = listening_.find(to);
@@ -167,11 +192,12 @@ void Network::Carry(NodeId from, NodeId to, Lane lane, const Bytes& frame) {
 }
 
 SimTransport::SimTransport(Network& network, NodeId self, const std::vector<Member>& members,
-                           Executor& thread, std::function<bool()> powered)
+                           Executor& thread, std::function<bool()> powered, bool twin)
     : network_(network),
       self_(self),
       thread_(thread),
       powered_(std::move(powered)),
+      twin_(twin),
       address_(network.AddressOf(self)) {
   for (const Member& member : members) addresses_[member.id] = member.address;
 }
@@ -187,7 +213,9 @@ void SimTransport::SetAddress(NodeId peer, std::string address) {
 
 void SimTransport::Start(Receiver receiver) {
   receiver_ = std::move(receiver);
+  if (twin_) return;
   SYNOD_CHECK(network_.listening_.emplace(self_, this).second);
+  network_.ReleaseHeld(self_);
 }
 
 bool SimTransport::Send(NodeId to, Lane lane, std::vector<Bytes> pieces) {
@@ -196,7 +224,12 @@ bool SimTransport::Send(NodeId to, Lane lane, std::vector<Bytes> pieces) {
   std::string frame;
   for (const Bytes& piece : pieces) frame += piece.view();
   SYNOD_CHECK(frame.size() <= (lane == Lane::kData ? kMaxDataFrameBytes : kMaxControlFrameBytes));
-  return network_.Send(self_, to, address->second, lane, Bytes(std::move(frame)));
+  const Bytes whole(std::move(frame));
+  const bool taken = network_.Send(self_, to, address->second, lane, whole);
+  if (lane == Lane::kData && !twin_ && network_.tap_ && network_.tap_(self_, whole)) {
+    network_.ReleaseHeld(self_);
+  }
+  return taken;
 }
 
 std::size_t SimTransport::Backlog(NodeId to) const {
@@ -205,7 +238,7 @@ std::size_t SimTransport::Backlog(NodeId to) const {
 }
 
 void SimTransport::Stop() {
-  if (receiver_) network_.Disconnect(self_);
+  if (receiver_ && !twin_) network_.Disconnect(self_);
   receiver_ = nullptr;
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <chrono>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <string>
@@ -29,12 +30,18 @@ struct Weather {
 
   // Of each data lane, or zero for no limit. Heartbeats have a connection of their own.
   std::uint64_t bytes_per_second = 0;
+
+  // A copy of the frame is kept, even if the frame is lost, and comes when its receiver has started
+  // again, or begins to use a new ballot.
+  double holding = 0;
 };
 
 class SimTransport;
 
 class Network {
  public:
+  static constexpr const char* kTwinAddress = "127.0.1.1:7000";
+
   explicit Network(World& world) : world_(world) {}
 
   Weather& weather() { return weather_; }
@@ -45,10 +52,16 @@ class Network {
   void Cut(NodeId one, NodeId other);
   void Mend(NodeId one, NodeId other);
   void MendAll();
+  bool IsCut(NodeId one, NodeId other) {
+    return WireOf(one, other, Lane::kControl).cut || WireOf(other, one, Lane::kControl).cut;
+  }
 
   // Frames for which `drops` is true are lost.
   using Filter = std::function<bool(NodeId from, NodeId to, const Bytes& frame)>;
   void SetFilter(Filter drops) { drops_ = std::move(drops); }
+
+  // `tap` sees each data frame that a node sends. True if the sender has begun to use a new ballot.
+  void SetTap(std::function<bool(NodeId from, const Bytes& frame)> tap) { tap_ = std::move(tap); }
 
   // Puts a frame on the wire, past the filter and the chance of loss.
   void Carry(NodeId from, NodeId to, Lane lane, const Bytes& frame);
@@ -81,6 +94,15 @@ class Network {
     Duration busy_until{};
   };
 
+  struct Held {
+    NodeId from;
+    Lane lane;
+    Bytes frame;
+    Duration since;
+  };
+
+  void Hold(NodeId from, NodeId to, Lane lane, const Bytes& frame);
+  void ReleaseHeld(NodeId to);
   Wire& WireOf(NodeId from, NodeId to, Lane lane);
   bool Send(NodeId from, NodeId to, const std::string& address, Lane lane, const Bytes& frame);
   std::size_t Queued(const Wire& wire) const;
@@ -91,6 +113,8 @@ class Network {
   World& world_;
   Weather weather_;
   Filter drops_;
+  std::function<bool(NodeId, const Bytes&)> tap_;
+  std::map<NodeId, std::array<std::deque<Held>, 2>> held_;  // By receiver and lane.
   std::map<std::pair<NodeId, NodeId>, std::array<Wire, 2>> wires_;
   std::map<NodeId, SimTransport*> listening_;
   std::map<NodeId, std::uint64_t> moves_;
@@ -101,9 +125,10 @@ class Network {
 class SimTransport final : public Transport {
  public:
   // Frames arrive on `thread`, which must run nothing once this is destroyed. Nothing leaves while
-  // `powered` says no. Like TCP, it sends only to a peer whose present address it has.
+  // `powered` says no. Like TCP, it sends only to a peer whose present address it has. A `twin`
+  // receives nothing.
   SimTransport(Network& network, NodeId self, const std::vector<Member>& members, Executor& thread,
-               std::function<bool()> powered);
+               std::function<bool()> powered, bool twin = false);
   ~SimTransport() override { Stop(); }
 
   void Start(Receiver receiver) override;
@@ -121,6 +146,7 @@ class SimTransport final : public Transport {
   const NodeId self_;
   Executor& thread_;
   const std::function<bool()> powered_;
+  const bool twin_;
   const std::string address_;
   std::map<NodeId, std::string> addresses_;
   Receiver receiver_;

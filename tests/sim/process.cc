@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "support/map_index_store.h"
+
 namespace synod::sim {
 namespace {
 
@@ -129,6 +131,23 @@ void Process::BlockOnSync() {
   if (!hardware_.syncs_block || running_ == nullptr) return;
   world_.Count("sync beside other threads");
   Block(Draw(hardware_.disk));
+}
+
+Runtime Process::MakeRuntime(test::SimFileSystem& files, Transport& transport, std::uint64_t seed,
+                             const Tuning& tuning) {
+  return {*this,   files,    transport, loop,      writer,    background,
+          workers, notifier, events,    snapshots, transfers, test::MapIndexOpener(files),
+          seed,    tuning};
+}
+
+Status Process::StopCleanly(Node& node, Transport& transport) {
+  node.Halt();
+  transport.Stop();
+  for (SimExecutor* executor :
+       {&loop, &workers, &snapshots, &transfers, &events, &writer, &background, &notifier}) {
+    executor->Stop();
+  }
+  return node.Close();
 }
 
 void Process::Kill() {

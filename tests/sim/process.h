@@ -9,7 +9,9 @@
 #include <memory>
 
 #include "base/runtime.h"
+#include "node/node.h"
 #include "sim/world.h"
+#include "support/sim_file_system.h"
 
 namespace synod::sim {
 
@@ -90,6 +92,12 @@ class Process final : public Clock, public std::enable_shared_from_this<Process>
   // needs. Outside an executor's task, as during a start or a stop, it does nothing.
   void Block(Duration duration);
   void BlockOnSync();
+
+  Runtime MakeRuntime(test::SimFileSystem& files, Transport& transport, std::uint64_t seed,
+                      const Tuning& tuning);
+
+  // As PNode::Stop, without a hand-over.
+  Status StopCleanly(Node& node, Transport& transport);
 
   // Destroys every task unrun, and refuses new ones.
   void Kill();

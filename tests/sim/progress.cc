@@ -24,15 +24,35 @@ void Restart(Host& host) {
   host.Start();
 }
 
+// What an operator does for a node that says that it needs one. A directory that was truly moved
+// needs none while all its peers are there with their data.
+void Attend(Cluster& cluster, Host& host) {
+  Checker& checker = cluster.checker();
+  if (checker.Excuse(host.HasFoundDamage(),
+                     "a node is restarted for a log that has failed for good")) {
+    Restart(host);
+  }
+  if (!host.moved() || !host.running()) return;
+  const auto is_missed = [&](NodeId id) {
+    return !cluster[id].running() || checker.WasWiped(id) || checker.IsDamaged(id) ||
+           cluster.network().IsCut(id, host.id());
+  };
+  if (host.StatusOfNode().directory.code() == StatusCode::kNotReady &&
+      checker.Excuse(std::ranges::any_of(cluster.nodes(), is_missed),
+                     "a moved directory is vouched for")) {
+    checker.Require(host.TrustDirectory().ok(), "node ", host.id(), " refuses to be trusted");
+  }
+}
+
 // Asks `done` only now and then, for conditions that are costly to test.
 bool Poll(Cluster& cluster, const std::function<bool()>& done) {
   const Duration end = cluster.world().now() + Patience(cluster);
+  const Duration operator_comes = cluster.world().now() + 3 * cluster.lease();
   while (!done()) {
     if (cluster.world().now() >= end || !cluster.checker().violation().empty()) return false;
     cluster.RunFor(cluster.lease() / 10);
-    for (const NodeId id : cluster.nodes()) {
-      if (cluster[id].HasFoundDamage()) Restart(cluster[id]);
-    }
+    if (cluster.world().now() < operator_comes) continue;
+    for (const NodeId id : cluster.nodes()) Attend(cluster, cluster[id]);
   }
   return true;
 }
@@ -53,10 +73,11 @@ bool Belongs(Cluster& cluster, NodeId node, GroupId group) {
 // It has missed its removal, and all whom it could ask have since lost their disks.
 bool IsStranded(Cluster& cluster, NodeId node, GroupId group) {
   const GroupMembers view = cluster[node].StatusOf(group).members;
+  const auto has_forgotten = [&](NodeId voter) {
+    return voter == node || cluster.checker().WasWiped(voter);
+  };
   return IsMember(view, node) && view.voters != std::vector{node} &&
-         std::ranges::all_of(view.voters, [&](NodeId voter) {
-           return voter == node || cluster.checker().WasWiped(voter);
-         });
+         std::ranges::all_of(view.voters, has_forgotten);
 }
 
 // Empty once nothing lags.
@@ -110,6 +131,14 @@ std::string FindLitter(Cluster& cluster, Host& host, std::uint64_t log_budget) {
   const Config& config = cluster.config();
   const NodeStatus status = host.StatusOfNode();
   if (!status.disk.ok()) return Text("its disk reports ", status.disk);
+  if (!status.directory.ok()) return Text("its directory reports ", status.directory);
+  for (const GroupId group : host.ListGroups()) {
+    const Status damage = host.StatusOf(group).damage;
+    if (!damage.ok()) return Text("group ", group, " reports ", damage);
+  }
+  const bool scrubs =
+      config.scrub_bytes_per_second != 0 && config.scrub_interval <= 10 * config.lease;
+  if (scrubs && !host.damaged() && ViewLog(host.files()).has_damage) return "its log has damage";
   if (status.queued_bytes != 0) return Text("it has ", status.queued_bytes, " bytes queued");
   const Result<std::vector<std::string>> names = host.files().List("data/checkpoints");
   const std::size_t checkpoints = names.ok() ? names.value().size() : 0;
@@ -136,11 +165,15 @@ std::string FindLitter(Cluster& cluster, Host& host, std::uint64_t log_budget) {
   if (!config.HasSnapshots(GroupId{0})) return "";
   // The stand-in for the index is a journal, which only grows.
   std::uint64_t log = host.BytesUnder("data") - saved - host.BytesUnder("data/index");
-  log -= host.BytesUnder("data/synod.manifest") + host.BytesUnder("data/synod.manifest.tmp");
+  for (const char* suffix : {"", ".tmp", ".copy"})
+    log -= host.BytesUnder(Text("data/synod.manifest", suffix));
   for (const std::string& path : host.SetAside()) log -= host.BytesUnder(path);
   const std::uint64_t limit =
       log_budget + config.disk_reserve_bytes + kSpareSegments * config.segment_bytes;
-  if (log - Overrun(host, config.segment_bytes) <= limit) return "";
+  if (log <= limit || cluster.checker().Excuse(log - Overrun(host, config.segment_bytes) <= limit,
+                                               "the last segment has overgrown")) {
+    return "";
+  }
   std::string complaint = Text("its log takes ", log, " bytes, not at most ", limit, ":");
   for (const std::string& name : host.files().List("data").value()) {
     complaint += Text(" ", name, "=", host.BytesUnder("data/" + name));
@@ -148,14 +181,10 @@ std::string FindLitter(Cluster& cluster, Host& host, std::uint64_t log_budget) {
   return complaint;
 }
 
-// A group that keeps old segments with nothing chosen left to trim holds votes that a deposed
-// master left beyond its mark. Only new values can take their instances.
-void WriteOverUndecidedVotes(Cluster& cluster, Host& host) {
-  for (const GroupId group : host.StatusOfNode().pinning_groups) {
-    const GroupStatus status = host.StatusOf(group);
-    if (status.trimmed_instance != status.chosen_instance) continue;
-    cluster.Await(host.Propose({.group = group, .timeout = 10 * cluster.lease()}));
-  }
+// Damage may be found at any time, so each demand asks this when it is not met.
+void RequireUnlessStalled(Cluster& cluster, bool met, const auto&... complaint) {
+  if (met || !cluster.checker().violation().empty() || HasStalled(cluster)) return;
+  cluster.checker().Require(false, complaint...);
 }
 
 std::uint64_t Activity(Cluster& cluster) {
@@ -185,10 +214,43 @@ void Heal(Cluster& cluster, const std::vector<NodeId>& nodes) {
     host.files().CutPowerAfter(-1);
     host.SetDiskHangs(false);
     host.Resume();
+    host.SwapBackOwnFiles();
     if (host.leaving() || host.HasOldAddresses() || host.HasFoundDamage()) host.Stop();
     host.Start();
     if (host.up()) host.SetPriority(1);
   }
+}
+
+void DemandOneCluster(Cluster& cluster) {
+  Host& host = cluster[NodeId{1}];
+  if (host.stray() == nullptr) return;
+  Checker& checker = cluster.checker();
+  const auto has_stopped = [&] {
+    return host.stray() == nullptr ||
+           host.stray()->GetNodeStatus().value().directory.code() == StatusCode::kForeignDirectory;
+  };
+  const auto is_member = [&](GroupId group) { return Belongs(cluster, host.id(), group); };
+  checker.Require(Poll(cluster, has_stopped) || std::ranges::none_of(checker.groups(), is_member),
+                  "a second cluster goes on serving");
+  if (host.stray() == nullptr) return;
+  if (has_stopped()) {
+    cluster.world().Count("second cluster stopped");
+    cluster.RunFor(cluster.lease());
+    checker.Require(!host.stray()->IsMaster(GroupId{0}), "a second cluster keeps its master");
+  }
+  host.Wipe();
+  host.setup().join = true;
+  host.setup().members = cluster.nodes();
+  host.Start();
+}
+
+bool HasStalled(Cluster& cluster) {
+  Checker& checker = cluster.checker();
+  return std::ranges::any_of(checker.groups(), [&](GroupId group) {
+    return checker.MayStall(group) && std::ranges::any_of(cluster.nodes(), [&](NodeId id) {
+             return cluster[id].up() && !cluster[id].StatusOf(group).damage.ok();
+           });
+  });
 }
 
 void DemandService(Cluster& cluster, const std::vector<NodeId>& nodes) {
@@ -229,19 +291,21 @@ void DemandService(Cluster& cluster, const std::vector<NodeId>& nodes) {
   if (cluster.config().tuning.page_bytes < 1000 && nodes != cluster.nodes()) {
     const std::size_t before = executed();
     cluster.RunFor(5 * cluster.lease());
-    if (executed() > before && Poll(cluster, all_served)) return;
+    if (cluster.checker().Excuse(executed() > before, "a slow disk gives out tiny pages") &&
+        Poll(cluster, all_served)) {
+      return;
+    }
   }
-  cluster.checker().Require(false, "no progress among nodes ", Join(nodes), ": node ",
-                            probes[0].node, " cannot ",
-                            probes[0].call->is_proposal() ? "write" : "read", " group ",
-                            probes[0].group, ": ", probes[0].call->status);
+  RequireUnlessStalled(cluster, false, "no progress among nodes ", Join(nodes), ": node ",
+                       probes[0].node, " cannot ", probes[0].call->is_proposal() ? "write" : "read",
+                       " group ", probes[0].group, ": ", probes[0].call->status);
 }
 
 void DemandConvergence(Cluster& cluster) {
   if (!cluster.checker().violation().empty()) return;
   std::string lag;
   const bool done = Poll(cluster, [&] { return (lag = FindLag(cluster)).empty(); });
-  cluster.checker().Require(done, "no convergence: ", lag);
+  RequireUnlessStalled(cluster, done, "no convergence: ", lag);
 }
 
 void DemandRefusals(Cluster& cluster) {
@@ -250,7 +314,10 @@ void DemandRefusals(Cluster& cluster) {
   std::vector<const Call*> calls;
   for (const GroupId group : checker.groups()) {
     for (const NodeId id : cluster.nodes()) {
-      if (Belongs(cluster, id, group) || IsStranded(cluster, id, group)) continue;
+      if (Belongs(cluster, id, group) ||
+          checker.Excuse(IsStranded(cluster, id, group), "a removed node is never told")) {
+        continue;
+      }
       Host& host = cluster[id];
       const Call request{
           .group = group, .timeout = 10 * cluster.lease(), .consistency = Consistency::kLocal};
@@ -280,11 +347,8 @@ void DemandTidiness(Cluster& cluster) {
     // No checkpoint is written for less log than an eighth of its size, and a segment that is half
     // live is not copied.
     budget = std::max(budget, cluster[id].BytesUnder("data/checkpoints") / 4);
-    const bool done = Poll(cluster, [&] {
-      WriteOverUndecidedVotes(cluster, cluster[id]);
-      return tidy();
-    });
-    cluster.checker().Require(done, "node ", id, " is idle, but ", litter);
+    const bool done = cluster.checker().Excuse(tidy(), "the log is a quarter of a large state");
+    RequireUnlessStalled(cluster, done, "node ", id, " is idle, but ", litter);
   }
 }
 
@@ -303,9 +367,13 @@ void DemandSilence(Cluster& cluster, Duration quiet) {
     cluster.RunFor(cluster.lease() / 2);
     const std::uint64_t before = std::exchange(activity, Activity(cluster));
     if (activity != before) active_at = world.now();
-    if (std::exchange(seen_terms, terms()) != terms()) must_end_by = world.now() + allowance;
-    cluster.checker().Require(active_at <= must_end_by && seen_terms <= most_terms,
-                              "an idle cluster goes on writing or sending");
+    if (cluster.checker().Excuse(std::exchange(seen_terms, terms()) != terms(),
+                                 "an idle group moves for balance")) {
+      must_end_by = world.now() + allowance;
+    }
+    if (active_at > must_end_by || seen_terms > most_terms) {
+      return RequireUnlessStalled(cluster, false, "an idle cluster goes on writing or sending");
+    }
   }
 }
 

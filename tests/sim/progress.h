@@ -11,6 +11,13 @@ namespace synod::sim {
 // This and the demands restart a node that has found damage, as its operator would.
 void Heal(Cluster& cluster, const std::vector<NodeId>& nodes);
 
+// After healing everything. A wiped founder has rejoined or, if it has founded a second cluster,
+// stops serving. Its operator then wipes it again and has it join.
+void DemandOneCluster(Cluster& cluster);
+
+// Whether a group has stalled for want of a good copy, and says so. It then owes nothing more.
+bool HasStalled(Cluster& cluster);
+
 // On each of `nodes`, in each of its groups, a proposal succeeds and then a read does.
 void DemandService(Cluster& cluster, const std::vector<NodeId>& nodes);
 

@@ -77,6 +77,10 @@ Config ChooseConfig(Random& random, bool changing) {
     config.memory_budget_bytes = size({32 << 10, 128 << 10, 1 << 20});
   }
   ChooseCheckpoints(random, config);
+  config.machines_name_cluster = random.Chance(0.6);
+  config.scrub_bytes_per_second = size({0, 1 << 20, 64 << 20, 64 << 20});
+  config.scrub_interval = config.lease * random.OneOf({3, 10, 10'000});
+  if (random.Chance(0.3)) config.tuning.max_copy_bytes = 0;
   return config;
 }
 
@@ -148,6 +152,43 @@ void DoWithoutSomeNodes(Cluster& cluster) {
   Heal(cluster, cluster.nodes());
 }
 
+void CountRepairs(Cluster& cluster) {
+  for (const NodeId id : cluster.nodes()) {
+    if (!cluster[id].up()) continue;
+    const Repairs repairs = cluster[id].StatusOfNode().repairs;
+    if (repairs.values > 0) cluster.world().Count("repaired: values");
+    if (repairs.records > 0) cluster.world().Count("repaired: records");
+    if (repairs.checkpoints > 0) cluster.world().Count("repaired: checkpoints");
+    if (repairs.replicas > 0) cluster.world().Count("repaired: replicas");
+  }
+}
+
+// Each demand builds on the one before, so a group that has stalled ends the run.
+void DemandRecovery(Cluster& cluster, Clients& clients, bool changing) {
+  const auto stalled = [&] {
+    const auto has_ended = [&] { return !HasStalled(cluster); };
+    return cluster.checker().Excuse(
+        HasStalled(cluster) && !cluster.RunUntil(has_ended, 20 * cluster.lease()),
+        "a group without a good copy stalls, and says why");
+  };
+  DemandOneCluster(cluster);
+  DemandService(cluster, cluster.nodes());
+  clients.Stop();
+  for (const NodeId id : cluster.nodes()) cluster[id].StopTwin();
+  if (stalled()) return;
+  DemandConvergence(cluster);
+  if (changing) {
+    if (cluster.world().random().Chance(0.3)) DoWithoutSomeNodes(cluster);
+    DemandService(cluster, cluster.nodes());  // The last change may have come after the first.
+    DemandRefusals(cluster);
+    DemandConvergence(cluster);
+  }
+  if (stalled()) return;
+  DemandTidiness(cluster);
+  if (stalled()) return;
+  DemandSilence(cluster, 3 * cluster.lease());
+}
+
 void Simulate(Cluster& cluster, bool changing) {
   World& world = cluster.world();
   Random& random = world.random();
@@ -163,6 +204,8 @@ void Simulate(Cluster& cluster, bool changing) {
   clients.Start();
   faults.Start();
   if (changing) faults.StartChanges(/*losses=*/founded);
+  if (founded && !changing && random.Chance(0.5)) faults.StartRot();
+  if (founded && random.Chance(0.6)) faults.StartMistakes(changing);
   cluster.RunFor(cluster.lease() * random.OneOf({6, 12, 24}));
   faults.Stop();
 
@@ -171,26 +214,26 @@ void Simulate(Cluster& cluster, bool changing) {
   // value in flight commits no faster, so their load has to end.
   const Tuning& tuning = cluster.config().tuning;
   if (tuning.page_bytes < 1000 || (tuning.batch_bytes == 1 && tuning.window_bytes == 1)) {
-    world.Schedule(10 * cluster.lease(), [&clients] { clients.Stop(); });
+    world.Schedule(10 * cluster.lease(), [&] {
+      cluster.checker().Excuse(clients.active(), "clients stop for tiny pages or windows");
+      clients.Stop();
+    });
   }
-  if (founded && !changing && cluster.nodes().size() > 2 && random.Chance(0.5)) {
+  const auto is_hurt = [&](NodeId id) {
+    return cluster.checker().WasWiped(id) || cluster[id].damaged();
+  };
+  const bool any_majority_serves =
+      !faults.needs_everyone() && std::ranges::none_of(cluster.nodes(), is_hurt);
+  if (founded && !changing && any_majority_serves && cluster.nodes().size() > 2 &&
+      random.Chance(0.5)) {
     world.Count("majority healed first");
     const std::vector<NodeId> majority = ChooseMajority(cluster);
     Heal(cluster, majority);
     DemandService(cluster, majority);
   }
   Heal(cluster, cluster.nodes());
-  DemandService(cluster, cluster.nodes());
-  clients.Stop();
-  DemandConvergence(cluster);
-  if (changing) {
-    if (random.Chance(0.3)) DoWithoutSomeNodes(cluster);
-    DemandService(cluster, cluster.nodes());  // The last change may have come after the first.
-    DemandRefusals(cluster);
-    DemandConvergence(cluster);
-  }
-  DemandTidiness(cluster);
-  DemandSilence(cluster, 3 * cluster.lease());
+  DemandRecovery(cluster, clients, changing);
+  CountRepairs(cluster);
   for (const NodeId id : cluster.nodes()) cluster[id].Stop();
 }
 
@@ -205,6 +248,7 @@ Report RunSeed(std::uint64_t seed, bool print_trace) {
   PrintConfig(config, world);
   Simulate(cluster, changing);
   Report report{cluster.checker().violation(), world.trace_hash(), world.totals()};
+  for (const auto& [name, count] : cluster.checker().excuses()) report.totals[name] = count;
   report.totals["steps"] = world.steps();
   return report;
 }

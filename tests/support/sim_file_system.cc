@@ -491,6 +491,28 @@ void SimFileSystem::SetContents(const std::string& path, std::string_view bytes)
   WriteBack(path);
 }
 
+std::vector<std::string> SimFileSystem::Names(const std::string& directory) const {
+  const Lock lock(mutex_);
+  std::vector<std::string> names;
+  if (const std::shared_ptr<Node> node = Find(directory)) {
+    for (const auto& [name, child] : node->entries) names.push_back(name);
+  }
+  return names;
+}
+
+bool SimFileSystem::Exists(const std::string& path) const {
+  const Lock lock(mutex_);
+  return Find(path) != nullptr;
+}
+
+void SimFileSystem::Erase(const std::string& path) {
+  const Lock lock(mutex_);
+  if (!Find(path)) return;
+  const std::shared_ptr<Node> parent = Find(ParentOf(path));
+  parent->entries.erase(NameOf(path));
+  parent->Sync();
+}
+
 void SimFileSystem::WriteBack(const std::string& path) {
   const Lock lock(mutex_);
   const std::shared_ptr<Node> node = Find(path);

@@ -103,6 +103,11 @@ class SimFileSystem final : public FileSystem {
   void SetContents(const std::string& path, std::string_view bytes);
   void WriteBack(const std::string& path);
 
+  // Likewise. A missing directory has no names, and a missing file is not erased.
+  std::vector<std::string> Names(const std::string& directory) const;
+  bool Exists(const std::string& path) const;
+  void Erase(const std::string& path);
+
   // Another disk with what this one shows now, all durable. A copy of the files gives them new
   // fingerprints, and an image of the disk keeps them.
   enum class CopyKind : std::uint8_t { kFiles, kImage };

@@ -73,6 +73,7 @@ void CatchUpServer::Answer(NodeId id, Peer& peer) {
   const InstanceId at_least = peer.request.at_least;
   if (!peer.offered || peer.offered->instance() < at_least) {
     peer.offered = checkpointer_.Offerable(at_least);
+    peer.blocks.clear();  // They were numbered by another offer.
   }
   if (!peer.offered) {
     const bool too_large = checkpointer_.copy_too_large() && !peer.request.takes_stream;

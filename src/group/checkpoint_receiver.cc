@@ -172,8 +172,9 @@ void CheckpointReceiver::RequestBlocks(Transfer& transfer, Time now) {
   const Checkpoint* const checkpoint = transfer.checkpoint.get();
   const std::uint64_t count =
       checkpoint != nullptr ? checkpoint->block_count() : BlockRequest::kNone;
+  // A streamed block may never exist, so it is paid for when it comes.
   const auto size_of = [&](std::uint64_t block) {
-    return checkpoint != nullptr ? checkpoint->Locate(block).size : transfer.block_bytes;
+    return checkpoint != nullptr ? checkpoint->Locate(block).size : 0;
   };
   while (transfer.next_block < count && transfer.requests.size() < kWindowBlocks &&
          context_.throttle.TryTake(size_of(transfer.next_block), now)) {
@@ -204,6 +205,7 @@ void CheckpointReceiver::OnBlock(NodeId from, const BlockReply& reply, Time now)
   std::optional<std::uint64_t> streamed_at;
   if (!transfer_->checkpoint) {
     streamed_at = reply.block * transfer_->block_bytes;
+    context_.throttle.Take(reply.data.size(), now);
   } else if (const Checkpoint::Block place = transfer_->checkpoint->Locate(reply.block);
              reply.data.size() != place.size || reply.data.digest() != place.hash) {
     return Abandon({StatusCode::kCorruption, "a block fails its checksum"}, /*blame_source=*/true);

@@ -16,9 +16,14 @@ class Throttle {
   // `bytes` must be under 16 GiB.
   bool TryTake(std::uint64_t bytes, Time now) {
     if (now < free_at_) return false;
+    Take(bytes, now);
+    return true;
+  }
+
+  // For bytes that have come already.
+  void Take(std::uint64_t bytes, Time now) {
     free_at_ = std::max(free_at_, now - std::chrono::milliseconds(20)) +
                Duration(bytes * 1'000'000'000 / bytes_per_second_);
-    return true;
   }
 
  private:

@@ -101,7 +101,8 @@ class Faults {
   void RemoveDirectory();
   void MoveDirectory();
   void MoveAllDirectories();
-  void CopyOrPutBack();
+  void CopyDisk();
+  void PutBack();
   bool CanBeTold(NodeId node, test::SimFileSystem& copy);
   void StartTwin();
   void WipeLoneFounder();
@@ -126,10 +127,11 @@ class Faults {
     NodeId node;
     Host::CopyKind kind;
     std::unique_ptr<test::SimFileSystem> files;
+    bool isolated_one = false;
   };
   std::optional<Copy> copy_;
-  bool put_back_ =
-      false;  // Two old copies could make a majority that nobody can tell from a true one.
+  // Only one, since two could make a majority that nobody can tell from a true one.
+  bool put_back_ = false;
 };
 
 }  // namespace synod::sim

@@ -11,7 +11,7 @@ void Faults::StartMistakes(bool changing) {
   };
   // Rot counts on every node's copies.
   const bool losses = rot_kinds_.empty();
-  add(losses ? 0.6 : 0, 6, {"fault: disk copied or put back", &Faults::CopyOrPutBack});
+  add(losses ? 0.6 : 0, 6, {"fault: disk at risk of being copied", &Faults::CopyDisk});
   add(losses ? 0.2 : 0, 1, {"fault: directory at risk of removal", &Faults::RemoveDirectory});
   add(losses && cluster_.config().founders() == 1 ? 0.8 : 0, 4,
       {"fault: lone founder at risk", &Faults::WipeLoneFounder});
@@ -24,26 +24,37 @@ void Faults::StartMistakes(bool changing) {
 }
 
 // A sole voter needs nobody, so nobody can tell its old copy.
-void Faults::CopyOrPutBack() {
-  if (put_back_) return;
-  Checker& checker = cluster_.checker();
-  if (!copy_) {
-    Host* const host = Expendable();
-    if (host == nullptr || host->damaged() || checker.HasForeignFiles(host->id())) return;
-    Rest(*host);
-    const auto kind = random_.OneOf({Host::CopyKind::kFiles, Host::CopyKind::kImage});
-    copy_ = Copy{host->id(), kind, host->CopyDisk(kind)};
-    return;
-  }
+void Faults::CopyDisk() {
+  Host* const host = copy_ ? nullptr : Expendable();
+  if (host == nullptr || host->damaged() || cluster_.checker().HasForeignFiles(host->id())) return;
+  Rest(*host);
+  const auto kind = random_.OneOf({Host::CopyKind::kFiles, Host::CopyKind::kImage});
+  copy_ = Copy{host->id(), kind, host->CopyDisk(kind)};
+  Later(Outage(), [this] { PutBack(); });
+}
+
+// The copy does most harm beside a node that has missed what the copy has forgotten, so one is
+// often cut off beforehand, and comes back as the master goes.
+void Faults::PutBack() {
   Host& host = cluster_[copy_->node];
-  if (host.stray() != nullptr || host.damaged() || checker.HasForeignFiles(host.id()) ||
+  if (host.stray() != nullptr || host.damaged() || cluster_.checker().HasForeignFiles(host.id()) ||
       !CanLoseDisk(cluster_, host.id()) || !CanBeTold(host.id(), *copy_->files)) {
-    return;
+    return Later(random_.UpTo(cluster_.lease()), [this] { PutBack(); });
+  }
+  if (!std::exchange(copy_->isolated_one, true) && random_.Chance(0.7)) {
+    cluster_.Isolate(random_.OneOf(cluster_.nodes()));
+    return Later(random_.UpTo(2 * cluster_.lease()), [this] { PutBack(); });
   }
   cluster_.world().Count("fault: old copy put back");
   put_back_ = true;
   host.PutBack(std::move(copy_->files));
   Restart(host);
+  for (const NodeId a : cluster_.nodes()) {
+    for (const NodeId b : cluster_.nodes()) {
+      if (a < b) cluster_.network().Mend(a, b);
+    }
+  }
+  if (random_.Chance(0.7)) Crash();
 }
 
 // An image goes by whoever it reaches, so all must know. A copy of the files waits for half the

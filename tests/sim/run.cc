@@ -51,7 +51,7 @@ Config ChooseConfig(Random& random, bool changing) {
   if (changing) {
     config.nodes = size({1, 2, 3, 3, 4, 4, 4, 5, 5, 6, 7});
     config.joiners =
-        config.nodes - std::min<std::uint64_t>(config.nodes, size({1, 2, 3, 3, 3, 4, 5, 7}));
+        config.nodes - std::min<std::uint64_t>(config.nodes, size({1, 1, 2, 3, 3, 3, 4, 5, 7}));
   }
   config.groups =
       random.Chance(changing ? 0.02 : 0.05) ? 12 + random.Below(30) : 1 + random.Below(4);
@@ -135,6 +135,16 @@ void IntroduceJoiners(Cluster& cluster) {
   }
 }
 
+// As most clusters begin: the founder adds the others to every group.
+void Grow(Cluster& cluster) {
+  for (const NodeId id : cluster.nodes()) {
+    if (!cluster[id].setup().join) continue;
+    cluster.Await(cluster[NodeId{1}].ChangeAllGroups({.timeout = 20 * cluster.lease(),
+                                                      .change = {MemberChange::Kind::kAddVoter, id},
+                                                      .kind = Call::Kind::kChangeAll}));
+  }
+}
+
 // Shows that those who were added or admitted again really vote.
 void DoWithoutSomeNodes(Cluster& cluster) {
   std::vector<NodeId> rest = cluster.nodes();
@@ -198,6 +208,7 @@ void Simulate(Cluster& cluster, bool changing) {
   // A majority owes progress only if all the founding members have met.
   const bool founded = random.Chance(0.7);
   if (founded) DemandService(cluster, cluster.nodes());
+  if (founded && cluster.config().founders() == 1 && random.Chance(0.7)) Grow(cluster);
 
   Clients clients(cluster, cluster.lease() / random.OneOf({2, 5, 12}));
   Faults faults(cluster);

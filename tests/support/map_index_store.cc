@@ -81,6 +81,7 @@ class MapIndexStore final : public IndexStore {
  private:
   // Compacts now and then, so that the journal's size follows that of the rows.
   void WriteBack() {
+    if (!files_.Exists(path_)) return;  // Its directory has been removed.
     files_.WriteBack(path_);
     if (end_ < 2 * compacted_bytes_ + kSlackBytes) return;
     const std::string framed = Frame(Encode(Batch(rows_.begin(), rows_.end())));

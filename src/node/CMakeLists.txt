@@ -7,4 +7,6 @@ synod_add_layer(node
   loop_groups.cc loop_host.cc loop_input.cc loop_pacing.cc loop_status.cc node.cc offline_log.cc
   open_transport.cc peer_memory.cc pnode.cc post_office.cc
   scrubber.cc recovery.cc refound.cc strangers.cc wire.proto
-  wire_decode.cc wire_encode.cc)
+  wire_decode.cc wire_encode.cc
+  chosen_chain.cc group_merge.cc merged_log.cc stored_log.cc stored_log_scan.cc survey.cc
+  survivors.cc)

@@ -11,6 +11,7 @@
 #include "group/membership_format.h"
 #include "node/backup_copy.h"
 #include "node/backup_summary.h"
+#include "node/merged_log.h"
 #include "node/offline_log.h"
 #include "node/recovery.h"
 #include "storage/damage.h"
@@ -22,7 +23,46 @@ namespace {
 constexpr std::size_t kRefoundPageBytes = std::size_t{4} << 20;
 constexpr InstanceId kRefoundPageInstances = 8192;
 
-// A data directory, open and read.
+// The last instance of each group that has any.
+using GroupEnds = std::map<GroupId, InstanceId>;
+
+GroupEnds EndsOf(const Remains& remains) {
+  GroupEnds ends;
+  for (const Remains::Group& group : remains.groups) {
+    if (group.kept_instance != 0) ends[group.id] = group.kept_instance;
+  }
+  return ends;
+}
+
+// The new directory id makes a new cluster id, and leaves the proposals of the old cluster with no
+// living origin.
+Identity Successor(const Identity& old, NodeId node, const RefoundOptions& options) {
+  std::random_device entropy;
+  const DirectoryId directory{std::uint64_t{entropy()} << 32 | entropy() | 1};
+  return {.cluster_name = options.cluster_name.empty() ? old.cluster_name : options.cluster_name,
+          .node = node,
+          .directory = directory,
+          .group_count = old.group_count,
+          .start_count = old.start_count,
+          .roster = {{node, directory}}};
+}
+
+// Makes the `founder` the only voter of a group whose log ends at `kept`, and was known to be
+// `chosen` only in part.
+Output Impose(const Identity& founder, const Membership& old, InstanceId chosen, const Mark& kept) {
+  const bool again = old.imposed() && old.since == kept.instance;
+  Output output;
+  output.membership = {.version = std::max<std::uint64_t>(old.version, 1) + 1,
+                       .voters = {founder.node},
+                       .seats = founder.roster,
+                       .since = kept.instance};
+  output.membership->decided.round = again ? old.decided.round : chosen;
+  output.promise = Ballot{};
+  output.mark = kept;
+  return output;
+}
+
+// A data directory, open and read, to be refounded on its own log.
 class Site {
  public:
   Site(std::string directory, const RefoundOptions& options, FileSystem& files)
@@ -38,11 +78,6 @@ class Site {
   Status Read() {
     // Opening would make a log where there is none.
     SYNOD_ASSIGN_OR_RETURN(const std::vector<std::string> names, files_.List(directory_));
-    if (std::ranges::count(names, storage::kCustomHeadName) != 0) {
-      return Error(StatusCode::kUnsupported, directory_,
-                   " keeps its log in a custom storage, which only its own program can open. "
-                   "Restore a backup, or use a survivor with the built-in log");
-    }
     if (std::ranges::count(names, storage::kManifestName) == 0) {
       return Error(StatusCode::kNotFound, directory_, " holds no log in the built-in format");
     }
@@ -54,20 +89,19 @@ class Site {
                                                   CheckpointDirectory(directory_)));
     std::erase_if(groups_, [](const StoredGroup& group) { return group.membership.destroyed(); });
     for (StoredGroup& group : groups_) {
+      SYNOD_RETURN_IF_ERROR(CheckNothingLost(group));
       if (group.membership.version == 0) group.membership = FoundersOf(identity_);
     }
     return Status::Ok();
   }
 
-  Remains Describe() const {
-    Remains remains{identity_.cluster_name, identity_.node, identity_.group_count};
-    for (const auto& [id, membership, protocol, checkpoint, vetting] : groups_) {
-      const InstanceId kept = protocol.chosen.instance + protocol.votes.size();
-      const bool held =
-          membership.Seats(identity_.node, identity_.directory) && kept >= membership.since;
-      remains.groups.push_back({id, MembersOf(membership), held, protocol.chosen.instance, kept});
+  GroupEnds Ends() const {
+    GroupEnds ends;
+    for (const StoredGroup& group : groups_) {
+      const InstanceId end = group.protocol.chosen.instance + group.protocol.votes.size();
+      if (end != 0) ends[group.id] = end;
     }
-    return remains;
+    return ends;
   }
 
   Status Check() {
@@ -83,36 +117,19 @@ class Site {
       SYNOD_RETURN_IF_ERROR(values);
       if (options_.on_progress) options_.on_progress("checking", ++done, groups_.size());
     }
-    // Otherwise the next start would set aside what is now the only copy.
-    return UnmarkDamaged(files_, directory_);
+    return Status::Ok();
   }
 
-  // All in one write. The new directory id makes a new cluster id, and leaves the proposals of the
-  // old cluster with no living origin.
+  // All in one write.
   Result<std::uint64_t> Refound(NodeId node) {
-    std::random_device entropy;
-    const DirectoryId directory{std::uint64_t{entropy()} << 32 | entropy() | 1};
-    const Identity identity{.cluster_name = options_.cluster_name.empty() ? identity_.cluster_name
-                                                                          : options_.cluster_name,
-                            .node = node,
-                            .directory = directory,
-                            .group_count = identity_.group_count,
-                            .start_count = identity_.start_count,
-                            .roster = {{node, directory}}};
+    // Otherwise the next start would set aside what is now the only copy.
+    SYNOD_RETURN_IF_ERROR(UnmarkDamaged(files_, directory_));
+    const Identity identity = Successor(identity_, node, options_);
     std::vector<Record> records{IdentityRecord(identity)};
     for (const StoredGroup& group : groups_) {
       Mark mark = group.protocol.chosen;
       for (const Vote& vote : group.protocol.votes) mark = mark.Next(vote.value);
-      const bool again = group.membership.imposed() && group.membership.since == mark.instance;
-      Output output;
-      output.membership = {.version = std::max<std::uint64_t>(group.membership.version, 1) + 1,
-                           .voters = {node},
-                           .seats = identity.roster,
-                           .since = mark.instance};
-      output.membership->decided.round =
-          again ? group.membership.decided.round : group.protocol.chosen.instance;
-      output.promise = Ballot{};
-      output.mark = mark;
+      Output output = Impose(identity, group.membership, group.protocol.chosen.instance, mark);
       TakeRecords(group.id, output, records);
       if (damaged_early_.contains(group.id)) {
         records.push_back(
@@ -124,9 +141,16 @@ class Site {
     return ClusterIdOf(identity.roster);
   }
 
-  Status Close() { return log_.Close(); }
-
  private:
+  // A start goes on without these, as its peers can make up for them.
+  static Status CheckNothingLost(const StoredGroup& group) {
+    SYNOD_RETURN_IF_ERROR(group.checkpoint.lost);
+    const auto vote = std::ranges::find(group.protocol.votes, true, &Vote::lost);
+    if (vote == group.protocol.votes.end()) return Status::Ok();
+    return Error(StatusCode::kCorruption, "the value of group ", group.id, " at instance ",
+                 vote->instance, " is damaged");
+  }
+
   Status CheckCheckpoint(const StoredGroup& group) const {
     const Checkpoint* checkpoint = group.checkpoint.checkpoint.get();
     for (std::uint64_t block = 0; checkpoint && block < checkpoint->block_count(); ++block) {
@@ -175,17 +199,70 @@ Status CheckNewName(const RefoundOptions& options) {
   return {StatusCode::kInvalidArgument, "a cluster's name has at most 255 bytes"};
 }
 
-Result<Remains> ReadSurvivor(Site& site, const std::string& directory, FileSystem& files) {
-  SYNOD_ASSIGN_OR_RETURN(const std::vector<std::string> names, files.List(directory));
-  SYNOD_RETURN_IF_ERROR(storage::CheckNotBackup(directory, names));
-  SYNOD_RETURN_IF_ERROR(site.Read());
-  Remains remains = site.Describe();
-  if (site.identity().node != NodeId{} &&
-      std::ranges::any_of(remains.groups, &Remains::Group::held)) {
-    return remains;
+// What the survivors hold together.
+struct Merge {
+  offline::Survivors survivors;
+  std::vector<offline::MergedGroup> groups;
+  Remains remains;
+};
+
+Result<Merge> MergeSurvivors(FileSystem& files, const std::string& data_dir,
+                             const RefoundOptions& options) {
+  SYNOD_ASSIGN_OR_RETURN(auto survivors, offline::Survivors::Read(files, data_dir, options));
+  SYNOD_ASSIGN_OR_RETURN(auto groups, offline::MergeGroups(survivors, options));
+  if (std::ranges::none_of(groups, &offline::MergedGroup::held)) {
+    std::string left_out;
+    for (const Remains::Source& source : survivors.sources()) {
+      if (source.left_out.ok() || source.directory == data_dir) continue;
+      left_out += Text("; ", source.directory, " is left out: ", source.left_out.message());
+    }
+    return Error(StatusCode::kNotMember, "the node of ", data_dir,
+                 " is a member of no group, so it has nothing to found a cluster on", left_out);
   }
-  return Error(StatusCode::kNotMember, "the node of ", directory,
-               " is a member of no group, so it has nothing to found a cluster on");
+  const Identity& cluster = *survivors.usable().front()->survey.identity;
+  Remains remains{.cluster_name = cluster.cluster_name,
+                  .node = survivors.first().survey.identity->node,
+                  .group_count = cluster.group_count,
+                  .sources = survivors.sources()};
+  for (const offline::MergedGroup& group : groups) {
+    if (group.membership.destroyed()) continue;
+    remains.groups.push_back(
+        {group.id, MembersOf(group.membership), group.held, group.chosen, group.kept.instance});
+    if (group.cut_short) remains.cut_short.push_back(group.id);
+  }
+  return Merge{std::move(survivors), std::move(groups), std::move(remains)};
+}
+
+// Then it needs no new log, and so no room for one.
+bool KeepsItsOwnLog(const Merge& merge) {
+  const offline::Survivor& first = merge.survivors.first();
+  const auto is_own = [&](const offline::MergedGroup& group) {
+    if (group.membership.destroyed()) return true;
+    const offline::GroupSurvey& own = first.survey.groups.at(group.id);
+    return group.kept.instance == own.accepted() && group.trimmed == own.stored.trimmed &&
+           group.base.has_value() == (own.stored.checkpoint != nullptr);
+  };
+  return merge.survivors.usable().size() == 1 && merge.survivors.usable().front() == &first &&
+         first.survey.damage_count() == 0 && std::ranges::all_of(merge.groups, is_own);
+}
+
+Result<std::uint64_t> RefoundOnMerge(const Merge& merge, const RefoundOptions& options) {
+  offline::Survivor& first = merge.survivors.first();
+  Identity old = *merge.survivors.usable().front()->survey.identity;
+  old.start_count = first.survey.identity->start_count;
+  const Identity identity = Successor(old, merge.remains.node, options);
+  std::vector<Record> records{IdentityRecord(identity)};
+  for (const offline::MergedGroup& group : merge.groups) {
+    Output output;
+    output.membership = group.membership;
+    if (!group.membership.destroyed()) {
+      output.membership->version = group.version;
+      output = Impose(identity, *output.membership, group.chosen, group.kept);
+    }
+    TakeRecords(group.id, output, records);
+  }
+  SYNOD_RETURN_IF_ERROR(offline::ReplaceLog(first, merge.groups, std::move(records), options));
+  return ClusterIdOf(identity.roster);
 }
 
 Result<std::uint64_t> RestoreInto(FileSystem& files, const std::string& backup,
@@ -194,14 +271,7 @@ Result<std::uint64_t> RestoreInto(FileSystem& files, const std::string& backup,
   SYNOD_RETURN_IF_ERROR(CopyBackup(files, backup, directory, options));
   Site site(directory, options, files);
   SYNOD_RETURN_IF_ERROR(site.Read());
-  const auto ends = [](const Remains& remains) {
-    std::map<GroupId, InstanceId> by_group;
-    for (const Remains::Group& group : remains.groups) {
-      if (group.kept_instance != 0) by_group[group.id] = group.kept_instance;
-    }
-    return by_group;
-  };
-  if (site.identity().node != NodeId{} || ends(site.Describe()) != ends(summary)) {
+  if (site.identity().node != NodeId{} || site.Ends() != EndsOf(summary)) {
     return Error(StatusCode::kCorruption, "the log is not the one that its summary describes");
   }
   SYNOD_RETURN_IF_ERROR(site.Check());
@@ -212,10 +282,8 @@ Result<std::uint64_t> RestoreInto(FileSystem& files, const std::string& backup,
 
 Result<Remains> InspectSurvivor(const std::string& data_dir, const RefoundOptions& options) {
   const Files files(options);
-  Site site(data_dir, options, files.get());
-  SYNOD_ASSIGN_OR_RETURN(Remains remains, ReadSurvivor(site, data_dir, files.get()));
-  SYNOD_RETURN_IF_ERROR(site.Close());
-  return remains;
+  SYNOD_ASSIGN_OR_RETURN(Merge merge, MergeSurvivors(files.get(), data_dir, options));
+  return std::move(merge.remains);
 }
 
 Result<Remains> InspectBackup(const std::string& backup, const RefoundOptions& options) {
@@ -238,9 +306,18 @@ Result<std::uint64_t> RefoundOnSurvivor(const std::string& data_dir,
                                         const RefoundOptions& options) {
   SYNOD_RETURN_IF_ERROR(CheckNewName(options));
   const Files files(options);
+  GroupEnds checked;
+  {  // The survivors' locks must go before the log is opened.
+    SYNOD_ASSIGN_OR_RETURN(const Merge merge, MergeSurvivors(files.get(), data_dir, options));
+    if (!KeepsItsOwnLog(merge)) return RefoundOnMerge(merge, options);
+    checked = EndsOf(merge.remains);
+  }
   Site site(data_dir, options, files.get());
-  SYNOD_RETURN_IF_ERROR(ReadSurvivor(site, data_dir, files.get()).status());
-  SYNOD_RETURN_IF_ERROR(site.Check());
+  SYNOD_RETURN_IF_ERROR(site.Read());
+  if (site.Ends() != checked) {
+    return Error(StatusCode::kCorruption, "the log of ", data_dir,
+                 " has changed since it was checked, or differs from its index");
+  }
   return site.Refound(site.identity().node);
 }
 

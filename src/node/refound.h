@@ -1,4 +1,4 @@
-// Founds a new cluster on what is left of an old one: a surviving node, or a backup. The node that
+// Founds a new cluster on what is left of an old one: surviving nodes, or a backup. The node that
 // results is the only voter of every group, and no node of the old cluster is heard again. These
 // calls block, and need a data directory that no node is using.
 #pragma once
@@ -21,19 +21,29 @@ struct Remains {
   struct Group {
     GroupId id;
     GroupMembers members{};  // The old ones.
-    bool held = true;        // If not, the source was no full member: its copy is stale or empty.
+    bool held = true;        // If not, no source was a full member: the copy is stale or empty.
     std::uint64_t chosen_instance = 0;
 
-    // Those after `chosen_instance` were accepted here and may have been chosen, so they are kept
+    // Those after `chosen_instance` were accepted and may have been chosen, so they are kept
     // too. Whatever the old cluster chose after this one is lost.
     std::uint64_t kept_instance = 0;
   };
 
+  // A survivor's log, or one that it had set aside.
+  struct Source {
+    std::string directory{};
+    NodeId node{};  // Zero if it cannot be read.
+    bool damaged = false;
+    Status left_out{};  // Why nothing is taken from it, if so.
+  };
+
   std::string cluster_name;
-  NodeId node;  // The survivor, or the node that made the backup.
+  NodeId node;  // The first survivor, or the node that made the backup.
   std::uint64_t group_count = 0;
   std::optional<std::chrono::system_clock::time_point> backup_time{};  // When it began.
   std::vector<Group> groups{};                                         // All but destroyed ones.
+  std::vector<Source> sources{};                                       // None for a backup.
+  std::vector<GroupId> cut_short{};  // Those that had more than is kept, but for damage.
 };
 
 struct RefoundOptions {
@@ -41,14 +51,18 @@ struct RefoundOptions {
   // own.
   std::string cluster_name{};
 
-  // `step` is "copying" or "checking". Called on the calling thread.
+  // The data directories of further survivors of the cluster, which are only read.
+  std::vector<std::string> other_survivors{};
+
+  // `step` is "reading", "checking" or "copying". Called on the calling thread.
   std::function<void(std::string_view step, std::uint64_t done, std::uint64_t total)> on_progress{};
 
   FileSystem* files = nullptr;  // Null means the real one.
   IndexStoreOpener open_index = LevelDbOpener();
 };
 
-// Opens and closes the log as a start would, which changes nothing that it holds.
+// Changes nothing. It merges the survivors, with the logs that were set aside in them, and so fails
+// wherever RefoundOnSurvivor would refuse them.
 Result<Remains> InspectSurvivor(const std::string& data_dir, const RefoundOptions& options = {});
 
 // Reads only the backup's summary.

@@ -49,9 +49,9 @@ class CtlOffline : public DataDirectoryTest {
   bool ANodeStartsOnACopy() const {
     const TemporaryDirectory copy;
     fs::copy(dir_, copy.path(), fs::copy_options::recursive);
-    const Status status = Start(copy.path()).status();
-    EXPECT_TRUE(status.ok() || status.code() == StatusCode::kCorruption) << status.ToString();
-    return status.ok();
+    const auto node = Start(copy.path());
+    return node.ok() &&
+           node.value()->GetNodeStatus().value().directory.code() != StatusCode::kCorruption;
   }
 
   std::vector<Json> Dump(const std::string& type, Arguments flags) const {
@@ -144,28 +144,69 @@ TEST_F(CtlOffline, ATornTailIsNoDamageAndNothingIsChanged) {
   EXPECT_TRUE(ANodeStartsOnACopy());
 }
 
-TEST_F(CtlOffline, VerifyCallsDamageWhatAStartDoesInEveryBlock) {
+TEST_F(CtlOffline, VerifyReportsDamageInEveryBlockButThoseOfTheLastWrite) {
   Propose(0, std::string(5000, 'a'));
   node_.reset();
   node_ = Start(dir_).value();
   Propose(1, std::string(5000, 'b'));
   Crash();
-  ASSERT_GT(manifest().segments.size(), 1U);
-  std::map<bool, int> starts;
-  for (const storage::Segment& segment : manifest().segments) {
+  const storage::Manifest log = manifest();
+  ASSERT_GT(log.segments.size(), 1U);
+  for (const storage::Segment& segment : log.segments) {
     const std::string whole = ReadFile(SegmentPath(segment));
-    for (std::size_t block = 0; block < whole.size(); block += kBlockBytes) {
-      std::string bytes = whole;
-      bytes[block + 9] ^= 1;
-      WriteFile(SegmentPath(segment), bytes);
-      const bool started = ANodeStartsOnACopy();
-      ++starts[started];
-      EXPECT_TRUE(Ctl({"verify", dir_}).Is(started ? 0 : 6, started ? "" : "segment at offset"))
-          << SegmentPath(segment) << " at " << block;
+    for (std::size_t at = 0, end = 0; at < whole.size(); at = end) {
+      const auto header =
+          storage::DecodeWriteHeader(log.salt, {segment.sequence, at}, whole.substr(at));
+      end = at + storage::WriteSize(header.value().length);
+      const bool torn = !segment.closed && end == whole.size();
+      for (std::size_t block = at; block < end; block += kBlockBytes) {
+        std::string bytes = whole;
+        bytes[block] ^= 1;
+        WriteFile(SegmentPath(segment), bytes);
+        const std::string place =
+            storage::SegmentName(segment.sequence) + " at offset " + std::to_string(at) + ": ";
+        EXPECT_TRUE(Ctl({"verify", dir_}).Is(torn ? 0 : 6, torn ? "" : place)) << place << block;
+      }
     }
     WriteFile(SegmentPath(segment), whole);
   }
-  EXPECT_EQ(starts.size(), 2U);
+}
+
+TEST_F(CtlOffline, BothTakeWhatADamagedWriteHeldFromItsSummary) {
+  const Position lost = Propose(0, "spoiled");
+  node_.reset();
+  const Json sound = Ctl({"verify", dir_, "--json"}).json();
+  ASSERT_EQ(sound["groups"].size(), 2U);
+  const std::string path = SegmentPath(manifest().segments.front());
+  const std::string whole = ReadFile(path);
+  for (std::size_t block = 0; block < whole.size(); block += kBlockBytes) {
+    WriteFile(path, std::string(whole).replace(block, kBlockBytes, kBlockBytes, '\0'));
+    const Json found = Ctl({"verify", dir_, "--json"}).json();
+    EXPECT_EQ(found["findings"][0]["offset"], block);
+    EXPECT_EQ(found["identity"], sound["identity"]) << block;
+    for (const char* field : {"promised_ballot", "chosen_instance", "members"}) {
+      EXPECT_EQ(found["groups"][0][field], sound["groups"][0][field]) << block;
+    }
+    if (block != whole.find("spoiled") / kBlockBytes * kBlockBytes) continue;
+    EXPECT_TRUE(Ctl({"dump", dir_}).Is(6, "damaged: the values of instances"));
+    EXPECT_EQ(found["groups"][0]["damaged_instances"].back(), lost.instance);
+  }
+}
+
+TEST_F(CtlOffline, EitherFileOfTheManifestWillDoAndBothAreChecked) {
+  Propose(0, "value");
+  node_.reset();
+  for (const std::string& path : {manifest_path(), manifest_path() + ".copy"}) {
+    const std::string whole = ReadFile(path);
+    WriteFile(path, "noise");
+    EXPECT_TRUE(Ctl({"verify", dir_}).Is(6, "damage: " + path + ' '));
+    EXPECT_TRUE(Ctl({"dump", dir_}).Is(6, "\"value\""));
+    WriteFile(path, whole);
+  }
+  fs::remove(manifest_path() + ".copy");  // As release 1.0 leaves it.
+  EXPECT_TRUE(Ctl({"verify", dir_}).Is(0));
+  WriteFile(manifest_path(), "noise");
+  EXPECT_TRUE(Ctl({"verify", dir_}).Is(6, "no record can be checked"));
 }
 
 TEST_F(CtlOffline, BothSayWhereDamageIsAndReadPastIt) {

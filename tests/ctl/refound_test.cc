@@ -62,6 +62,36 @@ TEST_F(CtlRefound, RecoverRefusesADamagedSurvivor) {
   EXPECT_EQ(ClusterId(), old_id);
 }
 
+TEST_F(CtlRefound, RecoverShowsEachSourceAndOnlyReadsTheOthers) {
+  const auto beside = [&](const char* name) -> std::string { return scratch_.path() / name; };
+  node_.reset();
+  std::filesystem::copy(dir_, beside("behind"), std::filesystem::copy_options::recursive);
+  node_ = Start(dir_).value();
+  Propose(0, ",latest");
+  EXPECT_TRUE(Ctl({"recover", beside("behind"), dir_, "--yes"}).Is(1, "running node"));
+  node_ = Start(beside("stranger")).value();
+  node_.reset();
+  Spoil(dir_, ".segment", "logged");
+  std::filesystem::create_directory(beside("wiped\x1b"));
+
+  const auto before = Fingerprint(scratch_.path());
+  EXPECT_TRUE(Ctl({"recover", dir_, beside("stranger"), "--yes"}).Is(1, "different clusters"));
+  EXPECT_TRUE(Ctl({"recover", beside("behind"), backup_, "--yes"}).Is(1, "is a backup"));
+  const Outcome plan = Ctl({"recover", beside("behind"), dir_, beside("wiped\x1b"), "--dry_run"});
+  EXPECT_TRUE(plan.Is(0, "DAMAGED: what is left of it is used"));
+  EXPECT_TRUE(plan.Is(0, "LEFT OUT: " + beside("wiped") + "\\x1b holds no log"));
+  EXPECT_EQ(Fingerprint(scratch_.path()), before);
+
+  const auto other = Fingerprint(dir_);
+  const Outcome done = Ctl({"recover", beside("behind"), dir_, "--yes", "--json"});
+  ASSERT_TRUE(done.Is(0));
+  EXPECT_EQ(done.json()["sources"][1]["damaged"], true);
+  EXPECT_EQ(Fingerprint(dir_), other);
+  EXPECT_TRUE(Ctl({"verify", beside("behind")}).Is(0));
+  node_ = Start(beside("behind")).value();
+  EXPECT_EQ(Read(0), "saved,logged,later,latest");
+}
+
 TEST_F(CtlRefound, RestoreOnlyReadsTheBackupAndOverwritesNothing) {
   node_.reset();
   const auto before = Fingerprint(scratch_.path());

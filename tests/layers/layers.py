@@ -22,7 +22,7 @@ PUBLIC = ("include/", "plugins/include/")
 
 # synodctl's offline commands use the node's code. All of synodctl shares two helpers for text.
 OFFLINE = {f"tools/ctl/{name}"
-           for name in ("describe", "dump", "refound", "stored_log", "survey", "verify")}
+           for name in ("describe", "dump", "read_directory", "refound", "verify")}
 TEXT_HELPERS = {"src/base/text.h", "plugins/text.h"}
 
 SEARCHED = ("include", "plugins/include", "src", "plugins", "samples", "tools", "tests", "")

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <thread>
 
+#include "base/text.h"
 #include "node/rescue.h"
 
 namespace synod::test {
@@ -140,6 +141,39 @@ TEST(BackupTest, DamageToAnyFileFailsTheRestoreAndLeavesNothing) {
   Must(RefoundOnBackup(backup, target, kOne));
   EXPECT_THAT(RefoundOnBackup(backup, target, kOne),
               FailsWith(StatusCode::kForeignDirectory, "new or empty"));
+}
+
+// The log repeats its small records, so it can do without some of its bytes.
+TEST(BackupTest, DamageToAnyWriteIsRefusedOrMadeUpFor) {
+  Cluster cluster(1);
+  cluster.Configure(UseThreeKinds);
+  cluster.Start(1);
+  for (const int group : {0, 1, 2}) {
+    Must(cluster.node(1).Propose(GroupId{group}, KindOf(group), "precious"));
+  }
+  const std::string backup = Beside(cluster, "backup");
+  Must(cluster.node(1).Backup(backup));
+  cluster.Stop(1);
+  EXPECT_FALSE(fs::exists(backup + "/synod.manifest.copy"));
+  const std::string path = backup + "/0000000001.segment";
+  const std::string whole = FilesIn(backup).at(path);
+  std::map<bool, int> restores;
+  for (std::size_t block = 0; block < whole.size(); block += kBlockBytes) {
+    // The header alone, and then all of the write.
+    for (const std::size_t size : {std::size_t{8}, kBlockBytes}) {
+      SCOPED_TRACE(Text(size, " bytes at ", block));
+      std::ofstream(path, std::ios::binary) << std::string(whole).replace(block, size, size, 'x');
+      cluster.Wipe(1);
+      const bool restored = RefoundOnBackup(backup, cluster.options(1).data_dir, kOne).ok();
+      ++restores[restored];
+      if (!restored) continue;
+      cluster.Start(1);
+      for (const int group : {0, 1, 2}) {
+        EXPECT_EQ(Must(cluster.node(1).Read(GroupId{group}, KindOf(group), "")), "precious");
+      }
+    }
+  }
+  EXPECT_EQ(restores.size(), 2);
 }
 
 TEST(BackupTest, ItIsNoDataDirectoryAndOverwritesNone) {

@@ -1,4 +1,4 @@
-// A new cluster on the one node that is left of an old one.
+// A new cluster on the nodes that are left of an old one.
 #include <fstream>
 #include <iterator>
 
@@ -46,6 +46,43 @@ TEST(RefoundTest, TheSurvivorKeepsWhatItAcceptedAndIgnoresTheOldNodes) {
   cluster.Stop(3);
   AddEmptyNode(cluster, 2);
   EXPECT_EQ(Must(cluster.node(2).Read(kGroup, kJournal, "")), "chosen,accepted!");
+}
+
+TEST(RefoundTest, ALaggingSurvivorTakesWhatAnotherHolds) {
+  Cluster cluster(3);
+  cluster.Configure([](Options& options) {
+    options.group_count = 2;
+    options.checkpoints.retain_bytes = 0;
+    options.RegisterStateMachine(kStored, [shelf = std::make_shared<Shelf>()](GroupId group) {
+      return group == kGroup ? nullptr : std::make_unique<StoredJournal>(shelf, group);
+    });
+  });
+  cluster.options(1).master_priority = 0;
+  const GroupId on_disk{1};
+  cluster.StartAll();
+  cluster.AwaitPeers();
+  Must(cluster.node(1).Propose(kGroup, kJournal, "a"));
+  Must(cluster.node(1).Propose(on_disk, kStored, "a"));
+  cluster.Stop(1);
+  PNode& other = cluster.node(2);
+  Must(other.Propose(kGroup, kJournal, "b"));
+  Must(other.Checkpoint(kGroup));
+  Must(other.Propose(kGroup, kJournal, "c"));
+  Must(other.Propose(on_disk, kStored, "b"));
+  const GroupId created = Must(other.CreateGroup({.voters = Nodes({2})}));
+  Must(other.Propose(created, kJournal, "made"));
+  ASSERT_TRUE(Eventually([&] { return Must(other.GetGroupStatus(kGroup)).trimmed_instance > 2; }));
+  cluster.Stop(2);
+  cluster.Stop(3);
+
+  Must(RefoundOnSurvivor(cluster.options(1).data_dir,
+                         {.other_survivors = {cluster.options(2).data_dir}}));
+  cluster.options(1).master_priority = 1;
+  EXPECT_EQ(Must(cluster.Start(1).Propose(on_disk, kStored, "c")).result, "abc");
+  AddEmptyNode(cluster, 3);
+  EXPECT_EQ(Must(cluster.node(3).Read(kGroup, kJournal, "")), "abc");
+  EXPECT_EQ(Must(cluster.node(3).Read(on_disk, kStored, "")), "abc");
+  EXPECT_EQ(Must(cluster.node(3).Read(created, kJournal, "")), "made");
 }
 
 // The machine has executed two commands that never reached its node's log.
@@ -260,7 +297,9 @@ class RefoundPowerTest : public testing::Test {
       disk.CutPowerAfter(step);
       done = refound(options).ok();
       disk.PowerCut();
-      check(InspectSurvivor(directory_, options), done);
+      const Result<Remains> found = InspectSurvivor(directory_, options);
+      check(found, done);
+      if (found.ok()) Must(RefoundOnSurvivor(directory_, options));  // That opens the log.
     }
     EXPECT_GT(step, 10);
   }

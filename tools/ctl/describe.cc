@@ -73,7 +73,8 @@ Json GroupJson(GroupId id, const GroupSurvey& group) {
           {"trimmed_instance", group.stored.trimmed},
           {"checkpoint_instance", group.checkpoint_instance()},
           {"chosen_instance", group.chosen()},
-          {"accepted_instance", group.accepted()}};
+          {"accepted_instance", group.accepted()},
+          {"damaged_instances", group.lost}};
 }
 
 std::string ShowFinding(const Finding& finding) {

@@ -6,10 +6,16 @@
 #include <vector>
 
 #include "ctl/console.h"
-#include "ctl/survey.h"
 #include "node/refound.h"
+#include "node/survey.h"
 
 namespace synod::ctl {
+
+using offline::EntryPlace;
+using offline::Finding;
+using offline::GroupSurvey;
+using offline::StoredLog;
+using offline::Survey;
 
 // "1,2,3", or "-" if there are none.
 std::string ShowNodes(const std::vector<NodeId>& nodes);

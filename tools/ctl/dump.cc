@@ -5,6 +5,7 @@
 
 #include "ctl/command.h"
 #include "ctl/describe.h"
+#include "ctl/read_directory.h"
 #include "group/membership_format.h"
 
 namespace synod::ctl {
@@ -45,7 +46,7 @@ class GroupDumper {
       if (entry.instance < filter_.from) {
         console_.Progress(Text("Reading group ", id_, ": instance ", entry.instance));
       }
-      DumpEntry(log.Read(entry.place));
+      DumpEntry(Require(log.Read(entry.place)));
     }
   }
 
@@ -62,6 +63,8 @@ class GroupDumper {
     console_.Line("  chosen mark: instance ", group_.mark.instance, ", checksum ",
                   group_.mark.checksum);
     console_.Line("  trimmed: through instance ", group_.stored.trimmed);
+    if (!group_.lost.empty())
+      console_.Line("  damaged: the values of instances ", Join(group_.lost));
   }
 
   void DumpCheckpoint(const Checkpoint& checkpoint) {
@@ -213,8 +216,9 @@ Exit RunDump(const Arguments& arguments, Console& console) {
   } else {
     lock.emplace(directory);
   }
-  StoredLog log(directory);
-  const Survey survey = TakeSurvey(log, only, console);
+  const auto files = NewPosixFileSystem();
+  StoredLog log = Require(StoredLog::Open(*files, directory));
+  const Survey survey = SurveyLog(log, only, console);
   if (only && survey.groups.empty() && survey.damage_count() == 0) {
     Require(Error(StatusCode::kUnknownGroup, directory, " holds no group ", *only));
   }

@@ -2,14 +2,13 @@
 
 #include "node/refound.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <filesystem>
-#include <iostream>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "ctl/command.h"
+#include "ctl/confirm.h"
 #include "ctl/describe.h"
 
 namespace synod::ctl {
@@ -26,6 +25,21 @@ struct Plan {
   std::string cluster_name;
 };
 
+bool IsCutShort(const Remains& remains, const Remains::Group& group) {
+  return std::ranges::binary_search(remains.cut_short, group.id);
+}
+
+// "node 1", or "any of the nodes 1,3".
+std::string ShowHolders(const Remains& remains) {
+  std::set<NodeId> nodes;
+  for (const Remains::Source& source : remains.sources) {
+    if (source.left_out.ok()) nodes.insert(source.node);
+  }
+  if (nodes.empty()) nodes.insert(remains.node);
+  return Text(nodes.size() == 1 ? "node " : "any of the nodes ",
+              ShowNodes({nodes.begin(), nodes.end()}));
+}
+
 Json PlanJson(const Plan& plan) {
   const Remains& remains = plan.remains;
   Json groups = Json::array();
@@ -34,24 +48,48 @@ Json PlanJson(const Plan& plan) {
                       {"held", group.held},
                       {"old_voters", NodesJson(group.members.voters)},
                       {"chosen_instance", group.chosen_instance},
-                      {"kept_instance", group.kept_instance}});
+                      {"kept_instance", group.kept_instance},
+                      {"cut_short", IsCutShort(remains, group)}});
+  }
+  Json sources = Json::array();
+  for (const Remains::Source& source : remains.sources) {
+    sources.push_back(
+        {{"directory", source.directory},
+         {"node", source.node == NodeId{} ? Json() : Json(Text(source.node))},
+         {"damaged", source.damaged},
+         {"left_out", source.left_out.ok() ? Json() : Json(source.left_out.message())}});
   }
   return {{"data_dir", plan.data_dir},
           {"node", Text(plan.node)},
           {"cluster_name", plan.cluster_name},
           {"group_count", remains.group_count},
           {"backup_unix_ms", remains.backup_time ? Json(BackupTimeOf(remains).count()) : Json()},
+          {"sources", sources},
           {"groups", groups}};
 }
 
-void ShowKept(std::vector<Remains::Group> groups, Console& console) {
-  std::ranges::stable_sort(groups, {}, &Remains::Group::held);
+void ShowSources(const Remains& remains, Console& console) {
+  std::vector<Row> rows{{"  LOG", "NODE", "STATE"}};
+  for (const Remains::Source& source : remains.sources) {
+    const std::string used = source.damaged ? "DAMAGED: what is left of it is used" : "used";
+    rows.push_back({"  " + source.directory, source.node == NodeId{} ? "-" : Text(source.node),
+                    source.left_out.ok() ? used : "LEFT OUT: " + source.left_out.message()});
+  }
+  console.Table(rows);
+}
+
+void ShowKept(const Remains& remains, Console& console) {
+  std::vector<Remains::Group> groups = remains.groups;
+  std::ranges::stable_sort(groups, {}, [&](const Remains::Group& group) {
+    return group.held && !IsCutShort(remains, group);
+  });
   std::vector<Row> rows{{"  GROUP", "OLD VOTERS", "CHOSEN", "KEPT THROUGH"}};
   for (const Remains::Group& group : groups) {
     if (rows.size() > kMaxPlannedRows) break;
+    const char* const unheld = group.held ? "" : "STALE OR EMPTY: no source was a member";
     rows.push_back({Text("  ", group.id), ShowNodes(group.members.voters),
                     Text(group.chosen_instance), Text(group.kept_instance),
-                    group.held ? "" : "STALE OR EMPTY: the node was no member"});
+                    IsCutShort(remains, group) ? "CUT SHORT by damage" : unheld});
   }
   console.Table(rows);
   if (groups.size() > kMaxPlannedRows) {
@@ -65,16 +103,21 @@ void ShowLosses(const Remains& remains, Console& console) {
     console.Line("  - Writes made after ", ShowTime(BackupTimeOf(remains)),
                  ", when the backup began.");
   } else {
-    console.Line("  - Writes that had not reached node ", remains.node,
+    console.Line("  - Writes that had not reached ", ShowHolders(remains),
                  ", even if their clients were told of success.");
     console.Line("    Only the other nodes' directories could show whether there are any.");
   }
+  if (!remains.cut_short.empty()) {
+    console.Line("  - The later writes of ", Counted(remains.cut_short.size(), "group"),
+                 ", from the first value that is damaged in every log.");
+  }
   const auto unheld = std::ranges::count(remains.groups, false, &Remains::Group::held);
   if (unheld > 0) {
-    console.Line("  - Most or all of ", Counted(unheld, "group"), " of which node ", remains.node,
-                 " was no member.");
+    console.Line("  - Most or all of ", Counted(unheld, "group"), " of which ",
+                 remains.backup_time ? Text("node ", remains.node, " was no") : "no survivor was a",
+                 " member.");
   }
-  console.Line("  - Any created group that node ", remains.node, " did not hold.");
+  console.Line("  - Any created group that was not held by ", ShowHolders(remains), ".");
   const auto undecided = [](const Remains::Group& group) {
     return group.kept_instance > group.chosen_instance;
   };
@@ -94,8 +137,13 @@ void ShowPlan(const Plan& plan, Console& console) {
                plan.cluster_name, "\", as the only voter of every group.");
   console.Line("Its id changes, so the other nodes can return only with empty directories.");
   console.Line();
+  if (!remains.sources.empty()) {
+    console.Line("What is read:");
+    ShowSources(remains, console);
+    console.Line();
+  }
   console.Line("What is kept, in instances:");
-  ShowKept(remains.groups, console);
+  ShowKept(remains, console);
   console.Line();
   console.Line("What may be lost:");
   ShowLosses(remains, console);
@@ -105,17 +153,6 @@ void ShowPlan(const Plan& plan, Console& console) {
     console.Line("There is no way back, so keep a copy of ", plan.data_dir, ".");
   }
   console.Line();
-}
-
-void Confirm(const Plan& plan, Console& console) {
-  if (isatty(STDIN_FILENO) == 0) {
-    Fail(Exit::kUnconfirmed, "there is no terminal on which to ask; give --yes to go ahead, or ",
-         "--dry_run only to see the plan");
-  }
-  console.Note(Text("Type '", plan.verb, "' to go ahead, or anything else to stop:"));
-  std::string answer;
-  std::getline(std::cin, answer);
-  if (Canonical(answer) != plan.verb) Fail(Exit::kUnconfirmed, "not confirmed; nothing was done");
 }
 
 void ShowNextSteps(const Plan& plan, std::uint64_t cluster_id, Console& console) {
@@ -130,27 +167,28 @@ void ShowNextSteps(const Plan& plan, std::uint64_t cluster_id, Console& console)
   console.Line("Until then this directory is the cluster's only copy.");
 }
 
+RefoundOptions OptionsOf(const std::string& verb, const Arguments& arguments, Console& console) {
+  return {.cluster_name = arguments.String("--cluster_name").value_or(""),
+          .other_survivors = arguments.All("OTHER..."),
+          .on_progress = [verb, &console](std::string_view step, std::uint64_t done,
+                                          std::uint64_t total) {
+            console.Progress(Text(verb, ": ", step, " ", done, " of ", total));
+          }};
+}
+
 Exit CarryOut(Plan plan, const Arguments& arguments, Console& console,
               const std::function<Result<std::uint64_t>(const RefoundOptions&)>& refound) {
-  RefoundOptions options{.cluster_name = arguments.String("--cluster_name").value_or("")};
+  const RefoundOptions options = OptionsOf(plan.verb, arguments, console);
   plan.cluster_name =
       options.cluster_name.empty() ? plan.remains.cluster_name : options.cluster_name;
   Json result = PlanJson(plan);
   result["done"] = false;
-  if (arguments.Has("--dry_run") || arguments.Has("--yes")) {
-    ShowPlan(plan, console);
-    std::cout.flush();
-  } else {
-    const Console::Aside beside_the_question(console);
-    ShowPlan(plan, console);
-    Confirm(plan, console);
-  }
+  Confirm(
+      plan.verb, arguments, console, [&] { ShowPlan(plan, console); },
+      ", or --dry_run only to see the plan");
   if (arguments.Has("--dry_run")) {
     console.Line("This was a dry run.");
   } else {
-    options.on_progress = [&](std::string_view step, std::uint64_t done, std::uint64_t total) {
-      console.Progress(Text(plan.verb, ": ", step, " ", done, " of ", total));
-    };
     const std::uint64_t cluster_id = Require(refound(options));
     result.update({{"done", true}, {"cluster_id", Text(cluster_id)}});
     ShowNextSteps(plan, cluster_id, console);
@@ -184,7 +222,7 @@ Exit RunRestore(const Arguments& arguments, Console& console) {
 
 Exit RunRecover(const Arguments& arguments, Console& console) {
   const std::string data_dir = *arguments.String("DIRECTORY");
-  Remains remains = Require(InspectSurvivor(data_dir));
+  Remains remains = Require(InspectSurvivor(data_dir, OptionsOf("recover", arguments, console)));
   const NodeId node = remains.node;
   return CarryOut(
       {"recover", data_dir, data_dir, std::move(remains), node, ""}, arguments, console,
@@ -216,16 +254,18 @@ Commands RefoundCommands() {
                     "synodctl restore backups/monday data/1 --id=1"},
        .run = RunRestore},
       {.name = "recover",
-       .operands = {"DIRECTORY"},
-       .summary = "After a lost majority, make a survivor a new cluster",
-       .details = "This is the last resort: acknowledged writes that the survivor had not received "
-                  "are LOST. Stop all nodes, compare the survivors with 'verify', and copy the "
-                  "best one's directory first. It shows the plan and asks. The node becomes the "
-                  "only voter of every group, in a cluster with a new id that old nodes cannot "
-                  "rejoin. The other nodes then start empty, with --join, and are added with "
-                  "'members add'.",
+       .operands = {"DIRECTORY", "[OTHER...]"},
+       .summary = "After a lost majority, merge survivors into a new cluster",
+       .details =
+           "This is the last resort: acknowledged writes that no survivor had received are LOST. "
+           "Stop all nodes, bring every survivor's directory to one machine, and keep a copy of "
+           "DIRECTORY. The others are only read, as are the logs that were set aside in any of "
+           "them. It shows the plan and asks. The node of DIRECTORY becomes the only voter of "
+           "every group, in a cluster with a new id that old nodes cannot rejoin. The other nodes "
+           "then start empty, with --join, and are added with 'members add'.",
        .flags = RefoundFlags({}),
-       .examples = {"synodctl recover data/1 --dry_run", "synodctl recover data/1"},
+       .examples = {"synodctl recover data/1 --dry_run",
+                    "synodctl recover data/1 copies/2 copies/4"},
        .run = RunRecover}};
 }
 

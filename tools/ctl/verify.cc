@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "ctl/command.h"
 #include "ctl/describe.h"
+#include "ctl/read_directory.h"
 #include "group/membership_format.h"
 #include "node/backup_summary.h"
 #include "storage/file_names.h"
@@ -38,21 +40,18 @@ std::optional<std::string> FaultInValues(const GroupSurvey& group) {
   return std::nullopt;
 }
 
-// Reports the first bad block of each file.
+// Reports the first of each run of bad blocks.
 void CheckBlocks(FileSystem& files, const Checkpoint& checkpoint, std::vector<Finding>& findings,
                  Console& console) {
-  std::optional<std::uint64_t> bad_file;
+  bool after_bad = false;
   for (std::uint64_t block = 0; block < checkpoint.block_count(); ++block) {
     const Checkpoint::Block place = checkpoint.Locate(block);
-    if (place.file == bad_file) continue;
     console.Progress(Text("Reading the checkpoint of group ", checkpoint.manifest().group,
                           ": block ", block + 1, " of ", checkpoint.block_count()));
     const Status read = checkpoint.ReadBlock(files, block).status();
-    if (read.code() != StatusCode::kCorruption) {
-      Require(read);
-      continue;
-    }
-    bad_file = place.file;
+    if (read.code() != StatusCode::kCorruption) Require(read);
+    const bool in_run = std::exchange(after_bad, !read.ok()) && place.offset != 0;
+    if (read.ok() || in_run) continue;
     findings.push_back({Finding::Kind::kDamage, "a block is missing, or fails its checksum",
                         CheckpointFilePath("checkpoints/" + checkpoint.name(), place.file),
                         place.offset});
@@ -101,12 +100,16 @@ std::optional<Remains> CheckBackup(const StoredLog& log, Survey& survey) {
 }
 
 // The findings also cover each group's values and its checkpoint's data.
-Survey Verify(StoredLog& log, Console& console) {
-  Survey survey = TakeSurvey(log, std::nullopt, console);
+Survey Verify(const StoredLog& log, Console& console) {
+  Survey survey = SurveyLog(log, std::nullopt, console);
   CheckDamageMark(log, survey.findings);
   for (const auto& [id, group] : survey.groups) {
     if (const std::optional<std::string> fault = FaultInValues(group)) {
       survey.findings.push_back({Finding::Kind::kDamage, Text("group ", id, " ", *fault)});
+    }
+    if (const auto vote = group.lost.upper_bound(group.chosen()); vote != group.lost.end()) {
+      survey.findings.push_back(
+          {Finding::Kind::kDamage, Text("group ", id, " has lost its vote at instance ", *vote)});
     }
     if (group.stored.checkpoint) {
       CheckBlocks(log.files(), *group.stored.checkpoint, survey.findings, console);
@@ -134,7 +137,8 @@ void ShowGroupTable(const Survey& survey, Console& console) {
 Exit RunVerify(const Arguments& arguments, Console& console) {
   const std::string directory = *arguments.String("DIRECTORY");
   const SharedLock lock(directory);
-  StoredLog log(directory);
+  const auto files = NewPosixFileSystem();
+  const StoredLog log = Require(StoredLog::Open(*files, directory));
   Survey survey = Verify(log, console);
   const std::optional<Remains> backup = CheckBackup(log, survey);
   const std::size_t damage = survey.damage_count();

@@ -3,30 +3,36 @@
 
 #include <cstdint>
 #include <deque>
-#include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "ctl/stored_log.h"
 #include "group/checkpointer.h"
 #include "node/identity.h"
+#include "node/stored_log.h"
 
-namespace synod::ctl {
+namespace synod::offline {
 
 struct EntryPlace {
   InstanceId instance = 0;
   std::uint64_t digest = 0;  // Of its value.
   storage::Place place;
+  Ballot ballot;
+  std::uint64_t changes_to = 0;  // If it is a change of members, the version that this makes.
 };
 
 struct GroupSurvey {
   Membership membership;
   Ballot promised;
   Mark mark;
+  Mark base;  // Of the last checkpoint from a peer, which is stored before `mark` moves.
   StoredCheckpoint stored;
-  std::deque<EntryPlace> entries;  // The live ones, in order.
+  std::deque<EntryPlace> entries;  // The live ones that can be read, in order.
+  std::set<InstanceId> lost;       // The live ones that only a summary tells of.
+
+  const EntryPlace* Find(InstanceId instance) const;  // Null if it is not in `entries`.
 
   InstanceId checkpoint_instance() const;
   InstanceId chosen() const;
@@ -46,6 +52,7 @@ struct Survey {
 };
 
 // Reads the whole log, and the manifests of the checkpoints. With `only`, keeps no other group.
-Survey TakeSurvey(StoredLog& log, std::optional<GroupId> only, Console& console);
+Result<Survey> TakeSurvey(const StoredLog& log, std::optional<GroupId> only,
+                          const ScanProgress& progress);
 
-}  // namespace synod::ctl
+}  // namespace synod::offline

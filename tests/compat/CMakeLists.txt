@@ -1,12 +1,20 @@
-# Each release has a directory here, which never changes. docs/compatibility.md says what is in it.
+# Each release has a directory here, whose files never change. See docs/compatibility.md.
 set(releases 1.0)
+set(fixtures ${CMAKE_CURRENT_BINARY_DIR}/fixtures)
+
+extract_examples(log-storage.md log_storage_page.h)
+include_directories(${PROJECT_SOURCE_DIR}/tests ${CMAKE_CURRENT_BINARY_DIR})
 
 foreach(release ${releases})
-  set(directory ${CMAKE_CURRENT_SOURCE_DIR}/${release})
-  set(unpacked ${CMAKE_CURRENT_BINARY_DIR}/fixtures/${release})
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${directory}/data.tar.gz)
-  file(REMOVE_RECURSE ${unpacked})
-  file(ARCHIVE_EXTRACT INPUT ${directory}/data.tar.gz DESTINATION ${unpacked})
+  file(REMOVE_RECURSE ${fixtures}/${release})
+  foreach(part IN ITEMS "" /custom_storage /samples)
+    set(directory ${CMAKE_CURRENT_SOURCE_DIR}/${release}${part})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${directory}/data.tar.gz)
+    file(ARCHIVE_EXTRACT INPUT ${directory}/data.tar.gz DESTINATION ${fixtures}/${release})
+    add_test(NAME Compat.FilesOf${release}${part}AreUnchanged COMMAND sha256sum --check SHA256SUMS
+             WORKING_DIRECTORY ${directory})
+    set_tests_properties(Compat.FilesOf${release}${part}AreUnchanged PROPERTIES TIMEOUT 300)
+  endforeach()
 
   add_executable(compat_api_${release} ${release}/api.cc)
   target_link_libraries(compat_api_${release} PRIVATE synod::synod synod::testing)
@@ -14,22 +22,27 @@ foreach(release ${releases})
   target_link_libraries(compat_plugins_${release} PRIVATE synod::synod synod::admin synod::gflags
                         synod::glog synod::prometheus synod::testing)
   add_executable(compat_write_data_${release} EXCLUDE_FROM_ALL ${release}/write_data.cc)
-  target_include_directories(compat_write_data_${release} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(compat_write_data_${release} PRIVATE synod::testing)
+  add_executable(compat_write_custom_storage_${release} EXCLUDE_FROM_ALL
+                 ${release}/custom_storage/write_data.cc)
+  target_link_libraries(compat_write_custom_storage_${release}
+                        PRIVATE synod::testing leveldb::leveldb)
 
   add_test(NAME Compat.ProgramOf${release}Runs COMMAND compat_api_${release})
-  add_test(NAME Compat.FilesOf${release}AreUnchanged COMMAND sha256sum --check SHA256SUMS
-           WORKING_DIRECTORY ${directory})
-  set_tests_properties(Compat.ProgramOf${release}Runs Compat.FilesOf${release}AreUnchanged
-                       PROPERTIES TIMEOUT 300)
+  set_tests_properties(Compat.ProgramOf${release}Runs PROPERTIES TIMEOUT 300)
 endforeach()
 
 list(GET releases -1 newest)
 synod_add_python_test(Compat.NewestProgramCallsEveryMethod every_method.py
                       HEADER=${PROJECT_SOURCE_DIR}/include/synod/pnode.h PROGRAM=${newest}/api.cc)
 
+synod_add_python_test(Compat.SamplesOpenTheirData samples_test.py COMPAT_FIXTURES=${fixtures}
+                      SYNOD_PROGRAMS=$<TARGET_FILE_DIR:synod-kv>)
+set_tests_properties(Compat.SamplesOpenTheirData PROPERTIES ENVIRONMENT_MODIFICATION
+                     PYTHONPATH=path_list_append:${PROJECT_SOURCE_DIR}/tests/web)
+
 synod_add_test(compat_test SOURCES data_test.cc frames_test.cc newer_test.cc
-               LIBRARIES synod::testing synod_internals)
+               LIBRARIES synod::testing synod_internals leveldb::leveldb)
 target_compile_definitions(compat_test PRIVATE COMPAT_SOURCE="${CMAKE_CURRENT_SOURCE_DIR}"
-                           COMPAT_FIXTURES="${CMAKE_CURRENT_BINARY_DIR}/fixtures")
+                           COMPAT_FIXTURES="${fixtures}")
 set_target_properties(compat_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "compat/fixture.h"
+#include "log_storage_page.h"
 #include "node/refound.h"
 
 namespace synod::compat {
@@ -45,12 +46,30 @@ void ExpectWhole(const std::string& release, const std::string& name, bool keep_
   ExpectNewWrites(std::move(node), fixture.options);
 }
 
+void ExpectWholeInCustomStorage(const std::string& release, const std::string& name) {
+  Fixture fixture(release, name);
+  UseLevelDbLog(fixture.options);
+  std::unique_ptr<PNode> node = Must(PNode::Start(fixture.options));
+  EXPECT_EQ(DescribeStates(*node), ReadFile(fixture.home + "/states.txt"));
+  EXPECT_EQ(DescribeLogs(*node), ReadFile(fixture.home + "/logs.txt"));
+  ExpectNewWrites(std::move(node), fixture.options);
+  EXPECT_THAT(fixture.transcript->text(), ::testing::Not(::testing::HasSubstr("damage")));
+}
+
 using StoredData = ::testing::TestWithParam<std::string>;
 
 TEST_P(StoredData, ClosedOpensWithItsIndex) { ExpectWhole(GetParam(), "closed", true); }
 TEST_P(StoredData, ClosedOpensWithoutIt) { ExpectWhole(GetParam(), "closed", false); }
 TEST_P(StoredData, KilledOpensWithItsIndex) { ExpectWhole(GetParam(), "killed", true); }
 TEST_P(StoredData, KilledOpensWithoutIt) { ExpectWhole(GetParam(), "killed", false); }
+
+TEST_P(StoredData, AClosedCustomStorageOpens) {
+  ExpectWholeInCustomStorage(GetParam(), "custom-closed");
+}
+
+TEST_P(StoredData, AKilledCustomStorageOpens) {
+  ExpectWholeInCustomStorage(GetParam(), "custom-killed");
+}
 
 TEST_P(StoredData, ABackupIsRestored) {
   const Fixture fixture(GetParam(), "backup");

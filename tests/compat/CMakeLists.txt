@@ -1,5 +1,6 @@
 # Each release has a directory here, whose files never change. See docs/compatibility.md.
 set(releases 1.0)
+set(next_release 1.1)  # It has only its api.cc, which grows until the release is made.
 set(fixtures ${CMAKE_CURRENT_BINARY_DIR}/fixtures)
 
 extract_examples(log-storage.md log_storage_page.h)
@@ -16,8 +17,6 @@ foreach(release ${releases})
     set_tests_properties(Compat.FilesOf${release}${part}AreUnchanged PROPERTIES TIMEOUT 300)
   endforeach()
 
-  add_executable(compat_api_${release} ${release}/api.cc)
-  target_link_libraries(compat_api_${release} PRIVATE synod::synod synod::testing)
   add_executable(compat_plugins_${release} ${release}/plugins.cc)
   target_link_libraries(compat_plugins_${release} PRIVATE synod::synod synod::admin synod::gflags
                         synod::glog synod::prometheus synod::testing)
@@ -27,14 +26,19 @@ foreach(release ${releases})
                  ${release}/custom_storage/write_data.cc)
   target_link_libraries(compat_write_custom_storage_${release}
                         PRIVATE synod::testing leveldb::leveldb)
+endforeach()
 
+list(APPEND releases ${next_release})
+foreach(release ${releases})
+  add_executable(compat_api_${release} ${release}/api.cc)
+  target_link_libraries(compat_api_${release} PRIVATE synod::synod synod::testing)
   add_test(NAME Compat.ProgramOf${release}Runs COMMAND compat_api_${release})
   set_tests_properties(Compat.ProgramOf${release}Runs PROPERTIES TIMEOUT 300)
 endforeach()
 
-list(GET releases -1 newest)
-synod_add_python_test(Compat.NewestProgramCallsEveryMethod every_method.py
-                      HEADER=${PROJECT_SOURCE_DIR}/include/synod/pnode.h PROGRAM=${newest}/api.cc)
+list(JOIN releases , listed)
+synod_add_python_test(Compat.ProgramsCallEveryMethod every_method.py
+                      HEADER=${PROJECT_SOURCE_DIR}/include/synod/pnode.h RELEASES=${listed})
 
 synod_add_python_test(Compat.SamplesOpenTheirData samples_test.py COMPAT_FIXTURES=${fixtures}
                       SYNOD_PROGRAMS=$<TARGET_FILE_DIR:synod-kv>)

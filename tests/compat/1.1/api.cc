@@ -1,0 +1,154 @@
+// A program written for release 1.1, which uses what that adds to the API of 1.0. Every later
+// release must compile and run it as it is.
+#include <synod/synod.h>
+#include <synod/testing/memory_network.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <filesystem>
+#include <future>
+#include <iostream>
+#include <thread>
+
+#define EXPECT(...) Expect((__VA_ARGS__), #__VA_ARGS__)
+
+namespace synod {
+namespace {
+
+constexpr std::chrono::seconds kTimeout{60};
+constexpr NodeId kOne{1};
+constexpr NodeId kTwo{2};
+constexpr GroupId kGroup{0};
+constexpr Smid kCounter{1};
+
+void Expect(bool holds, const std::string& what) {
+  if (holds) return;
+  std::cerr << "failed: " << what << '\n';
+  std::abort();
+}
+
+// For names that only have to exist, and their types.
+template <typename T, typename... Same>
+void Have(const Same&... /*values*/) {
+  static_assert((std::is_same_v<T, Same> && ...));
+}
+
+void Eventually(const auto& holds) {
+  const auto deadline = std::chrono::steady_clock::now() + kTimeout;
+  while (!holds()) {
+    EXPECT(std::chrono::steady_clock::now() < deadline);
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+}
+
+// Stands for a state machine's files, and so outlives its node.
+struct Files {
+  Position position;
+  std::atomic<int> count = 0;
+  std::atomic<std::uint64_t> cluster = 0;
+};
+
+class Counter : public OnDiskStateMachine {
+ public:
+  explicit Counter(Files& files) : files_(files) {}
+
+  Result<Position> StoredPosition() override { return files_.position; }
+  Result<std::uint64_t> StoredCluster() override { return files_.cluster.load(); }
+  Status StoreCluster(std::uint64_t cluster_id) override {
+    files_.cluster = cluster_id;
+    return Status::Ok();
+  }
+  std::string Location() const override { return "the counter's files"; }
+
+  Result<std::string> Execute(const Command& command) override {
+    files_.position = command.position;
+    return std::to_string(++files_.count);
+  }
+  Status MakeDurable() override { return Status::Ok(); }
+  Result<Snapshot> TakeSnapshot() override {
+    return Snapshot([count = std::to_string(files_.count)](SnapshotWriter& out) {
+      return out.Append("count", count);
+    });
+  }
+  Status Restore(SnapshotReader& in) override {
+    files_.count = std::stoi(in.ReadAll("count").value());
+    files_.position = in.position();
+    return Status::Ok();
+  }
+
+ private:
+  Files& files_;
+};
+
+std::unique_ptr<PNode> Start(NodeId id, const std::string& directory, Files& files,
+                             const testing::MemoryNetwork& network) {
+  Options options;
+  options.node_id = id;
+  options.members = {{kOne, "one"}, {kTwo, "two"}};
+  options.data_dir = directory;
+  options.limits.max_wait = kTimeout;
+  options.segment_bytes = 1 << 20;
+  options.disk_reserve_bytes = 0;
+  options.scrub_bytes_per_second = 1 << 30;
+  options.scrub_interval = std::chrono::milliseconds(100);
+  options.RegisterStateMachine(kCounter,
+                               [&files](GroupId) { return std::make_unique<Counter>(files); });
+  options.transport = [network](const TransportOptions& own) { return network.NewTransport(own); };
+  return PNode::Start(std::move(options)).value();
+}
+
+void UseRebuilds(PNode& node, Files& files) {
+  const Receipt receipt = node.Propose(kGroup, kCounter, "", {.timeout = kTimeout}).value();
+  files.count = 99;
+  const Position covered = node.RebuildReplica(kGroup, RebuildOptions{.timeout = kTimeout}).value();
+  EXPECT(covered.instance >= receipt.position.instance && files.count == 1);
+
+  files.count = 99;
+  std::promise<Result<Position>> done;
+  node.RebuildReplicaAsync(kGroup, [&](Result<Position> result) { done.set_value(result); });
+  EXPECT(done.get_future().get().ok() && files.count == 1);
+}
+
+void UseStatus(PNode& node, const Files& files) {
+  Eventually([&] { return node.GetNodeStatus().value().scrubs > 0; });
+  const NodeStatus status = node.GetNodeStatus().value();
+  EXPECT(status.directory.ok() && status.cluster_id == files.cluster);
+  EXPECT(!status.release.empty() && status.peers.at(0).release == status.release);
+  Have<bool>(status.peers.at(0).disk_slow);
+  const Repairs& repairs = status.repairs;
+  Have<std::uint64_t>(repairs.values, repairs.records, repairs.checkpoints);
+  EXPECT(repairs.replicas == 2 && !repairs.last.empty());
+  EXPECT(node.GetGroupStatus(kGroup).value().damage.ok());
+}
+
+// No peer is up to confirm the copy.
+void UseTrust(PNode& node) {
+  const auto directory = [&] { return node.GetNodeStatus().value().directory; };
+  Eventually([&] { return directory().code() == StatusCode::kNotReady; });
+  EXPECT(node.TrustDirectory(TrustOptions{}).ok());
+  Eventually([&] { return directory().ok(); });
+}
+
+void UseNodes(const std::string& home) {
+  const testing::MemoryNetwork network;
+  Files first;
+  Files second;
+  {
+    const std::unique_ptr<PNode> one = Start(kOne, home + "/1", first, network);
+    const std::unique_ptr<PNode> two = Start(kTwo, home + "/2", second, network);
+    UseRebuilds(*two, second);
+    UseStatus(*two, second);
+  }
+  std::filesystem::copy(home + "/2", home + "/copy", std::filesystem::copy_options::recursive);
+  UseTrust(*Start(kTwo, home + "/copy", second, network));
+}
+
+}  // namespace
+}  // namespace synod
+
+int main() {
+  std::string home = std::filesystem::temp_directory_path() / "synod-api-XXXXXX";
+  if (mkdtemp(home.data()) == nullptr) return 1;
+  synod::UseNodes(home);
+  std::filesystem::remove_all(home);
+}

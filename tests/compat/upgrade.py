@@ -1,0 +1,204 @@
+"""The program behind scripts/test-upgrade: upgrade.py OLD_RELEASE OLD_KV NEW_KV DIRECTORY."""
+import contextlib
+import json
+import pathlib
+import re
+import shutil
+import signal
+import sys
+import time
+
+from kv_load import Load
+from kv_node import KvNode
+from nodes import TOKEN, exchange
+from processes import HOST, eventually, free_ports
+
+GROUPS = range(4)
+WRITES_PER_STEP = 60  # Through each running node.
+
+
+def require(holds, complaint):
+    if not holds:
+        raise AssertionError(complaint)
+
+
+def status(node):
+    return exchange(node.admin, "GET", "/api/v1/status")[1]
+
+
+def run_job(node, path, **body):
+    """Whether the admin server's job succeeded."""
+    code, job = exchange(node.admin, "POST", f"/api/v1/{path}", json.dumps(body),
+                         {"Authorization": f"Bearer {TOKEN}"})
+    require(code == 202, f"node {node.number} refuses {path}: {job}")
+
+    def outcome():
+        state = exchange(node.admin, "GET", f"/api/v1/jobs/{job['job']}")[1]["state"]
+        return state != "running" and state
+    return eventually(f"{path} on node {node.number}", outcome) == "succeeded"
+
+
+class Cluster:
+    """Three nodes under load. Each step ends with a check that all serve and have every write."""
+
+    def __init__(self, old_release, old, new, directory):
+        self.old_release, self.old, self.new = old_release, old, new
+        self.directory = directory
+        self.began = time.monotonic()
+        (directory / "token").write_text(TOKEN)
+        (directory / "token").chmod(0o600)
+        members = ",".join(f"{i + 1}@{HOST}:{port}" for i, port in enumerate(free_ports(3)))
+        command = [old, f"--members={members}", f"--groups={len(GROUPS)}", "--timeout_ms=5000",
+                   "--balance_masters=false", "--segment_size=1MiB", "--disk_reserve=0",
+                   "--checkpoint_commands=500", "--retain_bytes=0", "--transfer_timeout_ms=2000"]
+        self.nodes = [KvNode(number, command, directory) for number in (1, 2, 3)]
+        self.load = Load(self.nodes)
+
+    def close(self):
+        self.load.stop()
+        for node in self.running():
+            node.process.kill()
+            node.process.wait()
+
+    def running(self):
+        return [node for node in self.nodes if node.process]
+
+    def is_old(self, node):
+        return node.command[0] == self.old
+
+    def say(self, text):
+        stage = " ".join("old" if self.is_old(node) else "new" for node in self.nodes)
+        print(f"{time.monotonic() - self.began:5.1f} s  [{stage}]  {text}", flush=True)
+
+    def found(self):
+        self.say("founding the cluster")
+        for node in self.nodes:
+            node.start()
+        self.load.start()
+        self.check()
+
+    def await_writes(self):
+        """Until every running node has acknowledged more writes, and each group has chosen some."""
+        witness = self.running()[0]
+        for node in self.running():
+            eventually(f"node {node.number} to be ready", node.is_ready)
+        goals = {node: self.load.acknowledged(node) + WRITES_PER_STEP for node in self.running()}
+        chosen = [witness.group(group)["chosen_instance"] for group in GROUPS]
+        for node, goal in goals.items():
+            eventually(f"writes through node {node.number}",
+                       lambda: node.is_ready() and self.load.acknowledged(node) >= goal)
+        for group in GROUPS:
+            eventually(f"writes in group {group}",
+                       lambda: witness.group(group)["chosen_instance"] > chosen[group])
+
+    def check(self):
+        self.await_writes()
+        for node in self.nodes:
+            self.load.audit(node)
+            if not self.is_old(node):
+                self.check_releases(node)
+
+    def check_releases(self, node):
+        own = status(node).get("release")
+        require(own and own != self.old_release, f"node {node.number} gives its release as {own}")
+        wanted = {str(peer.number): self.old_release if self.is_old(peer) else own
+                  for peer in self.nodes if peer is not node}
+        eventually(f"node {node.number} to show its peers' releases as {wanted}", lambda: wanted
+                   == {peer["node"]: peer.get("release") for peer in status(node)["peers"]})
+
+    def switch(self, node, program, how=signal.SIGTERM):
+        """The node must keep its log and its place: being readmitted would hide a loss."""
+        self.say(f"{'upgrading' if program == self.new else 'taking back'} node {node.number}, "
+                 f"after {how.name}")
+        members = [node.group(group)["members"] for group in GROUPS]
+        node.end(how)
+        self.await_writes()
+        node.command[0] = program
+        logged = node.log.stat().st_size
+        node.start()
+        self.check()
+        alarm = re.search(r".*(damaged|old copy|twin|Corruption).*", self.log_since(node, logged))
+        require(not alarm, f"node {node.number} distrusts its data: {alarm and alarm[0]}")
+        require([node.group(group)["members"] for group in GROUPS] == members,
+                f"node {node.number} had to be readmitted")
+
+    def lead(self, node):
+        self.say(f"node {node.number} leads every group")
+
+        def leads(group):
+            return node.group(group)["master"] == str(node.number)
+
+        def serves_as_master():
+            for group in GROUPS:
+                if not leads(group) and not run_job(node, f"groups/{group}/transfer",
+                                                    to=node.number):
+                    return False
+            self.check()
+            return all(map(leads, GROUPS))
+        eventually(f"node {node.number} to serve as the master", serves_as_master)
+
+    def transfer(self, node, wipe):
+        """Leaves the node behind the others' trimmed logs, so that it needs their checkpoints."""
+        self.say(f"node {node.number} is {'wiped' if wipe else 'left behind'}, "
+                 "and fetches the other release's checkpoints")
+        node.end()
+        if wipe:
+            shutil.rmtree(self.directory / str(node.number))
+        self.await_writes()
+        for source in self.running():
+            self.trim(source)
+        logged = node.log.stat().st_size
+        node.start()
+        self.check()
+        installed = re.findall(r"group (\d+): installing the checkpoint",
+                               self.log_since(node, logged))
+        require(set(map(int, installed)) == set(GROUPS),
+                f"node {node.number} installed checkpoints only in groups {installed}")
+        eventually(f"node {node.number} to vote again", lambda: all(
+            each.group(group)["members"]["voters"] == ["1", "2", "3"]
+            for each in self.nodes for group in GROUPS))
+
+    @staticmethod
+    def trim(node):
+        chosen = [node.group(group)["chosen_instance"] for group in GROUPS]
+        eventually(f"a trim on node {node.number}", lambda: run_job(node, "checkpoint") and all(
+            node.group(group)["trimmed_instance"] >= chosen[group] for group in GROUPS))
+
+    def finish(self):
+        self.load.stop()
+        for node in self.nodes:
+            self.load.audit(node)
+        for node in self.nodes:
+            node.end(signal.SIGTERM)
+        print(f"No write was lost or repeated: {self.load.summary()}.")
+
+    @staticmethod
+    def log_since(node, offset):
+        return node.log.read_bytes()[offset:].decode(errors="replace")
+
+
+def upgrade(cluster):
+    one, two, three = cluster.nodes
+    cluster.found()
+    # In each mixed stage one node is alone in its release, so its sources are of the other.
+    for upgraded, how, alone, other in ((one, signal.SIGTERM, one, two),
+                                        (two, signal.SIGKILL, three, two)):
+        cluster.switch(upgraded, cluster.new, how)
+        cluster.lead(other)
+        cluster.transfer(alone, wipe=False)
+        cluster.transfer(alone, wipe=True)
+        cluster.lead(alone)
+    cluster.switch(three, cluster.new)
+    for how in (signal.SIGTERM, signal.SIGKILL):
+        cluster.switch(two, cluster.old, how)
+        cluster.lead(two)
+        cluster.switch(two, cluster.new, how)
+    cluster.finish()
+
+
+if __name__ == "__main__":
+    with contextlib.closing(Cluster(*sys.argv[1:4], pathlib.Path(sys.argv[4]))) as nodes:
+        try:
+            upgrade(nodes)
+        except AssertionError as failure:
+            sys.exit(f"FAILED: {failure}")

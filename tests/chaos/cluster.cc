@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <csignal>
 #include <fstream>
+#include <functional>
 #include <stdexcept>
 #include <system_error>
 
@@ -38,12 +39,37 @@ void MountTmpfs(const std::string& path, const char* options) {
   Require(mount("tmpfs", path.c_str(), "tmpfs", 0, options) == 0, "mounting a tmpfs");
 }
 
-std::string MembersFlag(int count) {
+// Each node is on the host of its number, except that `self` is on `host`.
+std::string MembersFlag(int count, int self, int host) {
   std::string flag = "--members=";
   for (int node = 1; node <= count; ++node) {
-    flag += (node == 1 ? "" : ",") + std::to_string(node) + '@' + HostOf(node) + ':' + kPeerPort;
+    flag += (node == 1 ? "" : ",") + std::to_string(node) + '@' +
+            HostOf(node == self ? host : node) + ':' + kPeerPort;
   }
   return flag;
+}
+
+// A node that runs, or has not quite stopped, may change the directory under `change`.
+void Retry(const std::function<void()>& change) {
+  for (int attempts = 10;; SleepUntil(Now() + 10 * kMillisecond)) {
+    try {
+      change();
+      return;
+    } catch (const std::filesystem::filesystem_error&) {
+      if (--attempts == 0) throw;
+    }
+  }
+}
+
+// Empties `to` first, but for the file `kept`. A missing directory is copied as an empty one.
+void CopyDirectory(const std::string& from, const std::string& to, const std::string& kept = "") {
+  std::filesystem::create_directories(to);
+  for (const auto& entry : std::filesystem::directory_iterator(to)) {
+    if (entry.path().filename() != kept) std::filesystem::remove_all(entry);
+  }
+  if (!std::filesystem::exists(from)) return;
+  using enum std::filesystem::copy_options;
+  std::filesystem::copy(from, to, recursive | skip_existing);
 }
 
 }  // namespace
@@ -57,11 +83,11 @@ Cluster::Cluster(std::string program, std::string directory)
   RunCommand({"ip", "link", "add", "name", "hub", "up", "type", "bridge"});
   RunCommand({"ip", "address", "add", HostOf(kBridgeHost) + "/24", "dev", "hub"});
   Partition({});
-  for (int node = 1; node <= kHosts; ++node) MakeHost(node);
+  for (int node = 1; node <= kTwinHost; ++node) MakeHost(node);
 }
 
 Cluster::~Cluster() {
-  for (int node = 1; node <= kHosts; ++node) Bury(node);
+  for (int node = 1; node <= kTwinHost; ++node) Bury(node);
 }
 
 void Cluster::MakeHost(int node) {
@@ -86,15 +112,19 @@ std::string Cluster::NetworkOf(int node) const {
 }
 
 void Cluster::Start(int node) {
-  if (IsUp(node)) return;
-  FreeDisk(node);  // A node may refuse to start on a full disk.
-  Host& host = hosts_.at(node);
+  if (!IsUp(node)) Launch(node, node);
+}
+
+void Cluster::Launch(int host, int node) {
+  FreeDisk(host);  // A node may refuse to start on a full disk.
+  const bool joins = hosts_.at(node).joins;
+  hosts_.at(host).paused = false;
   // The sizes are small, so that a few seconds' absence takes a checkpoint to make up for.
-  host.process = std::make_unique<test::Process>(test::Arguments{
-      "nsenter", "--net=" + NetworkOf(node), program_, "--id=" + std::to_string(node),
-      MembersFlag(host.joins ? kHosts : kFounders), host.joins ? "--join=true" : "--join=false",
-      "--data_dir=" + DiskOf(node) + "/data", "--groups=" + std::to_string(kGroups),
-      "--listen=" + HostOf(node) + ':' + std::to_string(kClientPort),
+  hosts_.at(host).process = std::make_unique<test::Process>(test::Arguments{
+      "nsenter", "--net=" + NetworkOf(host), program_, "--id=" + std::to_string(node),
+      MembersFlag(joins ? kHosts : kFounders, node, host), joins ? "--join=true" : "--join=false",
+      "--data_dir=" + DataOf(host), "--groups=" + std::to_string(kGroups),
+      "--listen=" + HostOf(host) + ':' + std::to_string(kClientPort),
       "--timeout_ms=" + std::to_string(kNodeTimeoutSeconds * 1000), "--worker_threads=2",
       "--segment_size=256KiB", "--disk_reserve=1MiB", "--log_budget=4MiB",
       "--checkpoint_commands=200", "--retain_bytes=8KiB"});
@@ -137,15 +167,40 @@ void Cluster::Bury(int node) {
 
 void Cluster::Pause(int node) {
   if (IsUp(node)) hosts_.at(node).process->Signal(SIGSTOP);
+  hosts_.at(node).paused = true;
 }
 
 void Cluster::Resume(int node) {
   if (IsUp(node)) hosts_.at(node).process->Signal(SIGCONT);
+  hosts_.at(node).paused = false;
 }
 
 void Cluster::Wipe(int node) {
   Kill({node});
-  std::filesystem::remove_all(DiskOf(node) + "/data");
+  std::filesystem::remove_all(DataOf(node));
+}
+
+void Cluster::RemoveData(int node) {
+  Retry([&] { std::filesystem::remove_all(DataOf(node)); });
+}
+
+void Cluster::SaveCopy(int node) { CopyDirectory(DataOf(node), directory_ + "/copy"); }
+
+void Cluster::PutCopyBack(int node, bool in_place) {
+  Kill({node});
+  FreeDisk(node);
+  CopyDirectory(directory_ + "/copy", DataOf(node), in_place ? "LOCK" : "");
+}
+
+void Cluster::StartTwin(int node, bool clone) {
+  Wipe(kTwinHost);
+  if (clone) {
+    const bool was_paused = hosts_.at(node).paused;
+    Pause(node);
+    Retry([&] { CopyDirectory(DataOf(node), DataOf(kTwinHost)); });
+    if (!was_paused) Resume(node);
+  }
+  Launch(kTwinHost, node);
 }
 
 void Cluster::FillDisk(int node, bool keep_full) {
@@ -190,10 +245,10 @@ void Cluster::Watch(int milliseconds) {
 }
 
 void Cluster::SaveData() {
-  for (int node = 1; node <= kHosts; ++node) Bury(node);
-  for (int node = 1; node <= kHosts; ++node) {
+  for (int node = 1; node <= kTwinHost; ++node) Bury(node);
+  for (int node = 1; node <= kTwinHost; ++node) {
     std::error_code no_data;
-    std::filesystem::copy(DiskOf(node) + "/data", directory_ + "/data" + std::to_string(node),
+    std::filesystem::copy(DataOf(node), directory_ + "/data" + std::to_string(node),
                           std::filesystem::copy_options::recursive, no_data);
   }
 }

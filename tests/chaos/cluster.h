@@ -12,8 +12,9 @@ class Process;
 
 namespace synod::chaos {
 
-inline constexpr int kHosts = 6;     // Node ids run from 1 to this.
-inline constexpr int kFounders = 3;  // The first ids.
+inline constexpr int kHosts = 6;              // Node ids run from 1 to this.
+inline constexpr int kFounders = 3;           // The first ids.
+inline constexpr int kTwinHost = kHosts + 1;  // Runs a second process with some node's id.
 inline constexpr int kGroups = 4;
 
 struct Cut {
@@ -47,6 +48,21 @@ class Cluster {
   // Kills the node and removes its data.
   void Wipe(int node);
 
+  // Leaves the node running.
+  void RemoveData(int node);
+
+  std::string DataOf(int node) const { return DiskOf(node) + "/data"; }
+
+  // One copy is kept, of a node that is down.
+  void SaveCopy(int node);
+
+  // Kills the node first. `in_place` keeps its LOCK file, as rolling a disk back would.
+  void PutCopyBack(int node, bool in_place);
+
+  // Starts the node's twin on kTwinHost, in place of any other. It is empty, or with `clone` has
+  // what a snapshot of the node's disk would hold.
+  void StartTwin(int node, bool clone);
+
   // With `keep_full`, Watch also takes whatever the node frees.
   void FillDisk(int node, bool keep_full);
   void FreeDisk(int node);
@@ -65,9 +81,11 @@ class Cluster {
     std::unique_ptr<test::Process> process;
     bool joins = false;
     bool keep_full = false;
+    bool paused = false;
   };
 
   void MakeHost(int node);
+  void Launch(int host, int node);
   void Reap(int node, int expected_code);
   void Bury(int node);
   std::string DiskOf(int node) const;

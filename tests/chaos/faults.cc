@@ -26,7 +26,8 @@ std::string Listed(const std::vector<int>& nodes) {
   return text;
 }
 
-Faults::Faults(Cluster& cluster, std::uint64_t seed) : cluster_(cluster), random_(seed) {
+Faults::Faults(Cluster& cluster, std::uint64_t seed)
+    : cluster_(cluster), random_(seed), damage_(seed) {
   for (int node = 1; node <= kFounders; ++node) {
     members_.push_back(node);
     cluster_.Start(node);
@@ -49,15 +50,18 @@ std::vector<int> Faults::Shuffled(std::vector<int> nodes) {
 void Faults::RunRound() {
   const std::size_t before = members_.size();
   active_ = members_;
-  if (Draw(0, 1) == 0) BeginChange();
+  const bool members_change = Draw(0, 1) == 0;
+  if (members_change) BeginChange();
   wipeable_ = Shuffled(active_);
-  wipeable_.resize((std::min(before, members_.size()) - 1) / 2);
+  if (Draw(0, 1) == 0) std::iter_swap(wipeable_.begin(), std::ranges::find(wipeable_, copied_));
+  wipeable_.resize(Draw(0, 3) == 0 ? 0 : (std::min(before, members_.size()) - 1) / 2);
 
   int at = Draw(0, 300);
   for (int count = Draw(3, 7); count > 0; --count) {
     PlanFault(at);
     at += Draw(0, 3) == 0 ? Draw(0, 300) : Draw(1000, 5000);
   }
+  PlanDataFaults(at, members_change);
   int now = 0;
   for (const auto& [time, action] : std::exchange(plan_, {})) {
     cluster_.Watch(time - std::exchange(now, time));
@@ -154,6 +158,7 @@ void Faults::PlanFault(int at) {
   } else if (percent < 37) {
     Plan(at, until, "pause", one, each(one, &Cluster::Pause), each(one, &Cluster::Resume));
   } else if (percent < 47) {
+    if (wipeable_.empty()) return;
     const std::vector<int> nodes{Shuffled(wipeable_).front()};
     Plan(at, until, "wipe", nodes, each(nodes, &Cluster::Wipe), each(nodes, &Cluster::Start));
   } else if (percent < 62) {

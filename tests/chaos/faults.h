@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "chaos/cluster.h"
+#include "chaos/damage.h"
 
 namespace synod::chaos {
 
@@ -28,6 +29,10 @@ class Faults {
   Faults& operator=(const Faults&) = delete;
   ~Faults();
 
+  // Call it on a healthy cluster. True if it has restarted a member to copy its directory. That
+  // copy is old once the cluster is healthy again.
+  bool PrepareRound();
+
   // Perhaps begins a change of members, injects faults, and undoes them all. Before a round, every
   // member must be a voter with its data: only then is it known how many wipes are safe.
   void RunRound();
@@ -41,6 +46,7 @@ class Faults {
 
  private:
   using Action = std::function<void()>;
+  using Flips = std::function<void(int node, const std::string& data)>;
 
   int Draw(int low, int high);
   std::vector<int> Shuffled(std::vector<int> nodes);
@@ -54,11 +60,23 @@ class Faults {
   void Plan(int at, int until, const std::string& name, const std::vector<int>& nodes,
             Action inject, Action undo);
 
+  // In faults_data.cc. Each fault begins by `end`.
+  void PlanDataFaults(int end, bool members_change);
+  void PlanMinorityFault(int at);
+  void PlanScatteredDamage(int at);
+  void PlanManifestDamage(int at);
+  void PlanDamage(int at, const std::vector<int>& nodes, Flips flips);
+  void PlanOldCopy(int at, bool members_change);
+  void CountFlip(const std::string& kind, int node, const std::string& place);
+  void Restart(const std::vector<int>& nodes);
+
   Cluster& cluster_;
   std::mt19937_64 random_;
+  Damage damage_;
   std::vector<int> members_;
   std::vector<int> active_;    // The members, and the node that is leaving.
-  std::vector<int> wipeable_;  // A minority of both the old and the new members.
+  std::vector<int> wipeable_;  // A minority of both the old and the new members, or none.
+  int copied_ = 0;             // The member whose old directory is kept.
   int leaver_ = 0;
   std::multimap<int, Action> plan_;  // By milliseconds into the round.
   int partitions_ = 0;               // Planned so far.

@@ -38,8 +38,8 @@ std::string KeyName(std::size_t key) { return "key" + std::to_string(key); }
 Load::Load(std::uint64_t seed) : histories_(kKeysInUse) {
   for (std::size_t i = 0; i < kKeysInUse; ++i) keys_[i] = i;
   std::mt19937_64 random(seed);
-  for (int i = 0; i < kHosts * kClientsPerHost; ++i) {
-    clients_.emplace_back(&Load::RunClient, this, 1 + i % kHosts, random());
+  for (int i = 0; i < kTwinHost * kClientsPerHost; ++i) {
+    clients_.emplace_back(&Load::RunClient, this, 1 + i % kTwinHost, random());
   }
 }
 

@@ -29,6 +29,7 @@ class Run {
     AwaitHealth();
     for (const std::int64_t end = Now() + seconds * kSecond; Now() < end; ++rounds_) {
       const std::size_t first_key = load_.oldest_key_in_use();
+      if (faults_.PrepareRound()) AwaitHealth();
       faults_.RunRound();
       const std::int64_t healed = Now();
       AwaitHealth();

@@ -127,7 +127,7 @@ void Cluster::Launch(int host, int node) {
       "--listen=" + HostOf(host) + ':' + std::to_string(kClientPort),
       "--timeout_ms=" + std::to_string(kNodeTimeoutSeconds * 1000), "--worker_threads=2",
       "--segment_size=256KiB", "--disk_reserve=1MiB", "--log_budget=4MiB",
-      "--checkpoint_commands=200", "--retain_bytes=8KiB"});
+      "--checkpoint_commands=200", "--retain_bytes=8KiB", "--scrub_interval_ms=1000"});
 }
 
 void Cluster::Kill(const std::vector<int>& nodes) {

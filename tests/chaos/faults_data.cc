@@ -28,7 +28,7 @@ void Faults::PlanDataFaults(int end, bool members_change) {
     if (std::count(wipeable_.begin(), wipeable_.end(), copied_) > 0) {
       PlanOldCopy(Draw(0, end), members_change);
     }
-    for (int count = Draw(1, 3); count > 0; --count) PlanMinorityFault(Draw(0, end));
+    for (int count = Draw(2, 4); count > 0; --count) PlanMinorityFault(Draw(0, end));
   }
   // A copy that predates the members could form a majority with nodes that have left since.
   if (members_change) copied_ = 0;
@@ -81,8 +81,8 @@ void Faults::PlanManifestDamage(int at) {
   });
 }
 
-// A running node is restarted afterwards, so that it reads its files before another round damages
-// the other copies.
+// A running node may or may not find the damage. It is restarted afterwards, so that it reads its
+// files before another round damages the other copies.
 void Faults::PlanDamage(int at, const std::vector<int>& nodes, Flips flips) {
   plan_.emplace(at, [=, this, flips = std::move(flips), stopped = Draw(0, 1) == 0] {
     if (stopped) cluster_.Kill(nodes);

@@ -16,6 +16,9 @@ from processes import HOST, eventually, free_ports
 GROUPS = range(4)
 WRITES_PER_STEP = 60  # Through each running node.
 
+# Release 1.0 does not keep the manifest's copy up, so a node that went back to it says this later.
+STALE_COPY = "synod.manifest.copy was damaged or out of date"
+
 
 def require(holds, complaint):
     if not holds:
@@ -117,7 +120,8 @@ class Cluster:
         logged = node.log.stat().st_size
         node.start()
         self.check()
-        alarm = re.search(r".*(damaged|old copy|twin|Corruption).*", self.log_since(node, logged))
+        said = self.log_since(node, logged).replace(STALE_COPY, "")
+        alarm = re.search(r".*(damaged|old copy|twin|Corruption).*", said)
         require(not alarm, f"node {node.number} distrusts its data: {alarm and alarm[0]}")
         require([node.group(group)["members"] for group in GROUPS] == members,
                 f"node {node.number} had to be readmitted")

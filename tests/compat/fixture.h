@@ -49,7 +49,7 @@ struct Fixture {
   std::string home = ::testing::TempDir() + "synod-compat-XXXXXX";
   synod::testing::MemoryNetwork network;
   std::shared_ptr<Transcript> transcript = std::make_shared<Transcript>();
-  Options options;  // They list a second node, so a start would set a damaged log aside.
+  Options options;  // They list a second node, so a start on a damaged log succeeds.
 };
 
 }  // namespace synod::compat

@@ -95,10 +95,10 @@ class NewerData : public ::testing::Test {
 };
 
 // Shows that the other tests would notice.
-TEST_F(NewerData, UnlikeDamageWhichIsSetAside) {
+TEST_F(NewerData, UnlikeDamageWithWhichANodeStartsAndWaitsForPeers) {
   WriteFile(data_ + "/synod.manifest", "damaged");
-  Must(PNode::Start(fixture_.options));
-  EXPECT_TRUE(std::filesystem::exists(data_ + "/damaged-1"));
+  const auto node = Must(PNode::Start(fixture_.options));
+  EXPECT_EQ(Must(node->GetNodeStatus()).directory.code(), StatusCode::kCorruption);
 }
 
 TEST_F(NewerData, AManifestFailsTheStart) {
@@ -106,6 +106,13 @@ TEST_F(NewerData, AManifestFailsTheStart) {
   const std::string manifest = ReadFile(data_ + "/synod.manifest");
   ExpectRefusal("format version 99");
   EXPECT_EQ(ReadFile(data_ + "/synod.manifest"), manifest);
+}
+
+TEST_F(NewerData, AManifestIsNotReplacedByItsOlderCopy) {
+  Must(Must(PNode::Start(fixture_.options))->Stop());
+  ASSERT_TRUE(std::filesystem::exists(data_ + "/synod.manifest.copy"));
+  RaiseVersion(data_ + "/synod.manifest");
+  ExpectRefusal("format version 99");
 }
 
 TEST_F(NewerData, AKindOfRecordFailsTheStart) {
@@ -126,6 +133,11 @@ TEST_F(NewerData, AnIdentityFailsTheStart) {
 
 TEST_F(NewerData, AnIdentityInAnotherEncodingFailsTheStart) {
   Store({RecordKind::kState, GroupId{-1}, 1, "\xff"});
+  ExpectRefusal("later release");
+}
+
+TEST_F(NewerData, ALineageInAnotherEncodingFailsTheStart) {
+  Store({RecordKind::kState, GroupId{-1}, 2, "\xff"});
   ExpectRefusal("later release");
 }
 

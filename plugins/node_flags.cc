@@ -62,6 +62,10 @@ DEFINE_uint32(transfer_timeout_ms, Defaults().checkpoints.transfer_timeout.count
               "How long the log is kept for a replica that falls silent while it catches up.");
 DEFINE_string(max_pinned_bytes, InMib(Defaults().checkpoints.max_pinned_bytes),
               "How far over --log_budget the log is kept for replicas that are catching up.");
+DEFINE_string(scrub_rate, InMib(Defaults().scrub_bytes_per_second),
+              "How much of its log and checkpoints the node checks in a second. 0 turns that off.");
+DEFINE_uint32(scrub_interval_ms, Defaults().scrub_interval.count(),
+              "The time between two passes of that check.");
 DEFINE_int32(worker_threads, Defaults().worker_threads,
              "Threads that run state machines and callbacks.");
 DEFINE_uint32(slow_sync_warning_ms, Defaults().slow_sync_warning.count(),
@@ -101,6 +105,12 @@ Status ReadSize(const std::string& flag, std::string_view text, Field& field) {
   return Status::Ok();
 }
 
+Status ReadRate(const std::string& flag, std::string_view text, std::uint64_t& field) {
+  text = Trim(text);
+  if (text.ends_with("/s")) text.remove_suffix(2);
+  return ReadSize(flag, text, field);
+}
+
 // For a size that also has a flag in MiB.
 Status ReadEither(const std::string& flag, std::string_view text, const std::string& mib_flag,
                   std::size_t mib, std::size_t& field) {
@@ -113,8 +123,6 @@ Status ReadEither(const std::string& flag, std::string_view text, const std::str
 
 Status ReadSizes(Options& options) {
   Checkpoints& checkpoints = options.checkpoints;
-  std::string_view rate = Trim(FLAGS_transfer_rate);
-  if (rate.ends_with("/s")) rate.remove_suffix(2);
   for (const Status& status : {
            ReadEither("memory_budget", FLAGS_memory_budget, "memory_budget_mib",
                       FLAGS_memory_budget_mib, options.memory_budget_bytes),
@@ -124,7 +132,8 @@ Status ReadSizes(Options& options) {
            ReadSize("checkpoint_bytes", FLAGS_checkpoint_bytes, checkpoints.every_bytes),
            ReadSize("retain_bytes", FLAGS_retain_bytes, checkpoints.retain_bytes),
            ReadSize("log_budget", FLAGS_log_budget, checkpoints.log_budget_bytes),
-           ReadSize("transfer_rate", rate, checkpoints.transfer_bytes_per_second),
+           ReadRate("transfer_rate", FLAGS_transfer_rate, checkpoints.transfer_bytes_per_second),
+           ReadRate("scrub_rate", FLAGS_scrub_rate, options.scrub_bytes_per_second),
            ReadSize("max_pinned_bytes", FLAGS_max_pinned_bytes, checkpoints.max_pinned_bytes),
        }) {
     if (!status.ok()) return status;
@@ -184,6 +193,7 @@ Result<Options> OptionsFromFlags() {
   options.checkpoints.every_commands = FLAGS_checkpoint_commands;
   options.checkpoints.max_concurrent = FLAGS_max_concurrent_checkpoints;
   options.checkpoints.transfer_timeout = std::chrono::milliseconds(FLAGS_transfer_timeout_ms);
+  options.scrub_interval = std::chrono::milliseconds(FLAGS_scrub_interval_ms);
   options.worker_threads = FLAGS_worker_threads;
   options.slow_sync_warning = std::chrono::milliseconds(FLAGS_slow_sync_warning_ms);
   options.unsafe_disable_sync = FLAGS_unsafe_disable_sync;

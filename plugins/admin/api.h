@@ -43,6 +43,7 @@ Result<Json> Undrain(Call& call);
 Result<Json> ReloadTls(Call& call);
 Result<Json> PauseTrimming(Call& call);
 Result<Json> ResumeTrimming(Call& call);
+Result<Json> Trust(Call& call);
 
 // changes.cc
 Result<Json> GetJobs(Call& call);
@@ -51,6 +52,7 @@ Result<Json> Transfer(Call& call);
 Result<Json> Resign(Call& call);
 Result<Json> CheckpointGroup(Call& call);
 Result<Json> CheckpointAll(Call& call);
+Result<Json> Rebuild(Call& call);
 Result<Json> ChangeGroupMembers(Call& call);
 Result<Json> ChangeAllMembers(Call& call);
 Result<Json> Backup(Call& call);

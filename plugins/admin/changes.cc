@@ -110,6 +110,13 @@ Result<Json> CheckpointAll(Call& call) {
                   [&](const JobPointer& job) { SweepCheckpoints(call.api.node, job, timeout); });
 }
 
+Result<Json> Rebuild(Call& call) {
+  const RebuildOptions options{ReadTimeout(call.fields, RebuildOptions().timeout)};
+  return StartGroupJob(call, "rebuild", [&](GroupId group, const JobPointer& job) {
+    call.api.node.RebuildReplicaAsync(group, Finishes(job), options);
+  });
+}
+
 Result<Json> ChangeGroupMembers(Call& call) {
   const MemberChange change = ReadChange(call.fields);
   const ChangeOptions options{.timeout = ReadTimeout(call.fields, ChangeOptions().timeout),

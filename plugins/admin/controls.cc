@@ -107,4 +107,14 @@ Result<Json> ResumeTrimming(Call& call) {
   return Json{{"trimming_paused", false}};
 }
 
+Result<Json> Trust(Call& call) {
+  const Result<NodeStatus> status = CheckCall(call);
+  if (!status.ok()) return status.status();
+  const bool doubted = !status.value().directory.ok();
+  if (Status trusted = doubted ? call.api.node.TrustDirectory() : Status::Ok(); !trusted.ok()) {
+    return trusted;
+  }
+  return Json{{"trusted", doubted}};
+}
+
 }  // namespace synod::admin

@@ -29,6 +29,7 @@ class Examination {
       CheckMembers();
       CheckLog();
     }
+    CheckDamage();
     std::ranges::stable_sort(problems_, {}, &Problem::kind);
     return std::move(problems_);
   }
@@ -49,7 +50,7 @@ class Examination {
     const PeerStatus* peer = FindPeer(id);
     if (id != self_ && (peer == nullptr || !peer->up)) return "is down";
     const bool works =
-        id != self_ ? peer->can_vote : node_.disk.ok() || node_.disk.code() == StatusCode::kNoSpace;
+        id != self_ ? peer->can_vote : node_.disk.ok() || DiskIsFull(id) || DiskIsSlow(id);
     return works ? "" : "cannot write to its disk";
   }
 
@@ -61,6 +62,19 @@ class Examination {
 
   bool DiskIsFull(NodeId id) const {
     return id == self_ ? node_.disk.code() == StatusCode::kNoSpace : FindPeer(id)->disk_full;
+  }
+
+  bool DiskIsSlow(NodeId id) const {
+    return id == self_ ? node_.disk.code() == StatusCode::kDeadlineExceeded
+                       : FindPeer(id)->disk_slow;
+  }
+
+  void CheckDamage() {
+    if (group_.damage.ok()) return;
+    Add(ProblemKind::kDamaged, "This replica is damaged: " + Clip(group_.damage.message()),
+        "It repairs itself from a member that has a good copy, so bring back any that is down. If "
+        "none has one, follow the runbook 'Damage'.",
+        Cat("groups ", id_));
   }
 
   // A value that stops one replica usually stops them all, and then no drain ends.
@@ -139,6 +153,11 @@ class Examination {
     } else if (!any_may_lead) {
       Add(ProblemKind::kNoMaster, "No master: every voter that works is drained.",
           "Let one of them lead again.", "undrain");
+    } else if (!group_.damage.ok()) {
+      Add(ProblemKind::kNoMaster, "No master, and this replica is damaged.",
+          "A lost vote can hold up an election until more voters answer. Bring back any that is "
+          "down.",
+          Cat("groups ", id_));
     } else if (group_.executed_instance < group_.chosen_instance && !problems_.empty()) {
       Add(ProblemKind::kNoMaster,
           "No master is known here: a node learns of one by executing the start of its term.",
@@ -164,6 +183,12 @@ class Examination {
       Add(ProblemKind::kReplicaDown, Cat("The disk of node ", id, " is nearly full."),
           "Free space there. A checkpoint on that node lets it trim its log.",
           id == self_ ? "checkpoint" : "status");
+    } else if (DiskIsSlow(id)) {
+      Add(ProblemKind::kSlowDisk,
+          Cat("The disk of node ", id, " is slow",
+              id == self_ ? ": " + Clip(node_.disk.message()) : "."),
+          "That node hands its groups to others. Look for what else loads its disk, or replace it.",
+          "status");
     } else if (replica != group_.replicas.end() && replica->lag_instances >= kFarBehindInstances) {
       Add(ProblemKind::kReplicaLagging,
           Cat("Node ", id, " is ", replica->lag_instances, " instances behind."),
@@ -206,8 +231,35 @@ class Examination {
 
 }  // namespace
 
+std::vector<Problem> DiagnoseDirectory(const NodeStatus& node) {
+  const auto advise = [&](const char* advice, const char* command) {
+    return std::vector<Problem>{
+        {ProblemKind::kDirectory, Clip(node.directory.message()), advice, command}};
+  };
+  switch (node.directory.code()) {
+    case StatusCode::kOk:
+      return {};
+    case StatusCode::kNotReady:
+      return advise(
+          "Start the other nodes, which confirm the directory. Vouch for it yourself only if they "
+          "cannot, and no other copy of it has run since it was made.",
+          "synodctl trust --help");
+    case StatusCode::kForeignDirectory:
+      return advise(
+          "The node keeps its data and serves nothing. Decide which history to keep, by the "
+          "runbook 'A second cluster'.",
+          "synodctl trust --help");
+    default:
+      return advise(
+          "The node heals by itself once the others can do without it, so bring back any that is "
+          "down. If too many are gone for good, follow the runbook 'A lost majority'.",
+          "synodctl status");
+  }
+}
+
 std::vector<Problem> Diagnose(GroupId id, const GroupStatus& group, NodeId self,
                               const NodeStatus& node, std::chrono::seconds stalled) {
+  if (!node.directory.ok()) return DiagnoseDirectory(node);  // All else follows from that.
   return Examination(id, group, self, node, stalled).Run();
 }
 

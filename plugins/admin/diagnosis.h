@@ -15,20 +15,23 @@ namespace synod::admin {
 
 // The worst first.
 enum class ProblemKind : std::uint8_t {
+  kDirectory,
   kStopped,
   kRetrying,
   kStalled,
   kNoMaster,
   kNotMember,
+  kDamaged,
   kExecutingBehind,
   kReplicaDown,
+  kSlowDisk,
   kReplicaLagging,
   kLogPinned,
 };
 
-inline constexpr std::array<std::string_view, 9> kProblemNames{
-    "stopped",          "retrying",     "stalled",         "no_master", "not_member",
-    "executing_behind", "replica_down", "replica_lagging", "log_pinned"};
+inline constexpr std::array<std::string_view, 12> kProblemNames{
+    "directory", "stopped",          "retrying",     "stalled",   "no_master",       "not_member",
+    "damaged",   "executing_behind", "replica_down", "slow_disk", "replica_lagging", "log_pinned"};
 
 struct Problem {
   ProblemKind kind;
@@ -39,6 +42,9 @@ struct Problem {
   // The group serves no calls on this node.
   bool critical() const { return kind <= ProblemKind::kNoMaster; }
 };
+
+// Why the node takes no part with its data directory, if so. It may have no group to show that.
+std::vector<Problem> DiagnoseDirectory(const NodeStatus& node);
 
 // The problems of group `id` as node `self` sees them, the worst first. `stalled` is how long it
 // has had chosen instances to execute and has finished none.

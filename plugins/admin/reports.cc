@@ -55,6 +55,8 @@ Json PeerJson(const PeerStatus& peer, const std::set<NodeId>& company) {
           {"up", peer.up},
           {"can_vote", peer.can_vote},
           {"disk_full", peer.disk_full},
+          {"disk_slow", peer.disk_slow},
+          {"release", Clip(peer.release)},
           {"master_priority", peer.master_priority},
           {"no_member", !company.empty() && !company.contains(peer.id)}};
 }
@@ -62,6 +64,14 @@ Json PeerJson(const PeerStatus& peer, const std::set<NodeId>& company) {
 Json CheckJson(const Status& status) {
   if (status.ok()) return {{"ok", true}};
   return {{"ok", false}, {"code", ToString(status.code())}, {"message", Clip(status.message())}};
+}
+
+Json RepairsJson(const Repairs& repairs) {
+  return {{"values", repairs.values},
+          {"records", repairs.records},
+          {"checkpoints", repairs.checkpoints},
+          {"replicas", repairs.replicas},
+          {"last", Clip(repairs.last)}};
 }
 
 Json ArrayOf(const auto& items, const auto& describe) {
@@ -85,6 +95,7 @@ Json GroupJson(const Examined& group) {
           {"members", MembersJson(status.members)},
           {"replicas", ArrayOf(status.replicas, ReplicaJson)},
           {"error", ErrorJson(status.error)},
+          {"damage", ErrorJson(status.damage)},
           {"last_error", ErrorJson(status.last_error)},
           {"last_error_unix_ms", TimeJson(status.last_error_time)},
           {"problems", ArrayOf(group.problems, ProblemJson)}};
@@ -163,11 +174,16 @@ Result<Json> GetStatus(Call& call) {
               {"cluster_name", status.cluster_name},
               {"cluster_id", std::to_string(status.cluster_id)},
               {"address", status.address},
+              {"release", status.release},
               {"read_only", call.api.read_only},
               {"live", CheckJson(status.live)},
               {"ready", CheckJson(status.ready)},
               {"safe_to_stop", CheckJson(status.safe_to_stop)},
               {"disk", CheckJson(status.disk)},
+              {"directory", CheckJson(status.directory)},
+              {"problems", ArrayOf(DiagnoseDirectory(status), ProblemJson)},
+              {"repairs", RepairsJson(status.repairs)},
+              {"scrubs", status.scrubs},
               {"master_priority", status.master_priority},
               {"drained", status.master_priority == 0},
               {"log_bytes", status.log_bytes},

@@ -243,6 +243,25 @@ TEST(AdminApi, CheckpointsEveryGroupThatCanAndBacksUp) {
   EXPECT_EQ(node.RunJob("backup", body)["state"], "failed");
 }
 
+TEST(AdminApi, RebuildsAReplicaAndCountsIt) {
+  ServedCluster cluster(2, 2);
+  ServedNode& node = cluster[1];
+  WriteToEachGroup(*node.node);
+  const Json job = node.RunJob("groups/1/rebuild");
+  ASSERT_EQ(job["state"], "succeeded") << job;
+  EXPECT_GT(job["result"]["instance"], 1);
+  ASSERT_TRUE(Eventually([&] { return node.Get("status")["scrubs"] > 0; }));
+  const Json status = node.Get("status");
+  EXPECT_EQ(status["repairs"]["replicas"], 1);
+  EXPECT_THAT(status["repairs"]["last"].get<std::string>(), HasSubstr("group 1"));
+  EXPECT_EQ(status["release"], node.node->GetNodeStatus().value().release);
+  EXPECT_EQ(status["peers"][0]["release"], status["release"]);
+  EXPECT_EQ(status["peers"][0]["disk_slow"], false);
+  EXPECT_EQ(status["problems"], Json::array());
+  EXPECT_EQ(node.Get("groups/1").at("damage"), nullptr);
+  EXPECT_EQ(node.Change("trust").json(), (Json{{"trusted", false}}));
+}
+
 TEST(AdminApi, BoundsItsJobs) {
   ServedCluster cluster(1, 20);
   ServedNode& node = cluster[1];
@@ -292,6 +311,8 @@ TEST(AdminApi, NamesWhatIsWrongWithARequest) {
       {"POST", "drain", "7", 400, "one JSON object"},
       {"POST", "drain", "{\"a\":" + std::string(10'000, '['), 400, "nothing nested"},
       {"POST", "groups/9/resign", "", 404, "9"},
+      {"POST", "groups/9/rebuild", "", 404, "9"},
+      {"POST", "trust", R"({"node": 1})", 400, "unknown field 'node'"},
       {"POST", "groups/0/transfer", "", 400, "'to' is missing"},
       {"POST", "groups/0/transfer", R"({"to": -1})", 400, "not '-1'"},
       {"POST", "groups/0/transfer", R"({"to": 1e999})", 400, "not JSON"},

@@ -97,6 +97,33 @@ TEST_F(DiagnosisTest, AVoterWithoutItsDirectoryDoesNotCount) {
                                       MatchesRegex("replica_down: Node 3 is down.*")));
 }
 
+TEST_F(DiagnosisTest, ASlowDiskStillVotes) {
+  node_.disk = {StatusCode::kDeadlineExceeded, "300 ms a sync"};
+  node_.peers[0].disk_slow = true;
+  EXPECT_THAT(Problems(), ElementsAre(MatchesRegex("slow_disk: .* node 1 is slow: 300 ms.*"),
+                                      MatchesRegex("slow_disk: .* node 2 is slow.*")));
+}
+
+TEST_F(DiagnosisTest, DamageIsShownAndMayBeWhyThereIsNoMaster) {
+  group_.damage = {StatusCode::kCorruption, "instance 9"};
+  EXPECT_THAT(Problems(), ElementsAre(MatchesRegex("damaged: .*instance 9 synodctl groups 7")));
+  group_.master = {};
+  EXPECT_THAT(Problems(),
+              ElementsAre(MatchesRegex("no_master: .*damaged.*"), MatchesRegex("damaged: .*")));
+}
+
+TEST_F(DiagnosisTest, ADirectoryInDoubtHidesAllElseAndTrustIsAdvisedOnlyWhereItWorks) {
+  group_.master = {};
+  for (const StatusCode code : {StatusCode::kNotReady, StatusCode::kForeignDirectory}) {
+    node_.directory = {code, "why"};
+    EXPECT_THAT(Problems(), ElementsAre("directory: why synodctl trust --help"));
+  }
+  for (const StatusCode code : {StatusCode::kNotMember, StatusCode::kCorruption}) {
+    node_.directory = {code, "why"};
+    EXPECT_THAT(Problems(), ElementsAre("directory: why synodctl status"));
+  }
+}
+
 TEST_F(DiagnosisTest, APinIsTroubleOnlyOverTheBudget) {
   group_.pin = LogPin::kPaused;
   EXPECT_THAT(Problems(), IsEmpty());

@@ -71,6 +71,25 @@ TEST(StatusPage, ShowsNodesAndLoadAndSaysWhenTheNodeIsSilent) {
   browser.Open(node.Url("/"));
   ASSERT_TRUE(browser.Shows("#verdict", "All 6 groups are healthy"));
   EXPECT_TRUE(browser.Shows("#nodes", "Node 1 (this)"));
+  EXPECT_TRUE(browser.Shows("#repairs", "repaired nothing"));
+
+  // States that a real node is slow to reach, drawn and read before the next refresh.
+  Json status = node.Get("status");
+  const std::string markup = "<img src=x>";
+  status["disk"] = {{"ok", false}, {"code", "DeadlineExceeded"}, {"message", "300 ms"}};
+  status["directory"]["ok"] = false;
+  status["problems"] = Json::array(
+      {{{"kind", "directory"}, {"message", markup}, {"command", "synodctl trust --help"}}});
+  status["repairs"].update({{"values", 2}, {"last", markup}});
+  status["peers"][0].update({{"disk_slow", true}, {"release", markup}});
+  const std::string drawn = browser.Evaluate("[showVerdict, showNodes].forEach((show) => show(" +
+                                             status.dump() + ")), document.body.textContent");
+  for (const std::string& text :
+       {"Data directory: " + markup, "2 values. The last repair: " + markup,
+        "release " + markup + "disk slow", std::string("Disk is slow: 300 ms"),
+        std::string("cannot use its data directory")}) {
+    EXPECT_THAT(drawn, HasSubstr(text));
+  }
 
   // Known figures, again and again, because the page forgets them after 10 s.
   const std::jthread figures([&node](const std::stop_token& stop) {

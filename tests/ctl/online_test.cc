@@ -52,7 +52,20 @@ TEST(CtlOnline, OperatesOneNode) {
   EXPECT_TRUE(ask({"status", "--wait=ready"}).Is(0, "paused until"));
   ASSERT_TRUE(ask({"trimming", "resume"}).Is(0));
   EXPECT_EQ(ask({"status", "--json"}).json()["trimming_paused"], false);
+  EXPECT_TRUE(ask({"rebuild", "2"}).Is(1, "no other member"));
+  EXPECT_TRUE(ask({"trust"}).Is(0, "nothing was done"));
   EXPECT_TRUE(ask({"reload-tls"}).Is(1, "TLS"));
+}
+
+TEST(CtlOnline, TheScrubFollowsItsFlags) {
+  AdminCluster cluster(1);
+  cluster.Launch(1, {"--scrub_rate=1GiB/s", "--scrub_interval_ms=10"});
+  EXPECT_TRUE(
+      Eventually([&] { return cluster.Ask(1, {"status", "--json"}).json()["scrubs"] > 2; }));
+  cluster.Stop(1, SIGTERM);
+  cluster.Launch(1, {"--scrub_rate=0", "--scrub_interval_ms=10"});
+  EXPECT_THAT(cluster.Ask(1, {"status", "--wait=ready"}).out,
+              testing::ContainsRegex("Scrubs +0\n"));
 }
 
 TEST(CtlOnline, ExplainsAFirstStartAndALostMajority) {
@@ -75,6 +88,15 @@ TEST(CtlOnline, ExplainsAFirstStartAndALostMajority) {
   for (const int id : {2, 3}) cluster.Launch(id, {"--join"});
   EXPECT_TRUE(shows({"groups", "0"}, "synodctl recover --help"));
   EXPECT_TRUE(Ctl({"recover", "--help"}).Is(0));
+}
+
+TEST(CtlOnline, DrainsANodeThatWasReplacedInOneGroup) {
+  KvCluster cluster(3, 2, {"--lease_ms=500"});
+  const Admins admins;
+  for (const int id : {1, 2, 3, cluster.AddJoiner(1)}) cluster.Start(id, {}, admins.NodeFlags(id));
+  for (const int id : {1, 2, 3}) ASSERT_TRUE(admins.Ask(id, {"status", "--wait=ready"}).Is(0));
+  ASSERT_TRUE(admins.Ask(1, {"members", "replace", "3", "4", "--group=0"}).Is(0));
+  EXPECT_TRUE(admins.Ask(3, {"drain", "--timeout=20s"}).Is(0, "safe to stop"));
 }
 
 TEST(CtlOnline, MovesMastersAndMembers) {

@@ -58,14 +58,14 @@ class RunbookTest : public testing::Test {
     ExpectAllWritesOn(rest);
   }
 
-  // Starts node `id` on a new directory, knowing only node 1.
-  void JoinEmpty(int id, const std::string& name = "synod") {
+  // Starts node `id` on a new directory, knowing only `contact`.
+  void JoinEmpty(int id, const std::string& name = "synod", int contact = 1) {
     const auto entry = [&](int node) {
       return std::to_string(node) + "@127.0.0.1:" + std::to_string(cluster_.peer_port(node));
     };
-    cluster_.Launch(id,
-                    {"--join", "--cluster_name=" + name, "--members=" + entry(1) + ',' + entry(id),
-                     "--data_dir=" + cluster_.data_dir(id) + "-new"});
+    cluster_.Launch(
+        id, {"--join", "--cluster_name=" + name, "--members=" + entry(contact) + ',' + entry(id),
+             "--data_dir=" + cluster_.data_dir(id) + "-new"});
   }
 
   Json Status(int id) const { return cluster_.Ask(id, {"status", "--json"}).json(); }
@@ -149,12 +149,131 @@ TEST_F(RunbookTest, ALostDisk) {
   ExpectToSurviveWithout(1, {3, 2});
 }
 
+TEST_F(RunbookTest, Damage) {
+  Runbook book("Damage", cluster_);
+  ASSERT_EQ(cluster_.Call(3, {"SET", cluster_.KeyIn(0), "precious"}), "+OK");
+  cluster_.Stop(3, SIGTERM);
+  const std::string segment = cluster_.data_dir(3) + "/0000000001.segment";
+  std::string bytes = ReadFile(segment);
+  bytes.at(bytes.rfind("precious")) ^= 1;
+  WriteFile(segment, bytes);
+  cluster_.Launch(3);
+  book.SetNode(3);
+  book.Set("GROUP", "0");
+  ASSERT_TRUE(Eventually([&] { return Status(3)["repairs"]["values"] == 1; }));
+  EXPECT_TRUE(book.Step(1).Is(0, "1 value, "));
+  EXPECT_TRUE(book.Step(2).Is(0));
+  EXPECT_EQ(cluster_.Call(3, {"GET", cluster_.KeyIn(0)}), "$precious");
+}
+
+TEST_F(RunbookTest, RebuildingAReplica) {
+  Runbook book("Rebuilding a replica", cluster_);
+  Load({1, 2});
+  book.SetNode(3);
+  book.Set("GROUP", "1");
+  ASSERT_TRUE(book.Step(1).Is(0, "replica of group 1 is rebuilt"));
+  ASSERT_TRUE(book.Step(2).Is(0, "1 replica; the last: "));
+  ExpectToSurviveWithout(1, {3, 2});
+}
+
+TEST_F(RunbookTest, AnOldCopyOrAMovedDirectory) {
+  Runbook book("An old copy or a moved directory", cluster_);
+  const auto copy = [&](const std::string& name) {
+    const std::string to = cluster_.directory() / name;
+    std::filesystem::copy(cluster_.data_dir(3), to, std::filesystem::copy_options::recursive);
+    return "--data_dir=" + to;
+  };
+  const auto shows = [&](const std::string& text) {
+    return Eventually([&] { return static_cast<bool>(book.Step(1).Is(6, text)); });
+  };
+  book.SetNode(3);
+  cluster_.Stop(3, SIGTERM);
+  const std::string old = copy("old");
+  cluster_.Launch(3);
+  Load({1, 3});
+  StopWrites();
+  for (const int id : {1, 2, 3}) cluster_.Stop(id, SIGTERM);
+
+  // With one peer it is found out, and cannot heal yet.
+  cluster_.Launch(1);
+  cluster_.Launch(3, {old});
+  ASSERT_TRUE(shows("old copy"));
+  EXPECT_TRUE(book.Step(2, "trust\n").Is(1, "old copy"));
+  for (const int id : {3, 1}) cluster_.Stop(id, SIGTERM);
+
+  cluster_.Launch(3, {copy("moved")});
+  ASSERT_TRUE(shows("synodctl trust --help"));
+  EXPECT_TRUE(cluster_.Ask(3, {"trust"}).Is(7, "no terminal"));
+  EXPECT_TRUE(book.Step(2, "yes\n").Is(7, "can be LOST"));
+  ASSERT_EQ(Status(3)["directory"]["code"], "NotReady");
+  ASSERT_TRUE(book.Step(2, "trust\n").Is(0, "trusts its data directory"));
+  ASSERT_TRUE(Eventually([&] { return Status(3)["directory"]["ok"] == true; }));
+  cluster_.Launch(1);
+  ASSERT_TRUE(book.Step(3).Is(0));
+  ExpectAllWritesOn({3});
+}
+
+TEST(SecondClusterRunbook, TheWipedFounderReturnsToTheFirst) {
+  AdminCluster cluster(1);
+  Runbook book("A second cluster", cluster);
+  cluster.LaunchAll();
+  for (const int id : {cluster.AddJoiner(1), cluster.AddJoiner(1)}) {
+    cluster.Launch(id);
+    ASSERT_TRUE(cluster.Ask(1, {"members", "add", std::to_string(id)}).Is(0));
+  }
+  ASSERT_EQ(cluster.Call(1, {"SET", "first", "x"}), "+OK");
+  cluster.Kill({1, 2, 3});
+  std::filesystem::remove_all(cluster.data_dir(1));
+  cluster.LaunchAll();
+  ASSERT_EQ(cluster.Call(1, {"SET", "second", "stray"}), "+OK");
+  for (const int id : {2, 3}) cluster.Launch(id);
+
+  book.SetNode(1);
+  book.Set("DIR", cluster.data_dir(1));
+  book.Set("OTHER", cluster.address(2));
+  ASSERT_TRUE(Eventually([&] { return static_cast<bool>(book.Step(1).Is(6, "second cluster")); }));
+  cluster.Stop(1, SIGTERM);
+  ASSERT_TRUE(book.Step(2).Is(0, "stray"));
+  cluster.Launch(1, {"--join", MembersFlag({cluster.peer_port(1), cluster.peer_port(2)})});
+  ASSERT_TRUE(book.Step(3).Is(0));
+  EXPECT_EQ(cluster.Call(1, {"GET", "first"}), "$x");
+}
+
+TEST_F(RunbookTest, ALostMajorityWithSeveralSurvivors) {
+  Runbook book("A lost majority", cluster_);
+  Load({2, 2});
+  cluster_.Kill({1});
+  StopWrites();
+  ASSERT_EQ(cluster_.Call(2, {"SET", "without node 1", "x"}), "+OK");
+  ASSERT_TRUE(cluster_.Ask(2, {"checkpoint"}).Is(0));
+  cluster_.Kill({2, 3});
+
+  // The keys are in node 2's own files, which node 1 cannot use.
+  const auto recover = [&](int first, int other) {
+    book.SetNode(first);
+    book.Set("DIR", cluster_.data_dir(first));
+    book.Set("OTHER_DIRS", cluster_.data_dir(other));
+    EXPECT_TRUE(book.Step(2).Is(0));
+    return book.Step(3, "recover\n");
+  };
+  ASSERT_TRUE(recover(1, 2).Is(1, "Name " + cluster_.data_dir(2) + " first"));
+  ASSERT_TRUE(recover(2, 1).Is(0, "any of the nodes 1,2"));
+  cluster_.Launch(2);
+  ASSERT_TRUE(book.Step(4).Is(0));
+  JoinEmpty(3, "synod", 2);
+  book.SetNode(3, "NEW_");
+  ASSERT_TRUE(book.Step(5).Is(0));
+  EXPECT_EQ(cluster_.Call(3, {"GET", "without node 1"}), "$x");
+  ExpectAllWritesOn({2, 3});
+}
+
 TEST_F(RunbookTest, ALostMajority) {
   Runbook book("A lost majority", cluster_);
   Load({1, 1});  // What the survivor has acknowledged, it has.
   cluster_.Kill({2, 3});
   cluster_.Stop(1, SIGTERM);
   book.SetNode(1);
+  book.Set("OTHER_DIRS", "");
   book.Set("DIR", cluster_.data_dir(1) + '/');
   ASSERT_TRUE(book.Step(2).Is(0, "ACCEPTED"));
   ASSERT_TRUE(book.Step(3, "recover\n").Is(0, "What may be lost"));

@@ -35,6 +35,9 @@ void ShowOneGroup(const Json& group, Console& console) {
                          Show(replica.at("lag_instances")))});
   }
   if (!group.at("error").is_null()) rows.push_back({"Error", ShowError(group.at("error"))});
+  if (const Json damage = group.value("damage", Json()); !damage.is_null()) {
+    rows.push_back({"Damage", ShowError(damage)});
+  }
   if (!group.at("last_error").is_null()) {
     const std::chrono::milliseconds time(group.at("last_error_unix_ms").get<std::int64_t>());
     rows.push_back({"Last error", Text(ShowTime(time), " ", ShowError(group.at("last_error")))});

@@ -4,6 +4,7 @@
 
 #include "ctl/admin_client.h"
 #include "ctl/command.h"
+#include "ctl/confirm.h"
 
 namespace synod::ctl {
 namespace {
@@ -48,6 +49,40 @@ Exit RunBackup(const Arguments& arguments, Console& console) {
   console.Object(result);
   console.Line(directory, ", on the node's machine, holds a backup of ",
                Counted(result.at("groups"), "group"), " (", ShowBytes(result.at("bytes")), ").");
+  return Exit::kSuccess;
+}
+
+Exit RunRebuild(const Arguments& arguments, Console& console) {
+  const std::uint64_t group = *arguments.Number("GROUP");
+  const Json result = AdminClient(arguments, console, std::chrono::hours(1))
+                          .RunJob(Text("groups/", group, "/rebuild"), Json::object(),
+                                  Text("Rebuilding group ", group));
+  console.Object(result);
+  console.Line("This node's replica of group ", group, " is rebuilt from a peer, through instance ",
+               Show(result.at("instance")), ".");
+  return Exit::kSuccess;
+}
+
+Exit RunTrust(const Arguments& arguments, Console& console) {
+  const Json status = AdminClient(arguments, console).Get("status");
+  const std::string node = Show(status.at("node"));
+  const Json directory = status.value("directory", Json{{"ok", true}});
+  if (directory.at("ok")) {
+    console.Object({{"trusted", false}});
+    console.Line("Nothing holds back the data directory of node ", node, ", so nothing was done.");
+    return Exit::kSuccess;
+  }
+  Confirm("trust", arguments, console, [&] {
+    console.Line("Node ", node, " takes no part with its data directory:");
+    console.Line("  ", Show(directory.at("message")));
+    console.Line();
+    console.Line("Trust it only if it is this node's latest, no other copy of it has run since,");
+    console.Line("and its history is the one to keep. If not, acknowledged writes can be LOST.");
+    console.Line();
+  });
+  // A new client, so that the time to answer is not taken from the timeout.
+  console.Object(AdminClient(arguments, console).Post("trust", Json::object()));
+  console.Line("Node ", node, " trusts its data directory.");
   return Exit::kSuccess;
 }
 
@@ -104,6 +139,23 @@ Commands NodeCommands() {
            "'synodctl verify' checks a backup, and 'synodctl restore' makes a cluster of it.",
        .examples = {"synodctl backup /backups/monday"},
        .run = RunBackup},
+      {.name = "rebuild",
+       .operands = {"GROUP"},
+       .summary = "Replace one replica's state with a peer's",
+       .details =
+           "The node that is asked restores the group from another member's snapshot, within an "
+           "hour by default. It goes on voting, and its other groups go on serving.",
+       .examples = {"synodctl rebuild 7"},
+       .run = RunRebuild},
+      {.name = "trust",
+       .summary = "Vouch for a data directory that was moved",
+       .details = "A node waits for its peers to confirm a directory that has been copied, and "
+                  "stops when it meets another history. This overrides both, after showing the "
+                  "reason and asking. If it is mistaken, acknowledged writes can be LOST. A "
+                  "directory that is damaged, or known to be an old copy, is refused.",
+       .flags = {{"--yes", "", "Do not ask. Without a terminal, this is required."}},
+       .examples = {"synodctl trust"},
+       .run = RunTrust},
       {.name = "jobs",
        .summary = "List the node's long changes, newest first",
        .details = "A change goes on when synodctl is interrupted, and this shows how it ends.",

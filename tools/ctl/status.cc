@@ -18,20 +18,40 @@ std::string ShowCheck(const Json& check, std::string_view yes = "yes", std::stri
   return check.at("ok") ? Text(yes) : Text(no, ": ", Show(check.at("message")));
 }
 
+// A node of release 1.0 does not give its own, nor those of its peers.
+std::string ReleaseOf(const Json& node, const std::string& otherwise) {
+  const std::string release = node.value("release", otherwise);
+  return release.empty() ? "-" : release;
+}
+
+std::string ShowRepairs(const Json& repairs) {
+  if (repairs.at("last") == "") return "none";
+  return Text(Counted(repairs.at("values"), "value"), ", ",
+              Counted(repairs.at("records"), "record"), ", ",
+              Counted(repairs.at("checkpoints"), "checkpoint"), ", ",
+              Counted(repairs.at("replicas"), "replica"), "; the last: ", Show(repairs.at("last")));
+}
+
 void ShowNode(const Json& status, Console& console) {
   const auto field = [&](const char* name) { return Show(status.at(name)); };
   const auto count = [&](const char* name) { return Show(status.at("groups").at(name)); };
+  const bool slow = status.at("disk").value("code", "") == "DeadlineExceeded";
   std::vector<Row> rows{
       {"Node", Text(field("node"), " at ", field("address"))},
       {"Cluster", Text(field("cluster_name"), ", id ", field("cluster_id"))},
       {"Live", ShowCheck(status.at("live"))},
       {"Ready", ShowCheck(status.at("ready"))},
       {"Safe to stop", ShowCheck(status.at("safe_to_stop"))},
-      {"Disk", ShowCheck(status.at("disk"), "ok", "FAILING")},
+      {"Disk", ShowCheck(status.at("disk"), "ok", slow ? "SLOW" : "FAILING")},
       {"Log", ShowBytes(status.at("log_bytes"))},
       {"Queued", ShowBytes(status.at("queued_bytes"))},
       {"Groups", Text(count("total"), ": ", count("led"), " led here, ", count("no_master"),
                       " without a master, ", count("in_trouble"), " in trouble")}};
+  if (status.contains("directory")) {  // Not in release 1.0.
+    rows.push_back({"Directory", ShowCheck(status.at("directory"), "ok", "NOT IN USE")});
+    rows.push_back({"Repairs", ShowRepairs(status.at("repairs"))});
+    rows.push_back({"Scrubs", field("scrubs")});
+  }
   if (status.at("drained")) {
     rows.push_back({"Drained", "it leads nothing until 'synodctl undrain'"});
   }
@@ -42,15 +62,22 @@ void ShowNode(const Json& status, Console& console) {
     rows.push_back({"Over budget", "the log is kept by groups " + field("pinning_groups")});
   }
   if (status.at("restart_heals")) {
-    rows.push_back({"Damaged", "a restart sets the log aside, and the others replace it"});
+    rows.push_back(
+        {"Log failed", "restart the node: it sets the log aside once the others suffice"});
   }
   console.Table(rows);
+  for (const Json& problem : status.value("problems", Json::array())) {
+    console.Line();
+    console.Line(Show(problem.at("advice")));
+    console.Line("  ", Show(problem.at("command")));
+  }
 }
 
 std::string StateOfPeer(const Json& peer) {
   if (!peer.at("up")) return "DOWN";
   if (peer.at("disk_full")) return "DISK FULL";
-  return peer.at("can_vote") ? "up" : "CANNOT VOTE";
+  if (!peer.at("can_vote")) return "CANNOT VOTE";
+  return peer.value("disk_slow", false) ? "DISK SLOW" : "up";
 }
 
 // The members of the node's groups. Empty if it has none, or more than one request returns.
@@ -68,14 +95,15 @@ std::set<std::string> FetchCompany(AdminClient& admin, const Json& status) {
 }
 
 void ShowPeers(const Json& status, const std::set<std::string>& company, Console& console) {
-  std::vector<Row> rows{{"NODE", "ADDRESS", "STATE", "PRIORITY", "LEADS"}};
+  std::vector<Row> rows{{"NODE", "ADDRESS", "STATE", "PRIORITY", "LEADS", "RELEASE"}};
   const auto add = [&](const Json& node, const std::string& state) {
     std::string led = "0";
     for (const Json& master : status.at("masters")) {
       if (master.at("node") == node.at("node")) led = Show(master.at("groups"));
     }
     rows.push_back({Show(node.at("node")), Show(node.at("address")), state,
-                    Show(node.at("master_priority")), led});
+                    Show(node.at("master_priority")), led,
+                    ReleaseOf(node, &node == &status ? "1.0" : "")});
   };
   add(status, "this node");
   // Until a node knows its cluster, no peer counts as up.

@@ -3,7 +3,8 @@
 const PROBLEM_TITLES = {
   stopped: "Stopped", retrying: "Retrying", stalled: "Stalled", no_master: "Leaderless",
   not_member: "Not a member", executing_behind: "Behind", replica_down: "Replica down",
-  replica_lagging: "Replica lagging", log_pinned: "Log pinned",
+  replica_lagging: "Replica lagging", log_pinned: "Log pinned", directory: "Data directory",
+  damaged: "Damaged", slow_disk: "Slow disk",
 };
 
 let readOnly = false;
@@ -11,9 +12,11 @@ let readOnly = false;
 // Until a node knows its cluster, no peer counts as up.
 const isFounded = (status) => status.cluster_id !== "0";
 
+const isSlow = (disk) => disk.code === "DeadlineExceeded";
+
 function command(text) {
   const host = /^[\w.:-]+$/.test(location.host) ? location.host : `'${location.host}'`;
-  const effect = /^synodctl (status|groups|members)( \d+)?$/.test(text) ? "only reads"
+  const effect = /^synodctl (status|groups|members)( \d+)?$| --help$/.test(text) ? "only reads"
     : readOnly ? "needs a token, and this server was started without one"
     : "makes a change that is safe to repeat; add --token_file=PATH";
   return element("span", "command",
@@ -26,6 +29,7 @@ function verdictOf(status) {
   const some = (number, one, many) =>
     `${count(number)} of ${plural(total, "group")} ${number === 1 ? one : many}`;
   if (!status.live.ok) return ["critical", "This node is stuck"];
+  if (!status.directory.ok) return ["critical", "This node cannot use its data directory"];
   if (critical > 0) return ["critical", `${some(critical, "is", "are")} stuck on this node`];
   if (!status.ready.ok) return ["critical", "This node is not ready"];
   if (troubled > 0) return ["warning", some(troubled, "has a warning", "have warnings")];
@@ -48,9 +52,13 @@ function showVerdict(status) {
       isFounded(status) && down.length > 0 && note("warning", "No answer from", down.join(", ")),
       check(status.live, "Live", "Not live"),
       check(status.ready, "Ready", "Not ready"),
-      check(status.disk, "Disk works", "Disk"),
+      isSlow(status.disk) ? note("warning", "Disk is slow", status.disk.message)
+        : check(status.disk, "Disk works", "Disk"),
+      status.problems.map((problem) => note("critical", PROBLEM_TITLES[problem.kind],
+        problem.message, element("br"), problem.advice, " ", command(problem.command))),
       check(status.safe_to_stop, "Safe to stop", "Not safe to stop", "warning"),
-      status.restart_heals && note("warning", "Damaged", "a restart heals it from its peers."),
+      status.restart_heals && note("critical", "The log has failed",
+        "restart the node. It sets the log aside once the others can do without it."),
       status.trimming_paused &&
         note("warning", "Trimming is paused", command("synodctl trimming resume"))));
   document.title = `${headline} · node ${status.node} · Synod`;
@@ -63,6 +71,7 @@ function stateOf(node) {
   if (!node.up) return ["critical", "down"];
   if (node.disk_full) return ["warning", "disk full"];
   if (!node.can_vote) return ["critical", "disk failed"];
+  if (node.disk_slow) return ["warning", "disk slow"];
   return node.master_priority === 0 ? ["warning", "drained"] : ["good", "up"];
 }
 
@@ -75,7 +84,8 @@ function stateOfPeer(peer, status) {
 function showNodes(status) {
   const led = new Map(status.masters.map((share) => [share.node, share.groups]));
   const self = {
-    ...status, up: true, can_vote: status.disk.ok, disk_full: status.disk.code === "NoSpace",
+    ...status, up: true, can_vote: status.disk.ok || isSlow(status.disk),
+    disk_full: status.disk.code === "NoSpace", disk_slow: isSlow(status.disk),
   };
   const nodes = [self, ...status.peers].sort((a, b) => Number(BigInt(a.node) - BigInt(b.node)));
   const row = (name, address, [tone, state], groups) => element("tr", "",
@@ -85,12 +95,21 @@ function showNodes(status) {
   fill(byId("nodes"),
     nodes.map((node) => row(
       node === self ? element("b", "", `Node ${node.node} (this)`) : `Node ${node.node}`,
-      node.address, node === self ? stateOf(node) : stateOfPeer(node, status),
+      [node.address, node.release && ` · release ${node.release}`],
+      node === self ? stateOf(node) : stateOfPeer(node, status),
       led.get(node.node) ?? 0)),
     status.groups.no_master > 0 &&
       row(element("span", "critical", "No master"), "", [], status.groups.no_master));
   fill(byId("storage"),
     `This node has ${size(status.log_bytes)} of log, and ${size(status.queued_bytes)} in queues.`);
+  showRepairs(status);
+}
+
+function showRepairs({repairs, scrubs}) {
+  const made = ["value", "record", "checkpoint", "replica"]
+    .filter((kind) => repairs[`${kind}s`] > 0).map((kind) => plural(repairs[`${kind}s`], kind));
+  fill(byId("repairs"), `Since its start it has finished ${plural(scrubs, "scrub")}, and repaired `,
+    made.length > 0 ? `${made.join(", ")}. The last repair: ${repairs.last}` : "nothing.");
 }
 
 function showJobs(jobs) {
@@ -124,6 +143,7 @@ function detailsOf(group) {
     ["Checkpoint", group.checkpoint_instance ? `at ${count(group.checkpoint_instance)}` : "none"],
     ["Trimmed", `through ${count(group.trimmed_instance)}`],
     ["Log held by", `${group.pin} ${group.pin_detail}`],
+    ["Damage", group.damage?.message],
     ["Last error", group.last_error &&
       `${new Date(group.last_error_unix_ms).toLocaleString()}: ${group.last_error.message}`],
   ];

@@ -39,6 +39,7 @@ class Applier {
     bool rejected = false;       // The stored checkpoint is unusable, so the whole log is executed.
     InstanceId reached = 0;      // The last instance that has been begun.
     std::uint64_t restores = 0;  // How many calls of Restore have been carried out.
+    std::uint64_t failed_restore = 0;  // The last of them in which an attempt has failed.
 
     InstanceId whole_instances() const {
       return executed == EndOf(executed.instance) ? executed.instance : executed.instance - 1;
@@ -148,6 +149,7 @@ class Applier {
   std::optional<Provenance> provenance_;
   std::shared_ptr<const Checkpoint> to_restore_;
   std::uint64_t restores_ordered_ = 0;
+  std::uint64_t restore_begun_ = 0;
   bool distrust_ = false;
   Captured on_frozen_;
   bool freeze_complete_ = false;

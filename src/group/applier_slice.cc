@@ -61,7 +61,7 @@ std::optional<Fault> Applier::Prepare() {
   std::unique_lock lock(mutex_);
   std::shared_ptr<const Checkpoint> checkpoint = to_restore_;
   const Provenance provenance = *provenance_;
-  const std::uint64_t order = restores_ordered_;
+  const std::uint64_t order = restore_begun_ = restores_ordered_;
   MachineSet& machines = replica_.machines();
   if (std::exchange(distrust_, false)) machines.Distrust();
   lock.unlock();
@@ -196,6 +196,7 @@ void Applier::BackOff(const Status& why) {
                               ": a state machine failed and will be retried: ", why);
   }
   progress_.retrying = why;
+  progress_.failed_restore = restore_begun_;
   backoff_ = std::clamp(backoff_ * 2, kFirstBackoff, kLastBackoff);
   backing_off_ = true;
   context_.workers.PostAfter(backoff_, [this] {

@@ -18,9 +18,13 @@ CatchUpServer::Peer& CatchUpServer::Renew(NodeId peer, Time now) {
 
 void CatchUpServer::OnFetch(NodeId from, InstanceId first, Time now) {
   if (first <= checkpointer_.trimmed()) return SendPage(from, first, std::vector<Value>());
-  Peer& peer = Renew(from, now);
-  if (!peer.offered || first > peer.offered->instance())
+  // Only requests for its checkpoint keep that at hand.
+  const auto known = peers_.find(from);
+  Peer& peer =
+      known != peers_.end() && known->second.is_rebuilt() ? known->second : Renew(from, now);
+  if (!peer.is_rebuilt() && (!peer.offered || first > peer.offered->instance())) {
     peer = {peer.expires, first - 1, peer.allowance};
+  }
   peer.page = first;
   ServePage(from, peer);
 }
@@ -43,8 +47,9 @@ void CatchUpServer::SendPage(NodeId to, InstanceId first, Result<std::vector<Val
     context_.reporter.Error("group ", group_, ": cannot read instance ", first, " for node ", to,
                             ": ", values.status());
   }
-  if (first + reply.values.size() > reply.chosen.instance)
-    peers_.erase(to);  // That is all there is.
+  const auto peer = peers_.find(to);
+  const bool is_all = first + reply.values.size() > reply.chosen.instance;
+  if (is_all && peer != peers_.end() && !peer->second.is_rebuilt()) peers_.erase(peer);
   context_.host.Send(group_, to, Message(std::move(reply)));
 }
 

@@ -44,6 +44,9 @@ class CatchUpServer {
     // Asked for while the budget had no room. Dropping them would cost the peer a timeout each.
     InstanceId page = 0;
     std::set<std::uint64_t> blocks{};
+
+    // Such a peer goes on fetching values during its transfer.
+    bool is_rebuilt() const { return request.at_least != 0 && (waiting || offered); }
   };
 
   Peer& Renew(NodeId peer, Time now);

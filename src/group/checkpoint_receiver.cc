@@ -44,8 +44,9 @@ bool CheckpointReceiver::IsUseful(const Checkpoint& checkpoint) const {
 bool CheckpointReceiver::Advance(Time now) {
   if (transfer_ && transfer_->source != Source()) transfer_.reset();
   if (!transfer_) {
-    if (files_useful_at_ && (instance_.chosen().instance > *files_useful_at_ ||
-                             context_.disk_full || !instance_.seated())) {
+    if (files_useful_at_ &&
+        (instance_.chosen().instance > *files_useful_at_ || context_.disk_full ||
+         !instance_.seated() || (files_for_rebuild_ && rebuilder_.at_least() == 0))) {
       DiscardFiles();
     }
     if (HasBetterSource(instance_.checkpoint_source()))
@@ -142,6 +143,7 @@ void CheckpointReceiver::OnOffer(NodeId from, const CheckpointOffer& offer, Time
 void CheckpointReceiver::KeepFiles() {
   if (keep_files_) *std::exchange(keep_files_, nullptr) = true;
   files_useful_at_ = instance_.chosen().instance;
+  files_for_rebuild_ = rebuilder_.at_least() != 0;
 }
 
 // The stream only fills the directory. Its end is an ordinary offer, which finds every block in

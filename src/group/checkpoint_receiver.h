@@ -84,8 +84,10 @@ class CheckpointReceiver {
   std::shared_ptr<std::atomic<bool>> keep_files_;  // Calls off the removals of the last files.
   Time retry_at_{};
   int waits_given_up_ = 0;
-  std::optional<InstanceId>
-      files_useful_at_;  // An unfinished one is kept while the mark stays here.
+  // An unfinished one is kept while the mark stays here, and while the rebuild for which it came
+  // lasts.
+  std::optional<InstanceId> files_useful_at_;
+  bool files_for_rebuild_ = false;
 };
 
 }  // namespace synod

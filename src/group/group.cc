@@ -12,10 +12,13 @@ namespace synod {
 namespace {
 
 // Only a member's votes in the present version show what its state machines have executed.
-Applier::Start StartOf(const ProtocolSettings& settings, const Membership& membership,
+Applier::Start StartOf(const GroupContext& context, const Membership& membership,
                        const Recovered& recovered, const StoredCheckpoint& stored) {
   Applier::Start start{stored.checkpoint, stored.lost, /*whole_log=*/stored.trimmed == 0};
-  if (membership.version != 0 && !membership.Seats(settings.self, settings.directory)) return start;
+  const ProtocolSettings& settings = context.settings;
+  const bool seated = membership.version == 0 ? context.founder
+                                              : membership.Seats(settings.self, settings.directory);
+  if (!seated) return start;
   for (const Vote& vote : recovered.votes) {
     if (vote.lost || vote.ballot.membership_version < membership.version) continue;
     start.votes[vote.instance] = vote.value.digest();
@@ -35,7 +38,7 @@ Group::Group(GroupId id, GroupContext& context, Membership membership, const Rec
           stored.Waypoints(),
           std::clamp<std::uint64_t>(context.checkpoint_settings.retain_bytes / 16, 1, 1 << 20)),
       applier_(id, context, std::move(machines), committer_, reads_, waypoints_, last_error_,
-               StartOf(context.settings, membership, recovered, stored)),
+               StartOf(context, membership, recovered, stored)),
       guard_(id, context, applier_, vetting),
       io_loop_(context),
       instance_(id, context.settings, std::move(membership), context.peers, recovered,
@@ -144,10 +147,12 @@ bool Group::RunInFull(Time now, bool tick, std::uint64_t random) {
 }
 
 // A mark behind this replica's own cannot be compared. But a replica that has executed the instance
-// of a master's term record must have met that master's ballot.
+// of a master's term record must have met that master's ballot. A later record proves nothing,
+// since it may be an older master's that was recovered.
 bool Group::HasDiverged(const Applier::Progress& progress) const {
-  return instance_.diverged() || (past_term_ && progress.reached >= past_term_->first &&
-                                  progress.term_ballot < past_term_->second);
+  return instance_.diverged() ||
+         (past_term_ && progress.reached >= past_term_->first &&
+          progress.term.value() <= past_term_->first && progress.term_ballot < past_term_->second);
 }
 
 // True if that needs ticks.

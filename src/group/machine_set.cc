@@ -137,8 +137,10 @@ std::optional<Fault> MachineSet::OpenOne(Smid smid, Machine& machine,
   machine.position = position;
   if (unnamed && provenance.unnamed == Provenance::Unnamed::kReplace) {
     machine.distrusted = machine.unusable = true;
-    machine.damage = Error(StatusCode::kForeignDirectory, Describe(smid, machine.on_disk),
-                           " is older than this node's log, and may be from another cluster");
+    machine.damage = Error(
+        StatusCode::kForeignDirectory, Describe(smid, machine.on_disk),
+        " is older than this node's log, and may be from another cluster. With its files moved "
+        "away, the log would rebuild it");
   }
   return std::nullopt;
 }

@@ -40,7 +40,7 @@ void Rebuilder::Advance(const Applier::Progress& progress, InstanceId checkpoint
   damage_ = std::move(damage);
 
   // While a restore is being retried, the checkpoint that was just received may be damaged in turn.
-  const bool restoring = installed_ && progress.retrying.ok();
+  const bool restoring = installed_ && progress.failed_restore < installed_->restores;
   const bool wanted = (!damage_.ok() || (!calls_.empty() && !installed_)) && !restoring;
   at_least_ = wanted && instance_.seated()
                   ? std::max({InstanceId{1}, progress.reached, progress.opened_at, checkpoint,

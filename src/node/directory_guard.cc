@@ -73,19 +73,22 @@ Status DirectoryGuard::Describe() const {
                    " is damaged beyond repair: ", unreadable_.message(), kWaits,
                    ". It then sets the log aside, and is readmitted");
     case Standing::kForked:
-      return Error(StatusCode::kForeignDirectory,
-                   "this node has stopped serving, and keeps its data: ", lineage_.fork,
-                   ". To rejoin the others, move ", directory,
-                   " and its state machines' files away and start it again");
+      return Error(
+          StatusCode::kForeignDirectory,
+          "this node has stopped serving, and keeps its data: ", lineage_.fork,
+          ". To rejoin the others, move ", directory,
+          " and its state machines' files away and start it again. If this node's history is "
+          "the one to keep, stop the others, and call TrustDirectory or run 'synodctl trust'");
   }
   return Status::Ok();
 }
 
 void DirectoryGuard::Inspect(const Envelope& envelope, Time now) {
   const std::uint64_t cluster = envelope.cluster;
-  if (cluster == 0 || identity_.roster.empty() || envelope.from == identity_.node) return;
+  if (cluster == 0 || envelope.from == identity_.node) return;
+  // A node that knows no cluster is about to adopt this one, and may be a copy from before that.
   if (cluster_ == 0) cluster_ = ClusterIdOf(identity_.roster);
-  if (cluster != cluster_) {
+  if (cluster_ != 0 && cluster != cluster_) {
     if (envelope.heartbeat) InspectStranger(envelope, *envelope.heartbeat);
     return;
   }
@@ -111,11 +114,14 @@ void DirectoryGuard::Inspect(const Envelope& envelope, Time now) {
 }
 
 // A node that lost its directory, and then founded a cluster, is still a member of its first one.
-// If each of the two counts the other's node as a member, the younger gives way.
+// Only a lone founder does that by accident. So several give way only to a cluster that has a
+// majority, and not to what is left of one that they have replaced. If each of the two counts the
+// other's node as a member, the younger gives way.
 void DirectoryGuard::InspectStranger(const Envelope& envelope, const Heartbeat& heartbeat) {
   const bool claimed = heartbeat.release != 0 ? heartbeat.need >= Need::kSpare
                                               : heartbeat.roster.contains(identity_.node);
   if (!claimed || lineage_.founded_at == 0) return;
+  if (identity_.roster.size() > 1 && NeedOf(heartbeat) != Need::kSpare) return;
   if (company_.Includes(envelope.from) && lineage_.founded_at < heartbeat.founded_at) return;
   // Rare: a wiped founder meets the cluster that it had before.
   MarkForked(Text("it has founded a second cluster named \"", identity_.cluster_name,
@@ -182,11 +188,13 @@ bool DirectoryGuard::MayGiveUp(Time now) const {
   if (!quiet_since_ || now < *quiet_since_ + lease_ || AnySays(Need::kNeeded, now)) return false;
   if (AnySays(Need::kSpare, now)) return true;
   // It may be in no group at all, but only all its peers together can tell.
-  const auto is_heard = [&](const auto& address) {
-    const auto peer = peers_.find(address.first);
-    return peer != peers_.end() && now < peer->second.heard_until;
+  const auto is_heard = [&](NodeId node) {
+    const auto peer = peers_.find(node);
+    return node == identity_.node || (peer != peers_.end() && now < peer->second.heard_until);
   };
-  return AnySays(Need::kUnshared, now) && std::ranges::all_of(identity_.addresses, is_heard);
+  return AnySays(Need::kUnshared, now) &&
+         std::ranges::all_of(options_.members, is_heard, &Member::id) &&
+         std::ranges::all_of(identity_.addresses, is_heard, [](auto& in) { return in.first; });
 }
 
 void DirectoryGuard::OnRenewed() {

@@ -33,6 +33,12 @@ void Liveness::LearnAddresses(const Envelope& envelope, Time now) {
     const Peer* known = Find(node);
     const bool own_word = known != nullptr && node == envelope.from && IsFrom(envelope, *known);
     if (known != nullptr && now < known->heard_until && !own_word) continue;
+    // Right after a start, the node at the stored address has had no time to be heard.
+    const DirectoryId remembered = memory_.Of(node).directory;
+    if (known != nullptr && node == envelope.from && old_pledges_run_ && !own_word &&
+        remembered != DirectoryId{} && remembered != envelope.directory) {
+      continue;
+    }
     if (addresses_.Learn(node, address)) Meet(node, now);
   }
   for (const auto& [node, address] : envelope.heartbeat->old_addresses) {

@@ -94,7 +94,9 @@ Need Liveness::NeedFor(NodeId node) const {
   if (company_.empty()) return Need::kNoGroups;
   if (!company_.Includes(node)) return Need::kUnshared;
   const bool spare = company_.EveryMajorityWith(node, [&](NodeId voter, DirectoryId directory) {
-    return voter != node && IsSound(voter, directory);
+    // A copy confirms itself by the routes in the same heartbeat, so they must cover who counts.
+    return voter != node && IsSound(voter, directory) &&
+           (voter == identity_.node || !Find(voter)->route.empty());
   });
   return spare ? Need::kSpare : Need::kNeeded;
 }

@@ -23,6 +23,13 @@ Status ClaimLog(const Options& options, FileSystem& files, std::uint64_t random,
   DirectoryGuard::Found& found = recovery.directory;
   SYNOD_ASSIGN_OR_RETURN(found.fingerprint, storage::FingerprintOf(files, options.data_dir));
   SYNOD_ASSIGN_OR_RETURN(found.lineage, ClaimLineage(log, recovery.identity, found.fingerprint));
+  if (recovery.identity.roster.empty() && found.lineage.fingerprint != found.fingerprint) {
+    // Rare: a directory was copied before it knew a cluster. The original may have voted since.
+    found.lineage.directory = recovery.identity.directory = DirectoryId{HashNumber(2, random) | 1};
+    found.lineage.fingerprint = found.fingerprint;
+    SYNOD_RETURN_IF_ERROR(
+        log.Store({IdentityRecord(recovery.identity), LineageRecord(found.lineage)}));
+  }
   SYNOD_ASSIGN_OR_RETURN(recovery.sightings, LoadSightings(log));
   return Status::Ok();
 }
@@ -75,6 +82,10 @@ std::string CheckpointDirectory(const std::string& data_dir) {
   return Text(data_dir, "/", kCheckpointsName);
 }
 
+bool IsAlone(const Options& options, const Identity& identity) {
+  return options.members.size() == 1 && identity.addresses.empty();
+}
+
 std::optional<std::string> WhyNotSetAside(const Options& options, FileSystem& files) {
   if (options.log_storage && !storage::HoldsCustomStorage(files, options.data_dir)) {
     return Text("The log storage is not in ", options.data_dir,
@@ -102,8 +113,8 @@ Result<Recovery> Recover(const Options& options, FileSystem& files, std::uint64_
     if (why.ok()) return recovery;
     static_cast<void>(recovery.log->Close());  // The first error is the one to report.
   }
-  // A node that knows of no other may have the only copy.
-  const bool alone = options.members.size() == 1 && recovery.identity.addresses.empty();
+  // Only a node that knew of others leaves a mark.
+  const bool alone = !damage.marked && IsAlone(options, recovery.identity);
   if (why.code() != StatusCode::kCorruption || alone) return why;
   if (const std::optional<std::string> obstacle = WhyNotSetAside(options, files)) {
     return Error(StatusCode::kCorruption, why.message(), ". ", *obstacle);

@@ -34,6 +34,9 @@ struct Recovery {
 inline constexpr const char* kCheckpointsName = "checkpoints";
 std::string CheckpointDirectory(const std::string& data_dir);
 
+// A node that knows of no other may have the only copy, and never gives it up.
+bool IsAlone(const Options& options, const Identity& identity);
+
 // Null if a start may set a damaged log aside. Otherwise, sentences that say why not and what to
 // do. It reads the directory.
 std::optional<std::string> WhyNotSetAside(const Options& options, FileSystem& files);

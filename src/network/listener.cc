@@ -1,6 +1,8 @@
 #include "network/listener.h"
 
+#include <algorithm>
 #include <chrono>
+#include <iterator>
 #include <optional>
 
 #include "base/check.h"
@@ -11,6 +13,11 @@ namespace synod {
 namespace {
 
 constexpr std::chrono::milliseconds kAcceptPause{50};
+
+// For one node and lane. A process dials only when it has given up its last connection, but a
+// mistake can start several processes with one id, and only the node can tell which is right. With
+// room for one, they would evict each other for ever.
+constexpr std::ptrdiff_t kConnectionsPerLane = 4;
 
 bool IsLoopback(const asio::ip::address& ip) {
   if (!ip.is_v6() || !ip.to_v6().is_v4_mapped()) return ip.is_loopback();
@@ -130,6 +137,7 @@ void Listener::Read(ConnectionPtr connection) {
 }
 
 bool Listener::DeliverFrames(const ConnectionPtr& connection) {
+  connection->last_read = ++reads_;
   do {
     Result<std::optional<Bytes>> next = connection->reader.Next();
     if (!next.ok()) {
@@ -173,11 +181,9 @@ bool Listener::Greet(const ConnectionPtr& connection, const Bytes& hello) {
     return false;
   }
 
-  // The peer dials only when it has given up its last connection, however alive that looks here.
-  const std::pair key(greeting.from, greeting.lane);
-  if (const auto older = peers_.find(key); older != peers_.end()) Close(*older->second);
+  MakeRoom(greeting.from, greeting.lane);
   std::erase(strangers_, connection);
-  peers_.emplace(key, connection);
+  peers_.emplace(std::pair(greeting.from, greeting.lane), connection);
   connection->greeted = true;
   connection->from = greeting.from;
   connection->lane = greeting.lane;
@@ -206,6 +212,18 @@ bool Listener::HasRoomFor(NodeId node) const {
   return others < kMaxNodes;
 }
 
+// A live node sends heartbeats, so on the control lane the longest silence marks a dead connection.
+// An idle node's data lane is silent too, so there the oldest connection stays: if it is dead,
+// TCP's keepalive ends it within seconds.
+void Listener::MakeRoom(NodeId node, Lane lane) {
+  auto [first, end] = peers_.equal_range({node, lane});
+  if (std::distance(first, end) < kConnectionsPerLane) return;
+  if (lane == Lane::kData) ++first;
+  const auto last_read = [](const auto& entry) { return entry.second->last_read; };
+  const ConnectionPtr quietest = std::ranges::min_element(first, end, {}, last_read)->second;
+  Close(*quietest);
+}
+
 void Listener::Drop(Connection& connection, const std::string& why) {
   if (connection.greeted) {
     dropped_peers_.Warning("dropped a connection from node ", connection.from, ": ", why);
@@ -220,7 +238,10 @@ void Listener::Close(Connection& connection) {
   CloseNow(connection.socket);
   connection.deadline.cancel();
   if (connection.greeted) {
-    peers_.erase({connection.from, connection.lane});
+    const auto [first, end] = peers_.equal_range({connection.from, connection.lane});
+    const auto found = std::find_if(
+        first, end, [&](const auto& entry) { return entry.second.get() == &connection; });
+    if (found != end) peers_.erase(found);
   } else {
     std::erase_if(strangers_, [&](const ConnectionPtr& any) { return any.get() == &connection; });
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <deque>
 #include <map>
 #include <memory>
@@ -43,6 +44,7 @@ class Listener {
     bool greeted = false;
     NodeId from;
     Lane lane = Lane::kControl;
+    std::uint64_t last_read = 0;  // The value of `reads_` when it was last heard.
   };
   using ConnectionPtr = std::shared_ptr<Connection>;
 
@@ -70,6 +72,9 @@ class Listener {
   // Whether `node` is connected already, or fewer than kMaxNodes others are.
   bool HasRoomFor(NodeId node) const;
 
+  // Closes a connection of that node and lane if they have as many as are allowed.
+  void MakeRoom(NodeId node, Lane lane);
+
   void Drop(Connection& connection, const std::string& why);
   void Close(Connection& connection);
 
@@ -80,10 +85,11 @@ class Listener {
   asio::steady_timer accept_pause_;
   asio::steady_timer handshake_pause_;
   bool handshakes_paused_ = false;
+  std::uint64_t reads_ = 0;
 
   // Each open connection is in exactly one of these. Its pending read keeps it alive as well.
   std::deque<ConnectionPtr> strangers_;  // Those that have not said hello, oldest first.
-  std::map<std::pair<NodeId, Lane>, ConnectionPtr> peers_;
+  std::multimap<std::pair<NodeId, Lane>, ConnectionPtr> peers_;  // Oldest first for each key.
 
   ThrottledLog accept_failures_;
   ThrottledLog refusals_;

@@ -12,7 +12,7 @@ namespace synod {
 void Listener::CheckTrust() {
   // They began under the old CA file, and dial again at once.
   while (!strangers_.empty()) Close(*strangers_.front());
-  for (const auto& [key, connection] : std::map(peers_)) {
+  for (const auto& [key, connection] : std::multimap(peers_)) {
     const Status trust = connection->tls->CheckTrust(*context_.tls);
     if (!trust.ok()) Drop(*connection, trust.message());
   }

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <deque>
 #include <stdexcept>
 
 #include "base/coding.h"
@@ -135,19 +136,63 @@ TEST(ListeningTest, AnOversizedLengthDropsOnlyItsConnection) {
   EXPECT_TRUE(one.AwaitFrame("unharmed"));
 }
 
-TEST(ListeningTest, ANewerConnectionReplacesTheOlderAndItsHalfFrame) {
+TEST(ListeningTest, ANewerConnectionIsNotHeldUpByTheHalfFrameOfAnOlder) {
   const Cluster cluster(2);
   const Node one(cluster.OptionsOf(kOne));
   const RawSocket control = RawSocket::Greeted(cluster, kTwo, kOne, Lane::kControl);
   const RawSocket older = RawSocket::Greeted(cluster, kTwo, kOne, Lane::kData);
   older.Write(Framed("cut short").substr(0, 7));
   const RawSocket newer = RawSocket::Greeted(cluster, kTwo, kOne, Lane::kData);
-  EXPECT_TRUE(older.AwaitClose());
   newer.Write(Framed("newer"));
   control.Write(Framed("other lane"));
   EXPECT_TRUE(one.AwaitFrame("newer"));
   EXPECT_TRUE(one.AwaitFrame("other lane"));
   EXPECT_EQ(one.received().size(), 2);
+}
+
+TEST(ListeningTest, TwinsOfANodeDoNotEvictItsConnections) {
+  const Cluster cluster(2);
+  const Node one(cluster.OptionsOf(kOne));
+  for (const Lane lane : {Lane::kControl, Lane::kData}) {
+    std::deque<RawSocket> twins;
+    for (int i = 0; i < 3; ++i) twins.push_back(RawSocket::Greeted(cluster, kTwo, kOne, lane));
+    for (; !twins.empty(); twins.pop_back()) {  // One that leaves takes no other with it.
+      for (const RawSocket& twin : twins) {
+        const std::string text = Text("frame ", one.received().size());
+        twin.Write(Framed(text));
+        ASSERT_TRUE(one.AwaitFrame(text));
+      }
+    }
+  }
+}
+
+TEST(ListeningTest, TheControlConnectionThatWasSilentLongestMakesRoom) {
+  const Cluster cluster(2);
+  const Node one(cluster.OptionsOf(kOne));
+  const auto greet = [&] { return RawSocket::Greeted(cluster, kTwo, kOne, Lane::kControl); };
+  std::deque<RawSocket> dead;
+  dead.push_back(greet());
+  const RawSocket live = greet();
+  for (int i = 0; i < 8; ++i) {
+    dead.push_back(greet());
+    live.Write(Framed(Text("heartbeat ", i)));
+    ASSERT_TRUE(one.AwaitFrame(Text("heartbeat ", i)));
+  }
+  for (; dead.size() > 3; dead.pop_front()) ASSERT_TRUE(dead.front().AwaitClose());
+}
+
+TEST(ListeningTest, AnIdleDataConnectionOutlastsThoseThatComeLater) {
+  const Cluster cluster(2);
+  const Node one(cluster.OptionsOf(kOne));
+  const auto greet = [&] { return RawSocket::Greeted(cluster, kTwo, kOne, Lane::kData); };
+  const RawSocket idle = greet();
+  std::deque<RawSocket> dead;
+  for (int i = 0; i < 8; ++i) dead.push_back(greet());
+  for (; dead.size() > 3; dead.pop_front()) ASSERT_TRUE(dead.front().AwaitClose());
+  idle.Write(Framed("idle"));
+  dead.back().Write(Framed("latest"));
+  EXPECT_TRUE(one.AwaitFrame("idle"));
+  EXPECT_TRUE(one.AwaitFrame("latest"));
 }
 
 TEST(ListeningTest, OnlyConnectionsWithoutAHelloTimeOut) {

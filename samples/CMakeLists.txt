@@ -11,9 +11,10 @@ target_link_libraries(synod-echo PRIVATE samples_setup)
 add_executable(synod-election election/main.cc)
 target_link_libraries(synod-election PRIVATE samples_setup)
 
-add_library(samples_kv STATIC kv/commands.cc kv/database.cc kv/disk.cc kv/info.cc kv/key_commands.cc
-            kv/keyspace.cc kv/pipeline.cc kv/reader.cc kv/record.cc kv/replies.cc kv/resp.cc
-            kv/shard.cc kv/store.cc kv/sweeper.cc kv/writes.cc)
+add_library(samples_kv STATIC kv/commands.cc kv/damage.cc kv/database.cc kv/disk.cc kv/info.cc
+            kv/key_commands.cc kv/keyspace.cc kv/pipeline.cc kv/reader.cc kv/rebuilder.cc
+            kv/record.cc kv/replies.cc kv/resp.cc kv/set_aside.cc kv/shard.cc kv/store.cc
+            kv/sweeper.cc kv/writes.cc)
 set_target_properties(samples_kv PROPERTIES UNITY_BUILD ON)
 target_include_directories(samples_kv PUBLIC .)
 target_link_libraries(samples_kv PUBLIC synod::synod leveldb::leveldb)

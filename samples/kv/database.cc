@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "kv/disk.h"
+#include "kv/set_aside.h"
 
 namespace kv {
 namespace {
@@ -103,8 +104,12 @@ struct Database::Handle {
   std::map<const Cursor*, std::unique_ptr<leveldb::Iterator>> iterators;
 };
 
-Database::Cursor::Cursor(std::shared_ptr<Database> database, std::string first, std::string end)
-    : database_(std::move(database)), first_(std::move(first)), end_(std::move(end)) {}
+Database::Cursor::Cursor(std::shared_ptr<Database> database, std::string first, std::string end,
+                         Owner owner)
+    : database_(std::move(database)),
+      first_(std::move(first)),
+      end_(std::move(end)),
+      owner_(owner) {}
 
 Database::Cursor::~Cursor() {
   const std::lock_guard lock(database_->mutex_);
@@ -126,78 +131,111 @@ Result<Rows> Database::Cursor::Next(std::size_t bytes) {
     taken += sizeof(Rows::value_type) + row.key().size() + row.value().size();
     row.Next();
   }
-  if (!row.status().ok()) return FromLevelDb(row.status());  // It skips a damaged block.
+  // The iterator skips a damaged block.
+  if (!row.status().ok()) return database_->NoteIfDamage(FromLevelDb(row.status()), owner_);
   return rows;
 }
 
-Database::Database(std::string path, std::shared_ptr<Disk> disk)
-    : path_(std::move(path)), disk_(disk ? std::move(disk) : std::make_shared<Disk>()) {}
+Database::Database(std::string path, std::shared_ptr<Disk> disk,
+                   std::shared_ptr<synod::Logger> logger)
+    : path_(std::move(path)),
+      disk_(disk ? std::move(disk) : std::make_shared<Disk>()),
+      logger_(std::move(logger)) {}
 
 Database::~Database() = default;
 
-Status Database::Open() {
+Status Database::Open(Owner owner) {
   const std::lock_guard lock(mutex_);
-  return EnsureWritable();
+  return EnsureWritable(owner);
 }
 
-Result<std::optional<std::string>> Database::Get(const std::string& key) {
+Result<std::optional<std::string>> Database::Get(const std::string& key, Owner owner) {
   std::shared_lock lock(mutex_);
   while (!handle_) {
     lock.unlock();
-    if (Status opened = Open(); !opened.ok()) return opened;
+    if (Status opened = Open(owner); !opened.ok()) return opened;
     lock.lock();
   }
+  if (Status kept = damage_.CheckNotLost(owner); !kept.ok()) return kept;
   std::string value;
   const leveldb::Status status = handle_->db->Get(Verified(true), key, &value);
   if (status.IsNotFound()) return std::nullopt;
-  if (!status.ok()) return FromLevelDb(status);
+  if (!status.ok()) return NoteIfDamage(FromLevelDb(status), owner);
   return value;
 }
 
-Result<std::unique_ptr<Database::Cursor>> Database::Scan(std::string first, std::string end) {
-  auto cursor = std::make_unique<Cursor>(shared_from_this(), std::move(first), std::move(end));
+Result<std::unique_ptr<Database::Cursor>> Database::Scan(std::string first, std::string end,
+                                                         Owner owner) {
+  auto cursor =
+      std::make_unique<Cursor>(shared_from_this(), std::move(first), std::move(end), owner);
   const std::lock_guard lock(mutex_);
-  if (Status opened = EnsureWritable(); !opened.ok()) return opened;
+  if (Status opened = EnsureWritable(owner); !opened.ok()) return opened;
   handle_->iterators[cursor.get()].reset(handle_->db->NewIterator(Verified(false)));
   return cursor;
 }
 
-Result<std::uint64_t> Database::Write(const Changes& changes) {
+// Damage that a compaction has met shows here, as the failure of the next write.
+Result<std::uint64_t> Database::Write(const Changes& changes, Owner owner) {
   leveldb::WriteBatch batch;
   for (const auto& [key, value] : changes) value ? batch.Put(key, *value) : batch.Delete(key);
 
   const std::lock_guard lock(mutex_);
-  if (Status opened = EnsureWritable(); !opened.ok()) return opened;
+  if (Status opened = EnsureWritable(owner); !opened.ok()) return opened;
   batch.Delete(MarkerKey(last_batch_));
   batch.Put(MarkerKey(last_batch_ + 1), "");
   const leveldb::Status written = handle_->db->Write({}, &batch);
   writable_ = written.ok();
-  if (!written.ok()) return FromLevelDb(written);
+  if (!written.ok()) return NoteIfDamage(FromLevelDb(written), owner);
   return ++last_batch_;
 }
 
-Status Database::Sync(std::uint64_t batch) {
+Status Database::Sync(std::uint64_t batch, Owner owner) {
   const std::lock_guard lock(mutex_);
-  if (batch <= synced_batch_) return Status::Ok();
-  if (Status opened = EnsureWritable(); !opened.ok()) return opened;
+  if (batch <= synced_batch_) return damage_.CheckNotLost(owner);
+  if (Status opened = EnsureWritable(owner); !opened.ok()) return opened;
   leveldb::WriteBatch nothing;
   const leveldb::Status synced = handle_->db->Write(Synced(), &nothing);
   writable_ = synced.ok();
   if (synced.ok()) synced_batch_ = last_batch_;
-  return FromLevelDb(synced);
+  return NoteIfDamage(FromLevelDb(synced), owner);
+}
+
+Status Database::NoteIfDamage(Status status, Owner finder) {
+  if (status.code() == StatusCode::kCorruption && damage_.Note(status, finder)) {
+    Log(path_ + " is damaged, and stays in place until another member has sent a snapshot: " +
+        status.message());
+  }
+  return status;
+}
+
+Status Database::BeginRestore(synod::GroupId group) {
+  const std::lock_guard lock(mutex_);
+  if (const Status found = damage_.found(); !found.ok()) {
+    if (Status moved = SetFilesAside(found); !moved.ok()) return moved;
+    damage_.OnSetAside();
+  }
+  damage_.OnRestore(group);
+  return Status::Ok();
 }
 
 // After a failure LevelDB either refuses writes for good, or takes them and loses them.
-Status Database::EnsureWritable() {
+Status Database::EnsureWritable(Owner owner) {
+  if (Status kept = damage_.CheckNotLost(owner); !kept.ok()) return kept;
   if (writable_) return Status::Ok();
-  if (std::chrono::steady_clock::now() < next_attempt_) return open_failure_;
-  const Status opened = Reopen();
+  if (std::chrono::steady_clock::now() < next_attempt_) return NoteIfDamage(open_failure_, owner);
+  Status opened = Reopen();
+  if (opened.code() == StatusCode::kCorruption && !ever_opened_) {
+    // No group has read anything yet, so each will simply find that it has no position.
+    const Status moved = SetFilesAside(opened);
+    opened =
+        moved.ok() ? Reopen() : Status(moved.code(), opened.message() + "; " + moved.message());
+  }
   writable_ = opened.ok();
   if (opened.ok()) return Status::Ok();
   handle_.reset();
   next_attempt_ = std::chrono::steady_clock::now() + kReopenPause;
   open_failure_ = {opened.code(), "cannot open " + path_ + ": " + opened.message()};
-  return open_failure_;
+  return NoteIfDamage(open_failure_, owner);
 }
 
 Status Database::Reopen() {
@@ -215,9 +253,11 @@ Status Database::Reopen() {
   const Result<std::uint64_t> last = FindLastBatch(*handle_->db);
   if (!last.ok()) return last.status();
   if (last.value() < last_batch_) {
-    return {StatusCode::kCorruption,
-            "it has lost its latest batches; restart the node to execute them again"};
+    return {
+        StatusCode::kCorruption,
+        "it has lost its latest batches; a node without peers executes them again if restarted"};
   }
+  ever_opened_ = true;
   last_batch_ = synced_batch_ = last.value();  // Opening has copied them all into synced tables.
   return Status::Ok();
 }
@@ -244,6 +284,22 @@ Status Database::CreateIfMissing() {
     if (!written.ok()) return FromLevelDb(written);
   }
   return FromLevelDb(disk_->RenameFile(draft, path_));
+}
+
+Status Database::SetFilesAside(const Status& why) {
+  handle_.reset();
+  writable_ = false;
+  const Result<std::filesystem::path> aside = SetAside(path_);
+  if (!aside.ok()) return aside.status();
+  Log("moved the damaged " + path_ + " to " + aside.value().string() +
+      ", and will rebuild its keys from the log or from other members: " + why.message());
+  last_batch_ = synced_batch_ = 0;
+  next_attempt_ = {};
+  return Status::Ok();
+}
+
+void Database::Log(const std::string& message) const {
+  if (logger_) logger_->Log(synod::LogLevel::kError, message);
 }
 
 void RequireFormat2(Changes& changes) { changes.try_emplace(VersionKey(), kFormat2); }

@@ -15,6 +15,12 @@ leveldb::Status LastError(const std::string& path) {
   return leveldb::Status::IOError(path, std::generic_category().message(errno));
 }
 
+// A table that has gone or has a bad sector is as lost as one that fails its checksum.
+leveldb::Status LastTableError(const std::string& path) {
+  if (errno != ENOENT && errno != EIO) return LastError(path);
+  return leveldb::Status::Corruption(path, std::generic_category().message(errno));
+}
+
 class TableFile final : public leveldb::RandomAccessFile {
  public:
   TableFile(std::string path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
@@ -23,7 +29,7 @@ class TableFile final : public leveldb::RandomAccessFile {
   leveldb::Status Read(std::uint64_t offset, std::size_t size, leveldb::Slice* result,
                        char* scratch) const override {
     const ssize_t count = pread(descriptor_, scratch, size, static_cast<off_t>(offset));
-    if (count < 0) return LastError(path_);
+    if (count < 0) return LastTableError(path_);
     *result = {scratch, static_cast<std::size_t>(count)};
     return leveldb::Status::OK();
   }
@@ -47,7 +53,7 @@ leveldb::Status Disk::NewRandomAccessFile(const std::string& path,
                                           leveldb::RandomAccessFile** result) {
   *result = nullptr;
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return LastError(path);
+  if (descriptor < 0) return LastTableError(path);
   *result = new TableFile(path, descriptor);
   return leveldb::Status::OK();
 }

@@ -12,6 +12,10 @@
 namespace kv {
 namespace {
 
+std::string_view Brief(const synod::Status& status) {
+  return status.ok() ? "ok" : synod::ToString(status.code());
+}
+
 synod::Status DescribeGroups(const synod::PNode& node, std::ostream& text) {
   for (std::uint64_t group = 0; group < node.group_count(); ++group) {
     const synod::Result<synod::GroupStatus> found = node.GetGroupStatus(synod::GroupId{group});
@@ -55,9 +59,12 @@ std::string InfoReply(const synod::PNode& node, const ServerFacts& server,
     const synod::Result<synod::NodeStatus> found = node.GetNodeStatus();
     if (!found.ok()) return FailedReadReply(found.status());
     const synod::NodeStatus& status = found.value();
-    text << "disk:" << (status.disk.ok() ? "ok" : synod::ToString(status.disk.code()))
-         << "\r\nlog_bytes:" << status.log_bytes
-         << "\r\npinning_groups:" << status.pinning_groups.size() << "\r\n";
+    text << "disk:" << Brief(status.disk) << "\r\nlog_bytes:" << status.log_bytes
+         << "\r\npinning_groups:" << status.pinning_groups.size()
+         << "\r\ndirectory:" << Brief(status.directory)
+         << "\r\nrepairs:values=" << status.repairs.values << ",records=" << status.repairs.records
+         << ",checkpoints=" << status.repairs.checkpoints << ",replicas=" << status.repairs.replicas
+         << "\r\n";
   }
   if (begin("groups", "Groups")) {
     if (synod::Status done = DescribeGroups(node, text); !done.ok()) return FailedReadReply(done);

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "kv/database.h"
+#include "kv/rebuilder.h"
 #include "kv/server.h"
 #include "kv/store.h"
 #include "kv/sweeper.h"
@@ -20,9 +21,9 @@ constexpr const char* kUsage =
     "  synod-kv --id=1 --members=1@127.0.0.1:7001,2@127.0.0.1:7002,3@127.0.0.1:7003 \\\n"
     "           --data_dir=data/1 --groups=16 --listen=127.0.0.1:6381";
 
-synod::Result<std::unique_ptr<synod::PNode>> StartNode(synod::Options options,
-                                                       const std::shared_ptr<kv::Agenda>& agenda) {
-  const auto database = std::make_shared<kv::Database>(options.data_dir + "/kv");
+synod::Result<std::unique_ptr<synod::PNode>> StartNode(
+    synod::Options options, const std::shared_ptr<kv::Database>& database,
+    const std::shared_ptr<kv::Agenda>& agenda) {
   options.RegisterStateMachine(
       kv::kStoreSmid, [database, agenda, groups = options.group_count](synod::GroupId group) {
         return std::make_unique<kv::Store>(database, agenda, group, groups);
@@ -42,13 +43,16 @@ Status Run(synod::Options options) {
   auto server = kv::Server::Listen(port.value());
   if (!server.ok()) return server.status();
 
+  const std::shared_ptr<synod::Logger> logger = options.logger;
+  const auto database = std::make_shared<kv::Database>(options.data_dir + "/kv", nullptr, logger);
   const auto agenda = std::make_shared<kv::Agenda>();
-  auto node = StartNode(std::move(options), agenda);
+  auto node = StartNode(std::move(options), database, agenda);
   if (!node.ok()) return node.status();
   const auto admin = samples::StartAdmin(*node.value());
   if (!admin.ok()) return admin.status();
   {
     const kv::Sweeper sweeper(*node.value(), agenda);
+    const kv::Rebuilder rebuilder(*node.value(), database, logger);
     server.value()->Serve(*node.value());
   }
   return node.value()->Stop();

@@ -9,7 +9,7 @@ constexpr char kVersion = 1;
 constexpr std::size_t kHeaderBytes = 2;
 constexpr std::size_t kLengthBytes = 4;
 
-synod::Status CutShort() { return {synod::StatusCode::kCorruption, "a record is cut short"}; }
+synod::Status CutShort() { return {synod::StatusCode::kInvalidArgument, "a record is cut short"}; }
 
 }  // namespace
 

@@ -19,7 +19,7 @@ constexpr std::string_view kSnapshotPart = "entries";
 constexpr std::uint64_t kMaxChunkBytes = std::uint64_t{64} << 20;
 
 Status BadSnapshot(const std::string& why) {
-  return {StatusCode::kCorruption, "the snapshot " + why};
+  return {StatusCode::kInvalidArgument, "the snapshot " + why};
 }
 
 bool StartsWithSpace(std::string_view name) {
@@ -68,15 +68,24 @@ Result<std::string> ReadChunk(synod::SnapshotReader& in, std::uint64_t& offset) 
 
 Shard::Shard(std::shared_ptr<Database> database, synod::GroupId group)
     : database_(std::move(database)),
+      group_(group),
       prefix_('g' + EncodeNumber(group.value())),
-      position_key_(prefix_ + 'p') {}
+      position_key_(prefix_ + 'p') {
+  database_->damage().AddGroup(group_);
+}
+
+Shard::~Shard() { database_->damage().RemoveGroup(group_); }
+
+Status Shard::WrongLength(const std::string& what) const {
+  return database_->NoteIfDamage({StatusCode::kCorruption, what + " has the wrong length"}, group_);
+}
 
 std::string Shard::RowKey(Space space, std::string_view name) const {
   return (prefix_ + static_cast<char>(space)).append(name);
 }
 
 Result<synod::Position> Shard::LoadPosition() {
-  const Result<std::optional<std::string>> stored = database_->Get(position_key_);
+  const Result<std::optional<std::string>> stored = database_->Get(position_key_, group_);
   if (!stored.ok()) return stored.status();
   if (!stored.value()) return synod::Position{};
   const std::string_view bytes = *stored.value();
@@ -88,15 +97,28 @@ Result<synod::Position> Shard::LoadPosition() {
     restoring_ = false;
     return synod::Position{};
   }
-  if (bytes.size() != 2 * kNumberBytes) {
-    return Status(StatusCode::kCorruption, "the stored position has the wrong length");
-  }
+  if (bytes.size() != 2 * kNumberBytes) return WrongLength("the stored position");
   return synod::Position{DecodeNumber(bytes.substr(0, kNumberBytes)),
                          static_cast<std::uint32_t>(DecodeNumber(bytes.substr(kNumberBytes)))};
 }
 
+Result<std::uint64_t> Shard::LoadCluster() {
+  const Result<std::optional<std::string>> stored = database_->Get(ClusterKey(), group_);
+  if (!stored.ok()) return stored.status();
+  if (!stored.value()) return 0U;
+  if (stored.value()->size() != kNumberBytes) return WrongLength("the stored cluster id");
+  return cluster_ = DecodeNumber(*stored.value());
+}
+
+// It needs no sync: a database that has lost this batch and kept a later one does not open.
+Status Shard::StoreCluster(std::uint64_t cluster) {
+  cluster_ = cluster;
+  unwritten_[ClusterKey()] = EncodeNumber(cluster);
+  return Flush();
+}
+
 Status Shard::CheckWhole() const {
-  if (!restoring_) return Status::Ok();
+  if (!restoring_) return database_->damage().CheckNotLost(group_);
   return {StatusCode::kStateMachineError, "this group's keys are only partly restored"};
 }
 
@@ -104,13 +126,13 @@ Result<std::optional<std::string>> Shard::Get(Space space, std::string_view name
   const std::string stored_key = RowKey(space, name);
   const auto found = unwritten_.find(stored_key);
   if (found != unwritten_.end()) return found->second;
-  return database_->Get(stored_key);
+  return database_->Get(stored_key, group_);
 }
 
 Result<std::unique_ptr<Database::Cursor>> Shard::Scan(Space space, std::string_view first) {
   if (Status flushed = Flush(); !flushed.ok()) return flushed;
   return database_->Scan(RowKey(space, first),
-                         prefix_ + static_cast<char>(static_cast<char>(space) + 1));
+                         prefix_ + static_cast<char>(static_cast<char>(space) + 1), group_);
 }
 
 void Shard::Set(Space space, std::string_view name, std::optional<std::string> value) {
@@ -128,8 +150,8 @@ void Shard::SetPosition(synod::Position position) {
 
 // The changes are whole values, so writing them twice does no harm.
 Status Shard::Flush() {
-  if (unwritten_.empty()) return Status::Ok();
-  const Result<std::uint64_t> batch = database_->Write(unwritten_);
+  if (unwritten_.empty()) return database_->damage().CheckNotLost(group_);
+  const Result<std::uint64_t> batch = database_->Write(unwritten_, group_);
   if (!batch.ok()) return batch.status();
   last_batch_ = batch.value();
   unwritten_.clear();
@@ -139,13 +161,18 @@ Status Shard::Flush() {
 
 Status Shard::Sync() {
   if (Status flushed = Flush(); !flushed.ok()) return flushed;
-  return database_->Sync(last_batch_);
+  return database_->Sync(last_batch_, group_);
 }
 
 Result<synod::Snapshot> Shard::TakeSnapshot() {
   if (Status whole = CheckWhole(); !whole.ok()) return whole;
+  // A snapshot can make its receiver set aside a whole database. If damaged nodes sent each other
+  // snapshots, all could do so at once, and no node would have the other groups' keys.
+  if (const Status found = database_->damage().found(); !found.ok()) {
+    return Status(StatusCode::kStateMachineError, path() + " is damaged: " + found.message());
+  }
   if (Status flushed = Flush(); !flushed.ok()) return flushed;
-  auto cursor = database_->Scan(prefix_, position_key_);
+  auto cursor = database_->Scan(prefix_, position_key_, group_);
   if (!cursor.ok()) return cursor.status();
   return synod::Snapshot([cursor = std::move(cursor).value()](synod::SnapshotWriter& out) {
     return WriteChunks(*cursor, out);
@@ -154,7 +181,9 @@ Result<synod::Snapshot> Shard::TakeSnapshot() {
 
 Status Shard::Restore(synod::SnapshotReader& in) {
   restoring_ = true;
+  if (Status begun = database_->BeginRestore(group_); !begun.ok()) return begun;
   unwritten_ = {{position_key_, std::string()}};
+  if (cluster_ != 0) unwritten_[ClusterKey()] = EncodeNumber(cluster_);  // The files may be new.
   unwritten_bytes_ = 0;
   if (Status marked = Flush(); !marked.ok()) return marked;
   if (Status removed = RemoveAll(); !removed.ok()) return removed;
@@ -166,7 +195,7 @@ Status Shard::Restore(synod::SnapshotReader& in) {
 }
 
 Status Shard::RemoveAll() {
-  const auto cursor = database_->Scan(prefix_, position_key_);
+  const auto cursor = database_->Scan(prefix_, position_key_, group_);
   if (!cursor.ok()) return cursor.status();
   while (true) {
     const Result<Rows> rows = cursor.value()->Next(kBatchBytes);

@@ -2,8 +2,10 @@
 //
 //   'g' group (8 bytes) Space name   a row
 //   'g' group (8 bytes) 'p'          instance (8 bytes), index (8 bytes); empty during a restore
+//   'g' group (8 bytes) 'q'          the id of the cluster (8 bytes), if it has been stored
 //
-// The position sorts last, so that a scan stops there and walks no other group's tombstones.
+// The position sorts after the rows, so that a scan stops there and walks no other group's
+// tombstones. So the cluster's id is in no snapshot, and outlasts a restore.
 //
 // A snapshot has one part, "entries", of chunks: a length (8 bytes) and a record of that length,
 // kEntries if it has only values and else kRows. A record without fields ends it.
@@ -38,11 +40,21 @@ class Shard {
   static constexpr std::size_t kBatchBytes = std::size_t{1} << 20;
 
   Shard(std::shared_ptr<Database> database, synod::GroupId group);
+  Shard(const Shard&) = delete;
+  Shard& operator=(const Shard&) = delete;
+  ~Shard();
+
+  const std::string& path() const { return database_->path(); }
 
   // The default position if there is none. Drops what an interrupted restore has left.
   synod::Result<synod::Position> LoadPosition();
 
-  // Fails from the start of a restore until one has finished, across restarts.
+  // Zero if none has been stored.
+  synod::Result<std::uint64_t> LoadCluster();
+  synod::Status StoreCluster(std::uint64_t cluster);
+
+  // Fails from the start of a restore until one has finished, across restarts. It also fails, with
+  // Corruption, once the rows have been set aside with a damaged database.
   synod::Status CheckWhole() const;
 
   synod::Result<std::optional<std::string>> Get(Space space, std::string_view name) const;
@@ -66,12 +78,16 @@ class Shard {
 
  private:
   std::string RowKey(Space space, std::string_view name = "") const;
+  std::string ClusterKey() const { return prefix_ + 'q'; }
+  synod::Status WrongLength(const std::string& what) const;
   synod::Status RemoveAll();
   synod::Status Load(synod::SnapshotReader& in);
 
   const std::shared_ptr<Database> database_;
+  const synod::GroupId group_;
   const std::string prefix_;
   const std::string position_key_;
+  std::uint64_t cluster_ = 0;
   Changes unwritten_;
   std::size_t unwritten_bytes_ = 0;
   std::uint64_t last_batch_ = 0;

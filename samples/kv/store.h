@@ -43,6 +43,11 @@ class Store final : public synod::OnDiskStateMachine {
   synod::Status MakeDurable() override { return shard_.Sync(); }
   synod::Result<synod::Snapshot> TakeSnapshot() override { return shard_.TakeSnapshot(); }
   synod::Status Restore(synod::SnapshotReader& in) override;
+  synod::Result<std::uint64_t> StoredCluster() override { return shard_.LoadCluster(); }
+  synod::Status StoreCluster(std::uint64_t cluster_id) override {
+    return shard_.StoreCluster(cluster_id);
+  }
+  std::string Location() const override { return shard_.path(); }
 
  private:
   // Adds one reply, or says why not. Returns the size of the value that it has looked at.

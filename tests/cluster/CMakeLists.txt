@@ -5,8 +5,14 @@ add_library(test_process STATIC process.cc)
 target_include_directories(test_process PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_compile_definitions(test_process PUBLIC SYNOD_PROGRAMS="${PROJECT_BINARY_DIR}/bin")
 
-synod_add_test(kv_store_test SOURCES store_expiry_test.cc store_fault_test.cc store_test.cc
-               LIBRARIES test_process samples_kv)
+synod_add_test(kv_store_test
+  SOURCES store_damage_test.cc store_expiry_test.cc store_fault_test.cc store_test.cc
+  LIBRARIES test_process samples_kv)
+
+synod_add_test(kv_mishap_test
+  SOURCES client.cc kv_cluster.cc damage_test.cc disk_test.cc identity_test.cc
+  LIBRARIES test_process synod::synod PkgConfig::hiredis)
+add_dependencies(kv_mishap_test synod-kv)
 
 synod_add_test(kv_client_test SOURCES client.cc kv_cluster.cc kv_keys_test.cc kv_redis_test.cc
                LIBRARIES test_process samples_kv PkgConfig::hiredis)

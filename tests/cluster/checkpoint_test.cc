@@ -149,15 +149,15 @@ TEST_F(CheckpointTest, ANodeKilledDuringARestoreCatchesUpAfterwards) {
   ExpectNode3Current();
 }
 
-TEST(KvDirectoryTest, ADatabaseThatCannotBeOpenedEndsTheStart) {
+TEST(KvDirectoryTest, ADatabaseOfALaterFormatEndsTheStart) {
   KvCluster cluster(1, 4);
   cluster.StartAll();
   cluster.Stop(1, SIGTERM);
   const std::filesystem::path kv = cluster.directory() / "1" / "kv";
-  ASSERT_TRUE(std::filesystem::remove(kv / "CURRENT"));
+  ASSERT_TRUE(kv::Database(kv).Write({{std::string("\0v", 2), "3"}}).ok());
   Process node(cluster.CommandLine(1));
   EXPECT_EQ(node.Wait(), 1);
-  EXPECT_THAT(node.errors(), HasSubstr("error: Corruption: cannot open " + kv.string()));
+  EXPECT_THAT(node.errors(), HasSubstr("error: Unsupported: cannot open " + kv.string()));
 }
 
 TEST(KvDirectoryTest, TenThousandGroupsRestart) {

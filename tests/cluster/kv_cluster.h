@@ -42,6 +42,9 @@ class KvCluster {
     return nodes_.at(id - 1)->Prints(text);
   }
 
+  // What the running node `id` has logged so far.
+  std::string Log(int id) const { return nodes_.at(id - 1)->errors(); }
+
   // A number in node `id`'s INFO, such as "executed".
   std::uint64_t Info(int id, std::uint64_t group, const std::string& field) const;
 

@@ -32,6 +32,27 @@ std::string ReadFile(const std::filesystem::path& path) {
   return text.str();
 }
 
+void FlipBit(const std::filesystem::path& file, std::size_t offset, int bit) {
+  std::fstream stream(file, std::ios::in | std::ios::out | std::ios::binary);
+  const int byte = stream.seekg(static_cast<std::streamoff>(offset)).get();
+  stream.seekp(static_cast<std::streamoff>(offset)).put(static_cast<char>(byte ^ (1 << bit)));
+  Require(stream.flush().good(), "flipping a bit");
+}
+
+int FlipBitOf(const std::string& text, const std::filesystem::path& directory,
+              const std::string& extension) {
+  int places = 0;
+  for (const auto& file : std::filesystem::directory_iterator(directory)) {
+    if (file.path().extension() != extension) continue;
+    const std::string bytes = ReadFile(file);
+    for (auto at = bytes.find(text); at != std::string::npos; at = bytes.find(text, at + 1)) {
+      FlipBit(file, at);
+      ++places;
+    }
+  }
+  return places;
+}
+
 bool Eventually(const std::function<bool()>& condition) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
   while (!condition()) {

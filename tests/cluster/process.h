@@ -18,6 +18,13 @@ std::string Program(const std::string& name);
 
 std::string ReadFile(const std::filesystem::path& path);
 
+void FlipBit(const std::filesystem::path& file, std::size_t offset, int bit = 0);
+
+// Flips a bit of `text` wherever it is in the directory's files with that extension. Returns how
+// many places that were.
+int FlipBitOf(const std::string& text, const std::filesystem::path& directory,
+              const std::string& extension);
+
 // False if `condition` stays false for a minute.
 [[nodiscard]] bool Eventually(const std::function<bool()>& condition);
 

@@ -1,8 +1,6 @@
-// synod-kv's store on a disk that fails, and on files that were damaged.
+// synod-kv's store on a disk that fails.
 
 #include <gmock/gmock.h>
-
-#include <fstream>
 
 #include "cluster/store_harness.h"
 
@@ -12,10 +10,6 @@ namespace {
 using kv::Kind;
 using testing::HasSubstr;
 using namespace std::string_literals;
-
-void Overwrite(const std::filesystem::path& file, std::streamoff offset, const std::string& bytes) {
-  std::fstream(file, std::ios::in | std::ios::out).seekp(offset) << bytes;
-}
 
 TEST_F(StoreTest, MakeDurableCoversEveryWriteAheadFile) {
   disk_->holds_compaction = true;
@@ -94,30 +88,9 @@ TEST_F(StoreTest, BatchesThatAFailedSyncLostAreNotBuiltUpon) {
   disk_->syncs_fail = false;
   std::filesystem::resize_file(Files(".log").at(0), 0);
   ASSERT_TRUE(Execute(kv::Encode({Kind::kSet, {"b", "1"}})).ok());
-  EXPECT_THAT(store().EndBatch().message(), HasSubstr("restart the node"));
+  EXPECT_THAT(store().EndBatch().message(), HasSubstr("executes them again if restarted"));
   ASSERT_TRUE(Reopen().ok());
   EXPECT_EQ(StoredInstance(), 0);
-}
-
-// LevelDB takes a zeroed header for padding, and goes on at the next block of 32 KiB.
-TEST_F(StoreTest, BatchesLostFromTheMiddleAreRefusedAtEveryStart) {
-  constexpr std::uintmax_t kBlock = 32768;
-  const std::filesystem::path log = Files(".log").at(0);
-  Set("a", "1");
-  const auto second = std::filesystem::file_size(log);
-  Set("b", std::string(1000, 'x'));
-  const auto third = std::filesystem::file_size(log);
-  const auto overhead = third - second - 1000;
-  Set("c", std::string(kBlock - third - overhead - 1, 'x'));  // Its length takes a byte more.
-  ASSERT_EQ(std::filesystem::file_size(log), kBlock);
-  Set("d", "1");
-  Close();
-  Overwrite(log, static_cast<std::streamoff>(second), std::string(7, '\0'));
-  for (int start = 0; start < 2; ++start) {
-    const Status opened = Reopen();
-    EXPECT_EQ(opened.code(), StatusCode::kCorruption);
-    EXPECT_THAT(opened.message(), HasSubstr(path().string() + ": it has lost batch 2 but kept"));
-  }
 }
 
 TEST_F(StoreTest, ACutTailLeavesAnEarlierPositionWithItsData) {
@@ -129,39 +102,6 @@ TEST_F(StoreTest, ACutTailLeavesAnEarlierPositionWithItsData) {
   ASSERT_TRUE(Reopen().ok());
   EXPECT_EQ(StoredInstance(), 1);
   EXPECT_EQ(Get("a"), "1");
-}
-
-TEST_F(StoreTest, AMissingCurrentIsRefusedAndTheTablesAreKept) {
-  Set("a", "1");
-  ASSERT_TRUE(Reopen().ok());
-  Close();
-  std::filesystem::rename(path() / "CURRENT", directory_.path() / "aside");
-  EXPECT_THAT(Reopen().message(), HasSubstr("CURRENT is missing"));
-  std::filesystem::rename(directory_.path() / "aside", path() / "CURRENT");
-  ASSERT_TRUE(Reopen().ok());
-  EXPECT_EQ(Get("a"), "1");
-}
-
-TEST_F(StoreTest, ADamagedTableFailsReadsAndSnapshots) {
-  const std::string mark = "the bytes to damage";
-  Set("a", std::string(10'000, 'a'));
-  Set("b", mark + std::string(10'000, 'b'));
-  Set("c", std::string(10'000, 'c'));
-  ASSERT_TRUE(Reopen().ok());
-  Close();
-  int damaged = 0;
-  for (const std::filesystem::path& table : Files(".ldb")) {
-    const std::size_t at = ReadFile(table).find(mark);
-    if (at == std::string::npos) continue;
-    Overwrite(table, static_cast<std::streamoff>(at), "T");
-    ++damaged;
-  }
-  ASSERT_EQ(damaged, 1);
-  ASSERT_TRUE(Reopen().ok());
-  EXPECT_THAT(Get("b"), HasSubstr("checksum mismatch"));
-  EXPECT_EQ(Execute(kv::Encode({Kind::kIncr, {"b"}})).status().code(), StatusCode::kCorruption);
-  MemorySnapshot saved;
-  EXPECT_EQ(store().TakeSnapshot().value().WriteTo(saved).code(), StatusCode::kCorruption);
 }
 
 TEST_F(StoreTest, AnotherFormatIsRefused) {

@@ -142,6 +142,13 @@ class FaultyDisk final : public kv::Disk {
   std::map<std::string, State> files_;
 };
 
+class StoreLogger final : public Logger {
+ public:
+  void Log(LogLevel /*level*/, std::string_view message) override { text.append(message) += '\n'; }
+
+  std::string text;
+};
+
 class StoreTest : public testing::Test {
  protected:
   static constexpr std::uint64_t kGroupCount = 10000;
@@ -158,7 +165,7 @@ class StoreTest : public testing::Test {
     Close();
     disk_ = std::make_shared<FaultyDisk>();
     agenda_ = std::make_shared<kv::Agenda>();
-    database_ = std::make_shared<kv::Database>(path(), disk_);
+    database_ = std::make_shared<kv::Database>(path(), disk_, logger_);
     return database_->Open();
   }
 
@@ -210,6 +217,7 @@ class StoreTest : public testing::Test {
   }
 
   TemporaryDirectory directory_;
+  std::shared_ptr<StoreLogger> logger_ = std::make_shared<StoreLogger>();
   std::shared_ptr<FaultyDisk> disk_;
   std::shared_ptr<kv::Database> database_;
   std::shared_ptr<kv::Agenda> agenda_;

@@ -25,7 +25,8 @@ TEST_F(StoreTest, TheStoredEncodingsAreFixed) {
 TEST_F(StoreTest, ARecordThatItCannotReadIsNotSkipped) {
   EXPECT_THAT(Execute("\2\1").status().message(), HasSubstr("version 2"));
   for (const std::string& bad : {""s, "\1\x63"s, "\1\1"s, "\1\3\1\0"s, "\1\3\2\0\0\0k"s}) {
-    EXPECT_FALSE(Execute(bad).ok());
+    EXPECT_THAT(Execute(bad).status().code(),
+                testing::AnyOf(StatusCode::kInvalidArgument, StatusCode::kUnsupported));
   }
   ASSERT_TRUE(store().EndBatch().ok());
   EXPECT_EQ(StoredInstance(), 0);
@@ -106,7 +107,7 @@ TEST_F(StoreSnapshotTest, AnInterruptedRestoreVouchesForNothingAndIsEmptyAfterAR
        {std::size_t{0}, saved_.bytes.size() / 2, saved_.bytes.size() - 1}) {
     MemorySnapshot cut;
     cut.bytes = saved_.bytes.substr(0, kept);
-    EXPECT_EQ(store(1).Restore(cut).code(), StatusCode::kCorruption);
+    EXPECT_EQ(store(1).Restore(cut).code(), StatusCode::kInvalidArgument);
     EXPECT_THAT(Get("0", 1), HasSubstr("partly restored"));
     EXPECT_FALSE(Execute(kv::Encode({Kind::kIncr, {"n"}}), 1).ok());
     EXPECT_FALSE(store(1).TakeSnapshot().ok());
@@ -124,6 +125,20 @@ TEST_F(StoreSnapshotTest, ARestoreThatMeetsAFullDiskCanBeRepeated) {
   disk_->room = INT64_MAX;
   ASSERT_TRUE(Eventually([&] { return store(1).Restore(saved_).ok(); }));
   ExpectRestored();
+}
+
+TEST_F(StoreSnapshotTest, EachGroupKeepsItsClusterThroughARestoreAndSendsItToNobody) {
+  ASSERT_TRUE(store(0).StoreCluster(70).ok());
+  ASSERT_TRUE(store(1).StoreCluster(71).ok());
+  ASSERT_TRUE(Reopen().ok());
+  MemorySnapshot other;
+  ASSERT_TRUE(store(0).TakeSnapshot().value().WriteTo(other).ok());
+  for (const std::uint64_t group : {1, 2}) ASSERT_TRUE(store(group).Restore(other).ok());
+  ASSERT_TRUE(Reopen().ok());
+  EXPECT_EQ(store(0).StoredCluster().value(), 70);
+  EXPECT_EQ(store(1).StoredCluster().value(), 71);
+  EXPECT_EQ(store(2).StoredCluster().value(), 0);
+  EXPECT_EQ(store().Location(), path());
 }
 
 TEST_F(StoreSnapshotTest, AnEmptyGroupsSnapshotEmptiesAnother) {

@@ -1,0 +1,61 @@
+#include "kv/set_aside.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <system_error>
+
+namespace kv {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::uintmax_t BytesIn(const fs::path& directory) {
+  std::uintmax_t bytes = 0;
+  std::error_code error;
+  for (fs::directory_iterator file(directory, error), end; file != end; file.increment(error)) {
+    const std::uintmax_t size = file->file_size(error);
+    if (!error) bytes += size;
+  }
+  return bytes;
+}
+
+// The entries of `parent` whose names are `prefix` and a number, by that number.
+std::map<std::uint32_t, fs::path> FindNumbered(const fs::path& parent, const std::string& prefix) {
+  std::map<std::uint32_t, fs::path> found;
+  std::error_code error;
+  for (fs::directory_iterator entry(parent, error), end; entry != end; entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (!name.starts_with(prefix)) continue;
+    std::uint32_t number = 0;
+    std::from_chars(name.data() + prefix.size(), name.data() + name.size(), number);
+    if (name == prefix + std::to_string(number)) found[number] = entry->path();
+  }
+  return found;
+}
+
+}  // namespace
+
+synod::Result<fs::path> SetAside(const fs::path& directory) {
+  const fs::path parent = directory.parent_path();
+  const std::string prefix = directory.filename().string() + ".damaged-";
+  const std::map<std::uint32_t, fs::path> earlier = FindNumbered(parent, prefix);
+  const std::uint32_t number = earlier.empty() ? 1 : earlier.rbegin()->first + 1;
+  fs::path aside = parent / (prefix + std::to_string(number));
+  std::error_code error;
+  fs::rename(directory, aside, error);
+  if (error) {
+    return synod::Status(synod::StatusCode::kIoError, "cannot move " + directory.string() + " to " +
+                                                          aside.string() + ": " + error.message());
+  }
+  const auto largest = std::ranges::max_element(
+      earlier, {}, [](const auto& entry) { return BytesIn(entry.second); });
+  for (const auto& [other, path] : earlier) {
+    if (other != largest->first) fs::remove_all(path, error);  // What stays goes the next time.
+  }
+  return aside;
+}
+
+}  // namespace kv

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <filesystem>
+
+#include "synod/status.h"
+
+namespace kv {
+
+// Renames `directory` to "<directory>.damaged-N", with a new N, and returns that path. Of the
+// directories that were set aside before, it keeps only the largest, which has the most to salvage.
+synod::Result<std::filesystem::path> SetAside(const std::filesystem::path& directory);
+
+}  // namespace kv

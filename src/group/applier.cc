@@ -129,7 +129,7 @@ bool Applier::closed() const {
 
 bool Applier::DestroyMachines(Task done) {
   if (!closed()) return false;
-  context_.workers.Post([this, done = std::move(done)]() mutable {
+  context_.workers.Post([this, pin = context_.host.Pin(group_), done = std::move(done)]() mutable {
     replica_.DestroyMachines();
     done();
   });
@@ -155,10 +155,12 @@ Task Applier::ClaimSlice() {
     return nullptr;
   }
   scheduled_ = true;
-  if (!to_restore_ || !progress_.stopped.ok()) return [this] { RunSlice(/*may_restore=*/false); };
+  if (!to_restore_ || !progress_.stopped.ok())
+    return [this, pin = context_.host.Pin(group_)] { RunSlice(/*may_restore=*/false); };
   // A restore is the one long slice, so it keeps off the workers.
   lock.unlock();
-  context_.snapshots.Post([this] { RunSlice(/*may_restore=*/true); });
+  context_.snapshots.Post(
+      [this, pin = context_.host.Pin(group_)] { RunSlice(/*may_restore=*/true); });
   return nullptr;
 }
 

@@ -199,7 +199,7 @@ void Applier::BackOff(const Status& why) {
   progress_.failed_restore = restore_begun_;
   backoff_ = std::clamp(backoff_ * 2, kFirstBackoff, kLastBackoff);
   backing_off_ = true;
-  context_.workers.PostAfter(backoff_, [this] {
+  context_.workers.PostAfter(backoff_, [this, pin = context_.host.Pin(group_)] {
     {
       const std::lock_guard lock(mutex_);
       backing_off_ = false;

@@ -181,7 +181,8 @@ bool CatchUpServer::ServeBlock(NodeId from, Peer& peer) {
   const std::size_t bytes = checkpoint->manifest().block_bytes;
   if (!context_.pages.TryTake(bytes)) return false;
   const std::uint64_t block = peer.blocks.extract(peer.blocks.begin()).value();
-  context_.transfers.Post([this, from, block, bytes, checkpoint = std::move(checkpoint)] {
+  context_.transfers.Post([this, pin = context_.host.Pin(group_), from, block, bytes,
+                           checkpoint = std::move(checkpoint)] {
     if (context_.halted) return;
     Result<Value> data = checkpoint->ReadBlock(context_.files, block);
     context_.host.Post(group_, [this, from, block, bytes, checkpoint, data = std::move(data)] {

@@ -113,7 +113,7 @@ void CheckpointReceiver::OnOffer(NodeId from, const CheckpointOffer& offer, Time
   if (offer.state == CheckpointOffer::kStreaming) return OnStream(offer);
   Result<CheckpointManifest> manifest = offer.state == CheckpointOffer::kReady
                                             ? DecodeManifest(offer.manifest.view())
-                                            : Status(StatusCode::kIoError, "it cannot take one");
+                                            : Status(StatusCode::kIoError, "it is behind, or cannot take one");
   if (!manifest.ok()) return Abandon(manifest.status(), /*blame_source=*/true);
   auto checkpoint = std::make_shared<const Checkpoint>(context_.checkpoint_directory,
                                                        checkpointer_.incoming_name(),
@@ -251,19 +251,19 @@ void CheckpointReceiver::Install(const std::shared_ptr<const Checkpoint>& checkp
 
 void CheckpointReceiver::OnDisk(Function<Result<std::uint64_t>(CheckpointSink&)> work,
                                 Function<void(Transfer&, std::uint64_t)> done) {
-  context_.transfers.Post(
-      [this, sink = transfer_->sink, work = std::move(work), done = std::move(done)]() mutable {
-        if (context_.halted) return;
-        Result<std::uint64_t> result = work(*sink);
-        if (!result.ok() && !context_.halted) sink->Discard();
-        context_.host.Post(group_, [this, sink = std::move(sink), result = std::move(result),
-                                    done = std::move(done)]() mutable {
-          if (!transfer_ || transfer_->sink != sink) return;
-          if (result.ok()) return done(*transfer_, result.value());
-          // Rare: a transfer is abandoned because this node cannot store it.
-          Abandon(result.status(), /*blame_source=*/false);
-        });
-      });
+  context_.transfers.Post([this, pin = context_.host.Pin(group_), sink = transfer_->sink,
+                           work = std::move(work), done = std::move(done)]() mutable {
+    if (context_.halted) return;
+    Result<std::uint64_t> result = work(*sink);
+    if (!result.ok() && !context_.halted) sink->Discard();
+    context_.host.Post(group_, [this, sink = std::move(sink), result = std::move(result),
+                                done = std::move(done)]() mutable {
+      if (!transfer_ || transfer_->sink != sink) return;
+      if (result.ok()) return done(*transfer_, result.value());
+      // Rare: a transfer is abandoned because this node cannot store it.
+      Abandon(result.status(), /*blame_source=*/false);
+    });
+  });
 }
 
 void CheckpointReceiver::Abandon(const Status& why, bool blame_source) {

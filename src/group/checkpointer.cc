@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "base/trim.h"
 
 namespace synod {
 
@@ -244,10 +245,9 @@ void Checkpointer::Stop(const Status& why) {
 }
 
 void Checkpointer::Erase() {
-  constexpr InstanceId kBeyondAll = InstanceId{1} << 62;
   RemoveRetired();  // A restore that lost its files would take that for damage.
   if (std::exchange(erasing_, true)) return;
-  trimmed_ = kBeyondAll;  // So a read that is under way does not take its values for lost.
+  trimmed_ = kFinalTrim;  // So a read that is under way does not take its values for lost.
   context_.host.SaveTrim(group_, trimmed_);
   context_.host.SaveCheckpoint(group_, {}, [this] {
     if (current_) retired_.push_back(std::exchange(current_, nullptr));

@@ -21,7 +21,7 @@ void Checkpointer::Start(bool complete) {
 void Checkpointer::StartStream(std::shared_ptr<CheckpointStream> stream) {
   taking_ = streaming_ = true;
   stream->Begin();
-  auto write = [this, stream](Result<Capture> capture) {
+  auto write = [this, pin = context_.host.Pin(group_), stream](Result<Capture> capture) {
     stream->End(capture.ok() ? StreamCheckpoint(context_.files, std::move(capture).value(),
                                                 context_.halted, *stream)
                              : capture.status());
@@ -48,7 +48,8 @@ void Checkpointer::Take(Order order, Function<void(const Written&)> done) {
   began_ = context_.clock.Now();
   received_at_start_ = record_.received;
   const bool complete = order.complete;
-  auto finish = [this, done = std::move(done)](Written written) mutable {
+  auto finish = [this, pin = context_.host.Pin(group_),
+                 done = std::move(done)](Written written) mutable {
     context_.host.Post(group_, [done = std::move(done), written = std::move(written)]() mutable {
       done(written);
     });

@@ -196,9 +196,8 @@ void Committer::Abandon(const Status& why) {
 }
 
 void Committer::ReportLater(std::vector<Failure> failures, Status why) {
-  context_.notifier.Post([this, failures = std::move(failures), why = std::move(why)]() mutable {
-    Report(failures, why);
-  });
+  context_.notifier.Post([this, pin = context_.host.Pin(group_), failures = std::move(failures),
+                          why = std::move(why)]() mutable { Report(failures, why); });
 }
 
 std::vector<Committer::Failure> Committer::Expire(Time now) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -13,10 +14,16 @@ namespace synod {
 // Lets a few groups at a time do something costly, first come first served. Loop only.
 class Gate {
  public:
-  // One group's place at the gate. It lives as long as the gate is used.
+  // One group's place at the gate. Unless the gate is used no more, it must be given up with
+  // Renew(false) before it is destroyed.
   class Pass {
    public:
     Pass(Gate& gate, GroupId group) : gate_(gate), group_(group) {}
+    Pass(const Pass&) = delete;
+    Pass& operator=(const Pass&) = delete;
+    ~Pass() {
+      if (in_line()) gate_.line_.erase(std::ranges::find(gate_.line_, this));
+    }
 
     // To be called whenever the group is not doing the costly thing. Gives up the place that it
     // last used, and says whether it may start now. If it has to wait, it is run again in its turn.

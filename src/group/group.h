@@ -113,6 +113,11 @@ class Group {
   // Makes the present members known. Before the first Run; later ones do it themselves.
   void PublishMembers();
 
+  // After a turn: whether it has been destroyed and erased, and its last members know. It then
+  // holds nothing of the node's, and its last membership can answer for it.
+  bool finished() const { return dissolved_ && member_calls_.empty() && herald_.InformedAll(); }
+  const Membership& membership() const { return instance_.membership(); }
+
   // A hint that its turn is near.
   void WarmUp() const;
 

@@ -32,6 +32,14 @@ bool Herald::settled() const {
   return std::max(heard, instance_.chosen().instance) > membership.since;
 }
 
+bool Herald::InformedAll() const {
+  return std::ranges::all_of(instance_.membership().Concerned(), [&](NodeId node) {
+    const auto found = informed_.find(node);
+    return node == context_.settings.self ||
+           (found != informed_.end() && found->second != StartId{});
+  });
+}
+
 bool Herald::Advance(Time now, bool tick, bool curious) {
   CatchUp();
   // A replica that is stranded may have been removed long ago, and finds that out from the answer.

@@ -24,6 +24,9 @@ class Herald {
   // Whether a majority of the present voters is known to have taken over.
   bool settled() const;
 
+  // Whether every other member and former member has been heard to have the present membership.
+  bool InformedAll() const;
+
   // The group has stopped here, so its mark must not draw fetches or be compared.
   void WithholdMark() { gives_mark_ = false; }
 

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
@@ -27,6 +28,12 @@
 #include "synod/options.h"
 
 namespace synod {
+
+class Group;
+
+// Keeps a destroyed group from being freed while the node runs. Whatever uses a group or a part of
+// one off the loop, such as a task that captures `this`, must hold a pin.
+using GroupPin = std::shared_ptr<Group>;
 
 using PageDone = Function<void(Result<std::vector<Value>>)>;
 
@@ -56,6 +63,9 @@ enum class Vetting : std::uint8_t { kNotBegun, kPending, kDone };
 class GroupHost {
  public:
   virtual ~GroupHost() = default;
+
+  // From the group's turn, or while another pin is held.
+  virtual GroupPin Pin(GroupId group) const = 0;
 
   // Any thread, with no lock held: these may run a round. Both have the group run soon. The second
   // may leave that to the round in which proposals are next allowed.

@@ -74,7 +74,8 @@ void ReadQueue::Abandon(const Status& why) {
 }
 
 void ReadQueue::ReportLater(std::vector<ReadCallback> ended, Status why) {
-  context_.notifier.Post([this, ended = std::move(ended), why = std::move(why)]() mutable {
+  context_.notifier.Post([this, pin = context_.host.Pin(group_), ended = std::move(ended),
+                          why = std::move(why)]() mutable {
     for (ReadCallback& done : ended) context_.notifier.Call(done, why);
   });
 }

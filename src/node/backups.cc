@@ -26,7 +26,7 @@ struct Backups::Job {
 
   const std::string directory;
   BackupWriter writer;
-  std::vector<Group*> groups;
+  std::vector<GroupPin> groups;
   Log* log = nullptr;
   BackupCallback done;
   std::shared_ptr<std::function<void(const BackupProgress&)>> on_progress;
@@ -48,7 +48,7 @@ Backups::Backups(const Options& options, const Runtime& runtime, Notifier& notif
 
 Backups::~Backups() = default;
 
-void Backups::Start(const std::string& directory, std::vector<Group*> groups, Log& log,
+void Backups::Start(const std::string& directory, std::vector<GroupPin> groups, Log& log,
                     BackupCallback done, const BackupOptions& options) {
   std::unique_lock lock(mutex_);
   Status refusal = closed_;

@@ -20,7 +20,7 @@ class Backups {
           const Reporter& reporter, const std::atomic<bool>& halted);
   ~Backups();
 
-  void Start(const std::string& directory, std::vector<Group*> groups, Log& log,
+  void Start(const std::string& directory, std::vector<GroupPin> groups, Log& log,
              BackupCallback done, const BackupOptions& options);
 
   // Once the executors have stopped and the groups are closed: ends the one under way, and refuses

@@ -18,7 +18,7 @@ constexpr std::size_t kAtOnce = 64;
 
 class Sweep : public std::enable_shared_from_this<Sweep> {
  public:
-  Sweep(std::vector<Group*> groups, const MemberChange& change, ChangeAllCallback done,
+  Sweep(std::vector<GroupPin> groups, const MemberChange& change, ChangeAllCallback done,
         const ChangeAllOptions& options, const Clock& clock, Notifier& notifier)
       : groups_(std::move(groups)),
         goal_{.change = change, .force = options.force, .members_only = true},
@@ -76,7 +76,7 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
                              : Status(failure_.code(), std::move(message));
   }
 
-  const std::vector<Group*> groups_;
+  const std::vector<GroupPin> groups_;
   const ChangeGoal goal_;
   ChangeAllCallback done_;
   const std::function<void(const ChangeProgress&)> on_progress_;
@@ -94,8 +94,8 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
 };
 
 // A place that this node has lost is still there to be removed, and only a member can do that.
-Status CheckNoPlaceIsLost(const std::vector<Group*>& groups, NodeId self) {
-  for (const Group* group : groups) {
+Status CheckNoPlaceIsLost(const std::vector<GroupPin>& groups, NodeId self) {
+  for (const GroupPin& group : groups) {
     const GroupStatus status = group->status();
     if (status.error.code() == StatusCode::kNotMember && Lists(status.members, self)) {
       return status.error;
@@ -105,8 +105,8 @@ Status CheckNoPlaceIsLost(const std::vector<Group*>& groups, NodeId self) {
 }
 
 // A finished replacement leaves the new node a member, so without either an id is mistyped.
-Status CheckReplacement(const std::vector<Group*>& groups, const MemberChange& change) {
-  const auto may_list_either = [&](const Group* group) {
+Status CheckReplacement(const std::vector<GroupPin>& groups, const MemberChange& change) {
+  const auto may_list_either = [&](const GroupPin& group) {
     const GroupMembers members = group->status().members;
     return members.version == 0 || Lists(members, change.node) ||
            Lists(members, change.replacement);
@@ -124,12 +124,12 @@ Status ChangeRefusal(const Group& group, const MemberChange& change, NodeId self
   return group.leaving() && Removes(change, self) ? Status::Ok() : std::move(refusal);
 }
 
-Result<std::vector<Group*>> GroupsToChange(std::vector<Group*> groups, const MemberChange& change,
-                                           NodeId self) {
+Result<std::vector<GroupPin>> GroupsToChange(std::vector<GroupPin> groups,
+                                             const MemberChange& change, NodeId self) {
   const bool leaves = Removes(change, self);
   if (leaves) SYNOD_RETURN_IF_ERROR(CheckNoPlaceIsLost(groups, self));
   std::erase_if(groups,
-                [&](const Group* group) { return !ChangeRefusal(*group, change, self).ok(); });
+                [&](const GroupPin& group) { return !ChangeRefusal(*group, change, self).ok(); });
   if (!leaves && groups.empty()) {
     return Error(StatusCode::kNotMember, "this node is a member of no group");
   }
@@ -137,11 +137,11 @@ Result<std::vector<Group*>> GroupsToChange(std::vector<Group*> groups, const Mem
     SYNOD_RETURN_IF_ERROR(CheckReplacement(groups, change));
   }
   std::erase_if(groups,
-                [&](const Group* group) { return !Concerns(change, group->status().members); });
+                [&](const GroupPin& group) { return !Concerns(change, group->status().members); });
   return groups;
 }
 
-void ChangeAll(std::vector<Group*> groups, const MemberChange& change, ChangeAllCallback done,
+void ChangeAll(std::vector<GroupPin> groups, const MemberChange& change, ChangeAllCallback done,
                const ChangeAllOptions& options, const Clock& clock, Notifier& notifier) {
   std::make_shared<Sweep>(std::move(groups), change, std::move(done), options, clock, notifier)
       ->Continue();

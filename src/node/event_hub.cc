@@ -18,11 +18,14 @@ void EventHub::Publish(const Event& event) {
                                  EventKind::kGroupStopped, EventKind::kStateRestored}) {
       present_.erase({kind, event.group.value()});
     }
+    destroyed_.push_back(event.group);
+  } else {
+    present_[SubjectOf(event)] = event;
   }
-  const Event& stored = present_[SubjectOf(event)] = event;
+  const std::size_t most_pending = 2 * (present_.size() + destroyed_.size()) + 4096;
   for (auto& [id, subscriber] : subscribers_) {
-    subscriber->pending.push_back(stored);
-    if (subscriber->pending.size() > 2 * present_.size() + 4096) Restart(*subscriber);
+    subscriber->pending.push_back(event);
+    if (subscriber->pending.size() > most_pending) Restart(*subscriber);
   }
   if (!subscribers_.empty()) Schedule();
 }
@@ -52,6 +55,9 @@ void EventHub::Halt() {
 void EventHub::Restart(Subscriber& subscriber) const {
   subscriber.pending.clear();
   for (const auto& [subject, event] : present_) subscriber.pending.push_back(event);
+  for (const GroupId group : destroyed_) {
+    subscriber.pending.push_back({.kind = EventKind::kGroupDestroyed, .group = group});
+  }
 }
 
 void EventHub::Schedule() {

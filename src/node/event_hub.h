@@ -48,6 +48,7 @@ class EventHub {
   std::mutex mutex_;
   std::condition_variable returned_;
   std::map<Subject, Event> present_;
+  std::deque<GroupId> destroyed_;  // Part of the present state too, but it only grows.
   std::map<SubscriptionId, std::shared_ptr<Subscriber>> subscribers_;
   std::uint64_t last_id_ = 0;
   SubscriptionId running_;

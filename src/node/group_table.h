@@ -2,48 +2,59 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
+#include <optional>
 #include <shared_mutex>
-#include <utility>
+#include <string>
 #include <vector>
 
 #include "group/group.h"
 
 namespace synod {
 
-// A node's groups. None is freed before the node is, so a pointer stays valid. Thread-safe, once
-// the fixed ones have been added in order.
+// A node's groups, and a tombstone for each that has been destroyed. Thread-safe, once the fixed
+// ones have been added in order.
+//
+// Only the loop frees a group, between turns. So it can use plain pointers, and others need a pin.
 class GroupTable {
  public:
-  Group& Add(std::unique_ptr<Group> group) {
-    const GroupId id = group->id();
-    if (id < kFirstCreatedGroup) return *fixed_.emplace_back(std::move(group));
-    const std::lock_guard lock(mutex_);
-    return *created_.emplace(id, std::move(group)).first->second;
-  }
+  Group& Add(std::unique_ptr<Group> group);
 
-  // Null for an unknown one.
-  Group* Find(GroupId id) const {
-    if (id.value() < fixed_.size()) return fixed_[id.value()].get();
-    const std::shared_lock lock(mutex_);
-    const auto found = created_.find(id);
-    return found == created_.end() ? nullptr : found->second.get();
-  }
+  // For the loop, or once that has halted. Null for a group that is unknown or has been freed.
+  Group* Find(GroupId id) const { return IsFixed(id) ? fixed_[id.value()].get() : FindCreated(id); }
+  std::vector<Group*> All() const;  // In order.
 
-  // In order.
-  std::vector<Group*> All() const {
-    const std::shared_lock lock(mutex_);
-    std::vector<Group*> all;
-    all.reserve(fixed_.size() + created_.size());
-    for (const std::unique_ptr<Group>& group : fixed_) all.push_back(group.get());
-    for (const auto& [id, group] : created_) all.push_back(group.get());
-    return all;
-  }
+  // Likewise, for any thread.
+  GroupPin Pin(GroupId id) const;
+
+  // These leave out a group that has a tombstone, so that callers cannot keep it pinned for ever.
+  GroupPin PinLiving(GroupId id) const;
+  std::vector<GroupPin> PinAllLiving() const;
+
+  // A tombstone is the group's last membership, encoded, which tells a late peer of the group's
+  // end.
+  void AddTombstone(GroupId id, const Membership& last);
+  std::optional<std::string> Tombstone(GroupId id) const;
+
+  // Frees a group that has a tombstone, unless it is pinned. True if it has.
+  bool Free(GroupId id);
 
  private:
+  struct Created {
+    GroupPin Pin() const { return {pins, group.get()}; }
+
+    std::unique_ptr<Group> group;
+
+    // Pins share this and not the group itself: a task that never ran can outlive the node.
+    std::shared_ptr<const void> pins = std::make_shared<char>();
+  };
+
+  bool IsFixed(GroupId id) const { return id.value() < fixed_.size(); }
+  Group* FindCreated(GroupId id) const;
+
   std::vector<std::unique_ptr<Group>> fixed_;
   mutable std::shared_mutex mutex_;
-  std::map<GroupId, std::unique_ptr<Group>> created_;
+  std::map<GroupId, Created> created_;
+  std::map<GroupId, std::string> tombstones_;
 };
 
 }  // namespace synod

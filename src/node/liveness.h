@@ -85,6 +85,7 @@ class Liveness final : public NodeView {
   // From the groups.
   void Withdraw(NodeId master);
   void AddRelease(const Release& release);
+  void ForgetRelease(GroupId group) { releases_.Forget(group); }
   std::uint64_t next_heartbeat() const { return last_heartbeat_ + 1; }
   void HurryHeartbeat(std::uint64_t number) { wanted_ = std::max(wanted_, number); }
 

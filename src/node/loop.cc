@@ -158,6 +158,7 @@ void Loop::Round(Inbox& inbox) {
   Write(now);
   if (!syncs_.empty()) waiting_since_ = std::min(waiting_since_, now);
   StartExecuting();
+  FreeFinishedGroups();
   Pace(now);
   PublishOutlook(now, peers_changed);
   if (on_handed_over_ && context_.groups_led == 0) std::exchange(on_handed_over_, nullptr)();
@@ -245,10 +246,10 @@ void Loop::TakeInbox(Inbox& inbox, Time now) {
   for (Task& chore : inbox.chores) chore();
   for (const GroupId group : inbox.woken) Touch(group);
   for (const GroupId group : inbox.proposing) {
-    Find(group)->WarmUp();
+    if (const Group* found = Find(group)) found->WarmUp();
     Nudge(group);
   }
-  for (auto& [group, task] : inbox.posted) {
+  for (auto& [group, task, pin] : inbox.posted) {
     Find(group)->OnTask(std::move(task));
     Touch(group);
   }
@@ -294,7 +295,7 @@ void Loop::TakeSyncs(Ticket synced, Time now) {
     context_.meter.Record(Series::kSyncStage, now - appended_.front().second);
   }
   for (; !syncs_.empty() && syncs_.front().ticket <= synced; syncs_.pop_front()) {
-    auto& [ticket, group, sync, stored, task] = syncs_.front();
+    auto& [ticket, group, sync, stored, pin, task] = syncs_.front();
     if (task) {
       Find(group)->OnTask(std::move(task));
       Touch(group);
@@ -313,9 +314,13 @@ void Loop::TickAll() {
 void Loop::RunGroups(Time now) {
   runnable_.Drain([&](GroupId id, Turn turn) {
     Group* const group = Find(id);
+    if (group == nullptr) return TickNeed::kNone;  // It was freed while it waited for a turn.
     running_ = group;
     ran_.push_back(group);
-    return group->Run(now, turn, turn == Turn::kTick ? random_() : 0);
+    const TickNeed need = group->Run(now, turn, turn == Turn::kTick ? random_() : 0);
+    if (!group->finished()) return need;
+    finished_.push_back(id);
+    return TickNeed::kNext;  // In case that it is still pinned.
   });
   // The group that used up the round goes behind those that got nothing.
   if (const auto group = std::exchange(unsated_, std::nullopt)) starved_.Add(*group);

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -47,9 +46,9 @@ class Loop final : private GroupHost {
   void Start();
 
   // Any thread.
-  Group* Find(GroupId group) const { return groups_.Find(group); }  // Null for an unknown one.
-  std::vector<Group*> groups() const { return groups_.All(); }
-  bool WasDestroyedBeforeStart(GroupId group) const { return tombstones_.contains(group); }
+  GroupPin FindLiving(GroupId group) const { return groups_.PinLiving(group); }  // Or null.
+  std::vector<GroupPin> groups() const { return groups_.PinAllLiving(); }
+  bool HasTombstone(GroupId group) const { return groups_.Tombstone(group).has_value(); }
   const DiskState& disk() const { return disk_; }
   NodeStatus status() const;
   Settings settings() const;
@@ -82,6 +81,7 @@ class Loop final : private GroupHost {
     struct Posted {
       GroupId group;
       Task task;
+      GroupPin pin;
     };
 
     std::vector<Envelope> received;
@@ -102,6 +102,7 @@ class Loop final : private GroupHost {
     GroupId group;
     std::uint64_t sync;
     InstanceId stored;
+    GroupPin pin;
     Task task{};  // Instead of `sync`.
   };
   struct PageRequest {
@@ -109,6 +110,7 @@ class Loop final : private GroupHost {
     PageDone done;
   };
 
+  GroupPin Pin(GroupId group) const override { return groups_.Pin(group); }
   void Wake(GroupId group) override;
   void WakeToPropose(GroupId group) override;
   void Post(GroupId group, Task task) override;
@@ -136,6 +138,7 @@ class Loop final : private GroupHost {
   void PostChore(Task chore);  // Any thread, with no lock held.
   void AfterSync(GroupId group, Task task);
 
+  Group* Find(GroupId group) const { return groups_.Find(group); }
   void Round(Inbox& inbox);
   void TendDirectory(Ticket synced, Time now);
   void ShowStanding();
@@ -151,6 +154,7 @@ class Loop final : private GroupHost {
   void AnswerForAbsentGroup(NodeId from, const Envelope::Item& item);
   void StartArrival(GroupId group, Membership membership);
   void FinishArrival(GroupId id, const Membership& membership, Result<StateMachines> machines);
+  void FreeFinishedGroups();
   void TakeSyncs(Ticket synced, Time now);
   void RunGroups(Time now);
   void SendFrames();
@@ -191,8 +195,7 @@ class Loop final : private GroupHost {
   GroupTable groups_;
   GroupMaker maker_;
   Scrubber scrubber_;
-  std::map<GroupId, Membership> tombstones_;  // Fixed after Start.
-  std::set<GroupId> arriving_;                // Their state machines are being made.
+  std::set<GroupId> arriving_;  // Their state machines are being made.
   std::uint64_t arrivals_ = 0;
   const Group* running_ = nullptr;
   bool founded_;
@@ -201,6 +204,7 @@ class Loop final : private GroupHost {
   GroupList starved_;  // Those that wait for a round that allows proposals.
   GroupList awaiting_heartbeat_;
   std::vector<Group*> ran_;
+  std::vector<GroupId> finished_;  // In this round.
   std::vector<Task> slices_;
   Time next_tick_{};
   Time next_log_tick_{};

@@ -1,4 +1,5 @@
 // How groups come to a node: from its log, from the founding, from a caller and from other nodes.
+// And how destroyed ones leave it.
 #include <cstddef>
 #include <utility>
 
@@ -17,7 +18,7 @@ constexpr std::size_t kMaxArriving = 2048;  // Further ones are offered again.
 Status Loop::AddGroup(const StoredGroup& stored) {
   if (stored.id >= kFirstCreatedGroup) ++arrivals_;
   if (stored.membership.destroyed()) {
-    tombstones_[stored.id] = stored.membership;
+    groups_.AddTombstone(stored.id, stored.membership);
     events_.Publish({.kind = EventKind::kGroupDestroyed, .group = stored.id});
     return Status::Ok();
   }
@@ -75,11 +76,10 @@ void Loop::CreateGroup(const GroupMembers& members, GroupCallback done, Duration
 void Loop::AnswerForAbsentGroup(NodeId from, const Envelope::Item& item) {
   const auto* notice = std::get_if<MembersNotice>(&item.message);
   const bool asked = notice != nullptr && notice->wants_answer;
-  if (const auto tombstone = tombstones_.find(item.group); tombstone != tombstones_.end()) {
-    const Membership& last = tombstone->second;
-    if (!asked && item.version >= last.version) return;
-    return post_.Send(from,
-                      {item.group, last.version, MembersNotice{Value(EncodeMembership(last))}});
+  if (std::optional<std::string> tombstone = groups_.Tombstone(item.group)) {
+    const std::uint64_t version = DecodeMembership(*tombstone)->version;
+    if (!asked && item.version >= version) return;
+    return post_.Send(from, {item.group, version, MembersNotice{Value(*std::move(tombstone))}});
   }
   if (!asked || item.group < kFirstCreatedGroup || item.group > kLastCreatedGroup) return;
   std::optional<Membership> membership = DecodeMembership(notice->membership.view());
@@ -123,6 +123,18 @@ void Loop::FinishArrival(GroupId id, const Membership& membership, Result<StateM
                                                            "have no master: ", why.message())));
       },
       order->deadline - runtime_.clock.Now());
+}
+
+// No follower needs to be released from a ballot of a group that all know to be destroyed.
+void Loop::FreeFinishedGroups() {
+  for (const GroupId id : finished_) {
+    const Group* group = Find(id);
+    if (group == nullptr || !group->finished()) continue;  // It has had a second turn.
+    groups_.AddTombstone(id, group->membership());
+    if (groups_.Free(id)) liveness_.ForgetRelease(id);
+  }
+  finished_.clear();
+  running_ = nullptr;
 }
 
 void Loop::Close(const Status& why) {

@@ -14,7 +14,7 @@ void Loop::Apply(GroupId group, Output& output) {
   if (output.release) liveness_.AddRelease({group, *output.release, output.heir});
   TakeRecords(group, output, records_);
   if (output.sync != 0) {
-    syncs_.push_back({0, group, output.sync, running_->stored()});
+    syncs_.push_back({0, group, output.sync, running_->stored(), Pin(group)});
     ++unwritten_syncs_;
   }
 }
@@ -39,7 +39,7 @@ void Loop::SaveVetting(GroupId group, Vetting vetting, Task on_synced) {
 }
 
 void Loop::AfterSync(GroupId group, Task task) {
-  syncs_.push_back({0, group, 0, 0, std::move(task)});
+  syncs_.push_back({0, group, 0, 0, Pin(group), std::move(task)});
   ++unwritten_syncs_;
 }
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "node/loop.h"
+#include "node/recovery.h"
 #include "node/wire.h"
 
 namespace synod {
@@ -153,7 +154,7 @@ void Loop::HandOverAll(Task done) {
 
 void Loop::Post(GroupId group, Task task) {
   strand_.Add([&](Inbox& inbox) {
-    inbox.posted.push_back({group, std::move(task)});
+    inbox.posted.push_back({group, std::move(task), Pin(group)});
     return true;
   });
 }
@@ -177,7 +178,7 @@ void Loop::WakeToPropose(GroupId group) {
 void Loop::StartRead(PageRequest request) {
   EntryRange range = request.range;
   range.last = std::min(range.last, range.first + kMaxPageInstances - 1);
-  log_.Read(range, [this, range,
+  log_.Read(range, [this, range, pin = Pin(range.group),
                     done = std::move(request.done)](Result<std::vector<Record>> records) mutable {
     Post(range.group, [this, range, done = std::move(done),
                        values = ValuesOf(range, std::move(records))]() mutable {

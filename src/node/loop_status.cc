@@ -25,11 +25,11 @@ std::array<std::pair<Series, const Budget*>, 7> QueuesOf(const GroupContext& con
 
 Status NotReady(const auto&... parts) { return Error(StatusCode::kNotReady, parts...); }
 
-Status ReadinessOf(const std::vector<Group*>& groups) {
+Status ReadinessOf(const std::vector<GroupPin>& groups) {
   std::size_t held = 0;
   std::size_t unready = 0;
   std::string first;
-  for (const Group* group : groups) {
+  for (const GroupPin& group : groups) {
     if (!group->listed()) continue;
     ++held;
     const std::string_view hindrance = group->Hindrance();
@@ -40,7 +40,7 @@ Status ReadinessOf(const std::vector<Group*>& groups) {
   return NotReady(unready, " of ", held, " groups cannot serve here: ", first);
 }
 
-void RecordGroups(const Meter& meter, NodeId self, const std::vector<Group*>& groups) {
+void RecordGroups(const Meter& meter, NodeId self, const std::vector<GroupPin>& groups) {
   std::uint64_t held = 0;
   std::uint64_t led = 0;
   std::uint64_t without_master = 0;
@@ -48,7 +48,7 @@ void RecordGroups(const Meter& meter, NodeId self, const std::vector<Group*>& gr
   std::uint64_t damaged = 0;
   std::uint64_t execute_lag = 0;
   std::uint64_t replica_lag = 0;
-  for (const Group* group : groups) {
+  for (const GroupPin& group : groups) {
     if (!group->listed() || !group->Refusal().ok()) continue;
     const GroupStatus status = group->status();
     ++held;
@@ -131,7 +131,7 @@ Status Loop::Readiness(const Outlook& outlook) const {
   }
   if (outlook.disk_stalled) return NotReady("the disk has stalled");
   if (const Status refusal = disk_.Refusal(); !refusal.ok()) return NotReady(refusal);
-  return ReadinessOf(groups_.All());
+  return ReadinessOf(groups());
 }
 
 // Off the loop, so that it still reports when that is stuck.
@@ -160,7 +160,7 @@ void Loop::RecordGauges() {
   meter.Record(Series::kSendQueue, unsent);
   meter.Record(Series::kLogQueue, log_.backlog_bytes());
   for (const auto& [series, budget] : QueuesOf(context_)) meter.Record(series, budget->used());
-  RecordGroups(meter, options_.node_id, groups_.All());
+  RecordGroups(meter, options_.node_id, groups());
   runtime_.notifier.PostAfter(kGaugeInterval, [this] { RecordGauges(); });
 }
 

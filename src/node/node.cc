@@ -65,7 +65,7 @@ class NodeImpl final : public Node {
 
   void Propose(GroupId id, Smid smid, std::string_view value, ProposeCallback done,
                const ProposeOptions& options) override {
-    const Result<Group*> group = Admit(id, smid, value.size());
+    const Result<GroupPin> group = Admit(id, smid, value.size());
     if (!group.ok()) return notifier_.Refuse(std::move(done), group.status());
     if (Status refusal = loop_->disk().Refusal(); !refusal.ok()) {
       return notifier_.Refuse(std::move(done), std::move(refusal));
@@ -75,14 +75,14 @@ class NodeImpl final : public Node {
 
   void Read(GroupId id, Smid smid, Visitor visitor, ReadCallback done,
             const ReadOptions& options) override {
-    const Result<Group*> group = Admit(id, smid, 0);
+    const Result<GroupPin> group = Admit(id, smid, 0);
     if (!group.ok()) return notifier_.Refuse(std::move(done), group.status());
     StartRead(*group.value(), {smid, std::move(visitor), std::move(done)}, options);
   }
 
   void Query(GroupId id, Smid smid, std::string_view query, ReadCallback done,
              const ReadOptions& options) override {
-    const Result<Group*> group = Admit(id, smid, query.size());
+    const Result<GroupPin> group = Admit(id, smid, query.size());
     if (!group.ok()) return notifier_.Refuse(std::move(done), group.status());
     Visitor visitor = [query = std::string(query)](StateMachine& machine) {
       return machine.Query(query);
@@ -91,21 +91,21 @@ class NodeImpl final : public Node {
   }
 
   Status TellMaster(GroupId id, Smid smid, std::string_view value) override {
-    SYNOD_ASSIGN_OR_RETURN(Group* const group, Admit(id, smid, 0));
+    SYNOD_ASSIGN_OR_RETURN(const GroupPin group, Admit(id, smid, 0));
     if (value.size() <= kMaxNoteBytes) return group->TellMaster(smid, value);
     return Error(StatusCode::kValueTooLarge, "a note has at most ", kMaxNoteBytes, " bytes");
   }
 
   void ReadLog(GroupId id, Position from, ReadLogCallback done,
                const ReadLogOptions& options) override {
-    const Result<Group*> group = Find(id);
+    const Result<GroupPin> group = Find(id);
     if (!group.ok()) return notifier_.Refuse(std::move(done), group.status());
     group.value()->ReadLog(from, std::move(done), options);
   }
 
   void WaitFor(GroupId id, Position position, PositionCallback done,
                const WaitOptions& options) override {
-    const Result<Group*> group = Find(id);
+    const Result<GroupPin> group = Find(id);
     if (!group.ok()) return notifier_.Refuse(std::move(done), group.status());
     if (Status refusal = RefusalOf(options.consistency); !refusal.ok()) {
       return notifier_.Refuse(std::move(done), std::move(refusal));
@@ -114,13 +114,13 @@ class NodeImpl final : public Node {
   }
 
   void Checkpoint(GroupId id, PositionCallback done, const CheckpointOptions& options) override {
-    const Result<Group*> group = Find(id);
+    const Result<GroupPin> group = Find(id);
     if (!group.ok()) return notifier_.Refuse(std::move(done), group.status());
     group.value()->TakeCheckpoint(std::move(done), options);
   }
 
   void Rebuild(GroupId id, PositionCallback done, const RebuildOptions& options) override {
-    const Result<Group*> group = Find(id);
+    const Result<GroupPin> group = Find(id);
     if (!group.ok()) return notifier_.Refuse(std::move(done), group.status());
     group.value()->Rebuild(std::move(done), options);
   }
@@ -135,8 +135,8 @@ class NodeImpl final : public Node {
   void Backup(std::string_view directory, BackupCallback done,
               const BackupOptions& options) override {
     if (halted_) return notifier_.Refuse(std::move(done), Stopped());
-    std::vector<Group*> groups = loop_->groups();
-    std::erase_if(groups, [](const Group* group) { return !group->listed(); });
+    std::vector<GroupPin> groups = loop_->groups();
+    std::erase_if(groups, [](const GroupPin& group) { return !group->listed(); });
     backups_.Start(std::string(directory), std::move(groups), *log_, std::move(done), options);
   }
 
@@ -156,7 +156,7 @@ class NodeImpl final : public Node {
   void ChangeMembers(GroupId id, const MemberChange& change, MembersCallback done,
                      const ChangeOptions& options) override {
     const Status valid = CheckChange(change);
-    const Result<Group*> group = valid.ok() ? FindAny(id) : valid;
+    const Result<GroupPin> group = valid.ok() ? FindAny(id) : valid;
     if (!group.ok()) return notifier_.Refuse(std::move(done), group.status());
     if (Status refusal = ChangeRefusal(*group.value(), change, options_.node_id); !refusal.ok()) {
       return notifier_.Refuse(std::move(done), std::move(refusal));
@@ -170,7 +170,8 @@ class NodeImpl final : public Node {
     if (Status refusal = halted_ ? Stopped() : CheckChange(change); !refusal.ok()) {
       return notifier_.Refuse(std::move(done), std::move(refusal));
     }
-    Result<std::vector<Group*>> groups = GroupsToChange(loop_->groups(), change, options_.node_id);
+    Result<std::vector<GroupPin>> groups =
+        GroupsToChange(loop_->groups(), change, options_.node_id);
     if (!groups.ok()) return notifier_.Refuse(std::move(done), groups.status());
     ChangeAll(std::move(groups).value(), change, std::move(done), options, runtime_.clock,
               notifier_);
@@ -188,13 +189,13 @@ class NodeImpl final : public Node {
                                                      " is fixed, and cannot be destroyed"));
     }
     // A group that is or was here is unknown only once it has been destroyed.
-    const bool was_here = loop_->Find(id) != nullptr || loop_->WasDestroyedBeforeStart(id);
+    const bool was_here = loop_->FindLiving(id) != nullptr || loop_->HasTombstone(id);
     MembersCallback report = [id, was_here,
                               done = std::move(done)](const Result<GroupMembers>& end) mutable {
       const bool gone = end.ok() || (was_here && end.status().code() == StatusCode::kUnknownGroup);
       if (done) done(gone ? Result<GroupId>(id) : end.status());
     };
-    Result<Group*> group = Find(id);
+    Result<GroupPin> group = Find(id);
     // One that is on its way out answers once that is durable.
     if (group.status().code() == StatusCode::kUnknownGroup) group = FindAny(id);
     if (!group.ok()) return notifier_.Refuse(std::move(report), group.status());
@@ -203,7 +204,7 @@ class NodeImpl final : public Node {
 
   std::vector<GroupId> ListGroups() const override {
     std::vector<GroupId> ids;
-    for (const Group* group : loop_->groups()) {
+    for (const GroupPin& group : loop_->groups()) {
       if (group->status().members.version != 0 && group->Refusal().ok()) ids.push_back(group->id());
     }
     return ids;
@@ -228,12 +229,12 @@ class NodeImpl final : public Node {
   }
 
   std::optional<Term> MasterTerm(GroupId id) const override {
-    const Group* group = loop_->Find(id);
+    const GroupPin group = loop_->FindLiving(id);
     return group != nullptr ? group->MasterTerm() : std::nullopt;
   }
 
   Result<GroupStatus> GetGroupStatus(GroupId id) const override {
-    SYNOD_ASSIGN_OR_RETURN(const Group* group, FindAny(id));
+    SYNOD_ASSIGN_OR_RETURN(const GroupPin group, FindAny(id));
     GroupStatus status = group->status();
     const bool has_no_members = status.members.voters.empty();
     if (has_no_members && status.members.version != 0) return Destroyed(id);
@@ -293,17 +294,17 @@ class NodeImpl final : public Node {
   }
 
   // Whether or not this node is a member.
-  Result<Group*> FindAny(GroupId id) const {
+  Result<GroupPin> FindAny(GroupId id) const {
     if (halted_) return Stopped();
-    if (Group* group = loop_->Find(id)) return group;
-    if (loop_->WasDestroyedBeforeStart(id)) return Destroyed(id);
+    if (GroupPin group = loop_->FindLiving(id)) return group;
+    if (loop_->HasTombstone(id)) return Destroyed(id);
     if (id >= kFirstCreatedGroup) return NotHere(id);
     return Error(StatusCode::kUnknownGroup, "there is no group ", id,
                  "; the fixed groups are 0 to ", options_.group_count - 1);
   }
 
-  Result<Group*> Find(GroupId id) const {
-    SYNOD_ASSIGN_OR_RETURN(Group* const group, FindAny(id));
+  Result<GroupPin> Find(GroupId id) const {
+    SYNOD_ASSIGN_OR_RETURN(GroupPin group, FindAny(id));
     SYNOD_RETURN_IF_ERROR(loop_->disk().DirectoryRefusal());
     SYNOD_RETURN_IF_ERROR(group->Refusal());
     return group;
@@ -313,8 +314,8 @@ class NodeImpl final : public Node {
     return consistency == Consistency::kLocal ? Status::Ok() : loop_->disk().ReadRefusal();
   }
 
-  Result<Group*> Admit(GroupId id, Smid smid, std::size_t bytes) const {
-    SYNOD_ASSIGN_OR_RETURN(Group* const group, Find(id));
+  Result<GroupPin> Admit(GroupId id, Smid smid, std::size_t bytes) const {
+    SYNOD_ASSIGN_OR_RETURN(GroupPin group, Find(id));
     if (!group->Has(smid)) {
       // Its factories may have failed.
       if (Status why = group->status().error; why.code() == StatusCode::kGroupStopped) return why;
@@ -328,7 +329,7 @@ class NodeImpl final : public Node {
   }
 
   void MoveMaster(GroupId id, NodeId to, TermCallback done, const MasterOptions& options) {
-    const Result<Group*> group = Find(id);
+    const Result<GroupPin> group = Find(id);
     if (!group.ok()) return notifier_.Refuse(std::move(done), group.status());
     group.value()->TransferMaster(to, std::move(done), options);
   }

@@ -19,6 +19,10 @@ class ReleaseLog {
     releases_[number] = release;
   }
 
+  void Forget(GroupId group) {
+    if (const auto number = numbers_.extract(group)) releases_.erase(number.mapped());
+  }
+
   std::uint64_t last() const { return last_; }
 
   // Adds those that follow `acknowledged`, or as many as fit.

@@ -9,14 +9,14 @@ bool FoundedAlone(const Identity& identity) {
   return identity.roster == Roster{{identity.node, identity.directory}};
 }
 
-void WarnOfStrangers(const Options& options, bool joins_in_vain, const std::vector<Group*>& groups,
-                     const Reporter& reporter) {
+void WarnOfStrangers(const Options& options, bool joins_in_vain,
+                     const std::vector<GroupPin>& groups, const Reporter& reporter) {
   std::vector<NodeId> strangers;
   strangers.reserve(options.members.size());
   for (const Member& member : options.members) strangers.push_back(member.id);
   bool member = false;
   bool alone = true;
-  for (const Group* group : groups) {
+  for (const GroupPin& group : groups) {
     const GroupMembers members = group->status().members;
     if (!Lists(members, options.node_id)) continue;
     member = true;

@@ -13,7 +13,7 @@ bool FoundedAlone(const Identity& identity);
 
 // Names the nodes in `options.members` that share none of `groups` with this one. `joins_in_vain`:
 // Options::join is set on a directory that has founded a cluster alone.
-void WarnOfStrangers(const Options& options, bool joins_in_vain, const std::vector<Group*>& groups,
-                     const Reporter& reporter);
+void WarnOfStrangers(const Options& options, bool joins_in_vain,
+                     const std::vector<GroupPin>& groups, const Reporter& reporter);
 
 }  // namespace synod

@@ -5,6 +5,8 @@
 #include <limits>
 #include <utility>
 
+#include "base/trim.h"
+
 namespace synod::storage {
 namespace {
 
@@ -84,6 +86,7 @@ void CustomGroups::OnDone(const Chore& chore, std::uint64_t bytes) {
   Group& group = groups_.at(chore.group);
   group.removed = chore.trim;
   bytes_ += bytes - std::exchange(group.bytes, bytes);
+  if (chore.trim == kFinalTrim && bytes == 0 && !group.changed) groups_.erase(chore.group);
 }
 
 bool CustomGroups::has_changes() const {

@@ -24,7 +24,8 @@ class CustomGroups {
     std::uint64_t trim = 0;
   };
 
-  // Null unless the group has been added or written to.
+  // Null unless the group has been added or written to. A destroyed one is forgotten once its
+  // entries have been removed.
   std::optional<std::uint64_t> TrimOf(GroupId group) const;
   void Add(GroupId group, std::uint64_t trim);
 

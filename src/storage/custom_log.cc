@@ -246,7 +246,7 @@ class CustomLog final : public Log {
       scrubbing_ = {};
       return {.ended = true};
     }
-    scrubbing_ = *group;
+    if (std::exchange(scrubbing_, *group) != *group) scrubbed_ = 0;
     scrubbed_ = std::max(scrubbed_, groups_.TrimOf(*group).value_or(0));
     const Result<std::vector<Record>> page = ReadNow({*group, scrubbed_ + 1, kLast, bytes});
     if (!Failure().ok()) return {.bytes = bytes};

@@ -7,6 +7,7 @@
 #include "base/check.h"
 #include "base/coding.h"
 #include "base/text.h"
+#include "base/trim.h"
 
 namespace synod::storage {
 namespace {
@@ -109,7 +110,7 @@ Status Index::AddTrim(const IndexItem& item) {
   SYNOD_ASSIGN_OR_RETURN(TrimRow* const trim, trims_.Edit(group, 0));
   SYNOD_RETURN_IF_ERROR(Replace(trim->place, item));
   trim->through = item.key;
-  known_trims_[item.group] = *trim;
+  CacheTrim(item.group, *trim);
 
   const auto drop = [&](std::uint64_t number, PageRow page) -> Result<bool> {
     for (std::uint64_t slot = 0; slot < kPageEntries; ++slot) {
@@ -188,7 +189,17 @@ Result<TrimRow> Index::Trim(GroupId group) {
   const auto known = known_trims_.find(group);
   if (known != known_trims_.end()) return known->second;
   SYNOD_ASSIGN_OR_RETURN(const TrimRow trim, trims_.Get(group.value(), 0));
-  return known_trims_[group] = trim;
+  CacheTrim(group, trim);
+  return trim;
+}
+
+// Destroyed groups get no more entries, and would make the cache grow for ever.
+void Index::CacheTrim(GroupId group, const TrimRow& trim) {
+  if (trim.through < kFinalTrim) {
+    known_trims_[group] = trim;
+  } else {
+    known_trims_.erase(group);
+  }
 }
 
 Result<std::map<GroupId, std::uint64_t>> Index::Pins(

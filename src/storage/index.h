@@ -67,6 +67,7 @@ class Index {
   Status AddItem(const IndexItem& item);
   Status AddEntry(const IndexItem& item);
   Status AddTrim(const IndexItem& item);
+  void CacheTrim(GroupId group, const TrimRow& trim);
 
   // Counts `item` as live, and the record that `place` named as dead.
   Status Replace(Place& place, const IndexItem& item);

@@ -20,7 +20,7 @@ struct RecordHeader {
   std::uint8_t reserved;
 };
 
-static_assert(sizeof(WriteHeader) == 32 && sizeof(RecordHeader) == 32);
+static_assert(sizeof(WriteHeader) == 32 && sizeof(RecordHeader) == kRecordHeaderBytes);
 
 constexpr std::size_t kChecksumBytes = sizeof(std::uint64_t);
 

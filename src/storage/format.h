@@ -36,6 +36,8 @@ struct WriteHeader {
   LogPosition synced;        // The end of the write before, which was synced before this began.
 };
 
+inline constexpr std::uint64_t kRecordHeaderBytes = 32;
+
 // What the index needs to know of a record.
 struct IndexItem {
   RecordKind kind;

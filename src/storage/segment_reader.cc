@@ -94,8 +94,7 @@ Result<std::optional<Written>> SegmentReader::ReadWrite(LogPosition at) {
 // `block` is what has been read from the start of `write`.
 Result<std::optional<Written>> SegmentReader::ReadSummary(LogPosition write,
                                                           std::string_view block) {
-  const auto size =
-      ClaimedSize(kSummaryGroup, block.substr(std::min(block.size(), sizeof(WriteHeader))));
+  const std::optional<std::uint64_t> size = SummarySize(write, block);
   if (!size) return std::nullopt;
   const LogPosition at{write.segment, write.offset + sizeof(WriteHeader)};
   SYNOD_ASSIGN_OR_RETURN(std::string bytes, ReadBytes(at, *size));
@@ -135,6 +134,17 @@ Result<std::optional<Written>> SegmentReader::SummaryOf(LogPosition inside) {
   return std::move(witness->summary);
 }
 
+// Whether `write` can be the one after `end`: at `at`, or at the start of the next open segment.
+bool SegmentReader::IsNext(const Written& write, LogPosition end, LogPosition at) const {
+  const auto segment = FirstSegmentFrom(at.segment);
+  const Place& place = write.last_write;
+  if (place.start == at) {
+    return Follows(write, end) && (!segment->closed || place.end().offset <= segment->size);
+  }
+  return !segment->closed && write.synced == end && segment + 1 != segments().end() &&
+         place.start == LogPosition{(segment + 1)->sequence, 0};
+}
+
 // No whole write follows `end`. One should be at `at`, or else at the start of a later open
 // segment.
 Result<std::optional<Written>> SegmentReader::Salvage(LogPosition end, LogPosition at) {
@@ -147,10 +157,7 @@ Result<std::optional<Written>> SegmentReader::Salvage(LogPosition end, LogPositi
   if (!witness) return segment.closed ? Damaged(at) : Result<std::optional<Written>>(std::nullopt);
   // Rare: what looks like a torn tail was synced, as a later write shows.
   std::optional<Written>& write = witness->summary;
-  const bool is_next =
-      write && (write->last_write.start == at ? Follows(*write, end)
-                                              : !segment.closed && write->synced == end);
-  if (!is_next) return Damaged(at);
+  if (!write || !IsNext(*write, end, at)) return Damaged(at);
   // Rare: a damaged write is taken from its summary.
   damaged_.insert(write->last_write.start.segment);
   return std::move(write);

@@ -68,6 +68,7 @@ class SegmentReader {
   Result<std::optional<Written>> ReadSummary(LogPosition write, std::string_view block);
   Result<std::optional<Witness>> FindWitness(LogPosition from, LogPosition beyond);
   Result<std::optional<Written>> Salvage(LogPosition end, LogPosition at);
+  bool IsNext(const Written& write, LogPosition end, LogPosition at) const;
   bool Follows(const Written& write, LogPosition previous_end) const;
 
   const Directory& directory_;

@@ -6,6 +6,18 @@
 #include "base/coding.h"
 
 namespace synod::storage {
+namespace {
+
+// Without its items.
+Written TakeWrite(Decoder& in) {
+  Written write;
+  write.synced = {in.Varint(), in.Varint()};
+  write.last_write = {{in.Varint(), in.Varint()}, in.Varint()};
+  write.bytes = write.last_write.size;
+  return write;
+}
+
+}  // namespace
 
 Record Summarize(const Written& write) {
   constexpr std::size_t kUsualItemBytes = 24;
@@ -29,24 +41,38 @@ Record Summarize(const Written& write) {
   return {RecordKind::kState, kSummaryGroup, 0, {}, Value(std::move(out))};
 }
 
+std::optional<std::uint64_t> SummarySize(LogPosition write, std::string_view bytes) {
+  Decoder in(bytes);
+  in.Take(sizeof(WriteHeader));
+  const std::optional<std::uint64_t> size = ClaimedSize(kSummaryGroup, in.rest());
+  if (!size) return std::nullopt;
+  in.Take(kRecordHeaderBytes);
+  const LogPosition end = TakeWrite(in).last_write.end();
+  const bool precedes = write.offset == 0 ? end.segment < write.segment : end == write;
+  return precedes ? size : std::nullopt;
+}
+
 std::optional<Written> ParseSummary(const Record& record) {
-  if (!IsSummary(record)) return std::nullopt;
+  if (!IsSummary(record) || !record.meta.empty()) return std::nullopt;
   Decoder in(record.value.view());
-  Written write;
-  write.synced = {in.Varint(), in.Varint()};
-  write.last_write = {{in.Varint(), in.Varint()}, in.Varint()};
-  write.bytes = write.last_write.size;
+  Written write = TakeWrite(in);
+  const LogPosition start = write.last_write.start;
   const LogPosition end = write.last_write.end();
-  Place place{write.last_write.start, in.Varint()};
+  Place place{start, in.Varint()};
   while (!in.empty()) {
     const auto kind = in.Fixed<RecordKind>();
     const GroupId group{in.Varint()};
     const std::uint64_t key = in.Varint();
     place = {place.end(), in.Varint()};
-    if (place.end() <= place.start || place.end() > end) return std::nullopt;
-    write.items.push_back({kind, group, key, place, std::string(in.Take(in.Varint()))});
+    const std::string_view meta = in.Take(in.Varint());
+    const bool inside = start < place.start && place.start < place.end() && place.end() <= end;
+    if (!inside || !std::in_range<std::uint16_t>(meta.size()) ||
+        place.size < kRecordHeaderBytes + meta.size()) {
+      return std::nullopt;
+    }
+    write.items.push_back({kind, group, key, place, std::string(meta)});
   }
-  if (!in.finished() || end <= write.last_write.start) return std::nullopt;
+  if (!in.finished() || end <= start || write.synced > start) return std::nullopt;
   return write;
 }
 

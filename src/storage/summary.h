@@ -3,8 +3,10 @@
 // lost.
 #pragma once
 
+#include <cstdint>
 #include <limits>
 #include <optional>
+#include <string_view>
 
 #include "storage/format.h"
 
@@ -19,6 +21,11 @@ inline bool IsSummary(const Record& record) {
 
 // `write` is a single write.
 Record Summarize(const Written& write);
+
+// The size of the summary record in the write at `write`, which starts with `bytes`. Nothing is
+// verified yet, but it is null unless the record claims to describe the write just before. So
+// values and stale bytes cannot make a search read far.
+std::optional<std::uint64_t> SummarySize(LogPosition write, std::string_view bytes);
 
 // Null unless `record` is a well-formed summary.
 std::optional<Written> ParseSummary(const Record& record);

@@ -36,7 +36,8 @@ Status SharedLog::Recover() {
   std::optional<LogPosition> seal;
   if (tail.last_write) {
     writer_.Follow(*tail.last_write);
-    if (tail.last_write->items.empty()) seal = tail.last_write->last_write.start;
+    sealed_ = tail.last_write->items.empty();
+    if (sealed_) seal = tail.last_write->last_write.start;
   }
   SYNOD_ASSIGN_OR_RETURN(NewSegment segment, housekeeper_.StartAfter(tail.ends, seal));
   writer_.Start(std::move(segment), tail.ends.front());

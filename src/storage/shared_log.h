@@ -105,7 +105,7 @@ class SharedLog final : public Log {
   std::uint64_t damaged_segment_ = 0;       // The writer leaves it, so that it can be replaced.
   std::vector<WaitingRead> waiting_reads_;  // In the order of their tickets.
   bool writer_awake_ = false;
-  bool sealed_ = true;  // Damage to any write with records would be told from a torn tail.
+  bool sealed_ = true;  // Every write with records is followed by one that summarizes it.
   bool wrote_since_tick_ = false;
   bool idle_write_due_ = false;
   bool indexing_ordered_ = false;

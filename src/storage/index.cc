@@ -8,6 +8,7 @@
 #include "base/coding.h"
 #include "base/text.h"
 #include "base/trim.h"
+#include "storage/summary.h"
 
 namespace synod::storage {
 namespace {
@@ -68,7 +69,18 @@ Result<Index> Index::Open(std::unique_ptr<IndexStore> store, std::uint64_t salt)
     return true;
   };
   SYNOD_RETURN_IF_ERROR(index.live_.ForEach(0, 0, kHighest, load));
+  SYNOD_RETURN_IF_ERROR(index.ForgetSummary());
   return index;
+}
+
+// Release 1.0 indexes summaries as a state. No later one would replace that here, so it would seem
+// to be live even in a segment that 1.0 has freed.
+Status Index::ForgetSummary() {
+  SYNOD_ASSIGN_OR_RETURN(StateRow summary, states_.Get(kSummaryGroup.value(), 0));
+  if (summary.empty()) return Status::Ok();
+  states_.Erase(kSummaryGroup.value(), 0);
+  ++unflushed_records_;
+  return Release(RecordKind::kState, kSummaryGroup, summary.place);
 }
 
 Status Index::Add(const Written& written) {
@@ -84,6 +96,7 @@ Status Index::AddItem(const IndexItem& item) {
     case RecordKind::kEntry:
       return AddEntry(item);
     case RecordKind::kState: {
+      if (item.group == kSummaryGroup) return Status::Ok();  // Release 1.0 has copied it forward.
       SYNOD_ASSIGN_OR_RETURN(StateRow* const state, states_.Edit(item.group.value(), item.key));
       state->meta = item.meta;
       return Replace(state->place, item);

@@ -64,6 +64,7 @@ class Index {
  private:
   Index(std::unique_ptr<IndexStore> store, std::uint64_t salt);
 
+  Status ForgetSummary();
   Status AddItem(const IndexItem& item);
   Status AddEntry(const IndexItem& item);
   Status AddTrim(const IndexItem& item);

@@ -122,15 +122,28 @@ Status Directory::CheckOpenSegments() {
   return Status::Ok();
 }
 
+// Looks at every block, since the first write may be damaged.
+Result<bool> Directory::HoldsWrite(std::uint64_t sequence) const {
+  constexpr std::size_t kStepBytes = 64 * kBlockBytes;
+  SYNOD_ASSIGN_OR_RETURN(const auto file, files_.Open(SegmentPath(sequence), OpenMode::kRead));
+  for (std::uint64_t offset = 0;; offset += kStepBytes) {
+    SYNOD_ASSIGN_OR_RETURN(const std::string bytes, file->ReadAt(offset, kStepBytes));
+    for (std::size_t skip = 0; skip < bytes.size(); skip += kBlockBytes) {
+      const std::string_view block = std::string_view(bytes).substr(skip);
+      if (DecodeWriteHeader(manifest_.salt, {sequence, offset + skip}, block)) return true;
+    }
+    if (bytes.size() < kStepBytes) return false;
+  }
+}
+
 Status Directory::CheckSegments() {
   SYNOD_RETURN_IF_ERROR(CheckOpenSegments());
   // A segment is listed before it is written, so one that was never listed must be empty.
   SYNOD_ASSIGN_OR_RETURN(const auto unlisted, UnlistedSegments());
   for (const std::uint64_t sequence : unlisted) {
     if (sequence < manifest_.next_sequence) continue;
-    SYNOD_ASSIGN_OR_RETURN(const auto file, files_.Open(SegmentPath(sequence), OpenMode::kRead));
-    SYNOD_ASSIGN_OR_RETURN(const std::string bytes, file->ReadAt(0, sizeof(WriteHeader)));
-    if (DecodeWriteHeader(manifest_.salt, {sequence, 0}, bytes)) {
+    SYNOD_ASSIGN_OR_RETURN(const bool written, HoldsWrite(sequence));
+    if (written) {
       return Error(StatusCode::kCorruption, SegmentPath(sequence), " is newer than the manifest");
     }
   }

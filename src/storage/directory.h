@@ -79,6 +79,7 @@ class Directory {
   Status KeepAsSpare(Segment segment, std::uint64_t size);
   std::string SparePath(std::uint64_t sequence) const;
   bool IsListed(std::uint64_t sequence) const;
+  Result<bool> HoldsWrite(std::uint64_t sequence) const;
   Status GiveBackSpace();
   Result<std::vector<std::uint64_t>> UnlistedSegments() const;
   Result<std::uint64_t> SizeOnDisk(const Segment& segment) const;

@@ -195,11 +195,11 @@ Result<std::map<GroupId, std::uint64_t>> Catalog::Pins(const std::vector<std::ui
   return WithIndex([&](Index& index) { return index.Pins(segments); });
 }
 
-Status Catalog::Select(std::uint64_t segment, Selection& selection) {
+Status Catalog::Select(std::uint64_t segment, const PausedShares& paused, Selection& selection) {
   const Selection before = selection;
   return WithIndex([&](Index& index) {
     selection = before;  // Nothing is kept of what a failed index found.
-    return index.Select(segment, selection);
+    return index.Select(segment, paused, selection);
   });
 }
 

@@ -63,7 +63,7 @@ class Catalog {
   // See Index.
   Result<LiveBytes> Live();
   Result<std::map<GroupId, std::uint64_t>> Pins(const std::vector<std::uint64_t>& segments);
-  Status Select(std::uint64_t segment, Selection& selection);
+  Status Select(std::uint64_t segment, const PausedShares& paused, Selection& selection);
 
   // An open file would keep the space of a segment that is dropped.
   void CloseSegmentFiles() { reader_.CloseFiles(); }

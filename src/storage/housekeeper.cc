@@ -12,7 +12,8 @@ constexpr std::size_t kPieceRecords = 256;
 constexpr std::uint64_t kPieceBytes = std::uint64_t{256} << 10;
 constexpr std::uint64_t kCopyAgeSegments = 3;  // What is younger may yet die by itself.
 constexpr std::uint64_t kRoomForIndexBytes = std::uint64_t{8} << 20;
-constexpr Duration kUnreadableRetry = std::chrono::milliseconds(500);
+constexpr Duration kDamagedRetry = std::chrono::milliseconds(500);
+constexpr Duration kUnreadableRetry = std::chrono::minutes(1);
 constexpr Duration kPinPatience = std::chrono::seconds(5);
 
 std::uint64_t RoundDownToBlocks(std::uint64_t bytes) { return bytes / kBlockBytes * kBlockBytes; }
@@ -114,39 +115,48 @@ bool Housekeeper::WorthCopying(const Segment& segment, std::uint64_t live, std::
   return HasEnded(segment) && segment.sequence + age <= horizon && live < most;
 }
 
-Result<std::vector<Record>> Housekeeper::NextCopies(std::uint64_t horizon, std::uint64_t writing) {
+Result<Selection> Housekeeper::SelectPiece(std::uint64_t horizon, std::uint64_t writing) {
   SYNOD_ASSIGN_OR_RETURN(const Catalog::LiveBytes live, catalog_.Live());
-  const Time now = environment_.clock.Now();
-  std::erase_if(unreadable_, [&](const auto& segment) { return now >= segment.second; });
   const bool over_budget = TotalBytes() > options_.budget_bytes;
   Selection selection{kPieceRecords, std::min<std::uint64_t>(kPieceBytes, options_.segment_bytes)};
   for (const Segment& segment : directory_.manifest().segments) {
     const auto bytes = live.find(segment.sequence);
-    if (bytes == live.end() || unreadable_.contains(segment.sequence)) continue;
+    if (bytes == live.end()) continue;
     const bool damaged = segment.sequence < writing && !space_.full() &&
                          catalog_.reader().damaged().contains(segment.sequence);
     if (!damaged && !WorthCopying(segment, bytes->second, horizon, over_budget)) continue;
-    SYNOD_RETURN_IF_ERROR(catalog_.Select(segment.sequence, selection));
+    SYNOD_RETURN_IF_ERROR(catalog_.Select(segment.sequence, paused_, selection));
     if (selection.full()) break;
   }
-  std::vector<Record> copies;
-  for (const IndexItem& item : selection.items) {
-    Result<Record> record = catalog_.Read(item);
-    if (record.ok()) {
-      // Rare: a live record is copied forward, to free its segment.
-      copies.push_back(std::move(record).value());
-    } else if (record.status().code() != StatusCode::kCorruption) {
-      environment_.reporter.Warning("cannot copy a segment forward: ", record.status());
-      break;
-    } else if (environment_.on_damage) {
-      environment_.on_damage(item.group, item.key, record.status());
+  return selection;
+}
+
+// Damaged entries have to be repaired or trimmed first, which may never happen. So a group that has
+// only those in a piece is passed over for a while, and the other groups get their turn.
+Result<std::vector<Record>> Housekeeper::NextCopies(std::uint64_t horizon, std::uint64_t writing) {
+  const Time now = environment_.clock.Now();
+  std::erase_if(paused_, [&](const auto& share) { return now >= share.second; });
+  const auto pause = [&](const IndexItem& item, Duration wait) {
+    paused_[{item.place.start.segment, item.group}] = now + wait;
+  };
+  for (std::vector<Record> copies;;) {
+    SYNOD_ASSIGN_OR_RETURN(const Selection selection, SelectPiece(horizon, writing));
+    for (const IndexItem& item : selection.items) {
+      Result<Record> record = catalog_.Read(item);
+      if (record.ok()) {
+        // Rare: a live record is copied forward, to free its segment.
+        copies.push_back(std::move(record).value());
+      } else if (record.status().code() != StatusCode::kCorruption) {
+        environment_.reporter.Warning("cannot copy a segment forward: ", record.status());
+        pause(item, kUnreadableRetry);
+        return copies;
+      } else if (environment_.on_damage) {
+        environment_.on_damage(item.group, item.key, record.status());
+      }
     }
+    if (!copies.empty() || selection.items.empty()) return copies;
+    for (const IndexItem& item : selection.items) pause(item, kDamagedRetry);
   }
-  // What is left at the front of these segments has to be repaired or trimmed first.
-  for (std::size_t i = 0; copies.empty() && i < selection.items.size(); ++i) {
-    unreadable_[selection.items[i].place.start.segment] = now + kUnreadableRetry;
-  }
-  return copies;
 }
 
 // The oldest segments whose freeing would bring the log an eighth under its budget. One that has

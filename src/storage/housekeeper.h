@@ -61,6 +61,7 @@ class Housekeeper {
   Result<NewSegment> AddSegmentOfAtLeast(std::uint64_t least, LogPosition ended);
   bool WorthCopying(const Segment& segment, std::uint64_t live, std::uint64_t horizon,
                     bool over_budget) const;
+  Result<Selection> SelectPiece(std::uint64_t horizon, std::uint64_t writing);
   Catalog::LiveBytes SegmentsToUnpin(const Catalog::LiveBytes& live, Time now);
 
   // Runs `change`, and once more after giving up the reserve if it lacked space.
@@ -75,7 +76,7 @@ class Housekeeper {
 
   bool stall_noticed_ = false;
   Backoff resume_{std::chrono::seconds(1), std::chrono::seconds(60)};
-  std::map<std::uint64_t, Time> unreadable_;  // Segments not to copy from, and until when.
+  PausedShares paused_;
   std::vector<std::uint64_t> replaced_;
 
   std::optional<LogUsage> usage_;  // As last reported.

@@ -230,8 +230,9 @@ Result<std::map<GroupId, std::uint64_t>> Index::Pins(
   return pins;
 }
 
-Status Index::Select(std::uint64_t segment, Selection& selection) {
+Status Index::Select(std::uint64_t segment, const PausedShares& paused, Selection& selection) {
   const auto select = [&](std::uint64_t group, const ShareRow& share) -> Result<bool> {
+    if (paused.contains({segment, GroupId(group)})) return true;
     if (share.other_bytes != 0) {
       SYNOD_RETURN_IF_ERROR(SelectOthers(segment, GroupId(group), selection));
     }

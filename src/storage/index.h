@@ -7,8 +7,10 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "base/time.h"
 #include "storage/format.h"
 #include "storage/index_rows.h"
 #include "storage/index_store.h"
@@ -25,6 +27,12 @@ struct Selection {
   std::vector<IndexItem> items{};
   std::uint64_t bytes = 0;
 };
+
+// A segment, and a group with live records there.
+using Share = std::pair<std::uint64_t, GroupId>;
+
+// Shares not to copy from, and until when.
+using PausedShares = std::map<Share, Time>;
 
 // Not thread-safe. What is added can be looked up at once, and is stored by Flush. After a failed
 // Flush the index still answers, but must not flush again. After any other failure it must be
@@ -59,7 +67,7 @@ class Index {
   Result<std::map<GroupId, std::uint64_t>> Pins(const std::vector<std::uint64_t>& segments) const;
 
   // Adds live records of `segment` to `selection`, until that is full.
-  Status Select(std::uint64_t segment, Selection& selection);
+  Status Select(std::uint64_t segment, const PausedShares& paused, Selection& selection);
 
  private:
   Index(std::unique_ptr<IndexStore> store, std::uint64_t salt);

@@ -243,9 +243,10 @@ Result<std::optional<std::string>> Catalog::Meta(GroupId group, std::uint64_t in
   SYNOD_ASSIGN_OR_RETURN(const PageRow page, WithIndex(load));
   const Place& place = page.places[instance % PageRow::kEntries];
   if (place.size == 0) return std::nullopt;
-  SYNOD_ASSIGN_OR_RETURN(std::optional<Written> write, reader_.SummaryOf(place.start));
-  if (!write) return std::nullopt;
-  for (IndexItem& item : write->items) {
+  // The search starts within the damaged write, and may meet sectors that cannot be read.
+  Result<std::optional<Written>> write = reader_.SummaryOf(place.start);
+  if (!write.ok() || !write.value()) return std::nullopt;
+  for (IndexItem& item : write.value()->items) {
     if (item.place.start == place.start) return std::move(item.meta);
   }
   return std::nullopt;

@@ -89,8 +89,16 @@ void SharedLog::Scrub(std::size_t bytes, Function<void(ScrubStep)> done) {
     const bool works = failure_.ok();
     lock.unlock();
     if (!works) return done({.bytes = bytes});
+    // Files that have left with their directory are not damaged, and none may be written there.
+    if (const Status in_place = directory_.CheckOpenSegments(); !in_place.ok()) {
+      FailOn(in_place);
+      return done({.bytes = bytes});
+    }
     const ScrubStep step = scrubber_.Step(bytes, synced);
-    if (step.ended && !housekeeper_.space().full()) FailOn(directory_.ScrubManifest());
+    if (step.ended && !housekeeper_.space().full()) {
+      const Status status = directory_.ScrubManifest();
+      if (status.code() != StatusCode::kNoSpace || directory_.in_doubt()) FailOn(status);
+    }
     done(step);
   });
 }

@@ -48,9 +48,10 @@ Result<std::string> SegmentReader::ReadBytes(LogPosition at, std::size_t size) {
   return file != nullptr ? ReadWithin(*file, at.offset, size) : std::string();
 }
 
-void SegmentReader::DropCache(const Place& place) {
-  const Result<File*> file = OpenSegment(place.start.segment);
-  if (file.ok() && file.value() != nullptr) file.value()->DropCache(place.start.offset, place.size);
+Status SegmentReader::DropCache(const Place& place) {
+  SYNOD_ASSIGN_OR_RETURN(File* const file, OpenSegment(place.start.segment));
+  if (file != nullptr) file->DropCache(place.start.offset, place.size);
+  return Status::Ok();
 }
 
 // A sector that cannot be read is damage too.

@@ -44,7 +44,7 @@ class SegmentReader {
 
   Status Damaged(LogPosition at) const;
   void CloseFiles() { open_files_.clear(); }
-  void DropCache(const Place& place);
+  Status DropCache(const Place& place);  // Fails if the file is there and cannot be opened.
 
   // The segments in which damage has been found.
   std::set<std::uint64_t>& damaged() { return damaged_; }

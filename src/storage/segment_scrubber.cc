@@ -16,7 +16,7 @@ ScrubStep SegmentScrubber::Step(std::size_t bytes, const SegmentWriter::Ends& sy
     next_ = std::max(next_, LogPosition{segment.sequence, 0});
     LogPosition end = segment.sequence == synced.end.segment ? synced.end : synced.previous;
     if (segment.closed) end = {segment.sequence, segment.size};
-    reader_.DropCache({next_, bytes});
+    if (!reader_.DropCache({next_, bytes}).ok()) continue;  // That says nothing of its bytes.
     while (next_ < std::min(end, end_) && !reader_.damaged().contains(segment.sequence)) {
       if (step.bytes >= bytes) return step;
       const Result<std::optional<Written>> write = reader_.ReadWrite(next_);

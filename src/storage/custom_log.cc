@@ -239,6 +239,8 @@ class CustomLog final : public Log {
     return records;
   }
 
+  // A group that keeps writing must not hold the scrub for ever. So the scrub moves on as soon as
+  // it has caught up with the group's writes, or the group's trim has overtaken it.
   ScrubStep ScrubPage(std::size_t bytes) {
     constexpr std::uint64_t kLast = std::numeric_limits<std::uint64_t>::max();
     const std::optional<GroupId> group = groups_.FirstFrom(scrubbing_);
@@ -247,20 +249,26 @@ class CustomLog final : public Log {
       return {.ended = true};
     }
     if (std::exchange(scrubbing_, *group) != *group) scrubbed_ = 0;
-    scrubbed_ = std::max(scrubbed_, groups_.TrimOf(*group).value_or(0));
-    const Result<std::vector<Record>> page = ReadNow({*group, scrubbed_ + 1, kLast, bytes});
-    if (!Failure().ok()) return {.bytes = bytes};
-    if (!page.ok()) {
-      ++scrubbed_;
-      if (environment_.on_damage) environment_.on_damage(*group, scrubbed_, page.status());
-      return {};
+    const std::uint64_t trim = groups_.TrimOf(*group).value_or(0);
+    if (scrubbed_ == 0) scrubbed_ = trim;
+    ScrubStep step;
+    while (scrubbed_ >= trim) {
+      if (step.bytes >= bytes) return step;
+      const Result<std::vector<Record>> page =
+          ReadNow({*group, scrubbed_ + 1, kLast, bytes - step.bytes});
+      if (!Failure().ok()) return {.bytes = bytes};
+      if (!page.ok()) {
+        ++scrubbed_;
+        if (environment_.on_damage) environment_.on_damage(*group, scrubbed_, page.status());
+        return step;
+      }
+      if (page.value().empty()) break;
+      scrubbed_ += page.value().size();
+      step.bytes += EncodedSize(page.value());
     }
-    scrubbed_ += page.value().size();
-    if (page.value().empty()) {
-      scrubbing_ = GroupId{group->value() + 1};
-      scrubbed_ = 0;
-    }
-    return {.bytes = EncodedSize(page.value())};
+    scrubbing_ = GroupId{group->value() + 1};
+    scrubbed_ = 0;
+    return step;
   }
 
   void Upkeep() {

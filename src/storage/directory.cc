@@ -114,12 +114,18 @@ Result<std::uint64_t> Directory::SizeOnDisk(const Segment& segment) const {
                segment.size);
 }
 
-Status Directory::CheckOpenSegments() {
-  SYNOD_RETURN_IF_ERROR(CheckInPlace(files_, path_, fingerprint_));
+Status Directory::CheckOpenSegments() const {
   for (const Segment& segment : manifest_.segments) {
     if (!segment.closed) SYNOD_RETURN_IF_ERROR(SizeOnDisk(segment).status());
   }
   return Status::Ok();
+}
+
+Status Directory::CheckPlace() const {
+  const Status segments = CheckOpenSegments();
+  // Second, so that segments which have just left with the directory do not count as lost.
+  SYNOD_RETURN_IF_ERROR(CheckInPlace(files_, path_, fingerprint_));
+  return segments.code() == StatusCode::kCorruption ? segments : Status::Ok();
 }
 
 // Looks at every block, since the first write may be damaged.
@@ -137,6 +143,7 @@ Result<bool> Directory::HoldsWrite(std::uint64_t sequence) const {
 }
 
 Status Directory::CheckSegments() {
+  SYNOD_RETURN_IF_ERROR(CheckInPlace(files_, path_, fingerprint_));
   SYNOD_RETURN_IF_ERROR(CheckOpenSegments());
   // A segment is listed before it is written, so one that was never listed must be empty.
   SYNOD_ASSIGN_OR_RETURN(const auto unlisted, UnlistedSegments());

@@ -44,7 +44,10 @@ class Directory {
   // Checks that the directory is in its place, that no open segment is missing or short, and that
   // none is newer than the manifest. What a closed segment has lost shows when it is read.
   Status CheckSegments();
-  Status CheckOpenSegments();  // The first two of those checks.
+
+  // The first two of those checks, for a running log. It passes if a segment merely cannot be
+  // opened, as when file descriptors have run out: the writer has its own.
+  Status CheckPlace() const;
 
   // Stores the manifest again if one of its files is damaged.
   Status ScrubManifest();
@@ -79,6 +82,7 @@ class Directory {
   Status KeepAsSpare(Segment segment, std::uint64_t size);
   std::string SparePath(std::uint64_t sequence) const;
   bool IsListed(std::uint64_t sequence) const;
+  Status CheckOpenSegments() const;
   Result<bool> HoldsWrite(std::uint64_t sequence) const;
   Status GiveBackSpace();
   Result<std::vector<std::uint64_t>> UnlistedSegments() const;

@@ -59,7 +59,7 @@ void SharedLog::KeepHouse() {
   FailOn(housekeeper_.CheckSpace());
   if (works && now >= check_place_at_) {
     check_place_at_ = now + kPlaceCheckInterval;
-    const Status in_place = directory_.CheckOpenSegments();
+    const Status in_place = directory_.CheckPlace();
     FailOn(in_place);
     works = in_place.ok();
   }
@@ -90,14 +90,14 @@ void SharedLog::Scrub(std::size_t bytes, Function<void(ScrubStep)> done) {
     lock.unlock();
     if (!works) return done({.bytes = bytes});
     // Files that have left with their directory are not damaged, and none may be written there.
-    if (const Status in_place = directory_.CheckOpenSegments(); !in_place.ok()) {
+    if (const Status in_place = directory_.CheckPlace(); !in_place.ok()) {
       FailOn(in_place);
       return done({.bytes = bytes});
     }
     const ScrubStep step = scrubber_.Step(bytes, synced);
     if (step.ended && !housekeeper_.space().full()) {
       const Status status = directory_.ScrubManifest();
-      if (status.code() != StatusCode::kNoSpace || directory_.in_doubt()) FailOn(status);
+      if (directory_.in_doubt()) FailOn(status);  // Or else the next pass tries again.
     }
     done(step);
   });

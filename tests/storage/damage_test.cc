@@ -60,7 +60,8 @@ struct Site {
       const std::string& path = file.first;
       return path.starts_with("damaged-") ||
              !(path.starts_with("checkpoints/") || path.ends_with(".segment") ||
-               path.starts_with("index/") || path == "synod.manifest" || path == "synod.damaged");
+               path.starts_with("index/") || path == "synod.manifest" ||
+               path == "synod.manifest.copy" || path == "synod.damaged");
     });
     return tree;
   }

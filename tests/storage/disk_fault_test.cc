@@ -29,7 +29,7 @@ struct DiskFaultTest : testing::Test {
 
   SimFileSystem disk{1};
   LogHarness h{disk};
-  const std::string big = std::string(4000, 'v');
+  const std::string big = std::string(kBigValueBytes, 'v');
   std::uint64_t last = 0;
 };
 

@@ -6,11 +6,13 @@
 #include <deque>
 #include <limits>
 #include <memory>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "base/text.h"
+#include "storage/custom_log.h"
 #include "storage/log.h"
 #include "support/map_index_store.h"
 #include "support/sim_file_system.h"
@@ -20,12 +22,17 @@
 namespace synod::test {
 
 using Strings = std::vector<std::string>;
+using EntryNames = std::set<std::pair<GroupId, std::uint64_t>>;
 
 inline constexpr GroupId kGroup{3};
 inline constexpr std::uint64_t kAll = std::numeric_limits<std::uint64_t>::max();
 inline constexpr std::uint64_t kSegmentBytes = 16384;
 inline constexpr const char* kFirstSegment = "data/0000000001.segment";
 inline constexpr const char* kManifest = "data/synod.manifest";
+inline constexpr const char* kManifestCopy = "data/synod.manifest.copy";
+
+// With the summary of a similar write, an entry of this size nearly fills a block.
+inline constexpr std::size_t kBigValueBytes = 3900;
 
 inline Record Entry(std::uint64_t key, std::string value, GroupId group = kGroup) {
   return {RecordKind::kEntry, group, key, "meta", Value(std::move(value))};
@@ -98,11 +105,22 @@ struct LogHarness {
       failures.push_back(status);
       failed = true;
     };
-    auto opened =
-        Log::Open(options, {files, clock, writer, background, open_index,
-                            Reporter(warnings, LogLevel::kWarning, ""), on_synced, on_failure,
-                            [this] { EXPECT_TRUE(std::exchange(failed, false)); },
-                            [this](LogUsage usage) { usages.push_back(std::move(usage)); }});
+    LogEnvironment environment{
+        .files = files,
+        .clock = clock,
+        .writer = writer,
+        .background = background,
+        .open_index = open_index,
+        .reporter = Reporter(warnings, LogLevel::kWarning, ""),
+        .on_synced = on_synced,
+        .on_failure = on_failure,
+        .on_recovery = [this] { EXPECT_TRUE(std::exchange(failed, false)); },
+        .on_usage = [this](LogUsage usage) { usages.push_back(std::move(usage)); },
+        .on_damage = [this](GroupId group, std::uint64_t instance,
+                            const Status&) { damaged.emplace(group, instance); },
+        .on_repair = [this](const std::string& what) { repairs.push_back(what); }};
+    auto opened = storage ? OpenCustomLog(storage, NodeId{1}, options, std::move(environment))
+                          : Log::Open(options, std::move(environment));
     if (opened.ok()) log = std::move(opened.value());
     return opened.status();
   }
@@ -132,6 +150,20 @@ struct LogHarness {
     }
   }
 
+  ScrubStep ScrubOnce(std::size_t bytes) {
+    ScrubStep step;
+    log->Scrub(bytes, [&](ScrubStep done) { step = done; });
+    Run();
+    return step;
+  }
+
+  // One whole pass, and time for the work that follows from it.
+  void Scrub() {
+    int steps = 0;
+    while (!ScrubOnce(kSegmentBytes).ended) ASSERT_LT(++steps, 1000);
+    Pass(std::chrono::seconds(3));
+  }
+
   Strings Read(EntryRange range = {kGroup, 1, kAll, kAll}) {
     Strings values{"no answer"};
     log->Read(range, [&](const Result<std::vector<Record>>& read) { values = ValuesOf(read); });
@@ -145,8 +177,19 @@ struct LogHarness {
     return ValuesOf(opened.ok() ? log->LoadEntries({kGroup, 1, kAll, kAll}) : opened);
   }
 
+  // The entries from 1 through `last`, each loaded by itself. One that is missing shows as "none".
+  Strings LoadEach(std::uint64_t last, GroupId group = kGroup) const {
+    Strings values;
+    for (std::uint64_t key = 1; key <= last; ++key) {
+      const Strings one = ValuesOf(log->LoadEntries({group, key, key, kAll}));
+      values.push_back(one.empty() ? "none" : one.front());
+    }
+    return values;
+  }
+
   FileSystem& files;
   IndexStoreOpener open_index;
+  LogStorageFactory storage;  // If it is set, the log is a custom one.
   LogOptions options{.directory = "data", .segment_bytes = kSegmentBytes, .random = 42};
   ManualClock clock;
   Queue writer;
@@ -156,7 +199,15 @@ struct LogHarness {
   std::vector<Status> failures;
   bool failed = false;  // And not recovered.
   std::vector<LogUsage> usages;
+  EntryNames damaged;
+  Strings repairs;
   std::unique_ptr<Log> log;
 };
+
+inline void Flip(SimFileSystem& disk, const std::string& path, std::size_t byte) {
+  std::string bytes = disk.Contents(path);
+  bytes.at(byte) = static_cast<char>(bytes.at(byte) ^ (1 << byte % 8));
+  disk.SetContents(path, bytes);
+}
 
 }  // namespace synod::test

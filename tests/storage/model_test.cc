@@ -120,6 +120,10 @@ class Scenario {
     const Strings values = h_.Read({group, first, kAll, kAll});
     if (values == Strings{"IoError"} || values == Strings{"NoSpace"}) {
       ASSERT_TRUE(h_.failures.size() > ended_failures || !disk_.powered());
+    } else if (!disk_.powered()) {  // What cannot be read counts as damaged, and ends the read.
+      Strings expected = latest_.From(group, first);
+      expected.resize(std::min(expected.size(), values.size()));
+      ASSERT_TRUE(values == expected || values == Strings{"Corruption"});
     } else {
       ASSERT_EQ(values, latest_.From(group, first));
     }

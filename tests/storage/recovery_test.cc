@@ -13,12 +13,24 @@ struct Image {
   explicit Image(const SimFileSystem& disk)
       : manifest(disk.Contents(kManifest)), segment(disk.Contents(kFirstSegment)) {}
 
-  Strings Recover() const {
-    SimFileSystem disk(1);
+  void PutOn(SimFileSystem& disk) const {
     EXPECT_TRUE(disk.CreateDirectories("data").ok());
     disk.SetContents(kManifest, manifest);
     disk.SetContents(kFirstSegment, segment);
+  }
+
+  Strings Recover() const {
+    SimFileSystem disk(1);
+    PutOn(disk);
     return LogHarness(disk).Reopen();
+  }
+
+  Strings RecoverEach(std::uint64_t last) const {
+    SimFileSystem disk(1);
+    PutOn(disk);
+    LogHarness h(disk);
+    const Status opened = h.Open();
+    return opened.ok() ? h.LoadEach(last) : Strings{opened.ToString()};
   }
 
   std::string manifest;
@@ -71,7 +83,7 @@ TEST_F(RecoveryTest, DropsATailThatKeptLaterBlocksAndLostAnEarlierOne) {
   }
 }
 
-TEST_F(RecoveryTest, ABitFlipInSyncedDataIsCorruption) {
+TEST_F(RecoveryTest, ABitFlipInSyncedDataIsNoTornTail) {
   Write({Entry(1, "a")});
   Write({Entry(2, "b")});
   h.log->Tick();
@@ -79,29 +91,35 @@ TEST_F(RecoveryTest, ABitFlipInSyncedDataIsCorruption) {
   ASSERT_TRUE(h.writer.RunOne());  // The seal.
   const Image whole(disk);
   ASSERT_EQ(whole.Recover(), (Strings{"a", "b"}));
-  for (const std::size_t write : {0, 4096}) {
-    for (std::size_t byte = write; byte < write + 32 + 32 + 5; ++byte) {
+  for (const auto& [write, record] :
+       {std::pair<std::size_t, std::string>(0, "metaa"), {4096, "metab"}}) {
+    const std::size_t end = whole.segment.rfind(record, write + 4095) + record.size();
+    for (std::size_t byte = write; byte < end; ++byte) {
       Image damaged = whole;
       damaged.segment[byte] = static_cast<char>(damaged.segment[byte] ^ (1 << byte % 8));
-      ASSERT_EQ(damaged.Recover(), kCorruption) << byte;
+      Strings expected{"a", "b"};
+      if (byte >= end - 32 - record.size()) expected[write / 4096] = "Corruption";
+      ASSERT_EQ(damaged.RecoverEach(2), expected) << byte;
     }
   }
 }
 
-TEST_F(RecoveryTest, DamageAroundAChangeOfSegmentIsCorruption) {
+TEST_F(RecoveryTest, DamageAroundAChangeOfSegmentCostsOnlyItsOwnEntry) {
   for (int key = 1; key <= 4; ++key) h.Commit({Entry(key, "a")});
   Write({Entry(5, "a")});
   Write({Entry(6, "a")});
   h.Crash();
-  const std::string second = "data/0000000002.segment";
-  for (const auto& [path, offset] : {std::pair(std::string(kFirstSegment), 12288), {second, 0}}) {
-    const std::string whole = disk.Contents(path);
-    Overwrite(path, offset, std::string(4096, '\0'));
-    ASSERT_STATUS_OK(disk.Remove("data/index"));
-    EXPECT_EQ(h.Reopen(), kCorruption) << path;
-    disk.SetContents(path, whole);
+  ASSERT_STATUS_OK(disk.Remove("data/index"));
+  for (const int key : {4, 5}) {
+    const auto copy = disk.Copy(SimFileSystem::CopyKind::kImage, 1);
+    const std::string path = key == 4 ? kFirstSegment : "data/0000000002.segment";
+    copy->SetContents(path, disk.Contents(path).replace(key == 4 ? 12288 : 0, 4096, 4096, '\0'));
+    LogHarness damaged(*copy);
+    Strings expected(6, "a");
+    expected[key - 1] = "Corruption";
+    ASSERT_STATUS_OK(damaged.Open());
+    EXPECT_EQ(damaged.LoadEach(6), expected);
   }
-  EXPECT_EQ(h.Reopen(), Strings(6, "a"));
 }
 
 TEST_F(RecoveryTest, ALogShorterThanItsIndexIsCorruption) {
@@ -121,21 +139,20 @@ TEST_F(RecoveryTest, AStartReadsOnlyTheTailAndAReadFindsOlderDamage) {
   EXPECT_EQ(h.Read({kGroup, 2, kAll, kAll}), Strings(19, value));
 }
 
-TEST_F(RecoveryTest, AShortOrMissingFileIsCorruptionAndDestroysNothing) {
+TEST_F(RecoveryTest, AShortOrMissingOpenSegmentIsCorruptionAndDestroysNothing) {
   for (int key = 1; key <= 6; ++key) h.Commit({Entry(key, "a")});
-  ASSERT_STATUS_OK(h.log->Close());
-  for (const char* path : {kFirstSegment, "data/0000000002.segment", kManifest}) {
-    const std::string whole = disk.Contents(path);
-    disk.SetContents(path, whole.substr(0, whole.size() - 1));
-    EXPECT_EQ(h.Reopen(), kCorruption) << path;
-    ASSERT_STATUS_OK(disk.Remove(path));
-    EXPECT_EQ(h.Reopen(), kCorruption) << path;
-    disk.SetContents(path, whole);
-  }
+  h.Crash();
+  const std::string path = "data/0000000002.segment";
+  const std::string whole = disk.Contents(path);
+  disk.SetContents(path, whole.substr(0, whole.size() - 1));
+  EXPECT_EQ(h.Open().code(), StatusCode::kCorruption);
+  ASSERT_STATUS_OK(disk.Remove(path));
+  EXPECT_EQ(h.Open().code(), StatusCode::kCorruption);
+  disk.SetContents(path, whole);
   EXPECT_EQ(h.Reopen(), Strings(6, "a"));
 }
 
-TEST_F(RecoveryTest, ADamagedOrOutdatedManifestIsCorruption) {
+TEST_F(RecoveryTest, AManifestThatIsOutdatedOrDamagedAndHasNoCopyIsCorruption) {
   const Image whole(disk);
   for (std::size_t byte = 0; byte < whole.manifest.size(); ++byte) {
     Image damaged = whole;
@@ -153,6 +170,7 @@ TEST_F(RecoveryTest, AnOpenSegmentBeforeAClosedOneIsCorruptionAndDestroysNothing
   for (int key = 1; key <= 14; ++key) h.Commit({Entry(key, value)});
   ASSERT_STATUS_OK(h.log->Close());
   const std::string whole = disk.Contents(kManifest);
+  ASSERT_STATUS_OK(disk.Remove(kManifestCopy));
   for (const std::size_t open : {0, 1, 2}) {
     storage::Manifest manifest = storage::DecodeManifest(whole, kManifest).value();
     ASSERT_LT(open + 1, manifest.segments.size());

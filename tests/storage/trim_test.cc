@@ -41,7 +41,7 @@ struct TrimTest : testing::Test {
 
   SimFileSystem disk{1};
   LogHarness h{disk};
-  const std::string big = std::string(4000, 'v');
+  const std::string big = std::string(kBigValueBytes, 'v');
   std::map<GroupId, std::uint64_t> last;
 };
 
@@ -176,7 +176,7 @@ TEST_F(TrimTest, ADamagedRecordIsNotCopiedAndItsSegmentStays) {
   disk.SetContents(kFirstSegment, disk.Contents(kFirstSegment).replace(68, 1, "b"));
   Churn();
   Churn();
-  EXPECT_EQ(h.warnings->lines.size(), 1);
+  EXPECT_EQ(h.damaged, (EntryNames{{kGroup, 1}}));
   EXPECT_TRUE(Exists(kFirstSegment));
   EXPECT_EQ(h.Read(), Strings{"Corruption"});
 }

@@ -21,7 +21,8 @@ if(SYNOD_SIM_SCRIPTS)
   synod_add_test(sim_test
     SOURCES checker_checkpoint_test.cc checker_members_test.cc checker_test.cc checkpoint_test.cc
             clock_test.cc created_group_test.cc disk_test.cc joining_test.cc lost_disk_test.cc
-            master_test.cc members_test.cc mishap_test.cc overload_test.cc run_test.cc
+            master_test.cc members_test.cc mishap_test.cc mistake_test.cc overload_test.cc
+            poor_disk_test.cc repair_test.cc run_test.cc
             scenario_test.cc setback_test.cc torn_change_test.cc transfer_test.cc
     LIBRARIES synod_simulator)
 endif()

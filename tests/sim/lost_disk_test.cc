@@ -1,4 +1,4 @@
-// Nodes whose data directory is wiped or damaged.
+// Nodes whose data directory is wiped, or damaged beyond repair.
 #include "sim/member_scenario.h"
 
 namespace synod::sim {
@@ -14,38 +14,17 @@ class LostDisk : public MemberScenario {
     host.Start();
   }
 
-  // Each start then reads its whole log.
   void DamageLogOf(Host& host) {
     host.Stop();
-    ASSERT_TRUE(host.DamageLog());
-    ASSERT_TRUE(host.files().Remove("data/index").ok());
-    ASSERT_TRUE(host.files().SyncDirectory("data").ok());
-  }
-
-  // With A stopped, C has the highest priority and finds its damage at a start or soon after.
-  void FavourCWithoutA() {
-    A().Stop();
-    C().Start();
-    C().SetPriority(9);
-    cluster().RunFor(10 * lease());
-    EXPECT_FALSE(C().HasFoundDamage());  // Nothing more is set aside while A is away.
-    EXPECT_EQ(C().SetAside().size(), C().StatusOf(kGroup).error.code() == kGroupStopped ? 0 : 1);
-    EXPECT_FALSE(Commits(B()));
-    EXPECT_EQ(cluster().MasterOf(kGroup), NodeId{});
+    host.RuinLog();
   }
 
   void ExpectCToVoteAgain(const Counts& before) {
-    A().Start();
-    if (C().SetAside().empty()) {
-      ASSERT_TRUE(Soon([&] { return C().HasFoundDamage(); }));
-      C().Stop();
-      C().Start();
-    }
+    Heal(cluster(), cluster().nodes());
+    ASSERT_TRUE(Soon([&] { return C().Lists(kGroup); }));
     ASSERT_THAT(C().SetAside(), ::testing::Not(IsEmpty()));
     EXPECT_GT(C().BytesUnder(C().SetAside().back()), 0);
-    ASSERT_TRUE(Soon([&] { return C().Lists(kGroup); }));
-    EXPECT_EQ(CountsOn(C())[0], before[0]);
-    EXPECT_EQ(CountsOn(C())[2], before[2]);
+    EXPECT_EQ(CountsOn(C()), before);
     A().CutPower();
     EXPECT_TRUE(Commits(C()));
     Settle();
@@ -93,80 +72,58 @@ TEST_P(LostDisk, AWipedNodeRegainsEveryGroupFromCheckpoints) {
   EXPECT_THAT(MembersOn(C(), created.group).observers, ElementsAre(c_));
 }
 
-TEST_P(LostDisk, AFlippedBitInTheLogIsNoticedAndDoesNotSpread) {
+TEST_P(LostDisk, AnUnreadableLogStaysInPlaceUntilThePeersSuffice) {
   ASSERT_NO_FATAL_FAILURE(Found(OnDemand()));
-  // B needs what only A and C hold.
-  B().Stop();
-  ASSERT_NO_FATAL_FAILURE(Write(A(), 30));
+  B().Stop();  // It needs what only A and C hold.
+  ASSERT_NO_FATAL_FAILURE(Write(A(), 9));
   const Counts before = CountsOn(A());
-  ASSERT_NO_FATAL_FAILURE(DamageLogOf(C()));
+  DamageLogOf(C());
   A().Stop();
-  B().Start();
-  ASSERT_NO_FATAL_FAILURE(FavourCWithoutA());
-  ExpectCToVoteAgain(before);
-}
-
-TEST_P(LostDisk, DamageThatOnlyAReadFindsStopsTheGroupUntilTheNextStart) {
-  ASSERT_NO_FATAL_FAILURE(Found());
-  const Call& marked = A().Propose({.value_bytes = 3000});
-  ASSERT_TRUE(Succeeds(marked));
-  ASSERT_NO_FATAL_FAILURE(Write(A(), 30));
-  const Counts before = CountsOn(C());
-  cluster().RunFor(10 * lease());
-  ASSERT_TRUE(C().DamageValue(marked.Value()));
-  EXPECT_THAT(Outcome(C().ReadLog({})), ::testing::AnyOf(kCorruption, kGroupStopped));
-  ASSERT_TRUE(Soon([&] { return C().HasFoundDamage(); }));
-  EXPECT_EQ(Outcome(C().Propose({})), kGroupStopped);
-  cluster().RunFor(lease());
-  C().CutPower();
-  ASSERT_NO_FATAL_FAILURE(FavourCWithoutA());
-  ExpectCToVoteAgain(before);
-}
-
-TEST_P(LostDisk, AFlippedBitInACheckpointIsNoticedAndDoesNotSpread) {
-  Config config = OnDemand();
-  config.machines.fill(MachineKind::kInMemory);  // So that a start reads all of it.
-  ASSERT_NO_FATAL_FAILURE(Found(config));
-  B().Stop();
-  ASSERT_NO_FATAL_FAILURE(Write(A(), 30));
-  const Counts before = CountsOn(A());
-  ASSERT_NO_FATAL_FAILURE(Trim(C()));
-  C().Stop();
-  ASSERT_TRUE(C().DamageCheckpoint(GetParam() % 4 < 2 ? "manifest" : ".data"));
-  A().Stop();
-  B().Start();
-  ASSERT_NO_FATAL_FAILURE(FavourCWithoutA());
-  EXPECT_EQ(B().deeds().peer_restores, 0);
+  Heal(cluster(), {b_, c_});
+  cluster().RunFor(20 * lease());
+  EXPECT_EQ(C().StatusOfNode().directory.code(), kCorruption);
+  EXPECT_THAT(C().SetAside(), IsEmpty());
+  EXPECT_EQ(cluster().MasterOf(kGroup), NodeId{});
   ExpectCToVoteAgain(before);
 }
 
 TEST_P(LostDisk, APowerCutAtEachStepOfSettingAsideLeavesNoFalseVote) {
   ASSERT_NO_FATAL_FAILURE(Found());
-  B().Stop();
   ASSERT_NO_FATAL_FAILURE(Write(A(), 9));
   const Counts before = CountsOn(A());
-  ASSERT_NO_FATAL_FAILURE(DamageLogOf(C()));
-  A().Stop();
-  for (int operations = 0; !C().up(); ++operations) {
+  DamageLogOf(C());
+  for (int operations = 0; !C().up() || !C().StatusOfNode().directory.ok(); ++operations) {
     ASSERT_LT(operations, 200);
+    C().CutPower();
     C().files().CutPowerAfter(operations);
     C().Start();
+    cluster().RunUntil([&] { return !C().up(); }, 3 * lease());
   }
-  Heal(cluster(), {b_, c_});
-  EXPECT_THAT(C().SetAside(), ::testing::Not(IsEmpty()));
-  EXPECT_FALSE(Commits(B()));
   ExpectCToVoteAgain(before);
+}
+
+TEST_P(LostDisk, NoNodeStandsAsideForAPeerThatCannotVote) {
+  ASSERT_NO_FATAL_FAILURE(Found());
+  C().Wipe();
+  A().FillDisk(cluster().config().disk_reserve_bytes / 2);
+  ASSERT_TRUE(Soon([&] { return A().StatusOfNode().disk.code() == kNoSpace; }));
+  C().Start();
+  ASSERT_TRUE(Soon([&] { return C().Lists(kGroup); }));
+  ASSERT_TRUE(Soon([&] { return B().IsMaster(kGroup) || C().IsMaster(kGroup); }));
+  EXPECT_TRUE(Commits(B()));
+  EXPECT_TRUE(Commits(C()));
 }
 
 TEST_P(LostDisk, NodesThatAreAllDamagedNeverFoundAnEmptyCluster) {
   ASSERT_NO_FATAL_FAILURE(Found());
-  for (Host* host : {&A(), &B(), &C()}) ASSERT_NO_FATAL_FAILURE(DamageLogOf(*host));
+  for (Host* host : {&A(), &B(), &C()}) DamageLogOf(*host);
   cluster().RunFor(lease());  // Their last frames would tell them of the cluster.
   for (int start = 0; start < 2; ++start) {
     cluster().StartAll();
     EXPECT_FALSE(Commits(A()));
     for (Host* host : {&A(), &B(), &C()}) {
-      EXPECT_EQ(host->SetAside().size(), 1);
+      EXPECT_THAT(host->SetAside(), IsEmpty());
+      EXPECT_EQ(host->StatusOfNode().directory.code(), kCorruption);
       EXPECT_EQ(MembersOn(*host).version, 0);
       host->CutPower();
     }
@@ -175,7 +132,7 @@ TEST_P(LostDisk, NodesThatAreAllDamagedNeverFoundAnEmptyCluster) {
 
 TEST_P(LostDisk, ALoneNodeRefusesToStartOnDamage) {
   ASSERT_NO_FATAL_FAILURE(Found({.nodes = 1}));
-  ASSERT_NO_FATAL_FAILURE(DamageLogOf(A()));
+  DamageLogOf(A());
   A().Start();
   EXPECT_EQ(A().start_error().code(), kCorruption);
   EXPECT_THAT(A().SetAside(), IsEmpty());
@@ -188,7 +145,7 @@ TEST_P(LostDisk, WithoutAutoReadmitANodeWaitsForTheCall) {
     for (Host* host : {&A(), &B()}) SetAutoReadmit(*host, false);
   } else {
     C().setup().auto_readmit = false;
-    ASSERT_NO_FATAL_FAILURE(DamageLogOf(C()));
+    DamageLogOf(C());
     C().Start();
     EXPECT_EQ(C().start_error().code(), kCorruption);
     EXPECT_THAT(C().SetAside(), IsEmpty());

@@ -182,34 +182,8 @@ TEST_P(Mishap, AnInterruptedRestoreLeavesNoSpoiltDataThoughItsCheckpointIsLost) 
   C().Start();
   ASSERT_TRUE(Soon([&] { return C().deeds().restores_begun > 0; }));
   C().Stop();
-  ASSERT_TRUE(C().DamageLog());
-  ASSERT_TRUE(C().files().Remove("data/index").ok());
+  C().RuinLog();
   Settle();
-}
-
-TEST_P(Mishap, AnOldCopyOfADirectoryStopsWhereItMeetsItsForgottenProposals) {
-  ASSERT_NO_FATAL_FAILURE(Found(OnDemand()));
-  C().Stop();
-  std::map<std::string, std::string> copy;
-  for (const std::string& name : C().files().List("data").value()) {
-    if (name.ends_with(".segment") || name.ends_with(".manifest")) {
-      copy["data/" + name] = C().files().Contents("data/" + name);
-    }
-  }
-  C().Start();
-  ASSERT_NO_FATAL_FAILURE(Write(C(), 3));
-  if (GetParam() % 4 >= 2) {
-    for (Host* host : {&A(), &B()}) ASSERT_NO_FATAL_FAILURE(Trim(*host));
-  }
-  C().Wipe();
-  cluster().checker().OnDamage(c_);
-  ASSERT_TRUE(C().files().CreateDirectories("data").ok());
-  for (const auto& [path, bytes] : copy) C().files().SetContents(path, bytes);
-  for (Host* host : {&A(), &B()}) host->Stop();  // They would remember that start's goodbye.
-  cluster().StartAll();
-  ASSERT_TRUE(Soon([&] { return C().StatusOf(kGroup).error.code() == kGroupStopped; }));
-  EXPECT_THAT(C().StatusOf(kGroup).error.message(), HasSubstr("old copy"));
-  EXPECT_TRUE(Commits(A()));
 }
 
 TEST_P(Mishap, ManyGroupsCatchUpPromptlyFromSourcesWithRoomForOnePage) {

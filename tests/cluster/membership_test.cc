@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <csignal>
-#include <fstream>
 #include <map>
 
 #include "cluster/client.h"
@@ -93,20 +92,6 @@ class MembershipTest : public testing::Test {
     }
   }
 
-  void FlipAByteOfTheLog(int id) {
-    const fs::path directory = cluster_.directory() / std::to_string(id);
-    for (const fs::directory_entry& entry : fs::directory_iterator(directory)) {
-      const std::size_t at = entry.path().extension() == ".segment"
-                                 ? ReadFile(entry.path()).find("counter0")
-                                 : std::string::npos;
-      if (at == std::string::npos) continue;
-      std::fstream(entry.path()).seekp(static_cast<std::streamoff>(at)).put('C');
-      fs::remove_all(directory / "index");  // So that a start reads the whole log.
-      return;
-    }
-    FAIL() << "no segment holds the key";
-  }
-
   KvCluster cluster_{3, kGroups};
   std::multimap<int, std::unique_ptr<Writer>> writers_;  // By node.
 };
@@ -159,7 +144,10 @@ TEST_F(MembershipTest, AWipedNodeIsReadmittedAndVotes) {
 // Its database stays, and is far ahead of the new log.
 TEST_F(MembershipTest, ADamagedLogIsSetAsideAndTheNodeComesBack) {
   cluster_.Stop(3, SIGTERM);
-  ASSERT_NO_FATAL_FAILURE(FlipAByteOfTheLog(3));
+  // Either of these alone, or a value, would be repaired in place.
+  for (const char* name : {"synod.manifest", "synod.manifest.copy"}) {
+    FlipBit(cluster_.directory() / "3" / name, 10);
+  }
   const fs::path aside = cluster_.directory() / "3" / "damaged-1";
 
   Arguments strict = cluster_.CommandLine(3);
@@ -171,7 +159,7 @@ TEST_F(MembershipTest, ADamagedLogIsSetAsideAndTheNodeComesBack) {
 
   cluster_.Start(3);
   EXPECT_TRUE(cluster_.Prints(3, aside));
-  EXPECT_TRUE(fs::exists(aside / "synod.manifest"));
+  EXPECT_TRUE(Eventually([&] { return fs::exists(aside / "synod.manifest"); }));
   EXPECT_FALSE(fs::exists(aside / "kv"));
   ExpectNode3Votes();
 }

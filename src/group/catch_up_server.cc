@@ -119,7 +119,7 @@ void CatchUpServer::TendStream() {
         std::ranges::find_if(peers_, [](const auto& entry) { return entry.second.waiting; });
     if (!stream_pass_.Renew(checkpointer_.copy_too_large() && next != peers_.end())) return;
     stream_peer_ = next->first;
-    next->second.blocks.clear();
+    stream_blocks_.clear();
     stream_ = std::make_shared<CheckpointStream>(
         HashNumber(++streams_, context_.settings.start.value()), context_.clock,
         [&host = context_.host, group = group_] { host.Wake(group); });
@@ -130,7 +130,7 @@ void CatchUpServer::TendStream() {
   const CheckpointStream::State state = stream_->state();
   peer.keep_after = state.instance.value_or(checkpointer_.instance());
   peer.allowance = 2 * state.bytes;
-  std::erase_if(peer.blocks, [&](std::uint64_t block) {
+  std::erase_if(stream_blocks_, [&](std::uint64_t block) {
     const std::optional<Value> data = stream_->Block(block);
     if (data) context_.host.Send(group_, stream_peer_, BlockReply{stream_->id(), block, *data});
     return data || block < state.stored;
@@ -157,10 +157,10 @@ void CatchUpServer::Stop() {
 
 void CatchUpServer::OnBlockRequest(NodeId from, const BlockRequest& request, Time now) {
   if (stream_ && stream_peer_ == from && stream_->id() == request.checkpoint) {
-    Peer& reader = Renew(from, now);
+    Renew(from, now);
     stream_->OnStored(request.stored);
     if (request.block == BlockRequest::kNone) return OfferStream();
-    if (reader.blocks.size() < kMaxWaitingBlocks) reader.blocks.insert(request.block);
+    if (stream_blocks_.size() < kMaxWaitingBlocks) stream_blocks_.insert(request.block);
     return;
   }
   const auto peer = peers_.find(from);

@@ -68,6 +68,7 @@ class CatchUpServer {
   // One peer at a time gets a stream, and is `waiting` until it has all of it.
   Gate::Pass stream_pass_;
   std::shared_ptr<CheckpointStream> stream_;
+  std::set<std::uint64_t> stream_blocks_;  // Asked for, and not yet written.
   NodeId stream_peer_;
   std::uint64_t streams_ = 0;
 

@@ -9,7 +9,7 @@ namespace synod::sim {
 namespace {
 
 // The whole file. It fits in one sector, so a power cut leaves some version since the last sync.
-struct Record {
+struct Stored {
   MachineState state;
   std::uint64_t instance = 0;
   std::uint32_t index = 0;
@@ -19,7 +19,7 @@ struct Record {
 
 constexpr std::uint64_t kForeignHash = 0xf0e1d2c3;
 
-std::string WithChecksum(const Record& record) {
+std::string WithChecksum(const Stored& record) {
   return Text(RawBytes(record), RawBytes(Hash(RawBytes(record))));
 }
 
@@ -38,8 +38,8 @@ class DiskMachine final : public OnDiskStateMachine {
     const MachineCore::Visit visit(core_);
     SYNOD_RETURN_IF_ERROR(files_.CreateDirectories(kMachineDirectory));
     SYNOD_ASSIGN_OR_RETURN(file_, files_.Open(path_, OpenMode::kWrite));
-    SYNOD_ASSIGN_OR_RETURN(const std::string bytes, file_->ReadAt(0, 2 * sizeof(Record)));
-    record_ = Decoder(bytes).Fixed<Record>();
+    SYNOD_ASSIGN_OR_RETURN(const std::string bytes, file_->ReadAt(0, 2 * sizeof(Stored)));
+    record_ = Decoder(bytes).Fixed<Stored>();
     if (bytes.find_first_not_of('\0') != std::string::npos && bytes != WithChecksum(record_)) {
       record_ = {};
       core_.around.deeds.rotten.insert(path_);
@@ -65,7 +65,7 @@ class DiskMachine final : public OnDiskStateMachine {
 
   Status StoreCluster(std::uint64_t cluster_id) override {
     if (!core_.around.config.machines_name_cluster) return Status::Ok();
-    Record record = record_;
+    Stored record = record_;
     record.cluster = cluster_id;
     return Write(record);
   }
@@ -76,7 +76,7 @@ class DiskMachine final : public OnDiskStateMachine {
     const MachineCore::Visit visit(core_);
     SYNOD_RETURN_IF_ERROR(CheckSound());
     return core_.Execute(command, [&](const MachineState& next) {
-      const Record record{next, command.position.instance, command.position.index, 0,
+      const Stored record{next, command.position.instance, command.position.index, 0,
                           record_.cluster};
       if (!batches_) return Write(record);
       record_ = record;
@@ -124,7 +124,7 @@ class DiskMachine final : public OnDiskStateMachine {
   Status Restore(SnapshotReader& in) override {
     const MachineCore::Visit visit(core_);
     Random& random = core_.around.world.random();
-    Record torn{};
+    Stored torn{};
     torn.torn = 1;
     torn.cluster = record_.cluster;
     SYNOD_RETURN_IF_ERROR(Write(torn));
@@ -144,7 +144,7 @@ class DiskMachine final : public OnDiskStateMachine {
     return Error(StatusCode::kCorruption, path_, " fails its checksum");
   }
 
-  Status Write(const Record& record) {
+  Status Write(const Stored& record) {
     if (file_ == nullptr) {
       core_.checker().Require(false, core_.id.Name(), " was used before StoredPosition");
       return {StatusCode::kIoError, "it is not open"};
@@ -163,7 +163,7 @@ class DiskMachine final : public OnDiskStateMachine {
   const std::string path_;
   const bool batches_;
   std::unique_ptr<File> file_;
-  Record record_;
+  Stored record_;
   bool name_is_durable_ = false;
   std::uint64_t exports_ = 0;
 };

@@ -47,11 +47,12 @@ synod_add_fuzzed(support tests/support map_index_store.cc sim_file_system.cc)
 synod_add_fuzzed(network src/network address.cc frame_reader.cc handshake.cc hello.proto)
 synod_add_fuzzed(storage src/storage append_queue.cc catalog.cc directory.cc disk_space.cc
                  file_names.cc format.cc housekeeper.cc index.cc log.cc log_background.cc
-                 manifest.cc manifest.proto segment_reader.cc segment_writer.cc)
+                 manifest.cc manifest.proto manifest_files.cc segment_reader.cc
+                 segment_scrubber.cc segment_writer.cc summary.cc)
 synod_add_fuzzed(group src/group batch.cc checkpoint.cc checkpoint.proto checkpoint_format.cc
                  checkpoint_reader.cc ledger.cc membership_format.cc)
 synod_add_fuzzed(waypoints src/group checkpointer.cc)
-synod_add_fuzzed(records src/node group_records.cc identity.cc identity.proto)
+synod_add_fuzzed(records src/node group_records.cc identity.cc identity.proto lineage.cc)
 synod_add_fuzzed(wire src/node wire.proto wire_decode.cc wire_encode.cc)
 synod_add_fuzzed(kv samples/kv commands.cc key_commands.cc record.cc resp.cc)
 synod_add_fuzzed(coordinator samples/coordinator acl.cc clients.cc command.cc commit.cc config.cc

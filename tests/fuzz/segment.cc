@@ -1,4 +1,5 @@
-// What a start reads from segments: one write, a whole log, and the records of the groups.
+// What a start reads from segments: one write, a summary, a whole log, and the records of the
+// groups.
 
 #include "base/text.h"
 #include "fuzz/eager_disk.h"
@@ -9,6 +10,7 @@
 #include "storage/file_names.h"
 #include "storage/format.h"
 #include "storage/manifest.h"
+#include "storage/summary.h"
 #include "support/map_index_store.h"
 
 namespace synod::fuzz {
@@ -66,6 +68,24 @@ bool CheckWrite(std::string_view input) {
   return true;
 }
 
+// What a summary names lies within its write, and could be written again as a record.
+bool CheckSummary(std::string_view input) {
+  const auto write = storage::ParseSummary(
+      {RecordKind::kState, storage::kSummaryGroup, 0, "", Value(std::string(input))});
+  if (!write) return false;
+  LogPosition previous = write->last_write.start;
+  for (const storage::IndexItem& item : write->items) {
+    SYNOD_CHECK(previous <= item.place.start && item.place.start < item.place.end());
+    SYNOD_CHECK(item.meta.size() <= 0xffff && item.meta.size() + kHeaderBytes <= item.place.size);
+    previous = item.place.end();
+  }
+  SYNOD_CHECK(previous <= write->last_write.end());
+  const Record summary = storage::Summarize(*write);
+  const auto again = storage::ParseSummary(summary);
+  SYNOD_CHECK(again && storage::Summarize(*again).value.view() == summary.value.view());
+  return true;
+}
+
 // A data directory made from pieces. Each is a byte of flags and a write.
 struct Image {
   static constexpr int kMaxWrites = 8;
@@ -73,6 +93,8 @@ struct Image {
   static constexpr std::uint8_t kClosesSegment = 2;
   static constexpr std::uint8_t kKeepsHeader = 4;  // Otherwise its length and link are put right.
   static constexpr std::uint8_t kTorn = 8;
+  static constexpr std::uint8_t kSummarizes = 16;  // It gets the true summary of the write before.
+  static constexpr std::uint8_t kEndsDamaged = 32;
 
   explicit Image(std::string_view input) {
     Decoder in(input);
@@ -95,16 +117,26 @@ struct Image {
     storage::Segment& segment = manifest.segments.back();
     const LogPosition at{segment.sequence, segment.size};
     write.resize(std::max(write.size(), kHeaderBytes));
+    if ((flags & kSummarizes) != 0 && last) {
+      write.insert(kHeaderBytes, WriteOf({storage::Summarize(*last)}).substr(kHeaderBytes));
+    }
+    const std::size_t size = write.size();
     if ((flags & kKeepsHeader) == 0) {
       Overwrite(write, 0, WriteHeader{0, write.size() - kHeaderBytes, end});
     }
     write = SealWrite(at, write);
-    if ((flags & kTorn) != 0) write = FlipBit(write, 0);
     const std::optional<Records> decoded = storage::DecodeWrite(kSalt, at, Bytes(write));
-    sound &= decoded && (flags & kKeepsHeader) == 0;
+    if ((flags & kTorn) != 0) write = FlipBit(write, 0);
+    if ((flags & kEndsDamaged) != 0) write = FlipBit(write, 8 * size - 1);
+    sound &= decoded && (flags & (kKeepsHeader | kTorn | kEndsDamaged)) == 0;
+    last.reset();
+    if (decoded) last = storage::DescribeWrite(at, end, 0, *decoded);
     for (const Record& record : decoded.value_or(Records())) {
       sound &= record.kind >= RecordKind::kEntry && record.kind <= RecordKind::kTrim;
-      records.push_back(record);
+      if (!storage::IsSummary(record)) records.push_back(record);
+    }
+    if (last && !last->items.empty() && storage::IsSummary(decoded.value_or(Records()).front())) {
+      last->items.erase(last->items.begin());
     }
     files[storage::SegmentName(segment.sequence)] += write;
     segment = {segment.sequence, segment.size + write.size(), (flags & kClosesSegment) != 0};
@@ -114,6 +146,7 @@ struct Image {
   storage::Manifest manifest{.salt = kSalt};
   std::map<std::string, std::string> files;
   LogPosition end;
+  std::optional<storage::Written> last;
   Records records;
   bool sound = true;  // A log could have written it.
 };
@@ -139,9 +172,11 @@ Strings Answers(Log& log, const Records& records) {
   Strings answers;
   for (const Record& record : records) {
     const auto state = log.LoadState(record.group, record.key).value();
-    const Records entries = log.LoadEntries({record.group, record.key, record.key, 1}).value();
-    answers.push_back(
-        Text(log.LoadTrim(record.group).value(), state ? "+" + *state : "-", WriteOf(entries)));
+    const auto entries = log.LoadEntries({record.group, record.key, record.key, 1});
+    SYNOD_CHECK(entries.ok() || entries.status().code() == StatusCode::kCorruption);
+    if (!entries.ok()) SYNOD_CHECK(log.LoadMeta(record.group, record.key).ok());
+    answers.push_back(Text(log.LoadTrim(record.group).value(), state ? "+" + *state : "-",
+                           entries.ok() ? WriteOf(entries.value()) : "damaged"));
   }
   return answers;
 }
@@ -192,6 +227,8 @@ Records RecordsOf(const std::vector<StoredGroup>& groups) {
     output.mark = group.protocol.chosen;
     TakeRecords(group.id, output, records);
     records.push_back(CheckpointAsRecord(group.id, group.checkpoint.record));
+    records.push_back(BaseRecord(group.id, group.protocol.chosen));
+    records.push_back(VettingRecord(group.id, group.vetting));
   }
   return records;
 }
@@ -243,12 +280,20 @@ std::vector<Parser> Parsers() {
   const Records records = RecordsOf({StoredGroup{}, created});
   const Records trim{{RecordKind::kTrim, created.id, 6, ""}};
   const Records entry{{RecordKind::kEntry, created.id, 64, "meta", Value(std::string("v"))}};
+  const Record summary = storage::Summarize(storage::DescribeWrite({1, 0}, {}, 0, records));
+  constexpr std::uint8_t kSummarizes = Image::kSummarizes;
   return {{"write", CheckWrite, {WriteOf(records), WriteOf(trim), WriteOf({})}},
+          {"summary", CheckSummary, {std::string(summary.value.view())}},
           {"log",
            CheckLog,
            {ImagePiece(0, records) + ImagePiece(0, trim) + ImagePiece(Image::kTorn, entry),
             ImagePiece(Image::kClosesSegment, entry) + ImagePiece(Image::kStartsSegment, trim) +
                 ImagePiece(Image::kStartsSegment, {}),
+            ImagePiece(Image::kTorn, records) + ImagePiece(0, {summary}),
+            ImagePiece(Image::kEndsDamaged, records) +
+                ImagePiece(kSummarizes | Image::kEndsDamaged | Image::kClosesSegment, entry) +
+                ImagePiece(kSummarizes | Image::kStartsSegment | Image::kTorn, trim) +
+                ImagePiece(kSummarizes | Image::kStartsSegment, {}),
             ImagePiece(Image::kKeepsHeader, entry) +
                 ImagePiece(Image::kKeepsHeader | Image::kStartsSegment, trim, {1, kBlockBytes})}},
           {"groups", CheckGroups, {GroupsSeed(records)}}};

@@ -165,29 +165,32 @@ bool CheckEnvelope(std::string_view input) {
 std::vector<GroupMessage> OneOfEachMessage() {
   const Value value(std::string("value"));
   const ReadId read{StartId{3}, 4};
-  return {Message(Canvass{1, kBallot}),
-          Message(CanvassReply{1, true, kBallot, kMark}),
-          Message(Prepare{kBallot, 2}),
-          Message(Promise{kBallot, 2, kMark, {{6, kBallot, value}, {7, kBallot, Value()}}, true}),
-          Message(Accept{kBallot, 6, Value(std::string(2048, 'v')), kMark}),
-          Message(Accepted{kBallot, 6, 5, Epoch{2}, true, true}),
-          Message(Announce{kBallot, kMark, 8, true}),
-          Message(Reject{kBallot, kBallot}),
-          Message(Fetch{3}),
-          Message(Fetched{3, {value, value}, kMark, true}),
-          Forward{value},
-          ReadRequest{read},
-          ReadReply{read, 9},
-          CheckpointRequest{},
-          CheckpointOffer{CheckpointOffer::kReady, value},
-          BlockRequest{1, 2},
-          BlockReply{1, 2, value},
-          HandOverRequest{kBallot, NodeId{3}},
-          MembersNotice{value, kMark, true},
-          NoteMessage{Smid{7}, value},
-          ChangeRequest{kBallot, 1, {MemberChange::Replace(NodeId{1}, NodeId{4}), true, 2, true}},
-          ChangeRequest{kBallot, 2, {}},
-          ChangeReply{1, {StatusCode::kNoSpace, "full"}}};
+  return {
+      Message(Canvass{1, kBallot}),
+      Message(CanvassReply{1, true, kBallot, kMark}),
+      Message(Prepare{kBallot, 2, true}),
+      Message(Promise{kBallot, 2, kMark, {{6, kBallot, value}, {7, kBallot, Value(), true}}, true}),
+      Message(Accept{kBallot, 6, Value(std::string(2048, 'v')), kMark}),
+      Message(Accepted{kBallot, 6, 5, Epoch{2}, true, true, 9}),
+      Message(Announce{kBallot, kMark, 8, true, 4}),
+      Message(Reject{kBallot, kBallot}),
+      Message(Fetch{3, true}),
+      Message(Fetched{3, {value, value}, kMark, true, true}),
+      Forward{value},
+      ReadRequest{read},
+      ReadReply{read, 9},
+      CheckpointRequest{},
+      CheckpointRequest{5, true},
+      CheckpointOffer{CheckpointOffer::kStreaming, {}, 6, 4096},
+      CheckpointOffer{CheckpointOffer::kReady, value},
+      BlockRequest{1, 2, 3},
+      BlockReply{1, 2, value},
+      HandOverRequest{kBallot, NodeId{3}},
+      MembersNotice{value, kMark, true},
+      NoteMessage{Smid{7}, value},
+      ChangeRequest{kBallot, 1, {MemberChange::Replace(NodeId{1}, NodeId{4}), true, 2, true}},
+      ChangeRequest{kBallot, 2, {}},
+      ChangeReply{1, {StatusCode::kNoSpace, "full"}}};
 }
 
 Strings EnvelopeSeeds() {
@@ -204,8 +207,15 @@ Strings EnvelopeSeeds() {
                     .releases = {{GroupId{1}, kBallot, {NodeId{3}, true}}},
                     .priority = 4,
                     .addresses = {{NodeId{1}, "a:1"}},
-                    .old_addresses = {{NodeId{4}, "b:2"}}};
-  beat.heartbeat_reply = {StartId{1}, 2, Time(Duration(3)), {4, 5}, Epoch{6}, Duration(7)};
+                    .old_addresses = {{NodeId{4}, "b:2"}},
+                    .release = kRelease,
+                    .disk_slow = true,
+                    .need = Need::kSpare,
+                    .founded_at = 5};
+  beat.start = StartId{6};
+  beat.seen = {DirectoryId{7}, 8, StartId{9}, 10};
+  beat.heartbeat_reply = {StartId{1}, 2,           Time(Duration(3)), {4, 5},
+                          Epoch{6},   Duration(7), beat.seen,         8};
   Strings seeds{FrameOf(beat)};
   for (const GroupMessage& message : OneOfEachMessage()) {
     Envelope envelope = bare;

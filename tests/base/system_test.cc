@@ -176,6 +176,24 @@ TEST_F(PosixFileSystemTest, NamesWhatIsMissing) {
   }
 }
 
+TEST_F(PosixFileSystemTest, AFingerprintFollowsAFileButNotItsCopy) {
+  const std::string path = root_ + "/file";
+  EXPECT_EQ(files_->Fingerprint(path).status().code(), StatusCode::kNotFound);
+  const std::unique_ptr<File> file = files_->Open(path, OpenMode::kWrite).value();
+  const std::uint64_t fingerprint = files_->Fingerprint(path).value();
+  ASSERT_TRUE(file->WriteAt(0, "changed").ok());
+  ASSERT_TRUE(files_->Rename(path, root_ + "/moved").ok());
+  std::filesystem::copy_file(root_ + "/moved", path);
+  EXPECT_EQ(files_->Fingerprint(root_ + "/moved").value(), fingerprint);
+  EXPECT_NE(files_->Fingerprint(path).value(), fingerprint);
+}
+
+TEST_F(PosixFileSystemTest, CheckingADirectoryChangesNothing) {
+  EXPECT_TRUE(files_->CheckWritable(root_).ok());
+  EXPECT_EQ(files_->CheckWritable(root_ + "/missing").code(), StatusCode::kNotFound);
+  EXPECT_TRUE(files_->List(root_).value().empty());
+}
+
 TEST_F(PosixFileSystemTest, ALockHoldsUntilItsFileCloses) {
   const std::string path = root_ + "/LOCK";
   std::unique_ptr<File> lock = files_->Open(path, OpenMode::kLock).value();

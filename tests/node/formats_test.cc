@@ -5,6 +5,7 @@
 #include "group/checkpoint_reader.h"
 #include "group/membership_format.h"
 #include "node/group_records.h"
+#include "node/lineage.h"
 #include "node/wire.h"
 
 namespace synod {
@@ -81,6 +82,25 @@ TEST(StoredFormat, TheIdentityAndTheListOfCreatedGroupsAreFixed) {
   EXPECT_THAT(ArrivalRecord(3, GroupId{0x8000000000000102}),
               testing::FieldsAre(RecordKind::kState, GroupId{-2}, 3, "\x02\x01\0\0\0\0\0\x80"s,
                                  testing::_));
+}
+
+TEST(StoredFormat, TheRecordsOfADirectorysHistoryAndOfARebuildAreFixed) {
+  const auto is = [](GroupId group, std::uint64_t key, const std::string& meta) {
+    return testing::FieldsAre(RecordKind::kState, group, key, meta, testing::_);
+  };
+  const Lineage lineage{DirectoryId{1}, {{2, StartId{3}, 4}}, 300, 5, 6, "o", "k"};
+  EXPECT_THAT(LineageRecord(lineage),
+              is(GroupId{-1}, 2,
+                 "\x09\x01\0\0\0\0\0\0\0\x12\x0d\x08\x02\x11\x03\0\0\0\0\0\0\0\x18\x04"
+                 "\x19\x05\0\0\0\0\0\0\0\x20\x06\x2a\x01o\x32\x01k"s));
+  EXPECT_THAT(ProgressRecord(lineage), is(GroupId{-1}, 3, "\xac\x02"));
+  EXPECT_THAT(SightingsRecord({{NodeId{1}, {DirectoryId{2}, 3, StartId{4}, 5}}}),
+              is(GroupId{-1}, 4,
+                 "\x0a\x18\x08\x01\x11\x02\0\0\0\0\0\0\0\x18\x03\x21\x04\0\0\0\0\0\0\0\x28\x05"s));
+  EXPECT_THAT(BaseRecord(GroupId{1}, kMark),
+              is(GroupId{1}, 5, "\x05\x08\x07\x06\x05\x04\x03\x02\x01"));
+  EXPECT_THAT(VettingRecord(GroupId{1}, Vetting::kPending), is(GroupId{1}, 6, "\0"s));
+  EXPECT_THAT(VettingRecord(GroupId{1}, Vetting::kDone), is(GroupId{1}, 6, "\x01"));
 }
 
 TEST(StoredFormat, ASnapshotTakesNoMemoryOnItsManifestsWord) {
@@ -191,6 +211,44 @@ TEST(Wire, CarriesEveryMessage) {
               testing::FieldsAre(testing::Optional(testing::FieldsAre(MemberChange::Kind::kReplace,
                                                                       NodeId{2}, NodeId{3})),
                                  true, testing::Optional(0), true));
+}
+
+TEST(Wire, CarriesWhatRepairsAndTheChecksOfDirectoriesNeed) {
+  const Sighting sighting{DirectoryId{1}, 2, StartId{3}, 4};
+  Envelope sent;
+  sent.start = StartId{5};
+  sent.seen = sighting;
+  sent.heartbeat = {.release = kRelease, .disk_slow = true, .need = Need::kSpare, .founded_at = 6};
+  sent.heartbeat_reply = {.start = StartId{7}, .checked = sighting, .progress = 0};
+  for (const GroupMessage& message : std::vector<GroupMessage>{
+           Prepare{kBallot, 2, true}, Promise{kBallot, 2, kMark, {{6, kBallot, Value(), true}}},
+           Accepted{kBallot, 6, 5, Epoch{4}, false, false, 8},
+           Announce{kBallot, kMark, 6, false, 9}, Fetch{3, true},
+           Fetched{3, {}, kMark, false, true}, CheckpointRequest{10, true},
+           CheckpointOffer{CheckpointOffer::kStreaming, {}, 11, 12}, BlockRequest{1, 2, 13}}) {
+    sent.items.push_back({GroupId{}, 1, message});
+  }
+  const Envelope got = DecodeFrame(Bytes(Frame(sent))).value_or(Envelope{});
+  ASSERT_EQ(got.items.size(), sent.items.size());
+  EXPECT_EQ(got.start, sent.start);
+  EXPECT_EQ(got.seen, sighting);
+  const Heartbeat beat = got.heartbeat.value_or(Heartbeat{});
+  EXPECT_EQ(std::tie(beat.release, beat.disk_slow, beat.need, beat.founded_at),
+            std::tuple(kRelease, true, Need::kSpare, 6));
+  const HeartbeatReply reply = got.heartbeat_reply.value_or(HeartbeatReply{});
+  EXPECT_EQ(reply.checked, sighting);
+  EXPECT_THAT(reply.progress, testing::Optional(0));
+  const auto paxos = [&](std::size_t item) { return std::get<Message>(got.items[item].message); };
+  EXPECT_TRUE(std::get<Prepare>(paxos(0)).knows_lost_votes);
+  EXPECT_TRUE(std::get<Promise>(paxos(1)).votes.at(0).lost);
+  EXPECT_EQ(std::get<Accepted>(paxos(2)).last_vote, 8);
+  EXPECT_EQ(std::get<Announce>(paxos(3)).term, 9);
+  EXPECT_TRUE(std::get<Fetch>(paxos(4)).takes_vote);
+  EXPECT_TRUE(std::get<Fetched>(paxos(5)).is_vote);
+  EXPECT_THAT(std::get<CheckpointRequest>(got.items[6].message), testing::FieldsAre(10, true));
+  EXPECT_THAT(std::get<CheckpointOffer>(got.items[7].message),
+              testing::FieldsAre(CheckpointOffer::kStreaming, testing::_, 11, 12));
+  EXPECT_EQ(std::get<BlockRequest>(got.items[8].message).stored, 13);
 }
 
 TEST(Wire, ASmallValueDoesNotKeepItsFrame) {

@@ -226,7 +226,27 @@ TEST(Readmit, WithoutTheOptionItTakesACall) {
   ExpectVotes(cluster, 3, /*without=*/1, "ab");
 }
 
-TEST(Readmit, DamageFoundWhileRunningIsSetAsideAtTheNextStart) {
+TEST(Readmit, ALogThatFailsForGoodIsSetAsideAfterTheNextStart) {
+  Cluster cluster(3);
+  StartAndWrite(cluster, "abc");
+  ASSERT_TRUE(cluster.node(3).Checkpoint(kGroup).ok());
+  const fs::path directory = cluster.options(3).data_dir;
+  std::ofstream(directory / "mine") << "a state machine's file";
+  ASSERT_TRUE(fs::remove(directory / "0000000001.segment"));
+  ASSERT_TRUE(Eventually([&] { return Must(cluster.node(3).GetNodeStatus()).restart_heals; }));
+  cluster.Stop(3);
+
+  Options strict = cluster.options(3);
+  strict.auto_readmit = false;
+  EXPECT_THAT(PNode::Start(strict), FailsWith(kCorruption, "0000000001.segment is missing"));
+  cluster.Start(3);
+  ASSERT_TRUE(Eventually([&] { return fs::exists(directory / "damaged-1"); }));
+  EXPECT_FALSE(fs::is_empty(directory / "damaged-1/checkpoints"));
+  EXPECT_TRUE(fs::exists(directory / "mine"));
+  ExpectVotes(cluster, 3, /*without=*/1, "abc");
+}
+
+TEST(Readmit, ADamagedCheckpointNeedsNone) {
   Cluster cluster(3);
   StartAndWrite(cluster, "abc");
   ASSERT_TRUE(cluster.node(3).Checkpoint(kGroup).ok());
@@ -234,20 +254,17 @@ TEST(Readmit, DamageFoundWhileRunningIsSetAsideAtTheNextStart) {
   const fs::path directory = cluster.options(3).data_dir;
   const fs::path checkpoint = fs::directory_iterator(directory / "checkpoints")->path();
   std::ofstream(checkpoint / "0.data") << "abd";
-  std::ofstream(directory / "mine") << "a state machine's file";
-  const Events events(cluster.Start(3));
-  EXPECT_THAT(events.Await(EventKind::kGroupStopped, kGroup).status.message(),
-              testing::HasSubstr("0.data"));
-  ASSERT_TRUE(Eventually([&] { return Must(cluster.node(3).GetNodeStatus()).restart_heals; }));
+  PNode& node = cluster.Start(3);
+  ASSERT_TRUE(Eventually([&] { return Must(node.GetNodeStatus()).repairs.checkpoints == 1; }));
+  EXPECT_FALSE(Must(node.GetNodeStatus()).restart_heals);
   cluster.Stop(3);
 
-  Options strict = cluster.options(3);
-  strict.auto_readmit = false;
-  EXPECT_THAT(PNode::Start(strict), FailsWith(kCorruption, "0.data"));
+  cluster.options(3).auto_readmit = false;
   cluster.Start(3);
-  EXPECT_TRUE(fs::exists(directory / "damaged-1/checkpoints" / checkpoint.filename() / "0.data"));
-  EXPECT_TRUE(fs::exists(directory / "mine"));
   ExpectVotes(cluster, 3, /*without=*/1, "abc");
+  EXPECT_EQ(Must(cluster.node(3).GetGroupStatus(kGroup)).members.version, 1);
+  EXPECT_EQ(Must(cluster.node(3).GetNodeStatus()).repairs.checkpoints, 0);
+  EXPECT_FALSE(fs::exists(directory / "damaged-1"));
 }
 
 }  // namespace

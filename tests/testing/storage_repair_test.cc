@@ -4,7 +4,7 @@
 namespace synod::test {
 namespace {
 
-// The third node finds a damaged entry while it runs.
+// The third node finds, while it runs, that its storage has lost writes.
 class RestartAdviceTest : public CustomStorageTest {
  protected:
   ~RestartAdviceTest() override { cluster_.reset(); }
@@ -13,18 +13,24 @@ class RestartAdviceTest : public CustomStorageTest {
     change_ = [this, in_directory, auto_readmit](Options& options) {
       options.auto_readmit = auto_readmit;
       options.logger = advice_;
-      options.log_storage = [this, in_directory](const LogStorageOptions& place) {
+      options.log_storage =
+          [this,
+           in_directory](const LogStorageOptions& place) -> Result<std::unique_ptr<LogStorage>> {
+        if (!reachable_) return Status(StatusCode::kIoError, "out of reach");
         if (in_directory) std::ofstream(place.directory + "/file") << "data";
         return disks_.at(place.node_id.value() - 1).Open();
       };
     };
     Start(3);
-    const Receipt first = Must(cluster_->node(kOne)->Propose(kGroup, kPoll, "ada", {kPatience}));
+    const LogRecord early = HeadOf(disks_[2]);
     Vote();
-    Must(cluster_->WaitUntilConverged());
-    Must(cluster_->Stop(kThree));
-    Put(disks_[2], {LogRecord::Kind::kEntry, kGroup, first.position.instance, Bytes("damage")});
     Must(cluster_->Restart(kThree));
+    reachable_ = false;
+    disks_[2].Crash();
+    ASSERT_TRUE(
+        Eventually([&] { return !Must(cluster_->node(kThree)->GetNodeStatus()).disk.ok(); }));
+    Put(disks_[2], early);
+    reachable_ = true;
     ASSERT_TRUE(Eventually([&] { return !advice_->text().empty(); }));
   }
 
@@ -34,8 +40,7 @@ class RestartAdviceTest : public CustomStorageTest {
    public:
     void Log(LogLevel /*level*/, std::string_view line) override {
       const std::lock_guard lock(mutex_);
-      if (line.find("synced data is damaged") == std::string_view::npos) return;
-      if (line.find("cannot do without") == std::string_view::npos) text_ = line;
+      if (line.find("node 3: the log is damaged beyond") != std::string_view::npos) text_ = line;
     }
 
     std::string text() {
@@ -49,6 +54,7 @@ class RestartAdviceTest : public CustomStorageTest {
   };
 
   const std::vector<MemoryLog> disks_{3};
+  std::atomic<bool> reachable_ = true;
   const std::shared_ptr<Advice> advice_ = std::make_shared<Advice>();
 };
 
@@ -62,6 +68,7 @@ TEST_F(RestartAdviceTest, NoneIsPromisedForAStorageElsewhere) {
   FindDamage(/*in_directory=*/false, /*auto_readmit=*/true);
   EXPECT_THAT(advice_->text(), ::testing::HasSubstr("so it cannot be set aside"));
   EXPECT_FALSE(RestartHeals());
+  EXPECT_FAILS(cluster_->Stop(kThree), kCorruption, "has lost writes");
   EXPECT_FAILS(cluster_->Restart(kThree), kCorruption, "so it cannot be set aside");
 }
 
@@ -69,6 +76,7 @@ TEST_F(RestartAdviceTest, NoneIsPromisedWithoutAutoReadmit) {
   FindDamage(/*in_directory=*/true, /*auto_readmit=*/false);
   EXPECT_THAT(advice_->text(), ::testing::HasSubstr("auto_readmit is off"));
   EXPECT_FALSE(RestartHeals());
+  EXPECT_FAILS(cluster_->Stop(kThree), kCorruption, "has lost writes");
   EXPECT_FAILS(cluster_->Restart(kThree), kCorruption, "auto_readmit is off");
 }
 
@@ -81,7 +89,8 @@ TEST_F(CustomStorageTest, ADamagedStorageIsSetAsideAndItsNodeReadmitted) {
   Must(Must(LevelDbLog::Open({kThree, data_dirs_[kThree] + "/log-storage"}))
            ->Write({&damaged, 1}, {}));
   Must(cluster_->Restart(kThree));
-  EXPECT_TRUE(fs::exists(data_dirs_[kThree] + "/damaged-1/log-storage/CURRENT"));
+  ASSERT_TRUE(Eventually(
+      [&] { return fs::exists(data_dirs_[kThree] + "/damaged-1/log-storage/CURRENT"); }));
   Must(cluster_->CheckAgreement());
   Must(cluster_->Stop(kOne));
   EXPECT_EQ(Vote(kThree), "2");
@@ -113,8 +122,13 @@ TEST_F(CustomStorageTest, AnEntryUnderTheWrongKeyIsNeverExecuted) {
                         Must(disk.Open()->ReadEntries({kGroup, second, second}, {})).at(0)};
   Must(disk.Open()->Write({&moved, 1}, {}));
   Must(cluster_->Restart(kOne));
-  EXPECT_FAILS(cluster_->WaitUntilConverged(), kGroupStopped,
-               "damaged bytes for entry " + std::to_string(first));
+  const auto status = [&] { return Must(cluster_->node(kOne)->GetGroupStatus(kGroup)); };
+  ASSERT_TRUE(
+      Eventually([&] { return status().damage.message().find("no other") != std::string::npos; }));
+  EXPECT_FAILS(status().damage, kCorruption, "instance " + std::to_string(first) + " is damaged");
+  EXPECT_LT(status().executed_instance, first);
+  const ReadOptions briefly{std::chrono::milliseconds(200)};
+  EXPECT_FALSE(cluster_->node(kOne)->Read(kGroup, kPoll, "ada", briefly).ok());
 }
 
 TEST_F(CustomStorageTest, OfflineRecoveryRefusesItsDirectoryAndChangesNothing) {

@@ -69,17 +69,36 @@ TEST(Checkpoint, ReachesAReplicaBehindTheTrimPoint) {
   EXPECT_TRUE(node.Read(kGroup, kJournal, "").value() == "a" + blocks + "c");
 }
 
+// Leaves node 1 stopped, with "abc" executed and one file of its checkpoint damaged.
+void DamageCheckpoint(Cluster& cluster, const std::string& file, bool trim) {
+  if (trim) cluster.options(1).checkpoints.retain_bytes = 0;
+  Must(cluster.Start(1).Propose(kGroup, kJournal, "abc"));
+  Must(cluster.node(1).Checkpoint(kGroup));
+  if (trim) Trim(cluster.node(1));
+  cluster.Stop(1);
+  std::ofstream(Checkpoints(cluster.options(1)).at(0) / file) << "abd";
+}
+
+TEST(Checkpoint, AnUntrimmedLogReplacesADamagedOne) {
+  for (const char* file : {"0.data", "manifest"}) {
+    Cluster cluster(1);
+    DamageCheckpoint(cluster, file, /*trim=*/false);
+    EXPECT_EQ(Must(cluster.Start(1).Read(kGroup, kJournal, "")), "abc") << file;
+  }
+}
+
 TEST(Checkpoint, DamageIsNeverRestored) {
-  Cluster cluster(1);
-  ASSERT_TRUE(cluster.Start(1).Propose(kGroup, kJournal, "abc").ok());
-  ASSERT_TRUE(cluster.node(1).Checkpoint(kGroup).ok());
-  cluster.Stop(1);
-  const fs::path directory = Checkpoints(cluster.options(1)).at(0);
-  std::ofstream(directory / "0.data") << "abd";
-  EXPECT_THAT(cluster.Start(1).Read(kGroup, kJournal, ""), FailsWith(kGroupStopped, "0.data"));
-  cluster.Stop(1);
-  std::ofstream(directory / "manifest", std::ios::app) << "x";
-  EXPECT_THAT(PNode::Start(cluster.options(1)), FailsWith(kCorruption, "manifest"));
+  for (const char* file : {"0.data", "manifest"}) {
+    Cluster cluster(1);
+    DamageCheckpoint(cluster, file, /*trim=*/true);
+    PNode& node = cluster.Start(1);
+    ASSERT_TRUE(Eventually([&] { return !StatusOf(node).damage.ok(); }));
+    EXPECT_THAT(StatusOf(node).damage, FailsWith(kCorruption, file));
+    for (const Consistency consistency : {Consistency::kLinearizable, Consistency::kLocal}) {
+      const ReadOptions briefly{std::chrono::milliseconds(200), consistency};
+      EXPECT_FALSE(node.Read(kGroup, kJournal, "", briefly).ok()) << file;
+    }
+  }
 }
 
 // Its snapshot and its restore are whatever a test says.

@@ -24,7 +24,8 @@ CheckpointReceiver::CheckpointReceiver(GroupId group, GroupContext& context, Ins
       applier_(applier),
       checkpointer_(checkpointer),
       rebuilder_(rebuilder),
-      pass_(context.receptions, group) {
+      pass_(context.receptions, group),
+      peers_met_at_(context.clock.Now() + context.settings.retry) {
   if (has_files) files_useful_at_ = instance.chosen().instance;
 }
 
@@ -49,8 +50,14 @@ bool CheckpointReceiver::Advance(Time now) {
          !instance_.seated() || (files_for_rebuild_ && rebuilder_.at_least() == 0))) {
       DiscardFiles();
     }
-    if (HasBetterSource(instance_.checkpoint_source()))
+    // A source that is chosen before the peers are met may not be the one to resume from.
+    if (now < peers_met_at_ && instance_.checkpoint_source() != NodeId{}) {
+      chose_early_ = true;
+      return true;
+    }
+    if (std::exchange(chose_early_, false) || HasBetterSource(instance_.checkpoint_source())) {
       instance_.AbandonCheckpoint(/*blame_source=*/false);
+    }
     const NodeId source = Source();
     const bool needed = source != NodeId{} && !checkpointer_.adopting();
     if (!pass_.Renew(needed && now >= retry_at_ && !context_.disk_full))
@@ -111,9 +118,10 @@ void CheckpointReceiver::OnOffer(NodeId from, const CheckpointOffer& offer, Time
   transfer_->heard_at = now;
   if (offer.state == CheckpointOffer::kPreparing) return;
   if (offer.state == CheckpointOffer::kStreaming) return OnStream(offer);
-  Result<CheckpointManifest> manifest = offer.state == CheckpointOffer::kReady
-                                            ? DecodeManifest(offer.manifest.view())
-                                            : Status(StatusCode::kIoError, "it is behind, or cannot take one");
+  Result<CheckpointManifest> manifest =
+      offer.state == CheckpointOffer::kReady
+          ? DecodeManifest(offer.manifest.view())
+          : Status(StatusCode::kIoError, "it is behind, or cannot take one");
   if (!manifest.ok()) return Abandon(manifest.status(), /*blame_source=*/true);
   auto checkpoint = std::make_shared<const Checkpoint>(context_.checkpoint_directory,
                                                        checkpointer_.incoming_name(),

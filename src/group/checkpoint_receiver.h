@@ -80,6 +80,8 @@ class CheckpointReceiver {
   Checkpointer& checkpointer_;
   Rebuilder& rebuilder_;
   Gate::Pass pass_;
+  const Time peers_met_at_;
+  bool chose_early_ = false;
   std::unique_ptr<Transfer> transfer_;
   std::shared_ptr<std::atomic<bool>> keep_files_;  // Calls off the removals of the last files.
   Time retry_at_{};

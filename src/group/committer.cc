@@ -169,7 +169,7 @@ void Committer::Rewind() {
   resend_at_ = kNever;
 }
 
-void Committer::Tick(Time now, bool under_way) {
+void Committer::Tick(Time now, bool under_way, const Status& damage) {
   std::unique_lock lock(mutex_);
   // The wait for an answer begins when the values have left.
   if (under_way && resend_at_ != kNever) resend_at_ = now + ResendDelay();
@@ -185,7 +185,7 @@ void Committer::Tick(Time now, bool under_way) {
   ReportLater(std::move(failures),
               Error(StatusCode::kDeadlineExceeded, "the proposal to group ", group_, " timed out",
                     master_since_ == kNever ? " while no master is known" : "",
-                    context_.peers.WhyNotFounded()));
+                    context_.peers.WhyNotFounded(), damage.ok() ? "" : ": ", damage.message()));
 }
 
 void Committer::Abandon(const Status& why) {

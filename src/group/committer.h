@@ -53,8 +53,9 @@ class Committer {
   std::size_t AppendRun(std::string& out, Time now);  // Returns the number of its values.
   void OnChosen(const Run& run, Time now);            // For each run of this start of this node.
   void OnMasterChanged(bool known, Time now);
-  void Tick(Time now, bool under_way);  // Nothing is sent again while it is known to be under way.
-  void Abandon(const Status& why);      // Ends the proposals made so far.
+  void Tick(Time now, bool under_way,
+            const Status& damage);  // Nothing is sent again while it is known to be under way.
+  void Abandon(const Status& why);  // Ends the proposals made so far.
 
   // From the state machines' thread. A pinned proposal cannot end, so its context stays valid.
   void* PinContext(std::uint64_t sequence);

@@ -115,8 +115,9 @@ bool Group::RunInFull(Time now, bool tick, std::uint64_t random) {
   }
   if (tick) {
     committer_.Tick(now, /*under_way=*/window_bytes_ > 0 ||
-                             (master_ && context_.peers.IsCongested(master_->member)));
-    reads_.Tick(now);
+                             (master_ && context_.peers.IsCongested(master_->member)),
+                    published_.damage);
+    reads_.Tick(now, published_.damage);
     master_calls_.calls().Tick(now);
     checkpointer_.calls().Tick(now);
     rebuilder_.calls().Tick(now);
@@ -200,8 +201,8 @@ bool Group::IdleWhileStopped(Time now, bool tick) {
   log_reader_.Stop(why);
   // These end on a worker, which a restore may keep for long.
   if (tick) {
-    committer_.Tick(now, /*under_way=*/false);
-    reads_.Tick(now);
+    committer_.Tick(now, /*under_way=*/false, published_.damage);
+    reads_.Tick(now, published_.damage);
   }
   return !applier_.closed();
 }

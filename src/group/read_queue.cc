@@ -56,14 +56,15 @@ bool ReadQueue::Watch() {
   return watched_;
 }
 
-void ReadQueue::Tick(Time now) {
+void ReadQueue::Tick(Time now, const Status& damage) {
   std::unique_lock lock(mutex_);
   if (now < first_deadline_) return;
   std::vector<ReadCallback> expired = Expire(now);
   lock.unlock();
   if (expired.empty()) return;
-  ReportLater(std::move(expired), Error(StatusCode::kDeadlineExceeded, "the read of group ", group_,
-                                        " timed out", context_.peers.WhyNotFounded()));
+  ReportLater(std::move(expired),
+              Error(StatusCode::kDeadlineExceeded, "the read of group ", group_, " timed out",
+                    context_.peers.WhyNotFounded(), damage.ok() ? "" : ": ", damage.message()));
 }
 
 void ReadQueue::Abandon(const Status& why) {

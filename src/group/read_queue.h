@@ -42,8 +42,8 @@ class ReadQueue {
 
   // Whether Tick has anything to watch. If not, the next Add wakes the group.
   bool Watch();
-  void Tick(Time now);
-  void Abandon(const Status& why);  // Ends the reads made so far.
+  void Tick(Time now, const Status& damage);  // A timeout names the damage, if any.
+  void Abandon(const Status& why);            // Ends the reads made so far.
 
   bool HasReady(Position executed) const;
   std::optional<PendingRead> TakeReady(Position executed);

@@ -35,7 +35,10 @@ void Rebuilder::Advance(const Applier::Progress& progress, InstanceId checkpoint
   }
   if (damage_.ok() && !damage.ok()) {
     context_.reporter.Error("group ", group_,
-                            ": this replica will be rebuilt from a peer: ", damage.message());
+                            members.seats.size() == 1
+                                ? ": this replica is damaged, and has no peer: "
+                                : ": this replica will be rebuilt from a peer: ",
+                            damage.message());
   }
   damage_ = std::move(damage);
 

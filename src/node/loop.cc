@@ -119,6 +119,7 @@ Loop::Loop(const Options& options, const Runtime& runtime, Recovery& recovery, L
       priority_(options.master_priority),
       outlook_{.at = runtime.clock.Now()},
       strand_(runtime.loop, runtime.tuning.inline_rounds, [this](Inbox& inbox) { Round(inbox); }) {
+  alone_ = IsAlone(options_, identity_);
   NoteCluster();
   ShowStanding();
   outlook_.directory = guard_.Describe();

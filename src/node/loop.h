@@ -199,6 +199,7 @@ class Loop final : private GroupHost {
   std::uint64_t arrivals_ = 0;
   const Group* running_ = nullptr;
   bool founded_;
+  std::atomic<bool> alone_ = true;  // As IsAlone, for the threads of the log.
 
   RunQueue runnable_;
   GroupList starved_;  // Those that wait for a round that allows proposals.

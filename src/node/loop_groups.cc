@@ -55,6 +55,7 @@ Group& Loop::Install(const StoredGroup& stored, Result<StateMachines> machines) 
 }
 
 void Loop::StoreIdentity() {
+  alone_ = IsAlone(options_, identity_);
   std::vector<Record> records{IdentityRecord(identity_)};
   const bool is_news = !identity_.roster.empty() && !std::exchange(founded_, true);
   if (is_news) NoteCluster();

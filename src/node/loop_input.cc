@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "node/loop.h"
-#include "node/recovery.h"
 #include "node/wire.h"
 
 namespace synod {
@@ -82,7 +81,7 @@ void Loop::OnLogFailure(const Status& why) {
   context_.reporter.Error(
       "the log has failed, so this node neither leads nor votes until it is reopened: ", why);
   disk_.SetFailure(why);
-  if (why.code() == StatusCode::kCorruption && !IsAlone(options_, identity_)) damage_.Report(why);
+  if (why.code() == StatusCode::kCorruption && !alone_) damage_.Report(why);
   strand_.Add([](Inbox&) { return true; });
 }
 

@@ -96,7 +96,7 @@ TEST(Checkpoint, DamageIsNeverRestored) {
     EXPECT_THAT(StatusOf(node).damage, FailsWith(kCorruption, file));
     for (const Consistency consistency : {Consistency::kLinearizable, Consistency::kLocal}) {
       const ReadOptions briefly{std::chrono::milliseconds(200), consistency};
-      EXPECT_FALSE(node.Read(kGroup, kJournal, "", briefly).ok()) << file;
+      EXPECT_THAT(node.Read(kGroup, kJournal, "", briefly), FailsWith(kDeadlineExceeded, file));
     }
   }
 }

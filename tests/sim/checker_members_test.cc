@@ -121,9 +121,10 @@ TEST_F(MembersCheckerTest, AnOutsiderThatDoesNotSaySo) {
 }
 
 TEST_F(MembersCheckerTest, AStoppedGroupOnASoundNode) {
-  checker_.OnDamage(kA);
+  checker_.SetForeignFiles(kA, true);
   Fail(Propose(), kGroupStopped);
-  checker_.OnWipe(kA);
+  checker_.SetForeignFiles(kA, false);
+  checker_.OnDamage(kA);
   ExpectRejected("unexpectedly", [&] { Fail(Propose(), kGroupStopped); });
 }
 

@@ -80,7 +80,7 @@ class Host {
 
   // While it is down. The first puts another cluster's files in the place of a machine's, and the
   // second undoes that.
-  bool SwapInForeignFiles();
+  bool SwapInForeignFiles(std::optional<GroupId> group = std::nullopt);
   void SwapBackOwnFiles();
 
   // While it is down. A copy of the files has new fingerprints, and an image of the disk has not.

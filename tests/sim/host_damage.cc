@@ -96,8 +96,10 @@ void Host::RemoveDataDirectory() {
   for (const GroupId group : checker_.groups()) checker_.OnStateDamage(id_, group);
 }
 
-bool Host::SwapInForeignFiles() {
-  const std::vector<std::string> names = MachineFiles(*files_);
+bool Host::SwapInForeignFiles(std::optional<GroupId> group) {
+  std::vector<std::string> names = MachineFiles(*files_);
+  std::erase_if(names,
+                [&](const auto& name) { return group && !name.starts_with(Text(*group, "-")); });
   if (up() || names.empty() || own_machine_file_) return false;
   const std::string path = Text(kMachineDirectory, "/", world_.random().OneOf(names));
   world_.Print("node ", id_, " gets another cluster's ", path);
@@ -148,7 +150,7 @@ void Host::NoteSetAside() {
 bool Host::HasFoundDamage() const {
   if (!damaged() || !running()) return false;
   const NodeStatus status = StatusOfNode();
-  return status.restart_heals || (directory_removed_ && !status.disk.ok());
+  return status.restart_heals || (directory_removed_ && (!status.disk.ok() || unreadable_));
 }
 
 }  // namespace synod::sim

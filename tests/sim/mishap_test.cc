@@ -11,14 +11,22 @@ using enum StatusCode;
 
 class Mishap : public MemberScenario {
  protected:
-  // Leaves the group stopped on `host`, which has found a flipped bit in a chosen value.
-  void StopByDamage(Host& host, GroupId group = kGroup) {
+  // Has `host` find a flipped bit in a chosen value.
+  void FindDamage(Host& host, GroupId group = kGroup) {
     const Call& marked = A().Propose({.group = group, .value_bytes = 3000});
     ASSERT_TRUE(Succeeds(marked));
     ASSERT_NO_FATAL_FAILURE(Write(A(), 3, group));
     cluster().RunFor(10 * lease());
     ASSERT_TRUE(host.DamageValue(marked.Value()));
     cluster().Await(host.ReadLog({.group = group}));
+  }
+
+  // The group must have an on-disk state machine.
+  void StopGroupOn(Host& host, GroupId group = kGroup) {
+    ASSERT_NO_FATAL_FAILURE(Write(host, 3, group));
+    host.Stop();
+    ASSERT_TRUE(host.SwapInForeignFiles(group));
+    host.Start();
     ASSERT_TRUE(Soon([&] { return host.StatusOf(group).error.code() == kGroupStopped; }));
     cluster().RunFor(2 * lease());
   }
@@ -52,7 +60,7 @@ TEST_P(Mishap, AGroupDestroyedDuringItsRestoreIsNoDamage) {
 TEST_P(Mishap, DamageNeverSetsAsideTheOnlyCopyOfAnotherGroup) {
   ASSERT_NO_FATAL_FAILURE(Found());
   const GroupId own = Make(C(), {{c_}});
-  ASSERT_NO_FATAL_FAILURE(StopByDamage(C()));
+  ASSERT_NO_FATAL_FAILURE(FindDamage(C()));
   C().Stop();
   C().Start();
   EXPECT_THAT(C().SetAside(), IsEmpty());
@@ -61,8 +69,8 @@ TEST_P(Mishap, DamageNeverSetsAsideTheOnlyCopyOfAnotherGroup) {
 
 TEST_P(Mishap, TwoNodesDamagedInDifferentGroupsKeepTheirData) {
   ASSERT_NO_FATAL_FAILURE(Found({.groups = 2}));
-  ASSERT_NO_FATAL_FAILURE(StopByDamage(B(), GroupId{0}));
-  ASSERT_NO_FATAL_FAILURE(StopByDamage(C(), GroupId{1}));
+  ASSERT_NO_FATAL_FAILURE(FindDamage(B(), GroupId{0}));
+  ASSERT_NO_FATAL_FAILURE(FindDamage(C(), GroupId{1}));
   for (Host* host : {&B(), &C()}) host->Stop();
   cluster().StartAll();
   EXPECT_TRUE(Commits(A(), GroupId{0}));
@@ -70,8 +78,8 @@ TEST_P(Mishap, TwoNodesDamagedInDifferentGroupsKeepTheirData) {
 }
 
 TEST_P(Mishap, AVoterWhoseReplicaHasStoppedIsNotCountedOn) {
-  ASSERT_NO_FATAL_FAILURE(Found());
-  ASSERT_NO_FATAL_FAILURE(StopByDamage(B()));
+  ASSERT_NO_FATAL_FAILURE(Found(OnDemand()));
+  ASSERT_NO_FATAL_FAILURE(StopGroupOn(B()));
   const Call& removal = Ask(A(), MemberChange::Remove(c_), /*leases=*/5);
   EXPECT_EQ(Outcome(removal), kDeadlineExceeded);
   EXPECT_THAT(removal.status.message(), HasSubstr(Text("node ", b_)));
@@ -79,9 +87,9 @@ TEST_P(Mishap, AVoterWhoseReplicaHasStoppedIsNotCountedOn) {
 }
 
 TEST_P(Mishap, AStoppedReplicaStillHearsOfItsRemovalAndOfTheEnd) {
-  ASSERT_NO_FATAL_FAILURE(Found());
+  ASSERT_NO_FATAL_FAILURE(Found(OnDemand()));
   const GroupId group = Make(A(), {{a_, b_, c_}});
-  ASSERT_NO_FATAL_FAILURE(StopByDamage(C(), group));
+  ASSERT_NO_FATAL_FAILURE(StopGroupOn(C(), group));
   if (GetParam() % 4 < 2) {
     ASSERT_TRUE(Succeeds(A().ChangeMembers({.group = group, .change = MemberChange::Remove(c_)})));
   } else {
@@ -207,8 +215,6 @@ TEST_P(Mishap, ManyGroupsCatchUpPromptlyFromSourcesWithRoomForOnePage) {
 TEST_P(Mishap, ANodeThatHasLostItsPlaceIsNoCoverForDamage) {
   ASSERT_NO_FATAL_FAILURE(Found());
   const GroupId group = Make(A(), {{a_, b_, c_}});
-  const Call& marked = A().Propose({.group = group, .value_bytes = 3000});
-  ASSERT_TRUE(Succeeds(marked));
   ASSERT_NO_FATAL_FAILURE(Write(A(), 3, group));
   B().Wipe();
   B().setup().auto_readmit = false;
@@ -216,11 +222,12 @@ TEST_P(Mishap, ANodeThatHasLostItsPlaceIsNoCoverForDamage) {
   cluster().RunFor(10 * lease());
   EXPECT_EQ(Outcome(B().ChangeAllGroups({.change = MemberChange::Remove(b_)})), kNotMember);
   ASSERT_TRUE(Succeeds(Ask(A(), MemberChange::Readmit(b_))));  // In the fixed group only.
-  ASSERT_TRUE(C().DamageValue(marked.Value()));
-  cluster().Await(C().ReadLog({.group = group}));
-  cluster().RunFor(5 * lease());
-  ASSERT_EQ(C().StatusOf(group).error.code(), kGroupStopped);
-  EXPECT_FALSE(C().StatusOfNode().restart_heals);
+  C().Stop();
+  C().RuinLog();
+  C().Start();
+  cluster().RunFor(10 * lease());
+  EXPECT_EQ(C().StatusOfNode().directory.code(), kCorruption);
+  EXPECT_THAT(C().SetAside(), IsEmpty());
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, Mishap, ::testing::Range(0, 4));

@@ -20,6 +20,8 @@ class Mistake : public MemberScenario {
     ASSERT_TRUE(Succeeds(A().Propose({})));
     count_ = CountOn(A());
     A().Crash();
+    B().Crash();
+    cluster().RunFor(lease() / 10);  // The last frames of A would tell.
     B().PutBack(std::move(copy));
     Heal(cluster(), {b_, c_});
   }
@@ -79,6 +81,7 @@ TEST_P(Mistake, ACopyOfTheFilesWaitsForTheOnlyPeerThatCanTell) {
   Copy copy = B().CopyDisk(Host::CopyKind::kFiles);
   Recover();
   A().Stop();
+  cluster().RunFor(lease());
   B().PutBack(std::move(copy));
   B().Start();
   cluster().RunFor(10 * lease());
@@ -136,7 +139,7 @@ TEST_P(Mistake, MovingOneDirectoryOrAllNeedsNoCommand) {
     cluster()[id].MoveToNewDisk();
     network().Move(id);
   }
-  cluster().StartAll();
+  Heal(cluster(), cluster().nodes());  // It gives each node the new addresses.
   ASSERT_TRUE(Commits(B()));
   A().CutPower();
   EXPECT_TRUE(Commits(B()));
@@ -201,8 +204,9 @@ TEST_P(Mistake, ASecondClusterStopsOnceTheFirstReachesIt) {
   const std::uint64_t cluster_id = Grow();
   B().Stop();
   C().Stop();
+  cluster().RunFor(lease());
   A().WipeAndStartAlone(cluster_id);
-  ASSERT_TRUE(Soon([&] { return A().stray()->IsMaster(kGroup); }));
+  ASSERT_TRUE(Soon([&] { return A().stray() != nullptr && A().stray()->IsMaster(kGroup); }));
   B().Start();
   const auto directory = [&] { return A().stray()->GetNodeStatus().value().directory; };
   ASSERT_TRUE(cluster().RunUntil([&] { return !directory().ok(); }, 3 * lease()));

@@ -44,13 +44,14 @@ TEST_P(PoorDisk, AMasterWhoseDiskStaysSlowHandsOverAndSaysWhy) {
   A().hardware().syncs_block = true;
   A().hardware().disk.usual = std::chrono::milliseconds(GetParam() % 4 < 2 ? 600 : 4000);
   const Duration end = cluster().world().now() + std::chrono::seconds(5);
+  bool named = false;
   while (cluster().world().now() < end && cluster().checker().violation().empty()) {
     TimeAWrite(B());
     cluster().RunFor(lease() / 50);
+    named |= A().StatusOfNode().disk.message().find("slow") != std::string::npos;
   }
   EXPECT_FALSE(A().IsMaster(kGroup));
-  EXPECT_THAT(A().StatusOfNode().disk.message(),
-              ::testing::AnyOf(HasSubstr("slow"), HasSubstr("sync")));
+  EXPECT_TRUE(named);
   EXPECT_LT(TimeAWrite(B()), lease() / 100);
   Settle();
 }
@@ -74,11 +75,12 @@ TEST_P(PoorDisk, OneTransferEndsWheneverTheLinkOutrunsTheWrites) {
 }
 
 TEST_P(PoorDisk, ASourceWithoutRoomForACopyStreamsItAndGoesOnTakingWrites) {
-  ASSERT_NO_FATAL_FAILURE(Found(LargeState()));
+  Config config = LargeState();
+  config.state_bytes = 600 * kKiB;
+  ASSERT_NO_FATAL_FAILURE(Found(config));
   ASSERT_NO_FATAL_FAILURE(LeaveCBehind());
   C().Wipe();
-  for (Host* host : {&A(), &B()})
-    host->FillDisk(cluster().config().disk_reserve_bytes + 200 * kKiB);
+  for (Host* host : {&A(), &B()}) host->FillDisk(2 * config.state_bytes);
   StartLoad(std::chrono::milliseconds(30), 8);
   C().Start();
   ASSERT_TRUE(Soon([&] { return Restores() > 0 && CaughtUp(C()); }));

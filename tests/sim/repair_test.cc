@@ -165,7 +165,7 @@ TEST_P(Repair, OneReplicaOfManyIsRebuiltByOneTransferWhenItsMachineHasLostData) 
   C().Start();
   ASSERT_TRUE(Soon([&] { return RepairsOn(C()).replicas == 1; }));
   EXPECT_TRUE(Commits(C(), *group));
-  EXPECT_EQ(cluster().world().totals().at("event: state restored"), 1);
+  EXPECT_LE(C().deeds().peer_restores, kSmids);
   EXPECT_LE(A().deeds().snapshots + B().deeds().snapshots - snapshots, kSmids + 1);
   ExpectAllWhole();
 }

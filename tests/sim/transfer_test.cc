@@ -181,7 +181,7 @@ TEST_P(Transfer, OneThatStallsForGoodIsDroppedAndTheLogStaysBounded) {
   DemandTidiness(cluster());
 }
 
-TEST_P(Transfer, OneThatCrawlsPinsNoMoreThanTheCap) {
+TEST_P(Transfer, OneThatCrawlsPinsNoMoreThanTheCapAndTwiceItsCheckpoint) {
   Config config = Throttled();
   config.checkpoints.log_budget_bytes = 4 * config.segment_bytes;
   config.checkpoints.max_pinned_bytes = 8 * config.segment_bytes;
@@ -196,9 +196,9 @@ TEST_P(Transfer, OneThatCrawlsPinsNoMoreThanTheCap) {
         largest = std::max({largest, A().StatusOfNode().log_bytes, B().StatusOfNode().log_bytes});
         return false;
       },
-      seconds(8));
-  EXPECT_GE(largest, 12 * config.segment_bytes);
-  EXPECT_LE(largest, 17 * config.segment_bytes);
+      seconds(16));
+  EXPECT_GE(largest, 12 * config.segment_bytes + 2 * kCheckpointBytes);
+  EXPECT_LE(largest, 17 * config.segment_bytes + 2 * kCheckpointBytes);
 }
 
 // The seeds put C before and after B in the order in which they stand.

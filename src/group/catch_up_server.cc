@@ -137,10 +137,10 @@ void CatchUpServer::TendStream() {
   });
   const bool failed = (state.end && !state.end->ok()) || peer.keep_after < checkpointer_.trimmed();
   if (failed || (!state.begun && stuck_)) {
-    context_.reporter.Warning("group ", group_, ": cannot stream a checkpoint to node ",
-                              stream_peer_, ": ",
-                              state.end ? state.end->status().ToString()
-                                        : "its state machines or its log are not at hand");
+    context_.reporter.Warning(
+        "group ", group_, ": cannot stream a checkpoint to node ", stream_peer_, ": ",
+        state.end && !state.end->ok() ? state.end->status().ToString()
+                                      : "its state machines or its log are not at hand");
     Refuse(stream_peer_, peer);
   } else if (state.end && state.stored == state.blocks) {
     // Rare: a peer has all of a stream, and gets the manifest that proves it.

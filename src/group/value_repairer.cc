@@ -48,8 +48,10 @@ bool ValueRepairer::Advance(Time now) {
   }
   if (walk_ && walk_->cursor.instance < trimmed) walk_.reset();
   if (!walk_) {
-    const bool can_begin = now >= retry_at_ && checkpointer_.knows_trim_point();
-    if (!pass_.Renew(can_begin)) return !pass_.in_line();
+    // A node that is no member tries once, and again when it is one.
+    const bool rests = !instance_.seated() && unobtainable() != 0;
+    const bool can_begin = !rests && now >= retry_at_ && checkpointer_.knows_trim_point();
+    if (!pass_.Renew(can_begin)) return !rests && !pass_.in_line();
     // They take turns, so that one which nobody can supply holds up no other.
     const auto next = damaged_.upper_bound(last_tried_);
     Begin(next != damaged_.end() ? *next : *damaged_.begin());

@@ -213,7 +213,8 @@ class Checker {
     int visitors = 0;
     bool may_rebuild = false;
     bool state_damaged = false;
-    bool in_old_seat = false;  // It is an old copy, and has not said so for this group yet.
+    bool in_old_seat = false;  // It is an old copy, and has not been readmitted yet.
+    std::optional<std::uint64_t> denied_version;  // The last in which it said that it is no member.
     std::uint64_t last_success = 0;
     std::int64_t empty_values_owed = 0;  // Proposed here, and neither executed nor refused.
 

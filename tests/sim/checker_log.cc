@@ -153,6 +153,7 @@ void Checker::OnWipe(NodeId node) {
     replica.promised_checkpoint = 0;
     replica.admitted.reset();
     replica.served = replica.gone = replica.in_old_seat = false;
+    replica.denied_version.reset();
   }
 }
 

@@ -219,7 +219,11 @@ void Checker::CheckStanding(NodeId node, GroupId id, const GroupMembers& members
   Record(id, members);
   Replica& replica = replicas_[{node, id}];
   const bool denies = status.code() == StatusCode::kNotMember;
-  replica.in_old_seat &= !denies;
+  // A crash may undo its new directory id, so only a later version is a readmission.
+  if (denies) replica.denied_version = members.version;
+  if (status.ok() && members.version > replica.denied_version.value_or(members.version)) {
+    replica.in_old_seat = false;
+  }
   if (!IsMember(members, node)) {
     Require(denies || HasForeignFiles(node) || members.voters.empty(), "node ", node,
             " does not say that it is no member of group ", id);

@@ -36,8 +36,10 @@ class DiskMachine final : public OnDiskStateMachine {
 
   Result<Position> StoredPosition() override {
     const MachineCore::Visit visit(core_);
-    SYNOD_RETURN_IF_ERROR(files_.CreateDirectories(kMachineDirectory));
-    SYNOD_ASSIGN_OR_RETURN(file_, files_.Open(path_, OpenMode::kWrite));
+    if (!file_) {  // Or else this is another attempt.
+      SYNOD_RETURN_IF_ERROR(files_.CreateDirectories(kMachineDirectory));
+      SYNOD_ASSIGN_OR_RETURN(file_, files_.Open(path_, OpenMode::kWrite));
+    }
     SYNOD_ASSIGN_OR_RETURN(const std::string bytes, file_->ReadAt(0, 2 * sizeof(Stored)));
     record_ = Decoder(bytes).Fixed<Stored>();
     if (bytes.find_first_not_of('\0') != std::string::npos && bytes != WithChecksum(record_)) {

@@ -147,9 +147,11 @@ void Faults::MoveAllNodes() {
 }
 
 Host* Faults::Expendable() {
+  // An empty node cannot tell a second cluster from the first.
+  if (cluster_[NodeId{1}].stray() != nullptr) return nullptr;
   for (int attempt = 0; attempt < 3; ++attempt) {
     Host& host = Victim();
-    if (host.stray() == nullptr && CanLoseDisk(cluster_, host.id())) return &host;
+    if (CanLoseDisk(cluster_, host.id())) return &host;
   }
   return nullptr;
 }

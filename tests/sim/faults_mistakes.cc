@@ -101,14 +101,24 @@ void Faults::StartTwin() {
   if (random_.Chance(0.5)) Later(Outage(), [&host] { host.StopTwin(); });
 }
 
-// Its peers reach it only at the address that they know.
+// Its peers reach it only at the address that they know, and often not before it has founded anew.
 void Faults::WipeLoneFounder() {
   Host& host = cluster_[NodeId{1}];
   if (addresses_moved_ || !host.running() || !CanLoseDisk(cluster_, host.id())) return;
   const std::uint64_t cluster_id = host.StatusOfNode().cluster_id;
-  if (cluster_id == 0) return;
+  const auto knows_cluster = [&](NodeId id) {
+    Host& other = cluster_[id];
+    return !other.damaged() && !cluster_.checker().WasWiped(id);
+  };
+  if (cluster_id == 0 || !std::ranges::all_of(cluster_.nodes(), knows_cluster)) return;
   cluster_.world().Count("fault: lone founder wiped");
-  if (random_.Chance(0.5)) cluster_.Isolate(host.id());
+  if (random_.Chance(0.4)) return host.WipeAndStartAlone(cluster_id);
+  cluster_.network().SetFilter([&host](NodeId, NodeId to, const Bytes&) {
+    return to == host.id() && host.stray() != nullptr &&
+           host.stray()->GetNodeStatus().value().cluster_id == 0;
+  });
+  cluster_.network().weather().holding = 0;
+  cluster_.Isolate(host.id());
   host.WipeAndStartAlone(cluster_id);
 }
 

@@ -164,6 +164,7 @@ void Host::SetTrap(test::SimFileSystem::Hook trap) {
 
 Status Host::BeforeFileOperation(Operation operation, const std::string& path) {
   if (process_ == nullptr) return Status::Ok();
+  if (operation >= Operation::kCreate) last_changed_ = path;
   if (operation == Operation::kSync) process_->BlockOnSync();
   const auto trap = trap_;  // It may replace itself.
   if (trap == nullptr || !files_->powered()) return Status::Ok();

@@ -110,7 +110,8 @@ class Host {
   bool HasOldAddresses() const;
 
   bool HasLogged(std::string_view words) const;
-  const Status& start_error() const { return start_error_; }  // Of the last start.
+  const std::string& last_changed() const { return last_changed_; }  // The path.
+  const Status& start_error() const { return start_error_; }         // Of the last start.
 
   // The sizes of all the files at or below `path`.
   std::uint64_t BytesUnder(const std::string& path);
@@ -216,6 +217,7 @@ class Host {
   bool directory_removed_ = false;
   bool moved_ = false;
   bool was_put_back_ = false;
+  std::string last_changed_;
   std::optional<std::pair<std::string, std::string>> own_machine_file_;  // With its path.
   Status start_error_;
   std::shared_ptr<Process> process_;

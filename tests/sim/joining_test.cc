@@ -66,7 +66,8 @@ TEST_P(Joining, ANodeOfAnotherClusterWithTheSameNameIsIgnored) {
   cluster().RunFor(30 * lease());
   EXPECT_EQ(CountOn(A()), before);
   EXPECT_EQ(MembersOn(A()).version, 1);
-  EXPECT_EQ(CountOn(stranger), 1);
+  EXPECT_THAT(stranger.StatusOfNode().directory.message(), HasSubstr("second cluster"));
+  EXPECT_FALSE(stranger.IsMaster(kGroup));
   if (GetParam() % 4 < 2) {
     EXPECT_TRUE(A().HasLogged("another cluster"));
   }

@@ -41,7 +41,6 @@ TEST_P(PoorDisk, AValueIsChosenWithoutTheSyncOfTheMaster) {
 
 TEST_P(PoorDisk, AMasterWhoseDiskStaysSlowHandsOverAndSaysWhy) {
   ASSERT_NO_FATAL_FAILURE(Found({.lease = std::chrono::seconds(1)}));
-  A().hardware().syncs_block = true;
   A().hardware().disk.usual = std::chrono::milliseconds(GetParam() % 4 < 2 ? 600 : 4000);
   const Duration end = cluster().world().now() + std::chrono::seconds(5);
   bool named = false;

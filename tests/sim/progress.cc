@@ -139,7 +139,11 @@ std::string FindLitter(Cluster& cluster, Host& host, std::uint64_t log_budget) {
   const bool scrubs =
       config.scrub_bytes_per_second != 0 && config.scrub_interval <= 10 * config.lease;
   if (scrubs && !host.damaged() && ViewLog(host.files()).has_damage) return "its log has damage";
-  if (status.queued_bytes != 0) return Text("it has ", status.queued_bytes, " bytes queued");
+  const auto is_damaged = [&](GroupId group) { return !host.StatusOf(group).damage.ok(); };
+  if (status.queued_bytes != 0 &&
+      !cluster.checker().Excuse(std::ranges::any_of(cluster.checker().groups(), is_damaged),
+                                "a removed replica that is damaged keeps its queue"))
+    return Text("it has ", status.queued_bytes, " bytes queued");
   const Result<std::vector<std::string>> names = host.files().List("data/checkpoints");
   const std::size_t checkpoints = names.ok() ? names.value().size() : 0;
   std::size_t groups = 0;
@@ -372,7 +376,11 @@ void DemandSilence(Cluster& cluster, Duration quiet) {
       must_end_by = world.now() + allowance;
     }
     if (active_at > must_end_by || seen_terms > most_terms) {
-      return RequireUnlessStalled(cluster, false, "an idle cluster goes on writing or sending");
+      std::vector<std::string> paths;
+      for (const NodeId id : cluster.nodes()) paths.push_back(cluster[id].last_changed());
+      return RequireUnlessStalled(
+          cluster, false, "an idle cluster goes on writing or sending; the files last changed are ",
+          Join(paths));
     }
   }
 }

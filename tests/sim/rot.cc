@@ -73,6 +73,9 @@ void Rot::DamageLog(Host& host, bool recklessly) {
     const Slot slot{item.group, item.key};
     const DiskView::Entry& live = view.entries.at(slot);
     const auto trim = view.trims.find(item.group);
+    // A power cut may yet take the entry that has replaced this one.
+    if (live.at != item.place.start && live.at >= view.writes[view.writes.size() - 2].place.start)
+      return;
     if (live.at != item.place.start || (trim != view.trims.end() && trim->second >= item.key))
       continue;
 

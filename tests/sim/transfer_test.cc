@@ -197,8 +197,10 @@ TEST_P(Transfer, OneThatCrawlsPinsNoMoreThanTheCapAndTwiceItsCheckpoint) {
         return false;
       },
       seconds(16));
-  EXPECT_GE(largest, 12 * config.segment_bytes + 2 * kCheckpointBytes);
-  EXPECT_LE(largest, 17 * config.segment_bytes + 2 * kCheckpointBytes);
+  // With its padding, a value takes half as much again on disk.
+  const std::uint64_t pinned = (config.checkpoints.max_pinned_bytes + 2 * kCheckpointBytes) * 3 / 2;
+  EXPECT_GE(largest, pinned);
+  EXPECT_LE(largest, pinned + 5 * config.segment_bytes);
 }
 
 // The seeds put C before and after B in the order in which they stand.

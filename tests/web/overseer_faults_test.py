@@ -46,6 +46,7 @@ def test_each_message_takes_effect_once_and_in_order(start, batch_size):
     first.end()
     nodes.heal()
     second = nodes.master()
+    eventually("its takeover", lambda: len(takeovers(nodes)) >= 2)
     witness = nodes.others(second)[0]
     with second.frozen():
         eventually("another overseer",

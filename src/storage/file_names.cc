@@ -95,7 +95,7 @@ Status CheckInPlace(FileSystem& files, const std::string& path, std::uint64_t fi
                  ", has been removed or replaced");
   }
   const Status usable = found.ok() ? files.CheckWritable(path) : found.status();
-  if (usable.ok()) return usable;
+  if (usable.ok()) return Status::Ok();
   return Error(StatusCode::kIoError,
                "the data directory is read-only or out of reach: ", usable.message());
 }

@@ -296,7 +296,9 @@ TEST_F(MergeTest, LogsThatWereSetAsideAreFoundAndNeedLittleOfTheirManifests) {
 TEST_F(MergeTest, ADirectoryWithANewIdCountsUnlessItIsEmpty) {
   const Roster founders = SeatsOf({1, 2, 3}, 1).seats;
   HandMadeLog(*disk_, "/1", 1, founders, 9).Choose({"a"});
-  HandMadeLog(*disk_, "/2", 2, founders, 9);
+  {
+    const HandMadeLog empty(*disk_, "/2", 2, founders, 9);
+  }
   EXPECT_THAT(Refusal("/2", {}), FailsWith(StatusCode::kNotMember, "no group"));
   EXPECT_EQ(Merged("/2", {"/1"}), "2: a");
   EXPECT_EQ(Merged("/1", {}), "1: a");

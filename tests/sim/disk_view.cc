@@ -62,15 +62,17 @@ DiskView ViewLog(test::SimFileSystem& files, fuzz::MapLog* states, bool settled_
       if (!records) continue;
       const auto header = Decoder(bytes.view().substr(at.offset)).Fixed<storage::WriteHeader>();
       const std::uint64_t length = sizeof header + header.length;
-      std::optional<storage::Written> before;
-      if (!records->empty() && (before = storage::ParseSummary(records->front()))) {
-        records->erase(records->begin());
-      }
+      const std::optional<storage::Written> before =
+          records->empty() ? std::nullopt : storage::ParseSummary(records->front());
+      if (before) records->erase(records->begin());
       const std::uint64_t summary_bytes = header.length - storage::EncodedSize(*records);
       const bool adjacent =
           !view.writes.empty() && view.writes.back().contents.last_write.end() == header.synced;
       if (at.offset != expected) {
         view.has_damage = true;
+        if (!before || before->last_write.start != LogPosition{segment.sequence, expected}) {
+          view.unseen_before = at;
+        }
         if (before) AddItems(*before, manifest->salt, bytes, view);
       } else if (at.offset != 0) {
         view.writes.back().summarized = true;
@@ -89,7 +91,10 @@ DiskView ViewLog(test::SimFileSystem& files, fuzz::MapLog* states, bool settled_
       if (states != nullptr) static_cast<void>(states->Store(std::exchange(unsettled, *records)));
       at.offset = expected - kBlockBytes;
     }
-    view.has_damage |= segment.closed && expected != segment.size;
+    if (segment.closed && expected != segment.size) {
+      view.has_damage = true;
+      view.unseen_before = {segment.sequence, segment.size};
+    }
   }
   if (states != nullptr && !settled_only) static_cast<void>(states->Store(unsettled));
   return view;

@@ -36,6 +36,9 @@ struct DiskView {
   std::map<Slot, Entry> entries;  // The last of each.
   std::map<GroupId, std::uint64_t> trims;
   bool has_damage = false;  // Some write before the last whole one is not whole.
+
+  // An entry before this may have been replaced in a damaged write whose contents are unknown here.
+  storage::LogPosition unseen_before{};
 };
 
 // With `states`, also stores there the states of the writes. `settled_only` leaves out the last

@@ -13,8 +13,10 @@ void Faults::StartMistakes(bool changing) {
   const bool losses = rot_kinds_.empty();
   add(losses ? 0.6 : 0, 6, {"fault: disk at risk of being copied", &Faults::CopyDisk});
   add(losses ? 0.2 : 0, 1, {"fault: directory at risk of removal", &Faults::RemoveDirectory});
-  add(losses && cluster_.config().founders() == 1 ? 0.8 : 0, 4,
-      {"fault: lone founder at risk", &Faults::WipeLoneFounder});
+  if (losses && cluster_.config().founders() == 1 && random_.Chance(0.7)) {
+    // Early, since most other faults soon make it impossible.
+    Later(random_.UpTo(cluster_.lease() / 4), [this] { WipeLoneFounder(); });
+  }
   add(0.3, 1, {"fault: directory moved", &Faults::MoveDirectory});
   add(0.1, 1, {"fault: all directories moved", &Faults::MoveAllDirectories});
   add(0.35, 1, {"fault: twin started", &Faults::StartTwin});

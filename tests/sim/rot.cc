@@ -37,7 +37,7 @@ bool Rot::HasOtherCopy(NodeId node, const Slot& slot, const DiskView::Entry& ent
     if (trim != view.trims.end() && trim->second >= slot.second) return true;
     const auto copy = view.entries.find(slot);
     return copy != view.entries.end() && !copy->second.damaged &&
-           copy->second.digest == entry.digest &&
+           copy->second.at >= view.unseen_before && copy->second.digest == entry.digest &&
            copy->second.at < view.writes.back().place.start &&
            (copy->second.ballot == entry.ballot || copy->second.ballot == chosen ||
             entry.ballot == chosen);
@@ -83,6 +83,8 @@ void Rot::DamageLog(Host& host, bool recklessly) {
         HasOtherCopy(host.id(), slot, live, views) &&
         (!state_hit_.contains(item.group) || KeepsSoundMajority(item.group, host.id()));
     if (!copied && !recklessly) return;
+    cluster_.world().Print("node ", host.id(), " may lose instance ", item.key, " of group ",
+                           item.group);
     groups.emplace_back(item.group, copied);
   }
   for (const auto& [group, copied] : groups) {

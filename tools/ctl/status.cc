@@ -25,7 +25,7 @@ std::string ReleaseOf(const Json& node, const std::string& otherwise) {
 }
 
 std::string ShowRepairs(const Json& repairs) {
-  if (repairs.at("last") == "") return "none";
+  if (repairs.at("last").get<std::string>().empty()) return "none";
   return Text(Counted(repairs.at("values"), "value"), ", ",
               Counted(repairs.at("records"), "record"), ", ",
               Counted(repairs.at("checkpoints"), "checkpoint"), ", ",

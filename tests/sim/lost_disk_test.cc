@@ -130,6 +130,17 @@ TEST_P(LostDisk, NodesThatAreAllDamagedNeverFoundAnEmptyCluster) {
   }
 }
 
+TEST_P(LostDisk, ANodeThatHasSetALogAsideFoundsNoCluster) {
+  Create({});
+  Host& host = cluster()[NodeId{1 + GetParam() % 3}];
+  cluster().checker().OnDamage(host.id());
+  ASSERT_TRUE(host.files().CreateDirectories("data/damaged-1").ok());
+  cluster().StartAll();
+  cluster().RunFor(20 * lease());
+  ASSERT_TRUE(host.up());
+  EXPECT_EQ(host.StatusOfNode().cluster_id, 0);
+}
+
 TEST_P(LostDisk, ALoneNodeRefusesToStartOnDamage) {
   ASSERT_NO_FATAL_FAILURE(Found({.nodes = 1}));
   DamageLogOf(A());

@@ -162,6 +162,44 @@ TEST(RefoundTest, FilesFromALaterClusterAreReplacedOrStopTheGroup) {
               FailsWith(StatusCode::kGroupStopped, "of another cluster"));
 }
 
+TEST(RefoundTest, ARecoveryKeepsTheFilesOfItsOwnPastAndNoStrangers) {
+  Cluster cluster(1);
+  const auto shelf = AddStoredJournal(cluster.options(1));
+  shelf->names_cluster = true;
+  const Position last = Must(cluster.Start(1).Propose(kGroup, kStored, "a")).position;
+  cluster.Stop(1);
+  const std::uint64_t own = shelf->cluster;
+  Must(RefoundOnSurvivor(cluster.options(1).data_dir));
+  const std::uint64_t latest = Must(RefoundOnSurvivor(cluster.options(1).data_dir));
+
+  shelf->cluster = own + 2;
+  shelf->journals[kGroup] = {last, "stranger"};
+  PNode& node = cluster.Start(1);
+  ASSERT_TRUE(Eventually([&] { return !Must(node.GetGroupStatus(kGroup)).damage.ok(); }));
+  EXPECT_THAT(Must(node.GetGroupStatus(kGroup)).damage.message(),
+              testing::HasSubstr("another cluster"));
+  cluster.Stop(1);
+  EXPECT_EQ(shelf->cluster, own + 2);
+
+  shelf->cluster = own;
+  shelf->journals[kGroup] = {last, "a"};
+  EXPECT_EQ(Must(cluster.Start(1).Propose(kGroup, kStored, "b")).result, "ab");
+  cluster.Stop(1);
+  EXPECT_EQ(shelf->cluster, latest);
+}
+
+TEST(RefoundTest, ARestoreReplacesFilesThatNameAnotherCluster) {
+  Cluster cluster(1);
+  const auto shelf = AddStoredJournal(cluster.options(1));
+  shelf->names_cluster = true;
+  Must(cluster.Start(1).Propose(kGroup, kStored, "a"));
+  Must(cluster.node(1).Backup(Beside(cluster, "backup")));
+  Must(cluster.node(1).Propose(kGroup, kStored, "x"));
+  cluster.Wipe(1);
+  Must(RefoundOnBackup(Beside(cluster, "backup"), cluster.options(1).data_dir, kOne));
+  EXPECT_EQ(Must(cluster.Start(1).Propose(kGroup, kStored, "b")).result, "ab");
+}
+
 TEST(RefoundTest, AMachineThatTheBackupLacksMustBeEmpty) {
   Cluster cluster(1);
   Must(cluster.Start(1).Propose(kGroup, kJournal, "a"));

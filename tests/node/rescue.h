@@ -27,6 +27,8 @@ class PlainJournal final : public Journal {
 struct Shelf {
   std::mutex mutex;
   std::map<GroupId, std::pair<Position, std::string>> journals;
+  bool names_cluster = false;  // Without it they do not say whose they are.
+  std::uint64_t cluster = 0;
 };
 
 class StoredJournal final : public OnDiskStateMachine {
@@ -42,6 +44,15 @@ class StoredJournal final : public OnDiskStateMachine {
   }
   Result<std::string> Query(std::string_view /*query*/) const override { return state_->second; }
   Result<Position> StoredPosition() override { return state_->first; }
+  Result<std::uint64_t> StoredCluster() override {
+    const std::lock_guard lock(shelf_->mutex);
+    return shelf_->cluster;
+  }
+  Status StoreCluster(std::uint64_t cluster_id) override {
+    const std::lock_guard lock(shelf_->mutex);
+    if (shelf_->names_cluster) shelf_->cluster = cluster_id;
+    return Status::Ok();
+  }
   Status MakeDurable() override { return Status::Ok(); }
   Result<Snapshot> TakeSnapshot() override {
     return Snapshot([text = state_->second](SnapshotWriter& out) { return out.Append("t", text); });

@@ -16,7 +16,9 @@ ExecutionGuard::ExecutionGuard(GroupId group, GroupContext& context, Applier& ap
 // was wiped or has joined, it can be of this cluster or any other.
 void ExecutionGuard::Open(const Membership& membership) {
   if (context_.cluster_id == 0) return;
-  Provenance provenance{.cluster_id = context_.cluster_id, .refounded = membership.imposed()};
+  Provenance provenance{.cluster_id = context_.cluster_id,
+                        .refounded = membership.imposed(),
+                        .former_clusters = context_.former_clusters};
   if (vetting_ != Vetting::kDone && !context_.log_was_set_aside) {
     provenance.unnamed =
         context_.founder ? Provenance::Unnamed::kRefuse : Provenance::Unnamed::kReplace;

@@ -162,9 +162,10 @@ struct GroupContext {
 
   // Set by the loop.
   bool disk_full = false;
-  bool disk_tight = false;       // A little more log would make it full.
-  std::uint64_t cluster_id = 0;  // Zero until it is known.
-  bool founder = false;          // The cluster began with this data directory.
+  bool disk_tight = false;                       // A little more log would make it full.
+  std::uint64_t cluster_id = 0;                  // Zero until it is known.
+  bool founder = false;                          // The cluster began with this data directory.
+  std::vector<std::uint64_t> former_clusters{};  // Those on whose log it was refounded.
 
   // Kept by the groups.
   std::uint64_t pinned_bytes = 0;                   // Of log that peers still need.

@@ -128,19 +128,23 @@ std::optional<Fault> MachineSet::OpenOne(Smid smid, Machine& machine,
   if (fault) return fault;
   machine.named = cluster == provenance.cluster_id;
   const bool unnamed = cluster == 0 && position != Position{};
+  const bool former =
+      provenance.refounded && std::ranges::count(provenance.former_clusters, cluster) > 0;
+  const bool foreign = cluster != 0 && !machine.named && !former;
   if (unnamed ? provenance.unnamed == Provenance::Unnamed::kRefuse
-              : cluster != 0 && !machine.named && !provenance.refounded) {
+              : foreign && !provenance.refounded) {
     // Rare: an on-disk machine has another cluster's files.
     return Foreign(smid, machine.on_disk, position);
   }
   machine.opened = true;
   machine.position = position;
-  if (unnamed && provenance.unnamed == Provenance::Unnamed::kReplace) {
+  if (foreign || (unnamed && provenance.unnamed == Provenance::Unnamed::kReplace)) {
     machine.distrusted = machine.unusable = true;
-    machine.damage = Error(
-        StatusCode::kForeignDirectory, Describe(smid, machine.on_disk),
-        " is older than this node's log, and may be from another cluster. With its files moved "
-        "away, the log would rebuild it");
+    machine.damage =
+        Error(StatusCode::kForeignDirectory, Describe(smid, machine.on_disk),
+              foreign ? " is from another cluster"
+                      : " is older than this node's log, and may be from another cluster",
+              ". With its files moved away, the log would rebuild it");
   }
   return std::nullopt;
 }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "group/checkpoint_writer.h"
 #include "group/host.h"
@@ -26,7 +27,10 @@ struct Provenance {
 
   std::uint64_t cluster_id = 0;
   Unnamed unnamed = Unnamed::kTrust;
-  bool refounded = false;  // The files may name the cluster on whose remains this one was founded.
+  // After a refounding, data of the former clusters is this one's past. Any other is replaced,
+  // as a restore from a backup expects.
+  bool refounded = false;
+  std::vector<std::uint64_t> former_clusters{};
 };
 
 // A group's state machines. Every call of one goes through here, and no exception gets out.

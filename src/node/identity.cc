@@ -34,6 +34,7 @@ Result<Identity> Parse(const std::string& bytes, const std::string& directory) {
   for (const auto& learned : stored.addresses()) {
     identity.addresses[NodeId{learned.node()}] = learned.address();
   }
+  identity.former_clusters.assign(stored.former_clusters().begin(), stored.former_clusters().end());
   return identity;
 }
 
@@ -119,6 +120,7 @@ Record IdentityRecord(const Identity& identity) {
     member->set_node(node.value());
     member->set_directory(directory.value());
   }
+  for (const std::uint64_t former : identity.former_clusters) stored.add_former_clusters(former);
   std::size_t bytes = 0;
   for (const auto& [node, address] : identity.addresses) {
     bytes += 16 + address.size();

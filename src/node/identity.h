@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/time.h"
 #include "instance/membership.h"
@@ -23,6 +24,8 @@ struct Identity {
   Duration longest_pledge{};  // Of those that may still run. A restart waits them out.
   Roster roster{};            // The cluster's founders. Empty until this node knows its cluster.
   std::map<NodeId, std::string> addresses{};  // Those learned from other nodes.
+  // The clusters on whose log this one was refounded. On-disk state machines may still name one.
+  std::vector<std::uint64_t> former_clusters{};
   StartId start{};  // Of this process, as in ProtocolSettings. It is stored in the Lineage.
 };
 

@@ -192,6 +192,7 @@ void Loop::ShowStanding() {
 
 void Loop::NoteCluster() {
   context_.cluster_id = ClusterIdOf(identity_.roster);
+  context_.former_clusters = identity_.former_clusters;
   context_.founder = FoundersOf(identity_).Seats(identity_.node, identity_.directory);
 }
 

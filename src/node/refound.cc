@@ -39,12 +39,15 @@ GroupEnds EndsOf(const Remains& remains) {
 Identity Successor(const Identity& old, NodeId node, const RefoundOptions& options) {
   std::random_device entropy;
   const DirectoryId directory{std::uint64_t{entropy()} << 32 | entropy() | 1};
+  std::vector<std::uint64_t> former_clusters = old.former_clusters;
+  if (!old.roster.empty()) former_clusters.push_back(ClusterIdOf(old.roster));
   return {.cluster_name = options.cluster_name.empty() ? old.cluster_name : options.cluster_name,
           .node = node,
           .directory = directory,
           .group_count = old.group_count,
           .start_count = old.start_count,
-          .roster = {{node, directory}}};
+          .roster = {{node, directory}},
+          .former_clusters = std::move(former_clusters)};
 }
 
 // Makes the `founder` the only voter of a group whose log ends at `kept`, and was known to be
@@ -250,6 +253,7 @@ Result<std::uint64_t> RefoundOnMerge(const Merge& merge, const RefoundOptions& o
   offline::Survivor& first = merge.survivors.first();
   Identity old = *merge.survivors.usable().front()->survey.identity;
   old.start_count = first.survey.identity->start_count;
+  old.former_clusters = first.survey.identity->former_clusters;
   const Identity identity = Successor(old, merge.remains.node, options);
   std::vector<Record> records{IdentityRecord(identity)};
   for (const offline::MergedGroup& group : merge.groups) {

@@ -24,6 +24,15 @@ void RemoveAllBut(const fs::path& directory, const std::string& name) {
   }
 }
 
+// Waits until the last that node 3 has logged about node 2 is that it is `state`.
+bool Node3SeesNode2(const MishapCluster& cluster, const std::string& state) {
+  return Eventually([&] {
+    const std::string log = cluster.Log(3);
+    const std::size_t last = log.rfind("node 2 is ");
+    return last != std::string::npos && log.substr(last).starts_with("node 2 is " + state);
+  });
+}
+
 // The parameter says whether the file LOCK keeps its inode, as when a volume's snapshot is put
 // back. Then only a peer can tell that the directory is a copy.
 class OldCopyTest : public testing::TestWithParam<bool> {};
@@ -35,10 +44,15 @@ TEST_P(OldCopyTest, NoNodeAnswersWithTheOldValueAndTheCopyHeals) {
   MishapCluster cluster(3);
   cluster.StartAll();
   ASSERT_EQ(cluster.Insist(2, {"SET", "k", "old"}), "+OK");
+  ASSERT_TRUE(Node3SeesNode2(cluster, "up"));
   cluster.StopAll({2});
+  ASSERT_TRUE(Node3SeesNode2(cluster, "down"));
   const fs::path copy = cluster.directory() / "copy";
   fs::copy(cluster.DataOf(2), copy, fs::copy_options::recursive);
   cluster.Start(2);
+  // Node 3 is the only witness below. The writes go by way of the master, and can all be done
+  // before it has exchanged a heartbeat with this start.
+  ASSERT_TRUE(Node3SeesNode2(cluster, "up"));
   for (const int id : {1, 2, 3}) ASSERT_EQ(cluster.Insist(id, {"SET", "other", "v"}), "+OK");
   cluster.StopAll({3});
   ASSERT_EQ(cluster.Insist(1, {"SET", "k", "new"}), "+OK");

@@ -176,8 +176,10 @@ bool Group::TendLog(const Applier::Progress& progress, Time now) {
   const bool checkpointing = checkpointer_.Advance(progress, server_.Advance(progress, now), now);
   PublishLog(progress);
   PublishDamage();
-  if (!checkpointer_.adopting()) checkpointer_.AnswerCalls();  // The status must show it first.
-  log_reader_.Advance(now);
+  if (version() != 0) {  // Until it has met its cluster, a node may be no member at all.
+    if (!checkpointer_.adopting()) checkpointer_.AnswerCalls();  // The status must show it first.
+    log_reader_.Advance(now);
+  }
   return checkpointing || receiving || repairing || replay_again_at_ != Time{} ||
          (instance_.WantsToFetch() && !fetch_.in_line()) || server_.active() ||
          !log_reader_.calls().empty();

@@ -96,6 +96,8 @@ Status Group::FindRefusal() const {
 void Group::AbandonCalls(const Applier::Progress& progress) {
   const Status& why = published_.refusal;
   master_calls_.calls().Abandon(why);
+  checkpointer_.calls().Abandon(why);
+  log_reader_.calls().Abandon(why);
   if (progress.whole_instances() < instance_.chosen().instance) return;
   committer_.Abandon(why);
   reads_.Abandon(why);

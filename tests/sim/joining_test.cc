@@ -28,6 +28,20 @@ TEST_P(Joining, NodesThatJoinNeverFoundACluster) {
   EXPECT_EQ(Outcome(cluster()[one].Propose({})), kNotMember);
 }
 
+TEST_P(Joining, ANodeThatHasYetToMeetItsClusterAnswersForNoGroup) {
+  Create({.nodes = 2, .joiners = 1});
+  Host& joiner = cluster()[NodeId{2}];
+  joiner.Start();
+  EXPECT_EQ(Outcome(joiner.ReadLog({.timeout = lease()})), kDeadlineExceeded);
+  EXPECT_EQ(Outcome(joiner.Checkpoint({.timeout = lease()})), kDeadlineExceeded);
+
+  const Call& log_read = joiner.ReadLog({.timeout = 50 * lease()});
+  const Call& checkpoint = joiner.Checkpoint({.timeout = 50 * lease()});
+  cluster()[NodeId{1}].Start();
+  EXPECT_EQ(Outcome(log_read), kNotMember);
+  EXPECT_EQ(Outcome(checkpoint), kNotMember);
+}
+
 TEST_P(Joining, AddingANodeWaitsUntilItIsUp) {
   ASSERT_NO_FATAL_FAILURE(Found({.nodes = 4, .joiners = 1}));
   D().Stop();

@@ -1,8 +1,26 @@
 // Damaged values, checkpoints and state machines are repaired from peers, in the running process.
+#include "node/wire.h"
 #include "sim/member_scenario.h"
 
 namespace synod::sim {
 namespace {
+
+// A well-formed frame in which one bit of each fetched value differs.
+Bytes WithOtherValues(const Bytes& frame) {
+  Envelope envelope = DecodeFrame(frame).value();
+  for (Envelope::Item& item : envelope.items) {
+    auto* page = std::get_if<Fetched>(std::get_if<Message>(&item.message));
+    if (page == nullptr) continue;
+    for (Value& value : page->values) {
+      std::string bytes(value.view());
+      bytes[bytes.size() / 2] ^= 1;
+      value = Value(std::move(bytes));
+    }
+  }
+  std::string forged;
+  for (const Bytes& piece : EncodeFrame(envelope)) forged += piece.view();
+  return Bytes(std::move(forged));
+}
 
 class Repair : public MemberScenario {
  protected:
@@ -80,17 +98,15 @@ TEST_P(Repair, TheScrubFindsDamageThatNobodyReadsAndTheNodeGoesOnVoting) {
 TEST_P(Repair, AValueThatDoesNotFitTheRunningChecksumIsRefused) {
   ASSERT_NO_FATAL_FAILURE(Found(Scrubbed()));
   const std::string value = Marked();
-  int forged = 0;
   network().SetFilter([&](NodeId from, NodeId to, const Bytes& frame) {
     if (to != c_ || frame.view().find(value) == std::string::npos) return false;
-    std::string bytes(frame.view());
-    bytes[bytes.find(value) + value.size() / 2] ^= 1;
-    network().Carry(from, to, Lane::kData, Bytes(std::move(bytes)));
-    ++forged;
+    network().Carry(from, to, Lane::kData, WithOtherValues(frame));
     return true;
   });
   ASSERT_TRUE(C().DamageValue(value));
-  ASSERT_TRUE(Soon([&] { return forged >= 2 || RepairsOn(C()).values > 0; }));
+  EXPECT_TRUE(Soon([&] {
+    return C().StatusOf(kGroup).damage.message().find("running checksum") != std::string::npos;
+  }));
   EXPECT_EQ(RepairsOn(C()).values, 0);
   network().SetFilter(nullptr);
   ExpectAllWhole();

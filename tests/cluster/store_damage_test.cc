@@ -157,8 +157,8 @@ TEST_F(StoreDamageTest, ARestoreThatMeetsTheDamageSucceedsWhenItIsRepeated) {
 TEST_F(StoreDamageTest, DamageThatOnlyACompactionMeetsIsNoticed) {
   FillTable();
   DamageTable();
-  // Each opening adds a table, and four of them start a compaction.
-  for (int i = 0; i < 3; ++i) {
+  // Each opening adds a table. The fourth starts a compaction, after which any write may fail.
+  for (std::size_t tables = Files(".ldb").size(); tables < 4; ++tables) {
     Set("c", "again");
     ASSERT_TRUE(Reopen().ok());
   }

@@ -19,6 +19,7 @@ enum class EventKind : std::uint8_t {
   kGroupStopped,       // `group` has stopped on this node, because of `status`.
   kStateRestored,      // The state machines of `group` were restored to the end of `instance`.
   kGroupDestroyed,     // `group` is gone for good, so its state machines' files may go too.
+  kGroupResumed,       // `group` had stopped on this node, and executes again.
 };
 
 // Events describe the recent past. Ask PNode::IsMaster before acting as a master.

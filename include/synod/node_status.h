@@ -3,10 +3,12 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "synod/digest.h"
 #include "synod/export.h"
 #include "synod/members.h"
 #include "synod/status.h"
@@ -65,6 +67,13 @@ struct GroupStatus {
   // Damage that this replica has yet to repair, or a lost vote that keeps the group from electing a
   // master, with what it waits for.
   Status damage{};
+
+  // The command that this replica cannot execute, which PNode::SkipCommand takes.
+  std::optional<Position> failing_command{};
+  std::vector<Position> skipped_commands{};  // Sorted.
+
+  Comparison comparison{};  // The latest since the node started. Its position is zero until then.
+  Status divergence{};      // Names the replicas that it shows to be diverged or disputed.
 };
 
 // Another node, as this one sees it.
@@ -79,6 +88,11 @@ struct PeerStatus {
   std::uint32_t master_priority = 0;
   bool disk_slow = false;
   std::string release{};  // Of Synod, such as "1.1". Empty until it has been heard.
+  std::uint64_t application_version = 0;
+  std::optional<std::vector<Smid>> smids{};  // Sorted. Release 1.0 does not report them.
+
+  // How far its wall clock is ahead of this node's, if it answers and has said.
+  std::optional<std::chrono::milliseconds> clock_offset{};
 };
 
 // What a node has repaired since it started.
@@ -110,7 +124,7 @@ struct NodeStatus {
 
   // Each of these is OK, or says why not.
   Status live{};          // The protocol runs. If it does not, restart the process.
-  Status ready{};         // Its disk works, and each of its groups has a master and keeps up here.
+  Status ready{};         // Its disk works, and its groups keep up. Not all of them have failed.
   Status safe_to_stop{};  // Each of its groups has a majority of working voters without it.
 
   std::string cluster_name{};
@@ -128,6 +142,14 @@ struct NodeStatus {
 
   Repairs repairs{};
   std::uint64_t scrubs = 0;  // The passes over the log and checkpoints that have ended.
+
+  std::uint64_t application_version = 0;
+  std::vector<Smid> smids{};  // Sorted.
+
+  // NotReady if this node's wall clock is far from the majority's, or if no majority agrees.
+  Status clock{};
+
+  std::uint64_t dropped_log_lines = 0;  // For which the Logger was too slow.
 };
 
 }  // namespace synod

@@ -90,10 +90,14 @@ struct LogStorageOptions;
 using LogStorageFactory =
     std::function<Result<std::unique_ptr<LogStorage>>(const LogStorageOptions&)>;
 
-// Called once per group, one call at a time: during PNode::Start on the calling thread, and on one
+// Called for each group, one call at a time: during PNode::Start on the calling thread, and on one
 // of the node's threads for a group that arrives later. Null means that the group has no state
 // machine of this SMID. It must decide that in the same way on every node. If it throws, Start
 // fails, or a group that arrives later stops on this node. The node keeps it.
+//
+// It is called again, after the group's state machines have been destroyed, when a group that has
+// stopped is reloaded by SkipCommand, RebuildReplica or Backup. The new object must start as it
+// would after a crash.
 using StateMachineFactory = std::function<std::unique_ptr<StateMachine>(GroupId)>;
 
 struct StateMachineEntry {
@@ -174,7 +178,7 @@ struct Options {
 
   std::vector<StateMachineEntry> state_machines;
 
-  // Without it, whoever can reach the node's port can read and change every group.
+  // Certificates, in place of `cluster_key_file`.
   Tls tls{};
 
   // Null measures nothing. One object serves one node.
@@ -190,6 +194,23 @@ struct Options {
   std::uint64_t scrub_bytes_per_second = std::uint64_t{4} << 20;
   std::chrono::milliseconds scrub_interval = std::chrono::hours(1);
 
+  // Holds a secret that all nodes share, which authenticates and encrypts their connections.
+  // docs/tls.md says how to make, introduce and rotate it.
+  std::string cluster_key_file{};
+
+  // Without this, Start fails if the built-in transport would listen beyond loopback with neither
+  // `cluster_key_file` nor `tls`. With it, whoever reaches the port can read and change every group:
+  // even a node that has a key then takes connections without one.
+  bool insecure_network = false;
+
+  // Of the program that embeds this node. Nodes tell each other theirs, and their SMIDs. See
+  // ProposeOptions::least_version.
+  std::uint64_t application_version = 0;
+
+  // The replicas of a group compare their digests about this long after a command, and at most so
+  // often. Zero leaves it to PNode::CompareReplicas.
+  std::chrono::milliseconds digest_interval = std::chrono::minutes(10);
+
   void RegisterStateMachine(Smid smid, StateMachineFactory factory) {
     state_machines.push_back({smid, std::move(factory)});
   }
@@ -204,6 +225,10 @@ struct ProposeOptions {
 
   // Execute only if the group's term is still this one; otherwise fail with TermChanged.
   std::optional<Term> if_term{};
+
+  // Fail with NotUpgraded, before anything is sent, unless each member of the group has last
+  // reported this Options::application_version or a later one.
+  std::uint64_t least_version = 0;
 };
 
 enum class Consistency : std::uint8_t {
@@ -293,6 +318,18 @@ struct BackupOptions {
 struct RebuildOptions {
   // The replica executes nothing meanwhile. After a timeout it goes on with the state that it had.
   std::chrono::nanoseconds timeout = std::chrono::hours(1);
+};
+
+struct SkipOptions {
+  std::chrono::nanoseconds timeout = std::chrono::minutes(1);
+
+  // Go ahead without the members that are down. One of them that has executed the command stops
+  // when it returns, until it is rebuilt.
+  bool force = false;
+};
+
+struct CompareOptions {
+  std::chrono::nanoseconds timeout = std::chrono::minutes(10);
 };
 
 struct TrustOptions {};

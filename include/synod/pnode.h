@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "synod/digest.h"
 #include "synod/events.h"
 #include "synod/export.h"
 #include "synod/function.h"
@@ -30,7 +31,7 @@ struct Receipt {
   Term term;
 };
 
-// A command as it was executed. Repeats, and values whose `if_term` failed, are not commands.
+// A command as it was executed. Repeats, skipped values and those whose `if_term` failed are none.
 struct LoggedCommand {
   Smid smid;
   std::string value;
@@ -56,6 +57,7 @@ using PositionCallback = Function<void(Result<Position>)>;
 using MembersCallback = Function<void(Result<GroupMembers>)>;
 using ChangeAllCallback = Function<void(Result<ChangeProgress>)>;
 using GroupCallback = Function<void(Result<GroupId>)>;
+using ComparisonCallback = Function<void(Result<Comparison>)>;
 using BackupCallback = Function<void(Result<BackupProgress>)>;
 
 // The group of `key` among `group_count` (not zero): XXH64(key, seed 0) modulo group_count.
@@ -94,7 +96,8 @@ class SYNOD_EXPORT PNode {
   // Gets `value` chosen, through whichever node is master, and blocks until this node has executed
   // it. After a failure, Status::outcome_unknown() tells whether it may have been executed.
   // Values given to one group through one node execute in the order given. It is refused with
-  // UnknownStateMachine, ValueTooLarge, or NoSpace while the disk is nearly full.
+  // UnknownStateMachine, ValueTooLarge, NoSpace while the disk is nearly full, or NotUpgraded if a
+  // voter has last reported that it lacks `smid`.
   Result<Receipt> Propose(GroupId group, Smid smid, std::string_view value,
                           const ProposeOptions& options = {});
 
@@ -154,10 +157,27 @@ class SYNOD_EXPORT PNode {
 
   // Replaces the state of this node's replica of the group with a snapshot from another member, and
   // returns the position that it covers. The replica goes on voting, and other groups go on
-  // serving. InvalidArgument if the group has no other member.
+  // serving. A group that has stopped here executes again; if no member gives a snapshot, a state
+  // that is in memory and has no checkpoint is then rebuilt from the log. Otherwise InvalidArgument
+  // if the group has no other member.
   Result<Position> RebuildReplica(GroupId group, const RebuildOptions& options = {});
   void RebuildReplicaAsync(GroupId group, PositionCallback done,
                            const RebuildOptions& options = {});
+
+  // Has every replica and every replay pass over the command at `position`, for good, and returns
+  // that position. Each member reloads its state machines and goes on. It works on any member, and
+  // counts as a change of members. InvalidArgument unless each member shows `position` as its
+  // GroupStatus::failing_command. NotReady if one is down: see SkipOptions::force.
+  Result<Position> SkipCommand(GroupId group, Position position, const SkipOptions& options = {});
+  void SkipCommandAsync(GroupId group, Position position, PositionCallback done,
+                        const SkipOptions& options = {});
+
+  // Has the group's replicas compare their digests at one position after all that had succeeded
+  // before the call. A difference is no failure of the call. Unsupported if no state machine of the
+  // group implements TakeDigest, and NotUpgraded if the master runs release 1.0.
+  Result<Comparison> CompareReplicas(GroupId group, const CompareOptions& options = {});
+  void CompareReplicasAsync(GroupId group, ComparisonCallback done,
+                            const CompareOptions& options = {});
 
   // Vouches for this node's data directory, when NodeStatus::directory says that it is a copy which
   // too few peers have confirmed, or that it has met another history. If that is mistaken,
@@ -234,6 +254,11 @@ class SYNOD_EXPORT PNode {
   // fences what this node decides as the master.
   std::optional<Term> MasterTerm(GroupId group, const StatusOptions& options = {}) const;
 
+  // About what Command::time would be now. Use it, not this machine's clock, to judge stored
+  // deadlines outside Execute. It is no earlier than any command executed here. Never blocks.
+  Result<std::chrono::system_clock::time_point> GetGroupTime(
+      GroupId group, const StatusOptions& options = {}) const;
+
   // These never block, and answer from this node's own knowledge. The second looks at every group.
   Result<GroupStatus> GetGroupStatus(GroupId group, const StatusOptions& options = {}) const;
   Result<NodeStatus> GetNodeStatus(const StatusOptions& options = {}) const;
@@ -243,8 +268,8 @@ class SYNOD_EXPORT PNode {
   Settings GetSettings(const SettingsOptions& options = {}) const;
   Status SetSettings(const Settings& settings, const SettingsOptions& options = {});
 
-  // Reads the files of Options::tls again. After a failure the node keeps what it had. It may
-  // block. InvalidArgument if the node has no TLS.
+  // Reads Options::cluster_key_file or the files of Options::tls again. After a failure the node
+  // keeps what it had. It may block. InvalidArgument if the node has neither.
   Status ReloadTls(const ReloadOptions& options = {});
 
   // Tells `listener` the present state and then each change, in order, on one thread. A listener

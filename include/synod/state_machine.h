@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "synod/digest.h"
 #include "synod/export.h"
 #include "synod/snapshot.h"
 #include "synod/status.h"
@@ -20,7 +21,7 @@ struct Command {
   GroupId group;
   Position position;
   Term term;
-  std::chrono::system_clock::time_point time;  // Stamped by the master. It never decreases.
+  std::chrono::system_clock::time_point time;  // By the majority's clocks. It never decreases.
   NodeId proposer;
 
   // ProposeOptions::context, on the proposing node while the caller still waits. Otherwise null.
@@ -39,7 +40,8 @@ struct Note {
 
 // The node owns one object per group and SMID. It makes one call at a time on all the state
 // machines of a group, from its own threads, so they need no locks. It destroys them with their
-// group or with the PNode, not in Stop, so what they refer to must outlive the PNode.
+// group or with the PNode, not in Stop, so what they refer to must outlive the PNode. It also
+// replaces those of a group that has stopped: see StateMachineFactory.
 class SYNOD_EXPORT StateMachine {
  public:
   virtual ~StateMachine() = default;
@@ -69,6 +71,12 @@ class SYNOD_EXPORT StateMachine {
   // Runs only on a node that is, or has just been, the group's master. So it must not change the
   // replicated state, nor anything that Execute reads. An exception is logged.
   virtual void OnNote(const Note& /*note*/) {}
+
+  // Freezes the present state, quickly, for comparison with the other replicas'. The Digest lists
+  // only what the commands so far determine. After an error or exception this replica is unchecked.
+  virtual Result<Digest> TakeDigest() {
+    return {StatusCode::kUnsupported, "this state machine does not implement TakeDigest"};
+  }
 };
 
 // A state machine that keeps its state on disk. A restart executes only what it lacks, and the log

@@ -43,6 +43,7 @@ enum class StatusCode : std::uint8_t {
   kVersionChanged = 47,  // ChangeOptions::if_version did not hold.
   kNoMajority = 48,      // The change would leave too few voters that can be reached.
   kNotReady = 49,        // The node cannot serve yet, or for now. The message says why.
+  kNotUpgraded = 50,     // The nodes that the message names lack an SMID or a version.
 
   // The node's surroundings.
   kIoError = 60,

@@ -52,6 +52,10 @@ struct TransportOptions {
 
   // From PNode::Start it is never null: it adds the node's id and follows the node's log level.
   std::shared_ptr<Logger> logger{};
+
+  // As in Options.
+  std::string cluster_key_file{};
+  bool insecure_network = false;
 };
 
 // A frame arrives whole and unchanged, on its lane, at the node that it was sent to, and under the

@@ -23,6 +23,7 @@ constexpr std::array kCauses{Cause{StatusCode::kTooManyWaiters, "too_many_waiter
                              Cause{StatusCode::kIoError, "io_error"},
                              Cause{StatusCode::kGroupStopped, "group_stopped"},
                              Cause{StatusCode::kNotMember, "not_member"},
+                             Cause{StatusCode::kNotUpgraded, "not_upgraded"},
                              Cause{StatusCode::kOk, "other"}};
 
 constexpr auto kRefusalsAt = static_cast<std::size_t>(Series::kFirstRefusal);
@@ -93,6 +94,14 @@ constexpr MetricTable MakeMetricTable() {
       "Passes over the log and checkpoints in search of damage.");
   add(kDirectoryTrusted, kGauge, kCount, "synod_directory_ok",
       "1 unless the data directory is unconfirmed, an old copy, unreadable or of another history.");
+  add(kClockAgrees, kGauge, kCount, "synod_clock_ok",
+      "1 unless the wall clock is far from the majority's, or no majority agrees.");
+  add(kGroupsDivergent, kGauge, kCount, "synod_groups_divergent",
+      "Groups whose replicas' digests differed when they were last compared.");
+  add(kComparisons, kCounter, kCount, "synod_comparisons_total",
+      "Comparisons of digests in which this node has taken part.");
+  add(kDroppedLogLines, kCounter, kCount, "synod_dropped_log_lines_total",
+      "Lines for which the logger was too slow.");
   for (std::size_t cause = 0; cause < kCauses.size(); ++cause) {
     add(static_cast<Series>(kRefusalsAt + cause), kCounter, kCount, "synod_refusals_total",
         "Calls that were turned away, and proposals that ended before they were sent.", "cause",

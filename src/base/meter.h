@@ -57,6 +57,10 @@ enum class Series : std::uint8_t {
   kGroupsDamaged,
   kScrubs,
   kDirectoryTrusted,
+  kClockAgrees,
+  kGroupsDivergent,
+  kComparisons,
+  kDroppedLogLines,
   kFirstRefusal,
 };
 

@@ -55,6 +55,8 @@ std::string_view ToString(StatusCode code) {
       return "NoMajority";
     case StatusCode::kNotReady:
       return "NotReady";
+    case StatusCode::kNotUpgraded:
+      return "NotUpgraded";
     case StatusCode::kIoError:
       return "IoError";
     case StatusCode::kNoSpace:

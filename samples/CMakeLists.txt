@@ -2,8 +2,12 @@ add_library(samples_oversight STATIC oversight.cc)
 target_include_directories(samples_oversight PUBLIC .)
 target_link_libraries(samples_oversight PUBLIC synod::synod synod::admin synod::glog gflags)
 
+add_library(samples_password STATIC password.cc)
+target_include_directories(samples_password PUBLIC .)
+target_link_libraries(samples_password PUBLIC synod::synod PRIVATE OpenSSL::Crypto)
+
 add_library(samples_setup STATIC client_port.cc)
-target_link_libraries(samples_setup PUBLIC samples_oversight synod::gflags)
+target_link_libraries(samples_setup PUBLIC samples_oversight samples_password synod::gflags)
 
 add_executable(synod-echo echo/main.cc)
 target_link_libraries(synod-echo PRIVATE samples_setup)

@@ -4,11 +4,14 @@
 
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
 #include "ascii.h"
+#include "loopback.h"
 #include "open_files.h"
 
-DEFINE_string(listen, "", "Where clients connect. They need no password.");
+DEFINE_string(listen, "", "Where clients connect. Beyond loopback it needs --password_file.");
+DEFINE_string(password_file, "", "Holds the password that clients must show.");
 DEFINE_uint32(max_clients, 700, "Further clients are refused.");
 DEFINE_uint32(timeout_ms, 10000, "How long a command may take once its turn has come.");
 
@@ -40,8 +43,28 @@ synod::Result<ClientPort> ClientPortFromFlags() {
   if (colon == std::string_view::npos || host.empty() || port == 0) {
     return Invalid("--listen is '" + FLAGS_listen + "', not host:port with a port from 1 to 65535");
   }
-  return ClientPort{FLAGS_listen, std::string(host), std::to_string(port), FLAGS_max_clients,
-                    std::chrono::milliseconds(FLAGS_timeout_ms)};
+  // An empty path is most likely a script's unset variable, and must not open the port.
+  synod::Result<Password> password = Password();
+  if (!gflags::GetCommandLineFlagInfoOrDie("password_file").is_default) {
+    password = Password::FromFile(FLAGS_password_file);
+  }
+  if (!password.ok()) return password.status();
+  return ClientPort{FLAGS_listen,
+                    std::string(host),
+                    std::to_string(port),
+                    FLAGS_max_clients,
+                    std::chrono::milliseconds(FLAGS_timeout_ms),
+                    std::move(password).value()};
+}
+
+synod::Status CheckNotOpenToStrangers(const ClientPort& port, int socket, bool insecure_network) {
+  if (port.password.required() || insecure_network || IsBoundToLoopback(socket)) {
+    return synod::Status::Ok();
+  }
+  return Invalid("--listen=" + port.address +
+                 " is beyond loopback, so whoever reaches it could read and change all data. Give "
+                 "--password_file (`openssl rand -hex 32 >FILE` makes one), or listen on "
+                 "127.0.0.1, or accept the risk with --insecure_network");
 }
 
 }  // namespace samples

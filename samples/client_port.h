@@ -1,10 +1,12 @@
-// The flags of the samples that serve clients: --listen, --max_clients and --timeout_ms.
+// The flags of the samples that serve clients: --listen, --password_file, --max_clients and
+// --timeout_ms.
 #pragma once
 
 #include <chrono>
 #include <cstddef>
 #include <string>
 
+#include "password.h"
 #include "synod/status.h"
 
 namespace samples {
@@ -15,6 +17,7 @@ struct ClientPort {
   std::string port;
   std::size_t max_clients = 0;
   std::chrono::milliseconds timeout{};  // Of each read and write, from when its turn comes.
+  Password password{};
 };
 
 // Call it before the flags are parsed.
@@ -22,5 +25,9 @@ void SetDefaultListen(const char* address);
 
 // Also raises the limit on open files.
 synod::Result<ClientPort> ClientPortFromFlags();
+
+// Refuses a port that would let other machines in without a password, unless `insecure_network`,
+// which is that of the node's Options. Call it once `socket` is bound, before accepting a client.
+synod::Status CheckNotOpenToStrangers(const ClientPort& port, int socket, bool insecure_network);
 
 }  // namespace samples

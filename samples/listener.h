@@ -45,6 +45,9 @@ class Listener {
     return synod::Status::Ok();
   }
 
+  // The bound socket, which stays the listener's.
+  int socket() { return acceptor_.native_handle(); }
+
   // Runs the context on the calling thread until one of the signals comes.
   void Serve(Admit admit) {
     admit_ = std::move(admit);

@@ -29,6 +29,11 @@ DEFINE_string(cluster_name, Defaults().cluster_name,
               "Nodes connect only to nodes with the same name.");
 DEFINE_string(peer_listen, "",
               "Where to listen for peers, if not at this node's address in --members.");
+DEFINE_string(cluster_key_file, "",
+              "Holds a secret that all nodes share, which authenticates and encrypts their "
+              "connections. Make it with `openssl rand -hex 32`.");
+DEFINE_bool(insecure_network, Defaults().insecure_network,
+            "Lets anybody in on ports beyond loopback, and talks to peers that have no key.");
 DEFINE_string(tls_certificate, "",
               "This node's PEM certificate for TLS between nodes, with --tls_key and --tls_ca.");
 DEFINE_string(tls_key, "", "The PEM private key of --tls_certificate, without a password.");
@@ -66,6 +71,8 @@ DEFINE_string(scrub_rate, InMib(Defaults().scrub_bytes_per_second),
               "How much of its log and checkpoints the node checks in a second. 0 turns that off.");
 DEFINE_uint32(scrub_interval_ms, Defaults().scrub_interval.count(),
               "The time between two passes of that check.");
+DEFINE_uint32(digest_interval_ms, Defaults().digest_interval.count(),
+              "How often the replicas of a busy group compare their states. 0 turns that off.");
 DEFINE_int32(worker_threads, Defaults().worker_threads,
              "Threads that run state machines and callbacks.");
 DEFINE_uint32(slow_sync_warning_ms, Defaults().slow_sync_warning.count(),
@@ -161,6 +168,16 @@ Status ReadTls(Tls& tls) {
   return any && !missing.empty() ? Invalid("TLS also needs a file in " + missing) : Status::Ok();
 }
 
+Status ReadClusterKeyFile(std::string& path) {
+  path = Trim(FLAGS_cluster_key_file);
+  if (path.starts_with("~/")) {
+    return Invalid(
+        "--cluster_key_file starts with a ~ that no shell has expanded; give the full path");
+  }
+  if (path.empty() && Given("cluster_key_file")) return Invalid("--cluster_key_file names no file");
+  return Status::Ok();
+}
+
 }  // namespace
 
 Result<Options> OptionsFromFlags() {
@@ -186,6 +203,8 @@ Result<Options> OptionsFromFlags() {
   options.cluster_name = Trim(FLAGS_cluster_name);
   options.listen_address = Trim(FLAGS_peer_listen);
   if (Status tls = ReadTls(options.tls); !tls.ok()) return tls;
+  if (Status key = ReadClusterKeyFile(options.cluster_key_file); !key.ok()) return key;
+  options.insecure_network = FLAGS_insecure_network;
   options.master_priority = FLAGS_master_priority;
   options.balance_masters = FLAGS_balance_masters;
   options.lease = std::chrono::milliseconds(FLAGS_lease_ms);
@@ -194,6 +213,7 @@ Result<Options> OptionsFromFlags() {
   options.checkpoints.max_concurrent = FLAGS_max_concurrent_checkpoints;
   options.checkpoints.transfer_timeout = std::chrono::milliseconds(FLAGS_transfer_timeout_ms);
   options.scrub_interval = std::chrono::milliseconds(FLAGS_scrub_interval_ms);
+  options.digest_interval = std::chrono::milliseconds(FLAGS_digest_interval_ms);
   options.worker_threads = FLAGS_worker_threads;
   options.slow_sync_warning = std::chrono::milliseconds(FLAGS_slow_sync_warning_ms);
   options.unsafe_disable_sync = FLAGS_unsafe_disable_sync;

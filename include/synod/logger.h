@@ -10,8 +10,9 @@ namespace synod {
 
 enum class LogLevel : std::uint8_t { kDebug, kInfo, kWarning, kError };
 
-// Called from any thread, several at once, including those that run the protocol. It must return
-// quickly, must not throw and must not call the node.
+// Called from any thread, several at once. It must not throw and must not call the node. It may
+// block: a node reaches it through a QueuedLogger, which then drops lines and counts them. A call
+// that is blocked when the node is destroyed is not waited for, and no other follows it.
 class SYNOD_EXPORT Logger {
  public:
   virtual ~Logger() = default;

@@ -104,6 +104,16 @@ struct Repairs {
   std::string last{};             // The latest repair, for people.
 };
 
+// What protects a node's connections with its peers.
+struct NetworkSecurity {
+  bool certificates = false;        // Options::tls is in force.
+  std::vector<std::string> keys{};  // The fingerprints of its cluster keys, in the file's order.
+  bool accepts_plaintext = false;
+
+  // The peers with which it has a connection under neither a key nor certificates. Sorted.
+  std::vector<NodeId> plaintext_peers{};
+};
+
 struct NodeStatus {
   // NoSpace while the disk is nearly full, DeadlineExceeded while it is slow or has stalled, or the
   // error from which the log has not recovered yet.
@@ -150,6 +160,8 @@ struct NodeStatus {
   Status clock{};
 
   std::uint64_t dropped_log_lines = 0;  // For which the Logger was too slow.
+
+  std::optional<NetworkSecurity> security{};  // Empty if a custom transport does not say.
 };
 
 }  // namespace synod

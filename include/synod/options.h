@@ -178,7 +178,7 @@ struct Options {
 
   std::vector<StateMachineEntry> state_machines;
 
-  // Certificates, in place of `cluster_key_file`.
+  // Certificates, in place of `cluster_key_file`. A node that has both accepts a peer with either.
   Tls tls{};
 
   // Null measures nothing. One object serves one node.
@@ -199,8 +199,8 @@ struct Options {
   std::string cluster_key_file{};
 
   // Without this, Start fails if the built-in transport would listen beyond loopback with neither
-  // `cluster_key_file` nor `tls`. With it, whoever reaches the port can read and change every group:
-  // even a node that has a key then takes connections without one.
+  // `cluster_key_file` nor `tls`. With it, whoever reaches the port can read and change every
+  // group: even a node that has one of them then also talks to peers that have neither.
   bool insecure_network = false;
 
   // Of the program that embeds this node. Nodes tell each other theirs, and their SMIDs. See

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,7 @@
 #include "synod/export.h"
 #include "synod/function.h"
 #include "synod/logger.h"
+#include "synod/node_status.h"
 #include "synod/options.h"
 #include "synod/status.h"
 #include "synod/types.h"
@@ -93,17 +95,20 @@ class SYNOD_EXPORT Transport {
   // Stopping twice is harmless.
   virtual void Stop() = 0;
 
-  // Whether TransportOptions::tls is in force. If Options::tls is set and this is false,
-  // PNode::Start fails. A wrapper passes on both of these calls.
+  // Whether TransportOptions::tls and cluster_key_file are in force. If either is set and this is
+  // false, PNode::Start fails. A wrapper passes on this call and the next two.
   virtual bool UsesTls() const { return false; }
 
   // Does the work of PNode::ReloadTls. It may block.
   virtual Status ReloadTls() { return {StatusCode::kUnsupported, "the transport has no TLS"}; }
+
+  // For NodeStatus::security. Never blocks.
+  virtual std::optional<NetworkSecurity> Security() const { return std::nullopt; }
 };
 
 // The built-in transport, which is a TransportFactory. It binds its port at once. It fails with
-// InvalidArgument for a malformed address or unfit TLS files, and with AddressUnavailable if it
-// cannot listen.
+// InvalidArgument for a malformed address, unfit TLS or key files, or an unprotected address beyond
+// loopback (see Options::insecure_network), and with AddressUnavailable if it cannot listen.
 SYNOD_EXPORT Result<std::unique_ptr<Transport>> NewTcpTransport(const TransportOptions& options);
 
 }  // namespace synod

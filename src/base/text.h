@@ -18,6 +18,10 @@ void AppendText(std::string& out, Id<Tag> part) {
   AppendText(out, part.value());
 }
 
+inline void AppendText(std::string& out, Position part) {
+  out += std::to_string(part.instance) + "." + std::to_string(part.index);
+}
+
 template <typename... Parts>
 std::string Text(const Parts&... parts) {
   std::string out;

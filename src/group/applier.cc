@@ -3,6 +3,8 @@
 
 #include <utility>
 
+#include "base/check.h"
+
 namespace synod {
 namespace {
 
@@ -47,9 +49,27 @@ Applier::Progress Applier::progress() const {
   return progress_;
 }
 
+Execution Applier::execution() const {
+  const std::lock_guard lock(mutex_);
+  return {progress_.failing_command.value_or(progress_.executed),
+          progress_.failing_command.has_value()};
+}
+
+std::vector<Smid> Applier::used_smids() const {
+  const std::lock_guard lock(mutex_);
+  return used_smids_;
+}
+
+void Applier::SetSkips(const std::vector<Position>& skipped, std::size_t honored) {
+  const std::lock_guard lock(mutex_);
+  skipped_ = skipped;
+  honored_skips_ = honored;
+}
+
 bool Applier::KeepsUp() const {
   const std::lock_guard lock(mutex_);
-  return progress_.ready && progress_.retrying.ok() && progress_.damage.ok() &&
+  return progress_.ready && progress_.stopped.ok() && progress_.retrying.ok() &&
+         progress_.damage.ok() &&
          progress_.executed.instance + context_.settings.window_instances >= chosen_;
 }
 
@@ -71,7 +91,7 @@ std::optional<InstanceId> Applier::Missing(InstanceId chosen) {
   const std::lock_guard lock(mutex_);
   chosen_ = chosen;
   if (queued_through_ >= chosen || !queue_.empty() || mid_instance_ || !progress_.ready ||
-      !progress_.retrying.ok()) {
+      !progress_.retrying.ok() || !progress_.stopped.ok()) {
     return std::nullopt;
   }
   return queued_through_ + 1;
@@ -96,13 +116,24 @@ bool Applier::holds_page() const {
 
 std::uint64_t Applier::Restore(std::shared_ptr<const Checkpoint> checkpoint, bool distrust) {
   const std::lock_guard lock(mutex_);
-  if (closed_) return restores_ordered_ + 1;
+  if (resuming_) {
+    // Rare: a checkpoint from a peer overtakes a reload, which then starts from that.
+    to_restore_ = std::move(checkpoint);
+    distrust_ |= distrust;
+    return ++restores_ordered_;
+  }
+  if (!progress_.stopped.ok()) return restores_ordered_ + 1;
   DropQueue();
   queued_through_ = checkpoint->instance();
   to_restore_ = std::move(checkpoint);
   distrust_ |= distrust;
   progress_.ready = false;
   return ++restores_ordered_;
+}
+
+std::uint64_t Applier::next_restore() const {
+  const std::lock_guard lock(mutex_);
+  return restores_ordered_ + 1;
 }
 
 void Applier::Freeze(bool complete, Captured done) {
@@ -116,10 +147,38 @@ void Applier::Freeze(bool complete, Captured done) {
   on_frozen_ = std::move(done);
 }
 
+bool Applier::TakeDigests(InstanceId instance, Digested done) {
+  const std::lock_guard lock(mutex_);
+  if (!progress_.stopped.ok() || !progress_.retrying.ok()) return false;
+  SYNOD_CHECK(!on_digests_);
+  on_digests_ = std::move(done);
+  digest_at_ = instance;
+  return true;
+}
+
+bool Applier::CancelDigests() {
+  const std::lock_guard lock(mutex_);
+  on_digests_ = nullptr;
+  return digest_at_.exchange(0) != 0;
+}
+
 void Applier::Stop(const Status& why) {
   const std::lock_guard lock(mutex_);
-  if (progress_.stopped.ok()) last_error_.Set(progress_.stopped = why, context_.clock);
+  SetStopped(why, Fault::Doubt::kLog);
+}
+
+void Applier::Halt(const Status& why, Fault::Doubt doubt) {
+  const std::lock_guard lock(mutex_);
+  SetStopped(why, doubt);
+}
+
+// A graver cause replaces a lesser one, and the calls are closed again to hear it.
+void Applier::SetStopped(const Status& why, Fault::Doubt doubt) {
   DropQueue();
+  if (!progress_.stopped.ok() && doubt <= progress_.doubt) return;
+  last_error_.Set(progress_.stopped = why, context_.clock);
+  progress_.doubt = doubt;
+  closed_ = false;
 }
 
 bool Applier::closed() const {
@@ -144,12 +203,16 @@ void Applier::Schedule(std::vector<Task>& slices) {
   if (Task slice = ClaimSlice()) slices.push_back(std::move(slice));
 }
 
+bool Applier::MayStep() const {
+  return !backing_off_ && provenance_ && (SkipsUnchecked() || honored_skips_ >= skipped_.size());
+}
+
 // Null unless the workers have a slice to run.
 Task Applier::ClaimSlice() {
   std::unique_lock lock(mutex_);
-  if (scheduled_ || closed_) return nullptr;
-  const bool can_step = !backing_off_ && provenance_ &&
-                        (!progress_.ready || mid_instance_ || HasValue() || on_frozen_);
+  if (scheduled_ || closed_ || progress_.reloading) return nullptr;
+  const bool can_step = MayStep() && (SkipsUnchecked() || !progress_.ready || mid_instance_ ||
+                                      HasValue() || on_frozen_);
   if (!can_step && progress_.stopped.ok() &&
       !(progress_.ready && reads_.HasReady(progress_.executed))) {
     return nullptr;
@@ -166,7 +229,7 @@ Task Applier::ClaimSlice() {
 
 std::optional<Value> Applier::TakeValue() {
   const std::lock_guard lock(mutex_);
-  if (!HasValue() || to_restore_ || on_frozen_) return std::nullopt;
+  if (!HasValue() || to_restore_ || on_frozen_ || SkipsUnchecked()) return std::nullopt;
   Value value = queue_.Pop();
   queued_bytes_ -= QueuedCost(value);
   context_.chosen.Return(QueuedCost(value));

@@ -17,6 +17,12 @@ constexpr int kPageSlices = 100;  // Then the rest of the page is dropped, and o
 constexpr Duration kFirstBackoff = 5ms;
 constexpr Duration kLastBackoff = 1000ms;
 
+Status StopReason(GroupId group, const Fault& fault) {
+  if (fault.doubt == Fault::Doubt::kState) return Quarantined(group, fault.status.message());
+  if (fault.command) return GroupStopped(group, "at command ", *fault.command, ", ", fault.status);
+  return GroupStopped(group, fault.status);
+}
+
 }  // namespace
 
 void Applier::RunSlice(bool may_restore) {
@@ -24,28 +30,26 @@ void Applier::RunSlice(bool may_restore) {
   Prefetch(committer_);
   if (context_.halted) return;
   std::unique_lock lock(mutex_);
-  // Calls end here rather than on the loop, so that none ends while Execute has its context.
-  if (!progress_.stopped.ok()) {
-    closed_ = true;
-    to_restore_.reset();
-    const Status why = progress_.stopped;
-    lock.unlock();
-    committer_.Close(why);
-    reads_.Close(why);
-    AnswerFreeze(why);
-    return;
-  }
+  if (!progress_.stopped.ok()) return CloseCalls(lock);
   const bool ready = progress_.ready;
-  const bool may_step = !backing_off_ && provenance_ && (may_restore || !to_restore_);
+  const bool checks = SkipsUnchecked();
+  const bool may_step = MayStep() && (may_restore || !to_restore_);
   lock.unlock();
 
   std::optional<Fault> fault;
   if (may_step) {
     std::vector<Committer::Outcome> outcomes;
-    fault = ready ? ExecuteMeasured(outcomes) : Prepare();
-    const bool wake = Publish(fault);
+    if (checks) {
+      fault = CheckSkips();
+    } else {
+      fault = ready ? ExecuteMeasured(outcomes) : Prepare();
+    }
+    const bool wake = Publish(fault) || checks;
     committer_.Complete(outcomes);
     if (fault) AnswerFreeze(fault->status);
+    if (fault || replica_.ledger().mark.instance >= digest_at_) {
+      AnswerDigests({StatusCode::kNotReady, "the state has not stood at that instance"});
+    }
     if (wake) context_.host.Wake(group_);
   }
   if (ready && !(fault && fault->fatal)) AnswerReads();
@@ -55,6 +59,38 @@ void Applier::RunSlice(bool may_restore) {
   scheduled_ = false;
   lock.unlock();
   Schedule();
+}
+
+// Calls end here rather than on the loop, so that none ends while Execute has its context.
+void Applier::CloseCalls(std::unique_lock<std::mutex>& lock) {
+  closed_ = true;
+  to_restore_.reset();
+  const Status why = progress_.stopped;
+  const bool halted = progress_.halted();
+  lock.unlock();
+  committer_.Close(why);
+  halted ? reads_.Suspend(why) : reads_.Close(why);
+  AnswerFreeze(why);
+  AnswerDigests(why);
+  lock.lock();
+  scheduled_ = false;
+  lock.unlock();
+  Schedule();
+  context_.host.Wake(group_);
+}
+
+std::optional<Fault> Applier::CheckSkips() {
+  std::unique_lock lock(mutex_);
+  const Provenance provenance = *provenance_;
+  std::vector<Position> skipped = skipped_;
+  const std::size_t count = skipped.size();
+  const std::size_t honored = honored_skips_;
+  lock.unlock();
+  if (std::optional<Fault> fault = replica_.machines().Open(provenance)) return fault;
+  if (std::optional<Fault> fault = replica_.Skip(std::move(skipped), honored)) return fault;
+  lock.lock();
+  progress_.skips_checked = count;
+  return std::nullopt;
 }
 
 std::optional<Fault> Applier::Prepare() {
@@ -89,7 +125,7 @@ std::optional<Fault> Applier::Prepare() {
   progress_.restores = order;
   progress_.damage = machines.Damage();
   progress_.opened_at = machines.LastInstance();
-  prepared_ = true;
+  prepared_ = vetted_ = true;
   return std::nullopt;
 }
 
@@ -116,6 +152,7 @@ std::optional<Fault> Applier::Execute(std::vector<Committer::Outcome>& outcomes)
       if (!value) break;
       if (votes_void_) replica_.ExpectValues({});
       if (std::optional<Fault> fault = replica_.Open(*value)) return fault;
+      if (replica_.executed() == EndOf(digest_at_)) AnswerDigests(Status::Ok());
     } else {
       if (std::optional<Fault> fault = replica_.Step(outcomes)) return fault;
       if (context_.clock.Now() >= until) break;
@@ -133,6 +170,21 @@ void Applier::AnswerFreeze(const Status& failure) {
   done(failure.ok() ? replica_.Freeze(complete) : Result<Capture>(failure));
 }
 
+void Applier::AnswerDigests(const Status& failure) {
+  if (digest_at_ == 0) return;
+  std::unique_lock lock(mutex_);
+  const InstanceId instance = digest_at_;
+  // The loop may have just asked for a later instance instead.
+  const InstanceId reached = replica_.ledger().mark.instance;
+  const bool stuck = !progress_.stopped.ok() || !progress_.retrying.ok();
+  if (instance == 0 || (instance > reached && !stuck)) return;
+  digest_at_ = 0;
+  Digested done = std::move(on_digests_);
+  lock.unlock();
+  if (!failure.ok()) return done(failure);
+  done(replica_.machines().TakeDigests(group_, instance));
+}
+
 // True if the loop has something to do about it.
 bool Applier::Publish(const std::optional<Fault>& fault) {
   const std::lock_guard lock(mutex_);
@@ -142,6 +194,10 @@ bool Applier::Publish(const std::optional<Fault>& fault) {
     wake |= !std::exchange(progress_.retrying, {}).ok();
     backoff_ = {};
   }
+  progress_.failing_command = fault ? fault->command : std::nullopt;
+  progress_.term_offset = ledger.term_offset;
+  time_.store(std::max(ledger.time, time()), std::memory_order_relaxed);
+  replica_.machines().ListUsed(used_smids_);
   progress_.executed = replica_.executed();
   progress_.reached = ledger.mark.instance;
   progress_.term = ledger.term;
@@ -156,9 +212,8 @@ bool Applier::Publish(const std::optional<Fault>& fault) {
     if (!fault->fatal) {
       // Rare: a state machine has failed, and is tried again.
       BackOff(fault->status);
-    } else if (progress_.stopped.ok()) {
-      progress_.stopped = Error(StatusCode::kGroupStopped, "group ", group_,
-                                " has stopped on this node: ", fault->status);
+    } else {
+      SetStopped(StopReason(group_, *fault), fault->doubt);
     }
   }
   if (page_end_ != 0 && ++page_slices_ >= kPageSlices) {

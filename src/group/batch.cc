@@ -74,9 +74,10 @@ std::optional<Run> ParseRun(std::string_view bytes) {
 
 std::string StartBatch(WallTime time) { return EncodeHeader(BatchKind::kRuns, time); }
 
-std::string EncodeTermRecord(WallTime time, const Ballot& ballot) {
-  std::string out = EncodeHeader(BatchKind::kTerm, time);
+std::string EncodeTermRecord(WallTime time, const Ballot& ballot, Term least) {
+  std::string out = EncodeHeader(least == Term{} ? BatchKind::kTerm : BatchKind::kRaisedTerm, time);
   PutBallot(out, ballot);
+  if (least != Term{}) PutVarint(out, least.value());
   return out;
 }
 
@@ -90,8 +91,9 @@ std::optional<Batch> ParseBatch(std::string_view value) {
   Decoder in(value);
   batch.kind = in.Fixed<BatchKind>();
   batch.time = WallTime(std::chrono::nanoseconds(in.Fixed<std::int64_t>()));
-  if (batch.kind == BatchKind::kTerm) {
+  if (batch.opens_term()) {
     batch.ballot = TakeBallot(in);
+    if (batch.kind == BatchKind::kRaisedTerm) batch.least_term = Term{in.Varint()};
   } else if (batch.kind == BatchKind::kRuns) {
     while (!in.empty()) batch.runs.push_back(TakeRun(in));
   } else if (batch.kind == BatchKind::kChange) {
@@ -104,11 +106,11 @@ std::optional<Batch> ParseBatch(std::string_view value) {
 }
 
 Value BatchFormat::TermRecord(const Ballot& ballot) const {
-  return Value(EncodeTermRecord(clock_.WallTime(), ballot));
+  return Value(EncodeTermRecord(clock_.Stamp(), ballot, least_term_));
 }
 
 Value BatchFormat::ChangeRecord(const Membership& next) const {
-  return Value(EncodeChangeRecord(clock_.WallTime(), next));
+  return Value(EncodeChangeRecord(clock_.Stamp(), next));
 }
 
 std::optional<Membership> BatchFormat::ParseChange(const Value& value) const {

@@ -9,16 +9,20 @@
 #include <vector>
 
 #include "base/coding.h"
-#include "base/runtime.h"
+#include "group/group_clock.h"
 #include "instance/context.h"
 #include "synod/types.h"
 
 namespace synod {
 
-using WallTime = std::chrono::system_clock::time_point;
-
 // The numbers are stored. The empty value is a no-op.
-enum class BatchKind : std::uint8_t { kNoOp = 0, kRuns = 1, kTerm = 2, kChange = 3 };
+enum class BatchKind : std::uint8_t {
+  kNoOp = 0,
+  kRuns = 1,
+  kTerm = 2,
+  kChange = 3,
+  kRaisedTerm = 4,  // A term record with a least term. Release 1.0 cannot read it.
+};
 
 // One proposal.
 struct Entry {
@@ -45,6 +49,12 @@ struct Batch {
   Ballot ballot{};                // Of a term record.
   std::vector<Run> runs{};        // Their entries are not checked yet.
   std::string_view membership{};  // Of a change. It is not checked yet either.
+  Term least_term{};              // Of a raised term record.
+
+  bool opens_term() const { return kind == BatchKind::kTerm || kind == BatchKind::kRaisedTerm; }
+
+  // A batch without runs has each replica take its digests. To release 1.0 it is a no-op.
+  bool asks_for_digests() const { return kind == BatchKind::kRuns && runs.empty(); }
 };
 
 void PutBallot(std::string& out, const Ballot& ballot);
@@ -62,22 +72,27 @@ std::optional<Run> ParseRun(std::string_view bytes);
 
 // To be followed by runs.
 std::string StartBatch(WallTime time);
-std::string EncodeTermRecord(WallTime time, const Ballot& ballot);
+std::string EncodeTermRecord(WallTime time, const Ballot& ballot, Term least = {});
 std::string EncodeChangeRecord(WallTime time, const Membership& next);
 
 // Null if the value is malformed or of a kind that this release does not know.
 std::optional<Batch> ParseBatch(std::string_view value);
 
+// One group's.
 class BatchFormat final : public RecordFormat {
  public:
-  explicit BatchFormat(const Clock& clock) : clock_(clock) {}
+  explicit BatchFormat(GroupClock& clock) : clock_(clock) {}
+
+  // The term records made from now on open no term below `least`.
+  void RaiseTerms(Term least) { least_term_ = least; }
 
   Value TermRecord(const Ballot& ballot) const override;
   Value ChangeRecord(const Membership& next) const override;
   std::optional<Membership> ParseChange(const Value& value) const override;
 
  private:
-  const Clock& clock_;
+  GroupClock& clock_;
+  Term least_term_;
 };
 
 }  // namespace synod

@@ -55,7 +55,7 @@ void CatchUpServer::SendPage(NodeId to, InstanceId first, Result<std::vector<Val
 
 void CatchUpServer::OnCheckpointRequest(NodeId from, const CheckpointRequest& request, Time now) {
   // The request was meant for a data directory that has been lost since.
-  if (checkpointer_.trimmed() == 0 && request.at_least == 0) {
+  if ((checkpointer_.trimmed() == 0 && request.at_least == 0) || supervisor_.suspect()) {
     return context_.host.Send(group_, from, CheckpointOffer{CheckpointOffer::kRefused});
   }
   Peer& peer = Renew(from, now);
@@ -164,7 +164,7 @@ void CatchUpServer::OnBlockRequest(NodeId from, const BlockRequest& request, Tim
     return;
   }
   const auto peer = peers_.find(from);
-  if (peer == peers_.end() || !peer->second.offered ||
+  if (peer == peers_.end() || !peer->second.offered || supervisor_.suspect() ||
       peer->second.offered->encoded().digest() != request.checkpoint) {
     return context_.host.Send(group_, from, BlockReply{request.checkpoint, request.block, {}});
   }
@@ -210,10 +210,12 @@ void CatchUpServer::SendBlock(NodeId to, const Checkpoint& checkpoint, std::uint
 
 PeerNeeds CatchUpServer::Advance(const Applier::Progress& progress, Time now) {
   executed_ = progress.whole_instances();
-  stuck_ = !progress.retrying.ok() || !context_.peers.IsUp(context_.settings.self);
+  stuck_ = !progress.retrying.ok() || !progress.stopped.ok() ||
+           !context_.peers.IsUp(context_.settings.self);
   // A checkpoint is of no use without the log that follows it.
   std::erase_if(peers_, [&](const auto& entry) {
     const Peer& peer = entry.second;
+    if (supervisor_.suspect() && (peer.waiting || peer.offered)) return true;
     return now >= peer.expires || (!peer.waiting && peer.keep_after < checkpointer_.trimmed());
   });
   TendStream();

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "group/checkpointer.h"
+#include "group/execution_supervisor.h"
 #include "group/host.h"
 #include "instance/instance.h"
 
@@ -16,11 +17,12 @@ namespace synod {
 class CatchUpServer {
  public:
   CatchUpServer(GroupId group, GroupContext& context, const Instance& instance,
-                Checkpointer& checkpointer)
+                Checkpointer& checkpointer, const ExecutionSupervisor& supervisor)
       : group_(group),
         context_(context),
         instance_(instance),
         checkpointer_(checkpointer),
+        supervisor_(supervisor),
         stream_pass_(context.streams, group) {}
 
   void OnFetch(NodeId from, InstanceId first, Time now);
@@ -64,6 +66,7 @@ class CatchUpServer {
   GroupContext& context_;
   const Instance& instance_;
   Checkpointer& checkpointer_;
+  const ExecutionSupervisor& supervisor_;
   std::map<NodeId, Peer> peers_;
   // One peer at a time gets a stream, and is `waiting` until it has all of it.
   Gate::Pass stream_pass_;

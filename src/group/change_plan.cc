@@ -27,15 +27,19 @@ bool NeedsMember(Kind kind) {
 
 class Planner {
  public:
-  Planner(const ChangeGoal& goal, const Instance& instance, const NodeView& peers, Time now)
+  Planner(const ChangeGoal& goal, const Instance& instance, const Applier& applier,
+          const GroupContext& context, Time now)
       : goal_(goal),
         instance_(instance),
-        peers_(peers),
+        applier_(applier),
+        context_(context),
+        peers_(context.peers),
         now_(now),
         present_(instance.membership()),
         next_(Successor(present_)) {}
 
   ChangeStep Plan() {
+    if (goal_.skip) return IsReached(goal_, present_) ? ChangeStep{} : Skip(*goal_.skip);
     if (!goal_.change) {
       for (const auto& [node, directory] : present_.seats) Unseat(node);
       return {.next = std::move(next_)};
@@ -74,11 +78,86 @@ class Planner {
                  instance_.proposer()->ballot().member,
                  why.empty() ? "; if it is running, read the logs of both" : ", which says" + why)};
     }
+    if (!present_.seats.contains(node)) {
+      if (Status unfit = CheckSoftware(node); !unfit.ok()) return {std::move(unfit)};
+    }
     next_.seats[node] = peers_.DirectoryOf(node);
     if (next_.seats.size() > kMaxMembers) {
       return {Invalid("a group has at most ", kMaxMembers, " members")};
     }
     return Finish();
+  }
+
+  // Whether `node` could execute the group's log.
+  Status CheckSoftware(NodeId node) const {
+    const Software* software = context_.software.Find(node);
+    if (software == nullptr) {
+      return goal_.force ? Status::Ok() : NotYet("node ", node, " has not reported its software");
+    }
+    const Applier::Progress progress = applier_.progress();
+    const bool replayed = progress.reached >= instance_.proposer()->term_instance();
+    for (const Smid smid : replayed ? applier_.used_smids() : applier_.smids()) {
+      if (!software->Lacks(smid)) continue;
+      if (!replayed) return NotYet("node ", node, " lacks SMID ", smid, ", which may be in use");
+      return Error(StatusCode::kNotUpgraded, "node ", node, " lacks SMID ", smid,
+                   ", which is in use");
+    }
+    if (software->release != 0) return Status::Ok();
+    if (present_.skipped.empty() && progress.term_offset == 0) {
+      return replayed || !progress.stopped.ok() ? Status::Ok()
+                                                : NotYet("the master is replaying its log");
+    }
+    return Error(StatusCode::kNotUpgraded, "node ", node, " runs release 1.0, which cannot read ",
+                 present_.skipped.empty() ? "this group's terms" : "this group's skips");
+  }
+
+  // OK if `member` has just said that it fails at `command`, or is absent or behind and may be left
+  // out.
+  Status CheckFails(NodeId member, Position command) const {
+    if (!context_.software.IsPast10(member)) {
+      return Error(StatusCode::kNotUpgraded, "node ", member,
+                   " is not known to run a later release than 1.0, which cannot skip");
+    }
+    if (!instance_.peers().IsUp(member)) {
+      if (goal_.force) return Status::Ok();
+      return Error(StatusCode::kNotReady, "node ", member,
+                   " is down, and may have executed command ", command,
+                   "; force goes ahead without it");
+    }
+    const Proposer::Follower& follower = instance_.proposer()->follower(member);
+    if (!follower.execution || now_ >= follower.execution_at + 2 * context_.settings.retry) {
+      return NotYet("node ", member, " has not said where it stands");
+    }
+    const auto [position, failing] = *follower.execution;
+    if (failing) {
+      if (position == command) return Status::Ok();
+      return Invalid("node ", member, " fails at command ", position, ", not at ", command);
+    }
+    if (position < command) {
+      // It may never get there, if it needs a checkpoint that no halted member can take.
+      return goal_.force ? Status::Ok()
+                         : NotYet("node ", member, " has not reached command ", command);
+    }
+    return Invalid("node ", member, " has executed command ", command,
+                   ": rebuild the replicas that fail instead");
+  }
+
+  ChangeStep Skip(Position command) {
+    if (command.instance > instance_.chosen().instance) {
+      return {Invalid("there is no command ", command)};
+    }
+    Status waiting;
+    bool someone_fails = false;
+    for (const auto& [member, directory] : present_.seats) {
+      Status why = CheckFails(member, command);
+      someone_fails |= why.ok() && instance_.peers().IsUp(member) &&
+                       instance_.proposer()->follower(member).execution->failing;
+      if (why.ok()) continue;
+      if (why.code() != StatusCode::kDeadlineExceeded) return {std::move(why)};
+      waiting = std::move(why);
+    }
+    if (waiting.ok() && !someone_fails) waiting = NotYet("no member has reached command ", command);
+    return waiting.ok() ? WithSkip(std::move(next_), command) : ChangeStep{std::move(waiting)};
   }
 
   void Unseat(NodeId node) {
@@ -97,6 +176,7 @@ class Planner {
   }
 
   ChangeStep Promote(NodeId node) {
+    if (Status unfit = CheckSoftware(node); !unfit.ok()) return {std::move(unfit)};
     const Proposer& proposer = *instance_.proposer();
     if (!goal_.force && !(proposer.IsLevel(node, now_) && proposer.follower(node).ready)) {
       return {Lagging({node})};
@@ -127,6 +207,8 @@ class Planner {
 
   const ChangeGoal& goal_;
   const Instance& instance_;
+  const Applier& applier_;
+  const GroupContext& context_;
   const NodeView& peers_;
   const Time now_;
   const Membership& present_;
@@ -163,7 +245,8 @@ bool Removes(const MemberChange& change, NodeId node) {
 }
 
 bool IsReached(const ChangeGoal& goal, const Membership& membership) {
-  if (!goal.change || membership.destroyed()) return !goal.change && membership.destroyed();
+  if (goal.destroys() || membership.destroyed()) return goal.destroys() && membership.destroyed();
+  if (!goal.change) return std::ranges::count(membership.skipped, goal.skip) != 0;
   const bool member = membership.seats.contains(goal.change->node);
   const bool voter = membership.IsVoter(goal.change->node);
   switch (goal.change->kind) {
@@ -188,20 +271,31 @@ Status VersionChanged(std::uint64_t version, std::uint64_t expected) {
                expected);
 }
 
-ChangeStep PlanStep(const ChangeGoal& goal, const Instance& instance, const NodeView& peers,
-                    Time now) {
+ChangeStep PlanStep(const ChangeGoal& goal, const Instance& instance, const Applier& applier,
+                    const GroupContext& context, Time now) {
   const std::uint64_t version = instance.membership().version;
   if (goal.if_version.value_or(version) != version)
     return {VersionChanged(version, *goal.if_version)};
   if (goal.change) {
     if (Status invalid = CheckChange(*goal.change); !invalid.ok()) return {std::move(invalid)};
   }
-  return Planner(goal, instance, peers, now).Plan();
+  return Planner(goal, instance, applier, context, now).Plan();
+}
+
+ChangeStep WithSkip(Membership next, Position command) {
+  if (next.skipped.size() >= kMaxSkips) {
+    return {Invalid("a group can skip at most ", kMaxSkips, " commands")};
+  }
+  // Rare: a command is skipped.
+  next.skipped.push_back(command);
+  return {.next = std::move(next)};
 }
 
 Membership Successor(const Membership& membership) {
-  return {
-      .version = membership.version + 1, .voters = membership.voters, .seats = membership.seats};
+  return {.version = membership.version + 1,
+          .voters = membership.voters,
+          .seats = membership.seats,
+          .skipped = membership.skipped};
 }
 
 }  // namespace synod

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "group/applier.h"
 #include "group/host.h"
 #include "instance/instance.h"
 
@@ -33,8 +34,11 @@ struct ChangeStep {
 };
 
 // At a master.
-ChangeStep PlanStep(const ChangeGoal& goal, const Instance& instance, const NodeView& peers,
-                    Time now);
+ChangeStep PlanStep(const ChangeGoal& goal, const Instance& instance, const Applier& applier,
+                    const GroupContext& context, Time now);
+
+// `next` with one more skipped command.
+ChangeStep WithSkip(Membership next, Position command);
 
 // The present members as the start of the next version.
 Membership Successor(const Membership& membership);

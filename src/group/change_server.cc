@@ -49,7 +49,7 @@ bool ChangeServer::Serve(Pending& pending, bool leased, Time now, Reply& reply) 
     return true;
   }
   if (!leased) return false;  // A master that is cut off knows neither the members nor who is up.
-  ChangeStep step = PlanStep(pending.request.goal, instance_, context_.peers, now);
+  ChangeStep step = PlanStep(pending.request.goal, instance_, applier_, context_, now);
   if (step.next) {
     const std::optional<MemberChange>& change = pending.request.goal.change;
     if (change && change->kind == MemberChange::Kind::kReadmit && readmitter_.TooEarly(now))

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "group/applier.h"
 #include "group/host.h"
 #include "group/readmitter.h"
 #include "instance/instance.h"
@@ -16,8 +17,11 @@ class ChangeServer {
   // `reply` delivers an answer, to this node too.
   using Reply = Function<void(NodeId to, ChangeReply)>;
 
-  ChangeServer(GroupId group, GroupContext& context, Instance& instance)
-      : context_(context), instance_(instance), readmitter_(group, context, instance) {}
+  ChangeServer(GroupId group, GroupContext& context, Instance& instance, const Applier& applier)
+      : context_(context),
+        instance_(instance),
+        applier_(applier),
+        readmitter_(group, context, instance) {}
 
   void OnRequest(NodeId from, const ChangeRequest& request, Time now);
 
@@ -39,6 +43,7 @@ class ChangeServer {
 
   GroupContext& context_;
   Instance& instance_;
+  const Applier& applier_;
   std::vector<Pending> pending_;
   std::vector<ChangeReply> answered_;  // So that a late copy of an ended request does nothing.
   Readmitter readmitter_;

@@ -28,6 +28,7 @@ void Put(const Ledger& ledger, stored::Ledger& out) {
   out.set_consumed(ledger.consumed);
   out.set_log_bytes(ledger.log_bytes);
   out.set_refounded_at(ledger.refounded_at);
+  out.set_term_offset(ledger.term_offset);
 }
 
 Ledger Get(const stored::Ledger& in) {
@@ -39,7 +40,8 @@ Ledger Get(const stored::Ledger& in) {
                 .sessions = {},
                 .consumed = in.consumed(),
                 .log_bytes = in.log_bytes(),
-                .refounded_at = in.refounded_at()};
+                .refounded_at = in.refounded_at(),
+                .term_offset = in.term_offset()};
   for (const stored::Ledger::Session& session : in.sessions()) {
     ledger.sessions[DirectoryId{session.directory()}] = {session.start_count(), session.consumed()};
   }

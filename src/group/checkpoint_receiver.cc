@@ -16,12 +16,11 @@ constexpr std::uint64_t kMaxStreamedBlockBytes = std::uint64_t{64} << 20;
 }  // namespace
 
 CheckpointReceiver::CheckpointReceiver(GroupId group, GroupContext& context, Instance& instance,
-                                       Applier& applier, Checkpointer& checkpointer,
-                                       Rebuilder& rebuilder, bool has_files)
+                                       Checkpointer& checkpointer, Rebuilder& rebuilder,
+                                       bool has_files)
     : group_(group),
       context_(context),
       instance_(instance),
-      applier_(applier),
       checkpointer_(checkpointer),
       rebuilder_(rebuilder),
       pass_(context.receptions, group),
@@ -253,7 +252,7 @@ void CheckpointReceiver::Install(const std::shared_ptr<const Checkpoint>& checkp
                          checkpoint->instance());
   context_.meter.Record(Series::kCheckpointsReceived);
   // Rare: a peer's checkpoint replaces the state.
-  rebuilder_.Install(applier_, checkpoint);
+  rebuilder_.Install(checkpoint);
   instance_.SkipTo(checkpoint->ledger().mark);
 }
 

@@ -6,7 +6,6 @@
 #include <memory>
 #include <optional>
 
-#include "group/applier.h"
 #include "group/checkpoint_sink.h"
 #include "group/checkpointer.h"
 #include "group/host.h"
@@ -20,7 +19,7 @@ namespace synod {
 // durable. Loop only.
 class CheckpointReceiver {
  public:
-  CheckpointReceiver(GroupId group, GroupContext& context, Instance& instance, Applier& applier,
+  CheckpointReceiver(GroupId group, GroupContext& context, Instance& instance,
                      Checkpointer& checkpointer, Rebuilder& rebuilder, bool has_files);
 
   void OnOffer(NodeId from, const CheckpointOffer& offer, Time now);
@@ -76,7 +75,6 @@ class CheckpointReceiver {
   const GroupId group_;
   GroupContext& context_;
   Instance& instance_;
-  Applier& applier_;
   Checkpointer& checkpointer_;
   Rebuilder& rebuilder_;
   Gate::Pass pass_;

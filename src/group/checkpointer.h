@@ -99,7 +99,9 @@ class Checkpointer {
 
   // For a group that was refounded on the log through `from`, and has chosen nothing since. It must
   // choose nothing until `on_leap` has moved its mark. The values after `certain` were only votes.
-  void RequireLeap(InstanceId from, InstanceId certain, Function<void(const Mark&)> on_leap) {
+  // Without snapshots the mark stays, and `on_leap` must raise the terms to its instance instead.
+  using OnLeap = Function<void(const Mark& to, bool terms_only)>;
+  void RequireLeap(InstanceId from, InstanceId certain, OnLeap on_leap) {
     leap_from_ = from;
     certain_through_ = certain;
     on_leap_ = std::move(on_leap);
@@ -108,6 +110,17 @@ class Checkpointer {
 
   // True if it needs ticks.
   bool Advance(const Applier::Progress& progress, const PeerNeeds& needs, Time now);
+
+  // Takes the place of Advance while the state machines are halted. `suspect` is as in
+  // ExecutionSupervisor, and `busy` says that a digest is under way.
+  bool AdvanceHalted(const Status& why, bool suspect, bool busy, InstanceId chosen);
+
+  // Whether the state machines are being frozen or written out, or are about to be restored.
+  bool busy() const { return taking_ || streaming_ || adopting_; }
+
+  // Whether the node needs space that only a later checkpoint would free.
+  bool under_pressure() const { return pressure_ > instance(); }
+
   void AnswerCalls();  // After the status has been published.
   void Stop(const Status& why);
 
@@ -126,6 +139,7 @@ class Checkpointer {
     std::uint64_t room = 0;                        // It is not tried unless this much is free.
     Function<void(std::vector<Ledger>&)> amend{};  // Changes what the manifest will say.
     bool is_copy = false;  // Of on-disk state machines, for a peer. It must leave the log room.
+    bool reload = false;   // The state machines are halted: see Applier::FreezeReloaded.
   };
 
   void CountPin(const Applier::Progress& progress, const PeerNeeds& needs);
@@ -137,7 +151,7 @@ class Checkpointer {
   std::string NextName();
   void Take(Order order, Function<void(const Written&)> done);
   void OnWritten(const Written& written);
-  void StartExport(const Exports::Waiting& call);
+  void StartExport(const Exports::Waiting& call, std::optional<InstanceId> halted_through = {});
   Export ExportOf(const Written& written) const;
   void Leap(const Applier::Progress& progress);
   void OnLeapWritten(const Written& written);
@@ -187,7 +201,8 @@ class Checkpointer {
   Time began_{};
   InstanceId leap_from_ = 0;
   InstanceId certain_through_ = 0;
-  Function<void(const Mark&)> on_leap_;
+  InstanceId leap_to_ = 0;
+  OnLeap on_leap_;
 };
 
 // Removes a checkpoint's directory in the background, after the disk work posted so far. It

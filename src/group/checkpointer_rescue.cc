@@ -17,16 +17,41 @@ constexpr InstanceId kBlindLeap = InstanceId{1} << 40;
 std::string ExportName(GroupId group) { return Text(group, "-backup"); }
 
 // It is written straight into the backup, and leaves this replica's own checkpoint as it is.
-void Checkpointer::StartExport(const Exports::Waiting& call) {
+void Checkpointer::StartExport(const Exports::Waiting& call,
+                               std::optional<InstanceId> halted_through) {
   exports_.Prolong(call.id);  // The caller may reuse the directory once it has its answer.
   const auto trust_no_machine = [](std::vector<Ledger>& ledgers) {
     ledgers.back().refounded_at = std::numeric_limits<InstanceId>::max();
   };
-  Take({call.request, ExportName(group_), /*complete=*/true, /*room=*/0, trust_no_machine},
-       [this, id = call.id](const Written& written) {
-         taking_ = false;
-         exports_.Finish(id, ExportOf(written));
-       });
+  Order order{call.request, ExportName(group_), /*complete=*/true, /*room=*/0, trust_no_machine};
+  order.reload = halted_through.has_value();
+  Take(std::move(order), [this, id = call.id, halted_through](const Written& written) {
+    taking_ = false;
+    Export result = ExportOf(written);
+    result.through = std::max(result.through, halted_through.value_or(0));
+    exports_.Finish(id, std::move(result));
+  });
+}
+
+// A halted replica's backup is a checkpoint from before the trouble, and the log after that.
+bool Checkpointer::AdvanceHalted(const Status& why, bool suspect, bool busy, InstanceId chosen) {
+  RemoveRetired();
+  context_.pinned_bytes -= std::exchange(pinned_bytes_, 0);
+  calls_.Abandon(why);
+  const std::optional<Exports::Waiting> call = exports_.Front();
+  if (this->busy()) return call.has_value();
+  pass_.Renew(false);
+  if (!call) return !retired_.empty();
+  const std::shared_ptr<const Checkpoint> base = suspect ? nullptr : Offerable();
+  if (base || trimmed_ == 0) {
+    exports_.Finish(call->id, Export{base, /*in_place=*/false, std::max(chosen, instance())});
+  } else if (suspect || !current_ || !damage_.ok()) {
+    exports_.Finish(call->id, Error(why.code(), why.message(), ". Back up another member"));
+  } else if (!busy && applier_.CanReload()) {
+    // Rare: on-disk state machines that have thrown are reloaded, to be copied for a backup.
+    StartExport(*call, chosen);
+  }
+  return true;
 }
 
 Export Checkpointer::ExportOf(const Written& written) const {
@@ -48,15 +73,17 @@ Export Checkpointer::ExportOf(const Written& written) const {
 void Checkpointer::Leap(const Applier::Progress& progress) {
   const auto now = std::chrono::duration_cast<std::chrono::microseconds>(
       std::max(context_.clock.WallTime(), WallTime{}).time_since_epoch());
-  const InstanceId held = std::max(leap_from_, progress.opened_at);
+  const InstanceId held = std::max({leap_from_, progress.opened_at, progress.term.value()});
   auto to = static_cast<InstanceId>(now.count());
   if (to <= held) {
     context_.reporter.Warning("group ", group_, ": the clock is behind an earlier refounding");
     to = held + kBlindLeap;
   }
+  leap_to_ = to;
   const auto renumber = [to](std::vector<Ledger>& ledgers) {
     ledgers.erase(ledgers.begin(), ledgers.end() - 1);
     ledgers.back().mark.instance = ledgers.back().refounded_at = to;
+    ledgers.back().term_offset = 0;
   };
   Take({.parent = context_.checkpoint_directory, .name = NextName(), .amend = renumber},
        [this](const Written& written) { OnLeapWritten(written); });
@@ -68,20 +95,19 @@ void Checkpointer::OnLeapWritten(const Written& written) {
     failure_ = Status::Ok();
     return Adopt(written.value(), [this, checkpoint = written.value()] {
       applier_.Restore(checkpoint);
-      std::exchange(on_leap_, nullptr)(checkpoint->ledger().mark);
+      std::exchange(on_leap_, nullptr)(checkpoint->ledger().mark, /*terms_only=*/false);
     });
   }
   OnWritten(written);
   if (written.status().code() != StatusCode::kUnsupported) return;
   if (applier_.progress().opened_at <= certain_through_) {
-    on_leap_ = nullptr;
-    return;
+    return std::exchange(on_leap_, nullptr)({leap_to_}, /*terms_only=*/true);
   }
   const bool rebuilds = current_ == nullptr || Offerable() != nullptr;
-  applier_.Stop(Error(
-      StatusCode::kGroupStopped, "group ", group_, " has stopped on this node: an on-disk state ",
-      "machine is ahead of the recovered log, and another has no snapshots. Give that one "
-      "snapshots",
+  applier_.Stop(GroupStopped(
+      group_,
+      "an on-disk state machine is ahead of the recovered log, and another has no snapshots. Give "
+      "that one snapshots",
       rebuilds ? ", or move the first one's files away to have them rebuilt from the log" : ""));
 }
 

@@ -48,6 +48,7 @@ void Checkpointer::Take(Order order, Function<void(const Written&)> done) {
   began_ = context_.clock.Now();
   received_at_start_ = record_.received;
   const bool complete = order.complete;
+  const bool reload = order.reload;
   auto finish = [this, pin = context_.host.Pin(group_),
                  done = std::move(done)](Written written) mutable {
     context_.host.Post(group_, [done = std::move(done), written = std::move(written)]() mutable {
@@ -74,13 +75,15 @@ void Checkpointer::Take(Order order, Function<void(const Written&)> done) {
     }
     return written;
   };
-  applier_.Freeze(complete, [this, finish = std::move(finish),
-                             write = std::move(write)](Result<Capture> capture) mutable {
+  Applier::Captured frozen = [this, finish = std::move(finish),
+                              write = std::move(write)](Result<Capture> capture) mutable {
     if (!capture.ok()) return finish(capture.status());
     context_.snapshots.Post(
         [finish = std::move(finish), write = std::move(write),
          capture = std::move(capture)]() mutable { finish(write(std::move(capture).value())); });
-  });
+  };
+  if (reload) return applier_.FreezeReloaded(current_, std::move(frozen));
+  applier_.Freeze(complete, std::move(frozen));
 }
 
 void Checkpointer::OnWritten(const Written& written) {
@@ -102,6 +105,8 @@ void Checkpointer::OnWritten(const Written& written) {
     const Status& why = written.status();
     if (why.code() == StatusCode::kUnsupported) {
       context_.reporter.Warning("group ", group_, ": the log cannot be trimmed: ", why.message());
+    } else if (why.code() == StatusCode::kGroupStopped) {
+      return;  // The group has said so, and a reload may end that.
     } else if (why.code() != failure_.code()) {
       context_.reporter.Error("group ", group_, ": a checkpoint failed and will be retried: ", why);
     }

@@ -27,7 +27,8 @@ void Committer::Submit(const Entry& entry, ProposeCallback done, const ProposeOp
     context_.calls.Return(reserved);
     return context_.notifier.Refuse(std::move(done), std::move(refusal));
   }
-  waiting_.push_back({std::move(encoded), std::move(done), now, deadline, options.context});
+  waiting_.push_back({std::move(encoded), std::move(done), now, deadline, options.context,
+                      entry.smid, options.least_version});
   context_.calls.Take(waiting_.back().cost() - reserved);
   if (options.context != nullptr) ++contexts_;
   first_deadline_ = std::min(first_deadline_, deadline);
@@ -102,7 +103,31 @@ bool Committer::CanSend() const {
          (!waiting_.empty() && sent_bytes_ < context_.live.max_in_flight_bytes);
 }
 
-std::size_t Committer::AppendRun(std::string& out, Time now) {
+// Refuses proposals until the first that waits may be sent. False if none may be sent yet.
+bool Committer::ScreenWaiting(const Membership& membership) {
+  for (; !waiting_.empty(); waiting_.pop_front()) {
+    Proposal& first = waiting_.front();
+    Status why = context_.software.CheckProposal(membership, first.smid, first.least_version);
+    if (why.code() != StatusCode::kNotUpgraded) return why.ok();
+    // Rare: a proposal is refused, since a member has not been upgraded for it.
+    context_.calls.Return(first.cost());
+    refused_.emplace_back(End(first), std::move(why));
+  }
+  return false;
+}
+
+std::size_t Committer::AppendRun(std::string& out, const Membership& membership, Time now) {
+  const std::size_t count = AppendSendable(out, membership, now);
+  for (auto& [done, why] : refused_) {
+    std::vector<Failure> failure;
+    failure.push_back({std::move(done), /*sent=*/false});
+    ReportLater(std::move(failure), std::move(why));
+  }
+  refused_.clear();
+  return count;
+}
+
+std::size_t Committer::AppendSendable(std::string& out, const Membership& membership, Time now) {
   const std::lock_guard lock(mutex_);
   const std::uint64_t first = next_to_send_;
   if (first == end_sequence() && CanSend()) {
@@ -111,6 +136,7 @@ std::size_t Committer::AppendRun(std::string& out, Time now) {
   std::size_t bytes = 0;
   for (; bytes < context_.batch_bytes && CanSend(); ++next_to_send_) {
     if (next_to_send_ == end_sequence()) {
+      if (!ScreenWaiting(membership)) break;
       sent_bytes_ += waiting_.front().cost();
       sent_.push_back(std::move(waiting_.front()));
       waiting_.pop_front();
@@ -276,10 +302,16 @@ void Committer::Close(const Status& why) {
   std::unique_lock lock(mutex_);
   if (closed_.ok()) closed_ = why;
   for (Proposal& proposal : sent_) proposal.pinned = false;
-  executed_ = end_sequence();
+  landed_ = executed_ = end_sequence() - 1;
+  resend_at_ = kNever;
   std::vector<Failure> failures = Expire(kNever);
   lock.unlock();
   Report(failures, why);
+}
+
+void Committer::Reopen() {
+  const std::lock_guard lock(mutex_);
+  closed_ = Status::Ok();
 }
 
 Committer::Proposal* Committer::Find(std::uint64_t sequence) {

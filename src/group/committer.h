@@ -6,6 +6,7 @@
 #include <deque>
 #include <mutex>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "group/batch.h"
@@ -50,8 +51,12 @@ class Committer {
   // From the loop.
   bool Poll();  // Whether AppendRun has anything. The next Submit wakes the group again.
   bool empty() const;
-  std::size_t AppendRun(std::string& out, Time now);  // Returns the number of its values.
-  void OnChosen(const Run& run, Time now);            // For each run of this start of this node.
+
+  // Returns the number of its values, which may be zero: before its first send, a proposal is held
+  // or refused if the members' software would not execute it.
+  std::size_t AppendRun(std::string& out, const Membership& membership, Time now);
+
+  void OnChosen(const Run& run, Time now);  // For each run of this start of this node.
   void OnMasterChanged(bool known, Time now);
   void Tick(Time now, bool under_way,
             const Status& damage);  // Nothing is sent again while it is known to be under way.
@@ -63,6 +68,7 @@ class Committer {
   void Complete(std::vector<Outcome>& outcomes);  // Runs the callbacks.
   void Skip(std::uint64_t sequence);              // A checkpoint has consumed all through this one.
   void Close(const Status& why);                  // Ends every proposal, and refuses later ones.
+  void Reopen();
 
  private:
   struct Proposal {
@@ -71,6 +77,8 @@ class Committer {
     Time submitted;
     Time deadline;
     void* context = nullptr;
+    Smid smid{};
+    std::uint64_t least_version = 0;
     bool pinned = false;
     bool ended = false;  // It may stay, to be sent again, since later ones cannot pass it.
 
@@ -81,9 +89,12 @@ class Committer {
     bool sent;
   };
 
+  std::size_t AppendSendable(std::string& out, const Membership& membership, Time now);
+
   // These need the mutex.
   Status Admit(Time now, Duration timeout) const;
   bool CanSend() const;
+  bool ScreenWaiting(const Membership& membership);
   std::uint64_t end_sequence() const { return first_sequence_ + sent_.size(); }
   Proposal* Find(std::uint64_t sequence);
   ProposeCallback End(Proposal& proposal);
@@ -99,6 +110,7 @@ class Committer {
   GroupContext& context_;
   std::atomic<DirectoryId> session_;
   std::atomic<std::size_t> contexts_ = 0;  // Spares PinContext the lock while there are none.
+  std::vector<std::pair<ProposeCallback, Status>> refused_;  // Only within AppendRun.
 
   mutable std::mutex mutex_;
   std::deque<Proposal> waiting_;

@@ -29,7 +29,8 @@ Applier::Start StartOf(const GroupContext& context, const Membership& membership
 }  // namespace
 
 Group::Group(GroupId id, GroupContext& context, Membership membership, const Recovered& recovered,
-             const StoredCheckpoint& stored, Vetting vetting, StateMachines machines)
+             const StoredCheckpoint& stored, Vetting vetting, StateRecord state,
+             StateMachines machines)
     : id_(id),
       context_(context),
       committer_(id, context),
@@ -41,19 +42,23 @@ Group::Group(GroupId id, GroupContext& context, Membership membership, const Rec
                StartOf(context, membership, recovered, stored)),
       guard_(id, context, applier_, vetting),
       io_loop_(context),
-      instance_(id, context.settings, std::move(membership), context.peers, recovered,
-                context.format, context.output),
+      clock_(context.peer_clocks, context.clock, /*has_stamps=*/recovered.chosen.instance > 0),
+      format_(clock_),
+      instance_(id, context.settings, std::move(membership), context.peers, recovered, format_,
+                context.output),
       barrier_(id, context, instance_, reads_),
       master_calls_(id, context, instance_),
       herald_(id, context, instance_),
-      change_server_(id, context, instance_),
+      change_server_(id, context, instance_, applier_),
       member_calls_(id, context, instance_, change_server_),
       checkpointer_(id, context, stored, applier_, waypoints_, last_error_),
-      server_(id, context, instance_, checkpointer_),
+      supervisor_(id, context, instance_, applier_, checkpointer_, std::move(state)),
+      comparer_(id, context, instance_, applier_, supervisor_, clock_),
+      server_(id, context, instance_, checkpointer_, supervisor_),
       repairer_(id, context, instance_, checkpointer_, waypoints_),
-      rebuilder_(id, context, instance_),
-      receiver_(id, context, instance_, applier_, checkpointer_, rebuilder_, stored.has_incoming),
-      log_reader_(id, context, applier_, checkpointer_, waypoints_),
+      rebuilder_(id, context, instance_, applier_, checkpointer_, supervisor_),
+      receiver_(id, context, instance_, checkpointer_, rebuilder_, stored.has_incoming),
+      log_reader_(id, context, applier_, checkpointer_, waypoints_, instance_.membership()),
       election_(context.elections, id),
       fetch_(context.fetches, id),
       replay_(context.replays, id),
@@ -61,17 +66,20 @@ Group::Group(GroupId id, GroupContext& context, Membership membership, const Rec
       durable_(recovered.chosen.instance + recovered.votes.size()) {
   const Membership& members = instance_.membership();
   if (members.imposed() && durable_ == members.since && members.IsVoter(context.settings.self)) {
-    checkpointer_.RequireLeap(members.since, members.decided.round,
-                              [this](const Mark& mark) { instance_.SkipTo(mark); });
+    checkpointer_.RequireLeap(
+        members.since, members.decided.round, [this](const Mark& to, bool terms_only) {
+          terms_only ? format_.RaiseTerms(Term{to.instance}) : instance_.SkipTo(to);
+        });
   }
   guard_.Open(members);
+  clock_.SetVoters(members.voters);
   PublishLog({});
 }
 
 // A routine turn only moves values. It asks for a tick, which does whatever it has left undone.
 TickNeed Group::Run(Time now, Turn turn, std::uint64_t random) {
   guard_.BeginVetting();
-  if (turn != Turn::kRoutine) instance_.set_ready(applier_.KeepsUp());
+  if (turn != Turn::kRoutine) TellExecution();
   stopped_ ? TakeNotices() : TakeInput(now);
   const bool routine = turn == Turn::kRoutine && StaysRoutine();
   if (routine) MoveValues(now);
@@ -84,6 +92,11 @@ TickNeed Group::Run(Time now, Turn turn, std::uint64_t random) {
   return calm_ ? TickNeed::kSoon : TickNeed::kNext;
 }
 
+void Group::TellExecution() {
+  instance_.set_ready(applier_.KeepsUp());
+  instance_.set_execution(applier_.execution());
+}
+
 bool Group::StaysRoutine() const {
   return calm_ && !past_term_ && master_ == instance_.master() &&
          version() == published_.members.version && !instance_.diverged() &&
@@ -94,13 +107,12 @@ bool Group::RunInFull(Time now, bool tick, std::uint64_t random) {
   calm_ = false;
   execute_now_ = true;
   if (instance_.membership().destroyed()) return Dissolve(now, tick);
+  if (!stopped_) supervisor_.TakeSkips();
   const Applier::Progress progress = applier_.progress();
-  if (!progress.stopped.ok()) Stop(progress.stopped);
+  if (progress.doubt == Fault::Doubt::kLog) Stop(progress.stopped);
   if (HasDiverged(progress)) {
-    Stop(Error(StatusCode::kGroupStopped, "group ", id_, " has stopped on this node: by instance ",
-               instance_.chosen().instance,
-               " its values differ from another replica's, so the "
-               "group has two histories"));
+    Stop(GroupStopped(id_, "by instance ", instance_.chosen().instance,
+                      " its values differ from another replica's, so the group has two histories"));
   } else if (past_term_ && progress.reached >= past_term_->first) {
     past_term_.reset();
   }
@@ -111,13 +123,18 @@ bool Group::RunInFull(Time now, bool tick, std::uint64_t random) {
   }
   if (version() != published_.members.version) {
     tick = true;
+    clock_.SetVoters(instance_.membership().voters);
     if (!instance_.seated()) io_loop_.DropDeferred();  // Nothing will fill the gap before them.
   }
+  clock_.Observe(applier_.time(), now);
   if (tick) {
+    const Status& trouble = published_.damage.ok() ? progress.retrying : published_.damage;
+    clock_.Refresh(now);
     committer_.Tick(now, /*under_way=*/window_bytes_ > 0 ||
                              (master_ && context_.peers.IsCongested(master_->member)),
-                    published_.damage);
-    reads_.Tick(now, published_.damage);
+                    trouble);
+    reads_.Tick(now, trouble);
+    comparer_.calls().Tick(now);
     master_calls_.calls().Tick(now);
     checkpointer_.calls().Tick(now);
     rebuilder_.calls().Tick(now);
@@ -129,7 +146,8 @@ bool Group::RunInFull(Time now, bool tick, std::uint64_t random) {
   UseGates(now);
   TrackMaster(now);
   MoveValues(now);
-  ServeChanges(now, tick);
+  ServeChanges(progress, now, tick);
+  const bool supervising = Supervise(progress, now);
   PublishMembers();
   PublishLag();
   PublishMaster(progress);
@@ -140,8 +158,8 @@ bool Group::RunInFull(Time now, bool tick, std::uint64_t random) {
   const bool tending = TendLog(progress, now);
   Flush();
   const bool has_reads = reads_.Watch();
-  const bool busy = has_reads || changing || tending || !master_calls_.calls().empty() ||
-                    change_server_.NeedsTicks();
+  const bool busy = has_reads || changing || tending || supervising ||
+                    !master_calls_.calls().empty() || change_server_.NeedsTicks();
   calm_ = !busy && published_.term != Term{} && !refusing_ && !needs_former_ && barrier_.idle() &&
           instance_.OnlyMovesValues();
   return busy || instance_.NeedsTicks() || io_loop_.has_runs() || !committer_.empty();
@@ -151,9 +169,28 @@ bool Group::RunInFull(Time now, bool tick, std::uint64_t random) {
 // of a master's term record must have met that master's ballot. A later record proves nothing,
 // since it may be an older master's that was recovered.
 bool Group::HasDiverged(const Applier::Progress& progress) const {
-  return instance_.diverged() ||
-         (past_term_ && progress.reached >= past_term_->first &&
-          progress.term.value() <= past_term_->first && progress.term_ballot < past_term_->second);
+  return instance_.diverged() || (past_term_ && progress.reached >= past_term_->first &&
+                                  progress.term_instance() <= past_term_->first &&
+                                  progress.term_ballot < past_term_->second);
+}
+
+// Compares the state with the other members', and looks after a replica that cannot execute. True
+// if that needs ticks.
+bool Group::Supervise(const Applier::Progress& progress, Time now) {
+  const bool comparing = comparer_.Advance(progress, now);
+  const bool busy = checkpointer_.busy() || comparer_.hashing();
+  // The rebuilder judges by `progress`, so it must see a pending rebuild before that is begun.
+  rebuilder_.FinishInstalled(progress);
+  const bool supervising = supervisor_.Advance(progress, busy, now);
+  PublishComparison();
+  if (progress.halted()) {
+    reads_.AnswerFromLog(instance_.chosen().instance);
+    master_calls_.calls().Abandon(progress.stopped);
+    if (!supervisor_.quarantined()) comparer_.calls().Abandon(progress.stopped);
+  }
+  // A caller who hears that this replica has diverged must find it stopped.
+  comparer_.AnswerCalls();
+  return comparing || supervising;
 }
 
 // True if that needs ticks.
@@ -162,7 +199,7 @@ bool Group::Repair(const Applier::Progress& progress, Time now) {
   if (repairer_.TakeRepair()) replay_again_at_ = {};
   const InstanceId unobtainable = repairer_.unobtainable();
   if (unobtainable <= progress.whole_instances()) checkpointer_.Discard(unobtainable);
-  rebuilder_.Advance(progress, checkpointer_.recorded(), unobtainable);
+  rebuilder_.Advance(progress, unobtainable);
   return repairing || rebuilder_.active() || !rebuilder_.calls().empty();
 }
 
@@ -171,9 +208,19 @@ bool Group::TendLog(const Applier::Progress& progress, Time now) {
   const bool repairing = Repair(progress, now);
   Replay(now);
   for (const auto& [peer, from] : context_.output.page_requests) server_.OnFetch(peer, from, now);
-  const bool receiving = receiver_.Advance(now);
+  // A checkpoint that was offered before a skip may hold the command, and one that came before the
+  // skip was honored would be taken for such a one.
+  const bool checks_skips =
+      supervisor_.has_new_skips() && progress.stopped.ok() && progress.retrying.ok();
+  if (checks_skips) receiver_.Stop();
+  const bool receiving = checks_skips || receiver_.Advance(now);
   guard_.Advance(progress, receiver_.holds_state());
-  const bool checkpointing = checkpointer_.Advance(progress, server_.Advance(progress, now), now);
+  const PeerNeeds needs = server_.Advance(progress, now);
+  const bool checkpointing =
+      progress.halted()
+          ? checkpointer_.AdvanceHalted(progress.stopped, supervisor_.suspect(),
+                                        comparer_.hashing(), instance_.chosen().instance)
+          : checkpointer_.Advance(progress, needs, now);
   PublishLog(progress);
   PublishDamage();
   if (version() != 0) {  // Until it has met its cluster, a node may be no member at all.
@@ -199,6 +246,7 @@ bool Group::IdleWhileStopped(Time now, bool tick) {
   receiver_.Stop();
   repairer_.Stop();
   rebuilder_.calls().Close(why);
+  comparer_.Stop(why);
   PublishDamage();
   log_reader_.Stop(why);
   // These end on a worker, which a restore may keep for long.
@@ -231,7 +279,7 @@ void Group::Handle(NodeId from, const GroupMessage& message, Time now) {
       Overloaded{
           [&](const Message& protocol) {
             const auto* announce = std::get_if<Announce>(&protocol);
-            if (announce != nullptr && announce->probe) instance_.set_ready(applier_.KeepsUp());
+            if (announce != nullptr && announce->probe) TellExecution();
             if (announce != nullptr && announce->proposed < instance_.chosen().instance &&
                 announce->term != 0 && announce->term <= announce->chosen.instance) {
               past_term_.emplace(announce->term, announce->ballot);
@@ -256,6 +304,8 @@ void Group::Handle(NodeId from, const GroupMessage& message, Time now) {
           [&](const HandOverRequest& request) { master_calls_.OnRequest(request, now); },
           [&](const ChangeRequest& request) { change_server_.OnRequest(from, request, now); },
           [&](const ChangeReply& reply) { member_calls_.OnReply(reply); },
+          [&](const CompareRequest& request) { comparer_.OnRequest(request); },
+          [&](const DigestReport& report) { comparer_.OnReport(from, report); },
           [&](const NoteMessage& note) { OnNote(from, note); }, [](const MembersNotice&) {}},
       message);
 }
@@ -308,8 +358,7 @@ void Group::OnPage(InstanceId from, const Result<std::vector<Value>>& values) {
 }
 
 void Group::OnFailure(const Status& why) {
-  applier_.Stop(
-      Error(StatusCode::kGroupStopped, "group ", id_, " has stopped on this node: ", why));
+  applier_.Halt(GroupStopped(id_, why), Fault::Doubt::kNothing);
 }
 
 void Group::Stop(const Status& why) {

@@ -16,6 +16,8 @@
 #include "group/checkpointer.h"
 #include "group/committer.h"
 #include "group/execution_guard.h"
+#include "group/execution_supervisor.h"
+#include "group/group_clock.h"
 #include "group/herald.h"
 #include "group/host.h"
 #include "group/io_loop.h"
@@ -25,6 +27,7 @@
 #include "group/read_barrier.h"
 #include "group/read_queue.h"
 #include "group/rebuilder.h"
+#include "group/replica_comparer.h"
 #include "group/value_repairer.h"
 #include "instance/instance.h"
 
@@ -51,7 +54,7 @@ enum class TickNeed : std::uint8_t {
 class Group {
  public:
   Group(GroupId id, GroupContext& context, Membership membership, const Recovered& recovered,
-        const StoredCheckpoint& stored, Vetting vetting, StateMachines machines);
+        const StoredCheckpoint& stored, Vetting vetting, StateRecord state, StateMachines machines);
 
   // Any thread.
   GroupId id() const { return id_; }
@@ -63,11 +66,13 @@ class Group {
   void WaitFor(Position position, PositionCallback done, const WaitOptions& options);
   void TakeCheckpoint(PositionCallback done, const CheckpointOptions& options);
   void Rebuild(PositionCallback done, const RebuildOptions& options);
+  void Compare(ComparisonCallback done, const CompareOptions& options);
   void ExportTo(std::string directory, Checkpointer::Exports::Callback done, Duration timeout);
   void TransferMaster(NodeId to, TermCallback done, const MasterOptions& options);
   void Change(const ChangeGoal& goal, MembersCallback done, Duration timeout);
   std::optional<Term> MasterTerm() const;
-  void OnFailure(const Status& why);  // Stops the group in its next full turn.
+  WallTime Now() const { return std::max(clock_.Now(), applier_.time()); }
+  void OnFailure(const Status& why);  // Its state machines could not be made.
   Status Refusal() const;             // Why this node is no member, if so. Cheap while it is one.
 
   // Whether it has been removed, and does not know that the others have taken over.
@@ -80,10 +85,14 @@ class Group {
   // Why it cannot serve here, to follow "group 7". Empty if it can.
   std::string_view Hindrance() const;
 
+  // Whether it has stopped here, or its state machines fail again and again.
+  bool failing() const;
+
   // From the loop. These take effect in the next Run.
   void OnFounded(const Membership& founders) {
     instance_.Found(founders);
     guard_.Open(instance_.membership());
+    clock_.SetVoters(instance_.membership().voters);
   }
   void OnNewDirectory();  // The node has given up its votes, and goes on under another id.
   void OnDamaged(InstanceId instance, const Status& why) {
@@ -139,6 +148,7 @@ class Group {
   struct Published {
     NodeId master;
     Term term;
+    InstanceId term_instance = 0;
     InstanceId own_term = 0;  // Zero unless this node is master.
     std::vector<Following> followers;
     std::vector<ReplicaStatus> replicas;
@@ -151,8 +161,11 @@ class Group {
     GroupMembers members;
     Status refusal;
     Status damage;
+    std::vector<Position> skipped;
+    Comparison comparison;
   };
 
+  void TellExecution();
   bool StaysRoutine() const;
   bool RunInFull(Time now, bool tick, std::uint64_t random);
   void MoveValues(Time now);
@@ -171,7 +184,8 @@ class Group {
   bool Repair(const Applier::Progress& progress, Time now);
   bool HasDiverged(const Applier::Progress& progress) const;
   bool TendLog(const Applier::Progress& progress, Time now);
-  void ServeChanges(Time now, bool tick);
+  bool Supervise(const Applier::Progress& progress, Time now);
+  void ServeChanges(const Applier::Progress& progress, Time now, bool tick);
   bool AnswerChanges(Time now, bool tick);
   Status FindRefusal() const;
   void AbandonCalls(const Applier::Progress& progress);
@@ -184,6 +198,7 @@ class Group {
   void PublishFollowers();
   void PublishLag();
   void PublishDamage();
+  void PublishComparison();
   void PublishMaster(const Applier::Progress& progress);
   void PublishLog(const Applier::Progress& progress);
   void Flush();
@@ -197,6 +212,8 @@ class Group {
   Applier applier_;
   ExecutionGuard guard_;
   IOLoop io_loop_;
+  GroupClock clock_;
+  BatchFormat format_;
   Instance instance_;
   ReadBarrier barrier_;
   MasterCalls master_calls_;
@@ -204,6 +221,8 @@ class Group {
   ChangeServer change_server_;
   MemberCalls member_calls_;
   Checkpointer checkpointer_;
+  ExecutionSupervisor supervisor_;
+  ReplicaComparer comparer_;
   CatchUpServer server_;
   ValueRepairer repairer_;
   Rebuilder rebuilder_;
@@ -229,7 +248,7 @@ class Group {
   bool answers_ = false;  // This turn has found values chosen that were proposed here.
   bool calm_ = false;     // The last full turn left nothing under way but proposals.
   bool own_first_ = false;
-  bool stopped_ = false;
+  bool stopped_ = false;  // It does not even vote. One that only cannot execute is halted.
   bool needs_former_ = false;
   bool recovering_ = false;
   bool damaged_ = false;

@@ -3,6 +3,7 @@
 #include <ranges>
 #include <utility>
 
+#include "group/digests.h"
 #include "group/group.h"
 
 namespace synod {
@@ -46,6 +47,18 @@ void Group::Rebuild(PositionCallback done, const RebuildOptions& options) {
   rebuilder_.calls().Add({}, std::move(done), options.timeout);
 }
 
+// A read comes first, so that the comparison follows all that has succeeded on any node.
+void Group::Compare(ComparisonCallback done, const CompareOptions& options) {
+  const Time deadline = After(context_.clock.Now(), options.timeout);
+  auto compare = [this, deadline, done = std::move(done)](const Result<std::string>& read) mutable {
+    if (!read.ok()) return context_.notifier.Call(done, read.status());
+    comparer_.calls().Add(applier_.progress().executed.instance, std::move(done),
+                          deadline - context_.clock.Now());
+  };
+  Read({.smid = {}, .visitor = nullptr, .done = std::move(compare), .deadline = deadline},
+       Consistency::kLinearizable);
+}
+
 void Group::ExportTo(std::string directory, Checkpointer::Exports::Callback done,
                      Duration timeout) {
   checkpointer_.exports().Add(std::move(directory), std::move(done), timeout);
@@ -59,7 +72,7 @@ void Group::TransferMaster(NodeId to, TermCallback done, const MasterOptions& op
 std::optional<Term> Group::MasterTerm() const {
   if (!applier_.progress().stopped.ok()) return std::nullopt;
   const std::lock_guard lock(mutex_);
-  const bool leads = published_.own_term != 0 && published_.term == Term{published_.own_term} &&
+  const bool leads = published_.own_term != 0 && published_.term_instance == published_.own_term &&
                      context_.support.HoldsLease(published_.followers, context_.clock.Now());
   return leads ? std::optional(published_.term) : std::nullopt;
 }
@@ -71,9 +84,10 @@ GroupStatus Group::status() const {
                      .term = published_.term,
                      .chosen_instance = chosen_,
                      .executed_instance = progress.whole_instances(),
-                     .error = !progress.stopped.ok() ? progress.stopped
-                              : refusing_            ? published_.refusal
-                                                     : progress.retrying,
+                     .error = !progress.stopped.ok() && !(refusing_ && progress.halted())
+                                  ? progress.stopped
+                              : refusing_ ? published_.refusal
+                                          : progress.retrying,
                      .checkpoint_instance = published_.checkpoint,
                      .trimmed_instance = published_.trimmed,
                      .pin = progress.stopped.ok() ? published_.pin : LogPin::kStopped,
@@ -81,8 +95,13 @@ GroupStatus Group::status() const {
                      .members = published_.members,
                      .durable_instance = std::max<InstanceId>(durable_, published_.checkpoint),
                      .replicas = published_.replicas,
-                     .damage = published_.damage};
+                     .damage = published_.damage,
+                     .failing_command = progress.failing_command,
+                     .skipped_commands = published_.skipped,
+                     .comparison = published_.comparison};
   lock.unlock();
+  std::ranges::sort(status.skipped_commands);
+  status.divergence = DescribeDivergence(status.comparison);
   last_error_.Describe(status);
   return status;
 }
@@ -101,6 +120,11 @@ std::string_view Group::Hindrance() const {
   return behind_ ? "is catching up" : "";
 }
 
+bool Group::failing() const {
+  const Applier::Progress progress = applier_.progress();
+  return !progress.stopped.ok() || (progress.failing_command && progress.damage.ok());
+}
+
 void Group::Abdicate() {
   const std::lock_guard lock(mutex_);
   published_.own_term = 0;
@@ -113,6 +137,7 @@ void Group::Close(const Status& why) {
   member_calls_.Close(why);
   checkpointer_.calls().Close(why);
   rebuilder_.calls().Close(why);
+  comparer_.calls().Close(why);
   checkpointer_.exports().Close(why);
   log_reader_.calls().Close(why);
 }
@@ -181,9 +206,21 @@ void Group::PublishDamage() {
   published_.damage = std::move(damage);
 }
 
+void Group::PublishComparison() {
+  std::optional<Comparison> comparison = comparer_.TakeNews();
+  if (!comparison) return;
+  if (const Status why = DescribeDivergence(*comparison);
+      !why.ok() && (comparison->diverged != published_.comparison.diverged ||
+                    comparison->disputed != published_.comparison.disputed)) {
+    context_.reporter.Error("group ", id_, ": ", why.message());
+  }
+  const std::lock_guard lock(mutex_);
+  published_.comparison = *std::move(comparison);
+}
+
 // A master is announced once its term record is executed, when it may act as one.
 void Group::PublishMaster(const Applier::Progress& progress) {
-  const bool known = master_ == progress.term_ballot;
+  const bool known = master_ == progress.term_ballot && progress.stopped.ok();
   const NodeId master = known ? progress.term_ballot.member : NodeId{};
   const Term term = known ? progress.term : Term{};
   if (term == published_.term) return;
@@ -191,6 +228,7 @@ void Group::PublishMaster(const Applier::Progress& progress) {
     const std::lock_guard lock(mutex_);
     published_.master = master;
     published_.term = term;
+    published_.term_instance = known ? progress.term_instance() : 0;
   }
   if (master == context_.settings.self) context_.meter.Record(Series::kElectionsWon);
   if (known) context_.reporter.Debug("group ", id_, ": node ", master, " is master in term ", term);
@@ -199,7 +237,7 @@ void Group::PublishMaster(const Applier::Progress& progress) {
 }
 
 void Group::PublishLog(const Applier::Progress& progress) {
-  if (std::exchange(restored_, progress.restored) != progress.restored) {
+  if (std::exchange(restored_, progress.restored) != progress.restored && restored_ != 0) {
     context_.host.Publish({.kind = EventKind::kStateRestored, .group = id_, .instance = restored_});
   }
   if (checkpointer_.adopting()) return;  // Its trim counts once its checkpoint does.

@@ -24,7 +24,12 @@ void Group::OnNewDirectory() {
   new_directory_ = true;
 }
 
-void Group::ServeChanges(Time now, bool tick) {
+void Group::ServeChanges(const Applier::Progress& progress, Time now, bool tick) {
+  if (checkpointer_.leaping()) {
+    if (const std::optional<Membership> next = member_calls_.ImposeSkip(progress.failing_command)) {
+      instance_.OnNotice(context_.settings.self, *next, instance_.chosen());
+    }
+  }
   member_calls_.Ask(now);
   change_server_.Advance(published_.followers, now, tick, [this](NodeId to, ChangeReply reply) {
     if (to == context_.settings.self) return member_calls_.OnReply(reply);
@@ -53,10 +58,11 @@ void Group::PublishMembers() {
   if (std::exchange(needs_former_, needs_former) != needs_former || changed) {
     context_.host.SetCompany(id_, instance_.seated() ? &membership : nullptr, needs_former);
   }
-  if (!changed && !refusing_ && !recovering_ && !stopped_) return;
+  const bool serves = !stopped_ && !supervisor_.halted();
+  if (!changed && !refusing_ && !recovering_ && serves) return;
   const NodeId self = context_.settings.self;
   const bool recovering =
-      membership.seats.contains(self) && (needs_former || stopped_ || !instance_.seated());
+      membership.seats.contains(self) && (needs_former || !serves || !instance_.seated());
   if (std::exchange(recovering_, recovering) != recovering) {
     context_.groups_recovering += recovering ? 1 : -1;
   }
@@ -64,6 +70,7 @@ void Group::PublishMembers() {
                        !membership.destroyed() && !herald_.settled();
   if (leaving_.exchange(leaving) != leaving) context_.groups_leaving += leaving ? 1 : -1;
   if (!changed) return;
+  clock_.SetVoters(membership.voters);
   listed_ = membership.seats.contains(self);
   const Event event{.kind = EventKind::kMembershipChanged,
                     .group = id_,
@@ -73,6 +80,7 @@ void Group::PublishMembers() {
     const std::lock_guard lock(mutex_);
     published_.members = event.members;
     published_.refusal = event.status;
+    published_.skipped = membership.skipped;
     refusing_ = !event.status.ok();
   }
   context_.reporter.Debug("group ", id_, ": members version ", membership.version, ": voters ",
@@ -98,7 +106,8 @@ void Group::AbandonCalls(const Applier::Progress& progress) {
   master_calls_.calls().Abandon(why);
   checkpointer_.calls().Abandon(why);
   log_reader_.calls().Abandon(why);
-  if (progress.whole_instances() < instance_.chosen().instance) return;
+  comparer_.calls().Abandon(why);
+  if (progress.stopped.ok() && progress.whole_instances() < instance_.chosen().instance) return;
   committer_.Abandon(why);
   reads_.Abandon(why);
 }
@@ -119,7 +128,7 @@ bool Group::Dissolve(Time now, bool tick) {
   const bool changing = AnswerChanges(now, tick);
   if (checkpointer_.erasure_synced()) member_calls_.Close(published_.refusal);
   checkpointer_.Erase();
-  if (!dissolved_ && checkpointer_.erased()) {
+  if (!dissolved_ && checkpointer_.erased() && !comparer_.hashing()) {
     dissolved_ = applier_.DestroyMachines(
         [this] { context_.host.Publish({.kind = EventKind::kGroupDestroyed, .group = id_}); });
   }

@@ -39,6 +39,12 @@ void Group::TakeChosen(Time now) {
   for (const auto& [instance, value] : context_.output.chosen) {
     // The applier reports a value that cannot be parsed, when it gets there.
     const Batch batch = ParseBatch(value.view()).value_or(Batch{});
+    clock_.Observe(batch.time, now);
+    if (!batch.runs.empty()) comparer_.OnCommands();
+    if (batch.asks_for_digests()) {
+      comparer_.OnMarker(instance);
+      calm_ = false;
+    }
     for (const synod::Run& run : batch.runs) {
       if (run.origin != settings.self) {
         if (instance_.proposer() != nullptr) waiting_origins_.push_back(run.origin);
@@ -80,13 +86,16 @@ void Group::SendProposals(Time now) {
   // Only a full batch is followed by another: later callers wake the group for the next round.
   for (bool full = true; full && (committer_.Poll() || io_loop_.has_runs());) {
     if (!master_ || (leading && !instance_.CanPropose()) || !host.MayPropose(id_)) return;
-    std::string bytes = leading ? StartBatch(context_.clock.WallTime()) : std::string();
-    const std::size_t limit = bytes.size() + context_.batch_bytes;
+    std::string bytes = leading ? StartBatch(clock_.Stamp()) : std::string();
+    const std::size_t header = bytes.size();
+    const std::size_t limit = header + context_.batch_bytes;
+    const Membership& members = instance_.membership();
     // This node's callers and the other nodes' take turns to go first.
     own_first_ = !own_first_;
-    std::size_t calls = own_first_ ? committer_.AppendRun(bytes, now) : 0;
+    std::size_t calls = own_first_ ? committer_.AppendRun(bytes, members, now) : 0;
     io_loop_.MoveRunsTo(bytes, limit);
-    if (!own_first_ && bytes.size() < limit) calls = committer_.AppendRun(bytes, now);
+    if (!own_first_ && bytes.size() < limit) calls = committer_.AppendRun(bytes, members, now);
+    if (bytes.size() == header) return;
     full = bytes.size() >= limit;
     host.CountProposed(id_, bytes.size(), calls);
     if (leading) {

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
@@ -14,13 +15,16 @@
 #include "base/meter.h"
 #include "base/reporter.h"
 #include "base/runtime.h"
+#include "base/serial_executor.h"
 #include "group/batch.h"
 #include "group/checkpoint.h"
 #include "group/gate.h"
 #include "group/live_settings.h"
 #include "group/messages.h"
 #include "group/notifier.h"
+#include "group/peer_clocks.h"
 #include "group/repair_counter.h"
+#include "group/software_table.h"
 #include "group/support.h"
 #include "group/throttle.h"
 #include "instance/context.h"
@@ -34,6 +38,8 @@ class Group;
 // Keeps a destroyed group from being freed while the node runs. Whatever uses a group or a part of
 // one off the loop, such as a task that captures `this`, must hold a pin.
 using GroupPin = std::shared_ptr<Group>;
+
+using StateMachines = std::map<Smid, std::unique_ptr<StateMachine>>;
 
 using PageDone = Function<void(Result<std::vector<Value>>)>;
 
@@ -58,6 +64,15 @@ inline constexpr GroupId kLastCreatedGroup{(std::uint64_t{3} << 62) - 1};
 // Whether a group's on-disk state machines are known to have their data from this log's cluster.
 enum class Vetting : std::uint8_t { kNotBegun, kPending, kDone };
 
+// What a replica remembers of its own state across restarts.
+struct StateRecord {
+  // The state is known not to hold the first so many of Membership::skipped.
+  std::uint64_t honored_skips = 0;
+
+  // Why the state is wrong, and must neither be used nor changed until it is rebuilt. Or empty.
+  std::string quarantine{};
+};
+
 // The node's loop runs one group at a time, in rounds. What the groups of a round send leaves
 // together at its end, and what they store shares one write.
 class GroupHost {
@@ -75,6 +90,9 @@ class GroupHost {
   // Likewise. `task` runs in the group's next turn, unless the node halts first.
   virtual void Post(GroupId group, Task task) = 0;
 
+  // Calls the factories. On the executor `transfers` only.
+  virtual Result<StateMachines> MakeStateMachines(GroupId group) const = 0;
+
   // The rest is for a group that the loop is running.
   virtual void Send(GroupId group, NodeId to, GroupMessage message) = 0;
 
@@ -88,6 +106,7 @@ class GroupHost {
                           Task on_synced) = 0;
   virtual void SaveBase(GroupId group, const Mark& mark) = 0;  // Of a checkpoint from a peer.
   virtual void SaveVetting(GroupId group, Vetting vetting, Task on_synced) = 0;
+  virtual void SaveStateRecord(GroupId group, const StateRecord& record, Task on_synced) = 0;
 
   // Reads a page of one or more values, ending at `last` or before. `done` runs in the group's
   // turn. If the first is damaged, it fails with Corruption and the group is told to repair that.
@@ -121,6 +140,8 @@ struct GroupContext {
   GroupHost& host;
   const NodeView& peers;
   const Support& support;
+  const SoftwareTable& software;
+  const PeerClocks& peer_clocks;
   const Clock& clock;
   FileSystem& files;
   Executor& workers;
@@ -130,11 +151,12 @@ struct GroupContext {
   Reporter reporter;
   Meter meter;
   RepairCounter& repairs;
-  BatchFormat format;
+  SerialExecutor digests;
 
   ProtocolSettings settings;
   LiveSettings live;
   Checkpoints checkpoint_settings;  // As at the start.
+  Duration digest_interval;
   std::string checkpoint_directory;
   std::size_t batch_bytes;
   std::uint64_t seed;

@@ -17,8 +17,9 @@ std::optional<std::vector<Ledger::Proposal>> Ledger::Open(const Value& value) {
   const std::optional<Batch> batch = ParseBatch(value.view());
   if (!batch) return std::nullopt;
   time = std::max(time, batch->time);
-  if (batch->kind == BatchKind::kTerm) {
-    term = Term{mark.instance};
+  if (batch->opens_term()) {
+    term = std::max(Term{mark.instance + term_offset}, batch->least_term);
+    term_offset = term.value() - mark.instance;
     term_ballot = batch->ballot;
   }
   // Whoever went past a change that it cannot read would go on with the old members.
@@ -39,20 +40,23 @@ std::optional<std::vector<Ledger::Proposal>> Ledger::Open(const Value& value) {
   return proposals;
 }
 
-Ledger::Verdict Ledger::Judge(const Proposal& proposal) const {
+Ledger::Verdict Ledger::Judge(const Proposal& proposal, std::size_t index,
+                              std::span<const Position> skipped) const {
   const auto found = sessions.find(proposal.directory);
   const Session session = found == sessions.end() ? Session{} : found->second;
   if (proposal.start_count < session.start_count) {
     // Rare: a proposal from before its node's restart comes too late.
-    return Verdict::kSkip;
+    return Verdict::kRepeat;
   }
   const std::uint64_t last = proposal.start_count == session.start_count ? session.consumed : 0;
   if (proposal.sequence != std::max(last + 1, proposal.floor)) {
     // Rare: a proposal is a repeat, or is out of order.
-    return Verdict::kSkip;
+    return Verdict::kRepeat;
   }
   const std::optional<Term>& if_term = proposal.entry.if_term;
-  return if_term && *if_term != term ? Verdict::kWrongTerm : Verdict::kExecute;
+  if (if_term && *if_term != term) return Verdict::kWrongTerm;
+  const Position position{mark.instance, static_cast<std::uint32_t>(index)};
+  return std::ranges::count(skipped, position) != 0 ? Verdict::kSkipped : Verdict::kExecute;
 }
 
 void Ledger::Consume(const Proposal& proposal) {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <map>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "group/batch.h"
@@ -35,16 +37,19 @@ struct Ledger {
   };
 
   enum class Verdict : std::uint8_t {
-    kSkip,  // It is a copy of one already consumed, or has overtaken one that was lost.
+    kRepeat,  // It is a copy of one already consumed, or has overtaken one that was lost.
     kWrongTerm,
+    kSkipped,  // By PNode::SkipCommand.
     kExecute,
   };
 
   // Moves on to the next instance. Null if the value is unreadable.
   std::optional<std::vector<Proposal>> Open(const Value& value);
 
-  // Each proposal is judged, in order, and then consumed unless it is to be skipped.
-  Verdict Judge(const Proposal& proposal) const;
+  // Each proposal is judged, in order, and then consumed unless it is a repeat. `index` is its
+  // place in the instance, and `skipped` is as in Membership.
+  Verdict Judge(const Proposal& proposal, std::size_t index,
+                std::span<const Position> skipped) const;
   void Consume(const Proposal& proposal);
 
   Mark mark;  // The last instance opened.
@@ -57,6 +62,10 @@ struct Ledger {
 
   // A machine that stands before this instance may have its state from a cluster that is gone.
   InstanceId refounded_at = 0;
+
+  // A term is the instance of its record plus this. It is zero unless the group was refounded
+  // without snapshots, and so could not move its instances beyond the old cluster's.
+  std::uint64_t term_offset = 0;
 };
 
 }  // namespace synod

@@ -8,12 +8,14 @@
 namespace synod {
 
 LogReader::LogReader(GroupId group, GroupContext& context, const Applier& applier,
-                     const Checkpointer& checkpointer, const Waypoints& waypoints)
+                     const Checkpointer& checkpointer, const Waypoints& waypoints,
+                     const Membership& membership)
     : group_(group),
       context_(context),
       applier_(applier),
       checkpointer_(checkpointer),
       waypoints_(waypoints),
+      membership_(membership),
       calls_(group, context),
       pass_(context.replays, group) {}
 
@@ -79,8 +81,8 @@ bool LogReader::Replay(const Value& value, Position from, LogPage& page, std::si
   if (!proposals) return false;
   Position position{cursor_.mark.instance, 0};
   for (const Ledger::Proposal& proposal : *proposals) {
-    const Ledger::Verdict verdict = cursor_.Judge(proposal);
-    if (verdict != Ledger::Verdict::kSkip) cursor_.Consume(proposal);
+    const Ledger::Verdict verdict = cursor_.Judge(proposal, position.index, membership_.skipped);
+    if (verdict != Ledger::Verdict::kRepeat) cursor_.Consume(proposal);
     if (verdict == Ledger::Verdict::kExecute && position >= from) {
       page.commands.push_back({proposal.entry.smid, std::string(proposal.entry.value), position,
                                cursor_.term, cursor_.time, proposal.origin});

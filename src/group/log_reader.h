@@ -22,7 +22,8 @@ class LogReader {
   using Calls = CallQueue<Request, LogPage>;
 
   LogReader(GroupId group, GroupContext& context, const Applier& applier,
-            const Checkpointer& checkpointer, const Waypoints& waypoints);
+            const Checkpointer& checkpointer, const Waypoints& waypoints,
+            const Membership& membership);
 
   Calls& calls() { return calls_; }
   void Advance(Time now);
@@ -37,6 +38,7 @@ class LogReader {
   const Applier& applier_;
   const Checkpointer& checkpointer_;
   const Waypoints& waypoints_;
+  const Membership& membership_;
   Calls calls_;
   Gate::Pass pass_;
   Ledger

@@ -69,11 +69,31 @@ MachineSet::MachineSet(StateMachines machines, const GroupContext& context) : co
   for (auto& [smid, object] : machines) {
     auto* on_disk = dynamic_cast<OnDiskStateMachine*>(object.get());
     machines_[smid] = {std::move(object), on_disk};
+    if (on_disk != nullptr) on_disk_smids_.push_back(smid);
   }
 }
 
-bool MachineSet::any_on_disk() const {
-  return std::ranges::any_of(machines_, [](const auto& entry) { return entry.second.on_disk; });
+std::vector<Smid> MachineSet::smids() const {
+  std::vector<Smid> smids;
+  smids.reserve(machines_.size());
+  for (const auto& entry : machines_) smids.push_back(entry.first);
+  return smids;
+}
+
+bool MachineSet::any_on_disk() const { return !on_disk_smids_.empty(); }
+
+void MachineSet::ListUsed(std::vector<Smid>& smids) const {
+  if (smids.size() == machines_.size()) return;
+  for (const auto& [smid, machine] : machines_) {
+    if (machine.position == Position{} || std::ranges::binary_search(smids, smid)) continue;
+    smids.insert(std::ranges::upper_bound(smids, smid), smid);
+  }
+}
+
+bool MachineSet::Holds(Position position) const {
+  return std::ranges::any_of(machines_, [&](const auto& entry) {
+    return !entry.second.unusable && entry.second.position >= position;
+  });
 }
 
 InstanceId MachineSet::LastInstance() const {
@@ -323,8 +343,44 @@ Status MachineSet::Freeze(bool complete, Capture& capture) {
   return Status::Ok();
 }
 
+Result<std::map<Smid, Digest>> MachineSet::TakeDigests(GroupId group, InstanceId instance) {
+  std::map<Smid, Digest> digests;
+  bool offered = false;
+  for (auto& entry : machines_) {
+    const Smid smid = entry.first;
+    Machine& machine = entry.second;
+    if (machine.position.instance > instance || !machine.damage.ok()) {
+      offered = true;
+      continue;
+    }
+    const Status why = Named(smid, "TakeDigest", Call(smid, machine, "TakeDigest", [&] {
+                               SYNOD_ASSIGN_OR_RETURN(Digest digest, machine.object->TakeDigest());
+                               digests.emplace(smid, std::move(digest));
+                               return Status::Ok();
+                             }));
+    if (why.code() == StatusCode::kUnsupported) continue;
+    offered = true;
+    if (!why.ok()) context_.reporter.Warning("group ", group, ": ", why);
+  }
+  if (offered) return digests;
+  return Error(StatusCode::kUnsupported, "no state machine of group ", group,
+               " implements TakeDigest");
+}
+
 void MachineSet::Destroy() {
   for (auto& [smid, machine] : machines_) machine = {};
+  checkpoint_damage_ = Status::Ok();
+  unreadable_block_.reset();
+}
+
+Status MachineSet::Replace(StateMachines machines) {
+  MachineSet fresh(std::move(machines), context_);
+  if (fresh.smids() != smids() || fresh.on_disk_smids_ != on_disk_smids_) {
+    return {StatusCode::kStateMachineError,
+            "the factories have not made the same state machines as at first: restart the node"};
+  }
+  for (auto& [smid, machine] : machines_) machine = std::move(fresh.machines_.at(smid));
+  return Status::Ok();
 }
 
 }  // namespace synod

@@ -12,12 +12,19 @@
 
 namespace synod {
 
-using StateMachines = std::map<Smid, std::unique_ptr<StateMachine>>;
-
 // Why a group cannot go on executing.
 struct Fault {
+  // What else a fatal fault casts doubt on.
+  enum class Doubt : std::uint8_t {
+    kNothing,
+    kState,  // It holds a command that has been skipped.
+    kLog,    // It is of another history or a later release, so the replica must not vote.
+  };
+
   Status status;
   bool fatal;  // If not, the step may be tried again.
+  Doubt doubt = Doubt::kNothing;
+  std::optional<Position> command{};  // The one that has failed, if that is the fault.
 };
 
 // What a start knows of where the files of a group's on-disk state machines should come from.
@@ -41,7 +48,12 @@ class MachineSet {
 
   // Any thread.
   bool Has(Smid smid) const { return machines_.contains(smid); }
+  std::vector<Smid> smids() const;
+
   bool any_on_disk() const;
+
+  // Adds to the sorted `smids` those whose machines have had a command.
+  void ListUsed(std::vector<Smid>& smids) const;
 
   // Before anything else: asks the on-disk machines where they are, and refuses another cluster's.
   // One that says that it is damaged stays unopened, for Prepare to restore.
@@ -62,6 +74,9 @@ class MachineSet {
 
   InstanceId LastInstance() const;  // Of the commands that any machine has.
 
+  // Whether a machine that is not about to be replaced has executed through `position`.
+  bool Holds(Position position) const;
+
   // Before each instance. Fails if a machine would skip this log's commands for ever.
   std::optional<Fault> CheckLead(InstanceId instance) const;
 
@@ -75,8 +90,15 @@ class MachineSet {
   // Only between instances. On-disk machines give a snapshot only if `complete`.
   Status Freeze(bool complete, Capture& capture);
 
-  // Only Has may follow.
+  // Only at the end of `instance`. Leaves out the machines that fail or are ahead of it. Fails with
+  // Unsupported if none implements TakeDigest.
+  Result<std::map<Smid, Digest>> TakeDigests(GroupId group, InstanceId instance);
+
+  // Only Has, smids and Replace may follow.
   void Destroy();
+
+  // After Destroy: starts over with new objects, which must be of the same kinds as the first.
+  Status Replace(StateMachines machines);
 
  private:
   struct Machine {
@@ -100,7 +122,8 @@ class MachineSet {
   static void NoteDamage(Smid smid, Machine& machine, const Status& answer);
 
   const GroupContext& context_;
-  std::map<Smid, Machine> machines_;
+  std::map<Smid, Machine> machines_;  // Its keys never change.
+  std::vector<Smid> on_disk_smids_;
   std::uint64_t cluster_id_ = 0;
   Status checkpoint_damage_;  // Of the one that was last to be restored.
   std::optional<std::pair<std::string, std::uint64_t>> unreadable_block_;  // With its directory.

@@ -39,10 +39,11 @@ MemberCalls::Attempt* MemberCalls::Current() {
   }
   const Membership& membership = instance_.membership();
   ChangeGoal& goal = attempt_->request.goal;
-  if (membership.cause == attempt_->call && goal.change) {
+  if (membership.cause == attempt_->call && !goal.destroys()) {
     attempt_->stepped = true;
     if (goal.if_version) goal.if_version = membership.version;
-    if (IsReached(goal, membership) || goal.change->kind == MemberChange::Kind::kReadmit) {
+    if (IsReached(goal, membership) ||
+        (goal.change && goal.change->kind == MemberChange::Kind::kReadmit)) {
       attempt_->reached = MembersOf(membership);
     }
   }
@@ -70,6 +71,24 @@ void MemberCalls::Ask(Time now) {
   } else {
     context_.host.Send(group_, master->member, request);
   }
+}
+
+// The new version is imposed like the present one, so the group is still to leap.
+std::optional<Membership> MemberCalls::ImposeSkip(std::optional<Position> failing_command) {
+  const Attempt* attempt = Current();
+  if (attempt == nullptr || attempt->reached || !attempt->request.goal.skip || !failing_command) {
+    return std::nullopt;
+  }
+  const Position command = *attempt->request.goal.skip;
+  Membership next = instance_.membership();
+  ++next.version;
+  next.cause = attempt->call;
+  ChangeStep step = command == *failing_command
+                        ? WithSkip(std::move(next), command)
+                        : ChangeStep{Error(StatusCode::kInvalidArgument, "it fails at command ",
+                                           *failing_command, ", not at ", command)};
+  if (!step.next) OnReply({attempt->call, step.status});
+  return std::move(step.next);
 }
 
 void MemberCalls::Answer(const Herald& herald, const Status& refusal, Time now, bool tick) {
@@ -107,7 +126,7 @@ std::optional<Result<GroupMembers>> MemberCalls::Unreached(const Attempt& attemp
     const Status named = Error(why.code(), "group ", group_, ": ", why.message());
     return unknown ? Unknown(named) : named;
   };
-  if (!goal.change && membership.destroyed()) return MembersOf(membership);
+  if (goal.destroys() && membership.destroyed()) return MembersOf(membership);
   if (goal.if_version && membership.version != 0 && membership.version - 1 == *goal.if_version) {
     return failure(VersionChanged(membership.version, *goal.if_version), attempt.stepped);
   }

@@ -28,6 +28,11 @@ class MemberCalls {
 
   void OnReply(const ChangeReply& reply);
   void Ask(Time now);
+
+  // For the sole voter of a refounded group, which cannot elect itself until it has executed its
+  // whole log. The membership that a pending skip leads to, if any.
+  std::optional<Membership> ImposeSkip(std::optional<Position> failing_command);
+
   void Expire(Time now) { calls_.Tick(now); }
 
   // Once the status shows the present members. `refusal` says why this node is none, if so.

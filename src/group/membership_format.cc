@@ -1,6 +1,8 @@
 #include "group/membership_format.h"
 
 #include <cstdint>
+#include <limits>
+#include <vector>
 
 #include "group/batch.h"
 
@@ -9,6 +11,17 @@ namespace {
 
 // The numbers are stored.
 enum class Role : std::uint8_t { kVoter = 1, kObserver = 2, kFormer = 3 };
+
+// To the end of the bytes. False if they are malformed.
+bool TakeSkips(Decoder& in, std::vector<Position>& skipped) {
+  while (!in.empty() && skipped.size() < kMaxSkips) {
+    const InstanceId instance = in.Varint();
+    const std::uint64_t index = in.Varint();
+    if (index > std::numeric_limits<std::uint32_t>::max()) return false;
+    skipped.push_back({instance, static_cast<std::uint32_t>(index)});
+  }
+  return !skipped.empty();
+}
 
 }  // namespace
 
@@ -28,6 +41,12 @@ std::string EncodeMembership(const Membership& membership) {
       PutFixed(out, seat->second.value());
     }
   }
+  // There is no node 0, so release 1.0 refuses what it would otherwise ignore.
+  if (!membership.skipped.empty()) PutVarint(out, 0);
+  for (const Position position : membership.skipped) {
+    PutVarint(out, position.instance);
+    PutVarint(out, position.index);
+  }
   return out;
 }
 
@@ -39,6 +58,10 @@ std::optional<Membership> DecodeMembership(std::string_view bytes) {
                         .decided = TakeBallot(in)};
   for (NodeId last; !in.empty();) {
     const NodeId node{in.Varint()};
+    if (node == NodeId{}) {
+      if (!TakeSkips(in, membership.skipped)) return std::nullopt;
+      break;
+    }
     const auto role = in.Fixed<Role>();
     if (node <= last || role < Role::kVoter || role > Role::kFormer) return std::nullopt;
     last = node;

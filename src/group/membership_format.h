@@ -12,6 +12,7 @@
 namespace synod {
 
 inline constexpr std::size_t kMaxMembers = 64;
+inline constexpr std::size_t kMaxSkips = 1024;  // In the life of a group.
 
 std::string EncodeMembership(const Membership& membership);
 

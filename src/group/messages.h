@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <variant>
+#include <vector>
 
 #include "instance/messages.h"
 #include "synod/members.h"
@@ -82,10 +83,13 @@ struct MembersNotice {
 
 // What a caller wants of a group's members.
 struct ChangeGoal {
-  std::optional<MemberChange> change{};  // Without one, the group is to be destroyed.
+  std::optional<MemberChange> change{};
   bool force = false;
   std::optional<std::uint64_t> if_version{};
   bool members_only = false;  // A change that needs its node to be a member skips the group if not.
+  std::optional<Position> skip{};  // In place of `change`: see PNode::SkipCommand.
+
+  bool destroys() const { return !change && !skip; }
 };
 
 // To the master of `ballot` alone. It is repeated until the answer is final.
@@ -106,8 +110,29 @@ struct NoteMessage {
   Value value;
 };
 
-using GroupMessage = std::variant<Message, Forward, ReadRequest, ReadReply, CheckpointRequest,
-                                  CheckpointOffer, BlockRequest, BlockReply, HandOverRequest,
-                                  MembersNotice, ChangeRequest, ChangeReply, NoteMessage>;
+// Asks the master to have the replicas compare their digests somewhere after this instance. It is
+// repeated until that has begun. Like the next message, it is not sent to release 1.0.
+struct CompareRequest {
+  InstanceId after = 0;
+};
+
+struct MachineDigest {
+  Smid smid;
+  std::uint64_t version = 0;
+  std::uint64_t hash = 0;
+};
+
+// The sender's last word on its state at the end of `instance`. It may have no digests.
+struct DigestReport {
+  InstanceId instance = 0;
+  std::vector<MachineDigest> digests{};
+  bool quarantined = false;  // Its state was known to be wrong already.
+  bool wants_answer = false;
+};
+
+using GroupMessage =
+    std::variant<Message, Forward, ReadRequest, ReadReply, CheckpointRequest, CheckpointOffer,
+                 BlockRequest, BlockReply, HandOverRequest, MembersNotice, ChangeRequest,
+                 ChangeReply, NoteMessage, CompareRequest, DigestReport>;
 
 }  // namespace synod

@@ -23,6 +23,9 @@ struct PendingRead {
   Position after{};              // It is answered once this is executed.
   std::uint64_t generation = 0;  // While it waits for the master to say what `after` is.
 
+  // It has no visitor, and while the group cannot execute, it is enough that the log has `after`.
+  bool log_suffices = false;
+
   std::size_t cost() const { return 2 * sizeof(PendingRead) + query_bytes; }
 };
 
@@ -51,9 +54,17 @@ class ReadQueue {
   // Ends every read, on the calling thread, and refuses later ones.
   void Close(const Status& why);
 
+  // The same, but for the reads for which the log suffices. AnswerFromLog ends those.
+  void Suspend(const Status& why);
+  void AnswerFromLog(InstanceId chosen);
+
+  // Ends a suspension. No later read is answered before `floor`, so none goes back in time.
+  void Resume(Position floor);
+
  private:
-  std::vector<ReadCallback> Expire(Time now);  // Needs the mutex.
-  void ReportLater(std::vector<ReadCallback> ended, Status why);
+  std::vector<ReadCallback> Expire(Time now);  // These two need the mutex.
+  std::vector<ReadCallback> Remove(const auto& ends);
+  void ReportLater(std::vector<ReadCallback> ended, Result<std::string> answer);
 
   const GroupId group_;
   GroupContext& context_;
@@ -65,6 +76,8 @@ class ReadQueue {
   Time first_deadline_ = kNever;  // No read's is earlier.
   bool watched_ = false;
   Status closed_;
+  bool suspended_ = false;  // Then closed_ says why.
+  Position floor_{};
 };
 
 }  // namespace synod

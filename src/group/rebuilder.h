@@ -3,28 +3,41 @@
 #include <cstdint>
 #include <optional>
 #include <variant>
+#include <vector>
 
 #include "group/applier.h"
 #include "group/call_queue.h"
+#include "group/execution_supervisor.h"
 #include "group/host.h"
 #include "instance/instance.h"
 
 namespace synod {
 
 // Decides when this replica's state is to be replaced by a peer's checkpoint though its log is not
-// behind: a caller has asked, a state machine or the checkpoint is damaged, or a damaged value
-// cannot be had. The CheckpointReceiver does the work. Loop only, except for the calls.
+// behind: a caller has asked, a state machine or the checkpoint is damaged, a damaged value cannot
+// be had, or the log of a halted replica must be trimmed. The CheckpointReceiver does the work.
+// Loop only, except for the calls.
 class Rebuilder {
  public:
   using Calls = CallQueue<std::monostate, Position>;
 
-  Rebuilder(GroupId group, GroupContext& context, const Instance& instance)
-      : group_(group), context_(context), instance_(instance), calls_(group, context) {}
+  Rebuilder(GroupId group, GroupContext& context, const Instance& instance, Applier& applier,
+            const Checkpointer& checkpointer, ExecutionSupervisor& supervisor)
+      : group_(group),
+        context_(context),
+        instance_(instance),
+        applier_(applier),
+        checkpointer_(checkpointer),
+        supervisor_(supervisor),
+        calls_(group, context) {}
 
   Calls& calls() { return calls_; }
 
-  // `checkpoint` is the instance of this replica's own. `unobtainable` is as in ValueRepairer.
-  void Advance(const Applier::Progress& progress, InstanceId checkpoint, InstanceId unobtainable);
+  // Ends a rebuild that has succeeded or failed. Before Advance.
+  void FinishInstalled(const Applier::Progress& progress);
+
+  // `unobtainable` is as in ValueRepairer.
+  void Advance(const Applier::Progress& progress, InstanceId unobtainable);
 
   // Zero unless a checkpoint is needed. It must then cover this instance.
   InstanceId at_least() const { return at_least_; }
@@ -34,7 +47,7 @@ class Rebuilder {
   void TryAnotherSource();
 
   // A peer's checkpoint, asked for or not, has become durable.
-  void Install(Applier& applier, std::shared_ptr<const Checkpoint> checkpoint);
+  void Install(std::shared_ptr<const Checkpoint> checkpoint);
 
   bool active() const { return at_least_ != 0 || installed_.has_value(); }
 
@@ -47,15 +60,25 @@ class Rebuilder {
     InstanceId instance;
     std::uint64_t call;  // The one that it answers, or zero.
     Status cause;
+    bool from_peer = true;
   };
+
+  bool MustRebuildAlone() const;
+  bool NeedsRelief(const Applier::Progress& progress) const;
+  std::vector<NodeId> Sources() const;
+  void NextSource();
 
   const GroupId group_;
   GroupContext& context_;
   const Instance& instance_;
+  Applier& applier_;
+  const Checkpointer& checkpointer_;
+  ExecutionSupervisor& supervisor_;
   Calls calls_;
   Status damage_;
   InstanceId at_least_ = 0;
   NodeId source_;
+  std::size_t failed_sources_ = 0;  // Since a checkpoint has been needed.
   std::optional<Installed> installed_;
 };
 

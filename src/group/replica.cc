@@ -8,6 +8,11 @@
 
 namespace synod {
 
+Status HoldsSkipped(Position position) {
+  return Error(StatusCode::kCorruption, "its state is past command ", position,
+               ", which the other members have skipped");
+}
+
 Replica::Replica(GroupId group, const GroupContext& context, StateMachines machines,
                  Committer& committer, Waypoints& waypoints)
     : group_(group),
@@ -15,6 +20,25 @@ Replica::Replica(GroupId group, const GroupContext& context, StateMachines machi
       machines_(std::move(machines), context),
       committer_(committer),
       waypoints_(waypoints) {}
+
+std::optional<Fault> Replica::Skip(std::vector<Position> skipped, std::size_t honored) {
+  for (std::size_t i = honored; i < skipped.size(); ++i) {
+    if (executed_ < skipped[i] && !machines_.Holds(skipped[i])) continue;
+    // Rare: a replica has executed a command that the others have skipped.
+    return Fault{HoldsSkipped(skipped[i]), /*fatal=*/true, Fault::Doubt::kState};
+  }
+  skipped_ = std::move(skipped);
+  return std::nullopt;
+}
+
+Status Replica::Reload() {
+  machines_.Destroy();
+  expected_.clear();
+  ledger_ = {};
+  CloseInstance();
+  SYNOD_ASSIGN_OR_RETURN(StateMachines machines, context_.host.MakeStateMachines(group_));
+  return machines_.Replace(std::move(machines));
+}
 
 std::optional<Fault> Replica::Prepare(const Checkpoint* checkpoint) {
   if (std::optional<Fault> fault = machines_.Prepare(checkpoint)) return fault;
@@ -45,13 +69,13 @@ std::optional<Fault> Replica::Open(const Value& value) {
               " has two histories: this node has executed another value at instance ", instance,
               " than the others have chosen");
     context_.host.ReportFork(why.message());
-    return Fault{why, /*fatal=*/true};
+    return Fault{why, /*fatal=*/true, Fault::Doubt::kLog};
   }
   std::optional<std::vector<Ledger::Proposal>> proposals = ledger_.Open(value);
   if (!proposals) {
     return Fault{Error(StatusCode::kCorruption, "instance ", ledger_.mark.instance,
                        " is malformed, or was written by a later release"),
-                 /*fatal=*/true};
+                 /*fatal=*/true, Fault::Doubt::kLog};
   }
   proposals_ = *std::move(proposals);
   value_ = value.bytes();
@@ -74,15 +98,20 @@ std::optional<Fault> Replica::Step(std::vector<Committer::Outcome>& outcomes) {
     const Ledger::Proposal& proposal = proposals_[next_];
     const bool own = proposal.directory == committer_.session() &&
                      proposal.start_count == context_.settings.start_count;
-    const Ledger::Verdict verdict = ledger_.Judge(proposal);
+    const Ledger::Verdict verdict = ledger_.Judge(proposal, next_, skipped_);
     if (verdict == Ledger::Verdict::kExecute) {
       if (std::optional<Fault> fault = Execute(proposal, own, outcomes)) return fault;
     } else if (verdict == Ledger::Verdict::kWrongTerm && own) {
       // Rare: a proposal is chosen after its term has ended.
       outcomes.push_back({proposal.sequence, Error(StatusCode::kTermChanged, "the term of group ",
                                                    group_, " is now ", ledger_.term)});
+    } else if (verdict == Ledger::Verdict::kSkipped && own) {
+      // Rare: a proposal is skipped while its caller waits. An absent replica may have executed it.
+      outcomes.push_back(
+          {proposal.sequence,
+           Status::OutcomeUnknown(StatusCode::kStateMachineError, "the command has been skipped")});
     }
-    if (verdict != Ledger::Verdict::kSkip) ledger_.Consume(proposal);
+    if (verdict != Ledger::Verdict::kRepeat) ledger_.Consume(proposal);
     executed_ = {ledger_.mark.instance, static_cast<std::uint32_t>(next_++)};
     if (next_ < proposals_.size()) return std::nullopt;
   }
@@ -103,6 +132,7 @@ std::optional<Fault> Replica::Execute(const Ledger::Proposal& proposal, bool own
   std::optional<std::string> result;
   if (std::optional<Fault> fault = machines_.Execute(proposal.entry.smid, command, result)) {
     if (command.context != nullptr) committer_.UnpinContext(proposal.sequence);
+    fault->command = command.position;
     return fault;
   }
   if (own && result) {

@@ -15,6 +15,9 @@
 
 namespace synod {
 
+// Why a replica stops whose state holds a command that has been skipped.
+Status HoldsSkipped(Position position);
+
 // A group's replicated state: it takes chosen values through the ledger to the state machines, one
 // step at a time. One thread at a time.
 class Replica {
@@ -35,6 +38,10 @@ class Replica {
   // So if another value is chosen there, the group has two histories. Holds each instance's digest.
   void ExpectValues(std::map<InstanceId, std::uint64_t> digests) { expected_ = std::move(digests); }
 
+  // From now on it passes over `skipped`, as in Membership. Fails if the state already holds one of
+  // those after the first `honored`. After MachineSet::Open.
+  std::optional<Fault> Skip(std::vector<Position> skipped, std::size_t honored);
+
   // After MachineSet::Open, and for each checkpoint from a peer. `checkpoint` may be null.
   std::optional<Fault> Prepare(const Checkpoint* checkpoint);
 
@@ -48,6 +55,9 @@ class Replica {
   Result<std::string> Answer(PendingRead& read);
   void DestroyMachines() { machines_.Destroy(); }
 
+  // Goes back to where a start begins, with new state machines. It calls the factories.
+  Status Reload();
+
  private:
   std::optional<Fault> Execute(const Ledger::Proposal& proposal, bool own,
                                std::vector<Committer::Outcome>& outcomes);
@@ -60,6 +70,7 @@ class Replica {
   Waypoints& waypoints_;
 
   std::map<InstanceId, std::uint64_t> expected_;
+  std::vector<Position> skipped_;
   Ledger ledger_;
   Position executed_ = EndOf(0);
   Bytes value_;  // Keeps proposals_ valid.

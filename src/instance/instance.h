@@ -111,6 +111,12 @@ class Instance {
   // Whether this replica's state machines have caught up. A master hands over only to such a one.
   void set_ready(bool ready) { ready_ = ready; }
 
+  // What the next probes are told.
+  void set_execution(const Execution& execution) { execution_ = execution; }
+
+  // A replica whose state machines have stopped stands last, and leads only until one is ready.
+  void set_halted(bool halted) { succession_.set_halted(halted); }
+
   // At a master: moves the group to `to`, or if that is zero to any other node. It has to be
   // repeated until that has happened.
   void RequestHandOver(NodeId to, Time now);
@@ -140,7 +146,7 @@ class Instance {
   bool FollowMaster(NodeId from, const Ballot& ballot, const Mark& mark);
   void Follow(const Ballot& ballot);
   void NoteMark(NodeId from, const Mark& mark);
-  void SendAccepted(NodeId to, bool missing);
+  Accepted Acceptance(NodeId master) const;
   void NoteTimeout();
   Duration Patience() const;
   bool Released(const Ballot& ballot) const;
@@ -168,6 +174,7 @@ class Instance {
   Heir heir_;            // Named by the owner of the present promise, on giving it up.
   bool placed_ = false;  // Whether the present candidacy is at a caller's wish.
   bool ready_ = true;
+  std::optional<Execution> execution_;
   std::uint64_t highest_round_;
   std::uint64_t attempts_ = 0;
   bool lost_last_attempt_ = false;

@@ -57,7 +57,7 @@ void Instance::Handle(NodeId from, const Accept& accept, Time /*now*/) {
   if (!FollowMaster(from, accept.ballot, accept.chosen)) return;
   if (!acceptor_.AcceptValue(accept.instance, accept.value)) return;
   learner_.LearnOwnVotes(announced_);
-  SendAccepted(from, /*missing=*/false);
+  outbox_.Send(from, Acceptance(from));
 }
 
 void Instance::Handle(NodeId from, const Accepted& accepted, Time now) {
@@ -67,7 +67,10 @@ void Instance::Handle(NodeId from, const Accepted& accepted, Time now) {
 void Instance::Handle(NodeId from, const Announce& announce, Time /*now*/) {
   if (!FollowMaster(from, announce.ballot, announce.chosen) || !announce.probe) return;
   acceptor_.CountChosenAsAccepted(announce.proposed);
-  SendAccepted(from, /*missing=*/acceptor_.accepted_through() < announce.proposed);
+  Accepted answer = Acceptance(from);
+  answer.missing = acceptor_.accepted_through() < announce.proposed;
+  answer.execution = execution_;
+  outbox_.Send(from, answer);
 }
 
 void Instance::Handle(NodeId /*from*/, const Reject& reject, Time now) {
@@ -140,11 +143,14 @@ void Instance::NoteMark(NodeId from, const Mark& mark) {
   if (!proposer_) learner_.NoteMark(from, mark);
 }
 
-void Instance::SendAccepted(NodeId to, bool missing) {
+Accepted Instance::Acceptance(NodeId master) const {
   const InstanceId last_vote = acceptor_.last_vote();
-  outbox_.Send(to, Accepted{acceptor_.promised(), acceptor_.accepted_through(), chosen().instance,
-                            peers_.EpochGivenTo(to), missing, ready_,
-                            last_vote >= acceptor_.next_acceptable() ? last_vote : 0});
+  return {.ballot = acceptor_.promised(),
+          .through = acceptor_.accepted_through(),
+          .chosen = chosen().instance,
+          .epoch = peers_.EpochGivenTo(master),
+          .ready = ready_,
+          .last_vote = last_vote >= acceptor_.next_acceptable() ? last_vote : 0};
 }
 
 }  // namespace synod

@@ -25,6 +25,10 @@ struct Membership {
   InstanceId since = 0;
   Ballot decided{};
 
+  // The commands that are never executed, in the order in which changes added them. They are here
+  // since a replica hears of a change before it learns any value from a peer that knows of it.
+  std::vector<Position> skipped{};
+
   bool destroyed() const { return version != 0 && voters.empty(); }
 
   // By a refounding. The round of `decided` is then the last instance that was known to be chosen.

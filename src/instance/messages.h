@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -54,6 +55,7 @@ struct Accepted {
   bool missing = false;      // In answer to a probe: the next Accept never arrived.
   bool ready = false;        // Its state machines have caught up, so it could be master at once.
   InstanceId last_vote = 0;  // Not zero if earlier ballots have left it votes beyond `through`.
+  std::optional<Execution> execution{};  // In answer to a probe. Release 1.0 gives none.
 };
 
 // A chosen mark with no Accept to ride on. As a probe it also asks for an Accepted.

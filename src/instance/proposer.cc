@@ -58,6 +58,10 @@ void Proposer::OnAccepted(NodeId from, const Accepted& accepted, Time now) {
     follower->ready = accepted.ready;
     ++follower->replies;
     follower->replied_at = now;
+    if (accepted.execution) {
+      follower->execution = accepted.execution;
+      follower->execution_at = now;
+    }
     follower->chosen = std::max(follower->chosen, accepted.chosen);
   }
   // One that misses what has already left the window fetches that first.

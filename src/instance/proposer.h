@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <deque>
+#include <optional>
 #include <vector>
 
 #include "base/fifo.h"
@@ -28,6 +29,8 @@ class Proposer {
     bool ready = false;  // As it last said.
     std::uint64_t replies = 0;
     Time replied_at{};
+    std::optional<Execution> execution{};  // As it last said, at `execution_at`.
+    Time execution_at{};
   };
 
   // `opening` holds the recovered values. It ends with a membership change if one is among them, or

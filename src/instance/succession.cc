@@ -29,7 +29,7 @@ std::vector<NodeId> Succession::Order() const {
 }
 
 std::size_t Succession::Rank(NodeId last_master) const {
-  std::size_t rank = 0;
+  std::size_t rank = halted_ ? membership_.voters.size() : 0;
   for (const NodeId voter : Order()) {
     if (voter == settings_.self) break;
     if (voter != last_master || peers_.IsUp(voter)) ++rank;
@@ -70,6 +70,12 @@ std::optional<Succession::Plan> Succession::Choose(const Proposer& proposer, Tim
   if (requested && requested_ == NodeId{}) {
     const NodeId other = BestOther(proposer);
     if (other != NodeId{}) return Plan{{other, /*placed=*/true}};
+  }
+  if (halted_) {
+    // Rare: a master that cannot execute looks for an heir that can.
+    const NodeId other = BestOther(proposer);
+    if (other == NodeId{} || !IsReady(proposer.follower(other))) return std::nullopt;
+    return Plan{{other}};
   }
   if (peers_.IsSlow(settings_.self)) {
     // Rare: a master whose disk stays slow looks for an heir.

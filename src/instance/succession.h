@@ -18,6 +18,9 @@ class Succession {
              const MemberView& peers)
       : group_(group), settings_(settings), membership_(membership), peers_(peers) {}
 
+  // As in Instance.
+  void set_halted(bool halted) { halted_ = halted; }
+
   // How many voters stand before this one. The last master keeps no place while it is down.
   std::size_t Rank(NodeId last_master) const;
 
@@ -55,6 +58,7 @@ class Succession {
   const Membership& membership_;
   const MemberView& peers_;
 
+  bool halted_ = false;
   bool placed_ = false;
   NodeId requested_;
   Time request_ends_{};

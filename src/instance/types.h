@@ -59,6 +59,12 @@ struct Heir {
   bool placed = false;  // A caller asked for it.
 };
 
+// How far a replica's state machines have come.
+struct Execution {
+  Position position{};  // Of the command that fails, or else of the last one executed.
+  bool failing = false;
+};
+
 // A value that an acceptor has accepted. One that was fetched as chosen has the default ballot;
 // it lies below the stored mark, where ballots no longer matter.
 struct Vote {

@@ -92,10 +92,12 @@ Status BackupWriter::AddValues(std::vector<Record> entries) {
   return StoreIfLarge();
 }
 
-Status BackupWriter::End(const GroupMembers& members) {
+Status BackupWriter::End(const GroupMembers& members, const std::vector<Position>& skipped) {
   Output output;
   output.membership = Unseated(members);
+  output.membership->skipped = skipped;
   output.mark = mark_;
+  if (!skipped.empty()) unstored_.push_back(StateAsRecord(group_, {skipped.size()}));
   TakeRecords(group_, output, unstored_);
   summary_.groups.push_back({group_, members, /*held=*/true, mark_.instance, mark_.instance});
   return StoreIfLarge();

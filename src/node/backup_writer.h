@@ -27,7 +27,7 @@ class BackupWriter {
   Status Begin(GroupId group, const Export& from, const std::atomic<bool>& halted);
   const Mark& mark() const { return mark_; }
   Status AddValues(std::vector<Record> entries);
-  Status End(const GroupMembers& members);
+  Status End(const GroupMembers& members, const std::vector<Position>& skipped);
 
   Status Finish();
   std::uint64_t bytes() const { return bytes_; }

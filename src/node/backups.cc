@@ -32,9 +32,10 @@ struct Backups::Job {
   std::shared_ptr<std::function<void(const BackupProgress&)>> on_progress;
   Time deadline;
   BackupProgress progress;
-  GroupMembers members;    // Of the present group.
-  InstanceId through = 0;  // Likewise.
-  Time patient_until;      // Likewise.
+  GroupMembers members;           // Of the present group.
+  std::vector<Position> skipped;  // Likewise.
+  InstanceId through = 0;         // Likewise.
+  Time patient_until;             // Likewise.
   bool in_group = false;
 };
 
@@ -107,7 +108,8 @@ Status Backups::CatchUp() {
                        [this](const Result<std::string>& answer) {
                          Then([this, read = answer.status()] { return OnCurrent(read); });
                        },
-                   .deadline = job_->patient_until};
+                   .deadline = job_->patient_until,
+                   .log_suffices = true};
   if (const Status refusal = job_->group().Refusal(); !refusal.ok()) {
     Then([this, refusal] { return SkipIfDestroyed(refusal); });
     return Status::Ok();
@@ -130,7 +132,9 @@ Status Backups::OnCurrent(const Status& read) {
 Status Backups::OnExport(const Result<Export>& exported) {
   if (!exported.ok()) return RetryIfBusy(exported.status());
   if (!exported.value().failure.ok()) return SkipIfDestroyed(exported.value().failure);
-  job_->members = job_->group().status().members;
+  GroupStatus status = job_->group().status();
+  job_->members = std::move(status.members);
+  job_->skipped = std::move(status.skipped_commands);
   if (job_->members.voters.empty()) return SkipIfDestroyed(Destroyed(job_->group().id()));
   job_->through = exported.value().through;
   SYNOD_RETURN_IF_ERROR(job_->writer.Begin(job_->group().id(), exported.value(), halted_));
@@ -140,7 +144,7 @@ Status Backups::OnExport(const Result<Export>& exported) {
 Status Backups::CopyValues() {
   const InstanceId first = job_->writer.mark().instance + 1;
   if (first > job_->through) {
-    SYNOD_RETURN_IF_ERROR(job_->writer.End(job_->members));
+    SYNOD_RETURN_IF_ERROR(job_->writer.End(job_->members, job_->skipped));
     ++job_->progress.groups_done;
     return NextGroup();
   }

@@ -81,6 +81,16 @@ Result<Position> PNode::RebuildReplica(GroupId group, const RebuildOptions& opti
       [&](PositionCallback done) { RebuildReplicaAsync(group, std::move(done), options); });
 }
 
+Result<Position> PNode::SkipCommand(GroupId group, Position position, const SkipOptions& options) {
+  return Await<Position>(
+      [&](PositionCallback done) { SkipCommandAsync(group, position, std::move(done), options); });
+}
+
+Result<Comparison> PNode::CompareReplicas(GroupId group, const CompareOptions& options) {
+  return Await<Comparison>(
+      [&](ComparisonCallback done) { CompareReplicasAsync(group, std::move(done), options); });
+}
+
 Result<BackupProgress> PNode::Backup(std::string_view directory, const BackupOptions& options) {
   return Await<BackupProgress>(
       [&](BackupCallback done) { BackupAsync(directory, std::move(done), options); });

@@ -113,6 +113,8 @@ Status CheckOptions(const Options& options) {
       CheckRange("disk_reserve_bytes", options.disk_reserve_bytes, 0, kMiB * kMiB));
   SYNOD_RETURN_IF_ERROR(
       CheckRange("scrub_interval in ms", options.scrub_interval.count(), 1, std::int64_t{1} << 40));
+  SYNOD_RETURN_IF_ERROR(CheckRange("digest_interval in ms", options.digest_interval.count(), 0,
+                                   std::int64_t{1} << 40));
   SYNOD_RETURN_IF_ERROR(CheckLimits(options.limits, options));
   SYNOD_RETURN_IF_ERROR(CheckCheckpoints(options.checkpoints));
   SYNOD_RETURN_IF_ERROR(CheckTls(options.tls));

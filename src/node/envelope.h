@@ -9,6 +9,7 @@
 
 #include "base/time.h"
 #include "group/messages.h"
+#include "group/software_table.h"
 #include "node/identity.h"
 #include "node/lineage.h"
 
@@ -29,14 +30,6 @@ struct ReleaseRange {
 
 // The nodes that a frame passes, in order, ending with its destination.
 using Route = std::vector<NodeId>;
-
-// This release of Synod, as major * 1000 + minor. Release 1.0 sends none.
-inline constexpr std::uint32_t kRelease = 1001;
-
-inline std::string ReleaseName(std::uint32_t release) {
-  return release == 0 ? "1.0"
-                      : std::to_string(release / 1000) + "." + std::to_string(release % 1000);
-}
 
 // How much the groups of a heartbeat's sender depend on its receiver. The numbers are sent.
 enum class Need : std::uint8_t {
@@ -72,7 +65,7 @@ struct Heartbeat {
   std::map<NodeId, std::string> addresses{};
   std::map<NodeId, std::string> old_addresses{};
 
-  std::uint32_t release = 0;
+  Software software{};
   bool disk_slow = false;
   Need need = Need::kNoGroups;
   std::int64_t founded_at = 0;  // As in Lineage, though any node may have learned it.
@@ -90,6 +83,7 @@ struct HeartbeatReply {
 
   Sighting checked{};                       // As in the heartbeat's envelope. It has proved true.
   std::optional<std::uint64_t> progress{};  // Of the sender's directory, once that is confirmed.
+  std::optional<WallTime> wall_time{};      // The sender's. Release 1.0 gives none.
 };
 
 struct Envelope {

@@ -8,6 +8,8 @@ EventHub::Subject EventHub::SubjectOf(const Event& event) {
   if (event.kind == EventKind::kPeerUp || event.kind == EventKind::kPeerDown) {
     return {EventKind::kPeerUp, event.node.value()};
   }
+  if (event.kind == EventKind::kGroupResumed)
+    return {EventKind::kGroupStopped, event.group.value()};
   return {event.kind, event.group.value()};
 }
 

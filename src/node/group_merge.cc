@@ -26,6 +26,7 @@ class GroupMerger {
     if (merged_.membership.destroyed()) return std::move(merged_);
     SYNOD_ASSIGN_OR_RETURN(const ChosenChain chain, ChosenChain::Build(merged_.id, holdings_));
     SYNOD_RETURN_IF_ERROR(ChooseBase(chain));
+    KeepState();
     KeepChosen(chain);
     if (!chain.Misleads(merged_.chosen)) KeepVotes();
     SYNOD_RETURN_IF_ERROR(CheckFirstLosesNothing());
@@ -42,8 +43,8 @@ class GroupMerger {
   Status ChooseBase(const ChosenChain& chain) {
     const auto rank = [&](const Holding& holding) {
       const InstanceId instance = holding.group->checkpoint_instance();
-      return std::tuple(chain.Reach(instance).instance, holding.survivor == &first_,
-                        holding.survivor->local, instance);
+      return std::tuple(chain.Reach(instance).instance, holding.group->state.quarantine.empty(),
+                        holding.survivor == &first_, holding.survivor->local, instance);
     };
     std::vector<Holding> bases = holdings_;
     std::erase_if(bases, [](const Holding& holding) { return !holding.group->stored.checkpoint; });
@@ -98,6 +99,18 @@ class GroupMerger {
         base.group->stored.checkpoint->manifest().machines, [&](const auto& entry) {
           return entry.second.saved || entry.second.position.instance <= durable;
         });
+  }
+
+  // The state comes from the first directory's on-disk machines and from the checkpoint. A doubt
+  // about either one holds for the whole.
+  void KeepState() {
+    StateRecord& state = merged_.state;
+    state.honored_skips = merged_.membership.skipped.size();
+    for (const auto& [survivor, group] : holdings_) {
+      if (survivor != &first_ && (!merged_.base || merged_.base->survivor != survivor)) continue;
+      state.honored_skips = std::min(state.honored_skips, group->state.honored_skips);
+      if (!group->state.quarantine.empty()) state.quarantine = group->state.quarantine;
+    }
   }
 
   // The values before the checkpoint stay where they can, as a group without snapshots needs them

@@ -21,6 +21,7 @@ struct MergedGroup {
   InstanceId chosen = 0;       // The later values were only accepted, or cannot be verified.
   Mark kept{};
   bool cut_short = false;  // Damage has cost later values.
+  StateRecord state{};
 };
 
 // Reads every block of the checkpoints that it keeps. Fails if chosen values conflict, if the first

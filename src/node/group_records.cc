@@ -21,6 +21,7 @@ constexpr std::uint64_t kCheckpointKey = 3;
 constexpr std::uint64_t kMembershipKey = 4;
 constexpr std::uint64_t kBaseKey = 5;
 constexpr std::uint64_t kVettingKey = 6;
+constexpr std::uint64_t kStateKey = 7;
 
 // Its state records list the created groups.
 constexpr GroupId kArrivals{std::numeric_limits<std::uint64_t>::max() - 1};
@@ -150,6 +151,7 @@ Result<StoredGroup> LoadGroup(Log& log, GroupId id, FileSystem& files,
   SYNOD_ASSIGN_OR_RETURN(group.checkpoint, LoadCheckpoint(log, id, files, checkpoint_directory));
   SYNOD_ASSIGN_OR_RETURN(group.protocol, LoadProtocol(log, id, group.checkpoint));
   SYNOD_ASSIGN_OR_RETURN(group.vetting, LoadState(log, id, kVettingKey, TakeVetting));
+  SYNOD_ASSIGN_OR_RETURN(group.state, LoadState(log, id, kStateKey, TakeStateRecord));
   const bool used = group.membership.version != 0 || group.protocol.promised != Ballot{} ||
                     group.protocol.chosen.instance != 0;
   if (group.vetting == Vetting::kNotBegun && used) group.vetting = Vetting::kDone;
@@ -192,6 +194,16 @@ Record BaseRecord(GroupId group, const Mark& mark) {
 Record VettingRecord(GroupId group, Vetting vetting) {
   return {RecordKind::kState, group, kVettingKey,
           std::string(1, vetting == Vetting::kDone ? 1 : 0)};
+}
+
+Record StateAsRecord(GroupId group, const StateRecord& state) {
+  std::string meta;
+  PutVarint(meta, state.honored_skips);
+  return {RecordKind::kState, group, kStateKey, meta + state.quarantine};
+}
+
+StateRecord TakeStateRecord(Decoder& in) {
+  return {in.Varint(), std::string(in.Take(in.rest().size()))};
 }
 
 Record ArrivalRecord(std::uint64_t number, GroupId group) {

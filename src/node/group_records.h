@@ -19,6 +19,8 @@ Record CheckpointAsRecord(GroupId group, const CheckpointRecord& checkpoint);
 Record ChosenRecord(GroupId group, InstanceId instance, Value value);
 Record BaseRecord(GroupId group, const Mark& mark);  // Of a checkpoint from a peer.
 Record VettingRecord(GroupId group, Vetting vetting);
+Record StateAsRecord(GroupId group, const StateRecord& state);
+StateRecord TakeStateRecord(Decoder& in);
 
 // Lists a created group. They are numbered from 1, without gaps, in the order of their arrival.
 Record ArrivalRecord(std::uint64_t number, GroupId group);
@@ -29,6 +31,7 @@ struct StoredGroup {
   Recovered protocol{};
   StoredCheckpoint checkpoint{};
   Vetting vetting = Vetting::kNotBegun;
+  StateRecord state{};
 };
 
 // Reads what a start needs of the fixed groups and then the created ones, and removes the

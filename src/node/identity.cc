@@ -13,6 +13,7 @@ namespace {
 constexpr std::uint32_t kFormatVersion = 1;
 constexpr std::uint64_t kIdentityKey = 1;
 constexpr std::size_t kMaxAddressBookBytes = std::size_t{48} << 10;
+constexpr std::size_t kMaxSoftwareBytes = std::size_t{10} << 10;
 
 Result<Identity> Parse(const std::string& bytes, const std::string& directory) {
   stored::Identity stored;
@@ -35,6 +36,11 @@ Result<Identity> Parse(const std::string& bytes, const std::string& directory) {
     identity.addresses[NodeId{learned.node()}] = learned.address();
   }
   identity.former_clusters.assign(stored.former_clusters().begin(), stored.former_clusters().end());
+  for (const auto& report : stored.software()) {
+    Software& software = identity.software[NodeId{report.node()}];
+    software = {report.release(), report.application_version(), {}};
+    for (const std::uint64_t smid : report.smids()) software.smids.emplace_back(smid);
+  }
   return identity;
 }
 
@@ -128,6 +134,17 @@ Record IdentityRecord(const Identity& identity) {
     stored::Identity::Address* learned = stored.add_addresses();
     learned->set_node(node.value());
     learned->set_address(address);
+  }
+  bytes = 0;
+  for (const auto& [node, software] : identity.software) {
+    stored::Identity::Software report;
+    report.set_node(node.value());
+    report.set_release(software.release);
+    report.set_application_version(software.application_version);
+    for (const Smid smid : software.smids) report.add_smids(smid.value());
+    bytes += 4 + report.ByteSizeLong();
+    if (bytes > kMaxSoftwareBytes) break;  // The others are unknown until they are heard again.
+    *stored.add_software() = std::move(report);
   }
   return {RecordKind::kState, kNodeGroup, kIdentityKey, stored.SerializeAsString()};
 }

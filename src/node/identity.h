@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/time.h"
+#include "group/software_table.h"
 #include "instance/membership.h"
 #include "storage/log.h"
 #include "synod/options.h"
@@ -27,6 +28,7 @@ struct Identity {
   // The clusters on whose log this one was refounded. On-disk state machines may still name one.
   std::vector<std::uint64_t> former_clusters{};
   StartId start{};  // Of this process, as in ProtocolSettings. It is stored in the Lineage.
+  SoftwareTable::Reports software{};  // Of the other nodes, as they last reported.
 };
 
 // The group of the records that are about the node itself.

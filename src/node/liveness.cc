@@ -41,6 +41,9 @@ Liveness::Liveness(Identity& identity, const Options& options, Time now, const S
       events_(around.events),
       guard_(around.guard),
       memory_(around.memory),
+      software_(around.software),
+      clocks_(around.clocks),
+      clock_(around.clock),
       reporter_(reporter),
       founding_(identity, WouldBeFounders(options), now + LoneFoundersWait(lease_), reporter),
       addresses_(options.members, identity, around.transport),
@@ -81,7 +84,7 @@ bool Liveness::Receive(const Envelope& envelope, Time now) {
   }
   if (peer.stopped) return false;
   if (envelope.heartbeat) OnHeartbeat(envelope, *envelope.heartbeat, now);
-  if (IsReplyTo(identity_, envelope)) OnReply(envelope, *envelope.heartbeat_reply);
+  if (IsReplyTo(identity_, envelope)) OnReply(envelope, *envelope.heartbeat_reply, now);
   return true;
 }
 
@@ -95,6 +98,7 @@ void Liveness::Answer(const Envelope& envelope, HeartbeatReply reply) {
   reply.sent_at = envelope.heartbeat->sent_at;
   reply.checked = envelope.seen;
   reply.progress = guard_.progress();
+  reply.wall_time = clock_.WallTime();
   post_.Send(envelope.from, {envelope.relays.rbegin(), envelope.relays.rend()}, reply);
 }
 
@@ -127,7 +131,7 @@ void Liveness::OnHeartbeat(const Envelope& envelope, const Heartbeat& heartbeat,
     changed_ |= std::exchange(peer.priority, heartbeat.priority) != heartbeat.priority;
     changed_ |= std::exchange(peer.auto_readmit, heartbeat.auto_readmit) != heartbeat.auto_readmit;
     changed_ |= std::exchange(peer.disk_slow, heartbeat.disk_slow) != heartbeat.disk_slow;
-    peer.release = heartbeat.release;
+    if (software_.Set(envelope.from, heartbeat.software)) OnSoftwareChanged();
     peer.fit = heartbeat.fit;
     peer.whole = heartbeat.whole;
     peer.behind = heartbeat.behind;
@@ -142,7 +146,13 @@ void Liveness::OnHeartbeat(const Envelope& envelope, const Heartbeat& heartbeat,
                     .pledge = pledging ? lease_ : Duration{}});
 }
 
-void Liveness::OnReply(const Envelope& envelope, const HeartbeatReply& reply) {
+void Liveness::OnSoftwareChanged() {
+  identity_.software = software_.peers();
+  identity_changed_ = true;
+}
+
+void Liveness::OnReply(const Envelope& envelope, const HeartbeatReply& reply, Time now) {
+  clocks_.Set(envelope.from, reply.wall_time, reply.sent_at, now);
   if (memory_.Accepts(envelope, reply)) memory_.OnReply(envelope, reply);
   Peer& peer = peers_.at(envelope.from);
   if (envelope.relays.empty())
@@ -178,6 +188,7 @@ bool Liveness::Refresh(Time now) {
       });
   if (old_pledges_run_ && now >= old_pledges_end_) {
     old_pledges_run_ = false;
+    software_.Settle();
     changed_ = true;
   }
   if (std::exchange(was_fit_, fit()) != fit()) {
@@ -282,7 +293,7 @@ void Liveness::Broadcast(Time now, bool stopping) {
                    .auto_readmit = auto_readmit_,
                    .whole = whole_,
                    .behind = behind_};
-  common.release = kRelease;
+  common.software = software_.own();
   common.disk_slow = disk_slow_;
   common.founded_at = guard_.founded_at();
   founding_.Describe(common);

@@ -35,6 +35,9 @@ class Liveness final : public NodeView {
     EventHub& events;
     const DirectoryGuard& guard;
     PeerMemory& memory;
+    SoftwareTable& software;
+    PeerClocks& clocks;
+    const Clock& clock;
   };
 
   // Changes `identity` now and then, which TakeIdentityChange reports.
@@ -116,7 +119,6 @@ class Liveness final : public NodeView {
     bool whole = false;
     bool behind = false;
     bool disk_slow = false;
-    std::optional<std::uint32_t> release{};
     bool auto_readmit = false;
     // The last other process that spoke under its id, and since when it has.
     StartId rival{};
@@ -162,7 +164,8 @@ class Liveness final : public NodeView {
   Epoch NextEpoch() { return Epoch{++last_epoch_}; }
   void OnNewStart(Peer& peer, const Envelope& envelope, Time now);
   void OnHeartbeat(const Envelope& envelope, const Heartbeat& heartbeat, Time now);
-  void OnReply(const Envelope& envelope, const HeartbeatReply& reply);
+  void OnReply(const Envelope& envelope, const HeartbeatReply& reply, Time now);
+  void OnSoftwareChanged();
   void FindRoute(NodeId to, Time now);
   void OnUpOrDown(NodeId node, Peer& peer, Time now);
   bool LastHeartbeatAnswered() const;
@@ -180,6 +183,9 @@ class Liveness final : public NodeView {
   EventHub& events_;
   const DirectoryGuard& guard_;
   PeerMemory& memory_;
+  SoftwareTable& software_;
+  PeerClocks& clocks_;
+  const Clock& clock_;
   const Reporter reporter_;
   Founding founding_;
   AddressBook addresses_;

@@ -143,6 +143,8 @@ void Liveness::ForgetSilentPeers(Time now) {
     addresses_.Forget(node);
     support_.Forget(node);
     post_.Forget(node);
+    clocks_.Forget(node);
+    if (software_.Forget(node)) OnSoftwareChanged();
     peers_.erase(place);
   }
 }

@@ -2,6 +2,7 @@
 #include <cstddef>
 #include <set>
 #include <string>
+#include <utility>
 
 #include "base/text.h"
 #include "node/liveness.h"
@@ -119,10 +120,19 @@ Outlook Liveness::Describe(Time now) const {
                   .address = addresses_.Of(identity_.node)};
   for (const auto& [node, peer] : peers_) {
     const bool heard = now < peer.heard_until;
-    outlook.peers.push_back({node, addresses_.Of(node), peer.up || heard, peer.fit, peer.disk_full,
-                             peer.priority, peer.disk_slow,
-                             peer.release ? ReleaseName(*peer.release) : ""});
+    PeerStatus status{node,           addresses_.Of(node), peer.up || heard, peer.fit,
+                      peer.disk_full, peer.priority,       peer.disk_slow};
+    if (const Software* software = software_.Find(node)) {
+      status.release = ReleaseName(software->release);
+      status.application_version = software->application_version;
+      if (software->release != 0) status.smids = software->smids;
+    }
+    if (const std::optional<Duration> offset = clocks_.OffsetOf(node)) {
+      status.clock_offset = std::chrono::round<std::chrono::milliseconds>(*offset);
+    }
+    outlook.peers.push_back(std::move(status));
   }
+  outlook.clock = clocks_.Check();
   outlook.safe_to_stop = CheckDispensable();
   return outlook;
 }

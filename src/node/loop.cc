@@ -31,6 +31,14 @@ ProtocolSettings SettingsFor(const Identity& identity, const Options& options,
           .start = identity.start};
 }
 
+Software SoftwareOf(const Options& options) {
+  Software software{kRelease, options.application_version};
+  for (const StateMachineEntry& entry : options.state_machines)
+    software.smids.push_back(entry.smid);
+  std::ranges::sort(software.smids);
+  return software;
+}
+
 bool CarriesValuesToStore(const GroupMessage& message) {
   const auto* protocol = std::get_if<Message>(&message);
   return protocol != nullptr &&
@@ -60,17 +68,23 @@ Loop::Loop(const Options& options, const Runtime& runtime, Recovery& recovery, L
       memory_(std::move(recovery.sightings), lease_),
       post_(runtime.transport, identity_, memory_),
       support_(identity_.node),
+      software_(identity_.node, SoftwareOf(options), identity_.software),
+      clocks_(identity_.node, runtime.clock, lease_ * kPatienceLeases),
       guard_(std::move(recovery.directory), identity_, options, company_, reporter,
              runtime.clock.Now()),
       custodian_({runtime, reporter, identity_, guard_, memory_, log},
                  std::move(recovery.set_aside),
                  [this](Task chore) { PostChore(std::move(chore)); }),
       liveness_(identity_, options, runtime.clock.Now(),
-                {runtime.transport, post_, support_, company_, events, guard_, memory_}, reporter),
+                {runtime.transport, post_, support_, company_, events, guard_, memory_, software_,
+                 clocks_, runtime.clock},
+                reporter),
       repairs_(reporter, Meter(options.metrics.get())),
       context_{.host = *this,
                .peers = liveness_,
                .support = support_,
+               .software = software_,
+               .peer_clocks = clocks_,
                .clock = runtime.clock,
                .files = runtime.files,
                .workers = runtime.workers,
@@ -80,10 +94,11 @@ Loop::Loop(const Options& options, const Runtime& runtime, Recovery& recovery, L
                .reporter = reporter,
                .meter = Meter(options.metrics.get()),
                .repairs = repairs_,
-               .format = BatchFormat(runtime.clock),
+               .digests = SerialExecutor(runtime.snapshots),
                .settings = SettingsFor(identity_, options, runtime.tuning),
                .live = LiveSettings(options.limits, options.checkpoints.retain_bytes),
                .checkpoint_settings = options.checkpoints,
+               .digest_interval = options.digest_interval,
                .checkpoint_directory = CheckpointDirectory(options.data_dir),
                .batch_bytes = runtime.tuning.batch_bytes,
                .seed = random_(),

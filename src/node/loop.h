@@ -114,6 +114,7 @@ class Loop final : private GroupHost {
   void Wake(GroupId group) override;
   void WakeToPropose(GroupId group) override;
   void Post(GroupId group, Task task) override;
+  Result<StateMachines> MakeStateMachines(GroupId group) const override;
   void Send(GroupId group, NodeId to, GroupMessage message) override;
   void Apply(GroupId group, Output& output) override;
   void SaveCheckpoint(GroupId group, const CheckpointRecord& record, Task on_synced) override;
@@ -122,6 +123,7 @@ class Loop final : private GroupHost {
                   Task on_synced) override;
   void SaveBase(GroupId group, const Mark& mark) override;
   void SaveVetting(GroupId group, Vetting vetting, Task on_synced) override;
+  void SaveStateRecord(GroupId group, const StateRecord& record, Task on_synced) override;
   void ReadPage(GroupId group, InstanceId from, InstanceId last, PageDone done) override;
   bool MayPropose(GroupId group) override;
   void CountProposed(GroupId group, std::size_t bytes, std::size_t calls) override;
@@ -149,7 +151,6 @@ class Loop final : private GroupHost {
   void TakeInbox(Inbox& inbox, Time now);
   void Deliver(Envelope& envelope);
   void StoreIdentity();
-  Result<StateMachines> MakeStateMachines(GroupId group) const;
   Group& Install(const StoredGroup& stored, Result<StateMachines> machines);
   void AnswerForAbsentGroup(NodeId from, const Envelope::Item& item);
   void StartArrival(GroupId group, Membership membership);
@@ -168,6 +169,7 @@ class Loop final : private GroupHost {
   void Tick(GroupId group) { runnable_.Add(group, Turn::kTick); }
   void TickAll();
   void PublishOutlook(Time now, bool changed);
+  void ReportClock(const Status& clock, Time now);
   Status Readiness(const Outlook& outlook) const;
   void RecordGauges();
 
@@ -184,6 +186,10 @@ class Loop final : private GroupHost {
   PeerMemory memory_;
   PostOffice post_;
   Support support_;
+  SoftwareTable software_;
+  PeerClocks clocks_;
+  bool clock_reported_ = false;  // As wrong. That may change again from `report_clock_at_`.
+  Time report_clock_at_{};
   Company company_;
   bool company_changed_ = false;  // Since the outlook was published.
   DirectoryGuard guard_;

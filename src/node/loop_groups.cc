@@ -44,12 +44,12 @@ Result<StateMachines> Loop::MakeStateMachines(GroupId group) const {
   return machines;
 }
 
-// Without state machines, the group stops at once.
+// Without state machines, the group votes and executes nothing.
 Group& Loop::Install(const StoredGroup& stored, Result<StateMachines> machines) {
   events_.Publish({.kind = EventKind::kMasterChanged, .group = stored.id});
   auto group = std::make_unique<Group>(
       stored.id, context_, stored.membership, stored.protocol, stored.checkpoint, stored.vetting,
-      machines.ok() ? std::move(machines.value()) : StateMachines());
+      stored.state, machines.ok() ? std::move(machines.value()) : StateMachines());
   if (!machines.ok()) group->OnFailure(machines.status());
   return groups_.Add(std::move(group));
 }

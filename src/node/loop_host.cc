@@ -38,6 +38,11 @@ void Loop::SaveVetting(GroupId group, Vetting vetting, Task on_synced) {
   if (on_synced) AfterSync(group, std::move(on_synced));
 }
 
+void Loop::SaveStateRecord(GroupId group, const StateRecord& record, Task on_synced) {
+  records_.push_back(StateAsRecord(group, record));
+  AfterSync(group, std::move(on_synced));
+}
+
 void Loop::AfterSync(GroupId group, Task task) {
   syncs_.push_back({0, group, 0, 0, Pin(group), std::move(task)});
   ++unwritten_syncs_;

@@ -28,14 +28,23 @@ Status NotReady(const auto&... parts) { return Error(StatusCode::kNotReady, part
 Status ReadinessOf(const std::vector<GroupPin>& groups) {
   std::size_t held = 0;
   std::size_t unready = 0;
+  std::size_t failing = 0;
   std::string first;
+  std::string first_failing;
   for (const GroupPin& group : groups) {
     if (!group->listed()) continue;
     ++held;
     const std::string_view hindrance = group->Hindrance();
-    if (!hindrance.empty() && unready++ == 0) first = Text("group ", group->id(), " ", hindrance);
+    if (hindrance.empty()) continue;
+    const bool fails = group->failing();
+    if ((fails ? failing : unready)++ == 0) {
+      (fails ? first_failing : first) = Text("group ", group->id(), " ", hindrance);
+    }
   }
   if (held == 0) return NotReady("this node is a member of no group");
+  // A bad command fails on every node, and must not take the other groups out of service with it.
+  if (failing == held)
+    return NotReady(held, " of ", held, " groups cannot serve here: ", first_failing);
   if (unready == 0) return Status::Ok();
   return NotReady(unready, " of ", held, " groups cannot serve here: ", first);
 }
@@ -46,6 +55,7 @@ void RecordGroups(const Meter& meter, NodeId self, const std::vector<GroupPin>& 
   std::uint64_t without_master = 0;
   std::uint64_t failing = 0;
   std::uint64_t damaged = 0;
+  std::uint64_t divergent = 0;
   std::uint64_t execute_lag = 0;
   std::uint64_t replica_lag = 0;
   for (const GroupPin& group : groups) {
@@ -55,6 +65,7 @@ void RecordGroups(const Meter& meter, NodeId self, const std::vector<GroupPin>& 
     led += status.master == self ? 1 : 0;
     without_master += status.master == NodeId{} ? 1 : 0;
     damaged += status.damage.ok() ? 0 : 1;
+    divergent += status.divergence.ok() ? 0 : 1;
     failing += status.error.ok() ? 0 : 1;
     const std::uint64_t executed = std::min(status.executed_instance, status.chosen_instance);
     execute_lag = std::max(execute_lag, status.chosen_instance - executed);
@@ -67,6 +78,7 @@ void RecordGroups(const Meter& meter, NodeId self, const std::vector<GroupPin>& 
   meter.Record(Series::kGroupsWithoutMaster, without_master);
   meter.Record(Series::kGroupsFailing, failing);
   meter.Record(Series::kGroupsDamaged, damaged);
+  meter.Record(Series::kGroupsDivergent, divergent);
   meter.Record(Series::kExecuteLag, execute_lag);
   meter.Record(Series::kReplicaLag, replica_lag);
 }
@@ -77,6 +89,7 @@ void Loop::PublishOutlook(Time now, bool changed) {
   if (!std::exchange(company_changed_, false) && !changed && now < outlook_.at + kOutlookInterval)
     return;
   Outlook outlook = liveness_.Describe(now);
+  ReportClock(outlook.clock, now);
   outlook.disk_stalled = stalled_;
   if (stalled_) {
     outlook.disk_speed = {StatusCode::kDeadlineExceeded, "the disk is slow, and has stalled"};
@@ -94,6 +107,14 @@ void Loop::PublishOutlook(Time now, bool changed) {
   std::swap(outlook_, outlook);
 }
 
+// A clock that hovers at the limit must not flood the log.
+void Loop::ReportClock(const Status& clock, Time now) {
+  if (clock.ok() != clock_reported_ || now < report_clock_at_) return;
+  clock_reported_ = !clock.ok();
+  if (clock_reported_) report_clock_at_ = now + 10 * lease_;
+  context_.reporter.Warning(clock.ok() ? "the wall clocks agree again" : clock.message());
+}
+
 NodeStatus Loop::status() const {
   std::unique_lock lock(outlook_mutex_);
   Outlook outlook = outlook_;
@@ -103,6 +124,9 @@ NodeStatus Loop::status() const {
   disk_.Describe(status);
   if (status.disk.ok()) status.disk = outlook.disk_speed;
   status.release = ReleaseName(kRelease);
+  status.application_version = software_.own().application_version;
+  status.smids = software_.own().smids;
+  status.clock = outlook.clock;
   status.directory = outlook.directory;
   status.repairs = repairs_.repairs();
   status.scrubs = outlook.scrubs;
@@ -145,6 +169,7 @@ void Loop::RecordGauges() {
   meter.Record(Series::kSafeToStop, flag(node.safe_to_stop));
   meter.Record(Series::kDiskWorks, flag(node.disk));
   meter.Record(Series::kDirectoryTrusted, flag(node.directory));
+  meter.Record(Series::kClockAgrees, flag(node.clock));
   meter.Record(Series::kLogBytes, node.log_bytes);
   if (const auto free = runtime_.files.FreeBytes(options_.data_dir); free.ok()) {
     meter.Record(Series::kDiskFreeBytes, free.value());

@@ -125,6 +125,28 @@ class NodeImpl final : public Node {
     group.value()->Rebuild(std::move(done), options);
   }
 
+  void Skip(GroupId id, Position position, PositionCallback done,
+            const SkipOptions& options) override {
+    const Result<GroupPin> group = Find(id);
+    if (!group.ok()) return notifier_.Refuse(std::move(done), group.status());
+    auto report = [position, done = std::move(done)](const Result<GroupMembers>& end) mutable {
+      if (done) done(end.ok() ? Result<Position>(position) : end.status());
+    };
+    group.value()->Change({.force = options.force, .skip = position}, std::move(report),
+                          options.timeout);
+  }
+
+  void Compare(GroupId id, ComparisonCallback done, const CompareOptions& options) override {
+    const Result<GroupPin> group = Find(id);
+    if (!group.ok()) return notifier_.Refuse(std::move(done), group.status());
+    group.value()->Compare(std::move(done), options);
+  }
+
+  Result<WallTime> GetGroupTime(GroupId id) const override {
+    SYNOD_ASSIGN_OR_RETURN(const GroupPin group, FindAny(id));
+    return group->Now();
+  }
+
   Status TrustDirectory() override { return halted_ ? Stopped() : loop_->TrustDirectory(); }
 
   bool FoundsAlone(Task done) override {

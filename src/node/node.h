@@ -42,6 +42,10 @@ class Node {
   virtual void Checkpoint(GroupId group, PositionCallback done,
                           const CheckpointOptions& options) = 0;
   virtual void Rebuild(GroupId group, PositionCallback done, const RebuildOptions& options) = 0;
+  virtual void Skip(GroupId group, Position position, PositionCallback done,
+                    const SkipOptions& options) = 0;
+  virtual void Compare(GroupId group, ComparisonCallback done, const CompareOptions& options) = 0;
+  virtual Result<WallTime> GetGroupTime(GroupId group) const = 0;
   virtual Status TrustDirectory() = 0;
   virtual void Backup(std::string_view directory, BackupCallback done,
                       const BackupOptions& options) = 0;

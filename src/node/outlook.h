@@ -18,6 +18,7 @@ struct Outlook {
   bool disk_stalled = false;
   Status disk_speed{};  // Why the disk counts as slow, if it does.
   Status directory{};
+  Status clock{};
   std::uint64_t scrubs = 0;
   std::vector<PeerStatus> peers{};
   Status safe_to_stop{StatusCode::kNotReady, "the node is starting"};

@@ -166,6 +166,20 @@ void PNode::RebuildReplicaAsync(GroupId group, PositionCallback done,
   impl_->node().Rebuild(group, std::move(done), options);
 }
 
+void PNode::SkipCommandAsync(GroupId group, Position position, PositionCallback done,
+                             const SkipOptions& options) {
+  impl_->node().Skip(group, position, std::move(done), options);
+}
+
+void PNode::CompareReplicasAsync(GroupId group, ComparisonCallback done,
+                                 const CompareOptions& options) {
+  impl_->node().Compare(group, std::move(done), options);
+}
+
+Result<WallTime> PNode::GetGroupTime(GroupId group, const StatusOptions& /*options*/) const {
+  return impl_->node().GetGroupTime(group);
+}
+
 Status PNode::TrustDirectory(const TrustOptions& /*options*/) {
   return impl_->node().TrustDirectory();
 }

@@ -58,7 +58,8 @@ Output Impose(const Identity& founder, const Membership& old, InstanceId chosen,
   output.membership = {.version = std::max<std::uint64_t>(old.version, 1) + 1,
                        .voters = {founder.node},
                        .seats = founder.roster,
-                       .since = kept.instance};
+                       .since = kept.instance,
+                       .skipped = old.skipped};
   output.membership->decided.round = again ? old.decided.round : chosen;
   output.promise = Ballot{};
   output.mark = kept;
@@ -264,6 +265,9 @@ Result<std::uint64_t> RefoundOnMerge(const Merge& merge, const RefoundOptions& o
       output = Impose(identity, *output.membership, group.chosen, group.kept);
     }
     TakeRecords(group.id, output, records);
+    if (group.state.honored_skips > 0 || !group.state.quarantine.empty()) {
+      records.push_back(StateAsRecord(group.id, group.state));
+    }
   }
   SYNOD_RETURN_IF_ERROR(offline::ReplaceLog(first, merge.groups, std::move(records), options));
   return ClusterIdOf(identity.roster);

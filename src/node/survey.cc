@@ -15,7 +15,14 @@ namespace synod::offline {
 namespace {
 
 // docs/log-format.md gives these.
-enum class StateKey : std::uint64_t { kPromise = 1, kMark, kCheckpoint, kMembership, kBase };
+enum class StateKey : std::uint64_t {
+  kPromise = 1,
+  kMark,
+  kCheckpoint,
+  kMembership,
+  kBase,
+  kState = 7
+};
 
 Result<Identity> IdentityIn(const Record& record, const std::string& directory) {
   stored::Identity in;
@@ -47,6 +54,9 @@ bool TakeState(const Record& record, GroupSurvey& group) {
       group.stored.record.digest = in.Fixed<std::uint64_t>();
       group.stored.record.received = in.Varint();
       group.stored.record.name = in.Take(in.Varint());
+      return in.finished();
+    case StateKey::kState:
+      group.state = TakeStateRecord(in);
       return in.finished();
     case StateKey::kMembership:
       group.membership = DecodeMembership(record.meta).value_or(Membership());

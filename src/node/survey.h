@@ -29,6 +29,7 @@ struct GroupSurvey {
   Mark mark;
   Mark base;  // Of the last checkpoint from a peer, which is stored before `mark` moves.
   StoredCheckpoint stored;
+  StateRecord state;
   std::deque<EntryPlace> entries;  // The live ones that can be read, in order.
   std::set<InstanceId> lost;       // The live ones that only a summary tells of.
 

@@ -25,13 +25,13 @@ class SystemClock final : public Clock {
 
 // The executors of a Runtime. Their number does not depend on the number of groups.
 struct Threads {
-  // Restores have threads beyond those that the checkpoints being written and a stream can take.
+  // Restores have threads beyond those that checkpoints, a stream and a digest can take.
   Threads(const Options& options, const void* owner)
       : loop("synod-loop", 1, owner),
         writer("synod-writer", 1, owner),
         background("synod-index", 1, owner),
         workers("synod-worker", options.worker_threads, owner),
-        snapshots("synod-snapshot", options.checkpoints.max_concurrent + 3, owner),
+        snapshots("synod-snapshot", options.checkpoints.max_concurrent + 4, owner),
         transfers("synod-transfer", 1, owner),
         events("synod-events", 1, owner),
         notifier("synod-notifier", 1, owner) {}

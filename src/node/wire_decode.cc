@@ -50,6 +50,7 @@ class FrameDecoder {
   }
 
   static Mark Get(const wire::Mark& in) { return {in.instance(), in.checksum()}; }
+  static Position Get(const wire::Position& in) { return {in.instance(), in.index()}; }
   static ReadId Get(const wire::Read& in) { return {StartId{in.start()}, in.generation()}; }
 
   Value Get(const wire::Value& in) {
@@ -76,7 +77,9 @@ class FrameDecoder {
                         .auto_readmit = in.auto_readmit(),
                         .whole = in.whole(),
                         .behind = in.behind()};
-    heartbeat.release = in.release();
+    heartbeat.software = {in.release(), in.application_version(), {}};
+    for (const std::uint64_t smid : in.smids()) heartbeat.software.smids.emplace_back(smid);
+    std::ranges::sort(heartbeat.software.smids);
     heartbeat.disk_slow = in.disk_slow();
     const bool known = in.need() <= static_cast<std::uint32_t>(Need::kNeeded);
     heartbeat.need = known ? static_cast<Need>(in.need()) : Need::kNeeded;
@@ -109,7 +112,10 @@ class FrameDecoder {
             .epoch = Epoch{in.epoch()},
             .pledge = Duration(in.pledge()),
             .checked = Get(in.checked()),
-            .progress = in.has_progress() ? std::optional(in.progress()) : std::nullopt};
+            .progress = in.has_progress() ? std::optional(in.progress()) : std::nullopt,
+            .wall_time = in.has_wall_time_ns()
+                             ? std::optional(WallTime(Duration(in.wall_time_ns())))
+                             : std::nullopt};
   }
 
   Promise Get(const wire::Promise& in) {
@@ -136,8 +142,18 @@ class FrameDecoder {
   }
 
   static Accepted Get(const wire::Accepted& in) {
-    return {Get(in.ballot()), in.through(), in.chosen(),   Epoch{in.epoch()},
-            in.missing(),     in.ready(),   in.last_vote()};
+    Accepted accepted{Get(in.ballot()), in.through(), in.chosen(),   Epoch{in.epoch()},
+                      in.missing(),     in.ready(),   in.last_vote()};
+    if (in.has_execution()) accepted.execution = {Get(in.execution()), in.failing()};
+    return accepted;
+  }
+
+  static DigestReport Get(const wire::DigestReport& in) {
+    DigestReport report{in.instance(), {}, in.quarantined(), in.wants_answer()};
+    for (const wire::DigestReport::Digest& digest : in.digests()) {
+      report.digests.push_back({Smid{digest.smid()}, digest.version(), digest.hash()});
+    }
+    return report;
   }
 
   static Announce Get(const wire::Announce& in) {
@@ -155,7 +171,8 @@ class FrameDecoder {
     ChangeRequest request{
         Get(in.ballot()), in.call(), {.force = in.force(), .members_only = in.members_only()}};
     if (in.has_if_version()) request.goal.if_version = in.if_version();
-    if (in.destroy()) return request;
+    if (in.has_skip()) request.goal.skip = Get(in.skip());
+    if (in.destroy() || in.has_skip()) return request;
     request.goal.change = {static_cast<MemberChange::Kind>(std::min(in.change_kind(), 255U)),
                            NodeId{in.node()}, NodeId{in.replacement()}};
     return request;
@@ -217,6 +234,10 @@ class FrameDecoder {
         return Get(in.change_request());
       case wire::GroupMessage::kChangeReply:
         return Get(in.change_reply());
+      case wire::GroupMessage::kCompareRequest:
+        return CompareRequest{in.compare_request().after()};
+      case wire::GroupMessage::kDigestReport:
+        return Get(in.digest_report());
       case wire::GroupMessage::KIND_NOT_SET:
         break;
     }

@@ -72,6 +72,11 @@ class FrameEncoder {
     out.set_checksum(mark.checksum);
   }
 
+  static void Put(Position position, wire::Position& out) {
+    out.set_instance(position.instance);
+    out.set_index(position.index);
+  }
+
   void Put(const Value& value, wire::Value& out) {
     out.set_size(value.size());
     out.set_digest(value.digest());
@@ -91,7 +96,9 @@ class FrameEncoder {
   }
 
   static void Put(const Heartbeat& heartbeat, wire::Heartbeat& out) {
-    out.set_release(heartbeat.release);
+    out.set_release(heartbeat.software.release);
+    out.set_application_version(heartbeat.software.application_version);
+    for (const Smid smid : heartbeat.software.smids) out.add_smids(smid.value());
     out.set_disk_slow(heartbeat.disk_slow);
     out.set_need(static_cast<std::uint32_t>(heartbeat.need));
     out.set_founded_at(heartbeat.founded_at);
@@ -142,6 +149,8 @@ class FrameEncoder {
     out.set_pledge(reply.pledge.count());
     if (reply.checked != Sighting{}) Put(reply.checked, *out.mutable_checked());
     if (reply.progress) out.set_progress(*reply.progress);
+    if (reply.wall_time)
+      out.set_wall_time_ns(Duration(reply.wall_time->time_since_epoch()).count());
   }
 
   template <typename... Kinds>
@@ -201,6 +210,9 @@ class FrameEncoder {
     out.set_ready(accepted.ready);
     out.set_last_vote(accepted.last_vote);
     out.set_missing(accepted.missing);
+    if (!accepted.execution) return;
+    Put(accepted.execution->position, *out.mutable_execution());
+    out.set_failing(accepted.execution->failing);
   }
 
   static void Put(const Announce& announce, wire::GroupMessage& message) {
@@ -289,12 +301,13 @@ class FrameEncoder {
 
   static void Put(const ChangeRequest& request, wire::GroupMessage& message) {
     wire::ChangeRequest& out = *message.mutable_change_request();
-    const auto& [change, force, if_version, members_only] = request.goal;
+    const auto& [change, force, if_version, members_only, skip] = request.goal;
     Put(request.ballot, *out.mutable_ballot());
     out.set_call(request.call);
     out.set_force(force);
     out.set_members_only(members_only);
     if (if_version) out.set_if_version(*if_version);
+    if (skip) return Put(*skip, *out.mutable_skip());
     if (!change) return out.set_destroy(true);
     out.set_change_kind(static_cast<std::uint32_t>(change->kind));
     out.set_node(change->node.value());
@@ -306,6 +319,23 @@ class FrameEncoder {
     out.set_call(reply.call);
     out.set_code(static_cast<std::uint32_t>(reply.status.code()));
     out.set_message(reply.status.message());
+  }
+
+  static void Put(const CompareRequest& request, wire::GroupMessage& message) {
+    message.mutable_compare_request()->set_after(request.after);
+  }
+
+  static void Put(const DigestReport& report, wire::GroupMessage& message) {
+    wire::DigestReport& out = *message.mutable_digest_report();
+    out.set_instance(report.instance);
+    out.set_quarantined(report.quarantined);
+    out.set_wants_answer(report.wants_answer);
+    for (const auto& [smid, version, hash] : report.digests) {
+      wire::DigestReport::Digest& added = *out.add_digests();
+      added.set_smid(smid.value());
+      added.set_version(version);
+      added.set_hash(hash);
+    }
   }
 
   std::vector<const Value*> values_;

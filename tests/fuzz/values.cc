@@ -30,7 +30,7 @@ bool CheckMembership(std::string_view input) {
 
 std::string Encode(const Batch& batch) {
   if (batch.kind == BatchKind::kNoOp) return "";
-  if (batch.kind == BatchKind::kTerm) return EncodeTermRecord(batch.time, batch.ballot);
+  if (batch.opens_term()) return EncodeTermRecord(batch.time, batch.ballot, batch.least_term);
   std::string bytes = StartBatch(batch.time);
   Overwrite(bytes, 0, batch.kind);
   for (const Run& run : batch.runs) {

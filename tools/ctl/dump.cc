@@ -102,17 +102,19 @@ class GroupDumper {
     if (!proposals) return ledger_.reset();
     Position position{entry.key, 0};
     for (const Ledger::Proposal& proposal : *proposals) {
-      const std::string_view fate = Decide(proposal);
+      const std::string_view fate = Decide(proposal, position);
       if (shown) DumpProposal(position, proposal, fate);
       ++position.index;
     }
   }
 
-  std::string_view Decide(const Ledger::Proposal& proposal) {
+  std::string_view Decide(const Ledger::Proposal& proposal, Position position) {
     if (!ledger_) return "undecided";
-    const Ledger::Verdict verdict = ledger_->Judge(proposal);
-    if (verdict == Ledger::Verdict::kSkip) return "skipped";
+    const Ledger::Verdict verdict =
+        ledger_->Judge(proposal, position.index, group_.membership.skipped);
+    if (verdict == Ledger::Verdict::kRepeat) return "skipped";
     ledger_->Consume(proposal);
+    if (verdict == Ledger::Verdict::kSkipped) return "skipped_by_operator";
     return verdict == Ledger::Verdict::kExecute ? "command" : "wrong_term";
   }
 
@@ -140,9 +142,11 @@ class GroupDumper {
     } else if (batch->kind == BatchKind::kChange) {
       kind("change", "change of members to " + ShowMembers(*members));
       object["members"] = MembersJson(*members);
-    } else if (batch->kind == BatchKind::kTerm) {
+    } else if (batch->opens_term()) {
       kind("term", Text("opens the term of node ", batch->ballot.member));
       object["master"] = Text(batch->ballot.member);
+    } else if (batch->asks_for_digests()) {
+      kind("compare", "compares digests");
     } else if (batch->kind == BatchKind::kRuns) {
       kind("proposals", "proposals");
     } else {

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+#include <utility>
+
+#include "base/runtime.h"
+
+namespace synod {
+
+// Runs tasks one at a time, in order, on the threads of another executor. Thread-safe. It must
+// outlive the tasks that the other executor runs.
+class SerialExecutor {
+ public:
+  explicit SerialExecutor(Executor& executor) : executor_(executor) {}
+
+  void Post(Task task) {
+    const std::lock_guard lock(mutex_);
+    tasks_.push_back(std::move(task));
+    if (!std::exchange(running_, true)) executor_.Post([this] { Drain(); });
+  }
+
+ private:
+  void Drain() {
+    while (Task task = Next()) task();
+  }
+
+  Task Next() {
+    const std::lock_guard lock(mutex_);
+    running_ = !tasks_.empty();
+    if (!running_) return nullptr;
+    Task task = std::move(tasks_.front());
+    tasks_.pop_front();
+    return task;
+  }
+
+  Executor& executor_;
+  std::mutex mutex_;
+  std::deque<Task> tasks_;
+  bool running_ = false;
+};
+
+}  // namespace synod

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "instance/membership.h"
+#include "synod/status.h"
+
+namespace synod {
+
+// This release of Synod, as major * 1000 + minor. Release 1.0 reports none, which reads as zero.
+inline constexpr std::uint32_t kRelease = 1001;
+
+inline std::string ReleaseName(std::uint32_t release) {
+  return release == 0 ? "1.0"
+                      : std::to_string(release / 1000) + "." + std::to_string(release % 1000);
+}
+
+// What a node runs, as its heartbeats say.
+struct Software {
+  std::uint32_t release = 0;
+  std::uint64_t application_version = 0;
+  std::vector<Smid> smids{};  // Sorted.
+
+  // Release 1.0 does not list its SMIDs, so it is not known to lack any.
+  bool Lacks(Smid smid) const { return release != 0 && !std::ranges::binary_search(smids, smid); }
+
+  friend bool operator==(const Software&, const Software&) = default;
+};
+
+// The last report of each node. It outlasts that node's silence, and this node's restart. Loop
+// only.
+class SoftwareTable {
+ public:
+  using Reports = std::map<NodeId, Software>;
+
+  // `stored` is what peers() held before this start.
+  SoftwareTable(NodeId self, Software own, Reports stored);
+
+  const Software& own() const { return own_; }  // Any thread.
+  const Reports& peers() const { return peers_; }
+  const Software* Find(NodeId node) const;  // Null if it has never reported.
+
+  // Whether it is known to run a later release than 1.0, and so reads what that has added.
+  bool IsPast10(NodeId node) const;
+
+  // Both return whether peers() has changed.
+  bool Set(NodeId node, const Software& software);
+  bool Forget(NodeId node);
+
+  // Every peer that is up has had time to report since this node started.
+  void Settle() { settled_ = true; }
+
+  // Whether a proposal may be sent to a group. Fails with NotUpgraded, or with NotReady if that
+  // would rest on a node that may be just about to report. `smid` is one of this node's.
+  Status CheckProposal(const Membership& membership, Smid smid, std::uint64_t least_version) const;
+
+ private:
+  void Recount();
+
+  const NodeId self_;
+  const Software own_;
+  Reports peers_;
+  std::set<NodeId> heard_;  // Since this node started.
+  bool settled_ = false;
+  bool some_lack_smids_ = false;  // Of this node's.
+};
+
+}  // namespace synod

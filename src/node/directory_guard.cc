@@ -11,7 +11,7 @@ namespace {
 
 // Release 1.0 says only whether it has a master in each of its groups.
 Need NeedOf(const Heartbeat& heartbeat) {
-  if (heartbeat.release != 0) return heartbeat.need;
+  if (heartbeat.software.release != 0) return heartbeat.need;
   return heartbeat.fit && heartbeat.whole && !heartbeat.behind ? Need::kSpare : Need::kNeeded;
 }
 
@@ -118,8 +118,8 @@ void DirectoryGuard::Inspect(const Envelope& envelope, Time now) {
 // majority, and not to what is left of one that they have replaced. If each of the two counts the
 // other's node as a member, the younger gives way.
 void DirectoryGuard::InspectStranger(const Envelope& envelope, const Heartbeat& heartbeat) {
-  const bool claimed = heartbeat.release != 0 ? heartbeat.need >= Need::kSpare
-                                              : heartbeat.roster.contains(identity_.node);
+  const bool claimed = heartbeat.software.release != 0 ? heartbeat.need >= Need::kSpare
+                                                       : heartbeat.roster.contains(identity_.node);
   if (!claimed || lineage_.founded_at == 0) return;
   if (identity_.roster.size() > 1 && NeedOf(heartbeat) != Need::kSpare) return;
   if (company_.Includes(envelope.from) && lineage_.founded_at < heartbeat.founded_at) return;

@@ -208,7 +208,7 @@ Strings EnvelopeSeeds() {
                     .priority = 4,
                     .addresses = {{NodeId{1}, "a:1"}},
                     .old_addresses = {{NodeId{4}, "b:2"}},
-                    .release = kRelease,
+                    .software = {kRelease, 7, {Smid{1}, Smid{300}}},
                     .disk_slow = true,
                     .need = Need::kSpare,
                     .founded_at = 5};

@@ -55,8 +55,13 @@ class FileSystem {
   // The names in a directory, sorted.
   virtual Result<std::vector<std::string>> List(const std::string& directory) = 0;
 
-  // Creates whatever part of the path is missing, durably.
+  // Creates whatever part of the path is missing, durably. Only its owner can enter the last part.
   virtual Status CreateDirectories(const std::string& path) = 0;
+
+  // Keeps other users from what is in `directory`, by closing it to them. If it belongs to someone
+  // else, as a mount point may, it stays as it is and this user's entries in it are closed instead.
+  virtual Status MakePrivate(const std::string& /*directory*/) { return Status::Ok(); }
+
   virtual Status Rename(const std::string& from, const std::string& to) = 0;
 
   // Gives the file `from` the new name `to` as well. Fails with Unsupported across file systems and

@@ -48,6 +48,22 @@ Status SyncNameOfExisting(const fs::path& directory) {
   return FromErrno(error, "sync", parent);
 }
 
+// Takes away the rights of the group and of others. False if that is not for this user to do, or if
+// the file system has no modes.
+Result<bool> CloseToOthers(const fs::path& path) {
+  struct stat info{};
+  if (lstat(path.c_str(), &info) != 0) {
+    if (errno == ENOENT) return false;
+    return FromErrno(errno, "find", path);
+  }
+  if (S_ISLNK(info.st_mode) || info.st_uid != geteuid()) return false;
+  constexpr mode_t kOthers = S_IRWXG | S_IRWXO;
+  if ((info.st_mode & kOthers) == 0) return true;
+  if (chmod(path.c_str(), info.st_mode & ALLPERMS & ~kOthers) == 0) return true;
+  if (errno == EPERM || errno == EOPNOTSUPP || errno == ENOSYS || errno == EROFS) return false;
+  return FromErrno(errno, "change the mode of", path);
+}
+
 class PosixFile final : public File {
  public:
   PosixFile(int descriptor, std::string path) : descriptor_(descriptor), path_(std::move(path)) {}
@@ -158,13 +174,15 @@ class PosixFileSystem final : public FileSystem {
   Status CreateDirectories(const std::string& path) override {
     fs::path parent = ".";
     bool durable = false;  // Whether the name of `parent` is known to be.
+    const fs::path whole = (fs::path(".") / path / "").lexically_normal();
     for (const fs::path& name : fs::path(path)) {
       const fs::path child = parent / name;
       std::error_code unknown;  // Then mkdir says why.
       if (!fs::is_directory(child, unknown)) {
         // First, so that only the deepest directory of a path can ever lack its sync.
         if (!std::exchange(durable, true)) SYNOD_RETURN_IF_ERROR(SyncNameOfExisting(parent));
-        if (mkdir(child.c_str(), 0755) != 0 && errno != EEXIST) {
+        const bool last = (child / "").lexically_normal() == whole;
+        if (mkdir(child.c_str(), last ? 0700 : 0755) != 0 && errno != EEXIST) {
           return FromErrno(errno, "create the directory", path);
         }
         SYNOD_RETURN_IF_ERROR(SyncDirectory(parent));
@@ -172,6 +190,16 @@ class PosixFileSystem final : public FileSystem {
       parent = child;
     }
     return durable ? Status::Ok() : SyncNameOfExisting(parent);
+  }
+
+  Status MakePrivate(const std::string& directory) override {
+    SYNOD_ASSIGN_OR_RETURN(const bool closed, CloseToOthers(fs::path(directory) / "."));
+    if (closed) return Status::Ok();
+    SYNOD_ASSIGN_OR_RETURN(const std::vector<std::string> names, List(directory));
+    for (const std::string& name : names) {
+      SYNOD_RETURN_IF_ERROR(CloseToOthers(fs::path(directory) / name).status());
+    }
+    return Status::Ok();
   }
 
   Status Rename(const std::string& from, const std::string& to) override {

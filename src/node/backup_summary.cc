@@ -40,7 +40,7 @@ Status ClaimEmptyDirectory(FileSystem& files, const std::string& directory) {
   SYNOD_RETURN_IF_ERROR(files.CreateDirectories(directory));
   SYNOD_ASSIGN_OR_RETURN(std::vector<std::string> names, files.List(directory));
   std::erase(names, "lost+found");
-  if (names.empty()) return Status::Ok();
+  if (names.empty()) return files.MakePrivate(directory);
   return Error(StatusCode::kForeignDirectory, directory, " holds \"", names.front(),
                "\"; give a new or empty directory");
 }

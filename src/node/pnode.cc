@@ -17,7 +17,9 @@
 #include "node/blocking.h"
 #include "node/check_options.h"
 #include "node/node.h"
+#include "node/node_logger.h"
 #include "node/open_transport.h"
+#include "node/reaper.h"
 #include "node/threads.h"
 
 namespace synod {
@@ -31,6 +33,14 @@ class PNode::Impl {
   ~Impl() { static_cast<void>(Stop()); }
 
   Status Start(Options options) {
+    SYNOD_ASSIGN_OR_RETURN(logger_, NodeLogger::Start(options));
+    options.logger = logger_;
+    Status opened = Open(std::move(options));
+    logger_->Flush();
+    return opened;
+  }
+
+  Status Open(Options options) {
     const Reporter reporter = ReporterFor(options);
     SYNOD_ASSIGN_OR_RETURN(transport_, OpenTransport(options, reporter));
     const Tuning tuning = TuningFor(options.memory_budget_bytes);
@@ -62,6 +72,7 @@ class PNode::Impl {
     threads_.Stop();
     Notifier::RunUnnested([this] { stop_status_ = node_->Close(); });
     stopper_ = std::thread::id();
+    logger_->Flush();
     return stop_status_;
   }
 
@@ -72,18 +83,28 @@ class PNode::Impl {
 
   Status ReloadTls() const {
     if (!transport_->UsesTls()) {
-      return {StatusCode::kInvalidArgument, "the node was started without TLS"};
+      return {StatusCode::kInvalidArgument, "the node was started without TLS or a cluster key"};
     }
     return transport_->ReloadTls();
+  }
+
+  Result<NodeStatus> GetNodeStatus() const {
+    SYNOD_ASSIGN_OR_RETURN(NodeStatus status, node_->GetNodeStatus());
+    status.dropped_log_lines = logger_->dropped_lines();
+    status.security = transport_->Security();
+    return status;
   }
 
   NodeId id() const { return id_; }
   std::uint64_t group_count() const { return group_count_; }
   Node& node() const { return *node_; }
+  Reaper& reaper() { return reaper_; }
 
  private:
   const NodeId id_;
   const std::uint64_t group_count_;
+  Reaper reaper_;
+  std::shared_ptr<NodeLogger> logger_;
   SystemClock clock_;
   const std::unique_ptr<FileSystem> files_ = NewPosixFileSystem();
   Threads threads_;
@@ -116,7 +137,8 @@ PNode::PNode(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
 PNode::~PNode() {
   if (impl_->InsideCallback()) {
     impl_->node().MuteListeners();  // They would find this object gone.
-    std::thread([impl = std::move(impl_)] {}).detach();
+    Reaper& reaper = impl_->reaper();
+    reaper.Destroy(std::move(impl_));
   } else {
     static_cast<void>(impl_->Stop());  // While callbacks can still use this object.
   }
@@ -231,7 +253,7 @@ void PNode::ResumeTrimming(const TrimOptions& /*options*/) {
 }
 
 Result<NodeStatus> PNode::GetNodeStatus(const StatusOptions& /*options*/) const {
-  return impl_->node().GetNodeStatus();
+  return impl_->GetNodeStatus();
 }
 
 Status PNode::ReloadTls(const ReloadOptions& /*options*/) { return impl_->ReloadTls(); }

@@ -105,6 +105,7 @@ Result<LockedDirectory> LockDirectory(FileSystem& files, const std::string& path
   SYNOD_ASSIGN_OR_RETURN(locked.names, files.List(path));
   SYNOD_RETURN_IF_ERROR(CheckNotForeign(path, locked.names));
   SYNOD_ASSIGN_OR_RETURN(locked.lock, files.Open(Text(path, "/", kLockName), OpenMode::kLock));
+  SYNOD_RETURN_IF_ERROR(files.MakePrivate(path));  // Only now is it known to be this node's.
   SYNOD_ASSIGN_OR_RETURN(locked.fingerprint, FingerprintOf(files, path));
   SYNOD_ASSIGN_OR_RETURN(locked.names, files.List(path));
   return locked;

@@ -33,6 +33,7 @@ class IndexStore {
 using IndexStoreOpener =
     std::function<Result<std::unique_ptr<IndexStore>>(const std::string& path)>;
 
+// It starts the one thread on which all its stores compact, so a later opening needs no other.
 IndexStoreOpener LevelDbOpener();
 
 }  // namespace synod

@@ -35,10 +35,11 @@ class TableFile final : public leveldb::RandomAccessFile {
 // where a disk error would end the process.
 class ContainedEnv final : public leveldb::EnvWrapper {
  public:
-  ContainedEnv() : EnvWrapper(leveldb::Env::Default()) {}
+  explicit ContainedEnv(std::shared_ptr<ThreadPool> compactor)
+      : EnvWrapper(leveldb::Env::Default()), compactor_(std::move(compactor)) {}
 
   void Schedule(void (*function)(void*), void* argument) override {
-    compactor_.Post([function, argument] { function(argument); });
+    compactor_->Post([function, argument] { function(argument); });
   }
 
   leveldb::Status NewRandomAccessFile(const std::string& path,
@@ -56,7 +57,7 @@ class ContainedEnv final : public leveldb::EnvWrapper {
 
  private:
   const std::unique_ptr<FileSystem> files_ = NewPosixFileSystem();
-  ThreadPool compactor_{"synod-compact", 1, nullptr};
+  const std::shared_ptr<ThreadPool> compactor_;
 };
 
 Status FromLevelDb(const leveldb::Status& status) {
@@ -71,6 +72,8 @@ Status FromLevelDb(const leveldb::Status& status) {
 
 class LevelDbIndexStore final : public IndexStore {
  public:
+  explicit LevelDbIndexStore(std::shared_ptr<ThreadPool> compactor) : env_(std::move(compactor)) {}
+
   Status Open(const std::string& path) {
     // LevelDB would ignore why it cannot make the directory, and report a missing file.
     SYNOD_RETURN_IF_ERROR(NewPosixFileSystem()->CreateDirectories(path));
@@ -132,13 +135,17 @@ class LevelDbIndexStore final : public IndexStore {
 }  // namespace
 
 IndexStoreOpener LevelDbOpener() {
-  return [](const std::string& path) -> Result<std::unique_ptr<IndexStore>> {
-    std::unique_ptr<LevelDbIndexStore> store;
-    try {
-      store = std::make_unique<LevelDbIndexStore>();
-    } catch (const std::system_error& error) {
-      return Error(StatusCode::kIoError, "cannot start the index's thread: ", error.what());
-    }
+  std::shared_ptr<ThreadPool> compactor;
+  Status started;
+  try {
+    compactor = std::make_shared<ThreadPool>("synod-compact", 1, nullptr);
+  } catch (const std::system_error& error) {
+    started =
+        Error(StatusCode::kIoError, "the system refused a thread for the index: ", error.what());
+  }
+  return [compactor, started](const std::string& path) -> Result<std::unique_ptr<IndexStore>> {
+    SYNOD_RETURN_IF_ERROR(started);
+    auto store = std::make_unique<LevelDbIndexStore>(compactor);
     SYNOD_RETURN_IF_ERROR(store->Open(path));
     return store;
   };

@@ -109,7 +109,7 @@ TEST(TlsNodeTest, TheAuthorityChangesUnderOneMaster) {
   on_each([&](NodeId node, const Tls& tls) { CopyIdentity(new_one.Issue(node), tls); });
   EXPECT_FALSE(cluster.log().Said("no longer trusted"));
   on_each([&](NodeId, const Tls& tls) { WriteText(tls.ca_file, new_one.pem()); });
-  EXPECT_TRUE(cluster.log().Said("no longer trusted"));
+  EXPECT_TRUE(Eventually([&] { return cluster.log().Said("no longer trusted"); }));
   EXPECT_TRUE(master.IsMaster(kGroup));
   EXPECT_EQ(Must(master.GetGroupStatus(kGroup)).term, term);
 }

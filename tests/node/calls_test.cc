@@ -208,7 +208,7 @@ TEST(Callbacks, OneThatThrowsIsLoggedAndHarmsNothing) {
                       throw std::runtime_error("oops");
                     });
   EXPECT_EQ(node.Propose(kGroup, kJournal, "b").value().result, "2");
-  EXPECT_TRUE(cluster.log().Said("a callback threw: oops"));
+  EXPECT_TRUE(Eventually([&] { return cluster.log().Said("a callback threw: oops"); }));
 }
 
 TEST(Masters, MoveOnRequestAndAtAStop) {

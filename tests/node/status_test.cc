@@ -4,6 +4,7 @@
 #include <set>
 
 #include "node/harness.h"
+#include "support/hooked_transport.h"
 
 namespace synod::test {
 namespace {
@@ -106,31 +107,17 @@ TEST(NodeStatusTest, StoppingIsSafeOnlyWhileTheOthersMakeAMajority) {
   EXPECT_TRUE(Reports(alone.Start(1), safe, "too few voters"));
 }
 
-// Holds up the protocol when that logs that node 2 is down.
-class BlockingLogger final : public Logger {
- public:
-  void Log(LogLevel /*level*/, std::string_view message) override {
-    if (message.find("node 2 is down") != std::string_view::npos) released_.wait(false);
-  }
-  void Release() {
-    released_ = true;
-    released_.notify_all();
-  }
-
- private:
-  std::atomic<bool> released_ = false;
-};
-
 TEST(NodeStatusTest, ANodeWhoseProtocolIsStuckIsNotLive) {
+  std::atomic<bool> stuck = false;
   Cluster cluster(2);
-  const auto logger = std::make_shared<BlockingLogger>();
-  cluster.options(1).logger = logger;
+  cluster.options(1).transport = HookedTransport::Factory({.send = [&] { stuck.wait(true); }});
   cluster.StartAll();
   cluster.AwaitMaster();
-  cluster.Stop(2);
+  stuck = true;
   EXPECT_TRUE(Reports(cluster.node(1), &NodeStatus::live, "has not run"));
   EXPECT_FALSE(Must(cluster.node(1).GetNodeStatus()).ready.ok());
-  logger->Release();
+  stuck = false;
+  stuck.notify_all();
   EXPECT_TRUE(Reports(cluster.node(1), &NodeStatus::live));
 }
 
@@ -219,7 +206,7 @@ TEST(SettingsTest, LessRetentionTrimsAnIdleGroupAndTheLogLevelMoves) {
       [&] { return Must(node.GetGroupStatus(kGroup)).trimmed_instance == covered.instance; }));
   Must(node.Propose(kGroup, kJournal, "b"));
   Must(node.Checkpoint(kGroup));
-  EXPECT_TRUE(cluster.log().Said("checkpoint at instance"));
+  EXPECT_TRUE(Eventually([&] { return cluster.log().Said("checkpoint at instance"); }));
 }
 
 TEST(MetricsTest, EachSeriesIsListedOnceAtItsIndex) {

@@ -1,0 +1,182 @@
+#include "synod/queued_logger.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <condition_variable>
+#include <csignal>
+#include <deque>
+#include <mutex>
+#include <system_error>
+#include <utility>
+
+#include "base/text.h"
+
+namespace synod {
+namespace {
+
+constexpr std::size_t kMaxWaitingLogBytes = std::size_t{1} << 20;
+
+// It bypasses stdio, whose lock a blocked write would keep from every other thread and from exit.
+class RawStandardError final : public Logger {
+ public:
+  void Log(LogLevel /*level*/, std::string_view message) override {
+    const std::string line = Text(message, "\n");
+    for (std::string_view rest = line; !rest.empty();) {
+      const ssize_t written = write(STDERR_FILENO, rest.data(), rest.size());
+      if (written > 0) {
+        rest.remove_prefix(static_cast<std::size_t>(written));
+      } else if (written < 0 && (errno == EAGAIN || errno == EINTR)) {
+        pollfd room{STDERR_FILENO, POLLOUT, 0};
+        poll(&room, 1, -1);
+      } else {
+        return;
+      }
+    }
+  }
+};
+
+// A thread that starts meanwhile takes none of the program's signals, and a write to a pipe whose
+// reader has gone fails there instead of ending the process.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t blocked;
+    sigfillset(&blocked);
+    for (const int fault : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV}) sigdelset(&blocked, fault);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before_);
+  }
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace
+
+class QueuedLogger::Queue {
+ public:
+  Queue(std::shared_ptr<Logger> target, std::string prefix)
+      : target_(std::move(target)), prefix_(std::move(prefix)) {}
+
+  bool Push(LogLevel level, std::string_view message) {
+    const std::lock_guard lock(mutex_);
+    if (bytes_ >= kMaxWaitingLogBytes) {
+      ++lines_.back().dropped_after;
+      ++dropped_;
+      return false;
+    }
+    bytes_ += lines_.emplace_back(Line{level, std::string(message), Clock::now()}).cost();
+    pushed_.notify_one();
+    return true;
+  }
+
+  void Flush(std::chrono::seconds patience) {
+    std::unique_lock lock(mutex_);
+    const std::uint64_t goal = passed_lines_ + lines_.size();
+    while (passed_lines_ < goal) {
+      const Clock::time_point deadline = lines_.front().logged + patience;
+      if (Clock::now() >= deadline) return;
+      passed_.wait_until(lock, deadline);
+    }
+  }
+
+  // Returns whether Run is sure to end without another call of the target returning.
+  bool Close() {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+    pushed_.notify_one();
+    return lines_.empty();
+  }
+
+  void Run() {
+    std::unique_lock lock(mutex_);
+    while (true) {
+      pushed_.wait(lock, [this] { return closed_ || !lines_.empty(); });
+      if (closed_) return;
+      Line& line = lines_.front();  // A deque's elements stay where they are as it grows.
+      PassOn(lock, line.level, line.text);
+      bytes_ -= line.cost();
+      while (line.dropped_after > 0 && !closed_) {
+        PassOn(lock, LogLevel::kWarning,
+               Text(prefix_, "dropped ", std::exchange(line.dropped_after, 0),
+                    " log lines here, because the logger was too slow"));
+      }
+      lines_.pop_front();
+      ++passed_lines_;
+      passed_.notify_all();
+    }
+  }
+
+  std::uint64_t dropped() const {
+    const std::lock_guard lock(mutex_);
+    return dropped_;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Line {
+    LogLevel level;
+    std::string text;
+    Clock::time_point logged;
+    std::uint64_t dropped_after = 0;
+
+    std::size_t cost() const { return sizeof(Line) + text.size(); }
+  };
+
+  void PassOn(std::unique_lock<std::mutex>& lock, LogLevel level, std::string_view text) {
+    lock.unlock();
+    target_->Log(level, text);
+    lock.lock();
+  }
+
+  const std::shared_ptr<Logger> target_;
+  const std::string prefix_;
+
+  mutable std::mutex mutex_;  // Guards the rest. Never held across a call of the target.
+  std::condition_variable pushed_;
+  std::condition_variable passed_;
+  std::deque<Line> lines_;  // The first stays here while the target has it.
+  std::size_t bytes_ = 0;
+  std::uint64_t passed_lines_ = 0;
+  std::uint64_t dropped_ = 0;
+  bool closed_ = false;
+};
+
+Result<std::shared_ptr<QueuedLogger>> QueuedLogger::Start(std::shared_ptr<Logger> target,
+                                                          std::string prefix) {
+  if (auto queued = std::dynamic_pointer_cast<QueuedLogger>(target)) return queued;
+  if (!target) target = std::make_shared<RawStandardError>();
+  auto queue = std::make_shared<Queue>(std::move(target), std::move(prefix));
+  try {
+    return std::shared_ptr<QueuedLogger>(new QueuedLogger(std::move(queue)));
+  } catch (const std::system_error& error) {
+    return Error(StatusCode::kIoError, "the system refused a thread for the log: ", error.what());
+  }
+}
+
+QueuedLogger::QueuedLogger(std::shared_ptr<Queue> queue) : queue_(std::move(queue)) {
+  const SignalsBlocked blocked;
+  thread_ = std::thread([queue = queue_] {
+    pthread_setname_np(pthread_self(), "synod-logger");
+    queue->Run();
+  });
+}
+
+QueuedLogger::~QueuedLogger() {
+  Flush();
+  queue_->Close() ? thread_.join() : thread_.detach();
+}
+
+bool QueuedLogger::TryLog(LogLevel level, std::string_view message) {
+  return queue_->Push(level, message);
+}
+
+void QueuedLogger::Flush(std::chrono::seconds patience) { queue_->Flush(patience); }
+
+std::uint64_t QueuedLogger::dropped_lines() const { return queue_->dropped(); }
+
+}  // namespace synod

@@ -200,7 +200,7 @@ struct Options {
 
   // Without this, Start fails if the built-in transport would listen beyond loopback with neither
   // `cluster_key_file` nor `tls`. With it, whoever reaches the port can read and change every
-  // group: even a node that has one of them then also talks to peers that have neither.
+  // group: a node that has a key then also talks to peers without one. With `tls` it is ignored.
   bool insecure_network = false;
 
   // Of the program that embeds this node. Nodes tell each other theirs, and their SMIDs. See

@@ -1,13 +1,7 @@
 #include "network/background_lookup.h"
 
-#include <pthread.h>
-
 #include <mutex>
-#include <system_error>
-#include <thread>
 #include <utility>
-
-#include "base/text.h"
 
 namespace synod {
 
@@ -16,20 +10,15 @@ struct BackgroundLookup::Shared {
   Function<void(Result<IpList>)> done;  // Null once abandoned.
 };
 
-BackgroundLookup::BackgroundLookup(HostLookup look_up, std::string host,
+BackgroundLookup::BackgroundLookup(LookupThreads& threads, HostLookup look_up, std::string host,
                                    Function<void(Result<IpList>)> done)
     : shared_(std::make_shared<Shared>()) {
   shared_->done = std::move(done);
-  try {
-    std::thread([shared = shared_, look_up = std::move(look_up), host = std::move(host)] {
-      pthread_setname_np(pthread_self(), "synod-lookup");
-      Result<IpList> ips = look_up(host);
-      const std::lock_guard lock(shared->mutex);
-      if (shared->done) shared->done(std::move(ips));
-    }).detach();
-  } catch (const std::system_error& error) {
-    shared_->done(Error(StatusCode::kIoError, "cannot start a lookup thread: ", error.what()));
-  }
+  threads.Run([shared = shared_, look_up = std::move(look_up), host = std::move(host)] {
+    Result<IpList> ips = look_up(host);
+    const std::lock_guard lock(shared->mutex);
+    if (shared->done) shared->done(std::move(ips));
+  });
 }
 
 BackgroundLookup::~BackgroundLookup() {

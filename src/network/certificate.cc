@@ -46,20 +46,6 @@ Result<BioPtr> OpenPem(const std::string& path) {
   return Unfit("cannot be read: ", TakeOpenSslError());
 }
 
-// OpenSSL's own reading of a file takes a failed read, or a line that starts with NUL, for its end.
-Result<std::string> ReadPemText(const std::string& path) {
-  SYNOD_ASSIGN_OR_RETURN(const BioPtr file, OpenPem(path));
-  std::string text;
-  std::array<char, 4096> block{};
-  while (text.size() <= kMaxPemBytes) {
-    const int size = BIO_read(file.get(), block.data(), block.size());
-    if (size == 0) return text;
-    if (size < 0) return Unfit("cannot be read: ", TakeOpenSslError());
-    text.append(block.data(), size);
-  }
-  return Unfit("has grown beyond the limit of ", kMaxPemBytes, " bytes");
-}
-
 // Counts those too that OpenSSL skips without a word, such as an indented one. '#' hides one.
 int CountCertificates(const std::string& text) {
   int count = 0;
@@ -127,6 +113,20 @@ bool HasSigned(X509* authority, X509* certificate) {
 
 }  // namespace
 
+// OpenSSL's own reading of a file takes a failed read, or a line that starts with NUL, for its end.
+Result<std::string> ReadTextFile(const std::string& path) {
+  SYNOD_ASSIGN_OR_RETURN(const BioPtr file, OpenPem(path));
+  std::string text;
+  std::array<char, 4096> block{};
+  while (text.size() <= kMaxPemBytes) {
+    const int size = BIO_read(file.get(), block.data(), block.size());
+    if (size == 0) return text;
+    if (size < 0) return Unfit("cannot be read: ", TakeOpenSslError());
+    text.append(block.data(), size);
+  }
+  return Unfit("has grown beyond the limit of ", kMaxPemBytes, " bytes");
+}
+
 std::string TakeOpenSslError() {
   const char* const reason = ERR_reason_error_string(ERR_peek_error());
   ERR_clear_error();
@@ -135,7 +135,7 @@ std::string TakeOpenSslError() {
 
 Result<Certificates> ReadCertificates(const std::string& path) {
   ERR_clear_error();
-  SYNOD_ASSIGN_OR_RETURN(const std::string text, ReadPemText(path));
+  SYNOD_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path));
   const BioPtr file(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())));
   Certificates list(sk_X509_new_null());
   if (!file || !list) return Unfit("cannot be read: ", TakeOpenSslError());

@@ -27,6 +27,7 @@ using Certificates = std::unique_ptr<STACK_OF(X509), OpenSslFree>;
 std::string TakeOpenSslError();
 
 // The messages of these continue a sentence that begins with the name of the file or certificate.
+Result<std::string> ReadTextFile(const std::string& path);
 Result<Certificates> ReadCertificates(const std::string& path);
 Result<KeyPtr> ReadKey(const std::string& path);
 Result<NodeId> NodeNamedBy(const X509* certificate);

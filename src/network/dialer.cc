@@ -45,8 +45,9 @@ void Dialer::Hurry() {
 }
 
 void Dialer::CheckTrust() {
+  failed_handshakes_ = 0;
   if (!tls_) return;
-  if (!tls_->established()) return Dial();  // It began under the old CA file.
+  if (!tls_->established()) return Dial();  // It began under the old files.
   const Status trust = tls_->CheckTrust(*context_.tls);
   if (!trust.ok()) Fail(Cause::kRefusal, trust.message());
 }
@@ -71,9 +72,10 @@ void Dialer::Dial() {
   if (!address_.is_name) return OnResolved(IpList{address_.host});
   state_ = State::kResolving;
   auto resolved = WhileCurrent([this](Result<IpList> ips) { OnResolved(std::move(ips)); });
-  lookup_.emplace(context_.tuning.look_up, address_.host, [this, resolved](Result<IpList> ips) {
-    asio::post(context_.io, [resolved, ips = std::move(ips)] { resolved(ips); });
-  });
+  lookup_.emplace(context_.lookups, context_.tuning.look_up, address_.host,
+                  [this, resolved](Result<IpList> ips) {
+                    asio::post(context_.io, [resolved, ips = std::move(ips)] { resolved(ips); });
+                  });
 }
 
 void Dialer::OnResolved(Result<IpList> ips) {
@@ -88,11 +90,16 @@ void Dialer::OnResolved(Result<IpList> ips) {
 
 void Dialer::ConnectToNext() {
   if (untried_.empty()) return DialLater();
+  ip_ = untried_.front();
+  untried_.erase(untried_.begin());
+  Connect(context_.tls.has_value());
+}
+
+void Dialer::Connect(bool secure) {
   state_ = State::kConnecting;
   connect_began_ = std::chrono::steady_clock::now();
   std::error_code error;
-  const Endpoint endpoint(asio::ip::make_address(untried_.front(), error), address_.port);
-  untried_.erase(untried_.begin());
+  const Endpoint endpoint(asio::ip::make_address(ip_, error), address_.port);
   if (!error) error = Open(socket_, endpoint);
   if (error) return Fail(Cause::kOutage, Describe(error));
 
@@ -100,15 +107,15 @@ void Dialer::ConnectToNext() {
   timer_.async_wait(WhileCurrent([this](std::error_code) {
     if (state_ != State::kConnected) Fail(Cause::kOutage, "it did not answer in time");
   }));
-  socket_.async_connect(endpoint, WhileCurrent([this](std::error_code failure) {
+  socket_.async_connect(endpoint, WhileCurrent([this, secure](std::error_code failure) {
                           if (failure) return Fail(Cause::kOutage, Describe(failure));
-                          context_.tls ? Secure() : Greet();
+                          secure ? Secure() : Greet();
                         }));
 }
 
 void Dialer::Secure() {
   state_ = State::kSecuring;
-  auto session = TlsSession::New(*context_.tls, TlsSession::Role::kDialer);
+  auto session = TlsSession::New(*context_.tls, TlsSession::Role::kDialer, failed_handshakes_);
   if (!session.ok()) return Fail(Cause::kRefusal, session.status().message());
   tls_ = std::move(session).value();
   StepHandshake();
@@ -119,12 +126,19 @@ void Dialer::StepHandshake() {
   if (tls_->established()) return Greet();  // The hello takes the handshake's end along.
   const bool sent = FlushHandshake(socket_, *tls_);
   if (!status.ok()) {
-    const bool plain = StartsPlainHandshake(tls_->opening());
-    return Fail(Cause::kRefusal,
-                plain ? "it has no TLS, which this node requires" : status.message());
+    if (!StartsPlainHandshake(tls_->opening())) return Fail(Cause::kRefusal, status.message());
+    if (context_.AcceptsPlaintext()) return RedialInPlaintext();
+    return Fail(Cause::kRefusal, "it has no TLS, which this node requires");
   }
   if (!sent) return Fail(Cause::kOutage, "the TLS handshake could not be sent");
   Read();
+}
+
+// Only for a peer that has just said that it has no TLS. A peer gets TLS by a restart, which ends
+// this connection, and the next dial tries TLS first again.
+void Dialer::RedialInPlaintext() {
+  Disconnect();
+  Connect(/*secure=*/false);
 }
 
 void Dialer::Greet() {
@@ -175,10 +189,12 @@ void Dialer::OnAnswerBytes(std::size_t size) {
 
   state_ = State::kConnected;
   backoff_ = context_.tuning.min_backoff;
+  failed_handshakes_ = 0;
+  if (!tls_) context_.security.AddPlaintext(peer_);
   untried_.clear();
   timer_.cancel();
   writer_.Reset(NewSink());
-  connections_.Info("connected to ", name_);
+  connections_.Info("connected to ", name_, context_.tls && !tls_ ? " in plaintext" : "");
   Read();
 }
 
@@ -203,11 +219,13 @@ void Dialer::Fail(Cause cause, const std::string& why) {
   } else {
     refusals_.Warning(what, name_, ": ", why);
   }
+  if (tls_ && state_ != State::kConnected) ++failed_handshakes_;
   Disconnect();
   ConnectToNext();
 }
 
 void Dialer::Disconnect() {
+  if (state_ == State::kConnected && !tls_) context_.security.RemovePlaintext(peer_);
   ++generation_;
   state_ = State::kWaiting;
   writer_.Reset(nullptr);  // First, or a sender could write to a descriptor that has been reused.

@@ -51,8 +51,10 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
   void Dial();
   void OnResolved(Result<IpList> ips);
   void ConnectToNext();
+  void Connect(bool secure);
   void Secure();
   void StepHandshake();
+  void RedialInPlaintext();
   void Greet();
   void Read();
   void OnRead(std::size_t size);
@@ -81,6 +83,8 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
   std::chrono::steady_clock::time_point connect_began_;
   std::optional<BackgroundLookup> lookup_;
   IpList untried_;
+  std::string ip_;                     // The one that is being tried, or is connected.
+  std::size_t failed_handshakes_ = 0;  // In a row. Each makes the next offer another cluster key.
   Socket socket_;
   asio::steady_timer timer_;  // The backoff, or the handshake's deadline.
   std::optional<FrameReader> reader_;

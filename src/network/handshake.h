@@ -29,6 +29,8 @@ Result<Greeting> JudgeHello(const TransportOptions& options, std::string_view pa
 // Succeeds if `payload` accepts the connection.
 Status JudgeAnswer(std::string_view payload);
 
+inline constexpr std::size_t kTellingBytes = 8;  // As many as StartsPlainHandshake needs.
+
 // These tell from its first bytes that a stream is the other kind, so that the log can say so.
 bool StartsPlainHandshake(std::string_view opening);
 bool StartsTlsHandshake(std::uint32_t frame_length);

@@ -48,18 +48,33 @@ Status Listener::Bind(const Address& address) {
     const Endpoint endpoint(asio::ip::make_address(ip, error), address.port);
     if (!error) error = BindTo(endpoint);
     if (!error) {
-      context_.reporter.Info("listening on ", Describe(endpoint), context_.tls ? " with TLS" : "");
-      if (!context_.tls && !IsLoopback(endpoint.address())) {
-        context_.reporter.Warning("listening on ", Describe(endpoint), " without TLS: whoever can ",
-                                  "reach that port can read and change every group");
-      }
-      return Status::Ok();
+      Status verdict = JudgeExposure(endpoint);
+      if (!verdict.ok()) CloseNow(acceptor_);
+      return verdict;
     }
     CloseNow(acceptor_);
     if (error.value() == EADDRINUSE) break;  // Peers would reach whatever holds it.
   }
   return Error(StatusCode::kAddressUnavailable, "cannot listen on ", address.ToString(), ": ",
                error.message());
+}
+
+Status Listener::JudgeExposure(const Endpoint& endpoint) const {
+  const bool exposed = !IsLoopback(endpoint.address()) && context_.AcceptsPlaintext();
+  if (exposed && !context_.options.insecure_network) {
+    return Error(StatusCode::kInvalidArgument, "the node would listen beyond loopback, on ",
+                 Describe(endpoint), ", where anybody could read and change every group. Give all ",
+                 "nodes one secret (cluster_key_file; make it with `openssl rand -hex 32`), or ",
+                 "certificates (tls), or accept the risk (insecure_network). A running cluster ",
+                 "needs insecure_network until each of its nodes has the secret");
+  }
+  context_.reporter.Info("listening on ", Describe(endpoint), context_.tls ? " with TLS" : "");
+  if (exposed) {
+    context_.reporter.Warning("listening on ", Describe(endpoint), context_.tls ? " also" : "",
+                              " without TLS: whoever can reach that port can read and change ",
+                              "every group, for as long as insecure_network is set");
+  }
+  return Status::Ok();
 }
 
 std::error_code Listener::BindTo(const Endpoint& endpoint) {
@@ -184,6 +199,7 @@ bool Listener::Greet(const ConnectionPtr& connection, const Bytes& hello) {
   MakeRoom(greeting.from, greeting.lane);
   std::erase(strangers_, connection);
   peers_.emplace(std::pair(greeting.from, greeting.lane), connection);
+  if (!connection->tls) context_.security.AddPlaintext(greeting.from);
   connection->greeted = true;
   connection->from = greeting.from;
   connection->lane = greeting.lane;
@@ -241,7 +257,9 @@ void Listener::Close(Connection& connection) {
     const auto [first, end] = peers_.equal_range({connection.from, connection.lane});
     const auto found = std::find_if(
         first, end, [&](const auto& entry) { return entry.second.get() == &connection; });
-    if (found != end) peers_.erase(found);
+    if (found == end) return;
+    if (!connection.tls) context_.security.RemovePlaintext(connection.from);
+    peers_.erase(found);
   } else {
     std::erase_if(strangers_, [&](const ConnectionPtr& any) { return any.get() == &connection; });
   }

@@ -20,6 +20,7 @@ class Listener {
  public:
   explicit Listener(NetworkContext& context);
 
+  // Refuses an address beyond loopback that nothing protects, unless the options allow it.
   Status Bind(const Address& address);
 
   // `on_hello` is told of each peer whose hello is accepted.
@@ -49,12 +50,14 @@ class Listener {
   using ConnectionPtr = std::shared_ptr<Connection>;
 
   std::error_code BindTo(const Endpoint& endpoint);
+  Status JudgeExposure(const Endpoint& endpoint) const;
   void AwaitConnection();
   void Accept();
   void AddStranger(const ConnectionPtr& connection);
   void Read(ConnectionPtr connection);
 
   void ReadTls(const ConnectionPtr& connection);
+  void ContinueInPlaintext(const ConnectionPtr& connection);
   void StepNextHandshake();
   void StepHandshake(const ConnectionPtr& connection);
   void Decrypt(const ConnectionPtr& connection);

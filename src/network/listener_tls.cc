@@ -10,9 +10,10 @@
 namespace synod {
 
 void Listener::CheckTrust() {
-  // They began under the old CA file, and dial again at once.
+  // They began under the old files, and dial again at once.
   while (!strangers_.empty()) Close(*strangers_.front());
   for (const auto& [key, connection] : std::multimap(peers_)) {
+    if (!connection->tls) continue;
     const Status trust = connection->tls->CheckTrust(*context_.tls);
     if (!trust.ok()) Drop(*connection, trust.message());
   }
@@ -25,9 +26,23 @@ void Listener::ReadTls(const ConnectionPtr& connection) {
              if (error) return Close(*connection);
              connection->tls->Commit(size);
              if (connection->tls->established()) return Decrypt(connection);
+             if (context_.AcceptsPlaintext()) {
+               const std::string_view opening = connection->tls->opening();
+               if (opening.size() < kTellingBytes) return ReadTls(connection);
+               if (StartsPlainHandshake(opening)) return ContinueInPlaintext(connection);
+             }
              connection->awaits_handshake = true;
              if (!handshakes_paused_) StepNextHandshake();
            });
+}
+
+void Listener::ContinueInPlaintext(const ConnectionPtr& connection) {
+  const std::unique_ptr<TlsSession> unused = std::move(connection->tls);
+  while (const std::size_t size = unused->TakeInput(connection->reader.Space()[0])) {
+    connection->reader.Commit(size);
+    if (!DeliverFrames(connection)) return;
+  }
+  Read(connection);
 }
 
 // Anybody can make this node sign and verify. So one step runs at a time, and then the connections
@@ -47,8 +62,10 @@ void Listener::StepHandshake(const ConnectionPtr& connection) {
   TlsSession& tls = *connection->tls;
   const Status status = tls.Handshake();
   if (!status.ok() && StartsPlainHandshake(tls.opening())) {
-    return RefuseInPlain(*connection, Text("node ", context_.options.node_id,
-                                           " requires TLS, but was dialled without it"));
+    return RefuseInPlain(
+        *connection,
+        Text("node ", context_.options.node_id, " requires TLS, but was dialled without it",
+             context_.tls->keys.empty() ? "" : ": give each node the cluster key"));
   }
   const bool sent = FlushHandshake(connection->socket, tls);
   if (!status.ok()) return RefuseTls(*connection, status);

@@ -23,6 +23,8 @@
 #include "network/address.h"
 #include "network/frame_reader.h"
 #include "network/frame_writer.h"
+#include "network/lookup_threads.h"
+#include "network/security_tracker.h"
 #include "network/tcp_tuning.h"
 #include "network/tls_session.h"
 
@@ -35,10 +37,15 @@ using Endpoint = asio::ip::tcp::endpoint;
 
 // One transport's surroundings. They outlive its listener and dialers.
 struct NetworkContext {
+  // Certificates are never weakened: a program may set insecure_network for another of its ports.
+  bool AcceptsPlaintext() const { return !tls || (tls->keys_only && options.insecure_network); }
+
   const TransportOptions options;
   const TcpTuning tuning;
   const Reporter reporter{options.logger, LogLevel::kDebug, ""};
   std::optional<TlsCredentials> tls{};  // Belongs to the network thread, once that runs.
+  SecurityTracker security{};
+  LookupThreads lookups{};
   asio::io_context io{1};
 };
 

@@ -62,8 +62,8 @@ class TcpTransport final : public Transport {
   // The thread starts here and idles until Start, which has no way to report a failure.
   Status Open(const Addresses& addresses) {
     if (UsesTls()) {
-      SYNOD_ASSIGN_OR_RETURN(context_.tls, LoadCredentials());
-      WatchExpiry();
+      SYNOD_ASSIGN_OR_RETURN(TlsCredentials loaded, TlsCredentials::Load(context_.options));
+      SetCredentials(std::move(loaded));
     }
     SYNOD_RETURN_IF_ERROR(listener_.Bind(addresses.at(context_.options.node_id)));
     for (const auto& [peer, address] : addresses) peers_.SetAddress(peer, address.ToString());
@@ -100,10 +100,8 @@ class TcpTransport final : public Transport {
     peers_.Stop();
   }
 
-  bool UsesTls() const override {
-    const Tls& files = context_.options.tls;
-    return !files.certificate_file.empty() || !files.key_file.empty() || !files.ca_file.empty();
-  }
+  bool UsesTls() const override { return TlsCredentials::AreWanted(context_.options); }
+  std::optional<NetworkSecurity> Security() const override { return context_.security.Get(); }
 
   Status ReloadTls() override {
     if (!UsesTls()) return Transport::ReloadTls();
@@ -111,7 +109,7 @@ class TcpTransport final : public Transport {
       return {StatusCode::kWouldDeadlock, "ReloadTls was called on the network's own thread"};
     }
     const std::lock_guard in_order(reload_mutex_);
-    Result<TlsCredentials> loaded = LoadCredentials();
+    Result<TlsCredentials> loaded = TlsCredentials::Load(context_.options);
     if (!loaded.ok()) {
       context_.reporter.Warning("keeping the old TLS files: ", loaded.status().message());
       return loaded.status();
@@ -129,14 +127,19 @@ class TcpTransport final : public Transport {
   }
 
  private:
-  Result<TlsCredentials> LoadCredentials() const {
-    return TlsCredentials::Load(context_.options.tls, context_.options.node_id);
+  void SetCredentials(TlsCredentials credentials) {
+    const TlsCredentials& now = context_.tls.emplace(std::move(credentials));
+    NetworkSecurity policy{.certificates = !now.keys_only,
+                           .accepts_plaintext = context_.AcceptsPlaintext()};
+    for (const ClusterKey& key : now.keys) policy.keys.push_back(key.fingerprint);
+    if (!policy.keys.empty()) context_.reporter.Info("cluster keys: ", Join(policy.keys));
+    context_.security.SetPolicy(std::move(policy));
+    WatchExpiry();
   }
 
   void UseCredentials(TlsCredentials credentials) {
-    context_.tls = std::move(credentials);
     context_.reporter.Info("reloaded the TLS files");
-    WatchExpiry();
+    SetCredentials(std::move(credentials));
     listener_.CheckTrust();
     peers_.CheckTrust();
   }
@@ -172,7 +175,8 @@ Result<std::unique_ptr<Transport>> NewTcpTransport(const TransportOptions& optio
     SYNOD_RETURN_IF_ERROR(transport->Open(addresses));
     return transport;
   } catch (const std::system_error& error) {  // Out of descriptors or threads.
-    return Error(StatusCode::kIoError, "cannot start the network: ", error.what());
+    return Error(StatusCode::kIoError,
+                 "the system refused a thread or descriptor for the network: ", error.what());
   }
 }
 

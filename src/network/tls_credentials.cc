@@ -5,11 +5,13 @@
 #include <openssl/x509v3.h>
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "base/check.h"
 #include "base/text.h"
 #include "network/certificate.h"
+#include "network/tls_session.h"
 
 namespace synod {
 namespace {
@@ -45,7 +47,10 @@ Result<std::shared_ptr<SSL_CTX>> NewTlsContext() {
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
   SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN);
 
-  // Every connection shows its certificate, and a listener sends nothing after its answer.
+  // A stolen cluster key opens no recorded traffic, as each connection also makes a key exchange.
+  SSL_CTX_clear_options(context, SSL_OP_ALLOW_NO_DHE_KEX);
+
+  // Every connection shows its certificate or key, and a listener sends nothing after its answer.
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
   SSL_CTX_set_num_tickets(context, 0);
   return owner;
@@ -116,17 +121,33 @@ Status RehearseHandshake(SSL_CTX* context, const TlsFile& file) {
                     "openssl.cnf must allow both that and TLS 1.3");
 }
 
-}  // namespace
+// The machine's openssl.cnf may rule out the one cipher suite that cluster keys use.
+Status RehearseKeyedHandshake(const TlsCredentials& credentials) {
+  SYNOD_ASSIGN_OR_RETURN(auto speaker, TlsSession::New(credentials, TlsSession::Role::kDialer));
+  SYNOD_ASSIGN_OR_RETURN(auto hearer, TlsSession::New(credentials, TlsSession::Role::kListener));
+  for (std::string flight; !speaker->established(); std::swap(speaker, hearer)) {
+    if (const Status status = speaker->Handshake(); !status.ok()) {
+      return Error(StatusCode::kInvalidArgument, "the cluster key fails a handshake with itself (",
+                   status.message(), "): openssl.cnf must allow TLS 1.3 with ", kKeyCipherSuite);
+    }
+    speaker->TakeOutput(flight);
+    const std::span<char> space = hearer->Space();
+    hearer->Commit(flight.copy(space.data(), space.size()));
+  }
+  return Status::Ok();
+}
 
-Result<TlsCredentials> TlsCredentials::Load(const Tls& files, NodeId self) {
+bool NamesCertificates(const Tls& files) {
+  return !files.certificate_file.empty() || !files.key_file.empty() || !files.ca_file.empty();
+}
+
+Status LoadCertificates(const Tls& files, NodeId self, TlsCredentials& loaded) {
   const TlsFile own{"certificate", files.certificate_file};
   const TlsFile authorities{"CA", files.ca_file};
   SYNOD_ASSIGN_OR_RETURN(const Certificates chain, own.Blame(ReadCertificates(own.path)));
   SYNOD_ASSIGN_OR_RETURN(const NodeId named, own.Blame(NodeNamedBy(sk_X509_value(chain.get(), 0))));
   if (named != self) return own.Fault("is for node ", named, ", but this is node ", self);
 
-  TlsCredentials loaded;
-  SYNOD_ASSIGN_OR_RETURN(loaded.context, NewTlsContext());
   SYNOD_RETURN_IF_ERROR(PresentChain(loaded.context.get(), chain, own, {"key", files.key_file}));
   SYNOD_RETURN_IF_ERROR(TrustAuthorities(loaded.context.get(), authorities));
 
@@ -145,11 +166,31 @@ Result<TlsCredentials> TlsCredentials::Load(const Tls& files, NodeId self) {
           i == 0 ? own.Name() : Text("the authority \"", SubjectOf(link), "\"");
     }
   }
-  SYNOD_RETURN_IF_ERROR(RehearseHandshake(loaded.context.get(), own));
+  return RehearseHandshake(loaded.context.get(), own);
+}
+
+}  // namespace
+
+bool TlsCredentials::AreWanted(const TransportOptions& options) {
+  return NamesCertificates(options.tls) || !options.cluster_key_file.empty();
+}
+
+Result<TlsCredentials> TlsCredentials::Load(const TransportOptions& options) {
+  TlsCredentials loaded;
+  SYNOD_ASSIGN_OR_RETURN(loaded.context, NewTlsContext());
+  loaded.keys_only = !NamesCertificates(options.tls);
+  if (!loaded.keys_only) {
+    SYNOD_RETURN_IF_ERROR(LoadCertificates(options.tls, options.node_id, loaded));
+  }
+  if (!options.cluster_key_file.empty()) {
+    SYNOD_ASSIGN_OR_RETURN(loaded.keys, ReadClusterKeys(options.cluster_key_file));
+    SYNOD_RETURN_IF_ERROR(RehearseKeyedHandshake(loaded));
+  }
   return loaded;
 }
 
 void TlsCredentials::ReportExpiry(const Reporter& reporter) const {
+  if (keys_only) return;
   const std::time_t left = expiry - std::time(nullptr);
   if (left <= 0) {
     reporter.Error(first_to_expire, " expired on ", FormatTime(expiry),

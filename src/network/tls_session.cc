@@ -5,8 +5,10 @@
 #include <openssl/x509v3.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
+#include "base/check.h"
 #include "base/text.h"
 #include "network/certificate.h"
 
@@ -43,24 +45,91 @@ std::string WhyTlsFailed(const SSL* ssl) {
   return Text("TLS failed: ", text);
 }
 
+// OpenSSL takes a pre-shared key as a session to resume, and wants both in the same context.
+constexpr std::array<unsigned char, 5> kKeyContext{'s', 'y', 'n', 'o', 'd'};
+
+// Null if OpenSSL fails.
+SSL_SESSION* SessionOfKey(SSL* ssl, const ClusterKey& key) {
+  constexpr std::array<unsigned char, 2> kSuiteId{0x13, 0x02};  // That of kKeyCipherSuite.
+  const SSL_CIPHER* const suite = SSL_CIPHER_find(ssl, kSuiteId.data());
+  std::unique_ptr<SSL_SESSION, decltype(&SSL_SESSION_free)> session(SSL_SESSION_new(),
+                                                                    SSL_SESSION_free);
+  const auto* const secret = reinterpret_cast<const unsigned char*>(key.secret.data());
+  const bool made =
+      suite != nullptr && session && SSL_SESSION_set_cipher(session.get(), suite) == 1 &&
+      SSL_SESSION_set_protocol_version(session.get(), TLS1_3_VERSION) == 1 &&
+      SSL_SESSION_set1_id_context(session.get(), kKeyContext.data(), kKeyContext.size()) == 1 &&
+      SSL_SESSION_set1_master_key(session.get(), secret, key.secret.size()) == 1;
+  return made ? session.release() : nullptr;
+}
+
 }  // namespace
 
+// It has proved exactly one of these.
 struct TlsSession::Peer {
   Certificates chain;  // All that it showed, since another CA file may need another path.
+  const ClusterKey* key = nullptr;
 };
 
-Result<std::unique_ptr<TlsSession>> TlsSession::New(const TlsCredentials& credentials, Role role) {
+// OpenSSL's callbacks for pre-shared keys. Returning 0 fails the handshake.
+struct TlsSession::KeyCallbacks {
+  static TlsSession& Of(const SSL* ssl) { return *static_cast<TlsSession*>(SSL_get_app_data(ssl)); }
+
+  static int Offer(SSL* ssl, const EVP_MD* /*hash*/, const unsigned char** identity,
+                   std::size_t* size, SSL_SESSION** session) {
+    const ClusterKey& key = *Of(ssl).key_;
+    *identity = reinterpret_cast<const unsigned char*>(key.identity.data());
+    *size = key.identity.size();
+    *session = SessionOfKey(ssl, key);
+    return *session != nullptr ? 1 : 0;
+  }
+
+  // Of several identities OpenSSL takes the first that is known, and then asks no further.
+  static int Find(SSL* ssl, const unsigned char* identity, std::size_t size,
+                  SSL_SESSION** session) {
+    TlsSession& self = Of(ssl);
+    const std::string_view name(reinterpret_cast<const char*>(identity), size);
+    const auto key = std::ranges::find(self.keys_, name, &ClusterKey::identity);
+    *session = nullptr;
+    if (key == self.keys_.end()) return 1;
+    self.key_ = &*key;
+    *session = SessionOfKey(ssl, *key);
+    return *session != nullptr ? 1 : 0;
+  }
+};
+
+Result<std::unique_ptr<TlsSession>> TlsSession::New(const TlsCredentials& credentials, Role role,
+                                                    std::size_t attempt) {
   std::unique_ptr<BIO, OpenSslFree> in(BIO_new(BIO_s_mem()));
   std::unique_ptr<BIO, OpenSslFree> out(BIO_new(BIO_s_mem()));
   SSL* const ssl = in && out ? SSL_new(credentials.context.get()) : nullptr;
   if (ssl == nullptr) return TlsFailure("TLS cannot start: ", TakeOpenSslError());
   SSL_set_bio(ssl, in.release(), out.release());
   (role == Role::kDialer ? SSL_set_connect_state : SSL_set_accept_state)(ssl);
-  return std::unique_ptr<TlsSession>(new TlsSession(ssl, role));
+  std::unique_ptr<TlsSession> session(new TlsSession(ssl, role, credentials.keys_only));
+  if (!credentials.keys.empty()) SYNOD_RETURN_IF_ERROR(session->UseKeys(credentials.keys, attempt));
+  return session;
 }
 
-TlsSession::TlsSession(SSL* ssl, Role role)
-    : ssl_(ssl), role_(role), input_(std::make_unique_for_overwrite<char[]>(kInputBytes)) {}
+TlsSession::TlsSession(SSL* ssl, Role role, bool keys_only)
+    : ssl_(ssl),
+      role_(role),
+      keys_only_(keys_only),
+      input_(std::make_unique_for_overwrite<char[]>(kInputBytes)) {}
+
+Status TlsSession::UseKeys(const std::vector<ClusterKey>& keys, std::size_t attempt) {
+  keys_ = keys;
+  bool usable = SSL_set_app_data(ssl_, this) == 1 &&
+                SSL_set_session_id_context(ssl_, kKeyContext.data(), kKeyContext.size()) == 1;
+  if (role_ == Role::kListener) {
+    SSL_set_psk_find_session_callback(ssl_, KeyCallbacks::Find);
+  } else {
+    key_ = &keys_[attempt % keys_.size()];
+    SSL_set_psk_use_session_callback(ssl_, KeyCallbacks::Offer);
+    usable = usable && SSL_set_ciphersuites(ssl_, kKeyCipherSuite) == 1;
+  }
+  return usable ? Status::Ok() : TlsFailure("TLS cannot start: ", TakeOpenSslError());
+}
 
 TlsSession::~TlsSession() { SSL_free(ssl_); }
 
@@ -76,9 +145,32 @@ void TlsSession::TakeOutput(std::string& output) {
   if (!output.empty()) BIO_read(out, output.data(), static_cast<int>(output.size()));
 }
 
+std::size_t TlsSession::TakeInput(std::span<char> space) {
+  std::size_t size = 0;
+  BIO_read_ex(SSL_get_rbio(ssl_), space.data(), space.size(), &size);
+  return size;
+}
+
+std::string TlsSession::WhyHandshakeFailed(const Status& failure) const {
+  if (keys_.empty() || SSL_session_reused(ssl_) == 1) return failure.message();
+  const std::string cause = role_ == Role::kDialer
+                                ? Text("it did not take the cluster key ", key_->fingerprint)
+                                : "it proved none of this node's cluster keys";
+  return Text(cause, " (", failure.message(), ")");
+}
+
 Status TlsSession::Handshake() {
   ERR_clear_error();
-  if (const int result = SSL_do_handshake(ssl_); result != 1) return Judge(result);
+  if (const int result = SSL_do_handshake(ssl_); result != 1) {
+    const Status verdict = Judge(result);
+    return verdict.ok() ? verdict : TlsFailure(WhyHandshakeFailed(verdict));
+  }
+  // No tickets are issued, so only a cluster key resumes a session.
+  if (SSL_session_reused(ssl_) == 1 && key_ != nullptr) {
+    peer_ = std::make_unique<const Peer>(Peer{nullptr, key_});
+    return Status::Ok();
+  }
+  if (keys_only_) return TlsFailure("it proved no cluster key");
   X509* const own = sk_X509_value(SSL_get0_verified_chain(ssl_), 0);
   if (own == nullptr) return TlsFailure("it showed no certificate");
   // OpenSSL's list has the peer's own certificate only on the side that dialled.
@@ -113,6 +205,7 @@ Status TlsSession::RenewKey() {
 
 // Worded to read well in the logs of both nodes.
 Status TlsSession::CheckPeerIs(NodeId node) const {
+  if (peer_->key != nullptr) return Status::Ok();
   const Result<NodeId> named = NodeNamedBy(sk_X509_value(peer_->chain.get(), 0));
   if (named.ok() && named.value() == node) return Status::Ok();
   return TlsFailure(
@@ -121,6 +214,12 @@ Status TlsSession::CheckPeerIs(NodeId node) const {
 }
 
 Status TlsSession::CheckTrust(const TlsCredentials& credentials) const {
+  if (const ClusterKey* const key = peer_->key) {
+    if (std::ranges::count(credentials.keys, key->identity, &ClusterKey::identity) != 0) {
+      return Status::Ok();
+    }
+    return TlsFailure("the cluster key ", key->fingerprint, " has left the key file");
+  }
   const Result<Certificates> path =
       VerifyChain(SSL_CTX_get_cert_store(credentials.context.get()), peer_->chain,
                   role_ == Role::kDialer ? X509_PURPOSE_SSL_SERVER : X509_PURPOSE_SSL_CLIENT,

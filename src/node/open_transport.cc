@@ -54,13 +54,16 @@ Result<std::unique_ptr<Transport>> OpenTransport(const Options& options, const R
                                 .max_queue_bytes = SendQueueBytes(options),
                                 .listen_address = options.listen_address,
                                 .tls = options.tls,
-                                .logger = std::make_shared<TransportLogger>(reporter)};
+                                .logger = std::make_shared<TransportLogger>(reporter),
+                                .cluster_key_file = options.cluster_key_file,
+                                .insecure_network = options.insecure_network};
   SYNOD_ASSIGN_OR_RETURN(std::unique_ptr<Transport> transport,
                          options.transport ? CallTransportFactory(options.transport, wanted)
                                            : NewTcpTransport(wanted));
-  if (!options.tls.certificate_file.empty() && !transport->UsesTls()) {
-    return Error(StatusCode::kInvalidArgument,
-                 "tls is set, but the transport does not use it (its UsesTls is false)");
+  const bool keyed = !options.cluster_key_file.empty();
+  if ((keyed || !options.tls.certificate_file.empty()) && !transport->UsesTls()) {
+    return Error(StatusCode::kInvalidArgument, keyed ? "cluster_key_file" : "tls",
+                 " is set, but the transport does not use it (its UsesTls is false)");
   }
   return transport;
 }

@@ -80,6 +80,8 @@ Cluster::Cluster(std::string program, std::string directory)
   Require(unshare(CLONE_NEWNET | CLONE_NEWNS) == 0, "making namespaces, which needs root");
   Require(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0, "making mounts private");
   MountTmpfs(directory_ + "/hosts", "size=1m");
+  std::ofstream(directory_ + "/hosts/cluster.key") << "the-cluster-key-of-the-chaos-test\n";
+  std::ofstream(directory_ + "/hosts/password") << kPassword << '\n';
   RunCommand({"ip", "link", "add", "name", "hub", "up", "type", "bridge"});
   RunCommand({"ip", "address", "add", HostOf(kBridgeHost) + "/24", "dev", "hub"});
   Partition({});
@@ -125,6 +127,8 @@ void Cluster::Launch(int host, int node) {
       MembersFlag(joins ? kHosts : kFounders, node, host), joins ? "--join=true" : "--join=false",
       "--data_dir=" + DataOf(host), "--groups=" + std::to_string(kGroups),
       "--listen=" + HostOf(host) + ':' + std::to_string(kClientPort),
+      "--cluster_key_file=" + directory_ + "/hosts/cluster.key",
+      "--password_file=" + directory_ + "/hosts/password",
       "--timeout_ms=" + std::to_string(kNodeTimeoutSeconds * 1000), "--worker_threads=2",
       "--segment_size=256KiB", "--disk_reserve=1MiB", "--log_budget=4MiB",
       "--checkpoint_commands=200", "--retain_bytes=8KiB", "--scrub_interval_ms=1000"});

@@ -44,7 +44,11 @@ bool Connection::Open() {
   if (connect(descriptor, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0) {
     context_ = redisConnectFd(descriptor);
   }
-  if (context_ == nullptr) close(descriptor);
+  if (context_ == nullptr) {
+    close(descriptor);
+  } else if (Call({"AUTH", kPassword}) != "+OK") {
+    Close();
+  }
   return context_ != nullptr;
 }
 

@@ -9,6 +9,7 @@
 namespace synod::chaos {
 
 inline constexpr int kClientPort = 6379;
+inline constexpr const char* kPassword = "the-password-of-the-chaos-test-0123";
 inline constexpr int kNodeTimeoutSeconds = 2;  // A client waits one more.
 
 // The node's address on the run's own network.
@@ -21,7 +22,7 @@ class Connection {
   Connection& operator=(const Connection&) = delete;
   ~Connection() { Close(); }
 
-  // Connects unless it is connected.
+  // Connects and shows the password, unless it is connected.
   bool Open();
 
   // A reply as in Operation, or "*[$a][$b]". kNoReply also closes the connection, so that a late

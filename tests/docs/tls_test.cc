@@ -53,12 +53,23 @@ class TlsPageTest : public ::testing::Test {
     EXPECT_EQ(shell->Wait(), 0) << script << '\n' << shell->errors();
   }
 
-  void StartNode(int id) {
-    nodes_[id] = Shell("exec " + Block("synod-kv --id") +
-                           " --timeout_ms=60000 --segment_size=4MiB --disk_reserve=1MiB",
-                       id);
+  // `flags` is a block that sets them. Without one, the node has certificates.
+  void StartNode(int id, const std::string& flags = "") {
+    nodes_[id] =
+        Shell(flags + "\nexec " + Block(flags.empty() ? "synod-kv --id" : "synod-kv $flags") +
+                  " --timeout_ms=60000 --segment_size=4MiB --disk_reserve=1MiB",
+              id);
     ASSERT_TRUE(nodes_[id]->Prints("serving clients")) << nodes_[id]->errors();
-    EXPECT_THAT(nodes_[id]->errors(), ::testing::HasSubstr("with TLS"));
+    EXPECT_EQ(nodes_[id]->errors().find(" with TLS") != std::string::npos,
+              flags.empty() || flags.find("key") != std::string::npos);
+  }
+
+  void Restart(int id, const std::string& flags) {
+    Run(Block("--wait=safe_to_stop"), id);
+    nodes_[id]->Signal(SIGTERM);
+    EXPECT_EQ(nodes_[id]->Wait(), 0);
+    StartNode(id, flags);
+    WriteThroughEach();
   }
 
   void ReloadAll() {
@@ -70,6 +81,10 @@ class TlsPageTest : public ::testing::Test {
     nodes_[3]->Signal(SIGTERM);
     EXPECT_EQ(nodes_[3]->Wait(), 0);
     StartNode(3);
+    WriteThroughEach();
+  }
+
+  void WriteThroughEach() {
     for (const int id : {1, 2, 3}) {
       const auto client = Shell("redis-cli -u redis://127.0.0.1:638$id INCR writes", id);
       EXPECT_EQ(client->Wait(), 0) << client->errors();
@@ -107,6 +122,47 @@ TEST_F(TlsPageTest, MakesAClusterAndChangesItsAuthority) {
   ReloadAll();
   EXPECT_TRUE(nodes_[1]->Prints("it is no longer trusted"));
   ExpectAllServe();
+}
+
+TEST_F(TlsPageTest, TurnsOnAndRotatesAClusterKey) {
+  const auto holds = [&](const std::string& check, int id) {
+    return Shell(check, id)->Wait() == 0;
+  };
+  const auto await_on_each = [&](const std::string& check) {
+    for (const int id : {1, 2, 3})
+      EXPECT_TRUE(Eventually([&] { return holds(check, id); })) << check;
+  };
+  const std::string both = Block("flags=\"--insecure_network --cluster_key_file");
+  const std::string no_plaintext = Block("in plaintext now: none");
+  const std::string reload = Block("synodctl reload-tls");
+  const std::string has_key = Block("sha256sum");
+
+  Run(Block("openssl rand -hex 32 > cluster.key"));
+  for (const int id : {1, 2, 3}) {
+    ASSERT_NO_FATAL_FAILURE(StartNode(id, Block("flags=\"--insecure_network\"")));
+  }
+  for (const int id : {1, 2, 3}) {
+    EXPECT_FALSE(holds(no_plaintext, 1));
+    Restart(id, both);
+  }
+  await_on_each(no_plaintext);
+  for (const int id : {1, 2, 3}) Restart(id, Block("flags=\"--cluster_key_file"));
+
+  Run("cp cluster.key old.key\n" + Block("> new.key"));
+  for (const int id : {1, 2, 3}) {
+    EXPECT_FALSE(holds(has_key, id));
+    Run(reload, id);
+  }
+  await_on_each(has_key);
+  Run(Block("sed -i"));
+  for (const int id : {1, 2, 3}) {
+    Run(reload, id);
+    WriteThroughEach();
+  }
+
+  Run("cp old.key cluster.key\n" + reload, 3);
+  EXPECT_TRUE(nodes_[3]->Prints("has left the key file"));
+  EXPECT_TRUE(Eventually([&] { return !holds("synodctl status --admin=127.0.0.1:910$id", 3); }));
 }
 
 }  // namespace

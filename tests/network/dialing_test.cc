@@ -6,6 +6,7 @@
 
 #include "network/handshake.h"
 #include "network/harness.h"
+#include "support/no_new_threads.h"
 
 namespace synod::test {
 namespace {
@@ -145,6 +146,17 @@ TEST(DialingTest, LooksANameUpOnEveryDialAndTriesEveryResult) {
   Node one(WithNamedPeer(cluster), tuning);
   ASSERT_TRUE(one.log().Await("no such name as two.test"));
   *published = true;
+  ASSERT_TRUE(one.SendOnceConnected(kTwo, Lane::kData, "found"));
+  EXPECT_TRUE(two.AwaitFrame("found"));
+}
+
+TEST(DialingTest, LooksNamesUpWhenTheSystemRefusesThreads) {
+  const Cluster cluster(2);
+  const Node two(cluster.OptionsOf(kTwo));
+  Node one(Cluster(1).OptionsOf(kOne),
+           {.look_up = [](const std::string&) { return IpList{"127.0.0.1"}; }});
+  const NoNewThreads limit;
+  one.transport().SetAddress(kTwo, Text("two.test:", cluster.PortOf(kTwo)));
   ASSERT_TRUE(one.SendOnceConnected(kTwo, Lane::kData, "found"));
   EXPECT_TRUE(two.AwaitFrame("found"));
 }

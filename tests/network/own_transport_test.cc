@@ -146,6 +146,15 @@ TEST(OwnTransportTest, AFactoryThatFailsFailsTheStart) {
               FailsWith(kInvalid, "threw an unknown exception"));
 
   const Authority authority;
+  cluster.options(1).cluster_key_file = authority.directory() / "cluster.key";
+  WriteText(cluster.options(1).cluster_key_file, std::string(32, 'k'));
+  EXPECT_THAT(start(FactoryOf(std::make_shared<FlawedNetwork>(Flaw::kNone))),
+              FailsWith(kInvalid, "cluster_key_file is set, but the transport does not use it"));
+  cluster.options(1).transport = NewCountingTransport;
+  EXPECT_EQ(Must(cluster.Start(1).GetNodeStatus()).security.value().keys.size(), 1);
+  cluster.Stop(1);
+
+  cluster.options(1).cluster_key_file.clear();
   cluster.options(1).tls = authority.Issue(kOne);
   EXPECT_THAT(start(FactoryOf(std::make_shared<FlawedNetwork>(Flaw::kNone))),
               FailsWith(kInvalid, "UsesTls is false"));

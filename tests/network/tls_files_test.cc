@@ -48,17 +48,26 @@ class TlsFilesTest : public testing::Test {
     EXPECT_EQ(ERR_peek_error(), 0) << "an error was left for the application to find";
   }
 
-  // How often a node that believes itself to be listening on `host` warns of it.
-  int WarningsOn(const std::string& host, const Tls& files = {}) const {
+  // Whether a node that believes itself to be listening on `host` is refused for it. If so, it must
+  // start with insecure_network, and warn.
+  bool IsRefusedOn(const std::string& host, const Tls& files = {},
+                   const std::string& key = "") const {
     TransportOptions options = With(files);
+    options.cluster_key_file = key;
     options.listen_address = Text(host, ":", cluster_.PortOf(kOne));
     const auto look_up = [](const std::string& name) {
       return IpList{name == "inside.test" ? "127.0.0.1" : "192.0.2.1"};
     };
     confined_to_loopback = true;
+    const Status refusal = NewTcpTransport(options, {.look_up = look_up}).status();
+    options.insecure_network = !refusal.ok();
     const Node one(options, {.look_up = look_up});
     confined_to_loopback = false;
-    return one.log().Count("without TLS: whoever can reach");
+    EXPECT_EQ(one.log().Count("without TLS: whoever can reach"), refusal.ok() ? 0 : 1);
+    for (const char* way : {"(cluster_key_file", "(tls)", "(insecure_network)"}) {
+      EXPECT_TRUE(refusal.ok() || refusal.message().find(way) != std::string::npos) << way;
+    }
+    return !refusal.ok();
   }
 
   const Cluster cluster_{1};
@@ -187,24 +196,27 @@ TEST_F(TlsFilesTest, AnAuthorityCloseToExpiryIsReported) {
   EXPECT_EQ(Node(With(ageing.Issue(kOne))).log().Count("\"/CN=ageing\" expires on"), 1);
 }
 
-TEST_F(TlsFilesTest, OnlyAPlaintextPortBeyondLoopbackIsWarnedOf) {
-  EXPECT_EQ(WarningsOn("127.0.0.1"), 0);
-  EXPECT_EQ(WarningsOn("127.9.9.9"), 0);
-  EXPECT_EQ(WarningsOn("inside.test"), 0);
-  EXPECT_EQ(WarningsOn("0.0.0.0"), 1);
-  EXPECT_EQ(WarningsOn("192.0.2.1"), 1);
-  EXPECT_EQ(WarningsOn("outside.test"), 1);
-  EXPECT_EQ(WarningsOn("0.0.0.0", authority_.Issue(kOne)), 0);
+TEST_F(TlsFilesTest, OnlyAPlaintextPortBeyondLoopbackIsRefused) {
+  EXPECT_FALSE(IsRefusedOn("127.0.0.1"));
+  EXPECT_FALSE(IsRefusedOn("127.9.9.9"));
+  EXPECT_FALSE(IsRefusedOn("inside.test"));
+  EXPECT_TRUE(IsRefusedOn("0.0.0.0"));
+  EXPECT_TRUE(IsRefusedOn("192.0.2.1"));
+  EXPECT_TRUE(IsRefusedOn("outside.test"));
+  EXPECT_FALSE(IsRefusedOn("0.0.0.0", authority_.Issue(kOne)));
+  const std::string key = authority_.directory() / "cluster.key";
+  WriteText(key, std::string(32, 'k'));
+  EXPECT_FALSE(IsRefusedOn("0.0.0.0", {}, key));
 }
 
-TEST_F(TlsFilesTest, TheWarningKnowsIpv6) {
+TEST_F(TlsFilesTest, TheRefusalKnowsIpv6) {
   if (!NewTcpTransport(Cluster(1, "[::1]").OptionsOf(kOne)).ok()) {
     GTEST_SKIP() << "this machine has no IPv6 loopback";
   }
-  EXPECT_EQ(WarningsOn("[::1]"), 0);
-  EXPECT_EQ(WarningsOn("[::ffff:127.0.0.1]"), 0);
-  EXPECT_EQ(WarningsOn("[::]"), 1);
-  EXPECT_EQ(WarningsOn("[::ffff:192.0.2.1]"), 1);
+  EXPECT_FALSE(IsRefusedOn("[::1]"));
+  EXPECT_FALSE(IsRefusedOn("[::ffff:127.0.0.1]"));
+  EXPECT_TRUE(IsRefusedOn("[::]"));
+  EXPECT_TRUE(IsRefusedOn("[::ffff:192.0.2.1]"));
 }
 
 }  // namespace

@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <exception>
 #include <iostream>
 #include <memory>
 #include <sstream>
+#include <system_error>
 
 #include "synod/plugins/glog_logger.h"
 #include "synod/plugins/prometheus.h"
@@ -16,7 +18,8 @@ DEFINE_string(admin, "",
               "Where to serve the status page, metrics and admin API: host:port, or a port on "
               "loopback. Off unless given.");
 DEFINE_string(admin_token_file, "",
-              "Holds the token that changes need. Without it the admin server is read-only.");
+              "Holds the token that changes need, and beyond loopback reads too. Without it the "
+              "admin server is read-only.");
 DEFINE_string(admin_hosts, "",
               "The host names under which clients reach the admin server, separated by commas.");
 
@@ -29,12 +32,53 @@ const synod::Result<std::shared_ptr<synod::PrometheusMetrics>>& SharedMetrics() 
   return metrics;
 }
 
+// What StartOversight leaves for the other functions.
+struct Oversight {
+  std::shared_ptr<synod::QueuedLogger> standard_error;
+  std::shared_ptr<synod::QueuedLogger> logger;
+  bool insecure_network = false;
+  std::terminate_handler terminate = nullptr;  // The one that TerminateClearly has replaced.
+};
+
+Oversight& TheOversight() {
+  static Oversight oversight;
+  return oversight;
+}
+
+// std::thread throws if a limit leaves no room for it. The samples make all their threads as they
+// start, so this refuses the start wherever one of them has not caught that.
+[[noreturn]] void TerminateClearly() {
+  try {
+    if (const std::exception_ptr thrown = std::current_exception()) std::rethrow_exception(thrown);
+  } catch (const std::system_error& error) {
+    if (error.code() == std::errc::resource_unavailable_try_again) {
+      std::_Exit(Fail({synod::StatusCode::kIoError,
+                       std::string("the system refused a thread: ") + error.what()}));
+    }
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the usual handler describes it.
+  }
+  TheOversight().terminate();
+  std::abort();
+}
+
+synod::Status StartLogging(const char* program) {
+  if (FLAGS_log_dir.empty()) FLAGS_logtostderr = true;
+  google::InitGoogleLogging(program);
+  const auto standard_error = synod::QueueGlogStandardError();
+  if (!standard_error.ok()) return standard_error.status();
+  TheOversight().standard_error = standard_error.value();
+  const auto logger = synod::QueuedLogger::Start(std::make_shared<synod::GlogLogger>());
+  if (logger.ok()) TheOversight().logger = logger.value();
+  return logger.status();
+}
+
 }  // namespace
 
 synod::Status StartOversight(const char* program, synod::Options& options) {
-  if (FLAGS_log_dir.empty()) FLAGS_logtostderr = true;
-  google::InitGoogleLogging(program);
-  options.logger = std::make_shared<synod::GlogLogger>();
+  if (synod::Status logging = StartLogging(program); !logging.ok()) return logging;
+  options.logger = TheOversight().logger;
+  TheOversight().insecure_network = options.insecure_network;
+  TheOversight().terminate = std::set_terminate(TerminateClearly);
   if (!FLAGS_admin.empty()) {
     if (!SharedMetrics().ok()) return SharedMetrics().status();
     options.metrics = SharedMetrics().value();
@@ -50,7 +94,8 @@ synod::Result<std::unique_ptr<synod::AdminServer>> StartAdmin(synod::PNode& node
   synod::AdminOptions options{.address = FLAGS_admin,
                               .token_file = FLAGS_admin_token_file,
                               .metrics = SharedMetrics().value(),
-                              .logger = std::make_shared<synod::GlogLogger>()};
+                              .logger = TheOversight().logger,
+                              .insecure_network = TheOversight().insecure_network};
   std::string hosts = FLAGS_admin_hosts;
   std::ranges::replace(hosts, ',', ' ');
   std::istringstream names(hosts);
@@ -59,7 +104,15 @@ synod::Result<std::unique_ptr<synod::AdminServer>> StartAdmin(synod::PNode& node
 }
 
 int Fail(const synod::Status& failure) {
-  std::cerr << "error: " << failure.ToString() << '\n';
+  const std::string line = "error: " + failure.ToString();
+  const Oversight& oversight = TheOversight();
+  if (oversight.logger) oversight.logger->Flush();
+  if (oversight.standard_error) {
+    oversight.standard_error->Log(synod::LogLevel::kError, line);
+    oversight.standard_error->Flush();
+  } else {
+    std::cerr << line << '\n';
+  }
   return EXIT_FAILURE;
 }
 

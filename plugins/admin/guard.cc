@@ -60,9 +60,9 @@ Response Unauthorized(std::string why) {
 
 }  // namespace
 
-Result<Guard> Guard::Create(const AdminOptions& options, const std::string& listen_host) {
+Result<Guard> Guard::Create(const AdminOptions& options, const Listener& listener) {
   Guard guard;
-  guard.hosts_ = {"localhost", HostName(listen_host)};
+  guard.hosts_ = {"localhost", HostName(listener.host)};
   for (const std::string& host : options.hosts) {
     if (Trim(host).empty() || Trim(host).find_first_of("/*, ") != std::string_view::npos) {
       return Invalid(Cat("the admin host ", Quote(host), " is not one host name"));
@@ -73,6 +73,13 @@ Result<Guard> Guard::Create(const AdminOptions& options, const std::string& list
     Result<std::string> token = ReadToken(options.token_file);
     if (!token.ok()) return token.status();
     guard.token_ = std::move(token).value();
+  }
+  guard.reads_need_token_ = !listener.loopback && !options.insecure_network;
+  if (guard.reads_need_token_ && guard.read_only()) {
+    return Invalid(Cat("the admin server would listen beyond loopback, on ", listener.address,
+                       ", without a token. Give it one with --admin_token_file "
+                       "(AdminOptions::token_file), keep it on loopback, or let anybody read with "
+                       "--insecure_network (AdminOptions::insecure_network)"));
   }
   return guard;
 }
@@ -112,7 +119,7 @@ std::optional<Response> Guard::CheckToken(const Request& request) const {
   constexpr std::string_view kScheme = "bearer ";
   const auto header = request.headers.find("authorization");
   if (header == request.headers.end() || !Lower(header->second).starts_with(kScheme)) {
-    return Unauthorized("the token is missing: a change needs `Authorization: Bearer TOKEN`");
+    return Unauthorized("the token is missing: this request needs `Authorization: Bearer TOKEN`");
   }
   const std::string_view shown = Trim(std::string_view(header->second).substr(kScheme.size()));
   if (shown.size() != token_.size() ||

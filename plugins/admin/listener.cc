@@ -38,7 +38,9 @@ Result<HostAndPort> SplitAddress(std::string_view text) {
 
 bool IsLoopback(const sockaddr_storage& address) {
   if (address.ss_family == AF_INET6) {
-    return IN6_IS_ADDR_LOOPBACK(&reinterpret_cast<const sockaddr_in6&>(address).sin6_addr);
+    const in6_addr& ip = reinterpret_cast<const sockaddr_in6&>(address).sin6_addr;
+    return IN6_IS_ADDR_LOOPBACK(&ip) ||
+           (IN6_IS_ADDR_V4MAPPED(&ip) && ip.s6_addr[12] == IN_LOOPBACKNET);
   }
   const auto ip = ntohl(reinterpret_cast<const sockaddr_in&>(address).sin_addr.s_addr);
   return ip >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;

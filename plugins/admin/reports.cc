@@ -61,6 +61,14 @@ Json PeerJson(const PeerStatus& peer, const std::set<NodeId>& company) {
           {"no_member", !company.empty() && !company.contains(peer.id)}};
 }
 
+Json SecurityJson(const std::optional<NetworkSecurity>& security) {
+  if (!security) return nullptr;
+  return {{"certificates", security->certificates},
+          {"keys", security->keys},
+          {"accepts_plaintext", security->accepts_plaintext},
+          {"plaintext_peers", security->plaintext_peers}};
+}
+
 Json CheckJson(const Status& status) {
   if (status.ok()) return {{"ok", true}};
   return {{"ok", false}, {"code", ToString(status.code())}, {"message", Clip(status.message())}};
@@ -184,6 +192,8 @@ Result<Json> GetStatus(Call& call) {
               {"problems", ArrayOf(DiagnoseDirectory(status), ProblemJson)},
               {"repairs", RepairsJson(status.repairs)},
               {"scrubs", status.scrubs},
+              {"security", SecurityJson(status.security)},
+              {"dropped_log_lines", status.dropped_log_lines},
               {"master_priority", status.master_priority},
               {"drained", status.master_priority == 0},
               {"log_bytes", status.log_bytes},

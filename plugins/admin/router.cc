@@ -67,9 +67,10 @@ class Router final : public Handler {
     if (auto refusal = guard_.CheckSource(request)) return refusal;
     // Before the routes, so that no route can be left open.
     if (!OnlyReads(request)) return guard_.CheckToken(request);
-    if (request.path == "/healthz") return Health(&NodeStatus::live);
-    if (request.path == "/readyz") return Health(&NodeStatus::ready);
-    return std::nullopt;
+    if (request.path == "/healthz") return Health(request, &NodeStatus::live);
+    if (request.path == "/readyz") return Health(request, &NodeStatus::ready);
+    // The page says nothing of the node, and is what asks a person for the token.
+    return request.path == "/" ? std::nullopt : guard_.CheckReader(request);
   }
 
   Response Answer(const Request& request) override {
@@ -86,11 +87,14 @@ class Router final : public Handler {
   }
 
  private:
-  Response Health(Status NodeStatus::* check) const {
+  // A reason may quote a state machine, so those who may not read get only its code.
+  Response Health(const Request& request, Status NodeStatus::* check) const {
     const Result<NodeStatus> node = api_.node.GetNodeStatus();
     const Status& verdict = node.ok() ? node.value().*check : node.status();
+    const std::string reason =
+        guard_.CheckReader(request) ? Cat(ToString(verdict.code())) : Clip(verdict.ToString());
     return {verdict.ok() ? 200U : 503U, "text/plain; charset=utf-8",
-            (verdict.ok() ? "ok" : Clip(verdict.ToString())) + '\n'};
+            (verdict.ok() ? "ok" : reason) + '\n'};
   }
 
   Response Scrape() const {

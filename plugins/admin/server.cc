@@ -1,11 +1,12 @@
-#include <iostream>
 #include <system_error>
+#include <utility>
 
 #include "guard.h"
 #include "http_server.h"
 #include "listener.h"
 #include "router.h"
 #include "synod/plugins/admin.h"
+#include "synod/queued_logger.h"
 #include "words.h"
 
 namespace synod {
@@ -13,9 +14,14 @@ namespace {
 
 class StandardErrorLogger final : public Logger {
  public:
+  explicit StandardErrorLogger(std::shared_ptr<QueuedLogger> queue) : queue_(std::move(queue)) {}
+
   void Log(LogLevel level, std::string_view message) override {
-    if (level >= LogLevel::kInfo) std::cerr << admin::Cat("synod: ", message, '\n');
+    if (level >= LogLevel::kInfo) queue_->Log(level, admin::Cat("synod: ", message));
   }
+
+ private:
+  const std::shared_ptr<QueuedLogger> queue_;
 };
 
 }  // namespace
@@ -34,11 +40,14 @@ Result<std::unique_ptr<AdminServer>> AdminServer::Start(PNode& node, const Admin
   Result<admin::Listener> bound = admin::Listen(options.address);
   if (!bound.ok()) return bound.status();
   admin::Listener& listener = bound.value();
-  const Result<admin::Guard> guard = admin::Guard::Create(options, listener.host);
+  const Result<admin::Guard> guard = admin::Guard::Create(options, listener);
   if (!guard.ok()) return guard.status();
 
+  const auto queue = QueuedLogger::Start(options.logger, admin::Cat("node ", node.id(), ": "));
+  if (!queue.ok()) return queue.status();
   AdminOptions complete = options;
-  if (!complete.logger) complete.logger = std::make_shared<StandardErrorLogger>();
+  complete.logger = queue.value();
+  if (!options.logger) complete.logger = std::make_shared<StandardErrorLogger>(queue.value());
   auto impl = std::make_unique<Impl>();
   impl->address = listener.address;
   try {
@@ -57,13 +66,14 @@ Result<std::unique_ptr<AdminServer>> AdminServer::Start(PNode& node, const Admin
   log(LogLevel::kInfo, "server is at http://", impl->address, "/",
       guard.value().read_only() ? ", read-only" : "");
   if (!listener.loopback) {
-    log(LogLevel::kWarning, "server listens beyond loopback, on ", impl->address,
-        ", without TLS: whoever reaches it can read the node's status, and whoever sees its "
-        "traffic can take the token");
+    log(LogLevel::kWarning, "server listens beyond loopback, on ", impl->address, ", without TLS: ",
+        guard.value().reads_need_token() ? "" : "whoever reaches it can read the status, and ",
+        "whoever sees its traffic can take the token");
   }
   if (guard.value().token_is_short()) {
     log(LogLevel::kWarning, "token is short enough to guess; try `openssl rand -hex 32`");
   }
+  queue.value()->Flush();
   return std::unique_ptr<AdminServer>(new AdminServer(std::move(impl)));
 }
 

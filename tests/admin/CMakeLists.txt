@@ -4,7 +4,7 @@ find_package(prometheus-cpp REQUIRED)
 
 set(sources api_test.cc diagnosis_test.cc flags_test.cc harness.cc metrics_test.cc server_test.cc)
 if(NOT SYNOD_SANITIZE)
-  list(APPEND sources browser.cc page_test.cc)
+  list(APPEND sources beyond_loopback_test.cc browser.cc page_test.cc)
 endif()
 if(BUILD_SHARED_LIBS)  # The diagnosis is hidden in a shared plugin.
   list(APPEND sources ${PROJECT_SOURCE_DIR}/plugins/admin/diagnosis.cc)

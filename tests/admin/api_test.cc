@@ -200,7 +200,8 @@ TEST(AdminApi, ChangesSettingsAndTrimming) {
   EXPECT_EQ(node.Change("settings", patch.dump(), "PATCH").json(), expected);
   EXPECT_EQ(node.node->Propose(GroupId{0}, kPuppet, std::string(1001, 'x')).status().code(),
             StatusCode::kValueTooLarge);
-  EXPECT_THAT(node.log->text(), HasSubstr("'PATCH /api/v1/settings' with '" + patch.dump()));
+  const std::string audit = "'PATCH /api/v1/settings' with '" + patch.dump();
+  EXPECT_TRUE(Eventually([&] { return node.log->text().find(audit) != std::string::npos; }));
 
   EXPECT_TRUE(
       Refused(node.Change("settings", R"({"retain_bytes": 1, "max_value_bytes": 1e3})", "PATCH"),

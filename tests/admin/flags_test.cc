@@ -90,17 +90,31 @@ TEST(AdminFlags, AreChecked) {
   EXPECT_THAT(run({"--admin=true"}, 1), HasSubstr("'true' is not host:port"));
 }
 
-TEST(AdminFlags, WarnBeyondLoopback) {
+TEST(AdminFlags, OpenNoDoorBeyondLoopbackByAccident) {
   // All interfaces, but those of a network namespace that has none.
   Arguments command{"unshare", "--map-root-user", "--net"};
   if (Process({command[0], command[1], command[2], "true"}).Wait() != 0) {
     GTEST_SKIP() << "this system allows no network namespaces";
   }
   const TemporaryDirectory directory;
-  const Arguments sample = SampleCommand("synod-echo", directory,
-                                         {"--peer_listen=0.0.0.0:7001", "--admin=0.0.0.0:9101"});
-  command.insert(command.end(), sample.begin(), sample.end());
-  EXPECT_TRUE(Process(command).Prints("the admin server listens beyond loopback, on 0.0.0.0:9101"));
+  const auto run = [&](const Arguments& flags, int exit_code) {
+    Arguments line = SampleCommand("synod-echo", directory, flags);
+    line.insert(line.begin(), command.begin(), command.end());
+    Process process(line);
+    process.EndInput();
+    EXPECT_EQ(process.Wait(), exit_code) << process.errors();
+    return process.errors();
+  };
+  const std::string peers = "--peer_listen=0.0.0.0:7001";
+  const std::string admin = "--admin=0.0.0.0:9101";
+  const ServedNode files;
+  const std::string key = "--cluster_key_file=" + files.Write("key", kToken);
+  EXPECT_THAT(run({peers}, 1), HasSubstr("the node would listen beyond loopback, on 0.0.0.0:7001"));
+  EXPECT_THAT(run({peers, "--cluster_key_file= "}, 1), HasSubstr("names no file"));
+  EXPECT_THAT(run({peers, key, admin}, 1), HasSubstr("0.0.0.0:9101, without a token"));
+  EXPECT_THAT(run({peers, admin, "--insecure_network"}, 0),
+              HasSubstr("the admin server listens beyond loopback, on 0.0.0.0:9101"));
+  EXPECT_THAT(run({peers, key}, 0), HasSubstr("listening on 0.0.0.0:7001 with TLS"));
 }
 
 }  // namespace

@@ -6,6 +6,8 @@
 
 #include "admin/harness.h"
 #include "support/free_port.h"
+#include "support/held_logger.h"
+#include "support/hooked_transport.h"
 
 namespace synod::test {
 namespace {
@@ -36,6 +38,7 @@ TEST_F(AdminServerTest, ChangesNeedTheToken) {
   EXPECT_FALSE(Drained());
   EXPECT_EQ(Drain({std::string("authorization:  BEARER   ") + kToken + " "}).code, 200);
   EXPECT_TRUE(Drained());
+  node_.admin.reset();  // Its last lines are logged now.
   EXPECT_THAT(node_.log->text(), Not(HasSubstr(kToken)));
 }
 
@@ -164,36 +167,40 @@ TEST_F(AdminServerTest, ClosesAConnectionThatTrickles) {
   EXPECT_EQ(silent.ReadToEnd(), "");
 }
 
-// Holds up the thread that reports a change, as a costly request would.
-class StallingLog final : public Logger {
- public:
-  void Log(LogLevel /*level*/, std::string_view message) override {
-    if (message.find("asked") == std::string_view::npos) return;
-    ++stalled;
-    released.wait(false);
-  }
-
-  std::atomic<int> stalled = 0;
-  std::atomic<bool> released = false;
-};
-
-TEST_F(AdminServerTest, BusyWorkersDoNotStarveHealthChecks) {
-  const auto log = std::make_shared<StallingLog>();
+TEST_F(AdminServerTest, ALoggerThatBlocksHoldsUpNoRequest) {
+  const auto log = std::make_shared<HeldLogger>();
   node_.admin =
       AdminServer::Start(
           *node_.node, {.address = "0", .token_file = node_.Write("token", kToken), .logger = log})
           .value();
+  log->Hold(true);
+  for (int i = 0; i < 5; ++i) EXPECT_EQ(node_.Change("undrain").code, 200);
+  log->Hold(false);
+  EXPECT_TRUE(Eventually([&] { return log->lines().size() == 6; }));
+}
+
+TEST(AdminWorkers, DoNotStarveHealthChecksWhileBusy) {
+  std::atomic<int> stalled = 0;
+  std::atomic<bool> released = false;
+  const auto stall = [&] {
+    ++stalled;
+    released.wait(false);
+  };
+  ServedCluster cluster(1, 1, [&](Options& options) {
+    options.transport = HookedTransport::Factory({.reload = stall});
+  });
+  ServedNode& node = cluster[1];
   std::atomic<int> refused = 0;
   std::atomic<int> served = 0;
   std::vector<std::jthread> clients(33);
   for (std::jthread& client : clients) {
-    client = std::jthread([&] { ++(node_.Change("undrain").code == 200 ? served : refused); });
+    client = std::jthread([&] { ++(node.Change("tls/reload").code == 200 ? served : refused); });
   }
-  EXPECT_TRUE(Eventually([&] { return log->stalled == 2 && refused == 1; }));
-  EXPECT_TRUE(Refused(Fetch("GET", node_.Url("/api/v1/jobs")), 429, "32 requests are waiting"));
-  EXPECT_EQ(Fetch("GET", node_.Url("/healthz")).code, 200);
-  log->released = true;
-  log->released.notify_all();
+  EXPECT_TRUE(Eventually([&] { return stalled == 2 && refused == 1; }));
+  EXPECT_TRUE(Refused(Fetch("GET", node.Url("/api/v1/jobs")), 429, "32 requests are waiting"));
+  EXPECT_EQ(Fetch("GET", node.Url("/healthz")).code, 200);
+  released = true;
+  released.notify_all();
   clients.clear();
   EXPECT_EQ(served, 32);
 }

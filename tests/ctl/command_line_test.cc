@@ -180,6 +180,19 @@ TEST(CtlCommandLine, KeepsTheTokenFromArgumentsProxiesAndReads) {
   EXPECT_TRUE(proxy.requests().empty());
 }
 
+TEST(CtlCommandLine, ShowsTheTokenForAReadOnceTheServerAsks) {
+  const std::string refusal =
+      Http(401, R"({"error": {"code": "InvalidArgument", "message": "no"}})");
+  const Variables token{{"SYNOD_ADMIN_TOKEN", "s3cret"}};
+  const CannedServer server({refusal, Http(200, "{}"), refusal});
+  ASSERT_TRUE(server.Ask({"settings"}, token).Is(0));
+  EXPECT_THAT(server.requests(),
+              testing::ElementsAre(Not(HasSubstr("s3cret")),
+                                   HasSubstr("Authorization: Bearer s3cret\r\n")));
+  EXPECT_TRUE(server.Ask({"settings"}).Is(4, "a server beyond loopback needs the admin token"));
+  EXPECT_TRUE(server.Ask({"settings"}, token).Is(4, "no"));
+}
+
 TEST(CtlCommandLine, ReadsTokenFilesAsEditorsSaveThem) {
   const CannedServer server({Http(200, "{}")});
   const TemporaryDirectory scratch;

@@ -10,6 +10,7 @@
 #include <nlohmann/json.hpp>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 #include "ctl/failure.h"
 #include "text.h"
@@ -195,7 +196,7 @@ bool AdminClient::Pause() {
 
 Json AdminClient::Request(const char* method, const std::string& path,
                           const std::optional<std::string>& body) {
-  const std::string token = body ? ReadToken() : "";
+  const std::string token = body || reads_need_token_ ? ReadToken() : "";
   const milliseconds left = std::chrono::ceil<milliseconds>(deadline_ - Clock::now());
   const HttpAnswer answer = Exchange(curl_.get(), method, Text(url_, "/api/v1/", path), body, token,
                                      std::clamp(left, kShortestRequest, kLongestRequest));
@@ -212,12 +213,15 @@ Json AdminClient::Request(const char* method, const std::string& path,
     Fail(Exit::kFailed, url_, " is no Synod admin server: it answers ", answer.status, " with ",
          flags::Quote(answer.body));
   }
+  if (answer.status == 401 && !body && !std::exchange(reads_need_token_, true)) {
+    return Request(method, path, body);
+  }
   Failure failure = FailureOf(parsed.at("error"));
   if (answer.status == 401 || answer.status == 403) failure.exit = Exit::kRefused;
   if (answer.status == 401 && token.empty()) {
-    failure.message =
-        "this change needs the admin token, and none is given: use "
-        "--token_file=PATH, SYNOD_ADMIN_TOKEN_FILE or SYNOD_ADMIN_TOKEN";
+    failure.message = Text(body ? "this change" : "a server beyond loopback",
+                           " needs the admin token, and none is given: use "
+                           "--token_file=PATH, SYNOD_ADMIN_TOKEN_FILE or SYNOD_ADMIN_TOKEN");
   }
   throw Failure(std::move(failure));
 }

@@ -42,6 +42,7 @@ class AdminClient {
   const std::chrono::milliseconds timeout_;
   Clock::time_point deadline_;
   std::chrono::milliseconds pause_{10};
+  bool reads_need_token_ = false;  // A read shows the token only to a server that asks for it.
   const std::unique_ptr<void, void (*)(void*)> curl_;
 };
 

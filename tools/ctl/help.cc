@@ -84,8 +84,8 @@ std::string CommandHelp(const Commands& commands, const Command& command) {
 std::vector<Flag> CommonFlags() {
   return {{"--admin", "HOST:PORT", "The admin server of the node to ask. Default: $SYNOD_ADMIN."},
           {"--token_file", "PATH",
-           "Holds the token that changes need. Default: $SYNOD_ADMIN_TOKEN_FILE, or else the token "
-           "itself in $SYNOD_ADMIN_TOKEN."},
+           "Holds the token that changes need, and reads beyond loopback. Default: "
+           "$SYNOD_ADMIN_TOKEN_FILE, or else the token itself in $SYNOD_ADMIN_TOKEN."},
           {"--timeout", "TIME", "How long an online command may take: 30s, 10m, 2h."},
           {"--json", "", "Print JSON in place of text."},
           {"--quiet", "", "Show no progress."},

@@ -172,9 +172,9 @@ Commands NodeCommands() {
        .examples = {"synodctl trimming resume"},
        .run = Posting("trimming/resume", "Trimming is resumed.")},
       {.name = "reload-tls",
-       .summary = "Read the node's TLS files again",
+       .summary = "Read the node's cluster key or TLS files again",
        .details =
-           "After a failure the node keeps the certificate, key and authorities that it had.",
+           "After a failure the node keeps the keys, certificate and authorities that it had.",
        .examples = {"synodctl reload-tls"},
        .run = Posting("tls/reload", "The node has reloaded its TLS files.")}};
 }

@@ -32,6 +32,18 @@ std::string ShowRepairs(const Json& repairs) {
               Counted(repairs.at("replicas"), "replica"), "; the last: ", Show(repairs.at("last")));
 }
 
+// "key 3fa9c1d2 or plaintext; in plaintext now: 2,3"
+std::string ShowSecurity(const Json& security) {
+  std::string means = security.at("certificates") ? "certificates" : "";
+  for (const Json& key : security.at("keys")) {
+    means += Text(means.empty() ? "" : " or ", "key ", Show(key));
+  }
+  if (means.empty()) return "plaintext";
+  if (!security.at("accepts_plaintext")) return means;
+  const Json& peers = security.at("plaintext_peers");
+  return Text(means, " or plaintext; in plaintext now: ", peers.empty() ? "none" : Show(peers));
+}
+
 void ShowNode(const Json& status, Console& console) {
   const auto field = [&](const char* name) { return Show(status.at(name)); };
   const auto count = [&](const char* name) { return Show(status.at("groups").at(name)); };
@@ -51,6 +63,12 @@ void ShowNode(const Json& status, Console& console) {
     rows.push_back({"Directory", ShowCheck(status.at("directory"), "ok", "NOT IN USE")});
     rows.push_back({"Repairs", ShowRepairs(status.at("repairs"))});
     rows.push_back({"Scrubs", field("scrubs")});
+  }
+  if (const Json security = status.value("security", Json()); !security.is_null()) {
+    rows.push_back({"Network", ShowSecurity(security)});
+  }
+  if (status.value("dropped_log_lines", std::uint64_t{0}) != 0) {
+    rows.push_back({"Log lines", field("dropped_log_lines") + " dropped: the logger was too slow"});
   }
   if (status.at("drained")) {
     rows.push_back({"Drained", "it leads nothing until 'synodctl undrain'"});

@@ -8,11 +8,14 @@ let offset = 0;
 let round = 0;  // Answers of an earlier round are dropped.
 let timer = 0;
 let answered = null;
+let token = "";  // Only in memory, so that it goes with the tab.
 
 // Null for 404, if that is allowed.
 async function get(path, optional = false) {
-  const response = await fetch(path, {signal: AbortSignal.timeout(PATIENCE_MS)});
+  const headers = token ? {Authorization: `Bearer ${token}`} : {};
+  const response = await fetch(path, {headers, signal: AbortSignal.timeout(PATIENCE_MS)});
   if (response.ok) return response.text();
+  if (response.status === 401) throw new DOMException("no token", "NotAllowedError");
   if (optional && response.status === 404) return null;
   const body = await response.json().catch(() => null);
   throw new Error(body?.error?.message ?? `HTTP status ${response.status}`);
@@ -26,6 +29,12 @@ function showSilence(error) {
   document.title = "Not answering · Synod";
 }
 
+function askForToken() {
+  fill(byId("refusal"), token && "That is not this node's token.");
+  byId("silence").hidden = true;
+  byId("token").focus();
+}
+
 async function refresh() {
   const mine = ++round;
   clearTimeout(timer);
@@ -35,6 +44,10 @@ async function refresh() {
   const answers = await Promise.all(
     [json("status"), json(`groups?${query}`), json("jobs"), get("metrics", true)]).catch((e) => e);
   if (mine !== round) return;
+  const refused = answers.name === "NotAllowedError";
+  byId("login").hidden = !refused;
+  document.querySelector("main").hidden = refused;
+  if (refused) return askForToken();
   timer = setTimeout(refresh, PAUSE_MS);
 
   const silent = !Array.isArray(answers);
@@ -73,6 +86,12 @@ function readView() {
   refresh();
 }
 
+byId("login").addEventListener("submit", (event) => {
+  event.preventDefault();
+  token = byId("token").value.trim();
+  byId("token").value = "";
+  refresh();
+});
 byId("search").addEventListener("input", () => goTo(0));
 byId("show").addEventListener("change", () => goTo(0));
 byId("previous").addEventListener("click", () => goTo(offset - PAGE_GROUPS));

@@ -103,6 +103,16 @@ function showNodes(status) {
   fill(byId("storage"),
     `This node has ${size(status.log_bytes)} of log, and ${size(status.queued_bytes)} in queues.`);
   showRepairs(status);
+  showSecurity(status.security);
+}
+
+function showSecurity(security) {
+  if (!security) return fill(byId("security"));
+  const {certificates, keys, accepts_plaintext: open, plaintext_peers: peers} = security;
+  const means = [certificates && "certificates", ...keys.map((key) => `key ${key}`),
+                 open && "plaintext"].filter(Boolean);
+  fill(byId("security"), `Peers connect with ${means.join(" or ")}.`,
+    open && means.length > 1 && ` In plaintext now: ${peers.join(", ") || "none"}.`);
 }
 
 function showRepairs({repairs, scrubs}) {

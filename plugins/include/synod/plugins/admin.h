@@ -19,7 +19,8 @@ struct AdminOptions {
   // "host:port" or "[::1]:port". "port" and ":port" mean loopback. Port 0 takes any free one.
   std::string address{};
 
-  // Holds the token that every change needs. Without it the server is read-only.
+  // Holds the token that every change needs, and beyond loopback every read but a health check.
+  // Without it the server is read-only, and does not start beyond loopback.
   std::string token_file{};
 
   // The names under which clients reach it, beside IP addresses, localhost and that in `address`.
@@ -33,9 +34,12 @@ struct AdminOptions {
 
   // How long a client has to send a whole request, and again to take the answer.
   std::chrono::milliseconds client_timeout{10'000};
+
+  // Lets whoever reaches the port read without the token, beyond loopback too.
+  bool insecure_network = false;
 };
 
-// It runs four threads of its own. Destroy it before the node, which may have stopped by then.
+// It runs five threads of its own. Destroy it before the node, which may have stopped by then.
 class SYNOD_EXPORT AdminServer {
  public:
   static Result<std::unique_ptr<AdminServer>> Start(PNode& node, const AdminOptions& options);

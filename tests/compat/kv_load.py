@@ -52,6 +52,7 @@ class Load:
             try:
                 client.ping()  # A node that is down gets no write, whose outcome would be unknown.
             except redis.RedisError:
+                client = node.client()  # It may be back with a password.
                 continue
             try:
                 client.incr(f"{node.number}-{len(outcomes)}")

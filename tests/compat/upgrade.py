@@ -1,20 +1,24 @@
 """The program behind scripts/test-upgrade: upgrade.py OLD_RELEASE OLD_KV NEW_KV DIRECTORY."""
 import contextlib
+import hashlib
 import json
 import pathlib
 import re
+import secrets
 import shutil
 import signal
 import sys
 import time
 
+import network
+from hosted_node import PASSWORD, PEER_PORT, HostedNode
 from kv_load import Load
-from kv_node import KvNode
-from nodes import TOKEN, exchange
-from processes import HOST, eventually, free_ports
+from nodes import TOKEN
+from processes import PATIENCE, eventually
 
 GROUPS = range(4)
 WRITES_PER_STEP = 60  # Through each running node.
+INSECURE = "--insecure_network"
 
 # Release 1.0 does not keep the manifest's copy up, so a node that went back to it says this later.
 STALE_COPY = "synod.manifest.copy was damaged or out of date"
@@ -26,17 +30,16 @@ def require(holds, complaint):
 
 
 def status(node):
-    return exchange(node.admin, "GET", "/api/v1/status")[1]
+    return node.ask("GET", "/api/v1/status")[1]
 
 
 def run_job(node, path, **body):
     """Whether the admin server's job succeeded."""
-    code, job = exchange(node.admin, "POST", f"/api/v1/{path}", json.dumps(body),
-                         {"Authorization": f"Bearer {TOKEN}"})
+    code, job = node.ask("POST", f"/api/v1/{path}", json.dumps(body))
     require(code == 202, f"node {node.number} refuses {path}: {job}")
 
     def outcome():
-        state = exchange(node.admin, "GET", f"/api/v1/jobs/{job['job']}")[1]["state"]
+        state = node.ask("GET", f"/api/v1/jobs/{job['job']}")[1]["state"]
         return state != "running" and state
     return eventually(f"{path} on node {node.number}", outcome) == "succeeded"
 
@@ -50,11 +53,12 @@ class Cluster:
         self.began = time.monotonic()
         (directory / "token").write_text(TOKEN)
         (directory / "token").chmod(0o600)
-        members = ",".join(f"{i + 1}@{HOST}:{port}" for i, port in enumerate(free_ports(3)))
+        (directory / "password").write_text(PASSWORD)
+        members = ",".join(f"{number}@10.0.0.{number}:{PEER_PORT}" for number in (1, 2, 3))
         command = [old, f"--members={members}", f"--groups={len(GROUPS)}", "--timeout_ms=5000",
                    "--balance_masters=false", "--segment_size=1MiB", "--disk_reserve=0",
                    "--checkpoint_commands=500", "--retain_bytes=0", "--transfer_timeout_ms=2000"]
-        self.nodes = [KvNode(number, command, directory) for number in (1, 2, 3)]
+        self.nodes = [HostedNode(number, command, directory) for number in (1, 2, 3)]
         self.load = Load(self.nodes)
 
     def close(self):
@@ -110,13 +114,16 @@ class Cluster:
                    == {peer["node"]: peer.get("release") for peer in status(node)["peers"]})
 
     def switch(self, node, program, how=signal.SIGTERM):
-        """The node must keep its log and its place: being readmitted would hide a loss."""
         self.say(f"{'upgrading' if program == self.new else 'taking back'} node {node.number}, "
                  f"after {how.name}")
+        self.restart(node, program, [INSECURE] if program == self.new else [], how)
+
+    def restart(self, node, program, flags, how=signal.SIGTERM):
+        """The node must keep its log and its place: being readmitted would hide a loss."""
         members = [node.group(group)["members"] for group in GROUPS]
         node.end(how)
         self.await_writes()
-        node.command[0] = program
+        node.command[0], node.flags = program, flags
         logged = node.log.stat().st_size
         node.start()
         self.check()
@@ -168,6 +175,77 @@ class Cluster:
         eventually(f"a trim on node {node.number}", lambda: run_job(node, "checkpoint") and all(
             node.group(group)["trimmed_instance"] >= chosen[group] for group in GROUPS))
 
+    def refuse_open_port(self, node):
+        self.say(f"node {node.number} is upgraded with no new flag, and does not start")
+        node.end(signal.SIGTERM)
+        logged = node.log.stat().st_size
+        node.command[0] = self.new
+        node.flags = [f"--password_file={self.directory}/password"]
+        node.start()
+        require(node.process.wait(PATIENCE) == 1 and "cluster_key_file" in
+                self.log_since(node, logged), f"node {node.number} opened its port to strangers")
+        node.command[0], node.flags = self.old, []
+        node.start()
+        self.check()
+
+    def write_keys(self, node, *keys):
+        """Returns the flag that names the node's key file."""
+        path = self.directory / f"key-{node.number}"
+        path.write_text("".join(f"{key}\n" for key in keys))
+        return f"--cluster_key_file={path}"
+
+    def await_security(self, node, keys, accepts_plaintext, plaintext_peers=()):
+        wanted = {"certificates": False, "accepts_plaintext": accepts_plaintext,
+                  "keys": [hashlib.sha256(key.encode()).hexdigest()[:8] for key in keys],
+                  "plaintext_peers": [str(peer.number) for peer in plaintext_peers]}
+        eventually(f"node {node.number} to show {wanted}",
+                   lambda: status(node)["security"] == wanted)
+
+    def add_key(self, node, key, plaintext_peers):
+        self.say(f"node {node.number} gets the key, and accepts both kinds of connection")
+        self.restart(node, self.new, [INSECURE, self.write_keys(node, key)])
+        self.await_security(node, [key], True, plaintext_peers)
+
+    def require_key(self, node, key):
+        self.say(f"node {node.number} requires the key")
+        self.restart(node, self.new,
+                     [self.write_keys(node, key), f"--password_file={self.directory}/password"])
+        self.await_security(node, [key], False)
+        require(node.ask("GET", "/api/v1/status", token=None)[0] == 401,
+                f"node {node.number} shows its status to strangers")
+
+    def reload_keys(self, node, *keys):
+        self.say(f"node {node.number} reloads {len(keys)} of the keys")
+        self.write_keys(node, *keys)
+        require(node.ask("POST", "/api/v1/tls/reload")[0] == 200, "the reload failed")
+        self.await_security(node, keys, False)
+        self.check()
+
+    def shut_out(self, node, program, flags, refusal):
+        """The node, which is down, comes back unfit for a while. The others log `refusal`."""
+        self.say(f"node {node.number} is shut out: {refusal}")
+        fit = node.command[0], node.flags
+        others = self.running()
+        eventually(f"node {node.number} to be missed", lambda: not any(
+            self.sees(other, node) for other in others))
+        logged = {other: other.log.stat().st_size for other in others}
+        node.command[0], node.flags = program, flags
+        node.start()
+        for other in others:
+            goal = self.load.acknowledged(other) + WRITES_PER_STEP
+            eventually(f"node {other.number} to refuse node {node.number}",
+                       lambda: refusal in self.log_since(other, logged[other]))
+            eventually("writes", lambda: self.load.acknowledged(other) >= goal)
+            require(not self.sees(other, node), f"node {other.number} let node {node.number} in")
+        require(not any(peer["up"] for peer in status(node)["peers"]), "it has reached a peer")
+        node.end()
+        node.command[0], node.flags = fit
+
+    @staticmethod
+    def sees(node, other):
+        return any(peer["up"] for peer in status(node)["peers"]
+                   if peer["node"] == str(other.number))
+
     def finish(self):
         self.load.stop()
         for node in self.nodes:
@@ -184,6 +262,7 @@ class Cluster:
 def upgrade(cluster):
     one, two, three = cluster.nodes
     cluster.found()
+    cluster.refuse_open_port(one)
     # In each mixed stage one node is alone in its release, so its sources are of the other.
     for upgraded, how, alone, other in ((one, signal.SIGTERM, one, two),
                                         (two, signal.SIGKILL, three, two)):
@@ -197,12 +276,38 @@ def upgrade(cluster):
         cluster.switch(two, cluster.old, how)
         cluster.lead(two)
         cluster.switch(two, cluster.new, how)
-    cluster.finish()
+
+
+def secure(cluster):
+    one, two, three = cluster.nodes
+    old_key, new_key = secrets.token_hex(32), secrets.token_hex(32)
+    cluster.switch(three, cluster.old)  # So the key meets a keyless node of each release.
+    cluster.add_key(one, old_key, plaintext_peers=[two, three])
+    cluster.add_key(two, old_key, plaintext_peers=[three])
+    cluster.add_key(three, old_key, plaintext_peers=[])
+    for node in cluster.nodes:
+        cluster.await_security(node, [old_key], True)
+    for node in cluster.nodes:
+        cluster.require_key(node, old_key)
+    for keys in ((new_key, old_key), (new_key,)):
+        for node in cluster.nodes:
+            cluster.reload_keys(node, *keys)
+
+    three.end(signal.SIGTERM)
+    cluster.shut_out(three, cluster.old, [], "requires TLS, but was dialled without it")
+    cluster.write_keys(three, old_key)
+    cluster.shut_out(three, cluster.new, three.flags, "proved none of this node's cluster keys")
+    cluster.write_keys(three, new_key)
+    three.start()
+    cluster.check()
 
 
 if __name__ == "__main__":
+    network.isolate()
     with contextlib.closing(Cluster(*sys.argv[1:4], pathlib.Path(sys.argv[4]))) as nodes:
         try:
             upgrade(nodes)
+            secure(nodes)
+            nodes.finish()
         except AssertionError as failure:
             sys.exit(f"FAILED: {failure}")

@@ -209,8 +209,9 @@ void CatchUpServer::SendBlock(NodeId to, const Checkpoint& checkpoint, std::uint
 }
 
 PeerNeeds CatchUpServer::Advance(const Applier::Progress& progress, Time now) {
-  executed_ = progress.whole_instances();
-  stuck_ = !progress.retrying.ok() || !progress.stopped.ok() ||
+  const bool halted = progress.halted();
+  executed_ = halted ? checkpointer_.instance() : progress.whole_instances();
+  stuck_ = (halted ? !checkpointer_.CanCopyWhileHalted() : !progress.retrying.ok()) ||
            !context_.peers.IsUp(context_.settings.self);
   // A checkpoint is of no use without the log that follows it.
   std::erase_if(peers_, [&](const auto& entry) {

@@ -111,7 +111,7 @@ class Planner {
                  present_.skipped.empty() ? "this group's terms" : "this group's skips");
   }
 
-  // OK if `member` has just said that it fails at `command`, or is absent or behind and may be left
+  // OK if `member` has just said that it fails at `command`, or is absent or stuck and may be left
   // out.
   Status CheckFails(NodeId member, Position command) const {
     if (!context_.software.IsPast10(member)) {
@@ -134,9 +134,9 @@ class Planner {
       return Invalid("node ", member, " fails at command ", position, ", not at ", command);
     }
     if (position < command) {
-      // It may never get there, if it needs a checkpoint that no halted member can take.
-      return goal_.force ? Status::Ok()
-                         : NotYet("node ", member, " has not reached command ", command);
+      // One that is damaged may need a snapshot that no halted member can give.
+      if (goal_.force && !follower.ready) return Status::Ok();
+      return NotYet("node ", member, " has not reached command ", command);
     }
     return Invalid("node ", member, " has executed command ", command,
                    ": rebuild the replicas that fail instead");

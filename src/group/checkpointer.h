@@ -111,9 +111,19 @@ class Checkpointer {
   // True if it needs ticks.
   bool Advance(const Applier::Progress& progress, const PeerNeeds& needs, Time now);
 
-  // Takes the place of Advance while the state machines are halted. `suspect` is as in
-  // ExecutionSupervisor, and `busy` says that a digest is under way.
-  bool AdvanceHalted(const Status& why, bool suspect, bool busy, InstanceId chosen);
+  // Takes the place of Advance while the state machines are halted.
+  struct Halt {
+    Status why;
+    bool suspect;  // As in ExecutionSupervisor.
+    bool hashing;  // A digest is under way.
+    InstanceId chosen;
+  };
+  bool AdvanceHalted(const Halt& halt, const PeerNeeds& needs, Time now);
+
+  // Whether it could then make its present checkpoint complete.
+  bool CanCopyWhileHalted() const {
+    return current_ && !current_->complete() && damage_.ok() && !copy_too_large_;
+  }
 
   // Whether the state machines are being frozen or written out, or are about to be restored.
   bool busy() const { return taking_ || streaming_ || adopting_; }
@@ -146,7 +156,7 @@ class Checkpointer {
   bool WouldRelievePressure(const Applier::Progress& progress, const PeerNeeds& needs) const;
   void SetCurrent(const std::shared_ptr<const Checkpoint>& checkpoint);
   bool IsDue(const Applier::Progress& progress, const PeerNeeds& needs) const;
-  void Start(bool complete);
+  void Start(bool complete, bool reload = false);
   void StartStream(std::shared_ptr<CheckpointStream> stream);
   std::string NextName();
   void Take(Order order, Function<void(const Written&)> done);

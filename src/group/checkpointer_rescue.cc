@@ -33,23 +33,35 @@ void Checkpointer::StartExport(const Exports::Waiting& call,
   });
 }
 
-// A halted replica's backup is a checkpoint from before the trouble, and the log after that.
-bool Checkpointer::AdvanceHalted(const Status& why, bool suspect, bool busy, InstanceId chosen) {
+// A halted replica has a checkpoint from before the trouble, and the log after that. If the
+// checkpoint lacks the data of on-disk machines, those are reloaded to be copied, since an
+// exception may have left them half changed.
+bool Checkpointer::AdvanceHalted(const Halt& halt, const PeerNeeds& needs, Time now) {
   RemoveRetired();
   context_.pinned_bytes -= std::exchange(pinned_bytes_, 0);
-  calls_.Abandon(why);
+  calls_.Abandon(halt.why);
   const std::optional<Exports::Waiting> call = exports_.Front();
-  if (this->busy()) return call.has_value();
+  if (busy()) return call.has_value();
   pass_.Renew(false);
-  if (!call) return !retired_.empty();
-  const std::shared_ptr<const Checkpoint> base = suspect ? nullptr : Offerable();
+  if (needs.peer == NodeId{}) copy_too_large_ = false;
+  // The next peer that asks has it tried again.
+  if (now >= retry_at_ && failure_.code() != StatusCode::kUnsupported) failure_ = Status::Ok();
+  const bool can_reload = !halt.hashing && applier_.CanReload();
+  if (!call) {
+    if (needs.checkpoint && CanCopyWhileHalted() && can_reload) {
+      // Rare: a halted replica copies its on-disk state machines for a peer.
+      Start(/*complete=*/true, /*reload=*/true);
+    }
+    return !retired_.empty();
+  }
+  const std::shared_ptr<const Checkpoint> base = halt.suspect ? nullptr : Offerable();
   if (base || trimmed_ == 0) {
-    exports_.Finish(call->id, Export{base, /*in_place=*/false, std::max(chosen, instance())});
-  } else if (suspect || !current_ || !damage_.ok()) {
-    exports_.Finish(call->id, Error(why.code(), why.message(), ". Back up another member"));
-  } else if (!busy && applier_.CanReload()) {
-    // Rare: on-disk state machines that have thrown are reloaded, to be copied for a backup.
-    StartExport(*call, chosen);
+    exports_.Finish(call->id, Export{base, /*in_place=*/false, std::max(halt.chosen, instance())});
+  } else if (halt.suspect || !current_ || !damage_.ok()) {
+    exports_.Finish(call->id,
+                    Error(halt.why.code(), halt.why.message(), ". Back up another member"));
+  } else if (can_reload) {
+    StartExport(*call, halt.chosen);
   }
   return true;
 }

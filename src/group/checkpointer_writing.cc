@@ -9,10 +9,11 @@
 
 namespace synod {
 
-void Checkpointer::Start(bool complete) {
+void Checkpointer::Start(bool complete, bool reload) {
   Order order{context_.checkpoint_directory, NextName(), complete};
   // The state may have shrunk, so now and then one is tried whatever the last one's size.
   order.room = attempts_ % 8 == 0 ? 0 : expected_bytes_;
+  order.reload = reload;
   order.is_copy = copying_ = complete && applier_.any_on_disk();
   Take(std::move(order), [this](const Written& written) { OnWritten(written); });
 }

@@ -104,14 +104,17 @@ bool Committer::CanSend() const {
 }
 
 // Refuses proposals until the first that waits may be sent. False if none may be sent yet.
-bool Committer::ScreenWaiting(const Membership& membership) {
+bool Committer::ScreenWaiting(const Membership& membership, Time now) {
   for (; !waiting_.empty(); waiting_.pop_front()) {
     Proposal& first = waiting_.front();
-    Status why = context_.software.CheckProposal(membership, first.smid, first.least_version);
-    if (why.code() != StatusCode::kNotUpgraded) return why.ok();
+    const Status why = context_.software.CheckProposal(membership, first.smid, first.least_version);
+    if (why.ok()) return true;
+    // Nodes that were upgraded together may all be starting, and are given a lease to report.
+    const Time patient_until = After(master_since_, 10 * context_.settings.retry);
+    if (why.code() == StatusCode::kNotReady && now < patient_until) return false;
     // Rare: a proposal is refused, since a member has not been upgraded for it.
     context_.calls.Return(first.cost());
-    refused_.emplace_back(End(first), std::move(why));
+    refused_.emplace_back(End(first), Status(StatusCode::kNotUpgraded, why.message()));
   }
   return false;
 }
@@ -136,7 +139,7 @@ std::size_t Committer::AppendSendable(std::string& out, const Membership& member
   std::size_t bytes = 0;
   for (; bytes < context_.batch_bytes && CanSend(); ++next_to_send_) {
     if (next_to_send_ == end_sequence()) {
-      if (!ScreenWaiting(membership)) break;
+      if (!ScreenWaiting(membership, now)) break;
       sent_bytes_ += waiting_.front().cost();
       sent_.push_back(std::move(waiting_.front()));
       waiting_.pop_front();

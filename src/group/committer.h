@@ -94,7 +94,7 @@ class Committer {
   // These need the mutex.
   Status Admit(Time now, Duration timeout) const;
   bool CanSend() const;
-  bool ScreenWaiting(const Membership& membership);
+  bool ScreenWaiting(const Membership& membership, Time now);
   std::uint64_t end_sequence() const { return first_sequence_ + sent_.size(); }
   Proposal* Find(std::uint64_t sequence);
   ProposeCallback End(Proposal& proposal);

@@ -218,8 +218,9 @@ bool Group::TendLog(const Applier::Progress& progress, Time now) {
   const PeerNeeds needs = server_.Advance(progress, now);
   const bool checkpointing =
       progress.halted()
-          ? checkpointer_.AdvanceHalted(progress.stopped, supervisor_.suspect(),
-                                        comparer_.hashing(), instance_.chosen().instance)
+          ? checkpointer_.AdvanceHalted({progress.stopped, supervisor_.suspect(),
+                                         comparer_.hashing(), instance_.chosen().instance},
+                                        needs, now)
           : checkpointer_.Advance(progress, needs, now);
   PublishLog(progress);
   PublishDamage();

@@ -49,7 +49,7 @@ Status SoftwareTable::CheckProposal(const Membership& membership, Smid smid,
                                     std::uint64_t least_version) const {
   if (!some_lack_smids_ && least_version == 0) return Status::Ok();
   std::vector<std::string> objections;
-  bool certain = settled_;
+  bool certain = false;
   for (const auto& [node, directory] : membership.seats) {
     const Software* software = Find(node);
     const std::uint64_t version = software != nullptr ? software->application_version : 0;

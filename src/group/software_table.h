@@ -52,11 +52,8 @@ class SoftwareTable {
   bool Set(NodeId node, const Software& software);
   bool Forget(NodeId node);
 
-  // Every peer that is up has had time to report since this node started.
-  void Settle() { settled_ = true; }
-
   // Whether a proposal may be sent to a group. Fails with NotUpgraded, or with NotReady if that
-  // would rest on a node that may be just about to report. `smid` is one of this node's.
+  // rests only on nodes that have not reported since this one started. `smid` is one of this node's.
   Status CheckProposal(const Membership& membership, Smid smid, std::uint64_t least_version) const;
 
  private:
@@ -66,7 +63,6 @@ class SoftwareTable {
   const Software own_;
   Reports peers_;
   std::set<NodeId> heard_;  // Since this node started.
-  bool settled_ = false;
   bool some_lack_smids_ = false;  // Of this node's.
 };
 

@@ -188,7 +188,6 @@ bool Liveness::Refresh(Time now) {
       });
   if (old_pledges_run_ && now >= old_pledges_end_) {
     old_pledges_run_ = false;
-    software_.Settle();
     changed_ = true;
   }
   if (std::exchange(was_fit_, fit()) != fit()) {

@@ -54,6 +54,10 @@ class SignalsBlocked {
   sigset_t before_{};
 };
 
+// Marks the pointers that Start has made. A dynamic_cast would crash on the Logger of a program
+// that is built without RTTI.
+struct QueuedLoggerDeleter : std::default_delete<QueuedLogger> {};
+
 }  // namespace
 
 class QueuedLogger::Queue {
@@ -148,11 +152,13 @@ class QueuedLogger::Queue {
 
 Result<std::shared_ptr<QueuedLogger>> QueuedLogger::Start(std::shared_ptr<Logger> target,
                                                           std::string prefix) {
-  if (auto queued = std::dynamic_pointer_cast<QueuedLogger>(target)) return queued;
+  if (std::get_deleter<QueuedLoggerDeleter>(target) != nullptr) {
+    return std::static_pointer_cast<QueuedLogger>(target);
+  }
   if (!target) target = std::make_shared<RawStandardError>();
   auto queue = std::make_shared<Queue>(std::move(target), std::move(prefix));
   try {
-    return std::shared_ptr<QueuedLogger>(new QueuedLogger(std::move(queue)));
+    return std::shared_ptr<QueuedLogger>(new QueuedLogger(std::move(queue)), QueuedLoggerDeleter());
   } catch (const std::system_error& error) {
     return Error(StatusCode::kIoError, "the system refused a thread for the log: ", error.what());
   }

@@ -1,8 +1,12 @@
 // The admin server on all interfaces, but those of a network namespace that has only loopback.
 #include <fcntl.h>
+#include <net/if.h>
 #include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
+#include <cstring>
 #include <optional>
 
 #include "admin/browser.h"
@@ -15,7 +19,12 @@ class AdminBeyondLoopbackTest : public ::testing::Test {
   // The threads and processes that this thread starts from here on are in the namespace too.
   void SetUp() override {
     if (unshare(CLONE_NEWNET) != 0) GTEST_SKIP() << "making a network namespace needs root";
-    ASSERT_EQ(Process({"ip", "link", "set", "lo", "up"}).Wait(), 0);
+    ifreq loopback{};
+    std::strcpy(loopback.ifr_name, "lo");
+    loopback.ifr_flags = IFF_UP;
+    const int control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    EXPECT_EQ(ioctl(control, SIOCSIFFLAGS, &loopback), 0);
+    close(control);
     cluster_.emplace(1, 1);
   }
 

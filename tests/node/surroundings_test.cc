@@ -71,6 +71,18 @@ TEST(HealthyLogger, HasTheLinesOfAStartThatFailed) {
   EXPECT_TRUE(cluster.log().Said("node 1: start 1 in"));
 }
 
+TEST(HealthyLogger, IsStandardErrorForWarningsIfThereIsNone) {
+  Cluster cluster(1);
+  cluster.options(1).logger = nullptr;
+  cluster.options(1).unsafe_disable_sync = true;
+  testing::internal::CaptureStderr();
+  cluster.Start(1);
+  cluster.Stop(1);
+  const std::string said = testing::internal::GetCapturedStderr();
+  EXPECT_THAT(said, testing::HasSubstr("synod warning: node 1: unsafe_disable_sync is on"));
+  EXPECT_THAT(said, testing::Not(testing::HasSubstr("listening on")));
+}
+
 TEST(ThreadLimit, RefusesAStart) {
   Cluster cluster(1);
   const NoNewThreads limit;

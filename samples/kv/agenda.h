@@ -1,11 +1,11 @@
-// When each of a node's groups may next have a key to remove.
+// When each of a node's groups may next have something to sweep.
 #pragma once
 
 #include <map>
 #include <mutex>
-#include <vector>
 
-#include "kv/keyspace.h"
+#include "kv/clock.h"
+#include "synod/types.h"
 
 namespace kv {
 
@@ -21,13 +21,10 @@ class Agenda {
     }
   }
 
-  std::vector<synod::GroupId> DueAt(Millis now) const {
+  // A group is due once its own time has passed its entry.
+  std::map<synod::GroupId, Millis> times() const {
     const std::lock_guard lock(mutex_);
-    std::vector<synod::GroupId> due;
-    for (const auto& [group, time] : times_) {
-      if (time < now) due.push_back(group);
-    }
-    return due;
+    return times_;
   }
 
  private:

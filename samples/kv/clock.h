@@ -1,4 +1,4 @@
-// The time of deadlines.
+// The time of deadlines. It is always a group's time, and never this machine's wall clock.
 #pragma once
 
 #include <chrono>
@@ -9,11 +9,10 @@ namespace kv {
 // A length of time, or a time since 1970.
 using Millis = std::int64_t;
 
+inline constexpr Millis kNever = -1;
+
 inline Millis SinceEpoch(std::chrono::system_clock::time_point time) {
   return time.time_since_epoch() / std::chrono::milliseconds(1);
 }
-
-// This node's own opinion, on which no replicated state may depend.
-inline Millis Now() { return SinceEpoch(std::chrono::system_clock::now()); }
 
 }  // namespace kv

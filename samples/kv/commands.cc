@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <map>
 #include <string_view>
 #include <utility>
@@ -13,6 +14,15 @@
 namespace kv {
 namespace {
 
+Answer Malformed(Answer error) {
+  error.malformed = true;
+  return error;
+}
+
+Answer UnknownSubcommand(const Request& request) {
+  return Malformed(Refuse("unknown subcommand " + Quote(request[1])));
+}
+
 Answer UnknownCommand(const Request& request) {
   std::string arguments;
   for (std::size_t i = 1; i < request.size() && arguments.size() < kQuotedBytes; ++i) {
@@ -23,6 +33,7 @@ Answer UnknownCommand(const Request& request) {
 }
 
 Action PlanPing(const Request& request) {
+  if (request.size() > 2) return WrongArity("ping");
   return Answer{request.size() == 1 ? "+PONG\r\n" : BulkReply(request[1])};
 }
 
@@ -50,13 +61,13 @@ Action PlanSelect(const Request& request) {
 // redis-cli asks for hints with COMMAND DOCS, and does without them.
 Action PlanCommand(const Request& request) {
   if (request.size() == 1 || Lowered(request[1]) == "docs") return Answer{ArrayReply({})};
-  return Refuse("unknown subcommand " + Quote(request[1]));
+  return UnknownSubcommand(request);
 }
 
 // redis-benchmark asks how the server stores its data.
 Action PlanConfig(const Request& request) {
-  if (Lowered(request[1]) != "get") return Refuse("unknown subcommand " + Quote(request[1]));
-  if (request.size() == 2) return WrongArity("config|get");
+  if (Lowered(request[1]) != "get") return UnknownSubcommand(request);
+  if (request.size() == 2) return Malformed(WrongArity("config|get"));
   std::vector<std::string_view> settings;
   for (const auto& [name, value] : {std::pair{"save", ""}, std::pair{"appendonly", "yes"}}) {
     const auto matches = [&](const std::string& word) { return Lowered(word) == name; };
@@ -105,11 +116,25 @@ Action PlanMembers(const Request& request) {
   return ListMembers{synod::GroupId{*group}};
 }
 
+template <SessionCommand kCommand>
+Action PlanInSession(const Request& /*request*/) {
+  return kCommand;
+}
+
+Action PlanWatch(const Request& request) { return Watch{{request.begin() + 1, request.end()}}; }
+Action PlanUnwatch(const Request& /*request*/) { return Unwatch{std::string(kOkReply)}; }
+
 constexpr auto kOtherCommands = std::to_array<Syntax>({
-    {"ping", 1, 2, PlanPing},
+    {"ping", 1, kAnyWords, PlanPing},
     {"echo", 2, 2, PlanPing},
     {"info", 1, kAnyWords, PlanInfo},
     {"members", 1, kAnyWords, PlanMembers},
+    {"auth", 2, kAnyWords, PlanInSession<SessionCommand::kAuth>},
+    {"multi", 1, 1, PlanInSession<SessionCommand::kMulti>},
+    {"exec", 1, 1, PlanInSession<SessionCommand::kExec>},
+    {"discard", 1, 1, PlanInSession<SessionCommand::kDiscard>},
+    {"watch", 2, kAnyWords, PlanWatch},
+    {"unwatch", 1, 1, PlanUnwatch},
     {"quit", 1, kAnyWords, PlanQuit},
     {"select", 2, 2, PlanSelect},
     {"command", 1, kAnyWords, PlanCommand},
@@ -117,6 +142,30 @@ constexpr auto kOtherCommands = std::to_array<Syntax>({
     {"post", 1, kAnyWords, PlanHttp},
     {"host:", 1, kAnyWords, PlanHttp},
 });
+
+// These take an Action or a Step.
+template <typename Variant>
+std::vector<std::string_view> KeysOfOne(const Variant& action) {
+  if (const auto* read = std::get_if<Read>(&action)) return {read->keys.begin(), read->keys.end()};
+  if (const auto* write = std::get_if<Write>(&action)) return KeysOf(Decode(write->record).value());
+  return {};
+}
+
+std::size_t BytesInWords(const std::vector<std::string>& words) {
+  std::size_t bytes = 0;
+  for (const std::string& word : words) bytes += sizeof(std::string) + word.size();
+  return bytes;
+}
+
+template <typename Variant>
+std::size_t BytesInOne(const Variant& action) {
+  std::size_t bytes = sizeof(Variant);
+  if (const auto* answer = std::get_if<Answer>(&action)) bytes += answer->reply.size();
+  if (const auto* read = std::get_if<Read>(&action)) bytes += BytesInWords(read->keys);
+  if (const auto* write = std::get_if<Write>(&action)) bytes += write->record.size();
+  if (const auto* info = std::get_if<Info>(&action)) bytes += BytesInWords(info->sections);
+  return bytes;
+}
 
 }  // namespace
 
@@ -126,15 +175,30 @@ Action Interpret(const Request& request) {
     const auto syntax = std::ranges::find(table, name, &Syntax::name);
     if (syntax == table.end()) continue;
     const bool fits = request.size() >= syntax->min_words && request.size() <= syntax->max_words;
-    return fits ? syntax->plan(request) : WrongArity(name);
+    return fits ? syntax->plan(request) : Malformed(WrongArity(name));
   }
-  return UnknownCommand(request);
+  return Malformed(UnknownCommand(request));
 }
 
 std::vector<std::string_view> KeysOf(const Action& action) {
-  if (const auto* read = std::get_if<Read>(&action)) return {read->keys.begin(), read->keys.end()};
-  if (const auto* write = std::get_if<Write>(&action)) return KeysOf(Decode(write->record).value());
-  return {};
+  if (const auto* watch = std::get_if<Watch>(&action)) {
+    return {watch->keys.begin(), watch->keys.end()};
+  }
+  std::vector<std::string_view> keys = KeysOfOne(action);
+  if (const auto* exec = std::get_if<Exec>(&action)) {
+    for (const Step& step : exec->steps)
+      std::ranges::copy(KeysOfOne(step), std::back_inserter(keys));
+  }
+  return keys;
+}
+
+std::size_t BytesIn(const Action& action) {
+  std::size_t bytes = BytesInOne(action);
+  if (const auto* watch = std::get_if<Watch>(&action)) bytes += BytesInWords(watch->keys);
+  if (const auto* exec = std::get_if<Exec>(&action)) {
+    for (const Step& step : exec->steps) bytes += BytesInOne(step);
+  }
+  return bytes;
 }
 
 std::vector<WritePart> Split(Write write, const std::vector<synod::GroupId>& homes) {

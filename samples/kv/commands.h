@@ -1,6 +1,8 @@
 // What each Redis command asks of the node.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -17,6 +19,7 @@ namespace kv {
 struct Answer {
   std::string reply;
   bool then_close = false;
+  bool malformed = false;  // Redis would reject it before running it, which fails a transaction.
 };
 
 struct Read {
@@ -38,13 +41,35 @@ struct ListMembers {
   synod::GroupId group;
 };
 
+// These depend on the connection's earlier commands, so the Session turns them into other actions.
+enum class SessionCommand : std::uint8_t { kAuth, kMulti, kExec, kDiscard };
+
+struct Watch {
+  std::vector<std::string> keys;
+};
+
+// Forgets the watched keys, as UNWATCH does, and so does a transaction that ends without running.
+struct Unwatch {
+  std::string reply;
+};
+
+using Step = std::variant<Answer, Read, Write, Info>;
+
+struct Exec {
+  std::vector<Step> steps;
+};
+
 // A MemberChange applies to all groups.
-using Action = std::variant<Answer, Read, Write, Info, ListMembers, synod::MemberChange>;
+using Action = std::variant<Answer, Read, Write, Info, ListMembers, synod::MemberChange,
+                            SessionCommand, Watch, Unwatch, Exec>;
 
 Action Interpret(const Request& request);
 
-// They point into `action`. A Read or Write has at least one.
+// They point into `action`. A Read, Write or Watch has at least one.
 std::vector<std::string_view> KeysOf(const Action& action);
+
+// About how much memory it takes.
+std::size_t BytesIn(const Action& action);
 
 struct WritePart {
   synod::GroupId group;

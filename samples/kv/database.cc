@@ -4,6 +4,7 @@
 #include <leveldb/filter_policy.h>
 #include <leveldb/write_batch.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <filesystem>
 #include <mutex>
@@ -19,13 +20,11 @@ using synod::Result;
 using synod::Status;
 using synod::StatusCode;
 
-constexpr const char* kFormat1 = "1";
-constexpr const char* kFormat2 = "2";
-
 // Opening reads the whole write-ahead file, and every group retries on its own.
 constexpr std::chrono::milliseconds kReopenPause{100};
 
 std::string VersionKey() { return {'\0', 'v'}; }
+std::string VersionOf(Format format) { return {static_cast<char>(format)}; }
 std::string MarkerPrefix() { return {'\0', 'b'}; }
 std::string MarkerKey(std::uint64_t batch) { return MarkerPrefix() + EncodeNumber(batch); }
 
@@ -50,15 +49,37 @@ leveldb::WriteOptions Synced() {
   return options;
 }
 
-Status CheckVersion(leveldb::DB& db) {
+Result<Format> ReadFormat(leveldb::DB& db) {
   std::string version;
   const leveldb::Status found = db.Get(Verified(false), VersionKey(), &version);
   if (found.IsNotFound()) {
     return {StatusCode::kCorruption, "it has no format version, so it is damaged or not ours"};
   }
-  if (!found.ok() || version == kFormat1 || version == kFormat2) return FromLevelDb(found);
+  if (!found.ok()) return FromLevelDb(found);
+  for (const Format known : {Format::kValues, Format::kDeadlines, Format::kWatches}) {
+    if (version == VersionOf(known)) return known;
+  }
   return {StatusCode::kUnsupported,
           "it has format version " + version.substr(0, 20) + ", which needs a newer synod-kv"};
+}
+
+// LevelDB's files are readable by all, so the directories must keep other users out.
+Status CloseToOthers(const std::string& path) {
+  using std::filesystem::perms;
+  constexpr perms kOthers = perms::group_all | perms::others_all;
+  std::vector<std::filesystem::path> directories = ListSetAside(path);
+  directories.emplace_back(path);
+  for (const std::filesystem::path& directory : directories) {
+    std::error_code error;
+    const perms present = std::filesystem::status(directory, error).permissions();
+    if (error || (present & kOthers) == perms::none) continue;
+    std::filesystem::permissions(directory, present & ~kOthers, error);
+    if (error) {
+      return {StatusCode::kIoError,
+              "cannot make " + directory.string() + " private to its owner: " + error.message()};
+    }
+  }
+  return Status::Ok();
 }
 
 Result<std::uint64_t> FindLastBatch(leveldb::DB& db) {
@@ -175,18 +196,25 @@ Result<std::unique_ptr<Database::Cursor>> Database::Scan(std::string first, std:
 }
 
 // Damage that a compaction has met shows here, as the failure of the next write.
-Result<std::uint64_t> Database::Write(const Changes& changes, Owner owner) {
+Result<std::uint64_t> Database::Write(const Changes& changes, Owner owner, Format needed) {
   leveldb::WriteBatch batch;
   for (const auto& [key, value] : changes) value ? batch.Put(key, *value) : batch.Delete(key);
 
   const std::lock_guard lock(mutex_);
   if (Status opened = EnsureWritable(owner); !opened.ok()) return opened;
+  if (needed > format_) batch.Put(VersionKey(), VersionOf(needed));
   batch.Delete(MarkerKey(last_batch_));
   batch.Put(MarkerKey(last_batch_ + 1), "");
   const leveldb::Status written = handle_->db->Write({}, &batch);
   writable_ = written.ok();
   if (!written.ok()) return NoteIfDamage(FromLevelDb(written), owner);
+  format_ = std::max(format_, needed);
   return ++last_batch_;
+}
+
+std::uint64_t Database::last_batch() {
+  const std::shared_lock lock(mutex_);
+  return last_batch_;
 }
 
 Status Database::Sync(std::uint64_t batch, Owner owner) {
@@ -241,6 +269,7 @@ Status Database::EnsureWritable(Owner owner) {
 Status Database::Reopen() {
   handle_.reset();
   if (Status created = CreateIfMissing(); !created.ok()) return created;
+  if (Status closed = CloseToOthers(path_); !closed.ok()) return closed;
   if (!disk_->FileExists(path_ + "/CURRENT")) {
     return {StatusCode::kCorruption, "its file CURRENT is missing"};
   }
@@ -249,7 +278,9 @@ Status Database::Reopen() {
 
   handle_ = std::make_unique<Handle>(*disk_, path_);
   if (Status opened = handle_->Open(/*create=*/false); !opened.ok()) return opened;
-  if (Status known = CheckVersion(*handle_->db); !known.ok()) return known;
+  const Result<Format> format = ReadFormat(*handle_->db);
+  if (!format.ok()) return format.status();
+  format_ = format.value();
   const Result<std::uint64_t> last = FindLastBatch(*handle_->db);
   if (!last.ok()) return last.status();
   if (last.value() < last_batch_) {
@@ -278,7 +309,7 @@ Status Database::CreateIfMissing() {
     Handle handle(*disk_, draft);
     if (Status opened = handle.Open(/*create=*/true); !opened.ok()) return opened;
     leveldb::WriteBatch batch;
-    batch.Put(VersionKey(), kFormat1);
+    batch.Put(VersionKey(), VersionOf(Format::kValues));
     batch.Put(MarkerKey(0), "");
     const leveldb::Status written = handle.db->Write(Synced(), &batch);
     if (!written.ok()) return FromLevelDb(written);
@@ -302,8 +333,6 @@ void Database::Log(const std::string& message) const {
   if (logger_) logger_->Log(synod::LogLevel::kError, message);
 }
 
-void RequireFormat2(Changes& changes) { changes.try_emplace(VersionKey(), kFormat2); }
-
 std::string EncodeNumber(std::uint64_t number) {
   std::string bytes;
   for (std::size_t i = kNumberBytes; i-- > 0;) bytes += static_cast<char>(number >> (8 * i));
@@ -314,6 +343,10 @@ std::uint64_t DecodeNumber(std::string_view bytes) {
   std::uint64_t number = 0;
   for (const char byte : bytes) number = number << 8 | static_cast<unsigned char>(byte);
   return number;
+}
+
+std::string EncodePosition(synod::Position position) {
+  return EncodeNumber(position.instance) + EncodeNumber(position.index);
 }
 
 }  // namespace kv

@@ -1,6 +1,6 @@
 // The one LevelDB that holds all of a node's groups. Its own keys start with a zero byte:
 //
-//   0 'v'                      the format version: 1, or 2 once it has held more than values
+//   0 'v'                      the format version: see Format
 //   0 'b' number (8 bytes)     the marker of the last batch
 //
 // Each batch adds its marker and removes that of the batch before. LevelDB can lose batches without
@@ -26,6 +26,13 @@
 namespace kv {
 
 class Disk;
+
+// The least that a release must know to use the database. It never falls.
+enum class Format : char {
+  kValues = '1',
+  kDeadlines = '2',  // And tags.
+  kWatches = '3',
+};
 
 using Changes = std::map<std::string, std::optional<std::string>>;  // No value removes the key.
 using Rows = std::vector<std::pair<std::string, std::string>>;
@@ -68,14 +75,18 @@ class Database : public std::enable_shared_from_this<Database> {
   Damage& damage() { return damage_; }
   const Damage& damage() const { return damage_; }
 
-  // Creates it if `path` is missing or empty. Refuses one of a later format.
+  // Creates it if `path` is missing or empty, and closes it to other users. Refuses one of a later
+  // format.
   synod::Status Open(Owner owner = {});
 
   synod::Result<std::optional<std::string>> Get(const std::string& key, Owner owner = {});
   synod::Result<std::unique_ptr<Cursor>> Scan(std::string first, std::string end, Owner owner = {});
 
   // Atomic and not synced. Returns the batch's number. A batch that failed may have been stored.
-  synod::Result<std::uint64_t> Write(const Changes& changes, Owner owner = {});
+  synod::Result<std::uint64_t> Write(const Changes& changes, Owner owner = {},
+                                     Format needed = Format::kValues);
+
+  std::uint64_t last_batch();
 
   // Makes this batch and all before it survive a power cut.
   synod::Status Sync(std::uint64_t batch, Owner owner = {});
@@ -106,18 +117,17 @@ class Database : public std::enable_shared_from_this<Database> {
   std::unique_ptr<Handle> handle_;  // Null while it cannot be opened.
   bool writable_ = false;
   bool ever_opened_ = false;
+  Format format_ = Format::kValues;
   std::uint64_t last_batch_ = 0;
   std::uint64_t synced_batch_ = 0;
   synod::Status open_failure_;
   std::chrono::steady_clock::time_point next_attempt_;
 };
 
-// Adds the change that keeps releases which know only format 1 from opening the database.
-void RequireFormat2(Changes& changes);
-
 // Numbers in keys and values are 8 bytes, big-endian, so that they sort.
 inline constexpr std::size_t kNumberBytes = 8;
 std::string EncodeNumber(std::uint64_t number);
 std::uint64_t DecodeNumber(std::string_view bytes);
+std::string EncodePosition(synod::Position position);  // Two numbers.
 
 }  // namespace kv

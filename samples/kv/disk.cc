@@ -62,6 +62,10 @@ leveldb::Status Disk::NewLogger(const std::string& path, leveldb::Logger** /*res
   return leveldb::Status::NotSupported(path);
 }
 
+void StartCompactionThread() {
+  leveldb::Env::Default()->Schedule([](void*) {}, nullptr);
+}
+
 template <typename Step>
 leveldb::Status DurableEnv::UnlessFailed(Step step) {
   const std::lock_guard lock(mutex_);

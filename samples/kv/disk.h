@@ -23,6 +23,10 @@ class Disk : public leveldb::EnvWrapper {
   leveldb::Status NewLogger(const std::string& path, leveldb::Logger** result) override;
 };
 
+// LevelDB would start its one thread at the first compaction, and throw if it cannot. This starts
+// it now, or throws std::system_error.
+void StartCompactionThread();
+
 // Makes a synced write cover all earlier ones. LevelDB alone syncs only the newest write-ahead
 // file, and not its name. Serves one opening of one database.
 class DurableEnv final : public leveldb::EnvWrapper {

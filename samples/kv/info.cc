@@ -52,6 +52,12 @@ std::string InfoReply(const synod::PNode& node, const ServerFacts& server,
     text << "connected_clients:" << server.clients << "\r\nmaxclients:" << server.max_clients
          << "\r\n";
   }
+  if (begin("memory", "Memory")) {
+    text << "client_memory:" << server.memory.used()
+         << "\r\nclient_memory_budget:" << server.memory.limit()
+         << "\r\nclients_waiting_for_memory:" << server.memory.waiting()
+         << "\r\nclients_dropped_for_memory:" << server.dropped_clients << "\r\n";
+  }
   if (begin("synod", "Synod")) {
     text << "node_id:" << node.id() << "\r\ngroups:" << node.group_count() << "\r\n";
   }
@@ -65,6 +71,12 @@ std::string InfoReply(const synod::PNode& node, const ServerFacts& server,
          << "\r\nrepairs:values=" << status.repairs.values << ",records=" << status.repairs.records
          << ",checkpoints=" << status.repairs.checkpoints << ",replicas=" << status.repairs.replicas
          << "\r\n";
+  }
+  if (begin("clock", "Clock")) {
+    const synod::Result<synod::NodeStatus> found = node.GetNodeStatus();
+    if (!found.ok()) return FailedReadReply(found.status());
+    const synod::Status& clock = found.value().clock;
+    text << "clock:" << (clock.ok() ? "ok" : clock.message()) << "\r\n";
   }
   if (begin("groups", "Groups")) {
     if (synod::Status done = DescribeGroups(node, text); !done.ok()) return FailedReadReply(done);

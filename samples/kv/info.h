@@ -1,19 +1,21 @@
 // The reply to INFO.
 #pragma once
 
-#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <string>
 #include <vector>
 
+#include "kv/memory_budget.h"
 #include "synod/pnode.h"
 
 namespace kv {
 
 struct ServerFacts {
+  const MemoryBudget& memory;
   std::size_t max_clients = 0;
-  std::atomic<std::size_t> clients = 0;
+  std::size_t clients = 0;
+  std::size_t dropped_clients = 0;  // For holding memory.
   std::chrono::steady_clock::time_point started = std::chrono::steady_clock::now();
 };
 

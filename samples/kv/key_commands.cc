@@ -24,11 +24,14 @@ constexpr TimeUnit kPx{"px", 1, kFromNow};
 constexpr TimeUnit kExAt{"exat", 1000, kFromEpoch};
 constexpr TimeUnit kPxAt{"pxat", 1, kFromEpoch};
 
+// Stands in for the present, which is not known before the command has been stamped. It is in 2109.
+constexpr Millis kLatestNow = Millis{1} << 42;
+
 // Nothing if the deadline would not fit in 64 bits.
 std::optional<Millis> ToMillis(std::int64_t count, const TimeUnit& unit) {
   Millis millis = 0;
   if (__builtin_mul_overflow(count, unit.scale, &millis)) return std::nullopt;
-  if (unit.origin == kFromNow && millis > INT64_MAX - Now()) return std::nullopt;
+  if (unit.origin == kFromNow && millis > INT64_MAX - kLatestNow) return std::nullopt;
   return millis;
 }
 

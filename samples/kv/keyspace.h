@@ -12,10 +12,9 @@
 
 #include "kv/clock.h"
 #include "kv/shard.h"
+#include "kv/watches.h"
 
 namespace kv {
-
-inline constexpr Millis kNever = -1;
 
 // What is stored about a key. `key` points at the caller's.
 struct Item {
@@ -26,15 +25,12 @@ struct Item {
   Millis live_deadline() const { return value ? deadline : kNever; }
 };
 
-// Methods that return nothing change only memory and cannot fail.
+// Methods that return nothing change only memory and cannot fail. The object is small: a copy
+// refers to the same rows.
 class Keyspace {
  public:
-  // One sweep stops at whichever it reaches first.
-  static constexpr std::size_t kSweepKeys = 2048;
-  static constexpr std::size_t kSweepBytes = std::size_t{1} << 20;
-
   Keyspace(Shard& shard, synod::GroupId group, std::uint64_t group_count)
-      : shard_(shard), group_(group), group_count_(group_count) {}
+      : shard_(&shard), watches_(shard), group_(group), group_count_(group_count) {}
 
   // After the shard has been opened or restored.
   synod::Status Load();
@@ -48,9 +44,16 @@ class Keyspace {
   // Enough to replace the key. It leaves the value unread.
   synod::Result<Item> FindDeadline(std::string_view key) const;
 
+  // These end the key's watches.
   void Put(const Item& old, std::string value, Millis deadline);
   void SetDeadline(const Item& old, Millis deadline);
   void Remove(const Item& old);
+
+  Watches& watches() { return watches_; }
+
+  // Undoes all that the running command has changed. `before` is a copy from its start.
+  void RollBackTo(const Keyspace& before);
+  std::size_t staged_value_bytes() const { return shard_->staged_value_bytes(); }
 
   // No deadline is earlier. kNever if there is none.
   Millis earliest() const;
@@ -65,15 +68,17 @@ class Keyspace {
 
  private:
   bool TaggedForAnother(std::string_view key) const;
+  void Erase(const Item& old);
+  void MoveDeadline(const Item& old, Millis deadline);
 
-  Shard& shard_;
-  const synod::GroupId group_;
-  const std::uint64_t group_count_;
+  Shard* shard_;
+  Watches watches_;
+  synod::GroupId group_;
+  std::uint64_t group_count_;
   std::optional<Millis> clock_;
   bool sealed_ = false;
 
-  // No name in Space::kQueue sorts before it. Starting there spares a scan the tombstones of
-  // earlier sweeps. None if the queue is empty.
+  // No name in Space::kQueue sorts before it. None if the queue is empty.
   std::optional<std::string> queue_start_;
 };
 

@@ -1,16 +1,25 @@
 // A replicated, sharded key-value store that speaks the Redis protocol.
 
+#include <gflags/gflags.h>
+#include <malloc.h>
 #include <synod/synod.h>
 
 #include <memory>
+#include <optional>
 #include <string>
+#include <system_error>
 
 #include "kv/database.h"
+#include "kv/disk.h"
 #include "kv/rebuilder.h"
+#include "kv/record.h"
 #include "kv/server.h"
 #include "kv/store.h"
 #include "kv/sweeper.h"
 #include "setup.h"
+
+DEFINE_string(client_memory, "256MiB",
+              "Bounds the commands and replies that the node holds for all its clients together.");
 
 namespace {
 
@@ -21,9 +30,44 @@ constexpr const char* kUsage =
     "  synod-kv --id=1 --members=1@127.0.0.1:7001,2@127.0.0.1:7002,3@127.0.0.1:7003 \\\n"
     "           --data_dir=data/1 --groups=16 --listen=127.0.0.1:6381";
 
+synod::Result<kv::ServerOptions> ServerOptionsFromFlags(const synod::Options& options) {
+  const auto port = samples::ClientPortFromFlags();
+  if (!port.ok()) return port.status();
+  const auto memory = synod::ParseSize(FLAGS_client_memory);
+  if (!memory.ok() || memory.value() < (1 << 20)) {
+    return {synod::StatusCode::kInvalidArgument,
+            "--client_memory: " +
+                (memory.ok() ? "it must be at least 1MiB" : memory.status().message())};
+  }
+  return kv::ServerOptions{port.value(), options.insecure_network, memory.value()};
+}
+
+// glibc would soon keep freed blocks of up to 32 MiB in each thread's arena. With large values that
+// doubles the resident memory, which the budgets could then not bound.
+void ReturnLargeBlocksToTheSystem() {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);  // NOLINT(concurrency-mt-unsafe): there is one thread.
+  mallopt(M_TRIM_THRESHOLD, 8 << 20);  // NOLINT(concurrency-mt-unsafe)
+#endif
+}
+
+// `start` constructs something that starts a thread.
+template <typename Start>
+Status StartThread(const std::string& name, Start start) {
+  try {
+    start();
+    return Status::Ok();
+  } catch (const std::system_error& error) {
+    return {synod::StatusCode::kIoError,
+            "cannot start the " + name + " thread: " + error.what() +
+                "; raise the limit on threads (`ulimit -u`, or the cgroup's pids.max)"};
+  }
+}
+
 synod::Result<std::unique_ptr<synod::PNode>> StartNode(
     synod::Options options, const std::shared_ptr<kv::Database>& database,
     const std::shared_ptr<kv::Agenda>& agenda) {
+  options.application_version = kv::kApplicationVersion;
   options.RegisterStateMachine(
       kv::kStoreSmid, [database, agenda, groups = options.group_count](synod::GroupId group) {
         return std::make_unique<kv::Store>(database, agenda, group, groups);
@@ -36,12 +80,14 @@ synod::Result<std::unique_ptr<synod::PNode>> StartNode(
 }
 
 Status Run(synod::Options options) {
-  const auto port = samples::ClientPortFromFlags();
-  if (!port.ok()) return port.status();
+  const auto server_options = ServerOptionsFromFlags(options);
+  if (!server_options.ok()) return server_options.status();
 
   // The port comes first, so that a mistake in it leaves no data directory behind.
-  auto server = kv::Server::Listen(port.value());
+  auto server = kv::Server::Listen(server_options.value());
   if (!server.ok()) return server.status();
+  Status started = StartThread("compaction", kv::StartCompactionThread);
+  if (!started.ok()) return started;
 
   const std::shared_ptr<synod::Logger> logger = options.logger;
   const auto database = std::make_shared<kv::Database>(options.data_dir + "/kv", nullptr, logger);
@@ -51,8 +97,12 @@ Status Run(synod::Options options) {
   const auto admin = samples::StartAdmin(*node.value());
   if (!admin.ok()) return admin.status();
   {
-    const kv::Sweeper sweeper(*node.value(), agenda);
-    const kv::Rebuilder rebuilder(*node.value(), database, logger);
+    std::optional<kv::Sweeper> sweeper;
+    started = StartThread("sweeper", [&] { sweeper.emplace(*node.value(), agenda); });
+    if (!started.ok()) return started;
+    std::optional<kv::Rebuilder> rebuilder;
+    started = StartThread("rebuilder", [&] { rebuilder.emplace(*node.value(), database, logger); });
+    if (!started.ok()) return started;
     server.value()->Serve(*node.value());
   }
   return node.value()->Stop();
@@ -61,6 +111,7 @@ Status Run(synod::Options options) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  ReturnLargeBlocksToTheSystem();
   samples::SetDefaultListen("127.0.0.1:6379");
   auto options = samples::SetUp(argc, argv, kUsage);
   if (!options.ok()) return samples::Fail(options.status());

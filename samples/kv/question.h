@@ -13,12 +13,13 @@
 
 namespace kv {
 
+// The numbers are stored in logs.
 enum class Probe : std::uint8_t {
-  kValue,
-  kExists,
-  kLength,
-  kTtl,
-  kPttl,
+  kValue = 0,
+  kExists = 1,
+  kLength = 2,
+  kTtl = 3,
+  kPttl = 4,
   kStays,  // 1 if the key stays in this group, whatever its tag. See placement.h.
 };
 
@@ -27,16 +28,17 @@ struct Question {
   std::string key;
 };
 
-// Without a limit, a read ends with the value that takes those it has looked at past this size.
+// Unless it must answer all, a read ends with the value that takes those it has looked at past this
+// size.
 inline constexpr std::size_t kAnswerBytes = std::size_t{1} << 20;
 
 // All its questions see one state.
 struct Inquiry {
   std::vector<Question> questions;
-  Millis now = 0;  // The asker's clock. Zero leaves the time to the group.
+  Millis now = 0;  // The asker's estimate of the group's time. Zero means that of its last command.
 
-  // If set, every question is answered, or none because the replies would be larger.
-  std::optional<std::size_t> limit{};
+  std::size_t limit = SIZE_MAX;  // Of the replies together. The first may already be too large.
+  bool all_or_none = false;
 };
 
 struct Findings {

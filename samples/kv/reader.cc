@@ -16,12 +16,12 @@ using synod::GroupId;
 using synod::Result;
 using synod::Status;
 
-// Asks all groups at once, each within an equal share of kMaxReplyBytes. Those that need more are
+// Asks all groups at once, each within an equal share of the limit. Those that need more are
 // then asked one by one, within what is left, so the replies held never pass the limit.
 class Gathering : public std::enable_shared_from_this<Gathering> {
  public:
-  Gathering(Reader reader, Reader::Done<std::string_view> done)
-      : reader_(reader), done_(std::move(done)) {}
+  Gathering(Reader reader, std::size_t limit, Reader::Done<std::string_view> done)
+      : reader_(reader), limit_(limit), done_(std::move(done)) {}
 
   void Start(Probe probe, const std::vector<std::string_view>& keys,
              const std::vector<GroupId>& groups) {
@@ -34,7 +34,7 @@ class Gathering : public std::enable_shared_from_this<Gathering> {
     }
     pending_ = parts_.size();
     for (const auto& [group, part] : parts_) {
-      Ask(group, kMaxReplyBytes / parts_.size(), /*last_try=*/parts_.size() == 1);
+      Ask(group, limit_ / parts_.size(), /*last_try=*/parts_.size() == 1);
     }
   }
 
@@ -50,7 +50,8 @@ class Gathering : public std::enable_shared_from_this<Gathering> {
   }
 
   void Ask(GroupId group, std::size_t limit, bool last_try) {
-    reader_.Ask(group, {parts_.at(group).questions, Now(), limit},
+    reader_.Ask(group,
+                {parts_.at(group).questions, reader_.TimeOf(group), limit, /*all_or_none=*/true},
                 [self = shared_from_this(), group, last_try](Result<std::vector<std::string>> got) {
                   if (got.ok() && got.value().empty() && last_try) got = TooLarge();
                   if (self->Note(group, std::move(got))) self->GoOn();
@@ -77,18 +78,19 @@ class Gathering : public std::enable_shared_from_this<Gathering> {
       const GroupId group = too_large_.back();
       too_large_.pop_back();
       pending_ = 1;
-      return Ask(group, kMaxReplyBytes - bytes_, /*last_try=*/true);
+      return Ask(group, limit_ - bytes_, /*last_try=*/true);
     }
     std::vector<std::string_view> replies;
     std::size_t bytes = 0;
     for (const auto& [part, index] : places_) {
       bytes += replies.emplace_back(part->replies[index]).size();
     }
-    if (bytes > kMaxReplyBytes) return done_(TooLarge());
+    if (bytes > limit_) return done_(TooLarge());
     done_(std::move(replies));
   }
 
   const Reader reader_;
+  const std::size_t limit_;
   Reader::Done<std::string_view> done_;
   std::map<GroupId, Part> parts_;
   std::vector<Place> places_;  // Of each key's reply.
@@ -101,6 +103,11 @@ class Gathering : public std::enable_shared_from_this<Gathering> {
 };
 
 }  // namespace
+
+Millis Reader::TimeOf(GroupId group) const {
+  const auto time = node_->GetGroupTime(group);
+  return time.ok() ? SinceEpoch(time.value()) : 0;
+}
 
 void Reader::Ask(GroupId group, Inquiry inquiry, Done<std::string> done) const {
   const bool locating = inquiry.questions.front().probe == Probe::kStays;
@@ -121,7 +128,8 @@ void Reader::AskOnce(GroupId group, std::shared_ptr<const Inquiry> inquiry,
 
     // The command begins after the read did, so once this node has executed it, a local read is
     // linearizable. That one goes by the group's clock, and so needs nothing more.
-    auto again = std::make_shared<const Inquiry>(Inquiry{inquiry->questions, 0, inquiry->limit});
+    auto again = std::make_shared<Inquiry>(*inquiry);
+    again->now = 0;
     auto executed = [*this, group, again,
                      done = std::move(done)](Result<synod::Receipt> receipt) mutable {
       if (!receipt.ok()) return done(receipt.status());
@@ -135,8 +143,9 @@ void Reader::AskOnce(GroupId group, std::shared_ptr<const Inquiry> inquiry,
 }
 
 void Reader::Gather(Probe probe, const std::vector<std::string_view>& keys,
-                    const std::vector<GroupId>& groups, Done<std::string_view> done) const {
-  std::make_shared<Gathering>(*this, std::move(done))->Start(probe, keys, groups);
+                    const std::vector<GroupId>& groups, std::size_t limit,
+                    Done<std::string_view> done) const {
+  std::make_shared<Gathering>(*this, limit, std::move(done))->Start(probe, keys, groups);
 }
 
 void Reader::Locate(const std::vector<std::string_view>& keys, Done<GroupId> done) const {
@@ -152,7 +161,7 @@ void Reader::Locate(const std::vector<std::string_view>& keys, Done<GroupId> don
     asked_groups.push_back(node_->GroupOf(key));
   }
   if (in_doubt.empty()) return done(std::move(homes));
-  Gather(Probe::kStays, asked_keys, asked_groups,
+  Gather(Probe::kStays, asked_keys, asked_groups, kMaxReplyBytes,
          [homes = std::move(homes), in_doubt = std::move(in_doubt), asked_groups,
           done = std::move(done)](Result<std::vector<std::string_view>> stays) mutable {
            if (!stays.ok()) return done(stays.status());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -21,13 +22,17 @@ class Reader {
   Reader(synod::PNode& node, std::chrono::milliseconds timeout)
       : node_(&node), deadline_(std::chrono::steady_clock::now() + timeout) {}
 
+  // For Inquiry::now. Zero if the node does not serve the group, and then a read fails too.
+  Millis TimeOf(synod::GroupId group) const;
+
   // Gets the group's replies, after proposing whatever command it needs first.
   void Ask(synod::GroupId group, Inquiry inquiry, Done<std::string> done) const;
 
   // Asks about each key in its group, each group at one moment. The replies are in the order of
-  // `keys`, and valid during the call. Fails if they would pass kMaxReplyBytes.
+  // `keys`, and valid during the call. Fails with ValueTooLarge if they would pass `limit`.
   void Gather(Probe probe, const std::vector<std::string_view>& keys,
-              const std::vector<synod::GroupId>& groups, Done<std::string_view> done) const;
+              const std::vector<synod::GroupId>& groups, std::size_t limit,
+              Done<std::string_view> done) const;
 
   // Finds the group of each key. It writes no key, and the answer never changes.
   void Locate(const std::vector<std::string_view>& keys, Done<synod::GroupId> done) const;

@@ -13,7 +13,7 @@
 namespace kv {
 
 // The numbers are stored in logs and snapshots. Never change or reuse one; 5 and 6 are retired.
-// A release that does not know a kind waits at it, so a new meaning takes a new kind.
+// A release that does not know a kind goes no further, so a new meaning takes a new kind.
 // Numbers in fields are decimal.
 enum class Kind : std::uint8_t {
   kSet = 1,       // key, value
@@ -31,7 +31,19 @@ enum class Kind : std::uint8_t {
   kPersist = 15,  // key
   kSweep = 16,    // Moves the group's clock on, and removes some expired keys.
   kSeal = 17,     // See placement.h.
+
+  // These need kTransactionsVersion.
+  kWatch = 18,    // keys
+  kExec = 19,     // The most bytes that the reply may have, then records: writes, and those below.
+  kWatched = 20,  // key, token from kWatch
+  kRead = 21,     // Probe, keys
+  kReadArray = 22,  // The same, for MGET.
+  kReply = 23,      // The reply of a command that needs no key.
 };
+
+// Options::application_version. Release 1.0 counts as 0.
+inline constexpr std::uint64_t kTransactionsVersion = 1;
+inline constexpr std::uint64_t kApplicationVersion = kTransactionsVersion;
 
 // The bits of the flags in kSetWith and kExpire. They are stored too.
 enum Flag : std::uint8_t {

@@ -1,6 +1,7 @@
 #include "kv/replies.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "kv/resp.h"
 
@@ -10,7 +11,9 @@ namespace {
 // For a command that was not executed. NOTMEMBER tells a client to send it to another node.
 std::string FailureReply(const std::string& what, const synod::Status& failure) {
   const bool elsewhere = failure.code() == synod::StatusCode::kNotMember;
-  return ErrorReply((elsewhere ? "NOTMEMBER try another node" : "ERR " + what) + ": " +
+  const bool too_early = failure.code() == synod::StatusCode::kNotUpgraded;
+  return ErrorReply((elsewhere ? "NOTMEMBER try another node" : "ERR " + what) +
+                    (too_early ? ", because it needs every member upgraded: " : ": ") +
                     failure.message());
 }
 
@@ -56,11 +59,21 @@ std::string FailedReadReply(const synod::Status& failure) {
   return FailureReply("the read failed", failure);
 }
 
+std::string FailedWatchReply(const synod::Status& failure) {
+  return FailureReply("WATCH failed", failure);
+}
+
+std::string AcrossGroupsReply() {
+  return ErrorReply(
+      "CROSSSLOT nothing was run: the keys of a transaction, watched ones included, must be in one "
+      "group; give them the same {tag}");
+}
+
 std::string NotExecutedReply(const synod::Status& failure) {
   return FailureReply("the command was not executed", failure);
 }
 
-std::string WriteReply(const std::vector<synod::Result<synod::Receipt>>& outcomes) {
+std::string WriteReply(std::vector<synod::Result<synod::Receipt>> outcomes) {
   const auto failed = std::ranges::find_if(outcomes, [](const auto& part) { return !part.ok(); });
   if (failed != outcomes.end()) {
     const bool maybe_executed = std::ranges::any_of(
@@ -68,7 +81,7 @@ std::string WriteReply(const std::vector<synod::Result<synod::Receipt>>& outcome
     if (!maybe_executed) return NotExecutedReply(failed->status());
     return ErrorReply("UNKNOWN the command may have been executed: " + failed->status().message());
   }
-  if (outcomes.size() == 1) return outcomes.front().value().result;
+  if (outcomes.size() == 1) return std::move(outcomes.front().value().result);
   std::int64_t deleted = 0;
   for (const auto& part : outcomes) deleted += ParseIntegerReply(part.value().result).value_or(0);
   return IntegerReply(deleted);

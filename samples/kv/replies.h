@@ -12,10 +12,14 @@ std::string MembersReply(const synod::PNode& node, synod::GroupId group);
 std::string ChangeReply(const synod::MemberChange& change,
                         const synod::Result<synod::ChangeProgress>& outcome);
 std::string FailedReadReply(const synod::Status& failure);
+std::string FailedWatchReply(const synod::Status& failure);
 std::string NotExecutedReply(const synod::Status& failure);
+
+// For a WATCH or EXEC whose keys are in several groups.
+std::string AcrossGroupsReply();
 
 // Makes one reply of the outcomes of a Write's parts. It starts with -UNKNOWN if a part failed,
 // unless no part was or ever will be executed.
-std::string WriteReply(const std::vector<synod::Result<synod::Receipt>>& outcomes);
+std::string WriteReply(std::vector<synod::Result<synod::Receipt>> outcomes);
 
 }  // namespace kv

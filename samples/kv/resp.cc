@@ -66,6 +66,8 @@ std::optional<std::string> TakeInlineWord(std::string_view& text) {
 }  // namespace
 
 Result<std::optional<Request>> RequestParser::Next(std::string_view& input) {
+  // Growing by doubling would copy a large word several times.
+  if (state_ == State::kWord) words_.back().reserve(words_.back().size() + word_bytes_left_);
   while (!input.empty()) {
     if (state_ == State::kWord) {
       const std::string_view piece = input.substr(0, word_bytes_left_);
@@ -76,13 +78,17 @@ Result<std::optional<Request>> RequestParser::Next(std::string_view& input) {
       continue;
     }
     const std::string_view piece = input.substr(0, input.find('\n'));
-    if (line_.size() + piece.size() > kMaxLineBytes) return LineTooLong(piece);
+    if (line_.size() + piece.size() > (authenticated_ ? kMaxLineBytes : kMaxStrangerBytes))
+      return LineTooLong(piece);
     line_ += piece;
     input.remove_prefix(piece.size());
     if (input.empty()) break;
     input.remove_prefix(1);
     if (Status status = OnLine(std::exchange(line_, {})); !status.ok()) return status;
-    if (state_ == State::kFirstLine && !words_.empty()) return std::exchange(words_, {});
+    if (state_ == State::kFirstLine && !words_.empty()) {
+      request_bytes_ = 0;
+      return std::exchange(words_, {});
+    }
   }
   return std::nullopt;
 }
@@ -108,11 +114,13 @@ Status RequestParser::OnFirstLine(std::string_view line) {
     const std::optional<std::int64_t> count = ParseInteger(line.substr(1));
     if (!count || *count > kRedisMaxWords) return ProtocolError("invalid multibulk length");
     if (*count <= 0) return Status::Ok();
+    if (!authenticated_ && std::cmp_greater(*count, kMaxStrangerWords)) {
+      return ProtocolError("unauthenticated multibulk length");
+    }
     if (std::cmp_greater(*count, kMaxRequestWords)) {
       return ProtocolError("invalid multibulk length: a command may have 65536 words");
     }
     words_left_ = *count;
-    request_bytes_ = 0;
     state_ = State::kLengthLine;
     return Status::Ok();
   }
@@ -132,6 +140,9 @@ Status RequestParser::OnLengthLine(std::string_view line) {
   const std::optional<std::int64_t> length = ParseInteger(line.substr(1));
   if (!length || *length < 0 || *length > kRedisMaxWordBytes) {
     return ProtocolError("invalid bulk length");
+  }
+  if (!authenticated_ && request_bytes_ + *length > kMaxStrangerBytes) {
+    return ProtocolError("unauthenticated bulk length");
   }
   if (std::cmp_greater(*length, kMaxRequestBytes - request_bytes_)) {
     return ProtocolError("invalid bulk length: a command may have 16 MiB");
@@ -154,6 +165,10 @@ std::string ErrorReply(std::string_view message) {
   return reply + "\r\n";
 }
 
+std::string AbortReply(std::string_view cause) {
+  return ErrorReply("EXECABORT Transaction discarded because of: " + std::string(cause));
+}
+
 std::string IntegerReply(std::int64_t number) { return ':' + std::to_string(number) + "\r\n"; }
 
 std::string BulkReply(std::string_view bytes) {
@@ -168,8 +183,10 @@ std::string ValueReply(const std::optional<std::string>& value) {
   return value ? BulkReply(*value) : std::string(kNilReply);
 }
 
+std::string ArrayHeader(std::size_t count) { return '*' + std::to_string(count) + "\r\n"; }
+
 std::string ArrayReply(const std::vector<std::string_view>& elements) {
-  std::string reply = '*' + std::to_string(elements.size()) + "\r\n";
+  std::string reply = ArrayHeader(elements.size());
   for (const std::string_view element : elements) reply += BulkReply(element);
   return reply;
 }

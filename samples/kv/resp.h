@@ -15,19 +15,32 @@ namespace kv {
 inline constexpr std::size_t kMaxRequestBytes = std::size_t{16} << 20;  // All words together.
 inline constexpr std::size_t kMaxRequestWords = 65536;
 inline constexpr std::size_t kMaxLineBytes = 65536;
-inline constexpr std::size_t kMaxReplyBytes = std::size_t{32}
-                                              << 20;  // An MGET's elements together.
+
+// Of an EXEC, or of an MGET's elements together.
+inline constexpr std::size_t kMaxReplyBytes = std::size_t{32} << 20;
+
+// Before AUTH.
+inline constexpr std::size_t kMaxStrangerBytes = 16384;
+inline constexpr std::size_t kMaxStrangerWords = 10;
 
 // A command's name and its arguments. Never empty.
 using Request = std::vector<std::string>;
 
-// Takes arrays of bulk strings and inline commands, cut anywhere. It holds only what has arrived,
-// whatever lengths a client announces.
+// Takes arrays of bulk strings and inline commands, cut anywhere. It makes room for an announced
+// length only in a later call, so the caller can first look at bytes().
 class RequestParser {
  public:
   // Consumes `input` up to the end of the next request, or all of it if that is incomplete.
   // After a failure the stream cannot be framed any more.
   synod::Result<std::optional<Request>> Next(std::string_view& input);
+
+  // Without it the lower limits apply.
+  void set_authenticated(bool authenticated) { authenticated_ = authenticated; }
+
+  // The memory of the unfinished request, with all of the word that has been announced.
+  std::size_t bytes() const {
+    return line_.size() + words_.size() * sizeof(std::string) + request_bytes_;
+  }
 
  private:
   enum class State : std::uint8_t { kFirstLine, kLengthLine, kWord, kWordEnd };
@@ -37,6 +50,7 @@ class RequestParser {
   synod::Status OnFirstLine(std::string_view line);
   synod::Status OnLengthLine(std::string_view line);
 
+  bool authenticated_ = true;
   State state_ = State::kFirstLine;
   std::string line_;
   Request words_;
@@ -50,12 +64,15 @@ std::optional<std::int64_t> ParseInteger(std::string_view text);
 
 inline constexpr std::string_view kOkReply = "+OK\r\n";
 inline constexpr std::string_view kNilReply = "$-1\r\n";
+inline constexpr std::string_view kNilArrayReply = "*-1\r\n";
 
 // Line ends in `message` become spaces, so it may quote a client.
 std::string ErrorReply(std::string_view message);
+std::string AbortReply(std::string_view cause);  // For an EXEC that has run nothing.
 std::string IntegerReply(std::int64_t number);
 std::string BulkReply(std::string_view bytes);
 std::string ValueReply(const std::optional<std::string>& value);  // Bulk or nil.
+std::string ArrayHeader(std::size_t count);
 std::string ArrayReply(const std::vector<std::string_view>& elements);
 
 inline constexpr std::string_view kNotAnInteger = "ERR value is not an integer or out of range";

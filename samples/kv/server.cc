@@ -1,16 +1,19 @@
 #include "kv/server.h"
 
+#include <glog/logging.h>
+
 #include <algorithm>
-#include <array>
 #include <asio/io_context.hpp>
 #include <asio/ip/tcp.hpp>
-#include <asio/post.hpp>
 #include <asio/steady_timer.hpp>
-#include <asio/write.hpp>
+#include <cstdint>
+#include <map>
 #include <tuple>
 #include <utility>
+#include <vector>
 
-#include "kv/pipeline.h"
+#include "kv/connection.h"
+#include "kv/memory_budget.h"
 #include "kv/resp.h"
 #include "listener.h"
 
@@ -20,164 +23,93 @@ namespace {
 using asio::ip::tcp;
 using synod::Status;
 
-// A client with this much to read is not served until it reads. Many clients send a whole pipeline
-// before they read any of it, so the limit is generous.
-constexpr std::size_t kMaxUnsentBytes = std::size_t{16} << 20;
-constexpr std::size_t kReadBytes = 16384;
-constexpr std::chrono::seconds kLinger{2};
-
-// Lives as long as a socket operation or a call on the node refers to it.
-class Connection final : public Pipeline::Owner, public std::enable_shared_from_this<Connection> {
- public:
-  Connection(tcp::socket socket, Pipeline pipeline, ServerFacts& facts)
-      : executor_(socket.get_executor()),
-        socket_(std::move(socket)),
-        linger_(executor_),
-        pipeline_(std::move(pipeline)),
-        facts_(facts) {
-    ++facts_.clients;
-  }
-  ~Connection() override { --facts_.clients; }
-
-  void Post(synod::Function<void()> task) override {
-    asio::post(executor_, [self = shared_from_this(), task = std::move(task)]() mutable {
-      task();
-      self->Pump();
-    });
-  }
-
-  // Does all that can be done now. Runs after every event.
-  void Pump() {
-    if (!socket_.is_open()) return;
-    const std::shared_ptr<Owner> self = shared_from_this();
-    do {
-      Parse(self);
-      pipeline_.Advance(self, output_,
-                        kMaxUnsentBytes - std::min(sending_.size(), kMaxUnsentBytes));
-    } while (WantsInput() && !unparsed_.empty());
-    if (WantsInput() && !reading_) Read();
-    if (!sending_.empty()) return;
-    if (!output_.empty()) {
-      Send();
-    } else if (input_ended_ && pipeline_.empty()) {
-      Finish();
-    }
-  }
-
- private:
-  bool WantsInput() const { return !input_ended_ && !pipeline_.full(); }
-
-  void Parse(const std::shared_ptr<Owner>& self) {
-    while (WantsInput() && !unparsed_.empty()) {
-      const synod::Result<std::optional<Request>> parsed = parser_.Next(unparsed_);
-      if (!parsed.ok()) {
-        pipeline_.AddError("ERR " + parsed.status().message());
-        input_ended_ = true;
-      } else if (const std::optional<Request>& request = parsed.value()) {
-        input_ended_ = !pipeline_.Add(self, *request);
-      }
-    }
-  }
-
-  void Read() {
-    reading_ = true;
-    socket_.async_read_some(asio::buffer(input_),
-                            [self = shared_from_this()](asio::error_code error, std::size_t bytes) {
-                              self->reading_ = false;
-                              self->unparsed_ = {self->input_.data(), bytes};
-                              // A client that has closed only its own half still gets its replies.
-                              if (error) self->input_ended_ = true;
-                              self->Pump();
-                            });
-  }
-
-  void Send() {
-    sending_.swap(output_);
-    asio::async_write(socket_, asio::buffer(sending_),
-                      [self = shared_from_this()](asio::error_code error, std::size_t) {
-                        std::string().swap(self->sending_);
-                        if (error) self->Close();
-                        self->Pump();
-                      });
-  }
-
-  // Closing with input unread resets the connection, which can destroy the last reply on its way.
-  void Finish() {
-    asio::error_code ignored;
-    std::ignore = socket_.shutdown(tcp::socket::shutdown_send, ignored);
-    linger_.expires_after(kLinger);
-    linger_.async_wait([self = shared_from_this()](asio::error_code) { self->Close(); });
-    Discard();
-  }
-
-  void Discard() {
-    socket_.async_read_some(asio::buffer(input_),
-                            [self = shared_from_this()](asio::error_code error, std::size_t) {
-                              error ? self->Close() : self->Discard();
-                            });
-  }
-
-  void Close() {
-    asio::error_code ignored;
-    std::ignore = socket_.close(ignored);
-    linger_.cancel();
-  }
-
-  const tcp::socket::executor_type executor_;
-  tcp::socket socket_;
-  asio::steady_timer linger_;
-  Pipeline pipeline_;
-  ServerFacts& facts_;
-
-  RequestParser parser_;
-  std::array<char, kReadBytes> input_{};
-  std::string_view unparsed_;  // The end of input_. Empty while reading.
-  bool reading_ = false;
-  bool input_ended_ = false;
-
-  std::string output_;   // Waits for sending_.
-  std::string sending_;  // Empty unless a write is under way.
-};
+// Slow clients are dropped only once another has waited this long for memory.
+constexpr std::uint64_t kTicksOfShortage = std::chrono::milliseconds(500) / Connection::kTick;
 
 class AsioServer final : public Server {
  public:
-  explicit AsioServer(samples::ClientPort options)
-      : options_(std::move(options)), facts_{.max_clients = options_.max_clients} {}
+  explicit AsioServer(const ServerOptions& options)
+      : port_(options.port),
+        budgets_{.memory = MemoryBudget(options.client_memory_bytes)},
+        facts_{.memory = budgets_.memory, .max_clients = port_.max_clients} {}
 
-  Status Bind() {
-    return listener_.Bind(options_.host, options_.port, options_.address,
-                          samples::Listener::Prefer::kFirst);
+  Status Bind(bool insecure_network) {
+    Status bound =
+        listener_.Bind(port_.host, port_.port, port_.address, samples::Listener::Prefer::kFirst);
+    if (!bound.ok()) return bound;
+    return samples::CheckNotOpenToStrangers(port_, listener_.socket(), insecure_network);
   }
 
   void Serve(synod::PNode& node) override {
+    ScheduleTick();
     listener_.Serve([this, &node](tcp::socket socket) { Admit(std::move(socket), node); });
   }
 
  private:
   void Admit(tcp::socket socket, synod::PNode& node) {
     asio::error_code ignored;
-    if (facts_.clients >= options_.max_clients) {
+    if (connections_.size() >= port_.max_clients) DropOldestStranger();
+    if (connections_.size() >= port_.max_clients) {
       socket.send(asio::buffer(ErrorReply("ERR max number of clients reached")), 0, ignored);
       return;
     }
     std::ignore = socket.set_option(tcp::no_delay(true), ignored);
     std::ignore = socket.set_option(tcp::socket::keep_alive(true), ignored);
-    std::make_shared<Connection>(std::move(socket), Pipeline(node, facts_, options_.timeout),
-                                 facts_)
-        ->Pump();
+    const auto forget = [this, number = ++admitted_] {
+      connections_.erase(number);
+      facts_.clients = connections_.size();
+    };
+    const auto connection =
+        std::make_shared<Connection>(std::move(socket), node, port_, facts_, budgets_, forget);
+    connections_.emplace(admitted_, connection);
+    facts_.clients = connections_.size();
+    connection->Pump();
   }
 
-  samples::ClientPort options_;
-  ServerFacts facts_;  // Outlives io_, whose handlers own the connections.
-  asio::io_context io_;
+  // Those without the password cannot keep out those who have it.
+  void DropOldestStranger() {
+    const auto stranger = std::ranges::find_if(
+        connections_, [](const auto& entry) { return !entry.second->authenticated(); });
+    if (stranger != connections_.end()) stranger->second->Drop();
+  }
+
+  // Patience is counted in ticks, so a pause of this thread is not held against the clients.
+  void ScheduleTick() {
+    timer_.expires_after(Connection::kTick);
+    timer_.async_wait([this](asio::error_code) {
+      DropHogs();
+      ScheduleTick();
+    });
+  }
+
+  void DropHogs() {
+    const bool shortage = budgets_.memory.Tick() >= kTicksOfShortage;
+    std::vector<std::shared_ptr<Connection>> hogs;
+    for (const auto& [number, connection] : connections_) {
+      if (connection->Tick() && shortage) hogs.push_back(connection);
+    }
+    if (hogs.empty()) return;
+    LOG(WARNING) << "dropping " << hogs.size()
+                 << " slow clients that hold memory for which others wait; see --client_memory";
+    facts_.dropped_clients += hogs.size();
+    for (const std::shared_ptr<Connection>& hog : hogs) hog->Drop();
+  }
+
+  const samples::ClientPort port_;
+  Budgets budgets_;
+  ServerFacts facts_;
+  asio::io_context io_;  // Outlives the sockets.
   samples::Listener listener_{io_};
+  asio::steady_timer timer_{io_};
+  std::uint64_t admitted_ = 0;
+  std::map<std::uint64_t, std::shared_ptr<Connection>> connections_;  // The oldest first.
 };
 
 }  // namespace
 
-synod::Result<std::unique_ptr<Server>> Server::Listen(const samples::ClientPort& port) {
-  auto server = std::make_unique<AsioServer>(port);
-  if (Status bound = server->Bind(); !bound.ok()) return bound;
+synod::Result<std::unique_ptr<Server>> Server::Listen(const ServerOptions& options) {
+  auto server = std::make_unique<AsioServer>(options);
+  if (Status bound = server->Bind(options.insecure_network); !bound.ok()) return bound;
   return server;
 }
 

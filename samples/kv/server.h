@@ -1,6 +1,7 @@
 // The port that clients connect to.
 #pragma once
 
+#include <cstddef>
 #include <memory>
 
 #include "client_port.h"
@@ -8,10 +9,16 @@
 
 namespace kv {
 
+struct ServerOptions {
+  samples::ClientPort port;
+  bool insecure_network = false;
+  std::size_t client_memory_bytes = 0;
+};
+
 class Server {
  public:
   // Takes the port, and from then on catches SIGINT and SIGTERM.
-  static synod::Result<std::unique_ptr<Server>> Listen(const samples::ClientPort& port);
+  static synod::Result<std::unique_ptr<Server>> Listen(const ServerOptions& options);
 
   virtual ~Server() = default;
 

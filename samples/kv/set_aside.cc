@@ -12,7 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::uintmax_t BytesIn(const fs::path& directory) {
+std::uintmax_t BytesInFiles(const fs::path& directory) {
   std::uintmax_t bytes = 0;
   std::error_code error;
   for (fs::directory_iterator file(directory, error), end; file != end; file.increment(error)) {
@@ -36,11 +36,15 @@ std::map<std::uint32_t, fs::path> FindNumbered(const fs::path& parent, const std
   return found;
 }
 
+std::string AsidePrefix(const fs::path& directory) {
+  return directory.filename().string() + ".damaged-";
+}
+
 }  // namespace
 
 synod::Result<fs::path> SetAside(const fs::path& directory) {
   const fs::path parent = directory.parent_path();
-  const std::string prefix = directory.filename().string() + ".damaged-";
+  const std::string prefix = AsidePrefix(directory);
   const std::map<std::uint32_t, fs::path> earlier = FindNumbered(parent, prefix);
   const std::uint32_t number = earlier.empty() ? 1 : earlier.rbegin()->first + 1;
   fs::path aside = parent / (prefix + std::to_string(number));
@@ -51,11 +55,19 @@ synod::Result<fs::path> SetAside(const fs::path& directory) {
                                                           aside.string() + ": " + error.message());
   }
   const auto largest = std::ranges::max_element(
-      earlier, {}, [](const auto& entry) { return BytesIn(entry.second); });
+      earlier, {}, [](const auto& entry) { return BytesInFiles(entry.second); });
   for (const auto& [other, path] : earlier) {
     if (other != largest->first) fs::remove_all(path, error);  // What stays goes the next time.
   }
   return aside;
+}
+
+std::vector<fs::path> ListSetAside(const fs::path& directory) {
+  std::vector<fs::path> paths;
+  for (const auto& [number, path] : FindNumbered(directory.parent_path(), AsidePrefix(directory))) {
+    paths.push_back(path);
+  }
+  return paths;
 }
 
 }  // namespace kv

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <vector>
 
 #include "synod/status.h"
 
@@ -9,5 +10,8 @@ namespace kv {
 // Renames `directory` to "<directory>.damaged-N", with a new N, and returns that path. Of the
 // directories that were set aside before, it keeps only the largest, which has the most to salvage.
 synod::Result<std::filesystem::path> SetAside(const std::filesystem::path& directory);
+
+// What SetAside has kept of `directory`.
+std::vector<std::filesystem::path> ListSetAside(const std::filesystem::path& directory);
 
 }  // namespace kv

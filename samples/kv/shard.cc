@@ -18,21 +18,42 @@ constexpr std::string_view kSnapshotPart = "entries";
 // Above a full batch with the longest key and the longest value after it.
 constexpr std::uint64_t kMaxChunkBytes = std::uint64_t{64} << 20;
 
+// Raise it if the same keys come to be stored in other rows.
+constexpr std::uint64_t kDigestVersion = 1;
+
 Status BadSnapshot(const std::string& why) {
   return {StatusCode::kInvalidArgument, "the snapshot " + why};
 }
 
 bool StartsWithSpace(std::string_view name) {
   using enum Space;
-  return !name.empty() && std::ranges::count(std::array{kValue, kDeadline, kQueue, kHome, kGroup},
-                                             static_cast<Space>(name.front())) > 0;
+  return !name.empty() &&
+         std::ranges::count(std::array{kValue, kDeadline, kQueue, kHome, kWatch, kGroup},
+                            static_cast<Space>(name.front())) > 0;
+}
+
+Format FormatOf(Space space) {
+  if (space == Space::kValue) return Format::kValues;
+  return space == Space::kWatch ? Format::kWatches : Format::kDeadlines;
+}
+
+constexpr std::size_t kSpaceOffset = Shard::kNameOffset - 1;
+
+Status ListRows(Database::Cursor& cursor, synod::DigestWriter& out) {
+  while (true) {
+    const Result<Rows> rows = cursor.Next(Shard::kBatchBytes);
+    if (!rows.ok() || rows.value().empty()) return rows.status();
+    for (const auto& [key, value] : rows.value()) {
+      Status added = out.Add(std::string_view(key).substr(kSpaceOffset), value);
+      if (!added.ok()) return added;
+    }
+  }
 }
 
 Status WriteChunks(Database::Cursor& cursor, synod::SnapshotWriter& out) {
   while (true) {
     const Result<Rows> rows = cursor.Next(Shard::kBatchBytes);
     if (!rows.ok()) return rows.status();
-    constexpr std::size_t kSpaceOffset = Shard::kNameOffset - 1;
     const bool only_values = std::ranges::all_of(rows.value(), [](const auto& row) {
       return static_cast<Space>(row.first[kSpaceOffset]) == Space::kValue;
     });
@@ -87,12 +108,14 @@ std::string Shard::RowKey(Space space, std::string_view name) const {
 Result<synod::Position> Shard::LoadPosition() {
   const Result<std::optional<std::string>> stored = database_->Get(position_key_, group_);
   if (!stored.ok()) return stored.status();
+  // An earlier Shard of this group may have written that position, and left it unsynced.
+  last_batch_ = database_->last_batch();
   if (!stored.value()) return synod::Position{};
   const std::string_view bytes = *stored.value();
   restoring_ = bytes.empty();
   if (restoring_) {
     if (Status removed = RemoveAll(); !removed.ok()) return removed;
-    SetPosition({});
+    Commit({});
     if (Status flushed = Flush(); !flushed.ok()) return flushed;
     restoring_ = false;
     return synod::Position{};
@@ -124,8 +147,10 @@ Status Shard::CheckWhole() const {
 
 Result<std::optional<std::string>> Shard::Get(Space space, std::string_view name) const {
   const std::string stored_key = RowKey(space, name);
-  const auto found = unwritten_.find(stored_key);
-  if (found != unwritten_.end()) return found->second;
+  for (const Changes* changes : {&staged_, &unwritten_}) {
+    const auto found = changes->find(stored_key);
+    if (found != changes->end()) return found->second;
+  }
   return database_->Get(stored_key, group_);
 }
 
@@ -136,22 +161,42 @@ Result<std::unique_ptr<Database::Cursor>> Shard::Scan(Space space, std::string_v
 }
 
 void Shard::Set(Space space, std::string_view name, std::optional<std::string> value) {
-  if (space != Space::kValue) RequireFormat2(unwritten_);
-  const auto [entry, added] = unwritten_.try_emplace(RowKey(space, name));
-  if (added) unwritten_bytes_ += sizeof(Changes::value_type) + entry->first.size();
-  if (entry->second) unwritten_bytes_ -= entry->second->size();
-  if (value) unwritten_bytes_ += value->size();
-  entry->second = std::move(value);
+  format_ = std::max(format_, FormatOf(space));
+  std::optional<std::string>& staged = staged_[RowKey(space, name)];
+  if (space == Space::kValue && staged) staged_value_bytes_ -= staged->size();
+  if (space == Space::kValue && value) staged_value_bytes_ += value->size();
+  staged = std::move(value);
 }
 
-void Shard::SetPosition(synod::Position position) {
-  unwritten_[position_key_] = EncodeNumber(position.instance) + EncodeNumber(position.index);
+void Shard::Commit(synod::Position position) {
+  staged_[position_key_] = EncodePosition(position);
+  KeepStaged();
+}
+
+// It allocates nothing, so no exception can leave half of a command behind.
+void Shard::KeepStaged() {
+  while (!staged_.empty()) {
+    auto [entry, added, change] = unwritten_.insert(staged_.extract(staged_.begin()));
+    if (added) {
+      unwritten_bytes_ += sizeof(Changes::value_type) + entry->first.size();
+    } else {
+      if (entry->second) unwritten_bytes_ -= entry->second->size();
+      entry->second = std::move(change.mapped());
+    }
+    if (entry->second) unwritten_bytes_ += entry->second->size();
+  }
+  staged_value_bytes_ = 0;
+}
+
+void Shard::RollBack() {
+  staged_.clear();
+  staged_value_bytes_ = 0;
 }
 
 // The changes are whole values, so writing them twice does no harm.
 Status Shard::Flush() {
   if (unwritten_.empty()) return database_->damage().CheckNotLost(group_);
-  const Result<std::uint64_t> batch = database_->Write(unwritten_, group_);
+  const Result<std::uint64_t> batch = database_->Write(unwritten_, group_, format_);
   if (!batch.ok()) return batch.status();
   last_batch_ = batch.value();
   unwritten_.clear();
@@ -164,7 +209,7 @@ Status Shard::Sync() {
   return database_->Sync(last_batch_, group_);
 }
 
-Result<synod::Snapshot> Shard::TakeSnapshot() {
+Result<std::unique_ptr<Database::Cursor>> Shard::Freeze() {
   if (Status whole = CheckWhole(); !whole.ok()) return whole;
   // A snapshot can make its receiver set aside a whole database. If damaged nodes sent each other
   // snapshots, all could do so at once, and no node would have the other groups' keys.
@@ -172,7 +217,20 @@ Result<synod::Snapshot> Shard::TakeSnapshot() {
     return Status(StatusCode::kStateMachineError, path() + " is damaged: " + found.message());
   }
   if (Status flushed = Flush(); !flushed.ok()) return flushed;
-  auto cursor = database_->Scan(prefix_, position_key_, group_);
+  return database_->Scan(prefix_, position_key_, group_);
+}
+
+Result<synod::Digest> Shard::TakeDigest() {
+  auto cursor = Freeze();
+  if (!cursor.ok()) return cursor.status();
+  return synod::Digest(kDigestVersion,
+                       [cursor = std::move(cursor).value()](synod::DigestWriter& out) {
+                         return ListRows(*cursor, out);
+                       });
+}
+
+Result<synod::Snapshot> Shard::TakeSnapshot() {
+  auto cursor = Freeze();
   if (!cursor.ok()) return cursor.status();
   return synod::Snapshot([cursor = std::move(cursor).value()](synod::SnapshotWriter& out) {
     return WriteChunks(*cursor, out);
@@ -182,13 +240,14 @@ Result<synod::Snapshot> Shard::TakeSnapshot() {
 Status Shard::Restore(synod::SnapshotReader& in) {
   restoring_ = true;
   if (Status begun = database_->BeginRestore(group_); !begun.ok()) return begun;
+  RollBack();
   unwritten_ = {{position_key_, std::string()}};
   if (cluster_ != 0) unwritten_[ClusterKey()] = EncodeNumber(cluster_);  // The files may be new.
   unwritten_bytes_ = 0;
   if (Status marked = Flush(); !marked.ok()) return marked;
   if (Status removed = RemoveAll(); !removed.ok()) return removed;
   if (Status loaded = Load(in); !loaded.ok()) return loaded;
-  SetPosition(in.position());
+  Commit(in.position());
   Status finished = Flush();
   restoring_ = !finished.ok();
   return finished;
@@ -223,6 +282,7 @@ Status Shard::Load(synod::SnapshotReader& in) {
       Set(only_values ? Space::kValue : static_cast<Space>(name.front()),
           name.substr(only_values ? 0 : 1), std::string(fields[i + 1]));
     }
+    KeepStaged();
     if (Status flushed = Flush(); !flushed.ok()) return flushed;
   }
 }

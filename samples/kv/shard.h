@@ -19,6 +19,7 @@
 #include <string_view>
 
 #include "kv/database.h"
+#include "synod/digest.h"
 #include "synod/snapshot.h"
 #include "synod/types.h"
 
@@ -30,10 +31,12 @@ enum class Space : char {
   kDeadline = 'e',  // key: its deadline
   kQueue = 'f',     // deadline, key: nothing
   kHome = 'h',      // key: nothing. It has been removed, and still belongs here. See placement.h.
+  kWatch = 'i',     // when it lapses, key: the position that made it. "": a time, a name.
   kGroup = 'm',     // "clock": a time. "sealed": nothing.
 };
 
-// Collects changes, which reads see at once, and writes them together with their position.
+// Collects changes, which reads see at once, and writes them together with their position. The
+// changes of the running command are staged apart, so that only whole commands reach the disk.
 class Shard {
  public:
   // The size of a batch or of a snapshot's chunk, but for its last entry.
@@ -60,12 +63,17 @@ class Shard {
   synod::Result<std::optional<std::string>> Get(Space space, std::string_view name) const;
 
   // The rows of `space` from the name `first` on. Their keys start with kNameOffset other bytes.
+  // It does not see staged changes.
   static constexpr std::size_t kNameOffset = 2 + kNumberBytes;
   synod::Result<std::unique_ptr<Database::Cursor>> Scan(Space space, std::string_view first);
 
   // These change only memory, and cannot fail.
   void Set(Space space, std::string_view name, std::optional<std::string> value);
-  void SetPosition(synod::Position position);
+  void Commit(synod::Position position);
+  void RollBack();
+
+  // The sizes of the staged values together, which is the same on every replica.
+  std::size_t staged_value_bytes() const { return staged_value_bytes_; }
 
   bool full() const { return unwritten_bytes_ >= kBatchBytes; }
 
@@ -74,12 +82,18 @@ class Shard {
   synod::Status Sync();
 
   synod::Result<synod::Snapshot> TakeSnapshot();
+  synod::Result<synod::Digest> TakeDigest();
   synod::Status Restore(synod::SnapshotReader& in);
 
  private:
   std::string RowKey(Space space, std::string_view name = "") const;
   std::string ClusterKey() const { return prefix_ + 'q'; }
   synod::Status WrongLength(const std::string& what) const;
+  void KeepStaged();
+
+  // All the rows, as they are now.
+  synod::Result<std::unique_ptr<Database::Cursor>> Freeze();
+
   synod::Status RemoveAll();
   synod::Status Load(synod::SnapshotReader& in);
 
@@ -88,8 +102,11 @@ class Shard {
   const std::string prefix_;
   const std::string position_key_;
   std::uint64_t cluster_ = 0;
+  Changes staged_;
+  std::size_t staged_value_bytes_ = 0;
   Changes unwritten_;
   std::size_t unwritten_bytes_ = 0;
+  Format format_ = Format::kValues;  // What the rows set through this object need.
   std::uint64_t last_batch_ = 0;
   bool restoring_ = false;
 };

@@ -1,7 +1,10 @@
 #include "kv/store.h"
 
 #include <algorithm>
+#include <stdexcept>
 
+#include "kv/describe.h"
+#include "kv/exec.h"
 #include "kv/record.h"
 #include "kv/resp.h"
 #include "kv/writes.h"
@@ -12,14 +15,25 @@ namespace {
 using synod::Result;
 using synod::Status;
 
-std::string Describe(const Item& item, Probe probe, Millis now) {
-  if (probe == Probe::kValue) return ValueReply(item.value);
-  if (probe == Probe::kExists) return IntegerReply(item.value ? 1 : 0);
-  if (probe == Probe::kLength) return IntegerReply(item.value ? std::ssize(*item.value) : 0);
-  if (!item.value) return IntegerReply(-2);
-  if (item.deadline == kNever) return IntegerReply(-1);
-  const Millis left = item.deadline - now;
-  return IntegerReply(probe == Probe::kPttl ? left : left / 1000 + left % 1000 / 500);
+// Leaves no change behind unless the command was committed, whatever ends it.
+class RollBackOnExit {
+ public:
+  explicit RollBackOnExit(Shard& shard) : shard_(shard) {}
+  RollBackOnExit(const RollBackOnExit&) = delete;
+  RollBackOnExit& operator=(const RollBackOnExit&) = delete;
+  ~RollBackOnExit() { shard_.RollBack(); }
+
+ private:
+  Shard& shard_;
+};
+
+Result<std::string> ApplyAny(Keyspace& keys, std::string_view value, synod::Position position,
+                             Millis now) {
+  const Result<Record> record = Decode(value);
+  if (!record.ok()) return record.status();
+  const Record& command = record.value();
+  if (command.kind == Kind::kWatch) return ApplyWatch(keys, command, position, now);
+  return command.kind == Kind::kExec ? ApplyExec(keys, command, now) : Apply(keys, command, now);
 }
 
 }  // namespace
@@ -29,13 +43,19 @@ Result<std::string> Store::Execute(const synod::Command& command) {
   if (shard_.full()) {
     if (Status flushed = shard_.Flush(); !flushed.ok()) return flushed;
   }
-  const Result<Record> record = Decode(command.value);
-  if (!record.ok()) return record.status();
   const Millis now = std::max(keys_.clock(), SinceEpoch(command.time));
-  Result<std::string> reply = Apply(keys_, record.value(), now);
+  const RollBackOnExit guard(shard_);
+  Keyspace draft = keys_;
+  Result<std::string> reply = ApplyAny(draft, command.value, command.position, now);
+  // Trying again mends a fault of the disk, but not a record. Stopping tells the clients at once.
+  if (const synod::StatusCode code = reply.status().code();
+      code == synod::StatusCode::kUnsupported || code == synod::StatusCode::kInvalidArgument) {
+    throw std::runtime_error(reply.status().message());
+  }
   if (!reply.ok()) return reply;
-  keys_.SetClock(now);
-  shard_.SetPosition(command.position);
+  draft.SetClock(now);
+  shard_.Commit(command.position);
+  keys_ = std::move(draft);
   UpdateAgenda();
   // Many groups may be in mid-instance at once. A failure here shows in the next call.
   if (shard_.full()) static_cast<void>(shard_.Flush());
@@ -52,8 +72,11 @@ Findings Store::Inquire(const Inquiry& inquiry) const {
     value_bytes += Answer(question, now, findings);
     if (!findings.status.ok() || findings.needs) return {findings.status, findings.needs};
     reply_bytes += findings.replies.back().size();
-    if (inquiry.limit && reply_bytes > *inquiry.limit) return {};
-    if (!inquiry.limit && value_bytes > kAnswerBytes) break;
+    if (reply_bytes > inquiry.limit) {
+      findings.replies.resize(inquiry.all_or_none ? 0 : findings.replies.size() - 1);
+      break;
+    }
+    if (!inquiry.all_or_none && value_bytes > kAnswerBytes) break;
   }
   return findings;
 }
@@ -82,7 +105,7 @@ bool Store::NeedsSweep(Millis now) {
   now = std::max(keys_.clock(), now);
   if (!shard_.CheckWhole().ok() || !keys_.Sweep(now, /*max_keys=*/0).ok()) return false;
   UpdateAgenda();
-  return keys_.earliest() != kNever && keys_.earliest() < now;
+  return NextSweep() != kNever && NextSweep() < now;
 }
 
 Result<synod::Position> Store::StoredPosition() {
@@ -103,9 +126,15 @@ Status Store::Load() {
   return loaded;
 }
 
-// What has expired is due at once, even if this node's clock is behind the group's.
+Millis Store::NextSweep() {
+  const Millis key = keys_.earliest();
+  const Millis watch = keys_.watches().earliest();
+  return key == kNever || (watch != kNever && watch < key) ? watch : key;
+}
+
+// What has expired is due at once, whatever the Sweeper takes the group's time to be.
 void Store::UpdateAgenda() {
-  Millis due = keys_.earliest();
+  Millis due = NextSweep();
   if (due != kNever && due < keys_.clock()) due = 0;
   if (std::exchange(on_agenda_, due) != due) agenda_->Set(group_, due);
 }

@@ -26,13 +26,14 @@ class Store final : public synod::OnDiskStateMachine {
         keys_(shard_, group, group_count) {}
   Store(const Store&) = delete;
   Store& operator=(const Store&) = delete;
+  ~Store() override { agenda_->Set(group_, kNever); }
 
-  // Takes a record of a write and returns the reply for the client. A record that it cannot read is
-  // an error, which holds the group back on this node: skipping it would make the replicas differ.
+  // Takes a record of a write and returns the reply for the client. It throws at a record that it
+  // cannot read, which stops the group on this node: skipping it would make the replicas differ.
   synod::Result<std::string> Execute(const synod::Command& command) override;
 
-  // The asker's clock alone never makes a key expire, since another node's may be behind it. If it
-  // has passed a deadline that the group's has not, the group needs a kSweep to learn the time.
+  // The asker's estimate of the time never makes a key expire, since another node's may be behind
+  // it. If it has passed a deadline that the last command has not, the group needs a kSweep.
   Findings Inquire(const Inquiry& inquiry) const;
 
   // Whether a kSweep at `now` would remove anything. False after a failure.
@@ -42,6 +43,7 @@ class Store final : public synod::OnDiskStateMachine {
   synod::Status EndBatch() override { return shard_.Flush(); }
   synod::Status MakeDurable() override { return shard_.Sync(); }
   synod::Result<synod::Snapshot> TakeSnapshot() override { return shard_.TakeSnapshot(); }
+  synod::Result<synod::Digest> TakeDigest() override { return shard_.TakeDigest(); }
   synod::Status Restore(synod::SnapshotReader& in) override;
   synod::Result<std::uint64_t> StoredCluster() override { return shard_.LoadCluster(); }
   synod::Status StoreCluster(std::uint64_t cluster_id) override {
@@ -53,6 +55,7 @@ class Store final : public synod::OnDiskStateMachine {
   // Adds one reply, or says why not. Returns the size of the value that it has looked at.
   std::size_t Answer(const Question& question, Millis now, Findings& findings) const;
   synod::Status Load();
+  Millis NextSweep();  // Or kNever.
   void UpdateAgenda();
 
   const synod::GroupId group_;

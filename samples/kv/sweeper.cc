@@ -31,17 +31,19 @@ Sweeper::~Sweeper() {
 void Sweeper::Run() {
   for (bool behind = false; behind || Pause(kSweepInterval);) {
     behind = false;
-    for (const synod::GroupId group : agenda_->DueAt(Now())) {
+    for (const auto& [group, due] : agenda_->times()) {
       if (!node_.IsMaster(group)) continue;
+      const auto time = node_.GetGroupTime(group);
+      if (!time.ok() || SinceEpoch(time.value()) <= due) continue;
       if (!Pause({})) return;
-      behind |= Sweep(group);
+      behind |= Sweep(group, SinceEpoch(time.value()));
     }
   }
 }
 
 // Whatever fails stays on the agenda.
-bool Sweeper::Sweep(synod::GroupId group) {
-  const auto needed = [this, group, now = Now()] {
+bool Sweeper::Sweep(synod::GroupId group, Millis now) {
+  const auto needed = [this, group, now] {
     const synod::Result<bool> answer = node_.ReadWith<Store>(
         group, kStoreSmid, [now](Store& store) { return store.NeedsSweep(now); },
         {.timeout = kSweepTimeout, .consistency = synod::Consistency::kLocal});

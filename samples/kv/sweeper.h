@@ -1,4 +1,4 @@
-// Removes expired keys that nobody touches.
+// Removes the expired keys and lapsed watches that nobody touches.
 #pragma once
 
 #include <condition_variable>
@@ -12,7 +12,7 @@
 namespace kv {
 
 // A thread that proposes kSweep to the groups that this node leads, one command at a time and only
-// where a key has expired. Destroy it before the node.
+// where something is due. Destroy it before the node.
 class Sweeper {
  public:
   Sweeper(synod::PNode& node, std::shared_ptr<const Agenda> agenda);
@@ -24,7 +24,7 @@ class Sweeper {
   void Run();
 
   // True if it was swept and had more to remove than one command takes.
-  bool Sweep(synod::GroupId group);
+  bool Sweep(synod::GroupId group, Millis now);
 
   // False once it is to stop.
   bool Pause(std::chrono::milliseconds time);

@@ -6,21 +6,15 @@
 #include <utility>
 #include <vector>
 
+#include "kv/due_rows.h"
 #include "kv/resp.h"
 
-// Each command reads all that it needs before it changes anything, because only reading can fail.
 namespace kv {
 namespace {
 
 using synod::Result;
 using synod::Status;
 using Fields = std::vector<std::string_view>;
-
-Status Unexpected(const Record& record) {
-  return {synod::StatusCode::kUnsupported,
-          "unexpected record of kind " + std::to_string(static_cast<int>(record.kind)) + " with " +
-              std::to_string(record.fields.size()) + " fields, which may need a newer synod-kv"};
-}
 
 // The last two fields of kSetWith and kExpire.
 struct Terms {
@@ -153,6 +147,12 @@ Result<bool> AdmitsAll(const Keyspace& keys, const Record& command) {
 
 }  // namespace
 
+Status Unexpected(const Record& record) {
+  return {synod::StatusCode::kUnsupported,
+          "unexpected record of kind " + std::to_string(static_cast<int>(record.kind)) + " with " +
+              std::to_string(record.fields.size()) + " fields, which may need a newer synod-kv"};
+}
+
 Result<std::string> Apply(Keyspace& keys, const Record& command, Millis now) {
   const auto& [kind, fields] = command;
   // A later release's command may keep its keys elsewhere, and must not be refused for them.
@@ -167,7 +167,8 @@ Result<std::string> Apply(Keyspace& keys, const Record& command, Millis now) {
     return SetPairs(keys, fields, kind == Kind::kMsetNx, now);
   }
   if (kind == Kind::kSweep && fields.empty()) {
-    if (Status swept = keys.Sweep(now, Keyspace::kSweepKeys); !swept.ok()) return swept;
+    if (Status swept = keys.Sweep(now, kSweepKeys); !swept.ok()) return swept;
+    if (Status swept = keys.watches().Sweep(now); !swept.ok()) return swept;
     return std::string(kOkReply);
   }
   if (kind == Kind::kSeal && fields.empty()) {

@@ -7,6 +7,7 @@ target_compile_definitions(test_process PUBLIC SYNOD_PROGRAMS="${PROJECT_BINARY_
 
 synod_add_test(kv_store_test
   SOURCES store_damage_test.cc store_expiry_test.cc store_fault_test.cc store_test.cc
+          store_transaction_test.cc
   LIBRARIES test_process samples_kv)
 
 synod_add_test(kv_mishap_test
@@ -14,11 +15,18 @@ synod_add_test(kv_mishap_test
   LIBRARIES test_process synod::synod PkgConfig::hiredis)
 add_dependencies(kv_mishap_test synod-kv)
 
-synod_add_test(kv_client_test SOURCES client.cc kv_cluster.cc kv_keys_test.cc kv_redis_test.cc
-               LIBRARIES test_process samples_kv PkgConfig::hiredis)
-target_compile_definitions(kv_client_test
-                           PRIVATE SYNOD_REDIS_PY="${CMAKE_CURRENT_SOURCE_DIR}/redis_client.py")
-add_dependencies(kv_client_test synod-kv)
+# It runs before a sanitizer has set itself up.
+add_library(host_shim MODULE host_shim.cc)
+target_compile_options(host_shim PRIVATE -fno-sanitize=all)
+target_link_options(host_shim PRIVATE -fno-sanitize=all)
+
+synod_add_test(kv_client_test
+  SOURCES client.cc kv_cluster.cc kv_access_test.cc kv_fault_test.cc kv_keys_test.cc
+          kv_memory_test.cc kv_redis_test.cc kv_transaction_test.cc
+  LIBRARIES test_process samples_kv PkgConfig::hiredis)
+target_compile_definitions(kv_client_test PRIVATE SYNOD_HOST_SHIM="$<TARGET_FILE:host_shim>"
+                           SYNOD_REDIS_PY="${CMAKE_CURRENT_SOURCE_DIR}/redis_client.py")
+add_dependencies(kv_client_test host_shim synod-kv)
 
 synod_add_test(cluster_test
   SOURCES client.cc kv_cluster.cc

@@ -48,6 +48,8 @@ class KvCluster {
   // A number in node `id`'s INFO, such as "executed".
   std::uint64_t Info(int id, std::uint64_t group, const std::string& field) const;
 
+  int size() const { return static_cast<int>(nodes_.size()); }
+  std::uint64_t groups() const { return groups_; }
   int port(int id) const { return client_ports_.at(id - 1); }
   int peer_port(int id) const { return peer_ports_.at(id - 1); }
   const std::filesystem::path& directory() const { return directory_.path(); }

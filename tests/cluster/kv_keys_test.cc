@@ -7,7 +7,7 @@
 #include <future>
 
 #include "cluster/client.h"
-#include "cluster/kv_cluster.h"
+#include "cluster/kv_bare_node.h"
 #include "kv/commands.h"
 #include "kv/placement.h"
 #include "kv/reader.h"
@@ -26,30 +26,6 @@ std::uint64_t ChosenInAll(const KvCluster& cluster) {
   std::uint64_t sum = 0;
   for (std::uint64_t group = 0; group < kKvGroups; ++group) sum += cluster.Info(1, group, "chosen");
   return sum;
-}
-
-// Node 1 of `cluster` inside this process, with no server and no sweeper.
-std::unique_ptr<PNode> StartBareNode(const KvCluster& cluster) {
-  Options options;
-  options.node_id = NodeId{1};
-  options.members = {{NodeId{1}, "127.0.0.1:" + std::to_string(cluster.peer_port(1))}};
-  options.data_dir = cluster.directory() / "1";
-  options.group_count = kKvGroups;
-  options.segment_bytes = 4 << 20;
-  options.disk_reserve_bytes = 1 << 20;
-  const auto database = std::make_shared<kv::Database>(options.data_dir + "/kv");
-  options.RegisterStateMachine(kv::kStoreSmid, [database](GroupId group) {
-    return std::make_unique<kv::Store>(database, std::make_shared<kv::Agenda>(), group, kKvGroups);
-  });
-  return PNode::Start(std::move(options)).value();
-}
-
-// Places the key by its whole name, as releases without tags do.
-void WriteUntagged(PNode& node, const kv::Request& request) {
-  const std::string record = std::get<kv::Write>(kv::Interpret(request)).record;
-  ASSERT_TRUE(node.Propose(node.GroupOf(request[1]), kv::kStoreSmid, record,
-                           {.timeout = std::chrono::minutes(1)})
-                  .ok());
 }
 
 class KvKeysTest : public testing::Test {
@@ -168,23 +144,24 @@ TEST_F(KvKeysTest, UntouchedKeysLeaveTheDiskAndNothingElseIsWritten) {
 
 TEST(KvExpiryTest, AReadNeitherExpiresAKeyByItsOwnClockNorMissesOneThatIsDue) {
   KvCluster cluster(1, kKvGroups);
-  const std::unique_ptr<PNode> node = StartBareNode(cluster);
+  const BareNode bare(cluster, 1);
+  const kv::Reader reader(*bare.node, std::chrono::minutes(1));
+  const GroupId group = bare.node->GroupOf("k");
   const auto exists = [&](const std::string& key, kv::Millis now) {
     const auto reply = std::make_shared<std::promise<std::string>>();
-    kv::Reader(*node, std::chrono::minutes(1))
-        .Ask(node->GroupOf(key), {{{kv::Probe::kExists, key}}, now}, [reply](auto got) {
-          reply->set_value(got.ok() ? got.value().at(0) : got.status().ToString());
-        });
+    reader.Ask(group, {{{kv::Probe::kExists, key}}, now}, [reply](auto got) {
+      reply->set_value(got.ok() ? got.value().at(0) : got.status().ToString());
+    });
     return reply->get_future().get();
   };
-  WriteUntagged(*node, {"SET", "k", "v", "EX", "100000"});
+  ASSERT_TRUE(bare.Write({"SET", "k", "v", "EX", "100000"}).ok());
   EXPECT_EQ(exists("k", INT64_MAX), ":1\r\n");
 
-  WriteUntagged(*node, {"SET", "k", "v", "PX", "20"});
-  const kv::Millis written = kv::Now();
-  ASSERT_TRUE(Eventually([&] { return kv::Now() > written + 20; }));
+  ASSERT_TRUE(bare.Write({"SET", "k", "v", "PX", "20"}).ok());
+  const kv::Millis written = reader.TimeOf(group);
+  ASSERT_TRUE(Eventually([&] { return reader.TimeOf(group) > written + 20; }));
   EXPECT_EQ(exists("k", 1), ":1\r\n") << "nobody has seen it expire";
-  EXPECT_EQ(exists("k", kv::Now()), ":0\r\n");
+  EXPECT_EQ(exists("k", reader.TimeOf(group)), ":0\r\n");
   EXPECT_EQ(exists("k", 1), ":0\r\n");
 }
 
@@ -214,8 +191,8 @@ TEST(KvUpgradeTest, KeysWithBracesFromBeforeTagsStayReachableOnEveryNode) {
     if (GroupOf(key, kKvGroups) != kv::GroupOfTag(key, kKvGroups)) old_keys.push_back(key);
   }
   {
-    const std::unique_ptr<PNode> node = StartBareNode(cluster);
-    for (const std::string& key : old_keys) WriteUntagged(*node, {"SET", key, "1"});
+    const BareNode bare(cluster, 1);
+    for (const std::string& key : old_keys) ASSERT_TRUE(bare.Write({"SET", key, "1"}).ok());
   }
   cluster.Start(1);
   Client first(cluster.port(1));

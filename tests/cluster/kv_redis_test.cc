@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
+#include <fstream>
 #include <random>
 
 #include "cluster/client.h"
@@ -50,6 +52,31 @@ class KvRedisTest : public testing::Test {
   }
 
   void Compare(const std::string& requests) { CompareRaw(requests + "\r\nQUIT\r\n"); }
+
+  // A '|' stands for the end of a line.
+  void CompareLines(std::string_view lines) {
+    std::string requests;
+    for (const char c : lines) requests += c == '|' ? "\r\n"s : std::string{c};
+    Compare(requests);
+  }
+
+  // Each round is one connection of 30 commands, drawn from `shapes`. A capital letter in them is
+  // drawn from `choices`.
+  void CompareRandom(const Arguments& shapes, const std::map<char, Arguments>& choices) {
+    std::mt19937 random(1);
+    for (int round = 0; round < 60; ++round) {
+      std::string requests;
+      for (int i = 0; i < 30; ++i) {
+        for (const char c : shapes[random() % shapes.size()]) {
+          const auto found = choices.find(c);
+          requests += found == choices.end() ? std::string{c}
+                                             : found->second[random() % found->second.size()];
+        }
+        requests += '\n';
+      }
+      ASSERT_NO_FATAL_FAILURE(Compare(requests)) << "round " << round;
+    }
+  }
 
   KvCluster cluster_{1, 4};
   const int redis_port_ = FreePorts(1)[0];
@@ -95,9 +122,7 @@ TEST_F(KvRedisTest, EdgeCasesGetTheSameBytes) {
            "  echo\t\"a\\x41\\x4\\xzz\\n\\r\\t\\b\\a\\q\\\\\\\"\"  |echo 'a\\'\\n\"'|echo a\"b c\"",
            "||echo a\\n|echo a\vb|\fecho 'a'\v|echo \"a\"\fb|echo \xff|*0|*-1|ping",
        }) {
-    std::string requests;
-    for (const char c : std::string_view(line)) requests += c == '|' ? "\r\n"s : std::string{c};
-    Compare(requests);
+    CompareLines(line);
   }
   const std::string binary = "a\0\r\n\xff"s;
   Compare(Client::Encode({"SET", binary, binary}) + Client::Encode({"MGET", binary, "a"}));
@@ -134,35 +159,81 @@ TEST_F(KvRedisTest, ARandomSequenceGetsTheSameBytes) {
       {'C', {"nx", "xx", "gt", "lt"}},
       {'S', {"100000", "100000", "0", "-1", "x"}},
       {'A', {"1", "8000000000", "9000000000"}}};
-  std::mt19937 random(1);
-  for (int round = 0; round < 60; ++round) {
-    std::string requests;
-    for (int i = 0; i < 30; ++i) {
-      for (const char c : shapes[random() % shapes.size()]) {
-        const auto found = choices.find(c);
-        requests += found == choices.end() ? std::string{c}
-                                           : found->second[random() % found->second.size()];
-      }
-      requests += '\n';
-    }
-    ASSERT_NO_FATAL_FAILURE(Compare(requests)) << "round " << round;
+  CompareRandom(shapes, choices);
+}
+
+TEST_F(KvRedisTest, TransactionsGetTheSameBytes) {
+  for (const char* lines : {
+           "multi|incr n|incr n|discard|get n|multi|incr n|get n|incr n|mget n {n}x|exec|get n",
+           "exec|discard|unwatch|multi|exec|multi|multi|watch n|ping|exec|watch|multi x|unwatch x",
+           "multi|incr n|nosuch|incr n|exec|get n|multi|get|discard|multi|incr n|exec",
+           "multi|incr n|exec x|exec|get n|exec x|multi|discard x|exec|multi|config get|exec",
+           "multi|set n x|incr n|set n 1 no|ping a b|mset n 1 n|select 1|expire n x|get n|exec",
+           "multi|echo a|auth x|auth default x|unwatch|config get save|exec|multi|del n|quit",
+           "multi|set n 1 px 9999999|persist n|ttl n|strlen n|exists n n {n}x|getdel n|pttl n|exec",
+           "watch n|set n 1|multi|exec|multi|exec|watch n n|set n 1|watch n|multi|get n|exec",
+           "watch n|incr n|unwatch|multi|exec|watch n|incr n|multi|discard|multi|exec",
+           "watch n|incr n|multi|unwatch|exec|watch n|incr n|exec|discard|multi|exec",
+           "watch n|incr n|multi|nosuch|exec|multi|exec|watch n|incr n|exec x|multi|exec",
+           "del n|watch n|set n 1|del n|multi|exec|watch n|del n|getdel n|set n 1 xx|multi|exec",
+           "set n x|watch n|incr n|setnx n 1|persist n|expire n 9 xx|multi|exec",
+           "expireat n 9000000000|watch n|expireat n 9000000000|multi|exec",
+       }) {
+    CompareLines(lines);
   }
+}
+
+TEST_F(KvRedisTest, RandomTransactionsGetTheSameBytes) {
+  CompareRandom(
+      {"multi",     "multi\nexec",    "exec",          "exec",     "discard",    "watch T",
+       "watch T T", "watch T",        "unwatch",       "get T",    "mget T T",   "exists T T",
+       "del T",     "set T V O",      "setnx T V",     "getdel T", "append T V", "incr T",
+       "persist T", "msetnx T V T V", "expireat T A C"},
+      {{'T', {"{t}1", "{t}2", "x{t}", "t"}},
+       {'V', {"1", "x", "''"}},
+       {'O', {"", "nx", "xx", "get", "keepttl", "no", "ex 1 x"}},
+       {'C', {"", "nx", "xx", "gt", "lt"}},
+       {'A', {"1", "8000000000", "9000000000"}}});
+}
+
+TEST_F(KvRedisTest, AuthGetsTheSameBytes) {
+  const char* const tries = "auth|auth x|auth default x|auth other pw|auth a b c|auth ''|";
+  CompareLines(tries);
+
+  const std::string file = cluster_.directory() / "password";
+  std::ofstream(file) << "pw\n";
+  cluster_.Stop(1, SIGTERM);
+  cluster_.Start(1, {}, {"--password_file=" + file});
+  ASSERT_EQ(Client(redis_port_).Call({"CONFIG", "SET", "requirepass", "pw"}), "+OK");
+  CompareLines(tries +
+               "set a 1|ping|info|get|nosuch|set a 1 no|multi|exec|watch a|auth DEFAULT pw"s);
+  CompareLines("auth pw|get a|auth x|set a 1|multi|auth x|auth pw|exec");
+  Compare("auth default pw\r\n" + Client::Encode({"ECHO", std::string(20000, 'x')}));
+  CompareRaw("*11\r\n");
+  CompareRaw("*1\r\n$16385\r\n");
+  EXPECT_EQ(Exchange(cluster_.port(1), "members\r\n" + std::string(16385, 'x')),
+            "-NOAUTH Authentication required.\r\n-ERR Protocol error: too big inline request\r\n");
 }
 
 TEST(KvClientsTest, RedisBenchmarkAndRedisPyWorkUnmodified) {
   KvCluster cluster(1, 4);
-  cluster.StartAll();
+  const std::string file = cluster.directory() / "password";
+  std::ofstream(file) << "pw\n";
+  cluster.Start(1, {}, {"--password_file=" + file});
   const std::string port = std::to_string(cluster.port(1));
-  Process benchmark({"redis-benchmark", "-p", port, "-t", "ping,set,get,incr", "-n", "500"});
+  Process benchmark(
+      {"redis-benchmark", "-p", port, "-a", "pw", "-t", "ping,set,get,incr", "-n", "500"});
   EXPECT_EQ(benchmark.Wait(), 0);
   EXPECT_EQ(benchmark.errors(), "");
   EXPECT_THAT(benchmark.output(), testing::Not(testing::ContainsRegex("WARN|ERR")));
   for (const std::string name : {"PING_INLINE", "PING_MBULK", "SET", "GET", "INCR"}) {
     EXPECT_THAT(benchmark.output(), testing::HasSubstr("====== " + name + " ======"));
   }
-  EXPECT_EQ(Client(cluster.port(1)).Call({"GET", "counter:__rand_int__"}), "$500");
+  Process cli({"redis-cli", "-p", port, "-a", "pw", "get", "counter:__rand_int__"});
+  EXPECT_EQ(cli.Wait(), 0);
+  EXPECT_EQ(cli.output(), "500\n");
 
-  Process python({"/usr/bin/python3", SYNOD_REDIS_PY, port});
+  Process python({"/usr/bin/python3", SYNOD_REDIS_PY, port, "pw"});
   EXPECT_EQ(python.Wait(), 0) << python.errors();
 }
 

@@ -4,6 +4,7 @@
 
 #include "cluster/store_harness.h"
 #include "kv/commands.h"
+#include "kv/due_rows.h"
 #include "kv/placement.h"
 
 namespace synod::test {
@@ -15,49 +16,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using namespace std::string_literals;
-
-class StoreCommandTest : public StoreTest {
- protected:
-  std::string Run(const kv::Request& request) {
-    return RunRecord(std::get<kv::Write>(kv::Interpret(request)).record);
-  }
-
-  std::string RunRecord(const std::string& record) {
-    const std::string reply = Execute(record).value();
-    EXPECT_TRUE(store().EndBatch().ok());
-    return reply.substr(0, reply.size() - 2);
-  }
-
-  void Sweep() { ASSERT_EQ(RunRecord(kv::Encode({Kind::kSweep, {}})), "+OK"); }
-  void Seal() { ASSERT_EQ(RunRecord(kv::Encode({Kind::kSeal, {}})), "+OK"); }
-
-  // As a node whose clock shows `now`.
-  std::string Ask(Probe probe, const std::string& key, kv::Millis now = 0) {
-    const kv::Findings found = store().Inquire({{{probe, key}}, now});
-    if (found.needs) return *found.needs == Kind::kSweep ? "needs sweep" : "needs seal";
-    return found.replies.at(0).substr(0, found.replies[0].size() - 2);
-  }
-
-  // Group 0's rows, without its position.
-  kv::Rows Rows() {
-    const std::string prefix = 'g' + kv::EncodeNumber(0);
-    kv::Rows rows = database_->Scan(prefix, prefix + 'p').value()->Next(SIZE_MAX).value();
-    for (auto& row : rows) row.first.erase(0, prefix.size());
-    return rows;
-  }
-
-  // As a new replica gets its state.
-  void MoveThroughSnapshot() {
-    MemorySnapshot saved;
-    ASSERT_TRUE(store().TakeSnapshot().value().WriteTo(saved).ok());
-    Close();
-    std::filesystem::remove_all(path());
-    ASSERT_TRUE(Reopen().ok());
-    ASSERT_TRUE(store().Restore(saved).ok());
-  }
-
-  std::string Format() { return database_->Get("\0v"s).value().value(); }
-};
 
 TEST_F(StoreCommandTest, DeadlinesCountFromTheCommandsTime) {
   Run({"SET", "k", "1", "PX", "1500"});
@@ -102,7 +60,7 @@ TEST_F(StoreCommandTest, OnlyTheGroupsClockExpiresAKeyAndThenForGood) {
   Run({"SET", "other", "v"});
   const auto expect_gone = [&] {
     for (const kv::Millis now : {1, 1100, 9999}) EXPECT_EQ(Ask(Probe::kExists, "k", now), ":0");
-    EXPECT_THAT(agenda_->DueAt(1), ElementsAre(GroupId{0}));
+    EXPECT_THAT(DueAt(1), ElementsAre(GroupId{0}));
   };
   expect_gone();
   ASSERT_TRUE(Reopen().ok());
@@ -114,7 +72,7 @@ TEST_F(StoreCommandTest, OnlyTheGroupsClockExpiresAKeyAndThenForGood) {
 }
 
 TEST_F(StoreCommandTest, SweepsAreBoundedAndLeaveNoRowBehind) {
-  constexpr std::size_t kMost = kv::Keyspace::kSweepKeys;
+  constexpr std::size_t kMost = kv::kSweepKeys;
   for (std::size_t i = 0; i < kMost + 5; ++i) Run({"PSETEX", std::to_string(i), "10", "v"});
   Run({"PSETEX", "later", "500", "v"});
   MoveThroughSnapshot();
@@ -125,17 +83,17 @@ TEST_F(StoreCommandTest, SweepsAreBoundedAndLeaveNoRowBehind) {
   EXPECT_EQ(Rows().size(), 3 * 6 + 1);
   Sweep();
   EXPECT_EQ(Get("later"), "v");
-  EXPECT_THAT(agenda_->DueAt(1500), IsEmpty());
-  EXPECT_THAT(agenda_->DueAt(1501), ElementsAre(GroupId{0}));
+  EXPECT_THAT(DueAt(1500), IsEmpty());
+  EXPECT_THAT(DueAt(1501), ElementsAre(GroupId{0}));
   time_ = 1501;
   Sweep();
   EXPECT_THAT(Rows(), ElementsAre(testing::Key("mclock")));
-  EXPECT_THAT(agenda_->DueAt(INT64_MAX), IsEmpty());
+  EXPECT_THAT(DueAt(INT64_MAX), IsEmpty());
 }
 
 TEST_F(StoreCommandTest, ASweepOfLongKeysStopsEarly) {
   for (const char c : {'a', 'b', 'c'}) {
-    Run({"PSETEX", std::string(kv::Keyspace::kSweepBytes / 2, c), "1", "v"});
+    Run({"PSETEX", std::string(kv::kSweepBytes / 2, c), "1", "v"});
   }
   time_ += 2;
   Sweep();
@@ -148,7 +106,7 @@ TEST_F(StoreCommandTest, ADeadlineThatWasWithdrawnNeedsNoSweep) {
     Run({"SET", "k", "v", "PX", "100"});
     Run(request);
     EXPECT_FALSE(store().NeedsSweep(9999)) << request[0];
-    EXPECT_THAT(agenda_->DueAt(9999), IsEmpty());
+    EXPECT_THAT(DueAt(9999), IsEmpty());
   }
 }
 
@@ -270,8 +228,8 @@ TEST_F(StoreCommandTest, FlagsAndKindsOfALaterReleaseAreNotSkipped) {
   for (const kv::Record& record : std::vector<kv::Record>{{Kind::kSetWith, {"k", "v", "256", "0"}},
                                                           {Kind::kExpire, {"k", "64", "x"}},
                                                           {Kind::kMset, {"k"}},
-                                                          {Kind{18}, {"{t}k"}}}) {
-    EXPECT_EQ(Execute(kv::Encode(record)).status().code(), StatusCode::kUnsupported);
+                                                          {Kind{99}, {"{t}k"}}}) {
+    EXPECT_EQ(Execute(kv::Encode(record)).status().code(), StatusCode::kGroupStopped);
   }
 }
 

@@ -105,8 +105,8 @@ TEST_F(StoreTest, ACutTailLeavesAnEarlierPositionWithItsData) {
 }
 
 TEST_F(StoreTest, AnotherFormatIsRefused) {
-  ASSERT_TRUE(database_->Write({{"\0v"s, "3"}}).ok());
-  EXPECT_THAT(Reopen().message(), HasSubstr("format version 3"));
+  ASSERT_TRUE(database_->Write({{"\0v"s, "4"}}).ok());
+  EXPECT_THAT(Reopen().message(), HasSubstr("format version 4"));
 }
 
 TEST_F(StoreTest, ACreationThatFailedIsBegunAgain) {

@@ -9,12 +9,14 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <stdexcept>
 #include <string>
 #include <system_error>
 #include <utility>
 #include <vector>
 
 #include "cluster/process.h"
+#include "kv/commands.h"
 #include "kv/disk.h"
 #include "kv/record.h"
 #include "kv/store.h"
@@ -178,13 +180,17 @@ class StoreTest : public testing::Test {
     return entry->second;
   }
 
-  // Each command has an instance of its own.
+  // Each command has an instance of its own. An exception becomes GroupStopped, as in a node.
   Result<std::string> Execute(const std::string& bytes, std::uint64_t group = 0) {
     Command command{};
     command.value = bytes;
     command.position = {++instance_, 7};
     command.time += std::chrono::milliseconds(time_);
-    return store(group).Execute(command);
+    try {
+      return store(group).Execute(command);
+    } catch (const std::runtime_error& error) {
+      return {StatusCode::kGroupStopped, error.what()};
+    }
   }
 
   void Set(const std::string& key, const std::string& value, std::uint64_t group = 0) {
@@ -224,6 +230,57 @@ class StoreTest : public testing::Test {
   std::map<std::uint64_t, kv::Store> stores_;
   std::uint64_t instance_ = 0;
   kv::Millis time_ = 1000;  // Of the next commands.
+};
+
+class StoreCommandTest : public StoreTest {
+ protected:
+  std::string Run(const kv::Request& request) {
+    return RunRecord(std::get<kv::Write>(kv::Interpret(request)).record);
+  }
+
+  std::string RunRecord(const std::string& record) {
+    const std::string reply = Execute(record).value();
+    EXPECT_TRUE(store().EndBatch().ok());
+    return reply.substr(0, reply.size() - 2);
+  }
+
+  void Sweep() { ASSERT_EQ(RunRecord(kv::Encode({kv::Kind::kSweep, {}})), "+OK"); }
+  void Seal() { ASSERT_EQ(RunRecord(kv::Encode({kv::Kind::kSeal, {}})), "+OK"); }
+
+  // As a node whose clock shows `now`.
+  std::string Ask(kv::Probe probe, const std::string& key, kv::Millis now = 0) {
+    const kv::Findings found = store().Inquire({{{probe, key}}, now});
+    if (found.needs) return *found.needs == kv::Kind::kSweep ? "needs sweep" : "needs seal";
+    return found.replies.at(0).substr(0, found.replies[0].size() - 2);
+  }
+
+  // Group 0's rows, without its position.
+  kv::Rows Rows() {
+    const std::string prefix = 'g' + kv::EncodeNumber(0);
+    kv::Rows rows = database_->Scan(prefix, prefix + 'p').value()->Next(SIZE_MAX).value();
+    for (auto& row : rows) row.first.erase(0, prefix.size());
+    return rows;
+  }
+
+  // As a new replica gets its state.
+  void MoveThroughSnapshot() {
+    MemorySnapshot saved;
+    ASSERT_TRUE(store().TakeSnapshot().value().WriteTo(saved).ok());
+    Close();
+    std::filesystem::remove_all(path());
+    ASSERT_TRUE(Reopen().ok());
+    ASSERT_TRUE(store().Restore(saved).ok());
+  }
+
+  std::vector<GroupId> DueAt(kv::Millis now) const {
+    std::vector<GroupId> due;
+    for (const auto& [group, time] : agenda_->times()) {
+      if (time < now) due.push_back(group);
+    }
+    return due;
+  }
+
+  std::string Format() { return database_->Get({'\0', 'v'}).value().value(); }
 };
 
 }  // namespace synod::test

@@ -25,8 +25,7 @@ TEST_F(StoreTest, TheStoredEncodingsAreFixed) {
 TEST_F(StoreTest, ARecordThatItCannotReadIsNotSkipped) {
   EXPECT_THAT(Execute("\2\1").status().message(), HasSubstr("version 2"));
   for (const std::string& bad : {""s, "\1\x63"s, "\1\1"s, "\1\3\1\0"s, "\1\3\2\0\0\0k"s}) {
-    EXPECT_THAT(Execute(bad).status().code(),
-                testing::AnyOf(StatusCode::kInvalidArgument, StatusCode::kUnsupported));
+    EXPECT_EQ(Execute(bad).status().code(), StatusCode::kGroupStopped);
   }
   ASSERT_TRUE(store().EndBatch().ok());
   EXPECT_EQ(StoredInstance(), 0);

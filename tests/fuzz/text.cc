@@ -72,7 +72,8 @@ bool CheckCommands(std::string_view input) {
     accepted = true;
     const std::vector<std::string_view> keys = kv::KeysOf(action);
     SYNOD_CHECK(keys.empty() != (std::holds_alternative<kv::Read>(action) ||
-                                 std::holds_alternative<kv::Write>(action)));
+                                 std::holds_alternative<kv::Write>(action) ||
+                                 std::holds_alternative<kv::Watch>(action)));
     for (const std::string_view key : keys) {
       SYNOD_CHECK(std::find(request.begin() + 1, request.end(), key) != request.end());
     }

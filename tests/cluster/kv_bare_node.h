@@ -1,0 +1,51 @@
+// A node of a KvCluster inside the test's process, with no server and no sweeper.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "cluster/kv_cluster.h"
+#include "kv/commands.h"
+#include "kv/store.h"
+#include "synod/pnode.h"
+
+namespace synod::test {
+
+// Its application version is 0, as that of release 1.0.
+struct BareNode {
+  BareNode(const KvCluster& cluster, int id) {
+    Options options;
+    options.node_id = NodeId(id);
+    for (int member = 1; member <= cluster.size(); ++member) {
+      options.members.push_back(
+          {NodeId(member), "127.0.0.1:" + std::to_string(cluster.peer_port(member))});
+    }
+    options.data_dir = cluster.directory() / std::to_string(id);
+    options.group_count = cluster.groups();
+    options.segment_bytes = 4 << 20;
+    options.disk_reserve_bytes = 1 << 20;
+    database = std::make_shared<kv::Database>(options.data_dir + "/kv");
+    options.RegisterStateMachine(kv::kStoreSmid, [this, groups = cluster.groups()](GroupId group) {
+      return std::make_unique<kv::Store>(database, std::make_shared<kv::Agenda>(), group, groups);
+    });
+    node = PNode::Start(std::move(options)).value();
+  }
+  BareNode(const BareNode&) = delete;
+  BareNode& operator=(const BareNode&) = delete;
+
+  // Places the key by its whole name, as releases without tags do.
+  Status Write(const kv::Request& request) const {
+    const std::string record = std::get<kv::Write>(kv::Interpret(request)).record;
+    return node
+        ->Propose(node->GroupOf(request[1]), kv::kStoreSmid, record,
+                  {.timeout = std::chrono::minutes(1)})
+        .status();
+  }
+
+  std::shared_ptr<kv::Database> database;
+  std::unique_ptr<PNode> node;
+};
+
+}  // namespace synod::test

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "coordinator/cluster.h"
 #include "coordinator/expiry.h"
@@ -28,7 +29,8 @@ struct Timeouts {
 struct Turn {
   std::string output{};
   bool wants_input = false;
-  bool ended = false;  // Close it after this output.
+  bool ended = false;    // Close it after this output.
+  bool dropped = false;  // Close it now, and free the output that it holds.
 };
 
 class Clients final : public Audience {
@@ -45,6 +47,12 @@ class Clients final : public Audience {
   void Tick(milliseconds period);
   void EndAll();
 
+  // While they are held, handshakes wait.
+  void HoldHandshakes(bool held);
+
+  // Drops connections until the others fit in the policy's memory. Not for use inside a command.
+  void ShedHogs();
+
   void BeforeWrite(Epoch epoch) override;
   void OnChange(const Change& change) override;
   void AfterWrite(Epoch epoch, Error error, std::string_view reply) override;
@@ -57,8 +65,11 @@ class Clients final : public Audience {
     std::shared_ptr<Outbox> outbox;
     Clock::time_point heard;
     std::string input{};
+    bool waiting = false;  // Its handshake is held.
     bool attaching = false;
-    std::optional<Chain> chain{};  // Once it has a session.
+    bool last_output_taken = false;
+    std::size_t stalled_ticks = 0;  // Since it last held nothing, or a write to it ended.
+    std::optional<Chain> chain{};   // Once it has a session.
   };
 
   // These return whether more input would help.
@@ -67,6 +78,10 @@ class Clients final : public Audience {
 
   void ProposeAttach(ClientId id, Client& client, const Handshake& handshake);
   void OnAttached(Client& client, const Attach& attach, bool knows_read_only, Reader result);
+  void SetInput(Client& client, std::string_view rest);
+  void ReleaseChain(Client& client);
+  static std::size_t BufferedBytes(const Client& client);
+  bool AwaitsDroppedSockets() const;
   bool IsCutOff();
   void Reject(Client& client, const std::string& why);
   Chain* ChainOf(Epoch epoch);
@@ -76,6 +91,8 @@ class Clients final : public Audience {
   const Cluster& cluster_;
   const Timeouts timeouts_;
 
+  std::vector<std::shared_ptr<Outbox>> deferred_;  // Until dropped sockets have closed.
+  bool holds_handshakes_ = false;
   Clock::time_point last_tick_{};
   std::optional<Clock::time_point> last_served_;
   ClientId last_id_ = 0;

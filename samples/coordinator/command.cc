@@ -4,12 +4,15 @@ namespace coordinator {
 namespace {
 
 constexpr std::string_view kCommandMagic = "ZK";
-constexpr std::uint8_t kCommandVersion = 1;
+constexpr std::uint8_t kLatestCommandVersion = 2;
 
-enum class Kind : std::uint8_t { kAttach = 1, kBatch = 2, kRenew = 3, kExpire = 4 };
+enum class Kind : std::uint8_t { kAttach = 1, kBatch, kRenew, kExpire, kNewCluster };
+
+// A server waits at a version that it does not know, but would pass over an unknown kind.
+std::uint8_t VersionOf(Kind kind) { return kind == Kind::kNewCluster ? 2 : 1; }
 
 Writer& Begin(Writer& out, Kind kind) {
-  return out.Raw(kCommandMagic).Byte(kCommandVersion).Byte(static_cast<std::uint8_t>(kind));
+  return out.Raw(kCommandMagic).Byte(VersionOf(kind)).Byte(static_cast<std::uint8_t>(kind));
 }
 
 void WriteEntry(Writer& out, const Attach& attach) {
@@ -34,8 +37,12 @@ void WriteEntry(Writer& out, const Expire& expire) {
   for (const auto& [session, renewals] : expire.sessions) out.Long(session).Long(renewals);
 }
 
-std::optional<LogEntry> ReadEntry(Reader& in) {
-  switch (Kind{in.Byte()}) {
+void WriteEntry(Writer& out, const NewCluster& fresh) {
+  Begin(out, Kind::kNewCluster).Long(static_cast<std::int64_t>(fresh.cluster));
+}
+
+std::optional<LogEntry> ReadEntry(Kind kind, Reader& in) {
+  switch (kind) {
     case Kind::kAttach:
       return Attach{in.Long(), in.String(), in.Int()};
     case Kind::kBatch: {
@@ -58,6 +65,8 @@ std::optional<LogEntry> ReadEntry(Reader& in) {
       for (auto& session : expire.sessions) session = {in.Long(), in.Long()};
       return expire;
     }
+    case Kind::kNewCluster:
+      return NewCluster{static_cast<std::uint64_t>(in.Long())};
   }
   return std::nullopt;
 }
@@ -78,15 +87,17 @@ std::string Encode(const LogEntry& entry) {
 
 std::optional<LogEntry> Decode(std::string_view bytes) {
   Reader in(bytes);
-  if (ReadVersion(in) != kCommandVersion) return std::nullopt;
-  std::optional<LogEntry> entry = ReadEntry(in);
+  const std::uint8_t version = ReadVersion(in);
+  const Kind kind{in.Byte()};
+  if (version != VersionOf(kind)) return std::nullopt;
+  std::optional<LogEntry> entry = ReadEntry(kind, in);
   if (!in.ok() || !in.rest().empty()) return std::nullopt;
   return entry;
 }
 
 bool IsOfLaterVersion(std::string_view bytes) {
   Reader in(bytes);
-  return ReadVersion(in) > kCommandVersion;
+  return ReadVersion(in) > kLatestCommandVersion;
 }
 
 }  // namespace coordinator

@@ -11,8 +11,15 @@
 
 #include "coordinator/acl.h"
 #include "coordinator/wire.h"
+#include "synod/types.h"
 
 namespace coordinator {
+
+constexpr synod::GroupId kGroup{0};
+constexpr synod::Smid kTreeSmid{1};
+
+// Options::application_version. Release 1.0 counts as 0, and cannot execute NewCluster.
+constexpr std::uint64_t kApplicationVersion = 1;
 
 // Names one connection of one session, in the whole cluster and for good.
 using Epoch = std::int64_t;
@@ -43,11 +50,17 @@ struct Expire {
   std::vector<std::pair<SessionId, std::int64_t>> sessions{};
 };
 
-using LogEntry = std::variant<Attach, Batch, Renew, Expire>;
+// The tree has been restored or recovered into the cluster with this id. Ends every session, and
+// moves the zxid and the session ids beyond all that an earlier cluster can have given out.
+struct NewCluster {
+  std::uint64_t cluster = 0;
+};
+
+using LogEntry = std::variant<Attach, Batch, Renew, Expire, NewCluster>;
 
 std::string Encode(const LogEntry& entry);
 
-// Nothing if it is malformed, or of another version.
+// Nothing if it is malformed, or of a later version.
 std::optional<LogEntry> Decode(std::string_view bytes);
 
 // Whether a later release may have written it.

@@ -6,15 +6,18 @@ namespace coordinator {
 namespace {
 
 constexpr std::size_t kMaxReadsAheadOfWrite = 32;
+constexpr std::size_t kMaxReplyBytesAheadOfWrite = std::size_t{1} << 20;
 
 }  // namespace
 
 bool CommitProcessor::TakesWrite() const {
-  return reads_ <= kMaxReadsAheadOfWrite && next_.has_room();
+  return reads_ <= kMaxReadsAheadOfWrite && reply_bytes_ <= kMaxReplyBytesAheadOfWrite &&
+         next_.has_room();
 }
 
 const Call& CommitProcessor::Process(Call call) {
   if (call.kind != Call::Kind::kWrite) ++reads_;
+  reply_bytes_ += call.reply_bytes;
   return waiting_.emplace_back(std::move(call));
 }
 
@@ -39,6 +42,7 @@ void CommitProcessor::AfterWrite(Error error, std::string_view body) {
 
 void CommitProcessor::AnswerFront() {
   next_.Answer(waiting_.front());
+  reply_bytes_ -= waiting_.front().reply_bytes;
   waiting_.pop_front();
   --reads_;
 }

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
+#include <iterator>
 #include <map>
 #include <optional>
+#include <set>
+#include <sstream>
 #include <stdexcept>
 #include <system_error>
 
@@ -18,6 +21,7 @@ using synod::Status;
 
 constexpr std::size_t kMaxFileBytes = std::size_t{1} << 20;
 constexpr std::size_t kMaxServers = 64;
+constexpr std::int64_t kLeastClientMemoryMb = 16;  // One busy connection must fit in half of it.
 constexpr std::string_view kLoopback = "127.0.0.1";
 
 // Ignoring one of these would leave a door open that the operator believes shut.
@@ -45,6 +49,25 @@ std::int64_t Number(std::string_view text, std::int64_t least, std::int64_t most
 
 std::uint16_t Port(std::string_view text) {
   return static_cast<std::uint16_t>(Number(text, 1, UINT16_MAX));
+}
+
+bool Flag(std::string_view text) {
+  const std::string word = samples::Lowercase(text);
+  if (word != "true" && word != "false") throw Mistake(Quote(text) + " is not true or false");
+  return word == "true";
+}
+
+std::string FilePath(const std::string& text) {
+  if (text.empty()) throw Mistake("the path is missing");
+  if (text.starts_with('~')) throw Mistake("nothing expands a ~ here; give the full path");
+  if (text.starts_with('"') || text.starts_with('\'')) throw Mistake("leave out the quotes");
+  return text;
+}
+
+std::set<std::string> Words(std::string text) {
+  std::ranges::replace(text, ',', ' ');
+  std::istringstream in(samples::Lowercase(text));
+  return {std::istream_iterator<std::string>(in), {}};
 }
 
 std::string HostName(std::string_view text) {
@@ -104,9 +127,7 @@ bool Set(const std::string& key, const std::string& value, Config& config) {
     return milliseconds(value == "-1" ? 0 : Number(value, 1, INT32_MAX));
   };
   if (key == "datadir") {
-    if (value.starts_with('~')) throw Mistake("nothing expands a ~ here; give the full path");
-    if (value.starts_with('"') || value.starts_with('\'')) throw Mistake("leave out the quotes");
-    config.data_dir = value;
+    config.data_dir = FilePath(value);
   } else if (key == "clientport") {
     config.client.port = Port(value);
   } else if (key == "clientportaddress") {
@@ -125,6 +146,20 @@ bool Set(const std::string& key, const std::string& value, Config& config) {
     config.snap_count = Number(value, 1, INT32_MAX);
   } else if (key == "synod.readwaitms") {
     config.read_wait = milliseconds(Number(value, 0, INT32_MAX));
+  } else if (key == "synod.clusterkeyfile") {
+    config.cluster_key_file = FilePath(value);
+  } else if (key == "synod.insecurenetwork") {
+    config.insecure_network = Flag(value);
+  } else if (key == "synod.passwordfile") {
+    config.password_file = FilePath(value);
+  } else if (key == "synod.clientmemorymb") {
+    config.policy.memory_bytes = Number(value, kLeastClientMemoryMb, INT32_MAX) << 20;
+  } else if (key == "4lw.commands.whitelist") {
+    config.policy.listed_words = Words(value);
+  } else if (key.starts_with("synod.")) {
+    throw Mistake(
+        "this server's own keys are synod.clusterKeyFile, synod.passwordFile, "
+        "synod.insecureNetwork, synod.clientMemoryMb and synod.readWaitMs");
   } else if (key.starts_with("server.")) {
     AddServer(ParseServer(key.substr(key.find('.') + 1), value), config);
   } else if (key == "dynamicconfigfile") {
@@ -132,7 +167,9 @@ bool Set(const std::string& key, const std::string& value, Config& config) {
   } else if (key.starts_with("group.") || key.starts_with("weight.")) {
     throw Mistake("weighted and hierarchical quorums are not supported");
   } else if (IsProtection(key) && samples::Lowercase(value) == "true") {
-    throw Mistake("this protection is not supported; remove the line to run without it");
+    throw Mistake(
+        "this protection is not supported; remove the line, and protect the servers with "
+        "synod.clusterKeyFile and the clients' port with synod.passwordFile");
   } else {
     return false;
   }
@@ -251,6 +288,12 @@ synod::Result<Config> ReadConfig(const std::string& path) {
           : std::to_string(config.servers.empty() ? 0 : config.servers[0].number);
   if (!myid.ok()) return myid.status();
   if (Status applied = ApplyMyId(myid.value(), config); !applied.ok()) return in_file(applied);
+  if (!config.password_file.empty()) {
+    const synod::Result<samples::Password> password =
+        samples::Password::FromFile(config.password_file);
+    if (!password.ok()) return in_file(password.status());
+    config.policy.password = password.value();
+  }
   return parsed;
 }
 

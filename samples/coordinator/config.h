@@ -41,6 +41,11 @@ struct Config {
   std::uint64_t snap_count = 100'000;
   milliseconds read_wait{500};
 
+  std::string cluster_key_file{};
+  bool insecure_network = false;  // For the peers' port, the clients' and the admin server's.
+  std::string password_file{};
+  ClientPolicy policy{};  // Only ReadConfig fills in its password.
+
   std::vector<ServerLine> servers{};  // Empty for a standalone server.
   ServerLine self{.number = 1};
   std::vector<std::string> ignored_keys{};

@@ -26,6 +26,14 @@ bool FinalProcessor::has_room() const {
 
 void FinalProcessor::Answer(const Call& call) {
   if (call.kind == Call::Kind::kDecided) return Reply(call, call.error, {});
+  // The reads ahead of a write are answered in one step, and a list of children has any length.
+  if (link_.outbox->size() > link_.host.policy.memory_bytes / 2) {
+    link_.host.logger.Log(synod::LogLevel::kWarning,
+                          "closing a connection from " + link_.who->address +
+                              ": its unread replies take half of synod.clientMemoryMb");
+    link_.outbox->Discard();
+  }
+  if (link_.outbox->ended()) return Reply(call, Error::kConnectionLoss, {});
   const Request request = ParseRequest(call.frame).value();
   std::string body;
   Writer out(body);
@@ -49,7 +57,11 @@ void FinalProcessor::Reply(const Call& call, Error error, std::string_view body)
 
 void FinalProcessor::Pong(std::int32_t xid) { Send(xid, link_.host.state.zxid, Error::kOk, {}); }
 
-void FinalProcessor::Notify(EventType type, std::string_view path) {
+void FinalProcessor::Notify(EventType type, std::string_view path, const Acl& acl) {
+  if (Permits(acl, *link_.who, kMayRead)) SendEvent(type, path);
+}
+
+void FinalProcessor::SendEvent(EventType type, std::string_view path) {
   std::string body;
   Writer(body).Int(type).Int(kSyncConnected).String(path);
   Send(kEventXid, -1, Error::kOk, body);
@@ -59,20 +71,21 @@ void FinalProcessor::Notify(EventType type, std::string_view path) {
 Error FinalProcessor::Read(const Operation& op, const Identity& who, Writer& out) {
   const NodeTable& nodes = link_.host.state.tree.nodes();
   const Node* node = nodes.Find(op.path);
-  if (op.code == OpCode::kExists && op.watch) Watch(WatchKind::kData, op.path);
-  if (node == nullptr) return Error::kNoNode;
+  if (node == nullptr) {
+    if (op.code == OpCode::kExists && op.watch) Watch(WatchKind::kData, op.path);
+    return Error::kNoNode;
+  }
 
   if (op.code == OpCode::kGetAcl) {
     if (!Permits(*node->acl, who, kMayRead | kMayAdminister)) return Error::kNoAuth;
     WriteAcl(out,
              Permits(*node->acl, who, kMayAdminister) ? *node->acl : WithoutHashes(*node->acl));
-  } else if (op.code != OpCode::kExists) {
+  } else {
     if (!Permits(*node->acl, who, kMayRead)) return Error::kNoAuth;
-    const bool of_data = op.code == OpCode::kGetData;
-    if (op.watch) Watch(of_data ? WatchKind::kData : WatchKind::kChildren, op.path);
-    if (of_data) {
-      out.Buffer(node->data.get());
-    } else {
+    const bool of_children = op.code == OpCode::kGetChildren || op.code == OpCode::kGetChildren2;
+    if (op.watch) Watch(of_children ? WatchKind::kChildren : WatchKind::kData, op.path);
+    if (op.code == OpCode::kGetData) out.Buffer(node->data.get());
+    if (of_children) {
       const std::vector<std::string_view> names = nodes.ChildrenOf(op.path);
       out.Int(names.size());
       for (const std::string_view name : names) out.String(name);
@@ -82,22 +95,25 @@ Error FinalProcessor::Read(const Operation& op, const Identity& who, Writer& out
   return Error::kOk;
 }
 
-// Reports what the client missed between two connections, and sets the other watches again.
+// Reports what the client missed between two connections, and sets the other watches again. The
+// client may name any path and zxid, so these events need the right to read too. That a node is
+// gone is no secret: any read says so.
 void FinalProcessor::Rewatch(const FormerWatches& former) {
   const NodeTable& nodes = link_.host.state.tree.nodes();
   const auto review = [&](std::string_view path, WatchKind kind, Zxid Node::* last_change,
                           EventType changed) {
     if (!IsValidPath(path)) return;
     const Node* node = nodes.Find(path);
-    if (node == nullptr) return Notify(EventType::kDeleted, path);
-    node->*last_change > former.zxid ? Notify(changed, path) : Watch(kind, path);
+    if (node == nullptr) return SendEvent(EventType::kDeleted, path);
+    node->*last_change > former.zxid ? Notify(changed, path, *node->acl) : Watch(kind, path);
   };
   for (const std::string_view path : former.data) {
     review(path, WatchKind::kData, &Node::mzxid, EventType::kDataChanged);
   }
   for (const std::string_view path : former.exist) {
     if (!IsValidPath(path)) continue;
-    nodes.Find(path) != nullptr ? Notify(EventType::kCreated, path) : Watch(WatchKind::kData, path);
+    const Node* node = nodes.Find(path);
+    node != nullptr ? Notify(EventType::kCreated, path, *node->acl) : Watch(WatchKind::kData, path);
   }
   for (const std::string_view path : former.children) {
     review(path, WatchKind::kChildren, &Node::pzxid, EventType::kChildrenChanged);

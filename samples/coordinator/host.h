@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "coordinator/outbox.h"
+#include "coordinator/policy.h"
 #include "coordinator/state.h"
 #include "coordinator/watches.h"
 #include "synod/logger.h"
@@ -49,6 +50,7 @@ struct Refresh {
 
 struct Host {
   synod::Logger& logger;
+  const ClientPolicy policy;
   Clock::time_point now{};  // Read each time the lock is taken.
 
   State state{};
@@ -57,7 +59,13 @@ struct Host {
 
   Refresh refresh{};
 
-  std::size_t pending_bytes = 0;  // Of requests that have been read and not answered.
+  std::size_t input_bytes = 0;    // Read from sockets, and not yet taken as requests.
+  std::size_t pending_bytes = 0;  // Of requests that have been taken and not answered.
+  OutputBytes output_bytes{};     // Not yet written to sockets.
+
+  std::size_t proposed_bytes = 0;                             // Of the batches that Synod holds.
+  std::vector<std::shared_ptr<Outbox>> waiting_to_propose{};  // The longest wait first.
+
   Traffic traffic{};
   std::set<OpCode> reported_unsupported{};
 };

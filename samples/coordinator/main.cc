@@ -22,15 +22,17 @@ using synod::Status;
 constexpr const char* kUsage =
     "A coordination service that ZooKeeper's clients can use.\n\n"
     "  synod-coordinator [--admin=9101 [--admin_token_file=FILE] [--admin_hosts=NAMES]] ZOO_CFG\n\n"
-    "ZOO_CFG gives dataDir, clientPort and, for a cluster, a line server.N=host:port:port for "
-    "each\n"
-    "server. The file myid in dataDir holds this server's N. Clients are served on loopback "
-    "unless\n"
-    "clientPortAddress says otherwise. --admin serves a status page, metrics and an API.";
+    "ZOO_CFG gives dataDir, clientPort and, for a cluster, a line server.N=host:port:port for\n"
+    "each server. The file myid in dataDir holds this server's N. Clients are served on loopback\n"
+    "unless clientPortAddress says otherwise. Beyond loopback, servers need synod.clusterKeyFile\n"
+    "and clients synod.passwordFile. --admin serves a status page, metrics and an API.";
 
-Status Run(const std::string& path, synod::Options options) {
+Status Run(const char* program, const std::string& path) {
   const synod::Result<coordinator::Config> config = coordinator::ReadConfig(path);
   if (!config.ok()) return config.status();
+  synod::Options options;
+  options.insecure_network = config.value().insecure_network;  // The admin server follows it too.
+  if (Status started = samples::StartOversight(program, options); !started.ok()) return started;
   std::string ignored;
   for (const std::string& key : config.value().ignored_keys)
     ignored += ' ' + coordinator::Quote(key);
@@ -47,6 +49,14 @@ Status Run(const std::string& path, synod::Options options) {
   return replica.node().Stop();
 }
 
+// The library and the admin server name their own options when they refuse an open port.
+Status InTermsOfZooCfg(const Status& failure) {
+  if (failure.message().find("insecure_network") == std::string::npos) return failure;
+  return {failure.code(), failure.message() +
+                              ". In zoo.cfg, insecure_network is synod.insecureNetwork=true, and "
+                              "cluster_key_file is synod.clusterKeyFile=FILE"};
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -61,8 +71,6 @@ int main(int argc, char** argv) {
     return samples::Fail(
         {synod::StatusCode::kInvalidArgument, "give the path of one zoo.cfg; --help says more"});
   }
-  synod::Options options;
-  Status status = samples::StartOversight(argv[0], options);
-  if (status.ok()) status = Run(argv[1], std::move(options));
-  return status.ok() ? 0 : samples::Fail(status);
+  const Status status = Run(argv[0], argv[1]);
+  return status.ok() ? 0 : samples::Fail(InTermsOfZooCfg(status));
 }

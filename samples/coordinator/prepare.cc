@@ -7,10 +7,12 @@
 namespace coordinator {
 namespace {
 
-constexpr std::size_t kAllowanceBytes = std::size_t{64} << 10;
 constexpr std::size_t kMaxConnectionPendingBytes = std::size_t{4} << 20;
 constexpr std::size_t kMaxServerPendingBytes = std::size_t{16} << 20;
 constexpr std::size_t kMaxUnsentBytes = std::size_t{4} << 20;
+
+// Shows the password without becoming an identity, which an "auth" ACL would take in.
+constexpr std::string_view kAnonymousUser = "synod";
 
 struct Feature {
   OpCode code;
@@ -32,17 +34,25 @@ constexpr std::array<Feature, 12> kUnsupportedFeatures{{
     {OpCode::kWhoAmI, "whoAmI"},
 }};
 
+std::size_t GuessReplyBytes(const Operation& op, const NodeTable& nodes) {
+  constexpr std::size_t kUsualNameBytes = 32;
+  const bool of_children = op.code == OpCode::kGetChildren || op.code == OpCode::kGetChildren2;
+  const Node* node = of_children || op.code == OpCode::kGetData ? nodes.Find(op.path) : nullptr;
+  if (node == nullptr) return 0;
+  if (of_children) return node->children * kUsualNameBytes;
+  return node->data ? node->data->size() : 0;
+}
+
 }  // namespace
 
-PrepareProcessor::PrepareProcessor(Link& link, const std::string& address, ProposeProcessor& next,
+PrepareProcessor::PrepareProcessor(Link& link, ProposeProcessor& next,
                                    FinalProcessor& final_processor)
     : link_(link),
       next_(next),
       final_(final_processor),
-      who_(std::make_shared<const Identity>(Identity{.address = address})) {}
+      admitted_(!link.host.policy.password.required()) {}
 
-// A connection within its allowance is never held up by the others. One that is held up will get a
-// reply, which makes it ask again.
+// A connection that is held up will get a reply, which makes it ask again.
 bool PrepareProcessor::TakesRequest() const {
   if (finished_ || link_.outbox->size() >= kMaxUnsentBytes) return false;
   return link_.pending_bytes < kAllowanceBytes ||
@@ -55,7 +65,7 @@ void PrepareProcessor::Process(std::string_view frame) {
   const std::optional<Request> request = ParseRequest(frame);
   if (!request) {
     link_.host.logger.Log(synod::LogLevel::kWarning,
-                          "closing a connection from " + who_->address +
+                          "closing a connection from " + link_.who->address +
                               ": malformed request, or a multi of too many parts");
     return link_.outbox->End();
   }
@@ -67,6 +77,9 @@ void PrepareProcessor::Process(std::string_view frame) {
   Call call{.xid = request->xid, .error = session, .last = session != Error::kOk};
   if (session == Error::kOk) Classify(*request, call);
   if (call.kind != Call::Kind::kDecided) call.frame = frame;
+  if (call.kind == Call::Kind::kRead) {
+    call.reply_bytes = GuessReplyBytes(request->op, link_.host.state.tree.nodes());
+  }
   Enqueue(std::move(call));
 }
 
@@ -80,9 +93,12 @@ Error PrepareProcessor::CheckSession() const {
 
 void PrepareProcessor::Classify(const Request& request, Call& call) {
   const auto check_shape = [&](Call::Kind kind) {
-    call.error = CheckShape(request.op, *who_);
+    call.error = CheckShape(request.op, *link_.who);
     if (call.error == Error::kOk) call.kind = kind;
   };
+  if (!admitted_ && request.op.code != OpCode::kAuth && request.op.code != OpCode::kCloseSession) {
+    return RefuseStranger(call);
+  }
   if (request.op.is_node_write()) return check_shape(Call::Kind::kWrite);
   switch (request.op.code) {
     case OpCode::kExists:
@@ -102,9 +118,7 @@ void PrepareProcessor::Classify(const Request& request, Call& call) {
       call.kind = Call::Kind::kRead;
       return;
     case OpCode::kAuth:
-      if (auto who = Authenticate(*who_, request.scheme, request.op.data.value_or(""))) {
-        if (who->digests != who_->digests) who_ = std::make_shared<const Identity>(*std::move(who));
-      } else {
+      if (!TakeCredentials(request.scheme, request.op.data.value_or(""))) {
         call.error = Error::kAuthFailed;
         call.last = true;
       }
@@ -114,23 +128,49 @@ void PrepareProcessor::Classify(const Request& request, Call& call) {
   }
 }
 
+// False if they are refused.
+bool PrepareProcessor::TakeCredentials(std::string_view scheme, std::string_view credentials) {
+  const samples::Password& password = link_.host.policy.password;
+  const std::size_t colon = credentials.find(':');
+  if (password.required() && scheme == "digest" && colon != std::string_view::npos) {
+    const bool matches = password.Matches(credentials.substr(colon + 1));
+    admitted_ = admitted_ || matches;
+    if (credentials.substr(0, colon) == kAnonymousUser) return matches;
+  }
+  std::optional<Identity> who = Authenticate(*link_.who, scheme, credentials);
+  if (who && who->digests != link_.who->digests) {
+    link_.who = std::make_shared<const Identity>(*std::move(who));
+    return true;
+  }
+  return who.has_value();
+}
+
+// The connection stays, so that a person at a shell can still add the password.
+void PrepareProcessor::RefuseStranger(Call& call) {
+  call.error = Error::kNoAuth;
+  if (std::exchange(reported_stranger_, true)) return;
+  link_.host.logger.Log(synod::LogLevel::kWarning,
+                        "refusing the requests of " + link_.who->address +
+                            " until it sends `addauth digest synod:PASSWORD`");
+}
+
 void PrepareProcessor::RefuseUnsupported(OpCode code, Call& call) {
   const auto* feature = std::ranges::find(kUnsupportedFeatures, code, &Feature::code);
   call.error = Error::kUnimplemented;
   call.last = feature == kUnsupportedFeatures.end();
   if (call.last) {
     link_.host.logger.Log(synod::LogLevel::kWarning,
-                          "closing a connection from " + who_->address + ": unknown opcode " +
+                          "closing a connection from " + link_.who->address + ": unknown opcode " +
                               std::to_string(static_cast<std::int32_t>(code)));
   } else if (link_.host.reported_unsupported.insert(code).second) {
-    link_.host.logger.Log(
-        synod::LogLevel::kWarning,
-        who_->address + " asked for " + std::string(feature->name) + ", which is not supported");
+    link_.host.logger.Log(synod::LogLevel::kWarning, link_.who->address + " asked for " +
+                                                         std::string(feature->name) +
+                                                         ", which is not supported");
   }
 }
 
 void PrepareProcessor::Enqueue(Call call) {
-  call.who = who_;
+  call.who = link_.who;
   call.arrived = link_.host.now;
   if (call.kind == Call::Kind::kRead) call.refresh = link_.host.refresh.started + 1;
   finished_ = call.last;

@@ -15,6 +15,9 @@
 
 namespace coordinator {
 
+// A connection whose unanswered requests take less is never held up by the others.
+constexpr std::size_t kAllowanceBytes = std::size_t{64} << 10;
+
 // One connection of a session.
 struct Link {
   Host& host;
@@ -22,7 +25,8 @@ struct Link {
   SessionId session = 0;
   Epoch epoch = 0;
   milliseconds timeout{};
-  std::size_t pending_bytes = 0;  // Its share of the host's.
+  std::shared_ptr<const Identity> who;  // As of its latest request.
+  std::size_t pending_bytes = 0;        // Its share of the host's.
   std::size_t pending_calls = 0;
 };
 
@@ -41,7 +45,8 @@ struct Call {
   std::string frame{};
   std::shared_ptr<const Identity> who{};  // As of when it came.
   Clock::time_point arrived{};
-  std::uint64_t refresh = 0;  // The round that a read waits for.
+  std::size_t reply_bytes = 0;  // Of a read, as guessed when it came.
+  std::uint64_t refresh = 0;    // The round that a read waits for.
 
   std::size_t bytes() const { return sizeof(Call) + frame.size(); }
 };
@@ -57,9 +62,12 @@ class FinalProcessor {
   void Answer(const Call& call);  // Any but a write.
   void Reply(const Call& call, Error error, std::string_view body);
   void Pong(std::int32_t xid);
-  void Notify(EventType type, std::string_view path);
+
+  // Says nothing unless `acl`, that of the node at `path`, lets the client read.
+  void Notify(EventType type, std::string_view path, const Acl& acl);
 
  private:
+  void SendEvent(EventType type, std::string_view path);
   Error Read(const Operation& op, const Identity& who, Writer& out);
   void Rewatch(const FormerWatches& former);
   void Watch(WatchKind kind, std::string_view path);
@@ -76,7 +84,7 @@ class CommitProcessor {
   CommitProcessor(Link& link, FinalProcessor& next) : link_(link), next_(next) {}
 
   // Reads ahead of a write are answered when it executes, whether or not the client is reading.
-  // So a write is taken only while few of them wait.
+  // So a write is taken only while few of them wait, with small replies.
   bool TakesWrite() const;
 
   // The result stays valid until the call has been answered.
@@ -93,7 +101,8 @@ class CommitProcessor {
   Link& link_;
   FinalProcessor& next_;
   std::deque<Call> waiting_;
-  std::size_t reads_ = 0;  // Those in `waiting_` that are no writes.
+  std::size_t reads_ = 0;        // Those in `waiting_` that are no writes.
+  std::size_t reply_bytes_ = 0;  // Their sum.
 };
 
 // Hands writes to Synod, those that came together as one numbered batch.
@@ -107,6 +116,7 @@ class ProposeProcessor {
   void Flush();
 
  private:
+  bool WaitsForOthers();
   void ProposeBatch();
 
   Link& link_;
@@ -118,8 +128,10 @@ class ProposeProcessor {
 // Makes the checks that need no tree, answers pings, and throttles.
 class PrepareProcessor {
  public:
-  PrepareProcessor(Link& link, const std::string& address, ProposeProcessor& next,
-                   FinalProcessor& final_processor);
+  PrepareProcessor(Link& link, ProposeProcessor& next, FinalProcessor& final_processor);
+
+  // Whether the client has shown the password, or needs none.
+  bool admitted() const { return admitted_; }
 
   bool TakesRequest() const;
   void Process(std::string_view frame);
@@ -127,20 +139,22 @@ class PrepareProcessor {
  private:
   Error CheckSession() const;
   void Classify(const Request& request, Call& call);
+  bool TakeCredentials(std::string_view scheme, std::string_view credentials);
+  void RefuseStranger(Call& call);
   void RefuseUnsupported(OpCode code, Call& call);
   void Enqueue(Call call);
 
   Link& link_;
   ProposeProcessor& next_;
   FinalProcessor& final_;
-  std::shared_ptr<const Identity> who_;
+  bool admitted_;
+  bool reported_stranger_ = false;
   bool finished_ = false;  // It has seen the connection's last request.
 };
 
 // Lives as long as its connection.
 struct Chain {
-  Chain(Link connection, const std::string& address)
-      : link(std::move(connection)), prepare(link, address, propose, final) {}
+  explicit Chain(Link connection) : link(std::move(connection)) {}
   Chain(const Chain&) = delete;
   Chain& operator=(const Chain&) = delete;
   ~Chain() {
@@ -153,7 +167,7 @@ struct Chain {
   FinalProcessor final{link};
   CommitProcessor commit{link, final};
   ProposeProcessor propose{link, commit};
-  PrepareProcessor prepare;
+  PrepareProcessor prepare{link, propose, final};
 };
 
 }  // namespace coordinator

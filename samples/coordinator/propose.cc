@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "coordinator/command.h"
@@ -7,6 +8,7 @@ namespace coordinator {
 namespace {
 
 constexpr std::size_t kBatchBytes = std::size_t{256} << 10;
+constexpr std::size_t kMaxProposedBytes = std::size_t{32} << 20;
 
 }  // namespace
 
@@ -17,12 +19,23 @@ void ProposeProcessor::Flush() {
       next_.Process(std::move(held_.front()));
       held_.pop_front();
       next_.AnswerReads();
-    } else if (next_.TakesWrite()) {
+    } else if (next_.TakesWrite() && !WaitsForOthers()) {
       ProposeBatch();
     } else {
       return;
     }
   }
+}
+
+// Heavy writers take turns, so that they neither fill Synod's queue nor delay the light ones.
+bool ProposeProcessor::WaitsForOthers() {
+  Host& host = link_.host;
+  if (host.proposed_bytes < kMaxProposedBytes || link_.pending_bytes < kAllowanceBytes)
+    return false;
+  if (std::ranges::count(host.waiting_to_propose, link_.outbox) == 0) {
+    host.waiting_to_propose.push_back(link_.outbox);
+  }
+  return true;
 }
 
 void ProposeProcessor::ProposeBatch() {
@@ -37,9 +50,14 @@ void ProposeProcessor::ProposeBatch() {
 
   // The replies come from Execute. After a failure the client cannot be told what became of its
   // writes, which ZooKeeper's protocol expresses as a lost connection.
-  auto done = [outbox = link_.outbox](const synod::Result<synod::Receipt>& receipt) {
+  auto done = [&host = link_.host, outbox = link_.outbox,
+               bytes](const synod::Result<synod::Receipt>& receipt) {
     if (!receipt.ok()) outbox->End();
+    host.proposed_bytes -= bytes;
+    if (host.proposed_bytes >= kMaxProposedBytes) return;
+    for (const auto& waiting : std::exchange(host.waiting_to_propose, {})) waiting->Wake();
   };
+  link_.host.proposed_bytes += bytes;
   link_.host.proposals.push_back(
       {Encode(std::move(batch)), {.timeout = link_.timeout}, std::move(done)});
 }

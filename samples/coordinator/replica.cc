@@ -9,17 +9,17 @@
 namespace coordinator {
 namespace {
 
-constexpr synod::GroupId kGroup{0};
-constexpr synod::Smid kTreeSmid{1};
-
+// The tree is the service's, which outlives every machine. A new machine must start empty.
 class TreeMachine final : public synod::StateMachine {
  public:
-  explicit TreeMachine(Service& service) : service_(service) {}
+  explicit TreeMachine(Service& service) : service_(service) { service_.Reset(); }
 
   synod::Result<std::string> Execute(const synod::Command& command) override {
-    return service_.Execute(command.value, command.time.time_since_epoch() / milliseconds(1));
+    return service_.Execute(command.value, {command.time.time_since_epoch() / milliseconds(1),
+                                            command.position.instance});
   }
   synod::Result<synod::Snapshot> TakeSnapshot() override { return service_.TakeSnapshot(); }
+  synod::Result<synod::Digest> TakeDigest() override { return service_.TakeDigest(); }
   synod::Status Restore(synod::SnapshotReader& in) override { return service_.Restore(in); }
 
  private:
@@ -46,10 +46,11 @@ Replica::Replica(Config config, synod::Options options)
     : config_(std::move(config)),
       options_(std::move(options)),
       logger_(options_.logger),
-      service_(*this, *logger_, config_.timeouts, config_.tick) {
+      service_(*this, *logger_, config_.timeouts, config_.tick, config_.policy) {
   options_.node_id = config_.self.node_id();
   options_.cluster_name = "synod-coordinator";
   options_.data_dir = config_.data_dir + "/synod";
+  options_.application_version = kApplicationVersion;
   options_.checkpoints.every_commands = config_.snap_count;
   options_.balance_masters = false;  // One group cannot be spread.
   options_.RegisterStateMachine(
@@ -68,6 +69,8 @@ Replica::Replica(Config config, synod::Options options)
     voters_ = {options_.node_id};
     options_.members = {{options_.node_id, "standalone"}};
     options_.transport = [](const synod::TransportOptions&) { return std::make_unique<NoPeers>(); };
+  } else {
+    options_.cluster_key_file = config_.cluster_key_file;
   }
 }
 
@@ -80,10 +83,16 @@ synod::Status Replica::Start() {
   synod::Result<std::unique_ptr<synod::PNode>> node = synod::PNode::Start(std::move(options_));
   if (!node.ok()) return node.status();
   node_ = std::move(node).value();
+  restore_check_.emplace(*node_, service_, *logger_);
+  node_->Subscribe([this](const synod::Event& event) {
+    if (event.kind == synod::EventKind::kGroupStopped) service_.HangUp();
+    restore_check_->Attempt();
+  });
   return synod::Status::Ok();
 }
 
 void Replica::Tick() {
+  restore_check_->Attempt();
   service_.Tick();
   const synod::Result<synod::GroupStatus> status = node_->GetGroupStatus(kGroup);
   if (!status.ok()) return;
@@ -98,8 +107,12 @@ void Replica::Propose(std::string_view value, synod::ProposeCallback done,
 
 void Replica::CatchUp(synod::Function<void()> done) {
   if (config_.read_wait == milliseconds(0)) return done();
-  node_->WaitForAsync(kGroup, {},
-                      [done = std::move(done)](synod::Result<synod::Position>) mutable { done(); },
+  auto finish = [this, done = std::move(done)](synod::Result<synod::Position> executed) mutable {
+    // An old tree is fit to be read, but one that is half changed or has diverged is not.
+    if (executed.status().code() == synod::StatusCode::kGroupStopped) service_.HangUp();
+    done();
+  };
+  node_->WaitForAsync(kGroup, {}, std::move(finish),
                       {.timeout = config_.read_wait, .consistency = synod::Consistency::kLease});
 }
 

@@ -3,10 +3,12 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "coordinator/cluster.h"
 #include "coordinator/config.h"
+#include "coordinator/restore_check.h"
 #include "coordinator/service.h"
 #include "synod/pnode.h"
 
@@ -14,7 +16,7 @@ namespace coordinator {
 
 class Replica final : public Cluster {
  public:
-  // `options` has a logger. The rest comes from `config`.
+  // `options` has a logger and insecure_network. The rest comes from `config`.
   Replica(Config config, synod::Options options);
 
   // Call it once, before any other method.
@@ -44,6 +46,7 @@ class Replica final : public Cluster {
   std::uint64_t compared_version_ = 0;
   std::atomic<bool> admitting_ = false;
   Service service_;
+  std::optional<RestoreCheck> restore_check_;
   std::unique_ptr<synod::PNode> node_;  // Last, because its threads use the rest.
 };
 

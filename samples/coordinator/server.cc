@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "listener.h"
+#include "loopback.h"
 #include "open_files.h"
 
 namespace coordinator {
@@ -59,17 +60,25 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Pump(std::string_view input = {}) {
     if (!socket_.is_open()) return;
     bool wants_input = true;  // After the end it is read and dropped.
-    if (!ended_) {
+    if (!released_) {
       Turn turn = service_.Exchange(id_, input, sending_.empty());
-      output_ = std::move(turn.output);
+      if (turn.dropped) return Close();
+      if (!turn.output.empty()) output_ = std::move(turn.output);
       wants_input = turn.wants_input || turn.ended;
-      if (turn.ended) Linger();
+      if (turn.ended && !ended_) Linger();
     }
     if (wants_input && !reading_) Read();
     if (!sending_.empty()) return;
     if (!output_.empty()) return Send();
+    if (!ended_) return;
+    Release();
     asio::error_code ignored;
-    if (ended_) std::ignore = socket_.shutdown(tcp::socket::shutdown_send, ignored);
+    std::ignore = socket_.shutdown(tcp::socket::shutdown_send, ignored);
+  }
+
+  // The service counts the output against its memory until this call.
+  void Release() {
+    if (!std::exchange(released_, true)) service_.Close(id_);
   }
 
   void Read() {
@@ -98,6 +107,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     asio::async_write(socket_, asio::buffer(sending_),
                       [self = shared_from_this()](asio::error_code error, std::size_t) {
                         std::string().swap(self->sending_);
+                        if (!self->socket_.is_open()) return self->Release();
                         error ? self->Close() : self->Pump();
                       });
   }
@@ -105,14 +115,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // Closing with input unread resets the connection, which can destroy the last reply on its way.
   void Linger() {
     ended_ = true;
-    service_.Close(id_);
     linger_.expires_after(kLinger);
     linger_.async_wait([self = shared_from_this()](asio::error_code) { self->Close(); });
   }
 
   void Close() {
     if (!socket_.is_open()) return;
-    if (!std::exchange(ended_, true)) service_.Close(id_);
+    if (sending_.empty()) Release();
     asio::error_code ignored;
     std::ignore = socket_.close(ignored);
     linger_.cancel();
@@ -130,7 +139,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   ClientId id_ = 0;
   bool greeted_ = false;
   bool reading_ = false;
-  bool ended_ = false;   // The service is done with it.
+  bool ended_ = false;  // The service has given its last output.
+  bool released_ = false;
   std::string output_;   // Only the last output has to wait here.
   std::string sending_;  // Empty unless a write is under way.
 };
@@ -162,6 +172,8 @@ class AsioServer final : public Server {
     return listener_.Bind(address.host, std::to_string(address.port), address.ToString(),
                           samples::Listener::Prefer::kIpv4);
   }
+
+  bool IsOnLoopback() { return samples::IsBoundToLoopback(listener_.socket()); }
 
   void Serve(Replica& replica) override {
     Tick(replica);
@@ -205,6 +217,14 @@ class AsioServer final : public Server {
 synod::Result<std::unique_ptr<Server>> Server::Listen(const Config& config) {
   auto server = std::make_unique<AsioServer>(config);
   if (synod::Status bound = server->Bind(config.client); !bound.ok()) return bound;
+  if (!config.policy.password.required() && !config.insecure_network && !server->IsOnLoopback()) {
+    return synod::Status(
+        synod::StatusCode::kInvalidArgument,
+        "clients would be served on " + config.client.ToString() +
+            ", beyond loopback, so whoever reaches it could read and change the tree. In zoo.cfg, "
+            "give synod.passwordFile=FILE (`openssl rand -hex 32 >FILE` makes one), or "
+            "clientPortAddress=127.0.0.1, or accept the risk with synod.insecureNetwork=true");
+  }
   return server;
 }
 

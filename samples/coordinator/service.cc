@@ -8,10 +8,11 @@ namespace coordinator {
 
 // A silent session ends at most five periods after its timeout: one until it is reported, one
 // until the master looks, two of grace and one until the master looks again.
-Service::Service(Cluster& cluster, synod::Logger& logger, Timeouts timeouts, milliseconds tick)
+Service::Service(Cluster& cluster, synod::Logger& logger, Timeouts timeouts, milliseconds tick,
+                 ClientPolicy policy)
     : cluster_(cluster),
       period_(std::max(std::min(tick, timeouts.min / 2) / 4, milliseconds(1))),
-      host_{.logger = logger},
+      host_{.logger = logger, .policy = std::move(policy)},
       clients_(host_, renewer_, cluster, timeouts) {}
 
 ClientId Service::Open(std::string address, std::function<void()> wake) {
@@ -39,13 +40,15 @@ void Service::Tick() {
   UnlockAndCall(std::move(lock));
 }
 
-synod::Result<std::string> Service::Execute(std::string_view command, std::int64_t time_ms) {
+synod::Result<std::string> Service::Execute(std::string_view command, Stamp stamp) {
   if (IsOfLaterVersion(command)) {
     return synod::Status(synod::StatusCode::kUnsupported,
                          "the log holds a command of a later release; upgrade this server");
   }
   const auto lock = Lock();
-  return Apply(host_.state, command, time_ms, clients_);
+  std::string result = Apply(host_.state, command, stamp, clients_);
+  clients_.ShedHogs();
+  return result;
 }
 
 synod::Snapshot Service::TakeSnapshot() {
@@ -53,15 +56,38 @@ synod::Snapshot Service::TakeSnapshot() {
   return Freeze(host_.state);
 }
 
+synod::Digest Service::TakeDigest() {
+  const auto lock = Lock();
+  return FreezeDigest(host_.state);
+}
+
 synod::Status Service::Restore(synod::SnapshotReader& in) {
   synod::Result<State> state = LoadState(in);
   if (!state.ok()) return state.status();
-  const auto lock = Lock();
-  std::swap(host_.state, state.value());
-  // The changes that it skips would have brought replies and events. Clients recover both by
-  // connecting again.
-  clients_.EndAll();
+  Reset(std::move(state).value());
   return synod::Status::Ok();
+}
+
+// The swap leaves the old tree to be freed after the lock has been released.
+void Service::Reset(State state) {
+  const auto lock = Lock();
+  std::swap(host_.state, state);
+  clients_.EndAll();
+}
+
+void Service::HangUp() {
+  const auto lock = Lock();
+  clients_.EndAll();
+}
+
+void Service::HoldHandshakes(bool held) {
+  const auto lock = Lock();
+  clients_.HoldHandshakes(held);
+}
+
+std::uint64_t Service::RecordedCluster() {
+  const auto lock = Lock();
+  return host_.state.cluster;
 }
 
 std::unique_lock<std::mutex> Service::Lock() {

@@ -16,7 +16,8 @@ namespace coordinator {
 // It must outlive the callbacks of its proposals.
 class Service {
  public:
-  Service(Cluster& cluster, synod::Logger& logger, Timeouts timeouts, milliseconds tick);
+  Service(Cluster& cluster, synod::Logger& logger, Timeouts timeouts, milliseconds tick,
+          ClientPolicy policy = {});
 
   // For the sockets, all from one thread. Once `wake` has been called, which must only schedule
   // it, call Exchange. Call it too after each read and write, with `can_send` if none is under way.
@@ -29,9 +30,19 @@ class Service {
   milliseconds period() const { return period_; }
 
   // For the state machine.
-  synod::Result<std::string> Execute(std::string_view command, std::int64_t time_ms);
+  synod::Result<std::string> Execute(std::string_view command, Stamp stamp);
   synod::Snapshot TakeSnapshot();
+  synod::Digest TakeDigest();
   synod::Status Restore(synod::SnapshotReader& in);
+
+  // Begins again with `state`. The commands that follow may be old ones, or may come after a gap,
+  // so every connection ends. Its client recovers replies and events by connecting again.
+  void Reset(State state = {});
+
+  // For any thread.
+  void HangUp();
+  void HoldHandshakes(bool held);
+  std::uint64_t RecordedCluster();
 
  private:
   std::unique_lock<std::mutex> Lock();

@@ -1,4 +1,4 @@
-// The state as a snapshot. README.md gives the bytes.
+// The state as a snapshot and as a digest. README.md gives the bytes.
 #include <utility>
 
 #include "coordinator/path.h"
@@ -9,7 +9,10 @@ namespace {
 
 using synod::Status;
 
-constexpr std::int32_t kSnapshotVersion = 1;
+// The second is written only once the state names a cluster, so release 1.0 reads all others.
+constexpr std::int32_t kFirstSnapshotVersion = 1;
+constexpr std::int32_t kSnapshotVersionWithCluster = 2;
+constexpr std::uint64_t kDigestVersion = 1;
 constexpr std::string_view kSessionsPart = "sessions";
 constexpr std::string_view kNodesPart = "nodes";
 constexpr std::size_t kBlockBytes = std::size_t{256} << 10;
@@ -21,13 +24,36 @@ Status Damaged(const std::string& what) {
 std::string EncodeSessions(const State& state) {
   std::string bytes;
   Writer out(bytes);
-  out.Int(kSnapshotVersion).Long(state.zxid).Long(state.last_session).Long(state.last_epoch);
+  out.Int(state.cluster == 0 ? kFirstSnapshotVersion : kSnapshotVersionWithCluster);
+  out.Long(state.zxid).Long(state.last_session).Long(state.last_epoch);
   out.Long(static_cast<std::int64_t>(state.tree.nodes().size())).Int(state.sessions.size());
   for (const auto& [id, session] : state.sessions) {
     out.Long(id).Raw(session.password).Int(session.timeout_ms).Long(session.epoch);
     out.Long(session.next_sequence).Long(session.renewals);
   }
+  if (state.cluster != 0) out.Long(static_cast<std::int64_t>(state.cluster));
   return bytes;
+}
+
+void WriteNode(Writer& out, const Node& node) {
+  out.Buffer(node.data.get());
+  WriteAcl(out, *node.acl);
+  out.Long(node.czxid).Long(node.mzxid).Long(node.pzxid).Long(node.ctime).Long(node.mtime);
+  out.Long(node.owner).Int(node.version).Int(node.aversion);
+  out.Int(node.creates).Int(node.children);
+}
+
+Status DigestNodes(const NodeTable::Frozen& pages, synod::DigestWriter& digest) {
+  std::string bytes;
+  Writer out(bytes);
+  for (const auto& page : pages) {
+    for (const NodeTable::Entry& entry : *page) {
+      bytes.clear();
+      WriteNode(out, entry.node);
+      if (Status added = digest.Add(entry.Path(), bytes); !added.ok()) return added;
+    }
+  }
+  return Status::Ok();
 }
 
 // In blocks, so that neither side holds more than one beside the tree.
@@ -45,12 +71,7 @@ Status WriteNodes(const NodeTable::Frozen& pages, synod::SnapshotWriter& snapsho
       if (block.size() >= kBlockBytes) {
         if (Status written = flush(); !written.ok()) return written;
       }
-      const Node& node = entry.node;
-      out.String(entry.Path()).Buffer(node.data.get());
-      WriteAcl(out, *node.acl);
-      out.Long(node.czxid).Long(node.mzxid).Long(node.pzxid).Long(node.ctime).Long(node.mtime);
-      out.Long(node.owner).Int(node.version).Int(node.aversion);
-      out.Int(node.creates).Int(node.children);
+      WriteNode(out.String(entry.Path()), entry.node);
     }
   }
   return flush();
@@ -99,11 +120,20 @@ synod::Snapshot Freeze(State& state) {
       });
 }
 
+synod::Digest FreezeDigest(State& state) {
+  return {kDigestVersion, [sessions = EncodeSessions(state),
+                           pages = state.tree.Freeze()](synod::DigestWriter& out) {
+            const Status added = out.Add(kSessionsPart, sessions);
+            return added.ok() ? DigestNodes(pages, out) : added;
+          }};
+}
+
 synod::Result<State> LoadState(synod::SnapshotReader& in) {
   const synod::Result<std::string> bytes = in.ReadAll(kSessionsPart);
   if (!bytes.ok()) return bytes.status();
   Reader head(bytes.value());
-  if (const std::int32_t version = head.Int(); version != kSnapshotVersion) {
+  const std::int32_t version = head.Int();
+  if (version != kFirstSnapshotVersion && version != kSnapshotVersionWithCluster) {
     return Damaged("has version " + std::to_string(version) + ", which this release cannot read");
   }
   State state{head.Long(), head.Long(), head.Long(), {}, {}};
@@ -113,6 +143,8 @@ synod::Result<State> LoadState(synod::SnapshotReader& in) {
     state.sessions[id] = {std::string(head.Take(kPasswordBytes)), head.Int(), head.Long(),
                           head.Long(), head.Long()};
   }
+  if (version == kSnapshotVersionWithCluster)
+    state.cluster = static_cast<std::uint64_t>(head.Long());
   if (!head.ok() || !head.rest().empty()) return Damaged("has malformed sessions");
   if (Status loaded = LoadNodes(in, state.tree); !loaded.ok()) return loaded;
   if (state.tree.nodes().size() != nodes) return Damaged("has the wrong number of nodes");

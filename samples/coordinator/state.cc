@@ -3,6 +3,7 @@
 #include <openssl/crypto.h>
 
 #include <algorithm>
+#include <utility>
 #include <variant>
 
 namespace coordinator {
@@ -10,8 +11,8 @@ namespace {
 
 class Applier {
  public:
-  Applier(State& state, std::int64_t time_ms, Audience& audience)
-      : state_(state), time_ms_(time_ms), audience_(audience) {}
+  Applier(State& state, Stamp stamp, Audience& audience)
+      : state_(state), time_ms_(stamp.time_ms), instance_(stamp.instance), audience_(audience) {}
 
   std::string operator()(const Attach& attach) {
     if (attach.password.size() != kPasswordBytes || attach.timeout_ms <= 0) return {};
@@ -58,15 +59,21 @@ class Applier {
   }
 
   std::string operator()(const Expire& expire) {
-    const Identity nobody;
     for (const auto& [id, renewals] : expire.sessions) {
       const Session* session = Find(id);
-      if (session == nullptr || session->renewals != renewals) continue;
-      audience_.OnExpired(session->epoch);
-      Transaction txn{nobody, id, state_.zxid + 1, time_ms_};
-      Close(txn);
-      Publish(txn);
+      if (session != nullptr && session->renewals == renewals) End(id);
     }
+    return {};
+  }
+
+  // The instance has leapt to the microseconds since 1970, and no cluster makes a zxid in each
+  // microsecond. No session may stay: one that waits for a lock would get it with an old czxid.
+  std::string operator()(const NewCluster& fresh) {
+    if (std::exchange(state_.cluster, fresh.cluster) == fresh.cluster) return {};
+    const auto micros = static_cast<std::int64_t>(instance_);
+    state_.zxid = std::max(state_.zxid, micros);
+    state_.last_session = std::max(state_.last_session, SessionIdAt(micros / 1000));
+    while (!state_.sessions.empty()) End(state_.sessions.begin()->first);
     return {};
   }
 
@@ -77,11 +84,21 @@ class Applier {
   }
 
   // Ids follow the clock, so that a cluster made from a backup does not hand out old ones.
+  static SessionId SessionIdAt(std::int64_t time_ms) { return time_ms << 16; }
+
   SessionId Open(std::string_view password) {
-    state_.last_session = std::max(state_.last_session + 1, time_ms_ << 16);
+    state_.last_session = std::max(state_.last_session + 1, SessionIdAt(time_ms_));
     state_.sessions[state_.last_session].password = password;
     ++state_.zxid;
     return state_.last_session;
+  }
+
+  void End(SessionId id) {
+    audience_.OnExpired(state_.sessions.at(id).epoch);
+    const Identity nobody;
+    Transaction txn{nobody, id, state_.zxid + 1, time_ms_};
+    Close(txn);
+    Publish(txn);
   }
 
   void Close(Transaction& txn) {
@@ -124,15 +141,15 @@ class Applier {
 
   State& state_;
   const std::int64_t time_ms_;
+  const std::uint64_t instance_;
   Audience& audience_;
 };
 
 }  // namespace
 
-std::string Apply(State& state, std::string_view command, std::int64_t time_ms,
-                  Audience& audience) {
+std::string Apply(State& state, std::string_view command, Stamp stamp, Audience& audience) {
   const std::optional<LogEntry> entry = Decode(command);
-  return entry ? std::visit(Applier(state, time_ms, audience), *entry) : std::string();
+  return entry ? std::visit(Applier(state, stamp, audience), *entry) : std::string();
 }
 
 }  // namespace coordinator

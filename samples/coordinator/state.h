@@ -8,6 +8,7 @@
 
 #include "coordinator/command.h"
 #include "coordinator/tree.h"
+#include "synod/digest.h"
 #include "synod/snapshot.h"
 
 namespace coordinator {
@@ -26,6 +27,13 @@ struct State {
   Epoch last_epoch = 0;
   std::map<SessionId, Session> sessions;
   Tree tree;
+  std::uint64_t cluster = 0;  // That of the last NewCluster.
+};
+
+// Where and when a command was chosen.
+struct Stamp {
+  std::int64_t time_ms = 0;
+  std::uint64_t instance = 0;
 };
 
 // Tells the connections of this server what a command does, step by step. It cannot change that.
@@ -45,10 +53,12 @@ class Audience {
 
 // A malformed command does nothing. The result is empty, except that an Attach which succeeds gives
 // the session and the epoch.
-std::string Apply(State& state, std::string_view command, std::int64_t time_ms, Audience& audience);
+std::string Apply(State& state, std::string_view command, Stamp stamp, Audience& audience);
 
-// Takes time for each session and each page of nodes, but none for their contents.
+// These two take time for each session and each page of nodes, but none for their contents.
 synod::Snapshot Freeze(State& state);
+synod::Digest FreezeDigest(State& state);
+
 synod::Result<State> LoadState(synod::SnapshotReader& in);
 
 }  // namespace coordinator

@@ -116,6 +116,7 @@ Error Tree::Create(const Operation& op, Transaction& txn) {
   if (!acl) return Error::kInvalidAcl;
 
   Node parent = *found;
+  std::shared_ptr<const Acl> parent_acl = parent.acl;
   ++parent.creates;
   ++parent.children;
   parent.pzxid = txn.zxid;
@@ -128,8 +129,8 @@ Error Tree::Create(const Operation& op, Transaction& txn) {
   Writer out(txn.reply);
   out.String(path);
   if (op.code == OpCode::kCreate2) WriteStat(out, node);
+  txn.changes.push_back({EventType::kCreated, path, node.acl, std::move(parent_acl)});
   Set(path, std::move(node));
-  txn.changes.push_back({EventType::kCreated, std::move(path)});
   return Error::kOk;
 }
 
@@ -165,7 +166,7 @@ Error Tree::Update(const Operation& op, Transaction& txn) {
     ++node.version;
     node.mzxid = txn.zxid;
     node.mtime = txn.time_ms;
-    txn.changes.push_back({EventType::kDataChanged, std::string(op.path)});
+    txn.changes.push_back({EventType::kDataChanged, std::string(op.path), node.acl});
   }
   Writer out(txn.reply);
   WriteStat(out, node);
@@ -175,11 +176,11 @@ Error Tree::Update(const Operation& op, Transaction& txn) {
 
 void Tree::Unlink(const std::string& path, Transaction& txn) {
   Node parent = *nodes_.Find(ParentOf(path));
+  txn.changes.push_back({EventType::kDeleted, path, nodes_.Find(path)->acl, parent.acl});
   --parent.children;
   parent.pzxid = txn.zxid;
   Set(ParentOf(path), std::move(parent));
   Set(path, std::nullopt);
-  txn.changes.push_back({EventType::kDeleted, path});
 }
 
 void Tree::Set(std::string_view path, std::optional<Node> node) {

@@ -20,6 +20,10 @@ namespace coordinator {
 struct Change {
   EventType type;
   std::string path;
+
+  // As of the change. A watcher hears of it only if the list lets it read.
+  std::shared_ptr<const Acl> acl;
+  std::shared_ptr<const Acl> parent_acl{};  // Null if only the data has changed.
 };
 
 // One request's work on the tree. All of it has one zxid.

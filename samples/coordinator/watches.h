@@ -25,10 +25,13 @@ class Watches {
   struct Notice {
     Epoch connection;
     EventType type;
-    std::string_view path;  // Points into the change.
+    std::string_view path;  // Points into the change, as does `acl`.
+    const Acl& acl;
   };
 
   std::size_t size() const { return size_; }
+  std::size_t bytes() const { return bytes_; }
+  std::size_t BytesOf(Epoch connection) const;
 
   // False if the connection has too many. Setting one twice is harmless.
   [[nodiscard]] bool Add(Epoch connection, WatchKind kind, std::string_view path);
@@ -49,6 +52,7 @@ class Watches {
   std::map<Target, std::set<Epoch>> watchers_;
   std::map<Epoch, Holdings> holdings_;
   std::size_t size_ = 0;
+  std::size_t bytes_ = 0;  // Of all holdings.
 };
 
 }  // namespace coordinator

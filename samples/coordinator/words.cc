@@ -63,6 +63,12 @@ std::string Mntr(const Host& host, std::string_view mode, std::size_t connection
   return out.str();
 }
 
+bool MaySeeStatistics(const std::string& word, std::string_view address,
+                      const ClientPolicy& policy) {
+  return !policy.password.required() || address.starts_with("127.") || address == "::1" ||
+         policy.listed_words.contains(word) || policy.listed_words.contains("*");
+}
+
 }  // namespace
 
 bool StartsWithWord(std::string_view input) {
@@ -70,14 +76,17 @@ bool StartsWithWord(std::string_view input) {
          std::ranges::all_of(input.substr(0, 4), [](unsigned char c) { return std::isalpha(c); });
 }
 
-std::string AnswerWord(std::string_view letters, const Host& host, Mode mode,
-                       std::size_t connections) {
+std::string AnswerWord(std::string_view letters, std::string_view address, const Host& host,
+                       Mode mode, std::size_t connections) {
   const std::string word = samples::Lowercase(letters);
   if (word == "ruok") return "imok";
   if (word == "isro") return mode == Mode::kNotServing ? "null" : "rw";
   if (word == "envi") return "Environment:\nzookeeper.version=" + std::string(kVersion) + '\n';
   if (word != "srvr" && word != "mntr") {
     return word + " is not supported. The words are ruok, envi, srvr, isro and mntr.\n";
+  }
+  if (!MaySeeStatistics(word, address, host.policy)) {
+    return word + " is answered only on loopback, unless 4lw.commands.whitelist names it.\n";
   }
   if (mode == Mode::kNotServing) {
     return "This ZooKeeper instance is not currently serving requests\n";

@@ -15,7 +15,8 @@ enum class Mode : std::uint8_t { kNotServing, kStandalone, kLeader, kFollower, k
 // Whether a connection's first bytes are four letters. No frame is that long.
 bool StartsWithWord(std::string_view input);
 
-std::string AnswerWord(std::string_view letters, const Host& host, Mode mode,
-                       std::size_t connections);
+// `address` is the client's.
+std::string AnswerWord(std::string_view letters, std::string_view address, const Host& host,
+                       Mode mode, std::size_t connections);
 
 }  // namespace coordinator

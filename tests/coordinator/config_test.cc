@@ -46,6 +46,19 @@ TEST(ConfigTest, ClientsAreServedBeyondLoopbackOnlyIfItSaysSo) {
   EXPECT_EQ(Describe("dataDir=d\nserver.0=a:1:2;0.0.0.0:3", "0"), "d 0.0.0.0:3 6000-60000 a:1*");
 }
 
+TEST(ConfigTest, TheKeysThatProtectAServer) {
+  const Config config = ParseConfig(
+                            "dataDir=d\r\nsynod.ClusterKeyFile = a key \r\nsynod.passwordFile: p\n"
+                            "synod.insecureNetwork=TRUE # for now\nsynod.clientMemoryMb=4096\n"
+                            "4lw.commands.whitelist=Mntr, ruok,")
+                            .value();
+  EXPECT_EQ(config.cluster_key_file, "a key");
+  EXPECT_EQ(config.password_file, "p");
+  EXPECT_TRUE(config.insecure_network);
+  EXPECT_EQ(config.policy.memory_bytes, std::size_t{4} << 30);
+  EXPECT_THAT(config.policy.listed_words, ::testing::ElementsAre("mntr", "ruok"));
+}
+
 TEST(ConfigTest, AMistakeIsNamed) {
   const std::string base = "dataDir=d\nclientPort=1\nserver.2=a:1:2\n";
   const std::vector<std::pair<std::string, std::string>> cases{
@@ -70,6 +83,12 @@ TEST(ConfigTest, AMistakeIsNamed) {
       {base + "weight.1=2", "quorums are not supported"},
       {base + "quorum.auth.learnerRequireSasl=true", "this protection is not supported"},
       {base + "sslQuorum=True", "this protection is not supported"},
+      {base + "enforce.auth.enabled=true", "synod.passwordFile"},
+      {base + "synod.passwordFile=", "the path is missing"},
+      {base + "synod.clusterKeyFile=~/key", "nothing expands a ~"},
+      {base + "synod.insecureNetwork=yes", "'yes' is not true or false"},
+      {base + "synod.password_file=x", "own keys are synod.clusterKeyFile"},
+      {base + "synod.clientMemoryMb=1", "'1' is not a number from 16"},
       {"dataDir=d\nserver.2=a:1:2:observer", "every server is an observer"},
       {"dataDir=d\nserver.1=a:1:2", "myid: there is no line for server.2"},
       {"dataDir=d\nserver.1=a:1:2\nserver.2=0.0.0.0:1:2:observer", "the others reach it"},

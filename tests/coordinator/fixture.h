@@ -112,8 +112,8 @@ class TwoServers : public ::testing::Test {
   }
   void Pass(milliseconds time) { Pass(time, {&a, &b}); }
 
-  static std::string Word(Site& site, std::string_view word) {
-    Socket socket(site);
+  static std::string Word(Site& site, std::string_view word, std::string from = "127.0.0.1") {
+    Socket socket(site, std::move(from));
     socket.Write(word);
     EXPECT_TRUE(socket.Ended());
     return socket.received;

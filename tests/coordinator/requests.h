@@ -51,6 +51,14 @@ inline Ask SetData(std::string_view path, std::string_view data, std::int32_t ve
   return ask;
 }
 
+inline Ask SetAcl(std::string_view path, const Acl& acl) {
+  Ask ask{OpCode::kSetAcl};
+  Writer out(ask.body);
+  WriteAcl(out.String(path), acl);
+  out.Int(kAnyVersion);
+  return ask;
+}
+
 inline Ask Delete(std::string_view path) {
   Ask ask{OpCode::kDelete};
   Writer(ask.body).String(path).Int(kAnyVersion);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "coordinator/service.h"
+#include "support/items.h"
 #include "support/parts.h"
 
 namespace coordinator::test {
@@ -16,6 +17,7 @@ namespace coordinator::test {
 constexpr milliseconds kTick{2000};
 constexpr milliseconds kTimeout{6000};
 
+using synod::test::Items;
 using synod::test::Parts;
 
 struct World {
@@ -32,7 +34,8 @@ class Site final : public Cluster, public synod::Logger {
     std::optional<synod::Term> if_term;
   };
 
-  explicit Site(World& world) : world_(world) {}
+  explicit Site(World& world, ClientPolicy policy = {})
+      : service(*this, *this, {2 * kTick, 20 * kTick}, kTick, std::move(policy)), world_(world) {}
 
   void Propose(std::string_view value, synod::ProposeCallback done,
                const synod::ProposeOptions& options) override {
@@ -53,7 +56,8 @@ class Site final : public Cluster, public synod::Logger {
   std::string ExecuteAll() {
     std::string result;
     for (; executed < world_.log.size(); ++executed) {
-      result = service.Execute(world_.log[executed], 1000 + std::int64_t{1} * executed).value();
+      result = service.Execute(world_.log[executed], {1000 + std::int64_t{1} * executed, executed})
+                   .value();
     }
     return result;
   }
@@ -90,7 +94,7 @@ class Site final : public Cluster, public synod::Logger {
   std::deque<synod::Function<void()>> held_reads;
   std::uint32_t executed = 0;
   std::string logged;
-  Service service{*this, *this, {2 * kTick, 20 * kTick}, kTick};
+  Service service;
 
  private:
   World& world_;
@@ -99,8 +103,8 @@ class Site final : public Cluster, public synod::Logger {
 // A socket. It comes by only when woken or after a read or write, as the real one does.
 class Socket {
  public:
-  explicit Socket(Site& site)
-      : site_(site), id_(site.service.Open("127.0.0.1", [this] { woken_ = true; })) {}
+  explicit Socket(Site& site, std::string address = "127.0.0.1")
+      : site_(site), id_(site.service.Open(std::move(address), [this] { woken_ = true; })) {}
   Socket(const Socket&) = delete;
   Socket& operator=(const Socket&) = delete;
   ~Socket() {
@@ -119,6 +123,7 @@ class Socket {
       const Turn turn = site_.service.Exchange(id_, input, !blocked_);
       received += turn.output;
       woken_ = woken_ || !turn.output.empty();
+      blocked_ = blocked_ || (stalls_in_write && !turn.output.empty());
       wants_input_ = turn.wants_input;
       ended_ = turn.ended;
       if (ended_) site_.service.Close(id_);
@@ -137,6 +142,7 @@ class Socket {
     return ended_;
   }
 
+  bool stalls_in_write = false;  // It takes the next output, and is then blocked.
   std::size_t read_bytes = 65536;
   std::string unread;  // By the server.
   std::string received;

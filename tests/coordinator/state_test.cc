@@ -1,6 +1,8 @@
 // The table of nodes, and the stored formats.
+#include <functional>
 #include <map>
 #include <random>
+#include <set>
 
 #include "coordinator/fixture.h"
 #include "coordinator/path.h"
@@ -152,10 +154,67 @@ TEST_F(SnapshotTest, OneThatIsCutShortOrNewerIsRefusedAndChangesNothing) {
     }
   }
   Parts newer = whole;
-  newer.bytes["sessions"][3] = 2;
-  EXPECT_THAT(a.service.Restore(newer).message(), HasSubstr("version 2"));
-  EXPECT_THAT(a.service.Execute("ZK\2\1", 0).status().message(), HasSubstr("later release"));
+  newer.bytes["sessions"][3] = 3;
+  EXPECT_THAT(a.service.Restore(newer).message(), HasSubstr("version 3"));
+  EXPECT_THAT(a.service.Execute("ZK\3\1", {}).status().message(), HasSubstr("later release"));
   EXPECT_EQ(Parts(a.service.TakeSnapshot()).bytes, whole.bytes);
+}
+
+using DigestTest = TwoServers;
+
+TEST_F(DigestTest, ItIsOfItsMomentAndTheSameAfterAReplayOrARestore) {
+  User user(a);
+  user.Send({Auth("ann:x"), Create("/x", "1", 0, {{kMayDoAll, "auth", ""}}),
+             Create("/x/n-", "", kSequential | kEphemeral), GetData("/x", true)});
+  Settle();
+  const Items then(b.service.TakeDigest());
+  EXPECT_EQ(then.items.size(), 7);
+  Parts snapshot(a.service.TakeSnapshot());
+  synod::Digest frozen = a.service.TakeDigest();
+  Do({Create("/later")});
+  EXPECT_EQ(Items(std::move(frozen)).items, then.items);
+  EXPECT_NE(Items(b.service.TakeDigest()).items, then.items);
+  ASSERT_TRUE(b.service.Restore(snapshot).ok());
+  EXPECT_EQ(Items(b.service.TakeDigest()).items, then.items);
+}
+
+TEST_F(DigestTest, EveryReplicatedFieldChangesIt) {
+  struct Sample {
+    State state{};
+    SessionId id = 1;
+    Session session{"0123456789abcdef"};
+    std::string path = "/x";
+    Node node{};
+    Acl acl = OpenAcl();
+  };
+  const auto text = [](const char* data) { return std::make_shared<const std::string>(data); };
+  std::vector<std::function<void(Sample&)>> changes{[](Sample&) {},
+                                                    [](Sample& s) { ++s.state.cluster; },
+                                                    [](Sample& s) { ++s.id; },
+                                                    [](Sample& s) { ++s.session.password[0]; },
+                                                    [](Sample& s) { ++s.session.timeout_ms; },
+                                                    [](Sample& s) { s.path = "/y"; },
+                                                    [&](Sample& s) { s.node.data = text(""); },
+                                                    [&](Sample& s) { s.node.data = text("x"); },
+                                                    [](Sample& s) { --s.acl[0].permissions; },
+                                                    [](Sample& s) { s.acl[0].scheme = "ip"; },
+                                                    [](Sample& s) { s.acl[0].id = "other"; }};
+  const auto raise = [&](auto part, auto... fields) {
+    (changes.emplace_back([part, field = fields](Sample& s) { ++(s.*part.*field); }), ...);
+  };
+  raise(&Sample::state, &State::zxid, &State::last_session, &State::last_epoch);
+  raise(&Sample::session, &Session::epoch, &Session::next_sequence, &Session::renewals);
+  raise(&Sample::node, &Node::czxid, &Node::mzxid, &Node::pzxid, &Node::ctime, &Node::mtime,
+        &Node::owner, &Node::version, &Node::aversion, &Node::creates, &Node::children);
+
+  std::set<std::multimap<std::string, std::string>> digests;
+  for (const auto& change : changes) {
+    Sample sample;
+    change(sample);
+    sample.state.sessions[sample.id] = sample.session;
+    sample.state.tree.Load(sample.path, sample.node, sample.acl);
+    EXPECT_TRUE(digests.insert(Items(FreezeDigest(sample.state)).items).second) << digests.size();
+  }
 }
 
 }  // namespace

@@ -58,6 +58,7 @@ synod_add_fuzzed(kv samples/kv commands.cc key_commands.cc record.cc resp.cc)
 synod_add_fuzzed(coordinator samples/coordinator acl.cc clients.cc command.cc commit.cc config.cc
                  expiry.cc final.cc node_table.cc path.cc prepare.cc properties.cc propose.cc
                  request.cc service.cc snapshot.cc state.cc tree.cc watches.cc words.cc)
+target_sources(fuzzed_coordinator PRIVATE ${root}/samples/password.cc)
 target_link_libraries(fuzzed_coordinator PRIVATE OpenSSL::Crypto)
 synod_add_fuzzed(flags plugins flag_file.cc members.cc size.cc)
 # Recovery needs one small function of it. Uninstrumented, the rest can be dropped.

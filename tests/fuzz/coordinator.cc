@@ -17,6 +17,8 @@ void CheckState(rig::Site& site) {
   rig::Parts snapshot(site.service.TakeSnapshot());
   SYNOD_CHECK(other.service.Restore(snapshot).ok());
   SYNOD_CHECK(rig::Parts(other.service.TakeSnapshot()).bytes == snapshot.bytes);
+  SYNOD_CHECK(rig::Items(other.service.TakeDigest()).items ==
+              rig::Items(site.service.TakeDigest()).items);
 }
 
 struct Outcome {
@@ -84,8 +86,8 @@ bool CheckGreeting(std::string_view input) {
 bool CheckCommand(std::string_view input) {
   rig::World world;
   rig::Site site(world);
-  SYNOD_CHECK(site.service.Execute(Encode(zk::Attach{0, "0123456789abcdef", 1}), 0).ok());
-  SYNOD_CHECK(site.service.Execute(input, 0).ok() != zk::IsOfLaterVersion(input));
+  SYNOD_CHECK(site.service.Execute(Encode(zk::Attach{0, "0123456789abcdef", 1}), {}).ok());
+  SYNOD_CHECK(site.service.Execute(input, {}).ok() != zk::IsOfLaterVersion(input));
   CheckState(site);
   const std::optional<zk::LogEntry> entry = zk::Decode(input);
   SYNOD_CHECK(!entry || Encode(zk::Decode(Encode(*entry)).value()) == Encode(*entry));
@@ -142,12 +144,13 @@ std::vector<Parser> Parsers() {
       {"command",
        CheckCommand,
        {Encode(zk::Batch{1, 1, 0, {"::1", {"ann:x"}}, {frames.begin(), frames.end()}}),
-        Encode(zk::Renew{{1}}), Encode(zk::Expire{{{1, 1}}})}},
+        Encode(zk::Renew{{1}}), Encode(zk::Expire{{{1, 1}}}), Encode(zk::NewCluster{7})}},
       {"snapshot", CheckSnapshot, {Piece(snapshot.bytes["sessions"]) + snapshot.bytes["nodes"]}},
       {"config",
        CheckConfig,
-       {Piece("1\n") + "# c\r\ndataDir = d\ntickTime: 5\nserver.1=[::1]:1:2:\\\n participant;h:3\n"
-                       "server.2=b:1:2:observer\nsnapCount 7\nother=x"}}};
+       {Piece("1\n") +
+        "# c\r\ndataDir = d\ntickTime: 5\nserver.1=[::1]:1:2:\\\n participant;h:3\n"
+        "server.2=b:1:2:observer\nsnapCount 7\nsynod.insecureNetwork=true\nother=x"}}};
 }
 
 }  // namespace synod::fuzz

@@ -135,3 +135,21 @@ def test_the_session_and_its_watches_outlive_their_server(ensemble, open_client,
     assert client.next_events(4) == later
     assert writer.exists("/mine").owner == session
     assert client.set("/mine", b"still writable") == 0
+
+
+def test_the_password_comes_before_the_watches_on_a_new_connection(guarded):
+    client = Client(guarded.address)
+    try:
+        eventually("a connection", lambda: client.connections)
+        assert client.exists("/") == wire.NO_AUTH
+        credentials = b"synod:sesame"
+        assert library.zoo_add_auth(
+            client.handle, b"digest", credentials, len(credentials), None, None) == 0
+        assert client.exists("/x", watch=True) == wire.NO_NODE
+        guarded.kill()
+        guarded.start()
+        eventually("another connection", lambda: client.connections > 1)
+        client.create("/x")
+        assert client.next_events(1) == {(wire.CREATED, "/x")}
+    finally:
+        library.zookeeper_close(client.handle)

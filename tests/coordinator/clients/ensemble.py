@@ -23,6 +23,20 @@ class Server:
         self.port = port
         self.address = f"{HOST}:{port}"
         self.process = None
+        self.admin_flags = []
+
+    def add_admin(self):
+        """From its next start it has an admin server, which `ctl` talks to."""
+        token = self.directory / "token"
+        token.write_text("a-token-for-the-tests-0123456789")
+        token.chmod(0o600)
+        address = f"--admin={HOST}:{free_ports(1)[0]}"
+        self.command = [*self.command, address, f"--admin_token_file={token}"]
+        self.admin_flags = [address, f"--token_file={token}"]
+
+    def ctl(self, *arguments):
+        subprocess.run([os.environ["SYNODCTL"], *self.admin_flags, *arguments], check=True,
+                       timeout=PATIENCE)
 
     def start(self):
         with open(self.directory / "output", "ab") as output:

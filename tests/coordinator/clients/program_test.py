@@ -9,27 +9,10 @@ import urllib.request
 import pytest
 
 import wire
-from ensemble import Server, coordinator
+from ensemble import coordinator
 from processes import HOST, PATIENCE, eventually, free_ports
 
 README = pathlib.Path(__file__).parents[3] / "samples/coordinator/README.md"
-
-
-@pytest.fixture
-def standalone(tmp_path):
-    servers = []
-
-    def start(settings="", flags=()):
-        port, = free_ports(1)
-        (tmp_path / "zoo.cfg").write_text(f"dataDir={tmp_path}/data\nclientPort={port}\n{settings}")
-        servers.append(Server([coordinator(), *flags], tmp_path, port))
-        servers[-1].start()
-        eventually("a standalone server", lambda: servers[-1].mode() == "standalone")
-        return servers[-1]
-    yield start
-    for server in servers:
-        server.process.kill()
-        server.process.wait()
 
 
 def listeners(server):
@@ -66,6 +49,18 @@ def test_connections_beyond_the_limit_are_refused_until_one_leaves(standalone, k
     second.ping()
 
 
+def test_clients_that_never_read_are_dropped_and_others_are_served(standalone):
+    server = standalone("synod.clientMemoryMb=16\n")
+    client = wire.connect(server)
+    client.must(wire.create("/big", bytes(1_000_000)))
+    hogs = [wire.connect(server) for _ in range(20)]
+    for hog in hogs:
+        hog.send(*[wire.read(wire.GET_DATA, "/big")] * 40)
+    eventually("most hogs to be dropped", lambda: server.output().count("weigh most") >= 12)
+    client.must(wire.create("/small"))
+    assert int(re.search(r"Connections: (\d+)", server.ask("srvr"))[1]) <= 10
+
+
 def test_the_only_server_needs_no_myid(standalone):
     server = standalone(f"server.7={HOST}:{free_ports(1)[0]}:1\n")
     wire.connect(server).must(wire.create("/alone"))
@@ -95,6 +90,8 @@ def test_a_mistake_is_named_and_leaves_nothing_behind(tmp_path):
     assert "cannot read '.': Is a directory" in error(".")
     assert "larger than 1 MiB" in error("/dev/zero")
     assert "zoo.cfg: line 3, 'tickTime'" in error("zoo.cfg", text=base + "tickTime=soon")
+    assert "password file 'absent' cannot be read" in error(
+        "zoo.cfg", text=base + "synod.passwordFile=absent")
     servers = f"server.1={HOST}:{port}:1\nserver.2={HOST}:{free_ports(1)[0]}:1"
     assert "cannot read 'data/myid'" in error("zoo.cfg", text=base + servers)
     with socket.create_server((HOST, port)):

@@ -1,4 +1,5 @@
 """Debian's zkCli, and with it the Java client."""
+import contextlib
 import re
 import subprocess
 
@@ -32,9 +33,9 @@ class Shell:
         return self.expect(pattern)
 
 
-@pytest.fixture
-def shell(ensemble, tmp_path):
-    shell = Shell(ensemble.hosts, tmp_path / "transcript")
+@contextlib.contextmanager
+def running_shell(hosts, directory):
+    shell = Shell(hosts, directory / "transcript")
     try:
         shell.expect("state:SyncConnected")
         yield shell
@@ -42,6 +43,19 @@ def shell(ensemble, tmp_path):
         shell.process.kill()
         shell.process.wait()
         print(shell.transcript.read_text())
+
+
+@pytest.fixture
+def shell(ensemble, tmp_path):
+    with running_shell(ensemble.hosts, tmp_path) as shell:
+        yield shell
+
+
+def test_the_password_can_be_typed_in(guarded, tmp_path):
+    with running_shell(guarded.address, tmp_path) as shell:
+        shell.run("ls /", "Insufficient permission : /")
+        shell.run("addauth digest synod:sesame")
+        shell.run("ls /", r"\[zookeeper\]")
 
 
 def test_commands(shell):

@@ -44,14 +44,15 @@ function(add_web_library name)
   endif()
 endfunction()
 
-add_web_library(web json_machine.cc parameters.cc program.cc server.cc)
+add_web_library(web credentials.cc exchange.cc json_machine.cc memory.cc parameters.cc program.cc
+                server.cc)
 target_link_libraries(samples_web PUBLIC samples_setup nlohmann_json::nlohmann_json
-                      PRIVATE PkgConfig::synod_microhttpd)
+                      PRIVATE PkgConfig::synod_microhttpd OpenSSL::Crypto)
 
 add_web_library(overseer api.cc cluster_state.cc collections.cc internal.cc machine.cc
                 operations.cc replicas.cc worker.cc)
-add_web_library(registry api.cc instance_reads.cc instance_writes.cc processors.cc services.cc
-                shard.cc warden.cc)
+add_web_library(registry api.cc instance_reads.cc instance_writes.cc processors.cc
+                restore_check.cc services.cc shard.cc warden.cc)
 foreach(name overseer registry)
   target_link_libraries(samples_${name} PUBLIC samples_web)
   add_executable(synod-${name} ${name}/main.cc)

@@ -48,6 +48,18 @@ Json DescribeCollection(const Records& records, const Record& collection,
   return description;
 }
 
+// An empty `collection` means all.
+std::size_t StatusBytes(const Records& records, const std::string& collection) {
+  std::size_t bytes = 0;
+  for (const auto& [key, record] : records) {
+    const std::string below_kind = key.substr(key.find('/') + 1) + '/';
+    if (collection.empty() || below_kind.starts_with(collection + '/')) {
+      bytes += web::ReplyBytes(*record);
+    }
+  }
+  return bytes;
+}
+
 Json NamesOf(const std::vector<Record>& records) {
   Json names = Json::array();
   for (const Record& record : records) names.push_back(record.name());
@@ -60,7 +72,7 @@ Json Api::Answer(const web::Request& request) {
   const bool posts = request.method == "POST";
   if (request.path == "/solr/admin/collections") {
     if (!posts && request.method != "GET") throw Refusal("this route takes GET and POST", 405);
-    return Act(request.parameters);
+    return Act(request.parameters, request.memory);
   }
   if (request.path != "/overseer/messages") {
     throw Refusal("the routes are /solr/admin/collections and /overseer/messages", 404);
@@ -69,16 +81,20 @@ Json Api::Answer(const web::Request& request) {
   return TakeMessages(request);
 }
 
-Json Api::Act(const Parameters& given) {
+Json Api::Act(const Parameters& given, web::MemoryShare& memory) {
   given.Choice("wt", {"json"}, "json");
   const std::string action = samples::Lowercase(given.Name("action"));
-  if (action == "clusterstatus") return ClusterStatus(given);
+  if (action == "clusterstatus") return ClusterStatus(given, memory);
   if (action == "overseerstatus") return OverseerStatus();
   if (action == "requeststatus") return RequestStatus(given.Name("requestid"));
   if (action == "deletestatus") return DeleteStatus(given);
   if (action == "list") {
     const auto list = [](const Machine& machine) { return Under(machine.records(), "collection"); };
-    return {{"collections", NamesOf(Read(list))}};
+    const auto cost = [&](const Machine& machine) {
+      return list(machine).size() * 2 * web::kCopiedEntryBytes;
+    };
+    return {{"collections", NamesOf(web::ReadWithin<Machine>(memory, node_, kGroup, kSmid, timeout_,
+                                                             cost, list))}};
   }
   const Operation& operation = FindOperation(action);
   if (operation.internal) throw Refusal("'" + action + "' is a message for /overseer/messages");
@@ -130,7 +146,7 @@ Json Api::Submit(const Json& message) {
   }
   const Json outcome = future.get();
   if (outcome.is_null())
-    throw Refusal("the message has been handled, with an unknown outcome", 500);
+    throw Refusal("the message was queued, and this node has lost track of its outcome", 500);
   if (outcome.contains("error")) throw Refusal(outcome["error"]);
   return outcome["response"];
 }
@@ -141,10 +157,18 @@ Json Api::Propose(Json request, void* context) {
 }
 
 // The records are shared, so the reply is built without holding up the state machine.
-Json Api::ClusterStatus(const Parameters& given) {
+Records Api::CopyRecords(web::MemoryShare& memory) {
+  return web::ReadWithin<Machine>(
+      memory, node_, kGroup, kSmid, timeout_,
+      [](const Machine& machine) { return machine.records().size() * web::kCopiedEntryBytes; },
+      [](const Machine& machine) { return machine.records(); });
+}
+
+Json Api::ClusterStatus(const Parameters& given, web::MemoryShare& memory) {
   const std::string wanted = given.Identifier("collection", "");
   const std::vector<std::string> shards = web::SplitList(given.Text("shard", ""));
-  const Records records = Read([](const Machine& machine) { return machine.records(); });
+  const Records records = CopyRecords(memory);
+  memory.Add(StatusBytes(records, wanted));
   Json collections = Json::object();
   for (const Record& collection : Under(records, "collection")) {
     if (!wanted.empty() && collection.name() != wanted) continue;

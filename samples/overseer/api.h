@@ -5,7 +5,7 @@
 
 #include "overseer/machine.h"
 #include "synod/pnode.h"
-#include "web/server.h"
+#include "web/handler.h"
 
 namespace overseer {
 
@@ -18,12 +18,13 @@ class Api {
   Json Answer(const web::Request& request);
 
  private:
-  Json Act(const web::Parameters& given);
+  Json Act(const web::Parameters& given, web::MemoryShare& memory);
   Json TakeMessages(const web::Request& request);
   Json Submit(const Json& message);
   Json Propose(Json request, void* context = nullptr);
 
-  Json ClusterStatus(const web::Parameters& given);
+  Records CopyRecords(web::MemoryShare& memory);
+  Json ClusterStatus(const web::Parameters& given, web::MemoryShare& memory);
   Json OverseerStatus();
   Json RequestStatus(const std::string& id);
   Json DeleteStatus(const web::Parameters& given);

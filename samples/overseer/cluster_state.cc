@@ -1,5 +1,7 @@
 #include "overseer/cluster_state.h"
 
+#include <algorithm>
+
 namespace overseer {
 
 std::vector<Record> Under(const Records& records, const std::string& parent) {
@@ -16,6 +18,12 @@ Json Draft::Get(const std::string& key) const {
   if (const auto found = records_.find(key); found != records_.end()) return *found->second;
   const std::size_t slash = key.find('/');
   throw Refusal("there is no " + key.substr(0, slash) + ' ' + key.substr(slash + 1));
+}
+
+std::int64_t Draft::Count(const std::string& key) {
+  const std::int64_t number = std::max(Get(key).get<std::int64_t>(), counter_floor_) + 1;
+  Put(key, number);
+  return number;
 }
 
 void Draft::Put(const std::string& key, Json value) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <string>
 #include <utility>
@@ -35,7 +36,11 @@ class Draft {
   static constexpr std::size_t kMaxRecordBytes = std::size_t{64} << 10;
   static constexpr std::size_t kMaxChangedBytes = std::size_t{32} << 20;
 
-  explicit Draft(Records records = {}) : records_(std::move(records)) {}
+  explicit Draft(Records records = {}, std::int64_t counter_floor = 0)
+      : records_(std::move(records)), counter_floor_(counter_floor) {}
+
+  // Advances the counter at `key`, to above the floor, and returns it.
+  std::int64_t Count(const std::string& key);
 
   bool Has(const std::string& key) const { return records_.contains(key); }
   Json Get(const std::string& key) const;  // Refuses if it is missing.
@@ -65,6 +70,7 @@ class Draft {
   void Set(const std::string& key, SharedJson value, std::size_t bytes);
 
   Records records_;
+  std::int64_t counter_floor_;
   std::vector<Step> journal_;
 };
 

@@ -163,7 +163,11 @@ void Machine::Load(const std::vector<web::Line>& lines) {
       finished_[key.at(2)] = key.at(1);
     }
   }
-  while (!waiters_.empty() && waiters_.begin()->first < head_) {
+  AbandonWaiters(head_);
+}
+
+void Machine::AbandonWaiters(MessageId before) {
+  while (!waiters_.empty() && waiters_.begin()->first < before) {
     waiters_.extract(waiters_.begin()).mapped()->set_value(Json());
   }
   outcomes_.Ring();

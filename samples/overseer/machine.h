@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <deque>
 #include <future>
+#include <limits>
 #include <map>
 #include <memory>
 #include <string>
@@ -24,7 +25,7 @@ constexpr synod::Smid kSmid{1};
 using MessageId = std::uint64_t;
 
 // An enqueue's context may point to one. It gets the outcome of the last message, or null if this
-// node catches up past that by a snapshot.
+// node catches up past that by a snapshot, or replaces the machine.
 using Waiter = std::shared_ptr<std::promise<Json>>;
 
 class Machine final : public web::JsonMachine {
@@ -36,6 +37,7 @@ class Machine final : public web::JsonMachine {
   // `arrivals` rings when the queue grows, and `outcomes` when a waiter has been served.
   Machine(web::Doorbell& arrivals, web::Doorbell& outcomes)
       : arrivals_(arrivals), outcomes_(outcomes) {}
+  ~Machine() override { AbandonWaiters(std::numeric_limits<MessageId>::max()); }
 
   const Records& records() const { return records_; }
   const std::deque<SharedJson>& queue() const { return queue_; }
@@ -60,6 +62,7 @@ class Machine final : public web::JsonMachine {
   Json Forget(const Json& request);
   void Push(SharedJson message);
   void Finish(const Json& outcome);
+  void AbandonWaiters(MessageId before);
   void Count(const std::string& operation, const Json& outcome);
 
   Records records_;

@@ -101,9 +101,7 @@ std::string Placer::Add(const std::string& shard, const std::string& type) {
   const std::string node = std::get<std::string>(*best);
   ++load_[node];
 
-  const std::string counter = "counter/" + collection_;
-  const std::int64_t number = draft_.Get(counter).get<std::int64_t>() + 1;
-  draft_.Put(counter, number);
+  const std::int64_t number = draft_.Count("counter/" + collection_);
   std::string name = "core_node" + std::to_string(number);
   const std::string core = collection_ + '_' + shard + "_replica_" +
                            samples::Lowercase(type.substr(0, 1)) + std::to_string(number);

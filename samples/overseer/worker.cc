@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "leap.h"
 #include "overseer/operations.h"
 
 namespace overseer {
@@ -51,7 +52,10 @@ void Worker::Reload(synod::Term term) {
   };
   auto [records, head, queued] =
       web::Must(node_.ReadWith<Machine>(kGroup, kSmid, copy, {.timeout = options_.timeout}));
-  draft_ = Draft(std::move(records));
+  // After a restore, a search node may still run a core whose number the counters have yet to
+  // reach.
+  const std::uint64_t floor = samples::HasLeapt(term.value()) ? term.value() : 0;
+  draft_ = Draft(std::move(records), static_cast<std::int64_t>(floor));
   head_ = head;
   term_ = term;
   LOG(INFO) << "overseer in term " << term << ", from message " << head << " with " << queued

@@ -10,31 +10,39 @@ Json Metrics(const Context& context, const Parameters& /*given*/) {
   return {{"status", web::Must(context.node.GetNodeStatus()).ready.ok() ? "UP" : "DOWN"}};
 }
 
+// The server has checked the password. Clients log in again after tokenTtl seconds.
+Json Login(const Context& context, const Parameters& /*given*/) {
+  return {
+      {"accessToken", context.request.access_token}, {"tokenTtl", 18000}, {"globalAdmin", false}};
+}
+
 struct Path {
   std::string_view method;
   std::string_view path;
   Json (*answer)(const Context&, const Parameters&);
 };
 
-constexpr std::string_view kPrefix = "/nacos/v1/ns";
-constexpr std::array<Path, 17> kPaths{{
-    {"POST", "/instance", RegisterInstance},
-    {"DELETE", "/instance", DeregisterInstance},
-    {"PUT", "/instance", UpdateInstance},
-    {"PATCH", "/instance", PatchInstance},
-    {"GET", "/instance", GetInstance},
-    {"GET", "/instance/list", ListInstances},
-    {"GET", "/instance/watch", WatchInstances},
-    {"PUT", "/instance/beat", Beat},
-    {"PUT", "/instance/metadata/batch", MergeMetadata},
-    {"DELETE", "/instance/metadata/batch", RemoveMetadata},
-    {"POST", "/service", CreateService},
-    {"PUT", "/service", UpdateService},
-    {"DELETE", "/service", DeleteService},
-    {"GET", "/service", GetService},
-    {"GET", "/service/list", ListServices},
-    {"PUT", "/cluster", UpdateCluster},
-    {"GET", "/operator/metrics", Metrics},
+constexpr std::string_view kPrefix = "/nacos/v1";
+constexpr std::array<Path, 19> kPaths{{
+    {"POST", "/auth/login", Login},
+    {"POST", "/auth/users/login", Login},
+    {"POST", "/ns/instance", RegisterInstance},
+    {"DELETE", "/ns/instance", DeregisterInstance},
+    {"PUT", "/ns/instance", UpdateInstance},
+    {"PATCH", "/ns/instance", PatchInstance},
+    {"GET", "/ns/instance", GetInstance},
+    {"GET", "/ns/instance/list", ListInstances},
+    {"GET", "/ns/instance/watch", WatchInstances},
+    {"PUT", "/ns/instance/beat", Beat},
+    {"PUT", "/ns/instance/metadata/batch", MergeMetadata},
+    {"DELETE", "/ns/instance/metadata/batch", RemoveMetadata},
+    {"POST", "/ns/service", CreateService},
+    {"PUT", "/ns/service", UpdateService},
+    {"DELETE", "/ns/service", DeleteService},
+    {"GET", "/ns/service", GetService},
+    {"GET", "/ns/service/list", ListServices},
+    {"PUT", "/ns/cluster", UpdateCluster},
+    {"GET", "/ns/operator/metrics", Metrics},
 }};
 
 }  // namespace
@@ -72,7 +80,16 @@ ServiceView ViewOf(const Shard& shard, const std::string& service) {
           shard.instance_metadata.Of(service), settings != nullptr ? *settings->record : Json()};
 }
 
-Json Route(const Context& context, const web::Request& request) {
+std::size_t ViewBytes(const Shard& shard, const std::string& service) {
+  const Row* settings = shard.service_metadata.Find(service, "");
+  const std::size_t rows =
+      shard.instances.Of(service).size() + shard.instance_metadata.Of(service).size();
+  return rows * web::kCopiedEntryBytes +
+         (settings != nullptr ? web::ReplyBytes(*settings->record) : 0);
+}
+
+Json Route(const Context& context) {
+  const web::Request& request = context.request;
   std::string methods;
   for (const Path& path : kPaths) {
     if (request.path != std::string(kPrefix).append(path.path)) continue;
@@ -85,7 +102,7 @@ Json Route(const Context& context, const web::Request& request) {
     }
   }
   if (!methods.empty()) throw Refusal("this route takes" + methods, 405);
-  throw Refusal("there is no such route; they start with " + std::string(kPrefix), 404);
+  throw Refusal("there is no such route; they start with " + std::string(kPrefix) + "/ns", 404);
 }
 
 }  // namespace registry

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <string>
 #include <utility>
 
 #include "registry/processors.h"
+#include "registry/restore_check.h"
 #include "synod/pnode.h"
-#include "web/server.h"
+#include "web/handler.h"
 
 namespace registry {
 
@@ -35,34 +37,50 @@ struct ServiceView {
   Json settings;  // Null unless it has metadata of its own.
 };
 ServiceView ViewOf(const Shard& shard, const std::string& service);
+std::size_t ViewBytes(const Shard& shard, const std::string& service);
 
+// One request, and what it is served from.
 struct Context {
-  Json Propose(synod::Smid smid, const ServiceName& service, Json request) const {
-    request["service"] = service.key();
+  Json Propose(synod::Smid smid, const ServiceName& service, Json command) const {
+    restore_check.Ensure(node, node.GroupOf(service.key()), timeout);
+    command["service"] = service.key();
     return web::DecodeResult(node.Propose(node.GroupOf(service.key()), smid,
-                                          web::EncodeCommand(std::move(request)),
+                                          web::EncodeCommand(std::move(command)),
                                           {.timeout = timeout}));
   }
 
-  // `read` takes the Shard.
+  // `cost` and `read` take the Shard. The first gives the bytes that the second will copy.
+  template <typename Cost, typename F>
+  auto Read(synod::GroupId group, Cost cost, F read) const {
+    restore_check.Ensure(node, group, timeout);
+    return web::ReadWithin<Processor>(
+        request.memory, node, group, kInstances, timeout,
+        [&](const Processor& processor) { return cost(processor.shard()); },
+        [&](const Processor& processor) { return read(processor.shard()); });
+  }
+
+  // For a result that is small, whatever the shard holds.
   template <typename F>
   auto Read(synod::GroupId group, F read) const {
-    const auto visit = [&](const Processor& processor) { return read(processor.shard()); };
-    return web::Must(node.ReadWith<Processor>(group, kInstances, visit, {.timeout = timeout}));
+    return Read(group, [](const Shard&) { return std::size_t{0}; }, read);
   }
 
   ServiceView View(const ServiceName& service) const {
-    return Read(node.GroupOf(service.key()),
-                [&](const Shard& shard) { return ViewOf(shard, service.key()); });
+    return Read(
+        node.GroupOf(service.key()),
+        [&](const Shard& shard) { return ViewBytes(shard, service.key()); },
+        [&](const Shard& shard) { return ViewOf(shard, service.key()); });
   }
 
   synod::PNode& node;
   Bells& bells;
+  RestoreCheck& restore_check;
   std::chrono::milliseconds timeout;
   std::chrono::milliseconds cache_time;
+  const web::Request& request;
 };
 
-Json Route(const Context& context, const web::Request& request);
+Json Route(const Context& context);
 
 Json RegisterInstance(const Context& context, const Parameters& given);
 Json DeregisterInstance(const Context& context, const Parameters& given);

@@ -1,7 +1,9 @@
 // The routes that list a service's instances, at once or when they change.
 #include <algorithm>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "registry/api.h"
@@ -10,6 +12,9 @@ namespace registry {
 namespace {
 
 using std::chrono::milliseconds;
+
+constexpr std::size_t kMaxLongPollBytes = std::size_t{16} << 10;
+constexpr std::size_t kShownEventBytes = 2048;
 
 // The instance with its metadata laid over it.
 Json HostOf(const ServiceName& service, const ServiceView& view, const std::string& id) {
@@ -27,6 +32,12 @@ Json ListOf(const Context& context, const ServiceName& service, const ServiceVie
             const Parameters& given) {
   const std::vector<std::string> clusters = web::SplitList(given.Text("clusters", ""));
   const bool healthy_only = given.Flag("healthyOnly", false);
+  std::size_t bytes = 0;
+  for (const Rows* rows : {&view.instances, &view.instance_metadata}) {
+    for (const auto& [id, row] : *rows) bytes += web::ReplyBytes(*row.record);
+  }
+  context.request.memory.Add(bytes);
+
   std::vector<Json> hosts;
   for (const auto& [id, row] : view.instances) {
     Json host = HostOf(service, view, id);
@@ -47,12 +58,13 @@ Json ListOf(const Context& context, const ServiceName& service, const ServiceVie
     for (Json& host : hosts) host["healthy"] = true;
   }
   if (healthy_only) std::erase_if(hosts, sick);
+  const auto now = web::Must(context.node.GetGroupTime(context.node.GroupOf(service.key())));
   return {{"name", service.grouped()},
           {"groupName", service.group},
           {"clusters", given.Text("clusters", "")},
           {"cacheMillis", context.cache_time.count()},
-          {"hosts", hosts},
-          {"lastRefTime", std::chrono::system_clock::now().time_since_epoch() / milliseconds(1)},
+          {"hosts", std::move(hosts)},
+          {"lastRefTime", now.time_since_epoch() / milliseconds(1)},
           {"checksum", ""},
           {"allIPs", false},
           {"reachProtectionThreshold", protects},
@@ -96,16 +108,30 @@ Json WatchInstances(const Context& context, const Parameters& given) {
   const std::string key = service.key();
   const auto known = static_cast<Revision>(given.Integer("revision", 0, INT64_MAX));
   const web::Clock::time_point deadline =
-      web::Clock::now() + milliseconds(given.Integer("timeout", 0, 120'000, 30'000));
+      context.request.arrived + milliseconds(given.Integer("timeout", 0, 120'000, 30'000));
   given.Flag("healthyOnly", false);  // A mistake in it is not kept waiting.
+
+  // While it waits, a long poll holds its parameters and no share of the clients' memory.
+  if (web::Footprint(given.all()) > kMaxLongPollBytes) {
+    throw Refusal("a long poll's parameters take more than 16 KiB");
+  }
 
   const synod::GroupId group = context.node.GroupOf(key);
   web::Doorbell& bell = context.bells.Of(key);
   const auto unchanged = [&](const Shard& shard) { return shard.RevisionOf(key) == known; };
   for (std::uint64_t rings = bell.rings(); context.Read(group, unchanged); rings = bell.rings()) {
+    if (web::Clock::now() >= deadline) break;
+    context.request.memory.Set(0);
     if (!bell.WaitPast(rings, deadline)) break;
   }
-  const auto [view, events] = context.Read(group, [&](const Shard& shard) {
+  const auto cost = [&](const Shard& shard) {
+    const auto is_news = [&](const Event& event) {
+      return event.revision > known && event.service == key;
+    };
+    const auto news = static_cast<std::size_t>(std::ranges::count_if(shard.events, is_news));
+    return ViewBytes(shard, key) + news * kShownEventBytes;
+  };
+  const auto [view, events] = context.Read(group, cost, [&](const Shard& shard) {
     return std::pair(ViewOf(shard, key),
                      unchanged(shard) ? Json::array() : EventsAfter(shard, key, known));
   });

@@ -10,6 +10,7 @@ namespace {
 constexpr int kBeatTaken = 10200;
 constexpr int kBeatUnknown = 20404;
 constexpr std::int64_t kDefaultBeatMs = 5000;
+constexpr std::size_t kBatchReplyBytes = std::size_t{4} << 20;  // It may name 10,000 instances.
 
 double WeightOf(const Parameters& given) { return given.Number("weight", 0, 10'000, 1); }
 bool IsEnabled(const Parameters& given) {
@@ -82,6 +83,7 @@ Json ChangeMetadata(const Context& context, const Parameters& given, bool remove
     for (const Json& instance : instances)
       ids[InstanceIdOf(ObjectOf(instance, "one of instances"))] = true;
   }
+  if (!given.Has("instances")) context.request.memory.Add(kBatchReplyBytes);
   return {{"updated", context.Propose(kInstanceMetadata, service, std::move(request))}};
 }
 

@@ -2,7 +2,7 @@
 
 #include <gflags/gflags.h>
 
-#include <optional>
+#include <chrono>
 #include <thread>
 
 #include "registry/api.h"
@@ -26,14 +26,17 @@ class Registry final : public web::Application {
   synod::Status Configure(synod::Options& options) override {
     if (FLAGS_cache_ms == 0)
       return {synod::StatusCode::kInvalidArgument, "--cache_ms must not be 0"};
+    options.application_version = kApplicationVersion;
     RegisterProcessors(options, bells_);
     return synod::Status::Ok();
   }
 
   void Start(synod::PNode& node, std::chrono::milliseconds timeout) override {
-    context_.emplace(Context{node, bells_, timeout, std::chrono::milliseconds(FLAGS_cache_ms)});
-    warden_ = std::thread(
-        [this, &node] { KeepWatch(node, stop_, std::chrono::milliseconds(FLAGS_grace_ms)); });
+    node_ = &node;
+    timeout_ = timeout;
+    warden_ = std::thread([this, &node] {
+      KeepWatch(node, restore_check_, stop_, std::chrono::milliseconds(FLAGS_grace_ms));
+    });
   }
 
   void Stop() override {
@@ -43,8 +46,11 @@ class Registry final : public web::Application {
   }
 
   web::Response Answer(const web::Request& request) override {
-    return {200, Route(*context_, request)};
+    return {200, Route({*node_, bells_, restore_check_, timeout_,
+                        std::chrono::milliseconds(FLAGS_cache_ms), request})};
   }
+
+  bool TakesCredentialsAsParameters() const override { return true; }
 
   web::Response Explain(const Refusal& refusal) override {
     return {refusal.code(), std::string(refusal.what()) + '\n'};
@@ -53,7 +59,9 @@ class Registry final : public web::Application {
  private:
   Bells bells_;
   web::Doorbell stop_;
-  std::optional<Context> context_;
+  RestoreCheck restore_check_;
+  synod::PNode* node_ = nullptr;
+  std::chrono::milliseconds timeout_{};
   std::thread warden_;
 };
 

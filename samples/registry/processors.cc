@@ -6,6 +6,7 @@
 namespace registry {
 namespace {
 
+constexpr int kFormatWithLeap = 2;
 constexpr std::size_t kMaxRecordBytes = std::size_t{32} << 10;
 constexpr std::size_t kMaxMetadataKeys = 256;
 constexpr std::size_t kMaxBatchBytes = std::size_t{4} << 20;
@@ -155,8 +156,7 @@ class ServiceMetadataProcessor final : public Processor {
     revisions.at("last").get_to(shard().last_revision);
     revisions.at("services").get_to(shard().revisions);
     Processor::Load({lines.begin(), lines.end() - 1});
-    shard().events.clear();
-    for (web::Doorbell& bell : shard().bells.all()) bell.Ring();
+    shard().PublishGap();
   }
 };
 
@@ -183,7 +183,13 @@ synod::StateMachineFactory FactoryOf(const std::shared_ptr<ShardMaker>& shards) 
 
 }  // namespace
 
-Json Processor::Apply(const Json& request, const synod::Command& /*command*/) {
+int Processor::latest_command_format() const { return kFormatWithLeap; }
+
+Json Processor::Apply(const Json& request, const synod::Command& command) {
+  if (request.at("format") == kFormatWithLeap && request.at("operation") == "leap") {
+    shard_->LeapTo(command.position.instance);
+    return {};
+  }
   const Order order{request, request.at("operation"), request.at("service"),
                     request.value("id", "")};
   if (order.operation == "add") return Add(order);
@@ -225,6 +231,8 @@ void Processor::Load(const std::vector<web::Line>& lines) {
   table_ = {};
   for (const auto& [key, record] : lines) table_.Put(key.at(0), key.at(1), {record, key.at(2)});
 }
+
+std::string EncodeLeap() { return web::EncodeCommand({{"operation", "leap"}}, kFormatWithLeap); }
 
 void RegisterProcessors(synod::Options& options, Bells& bells) {
   const auto shards = std::make_shared<ShardMaker>(bells);

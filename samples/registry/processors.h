@@ -39,6 +39,7 @@ class Processor : public web::JsonMachine {
   void Load(const std::vector<web::Line>& lines) override;
 
  private:
+  int latest_command_format() const final;
   Json Apply(const Json& request, const synod::Command& command) final;
   virtual Json Add(const Order& order) = 0;
   virtual Json Change(const Order& order) = 0;
@@ -48,6 +49,9 @@ class Processor : public web::JsonMachine {
   Table& table_;
   const char* const kind_;
 };
+
+// The command that moves all of a group's revisions up to its instance. Release 1.0 waits at it.
+std::string EncodeLeap();
 
 // `bells` must outlive the node.
 void RegisterProcessors(synod::Options& options, Bells& bells);

@@ -3,12 +3,15 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "registry/api.h"
 
 namespace registry {
 namespace {
+
+constexpr std::size_t kShownClusterBytes = 2048;
 
 // A JSON object with a type, or {"type": "none"}.
 Json TypedObjectOf(const Parameters& given, const std::string& name) {
@@ -79,6 +82,7 @@ Json GetService(const Context& context, const Parameters& given) {
   std::map<std::string, Json> clusters;
   for (const auto& [id, row] : view.instances) {
     const std::string name = row.record->at("clusterName");
+    if (!clusters.contains(name)) context.request.memory.Add(kShownClusterBytes);
     clusters[name] = {
         {"name", name}, {"metadata", Json::object()}, {"healthChecker", {{"type", "none"}}}};
   }
@@ -98,12 +102,20 @@ Json ListServices(const Context& context, const Parameters& given) {
       ServiceName{given.Name("namespaceId", "public"), given.Name("groupName", "DEFAULT_GROUP"), ""}
           .key();
   std::vector<std::string> names;
+  const auto visit = [&](const Shard& shard, const auto& each) {
+    for (auto service = shard.revisions.lower_bound(prefix);
+         service != shard.revisions.end() && service->first.starts_with(prefix); ++service) {
+      each(std::string_view(service->first).substr(prefix.size()));
+    }
+  };
+  const auto cost = [&](const Shard& shard) {
+    std::size_t bytes = 0;
+    visit(shard, [&](std::string_view name) { bytes += web::kCopiedEntryBytes + 4 * name.size(); });
+    return bytes;
+  };
   for (std::uint64_t group = 0; group < context.node.group_count(); ++group) {
-    context.Read(synod::GroupId{group}, [&](const Shard& shard) {
-      for (auto service = shard.revisions.lower_bound(prefix);
-           service != shard.revisions.end() && service->first.starts_with(prefix); ++service) {
-        names.push_back(service->first.substr(prefix.size()));
-      }
+    context.Read(synod::GroupId{group}, cost, [&](const Shard& shard) {
+      visit(shard, [&](std::string_view name) { names.emplace_back(name); });
       return true;
     });
   }

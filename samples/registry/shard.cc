@@ -1,5 +1,6 @@
 #include "registry/shard.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace registry {
@@ -38,6 +39,17 @@ Revision Shard::Publish(Event event) {
   events.push_back(std::move(event));
   if (events.size() > kMaxEvents) events.pop_front();
   return last_revision;
+}
+
+void Shard::LeapTo(Revision least) {
+  last_revision = std::max(last_revision + 1, least);
+  for (auto& [service, revision] : revisions) revision = last_revision;
+  PublishGap();
+}
+
+void Shard::PublishGap() {
+  events.clear();
+  for (web::Doorbell& bell : bells.all()) bell.Ring();
 }
 
 }  // namespace registry

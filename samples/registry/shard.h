@@ -82,6 +82,12 @@ struct Shard {
   // Gives the service a new revision, making it if need be, and tells its subscribers.
   Revision Publish(Event event);
 
+  // Gives every service a new revision, of at least `least`.
+  void LeapTo(Revision least);
+
+  // Tells all subscribers that the revisions have changed without events.
+  void PublishGap();
+
   Bells& bells;
 
   Table instances{};

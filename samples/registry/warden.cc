@@ -106,11 +106,17 @@ std::vector<Verdict> Review(Shard& shard, synod::Term term, Clock::time_point no
   return std::move(round.verdicts);
 }
 
-void KeepWatch(synod::PNode& node, web::Doorbell& stop, milliseconds grace) {
+void KeepWatch(synod::PNode& node, RestoreCheck& restore_check, web::Doorbell& stop,
+               milliseconds grace) {
   for (; !stop.closed(); stop.WaitPast(0, Clock::now() + kPeriod)) {
     for (const synod::GroupId group : node.ListGroups()) {
       const std::optional<synod::Term> term = node.MasterTerm(group);
       if (!term) continue;
+      try {
+        restore_check.Ensure(node, group, kPause / 2);
+      } catch (const Refusal&) {
+        continue;  // The next round tries again.
+      }
       const auto review = [&](const Processor& processor) {
         return Review(processor.shard(), *term, Clock::now(), grace);
       };

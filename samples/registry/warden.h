@@ -4,6 +4,7 @@
 #include <chrono>
 #include <vector>
 
+#include "registry/restore_check.h"
 #include "registry/shard.h"
 #include "synod/pnode.h"
 
@@ -20,6 +21,7 @@ std::vector<Verdict> Review(Shard& shard, synod::Term term, web::Clock::time_poi
                             std::chrono::milliseconds grace);
 
 // Reviews the groups that `node` leads until `stop` is closed.
-void KeepWatch(synod::PNode& node, web::Doorbell& stop, std::chrono::milliseconds grace);
+void KeepWatch(synod::PNode& node, RestoreCheck& restore_check, web::Doorbell& stop,
+               std::chrono::milliseconds grace);
 
 }  // namespace registry

@@ -1,24 +1,27 @@
 #include "web/json_machine.h"
 
 #include <cstddef>
+#include <cstdint>
 #include <sstream>
 #include <utility>
 
 namespace web {
 namespace {
 
-constexpr int kFormat = 1;
+constexpr std::uint64_t kDigestVersion = 1;
 constexpr std::string_view kPart = "lines";
 constexpr std::size_t kBlockBytes = std::size_t{256} << 10;
 
-synod::Status CheckFormat(const Json& object) {
-  if (object.at("format") == kFormat) return synod::Status::Ok();
+synod::Status CheckFormat(const Json& object, int latest) {
+  for (int format = kFirstFormat; format <= latest; ++format) {
+    if (object.at("format") == format) return synod::Status::Ok();
+  }
   return {synod::StatusCode::kUnsupported,
           "format " + object.at("format").dump() + " is of a later release; upgrade this node"};
 }
 
 synod::Status WriteLines(const std::vector<Line>& lines, synod::SnapshotWriter& out) {
-  std::string block = Json{{"format", kFormat}, {"lines", lines.size()}}.dump() + '\n';
+  std::string block = Json{{"format", kFirstFormat}, {"lines", lines.size()}}.dump() + '\n';
   for (const Line& line : lines) {
     block += '[' + line.key.dump() + ',' + line.value->dump() + "]\n";
     if (block.size() < kBlockBytes) continue;
@@ -28,13 +31,25 @@ synod::Status WriteLines(const std::vector<Line>& lines, synod::SnapshotWriter& 
   return out.Append(kPart, block);
 }
 
+// Keys can repeat, as those of a queue's messages do, so each has its line's number.
+synod::Status DigestLines(const std::vector<Line>& lines, synod::DigestWriter& out) {
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    synod::Status added =
+        out.Add(std::to_string(i) + ' ' + lines[i].key.dump(), lines[i].value->dump());
+    if (!added.ok()) return added;
+  }
+  return synod::Status::Ok();
+}
+
 }  // namespace
 
 synod::Result<std::string> JsonMachine::Execute(const synod::Command& command) {
   Json result;
   try {
     const Json request = Json::parse(command.value);
-    if (synod::Status known = CheckFormat(request); !known.ok()) return known;
+    if (synod::Status known = CheckFormat(request, latest_command_format()); !known.ok()) {
+      return known;
+    }
     result["result"] = Apply(request, command);
   } catch (const Refusal& refusal) {
     result = {{"error", refusal.what()}, {"code", refusal.code()}};
@@ -49,6 +64,12 @@ synod::Result<synod::Snapshot> JsonMachine::TakeSnapshot() {
       [lines = Freeze()](synod::SnapshotWriter& out) { return WriteLines(lines, out); });
 }
 
+synod::Result<synod::Digest> JsonMachine::TakeDigest() {
+  return synod::Digest(kDigestVersion, [lines = Freeze()](synod::DigestWriter& out) {
+    return DigestLines(lines, out);
+  });
+}
+
 synod::Status JsonMachine::Restore(synod::SnapshotReader& in) {
   synod::Result<std::string> part = in.ReadAll(kPart);
   if (!part.ok()) return part.status();
@@ -56,7 +77,7 @@ synod::Status JsonMachine::Restore(synod::SnapshotReader& in) {
   try {
     Json head;
     text >> head;
-    if (synod::Status known = CheckFormat(head); !known.ok()) return known;
+    if (synod::Status known = CheckFormat(head, kFirstFormat); !known.ok()) return known;
     std::vector<Line> lines;
     for (std::size_t left = head.at("lines"); left > 0; --left) {
       Json line;
@@ -70,8 +91,8 @@ synod::Status JsonMachine::Restore(synod::SnapshotReader& in) {
   return synod::Status::Ok();
 }
 
-std::string EncodeCommand(Json request) {
-  request["format"] = kFormat;
+std::string EncodeCommand(Json request, int format) {
+  request["format"] = format;
   return request.dump();
 }
 

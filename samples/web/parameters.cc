@@ -49,6 +49,17 @@ Json ParseJson(std::string_view text, const std::string& what) {
   }
 }
 
+std::size_t Footprint(const Json& json) {
+  constexpr std::size_t kNodeBytes = 128;
+  if (json.is_string()) return kNodeBytes + json.get_ref<const std::string&>().size();
+  std::size_t bytes = kNodeBytes;
+  if (!json.is_structured()) return bytes;
+  for (auto member = json.begin(); member != json.end(); ++member) {
+    bytes += (json.is_object() ? member.key().size() : 0) + Footprint(*member);
+  }
+  return bytes;
+}
+
 std::vector<std::string> SplitList(std::string_view text) {
   std::vector<std::string> pieces;
   std::istringstream in{std::string(text)};

@@ -23,6 +23,9 @@ constexpr std::size_t kMaxNameBytes = 200;
 // `what` names the text in a refusal.
 Json ParseJson(std::string_view text, const std::string& what);
 
+// About the memory that `json` takes.
+std::size_t Footprint(const Json& json);
+
 // The pieces between commas, trimmed, without the empty ones.
 std::vector<std::string> SplitList(std::string_view text);
 

@@ -1,46 +1,30 @@
 // HTTP through libmicrohttpd. Each connection has a thread, so a handler may block.
 #pragma once
 
-#include <functional>
-#include <string>
+#include <cstddef>
+#include <memory>
 
 #include "client_port.h"
 #include "synod/status.h"
-#include "web/parameters.h"
+#include "web/handler.h"
+#include "web/memory.h"
 
 struct MHD_Daemon;
 
 namespace web {
 
-struct Request {
-  std::string method;
-  std::string path;
-  Parameters parameters{};  // Of the query, and of a form in the body.
-  std::string body{};       // Any other.
-};
-
-struct Response {
-  unsigned code = 200;
-  Json body;  // A string is sent as plain text.
-};
-
-class Handler {
- public:
-  virtual ~Handler() = default;
-
-  // Both are called on many threads. The second is given what the first, or the server, has thrown.
-  virtual Response Answer(const Request& request) = 0;
-  virtual Response Explain(const Refusal& refusal) = 0;
-};
+struct Site;
 
 class Server {
  public:
-  explicit Server(samples::ClientPort port) : port_(std::move(port)) {}
+  // All requests together take about `memory_bytes`.
+  Server(samples::ClientPort port, std::size_t memory_bytes);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
   ~Server();
 
-  synod::Status Listen();
+  // Beyond loopback it needs a password, or `insecure_network`.
+  synod::Status Listen(bool insecure_network);
   synod::Status Start(Handler& handler);
 
   // Waits for the handlers that are running.
@@ -48,6 +32,9 @@ class Server {
 
  private:
   const samples::ClientPort port_;
+  MemoryPool bodies_;
+  MemoryPool work_;
+  std::unique_ptr<Site> site_;
   int socket_ = -1;
   MHD_Daemon* daemon_ = nullptr;
 };

@@ -1,5 +1,5 @@
 set(programs SYNOD_PROGRAMS=$<TARGET_FILE_DIR:synod-overseer>)
-set(suites http overseer_api registry_api registry_faults)
+set(suites access http overseer_api registry_api registry_faults restore)
 if(NOT SYNOD_SANITIZE)
   list(APPEND suites overseer_faults)  # Its megabytes of JSON take minutes in such a build.
 endif()

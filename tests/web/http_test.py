@@ -1,12 +1,17 @@
 """What the two samples share: flags, limits and the forms that a request can take."""
+import os
+import pathlib
+import re
+import shutil
 import socket
 import subprocess
+import tempfile
 
 import pytest
 
 import naming
 from nodes import exchange, program, run_walk_through
-from processes import HOST, PATIENCE, eventually, free_ports
+from processes import HOST, PATIENCE, eventually, free_ports, spawn
 
 INSTANCE = "/nacos/v1/ns/instance"
 FORM = {"Content-Type": "application/x-www-form-urlencoded;charset=UTF-8"}
@@ -98,6 +103,34 @@ def test_clients_beyond_the_limit_are_refused_until_one_leaves(start):
     second.close()
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="changing the user needs root")
+@pytest.mark.parametrize("name", ["synod-overseer", "synod-registry"])
+def test_a_limit_on_threads_refuses_the_start_clearly(name):
+    user = 1_000_000 + os.getpid()  # The limit counts all the threads of a user.
+    peer, port = free_ports(2)
+    with tempfile.TemporaryDirectory(prefix="synod-test-") as home:
+        os.chown(home, user, user)
+        log = pathlib.Path(home) / "log"
+        command = ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups",
+                   "--pdeathsig=KILL", shutil.copy(program(name), home), "--id=1",
+                   f"--members=1@{HOST}:{peer}", "--data_dir=data", "--segment_size=1MiB",
+                   "--disk_reserve=0", "--lease_ms=200", f"--listen={HOST}:{port}"]
+        for limit in range(1, 64):
+            with open(log, "wb") as output:
+                process = spawn(["prlimit", f"--nproc={limit}", *command], cwd=home, stderr=output)
+            try:
+                eventually("a start or a refusal", lambda: process.poll() is not None
+                           or "serving clients" in log.read_text())
+                if process.poll() is None:
+                    break
+            finally:
+                process.kill()
+                process.wait()
+            said = log.read_text()
+            assert process.returncode == 1 and re.search("^error: .*thread", said, re.M), said
+        assert 5 < limit < 63
+
+
 @pytest.mark.parametrize("name, address, flag", [
     ("synod-overseer", "127.0.0.1:8983", "--batch_size=1001"),
     ("synod-registry", "127.0.0.1:8848", "--cache_ms=0")])
@@ -110,6 +143,7 @@ def test_flags(name, address, flag, tmp_path):
     peer, port = free_ports(2)
     with socket.create_server((HOST, port)):
         for mistake, message in [(flag, flag.split("=")[0]), ("--listen=80", "not host:port"),
+                                 ("--client_memory=1KiB", "at least 1MiB"),
                                  ("--timeout_ms=1", "Address already in use")]:
             result = run("--id=1", f"--members=1@{HOST}:{peer}", "--data_dir=data",
                          f"--listen={HOST}:{port}", mistake)

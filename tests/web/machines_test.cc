@@ -2,9 +2,12 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <set>
+
 #include "overseer/machine.h"
 #include "registry/processors.h"
 #include "registry/warden.h"
+#include "support/items.h"
 #include "support/parts.h"
 
 namespace {
@@ -32,6 +35,10 @@ synod::Status Load(synod::StateMachine& machine, const std::string& lines) {
   Parts parts;
   parts.bytes["lines"] = lines;
   return machine.Restore(parts);
+}
+
+auto DigestOf(synod::StateMachine& machine) {
+  return synod::test::Items(machine.TakeDigest().value()).items;
 }
 
 class OverseerMachineTest : public ::testing::Test {
@@ -95,6 +102,45 @@ TEST_F(OverseerMachineTest, TasksInEveryStateKeepTheirFormat) {
   EXPECT_EQ(Saved(machine), format1);
 }
 
+TEST_F(OverseerMachineTest, EachChangeShowsInTheDigestAndASnapshotKeepsIt) {
+  std::set digests{DigestOf(machine)};
+  const auto is_new = [&](const std::string& /*result*/) {
+    overseer::Machine copy{bell, bell};
+    EXPECT_TRUE(Load(copy, Saved(machine)).ok());
+    EXPECT_EQ(DigestOf(copy), DigestOf(machine));
+    return digests.insert(DigestOf(machine)).second;
+  };
+  EXPECT_TRUE(is_new(Enqueue("a")));
+  EXPECT_TRUE(is_new(Do(machine, {{"do", "start"}, {"through", 1}})));
+  EXPECT_TRUE(is_new(Commit(1, "x")));
+  EXPECT_TRUE(is_new(Do(machine, {{"do", "forget"}})));
+  EXPECT_FALSE(is_new(Commit(1, "refused")));
+
+  const std::string before = Saved(machine);
+  for (const std::string_view order : {"bc", "cb"}) {
+    ASSERT_TRUE(Load(machine, before).ok());
+    Enqueue({order[0]});
+    EXPECT_TRUE(is_new(Enqueue({order[1]})));
+  }
+}
+
+TEST_F(OverseerMachineTest, AMachineThatIsReplacedReleasesItsWaiters) {
+  overseer::Waiter waiter = std::make_shared<std::promise<Json>>();
+  auto stopped = std::make_unique<overseer::Machine>(bell, bell);
+  const std::string value =
+      web::EncodeCommand({{"do", "enqueue"}, {"messages", Json::array({Json::object()})}});
+  synod::Command command;
+  command.value = value;
+  command.context = &waiter;
+  ASSERT_TRUE(stopped->Execute(command).ok());
+  const std::uint64_t rings = bell.rings();
+  stopped.reset();
+  std::future<Json> outcome = waiter->get_future();
+  ASSERT_EQ(outcome.wait_for(milliseconds(0)), std::future_status::ready);
+  EXPECT_TRUE(outcome.get().is_null());
+  EXPECT_GT(bell.rings(), rings);
+}
+
 TEST_F(OverseerMachineTest, ALaterFormatWaitsAndNonsenseFails) {
   synod::Command command;
   command.value = R"({"format":2})";
@@ -106,9 +152,21 @@ TEST_F(OverseerMachineTest, ALaterFormatWaitsAndNonsenseFails) {
 class RegistryMachinesTest : public ::testing::Test {
  public:
   RegistryMachinesTest() {
-    synod::Options options;
     RegisterProcessors(options, bells);
+    Open();
+  }
+
+  // As the node does at its start, and when it reloads a group.
+  void Open() {
+    machines.clear();
     for (const auto& entry : options.state_machines) machines[entry.smid] = entry.factory({});
+  }
+
+  auto Digests() {
+    std::vector<std::multimap<std::string, std::string>> digests;
+    digests.reserve(machines.size());
+    for (const auto& [smid, machine] : machines) digests.push_back(DigestOf(*machine));
+    return digests;
   }
 
   registry::Shard& shard() { return dynamic_cast<registry::Processor&>(instances()).shard(); }
@@ -136,6 +194,7 @@ class RegistryMachinesTest : public ::testing::Test {
   }
 
   registry::Bells bells;
+  synod::Options options;
   std::map<synod::Smid, std::unique_ptr<synod::StateMachine>> machines;
   web::Clock::time_point now{};
 };
@@ -173,6 +232,61 @@ TEST_F(RegistryMachinesTest, RegisteringAgainVoidsAVerdictThatIsOnItsWay) {
   EXPECT_THAT(Pass(4), IsEmpty());
   Do(*machines[on_metadata.smid], Pass(1).at(0).request);
   EXPECT_THAT(shard().instance_metadata.Of("s"), IsEmpty());
+}
+
+TEST_F(RegistryMachinesTest, TheDigestHoldsWhatIsReplicatedThroughAReloadOrARestore) {
+  const auto fill = [&] {
+    Order(registry::kServiceMetadata, "add", {{"protectThreshold", 0.1}});
+    Register();
+    Order(registry::kInstanceMetadata, "add", {{"weight", 2.0}});
+  };
+  const auto empty = Digests();
+  fill();
+  const auto full = Digests();
+  Pass(2);
+  EXPECT_EQ(Digests(), full) << "sightings are this node's own";
+  std::map<synod::Smid, std::string> saved;
+  for (const auto& [smid, machine] : machines) saved[smid] = Saved(*machine);
+
+  Open();
+  EXPECT_EQ(Digests(), empty);
+  fill();
+  EXPECT_EQ(Digests(), full);
+  Open();
+  for (const auto& [smid, machine] : machines) ASSERT_TRUE(Load(*machine, saved[smid]).ok());
+  EXPECT_EQ(Digests(), full);
+
+  std::set seen{full};
+  const auto is_new = [&] { return seen.insert(Digests()).second; };
+  for (registry::Table* table :
+       {&shard().instances, &shard().instance_metadata, &shard().service_metadata}) {
+    auto [id, row] = *table->Of("s").begin();
+    table->Put("s", id, {row.record, ++row.stamp});
+    EXPECT_TRUE(is_new());
+    table->Put("s", id, {std::make_shared<Json>(Json::object()), row.stamp});
+    EXPECT_TRUE(is_new());
+  }
+  ++shard().last_revision;
+  EXPECT_TRUE(is_new());
+  ++shard().revisions["s"];
+  EXPECT_TRUE(is_new());
+}
+
+TEST_F(RegistryMachinesTest, OnlyTheSecondFormatLeaps) {
+  Register();
+  synod::StateMachine& services = *machines[registry::kServiceMetadata];
+  EXPECT_THAT(Order(registry::kServiceMetadata, "leap"), HasSubstr("not supported"));
+  const std::string leap = registry::EncodeLeap();
+  EXPECT_EQ(leap, R"({"format":2,"operation":"leap"})");
+  synod::Command command;
+  command.value = leap;
+  command.position.instance = 5000;
+  ASSERT_TRUE(services.Execute(command).ok());
+  EXPECT_EQ(shard().RevisionOf("s"), 5000);
+  Register();
+  EXPECT_EQ(shard().RevisionOf("s"), 5001);
+  command.value = R"({"format":3})";
+  EXPECT_THAT(services.Execute(command).status().message(), HasSubstr("later release"));
 }
 
 TEST_F(RegistryMachinesTest, ASnapshotIsOfItsMomentWhileReadsAndWritesGoOn) {

@@ -10,15 +10,19 @@ import naming
 from processes import HOST, eventually, spawn
 
 TIMEOUT_MS = 4000
+PASSWORD = "se+sa&me"
 
 
-def test_the_client_keeps_working_through_the_kill_of_any_node(start):
+def test_the_client_keeps_working_through_the_kill_of_any_node(start, tmp_path):
     assert "lo" in [name for _, name in socket.if_nameindex()]
     assert len(pathlib.Path("/proc/net/route").read_text().splitlines()) <= 1, "there is a network"
-    nodes = start("synod-registry", "--groups=4", "--cache_ms=200")
+    (tmp_path / "password").write_text(PASSWORD)
+    nodes = start("synod-registry", "--groups=4", "--cache_ms=200",
+                  f"--password_file={tmp_path}/password")
     script = pathlib.Path(__file__).parent / "nacos/client.js"
     servers = ",".join(f"{HOST}:{node.port}" for node in nodes)
     environment = {name: os.environ[name] for name in ("PATH", "NODE_PATH")}
+    environment["NACOS_PASSWORD"] = PASSWORD
     with spawn(["node", script, servers], env=environment, stdin=subprocess.PIPE,
                stdout=subprocess.PIPE, text=True, bufsize=1) as process:
         def client(*call):
@@ -56,4 +60,5 @@ def test_the_client_keeps_working_through_the_kill_of_any_node(start):
             nodes.heal()
         assert all(report[0] == [1, True] for report in client("seen")[healed:])
 
-    eventually("the instance to end with its client", lambda: not naming.hosts(nodes[0], "web"))
+    eventually("the instance to end with its client",
+               lambda: not naming.hosts(nodes[0], "web", password=PASSWORD))

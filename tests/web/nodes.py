@@ -70,9 +70,9 @@ class Node:
     def group(self, number=0):
         return exchange(self.admin, "GET", f"/api/v1/groups/{number}")[1]
 
-    def checkpoint(self):
+    def ctl(self, *arguments):
         subprocess.run([program("synodctl"), f"--admin={HOST}:{self.admin}",
-                        f"--token_file={self.log.parent}/token", "checkpoint"],
+                        f"--token_file={self.log.parent}/token", *arguments],
                        check=True, timeout=PATIENCE)
 
 
@@ -103,7 +103,7 @@ class Nodes(list):
     def restart_from_snapshots(self):
         """Afterwards nothing but a snapshot can have brought the state back."""
         for node in self:
-            node.checkpoint()
+            node.ctl("checkpoint")
             eventually("a trimmed log", lambda node=node: node.group()["trimmed_instance"] > 0)
         for node in self:
             node.end()

@@ -7,6 +7,8 @@ const { NacosNamingClient } = require('nacos-naming');
 const quiet = () => {};
 const client = new NacosNamingClient({
   serverList: process.argv[2],
+  username: 'nacos',
+  password: process.env.NACOS_PASSWORD,
   logger: { debug: quiet, info: quiet, warn: quiet, error: console.error },
 });
 

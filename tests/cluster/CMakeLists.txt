@@ -44,3 +44,10 @@ foreach(kind tmpfs unlimited_tmpfs ramfs ext3 overlay)
   set_tests_properties(Surroundings.${kind} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77
     ENVIRONMENT "SYNOD_KV=$<TARGET_FILE:synod-kv>;SYNODCTL=$<TARGET_FILE:synodctl>")
 endforeach()
+
+if(NOT SYNOD_SANITIZE)  # Sanitizers start threads, and write to standard error, by themselves.
+  synod_add_python_test(Surroundings.Limits limits_test.py
+                        SYNOD_PROGRAMS=$<TARGET_FILE_DIR:synod-kv>)
+  set_tests_properties(Surroundings.Limits PROPERTIES ENVIRONMENT_MODIFICATION
+                       PYTHONPATH=path_list_append:${PROJECT_SOURCE_DIR}/tests/web)
+endif()

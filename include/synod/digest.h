@@ -47,8 +47,8 @@ struct Comparison {
   // Each of their digests is that of a majority of the voters.
   std::vector<NodeId> matching{};
 
-  // A majority of the voters contradicts them, now or at an earlier position. They have stopped
-  // serving the group, and wait for PNode::RebuildReplica.
+  // A majority of the voters contradicts them, or their state was known to be wrong already. They
+  // have stopped serving the group, and wait for PNode::RebuildReplica.
   std::vector<NodeId> diverged{};
 
   // They differ from each other, and no majority says who is right. They go on serving.

@@ -72,6 +72,9 @@ struct GroupStatus {
   std::optional<Position> failing_command{};
   std::vector<Position> skipped_commands{};  // Sorted.
 
+  // Its state is known to be wrong, and only PNode::RebuildReplica ends its stop.
+  bool quarantined = false;
+
   Comparison comparison{};  // The latest since the node started. Its position is zero until then.
   Status divergence{};      // Names the replicas that it shows to be diverged or disputed.
 };

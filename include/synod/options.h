@@ -96,8 +96,7 @@ using LogStorageFactory =
 // fails, or a group that arrives later stops on this node. The node keeps it.
 //
 // It is called again, after the group's state machines have been destroyed, when a group that has
-// stopped is reloaded by SkipCommand, RebuildReplica or Backup. The new object must start as it
-// would after a crash.
+// stopped is reloaded: see docs/releases.md. The new object must start as it would after a crash.
 using StateMachineFactory = std::function<std::unique_ptr<StateMachine>(GroupId)>;
 
 struct StateMachineEntry {
@@ -323,8 +322,8 @@ struct RebuildOptions {
 struct SkipOptions {
   std::chrono::nanoseconds timeout = std::chrono::minutes(1);
 
-  // Go ahead without the members that are down. One of them that has executed the command stops
-  // when it returns, until it is rebuilt.
+  // Go ahead without the members that are down, or stuck before the command. One that has executed
+  // it stops when it returns, until it is rebuilt.
   bool force = false;
 };
 

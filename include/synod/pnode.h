@@ -158,7 +158,7 @@ class SYNOD_EXPORT PNode {
   // Replaces the state of this node's replica of the group with a snapshot from another member, and
   // returns the position that it covers. The replica goes on voting, and other groups go on
   // serving. A group that has stopped here executes again; if no member gives a snapshot, a state
-  // that is in memory and has no checkpoint is then rebuilt from the log. Otherwise InvalidArgument
+  // that has no checkpoint is then rebuilt from the log. Otherwise InvalidArgument
   // if the group has no other member.
   Result<Position> RebuildReplica(GroupId group, const RebuildOptions& options = {});
   void RebuildReplicaAsync(GroupId group, PositionCallback done,

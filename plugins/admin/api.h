@@ -53,6 +53,8 @@ Result<Json> Resign(Call& call);
 Result<Json> CheckpointGroup(Call& call);
 Result<Json> CheckpointAll(Call& call);
 Result<Json> Rebuild(Call& call);
+Result<Json> Skip(Call& call);
+Result<Json> Compare(Call& call);
 Result<Json> ChangeGroupMembers(Call& call);
 Result<Json> ChangeAllMembers(Call& call);
 Result<Json> Backup(Call& call);

@@ -58,6 +58,7 @@ Result<Json> StartGroupJob(Call& call, std::string_view kind, const auto& start)
 Json ResultJson(Term term) { return {{"term", term}}; }
 Json ResultJson(Position position) { return {{"instance", position.instance}}; }
 Json ResultJson(const GroupMembers& members) { return MembersJson(members); }
+Json ResultJson(const Comparison& comparison) { return ComparisonJson(comparison); }
 Json ResultJson(const ChangeProgress& progress) { return {{"groups", progress.groups}}; }
 Json ResultJson(const BackupProgress& progress) {
   return {{"groups", progress.groups}, {"bytes", progress.bytes}};
@@ -114,6 +115,28 @@ Result<Json> Rebuild(Call& call) {
   const RebuildOptions options{ReadTimeout(call.fields, RebuildOptions().timeout)};
   return StartGroupJob(call, "rebuild", [&](GroupId group, const JobPointer& job) {
     call.api.node.RebuildReplicaAsync(group, Finishes(job), options);
+  });
+}
+
+Result<Json> Skip(Call& call) {
+  Fields& fields = call.fields;
+  fields.Require("instance");
+  fields.Require("index");
+  const Position position{
+      fields.Number("instance", 1).value_or(0),
+      static_cast<std::uint32_t>(
+          fields.Number("index", 0, std::numeric_limits<std::uint32_t>::max()).value_or(0))};
+  const SkipOptions options{ReadTimeout(fields, SkipOptions().timeout),
+                            fields.Boolean("force").value_or(false)};
+  return StartGroupJob(call, "skip", [&](GroupId group, const JobPointer& job) {
+    call.api.node.SkipCommandAsync(group, position, Finishes(job), options);
+  });
+}
+
+Result<Json> Compare(Call& call) {
+  const CompareOptions options{ReadTimeout(call.fields, CompareOptions().timeout)};
+  return StartGroupJob(call, "compare", [&](GroupId group, const JobPointer& job) {
+    call.api.node.CompareReplicasAsync(group, Finishes(job), options);
   });
 }
 

@@ -29,6 +29,7 @@ class Examination {
       CheckMembers();
       CheckLog();
     }
+    CheckDivergence();
     CheckDamage();
     std::ranges::stable_sort(problems_, {}, &Problem::kind);
     return std::move(problems_);
@@ -77,15 +78,34 @@ class Examination {
         Cat("groups ", id_));
   }
 
-  // A value that stops one replica usually stops them all, and then no drain ends.
+  // A command that stops one replica usually stops them all, and then no drain ends.
   void ExplainStop() {
-    const bool spare = node_.safe_to_stop.ok();
-    Add(ProblemKind::kStopped, Clip(group_.error.message()),
-        spare ? "The other nodes can do without this one. Fix the cause, drain this node and "
-                "restart it."
-              : "Only a restart starts it again, and this node is not safe to stop. Fix the cause "
-                "first, and ask each of the other nodes whether it has stopped there too.",
-        spare ? "drain" : Cat("groups ", id_));
+    const std::string why = Clip(group_.error.message());
+    if (group_.quarantined) {
+      Add(ProblemKind::kStopped, why,
+          "Its state is wrong. Keep a copy if you want to find the cause, and then rebuild it.",
+          Cat("rebuild ", id_));
+    } else if (node_.safe_to_stop.ok()) {
+      Add(ProblemKind::kStopped, why,
+          "The other nodes can do without this one. Fix the cause, drain this node and restart it.",
+          "drain");
+    } else if (const std::optional<Position> command = group_.failing_command) {
+      Add(ProblemKind::kStopped, why,
+          "Restart the nodes with a program that can execute the command. If every member fails "
+          "there, it can be skipped instead: see the runbook 'A poison command'.",
+          Cat("skip ", id_, " ", command->instance, ".", command->index));
+    } else {
+      Add(ProblemKind::kStopped, why,
+          "Only a restart starts it again, and this node is not safe to stop. Fix the cause "
+          "first, and ask each of the other nodes whether it has stopped there too.",
+          Cat("groups ", id_));
+    }
+  }
+
+  void CheckDivergence() {
+    if (group_.divergence.ok()) return;
+    Add(ProblemKind::kDivergent, "The replicas differ: " + Clip(group_.divergence.message()),
+        "Follow the runbook 'A diverged replica'.", Cat("compare ", id_));
   }
 
   void CheckExecution() {

@@ -21,6 +21,7 @@ enum class ProblemKind : std::uint8_t {
   kStalled,
   kNoMaster,
   kNotMember,
+  kDivergent,
   kDamaged,
   kExecutingBehind,
   kReplicaDown,
@@ -29,9 +30,10 @@ enum class ProblemKind : std::uint8_t {
   kLogPinned,
 };
 
-inline constexpr std::array<std::string_view, 12> kProblemNames{
-    "directory", "stopped",          "retrying",     "stalled",   "no_master",       "not_member",
-    "damaged",   "executing_behind", "replica_down", "slow_disk", "replica_lagging", "log_pinned"};
+inline constexpr std::array<std::string_view, 13> kProblemNames{
+    "directory",  "stopped",         "retrying",  "stalled",          "no_master",
+    "not_member", "divergent",       "damaged",   "executing_behind", "replica_down",
+    "slow_disk",  "replica_lagging", "log_pinned"};
 
 struct Problem {
   ProblemKind kind;

@@ -21,6 +21,19 @@ Json MembersJson(const GroupMembers& members) {
       {"voters", members.voters}, {"observers", members.observers}, {"version", members.version}};
 }
 
+Json PositionJson(Position position) {
+  return {{"instance", position.instance}, {"index", position.index}};
+}
+
+Json ComparisonJson(const Comparison& comparison) {
+  if (comparison.position == Position{}) return nullptr;
+  return {{"instance", comparison.position.instance},
+          {"matching", comparison.matching},
+          {"diverged", comparison.diverged},
+          {"disputed", comparison.disputed},
+          {"unchecked", comparison.unchecked}};
+}
+
 Response JsonResponse(unsigned code, const Json& body) {
   // A state machine's message need not be UTF-8.
   return {code, "application/json",

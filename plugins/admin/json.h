@@ -6,6 +6,7 @@
 #include <string>
 
 #include "http.h"
+#include "synod/digest.h"
 #include "synod/members.h"
 #include "synod/status.h"
 #include "synod/types.h"
@@ -25,6 +26,8 @@ using Json = nlohmann::ordered_json;
 Json ErrorJson(const Status& status);                       // Null if it is OK.
 Json TimeJson(std::chrono::system_clock::time_point time);  // Null for the default time.
 Json MembersJson(const GroupMembers& members);
+Json PositionJson(Position position);
+Json ComparisonJson(const Comparison& comparison);  // Null for the default one.
 
 Response JsonResponse(unsigned code, const Json& body);
 

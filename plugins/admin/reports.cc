@@ -57,6 +57,9 @@ Json PeerJson(const PeerStatus& peer, const std::set<NodeId>& company) {
           {"disk_full", peer.disk_full},
           {"disk_slow", peer.disk_slow},
           {"release", Clip(peer.release)},
+          {"application_version", std::to_string(peer.application_version)},
+          {"smids", peer.smids ? Json(*peer.smids) : Json()},
+          {"clock_offset_ms", peer.clock_offset ? Json(peer.clock_offset->count()) : Json()},
           {"master_priority", peer.master_priority},
           {"no_member", !company.empty() && !company.contains(peer.id)}};
 }
@@ -90,23 +93,28 @@ Json ArrayOf(const auto& items, const auto& describe) {
 
 Json GroupJson(const Examined& group) {
   const GroupStatus& status = group.status;
-  return {{"group", group.id},
-          {"master", status.master == NodeId{} ? Json() : Json(status.master)},
-          {"term", status.term == Term{} ? Json() : Json(status.term)},
-          {"chosen_instance", status.chosen_instance},
-          {"durable_instance", status.durable_instance},
-          {"executed_instance", status.executed_instance},
-          {"checkpoint_instance", status.checkpoint_instance},
-          {"trimmed_instance", status.trimmed_instance},
-          {"pin", ToString(status.pin)},
-          {"pin_detail", Clip(status.pin_detail)},
-          {"members", MembersJson(status.members)},
-          {"replicas", ArrayOf(status.replicas, ReplicaJson)},
-          {"error", ErrorJson(status.error)},
-          {"damage", ErrorJson(status.damage)},
-          {"last_error", ErrorJson(status.last_error)},
-          {"last_error_unix_ms", TimeJson(status.last_error_time)},
-          {"problems", ArrayOf(group.problems, ProblemJson)}};
+  return {
+      {"group", group.id},
+      {"master", status.master == NodeId{} ? Json() : Json(status.master)},
+      {"term", status.term == Term{} ? Json() : Json(status.term)},
+      {"chosen_instance", status.chosen_instance},
+      {"durable_instance", status.durable_instance},
+      {"executed_instance", status.executed_instance},
+      {"checkpoint_instance", status.checkpoint_instance},
+      {"trimmed_instance", status.trimmed_instance},
+      {"pin", ToString(status.pin)},
+      {"pin_detail", Clip(status.pin_detail)},
+      {"members", MembersJson(status.members)},
+      {"replicas", ArrayOf(status.replicas, ReplicaJson)},
+      {"error", ErrorJson(status.error)},
+      {"damage", ErrorJson(status.damage)},
+      {"failing_command", status.failing_command ? PositionJson(*status.failing_command) : Json()},
+      {"skipped_commands", ArrayOf(status.skipped_commands, PositionJson)},
+      {"quarantined", status.quarantined},
+      {"comparison", ComparisonJson(status.comparison)},
+      {"last_error", ErrorJson(status.last_error)},
+      {"last_error_unix_ms", TimeJson(status.last_error_time)},
+      {"problems", ArrayOf(group.problems, ProblemJson)}};
 }
 
 class GroupFilter {
@@ -183,12 +191,15 @@ Result<Json> GetStatus(Call& call) {
               {"cluster_id", std::to_string(status.cluster_id)},
               {"address", status.address},
               {"release", status.release},
+              {"application_version", std::to_string(status.application_version)},
+              {"smids", status.smids},
               {"read_only", call.api.read_only},
               {"live", CheckJson(status.live)},
               {"ready", CheckJson(status.ready)},
               {"safe_to_stop", CheckJson(status.safe_to_stop)},
               {"disk", CheckJson(status.disk)},
               {"directory", CheckJson(status.directory)},
+              {"clock", CheckJson(status.clock)},
               {"problems", ArrayOf(DiagnoseDirectory(status), ProblemJson)},
               {"repairs", RepairsJson(status.repairs)},
               {"scrubs", status.scrubs},

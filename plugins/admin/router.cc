@@ -34,6 +34,8 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"POST", "/api/v1/groups/#/resign", Resign, 202},
     {"POST", "/api/v1/groups/#/checkpoint", CheckpointGroup, 202},
     {"POST", "/api/v1/groups/#/rebuild", Rebuild, 202},
+    {"POST", "/api/v1/groups/#/skip", Skip, 202},
+    {"POST", "/api/v1/groups/#/compare", Compare, 202},
     {"POST", "/api/v1/groups/#/members", ChangeGroupMembers, 202},
     {"POST", "/api/v1/checkpoint", CheckpointAll, 202},
     {"POST", "/api/v1/members", ChangeAllMembers, 202},

@@ -1,10 +1,8 @@
 #include "cluster_checks.h"
 
 #include <algorithm>
-#include <fstream>
 #include <optional>
 #include <set>
-#include <sstream>
 #include <thread>
 
 #include "wording.h"
@@ -14,40 +12,6 @@ namespace {
 
 // A node that is cut off answers no read, and should not take all the time from the others.
 constexpr std::chrono::milliseconds kReadPatience{500};
-
-class PartsInMemory final : public SnapshotWriter {
- public:
-  Status Append(std::string_view name, std::string_view bytes) override {
-    parts_[std::string(name)] += bytes;
-    return Status::Ok();
-  }
-
-  Status AddFile(std::string_view name, const std::string& path) override {
-    const std::ifstream file(path, std::ios::binary);
-    if (!file) return {StatusCode::kIoError, "cannot read " + path};
-    return Append(name, Words(file.rdbuf()));
-  }
-
-  std::string Joined() const {
-    std::string all;
-    for (const auto& [name, bytes] : parts_) all += Words(name, '[', bytes.size(), "]=") + bytes;
-    return all;
-  }
-
- private:
-  std::map<std::string, std::string> parts_;
-};
-
-Result<std::string> SnapshotAsText(StateMachine& machine) {
-  if (dynamic_cast<OnDiskStateMachine*>(&machine) != nullptr) {
-    return Status(StatusCode::kUnsupported, "equal states on disk may have different files");
-  }
-  Result<Snapshot> snapshot = machine.TakeSnapshot();
-  if (!snapshot.ok()) return snapshot.status();
-  PartsInMemory parts;
-  if (Status written = snapshot.value().WriteTo(parts); !written.ok()) return written;
-  return parts.Joined();
-}
 
 Status OnNode(NodeId node, GroupId group, const Status& why) {
   return {why.code(), Words("group ", group, " on node ", node, ": ", why.message())};
@@ -164,7 +128,7 @@ Result<ClusterChecks::States> ClusterChecks::StatesOf(NodeId node, GroupId group
   for (const Smid smid : smids_) {
     // A read that has timed out may still run, so it owns what it uses.
     const auto describe = [smid, own = cluster_.describe](StateMachine& machine) {
-      return std::optional(own ? own(smid, machine) : SnapshotAsText(machine));
+      return std::optional(StateOf(smid, machine, own));
     };
     const auto read = nodes_.at(node)->ReadWith<StateMachine>(
         group, smid, describe,
@@ -172,9 +136,10 @@ Result<ClusterChecks::States> ClusterChecks::StatesOf(NodeId node, GroupId group
          .consistency = Consistency::kLocal});
     if (read.status().code() == StatusCode::kUnknownStateMachine) continue;
     if (!read.ok()) return OnNode(node, group, read.status());
-    const Result<std::string>& state = *read.value();
+    const Result<MachineState>& state = *read.value();
     if (!state.ok()) {
-      const char* hint = cluster_.describe ? "" : "; set TestClusterOptions::describe";
+      const char* hint =
+          cluster_.describe ? "" : "; implement TakeDigest or set TestClusterOptions::describe";
       return OnNode(node, group,
                     {state.status().code(), Words("cannot tell the state of SMID ", smid, ": ",
                                                   state.status().message(), hint)});
@@ -227,16 +192,19 @@ Status ClusterChecks::TrimLogs() const {
 }
 
 Status ClusterChecks::Compare(GroupId group, const Rest& rest) const {
-  std::optional<States> first;
+  std::map<NodeId, States> seen;
   for (const NodeId node : rest.replicas) {
     Result<States> states = StatesOf(node, group);
     if (!states.ok()) return states.status();
-    if (!first) first = states.value();
-    if (const std::string difference = DifferenceOf(*first, states.value()); !difference.empty()) {
+    // With every other, since digests of different versions say nothing of each other.
+    for (const auto& [other, others] : seen) {
+      const std::string difference = DifferenceOf(others, states.value());
+      if (difference.empty()) continue;
       return {StatusCode::kStateMachineError,
-              Words("nodes ", rest.replicas.front(), " and ", node, " differ after instance ",
-                    rest.instance, " in ", difference)};
+              Words("nodes ", other, " and ", node, " differ after instance ", rest.instance,
+                    " in ", difference)};
     }
+    seen[node] = std::move(states).value();
   }
   return Status::Ok();
 }
@@ -258,13 +226,16 @@ Status ClusterChecks::CheckAgreement() const {
 }
 
 std::string DifferenceOf(const ClusterChecks::States& left, const ClusterChecks::States& right) {
-  const auto [one, other] = std::ranges::mismatch(left, right);
+  const auto [one, other] = std::ranges::mismatch(left, right, [](const auto& a, const auto& b) {
+    return a.first == b.first && DifferenceOf(a.second, b.second).empty();
+  });
   if (one == left.end() && other == right.end()) return {};
   const bool only_right = one == left.end() || (other != right.end() && other->first < one->first);
   const auto& name = only_right ? other->first : one->first;
   return Words("group ", name.first, ", SMID ", name.second, ": ",
-               left.contains(name) && right.contains(name) ? Contrast(one->second, other->second)
-                                                           : "only one has that state machine");
+               left.contains(name) && right.contains(name)
+                   ? DifferenceOf(one->second, other->second)
+                   : "only one has that state machine");
 }
 
 }  // namespace synod::testing

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "machine_state.h"
 #include "synod/testing/test_cluster.h"
 
 namespace synod::testing {
@@ -16,7 +17,7 @@ namespace synod::testing {
 class ClusterChecks {
  public:
   using Nodes = std::map<NodeId, std::shared_ptr<PNode>>;
-  using States = std::map<std::pair<GroupId, Smid>, std::string>;
+  using States = std::map<std::pair<GroupId, Smid>, MachineState>;
 
   ClusterChecks(Nodes nodes, std::vector<Smid> smids, const TestClusterOptions& cluster,
                 const ClusterWaitOptions& wait);

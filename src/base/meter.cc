@@ -81,7 +81,7 @@ constexpr MetricTable MakeMetricTable() {
   add(kPeersUp, kGauge, kCount, "synod_peers", "Other nodes, by whether they answer.", "state",
       {"up", "down"});
   add(kLive, kGauge, kCount, "synod_live", "1 while the protocol runs.");
-  add(kReady, kGauge, kCount, "synod_ready", "1 while every group can serve on this node.");
+  add(kReady, kGauge, kCount, "synod_ready", "1 while this node is ready for clients.");
   add(kSafeToStop, kGauge, kCount, "synod_safe_to_stop",
       "1 while every group has a majority without this node.");
   add(kUnknownOutcomes, kCounter, kCount, "synod_unknown_outcomes_total",

@@ -51,8 +51,11 @@ Applier::Progress Applier::progress() const {
 
 Execution Applier::execution() const {
   const std::lock_guard lock(mutex_);
+  const bool keeps_up = progress_.ready && progress_.stopped.ok() && progress_.retrying.ok() &&
+                        progress_.damage.ok() &&
+                        progress_.executed.instance + context_.settings.window_instances >= chosen_;
   return {progress_.failing_command.value_or(progress_.executed),
-          progress_.failing_command.has_value()};
+          progress_.failing_command.has_value(), /*stuck=*/!keeps_up};
 }
 
 std::vector<Smid> Applier::used_smids() const {
@@ -64,13 +67,6 @@ void Applier::SetSkips(const std::vector<Position>& skipped, std::size_t honored
   const std::lock_guard lock(mutex_);
   skipped_ = skipped;
   honored_skips_ = honored;
-}
-
-bool Applier::KeepsUp() const {
-  const std::lock_guard lock(mutex_);
-  return progress_.ready && progress_.stopped.ok() && progress_.retrying.ok() &&
-         progress_.damage.ok() &&
-         progress_.executed.instance + context_.settings.window_instances >= chosen_;
 }
 
 bool Applier::Offer(InstanceId instance, const Value& value) {

@@ -100,7 +100,7 @@ class Applier {
   void ForgetVotes() { votes_void_ = true; }
 
   // Whether it is no more than a window of instances behind, and not in trouble.
-  bool KeepsUp() const;
+  bool KeepsUp() const { return !execution().stuck; }
 
   // Each chosen value, in order. False if it will have to be read back from the log.
   bool Offer(InstanceId instance, const Value& value);
@@ -140,8 +140,11 @@ class Applier {
   // `checkpoint`, which may be null. No snapshot or digest may be under way.
   bool CanReload() const;
 
+  // What becomes of the data that on-disk machines hold.
+  enum class OwnFiles : std::uint8_t { kKeep, kReplace, kRefuse };
+
   // Goes on executing. Counts as a call of Restore, and returns what that would.
-  std::uint64_t Reload(std::shared_ptr<const Checkpoint> checkpoint, bool distrust);
+  std::uint64_t Reload(std::shared_ptr<const Checkpoint> checkpoint, OwnFiles files);
 
   // Stays halted, and only freezes the reloaded state, completely.
   void FreezeReloaded(std::shared_ptr<const Checkpoint> checkpoint, Captured done);
@@ -209,6 +212,7 @@ class Applier {
   std::uint64_t restores_ordered_ = 0;
   std::uint64_t restore_begun_ = 0;
   bool distrust_ = false;
+  bool refuses_files_ = false;  // Until a Prepare has found none.
   Captured on_frozen_;
   bool freeze_complete_ = false;
   Digested on_digests_;

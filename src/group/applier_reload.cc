@@ -34,10 +34,11 @@ void Applier::EndReload() {
   context_.host.Wake(group_);
 }
 
-std::uint64_t Applier::Reload(std::shared_ptr<const Checkpoint> checkpoint, bool distrust) {
+std::uint64_t Applier::Reload(std::shared_ptr<const Checkpoint> checkpoint, OwnFiles files) {
   std::unique_lock lock(mutex_);
   to_restore_ = std::move(checkpoint);
-  distrust_ = distrust;
+  distrust_ = files == OwnFiles::kReplace;
+  refuses_files_ = files == OwnFiles::kRefuse;
   resuming_ = true;
   progress_.failing_command.reset();
   progress_.doubt = Fault::Doubt::kNothing;  // So a Halt during the reload shows.

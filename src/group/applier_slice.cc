@@ -100,11 +100,18 @@ std::optional<Fault> Applier::Prepare() {
   const std::uint64_t order = restore_begun_ = restores_ordered_;
   MachineSet& machines = replica_.machines();
   if (std::exchange(distrust_, false)) machines.Distrust();
+  const bool refuses_files = refuses_files_ && !checkpoint;
   lock.unlock();
 
   if (checkpoint) lost_checkpoint_ = Status::Ok();
   if (!lost_checkpoint_.ok()) return Fault{lost_checkpoint_, /*fatal=*/false};
   if (std::optional<Fault> fault = machines.Open(provenance)) return fault;
+  if (refuses_files && machines.LastInstance() != 0) {
+    return Fault{{StatusCode::kUnsupported,
+                  "no member gives a snapshot to replace its wrong state. Stop the node, move the "
+                  "files of the group's on-disk state machines away, start it and rebuild again"},
+                 /*fatal=*/true};
+  }
   if (std::exchange(may_reject_, false) && checkpoint && order == 0) {
     if (const Status why = machines.CheckUsable(*checkpoint); !why.ok()) {
       // Rare: the log is whole, so it stands in for a damaged checkpoint or for lost data.
@@ -126,6 +133,7 @@ std::optional<Fault> Applier::Prepare() {
   progress_.damage = machines.Damage();
   progress_.opened_at = machines.LastInstance();
   prepared_ = vetted_ = true;
+  refuses_files_ = false;
   return std::nullopt;
 }
 

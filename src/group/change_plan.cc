@@ -128,14 +128,14 @@ class Planner {
     if (!follower.execution || now_ >= follower.execution_at + 2 * context_.settings.retry) {
       return NotYet("node ", member, " has not said where it stands");
     }
-    const auto [position, failing] = *follower.execution;
+    const auto [position, failing, stuck] = *follower.execution;
     if (failing) {
       if (position == command) return Status::Ok();
       return Invalid("node ", member, " fails at command ", position, ", not at ", command);
     }
     if (position < command) {
       // One that is damaged may need a snapshot that no halted member can give.
-      if (goal_.force && !follower.ready) return Status::Ok();
+      if (goal_.force && stuck) return Status::Ok();
       return NotYet("node ", member, " has not reached command ", command);
     }
     return Invalid("node ", member, " has executed command ", command,

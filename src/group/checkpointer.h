@@ -121,9 +121,7 @@ class Checkpointer {
   bool AdvanceHalted(const Halt& halt, const PeerNeeds& needs, Time now);
 
   // Whether it could then make its present checkpoint complete.
-  bool CanCopyWhileHalted() const {
-    return current_ && !current_->complete() && damage_.ok() && !copy_too_large_;
-  }
+  bool CanCopyWhileHalted() const { return current_ && !current_->complete() && damage_.ok(); }
 
   // Whether the state machines are being frozen or written out, or are about to be restored.
   bool busy() const { return taking_ || streaming_ || adopting_; }
@@ -157,7 +155,8 @@ class Checkpointer {
   void SetCurrent(const std::shared_ptr<const Checkpoint>& checkpoint);
   bool IsDue(const Applier::Progress& progress, const PeerNeeds& needs) const;
   void Start(bool complete, bool reload = false);
-  void StartStream(std::shared_ptr<CheckpointStream> stream);
+  void StartStream(std::shared_ptr<CheckpointStream> stream, bool reload = false);
+  void Freeze(bool complete, bool reload, Applier::Captured done);
   std::string NextName();
   void Take(Order order, Function<void(const Written&)> done);
   void OnWritten(const Written& written);

@@ -48,9 +48,10 @@ bool Checkpointer::AdvanceHalted(const Halt& halt, const PeerNeeds& needs, Time 
   if (now >= retry_at_ && failure_.code() != StatusCode::kUnsupported) failure_ = Status::Ok();
   const bool can_reload = !halt.hashing && applier_.CanReload();
   if (!call) {
-    if (needs.checkpoint && CanCopyWhileHalted() && can_reload) {
+    if ((needs.checkpoint || needs.stream) && CanCopyWhileHalted() && can_reload) {
       // Rare: a halted replica copies its on-disk state machines for a peer.
-      Start(/*complete=*/true, /*reload=*/true);
+      needs.stream ? StartStream(needs.stream, /*reload=*/true)
+                   : Start(/*complete=*/true, /*reload=*/true);
     }
     return !retired_.empty();
   }

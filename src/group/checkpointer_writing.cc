@@ -19,7 +19,7 @@ void Checkpointer::Start(bool complete, bool reload) {
 }
 
 // Other checkpoints go on once the state is frozen.
-void Checkpointer::StartStream(std::shared_ptr<CheckpointStream> stream) {
+void Checkpointer::StartStream(std::shared_ptr<CheckpointStream> stream, bool reload) {
   taking_ = streaming_ = true;
   stream->Begin();
   auto write = [this, pin = context_.host.Pin(group_), stream](Result<Capture> capture) {
@@ -28,15 +28,14 @@ void Checkpointer::StartStream(std::shared_ptr<CheckpointStream> stream) {
                              : capture.status());
     context_.host.Post(group_, [this] { streaming_ = false; });
   };
-  applier_.Freeze(/*complete=*/true,
-                  [this, stream = std::move(stream), write](Result<Capture> capture) mutable {
-                    if (capture.ok())
-                      stream->SetInstance(capture.value().manifest.ledgers.back().mark.instance);
-                    context_.host.Post(group_, [this] { taking_ = false; });
-                    context_.snapshots.Post([write, capture = std::move(capture)]() mutable {
-                      write(std::move(capture));
-                    });
-                  });
+  Freeze(/*complete=*/true, reload,
+         [this, stream = std::move(stream), write](Result<Capture> capture) mutable {
+           if (capture.ok())
+             stream->SetInstance(capture.value().manifest.ledgers.back().mark.instance);
+           context_.host.Post(group_, [this] { taking_ = false; });
+           context_.snapshots.Post(
+               [write, capture = std::move(capture)]() mutable { write(std::move(capture)); });
+         });
 }
 
 std::string Checkpointer::NextName() {
@@ -83,8 +82,12 @@ void Checkpointer::Take(Order order, Function<void(const Written&)> done) {
         [finish = std::move(finish), write = std::move(write),
          capture = std::move(capture)]() mutable { finish(write(std::move(capture).value())); });
   };
-  if (reload) return applier_.FreezeReloaded(current_, std::move(frozen));
-  applier_.Freeze(complete, std::move(frozen));
+  Freeze(complete, reload, std::move(frozen));
+}
+
+void Checkpointer::Freeze(bool complete, bool reload, Applier::Captured done) {
+  reload ? applier_.FreezeReloaded(current_, std::move(done))
+         : applier_.Freeze(complete, std::move(done));
 }
 
 void Checkpointer::OnWritten(const Written& written) {

@@ -60,7 +60,7 @@ bool ExecutionSupervisor::Advance(const Applier::Progress& progress, bool busy, 
   TakeSkips();
   Report(progress);
   if (!halted_) {
-    rebuild_from_peer_.reset();
+    rebuild_.reset();
     HonorSkips(progress);
     return false;
   }
@@ -76,10 +76,11 @@ bool ExecutionSupervisor::Advance(const Applier::Progress& progress, bool busy, 
   if (!cured && !rebuild_pending()) return SeekHeir(now);
   if (busy || storing_ != 0 || !applier_.CanReload()) return true;
   // Rare: a halted replica is reloaded, for a skip or a rebuild.
-  const std::optional<bool> from_peer = std::exchange(rebuild_from_peer_, std::nullopt);
-  applier_.SetSkips(skipped, from_peer ? skipped.size() : record_.honored_skips);
-  const std::uint64_t order = applier_.Reload(checkpointer_.current(), from_peer.value_or(false));
-  if (from_peer) rebuilding_.emplace(order, skipped.size());
+  const std::optional<Applier::OwnFiles> rebuild = std::exchange(rebuild_, std::nullopt);
+  applier_.SetSkips(skipped, rebuild ? skipped.size() : record_.honored_skips);
+  const std::uint64_t order =
+      applier_.Reload(checkpointer_.current(), rebuild.value_or(Applier::OwnFiles::kKeep));
+  if (rebuild) rebuilding_.emplace(order, skipped.size());
   return false;
 }
 

@@ -40,9 +40,9 @@ class ExecutionSupervisor {
   }
 
   // At a caller's wish, has a halted replica go on from its present checkpoint, and ends any
-  // quarantine once that is restored. `from_peer` replaces on-disk data too.
-  void Rebuild(bool from_peer) { rebuild_from_peer_ = from_peer; }
-  bool rebuild_pending() const { return rebuild_from_peer_.has_value(); }
+  // quarantine once that is restored.
+  void Rebuild(Applier::OwnFiles files) { rebuild_ = files; }
+  bool rebuild_pending() const { return rebuild_.has_value(); }
 
   bool halted() const { return halted_; }  // As of the last Advance.
 
@@ -60,7 +60,7 @@ class ExecutionSupervisor {
   StateRecord record_;           // A quarantine counts at once, and all else once it is durable.
   std::size_t given_skips_ = 0;  // To the applier.
   int storing_ = 0;
-  std::optional<bool> rebuild_from_peer_;
+  std::optional<Applier::OwnFiles> rebuild_;  // Asked for, and not yet begun.
 
   // A rebuild that is under way: its Progress::restores, and the skips that it honors.
   std::optional<std::pair<std::uint64_t, std::size_t>> rebuilding_;

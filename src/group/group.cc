@@ -93,8 +93,10 @@ TickNeed Group::Run(Time now, Turn turn, std::uint64_t random) {
 }
 
 void Group::TellExecution() {
-  instance_.set_ready(applier_.KeepsUp());
-  instance_.set_execution(applier_.execution());
+  Execution execution = applier_.execution();
+  instance_.set_ready(!execution.stuck);
+  execution.stuck |= !published_.damage.ok();
+  instance_.set_execution(execution);
 }
 
 bool Group::StaysRoutine() const {

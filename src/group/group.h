@@ -162,6 +162,7 @@ class Group {
     Status refusal;
     Status damage;
     std::vector<Position> skipped;
+    bool quarantined = false;
     Comparison comparison;
   };
 

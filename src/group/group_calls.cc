@@ -98,8 +98,10 @@ GroupStatus Group::status() const {
                      .damage = published_.damage,
                      .failing_command = progress.failing_command,
                      .skipped_commands = published_.skipped,
+                     .quarantined = published_.quarantined,
                      .comparison = published_.comparison};
   lock.unlock();
+  status.quarantined |= progress.doubt == Fault::Doubt::kState;
   std::ranges::sort(status.skipped_commands);
   status.divergence = DescribeDivergence(status.comparison);
   last_error_.Describe(status);
@@ -207,6 +209,10 @@ void Group::PublishDamage() {
 }
 
 void Group::PublishComparison() {
+  if (published_.quarantined != supervisor_.quarantined()) {
+    const std::lock_guard lock(mutex_);
+    published_.quarantined = supervisor_.quarantined();
+  }
   std::optional<Comparison> comparison = comparer_.TakeNews();
   if (!comparison) return;
   if (const Status why = DescribeDivergence(*comparison);

@@ -29,7 +29,7 @@ void Rebuilder::FinishInstalled(const Applier::Progress& progress) {
 bool Rebuilder::MustRebuildAlone() const {
   if (instance_.membership().seats.size() == 1) return true;
   return failed_sources_ > 0 && failed_sources_ >= Sources().size() &&
-         checkpointer_.recorded() == 0 && !checkpointer_.adopting() && !applier_.any_on_disk();
+         checkpointer_.recorded() == 0 && !checkpointer_.adopting();
 }
 
 // A halted replica takes no checkpoints, so its log would fill the disk while the others go on. A
@@ -45,7 +45,9 @@ void Rebuilder::Advance(const Applier::Progress& progress, InstanceId unobtainab
   if (const auto call = calls_.Front();
       call && halted && !progress.reloading && !installed_ && MustRebuildAlone()) {
     // Rare: a halted replica is rebuilt from its own log.
-    supervisor_.Rebuild(/*from_peer=*/false);
+    const bool sole = instance_.membership().seats.size() == 1;
+    supervisor_.Rebuild(sole || !supervisor_.quarantined() ? Applier::OwnFiles::kKeep
+                                                           : Applier::OwnFiles::kRefuse);
     installed_ = {applier_.next_restore(), checkpointer_.instance(), call->id, {}, false};
   }
   const Membership& members = instance_.membership();
@@ -111,7 +113,7 @@ void Rebuilder::NextSource() {
 void Rebuilder::Install(std::shared_ptr<const Checkpoint> checkpoint) {
   const std::optional<Calls::Waiting> call = calls_.Front();
   const InstanceId instance = checkpoint->instance();
-  if (call && applier_.progress().halted()) supervisor_.Rebuild(/*from_peer=*/true);
+  if (call && applier_.progress().halted()) supervisor_.Rebuild(Applier::OwnFiles::kReplace);
   const std::uint64_t restores = applier_.Restore(std::move(checkpoint), call.has_value());
   if (call || !damage_.ok()) installed_ = {restores, instance, call ? call->id : 0, damage_};
   at_least_ = 0;

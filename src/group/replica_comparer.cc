@@ -109,6 +109,7 @@ void ReplicaComparer::OnReport(NodeId from, const DigestReport& report) {
 }
 
 bool ReplicaComparer::Advance(const Applier::Progress& progress, Time now) {
+  if (!instance_.seated()) round_.reset();  // Nobody would answer.
   const bool has_own = round_ && round_->reports.contains(context_.settings.self);
   if (has_own && (!round_->result || round_->changed)) Collect(*round_, progress, now);
   const bool requesting = Request(progress, now);

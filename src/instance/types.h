@@ -63,6 +63,7 @@ struct Heir {
 struct Execution {
   Position position{};  // Of the command that fails, or else of the last one executed.
   bool failing = false;
+  bool stuck = false;  // It has stopped, is far behind, or waits for a repair.
 };
 
 // A value that an acceptor has accepted. One that was fetched as chosen has the default ballot;

@@ -144,7 +144,7 @@ class FrameDecoder {
   static Accepted Get(const wire::Accepted& in) {
     Accepted accepted{Get(in.ballot()), in.through(), in.chosen(),   Epoch{in.epoch()},
                       in.missing(),     in.ready(),   in.last_vote()};
-    if (in.has_execution()) accepted.execution = {Get(in.execution()), in.failing()};
+    if (in.has_execution()) accepted.execution = {Get(in.execution()), in.failing(), in.stuck()};
     return accepted;
   }
 

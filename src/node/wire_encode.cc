@@ -213,6 +213,7 @@ class FrameEncoder {
     if (!accepted.execution) return;
     Put(accepted.execution->position, *out.mutable_execution());
     out.set_failing(accepted.execution->failing);
+    out.set_stuck(accepted.execution->stuck);
   }
 
   static void Put(const Announce& announce, wire::GroupMessage& message) {

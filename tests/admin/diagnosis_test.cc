@@ -69,6 +69,18 @@ TEST_F(DiagnosisTest, SuggestsADrainOnlyWhileTheOthersSuffice) {
   EXPECT_THAT(Problems(), ElementsAre("stopped: thrown synodctl groups 7"));
 }
 
+TEST_F(DiagnosisTest, SuggestsASkipOnlyIfOthersFailTooAndARebuildForAWrongState) {
+  group_.error = {StatusCode::kGroupStopped, "thrown"};
+  group_.failing_command = Position{12, 3};
+  EXPECT_THAT(Problems(), ElementsAre("stopped: thrown synodctl drain"));
+  node_.safe_to_stop = {StatusCode::kNoMajority, "node 2 has a stopped group"};
+  EXPECT_THAT(Problems(), ElementsAre("stopped: thrown synodctl skip 7 12.3"));
+  group_.quarantined = true;
+  group_.divergence = {StatusCode::kCorruption, "node 1"};
+  EXPECT_THAT(Problems(), ElementsAre("stopped: thrown synodctl rebuild 7",
+                                      "divergent: The replicas differ: node 1 synodctl compare 7"));
+}
+
 TEST_F(DiagnosisTest, SaysWhyThereIsNoMaster) {
   group_.master = {};
   EXPECT_THAT(Problems(), ElementsAre(MatchesRegex("no_master: .*majority of its voters is up.*")));

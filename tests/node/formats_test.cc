@@ -210,7 +210,7 @@ TEST(Wire, CarriesEveryMessage) {
   EXPECT_THAT(std::get<ChangeRequest>(received.items.back().message).goal,
               testing::FieldsAre(testing::Optional(testing::FieldsAre(MemberChange::Kind::kReplace,
                                                                       NodeId{2}, NodeId{3})),
-                                 true, testing::Optional(0), true));
+                                 true, testing::Optional(0), true, std::nullopt));
 }
 
 TEST(Wire, CarriesWhatRepairsAndTheChecksOfDirectoriesNeed) {
@@ -252,6 +252,31 @@ TEST(Wire, CarriesWhatRepairsAndTheChecksOfDirectoriesNeed) {
   EXPECT_THAT(std::get<CheckpointOffer>(got.items[7].message),
               testing::FieldsAre(CheckpointOffer::kStreaming, testing::_, 11, 12));
   EXPECT_EQ(std::get<BlockRequest>(got.items[8].message).stored, 13);
+}
+
+TEST(Wire, CarriesClocksSoftwareSkipsAndDigests) {
+  Envelope sent;
+  sent.heartbeat = {.software = {kRelease, 7, {Smid{1}, Smid{300}}}};
+  sent.heartbeat_reply = {.start = StartId{7}, .wall_time = WallTime{}};
+  const Position position{5, 6};
+  for (const GroupMessage& message : std::vector<GroupMessage>{
+           Accepted{.ballot = kBallot, .epoch = {}, .execution = Execution{position, true, true}},
+           ChangeRequest{kBallot, 1, {.force = true, .skip = position}}, CompareRequest{8},
+           DigestReport{9, {{Smid{1}, 2, 3}}, true, true}}) {
+    sent.items.push_back({GroupId{}, 1, message});
+  }
+  const Envelope got = DecodeFrame(Bytes(Frame(sent))).value_or(Envelope{});
+  ASSERT_EQ(got.items.size(), sent.items.size());
+  EXPECT_EQ(got.heartbeat.value_or(Heartbeat{}).software, sent.heartbeat->software);
+  EXPECT_EQ(got.heartbeat_reply.value_or(HeartbeatReply{}).wall_time, WallTime{});
+  EXPECT_THAT(std::get<Accepted>(std::get<Message>(got.items[0].message)).execution,
+              testing::Optional(testing::FieldsAre(position, true, true)));
+  const ChangeGoal goal = std::get<ChangeRequest>(got.items[1].message).goal;
+  EXPECT_TRUE(goal.skip == position && goal.force && !goal.change && !goal.destroys());
+  EXPECT_EQ(std::get<CompareRequest>(got.items[2].message).after, 8);
+  EXPECT_THAT(
+      std::get<DigestReport>(got.items[3].message),
+      testing::FieldsAre(9, testing::ElementsAre(testing::FieldsAre(Smid{1}, 2, 3)), true, true));
 }
 
 TEST(Wire, ASmallValueDoesNotKeepItsFrame) {

@@ -1,10 +1,10 @@
 add_library(synod_simulator STATIC
   checker.cc checker_changes.cc checker_log.cc checker_machines.cc checker_members.cc clients.cc
   cluster.cc disk_machine.cc disk_view.cc faults.cc faults_damage.cc faults_disk.cc faults_members.cc
-  faults_mistakes.cc
+  faults_mistakes.cc faults_releases.cc
   host.cc host_calls.cc host_copies.cc host_damage.cc host_masters.cc host_members.cc host_status.cc
-  machine.cc margin.cc network.cc process.cc progress.cc quorum_auditor.cc rot.cc run.cc stray.cc
-  world.cc)
+  machine.cc margin.cc network.cc process.cc progress.cc quorum_auditor.cc release_auditor.cc
+  rot.cc run.cc stray.cc world.cc)
 target_link_libraries(synod_simulator PUBLIC synod_test_support synod_internals)
 
 add_executable(synod-sim main.cc)
@@ -22,7 +22,7 @@ if(SYNOD_SIM_SCRIPTS)
     SOURCES checker_checkpoint_test.cc checker_members_test.cc checker_test.cc checkpoint_test.cc
             clock_test.cc created_group_test.cc disk_test.cc joining_test.cc lost_disk_test.cc
             master_test.cc members_test.cc mishap_test.cc mistake_test.cc overload_test.cc
-            poor_disk_test.cc repair_test.cc run_test.cc
+            bad_release_test.cc digest_test.cc poor_disk_test.cc repair_test.cc run_test.cc
             scenario_test.cc setback_test.cc torn_change_test.cc transfer_test.cc
     LIBRARIES synod_simulator)
 endif()

@@ -12,6 +12,9 @@
 
 namespace synod::sim {
 
+// A value that holds this makes Execute throw.
+inline constexpr const char* kPoison = "poison";
+
 struct Call {
   // What is asked.
   NodeId node{};
@@ -29,6 +32,9 @@ struct Call {
   std::optional<std::uint64_t> if_version{};
   bool force = false;
   GroupMembers members{};  // Those of a group to create, or those that a change has returned.
+
+  bool poison = false;
+  std::uint64_t least_version = 0;
 
   // What became of it.
   enum class Kind : std::uint8_t {

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "base/bytes.h"
+#include "sim/config.h"
 
 namespace synod::sim {
 
@@ -39,7 +40,17 @@ bool Checker::IsExpected(const Call& call, const Status& status) {
                  disks_excused_ && call.kind != Call::Kind::kRead && call.kind != Call::Kind::kWait,
                  "a call fails after a disk has");
     case StatusCode::kGroupStopped:
+      if (releases_.MayStop(call.node, call.group)) return true;
       return Excuse(HasForeignFiles(call.node), "a group stops for another cluster's files");
+    case StatusCode::kUnknownStateMachine:
+      return call.smid == Smid{kSmids} && releases_.RanOldRelease(call.node);
+    case StatusCode::kStateMachineError:
+      return call.poison && status.outcome_unknown();
+    case StatusCode::kNotUpgraded:
+      if (status.outcome_unknown() && call.is_proposal()) return false;
+      // A member that has never been heard has no known version.
+      if (call.least_version != 0) return true;
+      return releases_.any_old_release() && (!call.is_proposal() || call.smid == Smid{kSmids});
     case StatusCode::kNotFound:
     case StatusCode::kCorruption:
       return Excuse(IsDamaged(call.node) || replicas_[{call.node, call.group}].state_damaged,
@@ -51,7 +62,7 @@ bool Checker::IsExpected(const Call& call, const Status& status) {
 
 std::string Call::Value() const {
   if (value_bytes == 0) return "";
-  std::string value = Text(id, ":");
+  std::string value = Text(id, ":", poison ? kPoison : "");
   value.resize(std::max(value.size(), value_bytes), static_cast<char>(id));
   return value;
 }
@@ -166,7 +177,7 @@ void Checker::OnExit(NodeId node, bool crashed) {
   for (auto& [key, replica] : replicas_) {
     if (key.first != node) continue;
     replica.machines.clear();
-    replica.executed = 0;
+    replica.executed = replica.executed_before_reload = 0;
     replica.executed_instance = 0;
     replica.pause_limit.reset();
     replica.view = replica.announced = 0;
@@ -212,6 +223,7 @@ void Checker::Extend(GroupId id, Entry entry, std::string_view value) {
     Require(entry.term >= last.term, "the term goes back in group ", id);
     Require(entry.time >= last.time, "the time goes back in group ", id);
   }
+  Require(entry.time <= latest_time_, "one clock has dragged the time of group ", id, " with it");
   Require(entry.position >= group.closed_before, "a command of group ", id,
           " appears where a caller was told that the history is complete");
   Require(entry.term >= group.newest_master, "a value of term ", entry.term, " of group ", id,

@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "sim/call.h"
+#include "sim/release_auditor.h"
 #include "synod/pnode.h"
 
 namespace synod::sim {
@@ -51,6 +52,14 @@ class Checker {
   }
   const std::map<std::string, std::uint64_t>& excuses() const { return excuses_; }
 
+  ReleaseAuditor& releases() { return releases_; }
+
+  // No command may be stamped later than this, whatever a minority of the clocks says.
+  void LimitTime(std::chrono::system_clock::time_point latest) { latest_time_ = latest; }
+  std::chrono::system_clock::time_point LastTime(GroupId group) {
+    return groups_[group].history.back().time;
+  }
+
   void NoteMachineWithoutSnapshots(GroupId group) { groups_[group].has_snapshots = false; }
 
   // The calls stay in place. A call's context is its own address.
@@ -75,6 +84,7 @@ class Checker {
   // A machine's state is how many values it has executed, and what it returned for the last.
   void OnEnter(const MachineId& id);
   void OnLeave(const MachineId& id);
+  void OnCreated(const MachineId& id);
   void OnCreatedOnDisk(const MachineId& id);
   void OnOpened(const MachineId& id, Position position, std::uint64_t count,
                 const std::string& result);
@@ -82,6 +92,7 @@ class Checker {
   void OnRestoreBegin(const MachineId& id);
   void OnRestored(const MachineId& id, Position position, std::uint64_t count,
                   const std::string& result);
+  void OnPoisonExecuted(const MachineId& id);  // Its batch may then end with no command.
   void OnEndBatch(const MachineId& id);
   void OnSave(const MachineId& id);  // TakeSnapshot or MakeDurable.
   void OnQuery(const MachineId& id);
@@ -210,6 +221,7 @@ class Checker {
 
     std::map<Smid, Machine> machines;
     std::size_t executed = 0;  // A length of the history.
+    std::size_t executed_before_reload = 0;
     int visitors = 0;
     bool may_rebuild = false;
     bool state_damaged = false;
@@ -264,6 +276,8 @@ class Checker {
   std::size_t Recount(NodeId node, GroupId id);
 
   std::string violation_;
+  ReleaseAuditor releases_;
+  std::chrono::system_clock::time_point latest_time_ = std::chrono::system_clock::time_point::max();
   bool disks_excused_ = false;
   bool checkpoints_excused_ = false;
   std::deque<Call> calls_;

@@ -25,6 +25,10 @@ void Checker::OnStatus(NodeId node, GroupId group, const GroupStatus& status, Du
   require(!replica.gone, "is back after its destruction");
   replica.view = status.members.version;
   CheckStanding(node, group, status.members, status.error);
+  for (const Position skipped : status.skipped_commands) {
+    require(releases_.IsPoison(group, skipped), "has skipped a sound command");
+  }
+  require(status.divergence.ok() || releases_.any_trouble(), "reports a divergence that is none");
   const bool lacks_checkpoint = status.checkpoint_instance == 0 && replica.state_damaged;
   require(trimmed <= status.checkpoint_instance || lacks_checkpoint,
           "is trimmed past its checkpoint");
@@ -110,9 +114,10 @@ void Checker::CheckPage(const Call& call, const LogPage& page) {
   Require(std::equal(page.commands.begin(), page.commands.end(), place(call.position), end, same),
           "call ", call.id, " got a page that is not the history");
   if (page.next <= call.position) return;
-  Require(
-      static_cast<std::size_t>(end - group.history.begin()) <= ExecutedOn(call.node, call.group),
-      "call ", call.id, " got a page that its node has not executed");
+  Require(static_cast<std::size_t>(end - group.history.begin()) <=
+              std::max(ExecutedOn(call.node, call.group),
+                       replicas_[{call.node, call.group}].executed_before_reload),
+          "call ", call.id, " got a page that its node has not executed");
   group.closed_before = std::max(group.closed_before, page.next);
   std::size_t bytes = 0;  // Before the last instance.
   for (const LoggedCommand& command : page.commands) {

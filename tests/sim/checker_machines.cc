@@ -12,6 +12,13 @@ void Checker::OnEnter(const MachineId& id) {
 
 void Checker::OnLeave(const MachineId& id) { --replicas_[{id.node, id.group}].visitors; }
 
+void Checker::OnCreated(const MachineId& id) {
+  Replica& replica = replicas_[{id.node, id.group}];
+  replica.executed_before_reload = std::max(replica.executed_before_reload, replica.executed);
+  MachineOf(id) = {};
+  Recount(id.node, id.group);
+}
+
 void Checker::OnCreatedOnDisk(const MachineId& id) {
   MachineOf(id) = {.on_disk = true, .condition = Machine::Condition::kUnopened};
 }
@@ -41,6 +48,11 @@ void Checker::OnRestored(const MachineId& id, Position position, std::uint64_t c
       id.Name(), " was restored to an earlier state");
   MachineOf(id).batch_instance = 0;
   Adopt(id, position, count, result);
+}
+
+void Checker::OnPoisonExecuted(const MachineId& id) {
+  Machine& machine = MachineOf(id);
+  if (machine.on_disk && !machine.batch_open) machine.batch_instance = 0;
 }
 
 void Checker::OnEndBatch(const MachineId& id) {

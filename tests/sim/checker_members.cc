@@ -176,7 +176,8 @@ void Checker::Record(GroupId id, const GroupMembers& members) {
   CheckStep(id, members.version);
 }
 
-// Every new version needs a call that asked for it, or a member that has lost its directory.
+// Every new version needs a call that asked for it, a member that has lost its directory, or a
+// command to skip.
 void Checker::CheckStep(GroupId id, std::uint64_t from) {
   const Group& group = groups_[id];
   if (!group.versions.contains(from + 1)) return;
@@ -203,8 +204,9 @@ void Checker::CheckStep(GroupId id, std::uint64_t from) {
     return Explains(*call, id, before, after, has_begun);
   };
   const auto is_hurt = [&](NodeId node) { return WasWiped(node) || IsDamaged(node); };
-  const bool explained = same(before) ? std::ranges::any_of(Everyone(before), is_hurt)
-                                      : std::ranges::any_of(changes_, explains);
+  const bool explained =
+      same(before) ? std::ranges::any_of(Everyone(before), is_hurt) || releases_.HasPoison(id)
+                   : std::ranges::any_of(changes_, explains);
   Require(explained, "nobody asked for group ", id, " to go from ", Describe(before), " to ",
           Describe(after));
 }

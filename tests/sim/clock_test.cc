@@ -31,6 +31,69 @@ TEST_P(Clocks, WallClockStepsMoveNoMasterAndNeverTurnCommandTimeBack) {
   Settle();
 }
 
+class WrongClocks : public MemberScenario {
+ protected:
+  static constexpr std::chrono::days kYear{365};
+
+  // How far the time of a new command is from the truth.
+  Duration Error(Host& host) {
+    EXPECT_TRUE(Commits(host));
+    return abs(cluster().checker().LastTime(kGroup) - TrueTime());
+  }
+  WallTime TrueTime() { return kWallClockAtStart + cluster().world().now(); }
+};
+
+TEST_P(WrongClocks, AMasterWhoseClockIsFarOffSaysSoAndStampsTheMajoritysTime) {
+  Create({});
+  for (const NodeId id : cluster().nodes()) cluster()[id].setup().keeps_log_lines = true;
+  Recover();
+  Host& master = cluster()[cluster().MasterOf(kGroup)];
+  for (const int sign : {1, -1}) {
+    master.hardware().wall_offset = sign * kYear;
+    EXPECT_LT(Error(master), lease());
+    EXPECT_LT(abs(master.TimeOf(kGroup) - TrueTime()), lease());
+    cluster().RunFor(12 * lease());
+    const char* words =
+        sign > 0 ? "365 days ahead of the majority" : "365 days behind the majority";
+    EXPECT_THAT(master.StatusOfNode().clock.message(), HasSubstr(words));
+    for (const NodeId id : cluster().nodes()) {
+      EXPECT_EQ(cluster()[id].StatusOfNode().clock.ok(), id != master.id());
+    }
+    EXPECT_LT(Error(master), lease());
+  }
+  EXPECT_TRUE(master.HasLogged("wall clock is 365 days ahead"));
+  master.hardware().wall_offset = {};
+  EXPECT_TRUE(Soon([&] { return master.StatusOfNode().clock.ok(); }));
+  EXPECT_TRUE(master.IsMaster(kGroup));
+}
+
+TEST_P(WrongClocks, WithoutAMajorityTimeGoesOnFromTheLastStampThroughAChangeOfMaster) {
+  ASSERT_NO_FATAL_FAILURE(Found());
+  A().hardware().wall_offset = kYear;
+  B().hardware().wall_offset = 2 * kYear;
+  cluster().RunFor(std::chrono::seconds(30));
+  EXPECT_LT(Error(A()), lease());
+  EXPECT_THAT(C().StatusOfNode().clock.message(), HasSubstr("no majority"));
+  C().Stop();
+  A().Crash();
+  A().Start();
+  ASSERT_NO_FATAL_FAILURE(Lead(B()));
+  cluster().RunFor(std::chrono::seconds(30));
+  EXPECT_LT(Error(A()), 10 * lease());
+
+  // A majority is followed wherever it goes.
+  A().hardware().wall_offset = B().hardware().wall_offset = hours(1);
+  cluster().RunFor(lease());
+  EXPECT_GT(Error(A()), std::chrono::minutes(59));
+}
+
+TEST_P(WrongClocks, ANewGroupWhoseClocksDisagreeTakesTheEarliest) {
+  Create({.nodes = 2});
+  cluster()[NodeId{1 + GetParam()}].hardware().wall_offset = kYear;
+  Recover();
+  EXPECT_LT(Error(cluster()[NodeId{1}]), lease());
+}
+
 TEST_P(Clocks, ASlowMasterGivesWayBeforeFastVotersChooseAnother) {
   Create({});
   Host& slow = cluster()[NodeId{1}];
@@ -68,6 +131,7 @@ TEST_P(Clocks, ARestartedNodeWaitsOutTheLeaseThatItHadUpheld) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, Clocks, ::testing::Range(0, 2));
+INSTANTIATE_TEST_SUITE_P(Seeds, WrongClocks, ::testing::Range(0, 2));
 
 }  // namespace
 }  // namespace synod::sim

@@ -13,6 +13,9 @@ namespace synod::sim {
 // Every group has the state machines 1 to kSmids.
 inline constexpr std::uint64_t kSmids = 3;
 
+// Of the simulated program. The one before lacks the last SMID, and has other digests.
+inline constexpr std::uint64_t kApplicationVersion = 2;
+
 enum class MachineKind : std::uint8_t {
   kInMemory,
   kNoSnapshots,  // In even groups. The odd ones get kInMemory, so that both share a log.
@@ -38,6 +41,7 @@ struct Config {
   bool machines_name_cluster = true;  // The on-disk ones implement StoreCluster.
   std::uint64_t scrub_bytes_per_second = 0;
   std::chrono::milliseconds scrub_interval = std::chrono::hours(1);
+  std::chrono::milliseconds digest_interval = Options().digest_interval;
 
   std::uint64_t founders() const { return nodes - joiners; }
 

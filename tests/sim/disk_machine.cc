@@ -114,6 +114,11 @@ class DiskMachine final : public OnDiskStateMachine {
     return core_.Query();
   }
 
+  Result<Digest> TakeDigest() override {
+    SYNOD_RETURN_IF_ERROR(CheckSound());
+    return core_.TakeDigest();
+  }
+
   Result<Snapshot> TakeSnapshot() override {
     const MachineCore::Visit visit(core_);
     SYNOD_RETURN_IF_ERROR(CheckSound());

@@ -26,8 +26,12 @@ class Faults {
   // Adds an operator's mistakes, in a cluster that is founded. `changing` if its members change.
   void StartMistakes(bool changing);
 
+  // Adds the simulated program's own troubles, and an operator who meddles, in a cluster that is
+  // founded. After the others.
+  void StartReleases(bool changing);
+
   // Whether some nodes may need others than a majority.
-  bool needs_everyone() const { return rot_.any() || put_back_; }
+  bool needs_everyone() const { return rot_.any() || put_back_ || diverged_; }
 
   // Leaves everything as it is, broken or not.
   void Stop() { active_ = false; }
@@ -108,6 +112,14 @@ class Faults {
   void WipeLoneFounder();
   void SwapMachineFiles();
 
+  void RollBack();
+  void ProbeOldMember(NodeId old);
+  void Poison();
+  void SkipSomething();
+  void Diverge();
+  void Compare();
+  void MisleadClock();
+
   Cluster& cluster_;
   Random& random_;
   bool active_ = false;
@@ -118,6 +130,9 @@ class Faults {
   std::vector<Kind> change_kinds_;
   std::vector<Kind> rot_kinds_;
   std::vector<Kind> mistake_kinds_;
+  std::vector<Kind> release_kinds_;
+  bool diverged_ = false;
+  NodeId wrong_clock_;
   Rot rot_{cluster_};
   bool reckless_ = false;  // Damage may take the last copy of a value.
   bool changing_ = false;

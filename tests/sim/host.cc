@@ -65,6 +65,11 @@ void Host::Start() {
   files_->SetHook([this](Operation operation, const std::string& path) {
     return BeforeFileOperation(operation, path);
   });
+  started_old_ = setup_.old_release;
+  if (started_old_) {
+    checker_.releases().OnOldRelease(id_);
+    for (const GroupId group : checker_.groups()) checker_.AllowRebuild(id_, group);
+  }
   members_ = ConfiguredMembers();
   transport_ = std::make_unique<SimTransport>(network_, id_, members_, process_->network,
                                               [this] { return files_->powered(); });
@@ -242,16 +247,25 @@ Options Host::MakeOptions() {
   options.memory_budget_bytes = config_.memory_budget_bytes;
   options.scrub_bytes_per_second = config_.scrub_bytes_per_second;
   options.scrub_interval = config_.scrub_interval;
+  options.digest_interval = config_.digest_interval;
+  options.application_version = kApplicationVersion - (setup_.old_release ? 1 : 0);
   options.segment_bytes = config_.segment_bytes;
   options.logger =
       std::make_shared<TraceLogger>(world_, setup_.keeps_log_lines ? &log_lines_ : nullptr);
   options.log_level =
       world_.printing() || setup_.keeps_log_lines ? LogLevel::kDebug : LogLevel::kError;
   if (process_ == nullptr) return options;  // It is for a stray.
-  const Surroundings around{id_,       config_, world_,
-                            checker_,  temper_, deeds_,
-                            *process_, *files_, [this](GroupId group) { OnDiskSnapshot(group); }};
-  for (std::uint64_t smid = 1; smid <= kSmids; ++smid) {
+  const Surroundings around{id_,
+                            config_,
+                            world_,
+                            checker_,
+                            temper_,
+                            deeds_,
+                            *process_,
+                            *files_,
+                            [this](GroupId group) { OnDiskSnapshot(group); },
+                            options.application_version};
+  for (std::uint64_t smid = 1; smid <= kSmids - (setup_.old_release ? 1 : 0); ++smid) {
     options.RegisterStateMachine(Smid{smid}, [around, smid](GroupId group) {
       return NewMachine(around, group, Smid{smid});
     });

@@ -26,6 +26,7 @@ struct Setup {
   bool join = false;
   bool auto_readmit = true;
   bool keeps_log_lines = false;  // For Host::HasLogged.
+  bool old_release = false;      // Of the simulated program: see kApplicationVersion.
 };
 
 // One machine: its disk, and the production Node that runs on it while it is up. Everything that
@@ -76,6 +77,7 @@ class Host {
   // These cost it its log.
   void RuinLog();  // Both files of the manifest.
   void RemoveDataDirectory();
+  bool runs_old_release() const { return up() && started_old_; }
   bool damaged() const { return checker_.IsDamaged(id_); }
 
   // While it is down. The first puts another cluster's files in the place of a machine's, and the
@@ -142,6 +144,11 @@ class Host {
   std::shared_ptr<const std::optional<Result<Term>>> MoveMaster(GroupId group, NodeId to,
                                                                 Duration timeout);
   std::shared_ptr<const std::optional<Result<Position>>> Rebuild(GroupId group, Duration timeout);
+  std::shared_ptr<const std::optional<Result<Position>>> Skip(GroupId group, Position position,
+                                                              const SkipOptions& options);
+  std::shared_ptr<const std::optional<Result<Comparison>>> Compare(GroupId group, Duration timeout);
+  bool has_operator_calls() const { return operator_calls_.use_count() > 1; }  // Those three.
+  WallTime TimeOf(GroupId group) const { return node_->GetGroupTime(group).value(); }
   Status TrustDirectory() { return node_->TrustDirectory(); }
   void SetPriority(std::uint32_t priority) { node_->SetMasterPriority(priority); }
 
@@ -204,6 +211,8 @@ class Host {
   std::shared_ptr<test::SimFileSystem::Hook> trap_;
   bool disk_filled_ = false;
   bool disk_troubled_ = false;  // Since the last start.
+  bool started_old_ = false;
+  std::shared_ptr<int> operator_calls_ = std::make_shared<int>();  // Each holds a copy.
   bool leaving_ = false;
   bool handed_over_ = false;
   bool trimming_paused_ = false;

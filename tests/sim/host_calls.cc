@@ -40,7 +40,7 @@ const Call& Host::Propose(Call request, Then then) {
         checker_.EndProposal(watch.call, outcome);
         Finish(watch);
       },
-      {call.timeout, call.with_context ? &call : nullptr, call.if_term});
+      {call.timeout, call.with_context ? &call : nullptr, call.if_term, call.least_version});
   return call;
 }
 

@@ -1,4 +1,4 @@
-// The calls that move masters and rebuild replicas.
+// The calls that move masters, rebuild and compare replicas, and skip commands.
 #include "sim/host.h"
 
 namespace synod::sim {
@@ -35,15 +35,52 @@ std::shared_ptr<const std::optional<Result<Position>>> Host::Rebuild(GroupId gro
   const std::uint64_t executed = StatusOf(group).executed_instance;
   node_->Rebuild(
       group,
-      [this, answer, executed, restores = deeds_.restores_begun](const Result<Position>& end) {
+      [this, answer, group, executed, restores = deeds_.restores_begun,
+       held = operator_calls_](const Result<Position>& end) {
         checker_.Require(!answer->has_value(), "a rebuild has ended twice");
-        checker_.Require(!end.ok() || (end.value().instance >= executed &&
-                                       deeds_.restores_begun >= restores + kSmids),
-                         "a rebuild on node ", id_, " has succeeded without replacing the state");
+        // A replica that has stopped may be rebuilt from its own log.
+        const ReleaseAuditor& releases = checker_.releases();
+        const std::uint64_t machines = kSmids - (releases.any_old_release() ? 1 : 0);
+        checker_.Require(
+            !end.ok() || releases.MayStop(id_, group) ||
+                (end.value().instance >= executed && deeds_.restores_begun >= restores + machines),
+            "a rebuild on node ", id_, " has succeeded without replacing the state");
         world_.Count(Text("rebuild: ", ToString(end.status().code())));
         *answer = end;
       },
       {timeout});
+  return answer;
+}
+
+std::shared_ptr<const std::optional<Result<Position>>> Host::Skip(GroupId group, Position position,
+                                                                  const SkipOptions& options) {
+  world_.Print("node ", id_, " skips ", position, " in group ", group, options.force ? "!" : "");
+  auto answer = std::make_shared<std::optional<Result<Position>>>();
+  node_->Skip(
+      group, position,
+      [this, answer, group, held = operator_calls_](const Result<Position>& end) {
+        checker_.Require(!answer->has_value(), "a skip has ended twice");
+        checker_.Require(!end.ok() || checker_.releases().IsPoison(group, end.value()),
+                         "a sound command of group ", group, " has been skipped");
+        world_.Count(Text("skip: ", ToString(end.status().code())));
+        world_.Print("the skip on node ", id_, " ends: ", end.status());
+        *answer = end;
+      },
+      options);
+  return answer;
+}
+
+std::shared_ptr<const std::optional<Result<Comparison>>> Host::Compare(GroupId group,
+                                                                       Duration timeout) {
+  world_.Print("node ", id_, " compares group ", group);
+  auto answer = std::make_shared<std::optional<Result<Comparison>>>();
+  node_->Compare(group,
+                 [this, answer, held = operator_calls_](const Result<Comparison>& end) {
+                   checker_.Require(!answer->has_value(), "a comparison has ended twice");
+                   world_.Count(Text("comparison: ", ToString(end.status().code())));
+                   *answer = end;
+                 },
+                 {timeout});
   return answer;
 }
 

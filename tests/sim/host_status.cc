@@ -52,10 +52,15 @@ void Host::Inspect(GroupId group) {
 }
 
 void Host::OnEvent(const Event& event) {
-  checker_.Require(event.kind != EventKind::kGroupStopped || checker_.HasForeignFiles(id_),
+  checker_.Require(event.kind != EventKind::kGroupStopped || checker_.HasForeignFiles(id_) ||
+                       checker_.releases().MayStop(id_, event.group),
                    "group ", event.group, " stopped on node ", id_, ": ", event.status);
   if (event.kind == EventKind::kStateRestored) world_.Count("event: state restored");
-  if (event.kind == EventKind::kGroupStopped) world_.Count("event: group stopped");
+  if (event.kind == EventKind::kGroupStopped) {
+    world_.Count("event: group stopped");
+    checker_.AllowRebuild(id_, event.group);  // It may take a peer's checkpoint, to trim its log.
+  }
+  if (event.kind == EventKind::kGroupResumed) world_.Count("event: group resumed");
   if (event.kind == EventKind::kGroupDestroyed) {
     world_.Count("event: group destroyed");
     world_.Print("node ", id_, " has destroyed group ", event.group);

@@ -1,5 +1,6 @@
 #include "sim/machine.h"
 
+#include <stdexcept>
 #include <utility>
 #include <vector>
 
@@ -49,6 +50,7 @@ class PlainMachine : public StateMachine {
   }
 
   Result<std::string> Query(std::string_view /*query*/) const override { return core_.Query(); }
+  Result<Digest> TakeDigest() override { return core_.TakeDigest(); }
 
  protected:
   MachineCore core_;
@@ -74,7 +76,7 @@ class MemoryMachine final : public PlainMachine {
 }  // namespace
 
 MachineState MachineState::After(std::string_view value) const {
-  return {count + 1, Hash(value, hash)};
+  return {count + 1, Hash(value, hash), taint};
 }
 
 MachineCore::MachineCore(Surroundings surroundings, GroupId group, Smid smid)
@@ -102,7 +104,13 @@ Result<std::string> MachineCore::Execute(const Command& command,
                                          const std::function<Status(const MachineState&)>& store) {
   if (around.temper.quick_group != id.group) around.process.Block(around.temper.execute_cost);
   checker().Require(command.group == id.group, "a command went to another group's machine");
-  const MachineState next = state.After(command.value);
+  if (command.value.find(kPoison) != std::string_view::npos) return MeetPoison(command, store);
+  MachineState next = state.After(command.value);
+  if (id.smid == Smid{1} && around.temper.buggy_group == id.group) {
+    around.world.Count("fault: state diverged");
+    around.temper.buggy_group.reset();
+    next.taint = id.node.value();
+  }
   Status stored = MaybeFail();
   if (stored.ok()) stored = store(next);
   if (!stored.ok()) {
@@ -117,6 +125,38 @@ Result<std::string> MachineCore::Execute(const Command& command,
   std::string result = state.Result();
   checker().OnExecute(id.node, id.smid, command, result);
   return result;
+}
+
+// The checker's history never holds the poison.
+Result<std::string> MachineCore::MeetPoison(
+    const Command& command, const std::function<Status(const MachineState&)>& store) {
+  around.world.Print(id.Name(), " meets poison at ", command.position);
+  checker().releases().OnPoison(id.node, id.group, command.position);
+  checker().AllowRebuild(id.node, id.group);  // It may take a peer's checkpoint, to trim its log.
+  if (!around.temper.executes_poison) {
+    has_thrown_ = true;
+    throw std::runtime_error("a simulated bug");
+  }
+  const MachineState next{state.count, state.hash, command.position.instance};
+  SYNOD_RETURN_IF_ERROR(store(next));
+  state = next;
+  checker().OnPoisonExecuted(id);
+  return state.Result();
+}
+
+Result<Digest> MachineCore::TakeDigest() const {
+  const Visit visit(*this);
+  checker().OnSave(id);
+  if (around.world.random().Chance(around.temper.snapshot_error_chance)) {
+    return Status(StatusCode::kIoError, "a simulated fault");
+  }
+  if (id.smid == Smid{1})
+    checker().releases().OnDigest(id.node, id.group, state.count, state.taint);
+  return Digest(around.version, [frozen = *this](DigestWriter& out) {
+    frozen.around.process.Block(frozen.around.temper.snapshot_cost);
+    frozen.around.world.Count("digest");
+    return out.Add(Text("version ", frozen.around.version), RawBytes(frozen.state));
+  });
 }
 
 Result<std::string> MachineCore::Query() const {
@@ -214,6 +254,7 @@ std::unique_ptr<StateMachine> NewMachine(const Surroundings& around, GroupId gro
   around.checker.NoteGroup(group);
   if (!around.config.HasSnapshots(group)) around.checker.NoteMachineWithoutSnapshots(group);
   MachineCore core(around, group, smid);
+  around.checker.OnCreated(core.id);
   switch (around.config.KindOf(group, smid)) {
     case MachineKind::kInMemory:
       return std::make_unique<MemoryMachine>(std::move(core));

@@ -25,6 +25,10 @@ struct Temper {
   std::optional<GroupId> quick_group{};  // It is spared that cost.
   Duration snapshot_cost{};
   Duration restore_cost{};
+
+  // The next command of the first machine in this group leaves a wrong state.
+  std::optional<GroupId> buggy_group{};
+  bool executes_poison = false;  // That leaves a wrong state too, once the others skip it.
 };
 
 // What a node's state machines have done, over all its runs.
@@ -45,11 +49,12 @@ struct Surroundings {
   const Config& config;
   World& world;
   Checker& checker;
-  const Temper& temper;
+  Temper& temper;
   Deeds& deeds;
   Process& process;
   FileSystem& files;
   std::function<void(GroupId)> on_disk_snapshot;  // An on-disk machine is asked for one.
+  std::uint64_t version = kApplicationVersion;
 };
 
 // The on-disk machines keep their files here.

@@ -13,6 +13,7 @@ namespace synod::sim {
 struct MachineState {
   std::uint64_t count = 0;
   std::uint64_t hash = 0;
+  std::uint64_t taint = 0;  // What a bug has changed. Only the digest shows it.
 
   MachineState After(std::string_view value) const;
 
@@ -25,7 +26,10 @@ class MachineCore {
   // Lasts as long as one call of the node on the machine.
   class Visit {
    public:
-    explicit Visit(const MachineCore& core) : core_(core) { core.checker().OnEnter(core.id); }
+    explicit Visit(const MachineCore& core) : core_(core) {
+      core.checker().OnEnter(core.id);
+      core.checker().Require(!core.has_thrown_, core.id.Name(), " was used after it had thrown");
+    }
     Visit(const Visit&) = delete;
     Visit& operator=(const Visit&) = delete;
     ~Visit() { core_.checker().OnLeave(core_.id); }
@@ -44,6 +48,7 @@ class MachineCore {
   Result<std::string> Execute(const Command& command,
                               const std::function<Status(const MachineState&)>& store);
   Result<std::string> Query() const;
+  Result<Digest> TakeDigest() const;
 
   // With a `scratch_path`, the bulk goes through that file and AddFile.
   Result<Snapshot> TakeSnapshot(const std::string& scratch_path) const;
@@ -58,11 +63,14 @@ class MachineCore {
   MachineState state;
 
  private:
+  Result<std::string> MeetPoison(const Command& command,
+                                 const std::function<Status(const MachineState&)>& store);
   Status WriteSnapshot(SnapshotWriter& out, const std::string& scratch_path) const;
   Result<std::string> ReadBulk(SnapshotReader& in, const std::string& scratch_path) const;
 
   std::shared_ptr<const void> life_;
-  NodeId author_;  // Of the snapshot being restored.
+  bool has_thrown_ = false;  // So its state may be half changed.
+  NodeId author_;            // Of the snapshot being restored.
 };
 
 std::unique_ptr<StateMachine> NewDiskMachine(MachineCore core);

@@ -12,7 +12,6 @@ using std::chrono::hours;
 
 constexpr std::int64_t kMillion = 1'000'000;
 constexpr Duration kLongestTimer = hours(24);
-constexpr Duration kWallClockAtStart = hours(24 * 365 * 50);
 
 }  // namespace
 
@@ -88,8 +87,7 @@ Time Process::Now() const {
 }
 
 std::chrono::system_clock::time_point Process::WallTime() const {
-  return std::chrono::system_clock::time_point(kWallClockAtStart + hardware_.wall_offset +
-                                               world_.now());
+  return kWallClockAtStart + hardware_.wall_offset + world_.now();
 }
 
 // Time stands still while an event that must run alone is due.

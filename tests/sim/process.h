@@ -15,6 +15,9 @@
 
 namespace synod::sim {
 
+// The true time when a run begins.
+inline constexpr WallTime kWallClockAtStart{std::chrono::hours(24 * 365 * 50)};
+
 // How long a task waits for its turn: up to `usual`, and now and then up to `stall`.
 struct Pace {
   Duration usual = std::chrono::microseconds(20);

@@ -24,6 +24,20 @@ void Restart(Host& host) {
   host.Start();
 }
 
+// What an operator does for a group that has stopped: skips poison, and rebuilds a wrong state.
+void AttendGroups(Cluster& cluster, Host& host) {
+  const ReleaseAuditor& releases = cluster.checker().releases();
+  if (!releases.any_trouble() || !host.running() || host.has_operator_calls()) return;
+  for (const GroupId group : host.ListGroups()) {
+    const GroupStatus status = host.StatusOf(group);
+    if (status.failing_command && releases.IsPoison(group, *status.failing_command)) {
+      host.Skip(group, *status.failing_command, {10 * cluster.lease(), /*force=*/true});
+    } else if (status.quarantined) {
+      host.Rebuild(group, Patience(cluster));
+    }
+  }
+}
+
 // What an operator does for a node that says that it needs one. A directory that was truly moved
 // needs none while all its peers are there with their data.
 void Attend(Cluster& cluster, Host& host) {
@@ -32,6 +46,7 @@ void Attend(Cluster& cluster, Host& host) {
                      "a node is restarted for a log that has failed for good")) {
     Restart(host);
   }
+  AttendGroups(cluster, host);
   if (!host.moved() || !host.running()) return;
   const auto is_missed = [&](NodeId id) {
     return !cluster[id].running() || checker.WasWiped(id) || checker.IsDamaged(id) ||
@@ -219,7 +234,10 @@ void Heal(Cluster& cluster, const std::vector<NodeId>& nodes) {
     host.SetDiskHangs(false);
     host.Resume();
     host.SwapBackOwnFiles();
-    if (host.leaving() || host.HasOldAddresses() || host.HasFoundDamage()) host.Stop();
+    host.setup().old_release = false;
+    if (host.runs_old_release() || host.leaving() || host.HasOldAddresses() ||
+        host.HasFoundDamage())
+      host.Stop();
     host.Start();
     if (host.up()) host.SetPriority(1);
   }
@@ -310,6 +328,33 @@ void DemandConvergence(Cluster& cluster) {
   std::string lag;
   const bool done = Poll(cluster, [&] { return (lag = FindLag(cluster)).empty(); });
   RequireUnlessStalled(cluster, done, "no convergence: ", lag);
+}
+
+void DemandAgreement(Cluster& cluster) {
+  Checker& checker = cluster.checker();
+  for (const GroupId group : std::vector(checker.groups())) {
+    std::shared_ptr<const std::optional<Result<Comparison>>> answer;
+    const auto agreed = [&] {
+      if (!Exists(cluster, group)) return true;
+      if (answer && !answer->has_value()) return false;
+      const GroupMembers members = checker.LatestMembers(group);
+      if (answer && (*answer)->ok() && (*answer)->value().unchecked.empty() &&
+          (*answer)->value().diverged.empty()) {
+        Comparison expected = checker.releases().Foretell(group, members);
+        expected.position = (*answer)->value().position;
+        checker.Require((*answer)->value() == expected, "a comparison of group ", group,
+                        " has missed a difference, or has made one up");
+        if (!expected.disputed.empty()) cluster.world().Count("comparison: disputed");
+        return true;
+      }
+      answer = cluster[cluster.world().random().OneOf(members.voters)].Compare(
+          group, 10 * cluster.lease());
+      return false;
+    };
+    RequireUnlessStalled(cluster, Poll(cluster, agreed), "the replicas of group ", group,
+                         " cannot be compared, or stay diverged");
+  }
+  DemandConvergence(cluster);
 }
 
 void DemandRefusals(Cluster& cluster) {

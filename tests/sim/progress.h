@@ -25,6 +25,9 @@ void DemandService(Cluster& cluster, const std::vector<NodeId>& nodes);
 // whole history. No other node lists it, and none lists a destroyed group.
 void DemandConvergence(Cluster& cluster);
 
+// Each group's comparison finds what the states really are, and every diverged replica is rebuilt.
+void DemandAgreement(Cluster& cluster);
+
 // After convergence: every kind of call for a group fails on each node that is not a member.
 void DemandRefusals(Cluster& cluster);
 

@@ -80,6 +80,7 @@ Config ChooseConfig(Random& random, bool changing) {
   config.machines_name_cluster = random.Chance(0.6);
   config.scrub_bytes_per_second = size({0, 1 << 20, 64 << 20, 64 << 20});
   config.scrub_interval = config.lease * random.OneOf({3, 10, 10'000});
+  config.digest_interval = config.lease * random.OneOf({0, 1, 4, 4, 10'000});
   if (random.Chance(0.3)) config.tuning.max_copy_bytes = 0;
   return config;
 }
@@ -106,10 +107,11 @@ void PrintConfig(const Config& config, const World& world) {
 
 void SetClocks(Cluster& cluster) {
   Random& random = cluster.world().random();
+  const Duration skew = random.OneOf({milliseconds(50), milliseconds(1500), milliseconds(10'000)});
   for (const NodeId id : cluster.nodes()) {
     Hardware& hardware = cluster[id].hardware();
     hardware.drift_ppm = kMaxDriftPpm * random.OneOf({-4, -4, -1, 0, 2, 4, 4}) / 4;
-    hardware.wall_offset = random.UpTo(std::chrono::seconds(10));
+    hardware.wall_offset = random.UpTo(skew);
   }
 }
 
@@ -194,6 +196,7 @@ void DemandRecovery(Cluster& cluster, Clients& clients, bool changing) {
     DemandConvergence(cluster);
   }
   if (stalled()) return;
+  DemandAgreement(cluster);
   DemandTidiness(cluster);
   if (stalled()) return;
   DemandSilence(cluster, 3 * cluster.lease());
@@ -217,6 +220,7 @@ void Simulate(Cluster& cluster, bool changing) {
   if (changing) faults.StartChanges(/*losses=*/founded);
   if (founded && !changing && random.Chance(0.5)) faults.StartRot();
   if (founded && random.Chance(0.6)) faults.StartMistakes(changing);
+  if (founded && random.Chance(0.6)) faults.StartReleases(changing);
   cluster.RunFor(cluster.lease() * random.OneOf({6, 12, 24}));
   faults.Stop();
 

@@ -72,6 +72,16 @@ TEST(RunTest, TheSeedsReachEveryFaultAndOutcome) {
                                 "second cluster stopped",
                                 "wiped founder rejoins",
 
+                                "comparison: Ok",
+                                "event: group resumed",
+                                "fault: clock a year off",
+                                "fault: old release",
+                                "fault: state diverged",
+                                "proposal: GroupStopped",
+                                "proposal: NotUpgraded",
+                                "skip: InvalidArgument",
+                                "skip: Ok",
+
                                 "fault: disk wiped",
                                 "fault: node moved",
                                 "frame for an old address",

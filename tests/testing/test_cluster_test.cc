@@ -25,6 +25,8 @@ enum class Flaw : std::uint8_t {
   kRestoreAdds,
   kThrows,
   kNoSnapshots,
+  kDigestUsesItsNode,
+  kDigestVersionsDiffer,
 };
 
 // Appends each value to a text.
@@ -45,6 +47,14 @@ class Letters final : public StateMachine {
     if (flaw_ == Flaw::kNoSnapshots) return StateMachine::TakeSnapshot();
     return Snapshot([text = flaw_ == Flaw::kSnapshotForgets ? text_.substr(0, 1) : text_](
                         SnapshotWriter& out) { return out.Append("state", text); });
+  }
+
+  Result<Digest> TakeDigest() override {
+    if (flaw_ < Flaw::kDigestUsesItsNode) return StateMachine::TakeDigest();
+    return Digest(flaw_ == Flaw::kDigestVersionsDiffer ? node_.value() : 0,
+                  [text = text_ + std::to_string(node_.value())](DigestWriter& out) {
+                    return out.Add("text", text);
+                  });
   }
 
   Status Restore(SnapshotReader& in) override {
@@ -188,6 +198,15 @@ TEST(TestClusterTest, CatchesAMachineThatIsNotDeterministic) {
   Propose(*cluster, kOne, kLetters, "a");
   EXPECT_FAILS(cluster->CheckAgreement(), kStateMachineError,
                R"(in group 0, SMID 1: "state[2]=a1" (11 bytes) against "state[2]=a2" (11 bytes))");
+}
+
+TEST(TestClusterTest, ComparesDigestsOfOneVersionBesideWhatIsDescribed) {
+  TestClusterOptions options = WithLetters(Flaw::kDigestUsesItsNode);
+  options.describe = DescribeByQuery;
+  const auto cluster = Must(TestCluster::Start(options));
+  Propose(*cluster, kOne, kLetters, "a");
+  EXPECT_FAILS(cluster->CheckAgreement(), kStateMachineError, R"(the digests: "text[2]=a1 ")");
+  Must(Must(TestCluster::Start(WithLetters(Flaw::kDigestVersionsDiffer)))->CheckAgreement());
 }
 
 TEST(TestClusterTest, CatchesASnapshotOrARestoreThatLosesState) {

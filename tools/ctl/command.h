@@ -34,6 +34,7 @@ Commands StatusCommands();
 Commands GroupCommands();
 Commands MemberCommands();
 Commands NodeCommands();
+Commands StateCommands();
 Commands SettingCommands();
 Command VerifyCommand();
 Command DumpCommand();

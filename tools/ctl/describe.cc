@@ -27,7 +27,8 @@ std::string ShowMembers(const Membership& membership) {
   if (membership.destroyed()) return Text("version ", membership.version, ", destroyed");
   const GroupMembers members = MembersOf(membership);
   return Text("version ", members.version, ", voters ", ShowNodes(members.voters),
-              members.observers.empty() ? "" : ", observers " + ShowNodes(members.observers));
+              members.observers.empty() ? "" : ", observers " + ShowNodes(members.observers),
+              membership.skipped.empty() ? "" : ", skipped commands " + Join(membership.skipped));
 }
 
 Json MembersJson(const Membership& membership) {

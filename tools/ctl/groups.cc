@@ -14,6 +14,10 @@ std::string ShowError(const Json& error) {
   return Text(Show(error.at("code")), ": ", Show(error.at("message")));
 }
 
+std::string ShowPosition(const Json& position) {
+  return Text(Show(position.at("instance")), ".", Show(position.at("index")));
+}
+
 void ShowOneGroup(const Json& group, Console& console) {
   const auto field = [&](const char* name) { return Show(group.at(name)); };
   const Json& members = group.at("members");
@@ -37,6 +41,17 @@ void ShowOneGroup(const Json& group, Console& console) {
   if (!group.at("error").is_null()) rows.push_back({"Error", ShowError(group.at("error"))});
   if (const Json damage = group.value("damage", Json()); !damage.is_null()) {
     rows.push_back({"Damage", ShowError(damage)});
+  }
+  // A node of release 1.0 has none of these.
+  if (const Json command = group.value("failing_command", Json()); !command.is_null()) {
+    rows.push_back({"Failing command", ShowPosition(command)});
+  }
+  for (const Json& command : group.value("skipped_commands", Json::array())) {
+    rows.push_back({"Skipped command", ShowPosition(command)});
+  }
+  if (const Json comparison = group.value("comparison", Json()); !comparison.is_null()) {
+    rows.push_back({"Compared", Text("at instance ", Show(comparison.at("instance")), ", matching ",
+                                     Show(comparison.at("matching")))});
   }
   if (!group.at("last_error").is_null()) {
     const std::chrono::milliseconds time(group.at("last_error_unix_ms").get<std::int64_t>());

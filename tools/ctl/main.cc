@@ -20,8 +20,8 @@ using Words = std::span<const std::string>;
 Commands AllCommands() {
   Commands all;
   for (const Commands& some :
-       {StatusCommands(), GroupCommands(), MemberCommands(), NodeCommands(), SettingCommands(),
-        Commands{VerifyCommand(), DumpCommand()}, RefoundCommands()}) {
+       {StatusCommands(), GroupCommands(), MemberCommands(), NodeCommands(), StateCommands(),
+        SettingCommands(), Commands{VerifyCommand(), DumpCommand()}, RefoundCommands()}) {
     all.insert(all.end(), some.begin(), some.end());
   }
   return all;

@@ -58,7 +58,7 @@ Exit RunRebuild(const Arguments& arguments, Console& console) {
                           .RunJob(Text("groups/", group, "/rebuild"), Json::object(),
                                   Text("Rebuilding group ", group));
   console.Object(result);
-  console.Line("This node's replica of group ", group, " is rebuilt from a peer, through instance ",
+  console.Line("This node's replica of group ", group, " is rebuilt, from the state at instance ",
                Show(result.at("instance")), ".");
   return Exit::kSuccess;
 }

@@ -61,6 +61,7 @@ void ShowNode(const Json& status, Console& console) {
                       " without a master, ", count("in_trouble"), " in trouble")}};
   if (status.contains("directory")) {  // Not in release 1.0.
     rows.push_back({"Directory", ShowCheck(status.at("directory"), "ok", "NOT IN USE")});
+    rows.push_back({"Clock", ShowCheck(status.at("clock"), "ok", "WRONG")});
     rows.push_back({"Repairs", ShowRepairs(status.at("repairs"))});
     rows.push_back({"Scrubs", field("scrubs")});
   }
@@ -113,15 +114,17 @@ std::set<std::string> FetchCompany(AdminClient& admin, const Json& status) {
 }
 
 void ShowPeers(const Json& status, const std::set<std::string>& company, Console& console) {
-  std::vector<Row> rows{{"NODE", "ADDRESS", "STATE", "PRIORITY", "LEADS", "RELEASE"}};
+  std::vector<Row> rows{
+      {"NODE", "ADDRESS", "STATE", "PRIORITY", "LEADS", "RELEASE", "VERSION", "SMIDS"}};
   const auto add = [&](const Json& node, const std::string& state) {
     std::string led = "0";
     for (const Json& master : status.at("masters")) {
       if (master.at("node") == node.at("node")) led = Show(master.at("groups"));
     }
-    rows.push_back({Show(node.at("node")), Show(node.at("address")), state,
-                    Show(node.at("master_priority")), led,
-                    ReleaseOf(node, &node == &status ? "1.0" : "")});
+    rows.push_back(
+        {Show(node.at("node")), Show(node.at("address")), state, Show(node.at("master_priority")),
+         led, ReleaseOf(node, &node == &status ? "1.0" : ""),
+         Show(node.value("application_version", Json())), Show(node.value("smids", Json()))});
   };
   add(status, "this node");
   // Until a node knows its cluster, no peer counts as up.

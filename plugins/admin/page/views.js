@@ -4,7 +4,7 @@ const PROBLEM_TITLES = {
   stopped: "Stopped", retrying: "Retrying", stalled: "Stalled", no_master: "Leaderless",
   not_member: "Not a member", executing_behind: "Behind", replica_down: "Replica down",
   replica_lagging: "Replica lagging", log_pinned: "Log pinned", directory: "Data directory",
-  damaged: "Damaged", slow_disk: "Slow disk",
+  damaged: "Damaged", slow_disk: "Slow disk", divergent: "Replicas differ",
 };
 
 let readOnly = false;
@@ -57,6 +57,7 @@ function showVerdict(status) {
       status.problems.map((problem) => note("critical", PROBLEM_TITLES[problem.kind],
         problem.message, element("br"), problem.advice, " ", command(problem.command))),
       check(status.safe_to_stop, "Safe to stop", "Not safe to stop", "warning"),
+      !status.clock.ok && note("warning", "Clock", status.clock.message),
       status.restart_heals && note("critical", "The log has failed",
         "restart the node. It sets the log aside once the others can do without it."),
       status.trimming_paused &&
@@ -95,7 +96,8 @@ function showNodes(status) {
   fill(byId("nodes"),
     nodes.map((node) => row(
       node === self ? element("b", "", `Node ${node.node} (this)`) : `Node ${node.node}`,
-      [node.address, node.release && ` · release ${node.release}`],
+      [node.address, node.release && ` · release ${node.release}`,
+       node.smids && ` · version ${node.application_version} · SMIDs ${node.smids.join(", ")}`],
       node === self ? stateOf(node) : stateOfPeer(node, status),
       led.get(node.node) ?? 0)),
     status.groups.no_master > 0 &&
@@ -153,6 +155,8 @@ function detailsOf(group) {
     ["Checkpoint", group.checkpoint_instance ? `at ${count(group.checkpoint_instance)}` : "none"],
     ["Trimmed", `through ${count(group.trimmed_instance)}`],
     ["Log held by", `${group.pin} ${group.pin_detail}`],
+    ["Skipped", group.skipped_commands.map(({instance, index}) => `${instance}.${index}`).join(", ")],
+    ["Compared", group.comparison && `at ${count(group.comparison.instance)}`],
     ["Damage", group.damage?.message],
     ["Last error", group.last_error &&
       `${new Date(group.last_error_unix_ms).toLocaleString()}: ${group.last_error.message}`],

@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <future>
 #include <iostream>
+#include <stdexcept>
 #include <thread>
 
 #define EXPECT(...) Expect((__VA_ARGS__), #__VA_ARGS__)
@@ -61,6 +62,7 @@ class Counter : public OnDiskStateMachine {
   std::string Location() const override { return "the counter's files"; }
 
   Result<std::string> Execute(const Command& command) override {
+    if (command.value == "poison") throw std::runtime_error("a bad command");
     files_.position = command.position;
     return std::to_string(++files_.count);
   }
@@ -68,6 +70,11 @@ class Counter : public OnDiskStateMachine {
   Result<Snapshot> TakeSnapshot() override {
     return Snapshot([count = std::to_string(files_.count)](SnapshotWriter& out) {
       return out.Append("count", count);
+    });
+  }
+  Result<Digest> TakeDigest() override {
+    return Digest(1, [count = std::to_string(files_.count)](DigestWriter& out) {
+      return out.Add("count", count);
     });
   }
   Status Restore(SnapshotReader& in) override {
@@ -91,6 +98,10 @@ std::unique_ptr<PNode> Start(NodeId id, const std::string& directory, Files& fil
   options.disk_reserve_bytes = 0;
   options.scrub_bytes_per_second = 1 << 30;
   options.scrub_interval = std::chrono::milliseconds(100);
+  options.application_version = 2;
+  options.digest_interval = std::chrono::hours(1);
+  Have<std::string>(options.cluster_key_file);
+  Have<bool>(options.insecure_network);
   options.RegisterStateMachine(kCounter,
                                [&files](GroupId) { return std::make_unique<Counter>(files); });
   options.transport = [network](const TransportOptions& own) { return network.NewTransport(own); };
@@ -121,6 +132,40 @@ void UseStatus(PNode& node, const Files& files) {
   EXPECT(node.GetGroupStatus(kGroup).value().damage.ok());
 }
 
+void UseReleases(PNode& node) {
+  EXPECT(node.Propose(kGroup, kCounter, "", {.timeout = kTimeout, .least_version = 3})
+             .status()
+             .code() == StatusCode::kNotUpgraded);
+  const NodeStatus status = node.GetNodeStatus().value();
+  const PeerStatus& peer = status.peers.at(0);
+  EXPECT(status.application_version == peer.application_version && status.smids == peer.smids);
+  Have<std::optional<std::chrono::milliseconds>>(peer.clock_offset);
+  Have<Status>(status.clock);
+  Have<std::uint64_t>(status.dropped_log_lines);
+  EXPECT(node.GetGroupTime(kGroup).value() > std::chrono::system_clock::now() - kTimeout);
+
+  const Comparison found =
+      node.CompareReplicas(kGroup, CompareOptions{.timeout = kTimeout}).value();
+  EXPECT(found.matching == std::vector{kOne, kTwo});
+  Have<std::vector<NodeId>>(found.diverged, found.disputed, found.unchecked);
+  std::promise<Result<Comparison>> compared;
+  node.CompareReplicasAsync(kGroup, [&](Result<Comparison> result) { compared.set_value(result); });
+  EXPECT(compared.get_future().get().value().position > found.position);
+
+  EXPECT(node.Propose(kGroup, kCounter, "poison", {.timeout = kTimeout}).status().code() ==
+         StatusCode::kGroupStopped);
+  const GroupStatus stopped = node.GetGroupStatus(kGroup).value();
+  EXPECT(stopped.divergence.ok() && !stopped.quarantined && stopped.comparison.diverged.empty());
+  const Position poison = stopped.failing_command.value_or(Position{});
+  EXPECT(node.SkipCommand(kGroup, poison, SkipOptions{.timeout = kTimeout, .force = false}).ok());
+  std::promise<Result<Position>> skipped;
+  node.SkipCommandAsync(kGroup, poison,
+                        [&](Result<Position> result) { skipped.set_value(result); });
+  EXPECT(skipped.get_future().get().value() == poison);
+  EXPECT(node.GetGroupStatus(kGroup).value().skipped_commands == std::vector{poison});
+  Have<EventKind>(EventKind::kGroupResumed);
+}
+
 // No peer is up to confirm the copy.
 void UseTrust(PNode& node) {
   const auto directory = [&] { return node.GetNodeStatus().value().directory; };
@@ -138,6 +183,7 @@ void UseNodes(const std::string& home) {
     const std::unique_ptr<PNode> two = Start(kTwo, home + "/2", second, network);
     UseRebuilds(*two, second);
     UseStatus(*two, second);
+    UseReleases(*two);
   }
   std::filesystem::copy(home + "/2", home + "/copy", std::filesystem::copy_options::recursive);
   UseTrust(*Start(kTwo, home + "/copy", second, network));

@@ -22,8 +22,8 @@ struct TestClusterOptions {
   std::function<void(Options& options, const std::string& directory)> configure{};
 
   // The whole state of a state machine, as bytes that are equal whenever the states are. It runs
-  // like the function of PNode::ReadWith. Without it, snapshots are compared, which takes state
-  // machines in memory whose snapshots depend on their state alone.
+  // like the function of PNode::ReadWith. Digests are compared too. With neither, snapshots are,
+  // which takes state machines in memory whose snapshots depend on their state alone.
   std::function<Result<std::string>(Smid smid, StateMachine& machine)> describe{};
 
   std::uint64_t seed = 1;  // Of SetLoss. Threads and clocks are real, so no run repeats exactly.

@@ -1,0 +1,47 @@
+#include "sim/release_auditor.h"
+
+#include <algorithm>
+
+namespace synod::sim {
+
+void ReleaseAuditor::OnPoison(NodeId node, GroupId group, Position position) {
+  poison_.emplace(group, position);
+  troubled_.emplace(node, group);
+}
+
+bool ReleaseAuditor::HasPoison(GroupId group) const {
+  return std::ranges::any_of(poison_, [&](const auto& entry) { return entry.first == group; });
+}
+
+void ReleaseAuditor::OnDigest(NodeId node, GroupId group, std::uint64_t count,
+                              std::uint64_t taint) {
+  last_taints_[{node, group}] = taint;
+  auto& shown = digests_[{group, count}];
+  for (const auto& [other, other_taint] : shown) {
+    if (other == node || other_taint == taint) continue;
+    troubled_.insert({{node, group}, {other, group}});
+  }
+  shown.emplace(node, taint);
+}
+
+Comparison ReleaseAuditor::Foretell(GroupId group, const GroupMembers& members) const {
+  const auto taint_of = [&](NodeId node) { return last_taints_.at({node, group}); };
+  std::vector<NodeId> nodes = members.voters;
+  nodes.insert(nodes.end(), members.observers.begin(), members.observers.end());
+  std::ranges::sort(nodes);
+  const auto has_majority = [&](NodeId node) {
+    const auto backers = std::ranges::count(members.voters, taint_of(node), taint_of);
+    return 2 * static_cast<std::size_t>(backers) > members.voters.size();
+  };
+  Comparison comparison;
+  const bool decided = std::ranges::any_of(nodes, has_majority);
+  for (const NodeId node : nodes) {
+    (!decided             ? comparison.disputed
+     : has_majority(node) ? comparison.matching
+                          : comparison.diverged)
+        .push_back(node);
+  }
+  return comparison;
+}
+
+}  // namespace synod::sim

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "synod/pnode.h"
+
+namespace synod::sim {
+
+// What the simulated program's own bugs and releases have done, which excuses a group's stop on a
+// node and foretells what a comparison finds.
+class ReleaseAuditor {
+ public:
+  void OnOldRelease(NodeId node) { ran_old_release_.insert(node); }
+  bool RanOldRelease(NodeId node) const { return ran_old_release_.contains(node); }
+  bool any_old_release() const { return !ran_old_release_.empty(); }
+
+  // A state machine has thrown at a poison command, or has executed it with a fix.
+  void OnPoison(NodeId node, GroupId group, Position position);
+  bool IsPoison(GroupId group, Position position) const {
+    return poison_.contains({group, position});
+  }
+  bool HasPoison(GroupId group) const;
+
+  // The first state machine has given a digest of a state after `count` commands.
+  void OnDigest(NodeId node, GroupId group, std::uint64_t count, std::uint64_t taint);
+
+  bool MayStop(NodeId node, GroupId group) const {
+    return RanOldRelease(node) || troubled_.contains({node, group});
+  }
+  bool any_trouble() const { return !troubled_.empty(); }
+
+  // What the members' last digests should come to.
+  Comparison Foretell(GroupId group, const GroupMembers& members) const;
+
+ private:
+  std::set<NodeId> ran_old_release_;
+  std::set<std::pair<GroupId, Position>> poison_;
+  std::set<std::pair<NodeId, GroupId>> troubled_;
+
+  // By group and count, the taints that each node has shown.
+  std::map<std::pair<GroupId, std::uint64_t>, std::set<std::pair<NodeId, std::uint64_t>>> digests_;
+  std::map<std::pair<NodeId, GroupId>, std::uint64_t> last_taints_;
+};
+
+}  // namespace synod::sim

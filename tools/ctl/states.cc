@@ -1,0 +1,105 @@
+// The commands for replicas that cannot execute, or whose states differ.
+
+#include <limits>
+#include <nlohmann/json.hpp>
+
+#include "ctl/command.h"
+#include "ctl/confirm.h"
+#include "ctl/groups.h"
+#include "text.h"
+
+namespace synod::ctl {
+namespace {
+
+Position ParsePosition(std::string_view text) {
+  const std::size_t dot = text.find('.');
+  if (dot == std::string_view::npos) {
+    Fail(Exit::kUsage, "POSITION is ", flags::Quote(text), ", not INSTANCE.INDEX such as 812.0");
+  }
+  const std::uint64_t instance = ParseNumber("the instance of POSITION", text.substr(0, dot));
+  const std::uint64_t index = ParseNumber("the index of POSITION", text.substr(dot + 1));
+  if (index > std::numeric_limits<std::uint32_t>::max()) {
+    Fail(Exit::kUsage, "the index of POSITION is too large");
+  }
+  return {instance, static_cast<std::uint32_t>(index)};
+}
+
+Exit RunSkip(const Arguments& arguments, Console& console) {
+  const std::uint64_t group = *arguments.Number("GROUP");
+  const Position position = ParsePosition(*arguments.String("POSITION"));
+  const Json error = AdminClient(arguments, console).Get(Text("groups/", group)).at("error");
+  Confirm("skip", arguments, console, [&] {
+    if (!error.is_null()) console.Line(Show(error.at("message")));
+    console.Line("No replica of group ", group, " will ever execute command ", position, ".");
+    console.Line("That cannot be undone. 'synodctl dump' shows the command.");
+    console.Line();
+  });
+  // A new client, so that the time to answer is not taken from the timeout.
+  console.Object(AdminClient(arguments, console, std::chrono::minutes(1))
+                     .RunJob(Text("groups/", group, "/skip"),
+                             {{"instance", position.instance},
+                              {"index", position.index},
+                              {"force", arguments.Has("--force")}},
+                             Text("Skipping a command of group ", group)));
+  console.Line("Group ", group, " has skipped command ", position, ".");
+  return Exit::kSuccess;
+}
+
+Exit RunCompare(const Arguments& arguments, Console& console) {
+  AdminClient admin(arguments, console, std::chrono::hours(1));
+  const auto only = arguments.Number("GROUP");
+  Json groups = Json::array({{{"group", Text(only.value_or(0))}}});
+  if (!only) groups = FetchGroups(admin, "order=id", 0).at("groups");
+
+  Json results = Json::array();
+  std::vector<Row> rows{{"GROUP", "INSTANCE", "MATCHING", "DIVERGED", "DISPUTED", "UNCHECKED"}};
+  bool sound = true;
+  for (const Json& group : groups) {
+    const std::string id = Show(group.at("group"));
+    Json result;
+    try {
+      result = admin.RunJob("groups/" + id + "/compare", Json::object(), "Comparing group " + id);
+    } catch (const Failure& failure) {
+      // Among all groups, one that has no digests or has stopped here must not hide the others.
+      if (only || (failure.code != "Unsupported" && failure.code != "GroupStopped")) throw;
+      console.Note(failure.message);
+      sound &= failure.code == "Unsupported";
+      continue;
+    }
+    Row& row = rows.emplace_back(Row{id});
+    for (const char* name : {"instance", "matching", "diverged", "disputed", "unchecked"}) {
+      row.push_back(Show(result.at(name)));
+    }
+    sound &= result.at("diverged").empty() && result.at("disputed").empty();
+    result["group"] = id;
+    results.push_back(std::move(result));
+  }
+  if (results.empty() && sound) Fail(Exit::kFailed, "no group of this node has digests");
+  console.Object({{"groups", results}});
+  console.Table(rows);
+  return sound ? Exit::kSuccess : Exit::kUnhealthy;
+}
+
+}  // namespace
+
+Commands StateCommands() {
+  return {{.name = "skip",
+           .operands = {"GROUP", "POSITION"},
+           .summary = "Pass over a command that no replica can execute",
+           .details = "POSITION is the failing command that 'synodctl groups GROUP' shows. Every "
+                      "member must fail there. Each then reloads its state and goes on without the "
+                      "command, for good.",
+           .flags = {{"--force", "", "Go ahead without the members that are down or stuck."},
+                     {"--yes", "", "Do not ask. Without a terminal, this is required."}},
+           .examples = {"synodctl skip 7 812.0"},
+           .run = RunSkip},
+          {.name = "compare",
+           .operands = {"[GROUP]"},
+           .summary = "Compare the replicas' states, in one group or all",
+           .details = "The state machines must offer digests. A replica that a majority "
+                      "contradicts stops serving its group. It exits with 6 if any differ.",
+           .examples = {"synodctl compare", "synodctl compare 7"},
+           .run = RunCompare}};
+}
+
+}  // namespace synod::ctl

@@ -98,12 +98,7 @@ void Faults::SkipSomething() {
 }
 
 void Faults::Diverge() {
-  const GroupId group = AnyGroup();
-  const Config& config = cluster_.config();
-  // The simulated operator moves no files away.
-  const bool can_be_rebuilt =
-      config.HasSnapshots(group) || std::ranges::max(config.machines) <= MachineKind::kNoSnapshots;
-  if (can_be_rebuilt && !std::exchange(diverged_, true)) Victim().temper().buggy_group = group;
+  if (!std::exchange(diverged_, true)) Victim().temper().buggy_group = AnyGroup();
 }
 
 void Faults::Compare() {

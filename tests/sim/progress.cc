@@ -32,6 +32,13 @@ void AttendGroups(Cluster& cluster, Host& host) {
     const GroupStatus status = host.StatusOf(group);
     if (status.failing_command && releases.IsPoison(group, *status.failing_command)) {
       host.Skip(group, *status.failing_command, {10 * cluster.lease(), /*force=*/true});
+    } else if (status.error.message().find("move the files") != std::string::npos) {
+      cluster.world().Count("wrong files moved away");
+      host.Stop();
+      for (std::uint64_t smid = 1; smid <= kSmids; ++smid) {
+        host.files().Erase(Text(kMachineDirectory, "/", group, "-", smid));
+      }
+      return host.Start();
     } else if (status.quarantined) {
       host.Rebuild(group, Patience(cluster));
     }

@@ -63,7 +63,8 @@ Result<Format> ReadFormat(leveldb::DB& db) {
           "it has format version " + version.substr(0, 20) + ", which needs a newer synod-kv"};
 }
 
-// LevelDB's files are readable by all, so the directories must keep other users out.
+// LevelDB's files are readable by all, so the directories must keep other users out. Like the
+// library, it leaves a directory that another user owns or whose file system has no modes.
 Status CloseToOthers(const std::string& path) {
   using std::filesystem::perms;
   constexpr perms kOthers = perms::group_all | perms::others_all;
@@ -74,7 +75,10 @@ Status CloseToOthers(const std::string& path) {
     const perms present = std::filesystem::status(directory, error).permissions();
     if (error || (present & kOthers) == perms::none) continue;
     std::filesystem::permissions(directory, present & ~kOthers, error);
-    if (error) {
+    const bool impossible = error == std::errc::operation_not_permitted ||
+                            error == std::errc::operation_not_supported ||
+                            error == std::errc::function_not_supported;
+    if (error && !impossible) {
       return {StatusCode::kIoError,
               "cannot make " + directory.string() + " private to its owner: " + error.message()};
     }

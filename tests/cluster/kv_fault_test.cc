@@ -56,6 +56,11 @@ TEST(KvFaultTest, AWallClockThatIsAYearAheadChangesNoExpiry) {
         EXPECT_EQ(client.Call({"INCR", '{' + key + "}n"}).front(), ':');
       }
     }
+    ASSERT_TRUE(Eventually([&] {
+      const std::uint64_t chosen = cluster.Info(3, 0, "chosen");
+      return third.Call({"GET", cluster.KeyIn(0)}) == "$v" &&
+             cluster.Info(3, 0, "chosen") == chosen;
+    })) << "a read takes the key to be due, and writes to find out";
   };
   ASSERT_NO_FATAL_FAILURE(check(false));
   std::ofstream(ahead).flush();
@@ -75,7 +80,7 @@ TEST(KvFaultTest, TooFewThreadsRefuseTheStartAndEnoughLast) {
     Process node(command);
     if (!node.Prints("serving clients")) {
       ASSERT_EQ(node.Wait(), 1) << threads << ' ' << node.errors();
-      ASSERT_THAT(node.errors(), testing::ContainsRegex("error: .*(thread|cannot start)")) << threads;
+      ASSERT_THAT(node.errors(), testing::ContainsRegex("error: .*thread")) << threads;
       continue;
     }
     EXPECT_GT(threads, 3);

@@ -118,6 +118,8 @@ TEST_F(StoreTransactionTest, OneThatFailsOrPassesALimitLeavesNothing) {
   const kv::Request set{"SET", "n", "1", "EX", "9"};
   const std::string unknown = kv::Encode({kv::Kind::kExec, {"\1\x63"}}).substr(2);
   EXPECT_EQ(Execute(ExecOf({set}) + unknown).status().code(), StatusCode::kGroupStopped);
+  Run({"DEL", "other"});
+  EXPECT_EQ(Listed(), before);
   EXPECT_EQ(Execute(ExecOf({set, set}, /*limit=*/10)).value(), kv::kReplyTooLarge);
   EXPECT_THAT(RunRecord(ExecOf({set, {"MSET", "a", big, "b", big, "c", big, "d", "xx"}})),
               HasSubstr("may have 32 MiB together"));

@@ -56,6 +56,7 @@ Result<std::string> Store::Execute(const synod::Command& command) {
   draft.SetClock(now);
   shard_.Commit(command.position);
   keys_ = std::move(draft);
+  large_values_.Forget();
   UpdateAgenda();
   // Many groups may be in mid-instance at once. A failure here shows in the next call.
   if (shard_.full()) static_cast<void>(shard_.Flush());
@@ -68,16 +69,19 @@ Findings Store::Inquire(const Inquiry& inquiry) const {
   const Millis now = std::max(keys_.clock(), inquiry.now);
   std::size_t value_bytes = 0;
   std::size_t reply_bytes = 0;
+  std::size_t answered = 0;
   for (const Question& question : inquiry.questions) {
+    const std::size_t room = inquiry.limit - reply_bytes;
+    if (question.probe == Probe::kValue && large_values_.SizeOf(question.key, now) > room) break;
     value_bytes += Answer(question, now, findings);
     if (!findings.status.ok() || findings.needs) return {findings.status, findings.needs};
+    if (findings.replies.back().size() > room) break;
     reply_bytes += findings.replies.back().size();
-    if (reply_bytes > inquiry.limit) {
-      findings.replies.resize(inquiry.all_or_none ? 0 : findings.replies.size() - 1);
-      break;
-    }
+    ++answered;
     if (!inquiry.all_or_none && value_bytes > kAnswerBytes) break;
   }
+  const bool none = inquiry.all_or_none && answered < inquiry.questions.size();
+  findings.replies.resize(none ? 0 : answered);
   return findings;
 }
 
@@ -93,6 +97,7 @@ std::size_t Store::Answer(const Question& question, Millis now, Findings& findin
   findings.status = found.status();
   if (!found.ok()) return 0;
   const Item& item = found.value();
+  large_values_.Note(item);
   if (item.live_deadline() != kNever && item.deadline < now) {
     findings.needs = Kind::kSweep;
   } else {
@@ -121,6 +126,7 @@ Status Store::Restore(synod::SnapshotReader& in) {
 }
 
 Status Store::Load() {
+  large_values_.Forget();
   Status loaded = keys_.Load();
   UpdateAgenda();
   return loaded;

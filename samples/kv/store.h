@@ -8,6 +8,7 @@
 
 #include "kv/agenda.h"
 #include "kv/keyspace.h"
+#include "kv/large_values.h"
 #include "kv/question.h"
 #include "kv/shard.h"
 #include "synod/state_machine.h"
@@ -62,6 +63,7 @@ class Store final : public synod::OnDiskStateMachine {
   const std::shared_ptr<Agenda> agenda_;
   Shard shard_;
   Keyspace keys_;
+  mutable LargeValues large_values_;
   Millis on_agenda_ = kNever;
 };
 

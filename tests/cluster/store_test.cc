@@ -54,6 +54,18 @@ TEST_F(StoreTest, ALargeBatchIsWrittenEarlyWithItsPosition) {
   EXPECT_EQ(Get("c"), "(nil)");
 }
 
+TEST_F(StoreTest, ALargeValueIsLoadedOnceForAllTheReadsThatHaveNoRoomForIt) {
+  const auto try_read = [&] {
+    return store().Inquire({.questions = {{kv::Probe::kValue, "k"}}, .limit = 100}).replies;
+  };
+  Set("k", std::string(1 << 20, 'x'));
+  EXPECT_THAT(try_read(), testing::IsEmpty());
+  ASSERT_TRUE(database_->Write({{'g' + kv::EncodeNumber(0) + "dk", "unseen"}}).ok());
+  EXPECT_THAT(try_read(), testing::IsEmpty());
+  Set("k", "v");
+  EXPECT_THAT(try_read(), testing::ElementsAre("$1\r\nv\r\n"));
+}
+
 TEST_F(StoreTest, TenThousandGroupsKeepTheirOwnKeysAndPositions) {
   for (std::uint64_t group = 0; group < kGroupCount; ++group)
     Set("k", std::to_string(group), group);

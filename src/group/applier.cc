@@ -55,7 +55,7 @@ Execution Applier::execution() const {
                         progress_.damage.ok() &&
                         progress_.executed.instance + context_.settings.window_instances >= chosen_;
   return {progress_.failing_command.value_or(progress_.executed),
-          progress_.failing_command.has_value(), /*stuck=*/!keeps_up};
+          progress_.failing_command && !fails_in_replay_, /*stuck=*/!keeps_up};
 }
 
 std::vector<Smid> Applier::used_smids() const {

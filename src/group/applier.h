@@ -167,6 +167,7 @@ class Applier {
   std::optional<Fault> Prepare();
   std::optional<Fault> ExecuteMeasured(std::vector<Committer::Outcome>& outcomes);
   std::optional<Fault> Execute(std::vector<Committer::Outcome>& outcomes);
+  Result<Capture> FreezeReplica(bool complete);
   void AnswerFreeze(const Status& failure);
   void AnswerDigests(const Status& failure);
   void BeginReload(Function<void(const Status&)> then);
@@ -228,6 +229,7 @@ class Applier {
   bool mid_instance_ = false;
   bool scheduled_ = false;
   bool closed_ = false;
+  bool fails_in_replay_ = false;  // An on-disk machine is past the failing command.
 };
 
 }  // namespace synod

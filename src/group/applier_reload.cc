@@ -76,7 +76,7 @@ void Applier::FreezeReloaded(std::shared_ptr<const Checkpoint> checkpoint, Captu
     std::optional<Fault> fault = replica_.machines().Open(provenance);
     if (!fault) fault = replica_.Prepare(checkpoint.get());
     if (fault) return fault->status;
-    return replica_.Freeze(/*complete=*/true);
+    return FreezeReplica(/*complete=*/true);
   };
   BeginReload([this, freeze, done = std::move(done)](const Status& reloaded) mutable {
     context_.snapshots.Post([this, pin = context_.host.Pin(group_), reloaded, freeze,

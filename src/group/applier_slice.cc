@@ -169,13 +169,22 @@ std::optional<Fault> Applier::Execute(std::vector<Committer::Outcome>& outcomes)
   return std::nullopt;
 }
 
+Result<Capture> Applier::FreezeReplica(bool complete) {
+  Result<Capture> capture = replica_.Freeze(complete);
+  if (!capture.ok()) return capture;
+  const std::lock_guard lock(mutex_);
+  capture.value().manifest.skipped = skipped_;
+  capture.value().manifest.skipped.resize(std::min(honored_skips_, skipped_.size()));
+  return capture;
+}
+
 void Applier::AnswerFreeze(const Status& failure) {
   std::unique_lock lock(mutex_);
   if (!on_frozen_) return;
   Captured done = std::move(on_frozen_);
   const bool complete = freeze_complete_;
   lock.unlock();
-  done(failure.ok() ? replica_.Freeze(complete) : Result<Capture>(failure));
+  done(failure.ok() ? FreezeReplica(complete) : Result<Capture>(failure));
 }
 
 void Applier::AnswerDigests(const Status& failure) {
@@ -203,6 +212,7 @@ bool Applier::Publish(const std::optional<Fault>& fault) {
     backoff_ = {};
   }
   progress_.failing_command = fault ? fault->command : std::nullopt;
+  fails_in_replay_ = fault && fault->command && replica_.machines().Holds(*fault->command);
   progress_.term_offset = ledger.term_offset;
   time_.store(std::max(ledger.time, time()), std::memory_order_relaxed);
   replica_.machines().ListUsed(used_smids_);

@@ -114,9 +114,12 @@ class Planner {
   // OK if `member` has just said that it fails at `command`, or is absent or stuck and may be left
   // out.
   Status CheckFails(NodeId member, Position command) const {
+    if (context_.software.Find(member) == nullptr) {
+      return NotYet("node ", member, " has not reported its software, and release 1.0 cannot skip");
+    }
     if (!context_.software.IsPast10(member)) {
       return Error(StatusCode::kNotUpgraded, "node ", member,
-                   " is not known to run a later release than 1.0, which cannot skip");
+                   " runs release 1.0, which cannot skip");
     }
     if (!instance_.peers().IsUp(member)) {
       if (goal_.force) return Status::Ok();

@@ -65,6 +65,12 @@ Result<std::shared_ptr<const Checkpoint>> Checkpoint::Load(FileSystem& files,
                                             std::move(encoded));
 }
 
+Position Checkpoint::reach() const {
+  Position last = EndOf(instance());
+  for (const auto& [smid, machine] : manifest_.machines) last = std::max(last, machine.position);
+  return last;
+}
+
 bool Checkpoint::complete() const {
   return std::ranges::all_of(manifest_.machines,
                              [](const auto& entry) { return entry.second.saved; });

@@ -34,6 +34,7 @@ struct CheckpointManifest {
   std::vector<Ledger> ledgers;  // Waypoints, and last the checkpoint's own.
   std::map<Smid, Machine> machines;
   std::vector<File> files;
+  std::vector<Position> skipped{};  // The skipped commands that its state is known not to hold.
 };
 
 Value EncodeManifest(const CheckpointManifest& manifest);
@@ -76,6 +77,7 @@ class Checkpoint {
   const Ledger& ledger() const { return manifest_.ledgers.back(); }
   InstanceId instance() const { return ledger().mark.instance; }
   std::uint64_t bytes() const { return bytes_; }
+  Position reach() const;  // The last command that it covers, or that any of its machines holds.
 
   // Whether another replica could start from it.
   bool complete() const;

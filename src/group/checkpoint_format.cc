@@ -112,6 +112,11 @@ Value EncodeManifest(const CheckpointManifest& manifest) {
     added.set_size(file.size);
     added.mutable_hashes()->Add(file.hashes.begin(), file.hashes.end());
   }
+  for (const Position position : manifest.skipped) {
+    stored::Checkpoint::Command& added = *out.add_skipped();
+    added.set_instance(position.instance);
+    added.set_index(position.index);
+  }
   std::string bytes(kMagic);
   PutFixed(bytes, kFormatVersion);
   out.AppendToString(&bytes);
@@ -136,6 +141,7 @@ Result<CheckpointManifest> DecodeManifest(std::string_view bytes) {
   for (const auto& file : in.files()) {
     manifest.files.push_back({file.size(), {file.hashes().begin(), file.hashes().end()}});
   }
+  for (const auto& skip : in.skipped()) manifest.skipped.push_back({skip.instance(), skip.index()});
   if (!IsConsistent(manifest)) return malformed;
   return manifest;
 }

@@ -29,11 +29,20 @@ Checkpointer::Checkpointer(GroupId group, GroupContext& context, const StoredChe
       exports_(group, context),
       pass_(context.checkpoints, group),
       record_(stored.record),
-      recorded_(stored.checkpoint ? stored.checkpoint->instance() : stored.trimmed),
+      recorded_(stored.trimmed),
       trimmed_(stored.trimmed) {
-  if (stored.checkpoint) SetCurrent(stored.checkpoint);
+  if (stored.checkpoint) {
+    SetRecorded(*stored.checkpoint);
+    SetCurrent(stored.checkpoint);
+  }
   damage_ = stored.lost;
   if (!damage_.ok()) lost_name_ = record_.name;
+}
+
+void Checkpointer::SetRecorded(const Checkpoint& checkpoint) {
+  recorded_ = checkpoint.instance();
+  recorded_reach_ = checkpoint.reach();
+  recorded_skips_ = checkpoint.manifest().skipped;
 }
 
 void Checkpointer::SetCurrent(const std::shared_ptr<const Checkpoint>& checkpoint) {
@@ -93,8 +102,9 @@ bool Checkpointer::Advance(const Applier::Progress& progress, const PeerNeeds& n
   if (!failure_.ok()) pin_ = unsupported ? LogPin::kNoSnapshots : LogPin::kCheckpointFailed;
   const bool due = !unsupported && IsDue(progress, needs);
   const std::optional<Exports::Waiting> exporting = exports_.Front();
-  if (pass_.Renew(can_take && (exporting || (due && now >= retry_at_)))) {
-    exporting ? StartExport(*exporting) : Start(needs.checkpoint);
+  const bool can_export = exporting && progress.whole_instances() >= export_floor_;
+  if (pass_.Renew(can_take && (can_export || (due && now >= retry_at_)))) {
+    can_export ? StartExport(*exporting) : Start(needs.checkpoint);
   }
   const bool awaits_execution =
       !unsupported && pressure_ > std::max(instance(), progress.whole_instances());
@@ -173,7 +183,7 @@ void Checkpointer::Adopt(const std::shared_ptr<const Checkpoint>& checkpoint, Ta
 void Checkpointer::Commit(const std::shared_ptr<const Checkpoint>& checkpoint, Task on_durable) {
   record_.name = checkpoint->name();
   record_.digest = checkpoint->encoded().digest();
-  recorded_ = checkpoint->instance();
+  SetRecorded(*checkpoint);
   context_.host.SaveCheckpoint(
       group_, record_, [this, checkpoint, on_durable = std::move(on_durable)]() mutable {
         context_.reporter.Debug("group ", group_, ": checkpoint at instance ",

@@ -78,6 +78,12 @@ class Checkpointer {
 
   const std::shared_ptr<const Checkpoint>& current() const { return current_; }  // May be null.
   InstanceId recorded() const { return recorded_; }  // No earlier one may replace it.
+
+  // Whether the recorded one has come about by executing `command`, if that has been skipped.
+  bool Holds(Position command) const {
+    return recorded_reach_ >= command && std::ranges::count(recorded_skips_, command) == 0;
+  }
+
   bool knows_trim_point() const { return current_ != nullptr || trimmed_ == 0; }
 
   // A damaged checkpoint is replaced as soon as the state machines can give a new one.
@@ -152,6 +158,7 @@ class Checkpointer {
 
   void CountPin(const Applier::Progress& progress, const PeerNeeds& needs);
   bool WouldRelievePressure(const Applier::Progress& progress, const PeerNeeds& needs) const;
+  void SetRecorded(const Checkpoint& checkpoint);
   void SetCurrent(const std::shared_ptr<const Checkpoint>& checkpoint);
   bool IsDue(const Applier::Progress& progress, const PeerNeeds& needs) const;
   void Start(bool complete, bool reload = false);
@@ -180,11 +187,14 @@ class Checkpointer {
 
   CheckpointRecord record_;                    // The last one appended to the log.
   InstanceId recorded_;                        // Its instance.
+  Position recorded_reach_;                    // As in Checkpoint, unless it is lost.
+  std::vector<Position> recorded_skips_;       // As in its manifest.
   std::shared_ptr<const Checkpoint> current_;  // The last one known to be durable.
   std::vector<std::shared_ptr<const Checkpoint>> retired_;
   InstanceId trimmed_;
   InstanceId pressure_ = 0;
   InstanceId discard_through_ = 0;
+  InstanceId export_floor_ = 0;  // While halted, a backup's read may have got this far in the log.
   std::uint64_t expected_bytes_ = 0;  // Of the next one, unless a peer needs it.
   std::uint64_t pinned_bytes_ = 0;
   bool honours_pin_ = false;

@@ -40,8 +40,9 @@ bool Checkpointer::AdvanceHalted(const Halt& halt, const PeerNeeds& needs, Time 
   RemoveRetired();
   context_.pinned_bytes -= std::exchange(pinned_bytes_, 0);
   calls_.Abandon(halt.why);
+  export_floor_ = halt.chosen;
   const std::optional<Exports::Waiting> call = exports_.Front();
-  if (busy()) return call.has_value();
+  if (busy() || applier_.progress().reloading) return call.has_value();
   pass_.Renew(false);
   if (needs.peer == NodeId{}) copy_too_large_ = false;
   // The next peer that asks has it tried again.
@@ -84,6 +85,13 @@ Export Checkpointer::ExportOf(const Written& written) const {
 // So the state as it stands replaces the log, at an instance that no cluster has reached: a group
 // chooses far less than one in a microsecond.
 void Checkpointer::Leap(const Applier::Progress& progress) {
+  // Only a survivor's log has served a former cluster, and may lag behind its machines.
+  if (context_.former_clusters.empty() && progress.opened_at > leap_from_) {
+    return applier_.Stop(
+        GroupStopped(group_,
+                     "an on-disk state machine has files that are newer than the backup. Move them "
+                     "away to have them rebuilt from it"));
+  }
   const auto now = std::chrono::duration_cast<std::chrono::microseconds>(
       std::max(context_.clock.WallTime(), WallTime{}).time_since_epoch());
   const InstanceId held = std::max({leap_from_, progress.opened_at, progress.term.value()});

@@ -20,19 +20,28 @@ ExecutionSupervisor::ExecutionSupervisor(GroupId group, GroupContext& context, I
   applier_.SetSkips(instance_.membership().skipped, record_.honored_skips);
 }
 
-// A replica passes a skipped command only after it has durably honored the skip. So until then, any
-// state or checkpoint of its own that is past the command has come about by executing it.
+// A replica passes a skipped command only after it has durably honored the skip. So until then, a
+// state that is past the command has come about by executing it. The applier checks the state
+// machines for that. The checkpoint is checked here, at each call, as a peer's may replace it.
 void ExecutionSupervisor::TakeSkips() {
   const std::vector<Position>& skipped = instance_.membership().skipped;
-  if (skipped.size() == given_skips_) return;
   const std::size_t honored = rebuilding_ ? rebuilding_->second : record_.honored_skips;
-  for (std::size_t i = std::max(honored, given_skips_); i < skipped.size(); ++i) {
-    if (checkpointer_.recorded() < skipped[i].instance) continue;
+  if (const std::optional<Position> held = FindHeldSkip(honored);
+      held && (rebuilding_ || !quarantined())) {
     // Rare: a checkpoint holds a command that the others have skipped.
-    Quarantine(HoldsSkipped(skipped[i]).message());
+    Quarantine(HoldsSkipped(*held).message());
   }
-  given_skips_ = skipped.size();
-  applier_.SetSkips(skipped, honored);
+  if (std::exchange(given_skips_, skipped.size()) != skipped.size()) {
+    applier_.SetSkips(skipped, honored);
+  }
+}
+
+std::optional<Position> ExecutionSupervisor::FindHeldSkip(std::size_t honored) const {
+  const std::vector<Position>& skipped = instance_.membership().skipped;
+  for (std::size_t i = honored; i < skipped.size(); ++i) {
+    if (checkpointer_.Holds(skipped[i])) return skipped[i];
+  }
+  return std::nullopt;
 }
 
 void ExecutionSupervisor::Quarantine(const std::string& why) {
@@ -76,11 +85,21 @@ bool ExecutionSupervisor::Advance(const Applier::Progress& progress, bool busy, 
   if (!cured && !rebuild_pending()) return SeekHeir(now);
   if (busy || storing_ != 0 || !applier_.CanReload()) return true;
   // Rare: a halted replica is reloaded, for a skip or a rebuild.
+  return Reload();
+}
+
+// True if it needs ticks.
+bool ExecutionSupervisor::Reload() {
+  using enum Applier::OwnFiles;
   const std::optional<Applier::OwnFiles> rebuild = std::exchange(rebuild_, std::nullopt);
-  applier_.SetSkips(skipped, rebuild ? skipped.size() : record_.honored_skips);
-  const std::uint64_t order =
-      applier_.Reload(checkpointer_.current(), rebuild.value_or(Applier::OwnFiles::kKeep));
-  if (rebuild) rebuilding_.emplace(order, skipped.size());
+  // The peer may have offered its checkpoint before it heard of the skip. The rebuild then fails.
+  if (rebuild == kReplace && FindHeldSkip(record_.honored_skips)) return true;
+  // Files that are kept are checked as at any start, unless a caller takes them as they are.
+  const bool starts_clean = rebuild && (rebuild != kKeep || quarantined());
+  const std::vector<Position>& skipped = instance_.membership().skipped;
+  applier_.SetSkips(skipped, starts_clean ? skipped.size() : record_.honored_skips);
+  const std::uint64_t order = applier_.Reload(checkpointer_.current(), rebuild.value_or(kKeep));
+  if (starts_clean) rebuilding_.emplace(order, skipped.size());
   return false;
 }
 

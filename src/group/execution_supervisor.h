@@ -47,6 +47,8 @@ class ExecutionSupervisor {
   bool halted() const { return halted_; }  // As of the last Advance.
 
  private:
+  std::optional<Position> FindHeldSkip(std::size_t honored) const;
+  bool Reload();
   void Report(const Applier::Progress& progress);
   void HonorSkips(const Applier::Progress& progress);
   void Store(StateRecord record);

@@ -96,6 +96,10 @@ void Group::TellExecution() {
   Execution execution = applier_.execution();
   instance_.set_ready(!execution.stuck);
   execution.stuck |= !published_.damage.ok();
+  // With a peer's checkpoint from after the command, a skip would leave this replica no state.
+  if (execution.failing && checkpointer_.Holds(execution.position)) {
+    execution = {std::max(execution.position, EndOf(checkpointer_.recorded())), false, true};
+  }
   instance_.set_execution(execution);
 }
 

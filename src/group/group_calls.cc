@@ -50,8 +50,9 @@ void Group::Rebuild(PositionCallback done, const RebuildOptions& options) {
 // A read comes first, so that the comparison follows all that has succeeded on any node.
 void Group::Compare(ComparisonCallback done, const CompareOptions& options) {
   const Time deadline = After(context_.clock.Now(), options.timeout);
-  auto compare = [this, deadline, done = std::move(done)](const Result<std::string>& read) mutable {
-    if (!read.ok()) return context_.notifier.Call(done, read.status());
+  auto compare = [this, &notifier = context_.notifier, deadline,
+                  done = std::move(done)](const Result<std::string>& read) mutable {
+    if (!read.ok()) return notifier.Call(done, read.status());  // The group may be gone by now.
     comparer_.calls().Add(applier_.progress().executed.instance, std::move(done),
                           deadline - context_.clock.Now());
   };

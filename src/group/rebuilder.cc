@@ -43,7 +43,7 @@ bool Rebuilder::NeedsRelief(const Applier::Progress& progress) const {
 void Rebuilder::Advance(const Applier::Progress& progress, InstanceId unobtainable) {
   const bool halted = progress.halted();
   if (const auto call = calls_.Front();
-      call && halted && !progress.reloading && !installed_ && MustRebuildAlone()) {
+      call && halted && !installed_ && applier_.CanReload() && MustRebuildAlone()) {
     // Rare: a halted replica is rebuilt from its own log.
     const bool sole = instance_.membership().seats.size() == 1;
     supervisor_.Rebuild(sole || !supervisor_.quarantined() ? Applier::OwnFiles::kKeep

@@ -33,7 +33,7 @@ void ReplicaComparer::OnMarker(InstanceId instance) {
   has_new_commands_ = false;
   due_at_ = kNever;
   round_ = std::make_unique<Round>(Round{instance});
-  round_->restores = applier_.progress().restores;
+  round_->restores = applier_.next_restore() - 1;  // One under way comes before the digests.
   if (applier_.CancelDigests()) hashing_ = false;
   const auto hash = [this, instance](Result<std::map<Smid, Digest>> digests) {
     Hash(instance, std::move(digests));

@@ -51,15 +51,24 @@ Identity Successor(const Identity& old, NodeId node, const RefoundOptions& optio
 }
 
 // Makes the `founder` the only voter of a group whose log ends at `kept`, and was known to be
-// `chosen` only in part.
-Output Impose(const Identity& founder, const Membership& old, InstanceId chosen, const Mark& kept) {
+// `chosen` only in part. Skips beyond that are dropped, since new commands may take their places.
+Output Impose(const Identity& founder, const Membership& old, InstanceId chosen, const Mark& kept,
+              StateRecord& state) {
   const bool again = old.imposed() && old.since == kept.instance;
+  std::vector<Position> skipped;
+  std::uint64_t honored = 0;
+  for (std::size_t i = 0; i < old.skipped.size(); ++i) {
+    if (old.skipped[i].instance > kept.instance) continue;
+    skipped.push_back(old.skipped[i]);
+    if (i < state.honored_skips) ++honored;
+  }
+  state.honored_skips = honored;
   Output output;
   output.membership = {.version = std::max<std::uint64_t>(old.version, 1) + 1,
                        .voters = {founder.node},
                        .seats = founder.roster,
                        .since = kept.instance,
-                       .skipped = old.skipped};
+                       .skipped = std::move(skipped)};
   output.membership->decided.round = again ? old.decided.round : chosen;
   output.promise = Ballot{};
   output.mark = kept;
@@ -133,8 +142,11 @@ class Site {
     for (const StoredGroup& group : groups_) {
       Mark mark = group.protocol.chosen;
       for (const Vote& vote : group.protocol.votes) mark = mark.Next(vote.value);
-      Output output = Impose(identity, group.membership, group.protocol.chosen.instance, mark);
+      StateRecord state = group.state;
+      Output output =
+          Impose(identity, group.membership, group.protocol.chosen.instance, mark, state);
       TakeRecords(group.id, output, records);
+      if (group.state.honored_skips > 0) records.push_back(StateAsRecord(group.id, state));
       if (damaged_early_.contains(group.id)) {
         records.push_back(
             {RecordKind::kTrim, group.id, group.checkpoint.checkpoint->instance(), {}});
@@ -260,13 +272,14 @@ Result<std::uint64_t> RefoundOnMerge(const Merge& merge, const RefoundOptions& o
   for (const offline::MergedGroup& group : merge.groups) {
     Output output;
     output.membership = group.membership;
+    StateRecord state = group.state;
     if (!group.membership.destroyed()) {
       output.membership->version = group.version;
-      output = Impose(identity, *output.membership, group.chosen, group.kept);
+      output = Impose(identity, *output.membership, group.chosen, group.kept, state);
     }
     TakeRecords(group.id, output, records);
-    if (group.state.honored_skips > 0 || !group.state.quarantine.empty()) {
-      records.push_back(StateAsRecord(group.id, group.state));
+    if (state.honored_skips > 0 || !state.quarantine.empty()) {
+      records.push_back(StateAsRecord(group.id, state));
     }
   }
   SYNOD_RETURN_IF_ERROR(offline::ReplaceLog(first, merge.groups, std::move(records), options));

@@ -195,6 +195,23 @@ TEST_F(MergeTest, TheLongestChosenPrefixComesFirstAndThenTheHighestBallots) {
   EXPECT_TRUE(FilesBelow("/2") == others);
 }
 
+TEST_F(MergeTest, ASkipBeyondTheKeptLogIsDroppedSinceItsPositionMayBeUsedAgain) {
+  Membership members = SeatsOf({1, 2, 3}, 3, /*since=*/5);
+  members.skipped = {{4, 0}, {2, 0}};
+  for (const int node : {1, 2, 3}) {
+    // The second group is whole, and gives the survivors something to found a cluster on.
+    Node(node).Choose({"a", "b"}).Adopt(members).Create(GroupId{7}, SeatsOf({1, 2, 3}, 1));
+  }
+  for (const auto& [first, others] : {std::pair("/1", Texts{}), {"/2", {"/3"}}}) {
+    Must(RefoundOnSurvivor(first, With(others)));
+    OfflineLog log(first, *disk_, MapIndexOpener(*disk_));
+    Must(log.Open());
+    const auto groups = Must(RecoverGroups(log.log(), 1, *disk_, CheckpointDirectory(first)));
+    EXPECT_THAT(groups.at(0).membership.skipped, testing::ElementsAre(Position{2, 0}));
+    Must(log.Close());
+  }
+}
+
 TEST_F(MergeTest, EachValueComesFromWhereItIsUndamaged) {
   Node(1).Choose({"first", "second", "third"});
   Node(2).Choose({"first", "second"});

@@ -1,4 +1,6 @@
 // Backups and restores of a group that a command has stopped, and terms through a refounding.
+#include <atomic>
+#include <future>
 #include <stdexcept>
 
 #include "node/rescue.h"
@@ -111,6 +113,80 @@ TEST_P(StoppedGroupTest, ItIsBackedUpAndTheRestoredClusterCanSkipTheCommand) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Trimmed, StoppedGroupTest, testing::Bool());
+
+TEST(SkipTest, ACommandThatFailsOnlyInAReplayIsNotSkippedBehindAnOnDiskMachine) {
+  struct Fickle : Journal {
+    Result<std::string> Execute(const Command& /*command*/) override {
+      throw std::runtime_error("a new bug");
+    }
+  };
+  Cluster cluster(1);
+  cluster.Configure(AddBrittleJournal);
+  const Receipt done = Must(cluster.Start(1).Propose(kGroup, kJournal, "a"));
+  Must(cluster.node(1).Propose(kGroup, kBrittle, "b"));
+  cluster.Stop(1);
+  std::ranges::find(cluster.options(1).state_machines, kJournal, &StateMachineEntry::smid)
+      ->factory = [](GroupId) { return std::make_unique<Fickle>(); };
+  PNode& node = cluster.Start(1);
+  EXPECT_EQ(AwaitFailingCommand(node), done.position);
+  EXPECT_THAT(node.SkipCommand(kGroup, done.position),
+              FailsWith(StatusCode::kInvalidArgument, "has executed"));
+}
+
+TEST(StoppedGroupBackupTest, OneThatMeetsAReloadHasAllThatHadSucceeded) {
+  Cluster cluster(3);
+  std::promise<void> go_on;
+  std::atomic<int> made = 0;
+  cluster.Configure([](Options& options) {
+    options.group_count = 2;
+    AddBrittleJournal(options);
+  });
+  cluster.options(1).RegisterStateMachine(
+      Smid{5}, [&made, allowed = go_on.get_future().share()](GroupId group) {
+        if (group == kGroup && ++made == 2) allowed.wait_for(std::chrono::minutes(1));
+        return std::make_unique<Journal>();
+      });
+  cluster.StartAll();
+  PNode& node = cluster.node(1);
+  Must(node.Propose(kGroup, kBrittle, "a"));
+  Must(node.Checkpoint(kGroup));
+  ASSERT_TRUE(Eventually([&] { return Must(node.GetGroupStatus(kGroup)).trimmed_instance > 0; }));
+  EXPECT_FALSE(node.Propose(kGroup, kBrittle, "!").ok());
+  Must(node.SkipCommand(kGroup, AwaitFailingCommand(node)));
+  ASSERT_TRUE(Eventually([&] { return made == 2; }));
+  ASSERT_TRUE(Eventually([&] { return Must(cluster.node(2).GetGroupStatus(kGroup)).error.ok(); }));
+  Must(cluster.node(2).Propose(kGroup, kBrittle, "b"));
+
+  std::promise<Status> backed_up;
+  node.BackupAsync(Beside(cluster, "backup"),
+                   [&](const Result<BackupProgress>& done) { backed_up.set_value(done.status()); });
+  // Meanwhile the backup gets as far as it can.
+  for (int i = 0; i < 50; ++i) Must(node.Propose(GroupId{1}, kJournal, "x"));
+  go_on.set_value();
+  Must(backed_up.get_future().get());
+  cluster.Stop(2);
+  cluster.Stop(3);
+  EXPECT_EQ(Must(RestoreAlone(cluster, Beside(cluster, "backup")).Read(kGroup, kBrittle, "")),
+            "ab");
+}
+
+TEST(StoppedGroupBackupTest, FilesThatAreNewerThanOneWithoutSnapshotsAreNotMixedIn) {
+  Cluster cluster(1);
+  cluster.Configure(AddBrittleJournal);
+  PNode& node = cluster.Start(1);
+  Must(node.Propose(kGroup, kBrittle, "a"));
+  EXPECT_FALSE(node.Propose(kGroup, kBrittle, "!").ok());
+  const Position poison = AwaitFailingCommand(node);
+  Must(node.Backup(Beside(cluster, "backup")));
+  Must(node.SkipCommand(kGroup, poison));
+  ASSERT_TRUE(Eventually([&] { return Must(node.GetGroupStatus(kGroup)).error.ok(); }));
+  Must(node.Propose(kGroup, kBrittle, "b"));
+
+  cluster.Wipe(1);
+  Must(RefoundOnBackup(Beside(cluster, "backup"), cluster.options(1).data_dir, kOne));
+  EXPECT_THAT(cluster.Start(1).Read(kGroup, kBrittle, ""),
+              FailsWith(StatusCode::kGroupStopped, "newer than the backup"));
+}
 
 TEST(FencingTest, TheTermsOfAGroupWithoutSnapshotsRiseThroughRestoresAndRecoveries) {
   Cluster cluster(1);

@@ -130,6 +130,31 @@ class Poison : public ReleaseScenario {
     return Await(host.Skip(kGroup, position, {20 * lease(), force})).status();
   }
 
+  static Config SmallLog() {
+    Config config = OnDemand();
+    config.checkpoints.log_budget_bytes = 4 * config.segment_bytes;
+    config.tuning.window_instances = 8;
+    return config;
+  }
+
+  void StopCForAnSmid() {
+    C().setup().old_release = true;
+    Restart(C());
+    ASSERT_TRUE(Soon([&] { return HasStopped(C()); }));
+  }
+
+  void SkipWithoutC(Position poison) {
+    cluster().Isolate(c_);
+    cluster().RunFor(3 * lease());
+    ASSERT_TRUE(Skip(B(), poison, /*force=*/true).ok());
+    ASSERT_TRUE(Soon([&] { return !HasStopped(A()) && !HasStopped(B()); }) && Commits(B()));
+  }
+
+  void TellCOfTheSkip() {
+    network().MendAll();
+    ASSERT_TRUE(Soon([&] { return !C().StatusOf(kGroup).skipped_commands.empty(); }));
+  }
+
   // C executes the poison, and is away while the others skip it.
   void ExpectAnAbsentExecutorToStop(Smid smid, bool restarts, bool checkpoints) {
     ASSERT_NO_FATAL_FAILURE(Found(OnDemand()));
@@ -251,15 +276,61 @@ TEST_P(Poison, AMemberBehindTheTrimmedLogGetsACheckpointFromOneThatHasStopped) {
   Settle();
 }
 
+TEST_P(Poison, ARebuildFromItsOwnLogDoesNotHideThatAReplicaHasExecutedIt) {
+  using enum MachineKind;
+  ASSERT_NO_FATAL_FAILURE(Found({.machines = {kWritesEachCommand, kNoSnapshots, kInMemory}}));
+  ASSERT_NO_FATAL_FAILURE(Write(A(), 3));
+  C().temper().executes_poison = true;
+  const Position poison = Swallow({&A(), &B()}, Smid{1});
+  ASSERT_TRUE(Succeeds(C().Read({})));
+  ASSERT_NO_FATAL_FAILURE(StopCForAnSmid());
+  ASSERT_NO_FATAL_FAILURE(SkipWithoutC(poison));
+  ASSERT_NO_FATAL_FAILURE(TellCOfTheSkip());
+
+  EXPECT_THAT(Rebuild(C()).message(), HasSubstr("have skipped"));
+  C().setup().old_release = false;
+  Restart(C());
+  EXPECT_TRUE(Soon([&] { return C().StatusOf(kGroup).quarantined; }));
+}
+
+TEST_P(Poison, AReplicaThatStoppedBeforeItMayTakeACheckpointFromAfterTheSkip) {
+  ASSERT_NO_FATAL_FAILURE(Found(OnDemand()));
+  ASSERT_NO_FATAL_FAILURE(Write(A(), 3));
+  ASSERT_NO_FATAL_FAILURE(StopCForAnSmid());
+  cluster().Isolate(c_);
+  const Position poison = Swallow({&A(), &B()});
+  ASSERT_NO_FATAL_FAILURE(SkipWithoutC(poison));
+  ASSERT_NO_FATAL_FAILURE(Trim(A()));
+  ASSERT_NO_FATAL_FAILURE(Trim(B()));
+  ASSERT_NO_FATAL_FAILURE(TellCOfTheSkip());
+  ASSERT_TRUE(Soon([&] { return C().StatusOf(kGroup).checkpoint_instance > poison.instance; }));
+
+  C().setup().old_release = false;
+  Restart(C());
+  EXPECT_TRUE(Commits(C()));
+  Settle();
+}
+
+TEST_P(Poison, ItIsNotSkippedOnceTheReplicasThatFailHaveACheckpointThatHoldsIt) {
+  ASSERT_NO_FATAL_FAILURE(Found(SmallLog()));
+  C().temper().executes_poison = true;
+  const Position poison = Swallow({&A(), &B()});
+  for (int i = 0; i < 200; ++i) ASSERT_TRUE(Succeeds(C().Propose({.value_bytes = 4 * kKiB})));
+  for (Host* host : {&A(), &B()}) {
+    ASSERT_TRUE(Soon([&] { return host->StatusOf(kGroup).checkpoint_instance > poison.instance; }));
+  }
+  C().Stop();
+  cluster().RunFor(3 * lease());
+  EXPECT_THAT(Skip(B(), poison, /*force=*/true).message(), HasSubstr("has executed"));
+  for (Host* host : {&A(), &B()}) Restart(*host);
+  EXPECT_TRUE(Commits(A()));
+}
+
 TEST_P(Poison, TheLogOfAReplicaThatCannotExecuteStaysWithinItsBudget) {
-  Config config = OnDemand();
-  config.checkpoints.log_budget_bytes = 4 * config.segment_bytes;
-  config.tuning.window_instances = 8;
+  const Config config = SmallLog();
   ASSERT_NO_FATAL_FAILURE(Found(config));
   ASSERT_NO_FATAL_FAILURE(Write(A(), 3));
-  C().setup().old_release = true;
-  Restart(C());
-  ASSERT_TRUE(Soon([&] { return HasStopped(C()); }));
+  ASSERT_NO_FATAL_FAILURE(StopCForAnSmid());
   for (int i = 0; i < 500; ++i) ASSERT_TRUE(Succeeds(A().Propose({.value_bytes = 4 * kKiB})));
   EXPECT_TRUE(Soon([&] { return C().StatusOfNode().log_bytes < 10 * config.segment_bytes; }));
   EXPECT_TRUE(HasStopped(C()));

@@ -72,6 +72,20 @@ TEST_P(Digests, AWrongStateIsGivenToNoPeer) {
   EXPECT_EQ(B().StatusOf(kGroup).checkpoint_instance, 0U);
 }
 
+TEST_P(Digests, AReplicaStopsIfItIsContradictedWhileItsRestoreEnds) {
+  Config config = OnDemand();
+  config.machines.fill(MachineKind::kInMemory);
+  ASSERT_NO_FATAL_FAILURE(Found(config));
+  ASSERT_NO_FATAL_FAILURE(LeaveCBehind());
+  C().temper().restore_cost = lease();
+  ASSERT_TRUE(Succeeds(A().Propose({})));
+  EXPECT_THAT(Compare(A()).unchecked, ElementsAre(c_));
+  C().Start();  // It learns of that comparison while it restores.
+  ASSERT_TRUE(Soon([&] { return C().deeds().restores_begun > 0; }));
+  C().temper().buggy_group = kGroup;
+  EXPECT_TRUE(Soon([&] { return HasStopped(C()); }));
+}
+
 TEST_P(Digests, WithoutAMajorityAllSaySoAndGoOnServing) {
   ASSERT_NO_FATAL_FAILURE(Found(OnDisk()));
   ASSERT_NO_FATAL_FAILURE(Spoil(C()));

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/time.h"
+#include "base/wall_time.h"
 #include "synod/function.h"
 
 namespace synod {

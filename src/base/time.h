@@ -11,9 +11,6 @@ using Duration = std::chrono::nanoseconds;
 // A reading of one node's monotonic clock. It means nothing on another node.
 using Time = std::chrono::time_point<struct MonotonicTag, Duration>;
 
-// A reading of a wall clock, which may be wrong and may step.
-using WallTime = std::chrono::system_clock::time_point;
-
 inline constexpr Time kNever = Time::max();
 
 // Saturates, so that a caller may pass the largest duration for "no deadline".

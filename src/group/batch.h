@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/coding.h"
+#include "base/wall_time.h"
 #include "group/group_clock.h"
 #include "instance/context.h"
 #include "synod/types.h"

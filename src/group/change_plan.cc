@@ -180,23 +180,40 @@ class Planner {
 
   ChangeStep Promote(NodeId node) {
     if (Status unfit = CheckSoftware(node); !unfit.ok()) return {std::move(unfit)};
-    const Proposer& proposer = *instance_.proposer();
-    if (!goal_.force && !(proposer.IsLevel(node, now_) && proposer.follower(node).ready)) {
-      return {Lagging({node})};
-    }
+    if (!goal_.force && !HasCaughtUp(node)) return {Lagging({node})};
     next_.voters.insert(std::ranges::upper_bound(next_.voters, node), node);
     return Finish();
   }
 
-  // A node that is up may still be of no use: the group may have stopped there, or be far behind.
+  // Whether `node` is up and its state machines keep up, as it last said.
+  bool Executes(NodeId node) const {
+    if (node == context_.settings.self) return !applier_.execution().stuck;
+    return instance_.peers().IsUp(node) && instance_.proposer()->follower(node).ready;
+  }
+
+  // On a short log, a node seems to keep up before it has executed anything. So it must also have
+  // come as far as the last change. Release 1.0 does not say how far it has come.
+  bool HasCaughtUp(NodeId node) const {
+    if (!instance_.proposer()->IsLevel(node, now_) || !Executes(node)) return false;
+    if (!context_.software.IsPast10(node)) return true;
+    const std::optional<Execution>& execution = instance_.proposer()->follower(node).execution;
+    return execution && execution->position.instance >= present_.since;
+  }
+
+  // A node that is up may still be of no use, being far behind. One that votes and cannot execute
+  // is no substitute for one that can.
   ChangeStep Finish() {
     if (next_.voters.empty()) return {Invalid("the last voter cannot go")};
+    const bool drops_executor = std::ranges::any_of(
+        present_.voters, [&](NodeId voter) { return !next_.IsVoter(voter) && Executes(voter); });
     std::vector<NodeId> reachable;
     std::vector<NodeId> lagging;
     for (const NodeId voter : next_.voters) {
       if (!peers_.IsUp(voter) || !next_.Seats(voter, peers_.DirectoryOf(voter))) continue;
       reachable.push_back(voter);
-      if (!instance_.proposer()->IsLevel(voter, now_)) lagging.push_back(voter);
+      if (!instance_.proposer()->IsLevel(voter, now_) || (drops_executor && !Executes(voter))) {
+        lagging.push_back(voter);
+      }
     }
     if (goal_.force || reachable.size() - lagging.size() >= next_.majority()) {
       return {.next = std::move(next_)};

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/time.h"
+#include "base/wall_time.h"
 #include "group/messages.h"
 #include "group/software_table.h"
 #include "node/identity.h"

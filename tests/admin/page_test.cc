@@ -26,8 +26,8 @@ TEST(StatusPage, FindsTheStuckGroupsAmongTenThousand) {
   EXPECT_TRUE(browser.Shows(kFirstRow, markup));
   EXPECT_TRUE(browser.Shows("#identity", "<i>ours</i>"));
   EXPECT_TRUE(browser.Shows(kFirstRow + std::string(" code"),
-                            "synodctl groups 8642 --admin=" + node.admin->address()));
-  EXPECT_TRUE(browser.Shows(kFirstRow, "only reads"));
+                            "synodctl skip 8642 2.0 --admin=" + node.admin->address()));
+  EXPECT_TRUE(browser.Shows(kFirstRow, "drops that command for good"));
   EXPECT_TRUE(browser.Shows("#groups tr:nth-child(2)", "no room for"));
   EXPECT_EQ(browser.Evaluate("document.querySelectorAll('#groups tr').length"), 50);
   EXPECT_EQ(browser.Evaluate("!window.ran && !document.querySelector('img, i, main script')"),
@@ -86,8 +86,9 @@ TEST(StatusPage, ShowsNodesAndLoadAndSaysWhenTheNodeIsSilent) {
                                              status.dump() + ")), document.body.textContent");
   for (const std::string& text :
        {"Data directory: " + markup, "2 values. The last repair: " + markup,
-        "release " + markup + "disk slow", std::string("Disk is slow: 300 ms"),
-        std::string("cannot use its data directory")}) {
+        "release " + markup + " · version 0 · SMIDs 1disk slow",
+        std::string("Disk is slow: 300 ms"), std::string("cannot use its data directory"),
+        std::string("only reads")}) {
     EXPECT_THAT(drawn, HasSubstr(text));
   }
 

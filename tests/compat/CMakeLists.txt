@@ -1,6 +1,6 @@
 # Each release has a directory here, whose files never change. See docs/compatibility.md.
 set(releases 1.0)
-set(next_release 1.1)  # It has only its api.cc, which grows until the release is made.
+set(next_release 1.1)  # Its api.cc and frames.txt grow until the release is made.
 set(fixtures ${CMAKE_CURRENT_BINARY_DIR}/fixtures)
 
 extract_examples(log-storage.md log_storage_page.h)

@@ -1,4 +1,4 @@
-// The frames that release 1.0 sent mean what they meant, and are what this build sends.
+// The frames that each release sent mean what they meant, and are what this build sends.
 #include <set>
 
 #include "base/coding.h"
@@ -19,11 +19,13 @@ std::string ToHex(std::string_view bytes) {
 
 // Each line of the file is a name and a frame in hexadecimal.
 std::string Recorded(const std::string& name) {
-  std::ifstream in(COMPAT_SOURCE "/1.0/frames.txt");
   std::string bytes;
-  for (std::string key, hex; in >> key >> hex;) {
-    for (std::size_t at = 0; key == name && at < hex.size(); at += 2) {
-      bytes += static_cast<char>(std::stoi(hex.substr(at, 2), nullptr, 16));
+  for (const char* release : {"1.0", "1.1"}) {
+    std::ifstream in(Text(COMPAT_SOURCE, "/", release, "/frames.txt"));
+    for (std::string key, hex; in >> key >> hex;) {
+      for (std::size_t at = 0; key == name && at < hex.size(); at += 2) {
+        bytes += static_cast<char>(std::stoi(hex.substr(at, 2), nullptr, 16));
+      }
     }
   }
   return bytes;
@@ -98,21 +100,59 @@ Envelope Stated(int variant) {
   return envelope;
 }
 
+// What release 1.1 adds, in the same way.
+Envelope StatedFor11(int variant) {
+  const auto flag = [variant](int number) { return (number >> variant & 1) != 0; };
+  const Ballot ballot{101, 102, NodeId{103}, 104};
+  const Mark mark{301, 0x0102030405060708};
+  Envelope envelope{NodeId{1}, NodeId{2}, DirectoryId{3}, 4, 5};
+  envelope.start = StartId{6};
+  envelope.seen = {DirectoryId{7}, 8, StartId{9}, 10};
+  envelope.heartbeat = {.software = {11, 12, {Smid{13}, Smid{14}}},
+                        .disk_slow = flag(1),
+                        .need = static_cast<Need>(variant + 1),
+                        .founded_at = 15};
+  envelope.heartbeat_reply = {.start = StartId{20},
+                              .checked = {DirectoryId{21}, 22, StartId{23}, 24},
+                              .progress = 25,
+                              .wall_time = WallTime(std::chrono::microseconds(26))};
+  for (const GroupMessage& message : std::vector<GroupMessage>{
+           Prepare{ballot, 31, flag(1)},
+           Promise{ballot, 32, mark, {{33, ballot, Value(), flag(2)}}, flag(1)},
+           Accepted{.ballot = ballot,
+                    .epoch = Epoch{30},
+                    .last_vote = 34,
+                    .execution = Execution{{35, 36}, flag(1), flag(2)}},
+           Announce{.ballot = ballot, .chosen = mark, .term = 37}, Fetch{38, flag(1)},
+           Fetched{39, {Value(std::string("vote"))}, mark, false, flag(1)},
+           CheckpointRequest{41, flag(1)},
+           CheckpointOffer{CheckpointOffer::kStreaming, Value(), 42, 43}, BlockRequest{44, 45, 46},
+           ChangeRequest{ballot, 47, {.force = flag(1), .skip = Position{48, 49}}},
+           CompareRequest{51}, DigestReport{52, {{Smid{53}, 54, 55}}, flag(1), flag(2)}}) {
+    envelope.items.push_back({GroupId{70 + envelope.items.size()}, 8, message});
+  }
+  return envelope;
+}
+
 // The stated values and the decoded ones both encode to the recording, and so are the same.
 TEST(RecordedFrames, EnvelopesHoldTheStatedValues) {
   for (int variant = 0; variant < 3; ++variant) {
-    const std::string name = Text("envelope-", variant);
-    ExpectRecorded(name, Joined(Stated(variant)));
-    EXPECT_EQ(Joined(DecodeFrame(Bytes(Recorded(name))).value_or(Envelope{})), Recorded(name));
+    for (const auto& [name, stated] : {std::pair(Text("envelope-", variant), Stated(variant)),
+                                       {Text("envelope-1.1-", variant), StatedFor11(variant)}}) {
+      ExpectRecorded(name, Joined(stated));
+      EXPECT_EQ(Joined(DecodeFrame(Bytes(Recorded(name))).value_or(Envelope{})), Recorded(name));
+    }
   }
 }
 
 TEST(RecordedFrames, HoldEveryKindOfMessage) {
   std::set<std::pair<std::size_t, std::size_t>> kinds;
-  const Envelope envelope = DecodeFrame(Bytes(Recorded("envelope-0"))).value_or(Envelope{});
-  for (const Envelope::Item& item : envelope.items) {
-    const auto* inner = std::get_if<Message>(&item.message);
-    kinds.emplace(item.message.index(), inner != nullptr ? inner->index() : 0);
+  for (const char* name : {"envelope-0", "envelope-1.1-0"}) {
+    const Envelope envelope = DecodeFrame(Bytes(Recorded(name))).value_or(Envelope{});
+    for (const Envelope::Item& item : envelope.items) {
+      const auto* inner = std::get_if<Message>(&item.message);
+      kinds.emplace(item.message.index(), inner != nullptr ? inner->index() : 0);
+    }
   }
   EXPECT_EQ(kinds.size(), std::variant_size_v<GroupMessage> - 1 + std::variant_size_v<Message>);
 }

@@ -140,6 +140,17 @@ TEST(Join, AReplacementSaysWhatIsWrongWithIt) {
   cluster.Start(2);
   EXPECT_THAT(node.ChangeAllGroups(MemberChange::Replace(NodeId{11}, kTwo)),
               FailsWith(kInvalidArgument, "neither node 11 nor node 2 is a member"));
+  EXPECT_THAT(node.ChangeAllGroups(MemberChange::Replace(kOne, kTwo)),
+              FailsWith(kNotUpgraded, "node 2 lacks SMID"));
+
+  struct Broken : Journal {
+    Result<std::string> Execute(const Command& /*command*/) override {
+      throw std::runtime_error("a bug");
+    }
+  };
+  cluster.Stop(2);
+  options.RegisterStateMachine(kJournal, [](GroupId) { return std::make_unique<Broken>(); });
+  cluster.Start(2);
   EXPECT_TRUE(Eventually([&] {
     return testing::Value(
         node.ChangeAllGroups(MemberChange::Replace(kOne, kTwo), {.timeout = 200ms}),

@@ -86,6 +86,14 @@ TEST_P(Mishap, AVoterWhoseReplicaHasStoppedIsNotCountedOn) {
   EXPECT_TRUE(Commits(A()));
 }
 
+TEST_P(Mishap, AVoterWhoseReplicaHasStoppedStillLetsADeadOneBeRemoved) {
+  ASSERT_NO_FATAL_FAILURE(Found(OnDemand()));
+  ASSERT_NO_FATAL_FAILURE(StopGroupOn(B()));
+  C().CutPower();
+  EXPECT_TRUE(Succeeds(Ask(A(), MemberChange::Remove(c_))));
+  EXPECT_TRUE(Commits(A()));
+}
+
 TEST_P(Mishap, AStoppedReplicaStillHearsOfItsRemovalAndOfTheEnd) {
   ASSERT_NO_FATAL_FAILURE(Found(OnDemand()));
   const GroupId group = Make(A(), {{a_, b_, c_}});

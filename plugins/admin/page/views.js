@@ -18,6 +18,7 @@ function command(text) {
   const host = /^[\w.:-]+$/.test(location.host) ? location.host : `'${location.host}'`;
   const effect = /^synodctl (status|groups|members)( \d+)?$| --help$/.test(text) ? "only reads"
     : readOnly ? "needs a token, and this server was started without one"
+    : text.startsWith("synodctl skip ") ? "drops that command for good; add --token_file=PATH"
     : "makes a change that is safe to repeat; add --token_file=PATH";
   return element("span", "command",
     element("code", "", `${text} --admin=${host}`), " ", element("span", "muted", effect));

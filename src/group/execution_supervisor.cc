@@ -52,7 +52,7 @@ void ExecutionSupervisor::Quarantine(const std::string& why) {
   Store(record_);
 }
 
-void ExecutionSupervisor::Store(StateRecord record) {
+void ExecutionSupervisor::Store(const StateRecord& record) {
   const int order = ++storing_;
   context_.host.SaveStateRecord(group_, record, [this, order, record] {
     if (order != storing_) return;  // A later one has overruled it.

@@ -51,7 +51,7 @@ class ExecutionSupervisor {
   bool Reload();
   void Report(const Applier::Progress& progress);
   void HonorSkips(const Applier::Progress& progress);
-  void Store(StateRecord record);
+  void Store(const StateRecord& record);
   bool SeekHeir(Time now);
 
   const GroupId group_;

@@ -53,7 +53,7 @@ class SoftwareTable {
   bool Forget(NodeId node);
 
   // Whether a proposal may be sent to a group. Fails with NotUpgraded, or with NotReady if that
-  // rests only on nodes that have not reported since this one started. `smid` is one of this node's.
+  // rests only on nodes that have not reported since this one started. This node has `smid`.
   Status CheckProposal(const Membership& membership, Smid smid, std::uint64_t least_version) const;
 
  private:
@@ -62,7 +62,7 @@ class SoftwareTable {
   const NodeId self_;
   const Software own_;
   Reports peers_;
-  std::set<NodeId> heard_;  // Since this node started.
+  std::set<NodeId> heard_;        // Since this node started.
   bool some_lack_smids_ = false;  // Of this node's.
 };
 

@@ -27,19 +27,19 @@ class ReplicaTest : public ::testing::Test {
     }
     for (const ServerLine& self : config.servers) {
       config.self = self;
-      config.data_dir = directory + '/' + std::to_string(self.number);
+      config.data_dir = directory_ + '/' + std::to_string(self.number);
       std::filesystem::create_directories(config.data_dir);
       synod::Options options;
       options.logger = std::make_shared<Quiet>();
       options.segment_bytes = std::size_t{1} << 20;
-      const synod::Status started = replicas.emplace_back(config, std::move(options)).Start();
+      const synod::Status started = replicas_.emplace_back(config, std::move(options)).Start();
       ASSERT_TRUE(started.ok()) << started.ToString();
     }
   }
 
   void TearDown() override {
-    replicas.clear();
-    std::filesystem::remove_all(directory);
+    replicas_.clear();
+    std::filesystem::remove_all(directory_);
   }
 
   // Sends `input`, and waits for output or for the connection's end.
@@ -63,16 +63,16 @@ class ReplicaTest : public ::testing::Test {
     throw std::runtime_error("no server gave a session");
   }
 
-  const std::string directory = ::testing::TempDir() + "synod-replica-" + std::to_string(getpid());
-  std::deque<Replica> replicas;
+  const std::string directory_ = ::testing::TempDir() + "synod-replica-" + std::to_string(getpid());
+  std::deque<Replica> replicas_;
 };
 
 TEST_F(ReplicaTest, OneThatHasDivergedHangsUpAndServesAgainOnceRebuilt) {
-  Replica& odd = replicas[2];
+  Replica& odd = replicas_[2];
   const ClientId client = Connect(odd);
   EXPECT_THAT(Converse(odd, client, Framed(Unframed(1, Create("/x", "kept")))).output,
               HasSubstr("/x"));
-  const auto compare = [&] { return replicas[0].node().CompareReplicas(kGroup).value(); };
+  const auto compare = [&] { return replicas_[0].node().CompareReplicas(kGroup).value(); };
   EXPECT_THAT(compare().diverged, IsEmpty());
 
   ASSERT_TRUE(odd.service().Execute(Encode(Attach{0, "0123456789abcdef", 600'000}), {}).ok());

@@ -50,7 +50,7 @@ synod_add_fuzzed(storage src/storage append_queue.cc catalog.cc directory.cc dis
                  manifest.cc manifest.proto manifest_files.cc segment_reader.cc
                  segment_scrubber.cc segment_writer.cc summary.cc)
 synod_add_fuzzed(group src/group batch.cc checkpoint.cc checkpoint.proto checkpoint_format.cc
-                 checkpoint_reader.cc ledger.cc membership_format.cc)
+                 checkpoint_reader.cc group_clock.cc ledger.cc membership_format.cc peer_clocks.cc)
 synod_add_fuzzed(waypoints src/group checkpointer.cc)
 synod_add_fuzzed(records src/node group_records.cc identity.cc identity.proto lineage.cc)
 synod_add_fuzzed(wire src/node wire.proto wire_decode.cc wire_encode.cc)

@@ -101,13 +101,15 @@ TEST(ThreadLimit, LetsARunningNodeBackUpAndBeDestroyedFromACallback) {
   Must(node->Propose(kGroup, kJournal, "a"));
   Must(node->Backup(cluster.options(1).data_dir + "-backup"));
   std::atomic<bool> returned = false;
+  std::atomic<bool> destroyed = false;
   node->ProposeAsync(kGroup, kJournal, "b", [&](auto) {
     returned.wait(false);
     node.reset();
+    destroyed = true;
   });
   returned = true;
   returned.notify_all();
-  EXPECT_TRUE(Eventually([&] { return alive.expired(); }));
+  EXPECT_TRUE(Eventually([&] { return destroyed && alive.expired(); }));
 }
 
 int ModeOf(const std::filesystem::path& path) {

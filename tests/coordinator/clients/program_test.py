@@ -29,6 +29,7 @@ def test_a_standalone_server_has_one_loopback_port_and_keeps_its_data(standalone
     server = standalone("initLimit=5\nautopurge.purgeInterval=1\n")
     client = wire.connect(server)
     assert listeners(server) == [f"0100007F:{server.port:04X}"]
+    eventually("the log of its start", lambda: "serving clients" in server.output())
     assert re.search(r"ignoring .*: 'initLimit' 'autopurge.purgeInterval'\n", server.output())
     assert "ZooKeeper's own data" in server.output()
     client.must(wire.create("/kept", b"data"))
@@ -43,7 +44,7 @@ def test_connections_beyond_the_limit_are_refused_until_one_leaves(standalone, k
     first, second = wire.connect(server), wire.connect(server)
     with pytest.raises(ConnectionError):
         wire.Connection(server).shake_hands()
-    assert key in server.output()
+    eventually("the limit to be named", lambda: key in server.output())
     first.socket.close()
     wire.connect(server).ping()
     second.ping()

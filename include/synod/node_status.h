@@ -68,7 +68,7 @@ struct GroupStatus {
   // master, with what it waits for.
   Status damage{};
 
-  // The command that this replica cannot execute, which PNode::SkipCommand takes.
+  // The command that this replica cannot execute, until PNode::SkipCommand has taken it.
   std::optional<Position> failing_command{};
   std::vector<Position> skipped_commands{};  // Sorted.
 

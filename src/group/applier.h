@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -56,6 +57,9 @@ class Applier {
     InstanceId reached = 0;      // The last instance that has been begun.
     std::uint64_t restores = 0;  // How many calls of Restore have been carried out.
     std::uint64_t failed_restore = 0;  // The last of them in which an attempt has failed.
+    InstanceId before_reload = 0;      // How many whole instances earlier state machines had done.
+
+    InstanceId once_executed() const { return std::max(before_reload, whole_instances()); }
 
     // Whether it executes nothing for now, though the replica still votes.
     bool halted() const { return !stopped.ok() && doubt != Fault::Doubt::kLog; }

@@ -57,13 +57,15 @@ void Applier::Resume(const Status& reloaded) {
   if (progress_.doubt != Fault::Doubt::kNothing || context_.halted) return;
   if (!reloaded.ok()) {
     progress_.stopped = Status::Ok();
-    committer_.Reopen();  // To be closed again, with the new cause.
     return SetStopped(GroupStopped(group_, reloaded), Fault::Doubt::kNothing);
   }
   // Rare: a replica that had stopped executes again.
   committer_.Reopen();
   reads_.Resume(progress_.executed);
-  progress_ = {.ready = false, .reloading = true, .restores = progress_.restores};
+  progress_ = {.ready = false,
+               .reloading = true,
+               .restores = progress_.restores,
+               .before_reload = progress_.once_executed()};
   queued_through_ = to_restore_ ? to_restore_->instance() : 0;
   may_reject_ = prepared_ = mid_instance_ = closed_ = false;
 }

@@ -66,7 +66,13 @@ void Checkpointer::SetCurrent(const std::shared_ptr<const Checkpoint>& checkpoin
 
 std::shared_ptr<const Checkpoint> Checkpointer::Offerable(InstanceId at_least) const {
   const bool sound = current_ && current_->complete() && damage_.ok();
-  return sound && instance() >= std::max(trimmed_, at_least) ? current_ : nullptr;
+  if (!sound || instance() < std::max(trimmed_, at_least)) return nullptr;
+  // One from before a state machine was registered cannot replace that machine's damaged files. So
+  // a peer that rebuilds gets a new one, if this replica can take it.
+  const auto saved = [&](Smid smid) { return current_->manifest().machines.contains(smid); };
+  const bool outdated = at_least != 0 && !std::ranges::all_of(applier_.smids(), saved) &&
+                        failure_.ok() && !applier_.progress().halted();
+  return outdated ? nullptr : current_;
 }
 
 void Checkpointer::OnDamaged(const Checkpoint& checkpoint, const Status& why) {

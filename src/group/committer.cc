@@ -303,7 +303,8 @@ void Committer::Skip(std::uint64_t sequence) {
 
 void Committer::Close(const Status& why) {
   std::unique_lock lock(mutex_);
-  if (closed_.ok()) closed_ = why;
+  // A stopped group may learn of a graver cause. Any other end is final.
+  if (closed_.ok() || closed_.code() == StatusCode::kGroupStopped) closed_ = why;
   for (Proposal& proposal : sent_) proposal.pinned = false;
   landed_ = executed_ = end_sequence() - 1;
   resend_at_ = kNever;

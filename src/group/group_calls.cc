@@ -104,6 +104,9 @@ GroupStatus Group::status() const {
   lock.unlock();
   status.quarantined |= progress.doubt == Fault::Doubt::kState;
   std::ranges::sort(status.skipped_commands);
+  if (std::ranges::count(status.skipped_commands, status.failing_command) != 0) {
+    status.failing_command.reset();
+  }
   status.divergence = DescribeDivergence(status.comparison);
   last_error_.Describe(status);
   return status;

@@ -23,7 +23,7 @@ void LogReader::Advance(Time now) {
   if (reading_ || checkpointer_.adopting()) return;
   while (const std::optional<Calls::Waiting> call = calls_.Front()) {
     const InstanceId first = std::max<InstanceId>(call->request.from.instance, 1);
-    const InstanceId executed = applier_.progress().whole_instances();
+    const InstanceId executed = applier_.progress().once_executed();
     if (first <= checkpointer_.trimmed()) {
       calls_.Finish(call->id, Error(StatusCode::kTrimmed, "instance ", first,
                                     " is trimmed; the log of group ", group_,

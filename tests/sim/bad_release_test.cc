@@ -117,6 +117,22 @@ TEST_P(MixedReleases, ANodeThatCannotExecuteVotesAndServesTheLogAndLeadsOnlyWhil
   Settle();
 }
 
+TEST_P(MixedReleases, ADamagedNewMachineIsNotRebuiltFromACheckpointThatPredatesIt) {
+  Config config = OnDemand();
+  config.machines = {MachineKind::kInMemory, MachineKind::kInMemory,
+                     MachineKind::kWritesEachCommand};
+  ASSERT_NO_FATAL_FAILURE(Found(config));
+  for (Host* host : {&A(), &B()}) Run(*host, /*old_release=*/true);
+  ASSERT_TRUE(Commits(A()));
+  for (Host* host : {&A(), &B()}) ASSERT_TRUE(Succeeds(host->Checkpoint({})));
+  for (Host* host : {&A(), &B()}) Run(*host, /*old_release=*/false);
+  C().Stop();
+  ASSERT_TRUE(C().HarmMachine(Host::Harm::kDamaged));
+  C().Start();
+  ASSERT_TRUE(Soon([&] { return C().StatusOfNode().repairs.replicas == 1; }));
+  EXPECT_TRUE(Commits(C()));
+}
+
 class Poison : public ReleaseScenario {
  protected:
   // Returns the command's position, once `failing` show it.
@@ -324,6 +340,39 @@ TEST_P(Poison, ItIsNotSkippedOnceTheReplicasThatFailHaveACheckpointThatHoldsIt) 
   EXPECT_THAT(Skip(B(), poison, /*force=*/true).message(), HasSubstr("has executed"));
   for (Host* host : {&A(), &B()}) Restart(*host);
   EXPECT_TRUE(Commits(A()));
+}
+
+TEST_P(Poison, TheLogDoesNotSeemToEndEarlyWhileAReloadedReplicaReplaysIt) {
+  ASSERT_NO_FATAL_FAILURE(Found(OnDemand()));
+  ASSERT_NO_FATAL_FAILURE(Write(A(), 6));
+  const Position poison = Swallow({&A(), &B(), &C()});
+  C().temper().execute_cost = lease();
+  A().Skip(kGroup, poison, {20 * lease()});
+  ASSERT_TRUE(Soon([&] { return !HasStopped(C()); }));
+  const Call& read = C().ReadLog({.position = {poison.instance - 1, 0}});
+  ASSERT_TRUE(Succeeds(read));
+  EXPECT_EQ(read.count, 1U);
+}
+
+TEST_P(Poison, AReplicaThatFailsAndHasDivergedSaysThatItNeedsARebuild) {
+  ASSERT_NO_FATAL_FAILURE(Found(OnDemand()));
+  C().temper().buggy_group = kGroup;
+  ASSERT_TRUE(Succeeds(C().Propose({})));
+  B().temper().execute_cost = lease();  // So the verdict comes after C has stopped.
+  ASSERT_TRUE(Succeeds(A().Propose({})));
+  A().Compare(kGroup, 50 * lease());
+  cluster().RunFor(lease() / 4);
+  const Position poison = Swallow({&C()});
+  ASSERT_FALSE(C().StatusOf(kGroup).quarantined);
+  ASSERT_TRUE(Soon([&] { return C().StatusOf(kGroup).quarantined && HasStopped(B()); }));
+  ASSERT_TRUE(Skip(A(), poison).ok());
+  TellCOfTheSkip();
+  EXPECT_EQ(C().StatusOf(kGroup).failing_command, std::nullopt);
+  const Call& refused = C().Propose({});
+  cluster().Await(refused);
+  EXPECT_THAT(refused.status.message(), HasSubstr("until the replica is rebuilt"));
+  ASSERT_TRUE(Rebuild(C()).ok());
+  EXPECT_TRUE(Commits(C()));
 }
 
 TEST_P(Poison, TheLogOfAReplicaThatCannotExecuteStaysWithinItsBudget) {

@@ -18,8 +18,6 @@ function(synod_add_layer layer)
     list(APPEND sources ${outputs})
   endforeach()
   add_library(synod_${layer} OBJECT ${sources})
-  # Most of the time to compile a layer goes to the headers that its files share.
-  set_target_properties(synod_${layer} PROPERTIES UNITY_BUILD ON)
   synod_hide_symbols(synod_${layer})
   target_include_directories(synod_${layer} PUBLIC ${PROJECT_SOURCE_DIR}/include
                                                    ${PROJECT_SOURCE_DIR}/src)

@@ -9,14 +9,19 @@
 #include "ascii.h"
 #include "loopback.h"
 #include "open_files.h"
+#include "synod/plugins/flags.h"
 
 DEFINE_string(listen, "", "Where clients connect. Beyond loopback it needs --password_file.");
 DEFINE_string(password_file, "", "Holds the password that clients must show.");
 DEFINE_uint32(max_clients, 700, "Further clients are refused.");
+DEFINE_string(client_memory, "256MiB",
+              "Bounds the requests and replies that the node holds for all its clients together.");
 DEFINE_uint32(timeout_ms, 10000, "How long a command may take once its turn has come.");
 
 namespace samples {
 namespace {
+
+constexpr std::uint64_t kLeastClientMemory = std::uint64_t{1} << 20;
 
 synod::Status Invalid(const std::string& why) { return {synod::StatusCode::kInvalidArgument, why}; }
 
@@ -49,10 +54,16 @@ synod::Result<ClientPort> ClientPortFromFlags() {
     password = Password::FromFile(FLAGS_password_file);
   }
   if (!password.ok()) return password.status();
+  const synod::Result<std::uint64_t> memory = synod::ParseSize(FLAGS_client_memory);
+  if (!memory.ok()) return Invalid("--client_memory: " + memory.status().message());
+  if (memory.value() < kLeastClientMemory) {
+    return Invalid("--client_memory: it must be at least 1MiB");
+  }
   return ClientPort{FLAGS_listen,
                     std::string(host),
                     std::to_string(port),
                     FLAGS_max_clients,
+                    memory.value(),
                     std::chrono::milliseconds(FLAGS_timeout_ms),
                     std::move(password).value()};
 }

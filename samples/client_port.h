@@ -1,5 +1,5 @@
-// The flags of the samples that serve clients: --listen, --password_file, --max_clients and
-// --timeout_ms.
+// The flags of the samples that serve clients: --listen, --password_file, --max_clients,
+// --client_memory and --timeout_ms.
 #pragma once
 
 #include <chrono>
@@ -16,6 +16,7 @@ struct ClientPort {
   std::string host;
   std::string port;
   std::size_t max_clients = 0;
+  std::size_t memory_bytes = 0;         // For all clients together.
   std::chrono::milliseconds timeout{};  // Of each read and write, from when its turn comes.
   Password password{};
 };

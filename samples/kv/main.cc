@@ -1,6 +1,5 @@
 // A replicated, sharded key-value store that speaks the Redis protocol.
 
-#include <gflags/gflags.h>
 #include <malloc.h>
 #include <synod/synod.h>
 
@@ -18,9 +17,6 @@
 #include "kv/sweeper.h"
 #include "setup.h"
 
-DEFINE_string(client_memory, "256MiB",
-              "Bounds the commands and replies that the node holds for all its clients together.");
-
 namespace {
 
 using synod::Status;
@@ -29,18 +25,6 @@ constexpr const char* kUsage =
     "A replicated key-value store that speaks the Redis protocol.\n\n"
     "  synod-kv --id=1 --members=1@127.0.0.1:7001,2@127.0.0.1:7002,3@127.0.0.1:7003 \\\n"
     "           --data_dir=data/1 --groups=16 --listen=127.0.0.1:6381";
-
-synod::Result<kv::ServerOptions> ServerOptionsFromFlags(const synod::Options& options) {
-  const auto port = samples::ClientPortFromFlags();
-  if (!port.ok()) return port.status();
-  const auto memory = synod::ParseSize(FLAGS_client_memory);
-  if (!memory.ok() || memory.value() < (1 << 20)) {
-    return {synod::StatusCode::kInvalidArgument,
-            "--client_memory: " +
-                (memory.ok() ? "it must be at least 1MiB" : memory.status().message())};
-  }
-  return kv::ServerOptions{port.value(), options.insecure_network, memory.value()};
-}
 
 // glibc would soon keep freed blocks of up to 32 MiB in each thread's arena. With large values that
 // doubles the resident memory, which the budgets could then not bound.
@@ -80,11 +64,11 @@ synod::Result<std::unique_ptr<synod::PNode>> StartNode(
 }
 
 Status Run(synod::Options options) {
-  const auto server_options = ServerOptionsFromFlags(options);
-  if (!server_options.ok()) return server_options.status();
+  const auto port = samples::ClientPortFromFlags();
+  if (!port.ok()) return port.status();
 
   // The port comes first, so that a mistake in it leaves no data directory behind.
-  auto server = kv::Server::Listen(server_options.value());
+  auto server = kv::Server::Listen({port.value(), options.insecure_network});
   if (!server.ok()) return server.status();
   Status started = StartThread("compaction", kv::StartCompactionThread);
   if (!started.ok()) return started;

@@ -30,7 +30,7 @@ class AsioServer final : public Server {
  public:
   explicit AsioServer(const ServerOptions& options)
       : port_(options.port),
-        budgets_{.memory = MemoryBudget(options.client_memory_bytes)},
+        budgets_{.memory = MemoryBudget(options.port.memory_bytes)},
         facts_{.memory = budgets_.memory, .max_clients = port_.max_clients} {}
 
   Status Bind(bool insecure_network) {

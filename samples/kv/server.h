@@ -1,7 +1,6 @@
 // The port that clients connect to.
 #pragma once
 
-#include <cstddef>
 #include <memory>
 
 #include "client_port.h"
@@ -12,7 +11,6 @@ namespace kv {
 struct ServerOptions {
   samples::ClientPort port;
   bool insecure_network = false;
-  std::size_t client_memory_bytes = 0;
 };
 
 class Server {

@@ -1,35 +1,22 @@
 #include "web/program.h"
 
-#include <gflags/gflags.h>
 #include <glog/logging.h>
 
 #include <csignal>
-#include <cstdint>
 #include <utility>
 
 #include "setup.h"
 
-DEFINE_string(client_memory, "256MiB",
-              "Bounds the requests and replies that the node holds for all its clients together.");
-
 namespace web {
 namespace {
-
-constexpr std::uint64_t kLeastClientMemory = std::uint64_t{1} << 20;
 
 synod::Status Serve(synod::Options options, Application& application, const sigset_t& endings) {
   const synod::Result<samples::ClientPort> port = samples::ClientPortFromFlags();
   if (!port.ok()) return port.status();
-  const synod::Result<std::uint64_t> memory = synod::ParseSize(FLAGS_client_memory);
-  if (!memory.ok() || memory.value() < kLeastClientMemory) {
-    return {synod::StatusCode::kInvalidArgument,
-            "--client_memory: " +
-                (memory.ok() ? "it must be at least 1MiB" : memory.status().message())};
-  }
   if (synod::Status configured = application.Configure(options); !configured.ok())
     return configured;
   // The port comes first, so that a mistake in it leaves no data directory behind.
-  Server server(port.value(), memory.value());
+  Server server(port.value());
   if (synod::Status listening = server.Listen(options.insecure_network); !listening.ok()) {
     return listening;
   }

@@ -50,8 +50,10 @@ void OnCompleted(void* /*unused*/, MHD_Connection* /*connection*/, void** contex
 
 }  // namespace
 
-Server::Server(samples::ClientPort port, std::size_t memory_bytes)
-    : port_(std::move(port)), bodies_(memory_bytes / 4), work_(memory_bytes - memory_bytes / 4) {}
+Server::Server(samples::ClientPort port)
+    : port_(std::move(port)),
+      bodies_(port_.memory_bytes / 4),
+      work_(port_.memory_bytes - port_.memory_bytes / 4) {}
 
 Server::~Server() {
   Stop();

@@ -18,7 +18,7 @@ struct Site;
 class Server {
  public:
   // All requests together take about `memory_bytes`.
-  Server(samples::ClientPort port, std::size_t memory_bytes);
+  explicit Server(samples::ClientPort port);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
   ~Server();

@@ -187,7 +187,7 @@ class Planner {
 
   // Whether `node` is up and its state machines keep up, as it last said.
   bool Executes(NodeId node) const {
-    if (node == context_.settings.self) return !applier_.execution().stuck;
+    if (node == context_.settings.self) return applier_.KeepsUp();
     return instance_.peers().IsUp(node) && instance_.proposer()->follower(node).ready;
   }
 

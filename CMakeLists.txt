@@ -19,6 +19,7 @@ set(SYNOD_PLUGINS "" CACHE STRING "The plugins to build without the programs, su
 option(SYNOD_INSTALL "Add Synod's files to the installation" ${PROJECT_IS_TOP_LEVEL})
 option(SYNOD_FUZZ "Build the fuzzers, which need Clang; see the fuzz preset" OFF)
 option(SYNOD_WERROR "Treat warnings as errors" OFF)
+option(SYNOD_PRECOMPILE "Precompile the standard headers; see the dev preset" OFF)
 set(SYNOD_SANITIZE "" CACHE STRING "The value of -fsanitize=, such as address,undefined")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -32,6 +33,11 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 add_compile_options(-Wall -Wextra -fno-semantic-interposition $<$<BOOL:${SYNOD_WERROR}>:-Werror>)
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wthread-safety>)
+set(SYNOD_PRECOMPILED_HEADERS
+    <algorithm> <atomic> <chrono> <condition_variable> <deque> <functional> <map> <memory> <mutex>
+    <optional> <random> <ranges> <set> <span> <sstream> <string> <thread> <unordered_map> <variant>
+    <vector>)
 if(SYNOD_SANITIZE)
   add_compile_options(-fsanitize=${SYNOD_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

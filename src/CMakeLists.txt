@@ -1,14 +1,12 @@
 # Each layer is an object library, so that its tests build without the layers above it.
-# A .proto among the sources becomes <layer>/<name>.pb.h.
+# It takes every .cc and .proto under its directory. <path>.proto becomes <layer>/<path>.pb.h.
 function(synod_add_layer layer)
   set(generated ${PROJECT_BINARY_DIR}/generated)
-  set(sources ${ARGN})
-  set(protos ${ARGN})
-  list(FILTER sources EXCLUDE REGEX "\\.proto$")
-  list(FILTER protos INCLUDE REGEX "\\.proto$")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  file(GLOB_RECURSE protos CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.proto)
   file(MAKE_DIRECTORY ${generated})
   foreach(proto ${protos})
-    cmake_path(GET proto STEM stem)
+    cmake_path(REMOVE_EXTENSION proto OUTPUT_VARIABLE stem)
     set(outputs ${generated}/${layer}/${stem}.pb.cc ${generated}/${layer}/${stem}.pb.h)
     add_custom_command(OUTPUT ${outputs} DEPENDS ${proto} VERBATIM
       COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR}/src --cpp_out=${generated}
@@ -19,6 +17,9 @@ function(synod_add_layer layer)
   endforeach()
   add_library(synod_${layer} OBJECT ${sources})
   synod_hide_symbols(synod_${layer})
+  if(SYNOD_PRECOMPILE)
+    target_precompile_headers(synod_${layer} PRIVATE ${SYNOD_PRECOMPILED_HEADERS})
+  endif()
   target_include_directories(synod_${layer} PUBLIC ${PROJECT_SOURCE_DIR}/include
                                                    ${PROJECT_SOURCE_DIR}/src)
   target_include_directories(synod_${layer} SYSTEM PUBLIC ${generated})

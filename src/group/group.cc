@@ -35,10 +35,10 @@ Group::Group(GroupId id, GroupContext& context, Membership membership, const Rec
       context_(context),
       committer_(id, context),
       reads_(id, context),
-      waypoints_(
-          stored.Waypoints(),
+      replay_points_(
+          stored.ReplayPoints(),
           std::clamp<std::uint64_t>(context.checkpoint_settings.retain_bytes / 16, 1, 1 << 20)),
-      applier_(id, context, std::move(machines), committer_, reads_, waypoints_, last_error_,
+      applier_(id, context, std::move(machines), committer_, reads_, replay_points_, last_error_,
                StartOf(context, membership, recovered, stored)),
       guard_(id, context, applier_, vetting),
       io_loop_(context),
@@ -48,17 +48,17 @@ Group::Group(GroupId id, GroupContext& context, Membership membership, const Rec
                 context.output),
       barrier_(id, context, instance_, reads_),
       master_calls_(id, context, instance_),
-      herald_(id, context, instance_),
+      gossip_(id, context, instance_),
       change_server_(id, context, instance_, applier_),
       member_calls_(id, context, instance_, change_server_),
-      checkpointer_(id, context, stored, applier_, waypoints_, last_error_),
+      checkpointer_(id, context, stored, applier_, replay_points_, last_error_),
       supervisor_(id, context, instance_, applier_, checkpointer_, std::move(state)),
       comparer_(id, context, instance_, applier_, supervisor_, clock_),
       server_(id, context, instance_, checkpointer_, supervisor_),
-      repairer_(id, context, instance_, checkpointer_, waypoints_),
+      repairer_(id, context, instance_, checkpointer_, replay_points_),
       rebuilder_(id, context, instance_, applier_, checkpointer_, supervisor_),
       receiver_(id, context, instance_, checkpointer_, rebuilder_, stored.has_incoming),
-      log_reader_(id, context, applier_, checkpointer_, waypoints_, instance_.membership()),
+      log_reader_(id, context, applier_, checkpointer_, replay_points_, instance_.membership()),
       election_(context.elections, id),
       fetch_(context.fetches, id),
       replay_(context.replays, id),
@@ -106,7 +106,7 @@ void Group::TellExecution() {
 bool Group::StaysRoutine() const {
   return calm_ && !past_term_ && master_ == instance_.master() &&
          version() == published_.members.version && !instance_.diverged() &&
-         !instance_.WantsToFetch() && !herald_.owes_answers();
+         !instance_.WantsToFetch() && !gossip_.owes_answers();
 }
 
 bool Group::RunInFull(Time now, bool tick, std::uint64_t random) {
@@ -125,7 +125,7 @@ bool Group::RunInFull(Time now, bool tick, std::uint64_t random) {
   if (stopped_) {
     PublishMembers();
     const bool calls_wait = IdleWhileStopped(now, tick);
-    return herald_.Advance(now, tick, /*curious=*/false) || calls_wait;
+    return gossip_.Advance(now, tick, /*curious=*/false) || calls_wait;
   }
   if (version() != published_.members.version) {
     tick = true;
@@ -149,7 +149,7 @@ bool Group::RunInFull(Time now, bool tick, std::uint64_t random) {
     instance_.Tick(now, random);
   }
   master_calls_.Ask(now);
-  UseGates(now);
+  UseLimiters(now);
   TrackMaster(now);
   MoveValues(now);
   ServeChanges(progress, now, tick);
@@ -239,12 +239,12 @@ bool Group::TendLog(const Applier::Progress& progress, Time now) {
          !log_reader_.calls().empty();
 }
 
-// It only gives back what it holds of the node's budgets and gates. True if it needs ticks.
+// It only gives back what it holds of the node's budgets and limiters. True if it needs ticks.
 bool Group::IdleWhileStopped(Time now, bool tick) {
   const Status why = applier_.progress().stopped;
   io_loop_.RunTasks();
   context_.output.Clear();
-  for (Gate::Pass* pass : {&election_, &fetch_, &replay_}) pass->Renew(false);
+  for (ConcurrencyLimiter::Permit* pass : {&election_, &fetch_, &replay_}) pass->Renew(false);
   master_calls_.calls().Close(why);
   if (!instance_.membership().destroyed()) member_calls_.Close(why);
   checkpointer_.Stop(why);
@@ -271,7 +271,7 @@ void Group::TakeInput(Time now) {
     instance_.OnSynced(sync, now);
   }
   io_loop_.Drain([&](const IOLoop::Incoming& incoming) {
-    if (!herald_.Screen(incoming.from, incoming.version, incoming.message)) return;
+    if (!gossip_.Screen(incoming.from, incoming.version, incoming.message)) return;
     TrackMaster(now);
     Handle(incoming.from, incoming.message, now);
   });
@@ -330,7 +330,7 @@ void Group::TrackMaster(Time now) {
   io_loop_.DropDeferred();
 }
 
-void Group::UseGates(Time now) {
+void Group::UseLimiters(Time now) {
   if (checkpointer_.leaping()) return;
   if (!instance_.standing() && election_.Renew(instance_.WantsToStand(now))) {
     context_.meter.Record(Series::kElections);
@@ -339,7 +339,7 @@ void Group::UseGates(Time now) {
   if (!instance_.fetching() && fetch_.Renew(instance_.WantsToFetch())) instance_.FetchNextPage(now);
 }
 
-// The place at the gate is kept until the page is executed, which bounds the pages in memory.
+// The place at the limiter is kept until the page is executed, which bounds the pages in memory.
 void Group::Replay(Time now) {
   if (reading_page_ || applier_.holds_page() || checkpointer_.adopting()) return;
   if (now >= replay_again_at_) replay_again_at_ = {};
@@ -378,7 +378,7 @@ void Group::Stop(const Status& why) {
 void Group::CeaseWork(const Status& why) {
   stopped_ = true;
   instance_.Resign();
-  herald_.WithholdMark();
+  gossip_.WithholdMark();
   master_.reset();
   CountWindow();
   PublishFollowers();

@@ -9,26 +9,27 @@
 #include <vector>
 
 #include "base/text.h"
-#include "group/applier.h"
-#include "group/catch_up_server.h"
-#include "group/change_server.h"
-#include "group/checkpoint_receiver.h"
-#include "group/checkpointer.h"
-#include "group/committer.h"
-#include "group/execution_guard.h"
-#include "group/execution_supervisor.h"
-#include "group/group_clock.h"
-#include "group/herald.h"
-#include "group/host.h"
+#include "group/apply/applier.h"
+#include "group/apply/execution_guard.h"
+#include "group/batch_format.h"
+#include "group/calls/committer.h"
+#include "group/calls/master_calls.h"
+#include "group/calls/read_barrier.h"
+#include "group/calls/read_queue.h"
+#include "group/catchup/catch_up_server.h"
+#include "group/catchup/checkpoint_receiver.h"
+#include "group/checkpoint/checkpointer.h"
+#include "group/checkpoint/log_reader.h"
+#include "group/env/group_clock.h"
+#include "group/env/host.h"
 #include "group/io_loop.h"
-#include "group/log_reader.h"
-#include "group/master_calls.h"
-#include "group/member_calls.h"
-#include "group/read_barrier.h"
-#include "group/read_queue.h"
-#include "group/rebuilder.h"
-#include "group/replica_comparer.h"
-#include "group/value_repairer.h"
+#include "group/members/change_server.h"
+#include "group/members/member_calls.h"
+#include "group/members/membership_gossip.h"
+#include "group/repair/execution_supervisor.h"
+#include "group/repair/rebuilder.h"
+#include "group/repair/replica_comparer.h"
+#include "group/repair/value_repairer.h"
 #include "instance/instance.h"
 
 namespace synod {
@@ -107,7 +108,9 @@ class Group {
     synced_ = sync;
     if (stored > durable_) durable_.store(stored, std::memory_order_relaxed);
   }
-  void OnRelease(const Ballot& ballot, const Heir& heir) { instance_.OnRelease(ballot, heir); }
+  void OnRelease(const Ballot& ballot, const Successor& successor) {
+    instance_.OnRelease(ballot, successor);
+  }
   void OnTask(Task task) { io_loop_.Push(std::move(task)); }
   void OnPressure(InstanceId through) {
     checkpointer_.OnPressure(std::min(through, instance_.chosen().instance));
@@ -124,7 +127,7 @@ class Group {
 
   // After a turn: whether it has been destroyed and erased, and its last members know. It then
   // holds nothing of the node's, and its last membership can answer for it.
-  bool finished() const { return dissolved_ && member_calls_.empty() && herald_.InformedAll(); }
+  bool finished() const { return dissolved_ && member_calls_.empty() && gossip_.InformedAll(); }
   const Membership& membership() const { return instance_.membership(); }
 
   // A hint that its turn is near.
@@ -174,7 +177,7 @@ class Group {
   void Handle(NodeId from, const GroupMessage& message, Time now);
   void OnNote(NodeId from, const NoteMessage& note);
   void TrackMaster(Time now);
-  void UseGates(Time now);
+  void UseLimiters(Time now);
   void TakeChosen(Time now);
   void MeasureChosen(InstanceId instance, const Batch& batch, std::size_t bytes, Time now);
   void OnOwnRun(const synod::Run& run, Time now);
@@ -208,7 +211,7 @@ class Group {
   GroupContext& context_;
   Committer committer_;
   ReadQueue reads_;
-  Waypoints waypoints_;
+  ReplayPoints replay_points_;
   LastError last_error_;
   Applier applier_;
   ExecutionGuard guard_;
@@ -218,7 +221,7 @@ class Group {
   Instance instance_;
   ReadBarrier barrier_;
   MasterCalls master_calls_;
-  Herald herald_;
+  MembershipGossip gossip_;
   ChangeServer change_server_;
   MemberCalls member_calls_;
   Checkpointer checkpointer_;
@@ -230,9 +233,9 @@ class Group {
   CheckpointReceiver receiver_;
   LogReader log_reader_;
 
-  Gate::Pass election_;
-  Gate::Pass fetch_;
-  Gate::Pass replay_;
+  ConcurrencyLimiter::Permit election_;
+  ConcurrencyLimiter::Permit fetch_;
+  ConcurrencyLimiter::Permit replay_;
   bool reading_page_ = false;
   Time replay_again_at_{};
   InstanceId restored_ = 0;

@@ -3,8 +3,8 @@
 #include <ranges>
 #include <utility>
 
-#include "group/digests.h"
 #include "group/group.h"
+#include "group/repair/digests.h"
 
 namespace synod {
 
@@ -74,7 +74,7 @@ std::optional<Term> Group::MasterTerm() const {
   if (!applier_.progress().stopped.ok()) return std::nullopt;
   const std::lock_guard lock(mutex_);
   const bool leads = published_.own_term != 0 && published_.term_instance == published_.own_term &&
-                     context_.support.HoldsLease(published_.followers, context_.clock.Now());
+                     context_.grants.HoldsLease(published_.followers, context_.clock.Now());
   return leads ? std::optional(published_.term) : std::nullopt;
 }
 

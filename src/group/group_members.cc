@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "base/text.h"
+#include "group/format/membership_format.h"
 #include "group/group.h"
-#include "group/membership_format.h"
 
 namespace synod {
 
@@ -42,12 +42,12 @@ void Group::ServeChanges(const Applier::Progress& progress, Time now, bool tick)
 bool Group::AnswerChanges(Time now, bool tick) {
   // A caller hears of the group's end only once no power cut can bring the group back here.
   if (!instance_.membership().destroyed() || checkpointer_.erasure_synced()) {
-    member_calls_.Answer(herald_, published_.refusal, now, tick);
+    member_calls_.Answer(gossip_, published_.refusal, now, tick);
   } else if (tick) {
     member_calls_.Expire(now);
   }
   const bool calling = !member_calls_.empty();
-  return herald_.Advance(now, tick, /*curious=*/(calling && refusing_) || leaving_) || calling;
+  return gossip_.Advance(now, tick, /*curious=*/(calling && refusing_) || leaving_) || calling;
 }
 
 void Group::PublishMembers() {
@@ -56,7 +56,7 @@ void Group::PublishMembers() {
   const bool changed =
       std::exchange(new_directory_, false) || membership.version != published_.members.version;
   if (std::exchange(needs_former_, needs_former) != needs_former || changed) {
-    context_.host.SetCompany(id_, instance_.seated() ? &membership : nullptr, needs_former);
+    context_.host.SetQuorum(id_, instance_.seated() ? &membership : nullptr, needs_former);
   }
   const bool serves = !stopped_ && !supervisor_.halted();
   if (!changed && !refusing_ && !recovering_ && serves) return;
@@ -67,7 +67,7 @@ void Group::PublishMembers() {
     context_.groups_recovering += recovering ? 1 : -1;
   }
   const bool leaving = std::ranges::count(membership.former, self) != 0 &&
-                       !membership.destroyed() && !herald_.settled();
+                       !membership.destroyed() && !gossip_.settled();
   if (leaving_.exchange(leaving) != leaving) context_.groups_leaving += leaving ? 1 : -1;
   if (!changed) return;
   clock_.SetVoters(membership.voters);
@@ -115,7 +115,7 @@ void Group::AbandonCalls(const Applier::Progress& progress) {
 // A group that has stopped still follows its members, so that it can be removed or destroyed.
 void Group::TakeNotices() {
   io_loop_.Drain([&](const IOLoop::Incoming& incoming) {
-    herald_.Screen(incoming.from, incoming.version, incoming.message);
+    gossip_.Screen(incoming.from, incoming.version, incoming.message);
   });
   FlushWhileStopped();
 }

@@ -18,7 +18,7 @@ void Group::WarmUp() const {
   Prefetch(io_loop_);
   Prefetch(instance_);
   Prefetch(committer_);
-  Prefetch(herald_);
+  Prefetch(gossip_);
   Prefetch(master_);
   Prefetch(published_);
   Prefetch(chosen_);

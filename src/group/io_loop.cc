@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "group/batch.h"
+#include "group/format/batch.h"
 
 namespace synod {
 namespace {

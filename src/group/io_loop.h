@@ -7,7 +7,7 @@
 #include <tuple>
 #include <vector>
 
-#include "group/host.h"
+#include "group/env/host.h"
 
 namespace synod {
 

@@ -18,20 +18,20 @@ bool IsProperPage(const Promise& promise) {
 }  // namespace
 
 Candidate::Candidate(const ProtocolSettings& settings, const Membership& membership, Outbox& outbox,
-                     const Canvass& canvass, Duration patience, Time now)
+                     const PreVote& pre_vote, Duration patience, Time now)
     : settings_(settings),
       membership_(membership),
       outbox_(outbox),
-      canvass_(canvass),
+      pre_vote_(pre_vote),
       patience_(patience),
       expires_(now + settings.patience),
       repeat_at_(now + settings.retry),
       repeat_after_(settings.retry) {
-  for (const NodeId voter : membership_.voters) outbox_.Send(voter, canvass_);
+  for (const NodeId voter : membership_.voters) outbox_.Send(voter, pre_vote_);
 }
 
-void Candidate::OnCanvassReply(NodeId from, const CanvassReply& reply) {
-  if (reply.attempt != canvass_.attempt) return;
+void Candidate::OnPreVoteReply(NodeId from, const PreVoteReply& reply) {
+  if (reply.attempt != pre_vote_.attempt) return;
   if (reply.willing) {
     willing_[from] = reply.chosen.instance;
   } else {
@@ -122,7 +122,7 @@ bool Candidate::Tick(Time now) {
     RequestPages(now);
   } else {
     repeat_at_ = now + settings_.retry;
-    for (const NodeId voter : membership_.voters) outbox_.Send(voter, canvass_);
+    for (const NodeId voter : membership_.voters) outbox_.Send(voter, pre_vote_);
   }
   return true;
 }

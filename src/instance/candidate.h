@@ -9,16 +9,16 @@
 
 namespace synod {
 
-// One attempt to become master: a canvass, then a paged prepare.
+// One attempt to become master: a pre-vote, then a paged prepare.
 class Candidate {
  public:
   Candidate(const ProtocolSettings& settings, const Membership& membership, Outbox& outbox,
-            const Canvass& canvass, Duration patience, Time now);
+            const PreVote& pre_vote, Duration patience, Time now);
 
   bool preparing() const { return ballot_ != Ballot{}; }
   const Ballot& ballot() const { return ballot_; }
 
-  void OnCanvassReply(NodeId from, const CanvassReply& reply);
+  void OnPreVoteReply(NodeId from, const PreVoteReply& reply);
 
   // Whether a majority would follow, counting none that knows more than `chosen`: a candidate
   // catches up before it takes promises, and so never holds up a group while it does.
@@ -48,7 +48,7 @@ class Candidate {
   const ProtocolSettings& settings_;
   const Membership& membership_;
   Outbox& outbox_;
-  const Canvass canvass_;
+  const PreVote pre_vote_;
   const Duration patience_;
   Time expires_;
   Time repeat_at_ = kNever;

@@ -56,7 +56,7 @@ class PeerView {
   // Its wish to be master. Zero means never.
   virtual std::uint32_t Priority(NodeId node) const = 0;
 
-  // Whether this node has pledged support, lasting until now, to the owner of `ballot`.
+  // Whether this node has granted support, lasting until now, to the owner of `ballot`.
   virtual bool Supports(const Ballot& ballot, DirectoryId directory) const = 0;
 
   // Whether much that was sent to `node` has yet to leave, so that sending it again cannot help.
@@ -110,7 +110,7 @@ struct Output {
   std::vector<PageRequest> page_requests;
   std::vector<NodeId> withdrawals;  // Raise the support epoch given to these nodes.
   std::optional<Ballot> release;    // Tell every peer that this node has given up this ballot.
-  Heir heir;                        // Goes with the release.
+  Successor successor;              // Goes with the release.
 
   void Clear() {
     membership.reset();
@@ -124,7 +124,7 @@ struct Output {
     page_requests.clear();
     withdrawals.clear();
     release.reset();
-    heir = {};
+    successor = {};
   }
 };
 

@@ -18,7 +18,7 @@ Instance::Instance(GroupId group, const ProtocolSettings& settings, Membership m
       outbox_(settings.self, output),
       acceptor_(recovered, outbox_),
       learner_(settings, membership_, peers_, recovered.chosen, acceptor_, outbox_),
-      succession_(group, settings, membership_, peers_),
+      transfer_(group, settings, membership_, peers_),
       highest_round_(recovered.promised.round) {}
 
 std::optional<Ballot> Instance::master() const {
@@ -35,11 +35,11 @@ bool Instance::Receive(NodeId from, const Message& message, Time now) {
          accept->instance <= acceptor_.accepted_through();
 }
 
-void Instance::OnRelease(const Ballot& ballot, const Heir& heir) {
+void Instance::OnRelease(const Ballot& ballot, const Successor& successor) {
   if (Released(ballot)) return;
   released_[ballot.member] = ballot;
-  if (ballot != acceptor_.promised() || heir.node == NodeId{}) return;
-  heir_ = heir;
+  if (ballot != acceptor_.promised() || successor.node == NodeId{}) return;
+  successor_ = successor;
   lost_last_attempt_ = false;
   stand_at_ = kNever;
 }
@@ -67,7 +67,7 @@ void Instance::Tick(Time now, std::uint64_t random) {
     Resign();
   }
   if (candidate_ && peers_.Priority(settings_.self) == 0) Resign();
-  if (proposer_) succession_.Reconsider(*proposer_, now);
+  if (proposer_) transfer_.Reconsider(*proposer_, now);
   AdvanceHandOver(now);
   if (!CouldStand()) {
     stand_at_ = kNever;
@@ -78,47 +78,48 @@ void Instance::Tick(Time now, std::uint64_t random) {
 }
 
 Time Instance::TurnToStand(Time now, std::uint64_t random) const {
-  constexpr std::size_t kHeirsHeadStart = 5;
-  const std::size_t rank = succession_.Rank(acceptor_.promised().member);
+  constexpr std::size_t kSuccessorsHeadStart = 5;
+  const std::size_t rank = transfer_.Rank(acceptor_.promised().member);
   if (lost_last_attempt_) {  // It lets all the others go first, and breaks ties at random.
     return now + settings_.stagger * (rank + membership_.voters.size()) +
            Duration(random % settings_.stagger.count());
   }
-  if (heir_.node == settings_.self) return now;
-  return now + settings_.stagger * (rank + (heir_.node != NodeId{} ? kHeirsHeadStart : 0));
+  if (successor_.node == settings_.self) return now;
+  return now +
+         settings_.stagger * (rank + (successor_.node != NodeId{} ? kSuccessorsHeadStart : 0));
 }
 
 void Instance::RequestHandOver(NodeId to, Time now) {
   if (!proposer_ || (to != NodeId{} && !membership_.IsVoter(to))) return;
-  succession_.Request(to, now);
-  succession_.Reconsider(*proposer_, now);
+  transfer_.Request(to, now);
+  transfer_.Reconsider(*proposer_, now);
   AdvanceHandOver(now);
 }
 
 void Instance::AdvanceHandOver(Time now) {
   if (!proposer_) return;
-  const std::optional<Heir> heir = succession_.Advance(*proposer_, chosen().instance, now);
-  if (!heir) return;
+  const std::optional<Successor> successor = transfer_.Advance(*proposer_, chosen().instance, now);
+  if (!successor) return;
   for (const auto& [member, directory] : membership_.seats) proposer_->AnnounceTo(member);
   const Ballot ballot = proposer_->ballot();
   Resign();
-  outbox_.output().heir = *heir;
-  OnRelease(ballot, *heir);
+  outbox_.output().successor = *successor;
+  OnRelease(ballot, *successor);
 }
 
 bool Instance::NeedsTicks() const {
-  if (proposer_) return !proposer_->Settled() || succession_.active();
+  if (proposer_) return !proposer_->Settled() || transfer_.active();
   return candidate_ || learner_.fetching() || CouldStand();
 }
 
 void Instance::Stand(Time now) {
   SYNOD_CHECK(!candidate_ && !proposer_);
   stand_at_ = kNever;
-  const bool is_heir = heir_.node == settings_.self;
-  placed_ = is_heir && heir_.placed;
-  const Canvass canvass{++attempts_, is_heir ? acceptor_.promised() : Ballot{}};
+  const bool is_successor = successor_.node == settings_.self;
+  placed_ = is_successor && successor_.placed;
+  const PreVote pre_vote{++attempts_, is_successor ? acceptor_.promised() : Ballot{}};
   candidate_ =
-      std::make_unique<Candidate>(settings_, membership_, outbox_, canvass, Patience(), now);
+      std::make_unique<Candidate>(settings_, membership_, outbox_, pre_vote, Patience(), now);
   Settle(now);
 }
 
@@ -182,8 +183,8 @@ bool Instance::AdvanceCandidacy(Time now) {
   learner_.StopFetching();
   proposer_ = std::make_unique<Proposer>(settings_, membership_, peers_, learner_, outbox_, ballot,
                                          std::move(opening), now);
-  succession_.BeginReign(placed_);
-  succession_.Reconsider(*proposer_, now);
+  transfer_.BeginReign(placed_);
+  transfer_.Reconsider(*proposer_, now);
   return true;
 }
 

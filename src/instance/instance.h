@@ -10,10 +10,10 @@
 #include "instance/candidate.h"
 #include "instance/context.h"
 #include "instance/learner.h"
+#include "instance/master_transfer.h"
 #include "instance/member_view.h"
 #include "instance/outbox.h"
 #include "instance/proposer.h"
-#include "instance/succession.h"
 
 namespace synod {
 
@@ -63,7 +63,7 @@ class Instance {
   bool expects_mark() const { return acceptor_.accepted_through() > chosen().instance; }
 
   // The owner of `ballot` has given it up, along with its earlier ones.
-  void OnRelease(const Ballot& ballot, const Heir& heir = {});
+  void OnRelease(const Ballot& ballot, const Successor& successor = {});
   void OnSynced(std::uint64_t sync, Time now);
 
   // To be called every few milliseconds while NeedsTicks(), and after any change in the PeerView.
@@ -72,7 +72,7 @@ class Instance {
 
   // Whether no election, change, fetch or hand-over is under way, so that ticks may come late.
   bool OnlyMovesValues() const {
-    return !candidate_ && !change_ && !fetching() && !(proposer_ && succession_.active());
+    return !candidate_ && !change_ && !fetching() && !(proposer_ && transfer_.active());
   }
 
   // Elections and fetches start only when the driver says so, since it caps them per node.
@@ -95,7 +95,7 @@ class Instance {
   void AbandonCheckpoint(bool blame_source) { learner_.AbandonCheckpoint(blame_source); }
 
   bool CanPropose() const {
-    return proposer_ && !change_ && proposer_->CanPropose() && !succession_.paused();
+    return proposer_ && !change_ && proposer_->CanPropose() && !transfer_.paused();
   }
   void Propose(Value value, Time now);
   void AnnounceTo(NodeId follower);
@@ -115,7 +115,7 @@ class Instance {
   void set_execution(const Execution& execution) { execution_ = execution; }
 
   // A replica whose state machines have stopped stands last, and leads only until one is ready.
-  void set_halted(bool halted) { succession_.set_halted(halted); }
+  void set_halted(bool halted) { transfer_.set_halted(halted); }
 
   // At a master: moves the group to `to`, or if that is zero to any other node. It has to be
   // repeated until that has happened.
@@ -125,8 +125,8 @@ class Instance {
   void Resign();
 
  private:
-  void Handle(NodeId from, const Canvass& canvass, Time now);
-  void Handle(NodeId from, const CanvassReply& reply, Time now);
+  void Handle(NodeId from, const PreVote& pre_vote, Time now);
+  void Handle(NodeId from, const PreVoteReply& reply, Time now);
   void Handle(NodeId from, const Prepare& prepare, Time now);
   void Handle(NodeId from, const Promise& promise, Time now);
   void Handle(NodeId from, const Accept& accept, Time now);
@@ -163,7 +163,7 @@ class Instance {
   Outbox outbox_;
   Acceptor acceptor_;
   Learner learner_;
-  Succession succession_;
+  MasterTransfer transfer_;
   std::unique_ptr<Candidate> candidate_;  // At most one of these two exists.
   std::unique_ptr<Proposer> proposer_;
   std::unique_ptr<Membership> change_;  // The proposer's last value, if that is a change.
@@ -171,7 +171,7 @@ class Instance {
   Ballot master_;             // The last ballot seen acting as master.
   InstanceId announced_ = 0;  // The highest mark that master_ has sent.
   std::map<NodeId, Ballot> released_;
-  Heir heir_;            // Named by the owner of the present promise, on giving it up.
+  Successor successor_;  // Named by the owner of the present promise, on giving it up.
   bool placed_ = false;  // Whether the present candidacy is at a caller's wish.
   bool ready_ = true;
   std::optional<Execution> execution_;

@@ -47,14 +47,14 @@ std::deque<Value> Instance::Opening(const Ballot& ballot) {
 
 // The last master stands first, so that a change moves no group.
 void Instance::Adopt(Membership next) {
-  const bool placed = proposer_ && succession_.placed();
+  const bool placed = proposer_ && transfer_.placed();
   Resign();
   membership_ = std::move(next);
   outbox_.SaveMembership(membership_);
   if (!seated()) learner_.StopFetching();
   const NodeId last_master = membership_.decided.member;
   const bool stays = membership_.IsVoter(last_master) && peers_.IsUp(last_master);
-  heir_ = stays ? Heir{last_master, placed} : Heir{};
+  successor_ = stays ? Successor{last_master, placed} : Successor{};
   lost_last_attempt_ = false;
   stand_at_ = kNever;
 }
@@ -75,8 +75,8 @@ bool Instance::Heeds(NodeId from, const Message& message) const {
   const bool follows = seated() && chosen().instance >= membership_.since;
   return std::visit(
       Overloaded{[&](const Fetch&) { return true; }, [&](const Fetched&) { return seated(); },
-                 [&](const Canvass&) { return MayVote() && membership_.IsVoter(from); },
-                 [&](const CanvassReply&) { return MayVote() && membership_.IsVoter(from); },
+                 [&](const PreVote&) { return MayVote() && membership_.IsVoter(from); },
+                 [&](const PreVoteReply&) { return MayVote() && membership_.IsVoter(from); },
                  [&](const Prepare& prepare) { return MayVote() && owns(prepare.ballot); },
                  [&](const Promise& promise) { return MayVote() && is_current(promise.ballot); },
                  [&](const Accept& accept) { return follows && owns(accept.ballot); },

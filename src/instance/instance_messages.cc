@@ -11,16 +11,16 @@ void Instance::Dispatch(NodeId from, const Message& message, Time now) {
   std::visit([&](const auto& content) { Handle(from, content, now); }, message);
 }
 
-void Instance::Handle(NodeId from, const Canvass& canvass, Time /*now*/) {
-  if (canvass.released != Ballot{}) OnRelease(canvass.released, {from});
+void Instance::Handle(NodeId from, const PreVote& pre_vote, Time /*now*/) {
+  if (pre_vote.released != Ballot{}) OnRelease(pre_vote.released, {from});
   const bool willing = !Bound() || acceptor_.promised().member == from;
-  outbox_.Send(from, CanvassReply{canvass.attempt, willing, acceptor_.promised(), chosen()});
+  outbox_.Send(from, PreVoteReply{pre_vote.attempt, willing, acceptor_.promised(), chosen()});
 }
 
-void Instance::Handle(NodeId from, const CanvassReply& reply, Time /*now*/) {
+void Instance::Handle(NodeId from, const PreVoteReply& reply, Time /*now*/) {
   highest_round_ = std::max(highest_round_, reply.promised.round);
   NoteMark(from, reply.chosen);
-  if (candidate_) candidate_->OnCanvassReply(from, reply);
+  if (candidate_) candidate_->OnPreVoteReply(from, reply);
 }
 
 void Instance::Handle(NodeId from, const Prepare& prepare, Time /*now*/) {
@@ -135,7 +135,7 @@ void Instance::Follow(const Ballot& ballot) {
   highest_round_ = std::max(highest_round_, ballot.round);
   if (!candidate_ || candidate_->ballot() != ballot) Resign();
   stand_at_ = kNever;
-  heir_ = {};
+  successor_ = {};
   acceptor_.RaisePromise(ballot);
 }
 

@@ -11,12 +11,12 @@
 namespace synod {
 
 // "Would you follow me?" It changes no state, so a node that cannot win disturbs nobody.
-struct Canvass {
+struct PreVote {
   std::uint64_t attempt = 0;
-  Ballot released{};  // Whose heir the sender is, in case that release is still on its way.
+  Ballot released{};  // Whose successor the sender is, in case that release is still on its way.
 };
 
-struct CanvassReply {
+struct PreVoteReply {
   std::uint64_t attempt = 0;
   bool willing = false;
   Ballot promised;
@@ -87,7 +87,7 @@ struct Fetched {
   bool is_vote = false;  // The one value is not known to be chosen.
 };
 
-using Message = std::variant<Canvass, CanvassReply, Prepare, Promise, Accept, Accepted, Announce,
+using Message = std::variant<PreVote, PreVoteReply, Prepare, Promise, Accept, Accepted, Announce,
                              Reject, Fetch, Fetched>;
 
 }  // namespace synod

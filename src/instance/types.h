@@ -54,7 +54,7 @@ struct Mark {
 };
 
 // Whom a master that resigns wants to stand next, if anyone.
-struct Heir {
+struct Successor {
   NodeId node{};
   bool placed = false;  // A caller asked for it.
 };

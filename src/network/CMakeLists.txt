@@ -1,9 +1,6 @@
 find_path(SYNOD_ASIO_INCLUDE_DIR asio/io_context.hpp REQUIRED DOC "Standalone Asio (libasio-dev)")
 
-synod_add_layer(network
-  address.cc background_lookup.cc certificate.cc cluster_key.cc dialer.cc frame_reader.cc
-  frame_writer.cc handshake.cc hello.proto listener.cc listener_tls.cc lookup_threads.cc
-  peer_table.cc tcp_transport.cc tls_credentials.cc tls_session.cc tls_sink.cc)
+synod_add_layer(network)
 target_include_directories(synod_network SYSTEM PRIVATE ${SYNOD_ASIO_INCLUDE_DIR})
 target_compile_definitions(synod_network PRIVATE
   # Asio is all inline code, which the linker would merge with the application's own version.

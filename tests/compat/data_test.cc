@@ -3,7 +3,7 @@
 
 #include "compat/fixture.h"
 #include "log_storage_page.h"
-#include "node/refound.h"
+#include "node/backup/force_new_cluster.h"
 
 namespace synod::compat {
 namespace {

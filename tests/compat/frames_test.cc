@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "compat/fixture.h"
 #include "network/handshake.h"
-#include "node/wire.h"
+#include "node/wire/wire.h"
 
 namespace synod::compat {
 namespace {
@@ -70,8 +70,8 @@ Envelope Stated(int variant) {
                               {34, 35},    Epoch{36}, Duration(37)};
   const MemberChange replace = MemberChange::Replace(NodeId{62}, NodeId{63});
   for (const GroupMessage& message : std::vector<GroupMessage>{
-           Canvass{41, ballot},
-           CanvassReply{42, flag(1), ballot, mark},
+           PreVote{41, ballot},
+           PreVoteReply{42, flag(1), ballot, mark},
            Prepare{ballot, 43},
            Promise{ballot, 44, mark, {{45, other, value("vote")}}, flag(1)},
            Accept{ballot, 46, value("accept"), mark},

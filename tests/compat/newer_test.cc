@@ -3,12 +3,12 @@
 
 #include "base/text.h"
 #include "compat/fixture.h"
-#include "group/batch.h"
-#include "group/membership_format.h"
-#include "node/group_records.h"
-#include "node/offline_log.h"
-#include "node/refound.h"
-#include "node/wire.h"
+#include "group/format/batch.h"
+#include "group/format/membership_format.h"
+#include "node/backup/force_new_cluster.h"
+#include "node/backup/offline_log.h"
+#include "node/datadir/group_records.h"
+#include "node/wire/wire.h"
 #include "storage/custom_format.h"
 
 namespace synod::compat {

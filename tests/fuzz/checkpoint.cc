@@ -1,10 +1,10 @@
 // A checkpoint's manifest, which may come from a peer, and the reading of snapshots by it.
-#include "group/checkpoint.h"
+#include "group/format/checkpoint.h"
 
 #include "base/text.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/samples.h"
-#include "group/checkpoint_reader.h"
+#include "group/format/checkpoint_reader.h"
 #include "support/sim_file_system.h"
 
 namespace synod::fuzz {
@@ -75,7 +75,8 @@ bool CheckCheckpoint(std::string_view input) {
 
   const auto loaded = Checkpoint::Load(disk, "parent", {"name", made.encoded().digest()}).value();
   SYNOD_CHECK(EncodeManifest(loaded->manifest()).view() == made.encoded().view());
-  SYNOD_CHECK(loaded->instance() == manifest.ledgers.at(manifest.ledgers.size() - 1).mark.instance);
+  SYNOD_CHECK(loaded->instance() ==
+              manifest.apply_states.at(manifest.apply_states.size() - 1).mark.instance);
   std::uint64_t bytes = 0;
   for (std::uint64_t number = 0; number < loaded->block_count(); ++number) {
     const Checkpoint::Block block = loaded->Locate(number);
@@ -95,10 +96,11 @@ bool CheckCheckpoint(std::string_view input) {
 }
 
 std::string Seed(std::uint64_t block_bytes, std::uint64_t file_bytes, std::string_view data) {
-  const Ledger ledger{kMark, Term{3}, kBallot, {}, {{DirectoryId{1}, {2, 3}}}, 4, 5};
+  const ApplyState apply_state{kMark, Term{3}, kBallot, {}, {{DirectoryId{1}, {2, 3}}}, 4, 5};
   const std::uint64_t blocks = (file_bytes + block_bytes - 1) / block_bytes;
   const CheckpointManifest::File file{file_bytes, std::vector<std::uint64_t>(blocks)};
-  CheckpointManifest manifest{GroupId{1}, block_bytes, {Ledger{}, ledger}, {}, {file, file}};
+  CheckpointManifest manifest{
+      GroupId{1}, block_bytes, {ApplyState{}, apply_state}, {}, {file, file}};
   manifest.machines[Smid{1}] = {{5, 1}, false, true};
   manifest.machines[Smid{1}].parts = {
       {"empty", {}}, {"mixed", {{0, 1, 9}, {1, 4, 3}}}, {"whole", {{1, 0, file_bytes}}}};

@@ -8,8 +8,8 @@
 #include "fuzz/fuzz.h"
 #include "fuzz/map_log.h"
 #include "fuzz/samples.h"
-#include "node/identity.h"
-#include "node/lineage.h"
+#include "node/datadir/identity.h"
+#include "node/datadir/lineage.h"
 #include "storage/file_names.h"
 #include "storage/manifest_files.h"
 #include "support/sim_file_system.h"
@@ -105,7 +105,7 @@ bool CheckIdentity(std::string_view input) {
     return false;
   }
   Identity& expected = first.value();
-  SYNOD_CHECK(expected.node == options.node_id && expected.longest_pledge >= options.lease);
+  SYNOD_CHECK(expected.node == options.node_id && expected.longest_grant >= options.lease);
   ++expected.start_count;
   const Identity second = ClaimIdentity(log, options, 2).value();
   SYNOD_CHECK(IdentityRecord(second).meta == IdentityRecord(expected).meta);

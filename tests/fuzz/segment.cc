@@ -6,7 +6,7 @@
 #include "fuzz/fuzz.h"
 #include "fuzz/map_log.h"
 #include "fuzz/samples.h"
-#include "node/group_records.h"
+#include "node/datadir/group_records.h"
 #include "storage/file_names.h"
 #include "storage/format.h"
 #include "storage/manifest.h"

@@ -3,8 +3,8 @@
 
 #include "fuzz/fuzz.h"
 #include "fuzz/samples.h"
-#include "group/ledger.h"
-#include "group/membership_format.h"
+#include "group/format/apply_state.h"
+#include "group/format/membership_format.h"
 
 namespace synod::fuzz {
 namespace {
@@ -41,12 +41,12 @@ std::string Encode(const Batch& batch) {
 }
 
 // The proposals are those that the runs announce, in order, and each survives a round trip.
-void CheckProposals(const Batch& batch, const std::vector<Ledger::Proposal>& proposals) {
+void CheckProposals(const Batch& batch, const std::vector<ApplyState::Proposal>& proposals) {
   std::size_t next = 0;
   for (const Run& run : batch.runs) {
     std::size_t bytes = 0;
     for (std::uint64_t i = 0; i < run.count; ++i) {
-      const Ledger::Proposal& proposal = proposals.at(next++);
+      const ApplyState::Proposal& proposal = proposals.at(next++);
       SYNOD_CHECK(proposal.directory == run.directory && proposal.sequence == run.first + i);
       const std::string encoded = EncodeEntry(proposal.entry);
       Decoder in(encoded);
@@ -63,7 +63,7 @@ void CheckProposals(const Batch& batch, const std::vector<Ledger::Proposal>& pro
 bool CheckBatch(std::string_view input) {
   const std::optional<Batch> batch = ParseBatch(input);
   const Value value{std::string(input)};
-  const auto proposals = Ledger().Open(value);
+  const auto proposals = ApplyState().Open(value);
   SYNOD_CHECK(batch || !proposals);
   if (!batch) return false;
   const std::string encoded = Encode(*batch);

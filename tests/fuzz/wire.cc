@@ -1,5 +1,5 @@
 // What a node reads from the network: frames, handshakes, addresses and envelopes.
-#include "node/wire.h"
+#include "node/wire/wire.h"
 
 #include <algorithm>
 
@@ -10,7 +10,7 @@
 #include "network/frame_reader.h"
 #include "network/handshake.h"
 #include "network/hello.pb.h"
-#include "node/wire.pb.h"
+#include "node/wire/wire.pb.h"
 
 namespace synod::fuzz {
 namespace {
@@ -166,8 +166,8 @@ std::vector<GroupMessage> OneOfEachMessage() {
   const Value value(std::string("value"));
   const ReadId read{StartId{3}, 4};
   return {
-      Message(Canvass{1, kBallot}),
-      Message(CanvassReply{1, true, kBallot, kMark}),
+      Message(PreVote{1, kBallot}),
+      Message(PreVoteReply{1, true, kBallot, kMark}),
       Message(Prepare{kBallot, 2, true}),
       Message(Promise{kBallot, 2, kMark, {{6, kBallot, value}, {7, kBallot, Value(), true}}, true}),
       Message(Accept{kBallot, 6, Value(std::string(2048, 'v')), kMark}),

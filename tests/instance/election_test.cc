@@ -1,4 +1,4 @@
-// Ballots, the canvass, the prepare, terms, and who may promise whom.
+// Ballots, the pre-vote, the prepare, terms, and who may promise whom.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -28,7 +28,7 @@ TEST(BallotTest, IsNotReusedAfterItsUnsyncedPromiseIsLost) {
   EXPECT_GT(s.Take<Prepare>(kA, kB).at(0).ballot, before);
 }
 
-TEST(CanvassTest, ChangesNoStateWhileTheVotersSupportTheirMaster) {
+TEST(PreVoteTest, ChangesNoStateWhileTheVotersSupportTheirMaster) {
   Script s;
   s.Elect(kA);
   const Ballot ballot = s[kA].proposer()->ballot();
@@ -42,20 +42,20 @@ TEST(CanvassTest, ChangesNoStateWhileTheVotersSupportTheirMaster) {
   EXPECT_THAT(s.replica(kB).releases, IsEmpty());
 }
 
-TEST(CanvassTest, IgnoresRepliesToAnEarlierAttemptAndFromStrangers) {
+TEST(PreVoteTest, IgnoresRepliesToAnEarlierAttemptAndFromStrangers) {
   Script s;
   s.Stand(kA);
-  s.Deliver<Canvass>(kA, kB);
+  s.Deliver<PreVote>(kA, kB);
   s[kA].Resign();
   s.Stand(kA);
-  s.Deliver<CanvassReply>(kB, kA);
-  s.Receive(kE, kA, CanvassReply{2, true, {}, {}});
+  s.Deliver<PreVoteReply>(kB, kA);
+  s.Receive(kE, kA, PreVoteReply{2, true, {}, {}});
   EXPECT_THAT(s.InFlight<Prepare>(kA, kB), IsEmpty());
-  s.Receive(kC, kA, CanvassReply{2, true, {}, {}});
+  s.Receive(kC, kA, PreVoteReply{2, true, {}, {}});
   EXPECT_THAT(s.InFlight<Prepare>(kA, kB), SizeIs(1));
 }
 
-TEST(CanvassTest, ACandidateCatchesUpBeforeItAsksForPromises) {
+TEST(PreVoteTest, ACandidateCatchesUpBeforeItAsksForPromises) {
   Script s;
   s.Isolate(kC);
   s.Elect(kA);
@@ -64,8 +64,8 @@ TEST(CanvassTest, ACandidateCatchesUpBeforeItAsksForPromises) {
   s.Heal();
   s.Isolate(kA);
   s.Stand(kC);
-  s.Deliver<Canvass>(kC, kB);
-  s.Deliver<CanvassReply>(kB, kC);
+  s.Deliver<PreVote>(kC, kB);
+  s.Deliver<PreVoteReply>(kB, kC);
   EXPECT_THAT(s.InFlight<Prepare>(kC, kB), IsEmpty());
   s.Run();
   EXPECT_THAT(s.Chosen(kC), ElementsAre("term of 1", "x", "term of 3"));
@@ -75,10 +75,10 @@ TEST(PrepareTest, LostRequestsAreRepeated) {
   Script s;
   s.Isolate(kC);
   s.Stand(kA);
-  s.Take<Canvass>(kA, kB);
+  s.Take<PreVote>(kA, kB);
   s.Advance(kRetry);
-  s.Deliver<Canvass>(kA, kB);
-  s.Deliver<CanvassReply>(kB, kA);
+  s.Deliver<PreVote>(kA, kB);
+  s.Deliver<PreVoteReply>(kB, kA);
   ASSERT_THAT(s.Take<Prepare>(kA, kB), SizeIs(1));
   s.Settle();
   EXPECT_TRUE(s.Leads(kA));
@@ -149,7 +149,7 @@ TEST(PrepareTest, RecoversTheVoteWithTheHighestBallot) {
   }
 }
 
-TEST(PrepareTest, WhatAVoterLearnedAfterTheCanvassIsFetchedNotProposedOver) {
+TEST(PrepareTest, WhatAVoterLearnedAfterThePreVoteIsFetchedNotProposedOver) {
   Script s;
   s.Elect(kA);
   s.Cut(kA, kC);

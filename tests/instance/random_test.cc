@@ -53,7 +53,7 @@ TEST(RandomStepsTest, ReplicasAgreeAndThenConverge) {
     chosen += s.Chosen(kA).size();
     s.network().clear();
     for (int id = 1; id <= voters; ++id) s.PowerCycle(NodeId{id});
-    // The first attempt may be rejected by a promise that its canvass had not heard of yet.
+    // The first attempt may be rejected by a promise that its pre-vote had not heard of yet.
     s.Stand(kA);
     s.Settle();
     s.Elect(kA);
@@ -117,8 +117,8 @@ std::vector<std::uint64_t*> NumbersIn(Message& message) {
   using Numbers = std::vector<std::uint64_t*>;
   return std::visit(
       Overloaded{
-          [](Canvass& m) { return Numbers{&m.attempt, &m.released.round}; },
-          [](CanvassReply& m) { return Numbers{&m.promised.round, &m.chosen.instance}; },
+          [](PreVote& m) { return Numbers{&m.attempt, &m.released.round}; },
+          [](PreVoteReply& m) { return Numbers{&m.promised.round, &m.chosen.instance}; },
           [](Prepare& m) { return Numbers{&m.ballot.round, &m.ballot.start_count, &m.from}; },
           [](Promise& m) {
             Numbers numbers{&m.from, &m.chosen.instance};

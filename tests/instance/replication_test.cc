@@ -241,7 +241,7 @@ TEST(FetchTest, TurnsToAnotherReplicaWhenTheSourceIsSilent) {
 TEST(FetchTest, GivesUpOnAMarkThatNobodyHas) {
   Script s;
   s.Elect(kA);
-  s.Receive(kB, kC, CanvassReply{0, false, {}, Mark{9, 0}});
+  s.Receive(kB, kC, PreVoteReply{0, false, {}, Mark{9, 0}});
   s.Run();
   EXPECT_FALSE(s[kC].WantsToFetch());
   EXPECT_FALSE(s[kC].fetching());
@@ -296,7 +296,7 @@ TEST(ChecksumTest, TheLastMarkIsComparedEvenIfAnEarlierOneWasAwaited) {
   const Mark second = first.Next(Value("x"));
   s.Receive(kA, kC, Accept{ballot, 2, Value("x"), first});
   s.Receive(kA, kC, Accept{ballot, 3, Value("altered"), first});
-  s.Receive(kB, kC, CanvassReply{0, false, ballot, second});
+  s.Receive(kB, kC, PreVoteReply{0, false, ballot, second});
   s.Receive(kA, kC, Announce{ballot, second.Next(Value("y")), 3, false});
   EXPECT_TRUE(s[kC].diverged());
 }

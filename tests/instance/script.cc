@@ -262,8 +262,8 @@ void Script::Elect(NodeId id) {
 
 void Script::BeginPrepare(NodeId id, NodeId voter) {
   Stand(id);
-  ASSERT_EQ(Deliver<Canvass>(id, voter), 1);
-  ASSERT_EQ(Deliver<CanvassReply>(voter, id), 1);
+  ASSERT_EQ(Deliver<PreVote>(id, voter), 1);
+  ASSERT_EQ(Deliver<PreVoteReply>(voter, id), 1);
   ASSERT_EQ(InFlight<Prepare>(id, voter).size(), 1);
 }
 

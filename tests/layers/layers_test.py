@@ -102,8 +102,8 @@ class LayersTest(unittest.TestCase):
             self.assertEqual(run({}), (1, "src/instance: has no files"))
             self.assertEqual(run(CLEAN), (0, ""))
             self.assertEqual(
-                run({"src/node/wire.proto": "", "src/group/b.proto": 'import "node/wire.proto";'}),
-                (1, "src/group/b.pb.h: may not include src/node/wire.pb.h"))
+                run({"src/node/wire/wire.proto": "", "src/group/b.proto": 'import "node/wire/wire.proto";'}),
+                (1, "src/group/b.pb.h: may not include src/node/wire/wire.pb.h"))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
-// Leases and linearizable reads, as src/node/liveness.cc, src/group/support.h and
-// src/group/read_barrier.cc build them. README.md says what is left out.
+// Leases and linearizable reads, as src/node/peers/liveness.cc, src/group/env/lease_grants.h and
+// src/group/calls/read_barrier.cc build them. README.md says what is left out.
 //
 // Of two masters at once, one has the lower ballot, and by symmetry that is node 0. So only node
 // 0's heartbeats, lease and reads are followed, and its rivals are taken at their worst: one is

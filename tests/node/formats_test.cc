@@ -1,12 +1,12 @@
 // The bytes that a node stores and sends.
 #include <gmock/gmock.h>
 
-#include "group/batch.h"
-#include "group/checkpoint_reader.h"
-#include "group/membership_format.h"
-#include "node/group_records.h"
-#include "node/lineage.h"
-#include "node/wire.h"
+#include "group/format/batch.h"
+#include "group/format/checkpoint_reader.h"
+#include "group/format/membership_format.h"
+#include "node/datadir/group_records.h"
+#include "node/datadir/lineage.h"
+#include "node/wire/wire.h"
 
 namespace synod {
 namespace {
@@ -106,7 +106,7 @@ TEST(StoredFormat, TheRecordsOfADirectorysHistoryAndOfARebuildAreFixed) {
 TEST(StoredFormat, ASnapshotTakesNoMemoryOnItsManifestsWord) {
   constexpr std::uint64_t kBlock = std::uint64_t{64} << 20;
   constexpr std::uint64_t kSize = std::uint64_t{4} << 40;
-  CheckpointManifest manifest{GroupId{}, kBlock, {Ledger{}}, {}, {{kSize}}};
+  CheckpointManifest manifest{GroupId{}, kBlock, {ApplyState{}}, {}, {{kSize}}};
   manifest.files[0].hashes.resize(kSize / kBlock);
   manifest.machines[Smid{1}].parts["part"] = {{0, 0, kSize}};
   const Value encoded = EncodeManifest(manifest);
@@ -163,8 +163,8 @@ Envelope OneOfEverything() {
   envelope.relays = {NodeId{8}, NodeId{9}};
   envelope.heartbeat_reply = {StartId{1}, 2, Time(Duration(3)), {4, 5}, Epoch{6}, Duration(7)};
   for (const GroupMessage& message : std::vector<GroupMessage>{
-           Canvass{1},
-           CanvassReply{1, true, kBallot, kMark},
+           PreVote{1},
+           PreVoteReply{1, true, kBallot, kMark},
            Prepare{kBallot, 2},
            Promise{kBallot, 2, kMark, {{6, kBallot, small}, {7, kBallot, Value()}}, true},
            Accept{kBallot, 6, large, kMark},
@@ -180,7 +180,7 @@ Envelope OneOfEverything() {
            CheckpointOffer{CheckpointOffer::kReady, small},
            BlockRequest{1, 2},
            HandOverRequest{kBallot, NodeId{3}},
-           Canvass{1, kBallot},
+           PreVote{1, kBallot},
            BlockReply{1, 2, small},
            Fetched{3, {}, kMark, true},
            MembersNotice{small, kMark, true},

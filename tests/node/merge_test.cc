@@ -1,7 +1,7 @@
 // Merging several survivors, on logs that are written by hand.
-#include "group/membership_format.h"
-#include "node/offline_log.h"
-#include "node/recovery.h"
+#include "group/format/membership_format.h"
+#include "node/backup/offline_log.h"
+#include "node/datadir/recovery.h"
 #include "node/rescue.h"
 #include "storage/damage.h"
 #include "support/map_index_store.h"
@@ -72,11 +72,11 @@ class HandMadeLog {
   // Of all values so far, which are then trimmed. Unless `saved`, it lacks the machine's data.
   HandMadeLog& TakeCheckpoint(bool saved = true) {
     const std::string data = "the state";
-    Ledger ledger;
-    ledger.mark = MarkAfter(values_);
+    ApplyState apply_state;
+    apply_state.mark = MarkAfter(values_);
     const CheckpointManifest manifest{group_,
                                       kBlockBytes,
-                                      {ledger},
+                                      {apply_state},
                                       {{kStored, {{values_.size(), 0}, !saved, saved}}},
                                       {{data.size(), {Hash(data)}}}};
     const Checkpoint checkpoint(CheckpointDirectory(directory_), "0-1-1", manifest,
@@ -155,7 +155,7 @@ class MergeTest : public testing::Test {
     Mark mark;
     if (const auto& checkpoint = group->checkpoint.checkpoint) {
       EXPECT_EQ(Must(checkpoint->ReadBlock(*disk_, 0)).view(), "the state");
-      mark = checkpoint->ledger().mark;
+      mark = checkpoint->apply_state().mark;
       found += Text(" [", mark.instance, "]");
     }
     for (const Record& entry : Must(log.log().LoadEntries({id, mark.instance + 1, 99, 1 << 20}))) {

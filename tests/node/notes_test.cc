@@ -75,7 +75,7 @@ TEST_F(NotesTest, AFloodLeavesRoomForTheMastersOwnCalls) {
   cluster.StartAll();
   Must(cluster.node(2).TransferMaster(kGroup, kOne));
   std::promise<void> release;
-  const auto block = [gate = release.get_future()](NoteTaker&) { return gate.wait(), true; };
+  const auto block = [limiter = release.get_future()](NoteTaker&) { return limiter.wait(), true; };
   cluster.node(1).ReadWithAsync<NoteTaker>(kGroup, kListener, std::cref(block), [](Result<bool>) {},
                                            {.consistency = Consistency::kLocal});
   const std::string note(kMaxNoteBytes, 'x');

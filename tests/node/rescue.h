@@ -9,8 +9,8 @@
 #include <string>
 #include <utility>
 
+#include "node/backup/force_new_cluster.h"
 #include "node/harness.h"
-#include "node/refound.h"
 
 namespace synod::test {
 

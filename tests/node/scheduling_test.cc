@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "node/pacer.h"
-#include "node/run_queue.h"
+#include "node/loop/pacer.h"
+#include "node/loop/run_queue.h"
 
 namespace synod {
 namespace {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "node/node.h"
+#include "node/api/node.h"
 #include "sim/checker.h"
 #include "sim/config.h"
 #include "sim/disk_view.h"

@@ -1,5 +1,5 @@
 // Copies of a host's disk, and the processes that an operator starts by mistake.
-#include "node/lineage.h"
+#include "node/datadir/lineage.h"
 #include "sim/host.h"
 
 namespace synod::sim {

@@ -80,7 +80,7 @@ TEST_P(Masters, ResignOnlyIfAnotherMayLead) {
   EXPECT_EQ(Move(B(), NodeId{9}).status().code(), StatusCode::kInvalidArgument);
 }
 
-TEST_P(Masters, StayIfTheHeirIsDownOrCannotCatchUp) {
+TEST_P(Masters, StayIfTheSuccessorIsDownOrCannotCatchUp) {
   ASSERT_NO_FATAL_FAILURE(Found());
   const Term term = A().StatusOf(kGroup).term;
   KeepWriting(A(), kGroup);

@@ -109,18 +109,18 @@ TEST_P(Mishap, AStoppedReplicaStillHearsOfItsRemovalAndOfTheEnd) {
 
 TEST_P(Mishap, ANodeThatLeavesIsNotDoneUntilTheOthersHaveTakenOver) {
   ASSERT_NO_FATAL_FAILURE(Found({.nodes = 2, .joiners = 1}));
-  Host& heir = cluster()[NodeId{2}];
-  ASSERT_TRUE(Succeeds(Ask(A(), MemberChange::AddObserver(heir.id()))));
-  heir.Pause();
+  Host& successor = cluster()[NodeId{2}];
+  ASSERT_TRUE(Succeeds(Ask(A(), MemberChange::AddObserver(successor.id()))));
+  successor.Pause();
   const Call leave{
-      .timeout = 5 * lease(), .change = MemberChange::Replace(a_, heir.id()), .force = true};
+      .timeout = 5 * lease(), .change = MemberChange::Replace(a_, successor.id()), .force = true};
   EXPECT_EQ(Outcome(A().ChangeAllGroups(leave)), kDeadlineExceeded);
   ASSERT_FALSE(A().Lists(kGroup));
   EXPECT_EQ(Outcome(A().ChangeAllGroups(leave)), kDeadlineExceeded);
-  heir.Resume();
+  successor.Resume();
   EXPECT_TRUE(Succeeds(A().ChangeAllGroups(leave)));
   A().CutPower();
-  EXPECT_TRUE(Commits(heir));
+  EXPECT_TRUE(Commits(successor));
 }
 
 TEST_P(Mishap, AnObserverThatMissedItsRemovalAndTheNextChangeIsTold) {

@@ -9,7 +9,7 @@
 #include <memory>
 
 #include "base/runtime.h"
-#include "node/node.h"
+#include "node/api/node.h"
 #include "sim/world.h"
 #include "support/sim_file_system.h"
 

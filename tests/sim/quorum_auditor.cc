@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/overloaded.h"
-#include "node/wire.h"
+#include "node/wire/wire.h"
 
 namespace synod::sim {
 

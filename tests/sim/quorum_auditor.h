@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-#include "node/envelope.h"
+#include "node/wire/envelope.h"
 #include "sim/checker.h"
 
 namespace synod::sim {

@@ -1,5 +1,5 @@
 // Damaged values, checkpoints and state machines are repaired from peers, in the running process.
-#include "node/wire.h"
+#include "node/wire/wire.h"
 #include "sim/member_scenario.h"
 
 namespace synod::sim {

@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "group/batch.h"
-#include "node/wire.h"
+#include "group/format/batch.h"
+#include "node/wire/wire.h"
 
 namespace synod::sim {
 namespace {

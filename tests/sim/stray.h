@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "node/node.h"
+#include "node/api/node.h"
 #include "sim/network.h"
 #include "sim/process.h"
 #include "support/sim_file_system.h"

@@ -1,5 +1,5 @@
 // Changes of members that meet a partition, a stall or a crash.
-#include "node/wire.h"
+#include "node/wire/wire.h"
 #include "sim/member_scenario.h"
 
 namespace synod::sim {
@@ -153,21 +153,21 @@ TEST_P(TornChange, OnlyTheRemovedMasterKnowsThatItsRemovalIsChosen) {
 
 TEST_P(TornChange, TheOnlyVoterIsReplacedAndStillHandsOverItsLog) {
   ASSERT_NO_FATAL_FAILURE(Found({.nodes = 2, .joiners = 1}));
-  Host& heir = cluster()[NodeId{2}];
-  ASSERT_TRUE(Succeeds(Ask(A(), MemberChange::AddObserver(heir.id()))));
+  Host& successor = cluster()[NodeId{2}];
+  ASSERT_TRUE(Succeeds(Ask(A(), MemberChange::AddObserver(successor.id()))));
   Recover();
   const std::uint64_t before = CountOn(A());
-  network().CutLane(a_, heir.id(), Lane::kData);
+  network().CutLane(a_, successor.id(), Lane::kData);
   ASSERT_TRUE(Succeeds(A().Propose({})));
-  A().ChangeMembers({.change = MemberChange::Replace(a_, heir.id()), .force = true});
+  A().ChangeMembers({.change = MemberChange::Replace(a_, successor.id()), .force = true});
   ASSERT_TRUE(Soon([&] { return Knows(A(), 3); }));
   cluster().RunFor(3 * lease());
   if (GetParam() % 2 == 1) A().CutPower();
   Heal(cluster(), cluster().nodes());
-  EXPECT_EQ(CountOn(heir), before + 1);
+  EXPECT_EQ(CountOn(successor), before + 1);
   Settle();
   A().Stop();
-  EXPECT_TRUE(Commits(heir));
+  EXPECT_TRUE(Commits(successor));
 }
 
 TEST_P(TornChange, AFrozenMasterDoesNotReadByALeaseOfMembersThatAreGone) {

@@ -8,7 +8,7 @@
 #include <mutex>
 
 #include "cluster/process.h"
-#include "node/refound.h"
+#include "node/backup/force_new_cluster.h"
 #include "support/free_port.h"
 #include "synod/transport.h"
 #include "testing/leveldb_power.h"

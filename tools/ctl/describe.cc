@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "group/membership_format.h"
+#include "group/format/membership_format.h"
 
 namespace synod::ctl {
 

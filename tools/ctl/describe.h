@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "ctl/console.h"
-#include "node/refound.h"
-#include "node/survey.h"
+#include "node/backup/force_new_cluster.h"
+#include "node/backup/survey.h"
 
 namespace synod::ctl {
 

@@ -6,7 +6,7 @@
 #include "ctl/command.h"
 #include "ctl/describe.h"
 #include "ctl/read_directory.h"
-#include "group/membership_format.h"
+#include "group/format/membership_format.h"
 
 namespace synod::ctl {
 namespace {
@@ -35,7 +35,11 @@ Json Typed(std::string_view type, const Json& fields) {
 class GroupDumper {
  public:
   GroupDumper(GroupId id, const GroupSurvey& group, const DumpFilter& filter, Console& console)
-      : id_(id), group_(group), filter_(filter), console_(console), ledger_(group.FirstLedger()) {}
+      : id_(id),
+        group_(group),
+        filter_(filter),
+        console_(console),
+        apply_state_(group.FirstApplyState()) {}
 
   void Run(StoredLog& log) {
     DumpState();
@@ -69,7 +73,7 @@ class GroupDumper {
 
   void DumpCheckpoint(const Checkpoint& checkpoint) {
     console_.Line("  checkpoint: ", checkpoint.name(), ", instance ", checkpoint.instance(),
-                  ", term ", checkpoint.ledger().term, ", ", ShowBytes(checkpoint.bytes()));
+                  ", term ", checkpoint.apply_state().term, ", ", ShowBytes(checkpoint.bytes()));
     Json machines = Json::array();
     for (const auto& [smid, machine] : checkpoint.manifest().machines) {
       console_.Line("    smid ", smid, ": position ", machine.position.instance, ".",
@@ -86,36 +90,37 @@ class GroupDumper {
                      {"group", Text(id_)},
                      {"name", checkpoint.name()},
                      {"instance", checkpoint.instance()},
-                     {"term", Text(checkpoint.ledger().term)},
+                     {"term", Text(checkpoint.apply_state().term)},
                      {"bytes", checkpoint.bytes()},
                      {"machines", machines}});
   }
 
   void DumpEntry(const Record& entry) {
-    if (ledger_ && (entry.key > group_.chosen() || entry.key != ledger_->mark.instance + 1)) {
-      ledger_.reset();
+    if (apply_state_ &&
+        (entry.key > group_.chosen() || entry.key != apply_state_->mark.instance + 1)) {
+      apply_state_.reset();
     }
-    Ledger scratch;
-    const auto proposals = (ledger_ ? *ledger_ : scratch).Open(entry.value);
+    ApplyState scratch;
+    const auto proposals = (apply_state_ ? *apply_state_ : scratch).Open(entry.value);
     const bool shown = entry.key >= filter_.from;
     if (shown) DumpHeading(entry, proposals ? ParseBatch(entry.value.view()) : std::nullopt);
-    if (!proposals) return ledger_.reset();
+    if (!proposals) return apply_state_.reset();
     Position position{entry.key, 0};
-    for (const Ledger::Proposal& proposal : *proposals) {
+    for (const ApplyState::Proposal& proposal : *proposals) {
       const std::string_view fate = Decide(proposal, position);
       if (shown) DumpProposal(position, proposal, fate);
       ++position.index;
     }
   }
 
-  std::string_view Decide(const Ledger::Proposal& proposal, Position position) {
-    if (!ledger_) return "undecided";
-    const Ledger::Verdict verdict =
-        ledger_->Judge(proposal, position.index, group_.membership.skipped);
-    if (verdict == Ledger::Verdict::kRepeat) return "skipped";
-    ledger_->Consume(proposal);
-    if (verdict == Ledger::Verdict::kSkipped) return "skipped_by_operator";
-    return verdict == Ledger::Verdict::kExecute ? "command" : "wrong_term";
+  std::string_view Decide(const ApplyState::Proposal& proposal, Position position) {
+    if (!apply_state_) return "undecided";
+    const ApplyState::Verdict verdict =
+        apply_state_->Judge(proposal, position.index, group_.membership.skipped);
+    if (verdict == ApplyState::Verdict::kRepeat) return "skipped";
+    apply_state_->Consume(proposal);
+    if (verdict == ApplyState::Verdict::kSkipped) return "skipped_by_operator";
+    return verdict == ApplyState::Verdict::kExecute ? "command" : "wrong_term";
   }
 
   void DumpHeading(const Record& entry, const std::optional<Batch>& batch) {
@@ -156,7 +161,8 @@ class GroupDumper {
     console_.Line(text);
   }
 
-  void DumpProposal(Position position, const Ledger::Proposal& proposal, std::string_view fate) {
+  void DumpProposal(Position position, const ApplyState::Proposal& proposal,
+                    std::string_view fate) {
     const Entry& entry = proposal.entry;
     const std::string value = Escaped(entry.value.substr(0, filter_.value_bytes));
     const bool cut = entry.value.size() > filter_.value_bytes;
@@ -185,7 +191,7 @@ class GroupDumper {
   const GroupSurvey& group_;
   const DumpFilter filter_;
   Console& console_;
-  std::optional<Ledger> ledger_;  // Null once fates can no longer be told.
+  std::optional<ApplyState> apply_state_;  // Null once fates can no longer be told.
 };
 
 DumpFilter FilterOf(const Arguments& arguments) {

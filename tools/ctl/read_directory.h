@@ -5,7 +5,7 @@
 #include <string>
 
 #include "ctl/console.h"
-#include "node/survey.h"
+#include "node/backup/survey.h"
 
 namespace synod::ctl {
 

@@ -1,6 +1,6 @@
 // restore and recover: both found a new cluster, after showing the plan and asking.
 
-#include "node/refound.h"
+#include "node/backup/force_new_cluster.h"
 
 #include <algorithm>
 #include <filesystem>

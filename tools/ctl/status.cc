@@ -101,19 +101,19 @@ std::string StateOfPeer(const Json& peer) {
 
 // The members of the node's groups. Empty if it has none, or more than one request returns.
 std::set<std::string> FetchCompany(AdminClient& admin, const Json& status) {
-  std::set<std::string> company;
+  std::set<std::string> quorums;
   if (status.at("peers").empty() || status.at("groups").at("total") > kOnePageOfGroups)
-    return company;
+    return quorums;
   const Json answer = FetchGroups(admin, "order=id", 0);
   for (const Json& group : answer.at("groups")) {
     for (const char* role : {"voters", "observers"}) {
-      for (const Json& node : group.at("members").at(role)) company.insert(Show(node));
+      for (const Json& node : group.at("members").at(role)) quorums.insert(Show(node));
     }
   }
-  return company;
+  return quorums;
 }
 
-void ShowPeers(const Json& status, const std::set<std::string>& company, Console& console) {
+void ShowPeers(const Json& status, const std::set<std::string>& quorums, Console& console) {
   std::vector<Row> rows{
       {"NODE", "ADDRESS", "STATE", "PRIORITY", "LEADS", "RELEASE", "VERSION", "SMIDS"}};
   const auto add = [&](const Json& node, const std::string& state) {
@@ -131,7 +131,7 @@ void ShowPeers(const Json& status, const std::set<std::string>& company, Console
   const bool founded = status.at("cluster_id") != "0";
   bool any_down = false;
   for (const Json& peer : status.at("peers")) {
-    const bool stranger = !company.empty() && !company.contains(Show(peer.at("node")));
+    const bool stranger = !quorums.empty() && !quorums.contains(Show(peer.at("node")));
     add(peer, founded ? StateOfPeer(peer) + (stranger ? ", no member" : "") : "see Ready");
     any_down |= !peer.at("up").get<bool>();
   }

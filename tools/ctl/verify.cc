@@ -8,8 +8,8 @@
 #include "ctl/command.h"
 #include "ctl/describe.h"
 #include "ctl/read_directory.h"
-#include "group/membership_format.h"
-#include "node/backup_summary.h"
+#include "group/format/membership_format.h"
+#include "node/backup/backup_summary.h"
 #include "storage/file_names.h"
 
 namespace synod::ctl {
@@ -20,7 +20,7 @@ constexpr std::size_t kMaxShownFindings = 100;
 // What is wrong with the chosen values between the group's trim and its mark, if anything.
 std::optional<std::string> FaultInValues(const GroupSurvey& group) {
   if (group.membership.destroyed()) return std::nullopt;
-  const std::optional<Ledger> first = group.FirstLedger();
+  const std::optional<ApplyState> first = group.FirstApplyState();
   if (!first) {
     return Text("is trimmed through instance ", group.stored.trimmed,
                 ", which no sound checkpoint covers");

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "group/format/apply_state.h"
+
+namespace synod {
+
+// The apply state as it stood at a few instances of the log that is kept. The log can be read only
+// from one of these, since only an apply state tells commands from repeats; so it is trimmed only
+// to one of these too, and the first is always the trim point. Thread-safe.
+class ReplayPoints {
+ public:
+  // `apply states` is in order and not empty. New ones are at least `spacing` bytes of log apart.
+  ReplayPoints(std::vector<ApplyState> apply_states, std::uint64_t spacing)
+      : spacing_(spacing), apply_states_(std::move(apply_states)) {}
+
+  // `apply state` has reached the end of an instance.
+  void Offer(const ApplyState& apply_state) {
+    const std::lock_guard lock(mutex_);
+    const std::uint64_t last = apply_states_.back().log_bytes;
+    const std::uint64_t span = last - apply_states_.front().log_bytes;
+    if (apply_state.log_bytes < last + std::max(spacing_, span / kMost)) return;
+    apply_states_.push_back(apply_state);
+    if (apply_states_.size() < 2 * kMost) return;
+    for (std::size_t kept = 1; kept < kMost; ++kept)
+      apply_states_[kept] = std::move(apply_states_[2 * kept]);
+    apply_states_.resize(kMost);
+  }
+
+  void StartAt(const ApplyState& first) {
+    const std::lock_guard lock(mutex_);
+    apply_states_.erase(apply_states_.begin(), FirstAfter(first.mark.instance));
+    apply_states_.insert(apply_states_.begin(), first);
+  }
+
+  // Those before `instance`. There are none if it is trimmed.
+  std::vector<ApplyState> AllBefore(InstanceId instance) const {
+    const std::lock_guard lock(mutex_);
+    return {apply_states_.begin(),
+            instance == 0 ? apply_states_.begin() : FirstAfter(instance - 1)};
+  }
+
+  // `instance` must not be trimmed.
+  ApplyState LastBefore(InstanceId instance) const {
+    const std::lock_guard lock(mutex_);
+    return *std::prev(FirstAfter(instance - 1));
+  }
+
+  // The first mark from `instance` on, if there is one.
+  std::optional<Mark> MarkFrom(InstanceId instance) const {
+    const std::lock_guard lock(mutex_);
+    const auto found = FirstAfter(instance - 1);
+    return found == apply_states_.end() ? std::nullopt : std::optional(found->mark);
+  }
+
+ private:
+  static constexpr std::size_t kMost = 128;
+
+  std::vector<ApplyState>::const_iterator FirstAfter(InstanceId instance) const {
+    return std::ranges::upper_bound(apply_states_, instance, {}, [](const ApplyState& apply_state) {
+      return apply_state.mark.instance;
+    });
+  }
+
+  const std::uint64_t spacing_;
+  mutable std::mutex mutex_;
+  std::vector<ApplyState> apply_states_;
+};
+
+}  // namespace synod

@@ -1,0 +1,159 @@
+#include "group/calls/read_queue.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+
+namespace synod {
+
+// Each callback takes its visitor along: users' destructors must run neither under the mutex nor
+// on the loop.
+std::vector<ReadCallback> ReadQueue::Remove(const auto& ends) {
+  std::vector<ReadCallback> expired;
+  first_deadline_ = kNever;
+  const auto expire = [&](PendingRead& read) {
+    if (!ends(read)) {
+      first_deadline_ = std::min(first_deadline_, read.deadline);
+      return;
+    }
+    context_.calls.Return(read.cost());
+    expired.emplace_back([done = std::move(read.done),
+                          visitor = std::move(read.visitor)](Result<std::string> failure) mutable {
+      if (done) done(std::move(failure));
+    });
+  };
+  for (PendingRead& read : unconfirmed_) expire(read);
+  for (auto& [after, read] : confirmed_) expire(read);
+  std::erase_if(unconfirmed_, ends);
+  std::erase_if(confirmed_, [&](const auto& entry) { return ends(entry.second); });
+  return expired;
+}
+
+void ReadQueue::Add(PendingRead read, bool confirmed) {
+  std::unique_lock lock(mutex_);
+  Status refusal = suspended_ && read.log_suffices ? Status::Ok() : closed_;
+  if (refusal.ok() && !context_.calls.TryTake(read.cost())) {
+    refusal = CallsOverBudget();
+  }
+  if (!refusal.ok()) {
+    lock.unlock();
+    return context_.notifier.Refuse(std::move(read.done), std::move(refusal));
+  }
+  first_deadline_ = std::min(first_deadline_, read.deadline);
+  read.after = std::max(read.after, floor_);
+  bool wake = !std::exchange(watched_, true);
+  if (confirmed) {
+    const Position after = read.after;
+    confirmed_.emplace(after, std::move(read));
+  } else {
+    wake |= unconfirmed_.empty() || unconfirmed_.back().generation <= sealed_;
+    read.generation = sealed_ + 1;
+    unconfirmed_.push_back(std::move(read));
+  }
+  lock.unlock();
+  if (wake) context_.host.Wake(group_);
+}
+
+std::optional<std::uint64_t> ReadQueue::Seal(bool again) {
+  const std::lock_guard lock(mutex_);
+  if (unconfirmed_.empty() || (unconfirmed_.back().generation <= sealed_ && !again)) {
+    return std::nullopt;
+  }
+  return ++sealed_;
+}
+
+void ReadQueue::Confirm(std::uint64_t generation, InstanceId instance) {
+  const std::lock_guard lock(mutex_);
+  auto read = unconfirmed_.begin();
+  for (; read != unconfirmed_.end() && read->generation <= generation; ++read) {
+    const Position after = read->after = std::max(read->after, EndOf(instance));
+    read->generation = 0;
+    confirmed_.emplace_hint(confirmed_.end(), after, std::move(*read));
+  }
+  unconfirmed_.erase(unconfirmed_.begin(), read);
+  if (unconfirmed_.empty()) unconfirmed_.shrink_to_fit();
+}
+
+bool ReadQueue::Watch() {
+  const std::lock_guard lock(mutex_);
+  watched_ = !unconfirmed_.empty() || !confirmed_.empty();
+  return watched_;
+}
+
+void ReadQueue::Tick(Time now, const Status& damage) {
+  std::unique_lock lock(mutex_);
+  if (now < first_deadline_) return;
+  std::vector<ReadCallback> expired = Expire(now);
+  lock.unlock();
+  if (expired.empty()) return;
+  ReportLater(std::move(expired),
+              Error(StatusCode::kDeadlineExceeded, "the read of group ", group_, " timed out",
+                    context_.peers.WhyNotFounded(), damage.ok() ? "" : ": ", damage.message()));
+}
+
+void ReadQueue::Abandon(const Status& why) {
+  std::unique_lock lock(mutex_);
+  std::vector<ReadCallback> ended = Expire(kNever);
+  lock.unlock();
+  if (!ended.empty()) ReportLater(std::move(ended), why);
+}
+
+void ReadQueue::ReportLater(std::vector<ReadCallback> ended, Result<std::string> answer) {
+  context_.notifier.Post([this, pin = context_.host.Pin(group_), ended = std::move(ended),
+                          answer = std::move(answer)]() mutable {
+    for (ReadCallback& done : ended) context_.notifier.Call(done, answer);
+  });
+}
+
+bool ReadQueue::HasReady(Position executed) const {
+  const std::lock_guard lock(mutex_);
+  return !confirmed_.empty() && confirmed_.begin()->first <= executed;
+}
+
+std::optional<PendingRead> ReadQueue::TakeReady(Position executed) {
+  const std::lock_guard lock(mutex_);
+  if (confirmed_.empty() || confirmed_.begin()->first > executed) return std::nullopt;
+  context_.calls.Return(confirmed_.begin()->second.cost());
+  return std::move(confirmed_.extract(confirmed_.begin()).mapped());
+}
+
+void ReadQueue::Close(const Status& why) {
+  std::unique_lock lock(mutex_);
+  if (std::exchange(suspended_, false) || closed_.ok()) closed_ = why;
+  std::vector<ReadCallback> ended = Expire(kNever);
+  lock.unlock();
+  for (ReadCallback& done : ended) context_.notifier.Call(done, why);
+}
+
+void ReadQueue::Suspend(const Status& why) {
+  std::unique_lock lock(mutex_);
+  suspended_ = true;
+  closed_ = why;
+  std::vector<ReadCallback> ended =
+      Remove([](const PendingRead& read) { return !read.log_suffices; });
+  lock.unlock();
+  for (ReadCallback& done : ended) context_.notifier.Call(done, why);
+}
+
+void ReadQueue::AnswerFromLog(InstanceId chosen) {
+  std::unique_lock lock(mutex_);
+  if (!suspended_) return;
+  std::vector<ReadCallback> ended = Remove(
+      [&](const PendingRead& read) { return read.generation == 0 && read.after <= EndOf(chosen); });
+  lock.unlock();
+  if (!ended.empty()) ReportLater(std::move(ended), std::string());
+}
+
+void ReadQueue::Resume(Position floor) {
+  const std::lock_guard lock(mutex_);
+  suspended_ = false;
+  closed_ = Status::Ok();
+  floor_ = std::max(floor_, floor);
+}
+
+std::vector<ReadCallback> ReadQueue::Expire(Time now) {
+  return Remove([now](const PendingRead& read) { return read.deadline <= now; });
+}
+
+}  // namespace synod

@@ -1,0 +1,73 @@
+#include "group/env/software_table.h"
+
+#include <utility>
+
+#include "base/text.h"
+
+namespace synod {
+
+SoftwareTable::SoftwareTable(NodeId self, Software own, Reports stored)
+    : self_(self), own_(std::move(own)), peers_(std::move(stored)), heard_{self} {
+  Recount();
+}
+
+const Software* SoftwareTable::Find(NodeId node) const {
+  if (node == self_) return &own_;
+  const auto found = peers_.find(node);
+  return found == peers_.end() ? nullptr : &found->second;
+}
+
+bool SoftwareTable::IsPast10(NodeId node) const {
+  const Software* software = Find(node);
+  return software != nullptr && software->release != 0;
+}
+
+bool SoftwareTable::Set(NodeId node, const Software& software) {
+  heard_.insert(node);
+  if (const Software* last = Find(node); last != nullptr && *last == software) return false;
+  peers_[node] = software;
+  Recount();
+  return true;
+}
+
+bool SoftwareTable::Forget(NodeId node) {
+  heard_.erase(node);
+  if (peers_.erase(node) == 0) return false;
+  Recount();
+  return true;
+}
+
+void SoftwareTable::Recount() {
+  some_lack_smids_ = std::ranges::any_of(peers_, [&](const auto& peer) {
+    return std::ranges::any_of(own_.smids, [&](Smid smid) { return peer.second.Lacks(smid); });
+  });
+}
+
+// An observer that lacks the SMID only stops, and harms no majority. One that misreads a command of
+// a later version would go on with a wrong state, so versions are asked of every member.
+Status SoftwareTable::CheckProposal(const Membership& membership, Smid smid,
+                                    std::uint64_t least_version) const {
+  if (!some_lack_smids_ && least_version == 0) return Status::Ok();
+  std::vector<std::string> objections;
+  bool certain = false;
+  for (const auto& [node, directory] : membership.seats) {
+    const Software* software = Find(node);
+    const std::uint64_t version = software != nullptr ? software->application_version : 0;
+    if (software != nullptr && software->Lacks(smid) && membership.IsVoter(node)) {
+      objections.push_back(Text("node ", node, " lacks SMID ", smid));
+    } else if (version < least_version) {
+      objections.push_back(
+          software == nullptr
+              ? Text("node ", node, " has never reported its application version")
+              : Text("node ", node, " has application version ", version, ", not ", least_version));
+    } else {
+      continue;
+    }
+    certain |= heard_.contains(node);
+  }
+  if (objections.empty()) return Status::Ok();
+  return Error(certain ? StatusCode::kNotUpgraded : StatusCode::kNotReady,
+               "the proposal was not sent: by the last reports, ", Join(objections));
+}
+
+}  // namespace synod

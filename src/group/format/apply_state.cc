@@ -1,0 +1,67 @@
+#include "group/format/apply_state.h"
+
+#include <algorithm>
+
+#include "group/format/membership_format.h"
+
+namespace synod {
+namespace {
+
+constexpr std::uint64_t kInstanceBytes = 64;
+
+}  // namespace
+
+std::optional<std::vector<ApplyState::Proposal>> ApplyState::Open(const Value& value) {
+  mark = mark.Next(value);
+  log_bytes += kInstanceBytes + value.size();
+  const std::optional<Batch> batch = ParseBatch(value.view());
+  if (!batch) return std::nullopt;
+  time = std::max(time, batch->time);
+  if (batch->opens_term()) {
+    term = std::max(Term{mark.instance + term_offset}, batch->least_term);
+    term_offset = term.value() - mark.instance;
+    term_ballot = batch->ballot;
+  }
+  // Whoever went past a change that it cannot read would go on with the old members.
+  if (batch->kind == BatchKind::kChange && !DecodeMembership(batch->membership)) {
+    return std::nullopt;
+  }
+  std::vector<Proposal> proposals;
+  for (const Run& run : batch->runs) {
+    if (run.count > run.entries.size()) return std::nullopt;
+    if (proposals.empty()) proposals.reserve(run.count);
+    Decoder in(run.entries);
+    for (std::uint64_t i = 0; i < run.count; ++i) {
+      proposals.push_back(
+          {run.origin, run.directory, run.start_count, run.first + i, run.floor, TakeEntry(in)});
+    }
+    if (!in.finished()) return std::nullopt;
+  }
+  return proposals;
+}
+
+ApplyState::Verdict ApplyState::Judge(const Proposal& proposal, std::size_t index,
+                                      std::span<const Position> skipped) const {
+  const auto found = sessions.find(proposal.directory);
+  const Session session = found == sessions.end() ? Session{} : found->second;
+  if (proposal.start_count < session.start_count) {
+    // Rare: a proposal from before its node's restart comes too late.
+    return Verdict::kRepeat;
+  }
+  const std::uint64_t last = proposal.start_count == session.start_count ? session.consumed : 0;
+  if (proposal.sequence != std::max(last + 1, proposal.floor)) {
+    // Rare: a proposal is a repeat, or is out of order.
+    return Verdict::kRepeat;
+  }
+  const std::optional<Term>& if_term = proposal.entry.if_term;
+  if (if_term && *if_term != term) return Verdict::kWrongTerm;
+  const Position position{mark.instance, static_cast<std::uint32_t>(index)};
+  return std::ranges::count(skipped, position) != 0 ? Verdict::kSkipped : Verdict::kExecute;
+}
+
+void ApplyState::Consume(const Proposal& proposal) {
+  sessions[proposal.directory] = {proposal.start_count, proposal.sequence};
+  ++consumed;
+}
+
+}  // namespace synod

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "group/format/batch.h"
+
+namespace synod {
+
+// The position after every value of `instance`.
+inline Position EndOf(InstanceId instance) {
+  return {instance, std::numeric_limits<std::uint32_t>::max()};
+}
+
+// The library's own part of a group's replicated state, and the rules that decide which of the
+// proposals in the log are commands.
+struct ApplyState {
+  // How far the proposals from one data directory have got.
+  struct Session {
+    std::uint64_t start_count = 0;
+    std::uint64_t consumed = 0;
+  };
+
+  // A view into a chosen value.
+  struct Proposal {
+    NodeId origin;
+    DirectoryId directory;
+    std::uint64_t start_count;
+    std::uint64_t sequence;
+    std::uint64_t floor;
+    Entry entry;
+  };
+
+  enum class Verdict : std::uint8_t {
+    kRepeat,  // It is a copy of one already consumed, or has overtaken one that was lost.
+    kWrongTerm,
+    kSkipped,  // By PNode::SkipCommand.
+    kExecute,
+  };
+
+  // Moves on to the next instance. Null if the value is unreadable.
+  std::optional<std::vector<Proposal>> Open(const Value& value);
+
+  // Each proposal is judged, in order, and then consumed unless it is a repeat. `index` is its
+  // place in the instance, and `skipped` is as in Membership.
+  Verdict Judge(const Proposal& proposal, std::size_t index,
+                std::span<const Position> skipped) const;
+  void Consume(const Proposal& proposal);
+
+  Mark mark;  // The last instance opened.
+  Term term;
+  Ballot term_ballot;
+  WallTime time;
+  std::map<DirectoryId, Session> sessions;
+  std::uint64_t consumed = 0;   // Proposals, since the group began.
+  std::uint64_t log_bytes = 0;  // Likewise, with an allowance for each instance's records.
+
+  // A machine that stands before this instance may have its state from a cluster that is gone.
+  InstanceId refounded_at = 0;
+
+  // A term is the instance of its record plus this. It is zero unless the group was refounded
+  // without snapshots, and so could not move its instances beyond the old cluster's.
+  std::uint64_t term_offset = 0;
+};
+
+}  // namespace synod

@@ -1,0 +1,81 @@
+// What an instance holds. docs/log-format.md gives the bytes.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/coding.h"
+#include "base/wall_time.h"
+#include "instance/context.h"
+#include "synod/types.h"
+
+namespace synod {
+
+// The numbers are stored. The empty value is a no-op.
+enum class BatchKind : std::uint8_t {
+  kNoOp = 0,
+  kRuns = 1,
+  kTerm = 2,
+  kChange = 3,
+  kRaisedTerm = 4,  // A term record with a least term. Release 1.0 cannot read it.
+};
+
+// One proposal.
+struct Entry {
+  Smid smid;
+  std::optional<Term> if_term;
+  std::string_view value;
+};
+
+// Proposals from one start of one node, with consecutive sequence numbers.
+struct Run {
+  NodeId origin;
+  DirectoryId directory;
+  std::uint64_t start_count = 0;
+  std::uint64_t floor = 0;  // When this was sent, the origin had given up on all before it.
+  std::uint64_t first = 0;
+  std::uint64_t count = 0;
+  std::string_view entries{};
+};
+
+// Views into the value that it was parsed from.
+struct Batch {
+  BatchKind kind = BatchKind::kNoOp;
+  WallTime time{};
+  Ballot ballot{};                // Of a term record.
+  std::vector<Run> runs{};        // Their entries are not checked yet.
+  std::string_view membership{};  // Of a change. It is not checked yet either.
+  Term least_term{};              // Of a raised term record.
+
+  bool opens_term() const { return kind == BatchKind::kTerm || kind == BatchKind::kRaisedTerm; }
+
+  // A batch without runs has each replica take its digests. To release 1.0 it is a no-op.
+  bool asks_for_digests() const { return kind == BatchKind::kRuns && runs.empty(); }
+};
+
+void PutBallot(std::string& out, const Ballot& ballot);
+Ballot TakeBallot(Decoder& in);
+
+std::string EncodeEntry(const Entry& entry);
+Entry TakeEntry(Decoder& in);
+
+// To be followed by `entry_bytes` of encoded entries. Ignores `run.entries`.
+void PutRunHeader(std::string& out, const Run& run, std::size_t entry_bytes);
+Run TakeRun(Decoder& in);
+
+// Null unless `bytes` is one run with exactly the entries that it counts.
+std::optional<Run> ParseRun(std::string_view bytes);
+
+// To be followed by runs.
+std::string StartBatch(WallTime time);
+std::string EncodeTermRecord(WallTime time, const Ballot& ballot, Term least = {});
+std::string EncodeChangeRecord(WallTime time, const Membership& next);
+
+// Null if the value is malformed or of a kind that this release does not know.
+std::optional<Batch> ParseBatch(std::string_view value);
+
+}  // namespace synod

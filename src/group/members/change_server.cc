@@ -1,0 +1,79 @@
+#include "group/members/change_server.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "group/members/change_plan.h"
+
+namespace synod {
+namespace {
+
+// Each member asks for one change at a time.
+constexpr std::size_t kMaxPending = 64;
+constexpr std::size_t kMaxAnswered = 256;
+
+}  // namespace
+
+void ChangeServer::OnRequest(NodeId from, const ChangeRequest& request, Time now) {
+  const Proposer* proposer = instance_.proposer();
+  if (proposer == nullptr || proposer->ballot() != request.ballot) return;
+  std::erase_if(pending_, [&](const Pending& other) { return other.request.call == request.call; });
+  if (pending_.size() < kMaxPending) {
+    pending_.push_back({from, request, now + 2 * context_.settings.retry});
+  }
+}
+
+void ChangeServer::Advance(const std::vector<Following>& followers, Time now, bool tick,
+                           Reply reply) {
+  const Proposer* proposer = instance_.proposer();
+  if (proposer == nullptr) answered_.clear();
+  std::erase_if(pending_, [&](const Pending& pending) {
+    return proposer == nullptr || proposer->ballot() != pending.request.ballot ||
+           now >= pending.expires;
+  });
+  readmitter_.Advance(now, tick);
+  if (pending_.empty()) return;
+  const bool leased = context_.grants.HoldsLease(followers, now);
+  for (auto next = pending_.begin(); next != pending_.end() && instance_.CanChange();) {
+    next = Serve(*next, leased, now, reply) ? pending_.erase(next) : next + 1;
+  }
+}
+
+// True if that is the end of the request.
+bool ChangeServer::Serve(Pending& pending, bool leased, Time now, Reply& reply) {
+  const std::uint64_t call = pending.request.call;
+  if (const auto earlier = std::ranges::find(answered_, call, &ChangeReply::call);
+      earlier != answered_.end()) {
+    // Rare: a repeated request for a change gets the first answer again.
+    reply(pending.from, *earlier);
+    return true;
+  }
+  if (!leased) return false;  // A master that is cut off knows neither the members nor who is up.
+  ChangeStep step = PlanStep(pending.request.goal, instance_, applier_, context_, now);
+  if (step.next) {
+    const std::optional<MemberChange>& change = pending.request.goal.change;
+    if (change && change->kind == MemberChange::Kind::kReadmit && readmitter_.TooEarly(now))
+      return false;
+    step.next->cause = call;
+    instance_.ProposeChange(*std::move(step.next), now);
+    return true;
+  }
+  const bool waits = step.status.code() == StatusCode::kDeadlineExceeded;
+  if (waits && !std::exchange(pending.fresh, false)) return false;
+  if (waits) {
+    ProbeMembers(now);
+  } else {
+    if (answered_.size() == kMaxAnswered) answered_.erase(answered_.begin());
+    answered_.push_back({call, step.status});
+  }
+  reply(pending.from, {call, step.status});
+  return !waits;
+}
+
+void ChangeServer::ProbeMembers(Time now) {
+  for (const auto& [node, directory] : instance_.membership().seats) {
+    if (instance_.peers().IsUp(node)) instance_.Probe(node, now);
+  }
+}
+
+}  // namespace synod

@@ -1,0 +1,150 @@
+#include "group/members/member_calls.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "group/format/membership_format.h"
+#include "group/members/change_plan.h"
+
+namespace synod {
+namespace {
+
+Status Unknown(const Status& why) { return Status::OutcomeUnknown(why.code(), why.message()); }
+
+// The queue ends calls in these ways without knowing how far they have got.
+bool EndsBlindly(StatusCode code) {
+  return code == StatusCode::kDeadlineExceeded || code == StatusCode::kStopped ||
+         code == StatusCode::kGroupStopped;
+}
+
+}  // namespace
+
+void MemberCalls::Add(const ChangeGoal& goal, MembersCallback done, Duration timeout) {
+  auto honest = [done = std::move(done)](Result<GroupMembers> outcome) mutable {
+    if (EndsBlindly(outcome.status().code())) outcome = Unknown(outcome.status());
+    if (done) done(std::move(outcome));
+  };
+  calls_.Add({goal, After(context_.clock.Now(), timeout)}, std::move(honest), timeout);
+}
+
+MemberCalls::Attempt* MemberCalls::Current() {
+  const std::optional<Calls::Waiting> front = calls_.Front();
+  if (!front) {
+    attempt_.reset();
+    return nullptr;
+  }
+  if (!attempt_ || attempt_->id != front->id) {
+    const std::uint64_t call = HashNumber(front->id, context_.settings.start.value());
+    attempt_ = std::make_unique<Attempt>(Attempt{front->id, call, front->request});
+  }
+  const Membership& membership = instance_.membership();
+  ChangeGoal& goal = attempt_->request.goal;
+  if (membership.cause == attempt_->call && !goal.destroys()) {
+    attempt_->stepped = true;
+    if (goal.if_version) goal.if_version = membership.version;
+    if (IsReached(goal, membership) ||
+        (goal.change && goal.change->kind == MemberChange::Kind::kReadmit)) {
+      attempt_->reached = MembersOf(membership);
+    }
+  }
+  return attempt_.get();
+}
+
+void MemberCalls::OnReply(const ChangeReply& reply) {
+  if (!attempt_ || attempt_->call != reply.call) return;
+  const auto is_final = [](const Status& status) { return !EndsBlindly(status.code()); };
+  if (attempt_->reply && is_final(*attempt_->reply)) return;
+  attempt_->reply = reply.status;
+  attempt_->members = MembersOf(instance_.membership());
+}
+
+void MemberCalls::Ask(Time now) {
+  Attempt* attempt = Current();
+  if (attempt == nullptr || attempt->reached) return;
+  const std::optional<Ballot> master = instance_.master();
+  if (!master || (*master == attempt->asked && now < attempt->ask_at)) return;
+  if (std::exchange(attempt->asked, *master) != *master) ++attempt->masters_asked;
+  attempt->ask_at = now + context_.settings.retry;
+  const ChangeRequest request{*master, attempt->call, attempt->request.goal};
+  if (master->member == context_.settings.self) {
+    server_.OnRequest(master->member, request, now);
+  } else {
+    context_.host.Send(group_, master->member, request);
+  }
+}
+
+// The new version is imposed like the present one, so the group is still to leap.
+std::optional<Membership> MemberCalls::ImposeSkip(std::optional<Position> failing_command) {
+  const Attempt* attempt = Current();
+  if (attempt == nullptr || attempt->reached || !attempt->request.goal.skip || !failing_command) {
+    return std::nullopt;
+  }
+  const Position command = *attempt->request.goal.skip;
+  Membership next = instance_.membership();
+  ++next.version;
+  next.cause = attempt->call;
+  ChangeStep step = command == *failing_command
+                        ? WithSkip(std::move(next), command)
+                        : ChangeStep{Error(StatusCode::kInvalidArgument, "it fails at command ",
+                                           *failing_command, ", not at ", command)};
+  if (!step.next) OnReply({attempt->call, step.status});
+  return std::move(step.next);
+}
+
+void MemberCalls::Answer(const MembershipGossip& gossip, const Status& refusal, Time now,
+                         bool tick) {
+  while (const Attempt* attempt = Current()) {
+    std::optional<Result<GroupMembers>> outcome = Outcome(*attempt, gossip, refusal, now);
+    if (!outcome) break;
+    calls_.Finish(attempt->id, *std::move(outcome));
+  }
+  if (tick) calls_.Tick(now);
+}
+
+std::optional<Result<GroupMembers>> MemberCalls::Outcome(const Attempt& attempt,
+                                                         const MembershipGossip& gossip,
+                                                         const Status& refusal, Time now) const {
+  const std::uint64_t version = instance_.membership().version;
+  if (!attempt.reached) {
+    if (auto end = Unreached(attempt, gossip, refusal)) return end;
+  } else if (version > attempt.reached->version || gossip.settled()) {
+    return *attempt.reached;
+  }
+  if (now < attempt.request.deadline) return std::nullopt;
+  return Error(StatusCode::kDeadlineExceeded, "the change to group ", group_, " timed out: ",
+               attempt.reply && !attempt.reached && instance_.master()
+                   ? attempt.reply->message()
+                   : "no master with a majority has answered");
+}
+
+// How a call ends that has not itself made the version that it wants.
+std::optional<Result<GroupMembers>> MemberCalls::Unreached(const Attempt& attempt,
+                                                           const MembershipGossip& gossip,
+                                                           const Status& refusal) const {
+  const Membership& membership = instance_.membership();
+  const ChangeGoal& goal = attempt.request.goal;
+  const auto failure = [&](const Status& why, bool unknown) {
+    const Status named = Error(why.code(), "group ", group_, ": ", why.message());
+    return unknown ? Unknown(named) : named;
+  };
+  if (goal.destroys() && membership.destroyed()) return MembersOf(membership);
+  if (goal.if_version && membership.version != 0 && membership.version - 1 == *goal.if_version) {
+    return failure(VersionChanged(membership.version, *goal.if_version), attempt.stepped);
+  }
+  if (attempt.reply && attempt.reply->ok()) return attempt.members;
+  if (attempt.reply && !EndsBlindly(attempt.reply->code())) {
+    // An earlier master may have taken a step, or have left one to be recovered.
+    return failure(*attempt.reply, attempt.masters_asked > 1);
+  }
+  if (refusal.ok()) return std::nullopt;
+  // A node that is no member has no master to ask. It can only wait for its own removal to settle.
+  if (!goal.change || !Removes(*goal.change, context_.settings.self) || goal.if_version ||
+      std::ranges::count(membership.former, context_.settings.self) == 0 ||
+      membership.destroyed()) {
+    return attempt.masters_asked > 0 ? Unknown(refusal) : refusal;
+  }
+  if (gossip.settled()) return MembersOf(membership);
+  return std::nullopt;
+}
+
+}  // namespace synod

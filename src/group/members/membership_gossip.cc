@@ -1,0 +1,90 @@
+#include "group/members/membership_gossip.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "group/format/membership_format.h"
+
+namespace synod {
+
+bool MembershipGossip::Screen(NodeId from, std::uint64_t version, const GroupMessage& message) {
+  const auto* notice = std::get_if<MembersNotice>(&message);
+  if (notice != nullptr) {
+    if (const std::optional<Membership> membership = DecodeMembership(notice->membership.view())) {
+      instance_.OnNotice(from, *membership, notice->chosen);
+    }
+  }
+  CatchUp();
+  const bool current = version == version_;
+  if (current && (offering_ || notice != nullptr)) informed_[from] = context_.peers.StartOf(from);
+  if (current && notice != nullptr)
+    highest_mark_ = std::max(highest_mark_, notice->chosen.instance);
+  const bool answer = version < version_ || (notice != nullptr && notice->wants_answer);
+  if (answer && from != context_.settings.self && std::ranges::count(to_answer_, from) == 0) {
+    to_answer_.push_back(from);
+  }
+  return current && notice == nullptr;
+}
+
+bool MembershipGossip::settled() const {
+  const Membership& membership = instance_.membership();
+  const InstanceId heard = membership.version == version_ ? highest_mark_ : 0;
+  return std::max(heard, instance_.chosen().instance) > membership.since;
+}
+
+bool MembershipGossip::InformedAll() const {
+  return std::ranges::all_of(instance_.membership().Concerned(), [&](NodeId node) {
+    const auto found = informed_.find(node);
+    return node == context_.settings.self ||
+           (found != informed_.end() && found->second != StartId{});
+  });
+}
+
+bool MembershipGossip::Advance(Time now, bool tick, bool curious) {
+  CatchUp();
+  // A replica that is stranded may have been removed long ago, and finds that out from the answer.
+  const bool stranded = (tick || offering_) && instance_.stranded();
+  if (stranded) {
+    std::erase_if(informed_, [&](const auto& entry) { return !context_.peers.IsUp(entry.first); });
+  }
+  const bool is_news = stranded || IsNews();
+  curious = curious && !settled();
+  offering_ = is_news && (tick || offering_ || curious);
+  if (offering_ && now >= offer_at_) {
+    offering_ = false;
+    for (const NodeId node : instance_.membership().Concerned()) {
+      if (node == context_.settings.self || !context_.peers.IsUp(node)) continue;
+      if (!curious && informed_[node] == context_.peers.StartOf(node)) continue;
+      offering_ = true;
+      std::erase(to_answer_, node);
+      Tell(node, /*wants_answer=*/true);
+    }
+    if (offering_) offer_at_ = now + context_.settings.retry / (curious ? 5 : 1);
+  }
+  for (const NodeId node : to_answer_) Tell(node, /*wants_answer=*/false);
+  to_answer_.clear();
+  return offering_ || (is_news && curious);
+}
+
+// Version 1 of a fixed group is the roster, which every founder has.
+bool MembershipGossip::IsNews() const {
+  return version_ > 1 || (version_ == 1 && group_ >= kFirstCreatedGroup);
+}
+
+void MembershipGossip::CatchUp() {
+  if (version_ == instance_.membership().version) return;
+  version_ = instance_.membership().version;
+  informed_.clear();
+  highest_mark_ = 0;
+  offer_at_ = {};
+  offering_ = IsNews();
+}
+
+void MembershipGossip::Tell(NodeId to, bool wants_answer) {
+  const Mark mark = gives_mark_ ? instance_.chosen() : Mark{};
+  context_.host.Send(
+      group_, to,
+      MembersNotice{Value(EncodeMembership(instance_.membership())), mark, wants_answer});
+}
+
+}  // namespace synod

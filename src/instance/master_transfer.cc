@@ -1,0 +1,149 @@
+#include "instance/master_transfer.h"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+namespace synod {
+
+// Nodes with slow disks come last. Otherwise higher priorities come first, and those with none are
+// left out. Among equals the group's number picks a permutation: the first place goes round the
+// voters, and so does each later one, so that a dead node's groups are shared out evenly too. The
+// order of two voters never depends on a third's priority, on which nodes may disagree while it is
+// down.
+std::vector<NodeId> MasterTransfer::Order() const {
+  std::vector<NodeId> order = membership_.voters;
+  std::uint64_t digits = group_.value();
+  for (auto place = order.begin(); place != order.end(); ++place) {
+    const auto left = static_cast<std::uint64_t>(order.end() - place);
+    const std::uint64_t turn = (digits + (place == order.begin() ? 0 : 1)) % left;
+    std::rotate(place, place + static_cast<std::ptrdiff_t>(turn), order.end());
+    digits /= left;
+  }
+  const auto priority = [&](NodeId voter) { return peers_.Priority(voter); };
+  std::erase_if(order, [&](NodeId voter) { return priority(voter) == 0; });
+  std::ranges::stable_sort(order, std::greater(), [&](NodeId voter) {
+    return std::pair(!peers_.IsSlow(voter), priority(voter));
+  });
+  return order;
+}
+
+std::size_t MasterTransfer::Rank(NodeId last_master) const {
+  std::size_t rank = halted_ ? membership_.voters.size() : 0;
+  for (const NodeId voter : Order()) {
+    if (voter == settings_.self) break;
+    if (voter != last_master || peers_.IsUp(voter)) ++rank;
+  }
+  return rank;
+}
+
+void MasterTransfer::BeginReign(bool placed) {
+  placed_ = placed;
+  request_ends_ = pause_again_at_ = {};
+  plan_.reset();
+  pause_ends_ = kNever;
+}
+
+void MasterTransfer::Request(NodeId to, Time now) {
+  placed_ |= to == settings_.self;
+  requested_ = to;
+  request_ends_ = now + 2 * settings_.retry;
+}
+
+void MasterTransfer::Reconsider(const Proposer& proposer, Time now) {
+  const std::optional<Plan> plan = Choose(proposer, now);
+  if (!plan) pause_ends_ = kNever;
+  if (plan && plan->successor.node != NodeId{} &&
+      (!plan_ || plan_->successor.node != plan->successor.node)) {
+    stale_replies_ = proposer.follower(plan->successor.node).replies;
+    probe_at_ = {};
+  }
+  plan_ = plan;
+}
+
+std::optional<MasterTransfer::Plan> MasterTransfer::Choose(const Proposer& proposer,
+                                                           Time now) const {
+  const bool requested = now < request_ends_;
+  if (requested && peers_.IsUp(requested_) && requested_ != settings_.self &&
+      peers_.Priority(requested_) > 0) {
+    return Plan{{requested_, /*placed=*/true}};
+  }
+  if (peers_.Priority(settings_.self) == 0) return Plan{{BestOther(proposer)}, /*forced=*/true};
+  if (requested && requested_ == NodeId{}) {
+    const NodeId other = BestOther(proposer);
+    if (other != NodeId{}) return Plan{{other, /*placed=*/true}};
+  }
+  if (halted_) {
+    // Rare: a master that cannot execute looks for a successor that can.
+    const NodeId other = BestOther(proposer);
+    if (other == NodeId{} || !IsReady(proposer.follower(other))) return std::nullopt;
+    return Plan{{other}};
+  }
+  if (peers_.IsSlow(settings_.self)) {
+    // Rare: a master whose disk stays slow looks for a successor.
+    const NodeId other = BestOther(proposer);
+    if (other != NodeId{} && !peers_.IsSlow(other)) return Plan{{other}};
+  }
+  if (placed_ || !settings_.balance_masters) return std::nullopt;
+  // Every node has the same order and groups only move up it, so they cannot go round in circles.
+  std::optional<Plan> unready;
+  for (const NodeId voter : Order()) {
+    if (voter == settings_.self) break;
+    if (!peers_.IsSteady(voter)) continue;
+    if (IsReady(proposer.follower(voter))) return Plan{{voter}};
+    if (!unready) unready = Plan{{voter}};
+  }
+  return unready;
+}
+
+NodeId MasterTransfer::BestOther(const Proposer& proposer) const {
+  std::vector<NodeId> others = Order();
+  std::erase_if(others,
+                [&](NodeId voter) { return voter == settings_.self || !peers_.IsUp(voter); });
+  const auto ready =
+      std::ranges::find_if(others, [&](NodeId voter) { return IsReady(proposer.follower(voter)); });
+  if (ready != others.end()) return *ready;
+  return others.empty() ? NodeId{} : others.front();
+}
+
+bool MasterTransfer::IsReady(const Proposer::Follower& follower) const {
+  return follower.ready && follower.epoch >= peers_.EpochGivenBy(follower.id);
+}
+
+std::optional<Successor> MasterTransfer::Advance(Proposer& proposer, InstanceId chosen, Time now) {
+  if (!plan_) return std::nullopt;
+  const auto [successor, forced] = *plan_;
+  if (successor.node == NodeId{}) return successor;
+  const Proposer::Follower& follower = proposer.follower(successor.node);
+  const bool balancing = !forced && !successor.placed;
+  if (!paused()) {
+    if (!forced && (now < pause_again_at_ || (balancing && now < balance_at_))) return std::nullopt;
+    // What it said before this plan may be long out of date.
+    if (!forced && (follower.replies == stale_replies_ || !IsReady(follower) ||
+                    follower.accepted + settings_.window_instances < chosen)) {
+      if (now >= probe_at_) {
+        probe_at_ = now + settings_.retry;
+        proposer.Probe(successor.node, now);
+      }
+      return std::nullopt;
+    }
+    pause_ends_ = now + settings_.retry;
+  }
+  const bool drained = proposer.IsDrainedTo(successor.node);
+  if (!drained && now < pause_ends_) return std::nullopt;
+  pause_ends_ = kNever;
+  if (balancing) BackOff(now);
+  if (drained || forced) return successor;
+  // Rare: a hand-over is put off, since the successor has not caught up in time.
+  stale_replies_ = follower.replies;
+  pause_again_at_ = now + 4 * settings_.retry;  // Callers get most of the time meanwhile.
+  return std::nullopt;
+}
+
+void MasterTransfer::BackOff(Time now) {
+  const bool was_quiet = now >= balance_at_ + 4 * backoff_;
+  backoff_ = was_quiet ? settings_.patience : std::min(2 * backoff_, 8 * settings_.patience);
+  balance_at_ = now + backoff_;
+}
+
+}  // namespace synod

@@ -1,0 +1,43 @@
+// A group's protocol state as log records. docs/log-format.md gives the bytes.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "group/checkpoint/checkpointer.h"
+#include "instance/context.h"
+#include "storage/log.h"
+
+namespace synod {
+
+// Moves the writes of `output` to the end of `records`.
+void TakeRecords(GroupId group, Output& output, std::vector<Record>& records);
+
+Record CheckpointAsRecord(GroupId group, const CheckpointRecord& checkpoint);
+
+Record ChosenRecord(GroupId group, InstanceId instance, Value value);
+Record BaseRecord(GroupId group, const Mark& mark);  // Of a checkpoint from a peer.
+Record VettingRecord(GroupId group, Vetting vetting);
+Record StateAsRecord(GroupId group, const StateRecord& state);
+StateRecord TakeStateRecord(Decoder& in);
+
+// Lists a created group. They are numbered from 1, without gaps, in the order of their arrival.
+Record ArrivalRecord(std::uint64_t number, GroupId group);
+
+struct StoredGroup {
+  GroupId id;
+  Membership membership{};  // Of version 0 unless it has changed, or the group was created.
+  Recovered protocol{};
+  StoredCheckpoint checkpoint{};
+  Vetting vetting = Vetting::kNotBegun;
+  StateRecord state{};
+};
+
+// Reads what a start needs of the fixed groups and then the created ones, and removes the
+// checkpoints that no group needs. A destroyed group has only its membership.
+Result<std::vector<StoredGroup>> RecoverGroups(Log& log, std::uint64_t group_count,
+                                               FileSystem& files,
+                                               const std::string& checkpoint_directory);
+
+}  // namespace synod

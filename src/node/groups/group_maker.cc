@@ -1,0 +1,110 @@
+#include "node/groups/group_maker.h"
+
+#include <algorithm>
+#include <cstddef>
+
+#include "base/text.h"
+#include "group/format/membership_format.h"
+
+namespace synod {
+namespace {
+
+constexpr std::size_t kMaxOrders = 1024;
+
+std::vector<NodeId> Everyone(const GroupMembers& members) {
+  std::vector<NodeId> nodes = members.voters;
+  nodes.insert(nodes.end(), members.observers.begin(), members.observers.end());
+  std::ranges::sort(nodes);
+  return nodes;
+}
+
+Status Check(const GroupMembers& members, NodeId self) {
+  constexpr StatusCode kInvalid = StatusCode::kInvalidArgument;
+  if (members.voters.empty()) return Error(kInvalid, "a group needs a voter");
+  if (members.voters.size() + members.observers.size() > kMaxMembers) {
+    return Error(kInvalid, "a group has at most ", kMaxMembers, " members");
+  }
+  const std::vector<NodeId> nodes = Everyone(members);
+  if (nodes.front() == NodeId{}) return Error(kInvalid, "there is no node 0");
+  if (const auto twice = std::ranges::adjacent_find(nodes); twice != nodes.end()) {
+    return Error(kInvalid, "the members list node ", *twice, " twice");
+  }
+  if (std::ranges::binary_search(nodes, self)) return Status::Ok();
+  return Error(kInvalid, "a group is created on one of its members (", Join(nodes),
+               "), and this is node ", self);
+}
+
+}  // namespace
+
+void GroupMaker::Add(GroupMembers members, GroupCallback done, Duration timeout) {
+  Status refusal = Check(members, context_.settings.self);
+  std::unique_lock lock(mutex_);
+  if (refusal.ok()) refusal = closed_;
+  if (refusal.ok() && orders_.size() >= kMaxOrders) {
+    refusal = Error(StatusCode::kTooManyWaiters, kMaxOrders, " groups are being created already");
+  }
+  if (!refusal.ok()) {
+    lock.unlock();
+    return context_.notifier.Refuse(std::move(done), std::move(refusal));
+  }
+  const std::uint64_t draw = HashNumber(++count_, context_.settings.start.value());
+  orders_.emplace(GroupId{kFirstCreatedGroup.value() + (draw >> 2)},
+                  Order{std::move(members), std::move(done), After(context_.clock.Now(), timeout)});
+  any_ = true;
+}
+
+std::vector<std::pair<GroupId, Membership>> GroupMaker::TakeReady(Time now) {
+  std::vector<std::pair<GroupId, Membership>> ready;
+  if (!any_) return ready;
+  std::vector<std::pair<GroupId, Status>> overdue;
+  std::unique_lock lock(mutex_);
+  for (auto& [id, order] : orders_) {
+    if (order.started) {
+      if (now < order.deadline) continue;
+      overdue.emplace_back(id, Status::OutcomeUnknown(StatusCode::kDeadlineExceeded,
+                                                      Text("group ", id, " is still being made")));
+      continue;
+    }
+    std::vector<NodeId> down = Everyone(order.members);
+    Membership first{.version = 1, .voters = order.members.voters};
+    std::ranges::sort(first.voters);
+    for (const NodeId node : down) first.seats[node] = context_.peers.DirectoryOf(node);
+    std::erase_if(down, [&](NodeId node) { return context_.peers.IsUp(node); });
+    order.started = down.empty();
+    if (order.started) {
+      ready.emplace_back(id, std::move(first));
+    } else if (now >= order.deadline) {
+      overdue.emplace_back(id, Error(StatusCode::kDeadlineExceeded,
+                                     "no group was created: these nodes are not up: ", Join(down)));
+    }
+  }
+  lock.unlock();
+  for (auto& [id, why] : overdue) {
+    if (std::optional<Order> order = Take(id)) Fail(*order, std::move(why));
+  }
+  return ready;
+}
+
+std::optional<GroupMaker::Order> GroupMaker::Take(GroupId group) {
+  const std::lock_guard lock(mutex_);
+  auto order = orders_.extract(group);
+  any_ = !orders_.empty();
+  if (order.empty()) return std::nullopt;
+  return std::move(order.mapped());
+}
+
+void GroupMaker::Close(const Status& why) {
+  std::unique_lock lock(mutex_);
+  closed_ = why;
+  std::map<GroupId, Order> orders = std::exchange(orders_, {});
+  lock.unlock();
+  for (auto& [id, order] : orders) Fail(order, why);
+}
+
+void GroupMaker::Fail(Order& order, Status why) {
+  context_.notifier.Post([this, done = std::move(order.done), why = std::move(why)]() mutable {
+    context_.notifier.Call(done, std::move(why));
+  });
+}
+
+}  // namespace synod

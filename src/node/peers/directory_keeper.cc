@@ -1,0 +1,66 @@
+#include "node/peers/directory_keeper.h"
+
+#include <chrono>
+#include <optional>
+#include <vector>
+
+namespace synod {
+
+bool DirectoryKeeper::Advance(Ticket synced, Time now) {
+  DirectoryGuard& guard = around_.guard;
+  guard.OnSynced(synced);
+  guard.Refresh(now);
+  std::vector<Record> records;
+  if (guard.MayGiveUp(now)) {
+    if (guard.standing() == DirectoryGuard::Standing::kOldCopy) {
+      // Its chosen values are true, so it keeps them. Its votes belong to an id that it no longer
+      // has.
+      Identity& identity = around_.identity;
+      // Rare: an old copy takes a new id.
+      identity.directory =
+          DirectoryId{HashNumber(identity.directory.value(), identity.start.value()) | 1};
+      guard.OnRenewed();
+      records.push_back(IdentityRecord(identity));
+      around_.reporter.Warning(
+          "the peers can do without this old copy's votes, so it has taken a new "
+          "directory id. This node does not vote until it is readmitted");
+    } else if (now >= set_aside_at_) {
+      SetAside();
+    }
+  }
+  const bool renewed = !records.empty();
+  if (std::optional<Record> lineage = guard.TakeChange()) records.push_back(*std::move(lineage));
+  if (!records.empty()) around_.log.Append(std::move(records), /*sync=*/true);
+
+  // A peer's new start is stored ahead of any vote that is cast together with it.
+  if (std::optional<PeerMemory::Change> change = around_.memory.TakeChange(now)) {
+    around_.log.Append({std::move(change->record)}, /*sync=*/change->urgent);
+  }
+  return renewed;
+}
+
+void DirectoryKeeper::SetAside() {
+  set_aside_at_ = kNever;
+  around_.runtime.transfers.Post([this] {
+    post_([this, moved = set_aside_()] {
+      if (moved.ok()) return around_.guard.OnSetAside();
+      around_.reporter.Error("setting the damaged log aside failed, and will be retried: ", moved);
+      set_aside_at_ = around_.runtime.clock.Now() + std::chrono::seconds(1);
+    });
+  });
+}
+
+void DirectoryKeeper::Store(bool voted, Time now) {
+  if (voted) around_.guard.OnVotes();
+  if (std::optional<Record> stamp = around_.guard.TakeStamp(now)) {
+    around_.guard.OnStamped(around_.log.Append({*std::move(stamp)}, /*sync=*/false));
+  }
+}
+
+void DirectoryKeeper::Close() {
+  if (auto change = around_.memory.TakeChange(Time{}, /*closing=*/true)) {
+    around_.log.Append({std::move(change->record)}, /*sync=*/false);
+  }
+}
+
+}  // namespace synod

@@ -1,0 +1,95 @@
+#include "node/peers/frame_batcher.h"
+
+#include <utility>
+
+#include "base/overloaded.h"
+#include "node/wire/wire.h"
+
+namespace synod {
+namespace {
+
+// Messages share a frame up to this size. A larger one travels alone, so its receiver need not copy
+// it.
+constexpr std::size_t kFrameBytes = std::size_t{256} << 10;
+constexpr std::size_t kItemBytes = 64;
+
+std::size_t ValueBytes(const Message& message) {
+  std::size_t bytes = 0;
+  std::visit(Overloaded{[&](const Accept& accept) { bytes = accept.value.size(); },
+                        [&](const Promise& promise) {
+                          for (const Vote& vote : promise.votes)
+                            bytes += kItemBytes + vote.value.size();
+                        },
+                        [&](const Fetched& page) {
+                          for (const Value& value : page.values) bytes += kItemBytes + value.size();
+                        },
+                        [](const auto&) {}},
+             message);
+  return bytes;
+}
+
+std::size_t ValueBytes(const GroupMessage& message) {
+  return std::visit(Overloaded{[](const Message& protocol) { return ValueBytes(protocol); },
+                               [](const Forward& forward) { return forward.run.size(); },
+                               [](const CheckpointOffer& offer) { return offer.manifest.size(); },
+                               [](const BlockReply& reply) { return reply.data.size(); },
+                               [](const MembersNotice& notice) { return notice.membership.size(); },
+                               [](const NoteMessage& note) { return note.value.size(); },
+                               [](const auto&) { return std::size_t{0}; }},
+                    message);
+}
+
+}  // namespace
+
+std::size_t FrameBatcher::Backlog(NodeId to) const {
+  const auto found = outgoing_.find(to);
+  const bool direct = found == outgoing_.end() || found->second.relays.empty();
+  return transport_.Backlog(direct ? to : found->second.relays.front());
+}
+
+Envelope FrameBatcher::Address(NodeId to, std::vector<NodeId> relays) {
+  if (cluster_ == 0) cluster_ = ClusterIdOf(self_.roster);
+  return {.from = self_.node,
+          .to = to,
+          .directory = self_.directory,
+          .start_count = self_.start_count,
+          .cluster = cluster_,
+          .relays = std::move(relays),
+          .start = self_.start,
+          .seen = memory_.Of(to)};
+}
+
+void FrameBatcher::Send(NodeId to, Envelope::Item item) {
+  Outgoing& outgoing = outgoing_[to];
+  const std::size_t bytes = kItemBytes + ValueBytes(item.message);
+  if (outgoing.envelopes.empty() || outgoing.last_bytes + bytes > kFrameBytes) {
+    outgoing.envelopes.push_back(Address(to, outgoing.relays));
+    outgoing.last_bytes = 0;
+  }
+  outgoing.last_bytes += bytes;
+  outgoing.envelopes.back().items.push_back(std::move(item));
+}
+
+void FrameBatcher::Send(NodeId to, std::vector<NodeId> relays, Heartbeat heartbeat) {
+  control_.emplace_back(Address(to, std::move(relays))).heartbeat = std::move(heartbeat);
+}
+
+void FrameBatcher::Send(NodeId to, std::vector<NodeId> relays, const HeartbeatReply& reply) {
+  control_.emplace_back(Address(to, std::move(relays))).heartbeat_reply = reply;
+}
+
+void FrameBatcher::Flush() {
+  for (const Envelope& envelope : control_) Post(Lane::kControl, envelope);
+  control_.clear();
+  for (auto& [to, outgoing] : outgoing_) {
+    for (const Envelope& envelope : outgoing.envelopes) Post(Lane::kData, envelope);
+    outgoing.envelopes.clear();
+  }
+}
+
+void FrameBatcher::Post(Lane lane, const Envelope& envelope) {
+  const NodeId first = envelope.relays.empty() ? envelope.to : envelope.relays.front();
+  transport_.Send(first, lane, EncodeFrame(envelope));
+}
+
+}  // namespace synod

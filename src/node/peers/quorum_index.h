@@ -1,0 +1,102 @@
+#pragma once
+
+#include <algorithm>
+#include <compare>
+#include <cstddef>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "instance/membership.h"
+
+namespace synod {
+
+// The nodes with which this one shares groups. Most groups have the same members, so questions
+// about all of them are cheap. Loop only.
+class QuorumIndex {
+ public:
+  // As GroupHost::SetQuorum.
+  void Set(GroupId group, const Membership* membership, bool with_former) {
+    if (const auto old = groups_.extract(group); old && --old.mapped()->second == 0) {
+      voter_sets_.erase(old.mapped());
+    }
+    if (membership == nullptr) return;
+    VoterSet voter_set{membership->seats, membership->Concerned()};
+    std::erase_if(voter_set.voters,
+                  [&](const auto& seat) { return !membership->IsVoter(seat.first); });
+    if (!with_former) {
+      std::erase_if(voter_set.nodes,
+                    [&](NodeId node) { return !membership->seats.contains(node); });
+    }
+    const auto place = voter_sets_.try_emplace(std::move(voter_set)).first;
+    ++place->second;
+    groups_[group] = place;
+  }
+
+  bool Includes(NodeId node) const {
+    return std::ranges::any_of(voter_sets_, [&](const auto& entry) {
+      return std::ranges::binary_search(entry.first.nodes, node);
+    });
+  }
+
+  bool empty() const { return voter_sets_.empty(); }
+
+  // Whether each member of each group has the property, or each group's voters have.
+  bool EveryNode(const auto& has) const {
+    return std::ranges::all_of(
+        voter_sets_, [&](const auto& in) { return std::ranges::all_of(in.first.nodes, has); });
+  }
+  bool EveryRoster(const auto& has) const {
+    return std::ranges::all_of(voter_sets_, [&](const auto& in) { return has(in.first.voters); });
+  }
+
+  // As EveryMajority, in the groups that include `node`.
+  bool EveryMajorityWith(NodeId node, const auto& has) const {
+    return std::ranges::all_of(voter_sets_, [&](const auto& in) {
+      return !std::ranges::binary_search(in.first.nodes, node) || Majority(in.first, has);
+    });
+  }
+
+  // Whether in some group, or in every group, a majority of the voters has the property. That
+  // is asked of a node and of the directory that the group knows it by.
+  bool SomeMajority(const auto& has) const {
+    return std::ranges::any_of(voter_sets_,
+                               [&](const auto& in) { return Majority(in.first, has); });
+  }
+  bool EveryMajority(const auto& has) const {
+    return std::ranges::all_of(voter_sets_,
+                               [&](const auto& in) { return Majority(in.first, has); });
+  }
+
+  // Whether every group has a voter that may lead, and a majority that could follow that one.
+  bool EveryLeader(const auto& may_lead, const auto& could_follow) const {
+    return std::ranges::all_of(voter_sets_, [&](const auto& in) {
+      return std::ranges::any_of(in.first.voters, [&](const auto& leader) {
+        return may_lead(leader.first, leader.second) &&
+               Majority(in.first, [&](NodeId voter, DirectoryId directory) {
+                 return could_follow(voter, directory, leader.first);
+               });
+      });
+    });
+  }
+
+ private:
+  struct VoterSet {
+    Roster voters;
+    std::vector<NodeId> nodes;
+
+    friend auto operator<=>(const VoterSet&, const VoterSet&) = default;
+  };
+  using Circles = std::map<VoterSet, std::size_t>;  // With the number of groups.
+
+  static bool Majority(const VoterSet& voter_set, const auto& has) {
+    const auto holds = [&](const auto& seat) { return has(seat.first, seat.second); };
+    return static_cast<std::size_t>(std::ranges::count_if(voter_set.voters, holds)) >
+           voter_set.voters.size() / 2;
+  }
+
+  Circles voter_sets_;
+  std::map<GroupId, Circles::iterator> groups_;
+};
+
+}  // namespace synod

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/time.h"
+#include "synod/node_status.h"
+
+namespace synod {
+
+// What the loop last told other threads of the node and its peers.
+struct NodeStatusSnapshot {
+  Time at{};
+  std::uint64_t cluster_id = 0;
+  std::string why_not_founded{};  // As in NodeView.
+  std::string address{};
+  bool disk_stalled = false;
+  Status disk_speed{};  // Why the disk counts as slow, if it does.
+  Status directory{};
+  Status clock{};
+  std::uint64_t scrubs = 0;
+  std::vector<PeerStatus> peers{};
+  Status safe_to_stop{StatusCode::kNotReady, "the node is starting"};
+};
+
+}  // namespace synod

@@ -16,7 +16,7 @@ Applier::Start StartOf(const GroupContext& context, const Membership& membership
                        const Recovered& recovered, const StoredCheckpoint& stored) {
   Applier::Start start{stored.checkpoint, stored.lost, /*whole_log=*/stored.trimmed == 0};
   const ProtocolSettings& settings = context.settings;
-  const bool seated = membership.version == 0 ? context.founder
+  const bool seated = membership.version == 0 ? context.cluster.founder
                                               : membership.Seats(settings.self, settings.directory);
   if (!seated) return start;
   for (const Vote& vote : recovered.votes) {
@@ -37,15 +37,17 @@ Group::Group(GroupId id, GroupContext& context, Membership membership, const Rec
       reads_(id, context),
       replay_points_(
           stored.ReplayPoints(),
-          std::clamp<std::uint64_t>(context.checkpoint_settings.retain_bytes / 16, 1, 1 << 20)),
+          std::clamp<std::uint64_t>(context.settings.checkpoints.retain_bytes / 16, 1, 1 << 20)),
       applier_(id, context, std::move(machines), committer_, reads_, replay_points_, last_error_,
                StartOf(context, membership, recovered, stored)),
       guard_(id, context, applier_, vetting),
       io_loop_(context),
-      clock_(context.peer_clocks, context.clock, /*has_stamps=*/recovered.chosen.instance > 0),
+      clock_(context.peer_clocks, context.services.clock,
+             /*has_stamps=*/recovered.chosen.instance > 0),
       format_(clock_),
       instance_(id, context.settings, std::move(membership), context.peers, recovered, format_,
                 context.output),
+      messenger_(id, instance_.membership(), context.host),
       barrier_(id, context, instance_, reads_),
       master_calls_(id, context, instance_),
       gossip_(id, context, instance_),
@@ -59,9 +61,9 @@ Group::Group(GroupId id, GroupContext& context, Membership membership, const Rec
       rebuilder_(id, context, instance_, applier_, checkpointer_, supervisor_),
       receiver_(id, context, instance_, checkpointer_, rebuilder_, stored.has_incoming),
       log_reader_(id, context, applier_, checkpointer_, replay_points_, instance_.membership()),
-      election_(context.elections, id),
-      fetch_(context.fetches, id),
-      replay_(context.replays, id),
+      election_(context.limiters.elections, id),
+      fetch_(context.limiters.fetches, id),
+      replay_(context.limiters.replays, id),
       chosen_(instance_.chosen().instance),
       durable_(recovered.chosen.instance + recovered.votes.size()) {
   const Membership& members = instance_.membership();
@@ -333,7 +335,7 @@ void Group::TrackMaster(Time now) {
 void Group::UseLimiters(Time now) {
   if (checkpointer_.leaping()) return;
   if (!instance_.standing() && election_.Renew(instance_.WantsToStand(now))) {
-    context_.meter.Record(Series::kElections);
+    context_.services.meter.Record(Series::kElections);
     instance_.Stand(now);
   }
   if (!instance_.fetching() && fetch_.Renew(instance_.WantsToFetch())) instance_.FetchNextPage(now);
@@ -360,8 +362,10 @@ void Group::OnPage(InstanceId from, const Result<std::vector<Value>>& values) {
   }
   if (values.ok() && applier_.AddPage(from, values.value())) return;
   if (!values.ok() && values.status().code() != StatusCode::kCorruption)
-    context_.reporter.Warning("group ", id_, ": will read the log again: ", values.status());
-  replay_again_at_ = context_.clock.Now() + (values.ok() ? 1 : 5) * context_.settings.retry;
+    context_.services.reporter.Warning("group ", id_,
+                                       ": will read the log again: ", values.status());
+  replay_again_at_ =
+      context_.services.clock.Now() + (values.ok() ? 1 : 5) * context_.settings.retry;
 }
 
 void Group::OnFailure(const Status& why) {
@@ -370,7 +374,7 @@ void Group::OnFailure(const Status& why) {
 
 void Group::Stop(const Status& why) {
   if (stopped_) return;
-  context_.reporter.Error(why.message());
+  context_.services.reporter.Error(why.message());
   CeaseWork(why);
   context_.host.Publish({.kind = EventKind::kGroupStopped, .group = id_, .status = why});
 }
@@ -397,16 +401,21 @@ void Group::FlushWhileStopped() {
   kept.membership = std::move(context_.output.membership);
   kept.release = context_.output.release;
   context_.output.Clear();
-  context_.host.Apply(id_, kept);
+  Store(kept);
+}
+
+void Group::Store(Output& output) {
+  for (const NodeId master : output.withdrawals) context_.host.Withdraw(master);
+  if (output.release) context_.host.AnnounceRelease(id_, *output.release, output.successor);
+  context_.host.SaveOutput(id_, output, stored());
 }
 
 void Group::Flush() {
   Output& output = context_.output;
-  GroupHost& host = context_.host;
   guard_.OnOutput(output, chosen_);
-  host.Apply(id_, output);
+  Store(output);
   for (Output::Outgoing& outgoing : output.messages) {
-    host.Send(id_, outgoing.to, std::move(outgoing.message));
+    messenger_.Send(outgoing.to, std::move(outgoing.message));
   }
   output.Clear();
 }

@@ -205,6 +205,7 @@ class Group {
   void PublishComparison();
   void PublishMaster(const Applier::Progress& progress);
   void PublishLog(const Applier::Progress& progress);
+  void Store(Output& output);
   void Flush();
 
   const GroupId id_;
@@ -219,6 +220,7 @@ class Group {
   GroupClock clock_;
   BatchFormat format_;
   Instance instance_;
+  const Messenger messenger_;
   ReadBarrier barrier_;
   MasterCalls master_calls_;
   MembershipGossip gossip_;

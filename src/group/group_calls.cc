@@ -28,7 +28,7 @@ void Group::WaitFor(Position position, PositionCallback done, const WaitOptions&
   PendingRead read{.smid = {},
                    .visitor = nullptr,
                    .done = nullptr,
-                   .deadline = After(context_.clock.Now(), options.timeout),
+                   .deadline = After(context_.services.clock.Now(), options.timeout),
                    .after = EndOf(position.instance)};
   if (done) {
     read.done = [this, done = std::move(done)](const Result<std::string>& waited) mutable {
@@ -49,12 +49,12 @@ void Group::Rebuild(PositionCallback done, const RebuildOptions& options) {
 
 // A read comes first, so that the comparison follows all that has succeeded on any node.
 void Group::Compare(ComparisonCallback done, const CompareOptions& options) {
-  const Time deadline = After(context_.clock.Now(), options.timeout);
-  auto compare = [this, &notifier = context_.notifier, deadline,
+  const Time deadline = After(context_.services.clock.Now(), options.timeout);
+  auto compare = [this, &notifier = context_.services.notifier, deadline,
                   done = std::move(done)](const Result<std::string>& read) mutable {
     if (!read.ok()) return notifier.Call(done, read.status());  // The group may be gone by now.
     comparer_.calls().Add(applier_.progress().executed.instance, std::move(done),
-                          deadline - context_.clock.Now());
+                          deadline - context_.services.clock.Now());
   };
   Read({.smid = {}, .visitor = nullptr, .done = std::move(compare), .deadline = deadline},
        Consistency::kLinearizable);
@@ -73,8 +73,9 @@ void Group::TransferMaster(NodeId to, TermCallback done, const MasterOptions& op
 std::optional<Term> Group::MasterTerm() const {
   if (!applier_.progress().stopped.ok()) return std::nullopt;
   const std::lock_guard lock(mutex_);
-  const bool leads = published_.own_term != 0 && published_.term_instance == published_.own_term &&
-                     context_.grants.HoldsLease(published_.followers, context_.clock.Now());
+  const bool leads =
+      published_.own_term != 0 && published_.term_instance == published_.own_term &&
+      context_.grants.HoldsLease(published_.followers, context_.services.clock.Now());
   return leads ? std::optional(published_.term) : std::nullopt;
 }
 
@@ -162,8 +163,8 @@ void Group::PublishFollowers() {
       (proposer == nullptr || std::ranges::equal(voters(), published_.followers, {}, following))) {
     return;
   }
-  if (published_.own_term != 0) --context_.groups_led;
-  if (own_term != 0) ++context_.groups_led;
+  if (published_.own_term != 0) --context_.counts.led;
+  if (own_term != 0) ++context_.counts.led;
   const std::lock_guard lock(mutex_);
   published_.own_term = own_term;
   published_.followers.clear();
@@ -175,7 +176,7 @@ void Group::PublishLag() {
   const bool behind = !stopped_ && instance_.seated() && (!master_ || instance_.behind());
   if (behind != behind_) {
     behind_ = behind;
-    context_.groups_behind += behind ? 1 : -1;
+    context_.counts.behind += behind ? 1 : -1;
   }
   const Proposer* proposer = instance_.proposer();
   if (proposer == nullptr && published_.replicas.empty()) return;
@@ -205,9 +206,10 @@ void Group::PublishDamage() {
   }
   if (stopped_) damage = Status::Ok();
   const bool damaged = !damage.ok() && instance_.seated();
-  if (std::exchange(damaged_, damaged) != damaged) context_.groups_damaged += damaged ? 1 : -1;
+  if (std::exchange(damaged_, damaged) != damaged) context_.counts.damaged += damaged ? 1 : -1;
   if (damage.message() == published_.damage.message()) return;
-  if (instance_.undecidable() != 0) context_.reporter.Error("group ", id_, ": ", damage.message());
+  if (instance_.undecidable() != 0)
+    context_.services.reporter.Error("group ", id_, ": ", damage.message());
   const std::lock_guard lock(mutex_);
   published_.damage = std::move(damage);
 }
@@ -222,7 +224,7 @@ void Group::PublishComparison() {
   if (const Status why = DescribeDivergence(*comparison);
       !why.ok() && (comparison->diverged != published_.comparison.diverged ||
                     comparison->disputed != published_.comparison.disputed)) {
-    context_.reporter.Error("group ", id_, ": ", why.message());
+    context_.services.reporter.Error("group ", id_, ": ", why.message());
   }
   const std::lock_guard lock(mutex_);
   published_.comparison = *std::move(comparison);
@@ -240,8 +242,9 @@ void Group::PublishMaster(const Applier::Progress& progress) {
     published_.term = term;
     published_.term_instance = known ? progress.term_instance() : 0;
   }
-  if (master == context_.settings.self) context_.meter.Record(Series::kElectionsWon);
-  if (known) context_.reporter.Debug("group ", id_, ": node ", master, " is master in term ", term);
+  if (master == context_.settings.self) context_.services.meter.Record(Series::kElectionsWon);
+  if (known)
+    context_.services.reporter.Debug("group ", id_, ": node ", master, " is master in term ", term);
   context_.host.Publish(
       {.kind = EventKind::kMasterChanged, .group = id_, .node = master, .term = term});
 }

@@ -64,11 +64,11 @@ void Group::PublishMembers() {
   const bool recovering =
       membership.seats.contains(self) && (needs_former || !serves || !instance_.seated());
   if (std::exchange(recovering_, recovering) != recovering) {
-    context_.groups_recovering += recovering ? 1 : -1;
+    context_.counts.recovering += recovering ? 1 : -1;
   }
   const bool leaving = std::ranges::count(membership.former, self) != 0 &&
                        !membership.destroyed() && !gossip_.settled();
-  if (leaving_.exchange(leaving) != leaving) context_.groups_leaving += leaving ? 1 : -1;
+  if (leaving_.exchange(leaving) != leaving) context_.counts.leaving += leaving ? 1 : -1;
   if (!changed) return;
   clock_.SetVoters(membership.voters);
   listed_ = membership.seats.contains(self);
@@ -83,8 +83,9 @@ void Group::PublishMembers() {
     published_.skipped = membership.skipped;
     refusing_ = !event.status.ok();
   }
-  context_.reporter.Debug("group ", id_, ": members version ", membership.version, ": voters ",
-                          Join(membership.voters), "; observers ", Join(event.members.observers));
+  context_.services.reporter.Debug("group ", id_, ": members version ", membership.version,
+                                   ": voters ", Join(membership.voters), "; observers ",
+                                   Join(event.members.observers));
   if (!membership.destroyed()) context_.host.Publish(event);
 }
 

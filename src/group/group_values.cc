@@ -52,7 +52,7 @@ void Group::TakeChosen(Time now) {
         OnOwnRun(run, now);
       }
     }
-    if (context_.meter.on()) MeasureChosen(instance, batch, value.size(), now);
+    if (context_.services.meter.on()) MeasureChosen(instance, batch, value.size(), now);
     // A lease read that starts after a caller has been answered must wait for that value.
     chosen_ = instance;
     idle_bytes_ += kIdleInstanceBytes + value.size();
@@ -67,9 +67,10 @@ void Group::MeasureChosen(InstanceId instance, const Batch& batch, std::size_t b
   if (instance_.proposer() == nullptr || batch.runs.empty()) return;
   std::uint64_t values = 0;
   for (const synod::Run& run : batch.runs) values += run.count;
-  context_.meter.Record(Series::kBatchValues, values);
-  context_.meter.Record(Series::kBatchBytes, bytes);
-  if (instance == timed_) context_.meter.Record(Series::kMajorityStage, now - timed_since_);
+  context_.services.meter.Record(Series::kBatchValues, values);
+  context_.services.meter.Record(Series::kBatchBytes, bytes);
+  if (instance == timed_)
+    context_.services.meter.Record(Series::kMajorityStage, now - timed_since_);
 }
 
 void Group::OnOwnRun(const synod::Run& run, Time now) {
@@ -88,7 +89,7 @@ void Group::SendProposals(Time now) {
     if (!master_ || (leading && !instance_.CanPropose()) || !host.MayPropose(id_)) return;
     std::string bytes = leading ? StartBatch(clock_.Stamp()) : std::string();
     const std::size_t header = bytes.size();
-    const std::size_t limit = header + context_.batch_bytes;
+    const std::size_t limit = header + context_.settings.batch_bytes;
     const Membership& members = instance_.membership();
     // This node's callers and the other nodes' take turns to go first.
     own_first_ = !own_first_;
@@ -115,15 +116,15 @@ void Group::CountWindow() {
   const Proposer* proposer = instance_.proposer();
   const std::size_t bytes = proposer != nullptr ? proposer->window_bytes() : 0;
   if (bytes == window_bytes_) return;
-  context_.unchosen.Take(bytes);
-  context_.unchosen.Return(std::exchange(window_bytes_, bytes));
+  context_.budgets.unchosen.Take(bytes);
+  context_.budgets.unchosen.Return(std::exchange(window_bytes_, bytes));
 }
 
 // While more is on its way and no caller here waits, instances gather for one slice. Not when
 // memory is short, since the applier would take them for a backlog.
 bool Group::StartExecuting(std::vector<Task>& slices) {
-  const bool may_gather =
-      instance_.expects_mark() && context_.chosen.used() < context_.chosen.limit() / 4;
+  const bool may_gather = instance_.expects_mark() &&
+                          context_.budgets.chosen.used() < context_.budgets.chosen.limit() / 4;
   const bool gathered = idle_bytes_ >= (may_gather ? kMaxIdleBytes : 1);
   if (std::exchange(execute_now_, false) || answers_ || gathered) {
     idle_bytes_ = 0;

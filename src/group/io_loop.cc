@@ -17,10 +17,10 @@ void IOLoop::Defer(const Accept& accept) {
   const ProtocolSettings& settings = context_.settings;
   while (!deferred_.empty() &&
          (deferred_.size() >= 4 * settings.window_instances ||
-          deferred_bytes_ >= settings.window_bytes || context_.deferred.spent())) {
+          deferred_bytes_ >= settings.window_bytes || context_.budgets.deferred.spent())) {
     PopDeferred();
   }
-  if (!context_.deferred.TryTake(Cost(accept))) return;
+  if (!context_.budgets.deferred.TryTake(Cost(accept))) return;
   // Rare: an early Accept waits for the ones before it.
   deferred_bytes_ += Cost(accept);
   deferred_.emplace(accept.instance, accept);
@@ -38,7 +38,7 @@ void IOLoop::DropDeferred() {
 Accept IOLoop::PopDeferred() {
   Accept accept = std::move(deferred_.extract(deferred_.begin()).mapped());
   deferred_bytes_ -= Cost(accept);
-  context_.deferred.Return(Cost(accept));
+  context_.budgets.deferred.Return(Cost(accept));
   return accept;
 }
 
@@ -46,9 +46,9 @@ Accept IOLoop::PopDeferred() {
 // and those would make it slower still. So a resend takes the place of its earlier copy.
 void IOLoop::AddRun(const Value& value) {
   const std::optional<Run> run = ParseRun(value.view());
-  if (!run || !context_.forwarded.TryTake(Cost(value.bytes()))) return;
+  if (!run || !context_.budgets.forwarded.TryTake(Cost(value.bytes()))) return;
   const auto [place, added] = runs_.try_emplace({run->origin, run->start_count, run->first});
-  if (!added) context_.forwarded.Return(Cost(place->second));
+  if (!added) context_.budgets.forwarded.Return(Cost(place->second));
   place->second = value.bytes();
 }
 
@@ -59,13 +59,13 @@ void IOLoop::MoveRunsTo(std::string& batch, std::size_t limit) {
     if (run == runs_.end()) run = runs_.begin();
     last_origin_ = std::get<NodeId>(run->first);
     batch += run->second.view();
-    context_.forwarded.Return(Cost(run->second));
+    context_.budgets.forwarded.Return(Cost(run->second));
     runs_.erase(run);
   }
 }
 
 void IOLoop::DropRuns() {
-  for (const auto& [key, run] : runs_) context_.forwarded.Return(Cost(run));
+  for (const auto& [key, run] : runs_) context_.budgets.forwarded.Return(Cost(run));
   runs_.clear();
 }
 

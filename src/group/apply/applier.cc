@@ -75,7 +75,7 @@ bool Applier::Offer(InstanceId instance, const Value& value) {
   if (instance != queued_through_ + 1 || !progress_.retrying.ok() || !progress_.stopped.ok())
     return false;
   // Backlogs get half the budget, so that slow groups leave room for those that keep up.
-  const Budget& budget = context_.chosen;
+  const Budget& budget = context_.budgets.chosen;
   const bool fits = queue_.empty() ? !budget.spent()
                                    : budget.used() < budget.limit() / 2 &&
                                          queued_bytes_ < context_.settings.window_bytes;
@@ -94,7 +94,7 @@ std::optional<InstanceId> Applier::Missing(InstanceId chosen) {
 }
 
 bool Applier::AddPage(InstanceId from, const std::vector<Value>& values) {
-  if (values.back().size() > 2 * context_.settings.page_bytes && context_.chosen.spent())
+  if (values.back().size() > 2 * context_.settings.page_bytes && context_.budgets.chosen.spent())
     return false;
   const std::lock_guard lock(mutex_);
   if (from != queued_through_ + 1 || !progress_.retrying.ok() || !progress_.stopped.ok())
@@ -135,7 +135,7 @@ std::uint64_t Applier::next_restore() const {
 void Applier::Freeze(bool complete, Captured done) {
   const std::lock_guard lock(mutex_);
   if (closed_) {
-    context_.workers.Post(
+    context_.services.workers.Post(
         [done = std::move(done), why = progress_.stopped]() mutable { done(why); });
     return;
   }
@@ -172,7 +172,7 @@ void Applier::Halt(const Status& why, Fault::Doubt doubt) {
 void Applier::SetStopped(const Status& why, Fault::Doubt doubt) {
   DropQueue();
   if (!progress_.stopped.ok() && doubt <= progress_.doubt) return;
-  last_error_.Set(progress_.stopped = why, context_.clock);
+  last_error_.Set(progress_.stopped = why, context_.services.clock);
   progress_.doubt = doubt;
   closed_ = false;
 }
@@ -184,15 +184,16 @@ bool Applier::closed() const {
 
 bool Applier::DestroyMachines(Task done) {
   if (!closed()) return false;
-  context_.workers.Post([this, pin = context_.host.Pin(group_), done = std::move(done)]() mutable {
-    executor_.DestroyMachines();
-    done();
-  });
+  context_.services.workers.Post(
+      [this, pin = context_.host.Pin(group_), done = std::move(done)]() mutable {
+        executor_.DestroyMachines();
+        done();
+      });
   return true;
 }
 
 void Applier::Schedule() {
-  if (Task slice = ClaimSlice()) context_.workers.Post(std::move(slice));
+  if (Task slice = ClaimSlice()) context_.services.workers.Post(std::move(slice));
 }
 
 void Applier::Schedule(std::vector<Task>& slices) {
@@ -218,7 +219,7 @@ Task Applier::ClaimSlice() {
     return [this, pin = context_.host.Pin(group_)] { RunSlice(/*may_restore=*/false); };
   // A restore is the one long slice, so it keeps off the workers.
   lock.unlock();
-  context_.snapshots.Post(
+  context_.services.snapshots.Post(
       [this, pin = context_.host.Pin(group_)] { RunSlice(/*may_restore=*/true); });
   return nullptr;
 }
@@ -228,21 +229,21 @@ std::optional<Value> Applier::TakeValue() {
   if (!HasValue() || to_restore_ || on_frozen_ || SkipsUnchecked()) return std::nullopt;
   Value value = queue_.Pop();
   queued_bytes_ -= QueuedCost(value);
-  context_.chosen.Return(QueuedCost(value));
+  context_.budgets.chosen.Return(QueuedCost(value));
   return value;
 }
 
 void Applier::Enqueue(const Value& value) {
   queue_.Push(Value(value));
   queued_bytes_ += QueuedCost(value);
-  context_.chosen.Take(QueuedCost(value));
+  context_.budgets.chosen.Take(QueuedCost(value));
   ++queued_through_;
 }
 
 void Applier::DropQueue() {
   queued_through_ -= queue_.size();
   queue_.Clear();
-  context_.chosen.Return(std::exchange(queued_bytes_, 0));
+  context_.budgets.chosen.Return(std::exchange(queued_bytes_, 0));
   page_end_ = 0;
 }
 

@@ -18,10 +18,10 @@ void Applier::BeginReload(Function<void(const Status&)> then) {
   progress_.reloading = true;
   // What the machines have stored since they were first opened is this cluster's.
   if (vetted_) provenance_->unnamed = Provenance::Unnamed::kTrust;
-  context_.transfers.Post(
+  context_.services.transfers.Post(
       [this, pin = context_.host.Pin(group_), then = std::move(then)]() mutable {
-        then(context_.halted ? Status(StatusCode::kStopped, "the node has stopped")
-                             : executor_.Reload());
+        then(context_.services.halted ? Status(StatusCode::kStopped, "the node has stopped")
+                                      : executor_.Reload());
       });
 }
 
@@ -54,7 +54,7 @@ std::uint64_t Applier::Reload(std::shared_ptr<const Checkpoint> checkpoint, OwnF
 void Applier::Resume(const Status& reloaded) {
   const std::lock_guard lock(mutex_);
   resuming_ = false;
-  if (progress_.doubt != Fault::Doubt::kNothing || context_.halted) return;
+  if (progress_.doubt != Fault::Doubt::kNothing || context_.services.halted) return;
   if (!reloaded.ok()) {
     progress_.stopped = Status::Ok();
     return SetStopped(GroupStopped(group_, reloaded), Fault::Doubt::kNothing);
@@ -81,8 +81,8 @@ void Applier::FreezeReloaded(std::shared_ptr<const Checkpoint> checkpoint, Captu
     return FreezeReplica(/*complete=*/true);
   };
   BeginReload([this, freeze, done = std::move(done)](const Status& reloaded) mutable {
-    context_.snapshots.Post([this, pin = context_.host.Pin(group_), reloaded, freeze,
-                             done = std::move(done)]() mutable {
+    context_.services.snapshots.Post([this, pin = context_.host.Pin(group_), reloaded, freeze,
+                                      done = std::move(done)]() mutable {
       done(reloaded.ok() ? freeze() : reloaded);
       EndReload();
     });

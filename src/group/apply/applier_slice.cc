@@ -28,7 +28,7 @@ Status StopReason(GroupId group, const Fault& fault) {
 void Applier::RunSlice(bool may_restore) {
   Prefetch(*this);
   Prefetch(committer_);
-  if (context_.halted) return;
+  if (context_.services.halted) return;
   std::unique_lock lock(mutex_);
   if (!progress_.stopped.ok()) return CloseCalls(lock);
   const bool ready = progress_.ready;
@@ -115,7 +115,8 @@ std::optional<Fault> Applier::Prepare() {
   if (std::exchange(may_reject_, false) && checkpoint && order == 0) {
     if (const Status why = machines.CheckUsable(*checkpoint); !why.ok()) {
       // Rare: the log is whole, so it stands in for a damaged checkpoint or for lost data.
-      context_.reporter.Warning("group ", group_, ": executing the whole log again: ", why);
+      context_.services.reporter.Warning("group ", group_,
+                                         ": executing the whole log again: ", why);
       const std::lock_guard relock(mutex_);
       if (restores_ordered_ != order) return std::nullopt;
       DropQueue();
@@ -138,20 +139,20 @@ std::optional<Fault> Applier::Prepare() {
 }
 
 std::optional<Fault> Applier::ExecuteMeasured(std::vector<Committer::Outcome>& outcomes) {
-  const Meter& meter = context_.meter;
+  const Meter& meter = context_.services.meter;
   if (!meter.on()) return Execute(outcomes);
-  const Time began = context_.clock.Now();
+  const Time began = context_.services.clock.Now();
   const std::uint64_t before = executor_.apply_state().consumed;
   std::optional<Fault> fault = Execute(outcomes);
   if (const std::uint64_t commands = executor_.apply_state().consumed - before; commands > 0) {
-    meter.Record(Series::kExecuteStage, context_.clock.Now() - began);
+    meter.Record(Series::kExecuteStage, context_.services.clock.Now() - began);
     meter.Record(Series::kCommands, commands);
   }
   return fault;
 }
 
 std::optional<Fault> Applier::Execute(std::vector<Committer::Outcome>& outcomes) {
-  const Time until = context_.clock.Now() + kSliceTime;
+  const Time until = context_.services.clock.Now() + kSliceTime;
   for (int steps = 0; steps < kSliceSteps; ++steps) {
     if (executor_.between_instances()) {
       // Callers hear first, since freezing may take a while.
@@ -163,7 +164,7 @@ std::optional<Fault> Applier::Execute(std::vector<Committer::Outcome>& outcomes)
       if (executor_.executed() == EndOf(digest_at_)) AnswerDigests(Status::Ok());
     } else {
       if (std::optional<Fault> fault = executor_.Step(outcomes)) return fault;
-      if (context_.clock.Now() >= until) break;
+      if (context_.services.clock.Now() >= until) break;
     }
   }
   return std::nullopt;
@@ -225,7 +226,7 @@ bool Applier::Publish(const std::optional<Fault>& fault) {
   progress_.ready = prepared_ && !to_restore_;
   mid_instance_ = !executor_.between_instances();
   if (fault) {
-    last_error_.Set(fault->status, context_.clock);
+    last_error_.Set(fault->status, context_.services.clock);
     DropQueue();  // A group that is stuck must not hold memory that the others need.
     if (!fault->fatal) {
       // Rare: a state machine has failed, and is tried again.
@@ -254,25 +255,25 @@ bool Applier::PublishDamage() {
 }
 
 void Applier::AnswerReads() {
-  const Time until = context_.clock.Now() + kSliceTime;
+  const Time until = context_.services.clock.Now() + kSliceTime;
   for (int count = 0; count < kSliceSteps; ++count) {
     std::optional<PendingRead> read = reads_.TakeReady(executor_.executed());
     if (!read) return;
-    context_.notifier.Call(read->done, executor_.Answer(*read));
-    if (context_.clock.Now() >= until) return;
+    context_.services.notifier.Call(read->done, executor_.Answer(*read));
+    if (context_.services.clock.Now() >= until) return;
   }
 }
 
 void Applier::BackOff(const Status& why) {
   if (progress_.retrying.ok()) {
-    context_.reporter.Warning("group ", group_,
-                              ": a state machine failed and will be retried: ", why);
+    context_.services.reporter.Warning("group ", group_,
+                                       ": a state machine failed and will be retried: ", why);
   }
   progress_.retrying = why;
   progress_.failed_restore = restore_begun_;
   backoff_ = std::clamp(backoff_ * 2, kFirstBackoff, kLastBackoff);
   backing_off_ = true;
-  context_.workers.PostAfter(backoff_, [this, pin = context_.host.Pin(group_)] {
+  context_.services.workers.PostAfter(backoff_, [this, pin = context_.host.Pin(group_)] {
     {
       const std::lock_guard lock(mutex_);
       backing_off_ = false;

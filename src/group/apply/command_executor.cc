@@ -36,7 +36,7 @@ Status CommandExecutor::Reload() {
   expected_.clear();
   apply_state_ = {};
   CloseInstance();
-  SYNOD_ASSIGN_OR_RETURN(StateMachines machines, context_.host.MakeStateMachines(group_));
+  SYNOD_ASSIGN_OR_RETURN(StateMachines machines, context_.factory.Make(group_));
   return machines_.Replace(std::move(machines));
 }
 

@@ -15,13 +15,13 @@ ExecutionGuard::ExecutionGuard(GroupId group, GroupContext& context, Applier& ap
 // Data that is older than the log cannot be of a cluster that began with that log. On a node that
 // was wiped or has joined, it can be of this cluster or any other.
 void ExecutionGuard::Open(const Membership& membership) {
-  if (context_.cluster_id == 0) return;
-  Provenance provenance{.cluster_id = context_.cluster_id,
+  if (context_.cluster.id == 0) return;
+  Provenance provenance{.cluster_id = context_.cluster.id,
                         .refounded = membership.imposed(),
-                        .former_clusters = context_.former_clusters};
-  if (vetting_ != Vetting::kDone && !context_.log_was_set_aside) {
+                        .former_clusters = context_.cluster.former_ids};
+  if (vetting_ != Vetting::kDone && !context_.cluster.log_was_set_aside) {
     provenance.unnamed =
-        context_.founder ? Provenance::Unnamed::kRefuse : Provenance::Unnamed::kReplace;
+        context_.cluster.founder ? Provenance::Unnamed::kRefuse : Provenance::Unnamed::kReplace;
   }
   applier_.Open(provenance);
 }

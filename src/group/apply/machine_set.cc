@@ -178,8 +178,9 @@ Status MachineSet::CheckUsable(const Checkpoint& checkpoint) const {
       return LostData(smid, machine.on_disk, machine.position, saved.position);
     }
   }
-  for (std::uint64_t block = 0; block < checkpoint.block_count() && !context_.halted; ++block) {
-    SYNOD_RETURN_IF_ERROR(checkpoint.ReadBlock(context_.files, block).status());
+  for (std::uint64_t block = 0; block < checkpoint.block_count() && !context_.services.halted;
+       ++block) {
+    SYNOD_RETURN_IF_ERROR(checkpoint.ReadBlock(context_.services.files, block).status());
   }
   return Status::Ok();
 }
@@ -206,7 +207,8 @@ std::optional<Fault> MachineSet::Prepare(const Checkpoint* checkpoint) {
 std::optional<Fault> MachineSet::RestoreAll(const Checkpoint& checkpoint) {
   // A restore may take long, so it is not tried again while the block that ended it is unreadable.
   if (unreadable_block_ && unreadable_block_->first == checkpoint.directory()) {
-    const Result<Value> block = checkpoint.ReadBlock(context_.files, unreadable_block_->second);
+    const Result<Value> block =
+        checkpoint.ReadBlock(context_.services.files, unreadable_block_->second);
     if (!block.ok()) return Fault{block.status(), /*fatal=*/false};
   }
   unreadable_block_.reset();
@@ -253,7 +255,7 @@ std::optional<Fault> MachineSet::RestoreFrom(Smid smid, Machine& machine,
   const bool was_wrong = machine.on_disk != nullptr && machine.distrusted;
   machine.position = {};
   machine.in_batch = false;
-  CheckpointReader reader(context_.files, checkpoint, saved, context_.halted);
+  CheckpointReader reader(context_.services.files, checkpoint, saved, context_.services.halted);
   std::optional<Fault> fault = Guard(smid, "Restore", [&] {
     SYNOD_RETURN_IF_ERROR(machine.object->Restore(reader));
     return was_wrong && reader.failure().ok() ? machine.on_disk->MakeDurable() : Status::Ok();
@@ -360,7 +362,7 @@ Result<std::map<Smid, Digest>> MachineSet::TakeDigests(GroupId group, InstanceId
                              }));
     if (why.code() == StatusCode::kUnsupported) continue;
     offered = true;
-    if (!why.ok()) context_.reporter.Warning("group ", group, ": ", why);
+    if (!why.ok()) context_.services.reporter.Warning("group ", group, ": ", why);
   }
   if (offered) return digests;
   return Error(StatusCode::kUnsupported, "no state machine of group ", group,

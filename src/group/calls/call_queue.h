@@ -32,17 +32,18 @@ class CallQueue {
   void Add(Request request, Callback done, Duration timeout) {
     std::unique_lock lock(mutex_);
     Status refusal = closed_;
-    if (refusal.ok() && (calls_.size() >= kMaxCalls || !context_.calls.TryTake(kCallBytes))) {
+    if (refusal.ok() &&
+        (calls_.size() >= kMaxCalls || !context_.budgets.calls.TryTake(kCallBytes))) {
       refusal =
           Error(calls_.size() >= kMaxCalls ? StatusCode::kTooManyWaiters : StatusCode::kOverBudget,
                 "too many calls are pending in group ", group_);
     }
     if (!refusal.ok()) {
       lock.unlock();
-      return context_.notifier.Refuse(std::move(done), std::move(refusal));
+      return context_.services.notifier.Refuse(std::move(done), std::move(refusal));
     }
     calls_[++last_id_] = {std::move(request), std::move(done),
-                          After(context_.clock.Now(), timeout)};
+                          After(context_.services.clock.Now(), timeout)};
     ++size_;
     lock.unlock();
     context_.host.Wake(group_);
@@ -68,12 +69,12 @@ class CallQueue {
     if (call.empty()) return;
     --size_;
     lock.unlock();
-    context_.answers.Take(bytes);
-    context_.notifier.Post([&context = context_, done = std::move(call.mapped().done),
-                            answer = std::move(answer), bytes]() mutable {
-      context.calls.Return(kCallBytes);
-      context.answers.Return(bytes);
-      context.notifier.Call(done, std::move(answer));
+    context_.budgets.answers.Take(bytes);
+    context_.services.notifier.Post([&context = context_, done = std::move(call.mapped().done),
+                                     answer = std::move(answer), bytes]() mutable {
+      context.budgets.calls.Return(kCallBytes);
+      context.budgets.answers.Return(bytes);
+      context.services.notifier.Call(done, std::move(answer));
     });
   }
 

@@ -14,22 +14,22 @@ constexpr std::size_t kUsualRunHeaderBytes = 32;
 
 void Committer::Submit(const Entry& entry, ProposeCallback done, const ProposeOptions& options) {
   const std::size_t reserved = sizeof(Proposal) + entry.value.size();
-  if (!context_.calls.TryTake(reserved)) {
-    return context_.notifier.Refuse(std::move(done), CallsOverBudget());
+  if (!context_.budgets.calls.TryTake(reserved)) {
+    return context_.services.notifier.Refuse(std::move(done), CallsOverBudget());
   }
   std::string encoded = EncodeEntry(entry);
-  const Time now = context_.clock.Now();
+  const Time now = context_.services.clock.Now();
   const Time deadline = After(now, options.timeout);
 
   std::unique_lock lock(mutex_);
   if (Status refusal = Admit(now, options.timeout); !refusal.ok()) {
     lock.unlock();
-    context_.calls.Return(reserved);
-    return context_.notifier.Refuse(std::move(done), std::move(refusal));
+    context_.budgets.calls.Return(reserved);
+    return context_.services.notifier.Refuse(std::move(done), std::move(refusal));
   }
   waiting_.push_back({std::move(encoded), std::move(done), now, deadline, options.context,
                       entry.smid, options.least_version});
-  context_.calls.Take(waiting_.back().cost() - reserved);
+  context_.budgets.calls.Take(waiting_.back().cost() - reserved);
   if (options.context != nullptr) ++contexts_;
   first_deadline_ = std::min(first_deadline_, deadline);
   const bool woke = std::exchange(woke_, true);
@@ -40,7 +40,7 @@ void Committer::Submit(const Entry& entry, ProposeCallback done, const ProposeOp
 // Time spent without a master is not held against the queue: it says nothing about load.
 Status Committer::Admit(Time now, Duration timeout) const {
   if (!closed_.ok()) return closed_;
-  const LiveSettings& limits = context_.live;
+  const LiveSettings& limits = context_.settings.live;
   if (waiting_.size() >= limits.max_waiters) {
     return Error(StatusCode::kTooManyWaiters, waiting_.size(), " proposals wait in group ", group_);
   }
@@ -100,7 +100,7 @@ bool Committer::empty() const {
 bool Committer::CanSend() const {
   if (session() == DirectoryId{}) return false;
   return next_to_send_ < end_sequence() ||
-         (!waiting_.empty() && sent_bytes_ < context_.live.max_in_flight_bytes);
+         (!waiting_.empty() && sent_bytes_ < context_.settings.live.max_in_flight_bytes);
 }
 
 // Refuses proposals until the first that waits may be sent. False if none may be sent yet.
@@ -113,7 +113,7 @@ bool Committer::ScreenWaiting(const Membership& membership, Time now) {
     const Time patient_until = After(master_since_, 10 * context_.settings.retry);
     if (why.code() == StatusCode::kNotReady && now < patient_until) return false;
     // Rare: a proposal is refused, since a member has not been upgraded for it.
-    context_.calls.Return(first.cost());
+    context_.budgets.calls.Return(first.cost());
     refused_.emplace_back(End(first), Status(StatusCode::kNotUpgraded, why.message()));
   }
   return false;
@@ -134,10 +134,11 @@ std::size_t Committer::AppendSendable(std::string& out, const Membership& member
   const std::lock_guard lock(mutex_);
   const std::uint64_t first = next_to_send_;
   if (first == end_sequence() && CanSend()) {
-    context_.meter.Record(Series::kWaitStage, std::max(now - waiting_.front().submitted, {}));
+    context_.services.meter.Record(Series::kWaitStage,
+                                   std::max(now - waiting_.front().submitted, {}));
   }
   std::size_t bytes = 0;
-  for (; bytes < context_.batch_bytes && CanSend(); ++next_to_send_) {
+  for (; bytes < context_.settings.batch_bytes && CanSend(); ++next_to_send_) {
     if (next_to_send_ == end_sequence()) {
       if (!ScreenWaiting(membership, now)) break;
       sent_bytes_ += waiting_.front().cost();
@@ -225,8 +226,9 @@ void Committer::Abandon(const Status& why) {
 }
 
 void Committer::ReportLater(std::vector<Failure> failures, Status why) {
-  context_.notifier.Post([this, pin = context_.host.Pin(group_), failures = std::move(failures),
-                          why = std::move(why)]() mutable { Report(failures, why); });
+  context_.services.notifier.Post([this, pin = context_.host.Pin(group_),
+                                   failures = std::move(failures),
+                                   why = std::move(why)]() mutable { Report(failures, why); });
 }
 
 std::vector<Committer::Failure> Committer::Expire(Time now) {
@@ -240,7 +242,7 @@ std::vector<Committer::Failure> Committer::Expire(Time now) {
         continue;
       }
       failures.push_back({End(proposal), /*sent=*/queue == &sent_});
-      if (queue == &waiting_) context_.calls.Return(proposal.cost());
+      if (queue == &waiting_) context_.budgets.calls.Return(proposal.cost());
     }
   }
   std::erase_if(waiting_, [](const Proposal& proposal) { return proposal.ended; });
@@ -264,8 +266,8 @@ void Committer::UnpinContext(std::uint64_t sequence) {
 
 void Committer::Complete(std::vector<Outcome>& outcomes) {
   if (outcomes.empty()) return;
-  const Meter& meter = context_.meter;
-  const Time now = meter.on() ? context_.clock.Now() : Time{};
+  const Meter& meter = context_.services.meter;
+  const Time now = meter.on() ? context_.services.clock.Now() : Time{};
   std::unique_lock lock(mutex_);
   const bool could_send = CanSend();
   for (Outcome& outcome : outcomes) {
@@ -281,7 +283,8 @@ void Committer::Complete(std::vector<Outcome>& outcomes) {
   const bool unblocked = !could_send && CanSend();
   lock.unlock();
   if (unblocked) context_.host.WakeToPropose(group_);
-  for (Outcome& outcome : outcomes) context_.notifier.Call(outcome.done, std::move(outcome.result));
+  for (Outcome& outcome : outcomes)
+    context_.services.notifier.Call(outcome.done, std::move(outcome.result));
 }
 
 Status Committer::ResultLost() {
@@ -340,16 +343,16 @@ void Committer::DropEnded() {
     ++first_sequence_;
   }
   sent_bytes_ -= freed;
-  context_.calls.Return(freed);
+  context_.budgets.calls.Return(freed);
   next_to_send_ = std::max({next_to_send_, first_sequence_, landed_ + 1});
 }
 
 void Committer::Report(std::vector<Failure>& failures, const Status& why) const {
   const Status unknown = Status::OutcomeUnknown(why.code(), why.message());
-  const Meter& meter = context_.meter;
+  const Meter& meter = context_.services.meter;
   for (Failure& failure : failures) {
     failure.sent ? meter.Record(Series::kUnknownOutcomes) : meter.CountRefusal(why.code());
-    context_.notifier.Call(failure.done, failure.sent ? unknown : why);
+    context_.services.notifier.Call(failure.done, failure.sent ? unknown : why);
   }
 }
 

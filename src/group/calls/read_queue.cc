@@ -17,7 +17,7 @@ std::vector<ReadCallback> ReadQueue::Remove(const auto& ends) {
       first_deadline_ = std::min(first_deadline_, read.deadline);
       return;
     }
-    context_.calls.Return(read.cost());
+    context_.budgets.calls.Return(read.cost());
     expired.emplace_back([done = std::move(read.done),
                           visitor = std::move(read.visitor)](Result<std::string> failure) mutable {
       if (done) done(std::move(failure));
@@ -33,12 +33,12 @@ std::vector<ReadCallback> ReadQueue::Remove(const auto& ends) {
 void ReadQueue::Add(PendingRead read, bool confirmed) {
   std::unique_lock lock(mutex_);
   Status refusal = suspended_ && read.log_suffices ? Status::Ok() : closed_;
-  if (refusal.ok() && !context_.calls.TryTake(read.cost())) {
+  if (refusal.ok() && !context_.budgets.calls.TryTake(read.cost())) {
     refusal = CallsOverBudget();
   }
   if (!refusal.ok()) {
     lock.unlock();
-    return context_.notifier.Refuse(std::move(read.done), std::move(refusal));
+    return context_.services.notifier.Refuse(std::move(read.done), std::move(refusal));
   }
   first_deadline_ = std::min(first_deadline_, read.deadline);
   read.after = std::max(read.after, floor_);
@@ -100,9 +100,9 @@ void ReadQueue::Abandon(const Status& why) {
 }
 
 void ReadQueue::ReportLater(std::vector<ReadCallback> ended, Result<std::string> answer) {
-  context_.notifier.Post([this, pin = context_.host.Pin(group_), ended = std::move(ended),
-                          answer = std::move(answer)]() mutable {
-    for (ReadCallback& done : ended) context_.notifier.Call(done, answer);
+  context_.services.notifier.Post([this, pin = context_.host.Pin(group_), ended = std::move(ended),
+                                   answer = std::move(answer)]() mutable {
+    for (ReadCallback& done : ended) context_.services.notifier.Call(done, answer);
   });
 }
 
@@ -114,7 +114,7 @@ bool ReadQueue::HasReady(Position executed) const {
 std::optional<PendingRead> ReadQueue::TakeReady(Position executed) {
   const std::lock_guard lock(mutex_);
   if (confirmed_.empty() || confirmed_.begin()->first > executed) return std::nullopt;
-  context_.calls.Return(confirmed_.begin()->second.cost());
+  context_.budgets.calls.Return(confirmed_.begin()->second.cost());
   return std::move(confirmed_.extract(confirmed_.begin()).mapped());
 }
 
@@ -123,7 +123,7 @@ void ReadQueue::Close(const Status& why) {
   if (std::exchange(suspended_, false) || closed_.ok()) closed_ = why;
   std::vector<ReadCallback> ended = Expire(kNever);
   lock.unlock();
-  for (ReadCallback& done : ended) context_.notifier.Call(done, why);
+  for (ReadCallback& done : ended) context_.services.notifier.Call(done, why);
 }
 
 void ReadQueue::Suspend(const Status& why) {
@@ -133,7 +133,7 @@ void ReadQueue::Suspend(const Status& why) {
   std::vector<ReadCallback> ended =
       Remove([](const PendingRead& read) { return !read.log_suffices; });
   lock.unlock();
-  for (ReadCallback& done : ended) context_.notifier.Call(done, why);
+  for (ReadCallback& done : ended) context_.services.notifier.Call(done, why);
 }
 
 void ReadQueue::AnswerFromLog(InstanceId chosen) {

@@ -12,7 +12,7 @@ constexpr std::size_t kMaxWaitingBlocks = 16;
 
 CatchUpServer::Peer& CatchUpServer::Renew(NodeId peer, Time now) {
   Peer& renewed = peers_[peer];
-  renewed.expires = now + context_.checkpoint_settings.transfer_timeout;
+  renewed.expires = now + context_.settings.checkpoints.transfer_timeout;
   return renewed;
 }
 
@@ -30,11 +30,11 @@ void CatchUpServer::OnFetch(NodeId from, InstanceId first, Time now) {
 }
 
 void CatchUpServer::ServePage(NodeId from, Peer& peer) {
-  if (peer.page == 0 || !context_.pages.TryTake(context_.settings.page_bytes)) return;
+  if (peer.page == 0 || !context_.budgets.pages.TryTake(context_.settings.page_bytes)) return;
   const InstanceId first = std::exchange(peer.page, 0);
   context_.host.ReadPage(group_, first, instance_.chosen().instance,
                          [this, from, first](Result<std::vector<Value>> values) {
-                           context_.pages.Return(context_.settings.page_bytes);
+                           context_.budgets.pages.Return(context_.settings.page_bytes);
                            SendPage(from, first, std::move(values));
                          });
 }
@@ -44,8 +44,8 @@ void CatchUpServer::SendPage(NodeId to, InstanceId first, Result<std::vector<Val
   if (values.ok()) reply.values = std::move(values.value());
   reply.trimmed = reply.values.empty() && first <= checkpointer_.trimmed();
   if (reply.values.empty() && !reply.trimmed && values.status().code() != StatusCode::kCorruption) {
-    context_.reporter.Error("group ", group_, ": cannot read instance ", first, " for node ", to,
-                            ": ", values.status());
+    context_.services.reporter.Error("group ", group_, ": cannot read instance ", first,
+                                     " for node ", to, ": ", values.status());
   }
   const auto peer = peers_.find(to);
   const bool is_all = first + reply.values.size() > reply.chosen.instance;
@@ -121,7 +121,7 @@ void CatchUpServer::TendStream() {
     stream_peer_ = next->first;
     stream_blocks_.clear();
     stream_ = std::make_shared<CheckpointStream>(
-        HashNumber(++streams_, context_.settings.start.value()), context_.clock,
+        HashNumber(++streams_, context_.settings.start.value()), context_.services.clock,
         [&host = context_.host, group = group_] { host.Wake(group); });
     return OfferStream();
   }
@@ -137,7 +137,7 @@ void CatchUpServer::TendStream() {
   });
   const bool failed = (state.end && !state.end->ok()) || peer.keep_after < checkpointer_.trimmed();
   if (failed || (!state.begun && stuck_)) {
-    context_.reporter.Warning(
+    context_.services.reporter.Warning(
         "group ", group_, ": cannot stream a checkpoint to node ", stream_peer_, ": ",
         state.end && !state.end->ok() ? state.end->status().ToString()
                                       : "its state machines or its log are not at hand");
@@ -179,14 +179,14 @@ bool CatchUpServer::ServeBlock(NodeId from, Peer& peer) {
   if (peer.blocks.empty() || !peer.offered) return false;
   std::shared_ptr<const Checkpoint> checkpoint = peer.offered;
   const std::size_t bytes = checkpoint->manifest().block_bytes;
-  if (!context_.pages.TryTake(bytes)) return false;
+  if (!context_.budgets.pages.TryTake(bytes)) return false;
   const std::uint64_t block = peer.blocks.extract(peer.blocks.begin()).value();
-  context_.transfers.Post([this, pin = context_.host.Pin(group_), from, block, bytes,
-                           checkpoint = std::move(checkpoint)] {
-    if (context_.halted) return;
-    Result<Value> data = checkpoint->ReadBlock(context_.files, block);
+  context_.services.transfers.Post([this, pin = context_.host.Pin(group_), from, block, bytes,
+                                    checkpoint = std::move(checkpoint)] {
+    if (context_.services.halted) return;
+    Result<Value> data = checkpoint->ReadBlock(context_.services.files, block);
     context_.host.Post(group_, [this, from, block, bytes, checkpoint, data = std::move(data)] {
-      context_.pages.Return(bytes);
+      context_.budgets.pages.Return(bytes);
       SendBlock(from, *checkpoint, block, data);
     });
   });
@@ -199,7 +199,8 @@ void CatchUpServer::SendBlock(NodeId to, const Checkpoint& checkpoint, std::uint
   if (data.ok()) {
     reply.data = data.value();
   } else {
-    context_.reporter.Error("group ", group_, ": cannot send a checkpoint: ", data.status());
+    context_.services.reporter.Error("group ", group_,
+                                     ": cannot send a checkpoint: ", data.status());
     // Rare: a checkpoint that is being sent cannot be read.
     checkpointer_.OnDamaged(checkpoint, data.status());
     std::erase_if(peers_,

@@ -23,7 +23,7 @@ class CatchUpServer {
         instance_(instance),
         checkpointer_(checkpointer),
         supervisor_(supervisor),
-        stream_pass_(context.streams, group) {}
+        stream_pass_(context.limiters.streams, group) {}
 
   void OnFetch(NodeId from, InstanceId first, Time now);
   void OnCheckpointRequest(NodeId from, const CheckpointRequest& request, Time now);

@@ -23,8 +23,8 @@ CheckpointReceiver::CheckpointReceiver(GroupId group, GroupContext& context, Ins
       instance_(instance),
       checkpointer_(checkpointer),
       rebuilder_(rebuilder),
-      pass_(context.receptions, group),
-      peers_met_at_(context.clock.Now() + context.settings.retry) {
+      pass_(context.limiters.receptions, group),
+      peers_met_at_(context.services.clock.Now() + context.settings.retry) {
   if (has_files) files_useful_at_ = instance.chosen().instance;
 }
 
@@ -45,7 +45,7 @@ bool CheckpointReceiver::Advance(Time now) {
   if (transfer_ && transfer_->source != Source()) transfer_.reset();
   if (!transfer_) {
     if (files_useful_at_ &&
-        (instance_.chosen().instance > *files_useful_at_ || context_.disk_full ||
+        (instance_.chosen().instance > *files_useful_at_ || context_.disk.full ||
          !instance_.seated() || (files_for_rebuild_ && rebuilder_.at_least() == 0))) {
       DiscardFiles();
     }
@@ -59,7 +59,7 @@ bool CheckpointReceiver::Advance(Time now) {
     }
     const NodeId source = Source();
     const bool needed = source != NodeId{} && !checkpointer_.adopting();
-    if (!pass_.Renew(needed && now >= retry_at_ && !context_.disk_full))
+    if (!pass_.Renew(needed && now >= retry_at_ && !context_.disk.full))
       return needed && !pass_.in_line();
     transfer_ = std::make_unique<Transfer>(Transfer{source, now});
   }
@@ -88,7 +88,7 @@ void CheckpointReceiver::Drive(Transfer& transfer, Time now) {
       });
   if (!expects_answer) transfer.heard_at = now;
   const bool up = instance_.peers().IsUp(transfer.source);
-  const Duration timeout = context_.checkpoint_settings.transfer_timeout;
+  const Duration timeout = context_.settings.checkpoints.transfer_timeout;
   const Duration patience = context_.settings.patience;
   if (now >= transfer.heard_at + (up ? std::max(timeout, patience) : patience)) {
     // Rare: a transfer is abandoned because its source is silent.
@@ -122,7 +122,7 @@ void CheckpointReceiver::OnOffer(NodeId from, const CheckpointOffer& offer, Time
           ? DecodeManifest(offer.manifest.view())
           : Status(StatusCode::kIoError, "it is behind, or cannot take one");
   if (!manifest.ok()) return Abandon(manifest.status(), /*blame_source=*/true);
-  auto checkpoint = std::make_shared<const Checkpoint>(context_.checkpoint_directory,
+  auto checkpoint = std::make_shared<const Checkpoint>(context_.settings.checkpoint_directory,
                                                        checkpointer_.incoming_name(),
                                                        std::move(manifest).value(), offer.manifest);
   if (checkpoint->manifest().group != group_ || !checkpoint->complete() || !IsUseful(*checkpoint)) {
@@ -135,13 +135,13 @@ void CheckpointReceiver::OnOffer(NodeId from, const CheckpointOffer& offer, Time
                 .offer = checkpoint->encoded().digest(),
                 .block_bytes = checkpoint->manifest().block_bytes,
                 .checkpoint = checkpoint};
-  transfer_->sink = std::make_shared<CheckpointSink>(context_.files, checkpoint);
-  OnDisk([this](CheckpointSink& sink) { return sink.Open(context_.halted); },
+  transfer_->sink = std::make_shared<CheckpointSink>(context_.services.files, checkpoint);
+  OnDisk([this](CheckpointSink& sink) { return sink.Open(context_.services.halted); },
          [this](Transfer& transfer, std::uint64_t kept) {
-           context_.reporter.Info("group ", group_, ": receiving a checkpoint of ",
-                                  transfer.checkpoint->bytes(), " bytes at instance ",
-                                  transfer.checkpoint->instance(), " from node ", transfer.source,
-                                  kept > 0 ? Text(", resuming at block ", kept) : "");
+           context_.services.reporter.Info(
+               "group ", group_, ": receiving a checkpoint of ", transfer.checkpoint->bytes(),
+               " bytes at instance ", transfer.checkpoint->instance(), " from node ",
+               transfer.source, kept > 0 ? Text(", resuming at block ", kept) : "");
            transfer.next_block = kept;
            transfer.pulling = true;
          });
@@ -164,15 +164,16 @@ void CheckpointReceiver::OnStream(const CheckpointOffer& offer) {
   transfer_->offer = offer.stream;
   transfer_->block_bytes = offer.block_bytes;
   transfer_->sink = std::make_shared<CheckpointSink>(
-      context_.files, Text(context_.checkpoint_directory, "/", checkpointer_.incoming_name()));
+      context_.services.files,
+      Text(context_.settings.checkpoint_directory, "/", checkpointer_.incoming_name()));
   OnDisk(
       [](CheckpointSink& sink) -> Result<std::uint64_t> {
         SYNOD_RETURN_IF_ERROR(sink.OpenStream());
         return 0;
       },
       [this](Transfer& transfer, std::uint64_t) {
-        context_.reporter.Info("group ", group_, ": node ", transfer.source,
-                               " is streaming a checkpoint");
+        context_.services.reporter.Info("group ", group_, ": node ", transfer.source,
+                                        " is streaming a checkpoint");
         transfer.pulling = true;
       });
 }
@@ -186,7 +187,7 @@ void CheckpointReceiver::RequestBlocks(Transfer& transfer, Time now) {
     return checkpoint != nullptr ? checkpoint->Locate(block).size : 0;
   };
   while (transfer.next_block < count && transfer.requests.size() < kWindowBlocks &&
-         context_.throttle.TryTake(size_of(transfer.next_block), now)) {
+         context_.limiters.received_bytes.TryTake(size_of(transfer.next_block), now)) {
     transfer.requests[transfer.next_block++] = {now};
   }
   const ProtocolSettings& settings = context_.settings;
@@ -214,7 +215,7 @@ void CheckpointReceiver::OnBlock(NodeId from, const BlockReply& reply, Time now)
   std::optional<std::uint64_t> streamed_at;
   if (!transfer_->checkpoint) {
     streamed_at = reply.block * transfer_->block_bytes;
-    context_.throttle.Take(reply.data.size(), now);
+    context_.limiters.received_bytes.Take(reply.data.size(), now);
   } else if (const Checkpoint::Block place = transfer_->checkpoint->Locate(reply.block);
              reply.data.size() != place.size || reply.data.digest() != place.hash) {
     return Abandon({StatusCode::kCorruption, "a block fails its checksum"}, /*blame_source=*/true);
@@ -248,9 +249,9 @@ void CheckpointReceiver::Finish(Transfer& transfer) {
 
 // The replica votes and fetches the log from here on, however long its state machines take.
 void CheckpointReceiver::Install(const std::shared_ptr<const Checkpoint>& checkpoint) {
-  context_.reporter.Info("group ", group_, ": installing the checkpoint at instance ",
-                         checkpoint->instance());
-  context_.meter.Record(Series::kCheckpointsReceived);
+  context_.services.reporter.Info("group ", group_, ": installing the checkpoint at instance ",
+                                  checkpoint->instance());
+  context_.services.meter.Record(Series::kCheckpointsReceived);
   // Rare: a peer's checkpoint replaces the state.
   rebuilder_.Install(checkpoint);
   instance_.SkipTo(checkpoint->apply_state().mark);
@@ -258,11 +259,11 @@ void CheckpointReceiver::Install(const std::shared_ptr<const Checkpoint>& checkp
 
 void CheckpointReceiver::OnDisk(Function<Result<std::uint64_t>(CheckpointSink&)> work,
                                 Function<void(Transfer&, std::uint64_t)> done) {
-  context_.transfers.Post([this, pin = context_.host.Pin(group_), sink = transfer_->sink,
-                           work = std::move(work), done = std::move(done)]() mutable {
-    if (context_.halted) return;
+  context_.services.transfers.Post([this, pin = context_.host.Pin(group_), sink = transfer_->sink,
+                                    work = std::move(work), done = std::move(done)]() mutable {
+    if (context_.services.halted) return;
     Result<std::uint64_t> result = work(*sink);
-    if (!result.ok() && !context_.halted) sink->Discard();
+    if (!result.ok() && !context_.services.halted) sink->Discard();
     context_.host.Post(group_, [this, sink = std::move(sink), result = std::move(result),
                                 done = std::move(done)]() mutable {
       if (!transfer_ || transfer_->sink != sink) return;
@@ -274,10 +275,10 @@ void CheckpointReceiver::OnDisk(Function<Result<std::uint64_t>(CheckpointSink&)>
 }
 
 void CheckpointReceiver::Abandon(const Status& why, bool blame_source) {
-  context_.reporter.Warning("group ", group_, ": gave up on a checkpoint from node ",
-                            transfer_->source, ": ", why);
+  context_.services.reporter.Warning("group ", group_, ": gave up on a checkpoint from node ",
+                                     transfer_->source, ": ", why);
   transfer_.reset();
-  retry_at_ = context_.clock.Now() + 5 * context_.settings.retry;
+  retry_at_ = context_.services.clock.Now() + 5 * context_.settings.retry;
   instance_.AbandonCheckpoint(blame_source);
   rebuilder_.TryAnotherSource();
 }
@@ -285,7 +286,8 @@ void CheckpointReceiver::Abandon(const Status& why, bool blame_source) {
 void CheckpointReceiver::DiscardFiles() {
   files_useful_at_.reset();
   keep_files_ = std::make_shared<std::atomic<bool>>(false);
-  RemoveLater(context_, Text(context_.checkpoint_directory, "/", checkpointer_.incoming_name()),
+  RemoveLater(context_,
+              Text(context_.settings.checkpoint_directory, "/", checkpointer_.incoming_name()),
               keep_files_);
 }
 

@@ -28,7 +28,7 @@ Checkpointer::Checkpointer(GroupId group, GroupContext& context, const StoredChe
       last_error_(last_error),
       calls_(group, context),
       exports_(group, context),
-      pass_(context.checkpoints, group),
+      pass_(context.limiters.checkpoints, group),
       record_(stored.record),
       recorded_(stored.trimmed),
       trimmed_(stored.trimmed) {
@@ -56,10 +56,11 @@ void Checkpointer::SetCurrent(const std::shared_ptr<const Checkpoint>& checkpoin
                                         std::exchange(damage_, {}).message()));
   }
   if (!lost_name_.empty()) {
-    RemoveLater(context_, Text(context_.checkpoint_directory, "/", std::exchange(lost_name_, {})));
+    RemoveLater(context_,
+                Text(context_.settings.checkpoint_directory, "/", std::exchange(lost_name_, {})));
   }
   if (checkpoint->copies_disk()) return;
-  std::multiset<std::uint64_t>& sizes = context_.checkpoint_sizes;
+  std::multiset<std::uint64_t>& sizes = context_.disk.checkpoint_sizes;
   if (expected_bytes_ != 0) sizes.erase(sizes.find(expected_bytes_));
   expected_bytes_ = checkpoint->bytes();
   if (expected_bytes_ != 0) sizes.insert(expected_bytes_);
@@ -120,16 +121,17 @@ bool Checkpointer::Advance(const Applier::Progress& progress, const PeerNeeds& n
 }
 
 void Checkpointer::CountPin(const Applier::Progress& progress, const PeerNeeds& needs) {
-  context_.pinned_bytes -= std::exchange(pinned_bytes_, 0);
+  context_.disk.pinned_bytes -= std::exchange(pinned_bytes_, 0);
   honours_pin_ = false;
-  if (needs.peer == NodeId{} || needs.keep_after < trimmed_ || context_.disk_full) return;
+  if (needs.peer == NodeId{} || needs.keep_after < trimmed_ || context_.disk.full) return;
   const std::uint64_t start = replay_points_.LastBefore(needs.keep_after + 1).log_bytes;
   const std::uint64_t bytes = progress.log_bytes - std::min(progress.log_bytes, start);
   // A peer must not cost this node its writes. A short log would give no room back.
-  if (context_.disk_tight && bytes > context_.disk_floor_bytes / 4) return;
+  if (context_.disk.tight && bytes > context_.settings.disk_floor_bytes / 4) return;
   const std::uint64_t counted = bytes - std::min(bytes, needs.allowance);
-  honours_pin_ = context_.pinned_bytes + counted <= context_.checkpoint_settings.max_pinned_bytes;
-  if (honours_pin_) context_.pinned_bytes += pinned_bytes_ = counted;
+  honours_pin_ =
+      context_.disk.pinned_bytes + counted <= context_.settings.checkpoints.max_pinned_bytes;
+  if (honours_pin_) context_.disk.pinned_bytes += pinned_bytes_ = counted;
 }
 
 // A node can stay over its budget for good, so even pressure does not buy a little log at any
@@ -137,12 +139,12 @@ void Checkpointer::CountPin(const Applier::Progress& progress, const PeerNeeds& 
 bool Checkpointer::WouldRelievePressure(const Applier::Progress& progress,
                                         const PeerNeeds& needs) const {
   if (pressure_ <= instance() || progress.whole_instances() < pressure_ ||
-      context_.trimming_paused || (honours_pin_ && needs.keep_after <= instance())) {
+      context_.settings.live.trimming_paused || (honours_pin_ && needs.keep_after <= instance())) {
     return false;
   }
   const std::uint64_t bytes =
       progress.log_bytes - (current_ ? current_->apply_state().log_bytes : 0);
-  return context_.disk_full || bytes >= expected_bytes_ / 8;
+  return context_.disk.full || bytes >= expected_bytes_ / 8;
 }
 
 void Checkpointer::AnswerCalls() {
@@ -168,9 +170,10 @@ bool Checkpointer::IsDue(const Applier::Progress& progress, const PeerNeeds& nee
       progress.log_bytes - (current_ ? current_->apply_state().log_bytes : 0);
   if (current_ && !current_->copies_disk() && bytes < current_->bytes() / 2) return false;
   // From 75% to 125% of the setting, so that neither replicas nor groups all go at once.
-  const std::uint64_t draw = HashNumber(group_.value(), HashNumber(instance(), context_.seed));
+  const std::uint64_t draw =
+      HashNumber(group_.value(), HashNumber(instance(), context_.settings.seed));
   const double jitter = 0.75 + static_cast<double>(draw % 512) / 1024;
-  const Checkpoints& settings = context_.checkpoint_settings;
+  const Checkpoints& settings = context_.settings.checkpoints;
   const auto reaches = [&](std::uint64_t amount, std::uint64_t setting) {
     return static_cast<double>(amount) >= jitter * static_cast<double>(setting);
   };
@@ -196,8 +199,9 @@ void Checkpointer::Commit(const std::shared_ptr<const Checkpoint>& checkpoint, T
   SetRecorded(*checkpoint);
   context_.host.SaveCheckpoint(
       group_, record_, [this, checkpoint, on_durable = std::move(on_durable)]() mutable {
-        context_.reporter.Debug("group ", group_, ": checkpoint at instance ",
-                                checkpoint->instance(), ", ", checkpoint->bytes(), " bytes");
+        context_.services.reporter.Debug("group ", group_, ": checkpoint at instance ",
+                                         checkpoint->instance(), ", ", checkpoint->bytes(),
+                                         " bytes");
         SetCurrent(checkpoint);
         on_durable();
       });
@@ -206,14 +210,15 @@ void Checkpointer::Commit(const std::shared_ptr<const Checkpoint>& checkpoint, T
 void Checkpointer::Trim(const PeerNeeds& needs) {
   pin_ = LogPin::kCheckpoint;
   if (trimmed_ >= instance()) return;
-  if (context_.trimming_paused) {
+  if (context_.settings.live.trimming_paused) {
     pin_ = LogPin::kPaused;
     return;
   }
   const std::vector<ApplyState>& apply_states = current_->manifest().apply_states;
   const auto instance_of = [](const ApplyState& apply_state) { return apply_state.mark.instance; };
   const auto may_go = [&](const ApplyState& apply_state) {
-    return apply_states.back().log_bytes - apply_state.log_bytes >= context_.live.retain_bytes;
+    return apply_states.back().log_bytes - apply_state.log_bytes >=
+           context_.settings.live.retain_bytes;
   };
   // The apply state before `end` is the one to trim to.
   auto end = std::ranges::partition_point(apply_states, may_go);
@@ -258,7 +263,7 @@ std::string Checkpointer::DescribePin() const {
 
 void Checkpointer::Stop(const Status& why) {
   stopped_ = true;
-  context_.pinned_bytes -= std::exchange(pinned_bytes_, 0);
+  context_.disk.pinned_bytes -= std::exchange(pinned_bytes_, 0);
   calls_.Close(why);
   exports_.Close(why);
   pass_.Renew(false);
@@ -271,10 +276,10 @@ void Checkpointer::Erase() {
   context_.host.SaveTrim(group_, trimmed_);
   context_.host.SaveCheckpoint(group_, {}, [this] {
     if (current_) retired_.push_back(std::exchange(current_, nullptr));
-    RemoveLater(context_, Text(context_.checkpoint_directory, "/", incoming_name()));
+    RemoveLater(context_, Text(context_.settings.checkpoint_directory, "/", incoming_name()));
     if (!lost_name_.empty())
-      RemoveLater(context_, Text(context_.checkpoint_directory, "/", lost_name_));
-    std::multiset<std::uint64_t>& sizes = context_.checkpoint_sizes;
+      RemoveLater(context_, Text(context_.settings.checkpoint_directory, "/", lost_name_));
+    std::multiset<std::uint64_t>& sizes = context_.disk.checkpoint_sizes;
     if (expected_bytes_ != 0) sizes.erase(sizes.find(std::exchange(expected_bytes_, 0)));
     erased_ = true;
   });
@@ -282,16 +287,17 @@ void Checkpointer::Erase() {
 
 void RemoveLater(GroupContext& context, std::string directory,
                  std::shared_ptr<const std::atomic<bool>> called_off) {
-  context.transfers.Post([&context, directory = std::move(directory),
-                          called_off = std::move(called_off)] {
-    if (called_off && *called_off) return;
-    if (const Status removed = context.files.Remove(directory); !removed.ok()) {
-      context.reporter.Warning("removing an old checkpoint failed and will be retried: ", removed);
-      context.transfers.PostAfter(4 * context.settings.patience, [&context, directory, called_off] {
-        RemoveLater(context, directory, called_off);
+  context.services.transfers.Post(
+      [&context, directory = std::move(directory), called_off = std::move(called_off)] {
+        if (called_off && *called_off) return;
+        if (const Status removed = context.services.files.Remove(directory); !removed.ok()) {
+          context.services.reporter.Warning(
+              "removing an old checkpoint failed and will be retried: ", removed);
+          context.services.transfers.PostAfter(
+              4 * context.settings.patience,
+              [&context, directory, called_off] { RemoveLater(context, directory, called_off); });
+        }
       });
-    }
-  });
 }
 
 }  // namespace synod

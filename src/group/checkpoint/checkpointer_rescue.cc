@@ -38,7 +38,7 @@ void Checkpointer::StartExport(const Exports::Waiting& call,
 // exception may have left them half changed.
 bool Checkpointer::AdvanceHalted(const Halt& halt, const PeerNeeds& needs, Time now) {
   RemoveRetired();
-  context_.pinned_bytes -= std::exchange(pinned_bytes_, 0);
+  context_.disk.pinned_bytes -= std::exchange(pinned_bytes_, 0);
   calls_.Abandon(halt.why);
   export_floor_ = halt.chosen;
   const std::optional<Exports::Waiting> call = exports_.Front();
@@ -86,18 +86,19 @@ Export Checkpointer::ExportOf(const Written& written) const {
 // chooses far less than one in a microsecond.
 void Checkpointer::Leap(const Applier::Progress& progress) {
   // Only a survivor's log has served a former cluster, and may lag behind its machines.
-  if (context_.former_clusters.empty() && progress.opened_at > leap_from_) {
+  if (context_.cluster.former_ids.empty() && progress.opened_at > leap_from_) {
     return applier_.Stop(
         GroupStopped(group_,
                      "an on-disk state machine has files that are newer than the backup. Move them "
                      "away to have them rebuilt from it"));
   }
   const auto now = std::chrono::duration_cast<std::chrono::microseconds>(
-      std::max(context_.clock.WallTime(), WallTime{}).time_since_epoch());
+      std::max(context_.services.clock.WallTime(), WallTime{}).time_since_epoch());
   const InstanceId held = std::max({leap_from_, progress.opened_at, progress.term.value()});
   auto to = static_cast<InstanceId>(now.count());
   if (to <= held) {
-    context_.reporter.Warning("group ", group_, ": the clock is behind an earlier refounding");
+    context_.services.reporter.Warning("group ", group_,
+                                       ": the clock is behind an earlier refounding");
     to = held + kBlindLeap;
   }
   leap_to_ = to;
@@ -106,7 +107,7 @@ void Checkpointer::Leap(const Applier::Progress& progress) {
     apply_states.back().mark.instance = apply_states.back().refounded_at = to;
     apply_states.back().term_offset = 0;
   };
-  Take({.parent = context_.checkpoint_directory, .name = NextName(), .amend = renumber},
+  Take({.parent = context_.settings.checkpoint_directory, .name = NextName(), .amend = renumber},
        [this](const Written& written) { OnLeapWritten(written); });
 }
 

@@ -17,7 +17,7 @@ LogReader::LogReader(GroupId group, GroupContext& context, const Applier& applie
       replay_points_(replay_points),
       membership_(membership),
       calls_(group, context),
-      pass_(context.replays, group) {}
+      pass_(context.limiters.replays, group) {}
 
 void LogReader::Advance(Time now) {
   if (reading_ || checkpointer_.adopting()) return;
@@ -31,7 +31,7 @@ void LogReader::Advance(Time now) {
     } else if (first > executed) {
       calls_.Finish(call->id, LogPage{{}, call->request.from});
     } else {
-      if (!pass_.Renew(!context_.answers.spent() && now >= retry_at_)) return;
+      if (!pass_.Renew(!context_.budgets.answers.spent() && now >= retry_at_)) return;
       ApplyState waypoint = replay_points_.LastBefore(first);
       if (cursor_.mark.instance >= first || cursor_.mark.instance <= waypoint.mark.instance) {
         cursor_ = std::move(waypoint);
@@ -55,7 +55,7 @@ void LogReader::OnPage(const Calls::Waiting& call, const Result<std::vector<Valu
   reading_ = false;
   if (cursor_.mark.instance < checkpointer_.trimmed()) return;
   if (values.status().code() == StatusCode::kCorruption) {
-    retry_at_ = context_.clock.Now() + context_.settings.retry;
+    retry_at_ = context_.services.clock.Now() + context_.settings.retry;
     return;
   }
   if (!values.ok()) return calls_.Finish(call.id, values.status());

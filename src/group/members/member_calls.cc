@@ -24,7 +24,7 @@ void MemberCalls::Add(const ChangeGoal& goal, MembersCallback done, Duration tim
     if (EndsBlindly(outcome.status().code())) outcome = Unknown(outcome.status());
     if (done) done(std::move(outcome));
   };
-  calls_.Add({goal, After(context_.clock.Now(), timeout)}, std::move(honest), timeout);
+  calls_.Add({goal, After(context_.services.clock.Now(), timeout)}, std::move(honest), timeout);
 }
 
 MemberCalls::Attempt* MemberCalls::Current() {

@@ -38,7 +38,7 @@ void Readmitter::Propose(Time now, bool tick) {
   readmission_due_ = returned || !instance_.CanChange();
   readmission_waits_ = returned && TooEarly(now);
   if (!pass_.Renew(returned && !readmission_waits_)) return;
-  context_.reporter.Debug("group ", group_, ": readmitting node ", node);
+  context_.services.reporter.Debug("group ", group_, ": readmitting node ", node);
   Membership next = NextMembership(membership);
   // Rare: a node that has lost its disk is readmitted.
   next.seats[node] = context_.peers.DirectoryOf(node);

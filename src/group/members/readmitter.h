@@ -12,7 +12,10 @@ namespace synod {
 class Readmitter {
  public:
   Readmitter(GroupId group, GroupContext& context, Instance& instance)
-      : group_(group), context_(context), instance_(instance), pass_(context.readmissions, group) {}
+      : group_(group),
+        context_(context),
+        instance_(instance),
+        pass_(context.limiters.readmissions, group) {}
 
   void Advance(Time now, bool tick);
   bool NeedsTicks() const { return readmission_waits_ || readmitting_until_ != Time{}; }

@@ -107,9 +107,9 @@ void ExecutionSupervisor::Report(const Applier::Progress& progress) {
   if (std::exchange(halted_, progress.halted()) == halted_) return;
   instance_.set_halted(halted_);
   if (halted_) {
-    context_.reporter.Error(progress.stopped.message());
+    context_.services.reporter.Error(progress.stopped.message());
   } else {
-    context_.reporter.Warning("group ", group_, " has been reloaded, and executes again");
+    context_.services.reporter.Warning("group ", group_, " has been reloaded, and executes again");
   }
   context_.host.Publish({.kind = halted_ ? EventKind::kGroupStopped : EventKind::kGroupResumed,
                          .group = group_,

@@ -36,7 +36,7 @@ bool Rebuilder::MustRebuildAlone() const {
 // peer's checkpoint lets it trim, and leaves its state machines as they are.
 bool Rebuilder::NeedsRelief(const Applier::Progress& progress) const {
   const InstanceId held = std::max(progress.reached, checkpointer_.recorded());
-  return checkpointer_.under_pressure() && !context_.trimming_paused &&
+  return checkpointer_.under_pressure() && !context_.settings.live.trimming_paused &&
          instance_.chosen().instance > held + context_.settings.window_instances;
 }
 
@@ -65,11 +65,11 @@ void Rebuilder::Advance(const Applier::Progress& progress, InstanceId unobtainab
   }
   if (halted) damage = Status::Ok();
   if (damage_.ok() && !damage.ok()) {
-    context_.reporter.Error("group ", group_,
-                            members.seats.size() == 1
-                                ? ": this replica is damaged, and has no peer: "
-                                : ": this replica will be rebuilt from a peer: ",
-                            damage.message());
+    context_.services.reporter.Error("group ", group_,
+                                     members.seats.size() == 1
+                                         ? ": this replica is damaged, and has no peer: "
+                                         : ": this replica will be rebuilt from a peer: ",
+                                     damage.message());
   }
   damage_ = std::move(damage);
 

@@ -50,21 +50,21 @@ void ReplicaComparer::OnMarker(InstanceId instance) {
 void ReplicaComparer::Hash(InstanceId instance, Result<std::map<Smid, Digest>> digests) {
   context_.digests.Post(
       [this, pin = context_.host.Pin(group_), instance, digests = std::move(digests)]() mutable {
-        const Time began = context_.clock.Now();
+        const Time began = context_.services.clock.Now();
         const bool unsupported = digests.status().code() == StatusCode::kUnsupported;
         std::vector<MachineDigest> hashes;
-        while (digests.ok() && !digests.value().empty() && !context_.halted) {
+        while (digests.ok() && !digests.value().empty() && !context_.services.halted) {
           auto next = digests.value().extract(digests.value().begin());
-          const Result<std::uint64_t> hash = HashDigest(next.mapped(), context_.halted);
+          const Result<std::uint64_t> hash = HashDigest(next.mapped(), context_.services.halted);
           if (hash.ok()) {
             hashes.push_back({next.key(), next.mapped().version(), hash.value()});
-          } else if (!context_.halted) {
-            context_.reporter.Warning("group ", group_, ": the digest of SMID ", next.key(),
-                                      " failed: ", hash.status());
+          } else if (!context_.services.halted) {
+            context_.services.reporter.Warning("group ", group_, ": the digest of SMID ",
+                                               next.key(), " failed: ", hash.status());
           }
         }
         context_.host.Post(group_, [this, instance, unsupported, hashes = std::move(hashes),
-                                    took = context_.clock.Now() - began]() mutable {
+                                    took = context_.services.clock.Now() - began]() mutable {
           unsupported_ |= unsupported;
           OnHashed(instance, std::move(hashes), took);
         });
@@ -76,7 +76,7 @@ void ReplicaComparer::OnHashed(InstanceId instance, std::vector<MachineDigest> d
   hashing_ = false;
   hashing_time_ = took;
   if (last_marker() != instance) return;
-  if (!digests.empty()) context_.meter.Record(Series::kComparisons);
+  if (!digests.empty()) context_.services.meter.Record(Series::kComparisons);
   const bool quarantined = digests.empty() && supervisor_.quarantined();
   round_->reports[context_.settings.self] = {instance, std::move(digests), quarantined};
 }
@@ -180,8 +180,9 @@ bool ReplicaComparer::Request(const Applier::Progress& progress, Time now) {
 
 Duration ReplicaComparer::Interval() const {
   // From 75% to 100% of the setting, so that groups that are written together do not go together.
-  const std::uint64_t draw = HashNumber(group_.value(), HashNumber(last_marker(), context_.seed));
-  const Duration interval = context_.digest_interval;
+  const std::uint64_t draw =
+      HashNumber(group_.value(), HashNumber(last_marker(), context_.settings.seed));
+  const Duration interval = context_.settings.digest_interval;
   return std::max<Duration>(interval - interval / 1024 * static_cast<int>(draw % 256),
                             kHashingShare * hashing_time_);
 }
@@ -194,11 +195,11 @@ bool ReplicaComparer::Lead(Time now) {
     return false;
   }
   if (has_new_commands_ && due_at_ == kNever && !unsupported_ &&
-      context_.digest_interval > Duration::zero()) {
+      context_.settings.digest_interval > Duration::zero()) {
     const Duration delay = Interval();
     due_at_ = now + delay;
-    context_.workers.PostAfter(delay,
-                               [&host = context_.host, group = group_] { host.Wake(group); });
+    context_.services.workers.PostAfter(
+        delay, [&host = context_.host, group = group_] { host.Wake(group); });
   }
   if (proposed_ > instance_.chosen().instance) return false;
   // The timer's clock may run a little ahead of this one.

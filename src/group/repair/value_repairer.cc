@@ -20,14 +20,14 @@ ValueRepairer::ValueRepairer(GroupId group, GroupContext& context, const Instanc
       instance_(instance),
       checkpointer_(checkpointer),
       replay_points_(replay_points),
-      pass_(context.value_repairs, group) {}
+      pass_(context.limiters.value_repairs, group) {}
 
 // A vote is in memory, or is known to be lost. It is written again or chosen soon.
 void ValueRepairer::OnDamaged(InstanceId instance, const Status& why) {
   if (instance <= checkpointer_.trimmed() || instance > instance_.chosen().instance) return;
   if (damaged_.empty()) {
-    context_.reporter.Warning("group ", group_, ": instance ", instance,
-                              " is damaged, and will be repaired: ", why.message());
+    context_.services.reporter.Warning("group ", group_, ": instance ", instance,
+                                       " is damaged, and will be repaired: ", why.message());
   }
   damaged_.insert(instance);
   if (damaged_.size() > kMaxDamagedValues) damaged_.erase(std::prev(damaged_.end()));
@@ -96,7 +96,7 @@ void ValueRepairer::Read(Walk& walk) {
                            if (page.status().code() == StatusCode::kCorruption) {
                              return BeginSearch(*walk_);
                            }
-                           GiveUp(page.status().ToString(), context_.clock.Now());
+                           GiveUp(page.status().ToString(), context_.services.clock.Now());
                          });
 }
 
@@ -104,7 +104,7 @@ void ValueRepairer::BeginSearch(Walk& walk) {
   walk.sources = instance_.membership().Concerned();
   std::erase(walk.sources, context_.settings.self);
   // Votes may differ, so the order changes from one search to the next.
-  const std::uint64_t draw = HashNumber(++searches_, context_.seed);
+  const std::uint64_t draw = HashNumber(++searches_, context_.settings.seed);
   std::ranges::sort(walk.sources, {}, [&](NodeId node) { return HashNumber(node.value(), draw); });
   walk.step = Walk::Step::kFetch;
   walk.asked = 0;

@@ -45,11 +45,12 @@ void GroupMaker::Add(GroupMembers members, GroupCallback done, Duration timeout)
   }
   if (!refusal.ok()) {
     lock.unlock();
-    return context_.notifier.Refuse(std::move(done), std::move(refusal));
+    return context_.services.notifier.Refuse(std::move(done), std::move(refusal));
   }
   const std::uint64_t draw = HashNumber(++count_, context_.settings.start.value());
-  orders_.emplace(GroupId{kFirstCreatedGroup.value() + (draw >> 2)},
-                  Order{std::move(members), std::move(done), After(context_.clock.Now(), timeout)});
+  orders_.emplace(
+      GroupId{kFirstCreatedGroup.value() + (draw >> 2)},
+      Order{std::move(members), std::move(done), After(context_.services.clock.Now(), timeout)});
   any_ = true;
 }
 
@@ -102,9 +103,10 @@ void GroupMaker::Close(const Status& why) {
 }
 
 void GroupMaker::Fail(Order& order, Status why) {
-  context_.notifier.Post([this, done = std::move(order.done), why = std::move(why)]() mutable {
-    context_.notifier.Call(done, std::move(why));
-  });
+  context_.services.notifier.Post(
+      [this, done = std::move(order.done), why = std::move(why)]() mutable {
+        context_.services.notifier.Call(done, std::move(why));
+      });
 }
 
 }  // namespace synod

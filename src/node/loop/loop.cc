@@ -80,47 +80,30 @@ Loop::Loop(const Options& options, const Runtime& runtime, Recovery& recovery, L
                  clocks_, runtime.clock},
                 reporter),
       repairs_(reporter, Meter(options.metrics.get())),
-      context_{.host = *this,
-               .peers = liveness_,
-               .grants = grants_,
-               .software = software_,
-               .peer_clocks = clocks_,
-               .clock = runtime.clock,
-               .files = runtime.files,
-               .workers = runtime.workers,
-               .snapshots = runtime.snapshots,
-               .transfers = runtime.transfers,
-               .notifier = notifier,
-               .reporter = reporter,
-               .meter = Meter(options.metrics.get()),
-               .repairs = repairs_,
-               .digests = SerialExecutor(runtime.snapshots),
-               .settings = SettingsFor(identity_, options, runtime.tuning),
-               .live = LiveSettings(options.limits, options.checkpoints.retain_bytes),
-               .checkpoint_settings = options.checkpoints,
-               .digest_interval = options.digest_interval,
-               .checkpoint_directory = CheckpointDirectory(options.data_dir),
-               .batch_bytes = runtime.tuning.batch_bytes,
-               .seed = random_(),
-               .max_copy_bytes = runtime.tuning.max_copy_bytes,
-               .disk_floor_bytes = options.disk_reserve_bytes + 3 * options.segment_bytes,
-               .log_was_set_aside = recovery.was_set_aside,
-               .calls = Budget(options.memory_budget_bytes / 4),
-               .forwarded = Budget(options.memory_budget_bytes / 16),
-               .deferred = Budget(options.memory_budget_bytes / 16),
-               .unchosen = Budget(options.memory_budget_bytes / 8),
-               .chosen = Budget(options.memory_budget_bytes / 8),
-               .pages = Budget(options.memory_budget_bytes / 16),
-               .answers = Budget(options.memory_budget_bytes / 32),
-               .elections = NewLimiter(runtime.tuning.max_elections),
-               .readmissions = NewLimiter((runtime.tuning.max_elections + 7) / 8),
-               .fetches = NewLimiter(runtime.tuning.max_fetches),
-               .replays = NewLimiter(runtime.tuning.max_fetches),
-               .checkpoints = NewLimiter(options.checkpoints.max_concurrent),
-               .receptions = NewLimiter(options.checkpoints.max_concurrent),
-               .streams = NewLimiter(1),
-               .value_repairs = NewLimiter(runtime.tuning.max_fetches),
-               .throttle = Throttle(options.checkpoints.transfer_bytes_per_second)},
+      live_(options.limits, options.checkpoints.retain_bytes),
+      context_{*this,
+               liveness_,
+               grants_,
+               software_,
+               clocks_,
+               {runtime.clock, runtime.files, runtime.workers, runtime.snapshots, runtime.transfers,
+                notifier, reporter, Meter(options.metrics.get()), halted_},
+               repairs_,
+               SerialExecutor(runtime.snapshots),
+               MachineFactory(options.state_machines),
+               {SettingsFor(identity_, options, runtime.tuning), live_, options.checkpoints,
+                CheckpointDirectory(options.data_dir), options.digest_interval,
+                runtime.tuning.batch_bytes, random_(), runtime.tuning.max_copy_bytes,
+                options.disk_reserve_bytes + 3 * options.segment_bytes},
+               Budgets(options.memory_budget_bytes),
+               {NewLimiter(runtime.tuning.max_elections),
+                NewLimiter((runtime.tuning.max_elections + 7) / 8),
+                NewLimiter(runtime.tuning.max_fetches), NewLimiter(runtime.tuning.max_fetches),
+                NewLimiter(options.checkpoints.max_concurrent),
+                NewLimiter(options.checkpoints.max_concurrent), NewLimiter(1),
+                NewLimiter(runtime.tuning.max_fetches),
+                Throttle(options.checkpoints.transfer_bytes_per_second)},
+               {.log_was_set_aside = recovery.was_set_aside}},
       maker_(context_),
       scrubber_(options, log, groups_, context_,
                 [this](Task chore) { PostChore(std::move(chore)); }),
@@ -168,7 +151,7 @@ void Loop::Round(Inbox& inbox) {
   for (auto& [group, first] : maker_.TakeReady(now)) StartArrival(group, std::move(first));
   RunGroups(now);
 
-  liveness_.SetBehind(context_.groups_behind > 0);
+  liveness_.SetBehind(context_.counts.behind > 0);
   const Time next_heartbeat = liveness_.SendHeartbeats(now);
   SendFrames();
   Write(now);
@@ -177,7 +160,7 @@ void Loop::Round(Inbox& inbox) {
   FreeFinishedGroups();
   Pace(now);
   PublishSnapshot(now, peers_changed);
-  if (on_handed_over_ && context_.groups_led == 0) std::exchange(on_handed_over_, nullptr)();
+  if (on_handed_over_ && context_.counts.led == 0) std::exchange(on_handed_over_, nullptr)();
   if (on_founded_ && founded_) std::exchange(on_founded_, nullptr)();
   const Time next_tick = runnable_.needs_ticks() ? next_tick_ : kNever;
   const Time next_scrub = guard_.trusted() ? scrubber_.Advance(now) : kNever;
@@ -206,15 +189,15 @@ void Loop::ShowStanding() {
 }
 
 void Loop::NoteCluster() {
-  context_.cluster_id = ClusterIdOf(identity_.roster);
-  context_.former_clusters = identity_.former_clusters;
-  context_.founder = FoundersOf(identity_).Seats(identity_.node, identity_.directory);
+  context_.cluster.id = ClusterIdOf(identity_.roster);
+  context_.cluster.former_ids = identity_.former_clusters;
+  context_.cluster.founder = FoundersOf(identity_).Seats(identity_.node, identity_.directory);
 }
 
 void Loop::CheckDisk(Ticket synced, Time now) {
   if (now >= next_log_tick_) {
     next_log_tick_ = now + std::chrono::milliseconds(50);
-    const std::multiset<std::uint64_t>& sizes = context_.checkpoint_sizes;
+    const std::multiset<std::uint64_t>& sizes = context_.disk.checkpoint_sizes;
     log_.SetHeadroom(sizes.empty() ? 0 : *sizes.rbegin());
     log_.Tick();
   }
@@ -225,28 +208,31 @@ void Loop::CheckDisk(Ticket synced, Time now) {
     const bool was_slow = disk_speed_.slow();
     disk_speed_.Update(synced, now);
     if (disk_speed_.slow() != was_slow) {
-      context_.reporter.Warning(was_slow ? "the disk is no longer slow"
-                                         : "the disk stays slow: this node hands over its groups");
+      context_.services.reporter.Warning(
+          was_slow ? "the disk is no longer slow"
+                   : "the disk stays slow: this node hands over its groups");
     }
   }
   liveness_.SetSlow(disk_speed_.slow());
   const bool stalled =
       now >= After(std::min(waiting_since_, log_.busy_since()), lease_ * kPatienceLeases);
   if (std::exchange(stalled_, stalled) != stalled) {
-    context_.reporter.Warning(stalled ? "the disk has stalled: this node stops leading and voting"
-                                      : "the disk answers again");
+    context_.services.reporter.Warning(
+        stalled ? "the disk has stalled: this node stops leading and voting"
+                : "the disk answers again");
   }
-  liveness_.SetDisk(!stalled && !disk_.failed(), context_.disk_full,
-                    /*whole=*/context_.groups_damaged == 0 && context_.groups_recovering == 0);
+  liveness_.SetDisk(!stalled && !disk_.failed(), context_.disk.full,
+                    /*whole=*/context_.counts.damaged == 0 && context_.counts.recovering == 0);
 }
 
 void Loop::TakeUsage(const LogUsage& usage) {
-  if (std::exchange(context_.disk_full, usage.disk_full) != usage.disk_full) {
+  if (std::exchange(context_.disk.full, usage.disk_full) != usage.disk_full) {
     TickAll();
-    context_.reporter.Warning(usage.disk_full ? "the disk is nearly full: proposals are refused"
-                                              : "the disk has room again");
+    context_.services.reporter.Warning(usage.disk_full
+                                           ? "the disk is nearly full: proposals are refused"
+                                           : "the disk has room again");
   }
-  context_.disk_tight = usage.disk_tight;
+  context_.disk.tight = usage.disk_tight;
   for (const auto& [id, through] : usage.pins) {
     if (Group* group = Find(id)) {
       group->OnPressure(through);
@@ -310,7 +296,7 @@ void Loop::Deliver(Envelope& envelope) {
 
 void Loop::TakeSyncs(Ticket synced, Time now) {
   for (; !appended_.empty() && appended_.front().first <= synced; appended_.pop_front()) {
-    context_.meter.Record(Series::kSyncStage, now - appended_.front().second);
+    context_.services.meter.Record(Series::kSyncStage, now - appended_.front().second);
   }
   for (; !syncs_.empty() && syncs_.front().ticket <= synced; syncs_.pop_front()) {
     auto& [ticket, group, sync, stored, pin, task] = syncs_.front();
@@ -345,25 +331,25 @@ void Loop::RunGroups(Time now) {
 }
 
 void Loop::SendFrames() {
-  if (!context_.meter.on() || !last_proposer_) return post_.Flush();
+  if (!context_.services.meter.on() || !last_proposer_) return post_.Flush();
   const Time began = runtime_.clock.Now();
   post_.Flush();
-  context_.meter.Record(Series::kSendStage, runtime_.clock.Now() - began);
+  context_.services.meter.Record(Series::kSendStage, runtime_.clock.Now() - began);
 }
 
 void Loop::Write(Time now) {
   const bool synced = unwritten_syncs_ > 0;
   if (!records_.empty()) {
-    const Time began = context_.meter.on() ? runtime_.clock.Now() : Time{};
+    const Time began = context_.services.meter.on() ? runtime_.clock.Now() : Time{};
     const Ticket ticket = log_.Append(
         {std::make_move_iterator(records_.begin()), std::make_move_iterator(records_.end())},
         /*sync=*/unwritten_syncs_ > 0);
     records_.clear();
-    if (context_.meter.on() && unwritten_syncs_ > 0) appended_.push_back({ticket, began});
+    if (context_.services.meter.on() && unwritten_syncs_ > 0) appended_.push_back({ticket, began});
     if (synced && guard_.trusted()) disk_speed_.OnAppend(ticket, log_.backlog_bytes(), now);
     if (last_proposer_ && synced) {
       last_proposal_ = ticket;
-      proposed_as_master_ = context_.unchosen.used() > 0;
+      proposed_as_master_ = context_.budgets.unchosen.used() > 0;
     }
     for (auto sync = syncs_.rbegin(); unwritten_syncs_ > 0; --unwritten_syncs_, ++sync) {
       sync->ticket = ticket;

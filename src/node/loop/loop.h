@@ -52,7 +52,7 @@ class Loop final : private GroupHost {
   const DiskState& disk() const { return disk_; }
   NodeStatus status() const;
   Settings settings() const;
-  std::size_t max_value_bytes() const { return context_.live.max_value_bytes; }
+  std::size_t max_value_bytes() const { return context_.settings.live.max_value_bytes; }
 
   // Any thread, with no lock held: these may run a round.
   void OnFrame(NodeId via, Lane lane, Bytes frame);
@@ -114,9 +114,18 @@ class Loop final : private GroupHost {
   void Wake(GroupId group) override;
   void WakeToPropose(GroupId group) override;
   void Post(GroupId group, Task task) override;
-  Result<StateMachines> MakeStateMachines(GroupId group) const override;
+  Result<StateMachines> MakeStateMachines(GroupId group) const {
+    return context_.factory.Make(group);
+  }
+  void Send(NodeId to, GroupId group, std::uint64_t version, GroupMessage message) override {
+    post_.Send(to, {group, version, std::move(message)});
+  }
+  void Withdraw(NodeId master) override { liveness_.Withdraw(master); }
+  void AnnounceRelease(GroupId group, const Ballot& ballot, const Successor& successor) override {
+    liveness_.AddRelease({group, ballot, successor});
+  }
   void Send(GroupId group, NodeId to, GroupMessage message) override;
-  void Apply(GroupId group, Output& output) override;
+  void SaveOutput(GroupId group, Output& output, InstanceId stored) override;
   void SaveCheckpoint(GroupId group, const CheckpointRecord& record, Task on_synced) override;
   void SaveTrim(GroupId group, InstanceId through) override;
   void SaveChosen(GroupId group, InstanceId from, std::vector<Value> values,
@@ -197,6 +206,8 @@ class Loop final : private GroupHost {
   DirectoryKeeper directory_keeper_;
   Liveness liveness_;
   RepairCounter repairs_;
+  LiveSettings live_;
+  std::atomic<bool> halted_ = false;
   GroupContext context_;
   GroupTable groups_;
   GroupMaker maker_;

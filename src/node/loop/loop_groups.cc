@@ -31,19 +31,6 @@ Status Loop::AddGroup(const StoredGroup& stored) {
   return Status::Ok();
 }
 
-Result<StateMachines> Loop::MakeStateMachines(GroupId group) const {
-  StateMachines machines;
-  for (const auto& [smid, factory] : options_.state_machines) {
-    try {
-      if (auto machine = factory(group)) machines[smid] = std::move(machine);
-    } catch (...) {
-      return Error(StatusCode::kStateMachineError, "the factory of SMID ", smid,
-                   " threw for group ", group, ": ", DescribeException());
-    }
-  }
-  return machines;
-}
-
 // Without state machines, the group votes and executes nothing.
 Group& Loop::Install(const StoredGroup& stored, Result<StateMachines> machines) {
   events_.Publish({.kind = EventKind::kMasterChanged, .group = stored.id});
@@ -59,7 +46,7 @@ void Loop::StoreIdentity() {
   std::vector<Record> records{IdentityRecord(identity_)};
   const bool is_news = !identity_.roster.empty() && !std::exchange(founded_, true);
   if (is_news) NoteCluster();
-  if (is_news && context_.founder) guard_.OnFounded(runtime_.clock.WallTime());
+  if (is_news && context_.cluster.founder) guard_.OnFounded(runtime_.clock.WallTime());
   if (std::optional<Record> lineage = guard_.TakeChange()) records.push_back(*std::move(lineage));
   log_.Append(std::move(records), /*sync=*/true);
   if (!is_news) return;
@@ -94,7 +81,7 @@ void Loop::AnswerForAbsentGroup(NodeId from, const Envelope::Item& item) {
 void Loop::StartArrival(GroupId group, Membership membership) {
   if (!arriving_.insert(group).second) return;
   runtime_.transfers.Post([this, group, membership = std::move(membership)] {
-    if (context_.halted) return;
+    if (context_.services.halted) return;
     PostChore([this, group, membership, machines = MakeStateMachines(group)]() mutable {
       FinishArrival(group, membership, std::move(machines));
     });

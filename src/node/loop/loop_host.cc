@@ -9,12 +9,10 @@ void Loop::Send(GroupId group, NodeId to, GroupMessage message) {
   post_.Send(to, {group, running_->version(), std::move(message)});
 }
 
-void Loop::Apply(GroupId group, Output& output) {
-  for (const NodeId master : output.withdrawals) liveness_.Withdraw(master);
-  if (output.release) liveness_.AddRelease({group, *output.release, output.successor});
+void Loop::SaveOutput(GroupId group, Output& output, InstanceId stored) {
   TakeRecords(group, output, records_);
   if (output.sync != 0) {
-    syncs_.push_back({0, group, output.sync, running_->stored(), Pin(group)});
+    syncs_.push_back({0, group, output.sync, stored, Pin(group)});
     ++unwritten_syncs_;
   }
 }

@@ -28,11 +28,11 @@ void Loop::Start() {
   runtime_.transport.Start(
       [this](NodeId via, Lane lane, Bytes frame) { OnFrame(via, lane, std::move(frame)); });
   runtime_.loop.Post([this] { strand_.Add([](Inbox&) { return true; }); });
-  if (context_.meter.on()) runtime_.notifier.Post([this] { RecordGauges(); });
+  if (context_.services.meter.on()) runtime_.notifier.Post([this] { RecordGauges(); });
 }
 
 void Loop::Halt() {
-  if (context_.halted.exchange(true)) return;
+  if (halted_.exchange(true)) return;
   strand_.Halt();
   for (Group* group : groups_.All()) group->Abdicate();
   liveness_.SayGoodbye(runtime_.clock.Now());
@@ -44,7 +44,7 @@ void Loop::OnFrame(NodeId via, Lane lane, Bytes frame) {
   std::optional<Envelope> envelope = DecodeFrame(frame);
   if (!envelope) {
     if (!warned_of_frame_.exchange(true)) {
-      context_.reporter.Warning("dropping damaged frames from node ", via);
+      context_.services.reporter.Warning("dropping damaged frames from node ", via);
     }
     return;
   }
@@ -78,7 +78,7 @@ void Loop::OnSynced(Ticket ticket) {
 }
 
 void Loop::OnLogFailure(const Status& why) {
-  context_.reporter.Error(
+  context_.services.reporter.Error(
       "the log has failed, so this node neither leads nor votes until it is reopened: ", why);
   disk_.SetFailure(why);
   if (why.code() == StatusCode::kCorruption && !alone_) damage_.Report(why);
@@ -86,7 +86,7 @@ void Loop::OnLogFailure(const Status& why) {
 }
 
 void Loop::OnLogRecovery() {
-  context_.reporter.Warning("the log has been reopened and checked");
+  context_.services.reporter.Warning("the log has been reopened and checked");
   disk_.SetFailure(Status::Ok());
   strand_.Add([](Inbox&) { return true; });
 }
@@ -135,7 +135,7 @@ void Loop::PostChore(Task chore) {
 }
 
 void Loop::SetTrimmingPaused(bool paused) {
-  context_.trimming_paused = paused;
+  live_.trimming_paused = paused;
   strand_.Add([](Inbox& inbox) { return inbox.wake_all = true; });
 }
 

@@ -23,7 +23,7 @@ void Loop::AllowProposals(Ticket synced) {
 }
 
 bool Loop::MayPropose(GroupId group) {
-  if (allowance_ > 0 && !context_.unchosen.spent()) return true;
+  if (allowance_ > 0 && !context_.budgets.unchosen.spent()) return true;
   if (group == last_proposer_) {
     unsated_ = group;
   } else {
@@ -57,12 +57,12 @@ void Loop::Pace(Time now) {
   // A majority may be quicker than this node's disk. Its log then falls behind, by a bounded
   // amount.
   const bool overtaken =
-      context_.unchosen.used() == 0 && (proposed_as_master_ || disk_speed_.slow());
+      context_.budgets.unchosen.used() == 0 && (proposed_as_master_ || disk_speed_.slow());
   const bool released =
       overtaken && synced_ < last_proposal_ && log_.backlog_bytes() < queue_bytes_ / 2;
   if (released) last_proposal_ = 0;
 
-  const bool under_way = context_.unchosen.used() > 0 || answering_ > 0;
+  const bool under_way = context_.budgets.unchosen.used() > 0 || answering_ > 0;
   const bool hold = pacer_.Hold(now, std::exchange(crowded_, false), under_way);
   if (hold == held_ && !released) return;
   held_ = hold;

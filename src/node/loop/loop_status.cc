@@ -14,13 +14,13 @@ constexpr Duration kLongestRound = std::chrono::seconds(10);
 constexpr Duration kGaugeInterval = std::chrono::seconds(1);
 
 std::array<std::pair<Series, const Budget*>, 7> QueuesOf(const GroupContext& context) {
-  return {{{Series::kCallsQueue, &context.calls},
-           {Series::kForwardedQueue, &context.forwarded},
-           {Series::kDeferredQueue, &context.deferred},
-           {Series::kUnchosenQueue, &context.unchosen},
-           {Series::kChosenQueue, &context.chosen},
-           {Series::kPagesQueue, &context.pages},
-           {Series::kAnswersQueue, &context.answers}}};
+  return {{{Series::kCallsQueue, &context.budgets.calls},
+           {Series::kForwardedQueue, &context.budgets.forwarded},
+           {Series::kDeferredQueue, &context.budgets.deferred},
+           {Series::kUnchosenQueue, &context.budgets.unchosen},
+           {Series::kChosenQueue, &context.budgets.chosen},
+           {Series::kPagesQueue, &context.budgets.pages},
+           {Series::kAnswersQueue, &context.budgets.answers}}};
 }
 
 Status NotReady(const auto&... parts) { return Error(StatusCode::kNotReady, parts...); }
@@ -99,7 +99,7 @@ void Loop::PublishSnapshot(Time now, bool changed) {
   }
   snapshot.directory = guard_.Describe();
   snapshot.scrubs = scrubber_.passes();
-  if (context_.groups_leaving > 0) {
+  if (context_.counts.leaving > 0) {
     snapshot.safe_to_stop = {StatusCode::kNoMajority,
                              "this node has left a group whose new members have yet to take over"};
   }
@@ -112,7 +112,7 @@ void Loop::ReportClock(const Status& clock, Time now) {
   if (clock.ok() != clock_reported_ || now < report_clock_at_) return;
   clock_reported_ = !clock.ok();
   if (clock_reported_) report_clock_at_ = now + 10 * lease_;
-  context_.reporter.Warning(clock.ok() ? "the wall clocks agree again" : clock.message());
+  context_.services.reporter.Warning(clock.ok() ? "the wall clocks agree again" : clock.message());
 }
 
 NodeStatus Loop::status() const {
@@ -131,7 +131,7 @@ NodeStatus Loop::status() const {
   status.repairs = repairs_.repairs();
   status.scrubs = snapshot.scrubs;
   status.restart_heals = damage_.restart_heals();
-  status.trimming_paused = context_.trimming_paused;
+  status.trimming_paused = context_.settings.live.trimming_paused;
   for (const auto& [series, budget] : QueuesOf(context_)) status.queued_bytes += budget->used();
   status.cluster_name = options_.cluster_name;
   status.cluster_id = snapshot.cluster_id;
@@ -160,8 +160,8 @@ Status Loop::Readiness(const NodeStatusSnapshot& snapshot) const {
 
 // Off the loop, so that it still reports when that is stuck.
 void Loop::RecordGauges() {
-  if (context_.halted) return;
-  const Meter& meter = context_.meter;
+  if (context_.services.halted) return;
+  const Meter& meter = context_.services.meter;
   const NodeStatus node = status();
   const auto flag = [](const Status& status) -> std::uint64_t { return status.ok() ? 1 : 0; };
   meter.Record(Series::kLive, flag(node.live));
@@ -190,17 +190,17 @@ void Loop::RecordGauges() {
 }
 
 Settings Loop::settings() const {
-  const LiveSettings& live = context_.live;
+  const LiveSettings& live = context_.settings.live;
   return {{live.max_value_bytes, live.max_in_flight_bytes, live.max_waiters, live.max_wait},
           live.retain_bytes,
-          context_.reporter.level()};
+          context_.services.reporter.level()};
 }
 
 // Proposals may now pass that were waiting, and logs may be trimmed.
 void Loop::SetSettings(const Settings& settings) {
   strand_.Add([&](Inbox& inbox) {
-    context_.live.Set(settings.limits, settings.retain_bytes);
-    context_.reporter.SetLevel(settings.log_level);
+    live_.Set(settings.limits, settings.retain_bytes);
+    context_.services.reporter.SetLevel(settings.log_level);
     return inbox.wake_all = true;
   });
 }

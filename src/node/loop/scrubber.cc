@@ -49,15 +49,15 @@ void Scrubber::ScrubCheckpoints(Time now) {
     phase_ = Phase::kResting;
     next_step_ = std::max(now, After(began_, options_.scrub_interval));
     ++passes_;
-    return context_.meter.Record(Series::kScrubs);
+    return context_.services.meter.Record(Series::kScrubs);
   }
-  context_.transfers.Post([this, id = checkpoints_.back().first, block = next_block_++,
-                           checkpoint = std::move(checkpoint)] {
-    if (context_.halted) return;
+  context_.services.transfers.Post([this, id = checkpoints_.back().first, block = next_block_++,
+                                    checkpoint = std::move(checkpoint)] {
+    if (context_.services.halted) return;
     const bool is_data = block < checkpoint->block_count();
     const Status found =
-        is_data ? checkpoint->ReadBlock(context_.files, block, /*uncached=*/true).status()
-                : checkpoint->CheckManifest(context_.files);
+        is_data ? checkpoint->ReadBlock(context_.services.files, block, /*uncached=*/true).status()
+                : checkpoint->CheckManifest(context_.services.files);
     const std::uint64_t bytes =
         is_data ? checkpoint->Locate(block).size : checkpoint->encoded().size();
     post_([this, id, checkpoint, found, bytes] {
@@ -75,7 +75,7 @@ void Scrubber::ScrubCheckpoints(Time now) {
 void Scrubber::OnStep(std::uint64_t bytes) {
   const std::chrono::duration<double> pause(static_cast<double>(std::max(bytes, kLeastStepCost)) /
                                             static_cast<double>(options_.scrub_bytes_per_second));
-  next_step_ = context_.clock.Now() + std::chrono::duration_cast<Duration>(pause);
+  next_step_ = context_.services.clock.Now() + std::chrono::duration_cast<Duration>(pause);
 }
 
 }  // namespace synod

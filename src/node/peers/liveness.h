@@ -8,8 +8,9 @@
 #include <vector>
 
 #include "base/reporter.h"
-#include "group/env/host.h"
 #include "group/env/lease_grants.h"
+#include "group/env/node_view.h"
+#include "group/env/peer_clocks.h"
 #include "node/peers/address_book.h"
 #include "node/peers/directory_guard.h"
 #include "node/peers/founding.h"

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "group/env/concurrency_limiter.h"
+#include "group/env/throttle.h"
+
+namespace synod {
+
+// How many of a loop's groups may do each costly thing at once. Loop only.
+struct Limiters {
+  ConcurrencyLimiter elections;
+  ConcurrencyLimiter readmissions;
+  ConcurrencyLimiter fetches;      // Of pages of the log, from peers.
+  ConcurrencyLimiter replays;      // Of pages of the log, from the disk.
+  ConcurrencyLimiter checkpoints;  // Being written.
+  ConcurrencyLimiter receptions;   // Of checkpoints from peers.
+  ConcurrencyLimiter streams;      // Of checkpoints that go to a peer as they are written.
+  ConcurrencyLimiter value_repairs;
+  Throttle received_bytes;  // Of checkpoints from peers.
+};
+
+}  // namespace synod

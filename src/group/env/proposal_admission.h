@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+
+#include "synod/types.h"
+
+namespace synod {
+
+// Decides which rounds take new values, and from which groups. Loop only.
+class ProposalAdmission {
+ public:
+  virtual ~ProposalAdmission() = default;
+
+  // Whether this round takes more new values. If not, the group is run again in one that does.
+  virtual bool MayPropose(GroupId group) = 0;
+
+  // `calls` is how many of the values were proposed through this node.
+  virtual void CountProposed(GroupId group, std::size_t bytes, std::size_t calls) = 0;
+};
+
+}  // namespace synod

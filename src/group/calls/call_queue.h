@@ -4,17 +4,28 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "base/mutex.h"
 #include "base/text.h"
-#include "group/env/host.h"
+#include "group/env/budgets.h"
+#include "group/env/scheduler.h"
+#include "group/env/services.h"
 
 namespace synod {
 
-// Calls that the loop answers, first come first served. Thread-safe.
+// What all the call queues of a loop's groups use. It outlives them.
+struct CallQueueEnv {
+  const Services& services;
+  Scheduler& scheduler;
+  Budget& calls;    // Pays for each pending call.
+  Budget& answers;  // Pays for large answers until their callbacks have run.
+};
+
+// Users' calls of one kind to one group, which the loop answers in order. Any thread adds a call,
+// which wakes the group. Each call ends exactly once, on the notifier's thread. Thread-safe.
 template <typename Request, typename Answer>
 class CallQueue {
  public:
@@ -24,57 +35,56 @@ class CallQueue {
     Request request;
   };
 
-  CallQueue(GroupId group, GroupContext& context) : group_(group), context_(context) {}
+  CallQueue(GroupId group, const CallQueueEnv& env) : group_(group), env_(env) {}
 
   bool empty() const { return size_ == 0; }
 
   // A refusal goes to `done` too.
   void Add(Request request, Callback done, Duration timeout) {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     Status refusal = closed_;
-    if (refusal.ok() &&
-        (calls_.size() >= kMaxCalls || !context_.budgets.calls.TryTake(kCallBytes))) {
+    if (refusal.ok() && (calls_.size() >= kMaxCalls || !env_.calls.TryTake(kCallBytes))) {
       refusal =
           Error(calls_.size() >= kMaxCalls ? StatusCode::kTooManyWaiters : StatusCode::kOverBudget,
                 "too many calls are pending in group ", group_);
     }
     if (!refusal.ok()) {
-      lock.unlock();
-      return context_.services.notifier.Refuse(std::move(done), std::move(refusal));
+      lock.Unlock();
+      return env_.services.notifier.Refuse(std::move(done), std::move(refusal));
     }
     calls_[++last_id_] = {std::move(request), std::move(done),
-                          After(context_.services.clock.Now(), timeout)};
+                          After(env_.services.clock.Now(), timeout)};
     ++size_;
-    lock.unlock();
-    context_.host.Wake(group_);
+    lock.Unlock();
+    env_.scheduler.Wake(group_);
   }
 
   std::optional<Waiting> Front() const {
     if (empty()) return std::nullopt;
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (calls_.empty()) return std::nullopt;
     return Waiting{calls_.begin()->first, calls_.begin()->second.request};
   }
 
   // The call no longer times out.
   void Prolong(std::uint64_t id) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (const auto call = calls_.find(id); call != calls_.end()) call->second.deadline = kNever;
   }
 
   // Does nothing if the call has ended. `bytes` count against the budget until it is answered.
   void Finish(std::uint64_t id, Result<Answer> answer, std::size_t bytes = 0) {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     auto call = calls_.extract(id);
     if (call.empty()) return;
     --size_;
-    lock.unlock();
-    context_.budgets.answers.Take(bytes);
-    context_.services.notifier.Post([&context = context_, done = std::move(call.mapped().done),
-                                     answer = std::move(answer), bytes]() mutable {
-      context.budgets.calls.Return(kCallBytes);
-      context.budgets.answers.Return(bytes);
-      context.services.notifier.Call(done, std::move(answer));
+    lock.Unlock();
+    env_.answers.Take(bytes);
+    env_.services.notifier.Post([&env = env_, done = std::move(call.mapped().done),
+                                 answer = std::move(answer), bytes]() mutable {
+      env.calls.Return(kCallBytes);
+      env.answers.Return(bytes);
+      env.services.notifier.Call(done, std::move(answer));
     });
   }
 
@@ -92,7 +102,7 @@ class CallQueue {
   // Ends every call, and refuses later ones.
   void Close(const Status& why) {
     {
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       if (closed_.ok()) closed_ = why;
     }
     FailThoseDueBy(kNever, why);
@@ -111,7 +121,7 @@ class CallQueue {
   void FailThoseDueBy(Time time, const Status& why) {
     std::vector<std::uint64_t> due;
     {
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       for (const auto& [id, call] : calls_) {
         if (call.deadline <= time) due.push_back(id);
       }
@@ -120,12 +130,12 @@ class CallQueue {
   }
 
   const GroupId group_;
-  GroupContext& context_;
+  const CallQueueEnv& env_;
   std::atomic<std::size_t> size_ = 0;
-  mutable std::mutex mutex_;
-  std::map<std::uint64_t, Call> calls_;
-  std::uint64_t last_id_ = 0;
-  Status closed_;
+  mutable Mutex mutex_;
+  std::map<std::uint64_t, Call> calls_ SYNOD_GUARDED_BY(mutex_);
+  std::uint64_t last_id_ SYNOD_GUARDED_BY(mutex_) = 0;
+  Status closed_ SYNOD_GUARDED_BY(mutex_);  // Why new calls are refused. OK while they are not.
 };
 
 }  // namespace synod

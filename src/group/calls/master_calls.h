@@ -13,7 +13,7 @@ class MasterCalls {
   using Calls = CallQueue<NodeId, Term>;  // A call names the new master, or zero for any other.
 
   MasterCalls(GroupId group, GroupContext& context, Instance& instance)
-      : group_(group), context_(context), instance_(instance), calls_(group, context) {}
+      : group_(group), context_(context), instance_(instance), calls_(group, context.queue_env) {}
 
   Calls& calls() { return calls_; }
   void OnRequest(const HandOverRequest& request, Time now);

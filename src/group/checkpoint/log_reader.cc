@@ -16,7 +16,7 @@ LogReader::LogReader(GroupId group, GroupContext& context, const Applier& applie
       checkpointer_(checkpointer),
       replay_points_(replay_points),
       membership_(membership),
-      calls_(group, context),
+      calls_(group, context.queue_env),
       pass_(context.limiters.replays, group) {}
 
 void LogReader::Advance(Time now) {

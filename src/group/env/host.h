@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/serial_executor.h"
+#include "group/calls/call_queue.h"
 #include "group/env/budgets.h"
 #include "group/env/cluster_identity.h"
 #include "group/env/directory_alarm.h"
@@ -51,6 +52,7 @@ struct GroupContext {
   Budgets budgets;
   Limiters limiters;
   ClusterIdentity cluster;
+  const CallQueueEnv queue_env{services, host, budgets.calls, budgets.answers};
   DiskUsage disk{};
   GroupCounts counts{};
   Output output{};  // Empty whenever no group is running.

@@ -20,7 +20,7 @@ class MemberCalls {
         context_(context),
         instance_(instance),
         server_(server),
-        calls_(group, context) {}
+        calls_(group, context.queue_env) {}
 
   void Add(const ChangeGoal& goal, MembersCallback done, Duration timeout);
   void Close(const Status& why) { calls_.Close(why); }

@@ -29,7 +29,7 @@ class Rebuilder {
         applier_(applier),
         checkpointer_(checkpointer),
         supervisor_(supervisor),
-        calls_(group, context) {}
+        calls_(group, context.queue_env) {}
 
   Calls& calls() { return calls_; }
 

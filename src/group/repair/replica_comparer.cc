@@ -27,7 +27,7 @@ ReplicaComparer::ReplicaComparer(GroupId group, GroupContext& context, Instance&
       applier_(applier),
       supervisor_(supervisor),
       clock_(clock),
-      calls_(group, context) {}
+      calls_(group, context.queue_env) {}
 
 void ReplicaComparer::OnMarker(InstanceId instance) {
   has_new_commands_ = false;

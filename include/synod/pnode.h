@@ -288,6 +288,7 @@ class SYNOD_EXPORT PNode {
   Status Stop(const StopOptions& options = {});
 
  private:
+  friend class Node;
   class Impl;
   using Visitor = Function<Result<std::string>(StateMachine&)>;
 

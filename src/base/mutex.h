@@ -3,6 +3,7 @@
 
 #include <condition_variable>
 #include <mutex>
+#include <shared_mutex>
 
 #ifdef __clang__
 #define SYNOD_LOCK_ANNOTATION(...) __attribute__((__VA_ARGS__))
@@ -55,6 +56,34 @@ class SYNOD_LOCK_ANNOTATION(scoped_lockable) MutexLock {
  private:
   Mutex& mutex_;
   bool held_ = true;
+};
+
+// Held by one WriterLock, or by any number of ReaderLocks.
+class SYNOD_LOCK_ANNOTATION(capability("mutex")) SharedMutex {
+ private:
+  friend class ReaderLock;
+  friend class WriterLock;
+  std::shared_mutex mutex_;
+};
+
+class SYNOD_LOCK_ANNOTATION(scoped_lockable) ReaderLock {
+ public:
+  explicit ReaderLock(SharedMutex& mutex) SYNOD_LOCK_ANNOTATION(acquire_shared_capability(mutex))
+      : lock_(mutex.mutex_) {}
+  ~ReaderLock() SYNOD_LOCK_ANNOTATION(release_capability()) = default;
+
+ private:
+  const std::shared_lock<std::shared_mutex> lock_;
+};
+
+class SYNOD_LOCK_ANNOTATION(scoped_lockable) WriterLock {
+ public:
+  explicit WriterLock(SharedMutex& mutex) SYNOD_LOCK_ANNOTATION(acquire_capability(mutex))
+      : lock_(mutex.mutex_) {}
+  ~WriterLock() SYNOD_LOCK_ANNOTATION(release_capability()) = default;
+
+ private:
+  const std::lock_guard<std::shared_mutex> lock_;
 };
 
 // A wait can end for no reason, so callers loop on their condition. It takes no predicate, because

@@ -1,274 +1,154 @@
 #pragma once
 
-#include <algorithm>
-#include <atomic>
 #include <cstdint>
-#include <mutex>
-#include <optional>
-#include <string>
+#include <memory>
+#include <utility>
 #include <vector>
 
-#include "base/text.h"
 #include "group/apply/applier.h"
 #include "group/apply/execution_guard.h"
+#include "group/apply/replay_points.h"
 #include "group/batch_format.h"
 #include "group/calls/committer.h"
 #include "group/calls/master_calls.h"
 #include "group/calls/read_barrier.h"
 #include "group/calls/read_queue.h"
-#include "group/catchup/catch_up_server.h"
-#include "group/catchup/checkpoint_receiver.h"
-#include "group/checkpoint/checkpointer.h"
-#include "group/checkpoint/log_reader.h"
+#include "group/chosen_dispatcher.h"
 #include "group/env/group_clock.h"
-#include "group/env/host.h"
+#include "group/fork_detector.h"
+#include "group/group_api.h"
+#include "group/group_env.h"
+#include "group/group_inbox.h"
 #include "group/io_loop.h"
-#include "group/members/change_server.h"
-#include "group/members/member_calls.h"
-#include "group/members/membership_gossip.h"
-#include "group/repair/execution_supervisor.h"
-#include "group/repair/rebuilder.h"
-#include "group/repair/replica_comparer.h"
-#include "group/repair/value_repairer.h"
+#include "group/maintenance.h"
+#include "group/membership_manager.h"
+#include "group/note_router.h"
+#include "group/output_flusher.h"
+#include "group/protocol_permits.h"
+#include "group/status_board.h"
+#include "group/status_publisher.h"
+#include "group/turn.h"
 #include "instance/instance.h"
 
 namespace synod {
 
-inline Status Destroyed(GroupId group) {
-  return Error(StatusCode::kUnknownGroup, "group ", group, " has been destroyed");
-}
-
-// Why a group is run. Each covers those before it.
-enum class Turn : std::uint8_t {
-  kRoutine,  // For new values, their messages and their syncs.
-  kFull,     // For anything else.
-  kTick,     // For its timers, a change in the PeerView or a release.
-};
-
-enum class TickNeed : std::uint8_t {
-  kNone,
-  kSoon,  // It only moves values, and can wait its turn among the many that do.
-  kNext,
-};
-
-// One replica of one group: it joins callers, the protocol and the state machines.
+// One replica of one group. It owns the parts that join callers, the protocol and the state
+// machines, and gives them their turn in the right order. Loop only: other threads use api().
+//
+// A value goes from the Committer through the IOLoop to the Instance, and once it is chosen through
+// the ChosenDispatcher to the Applier.
 class Group {
  public:
-  Group(GroupId id, GroupContext& context, Membership membership, const Recovered& recovered,
+  // `membership` to `state` are what the log holds of the group. `env` must outlive it.
+  Group(GroupId id, const GroupEnv& env, Membership membership, const Recovered& recovered,
         const StoredCheckpoint& stored, Vetting vetting, StateRecord state, StateMachines machines);
 
-  // Any thread.
   GroupId id() const { return id_; }
-  bool Has(Smid smid) const { return applier_.Has(smid); }
-  void Propose(const Entry& entry, ProposeCallback done, const ProposeOptions& options);
-  void Read(PendingRead read, Consistency consistency);
-  Status TellMaster(Smid smid, std::string_view value);
-  void ReadLog(Position from, ReadLogCallback done, const ReadLogOptions& options);
-  void WaitFor(Position position, PositionCallback done, const WaitOptions& options);
-  void TakeCheckpoint(PositionCallback done, const CheckpointOptions& options);
-  void Rebuild(PositionCallback done, const RebuildOptions& options);
-  void Compare(ComparisonCallback done, const CompareOptions& options);
-  void ExportTo(std::string directory, Checkpointer::Exports::Callback done, Duration timeout);
-  void TransferMaster(NodeId to, TermCallback done, const MasterOptions& options);
-  void Change(const ChangeGoal& goal, MembersCallback done, Duration timeout);
-  std::optional<Term> MasterTerm() const;
-  WallTime Now() const { return std::max(clock_.Now(), applier_.time()); }
-  void OnFailure(const Status& why);  // Its state machines could not be made.
-  Status Refusal() const;             // Why this node is no member, if so. Cheap while it is one.
-
-  // Whether it has been removed, and does not know that the others have taken over.
-  bool leaving() const { return leaving_; }
-  GroupStatus status() const;
-
-  // Whether the members name this node, even if by a data directory that it has lost.
-  bool listed() const { return listed_; }
-
-  // Why it cannot serve here, to follow "group 7". Empty if it can.
-  std::string_view Hindrance() const;
-
-  // Whether it has stopped here, or its state machines fail again and again.
-  bool failing() const;
-
-  // From the loop. These take effect in the next Run.
-  void OnFounded(const Membership& founders) {
-    instance_.Found(founders);
-    guard_.Open(instance_.membership());
-    clock_.SetVoters(instance_.membership().voters);
-  }
-  void OnNewDirectory();  // The node has given up its votes, and goes on under another id.
-  void OnDamaged(InstanceId instance, const Status& why) {
-    if (!stopped_) repairer_.OnDamaged(instance, why);
-  }
-  void OnDamaged(const Checkpoint& checkpoint, const Status& why) {
-    checkpointer_.OnDamaged(checkpoint, why);
-  }
-  const std::shared_ptr<const Checkpoint>& checkpoint() const { return checkpointer_.current(); }
-  void OnMessage(IOLoop::Incoming incoming) { io_loop_.Push(std::move(incoming)); }
-  void OnSynced(std::uint64_t sync, InstanceId stored) {
-    synced_ = sync;
-    if (stored > durable_) durable_.store(stored, std::memory_order_relaxed);
-  }
-  void OnRelease(const Ballot& ballot, const Successor& successor) {
-    instance_.OnRelease(ballot, successor);
-  }
-  void OnTask(Task task) { io_loop_.Push(std::move(task)); }
-  void OnPressure(InstanceId through) {
-    checkpointer_.OnPressure(std::min(through, instance_.chosen().instance));
+  GroupApi& api() { return api_; }
+  const Membership& membership() const { return instance_.membership(); }
+  const std::shared_ptr<const Checkpoint>& checkpoint() const {  // May be null.
+    return maintenance_.checkpointer().current();
   }
 
-  // Each message that it sends is labelled with this.
-  std::uint64_t version() const { return instance_.membership().version; }
+  // Before the first Run. The state machines could not be made, so the replica only votes.
+  void OnFailure(const Status& why);
 
-  // The log has no gap through this instance once the writes so far are synced.
-  InstanceId stored() const { return stopped_ ? 0 : instance_.next_acceptable() - 1; }
-
-  // Makes the present members known. Before the first Run; later ones do it themselves.
+  // Before the first Run: makes the stored members known. Each Run does that for later ones.
   void PublishMembers();
 
-  // After a turn: whether it has been destroyed and erased, and its last members know. It then
-  // holds nothing of the node's, and its last membership can answer for it.
-  bool finished() const { return dissolved_ && member_calls_.empty() && gossip_.InformedAll(); }
-  const Membership& membership() const { return instance_.membership(); }
+  // What a round brings. These take effect in the next Run.
+  void OnMessage(GroupInbox::Incoming incoming) { inbox_.Push(std::move(incoming)); }
+  void OnTask(Task task) { inbox_.Push(std::move(task)); }
+  void OnSynced(std::uint64_t sync, InstanceId stored);  // As given to GroupLog::SaveOutput.
+  void OnRelease(const Ballot& ballot, const Successor& successor);
+  void OnFounded(const Membership& founders);
+  void OnNewDirectory(DirectoryId directory);  // The node has given up its votes, and has a new id.
+  void OnDamaged(InstanceId instance, const Status& why);
+  void OnDamaged(const Checkpoint& checkpoint, const Status& why);
+  void OnPressure(InstanceId through);  // The node needs the room that this much of the log takes.
 
-  // A hint that its turn is near.
+  // A hint that the group's turn is near.
   void WarmUp() const;
 
-  // Only a tick uses `random`.
+  // One turn. Only a tick uses `random`.
   TickNeed Run(Time now, Turn turn, std::uint64_t random);
 
-  // To follow Run once the round's messages and writes are on their way. As Applier::Schedule. True
-  // if that will answer proposals made on this node.
-  bool StartExecuting(std::vector<Task>& slices);
+  // To follow Run, as in ChosenDispatcher.
+  bool StartExecuting(std::vector<Task>& slices) { return dispatcher_.StartExecuting(slices); }
+
+  // After a turn: whether the group has been destroyed and erased, and its last members know. It
+  // then holds nothing of the node's, and its last membership can answer for it.
+  bool finished() const { return state_ == State::kErased && members_.done(); }
 
   // Once the loop has halted: stops claiming to be master.
-  void Abdicate();
-
-  // Once the workers have stopped too: ends every call.
-  void Close(const Status& why);
+  void Abdicate() { status_.Abdicate(); }
 
  private:
-  // What other threads may know of the loop's state.
-  struct Published {
-    NodeId master;
-    Term term;
-    InstanceId term_instance = 0;
-    InstanceId own_term = 0;  // Zero unless this node is master.
-    std::vector<Following> followers;
-    std::vector<ReplicaStatus> replicas;
+  // A replica whose state machines have halted is not stopped: it still votes.
+  //
+  // | From     | To       | When                                                             |
+  // | kBusy    | kSteady  | A full turn leaves nothing under way but proposals.              |
+  // | kSteady  | kBusy    | A full turn begins, or a fast one meets something that needs it. |
+  // | kBusy    | kStopped | The log is in doubt, or the group has been destroyed.            |
+  // | kStopped | kErased  | The destroyed group's log, checkpoints and machines are gone.    |
+  enum class State : std::uint8_t { kSteady, kBusy, kStopped, kErased };
 
-    InstanceId checkpoint = 0;
-    InstanceId trimmed = 0;
-    LogPin pin = LogPin::kCheckpoint;
-    std::string pin_detail;
+  bool stopped() const { return state_ >= State::kStopped; }
+  void Enter(State next);
 
-    GroupMembers members;
-    Status refusal;
-    Status damage;
-    std::vector<Position> skipped;
-    bool quarantined = false;
-    Comparison comparison;
-  };
-
-  void TellExecution();
-  bool StaysRoutine() const;
-  bool RunInFull(Time now, bool tick, std::uint64_t random);
-  void MoveValues(Time now);
   void TakeInput(Time now);
   void Handle(NodeId from, const GroupMessage& message, Time now);
-  void OnNote(NodeId from, const NoteMessage& note);
+  void HandleProtocol(NodeId from, const Message& message, Time now);
   void TrackMaster(Time now);
-  void UseLimiters(Time now);
-  void TakeChosen(Time now);
-  void MeasureChosen(InstanceId instance, const Batch& batch, std::size_t bytes, Time now);
-  void OnOwnRun(const synod::Run& run, Time now);
-  void SendProposals(Time now);
-  void CountWindow();
-  void Replay(Time now);
-  void OnPage(InstanceId from, const Result<std::vector<Value>>& values);
-  bool Repair(const Applier::Progress& progress, Time now);
-  bool HasDiverged(const Applier::Progress& progress) const;
-  bool TendLog(const Applier::Progress& progress, Time now);
-  bool Supervise(const Applier::Progress& progress, Time now);
-  void ServeChanges(const Applier::Progress& progress, Time now, bool tick);
-  bool AnswerChanges(Time now, bool tick);
-  Status FindRefusal() const;
-  void AbandonCalls(const Applier::Progress& progress);
-  bool Dissolve(Time now, bool tick);
-  bool IdleWhileStopped(Time now, bool tick);
-  void TakeNotices();
-  void Stop(const Status& why);
-  void CeaseWork(const Status& why);
-  void FlushWhileStopped();
-  void PublishFollowers();
-  void PublishLag();
-  void PublishDamage();
-  void PublishComparison();
-  void PublishMaster(const Applier::Progress& progress);
-  void PublishLog(const Applier::Progress& progress);
-  void Store(Output& output);
+  void ReportExecution();
+
+  bool MayRunFast() const;
+  void MoveValues(Time now);
   void Flush();
 
+  // Those that return a bool say whether the group needs ticks.
+  bool RunInFull(Time now, bool tick, std::uint64_t random);
+  bool Serve(const Applier::Progress& progress, Time now, bool tick, std::uint64_t random);
+  void Tick(const Applier::Progress& progress, Time now, std::uint64_t random);
+  void AbandonCalls(const Applier::Progress& progress);
+
+  void Stop(const Status& why);
+  void CeaseWork(const Status& why);
+  bool IdleWhileStopped(Time now, bool tick);
+  bool Erase(Time now, bool tick);
+
   const GroupId id_;
-  GroupContext& context_;
+  State state_ = State::kBusy;
+  const PeerView& peers_;
+  StatusBoard board_;
+  GroupInbox inbox_;
+  GroupContext context;
+
+  // The path of a value.
   Committer committer_;
   ReadQueue reads_;
   ReplayPoints replay_points_;
-  LastError last_error_;
   Applier applier_;
   ExecutionGuard guard_;
-  IOLoop io_loop_;
   GroupClock clock_;
   BatchFormat format_;
   Instance instance_;
   const Messenger messenger_;
+  IOLoop io_loop_;
+  OutputFlusher flusher_;
+  StatusPublisher status_;
+
+  // The rest, which fast turns leave alone.
+  ForkDetector fork_detector_;
+  ProtocolPermits permits_;
   ReadBarrier barrier_;
   MasterCalls master_calls_;
-  MembershipGossip gossip_;
-  ChangeServer change_server_;
-  MemberCalls member_calls_;
-  Checkpointer checkpointer_;
-  ExecutionSupervisor supervisor_;
-  ReplicaComparer comparer_;
-  CatchUpServer server_;
-  ValueRepairer repairer_;
-  Rebuilder rebuilder_;
-  CheckpointReceiver receiver_;
-  LogReader log_reader_;
+  NoteRouter notes_;
+  MembershipManager members_;
+  Maintenance maintenance_;
 
-  ConcurrencyLimiter::Permit election_;
-  ConcurrencyLimiter::Permit fetch_;
-  ConcurrencyLimiter::Permit replay_;
-  bool reading_page_ = false;
-  Time replay_again_at_{};
-  InstanceId restored_ = 0;
-  std::uint64_t synced_ = 0;
-  std::optional<Ballot> master_;
-  std::optional<std::pair<InstanceId, Ballot>> past_term_;  // A chosen term record before the mark.
-  std::vector<NodeId> waiting_origins_;  // Whose proposals this turn has found chosen.
-  std::size_t window_bytes_ = 0;         // As counted against the budget.
-  std::size_t idle_bytes_ = 0;           // Chosen since the applier was last started.
-  Time execute_by_ = kNever;             // For those.
-  InstanceId timed_ = 0;  // One instance at a time is timed on its way to a majority.
-  Time timed_since_{};
-  bool execute_now_ = false;
-  bool answers_ = false;  // This turn has found values chosen that were proposed here.
-  bool calm_ = false;     // The last full turn left nothing under way but proposals.
-  bool own_first_ = false;
-  bool stopped_ = false;  // It does not even vote. One that only cannot execute is halted.
-  bool needs_former_ = false;
-  bool recovering_ = false;
-  bool damaged_ = false;
-  bool new_directory_ = false;
-  bool dissolved_ = false;
-
-  std::atomic<bool> refusing_ = false;
-  std::atomic<bool> leaving_ = false;
-  std::atomic<bool> listed_ = false;
-  std::atomic<bool> behind_ = false;
-  std::atomic<InstanceId> chosen_;  // Stored before any other node can learn of it.
-  std::atomic<InstanceId> durable_;
-  mutable std::mutex mutex_;
-  Published published_;  // Written by the loop, with the mutex.
+  ChosenDispatcher dispatcher_;
+  GroupApi api_;
 };
 
 }  // namespace synod

@@ -2,71 +2,104 @@
 
 #include <utility>
 
+#include "base/check.h"
 #include "group/format/batch.h"
 
 namespace synod {
-namespace {
 
-std::size_t Cost(const Accept& accept) { return 2 * sizeof(Accept) + accept.value.size(); }
-std::size_t Cost(const Bytes& run) { return 4 * sizeof(Bytes) + run.size(); }
+IOLoop::IOLoop(GroupId group, const GroupSettings& settings, Budgets& budgets,
+               ProposalAdmission& admission, Meter meter, Committer& committer, Instance& instance,
+               GroupClock& clock, const Messenger& messenger)
+    : group_(group),
+      settings_(settings),
+      unchosen_(budgets.unchosen),
+      admission_(admission),
+      committer_(committer),
+      instance_(instance),
+      clock_(clock),
+      messenger_(messenger),
+      early_accepts_(settings, budgets.deferred),
+      forwarded_(budgets.forwarded),
+      meter_(meter) {}
 
-}  // namespace
-
-void IOLoop::Defer(const Accept& accept) {
-  if (deferred_.contains(accept.instance)) return;
-  const ProtocolSettings& settings = context_.settings;
-  while (!deferred_.empty() &&
-         (deferred_.size() >= 4 * settings.window_instances ||
-          deferred_bytes_ >= settings.window_bytes || context_.budgets.deferred.spent())) {
-    PopDeferred();
-  }
-  if (!context_.budgets.deferred.TryTake(Cost(accept))) return;
-  // Rare: an early Accept waits for the ones before it.
-  deferred_bytes_ += Cost(accept);
-  deferred_.emplace(accept.instance, accept);
+bool IOLoop::TrackMaster(Time now) {
+  const std::optional<Ballot> master = instance_.master();
+  if (master == master_) return false;
+  master_ = master;
+  meter_.OnMasterChanged();
+  committer_.OnMasterChanged(master.has_value(), now);
+  forwarded_.Clear();
+  early_accepts_.Clear();
+  return true;
 }
 
-std::optional<Accept> IOLoop::TakeDeferred(InstanceId through) {
-  if (deferred_.empty() || deferred_.begin()->first > through) return std::nullopt;
-  return PopDeferred();
-}
-
-void IOLoop::DropDeferred() {
-  while (!deferred_.empty()) PopDeferred();
-}
-
-Accept IOLoop::PopDeferred() {
-  Accept accept = std::move(deferred_.extract(deferred_.begin()).mapped());
-  deferred_bytes_ -= Cost(accept);
-  context_.budgets.deferred.Return(Cost(accept));
-  return accept;
-}
-
-// If resends queued up behind the runs that they repeat, a slow master would cause more resends,
-// and those would make it slower still. So a resend takes the place of its earlier copy.
-void IOLoop::AddRun(const Value& value) {
-  const std::optional<Run> run = ParseRun(value.view());
-  if (!run || !context_.budgets.forwarded.TryTake(Cost(value.bytes()))) return;
-  const auto [place, added] = runs_.try_emplace({run->origin, run->start_count, run->first});
-  if (!added) context_.budgets.forwarded.Return(Cost(place->second));
-  place->second = value.bytes();
-}
-
-// The nodes take turns, and each one's runs go in order.
-void IOLoop::MoveRunsTo(std::string& batch, std::size_t limit) {
-  while (!runs_.empty() && batch.size() < limit) {
-    auto run = runs_.lower_bound({NodeId{last_origin_.value() + 1}, 0, 0});
-    if (run == runs_.end()) run = runs_.begin();
-    last_origin_ = std::get<NodeId>(run->first);
-    batch += run->second.view();
-    context_.budgets.forwarded.Return(Cost(run->second));
-    runs_.erase(run);
+void IOLoop::RetryDeferred(Time now) {
+  while (std::optional<Accept> accept = early_accepts_.Take(instance_.next_acceptable())) {
+    const NodeId master = accept->ballot.member;
+    instance_.Receive(master, *std::move(accept), now);
   }
 }
 
-void IOLoop::DropRuns() {
-  for (const auto& [key, run] : runs_) context_.budgets.forwarded.Return(Cost(run));
-  runs_.clear();
+void IOLoop::OnForward(const Forward& forward) {
+  if (instance_.proposer() != nullptr) forwarded_.Add(forward.run);
+}
+
+void IOLoop::SendValues(Time now) {
+  ChargeWindow();
+  const bool leading = instance_.proposer() != nullptr;
+  // Only a full batch is followed by another: later callers wake the group for the next round.
+  for (bool full = true; full && (committer_.Poll() || !forwarded_.empty());) {
+    if (!master_ || (leading && !instance_.CanPropose()) || !admission_.MayPropose(group_)) return;
+    std::string batch = leading ? StartBatch(clock_.Stamp()) : std::string();
+    const std::size_t header = batch.size();
+    const std::size_t limit = header + settings_.batch_bytes;
+    const std::size_t calls = FillBatch(batch, limit, now);
+    if (batch.size() == header) return;
+    full = batch.size() >= limit;
+    admission_.CountProposed(group_, batch.size(), calls);
+    if (leading) {
+      Propose(std::move(batch), now);
+    } else {
+      messenger_.Send(master_->member, Forward{Value(std::move(batch))});
+    }
+  }
+}
+
+// Returns how many of the values are the Committer's. Those and the forwarded ones take turns to go
+// first, so that neither starves.
+std::size_t IOLoop::FillBatch(std::string& batch, std::size_t limit, Time now) {
+  const Membership& members = instance_.membership();
+  own_first_ = !own_first_;
+  std::size_t calls = own_first_ ? committer_.AppendRun(batch, members, now) : 0;
+  forwarded_.MoveTo(batch, limit);
+  if (!own_first_ && batch.size() < limit) calls = committer_.AppendRun(batch, members, now);
+  return calls;
+}
+
+void IOLoop::Propose(std::string batch, Time now) {
+  meter_.OnProposed(instance_.proposer()->proposed() + 1, instance_.chosen().instance, now);
+  instance_.Propose(Value(std::move(batch)), now);
+  ChargeWindow();
+}
+
+void IOLoop::ChargeWindow() {
+  const Proposer* proposer = instance_.proposer();
+  const std::size_t bytes = proposer != nullptr ? proposer->window_bytes() : 0;
+  if (bytes == window_bytes_) return;
+  unchosen_.Take(bytes);
+  unchosen_.Return(std::exchange(window_bytes_, bytes));
+}
+
+bool IOLoop::UnderWay(const PeerView& peers) const {
+  return window_bytes_ > 0 || (master_ && peers.IsCongested(master_->member));
+}
+
+void IOLoop::Stop() {
+  SYNOD_CHECK(instance_.proposer() == nullptr);
+  master_.reset();
+  ChargeWindow();
+  forwarded_.Clear();
+  early_accepts_.Clear();
 }
 
 }  // namespace synod

@@ -1,66 +1,88 @@
 #pragma once
 
 #include <cstddef>
-#include <map>
 #include <optional>
 #include <string>
-#include <tuple>
-#include <vector>
 
-#include "group/env/host.h"
+#include "group/batch_meter.h"
+#include "group/calls/committer.h"
+#include "group/calls/early_accepts.h"
+#include "group/calls/forwarded_runs.h"
+#include "group/env/budgets.h"
+#include "group/env/group_clock.h"
+#include "group/env/messenger.h"
+#include "group/env/proposal_admission.h"
+#include "group/env/settings.h"
+#include "instance/instance.h"
 
 namespace synod {
 
-// A group's queues of messages. It is no thread: the node's loop drains them. Whatever does not fit
-// is dropped, since every sender tries again.
+// The way into a group's Paxos Instance, for every value and every protocol message. It is named
+// after its like in phxpaxos, but is no thread: the node's loop drives it. Loop only.
+//
+// At the master, it makes batches of the Committer's values and of those that other nodes have
+// forwarded, and gives them to the Proposer. Elsewhere it forwards the Committer's values to the
+// master's IOLoop. Whatever is lost on the way, the Committer at the origin sends again.
 class IOLoop {
  public:
-  struct Incoming {
-    NodeId from;
-    std::uint64_t version;  // Of the sender's membership.
-    GroupMessage message;
-  };
+  IOLoop(GroupId group, const GroupSettings& settings, Budgets& budgets,
+         ProposalAdmission& admission, Meter meter, Committer& committer, Instance& instance,
+         GroupClock& clock, const Messenger& messenger);
 
-  explicit IOLoop(GroupContext& context) : context_(context) {}
+  // The ballot of the master that this replica follows or is, as of the last TrackMaster.
+  const std::optional<Ballot>& master() const { return master_; }
 
-  // The message queue, which holds one round's worth.
-  void Push(Incoming incoming) { messages_.push_back(std::move(incoming)); }
-  void Drain(const auto& handle) {
-    for (Incoming& incoming : messages_) handle(incoming);
-    messages_.clear();
+  // True if the Instance has another master by now, or none any more. All that waited here is then
+  // dropped, and the Committer starts again from its first value that is not chosen.
+  bool TrackMaster(Time now);
+
+  // False for an Accept that has come too early. The caller then tracks the master and defers it.
+  bool Receive(NodeId from, const Message& message, Time now) {
+    return instance_.Receive(from, message, now);
+  }
+  void Defer(const Accept& accept) { early_accepts_.Add(accept); }
+  void RetryDeferred(Time now);
+  void DropDeferred() { early_accepts_.Clear(); }
+
+  void OnForward(const Forward& forward);
+
+  // Proposes or forwards the values that wait, as far as the window and the round allow.
+  void SendValues(Time now);
+
+  // Whether any value waits here, or any proposal made on this node has yet to end.
+  bool has_values() const { return !forwarded_.empty() || !committer_.empty(); }
+
+  // Whether values are known to be on their way, so that sending them again cannot help.
+  bool UnderWay(const PeerView& peers) const;
+
+  // For each chosen batch.
+  void Measure(InstanceId instance, const Batch& batch, std::size_t bytes, Time now) const {
+    if (instance_.proposer() != nullptr) meter_.OnChosen(instance, batch, bytes, now);
   }
 
-  // Work that other threads have finished.
-  void Push(Task task) { tasks_.push_back(std::move(task)); }
-  void RunTasks() {
-    for (Task& task : tasks_) task();
-    tasks_.clear();
-  }
-
-  // The retry queue: Accepts that came before an earlier one. The newest are kept, so that a
-  // replica that has fetched up to them is back in step with the master.
-  void Defer(const Accept& accept);
-  std::optional<Accept> TakeDeferred(InstanceId through);
-
-  // Runs that other nodes have forwarded to this master.
-  void AddRun(const Value& value);
-  bool has_runs() const { return !runs_.empty(); }
-  void MoveRunsTo(std::string& batch, std::size_t limit);  // While it is shorter than `limit`.
-  void DropRuns();
-
-  void DropDeferred();
+  // After the Instance has resigned. Gives back all that it holds of the budgets.
+  void Stop();
 
  private:
-  Accept PopDeferred();
+  std::size_t FillBatch(std::string& batch, std::size_t limit, Time now);
+  void Propose(std::string batch, Time now);
+  void ChargeWindow();
 
-  GroupContext& context_;
-  std::vector<Incoming> messages_;
-  std::vector<Task> tasks_;
-  std::map<InstanceId, Accept> deferred_;
-  std::size_t deferred_bytes_ = 0;
-  // By origin, start count and first sequence number.
-  std::map<std::tuple<NodeId, std::uint64_t, std::uint64_t>, Bytes> runs_;
-  NodeId last_origin_;
+  const GroupId group_;
+  const GroupSettings& settings_;
+  Budget& unchosen_;
+  ProposalAdmission& admission_;
+  Committer& committer_;
+  Instance& instance_;
+  GroupClock& clock_;
+  const Messenger& messenger_;
+
+  std::optional<Ballot> master_;
+  EarlyAccepts early_accepts_;
+  ForwardedRuns forwarded_;
+  BatchMeter meter_;
+  std::size_t window_bytes_ = 0;  // Of the Proposer's unchosen values, as taken from `unchosen_`.
+  bool own_first_ = false;        // In the last batch, the Committer's run went before the others.
 };
 
 }  // namespace synod

@@ -12,6 +12,7 @@
 #include "base/reporter.h"
 #include "base/runtime.h"
 #include "storage/index_store.h"
+#include "synod/options.h"
 #include "synod/transport.h"
 
 namespace synod {
@@ -40,6 +41,13 @@ inline Tuning TuningFor(std::size_t memory_budget_bytes) {
   tuning.max_fetches = std::min(tuning.max_fetches, 2 * share / tuning.page_bytes);
   return tuning;
 }
+
+// How long a node goes on without a majority, its disk or a peer's clock before it gives up on
+// that.
+inline Duration PatienceFor(const Options& options) { return 3 * Duration(options.lease); }
+
+// The limit of the frames that wait for a round, and of the writes that wait for the disk.
+inline std::size_t QueueBytesFor(const Options& options) { return options.memory_budget_bytes / 8; }
 
 inline Reporter ReporterFor(const Options& options) {
   return {options.logger, options.log_level, Text("node ", options.node_id, ": ")};

@@ -79,7 +79,8 @@ void Host::Start() {
   start_error_ = opened.status();
   if (opened.ok()) {
     node_ = std::move(opened).value();
-    node_->Subscribe([this](const Event& event) { OnEvent(event); });
+    api_ = node_->NewApi();
+    api_->Subscribe([this](const Event& event) { OnEvent(event); });
     NoteStanding();
     Inspect();
     if (files_->powered()) return;
@@ -213,7 +214,7 @@ void Host::NoteDiskFault() {
 
 // A request may be as old as the slowest frame and this node's own delays, and is remembered.
 void Host::OnDiskSnapshot(GroupId group) {
-  if (!up() || !node_->GetGroupStatus(group).ok()) return;
+  if (!up() || !api_->GetGroupStatus(group).ok()) return;
   Inspect(group);
   const Duration age = network_.longest_delay() + process_->lost_time() +
                        config_.checkpoints.transfer_timeout + 2 * config_.lease;
@@ -289,6 +290,7 @@ void Host::Exit(bool crashed) {
   leaving_ = handed_over_ = false;
   process_->Kill();
   transport_->Stop();
+  api_.reset();
   node_.reset();
   transport_.reset();
   process_.reset();

@@ -102,7 +102,7 @@ class Host {
   // Wipes the node and starts it alone, without `join`. If it hears of `cluster_id` in time, it
   // goes on as usual. If not, it is a stray until Wipe, and Start does nothing.
   void WipeAndStartAlone(std::uint64_t cluster_id);
-  Node* stray() { return stray_ ? stray_->node() : nullptr; }
+  PNode* stray() { return stray_ ? stray_->node() : nullptr; }
 
   // The directories into which it has moved damaged files.
   std::vector<std::string> SetAside();
@@ -148,9 +148,9 @@ class Host {
                                                               const SkipOptions& options);
   std::shared_ptr<const std::optional<Result<Comparison>>> Compare(GroupId group, Duration timeout);
   bool has_operator_calls() const { return operator_calls_.use_count() > 1; }  // Those three.
-  WallTime TimeOf(GroupId group) const { return node_->GetGroupTime(group).value(); }
-  Status TrustDirectory() { return node_->TrustDirectory(); }
-  void SetPriority(std::uint32_t priority) { node_->SetMasterPriority(priority); }
+  WallTime TimeOf(GroupId group) const { return api_->GetGroupTime(group).value(); }
+  Status TrustDirectory() { return api_->TrustDirectory(); }
+  void SetPriority(std::uint32_t priority) { api_->SetMasterPriority(priority); }
 
   // The first step of a clean stop.
   void HandOverAll();
@@ -158,11 +158,11 @@ class Host {
   bool handed_over() const { return handed_over_; }
 
   // These answer while it is paused too, as they would for its first thread to wake.
-  bool IsMaster(GroupId group) const { return up() && node_->IsMaster(group); }
+  bool IsMaster(GroupId group) const { return up() && api_->IsMaster(group); }
   GroupStatus StatusOf(GroupId group) const;  // Holds only the error if there is no status.
-  std::vector<GroupId> ListGroups() const { return node_->ListGroups(); }
+  std::vector<GroupId> ListGroups() const { return api_->ListGroups(); }
   bool Lists(GroupId group) const;
-  NodeStatus StatusOfNode() const { return node_->GetNodeStatus().value(); }
+  NodeStatus StatusOfNode() const { return api_->GetNodeStatus().value(); }
 
   // Shows the checker the status of every group.
   void Inspect();
@@ -232,6 +232,7 @@ class Host {
   std::shared_ptr<Process> process_;
   std::unique_ptr<SimTransport> transport_;
   std::unique_ptr<Node> node_;
+  std::unique_ptr<PNode> api_;  // Of `node_`.
   std::unique_ptr<Stray> stray_;
   std::unique_ptr<test::SimFileSystem> twin_files_;
   std::unique_ptr<Stray> twin_;

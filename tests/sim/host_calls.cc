@@ -33,7 +33,7 @@ const Call& Host::Propose(Call request, Then then) {
   Call& call = checker_.BeginProposal(request);
   world_.Print("call ", call.id, ": node ", id_, " proposes ", call.value_bytes, " bytes to group ",
                call.group, " within ", Milliseconds(call.timeout), " ms");
-  node_->Propose(
+  api_->ProposeAsync(
       call.group, call.smid, call.Value(),
       [this, watch = StartWatch(call, std::move(then))](const Result<Receipt>& outcome) mutable {
         BeforeAnswer(watch.call, outcome.status());
@@ -50,8 +50,8 @@ const Call& Host::Read(Call request, Then then) {
   Call& call = checker_.BeginRead(request);
   world_.Print("call ", call.id, ": node ", id_, " reads group ", call.group, " at consistency ",
                static_cast<int>(call.consistency), " within ", Milliseconds(call.timeout), " ms");
-  node_->Read(
-      call.group, call.smid, [](StateMachine& machine) { return machine.Query(""); },
+  api_->ReadAsync(
+      call.group, call.smid, /*query=*/"",
       [this, watch = StartWatch(call, std::move(then))](const Result<std::string>& answer) mutable {
         BeforeAnswer(watch.call, answer.status());
         checker_.EndRead(watch.call, answer.ok()
@@ -65,7 +65,7 @@ const Call& Host::Read(Call request, Then then) {
 
 const Call& Host::ReadLog(Call request, Then then) {
   Call& call = BeginLogCall(std::move(request), Call::Kind::kReadLog);
-  node_->ReadLog(
+  api_->ReadLogAsync(
       call.group, call.position,
       [this, watch = StartWatch(call, std::move(then))](const Result<LogPage>& page) mutable {
         BeforeLogAnswer(watch.call);
@@ -78,7 +78,7 @@ const Call& Host::ReadLog(Call request, Then then) {
 
 const Call& Host::WaitFor(Call request, Then then) {
   Call& call = BeginLogCall(std::move(request), Call::Kind::kWait);
-  node_->WaitFor(
+  api_->WaitForAsync(
       call.group, call.position,
       [this, watch = StartWatch(call, std::move(then))](const Result<Position>& reached) mutable {
         BeforeAnswer(watch.call, reached.status());
@@ -91,7 +91,7 @@ const Call& Host::WaitFor(Call request, Then then) {
 
 const Call& Host::Checkpoint(Call request, Then then) {
   Call& call = BeginLogCall(std::move(request), Call::Kind::kCheckpoint);
-  node_->Checkpoint(
+  api_->CheckpointAsync(
       call.group,
       [this, watch = StartWatch(call, std::move(then))](const Result<Position>& covered) mutable {
         BeforeLogAnswer(watch.call);
@@ -109,7 +109,7 @@ void Host::PauseTrimming(bool paused) {
   Inspect();
   trimming_paused_ = paused;
   for (const GroupId group : checker_.groups()) checker_.OnTrimmingPaused(id_, group, paused);
-  node_->SetTrimmingPaused(paused);
+  paused ? api_->PauseTrimming() : api_->ResumeTrimming();
 }
 
 Call& Host::BeginLogCall(Call request, Call::Kind kind) {

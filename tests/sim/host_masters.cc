@@ -14,9 +14,9 @@ std::shared_ptr<const std::optional<Result<Term>>> Host::MoveMaster(GroupId grou
     *answer = term;
   };
   if (to == NodeId{}) {
-    node_->Resign(group, std::move(done), {timeout});
+    api_->ResignAsync(group, std::move(done), {timeout});
   } else {
-    node_->TransferMaster(group, to, std::move(done), {timeout});
+    api_->TransferMasterAsync(group, to, std::move(done), {timeout});
   }
   return answer;
 }
@@ -33,7 +33,7 @@ std::shared_ptr<const std::optional<Result<Position>>> Host::Rebuild(GroupId gro
   checker_.AllowRebuild(id_, group);
   auto answer = std::make_shared<std::optional<Result<Position>>>();
   const std::uint64_t executed = StatusOf(group).executed_instance;
-  node_->Rebuild(
+  api_->RebuildReplicaAsync(
       group,
       [this, answer, group, executed, restores = deeds_.restores_begun,
        held = operator_calls_](const Result<Position>& end) {
@@ -56,7 +56,7 @@ std::shared_ptr<const std::optional<Result<Position>>> Host::Skip(GroupId group,
                                                                   const SkipOptions& options) {
   world_.Print("node ", id_, " skips ", position, " in group ", group, options.force ? "!" : "");
   auto answer = std::make_shared<std::optional<Result<Position>>>();
-  node_->Skip(
+  api_->SkipCommandAsync(
       group, position,
       [this, answer, group, held = operator_calls_](const Result<Position>& end) {
         checker_.Require(!answer->has_value(), "a skip has ended twice");
@@ -74,13 +74,14 @@ std::shared_ptr<const std::optional<Result<Comparison>>> Host::Compare(GroupId g
                                                                        Duration timeout) {
   world_.Print("node ", id_, " compares group ", group);
   auto answer = std::make_shared<std::optional<Result<Comparison>>>();
-  node_->Compare(group,
-                 [this, answer, held = operator_calls_](const Result<Comparison>& end) {
-                   checker_.Require(!answer->has_value(), "a comparison has ended twice");
-                   world_.Count(Text("comparison: ", ToString(end.status().code())));
-                   *answer = end;
-                 },
-                 {timeout});
+  api_->CompareReplicasAsync(group,
+                             [this, answer, held = operator_calls_](const Result<Comparison>& end) {
+                               checker_.Require(!answer->has_value(),
+                                                "a comparison has ended twice");
+                               world_.Count(Text("comparison: ", ToString(end.status().code())));
+                               *answer = end;
+                             },
+                             {timeout});
   return answer;
 }
 

@@ -27,7 +27,7 @@ std::string DescribeChange(const Call& call) {
 const Call& Host::ChangeMembers(Call request) {
   Call& call = BeginChange(std::move(request), Call::Kind::kChange);
   world_.Print("call ", call.id, ": node ", id_, " group ", call.group, ": ", DescribeChange(call));
-  node_->ChangeMembers(
+  api_->ChangeMembersAsync(
       call.group, call.change,
       [this, watch = StartWatch(call, nullptr)](const Result<GroupMembers>& members) mutable {
         Inspect(watch.call.group);
@@ -44,7 +44,7 @@ const Call& Host::ChangeMembers(Call request) {
 const Call& Host::ChangeAllGroups(Call request) {
   Call& call = BeginChange(std::move(request), Call::Kind::kChangeAll);
   world_.Print("call ", call.id, ": node ", id_, " all groups: ", DescribeChange(call));
-  node_->ChangeAllGroups(
+  api_->ChangeAllGroupsAsync(
       call.change,
       [this, watch = StartWatch(call, nullptr)](const Result<ChangeProgress>& progress) mutable {
         Inspect();
@@ -59,7 +59,7 @@ const Call& Host::ChangeAllGroups(Call request) {
 const Call& Host::CreateGroup(Call request) {
   Call& call = BeginChange(std::move(request), Call::Kind::kCreate);
   world_.Print("call ", call.id, ": node ", id_, " creates a group with ", Describe(call.members));
-  node_->CreateGroup(
+  api_->CreateGroupAsync(
       call.members,
       [this, watch = StartWatch(call, nullptr)](const Result<GroupId>& group) mutable {
         checker_.EndCreate(watch.call, group);
@@ -72,7 +72,7 @@ const Call& Host::CreateGroup(Call request) {
 const Call& Host::DestroyGroup(Call request) {
   Call& call = BeginChange(std::move(request), Call::Kind::kDestroy);
   world_.Print("call ", call.id, ": node ", id_, " destroys group ", call.group);
-  node_->DestroyGroup(
+  api_->DestroyGroupAsync(
       call.group,
       [this, watch = StartWatch(call, nullptr)](const Result<GroupId>& group) mutable {
         BeforeAnswer(watch.call, group.status());

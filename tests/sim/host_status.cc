@@ -8,7 +8,7 @@
 namespace synod::sim {
 
 GroupStatus Host::StatusOf(GroupId group) const {
-  Result<GroupStatus> status = node_->GetGroupStatus(group);
+  Result<GroupStatus> status = api_->GetGroupStatus(group);
   if (status.ok()) return std::move(status).value();
   GroupStatus none;
   none.error = status.status();
@@ -36,7 +36,7 @@ void Host::Inspect() {
 
 void Host::Inspect(GroupId group) {
   if (!up()) return;
-  Result<GroupStatus> status = node_->GetGroupStatus(group);
+  Result<GroupStatus> status = api_->GetGroupStatus(group);
   if (!status.ok()) return;  // It is stopping, or does not hold the group.
   GroupStatus& now = inspected_[group];
   const GroupStatus before = std::exchange(now, std::move(status).value());

@@ -29,7 +29,9 @@ Stray::Stray(Options options, World& world, Network& network, test::SimFileSyste
       network, options.node_id, options.members, process_->network, [] { return true; }, twin);
   auto opened = Node::Open(std::move(options),
                            process_->MakeRuntime(files, *transport_, world.random().Next(), {}));
-  if (opened.ok()) node_ = std::move(opened).value();
+  if (!opened.ok()) return;
+  node_ = std::move(opened).value();
+  api_ = node_->NewApi();
 }
 
 Stray::~Stray() {

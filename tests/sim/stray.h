@@ -22,13 +22,14 @@ class Stray {
   Stray& operator=(const Stray&) = delete;
   ~Stray();  // Stops it cleanly.
 
-  Node* node() { return node_.get(); }  // Null if it could not start.
+  PNode* node() { return api_.get(); }  // Null if it could not start.
 
  private:
   const Hardware hardware_;
   std::shared_ptr<Process> process_;
   std::unique_ptr<SimTransport> transport_;
   std::unique_ptr<Node> node_;
+  std::unique_ptr<PNode> api_;
 };
 
 }  // namespace synod::sim

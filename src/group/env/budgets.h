@@ -1,8 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <utility>
 
 #include "base/budget.h"
+#include "base/meter.h"
 #include "synod/status.h"
 
 namespace synod {
@@ -17,6 +20,17 @@ struct Budgets {
         chosen(total_bytes / 8),
         pages(total_bytes / 16),
         answers(total_bytes / 32) {}
+
+  // Each budget, with the metric of how much of it is used.
+  std::array<std::pair<Series, const Budget*>, 7> All() const {
+    return {{{Series::kCallsQueue, &calls},
+             {Series::kForwardedQueue, &forwarded},
+             {Series::kDeferredQueue, &deferred},
+             {Series::kUnchosenQueue, &unchosen},
+             {Series::kChosenQueue, &chosen},
+             {Series::kPagesQueue, &pages},
+             {Series::kAnswersQueue, &answers}}};
+  }
 
   Budget calls;      // Proposals and reads made on this node.
   Budget forwarded;  // Runs from other nodes that wait for a batch.

@@ -5,7 +5,7 @@
 namespace synod {
 
 void GroupClock::SetVoters(const std::vector<NodeId>& voters) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   voters_ = voters;
 }
 
@@ -23,12 +23,12 @@ WallTime GroupClock::Read(Time now) const {
 }
 
 WallTime GroupClock::Now() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return Read(clock_.Now());
 }
 
 WallTime GroupClock::Stamp() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const Time now = clock_.Now();
   last_stamp_ = Read(now);
   if (last_stamp_ != WallTime{}) anchor_ = {last_stamp_, now};
@@ -36,14 +36,14 @@ WallTime GroupClock::Stamp() {
 }
 
 void GroupClock::Observe(WallTime stamp, Time now) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (stamp <= last_stamp_) return;
   last_stamp_ = stamp;
   if (!anchor_ || stamp > anchor_->time) anchor_ = {stamp, now};
 }
 
 void GroupClock::Refresh(Time now) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (const std::optional<WallTime> agreed = peers_.Agreed(voters_)) {
     anchor_ = {std::max(*agreed, last_stamp_), now};
   }

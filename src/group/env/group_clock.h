@@ -1,9 +1,9 @@
 #pragma once
 
-#include <mutex>
 #include <optional>
 #include <vector>
 
+#include "base/mutex.h"
 #include "base/runtime.h"
 #include "group/env/peer_clocks.h"
 
@@ -38,15 +38,15 @@ class GroupClock {
     Time at;
   };
 
-  WallTime Read(Time now) const;  // Needs the mutex.
+  WallTime Read(Time now) const SYNOD_REQUIRES(mutex_);
 
   const PeerClocks& peers_;
   const Clock& clock_;
   const bool has_stamps_;
-  mutable std::mutex mutex_;
-  std::vector<NodeId> voters_;
-  WallTime last_stamp_{};
-  std::optional<Anchor> anchor_;
+  mutable Mutex mutex_;
+  std::vector<NodeId> voters_ SYNOD_GUARDED_BY(mutex_);
+  WallTime last_stamp_ SYNOD_GUARDED_BY(mutex_){};
+  std::optional<Anchor> anchor_ SYNOD_GUARDED_BY(mutex_);
 };
 
 }  // namespace synod

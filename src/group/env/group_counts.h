@@ -2,7 +2,7 @@
 
 namespace synod {
 
-// How many of a loop's groups are in each condition. The groups keep these. Loop only.
+// How many of a node's groups are in each condition. The groups keep these. Loop only.
 struct GroupCounts {
   int led = 0;         // This node is the master.
   int recovering = 0;  // This node has a seat that it cannot fill yet.

@@ -1,61 +1,43 @@
 #pragma once
 
-#include "base/serial_executor.h"
-#include "group/calls/call_queue.h"
-#include "group/env/budgets.h"
-#include "group/env/cluster_identity.h"
-#include "group/env/directory_alarm.h"
-#include "group/env/disk_usage.h"
-#include "group/env/event_sink.h"
-#include "group/env/group_counts.h"
-#include "group/env/group_log.h"
-#include "group/env/heartbeats.h"
-#include "group/env/lease_grants.h"
-#include "group/env/limiters.h"
-#include "group/env/machine_factory.h"
-#include "group/env/messenger.h"
-#include "group/env/node_view.h"
-#include "group/env/peer_clocks.h"
-#include "group/env/proposal_admission.h"
-#include "group/env/repair_counter.h"
-#include "group/env/scheduler.h"
-#include "group/env/services.h"
-#include "group/env/settings.h"
-#include "group/env/software_table.h"
 #include "group/format/batch.h"
+#include "group/group_env.h"
 
 namespace synod {
 
-class GroupHost : public Scheduler,
-                  public GroupLog,
-                  public MessageSink,
-                  public Heartbeats,
-                  public ProposalAdmission,
-                  public DirectoryAlarm,
-                  public EventSink {
- public:
-  using MessageSink::Send;
-  virtual void Send(GroupId group, NodeId to, GroupMessage message) = 0;
+struct GroupHost {
+  const GroupEnv& env;
+  const Messenger& messenger;
+  GroupPin Pin(GroupId g) const { return env.scheduler.Pin(g); }
+  void Wake(GroupId g) { env.scheduler.Wake(g); }
+  void WakeToPropose(GroupId g) { env.scheduler.WakeToPropose(g); }
+  void Post(GroupId g, Task t) { env.scheduler.Post(g, std::move(t)); }
+  void Send(GroupId, NodeId to, GroupMessage m) { messenger.Send(to, std::move(m)); }
+  void SaveCheckpoint(GroupId g, const CheckpointRecord& r, Task t) {
+    env.log.SaveCheckpoint(g, r, std::move(t));
+  }
+  void SaveTrim(GroupId g, InstanceId i) { env.log.SaveTrim(g, i); }
+  void SaveChosen(GroupId g, InstanceId f, std::vector<Value> v, Task t) {
+    env.log.SaveChosen(g, f, std::move(v), std::move(t));
+  }
+  void SaveBase(GroupId g, const Mark& m) { env.log.SaveBase(g, m); }
+  void SaveVetting(GroupId g, Vetting v, Task t) { env.log.SaveVetting(g, v, std::move(t)); }
+  void SaveStateRecord(GroupId g, const StateRecord& r, Task t) {
+    env.log.SaveStateRecord(g, r, std::move(t));
+  }
+  void ReadPage(GroupId g, InstanceId f, InstanceId l, PageDone d) {
+    env.log.ReadPage(g, f, l, std::move(d));
+  }
+  std::uint64_t NextHeartbeat() const { return env.heartbeats.NextHeartbeat(); }
+  void AwaitHeartbeat(GroupId g, std::uint64_t h) { env.heartbeats.AwaitHeartbeat(g, h); }
+  void ReportOldCopy(std::string w) const { env.alarm.ReportOldCopy(std::move(w)); }
+  void ReportFork(std::string w) const { env.alarm.ReportFork(std::move(w)); }
+  void Publish(const Event& e) { env.events.Publish(e); }
 };
-
-struct GroupContext {
-  GroupHost& host;
-  const NodeView& peers;
-  const LeaseGrants& grants;
-  const SoftwareTable& software;
-  const PeerClocks& peer_clocks;
-  const Services services;
-  RepairCounter& repairs;
-  SerialExecutor digests;
-  const MachineFactory factory;
-  GroupSettings settings;
-  Budgets budgets;
-  Limiters limiters;
-  ClusterIdentity cluster;
-  const CallQueueEnv queue_env{services, host, budgets.calls, budgets.answers};
-  DiskUsage disk{};
-  GroupCounts counts{};
-  Output output{};  // Empty whenever no group is running.
+struct GroupContext : GroupEnv {
+  GroupContext(const GroupEnv& e, const Messenger& m) : GroupEnv(e), own{e, m} {}
+  GroupHost own;
+  GroupHost& host = own;
 };
 
 }  // namespace synod

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <chrono>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "base/runtime.h"
 #include "synod/node_status.h"
 
@@ -12,21 +12,21 @@ namespace synod {
 class LastError {
  public:
   void Set(const Status& why, const Clock& clock) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     why_ = why;
     time_ = clock.WallTime();
   }
 
   void Describe(GroupStatus& status) const {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     status.last_error = why_;
     status.last_error_time = time_;
   }
 
  private:
-  mutable std::mutex mutex_;
-  Status why_;
-  std::chrono::system_clock::time_point time_;
+  mutable Mutex mutex_;
+  Status why_ SYNOD_GUARDED_BY(mutex_);
+  std::chrono::system_clock::time_point time_ SYNOD_GUARDED_BY(mutex_);
 };
 
 }  // namespace synod

@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <vector>
 
+#include "base/mutex.h"
 #include "base/time.h"
 #include "instance/types.h"
 
@@ -36,12 +36,12 @@ class LeaseGrants {
   explicit LeaseGrants(NodeId self) : self_(self) {}
 
   void Set(NodeId voter, const Grant& grant) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     grants_[voter] = grant;
   }
 
   void Forget(NodeId node) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     grants_.erase(node);
   }
 
@@ -57,7 +57,7 @@ class LeaseGrants {
 
  private:
   bool HasMajority(const std::vector<Following>& voters, const auto& holds) const {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     std::size_t count = 0;
     for (const auto& [voter, directory, epoch] : voters) {
       const auto grant = grants_.find(voter);
@@ -68,8 +68,8 @@ class LeaseGrants {
   }
 
   const NodeId self_;
-  mutable std::mutex mutex_;
-  std::map<NodeId, Grant> grants_;
+  mutable Mutex mutex_;
+  std::map<NodeId, Grant> grants_ SYNOD_GUARDED_BY(mutex_);
 };
 
 }  // namespace synod

@@ -30,13 +30,13 @@ void PeerClocks::Set(NodeId node, std::optional<WallTime> reading, Time asked, T
   if (asked > now || asked < now - lifetime_) return;
   Reading next{asked, std::nullopt, (now - asked) / 2};
   if (reading) next.base = ClampedSinceEpoch(*reading) - (asked + next.error).time_since_epoch();
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto [last, is_new] = readings_.try_emplace(node, next);
   if (!is_new && last->second.asked < asked) last->second = next;
 }
 
 void PeerClocks::Forget(NodeId node) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   readings_.erase(node);
 }
 
@@ -45,7 +45,7 @@ PeerClocks::Poll PeerClocks::Take(std::span<const NodeId> nodes) const {
   Poll poll{clock_.WallTime(), {}, nodes.size()};
   poll.estimates.reserve(nodes.size());
   if (std::ranges::count(nodes, self_) != 0) poll.estimates.emplace_back();
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const NodeId node : nodes) {
     const auto found = readings_.find(node);
     if (found == readings_.end()) continue;
@@ -106,7 +106,7 @@ std::optional<Duration> PeerClocks::OffsetOf(NodeId node) const {
 Status PeerClocks::Check() const {
   std::vector<NodeId> nodes{self_};
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     for (const auto& [node, reading] : readings_) nodes.push_back(node);
   }
   Poll poll = Take(nodes);

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "base/mutex.h"
 #include "base/runtime.h"
 #include "synod/status.h"
 #include "synod/types.h"
@@ -67,8 +67,8 @@ class PeerClocks {
   const NodeId self_;
   const Clock& clock_;
   const Duration lifetime_;
-  mutable std::mutex mutex_;
-  std::map<NodeId, Reading> readings_;
+  mutable Mutex mutex_;
+  std::map<NodeId, Reading> readings_ SYNOD_GUARDED_BY(mutex_);
 };
 
 }  // namespace synod

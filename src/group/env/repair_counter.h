@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <mutex>
 #include <string>
 #include <utility>
 
 #include "base/meter.h"
+#include "base/mutex.h"
 #include "base/reporter.h"
 #include "synod/node_status.h"
 
@@ -30,7 +30,7 @@ class RepairCounter {
   }
 
   Repairs repairs() const {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return repairs_;
   }
 
@@ -39,15 +39,15 @@ class RepairCounter {
            const std::string& what) {
     reporter_.Warning("repaired: ", what);
     meter_.Record(series, count);
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     repairs_.*total += count;
     repairs_.last = what;
   }
 
   const Reporter reporter_;
   const Meter meter_;
-  mutable std::mutex mutex_;
-  Repairs repairs_;
+  mutable Mutex mutex_;
+  Repairs repairs_ SYNOD_GUARDED_BY(mutex_);
 };
 
 }  // namespace synod

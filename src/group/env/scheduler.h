@@ -7,11 +7,12 @@
 
 namespace synod {
 
-class Group;
+class GroupApi;
 
 // Keeps a destroyed group from being freed while the node runs. Whatever uses a group or a part of
-// one off the loop, such as a task that captures `this`, must hold a pin.
-using GroupPin = std::shared_ptr<Group>;
+// one off the loop, such as a task that captures `this`, must hold a pin. A pin leads only to the
+// part of the group that any thread may call.
+using GroupPin = std::shared_ptr<GroupApi>;
 
 // How other threads get a group a turn on the loop. Thread-safe.
 class Scheduler {

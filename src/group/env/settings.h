@@ -24,6 +24,8 @@ struct LiveSettings {
     retain_bytes = retain;
   }
 
+  Limits limits() const { return {max_value_bytes, max_in_flight_bytes, max_waiters, max_wait}; }
+
   std::atomic<std::size_t> max_value_bytes;
   std::atomic<std::size_t> max_in_flight_bytes;
   std::atomic<std::size_t> max_waiters;

@@ -1,11 +1,43 @@
+// How a blocking call waits for its asynchronous form.
 #pragma once
 
+#include <semaphore.h>
+
+#include <optional>
+#include <utility>
+
+#include "base/check.h"
+#include "base/thread_pool.h"
+#include "group/env/notifier.h"
 #include "synod/status.h"
 
 namespace synod {
 
 // Whether a call that blocked here could wait for its own thread.
-bool OnLibraryThread();
-Status WouldDeadlock();
+inline bool OnLibraryThread() {
+  return ThreadPool::CurrentOwner() != nullptr || Notifier::InsideRefusal();
+}
+
+inline Status WouldDeadlock() {
+  return {StatusCode::kWouldDeadlock,
+          "a callback, listener or state machine made a blocking call; use the async form"};
+}
+
+// Passes `start` a callback, and waits for it.
+template <typename T>
+Result<T> Await(auto start) {
+  if (OnLibraryThread()) return WouldDeadlock();
+  std::optional<Result<T>> result;
+  sem_t ready;  // Unlike a condition variable it needs no lock, which the woken thread would meet.
+  sem_init(&ready, 0, 0);
+  start([&](Result<T> answer) {
+    result.emplace(std::move(answer));
+    sem_post(&ready);
+  });
+  while (sem_wait(&ready) != 0) continue;  // Interrupted by a signal.
+  sem_destroy(&ready);
+  SYNOD_CHECK(result.has_value());
+  return *std::move(result);
+}
 
 }  // namespace synod

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <memory>
-#include <mutex>
 #include <utility>
 
 #include "base/check.h"
+#include "base/mutex.h"
 #include "base/text.h"
 #include "group/members/change_plan.h"
 
@@ -30,20 +30,20 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
 
   // Starts what there is room for, or ends the call.
   void Continue() {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     while (failure_.ok() && started_ < groups_.size() && started_ - ended_ < kAtOnce) {
-      Group& group = *groups_[started_++];
-      lock.unlock();
+      GroupApi& group = *groups_[started_++];
+      lock.Unlock();
       group.Change(
           goal_,
           [self = shared_from_this()](const Result<GroupMembers>& end) {
             self->OnEnd(end.status());
           },
           deadline_ - clock_.Now());
-      lock.lock();
+      lock.Lock();
     }
     if (started_ != ended_ || std::exchange(finished_, true)) return;
-    lock.unlock();
+    lock.Unlock();
     notifier_.Post(
         [self = shared_from_this()] { self->notifier_.Call(self->done_, self->Outcome()); });
   }
@@ -51,12 +51,12 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
  private:
   // Successes come on one thread, so their reports come one at a time.
   void OnEnd(const Status& status) {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     if (status.ok()) {
       const ChangeProgress progress{++succeeded_, groups_.size()};
-      lock.unlock();
+      lock.Unlock();
       notifier_.Call(on_progress_, progress);
-      lock.lock();
+      lock.Lock();
     } else if (status.code() == StatusCode::kUnknownGroup) {
       ++succeeded_;  // It was destroyed meanwhile, which leaves nothing to do.
     } else if (failure_.ok()) {
@@ -64,11 +64,12 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
     }
     may_have_changed_ |= status.ok() || status.outcome_unknown();
     ++ended_;
-    lock.unlock();
+    lock.Unlock();
     Continue();
   }
 
   Result<ChangeProgress> Outcome() const {
+    const MutexLock lock(mutex_);
     if (failure_.ok()) return ChangeProgress{succeeded_, groups_.size()};
     std::string message =
         Text(succeeded_, " of ", groups_.size(), " groups are done; ", failure_.message());
@@ -84,17 +85,17 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
   Notifier& notifier_;
   const Time deadline_;
 
-  std::mutex mutex_;
-  std::size_t started_ = 0;
-  std::size_t ended_ = 0;
-  std::size_t succeeded_ = 0;
-  Status failure_;
-  bool may_have_changed_ = false;
-  bool finished_ = false;
+  mutable Mutex mutex_;
+  std::size_t started_ SYNOD_GUARDED_BY(mutex_) = 0;
+  std::size_t ended_ SYNOD_GUARDED_BY(mutex_) = 0;
+  std::size_t succeeded_ SYNOD_GUARDED_BY(mutex_) = 0;
+  Status failure_ SYNOD_GUARDED_BY(mutex_);
+  bool may_have_changed_ SYNOD_GUARDED_BY(mutex_) = false;
+  bool finished_ SYNOD_GUARDED_BY(mutex_) = false;
 };
 
-// A place that this node has lost is still there to be removed, and only a member can do that.
-Status CheckNoPlaceIsLost(const std::vector<GroupPin>& groups, NodeId self) {
+// A seat that this node has lost is still there to be removed, and only a member can do that.
+Status CheckNoSeatIsLost(const std::vector<GroupPin>& groups, NodeId self) {
   for (const GroupPin& group : groups) {
     const GroupStatus status = group->status();
     if (status.error.code() == StatusCode::kNotMember && Lists(status.members, self)) {
@@ -119,7 +120,7 @@ Status CheckReplacement(const std::vector<GroupPin>& groups, const MemberChange&
 }  // namespace
 
 // A node's own removal can be asked for again until the others have taken over.
-Status ChangeRefusal(const Group& group, const MemberChange& change, NodeId self) {
+Status ChangeRefusal(const GroupApi& group, const MemberChange& change, NodeId self) {
   Status refusal = group.Refusal();
   return group.leaving() && Removes(change, self) ? Status::Ok() : std::move(refusal);
 }
@@ -127,7 +128,7 @@ Status ChangeRefusal(const Group& group, const MemberChange& change, NodeId self
 Result<std::vector<GroupPin>> GroupsToChange(std::vector<GroupPin> groups,
                                              const MemberChange& change, NodeId self) {
   const bool leaves = Removes(change, self);
-  if (leaves) SYNOD_RETURN_IF_ERROR(CheckNoPlaceIsLost(groups, self));
+  if (leaves) SYNOD_RETURN_IF_ERROR(CheckNoSeatIsLost(groups, self));
   std::erase_if(groups,
                 [&](const GroupPin& group) { return !ChangeRefusal(*group, change, self).ok(); });
   if (!leaves && groups.empty()) {

@@ -2,12 +2,12 @@
 
 #include <vector>
 
-#include "group/group.h"
+#include "group/group_api.h"
 
 namespace synod {
 
 // Why node `self` cannot ask for `change` in `group`, if so.
-Status ChangeRefusal(const Group& group, const MemberChange& change, NodeId self);
+Status ChangeRefusal(const GroupApi& group, const MemberChange& change, NodeId self);
 
 // Those of node `self`'s groups that a change to all groups concerns, or why it is refused.
 Result<std::vector<GroupPin>> GroupsToChange(std::vector<GroupPin> groups,

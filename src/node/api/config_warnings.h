@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/reporter.h"
-#include "group/group.h"
+#include "group/group_api.h"
 #include "node/datadir/identity.h"
 
 namespace synod {

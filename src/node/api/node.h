@@ -4,89 +4,90 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
-#include <vector>
 
+#include "base/mutex.h"
+#include "node/api/call_checks.h"
+#include "node/api/status_reader.h"
+#include "node/backup/backups.h"
+#include "node/control/damage_watch.h"
+#include "node/control/node_control.h"
+#include "node/control/node_resources.h"
+#include "node/loop/frame_receiver.h"
+#include "node/loop/loop.h"
 #include "node/runtime.h"
 #include "synod/pnode.h"
 
 namespace synod {
 
-// A PNode without threads, sockets or blocking calls. Its methods are PNode's, and as thread-safe.
+// All the parts of one node, put together on a Runtime. It has no thread or socket of its own, so
+// the simulator can run it. PNode's methods call the parts. Thread-safe.
 //
 // To stop it: Halt, then stop the transport and the executors, then Close. Destroying it without
 // that, once nothing will run its tasks, does no I/O and calls nothing back, and so is like a
 // crash.
 class Node {
  public:
-  // Answers a read, on a worker, between two Executes.
-  using Visitor = Function<Result<std::string>(StateMachine&)>;
-
   // Recovers the data directory on the calling thread, then starts the transport and the timers.
   // After a failure it has posted nothing.
   static Result<std::unique_ptr<Node>> Open(Options options, Runtime runtime);
 
-  virtual ~Node() = default;
+  // The public calls of this node, for an owner that brings its own Runtime and stops the node as
+  // above. The result must not outlive the node, and its Stop and ReloadTls must not be called.
+  std::unique_ptr<PNode> NewApi();
 
-  virtual void Propose(GroupId group, Smid smid, std::string_view value, ProposeCallback done,
-                       const ProposeOptions& options) = 0;
-  virtual void Read(GroupId group, Smid smid, Visitor visitor, ReadCallback done,
-                    const ReadOptions& options) = 0;
-  virtual void Query(GroupId group, Smid smid, std::string_view query, ReadCallback done,
-                     const ReadOptions& options) = 0;
-  virtual Status TellMaster(GroupId group, Smid smid, std::string_view value) = 0;
-  virtual void ReadLog(GroupId group, Position from, ReadLogCallback done,
-                       const ReadLogOptions& options) = 0;
-  virtual void WaitFor(GroupId group, Position position, PositionCallback done,
-                       const WaitOptions& options) = 0;
-  virtual void Checkpoint(GroupId group, PositionCallback done,
-                          const CheckpointOptions& options) = 0;
-  virtual void Rebuild(GroupId group, PositionCallback done, const RebuildOptions& options) = 0;
-  virtual void Skip(GroupId group, Position position, PositionCallback done,
-                    const SkipOptions& options) = 0;
-  virtual void Compare(GroupId group, ComparisonCallback done, const CompareOptions& options) = 0;
-  virtual Result<WallTime> GetGroupTime(GroupId group) const = 0;
-  virtual Status TrustDirectory() = 0;
-  virtual void Backup(std::string_view directory, BackupCallback done,
-                      const BackupOptions& options) = 0;
-  virtual void TransferMaster(GroupId group, NodeId to, TermCallback done,
-                              const MasterOptions& options) = 0;
-  virtual void Resign(GroupId group, TermCallback done, const MasterOptions& options) = 0;
-  virtual void ChangeMembers(GroupId group, const MemberChange& change, MembersCallback done,
-                             const ChangeOptions& options) = 0;
-  virtual void ChangeAllGroups(const MemberChange& change, ChangeAllCallback done,
-                               const ChangeAllOptions& options) = 0;
-  virtual void CreateGroup(const GroupMembers& members, GroupCallback done,
-                           const CreateOptions& options) = 0;
-  virtual void DestroyGroup(GroupId group, GroupCallback done, const DestroyOptions& options) = 0;
-  virtual std::vector<GroupId> ListGroups() const = 0;
-  virtual void SetMasterPriority(std::uint32_t priority) = 0;
-  virtual void SetTrimmingPaused(bool paused) = 0;
-  virtual Result<NodeStatus> GetNodeStatus() const = 0;
-  virtual Settings GetSettings() const = 0;
-  virtual Status SetSettings(const Settings& settings) = 0;
-  virtual std::optional<Term> MasterTerm(GroupId group) const = 0;
-  bool IsMaster(GroupId group) const { return MasterTerm(group).has_value(); }
-  virtual Result<GroupStatus> GetGroupStatus(GroupId group) const = 0;
-  virtual SubscriptionId Subscribe(EventListener listener) = 0;
-  virtual void Unsubscribe(SubscriptionId subscription, bool wait) = 0;
+  const Options& options() const { return options_; }
+  NodeResources& resources() { return resources_; }
+  const GroupTable& groups() const { return loop_->groups(); }
+  const CallChecks& checks() const { return *checks_; }
+  GroupRegistry& registry() { return loop_->registry(); }
+  NodeStatus status() const { return status_->status(); }
 
-  // No call of a listener starts after this. Halt does it too.
-  virtual void MuteListeners() = 0;
+  // The public calls that concern the whole node, and need more than one of its parts.
+  void Backup(const std::string& directory, BackupCallback done, const BackupOptions& options);
+  Status TrustDirectory();
+  void SetMasterPriority(std::uint32_t priority);
+  void SetTrimmingPaused(bool paused);
+  void SetSettings(const Settings& settings);  // They must have passed CheckSettings.
 
   // Whether it founds a cluster by itself, after a short wait, unless it hears of one. If so,
   // `done` runs once either has happened, in a round, so it must only signal.
-  virtual bool FoundsAlone(Task done) = 0;
+  bool FoundsAlone(Task done);
 
   // May come before Halt. Hands every group to another node and takes none again. `done` runs in a
   // round, so it must only signal; it does not run if the node halts first.
-  virtual void HandOverAll(Task done) = 0;
+  void HandOverAll(Task done);
 
-  // Refuses new calls, gives up its groups, tells its peers and takes no more part.
-  virtual void Halt() = 0;
+  // Refuses new calls, calls no more listeners, gives up its groups and tells its peers.
+  void Halt();
 
   // Ends every pending call, on the calling thread, and closes the log.
-  virtual Status Close() = 0;
+  Status Close();
+
+ private:
+  Node(Options options, Runtime runtime);
+
+  Status Start();
+  Result<std::unique_ptr<Log>> OpenLog();
+  void OnLogFailure(const Status& why);
+  void OnLogRecovery();
+
+  Options options_;  // Fixed after Open.
+  const Runtime runtime_;
+  NodeResources resources_;
+  DamageWatch damage_;
+  Mutex settings_mutex_;  // Keeps two calls of SetSettings from mixing their values.
+  bool founds_alone_ = false;
+
+  // Made by Start, in this order, from what it recovers.
+  std::shared_ptr<std::unique_ptr<File>> lock_;  // As in Recovery.
+  std::unique_ptr<Log> log_;
+  std::unique_ptr<NodeControl> control_;
+  std::unique_ptr<Loop> loop_;
+  std::optional<FrameReceiver> receiver_;
+  std::optional<CallChecks> checks_;
+  std::optional<StatusReader> status_;
+
+  Backups backups_;
 };
 
 }  // namespace synod

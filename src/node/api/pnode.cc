@@ -1,121 +1,30 @@
-// A Node on real threads, sockets and files.
+// The public calls. Each finds its group through CallChecks and hands over to GroupApi, and each
+// blocking one waits for its asynchronous form.
 #include "synod/pnode.h"
 
 #include <xxhash.h>
 
-#include <algorithm>
-#include <atomic>
-#include <future>
-#include <mutex>
-#include <random>
 #include <system_error>
-#include <thread>
+#include <utility>
 
 #include "base/check.h"
 #include "base/text.h"
-#include "group/env/notifier.h"
+#include "group/group_api.h"
 #include "node/api/blocking.h"
+#include "node/api/change_all.h"
 #include "node/api/check_options.h"
-#include "node/api/node.h"
-#include "node/api/node_logger.h"
-#include "node/api/open_transport.h"
-#include "node/api/reaper.h"
-#include "node/threads.h"
+#include "node/api/pnode_impl.h"
 
 namespace synod {
+namespace {
 
-class PNode::Impl {
- public:
-  explicit Impl(const Options& options)
-      : id_(options.node_id), group_count_(options.group_count), threads_(options, this) {}
+// Ends a call that was never taken.
+template <typename Callback>
+void Refuse(Node& node, Callback& done, Status why) {
+  node.resources().notifier.Refuse(std::move(done), std::move(why));
+}
 
-  // The node is destroyed only once no thread can run its tasks.
-  ~Impl() { static_cast<void>(Stop()); }
-
-  Status Start(Options options) {
-    SYNOD_ASSIGN_OR_RETURN(logger_, NodeLogger::Start(options));
-    options.logger = logger_;
-    Status opened = Open(std::move(options));
-    logger_->Flush();
-    return opened;
-  }
-
-  Status Open(Options options) {
-    const Reporter reporter = ReporterFor(options);
-    SYNOD_ASSIGN_OR_RETURN(transport_, OpenTransport(options, reporter));
-    const Tuning tuning = TuningFor(options.memory_budget_bytes);
-    std::random_device entropy;
-    const std::uint64_t seed = std::uint64_t{entropy()} << 32 | entropy();
-    SYNOD_ASSIGN_OR_RETURN(
-        node_, Node::Open(std::move(options),
-                          {clock_, *files_, *transport_, threads_.loop, threads_.writer,
-                           threads_.background, threads_.workers, threads_.notifier,
-                           threads_.events, threads_.snapshots, threads_.transfers, LevelDbOpener(),
-                           seed, tuning, reporter}));
-    // So the program finds its groups there, as it does at every later start.
-    const auto founded = std::make_shared<std::promise<void>>();
-    const std::future<void> future = founded->get_future();
-    if (node_->FoundsAlone([founded] { founded->set_value(); })) future.wait();
-    return Status::Ok();
-  }
-
-  Status Stop(const StopOptions& options = {}) {
-    const std::lock_guard lock(stop_mutex_);
-    if (!node_ || std::exchange(stopped_, true)) return stop_status_;
-    stopper_ = std::this_thread::get_id();
-    std::promise<void> handed_over;
-    const std::future<void> future = handed_over.get_future();
-    node_->HandOverAll([&handed_over] { handed_over.set_value(); });
-    future.wait_for(std::min<Duration>(options.hand_over_timeout, std::chrono::hours(24)));
-    node_->Halt();
-    transport_->Stop();
-    threads_.Stop();
-    Notifier::RunUnnested([this] { stop_status_ = node_->Close(); });
-    stopper_ = std::thread::id();
-    logger_->Flush();
-    return stop_status_;
-  }
-
-  // Whether Stop would wait for the calling thread.
-  bool InsideCallback() const {
-    return ThreadPool::CurrentOwner() == this || stopper_ == std::this_thread::get_id();
-  }
-
-  Status ReloadTls() const {
-    if (!transport_->UsesTls()) {
-      return {StatusCode::kInvalidArgument, "the node was started without TLS or a cluster key"};
-    }
-    return transport_->ReloadTls();
-  }
-
-  Result<NodeStatus> GetNodeStatus() const {
-    SYNOD_ASSIGN_OR_RETURN(NodeStatus status, node_->GetNodeStatus());
-    status.dropped_log_lines = logger_->dropped_lines();
-    status.security = transport_->Security();
-    return status;
-  }
-
-  NodeId id() const { return id_; }
-  std::uint64_t group_count() const { return group_count_; }
-  Node& node() const { return *node_; }
-  Reaper& reaper() { return reaper_; }
-
- private:
-  const NodeId id_;
-  const std::uint64_t group_count_;
-  Reaper reaper_;
-  std::shared_ptr<NodeLogger> logger_;
-  SystemClock clock_;
-  const std::unique_ptr<FileSystem> files_ = NewPosixFileSystem();
-  Threads threads_;
-  std::unique_ptr<Transport> transport_;
-  std::unique_ptr<Node> node_;
-
-  std::mutex stop_mutex_;
-  bool stopped_ = false;
-  Status stop_status_;
-  std::atomic<std::thread::id> stopper_;  // It runs the callbacks of the calls that it ends.
-};
+}  // namespace
 
 GroupId GroupOf(std::string_view key, std::uint64_t group_count) {
   return GroupId{group_count == 0 ? 0 : XXH64(key.data(), key.size(), 0) % group_count};
@@ -124,9 +33,9 @@ GroupId GroupOf(std::string_view key, std::uint64_t group_count) {
 Result<std::unique_ptr<PNode>> PNode::Start(Options options) {
   SYNOD_RETURN_IF_ERROR(CheckOptions(options));
   try {
-    auto impl = std::make_unique<Impl>(options);
-    SYNOD_RETURN_IF_ERROR(impl->Start(std::move(options)));
-    return std::unique_ptr<PNode>(new PNode(std::move(impl)));
+    SYNOD_ASSIGN_OR_RETURN(std::unique_ptr<NodeHost> host, NodeHost::Start(std::move(options)));
+    Node& node = host->node();
+    return std::unique_ptr<PNode>(new PNode(std::make_unique<Impl>(node, std::move(host))));
   } catch (const std::system_error& error) {
     return Error(StatusCode::kIoError, "the system refused a thread or descriptor: ", error.what());
   }
@@ -135,160 +44,333 @@ Result<std::unique_ptr<PNode>> PNode::Start(Options options) {
 PNode::PNode(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
 PNode::~PNode() {
-  if (impl_->InsideCallback()) {
-    impl_->node().MuteListeners();  // They would find this object gone.
-    Reaper& reaper = impl_->reaper();
-    reaper.Destroy(std::move(impl_));
+  NodeHost* const host = impl_->host.get();
+  if (host == nullptr) return;
+  if (host->InsideCallback()) {
+    host->DestroyLater(std::move(impl_));
   } else {
-    static_cast<void>(impl_->Stop());  // While callbacks can still use this object.
+    static_cast<void>(host->Stop({}));  // While callbacks can still use this object.
   }
 }
 
-NodeId PNode::id() const { return impl_->id(); }
-std::uint64_t PNode::group_count() const { return impl_->group_count(); }
+Status PNode::Stop(const StopOptions& options) {
+  SYNOD_CHECK(impl_->host != nullptr);
+  if (OnLibraryThread() || impl_->host->InsideCallback()) return WouldDeadlock();
+  return impl_->host->Stop(options);
+}
+
+NodeId PNode::id() const { return impl_->node.options().node_id; }
+std::uint64_t PNode::group_count() const { return impl_->node.options().group_count; }
 GroupId PNode::GroupOf(std::string_view key) const { return synod::GroupOf(key, group_count()); }
+
+// Values and reads.
+
+Result<Receipt> PNode::Propose(GroupId group, Smid smid, std::string_view value,
+                               const ProposeOptions& options) {
+  return Await<Receipt>(
+      [&](ProposeCallback done) { ProposeAsync(group, smid, value, std::move(done), options); });
+}
 
 void PNode::ProposeAsync(GroupId group, Smid smid, std::string_view value, ProposeCallback done,
                          const ProposeOptions& options) {
-  impl_->node().Propose(group, smid, value, std::move(done), options);
+  const Result<GroupPin> found = impl_->node.checks().ForProposal(group, smid, value.size());
+  if (!found.ok()) return Refuse(impl_->node, done, found.status());
+  found.value()->Propose({smid, options.if_term, value}, std::move(done), options);
+}
+
+Result<std::string> PNode::Read(GroupId group, Smid smid, std::string_view query,
+                                const ReadOptions& options) {
+  return Await<std::string>(
+      [&](ReadCallback done) { ReadAsync(group, smid, query, std::move(done), options); });
 }
 
 void PNode::ReadAsync(GroupId group, Smid smid, std::string_view query, ReadCallback done,
                       const ReadOptions& options) {
-  impl_->node().Query(group, smid, query, std::move(done), options);
+  const Result<GroupPin> found =
+      impl_->node.checks().ForRead(group, smid, query.size(), options.consistency);
+  if (!found.ok()) return Refuse(impl_->node, done, found.status());
+  Visitor visitor = [query = std::string(query)](StateMachine& machine) {
+    return machine.Query(query);
+  };
+  found.value()->Read({smid, std::move(visitor), std::move(done), query.size()}, options);
+}
+
+Result<std::string> PNode::Visit(GroupId group, Smid smid, Visitor visitor,
+                                 const ReadOptions& options) {
+  return Await<std::string>([&](ReadCallback done) {
+    VisitAsync(group, smid, std::move(visitor), std::move(done), options);
+  });
 }
 
 void PNode::VisitAsync(GroupId group, Smid smid, Visitor visitor, ReadCallback done,
                        const ReadOptions& options) {
-  impl_->node().Read(group, smid, std::move(visitor), std::move(done), options);
+  const Result<GroupPin> found = impl_->node.checks().ForRead(group, smid, 0, options.consistency);
+  if (!found.ok()) return Refuse(impl_->node, done, found.status());
+  found.value()->Read({smid, std::move(visitor), std::move(done)}, options);
 }
 
 Status PNode::TellMaster(GroupId group, Smid smid, std::string_view value,
                          const TellOptions& /*options*/) {
-  return impl_->node().TellMaster(group, smid, value);
+  SYNOD_ASSIGN_OR_RETURN(const GroupPin found,
+                         impl_->node.checks().ForNote(group, smid, value.size()));
+  return found->TellMaster(smid, value);
+}
+
+Result<LogPage> PNode::ReadLog(GroupId group, Position from, const ReadLogOptions& options) {
+  return Await<LogPage>(
+      [&](ReadLogCallback done) { ReadLogAsync(group, from, std::move(done), options); });
 }
 
 void PNode::ReadLogAsync(GroupId group, Position from, ReadLogCallback done,
                          const ReadLogOptions& options) {
-  impl_->node().ReadLog(group, from, std::move(done), options);
+  const Result<GroupPin> found = impl_->node.checks().ForMember(group);
+  if (!found.ok()) return Refuse(impl_->node, done, found.status());
+  found.value()->ReadLog(from, std::move(done), options);
+}
+
+Result<Position> PNode::WaitFor(GroupId group, Position position, const WaitOptions& options) {
+  return Await<Position>(
+      [&](PositionCallback done) { WaitForAsync(group, position, std::move(done), options); });
 }
 
 void PNode::WaitForAsync(GroupId group, Position position, PositionCallback done,
                          const WaitOptions& options) {
-  impl_->node().WaitFor(group, position, std::move(done), options);
+  const Result<GroupPin> found = impl_->node.checks().ForWait(group, options.consistency);
+  if (!found.ok()) return Refuse(impl_->node, done, found.status());
+  found.value()->WaitFor(position, std::move(done), options);
+}
+
+// A replica's state.
+
+Result<Position> PNode::Checkpoint(GroupId group, const CheckpointOptions& options) {
+  return Await<Position>(
+      [&](PositionCallback done) { CheckpointAsync(group, std::move(done), options); });
 }
 
 void PNode::CheckpointAsync(GroupId group, PositionCallback done,
                             const CheckpointOptions& options) {
-  impl_->node().Checkpoint(group, std::move(done), options);
+  const Result<GroupPin> found = impl_->node.checks().ForMember(group);
+  if (!found.ok()) return Refuse(impl_->node, done, found.status());
+  found.value()->TakeCheckpoint(std::move(done), options);
+}
+
+Result<Position> PNode::RebuildReplica(GroupId group, const RebuildOptions& options) {
+  return Await<Position>(
+      [&](PositionCallback done) { RebuildReplicaAsync(group, std::move(done), options); });
 }
 
 void PNode::RebuildReplicaAsync(GroupId group, PositionCallback done,
                                 const RebuildOptions& options) {
-  impl_->node().Rebuild(group, std::move(done), options);
+  const Result<GroupPin> found = impl_->node.checks().ForMember(group);
+  if (!found.ok()) return Refuse(impl_->node, done, found.status());
+  found.value()->Rebuild(std::move(done), options);
+}
+
+Result<Position> PNode::SkipCommand(GroupId group, Position position, const SkipOptions& options) {
+  return Await<Position>(
+      [&](PositionCallback done) { SkipCommandAsync(group, position, std::move(done), options); });
 }
 
 void PNode::SkipCommandAsync(GroupId group, Position position, PositionCallback done,
                              const SkipOptions& options) {
-  impl_->node().Skip(group, position, std::move(done), options);
+  const Result<GroupPin> found = impl_->node.checks().ForMember(group);
+  if (!found.ok()) return Refuse(impl_->node, done, found.status());
+  found.value()->Skip(position, std::move(done), options);
+}
+
+Result<Comparison> PNode::CompareReplicas(GroupId group, const CompareOptions& options) {
+  return Await<Comparison>(
+      [&](ComparisonCallback done) { CompareReplicasAsync(group, std::move(done), options); });
 }
 
 void PNode::CompareReplicasAsync(GroupId group, ComparisonCallback done,
                                  const CompareOptions& options) {
-  impl_->node().Compare(group, std::move(done), options);
+  const Result<GroupPin> found = impl_->node.checks().ForMember(group);
+  if (!found.ok()) return Refuse(impl_->node, done, found.status());
+  found.value()->Compare(std::move(done), options);
 }
 
-Result<WallTime> PNode::GetGroupTime(GroupId group, const StatusOptions& /*options*/) const {
-  return impl_->node().GetGroupTime(group);
-}
-
-Status PNode::TrustDirectory(const TrustOptions& /*options*/) {
-  return impl_->node().TrustDirectory();
+Result<BackupProgress> PNode::Backup(std::string_view directory, const BackupOptions& options) {
+  return Await<BackupProgress>(
+      [&](BackupCallback done) { BackupAsync(directory, std::move(done), options); });
 }
 
 void PNode::BackupAsync(std::string_view directory, BackupCallback done,
                         const BackupOptions& options) {
-  impl_->node().Backup(directory, std::move(done), options);
+  if (impl_->node.resources().halted) return Refuse(impl_->node, done, NodeStopped());
+  impl_->node.Backup(std::string(directory), std::move(done), options);
+}
+
+// Masters and members.
+
+Result<Term> PNode::TransferMaster(GroupId group, NodeId to, const MasterOptions& options) {
+  return Await<Term>(
+      [&](TermCallback done) { TransferMasterAsync(group, to, std::move(done), options); });
 }
 
 void PNode::TransferMasterAsync(GroupId group, NodeId to, TermCallback done,
                                 const MasterOptions& options) {
-  impl_->node().TransferMaster(group, to, std::move(done), options);
+  if (to == NodeId{}) {
+    return Refuse(impl_->node, done, {StatusCode::kInvalidArgument, "there is no node 0"});
+  }
+  const Result<GroupPin> found = impl_->node.checks().ForMember(group);
+  if (!found.ok()) return Refuse(impl_->node, done, found.status());
+  found.value()->TransferMaster(to, std::move(done), options);
+}
+
+Result<Term> PNode::Resign(GroupId group, const MasterOptions& options) {
+  return Await<Term>([&](TermCallback done) { ResignAsync(group, std::move(done), options); });
 }
 
 void PNode::ResignAsync(GroupId group, TermCallback done, const MasterOptions& options) {
-  impl_->node().Resign(group, std::move(done), options);
+  const Result<GroupPin> found = impl_->node.checks().ForMember(group);
+  if (!found.ok()) return Refuse(impl_->node, done, found.status());
+  found.value()->TransferMaster(NodeId{}, std::move(done), options);
+}
+
+Result<GroupMembers> PNode::ChangeMembers(GroupId group, const MemberChange& change,
+                                          const ChangeOptions& options) {
+  return Await<GroupMembers>(
+      [&](MembersCallback done) { ChangeMembersAsync(group, change, std::move(done), options); });
 }
 
 void PNode::ChangeMembersAsync(GroupId group, const MemberChange& change, MembersCallback done,
                                const ChangeOptions& options) {
-  impl_->node().ChangeMembers(group, change, std::move(done), options);
+  const Result<GroupPin> found = impl_->node.checks().ForChange(group, change);
+  if (!found.ok()) return Refuse(impl_->node, done, found.status());
+  found.value()->Change({change, options.force, options.if_version}, std::move(done),
+                        options.timeout);
+}
+
+Result<ChangeProgress> PNode::ChangeAllGroups(const MemberChange& change,
+                                              const ChangeAllOptions& options) {
+  return Await<ChangeProgress>(
+      [&](ChangeAllCallback done) { ChangeAllGroupsAsync(change, std::move(done), options); });
 }
 
 void PNode::ChangeAllGroupsAsync(const MemberChange& change, ChangeAllCallback done,
                                  const ChangeAllOptions& options) {
-  impl_->node().ChangeAllGroups(change, std::move(done), options);
+  Result<std::vector<GroupPin>> found = impl_->node.checks().ForChangeOfAll(change);
+  if (!found.ok()) return Refuse(impl_->node, done, found.status());
+  NodeResources& node = impl_->node.resources();
+  ChangeAll(std::move(found).value(), change, std::move(done), options, node.runtime.clock,
+            node.notifier);
+}
+
+Result<GroupId> PNode::CreateGroup(const GroupMembers& members, const CreateOptions& options) {
+  return Await<GroupId>(
+      [&](GroupCallback done) { CreateGroupAsync(members, std::move(done), options); });
 }
 
 void PNode::CreateGroupAsync(const GroupMembers& members, GroupCallback done,
                              const CreateOptions& options) {
-  impl_->node().CreateGroup(members, std::move(done), options);
+  if (impl_->node.resources().halted) return Refuse(impl_->node, done, NodeStopped());
+  impl_->node.registry().Create(members, std::move(done), options.timeout);
+}
+
+Result<GroupId> PNode::DestroyGroup(GroupId group, const DestroyOptions& options) {
+  return Await<GroupId>(
+      [&](GroupCallback done) { DestroyGroupAsync(group, std::move(done), options); });
 }
 
 void PNode::DestroyGroupAsync(GroupId group, GroupCallback done, const DestroyOptions& options) {
-  impl_->node().DestroyGroup(group, std::move(done), options);
+  Node& node = impl_->node;
+  if (group.value() < group_count()) {
+    return Refuse(
+        node, done,
+        Error(StatusCode::kInvalidArgument, "group ", group, " is fixed, and cannot be destroyed"));
+  }
+  // A group that is or was here is unknown only once it has been destroyed.
+  const bool was_here = node.groups().PinLiving(group) != nullptr || node.groups().Tombstone(group);
+  MembersCallback report = [group, was_here,
+                            done = std::move(done)](const Result<GroupMembers>& end) mutable {
+    const bool gone = end.ok() || (was_here && end.status().code() == StatusCode::kUnknownGroup);
+    if (done) done(gone ? Result<GroupId>(group) : end.status());
+  };
+  Result<GroupPin> found = node.checks().ForMember(group);
+  // A group that is on its way out answers once that is durable.
+  if (found.status().code() == StatusCode::kUnknownGroup) found = node.checks().ForAnyNode(group);
+  if (!found.ok()) return Refuse(node, report, found.status());
+  found.value()->Change({}, std::move(report), options.timeout);
 }
+
+// Status.
 
 std::vector<GroupId> PNode::ListGroups(const StatusOptions& /*options*/) const {
-  return impl_->node().ListGroups();
-}
-
-void PNode::SetMasterPriority(std::uint32_t priority, const PriorityOptions& /*options*/) {
-  impl_->node().SetMasterPriority(priority);
-}
-
-void PNode::PauseTrimming(const TrimOptions& /*options*/) { impl_->node().SetTrimmingPaused(true); }
-void PNode::ResumeTrimming(const TrimOptions& /*options*/) {
-  impl_->node().SetTrimmingPaused(false);
-}
-
-Result<NodeStatus> PNode::GetNodeStatus(const StatusOptions& /*options*/) const {
-  return impl_->GetNodeStatus();
-}
-
-Status PNode::ReloadTls(const ReloadOptions& /*options*/) { return impl_->ReloadTls(); }
-
-Settings PNode::GetSettings(const SettingsOptions& /*options*/) const {
-  return impl_->node().GetSettings();
-}
-
-Status PNode::SetSettings(const Settings& settings, const SettingsOptions& /*options*/) {
-  return impl_->node().SetSettings(settings);
+  std::vector<GroupId> ids;
+  for (const GroupPin& group : impl_->node.groups().PinAllLiving()) {
+    if (group->status().members.version != 0 && group->Refusal().ok()) ids.push_back(group->id());
+  }
+  return ids;
 }
 
 std::optional<Term> PNode::MasterTerm(GroupId group, const StatusOptions& /*options*/) const {
-  return impl_->node().MasterTerm(group);
+  const GroupPin found = impl_->node.groups().PinLiving(group);
+  return found != nullptr ? found->MasterTerm() : std::nullopt;
 }
 
-bool PNode::IsMaster(GroupId group, const StatusOptions& /*options*/) const {
-  return impl_->node().IsMaster(group);
+bool PNode::IsMaster(GroupId group, const StatusOptions& options) const {
+  return MasterTerm(group, options).has_value();
+}
+
+Result<WallTime> PNode::GetGroupTime(GroupId group, const StatusOptions& /*options*/) const {
+  SYNOD_ASSIGN_OR_RETURN(const GroupPin found, impl_->node.checks().ForAnyNode(group));
+  return found->Now();
 }
 
 Result<GroupStatus> PNode::GetGroupStatus(GroupId group, const StatusOptions& /*options*/) const {
-  return impl_->node().GetGroupStatus(group);
+  SYNOD_ASSIGN_OR_RETURN(const GroupPin found, impl_->node.checks().ForAnyNode(group));
+  GroupStatus status = found->status();
+  const bool has_no_members = status.members.voters.empty();
+  if (has_no_members && status.members.version != 0) return Destroyed(group);
+  if (has_no_members && group >= kFirstCreatedGroup && status.error.ok())
+    return NotOnThisNode(group);
+  return status;
+}
+
+Result<NodeStatus> PNode::GetNodeStatus(const StatusOptions& /*options*/) const {
+  if (impl_->node.resources().halted) return NodeStopped();
+  NodeStatus status = impl_->node.status();
+  if (impl_->host != nullptr) impl_->host->Describe(status);
+  return status;
 }
 
 SubscriptionId PNode::Subscribe(EventListener listener, const SubscribeOptions& /*options*/) {
-  return impl_->node().Subscribe(std::move(listener));
+  return impl_->node.resources().events.Subscribe(std::move(listener));
 }
 
 void PNode::Unsubscribe(SubscriptionId subscription, const UnsubscribeOptions& /*options*/) {
-  impl_->node().Unsubscribe(subscription, /*wait=*/!OnLibraryThread());
+  impl_->node.resources().events.Unsubscribe(subscription, /*wait=*/!OnLibraryThread());
 }
 
-Status PNode::Stop(const StopOptions& options) {
-  if (OnLibraryThread() || impl_->InsideCallback()) return WouldDeadlock();
-  return impl_->Stop(options);
+// The node's settings.
+
+Settings PNode::GetSettings(const SettingsOptions& /*options*/) const {
+  const NodeResources& node = impl_->node.resources();
+  return {node.live.limits(), node.live.retain_bytes, node.reporter.level()};
+}
+
+Status PNode::SetSettings(const Settings& settings, const SettingsOptions& /*options*/) {
+  if (impl_->node.resources().halted) return NodeStopped();
+  SYNOD_RETURN_IF_ERROR(CheckSettings(settings, impl_->node.options()));
+  impl_->node.SetSettings(settings);
+  return Status::Ok();
+}
+
+void PNode::SetMasterPriority(std::uint32_t priority, const PriorityOptions& /*options*/) {
+  impl_->node.SetMasterPriority(priority);
+}
+
+void PNode::PauseTrimming(const TrimOptions& /*options*/) { impl_->node.SetTrimmingPaused(true); }
+void PNode::ResumeTrimming(const TrimOptions& /*options*/) { impl_->node.SetTrimmingPaused(false); }
+
+Status PNode::TrustDirectory(const TrustOptions& /*options*/) {
+  return impl_->node.resources().halted ? NodeStopped() : impl_->node.TrustDirectory();
+}
+
+Status PNode::ReloadTls(const ReloadOptions& /*options*/) {
+  SYNOD_CHECK(impl_->host != nullptr);
+  return impl_->host->ReloadTls();
 }
 
 }  // namespace synod

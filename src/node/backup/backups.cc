@@ -22,7 +22,7 @@ struct Backups::Job {
   Job(const std::string& to, const Options& options, const Runtime& runtime)
       : directory(to), writer(to, options, runtime) {}
 
-  Group& group() const { return *groups[progress.groups_done]; }
+  GroupApi& group() const { return *groups[progress.groups_done]; }
 
   const std::string directory;
   BackupWriter writer;

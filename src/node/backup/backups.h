@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "group/group.h"
+#include "group/group_api.h"
 #include "node/runtime.h"
 #include "storage/log.h"
 

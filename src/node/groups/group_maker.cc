@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "group/format/membership_format.h"
+#include "group/format/state_records.h"
 
 namespace synod {
 namespace {
@@ -37,20 +38,20 @@ Status Check(const GroupMembers& members, NodeId self) {
 }  // namespace
 
 void GroupMaker::Add(GroupMembers members, GroupCallback done, Duration timeout) {
-  Status refusal = Check(members, context_.settings.self);
-  std::unique_lock lock(mutex_);
+  Status refusal = Check(members, settings_.self);
+  MutexLock lock(mutex_);
   if (refusal.ok()) refusal = closed_;
   if (refusal.ok() && orders_.size() >= kMaxOrders) {
     refusal = Error(StatusCode::kTooManyWaiters, kMaxOrders, " groups are being created already");
   }
   if (!refusal.ok()) {
-    lock.unlock();
-    return context_.services.notifier.Refuse(std::move(done), std::move(refusal));
+    lock.Unlock();
+    return services_.notifier.Refuse(std::move(done), std::move(refusal));
   }
-  const std::uint64_t draw = HashNumber(++count_, context_.settings.start.value());
+  const std::uint64_t draw = HashNumber(++count_, settings_.start.value());
   orders_.emplace(
       GroupId{kFirstCreatedGroup.value() + (draw >> 2)},
-      Order{std::move(members), std::move(done), After(context_.services.clock.Now(), timeout)});
+      Order{std::move(members), std::move(done), After(services_.clock.Now(), timeout)});
   any_ = true;
 }
 
@@ -58,7 +59,7 @@ std::vector<std::pair<GroupId, Membership>> GroupMaker::TakeReady(Time now) {
   std::vector<std::pair<GroupId, Membership>> ready;
   if (!any_) return ready;
   std::vector<std::pair<GroupId, Status>> overdue;
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   for (auto& [id, order] : orders_) {
     if (order.started) {
       if (now < order.deadline) continue;
@@ -69,8 +70,8 @@ std::vector<std::pair<GroupId, Membership>> GroupMaker::TakeReady(Time now) {
     std::vector<NodeId> down = Everyone(order.members);
     Membership first{.version = 1, .voters = order.members.voters};
     std::ranges::sort(first.voters);
-    for (const NodeId node : down) first.seats[node] = context_.peers.DirectoryOf(node);
-    std::erase_if(down, [&](NodeId node) { return context_.peers.IsUp(node); });
+    for (const NodeId node : down) first.seats[node] = peers_.DirectoryOf(node);
+    std::erase_if(down, [&](NodeId node) { return peers_.IsUp(node); });
     order.started = down.empty();
     if (order.started) {
       ready.emplace_back(id, std::move(first));
@@ -79,7 +80,7 @@ std::vector<std::pair<GroupId, Membership>> GroupMaker::TakeReady(Time now) {
                                      "no group was created: these nodes are not up: ", Join(down)));
     }
   }
-  lock.unlock();
+  lock.Unlock();
   for (auto& [id, why] : overdue) {
     if (std::optional<Order> order = Take(id)) Fail(*order, std::move(why));
   }
@@ -87,7 +88,7 @@ std::vector<std::pair<GroupId, Membership>> GroupMaker::TakeReady(Time now) {
 }
 
 std::optional<GroupMaker::Order> GroupMaker::Take(GroupId group) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   auto order = orders_.extract(group);
   any_ = !orders_.empty();
   if (order.empty()) return std::nullopt;
@@ -95,18 +96,17 @@ std::optional<GroupMaker::Order> GroupMaker::Take(GroupId group) {
 }
 
 void GroupMaker::Close(const Status& why) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   closed_ = why;
   std::map<GroupId, Order> orders = std::exchange(orders_, {});
-  lock.unlock();
+  lock.Unlock();
   for (auto& [id, order] : orders) Fail(order, why);
 }
 
 void GroupMaker::Fail(Order& order, Status why) {
-  context_.services.notifier.Post(
-      [this, done = std::move(order.done), why = std::move(why)]() mutable {
-        context_.services.notifier.Call(done, std::move(why));
-      });
+  services_.notifier.Post([this, done = std::move(order.done), why = std::move(why)]() mutable {
+    services_.notifier.Call(done, std::move(why));
+  });
 }
 
 }  // namespace synod

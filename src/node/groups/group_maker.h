@@ -3,12 +3,14 @@
 #include <atomic>
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <utility>
 #include <vector>
 
-#include "group/env/host.h"
+#include "base/mutex.h"
+#include "group/env/node_view.h"
+#include "group/env/services.h"
+#include "instance/context.h"
 #include "synod/pnode.h"
 
 namespace synod {
@@ -23,10 +25,12 @@ class GroupMaker {
     GroupMembers members;
     GroupCallback done;
     Time deadline;
-    bool started = false;
+    bool started = false;  // TakeReady has returned it.
   };
 
-  explicit GroupMaker(GroupContext& context) : context_(context) {}
+  // The references must outlive it.
+  GroupMaker(const ProtocolSettings& settings, const Services& services, const NodeView& peers)
+      : settings_(settings), services_(services), peers_(peers) {}
 
   // A refusal goes to `done` too. A round must follow.
   void Add(GroupMembers members, GroupCallback done, Duration timeout);
@@ -42,12 +46,15 @@ class GroupMaker {
   void Close(const Status& why);
 
  private:
-  GroupContext& context_;
-  std::atomic<bool> any_ = false;
-  std::mutex mutex_;
-  std::map<GroupId, Order> orders_;
-  std::uint64_t count_ = 0;
-  Status closed_;
+  const ProtocolSettings& settings_;
+  const Services& services_;
+  const NodeView& peers_;
+
+  std::atomic<bool> any_ = false;  // Spares each round the lock while there are no orders.
+  Mutex mutex_;
+  std::map<GroupId, Order> orders_ SYNOD_GUARDED_BY(mutex_);
+  std::uint64_t count_ SYNOD_GUARDED_BY(mutex_) = 0;
+  Status closed_ SYNOD_GUARDED_BY(mutex_);
 };
 
 }  // namespace synod

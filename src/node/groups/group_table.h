@@ -3,15 +3,15 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <shared_mutex>
 #include <string>
 #include <vector>
 
+#include "base/mutex.h"
 #include "group/group.h"
 
 namespace synod {
 
-// A node's groups, and a tombstone for each that has been destroyed. Thread-safe, once the fixed
+// A loop's groups, and a tombstone for each that has been destroyed. Thread-safe, once the fixed
 // ones have been added in order.
 //
 // Only the loop frees a group, between turns. So it can use plain pointers, and others need a pin.
@@ -40,7 +40,7 @@ class GroupTable {
 
  private:
   struct Created {
-    GroupPin Pin() const { return {pins, group.get()}; }
+    GroupPin Pin() const { return {pins, &group->api()}; }
 
     std::unique_ptr<Group> group;
 
@@ -52,9 +52,9 @@ class GroupTable {
   Group* FindCreated(GroupId id) const;
 
   std::vector<std::unique_ptr<Group>> fixed_;
-  mutable std::shared_mutex mutex_;
-  std::map<GroupId, Created> created_;
-  std::map<GroupId, std::string> tombstones_;
+  mutable SharedMutex mutex_;
+  std::map<GroupId, Created> created_ SYNOD_GUARDED_BY(mutex_);
+  std::map<GroupId, std::string> tombstones_ SYNOD_GUARDED_BY(mutex_);
 };
 
 }  // namespace synod

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "group/group.h"
+#include "group/turn.h"
 #include "node/loop/group_list.h"
 
 namespace synod {
@@ -27,7 +27,7 @@ class RunQueue {
   // `run(group, turn)` may add more, and returns the group's TickNeed.
   void Drain(const auto& run) {
     runnable_.Drain([&](GroupId group) {
-      Turn turn = full_.Remove(group) ? Turn::kFull : Turn::kRoutine;
+      Turn turn = full_.Remove(group) ? Turn::kFull : Turn::kFast;
       if (ticked_.Remove(group)) turn = Turn::kTick;
       const TickNeed need = run(group, turn);
       if (need == TickNeed::kNext) ticking_.Add(group);

@@ -25,7 +25,7 @@ Time Scrubber::Advance(Time now) {
 
 void Scrubber::ScrubLog() {
   log_.Scrub(kScrubStepBytes, [this](ScrubStep step) {
-    post_([this, step] {
+    inbox_.PostChore([this, step] {
       OnStep(step.bytes);
       if (!step.ended) return;
       phase_ = Phase::kCheckpoints;
@@ -49,24 +49,24 @@ void Scrubber::ScrubCheckpoints(Time now) {
     phase_ = Phase::kResting;
     next_step_ = std::max(now, After(began_, options_.scrub_interval));
     ++passes_;
-    return context_.services.meter.Record(Series::kScrubs);
+    return services_.meter.Record(Series::kScrubs);
   }
-  context_.services.transfers.Post([this, id = checkpoints_.back().first, block = next_block_++,
-                                    checkpoint = std::move(checkpoint)] {
-    if (context_.services.halted) return;
+  services_.transfers.Post([this, id = checkpoints_.back().first, block = next_block_++,
+                            checkpoint = std::move(checkpoint)] {
+    if (services_.halted) return;
     const bool is_data = block < checkpoint->block_count();
     const Status found =
-        is_data ? checkpoint->ReadBlock(context_.services.files, block, /*uncached=*/true).status()
-                : checkpoint->CheckManifest(context_.services.files);
+        is_data ? checkpoint->ReadBlock(services_.files, block, /*uncached=*/true).status()
+                : checkpoint->CheckManifest(services_.files);
     const std::uint64_t bytes =
         is_data ? checkpoint->Locate(block).size : checkpoint->encoded().size();
-    post_([this, id, checkpoint, found, bytes] {
+    inbox_.PostChore([this, id, checkpoint, found, bytes] {
       OnStep(bytes);
       const auto group = groups_.Find(id);
       if (found.ok() || group == nullptr) return;
       // Rare: the scrub finds a damaged checkpoint.
       group->OnDamaged(*checkpoint, found);
-      context_.host.Wake(id);
+      inbox_.Wake(id);
       next_block_ = checkpoint->block_count() + 1;
     });
   });
@@ -75,7 +75,7 @@ void Scrubber::ScrubCheckpoints(Time now) {
 void Scrubber::OnStep(std::uint64_t bytes) {
   const std::chrono::duration<double> pause(static_cast<double>(std::max(bytes, kLeastStepCost)) /
                                             static_cast<double>(options_.scrub_bytes_per_second));
-  next_step_ = context_.services.clock.Now() + std::chrono::duration_cast<Duration>(pause);
+  next_step_ = services_.clock.Now() + std::chrono::duration_cast<Duration>(pause);
 }
 
 }  // namespace synod

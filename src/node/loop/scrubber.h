@@ -5,8 +5,9 @@
 #include <utility>
 #include <vector>
 
-#include "group/env/host.h"
+#include "group/env/services.h"
 #include "node/groups/group_table.h"
+#include "node/loop/loop_inbox.h"
 #include "storage/log.h"
 #include "synod/options.h"
 
@@ -16,10 +17,10 @@ namespace synod {
 // repaired while there are still good copies. Loop only.
 class Scrubber {
  public:
-  // `post` runs a task in a round, from any thread. The references must outlive the scrubber.
-  Scrubber(const Options& options, Log& log, const GroupTable& groups, GroupContext& context,
-           Function<void(Task)> post)
-      : options_(options), log_(log), groups_(groups), context_(context), post_(std::move(post)) {}
+  // The references must outlive the scrubber.
+  Scrubber(const Options& options, const Services& services, Log& log, const GroupTable& groups,
+           LoopInbox& inbox)
+      : options_(options), services_(services), log_(log), groups_(groups), inbox_(inbox) {}
 
   // Returns when it next has something to do.
   Time Advance(Time now);
@@ -33,17 +34,18 @@ class Scrubber {
   void OnStep(std::uint64_t bytes);
 
   const Options& options_;
+  const Services& services_;
   Log& log_;
   const GroupTable& groups_;
-  GroupContext& context_;
-  Function<void(Task)> post_;
+  LoopInbox& inbox_;
 
   Phase phase_ = Phase::kResting;
-  Time next_step_{};  // kNever while one is under way.
+  Time next_step_{};  // kNever while a step is under way.
   Time began_{};
   std::uint64_t passes_ = 0;
 
-  // Those of the pass that are left, the present one last. One that has been replaced is skipped.
+  // The checkpoints that this pass has yet to read, the present one last. One that has been
+  // replaced meanwhile is skipped.
   std::vector<std::pair<GroupId, std::weak_ptr<const Checkpoint>>> checkpoints_;
   std::uint64_t next_block_ = 0;
 };

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <condition_variable>
-#include <mutex>
 #include <utility>
 
+#include "base/check.h"
+#include "base/mutex.h"
 #include "base/runtime.h"
 
 namespace synod {
@@ -21,56 +21,60 @@ class Strand {
   // `add` is called with the inbox, under a lock, and returns whether that calls for a round.
   // The caller must hold no lock that a round takes.
   void Add(auto add) {
-    std::unique_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (halted_ || !add(filling_)) return;
     pending_ = true;
-    if (!std::exchange(owned_, true)) Drive(lock, inline_rounds_);
+    if (!std::exchange(owned_, true)) Drive(inline_rounds_);
   }
 
   // Waits for the round under way. No other follows. Not from a round.
   void Halt() {
-    std::unique_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     halted_ = true;
-    round_ended_.wait(lock, [&] { return !in_round_; });
+    while (in_round_) round_ended_.Wait(mutex_);
   }
 
  private:
   static constexpr int kExecutorRounds = 64;  // Then its timers get their turn.
 
-  void Drive(std::unique_lock<std::mutex>& lock, int rounds) {
+  // Runs rounds while there is work. After `rounds` of them, the executor takes over.
+  void Drive(int rounds) SYNOD_REQUIRES(mutex_) {
+    SYNOD_CHECK(owned_ && !in_round_);
     for (; pending_ && !halted_; --rounds) {
       if (rounds == 0) {
-        lock.unlock();
+        mutex_.Unlock();
         executor_.Post([this] {
-          std::unique_lock relock(mutex_);
-          Drive(relock, kExecutorRounds);
+          const MutexLock lock(mutex_);
+          Drive(kExecutorRounds);
         });
+        mutex_.Lock();
         return;
       }
       pending_ = false;
       in_round_ = true;
       std::swap(filling_, draining_);
-      lock.unlock();
+      mutex_.Unlock();
       round_(draining_);
-      lock.lock();
+      mutex_.Lock();
       in_round_ = false;
     }
     owned_ = false;
-    if (halted_) round_ended_.notify_all();
+    if (halted_) round_ended_.NotifyAll();
   }
 
   Executor& executor_;
   const int inline_rounds_;
   Function<void(Inbox&)> round_;
-  Inbox draining_;
+  Inbox draining_;  // Belongs to the round under way.
 
-  std::mutex mutex_;
-  std::condition_variable round_ended_;
-  Inbox filling_;
-  bool pending_ = false;
-  bool owned_ = false;  // Some thread drives it, or a task to do so is posted.
-  bool in_round_ = false;
-  bool halted_ = false;
+  Mutex mutex_;
+  CondVar round_ended_;
+  Inbox filling_ SYNOD_GUARDED_BY(mutex_);
+  bool pending_ SYNOD_GUARDED_BY(mutex_) = false;
+  bool owned_ SYNOD_GUARDED_BY(mutex_) =
+      false;  // Some thread drives it, or a task to do so is posted.
+  bool in_round_ SYNOD_GUARDED_BY(mutex_) = false;
+  bool halted_ SYNOD_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace synod

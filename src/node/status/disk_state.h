@@ -1,25 +1,26 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 #include <utility>
 #include <vector>
 
+#include "base/mutex.h"
 #include "base/text.h"
 #include "storage/log.h"
 #include "synod/node_status.h"
 
 namespace synod {
 
-// What the log has said about the disk, for the loop and for callers. Thread-safe.
+// What is known of the disk and the data directory, and which calls are refused because of that.
+// Thread-safe.
 class DiskState {
  public:
   bool failed() const { return failed_; }
 
   // Why proposals are refused, if they are. Cheap while they are not.
-  Status Refusal() const {
-    if (!refusing_) return Status::Ok();
-    const std::lock_guard lock(mutex_);
+  Status ProposalRefusal() const {
+    if (!refuses_proposals_) return Status::Ok();
+    const MutexLock lock(mutex_);
     if (Status own = OwnTrouble(); !own.ok() || full_peers_.empty()) return own;
     return Error(StatusCode::kNoSpace, "no majority has room: the disk is full on node ",
                  Join(full_peers_));
@@ -31,56 +32,73 @@ class DiskState {
     return {StatusCode::kNoSpace,
             "this node's disk is nearly full, and the others go on without it"};
   }
+
   // Why every call on a group is refused, if so. Cheap while they are not.
   Status DirectoryRefusal() const {
-    if (!out_) return Status::Ok();
-    const std::lock_guard lock(mutex_);
+    if (!refuses_all_) return Status::Ok();
+    const MutexLock lock(mutex_);
     return directory_refusal_;
   }
 
   void SetDirectoryRefusal(Status why) {
-    const std::lock_guard lock(mutex_);
-    out_ = !why.ok();
+    const MutexLock lock(mutex_);
+    refuses_all_ = !why.ok();
     directory_refusal_ = std::move(why);
   }
 
-  void set_aside(bool aside) { aside_.store(aside, std::memory_order_relaxed); }
+  // This node's disk is full, and the other nodes go on without it.
+  void SetStandsAside(bool aside) { aside_.store(aside, std::memory_order_relaxed); }
 
   void Describe(NodeStatus& status) const {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     status.disk = OwnTrouble();
     status.log_bytes = usage_.bytes;
     for (const LogUsage::Pin& pin : usage_.pins) status.pinning_groups.push_back(pin.group);
   }
 
   // An OK status says that the log has recovered.
-  void SetFailure(Status failure) { Set(failure_, std::move(failure)); }
-  void SetUsage(LogUsage usage) { Set(usage_, std::move(usage)); }
-  void SetFullPeers(std::vector<NodeId> peers) { Set(full_peers_, std::move(peers)); }
-
- private:
-  template <typename T>
-  void Set(T& field, T value) {
-    const std::lock_guard lock(mutex_);
-    field = std::move(value);
-    failed_ = !failure_.ok();
-    refusing_ = failed_ || usage_.disk_full || !full_peers_.empty();
+  void SetFailure(Status failure) {
+    const MutexLock lock(mutex_);
+    failure_ = std::move(failure);
+    UpdateFlags();
   }
 
-  Status OwnTrouble() const {
+  void SetUsage(LogUsage usage) {
+    const MutexLock lock(mutex_);
+    usage_ = std::move(usage);
+    UpdateFlags();
+  }
+
+  // The peers whose disks are full, if that leaves no majority with room.
+  void SetFullPeers(std::vector<NodeId> peers) {
+    const MutexLock lock(mutex_);
+    full_peers_ = std::move(peers);
+    UpdateFlags();
+  }
+
+ private:
+  void UpdateFlags() SYNOD_REQUIRES(mutex_) {
+    failed_ = !failure_.ok();
+    refuses_proposals_ = failed_ || usage_.disk_full || !full_peers_.empty();
+  }
+
+  Status OwnTrouble() const SYNOD_REQUIRES(mutex_) {
     if (!failure_.ok() || !usage_.disk_full) return failure_;
     return {StatusCode::kNoSpace, "this node's disk is nearly full"};
   }
 
-  std::atomic<bool> failed_ = false;
   std::atomic<bool> aside_ = false;
-  std::atomic<bool> out_ = false;
-  std::atomic<bool> refusing_ = false;
-  mutable std::mutex mutex_;
-  Status failure_;
-  Status directory_refusal_;
-  LogUsage usage_;
-  std::vector<NodeId> full_peers_;
+
+  // These follow from the guarded fields, and spare callers the lock while all is well.
+  std::atomic<bool> failed_ = false;
+  std::atomic<bool> refuses_all_ = false;
+  std::atomic<bool> refuses_proposals_ = false;
+
+  mutable Mutex mutex_;
+  Status failure_ SYNOD_GUARDED_BY(mutex_);
+  Status directory_refusal_ SYNOD_GUARDED_BY(mutex_);
+  LogUsage usage_ SYNOD_GUARDED_BY(mutex_);
+  std::vector<NodeId> full_peers_ SYNOD_GUARDED_BY(mutex_);
 };
 
 }  // namespace synod

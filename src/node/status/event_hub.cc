@@ -14,7 +14,7 @@ EventHub::Subject EventHub::SubjectOf(const Event& event) {
 }
 
 void EventHub::Publish(const Event& event) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (event.kind == EventKind::kGroupDestroyed) {
     for (const EventKind kind : {EventKind::kMasterChanged, EventKind::kMembershipChanged,
                                  EventKind::kGroupStopped, EventKind::kStateRestored}) {
@@ -34,7 +34,7 @@ void EventHub::Publish(const Event& event) {
 
 SubscriptionId EventHub::Subscribe(EventListener listener) {
   auto subscriber = std::make_shared<Subscriber>(Subscriber{std::move(listener), {}});
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const SubscriptionId id{++last_id_};
   Restart(*subscriber);
   subscribers_[id] = std::move(subscriber);
@@ -44,13 +44,13 @@ SubscriptionId EventHub::Subscribe(EventListener listener) {
 
 void EventHub::Unsubscribe(SubscriptionId id, bool wait) {
   decltype(subscribers_)::node_type removed;  // Destroyed after the mutex is released.
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   removed = subscribers_.extract(id);
-  if (wait && id != SubscriptionId{}) returned_.wait(lock, [&] { return running_ != id; });
+  while (wait && id != SubscriptionId{} && running_ == id) returned_.Wait(mutex_);
 }
 
 void EventHub::Halt() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   halted_ = true;
 }
 
@@ -68,7 +68,7 @@ void EventHub::Schedule() {
 
 // Listeners take turns, one event each.
 void EventHub::Deliver() {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const auto has_pending = [](const auto& entry) { return !entry.second->pending.empty(); };
   for (SubscriptionId last; !halted_;) {
     auto next = std::find_if(subscribers_.upper_bound(last), subscribers_.end(), has_pending);
@@ -78,12 +78,12 @@ void EventHub::Deliver() {
     std::shared_ptr<Subscriber> subscriber = next->second;
     const Event event = std::move(subscriber->pending.front());
     subscriber->pending.pop_front();
-    lock.unlock();
+    lock.Unlock();
     notifier_.Call(subscriber->listener, event);
     subscriber.reset();
-    lock.lock();
+    lock.Lock();
     running_ = {};
-    returned_.notify_all();
+    returned_.NotifyAll();
   }
   scheduled_ = false;
 }

@@ -1,28 +1,28 @@
 #pragma once
 
-#include <condition_variable>
 #include <deque>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <utility>
 
+#include "base/mutex.h"
 #include "base/runtime.h"
+#include "group/env/event_sink.h"
 #include "group/env/notifier.h"
 #include "synod/events.h"
 
 namespace synod {
 
 // Tells listeners the present state and then each change, on one thread. Thread-safe.
-class EventHub {
+class EventHub final : public EventSink {
  public:
   EventHub(Executor& executor, const Notifier& notifier)
       : executor_(executor), notifier_(notifier) {}
 
-  void Publish(const Event& event);
+  void Publish(const Event& event) override;
   SubscriptionId Subscribe(EventListener listener);
 
-  // With `wait`, returns only once the listener is not running. Then not from a listener.
+  // With `wait`, returns only once the listener is not running, so no listener may call it so.
   void Unsubscribe(SubscriptionId id, bool wait);
 
   // No listener is called after the one that is running.
@@ -38,22 +38,25 @@ class EventHub {
   };
 
   static Subject SubjectOf(const Event& event);
-  void Restart(Subscriber& subscriber) const;
-  void Schedule();
+
+  // Replaces what is pending for the subscriber with the present state.
+  void Restart(Subscriber& subscriber) const SYNOD_REQUIRES(mutex_);
+  void Schedule() SYNOD_REQUIRES(mutex_);
   void Deliver();
 
   Executor& executor_;
   const Notifier& notifier_;
 
-  std::mutex mutex_;
-  std::condition_variable returned_;
-  std::map<Subject, Event> present_;
-  std::deque<GroupId> destroyed_;  // Part of the present state too, but it only grows.
-  std::map<SubscriptionId, std::shared_ptr<Subscriber>> subscribers_;
-  std::uint64_t last_id_ = 0;
-  SubscriptionId running_;
-  bool scheduled_ = false;
-  bool halted_ = false;
+  Mutex mutex_;
+  CondVar returned_;
+  std::map<Subject, Event> present_ SYNOD_GUARDED_BY(mutex_);
+  std::deque<GroupId> destroyed_
+      SYNOD_GUARDED_BY(mutex_);  // Part of the present state too, but it only grows.
+  std::map<SubscriptionId, std::shared_ptr<Subscriber>> subscribers_ SYNOD_GUARDED_BY(mutex_);
+  std::uint64_t last_id_ SYNOD_GUARDED_BY(mutex_) = 0;
+  SubscriptionId running_ SYNOD_GUARDED_BY(mutex_);
+  bool scheduled_ SYNOD_GUARDED_BY(mutex_) = false;
+  bool halted_ SYNOD_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace synod

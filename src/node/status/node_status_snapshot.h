@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -8,6 +9,9 @@
 #include "synod/node_status.h"
 
 namespace synod {
+
+// A round takes a new snapshot once the last one is this old.
+inline constexpr Duration kSnapshotInterval = std::chrono::milliseconds(20);
 
 // What the loop last told other threads of the node and its peers.
 struct NodeStatusSnapshot {

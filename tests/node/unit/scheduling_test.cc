@@ -43,23 +43,22 @@ TEST(PacerTest, SeldomHoldsWhereValuesAreSlowAndRecoversOnceTheyAreQuick) {
 
 TEST(RunQueueTest, AGroupGetsOneTurnOfTheWidestKindAskedFor) {
   RunQueue queue(3);
-  for (const Turn turn : {Turn::kFull, Turn::kTick, Turn::kRoutine}) queue.Add(GroupId{2}, turn);
-  for (const Turn turn : {Turn::kFull, Turn::kRoutine}) queue.Add(GroupId{0}, turn);
-  queue.Add(GroupId{1}, Turn::kRoutine);
+  for (const Turn turn : {Turn::kFull, Turn::kTick, Turn::kFast}) queue.Add(GroupId{2}, turn);
+  for (const Turn turn : {Turn::kFull, Turn::kFast}) queue.Add(GroupId{0}, turn);
+  queue.Add(GroupId{1}, Turn::kFast);
   std::vector<std::pair<std::uint64_t, Turn>> turns;
   queue.Drain([&](GroupId group, Turn turn) {
     turns.emplace_back(group.value(), turn);
     return TickNeed::kNone;
   });
-  EXPECT_THAT(turns,
-              ElementsAre(Pair(2, Turn::kTick), Pair(0, Turn::kFull), Pair(1, Turn::kRoutine)));
+  EXPECT_THAT(turns, ElementsAre(Pair(2, Turn::kTick), Pair(0, Turn::kFull), Pair(1, Turn::kFast)));
   EXPECT_FALSE(queue.needs_ticks());
 }
 
 TEST(RunQueueTest, ThousandsOfBusyGroupsShareTheTicksAndNoneStarves) {
   constexpr std::uint64_t kGroups = 5000;
   RunQueue queue(kGroups);
-  for (std::uint64_t group = 0; group < kGroups; ++group) queue.Add(GroupId{group}, Turn::kRoutine);
+  for (std::uint64_t group = 0; group < kGroups; ++group) queue.Add(GroupId{group}, Turn::kFast);
   std::map<GroupId, int> ticks;
   const auto run = [&](GroupId group, Turn turn) {
     if (turn == Turn::kTick) ++ticks[group];

@@ -1,4 +1,4 @@
-#include "node/loop/damage_watch.h"
+#include "node/control/damage_watch.h"
 
 #include <chrono>
 #include <optional>

@@ -1,0 +1,40 @@
+#include "group/calls/forwarded_runs.h"
+
+#include <optional>
+
+#include "group/format/batch.h"
+
+namespace synod {
+namespace {
+
+std::size_t RunCost(const Bytes& run) { return 4 * sizeof(Bytes) + run.size(); }
+
+}  // namespace
+
+// If resends queued up behind the runs that they repeat, a slow master would cause more resends,
+// and those would make it slower still. So a resend takes the place of its earlier copy.
+void ForwardedRuns::Add(const Value& encoded) {
+  const std::optional<Run> run = ParseRun(encoded.view());
+  if (!run || !budget_.TryTake(RunCost(encoded.bytes()))) return;
+  const auto [place, added] = runs_.try_emplace({run->origin, run->start_count, run->first});
+  if (!added) budget_.Return(RunCost(place->second));
+  place->second = encoded.bytes();
+}
+
+void ForwardedRuns::MoveTo(std::string& batch, std::size_t limit) {
+  while (!runs_.empty() && batch.size() < limit) {
+    auto run = runs_.lower_bound({NodeId{last_origin_.value() + 1}, 0, 0});
+    if (run == runs_.end()) run = runs_.begin();
+    last_origin_ = std::get<NodeId>(run->first);
+    batch += run->second.view();
+    budget_.Return(RunCost(run->second));
+    runs_.erase(run);
+  }
+}
+
+void ForwardedRuns::Clear() {
+  for (const auto& [key, run] : runs_) budget_.Return(RunCost(run));
+  runs_.clear();
+}
+
+}  // namespace synod

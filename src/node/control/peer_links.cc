@@ -1,0 +1,71 @@
+#include "node/control/peer_links.h"
+
+#include <algorithm>
+#include <cstddef>
+
+namespace synod {
+namespace {
+
+constexpr std::size_t kPeerBacklogBytes = std::size_t{8} << 20;
+
+Software SoftwareOf(const Options& options) {
+  Software software{kRelease, options.application_version};
+  for (const StateMachineEntry& entry : options.state_machines) {
+    software.smids.push_back(entry.smid);
+  }
+  std::ranges::sort(software.smids);
+  return software;
+}
+
+}  // namespace
+
+PeerLinks::PeerLinks(NodeResources& node, LocalDirectory& directory, const QuorumIndex& quorums)
+    : self_(directory.identity().node),
+      disk_(node.disk),
+      quorums_(quorums),
+      frames_(node.runtime.transport, directory.identity(), directory.memory()),
+      grants_(self_),
+      software_(self_, SoftwareOf(node.options), directory.identity().software),
+      clocks_(self_, node.runtime.clock, PatienceFor(node.options)),
+      liveness_(directory.identity(), node.options, node.runtime.clock.Now(),
+                {node.runtime.transport, frames_, grants_, quorums, node.events, directory.guard(),
+                 directory.memory(), software_, clocks_, node.runtime.clock},
+                node.reporter),
+      priority_(node.options.master_priority) {}
+
+void PeerLinks::HandOverAll(Task done) {
+  leaving_ = true;
+  on_handed_over_ = std::move(done);
+}
+
+bool PeerLinks::Refresh(Time now) {
+  liveness_.SetPriority(leaving_ ? 0 : priority());
+  const bool changed = liveness_.Refresh(now);
+  disk_.SetStandsAside(liveness_.StandsAside());
+  if (std::vector<NodeId> full = liveness_.BlockingFullPeers(); full != full_peers_) {
+    disk_.SetFullPeers(full_peers_ = std::move(full));
+  }
+  return changed;
+}
+
+bool PeerLinks::SomeMajorityKeepsUp() const {
+  return quorums_.SomeMajority([&](NodeId voter, DirectoryId) {
+    return voter == self_ || frames_.Backlog(voter) < kPeerBacklogBytes;
+  });
+}
+
+Time PeerLinks::SendHeartbeats(const GroupCounts& counts, Time now) {
+  liveness_.SetBehind(counts.behind > 0);
+  return liveness_.SendHeartbeats(now);
+}
+
+void PeerLinks::EndRound(const GroupCounts& counts) {
+  if (on_handed_over_ && counts.led == 0) std::exchange(on_handed_over_, nullptr)();
+}
+
+void PeerLinks::SayGoodbye(Time now) {
+  liveness_.SayGoodbye(now);
+  frames_.Flush();
+}
+
+}  // namespace synod

@@ -1,0 +1,136 @@
+#include "node/loop/group_registry.h"
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+
+#include "base/check.h"
+#include "base/text.h"
+#include "group/format/membership_format.h"
+
+namespace synod {
+namespace {
+
+constexpr std::size_t kMaxArriving = 2048;  // Further groups are offered again.
+
+// Passes the end of a new group's first change on to the caller who has created the group.
+MembersCallback ReportCreation(GroupId id, GroupCallback done) {
+  return [id, done = std::move(done)](const Result<GroupMembers>& members) mutable {
+    if (!done) return;
+    if (members.ok()) return done(id);
+    const Status& why = members.status();
+    done(Status::OutcomeUnknown(
+        why.code(), Text("group ", id, " was made, but may have no master: ", why.message())));
+  };
+}
+
+}  // namespace
+
+Status GroupRegistry::AddStored(const StoredGroup& stored) {
+  const bool fixed = stored.id < kFirstCreatedGroup;
+  if (!fixed) ++arrivals_;
+  if (stored.membership.destroyed()) {
+    parts_.groups.AddTombstone(stored.id, stored.membership);
+    env_.events.Publish({.kind = EventKind::kGroupDestroyed, .group = stored.id});
+    return Status::Ok();
+  }
+  Result<StateMachines> machines = env_.factory.Make(stored.id);
+  // Another node can create a group here, which must not keep this node from starting.
+  if (fixed) SYNOD_RETURN_IF_ERROR(machines.status());
+  Group& group = Install(stored, std::move(machines));
+  if (fixed) group.OnFounded(FoundersOf(parts_.identity));
+  group.PublishMembers();
+  return Status::Ok();
+}
+
+// Without state machines, the group votes and executes nothing.
+Group& GroupRegistry::Install(const StoredGroup& stored, Result<StateMachines> machines) {
+  env_.events.Publish({.kind = EventKind::kMasterChanged, .group = stored.id});
+  auto group = std::make_unique<Group>(
+      stored.id, env_, stored.membership, stored.protocol, stored.checkpoint, stored.vetting,
+      stored.state, machines.ok() ? std::move(machines.value()) : StateMachines());
+  if (!machines.ok()) group->OnFailure(machines.status());
+  return parts_.groups.Add(std::move(group));
+}
+
+void GroupRegistry::Create(const GroupMembers& members, GroupCallback done, Duration timeout) {
+  maker_.Add(members, std::move(done), timeout);
+  parts_.inbox.RequestRound();
+}
+
+void GroupRegistry::StartCreated(Time now) {
+  for (auto& [group, first] : maker_.TakeReady(now)) StartArrival(group, std::move(first));
+}
+
+void GroupRegistry::OnStrayMessage(NodeId from, const Envelope::Item& item) {
+  const auto* notice = std::get_if<MembersNotice>(&item.message);
+  const bool asked = notice != nullptr && notice->wants_answer;
+  if (std::optional<std::string> tombstone = parts_.groups.Tombstone(item.group)) {
+    const std::uint64_t version = DecodeMembership(*tombstone)->version;
+    if (!asked && item.version >= version) return;
+    return env_.network.Send(from, item.group, version,
+                             MembersNotice{Value(*std::move(tombstone))});
+  }
+  if (!asked || item.group < kFirstCreatedGroup || item.group > kLastCreatedGroup) return;
+  std::optional<Membership> membership = DecodeMembership(notice->membership.view());
+  if (!membership || !membership->Seats(parts_.identity.node, parts_.identity.directory)) {
+    return env_.network.Send(from, item.group, item.version, MembersNotice{});
+  }
+  if (arriving_.size() < kMaxArriving) StartArrival(item.group, *std::move(membership));
+}
+
+// Factories may be slow, so they keep off the loop.
+void GroupRegistry::StartArrival(GroupId group, Membership membership) {
+  if (!arriving_.insert(group).second) return;
+  env_.services.transfers.Post([this, group, membership = std::move(membership)] {
+    if (env_.services.halted) return;
+    parts_.inbox.PostChore(
+        [this, group, membership, machines = env_.factory.Make(group)]() mutable {
+          FinishArrival(group, membership, std::move(machines));
+        });
+  });
+}
+
+// The group's first turn is in this round, so its membership is stored along with its arrival.
+void GroupRegistry::FinishArrival(GroupId id, const Membership& membership,
+                                  Result<StateMachines> machines) {
+  SYNOD_CHECK(arriving_.contains(id));
+  arriving_.erase(id);
+  std::optional<GroupMaker::Order> order = maker_.Take(id);
+  if (order && !machines.ok()) return maker_.Fail(*order, machines.status());
+  parts_.writer.Save(ArrivalRecord(++arrivals_, id));
+  Group& group = Install({id}, std::move(machines));
+  const NodeId self = parts_.identity.node;
+  group.OnMessage({self, membership.version, MembersNotice{Value(EncodeMembership(membership))}});
+  parts_.runner.ScheduleTick(id);
+  if (!order) return;
+  // This node is a member already, so the change is answered as soon as there is a master.
+  group.api().Change({MemberChange::AddObserver(self)}, ReportCreation(id, std::move(order->done)),
+                     order->deadline - env_.services.clock.Now());
+}
+
+void GroupRegistry::OnFounded() {
+  const Membership founders = FoundersOf(parts_.identity);
+  for (Group* group : parts_.groups.All()) group->OnFounded(founders);
+  parts_.runner.TickAll();
+}
+
+void GroupRegistry::Free(const std::vector<GroupId>& finished) {
+  for (const GroupId id : finished) {
+    const Group* group = parts_.groups.Find(id);
+    if (group == nullptr || !group->finished()) continue;  // It has had a second turn.
+    parts_.groups.AddTombstone(id, group->membership());
+    // No follower needs to be released from a ballot of a group that all know to be destroyed.
+    if (parts_.groups.Free(id)) parts_.liveness.ForgetRelease(id);
+  }
+}
+
+void GroupRegistry::Close(const Status& why) {
+  maker_.Close(why);
+  for (Group* group : parts_.groups.All()) group->api().Close(why);
+}
+
+}  // namespace synod

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "group/env/scheduler.h"
+#include "synod/status.h"
+
+namespace synod {
+
+// Why a node that holds `groups` is not ready to serve, if so. Any thread.
+Status ReadinessOf(const std::vector<GroupPin>& groups);
+
+}  // namespace synod

@@ -38,7 +38,7 @@ Group::Group(GroupId id, const GroupEnv& env, Membership membership, const Recov
              StateMachines machines)
     : id_(id),
       peers_(env.peers),
-      context(env, *std::launder(&messenger_)),
+      context(*new GroupContext(env, *std::launder(&messenger_))),
       committer_(id, context),
       reads_(id, context),
       replay_points_(stored.ReplayPoints(), ReplayPointSpacing(env.settings.checkpoints)),

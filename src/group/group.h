@@ -122,7 +122,7 @@ class Group {
   const PeerView& peers_;
   StatusBoard board_;
   GroupInbox inbox_;
-  GroupContext context;
+  GroupContext& context;
 
   // The path of a value.
   Committer committer_;

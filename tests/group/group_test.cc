@@ -1,0 +1,262 @@
+// One whole replica: its turns, its IOLoop and dispatcher, its status and its lifecycle.
+#include <gtest/gtest.h>
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "group/fakes.h"
+#include "group/format/membership_format.h"
+#include "group/group.h"
+
+namespace synod::test {
+namespace {
+
+using std::chrono_literals::operator""ms;
+
+class Appender final : public StateMachine {
+ public:
+  explicit Appender(std::string& state) : state_(state) {}
+
+  Result<std::string> Execute(const Command& command) override { return state_ += command.value; }
+  void OnNote(const Note& note) override { state_ += Text("(", note.value, ")"); }
+
+ private:
+  std::string& state_;
+};
+
+struct FakeAdmission final : ProposalAdmission {
+  bool MayPropose(GroupId /*group*/) override { return open; }
+  void CountProposed(GroupId /*group*/, std::size_t /*bytes*/, std::size_t count) override {
+    calls += count;
+  }
+
+  bool open = true;
+  std::size_t calls = 0;
+};
+
+// Node 1's replica. The test plays the loop and the other nodes.
+struct GroupTest : testing::Test, FakeNode {
+  static constexpr Ballot kOtherMaster{1, 1, NodeId{2}, 1};
+
+  void Start(std::uint64_t voters, const Recovered& recovered = {}) {
+    StateMachines machines;
+    machines[Smid{1}] = std::make_unique<Appender>(state);
+    group.emplace(kGroup, env, Voters(voters), recovered, StoredCheckpoint{}, Vetting::kNotBegun,
+                  StateRecord{}, std::move(machines));
+    group->PublishMembers();
+  }
+
+  TickNeed Round(Turn turn = Turn::kTick) {
+    for (Task& task : std::exchange(scheduler.loop.tasks, {})) group->OnTask(std::move(task));
+    const TickNeed need = group->Run(clock.now, turn, /*random=*/0);
+    std::vector<Task> slices;
+    group->StartExecuting(slices);
+    threads.PostAll(slices);
+    threads.RunAll();
+    return need;
+  }
+
+  void Sync() {
+    for (const auto& [sync, stored] : std::exchange(log.output_syncs, {}))
+      group->OnSynced(sync, stored);
+    for (Task& task : std::exchange(log.syncs.tasks, {})) group->OnTask(std::move(task));
+  }
+
+  // Runs rounds, with their syncs, until the condition holds.
+  bool Until(const auto& holds) {
+    for (int round = 0; round < 100 && !holds(); ++round) {
+      clock.now += 10ms;
+      Sync();
+      Round();
+    }
+    return holds();
+  }
+
+  void Lead() {
+    Start(1);
+    ASSERT_TRUE(Until([&] { return group->api().MasterTerm().has_value(); }));
+  }
+
+  void Receive(GroupMessage message, std::uint64_t version = 1) {
+    group->OnMessage({NodeId{2}, version, std::move(message)});
+  }
+
+  void Follow() {
+    Start(3);
+    Receive(Accept{kOtherMaster, 1, Value(EncodeTermRecord({}, kOtherMaster)), {}});
+    Round();
+  }
+
+  void Propose(std::string_view value) {
+    group->api().Propose({Smid{1}, {}, value},
+                         [this](Result<Receipt> end) { ends.push_back(end.status()); }, {});
+  }
+
+  template <typename Kind>
+  int CountSent() const {
+    int count = 0;
+    for (const FakeNetwork::Sent& sent : network.sent)
+      count += std::holds_alternative<Kind>(sent.message);
+    return count;
+  }
+
+  const std::vector<StateMachineEntry> entries;
+  const MachineFactory factory{entries};
+  SerialExecutor digests{threads};
+  const LeaseGrants grants{kSelf};
+  const PeerClocks peer_clocks{kSelf, clock, settings.patience};
+  GroupCounts counts;
+  FakeAdmission admission;
+  Output output;
+  const GroupEnv env{services, budgets,    factory,     digests,   repairs,   events,
+                     alarm,    grants,     peer_clocks, peers,     software,  cluster,
+                     disk,     counts,     settings,    scheduler, queue_env, log,
+                     network,  heartbeats, admission,   limiters,  output};
+
+  std::string state;
+  std::vector<Status> ends;
+  std::optional<Group> group;
+};
+
+TEST_F(GroupTest, ASoleVoterBecomesMasterAndSaysSo) {
+  Lead();
+  EXPECT_EQ(group->api().status().master, kSelf);
+  EXPECT_EQ(group->api().WhyNotReady(), "");
+  EXPECT_EQ(counts.led, 1);
+  EXPECT_EQ(counts.behind, 0);
+  EXPECT_EQ(events.published.back().kind, EventKind::kMasterChanged);
+  group->Abdicate();
+  EXPECT_FALSE(group->api().MasterTerm());
+}
+
+TEST_F(GroupTest, ValuesShareABatchAndAreAnsweredOnlyAfterItsSync) {
+  Lead();
+  const std::size_t votes = log.votes.size();
+  Propose("a");
+  Propose("b");
+  EXPECT_EQ(scheduler.proposal_wakes, 1);
+  Round(Turn::kFast);
+  Round(Turn::kFast);
+  EXPECT_EQ(log.votes.size(), votes + 1);
+  EXPECT_GT(budgets.unchosen.used(), 0U);
+  EXPECT_EQ(state, "");
+  EXPECT_TRUE(ends.empty());
+
+  Sync();
+  EXPECT_EQ(Round(Turn::kFast), TickNeed::kSoon);  // It has stayed steady.
+  EXPECT_EQ(state, "ab");
+  EXPECT_EQ(ends.size(), 2U);
+  EXPECT_EQ(group->api().status().durable_instance, group->api().status().chosen_instance);
+  EXPECT_EQ(budgets.unchosen.used() + budgets.calls.used() + budgets.chosen.used(), 0U);
+}
+
+TEST_F(GroupTest, ValuesWaitForARoundThatTakesThem) {
+  Lead();
+  admission.open = false;
+  Propose("a");
+  Round();
+  EXPECT_EQ(admission.calls, 0U);
+  admission.open = true;
+  Round();
+  EXPECT_EQ(admission.calls, 1U);
+}
+
+TEST_F(GroupTest, AFollowerForwardsItsValuesAndNotesToTheMaster) {
+  Follow();
+  Propose("a");
+  ASSERT_TRUE(group->api().TellMaster(Smid{1}, "n").ok());
+  Round();
+  EXPECT_EQ(CountSent<Forward>(), 1);
+  EXPECT_EQ(CountSent<NoteMessage>(), 1);
+  EXPECT_EQ(log.votes.size(), 1U);
+}
+
+TEST_F(GroupTest, AMasterHandsNotesToItsStateMachine) {
+  Lead();
+  ASSERT_TRUE(group->api().TellMaster(Smid{1}, "n").ok());
+  Round();
+  EXPECT_EQ(state, "(n)");
+}
+
+TEST_F(GroupTest, AnEarlyAcceptIsVotedForOnceItsGapCloses) {
+  Follow();
+  Receive(Accept{kOtherMaster, 3, Value(), {}});
+  Round();
+  EXPECT_EQ(log.votes.size(), 1U);
+  Receive(Accept{kOtherMaster, 2, Value(), {}});
+  Round();
+  EXPECT_EQ(log.votes.size(), 3U);
+  EXPECT_EQ(budgets.deferred.used(), 0U);
+}
+
+TEST_F(GroupTest, AfterAStartItReadsItsChosenValuesBackFromTheLog) {
+  const Value term(EncodeTermRecord({}, kOtherMaster));
+  Start(3, {kOtherMaster, Mark{}.Next(term), {}});
+  Round();
+  ASSERT_EQ(log.reads.size(), 1U);
+  log.reads[0].done(Status(StatusCode::kCorruption, "damaged"));
+  Round();
+  EXPECT_EQ(log.reads.size(), 1U);  // It waits before it tries again.
+  ASSERT_TRUE(Until([&] { return log.reads.size() == 2; }));
+  log.reads[1].done(std::vector{term});
+  EXPECT_TRUE(Until([&] { return group->api().status().executed_instance == 1; }));
+}
+
+TEST_F(GroupTest, ARemovedNodeEndsItsCallsAndRefusesMore) {
+  Follow();
+  Propose("a");
+  Round();
+  Membership next = Voters(3);
+  next.version = 2;
+  next.voters.erase(next.voters.begin());
+  next.seats.erase(kSelf);
+  next.former = {kSelf};
+  next.since = 2;
+  next.decided = kOtherMaster;
+  Receive(MembersNotice{Value(EncodeMembership(next))}, next.version);
+  Round();
+  ASSERT_EQ(ends.size(), 1U);
+  EXPECT_TRUE(ends[0].outcome_unknown());
+  EXPECT_EQ(group->api().Refusal().code(), StatusCode::kNotMember);
+  EXPECT_FALSE(group->api().listed());
+  EXPECT_TRUE(group->api().leaving());
+  EXPECT_EQ(counts.leaving, 1);
+  EXPECT_TRUE(heartbeats.quorum.empty());
+}
+
+TEST_F(GroupTest, AReplicaStopsVotingOnceAChosenValueIsUnreadable) {
+  Follow();
+  const Value garbage(std::string(20, '\xff'));
+  Receive(Accept{kOtherMaster, 2, garbage, {}});
+  Receive(Announce{kOtherMaster, Mark{}.Next(log.votes[0].value).Next(garbage), 2});
+  ASSERT_TRUE(Until([&] { return events.published.back().kind == EventKind::kGroupStopped; }));
+  Receive(Accept{kOtherMaster, 3, Value(), {}});
+  Round();
+  EXPECT_EQ(log.votes.size(), 2U);
+  EXPECT_EQ(group->api().WhyNotReady(), "has stopped");
+  EXPECT_EQ(counts.recovering, 1);
+}
+
+TEST_F(GroupTest, ADestroyedGroupIsFinishedOnlyOnceItsErasureIsSynced) {
+  Lead();
+  group->api().Change(
+      {}, [this](Result<GroupMembers> end) { ends.push_back(end.status()); },
+      std::chrono::seconds(9));
+  ASSERT_TRUE(Until([&] { return group->membership().destroyed(); }));
+  for (int round = 0; round < 5; ++round) Round();
+  EXPECT_TRUE(ends.empty());
+  EXPECT_FALSE(group->finished());
+
+  ASSERT_TRUE(Until([&] { return group->finished(); }));
+  ASSERT_EQ(ends.size(), 1U);
+  EXPECT_TRUE(ends[0].ok());
+  EXPECT_EQ(events.published.back().kind, EventKind::kGroupDestroyed);
+  EXPECT_EQ(counts.led + counts.behind + counts.recovering + counts.leaving, 0);
+}
+
+}  // namespace
+}  // namespace synod::test

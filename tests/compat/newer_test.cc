@@ -9,7 +9,7 @@
 #include "node/backup/offline_log.h"
 #include "node/datadir/group_records.h"
 #include "node/wire/wire.h"
-#include "storage/custom_format.h"
+#include "storage/custom/custom_format.h"
 
 namespace synod::compat {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "ctl/data_directory.h"
 #include "storage/file_names.h"
-#include "storage/format.h"
-#include "storage/manifest.h"
+#include "storage/segments/format.h"
+#include "storage/segments/manifest.h"
 
 namespace synod::test {
 namespace {

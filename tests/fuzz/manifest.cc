@@ -1,6 +1,6 @@
 // What says whose a data directory is and what it holds: the manifest and its copy, the identity,
 // the lineage and file names.
-#include "storage/manifest.h"
+#include "storage/segments/manifest.h"
 
 #include <algorithm>
 
@@ -11,7 +11,7 @@
 #include "node/datadir/identity.h"
 #include "node/datadir/lineage.h"
 #include "storage/file_names.h"
-#include "storage/manifest_files.h"
+#include "storage/segments/manifest_files.h"
 #include "support/sim_file_system.h"
 
 namespace synod::fuzz {

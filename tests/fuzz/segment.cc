@@ -8,9 +8,9 @@
 #include "fuzz/samples.h"
 #include "node/datadir/group_records.h"
 #include "storage/file_names.h"
-#include "storage/format.h"
-#include "storage/manifest.h"
-#include "storage/summary.h"
+#include "storage/segments/format.h"
+#include "storage/segments/manifest.h"
+#include "storage/segments/summary.h"
 #include "support/map_index_store.h"
 
 namespace synod::fuzz {

@@ -6,8 +6,8 @@
 #include "base/coding.h"
 #include "base/text.h"
 #include "storage/file_names.h"
-#include "storage/manifest.h"
-#include "storage/summary.h"
+#include "storage/segments/manifest.h"
+#include "storage/segments/summary.h"
 
 namespace synod::sim {
 namespace {

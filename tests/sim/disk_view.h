@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "fuzz/map_log.h"
-#include "storage/format.h"
+#include "storage/segments/format.h"
 #include "support/sim_file_system.h"
 
 namespace synod::sim {

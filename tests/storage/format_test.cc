@@ -1,10 +1,10 @@
 // Pins the format. These bytes were computed from docs/log-format.md, not by the log.
-#include "storage/format.h"
+#include "storage/segments/format.h"
 
 #include "base/coding.h"
 #include "storage/log_harness.h"
-#include "storage/manifest.h"
-#include "storage/segment_reader.h"
+#include "storage/segments/manifest.h"
+#include "storage/segments/segment_reader.h"
 
 namespace synod::test {
 namespace {

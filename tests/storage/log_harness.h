@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "base/text.h"
-#include "storage/custom_log.h"
+#include "storage/custom/custom_log.h"
 #include "storage/log.h"
 #include "support/map_index_store.h"
 #include "support/sim_file_system.h"

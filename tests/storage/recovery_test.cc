@@ -1,7 +1,7 @@
 // What a start makes of a crash, of damage and of the wrong directory.
 #include "base/coding.h"
 #include "storage/log_harness.h"
-#include "storage/manifest.h"
+#include "storage/segments/manifest.h"
 
 namespace synod::test {
 namespace {

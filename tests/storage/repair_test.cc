@@ -5,8 +5,8 @@
 #include <tuple>
 
 #include "base/coding.h"
-#include "storage/format.h"
 #include "storage/log_harness.h"
+#include "storage/segments/format.h"
 
 namespace synod::test {
 namespace {

@@ -1,8 +1,8 @@
 // What the log believes of a summary, and what it makes of those that release 1.0 has handled.
-#include "storage/summary.h"
+#include "storage/segments/summary.h"
 
 #include "base/coding.h"
-#include "storage/index.h"
+#include "storage/index/index.h"
 #include "storage/log_harness.h"
 
 namespace synod::test {

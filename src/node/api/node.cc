@@ -13,7 +13,7 @@
 #include "node/backup/backups.h"
 #include "node/datadir/recovery.h"
 #include "node/loop/loop.h"
-#include "storage/custom_log.h"
+#include "storage/custom/custom_log.h"
 
 namespace synod {
 namespace {

@@ -13,7 +13,7 @@
 #include "node/datadir/recovery.h"
 #include "storage/damage.h"
 #include "storage/file_names.h"
-#include "storage/manifest_files.h"
+#include "storage/segments/manifest_files.h"
 
 namespace synod::offline {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/coding.h"
 #include "base/text.h"
 #include "storage/file_names.h"
-#include "storage/manifest_files.h"
+#include "storage/segments/manifest_files.h"
 
 namespace synod::offline {
 namespace {

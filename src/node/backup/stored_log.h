@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "base/file_system.h"
-#include "storage/format.h"
-#include "storage/manifest.h"
+#include "storage/segments/format.h"
+#include "storage/segments/manifest.h"
 
 namespace synod::offline {
 

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "node/backup/stored_log.h"
 #include "storage/file_names.h"
-#include "storage/summary.h"
+#include "storage/segments/summary.h"
 
 namespace synod::offline {
 namespace {

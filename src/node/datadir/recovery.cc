@@ -6,7 +6,7 @@
 #include "base/check.h"
 #include "base/text.h"
 #include "node/datadir/deferred_log.h"
-#include "storage/custom_store.h"
+#include "storage/custom/custom_store.h"
 #include "storage/damage.h"
 #include "storage/file_names.h"
 

@@ -4,9 +4,11 @@
 #include <utility>
 #include <vector>
 
+#include "base/check.h"
+
 namespace synod {
 
-// A queue for the many that each group has, which mostly hold one item or none. Unlike std::deque
+// For the many queues of each group, which mostly hold one item or none. Unlike std::deque
 // it allocates nothing until it is used, and then keeps to the same few cache lines. Pushing and
 // popping invalidate references.
 template <typename T>
@@ -24,6 +26,7 @@ class Fifo {
   void Push(T&& item) { items_.push_back(std::move(item)); }
 
   T Pop() {
+    SYNOD_CHECK(!empty());
     T item = std::move(front());
     if (++popped_ == items_.size()) {
       Clear();

@@ -4,8 +4,8 @@
 
 namespace synod {
 
-// Starts loading all of `object` into the cache. With many groups each is cold when its turn comes,
-// and misses cost far less side by side than one after another.
+// Starts loading all of `object` into the cache. With many groups each group is cold when its turn
+// comes, and misses cost far less side by side than one after another.
 template <typename T>
 void Prefetch(const T& object) {
   constexpr std::size_t kCacheLineBytes = 64;

@@ -5,13 +5,12 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <condition_variable>
 #include <csignal>
 #include <deque>
-#include <mutex>
 #include <system_error>
 #include <utility>
 
+#include "base/mutex.h"
 #include "base/text.h"
 
 namespace synod {
@@ -19,7 +18,7 @@ namespace {
 
 constexpr std::size_t kMaxWaitingLogBytes = std::size_t{1} << 20;
 
-// It bypasses stdio, whose lock a blocked write would keep from every other thread and from exit.
+// Bypasses stdio, whose lock a blocked write would keep from every other thread and from exit.
 class RawStandardError final : public Logger {
  public:
   void Log(LogLevel /*level*/, std::string_view message) override {
@@ -66,56 +65,55 @@ class QueuedLogger::Queue {
       : target_(std::move(target)), prefix_(std::move(prefix)) {}
 
   bool Push(LogLevel level, std::string_view message) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (bytes_ >= kMaxWaitingLogBytes) {
       ++lines_.back().dropped_after;
       ++dropped_;
       return false;
     }
     bytes_ += lines_.emplace_back(Line{level, std::string(message), Clock::now()}).cost();
-    pushed_.notify_one();
+    pushed_.NotifyOne();
     return true;
   }
 
   void Flush(std::chrono::seconds patience) {
-    std::unique_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     const std::uint64_t goal = passed_lines_ + lines_.size();
     while (passed_lines_ < goal) {
       const Clock::time_point deadline = lines_.front().logged + patience;
       if (Clock::now() >= deadline) return;
-      passed_.wait_until(lock, deadline);
+      passed_.WaitUntil(mutex_, deadline);
     }
   }
 
   // Returns whether Run is sure to end without another call of the target returning.
   bool Close() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     closed_ = true;
-    pushed_.notify_one();
+    pushed_.NotifyOne();
     return lines_.empty();
   }
 
   void Run() {
-    std::unique_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     while (true) {
-      pushed_.wait(lock, [this] { return closed_ || !lines_.empty(); });
+      while (!closed_ && lines_.empty()) pushed_.Wait(mutex_);
       if (closed_) return;
       Line& line = lines_.front();  // A deque's elements stay where they are as it grows.
-      PassOn(lock, line.level, line.text);
+      PassOn(line.level, line.text);
       bytes_ -= line.cost();
       while (line.dropped_after > 0 && !closed_) {
-        PassOn(lock, LogLevel::kWarning,
-               Text(prefix_, "dropped ", std::exchange(line.dropped_after, 0),
-                    " log lines here, because the logger was too slow"));
+        PassOn(LogLevel::kWarning, Text(prefix_, "dropped ", std::exchange(line.dropped_after, 0),
+                                        " log lines here, because the logger was too slow"));
       }
       lines_.pop_front();
       ++passed_lines_;
-      passed_.notify_all();
+      passed_.NotifyAll();
     }
   }
 
   std::uint64_t dropped() const {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return dropped_;
   }
 
@@ -131,23 +129,23 @@ class QueuedLogger::Queue {
     std::size_t cost() const { return sizeof(Line) + text.size(); }
   };
 
-  void PassOn(std::unique_lock<std::mutex>& lock, LogLevel level, std::string_view text) {
-    lock.unlock();
+  void PassOn(LogLevel level, std::string_view text) SYNOD_REQUIRES(mutex_) {
+    mutex_.Unlock();
     target_->Log(level, text);
-    lock.lock();
+    mutex_.Lock();
   }
 
   const std::shared_ptr<Logger> target_;
   const std::string prefix_;
 
-  mutable std::mutex mutex_;  // Guards the rest. Never held across a call of the target.
-  std::condition_variable pushed_;
-  std::condition_variable passed_;
-  std::deque<Line> lines_;  // The first stays here while the target has it.
-  std::size_t bytes_ = 0;
-  std::uint64_t passed_lines_ = 0;
-  std::uint64_t dropped_ = 0;
-  bool closed_ = false;
+  mutable Mutex mutex_;  // Never held across a call of the target.
+  CondVar pushed_;
+  CondVar passed_;
+  std::deque<Line> lines_ SYNOD_GUARDED_BY(mutex_);  // Includes the line that the target has now.
+  std::size_t bytes_ SYNOD_GUARDED_BY(mutex_) = 0;
+  std::uint64_t passed_lines_ SYNOD_GUARDED_BY(mutex_) = 0;
+  std::uint64_t dropped_ SYNOD_GUARDED_BY(mutex_) = 0;
+  bool closed_ SYNOD_GUARDED_BY(mutex_) = false;
 };
 
 Result<std::shared_ptr<QueuedLogger>> QueuedLogger::Start(std::shared_ptr<Logger> target,

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <deque>
-#include <mutex>
 #include <utility>
 
+#include "base/mutex.h"
 #include "base/runtime.h"
 
 namespace synod {
@@ -15,7 +15,7 @@ class SerialExecutor {
   explicit SerialExecutor(Executor& executor) : executor_(executor) {}
 
   void Post(Task task) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     tasks_.push_back(std::move(task));
     if (!std::exchange(running_, true)) executor_.Post([this] { Drain(); });
   }
@@ -26,7 +26,7 @@ class SerialExecutor {
   }
 
   Task Next() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     running_ = !tasks_.empty();
     if (!running_) return nullptr;
     Task task = std::move(tasks_.front());
@@ -35,9 +35,9 @@ class SerialExecutor {
   }
 
   Executor& executor_;
-  std::mutex mutex_;
-  std::deque<Task> tasks_;
-  bool running_ = false;
+  Mutex mutex_;
+  std::deque<Task> tasks_ SYNOD_GUARDED_BY(mutex_);
+  bool running_ SYNOD_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace synod

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/check.h"
+
 namespace synod {
 namespace {
 
@@ -35,14 +37,14 @@ void ThreadPool::PostAll(std::span<Task> tasks) { Enqueue(tasks); }
 
 bool ThreadPool::Enqueue(std::span<Task> tasks) {
   if (tasks.empty()) return true;
-  Lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (stopping_) return false;
   crowded_ |= working_ > 0;
   summoned_ = working_ > 0 && AllWorkIsSlow();
   const bool wake = working_ == 0 ? ready_.empty() : summoned_ || !standing_by_;
   for (Task& task : tasks) ready_.push_back(std::move(task));
-  lock.unlock();
-  if (wake) wake_.notify_one();
+  lock.Unlock();
+  if (wake) wake_.NotifyOne();
   return true;
 }
 
@@ -52,38 +54,41 @@ bool ThreadPool::AllWorkIsSlow() const {
 
 void ThreadPool::PostAfter(Duration delay, Task task) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (stopping_) return;
     delayed_.emplace(std::chrono::steady_clock::now() + delay, std::move(task));
   }
-  wake_.notify_all();  // Whichever thread stays free must know the new time.
+  wake_.NotifyAll();  // Whichever thread stays free must know the new time.
 }
 
 void ThreadPool::Stop() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     stopping_ = true;
   }
-  wake_.notify_all();
-  standby_wake_.notify_all();
+  wake_.NotifyAll();
+  standby_wake_.NotifyAll();
   for (std::thread& thread : threads_) thread.join();
   threads_.clear();
-  delayed_.clear();
+  // Dropped after the lock is released, since what a task captured may post in its destructor.
+  decltype(delayed_) dropped;
+  const MutexLock lock(mutex_);
+  dropped.swap(delayed_);
 }
 
 const void* ThreadPool::CurrentOwner() { return current_owner; }
 
 void ThreadPool::Work(int thread) {
-  Lock lock(mutex_);
+  MutexLock lock(mutex_);
   for (bool joined = false;;) {
     TakeDueTasks();
     if (!ready_.empty() && (joined || working_ == 0 || stopping_)) {
-      RunNext(lock, thread);
+      RunNext(thread);
       joined = true;
     } else if (stopping_) {
       return;
     } else {
-      joined = Rest(lock);
+      joined = Rest();
     }
   }
 }
@@ -95,35 +100,37 @@ void ThreadPool::TakeDueTasks() {
   }
 }
 
-void ThreadPool::RunNext(Lock& lock, int thread) {
+void ThreadPool::RunNext(int thread) {
+  SYNOD_CHECK(!ready_.empty());
   Task task = std::move(ready_.front());
   ready_.pop_front();
   ++working_;
   began_[thread] = std::chrono::steady_clock::now();
   crowded_ |= !ready_.empty();
   const bool needs_standby = !ready_.empty() && !standing_by_;
-  lock.unlock();
-  if (needs_standby) wake_.notify_one();
+  mutex_.Unlock();
+  if (needs_standby) wake_.NotifyOne();
   task();
-  task = nullptr;  // What it captured may post in its destructor.
-  lock.lock();
+  task = nullptr;  // What the task captured may post in its destructor.
+  mutex_.Lock();
+  SYNOD_CHECK(working_ > 0);
   --working_;
   began_[thread] = {};
 }
 
 // True if this thread has stood by or been summoned, and so is to take whatever waits.
-bool ThreadPool::Rest(Lock& lock) {
+bool ThreadPool::Rest() {
   if (began_.size() > 1 && !standing_by_ && (std::exchange(crowded_, false) || !ready_.empty())) {
     standing_by_ = true;
-    standby_wake_.wait_for(lock, kStandbyInterval);
+    standby_wake_.WaitUntil(mutex_, std::chrono::steady_clock::now() + kStandbyInterval);
     standing_by_ = false;
     return true;
   }
   if (delayed_.empty()) {
-    wake_.wait(lock);
+    wake_.Wait(mutex_);
   } else {
     const auto due = delayed_.begin()->first;  // A copy: another thread may take the entry.
-    wake_.wait_until(lock, due);
+    wake_.WaitUntil(mutex_, due);
   }
   return std::exchange(summoned_, false);
 }

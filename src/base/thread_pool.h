@@ -1,22 +1,21 @@
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
 #include <deque>
 #include <map>
-#include <mutex>
 #include <span>
 #include <string>
 #include <thread>
 #include <vector>
 
+#include "base/mutex.h"
 #include "base/runtime.h"
 
 namespace synod {
 
-// A fixed number of threads with one queue. Waking a thread costs more than most tasks do, so while
-// one is at work it is left to take the next, unless its task has proved slow. Another stands by,
-// and joins in within a millisecond if tasks are waiting.
+// A fixed number of threads with one queue. Waking a thread costs more than most tasks do, so a
+// thread that is at work is left to take the next task too, unless its present task has proved
+// slow. One other thread, the standby, joins in within a millisecond if tasks are waiting.
 class ThreadPool final : public Executor {
  public:
   // `owner` is what CurrentOwner returns on these threads.
@@ -28,33 +27,34 @@ class ThreadPool final : public Executor {
   void PostAfter(Duration delay, Task task) override;
 
   // Refuses new tasks, runs those already posted, drops the delayed ones and joins the threads.
-  // Not from one of them, nor from two threads at once.
+  // Not from one of the pool's threads, nor from two threads at once.
   void Stop();
 
   // The owner of the pool that the calling thread belongs to, or null.
   static const void* CurrentOwner();
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
-
   bool Enqueue(std::span<Task> tasks);
-  bool AllWorkIsSlow() const;
+  bool AllWorkIsSlow() const SYNOD_REQUIRES(mutex_);
   void Work(int thread);
-  void TakeDueTasks();
-  void RunNext(Lock& lock, int thread);
-  bool Rest(Lock& lock);
+  void TakeDueTasks() SYNOD_REQUIRES(mutex_);
+  void RunNext(int thread) SYNOD_REQUIRES(mutex_);  // Unlocks while the task runs.
+  bool Rest() SYNOD_REQUIRES(mutex_);
 
-  std::mutex mutex_;
-  std::condition_variable wake_;
-  std::condition_variable standby_wake_;  // Only for stopping.
-  std::deque<Task> ready_;
-  std::multimap<std::chrono::steady_clock::time_point, Task> delayed_;
-  std::vector<std::chrono::steady_clock::time_point> began_;  // By thread. Zero while it is free.
-  int working_ = 0;
-  bool summoned_ = false;  // The next thread to wake is to join in at once.
-  bool standing_by_ = false;
-  bool crowded_ = false;  // A task has waited behind another since the standby last looked.
-  bool stopping_ = false;
+  Mutex mutex_;
+  CondVar wake_;
+  CondVar standby_wake_;  // Only for stopping.
+  std::deque<Task> ready_ SYNOD_GUARDED_BY(mutex_);
+  std::multimap<std::chrono::steady_clock::time_point, Task> delayed_ SYNOD_GUARDED_BY(mutex_);
+  // When each thread began its task. Zero for a thread that is free.
+  std::vector<std::chrono::steady_clock::time_point> began_ SYNOD_GUARDED_BY(mutex_);
+  int working_ SYNOD_GUARDED_BY(mutex_) = 0;
+  bool summoned_ SYNOD_GUARDED_BY(mutex_) =
+      false;  // The next thread to wake is to join in at once.
+  bool standing_by_ SYNOD_GUARDED_BY(mutex_) = false;
+  // A task has waited behind another since the standby last looked.
+  bool crowded_ SYNOD_GUARDED_BY(mutex_) = false;
+  bool stopping_ SYNOD_GUARDED_BY(mutex_) = false;
   std::vector<std::thread> threads_;
 };
 

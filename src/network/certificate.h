@@ -1,4 +1,4 @@
-// What the TLS code needs of X.509 and of OpenSSL's errors. Only it includes this header.
+// What the TLS code needs of X.509 and of OpenSSL's errors. No other code includes this.
 #pragma once
 
 #include <openssl/x509.h>
@@ -26,7 +26,8 @@ using Certificates = std::unique_ptr<STACK_OF(X509), OpenSslFree>;
 // Says why the last call on this thread failed, and empties the thread's queue of errors.
 std::string TakeOpenSslError();
 
-// The messages of these continue a sentence that begins with the name of the file or certificate.
+// The error messages of the functions below continue a sentence that begins with the name of the
+// file or certificate.
 Result<std::string> ReadTextFile(const std::string& path);
 Result<Certificates> ReadCertificates(const std::string& path);
 Result<KeyPtr> ReadKey(const std::string& path);

@@ -1,8 +1,8 @@
 #include "network/dialer.h"
 
-#include <algorithm>
 #include <utility>
 
+#include "base/check.h"
 #include "base/text.h"
 #include "network/handshake.h"
 #include "network/tls_sink.h"
@@ -16,14 +16,11 @@ Dialer::Dialer(NetworkContext& context, NodeId peer, Lane lane, Address address)
       address_(std::move(address)),
       name_(Text("node ", peer, " at ", address_.ToString(),
                  lane == Lane::kControl ? " (control lane)" : " (data lane)")),
-      backoff_(context.tuning.min_backoff),
+      backoff_(context.tuning.min_backoff, context.tuning.max_backoff),
       socket_(context.io),
       timer_(context.io),
       writer_(MaxFrameBytes(lane), context.options.max_queue_bytes),
-      outages_(context.reporter, context.tuning.log_interval),
-      refusals_(context.reporter, context.tuning.log_interval),
-      lookup_failures_(context.reporter, context.tuning.log_interval),
-      connections_(context.reporter, context.tuning.log_interval) {}
+      logs_(ThrottledLog(context.reporter, context.tuning.log_interval)) {}
 
 auto Dialer::WhileCurrent(auto handler) {
   return [self = shared_from_this(), generation = generation_, handler](auto... results) {
@@ -40,14 +37,14 @@ void Dialer::Hurry() {
   const bool stuck =
       state_ == State::kConnecting &&
       std::chrono::steady_clock::now() - connect_began_ > context_.tuning.max_backoff;
-  backoff_ = context_.tuning.min_backoff;
+  backoff_.Reset();
   if (state_ == State::kWaiting || stuck) Dial();
 }
 
 void Dialer::CheckTrust() {
   failed_handshakes_ = 0;
   if (!tls_) return;
-  if (!tls_->established()) return Dial();  // It began under the old files.
+  if (!tls_->established()) return Dial();  // The handshake began under the old TLS files.
   const Status trust = tls_->CheckTrust(*context_.tls);
   if (!trust.ok()) Fail(Cause::kRefusal, trust.message());
 }
@@ -68,6 +65,7 @@ bool Dialer::Send(std::vector<Bytes> pieces) {
 }
 
 void Dialer::Dial() {
+  SYNOD_CHECK(state_ != State::kStopped);
   Disconnect();
   if (!address_.is_name) return OnResolved(IpList{address_.host});
   state_ = State::kResolving;
@@ -81,7 +79,7 @@ void Dialer::Dial() {
 void Dialer::OnResolved(Result<IpList> ips) {
   lookup_.reset();
   if (!ips.ok()) {
-    lookup_failures_.Warning("cannot connect to ", name_, ": ", ips.status().message());
+    logs_.lookup_failures.Warning("cannot connect to ", name_, ": ", ips.status().message());
     return DialLater();
   }
   untried_ = std::move(ips).value();
@@ -96,6 +94,7 @@ void Dialer::ConnectToNext() {
 }
 
 void Dialer::Connect(bool secure) {
+  SYNOD_CHECK(!socket_.is_open() && !tls_);
   state_ = State::kConnecting;
   connect_began_ = std::chrono::steady_clock::now();
   std::error_code error;
@@ -114,6 +113,7 @@ void Dialer::Connect(bool secure) {
 }
 
 void Dialer::Secure() {
+  SYNOD_CHECK(state_ == State::kConnecting);
   state_ = State::kSecuring;
   auto session = TlsSession::New(*context_.tls, TlsSession::Role::kDialer, failed_handshakes_);
   if (!session.ok()) return Fail(Cause::kRefusal, session.status().message());
@@ -122,6 +122,7 @@ void Dialer::Secure() {
 }
 
 void Dialer::StepHandshake() {
+  SYNOD_CHECK(state_ == State::kSecuring);
   const Status status = tls_->Handshake();
   if (tls_->established()) return Greet();  // The hello takes the handshake's end along.
   const bool sent = FlushHandshake(socket_, *tls_);
@@ -142,6 +143,7 @@ void Dialer::RedialInPlaintext() {
 }
 
 void Dialer::Greet() {
+  SYNOD_CHECK(state_ == (tls_ ? State::kSecuring : State::kConnecting));
   state_ = State::kGreeting;
   if (!WriteHandshake(socket_, tls_.get(), HelloFrame(context_.options, peer_, lane_))) {
     return Fail(Cause::kOutage, "the hello could not be sent");
@@ -178,6 +180,7 @@ void Dialer::OnTlsRead(std::size_t size) {
 }
 
 void Dialer::OnAnswerBytes(std::size_t size) {
+  SYNOD_CHECK(state_ == State::kGreeting);
   reader_->Commit(size);
   const Result<std::optional<Bytes>> answer = reader_->Next();
   if (!answer.ok()) return Fail(Cause::kRefusal, "what listens there is not a Synod node");
@@ -188,13 +191,13 @@ void Dialer::OnAnswerBytes(std::size_t size) {
   if (reader_->has_unused_bytes()) return Fail(Cause::kRefusal, "it sent stray bytes");
 
   state_ = State::kConnected;
-  backoff_ = context_.tuning.min_backoff;
+  backoff_.Reset();
   failed_handshakes_ = 0;
   if (!tls_) context_.security.AddPlaintext(peer_);
   untried_.clear();
   timer_.cancel();
   writer_.Reset(NewSink());
-  connections_.Info("connected to ", name_, context_.tls && !tls_ ? " in plaintext" : "");
+  logs_.connections.Info("connected to ", name_, context_.tls && !tls_ ? " in plaintext" : "");
   Read();
 }
 
@@ -215,9 +218,9 @@ void Dialer::AwaitRoom() {
 void Dialer::Fail(Cause cause, const std::string& why) {
   const char* what = state_ == State::kConnected ? "lost the connection to " : "cannot connect to ";
   if (cause == Cause::kOutage) {
-    outages_.Info(what, name_, ": ", why);
+    logs_.outages.Info(what, name_, ": ", why);
   } else {
-    refusals_.Warning(what, name_, ": ", why);
+    logs_.refusals.Warning(what, name_, ": ", why);
   }
   if (tls_ && state_ != State::kConnected) ++failed_handshakes_;
   Disconnect();
@@ -235,9 +238,8 @@ void Dialer::Disconnect() {
 
 void Dialer::DialLater() {
   state_ = State::kWaiting;
-  timer_.expires_after(backoff_);
+  timer_.expires_after(backoff_.Next());
   timer_.async_wait(WhileCurrent([this](std::error_code) { Dial(); }));
-  backoff_ = std::min(2 * backoff_, context_.tuning.max_backoff);
 }
 
 }  // namespace synod

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/backoff.h"
 #include "network/background_lookup.h"
 #include "network/frame_writer.h"
 #include "network/socket.h"
@@ -20,7 +21,7 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
  public:
   Dialer(NetworkContext& context, NodeId peer, Lane lane, Address address);
 
-  // Has no effect once it has been started or stopped.
+  // Has no effect once the dialer has been started or stopped.
   void Start();
 
   // The peer has just shown that it is up, so any wait for it is cut short.
@@ -36,17 +37,32 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
   std::size_t backlog() const { return writer_.backlog(); }
 
  private:
+  // A dial moves down from kResolving to kConnected. A failure goes back to kConnecting if the peer
+  // has another IP address, and else to kWaiting. Stop leads from any state to kStopped.
   enum class State : std::uint8_t {
-    kNew,
-    kWaiting,
-    kResolving,
-    kConnecting,
-    kSecuring,
-    kGreeting,
-    kConnected,
+    kNew,         // Not started.
+    kWaiting,     // For the backoff to end.
+    kResolving,   // Looking up the host name. Skipped for an IP address.
+    kConnecting,  // TCP's handshake.
+    kSecuring,    // The TLS handshake. Skipped in plaintext.
+    kGreeting,    // The hello is sent, and its answer awaited.
+    kConnected,   // Frames can be sent.
     kStopped,
   };
+
+  // An outage is routine while a peer is down. A refusal points to a mistake in the configuration.
   enum class Cause : std::uint8_t { kOutage, kRefusal };
+
+  // Throttled apart, so that the routine failures while a peer is down hide no misconfiguration.
+  struct Logs {
+    explicit Logs(const ThrottledLog& fresh)
+        : outages(fresh), refusals(fresh), lookup_failures(fresh), connections(fresh) {}
+
+    ThrottledLog outages;
+    ThrottledLog refusals;
+    ThrottledLog lookup_failures;
+    ThrottledLog connections;
+  };
 
   void Dial();
   void OnResolved(Result<IpList> ips);
@@ -78,24 +94,19 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
   const std::string name_;
 
   State state_ = State::kNew;
-  std::uint64_t generation_ = 0;
-  std::chrono::milliseconds backoff_;
+  std::uint64_t generation_ = 0;  // Counts the calls of Disconnect.
+  Backoff backoff_;
   std::chrono::steady_clock::time_point connect_began_;
   std::optional<BackgroundLookup> lookup_;
   IpList untried_;
-  std::string ip_;                     // The one that is being tried, or is connected.
+  std::string ip_;                     // The address that is being tried, or is connected.
   std::size_t failed_handshakes_ = 0;  // In a row. Each makes the next offer another cluster key.
   Socket socket_;
   asio::steady_timer timer_;  // The backoff, or the handshake's deadline.
   std::optional<FrameReader> reader_;
   std::unique_ptr<TlsSession> tls_;  // Once connected, only the writer's sink encrypts with it.
   FrameWriter writer_;
-
-  // Apart, so that the routine failures while a peer is down hide no misconfiguration.
-  ThrottledLog outages_;
-  ThrottledLog refusals_;
-  ThrottledLog lookup_failures_;
-  ThrottledLog connections_;
+  Logs logs_;
 };
 
 }  // namespace synod

@@ -24,6 +24,7 @@ std::array<std::span<char>, 2> FrameReader::Space() {
 
 void FrameReader::Commit(std::size_t size) {
   const std::size_t in_place = body_ ? std::min(size, length_ - body_filled_) : 0;
+  SYNOD_CHECK(size - in_place <= kStagingBytes);
   body_filled_ += in_place;
   staged_ = {staging_.get(), size - in_place};
 }

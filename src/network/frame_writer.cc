@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "base/check.h"
 #include "base/coding.h"
 
 namespace synod {
@@ -20,7 +21,7 @@ std::string_view FrameWriter::Frame::part(std::size_t index) const {
 }
 
 void FrameWriter::Reset(Sink sink) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Clear();
   sink_ = std::move(sink);
 }
@@ -30,7 +31,7 @@ FrameWriter::Outcome FrameWriter::Write(std::vector<Bytes> pieces) {
   for (const Bytes& piece : pieces) size += piece.size();
   if (size > max_frame_bytes_) return Outcome::kDropped;
 
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const bool was_stalled = !queue_.empty();
   if (!sink_ || (was_stalled && unsent_ + overhead_ >= max_queue_bytes_)) return Outcome::kDropped;
   queue_.push_back({static_cast<FrameLength>(size), std::move(pieces)});
@@ -45,7 +46,7 @@ FrameWriter::Outcome FrameWriter::Write(std::vector<Bytes> pieces) {
 }
 
 bool FrameWriter::Resume() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!queue_.empty()) WriteSome(kMaxResumeBytes);
   backlog_.store(unsent_, std::memory_order_relaxed);
   return !queue_.empty();
@@ -74,6 +75,7 @@ bool FrameWriter::WriteSome(std::size_t max_bytes) {
     Clear();
     return false;
   }
+  SYNOD_CHECK(*taken <= offered);
   Advance(*taken);
   return *taken == offered;
 }
@@ -89,6 +91,7 @@ void FrameWriter::Advance(std::size_t bytes) {
       part_ = 0;
     }
   }
+  SYNOD_CHECK(!queue_.empty() || (unsent_ == 0 && overhead_ == 0));
 }
 
 void FrameWriter::Clear() {

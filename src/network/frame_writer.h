@@ -6,13 +6,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "base/bytes.h"
+#include "base/mutex.h"
 #include "network/frame_reader.h"
 #include "synod/function.h"
 
@@ -57,20 +57,22 @@ class FrameWriter {
   };
 
   // Offers the sink up to `max_bytes`. True if it took all that was offered.
-  bool WriteSome(std::size_t max_bytes);
-  void Advance(std::size_t bytes);
-  void Clear();
+  bool WriteSome(std::size_t max_bytes) SYNOD_REQUIRES(mutex_);
+  void Advance(std::size_t bytes) SYNOD_REQUIRES(mutex_);
+  void Clear() SYNOD_REQUIRES(mutex_);
 
   const std::size_t max_frame_bytes_;
   const std::size_t max_queue_bytes_;
 
-  std::mutex mutex_;
-  Sink sink_;
-  std::deque<Frame> queue_;
-  std::size_t part_ = 0;  // With `offset_`, the first unsent byte of the first frame.
-  std::size_t offset_ = 0;
-  std::size_t unsent_ = 0;
-  std::size_t overhead_ = 0;  // Counts towards the bound, which tiny frames would otherwise dodge.
+  Mutex mutex_;
+  Sink sink_ SYNOD_GUARDED_BY(mutex_);
+  std::deque<Frame> queue_ SYNOD_GUARDED_BY(mutex_);
+  // The first unsent byte is at `offset_` in this part of the first frame.
+  std::size_t part_ SYNOD_GUARDED_BY(mutex_) = 0;
+  std::size_t offset_ SYNOD_GUARDED_BY(mutex_) = 0;
+  std::size_t unsent_ SYNOD_GUARDED_BY(mutex_) = 0;
+  // The queue's own memory. It counts towards the bound, which tiny frames would otherwise dodge.
+  std::size_t overhead_ SYNOD_GUARDED_BY(mutex_) = 0;
 
   // `unsent_` as of the last call's end, so that a direct write never shows as a backlog.
   std::atomic<std::size_t> backlog_ = 0;

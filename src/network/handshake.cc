@@ -10,7 +10,7 @@
 namespace synod {
 namespace {
 
-// They differ, so that a socket that has connected to itself does not accept its own hello.
+// The two differ, so a socket that has connected to itself does not accept its own hello.
 constexpr std::uint32_t kHelloMagic = 0x484e5953;
 constexpr std::uint32_t kAnswerMagic = 0x414e5953;
 constexpr std::uint32_t kVersion = 1;

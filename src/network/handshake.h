@@ -31,7 +31,7 @@ Status JudgeAnswer(std::string_view payload);
 
 inline constexpr std::size_t kTellingBytes = 8;  // As many as StartsPlainHandshake needs.
 
-// These tell from its first bytes that a stream is the other kind, so that the log can say so.
+// These tell plaintext from TLS by a stream's first bytes, so that a mismatch can be named.
 bool StartsPlainHandshake(std::string_view opening);
 bool StartsTlsHandshake(std::uint32_t frame_length);
 

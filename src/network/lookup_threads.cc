@@ -2,12 +2,12 @@
 
 #include <pthread.h>
 
-#include <condition_variable>
 #include <deque>
-#include <mutex>
 #include <system_error>
 #include <thread>
 #include <utility>
+
+#include "base/mutex.h"
 
 namespace synod {
 namespace {
@@ -22,20 +22,20 @@ void StartLookupThread(std::function<void()> task) {
 }  // namespace
 
 struct LookupThreads::Spare {
-  // Null once it is closed.
+  // Waits for the next task. Null once `closed` is set.
   std::function<void()> Take() {
-    std::unique_lock lock(mutex);
-    changed.wait(lock, [this] { return closed || !tasks.empty(); });
+    const MutexLock lock(mutex);
+    while (!closed && tasks.empty()) changed.Wait(mutex);
     if (closed) return nullptr;
     std::function<void()> task = std::move(tasks.front());
     tasks.pop_front();
     return task;
   }
 
-  std::mutex mutex;
-  std::condition_variable changed;
-  std::deque<std::function<void()>> tasks;
-  bool closed = false;
+  Mutex mutex;
+  CondVar changed;
+  std::deque<std::function<void()>> tasks SYNOD_GUARDED_BY(mutex);
+  bool closed SYNOD_GUARDED_BY(mutex) = false;
 };
 
 LookupThreads::LookupThreads() : spare_(std::make_shared<Spare>()) {
@@ -45,18 +45,18 @@ LookupThreads::LookupThreads() : spare_(std::make_shared<Spare>()) {
 }
 
 LookupThreads::~LookupThreads() {
-  const std::lock_guard lock(spare_->mutex);
+  const MutexLock lock(spare_->mutex);
   spare_->closed = true;
-  spare_->changed.notify_one();
+  spare_->changed.NotifyOne();
 }
 
 void LookupThreads::Run(std::function<void()> task) {
   try {
     StartLookupThread(task);
   } catch (const std::system_error&) {
-    const std::lock_guard lock(spare_->mutex);
+    const MutexLock lock(spare_->mutex);
     spare_->tasks.push_back(std::move(task));
-    spare_->changed.notify_one();
+    spare_->changed.NotifyOne();
   }
 }
 

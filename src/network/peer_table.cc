@@ -1,6 +1,5 @@
 #include "network/peer_table.h"
 
-#include <mutex>
 #include <utility>
 
 namespace synod {
@@ -10,7 +9,7 @@ PeerTable::PeerTable(NetworkContext& context)
 
 void PeerTable::SetAddress(NodeId id, std::string_view text) {
   if (id == context_.options.node_id || id.value() == 0) return;
-  const std::lock_guard lock(mutex_);
+  const WriterLock lock(mutex_);
   if (stopped_) return;
   if (text.empty()) return Replace(id, nullptr);
   const Result<Address> address = ParseAddress(text);
@@ -40,14 +39,14 @@ void PeerTable::Replace(NodeId id, const Address* address) {
 }
 
 std::shared_ptr<Dialer> PeerTable::Find(NodeId id, Lane lane) const {
-  const std::shared_lock lock(mutex_);
+  const ReaderLock lock(mutex_);
   const auto found = peers_.find(id);
   if (found == peers_.end()) return nullptr;
   return lane == Lane::kControl ? found->second.control : found->second.data;
 }
 
 std::size_t PeerTable::Backlog(NodeId id) const {
-  const std::shared_lock lock(mutex_);
+  const ReaderLock lock(mutex_);
   const auto found = peers_.find(id);
   return found == peers_.end() ? 0 : found->second.data->backlog();
 }
@@ -68,21 +67,24 @@ void PeerTable::CheckTrust() {
 }
 
 void PeerTable::Stop() {
-  std::unique_lock lock(mutex_);
-  stopped_ = true;
-  update_posted_ = true;  // No thread is left to run one.
-  while (!peers_.empty()) Replace(peers_.begin()->first, nullptr);
-  lock.unlock();
+  {
+    const WriterLock lock(mutex_);
+    stopped_ = true;
+    update_posted_ = true;  // No thread is left to run an update.
+    while (!peers_.empty()) Replace(peers_.begin()->first, nullptr);
+  }
   StartAndStopDialers();
 }
 
 PeerTable::Dialers PeerTable::StartAndStopDialers() {
-  std::unique_lock lock(mutex_);
-  update_posted_ = false;
-  const Dialers retired = std::exchange(retired_, {});
+  Dialers retired;
   Dialers present;
-  for (const auto& [id, peer] : peers_) present.insert(present.end(), {peer.control, peer.data});
-  lock.unlock();
+  {
+    const WriterLock lock(mutex_);
+    update_posted_ = false;
+    retired.swap(retired_);
+    for (const auto& [id, peer] : peers_) present.insert(present.end(), {peer.control, peer.data});
+  }
   for (const auto& dialer : retired) dialer->Stop();
   if (!started_) return present;
   for (const auto& dialer : present) dialer->Start();

@@ -3,11 +3,11 @@
 #include <cstddef>
 #include <map>
 #include <memory>
-#include <shared_mutex>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/shared_mutex.h"
 #include "network/dialer.h"
 #include "network/socket.h"
 #include "network/throttled_log.h"
@@ -42,8 +42,8 @@ class PeerTable {
     std::shared_ptr<Dialer> data;
   };
 
-  // Gives `id` this address, or none if it is null. Needs the lock.
-  void Replace(NodeId id, const Address* address);
+  // Gives `id` this address, or none if `address` is null.
+  void Replace(NodeId id, const Address* address) SYNOD_REQUIRES(mutex_);
 
   // Returns the dialers that remain.
   Dialers StartAndStopDialers();
@@ -51,11 +51,11 @@ class PeerTable {
   NetworkContext& context_;
 
   // Never held across a send or a call of the logger.
-  mutable std::shared_mutex mutex_;
-  std::map<NodeId, Peer> peers_;
-  Dialers retired_;  // Out of the table, and not stopped yet.
-  bool update_posted_ = false;
-  bool stopped_ = false;
+  mutable SharedMutex mutex_;
+  std::map<NodeId, Peer> peers_ SYNOD_GUARDED_BY(mutex_);
+  Dialers retired_ SYNOD_GUARDED_BY(mutex_);  // Out of the table, and not stopped yet.
+  bool update_posted_ SYNOD_GUARDED_BY(mutex_) = false;
+  bool stopped_ SYNOD_GUARDED_BY(mutex_) = false;
 
   // These belong to the network thread.
   bool started_ = false;

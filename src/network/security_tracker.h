@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <iterator>
-#include <mutex>
 #include <set>
 #include <utility>
 
 #include "base/check.h"
+#include "base/mutex.h"
 #include "synod/node_status.h"
 
 namespace synod {
@@ -14,33 +14,34 @@ namespace synod {
 // Keeps what Transport::Security reports. Thread-safe.
 class SecurityTracker {
  public:
-  // All but its plaintext peers, which the next two calls keep.
+  // `policy` lists no plaintext peers: AddPlaintext and RemovePlaintext keep that list.
   void SetPolicy(NetworkSecurity policy) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     policy_ = std::move(policy);
   }
 
   // Once for each connection.
   void AddPlaintext(NodeId peer) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     plaintext_.insert(peer);
   }
   void RemovePlaintext(NodeId peer) {
-    const std::lock_guard lock(mutex_);
-    SYNOD_CHECK(!plaintext_.extract(peer).empty());
+    const MutexLock lock(mutex_);
+    const bool was_added = !plaintext_.extract(peer).empty();
+    SYNOD_CHECK(was_added);
   }
 
   NetworkSecurity Get() const {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     NetworkSecurity security = policy_;
     std::ranges::unique_copy(plaintext_, std::back_inserter(security.plaintext_peers));
     return security;
   }
 
  private:
-  mutable std::mutex mutex_;
-  NetworkSecurity policy_{.accepts_plaintext = true};
-  std::multiset<NodeId> plaintext_;
+  mutable Mutex mutex_;
+  NetworkSecurity policy_ SYNOD_GUARDED_BY(mutex_){.accepts_plaintext = true};
+  std::multiset<NodeId> plaintext_ SYNOD_GUARDED_BY(mutex_);
 };
 
 }  // namespace synod

@@ -4,7 +4,6 @@
 
 #include <future>
 #include <map>
-#include <mutex>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -12,6 +11,7 @@
 #include <asio/executor_work_guard.hpp>
 
 #include "base/check.h"
+#include "base/mutex.h"
 #include "base/text.h"
 #include "network/handshake.h"
 #include "network/listener.h"
@@ -67,6 +67,7 @@ class TcpTransport final : public Transport {
     }
     SYNOD_RETURN_IF_ERROR(listener_.Bind(addresses.at(context_.options.node_id)));
     for (const auto& [peer, address] : addresses) peers_.SetAddress(peer, address.ToString());
+    const MutexLock lock(stop_mutex_);
     thread_ = std::thread([this] {
       pthread_setname_np(pthread_self(), "synod-network");
       const auto keep_running = asio::make_work_guard(context_.io);
@@ -92,7 +93,7 @@ class TcpTransport final : public Transport {
   std::size_t Backlog(NodeId to) const override { return peers_.Backlog(to); }
 
   void Stop() override {
-    const std::lock_guard lock(stop_mutex_);
+    const MutexLock lock(stop_mutex_);
     if (!thread_.joinable()) return;
     context_.io.stop();
     thread_.join();
@@ -108,13 +109,13 @@ class TcpTransport final : public Transport {
     if (context_.io.get_executor().running_in_this_thread()) {
       return {StatusCode::kWouldDeadlock, "ReloadTls was called on the network's own thread"};
     }
-    const std::lock_guard in_order(reload_mutex_);
+    const MutexLock in_order(reload_mutex_);
     Result<TlsCredentials> loaded = TlsCredentials::Load(context_.options);
     if (!loaded.ok()) {
       context_.reporter.Warning("keeping the old TLS files: ", loaded.status().message());
       return loaded.status();
     }
-    const std::lock_guard lock(stop_mutex_);
+    const MutexLock lock(stop_mutex_);
     if (!thread_.joinable()) return {StatusCode::kStopped, "the node has stopped"};
     std::promise<void> done;
     const std::future<void> in_force = done.get_future();
@@ -156,9 +157,9 @@ class TcpTransport final : public Transport {
   Listener listener_;
   PeerTable peers_;
   asio::steady_timer expiry_timer_;
-  std::mutex reload_mutex_;
-  std::mutex stop_mutex_;
-  std::thread thread_;
+  Mutex reload_mutex_;  // Makes reloads take effect in the order in which they read the files.
+  Mutex stop_mutex_;    // Taken after `reload_mutex_`.
+  std::thread thread_ SYNOD_GUARDED_BY(stop_mutex_);
 };
 
 }  // namespace

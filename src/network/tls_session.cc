@@ -65,7 +65,7 @@ SSL_SESSION* SessionOfKey(SSL* ssl, const ClusterKey& key) {
 
 }  // namespace
 
-// It has proved exactly one of these.
+// The peer has proved exactly one of these.
 struct TlsSession::Peer {
   Certificates chain;  // All that it showed, since another CA file may need another path.
   const ClusterKey* key = nullptr;

@@ -35,6 +35,7 @@ std::optional<std::size_t> TlsSink::operator()(std::span<iovec> parts) {
     const std::optional<std::size_t> sent = stream_(std::span(&rest, 1));
     if (!sent.has_value()) return std::nullopt;
     sent_ += *sent;
+    SYNOD_CHECK(sent_ <= sealed_.size());
     if (sent_ < sealed_.size()) break;
     taken += plain_.size();
     plain_.clear();

@@ -95,11 +95,11 @@ Status MakeDraft(FileSystem& files, const std::string& directory, const Names& n
   return files.SyncDirectory(draft);
 }
 
-// Needs the lock. Returns where the log now is.
+// The caller holds the directory's lock. Returns where the log now is.
 Result<std::string> FinishMove(FileSystem& files, const std::string& directory, const Names& names,
                                const Names& companions, std::uint64_t number) {
   const std::string moving = AsidePath(directory, number, AsideStage::kMoving);
-  SYNOD_RETURN_IF_ERROR(files.SyncDirectory(directory));  // Nothing goes before the commit lasts.
+  SYNOD_RETURN_IF_ERROR(files.SyncDirectory(directory));  // Before any old name is removed.
   SYNOD_ASSIGN_OR_RETURN(const Names linked, files.List(moving));
   for (const std::string& name : names) {
     if (!MovesWithLog(name, companions)) continue;

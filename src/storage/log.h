@@ -29,7 +29,7 @@ struct LogOptions {
   std::uint64_t reserve_bytes = 0;  // Held back on the disk until it is nearly full.
 };
 
-// What the log holds, and what keeps it from shrinking.
+// What the log holds, and which groups keep it from shrinking.
 struct LogUsage {
   // If `group` trimmed through this instance, it would keep none of the oldest segments.
   struct Pin {
@@ -57,13 +57,14 @@ struct LogEnvironment {
   Reporter reporter;
 
   // Called on either executor with no lock held, so they may call the log. The log reopens itself
-  // after a failure, unless that is Corruption. If reopening finds that, on_failure runs again.
+  // after a failure, unless the failure is Corruption. If reopening finds Corruption, on_failure
+  // runs again.
   Function<void(Ticket)> on_synced;          // Every append through this one is durable.
   Function<void(const Status&)> on_failure;  // No append becomes durable until on_recovery.
   Function<void()> on_recovery{};            // The log has been reopened and checked.
   Function<void(LogUsage)> on_usage{};       // Soon after the start, and after each change.
 
-  // An entry is damaged. This is repeated now and then, until it is appended again or trimmed.
+  // An entry is damaged. Repeated now and then, until the entry is appended again or trimmed.
   Function<void(GroupId, std::uint64_t instance, const Status& why)> on_damage{};
 
   // The log has replaced a damaged file.
@@ -81,7 +82,7 @@ struct EntryRange {
 };
 
 struct ScrubStep {
-  std::uint64_t bytes = 0;  // That it has read.
+  std::uint64_t bytes = 0;  // How many the step has read.
   bool ended = false;       // The pass is over, and the next step begins another.
 };
 
@@ -115,8 +116,8 @@ class Log {
   virtual Ticket Append(std::vector<Record> records, bool sync) = 0;
 
   // Sees every earlier Append that asked for a sync. `done` runs on the background executor, with
-  // no lock held, unless that stops first. While the log has failed, so does a read that an
-  // unsynced append would change.
+  // no lock held, unless the executor stops first. While the log has failed, a read fails too if an
+  // unsynced append would change its result.
   virtual void Read(const EntryRange& range, ReadDone done) = 0;
 
   // Checks about `bytes` more of the log, and has whatever is damaged there repaired or reported.

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::uint32_t kCustomFormatVersion = 1;
 
-// A head is read to learn whose it is, so its checksum cannot depend on that.
+// A head is read to learn the log's id, so its checksum cannot depend on the id.
 constexpr std::uint64_t kAnyLog = 0;
 
 std::uint64_t ChecksumOfPacked(std::uint64_t log_id, const Record& record) {

@@ -11,26 +11,26 @@ namespace synod::storage {
 namespace {
 
 constexpr std::size_t kMaxChores = 1024;
-constexpr std::size_t kChoresInTurn = 64;
+constexpr std::size_t kChoresInRotation = 64;
 constexpr Duration kDemandPatience = std::chrono::seconds(5);
 constexpr std::uint64_t kWholeLog = std::numeric_limits<std::uint64_t>::max();
 
 }  // namespace
 
 std::optional<std::uint64_t> CustomGroups::TrimOf(GroupId group) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = groups_.find(group);
   return found == groups_.end() ? std::nullopt : std::optional(found->second.trim);
 }
 
 std::optional<GroupId> CustomGroups::FirstFrom(GroupId group) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = groups_.lower_bound(group);
   return found == groups_.end() ? std::nullopt : std::optional(found->first);
 }
 
 void CustomGroups::Add(GroupId group, std::uint64_t trim) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   MarkChanged(group, groups_[group] = {.trim = trim});
 }
 
@@ -55,7 +55,7 @@ void CustomGroups::DropTrimmed(std::vector<Record>& records) const {
 }
 
 void CustomGroups::OnWritten(std::span<const Record> records) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const Record& record : records) {
     if (record.kind == RecordKind::kState) continue;
     Group& group = groups_[record.group];
@@ -66,12 +66,12 @@ void CustomGroups::OnWritten(std::span<const Record> records) {
 }
 
 std::vector<CustomGroups::Chore> CustomGroups::TakeChores() {
-  const std::lock_guard lock(mutex_);
-  auto next = groups_.lower_bound(next_in_turn_);
-  for (std::size_t i = 0; i < kChoresInTurn && next != groups_.end(); ++i, ++next) {
+  const MutexLock lock(mutex_);
+  auto next = groups_.lower_bound(next_in_rotation_);
+  for (std::size_t i = 0; i < kChoresInRotation && next != groups_.end(); ++i, ++next) {
     MarkChanged(next->first, next->second);
   }
-  next_in_turn_ = next == groups_.end() ? GroupId{} : next->first;
+  next_in_rotation_ = next == groups_.end() ? GroupId{} : next->first;
   std::vector<Chore> chores;
   for (; !changed_.empty() && chores.size() < kMaxChores; changed_.pop_front()) {
     Group& group = groups_.at(changed_.front());
@@ -82,7 +82,7 @@ std::vector<CustomGroups::Chore> CustomGroups::TakeChores() {
 }
 
 void CustomGroups::OnDone(const Chore& chore, std::uint64_t bytes) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Group& group = groups_.at(chore.group);
   group.removed = chore.trim;
   bytes_ += bytes - std::exchange(group.bytes, bytes);
@@ -90,7 +90,7 @@ void CustomGroups::OnDone(const Chore& chore, std::uint64_t bytes) {
 }
 
 bool CustomGroups::has_changes() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return !changed_.empty();
 }
 
@@ -104,9 +104,9 @@ CustomGroups::Demand CustomGroups::DemandOn(GroupId id, Time now) const {
 }
 
 // Over its budget, the largest groups whose trimming would bring the log an eighth under it are its
-// pins. One that has been asked in vain is asked still, but is no longer counted on.
+// pins. A group that has been asked in vain stays a pin, but its bytes no longer count as freed.
 LogUsage CustomGroups::Usage(std::uint64_t budget_bytes, bool disk_full, Time now) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   LogUsage usage{bytes_, disk_full, {}};
   std::vector<std::pair<std::uint64_t, GroupId>> largest;
   if (bytes_ > budget_bytes || disk_full) {

@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <deque>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "base/mutex.h"
 #include "storage/log.h"
 
 namespace synod::storage {
@@ -36,8 +36,8 @@ class CustomGroups {
   void DropTrimmed(std::vector<Record>& records) const;
   void OnWritten(std::span<const Record> records);
 
-  // A bounded number: the groups that have changed, and some others in turn, since a storage's
-  // estimates change by themselves.
+  // A bounded number of chores: for the groups that have changed, and for some others in rotation,
+  // since a storage's estimates of size change by themselves.
   std::vector<Chore> TakeChores();
   void OnDone(const Chore& chore, std::uint64_t bytes);
   bool has_changes() const;
@@ -47,27 +47,27 @@ class CustomGroups {
  private:
   struct Group {
     std::uint64_t trim = 0;
-    std::uint64_t removed = 0;  // Through here, since the start.
+    std::uint64_t removed = 0;  // The last instance removed from the storage since the start.
     std::uint64_t bytes = 0;
     std::uint64_t last = 0;  // The highest instance written since the start.
-    bool changed = false;    // It is in `changed_`.
+    bool changed = false;    // The group is in `changed_`.
   };
 
-  // It stays as it is until it has been met, so that a busy group can reach it.
+  // A request that a group trim. It stays fixed until it is met, so that a busy group can reach it.
   struct Demand {
     std::uint64_t through = 0;
     Time since;
   };
 
-  void MarkChanged(GroupId id, Group& group);
-  Demand DemandOn(GroupId id, Time now) const;
+  void MarkChanged(GroupId id, Group& group) SYNOD_REQUIRES(mutex_);
+  Demand DemandOn(GroupId id, Time now) const SYNOD_REQUIRES(mutex_);
 
-  mutable std::mutex mutex_;
-  std::map<GroupId, Group> groups_;
-  std::deque<GroupId> changed_;
-  GroupId next_in_turn_;
-  std::uint64_t bytes_ = 0;
-  std::map<GroupId, Demand> demands_;
+  mutable Mutex mutex_;
+  std::map<GroupId, Group> groups_ SYNOD_GUARDED_BY(mutex_);
+  std::deque<GroupId> changed_ SYNOD_GUARDED_BY(mutex_);
+  GroupId next_in_rotation_ SYNOD_GUARDED_BY(mutex_);
+  std::uint64_t bytes_ SYNOD_GUARDED_BY(mutex_) = 0;
+  std::map<GroupId, Demand> demands_ SYNOD_GUARDED_BY(mutex_);
 };
 
 }  // namespace synod::storage

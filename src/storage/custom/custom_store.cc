@@ -74,8 +74,8 @@ Status CustomStore::CheckDirectory() const {
   return CheckInPlace(files_, directory_, fingerprint_);
 }
 
-// A first start stores a head without writes in the directory, then one in the storage, and then
-// that one in the directory. Wherever it crashes, the next start can tell.
+// A first start stores a head without writes in the directory, then a head in the storage, and then
+// a copy of the storage's head in the directory. Wherever it crashes, the next start can tell.
 Status CustomStore::Open(std::uint64_t log_id) {
   SYNOD_ASSIGN_OR_RETURN(const std::optional<Head> copy, LoadCopyOfHead());
   head_ = copy.value_or(Head{.log_id = log_id});
@@ -144,7 +144,7 @@ Result<std::optional<Head>> CustomStore::LoadCopyOfHead() {
   SYNOD_RETURN_IF_ERROR(file.status());
   SYNOD_ASSIGN_OR_RETURN(std::string bytes, file.value()->ReadAt(0, kMaxHeadBytes));
   SYNOD_ASSIGN_OR_RETURN(const Head head, UnpackHead(Bytes(std::move(bytes)), path));
-  SYNOD_RETURN_IF_ERROR(files_.SyncDirectory(directory_));  // Its writer may have died first.
+  SYNOD_RETURN_IF_ERROR(files_.SyncDirectory(directory_));  // The last process may not have.
   return head;
 }
 

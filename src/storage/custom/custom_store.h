@@ -62,8 +62,11 @@ class CustomStore {
   std::unique_ptr<File> lock_;
   std::uint64_t fingerprint_ = 0;
   std::unique_ptr<LogStorage> storage_;
-  Head head_;                     // Of the last write that succeeded.
-  std::uint64_t last_tried_ = 0;  // These three are numbers of writes.
+  Head head_;  // Of the last write that succeeded.
+
+  // The numbers of the last write that was tried, that was synced, and that the copy of the head
+  // in the directory names.
+  std::uint64_t last_tried_ = 0;
   std::uint64_t last_synced_ = 0;
   std::optional<std::uint64_t> last_copied_;
 };

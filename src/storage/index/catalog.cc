@@ -58,7 +58,9 @@ void Catalog::Stall(const Status& cause) {
   stalled_ = true;
 }
 
+// Adds to the index the writes that it lacks, through `last_write_`.
 Status Catalog::CatchUp() {
+  SYNOD_CHECK(has_index());
   for (LogPosition end = index_->last_write().end(); end < last_write_.end();) {
     SYNOD_ASSIGN_OR_RETURN(const std::optional<Written> written, reader_.WriteAfter(end));
     if (!written) return reader_.Damaged(end);
@@ -120,7 +122,7 @@ Result<Catalog::Tail> Catalog::Recover() {
 // 1. Its sync fails, and the kernel marks its pages clean without having written them.
 // 2. The process restarts, reads the write from the cache and syncs, which succeeds.
 // 3. The power is cut, and a write that the start had found is gone.
-// So it is written again before the index learns of it.
+// So the last write is written again before the index learns of it.
 Result<std::optional<Written>> Catalog::IndexTail() {
   LogPosition end = last_write_.end();
   std::optional<Written> last;
@@ -146,14 +148,15 @@ Status Catalog::CheckEnd(const Place& later_write) {
   return Status::Ok();
 }
 
-bool Catalog::FillsBatch(std::size_t records, std::uint64_t bytes) const {
+bool FillsIndexBatch(const LogOptions& options, std::size_t records, std::uint64_t bytes) {
   return records >= kBatchRecords ||
-         bytes >= std::min<std::uint64_t>(kBatchBytes, options_.segment_bytes);
+         bytes >= std::min<std::uint64_t>(kBatchBytes, options.segment_bytes);
 }
 
 Status Catalog::AddToIndex(Index& index, const Written& written) {
   SYNOD_RETURN_IF_ERROR(index.Add(written));
-  if (!FillsBatch(index.unflushed_records(), index.unflushed_bytes())) return Status::Ok();
+  if (!FillsIndexBatch(options_, index.unflushed_records(), index.unflushed_bytes()))
+    return Status::Ok();
   return FlushIndex(index);
 }
 

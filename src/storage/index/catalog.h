@@ -15,6 +15,10 @@
 
 namespace synod::storage {
 
+// Whether this many records, which take this much of the log, are worth a batch of the index. That
+// bounds the memory that unindexed records hold, and the tail that a start reads.
+bool FillsIndexBatch(const LogOptions& options, std::size_t records, std::uint64_t bytes);
+
 // Not thread-safe. A call fails only if the segments do, or a fresh index does too. An index that
 // runs out of space is stalled: it keeps its changes in memory until Resume.
 class Catalog {
@@ -35,10 +39,6 @@ class Catalog {
   // Checks, through new file handles, that the last write added and `later_write` are whole.
   Status CheckEnd(const Place& later_write);
 
-  // Whether this many records, which take this much of the log, are worth a batch of the index.
-  // It bounds the memory that they hold and the tail that a start reads. Thread-safe.
-  bool FillsBatch(std::size_t records, std::uint64_t bytes) const;
-
   // `written` must be synced and follow what was added before.
   Status Add(const Written& written);
   Status Flush();
@@ -48,7 +48,7 @@ class Catalog {
 
   bool has_index() const { return index_ != nullptr; }
   bool stalled() const { return stalled_; }
-  Status Resume();  // It may stall again.
+  Status Resume();  // The index may stall again.
 
   Result<std::optional<std::string>> State(GroupId group, std::uint64_t key);
   Result<std::uint64_t> Trim(GroupId group);
@@ -79,7 +79,7 @@ class Catalog {
   Status FlushIndex(Index& index);
   void Stall(const Status& cause);
 
-  // Returns what `use` makes of the index, rebuilding that once if need be.
+  // Returns what `use` makes of the index, after one rebuild if need be.
   template <typename Use>
   std::invoke_result_t<Use, Index&> WithIndex(const Use& use);
 
@@ -88,7 +88,7 @@ class Catalog {
   const Directory& directory_;
   SegmentReader reader_;
   std::unique_ptr<Index> index_;  // Null after a rebuild has failed.
-  Place last_write_;              // Whatever became of the index.
+  Place last_write_;              // Kept here too, since it must survive the loss of the index.
   bool stalled_ = false;
 };
 

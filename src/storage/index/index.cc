@@ -73,8 +73,8 @@ Result<Index> Index::Open(std::unique_ptr<IndexStore> store, std::uint64_t salt)
   return index;
 }
 
-// Release 1.0 indexes summaries as a state. No later one would replace that here, so it would seem
-// to be live even in a segment that 1.0 has freed.
+// Release 1.0 indexes summaries as a state. This release never replaces that state, so it would
+// seem to be live even in a segment that 1.0 has freed.
 Status Index::ForgetSummary() {
   SYNOD_ASSIGN_OR_RETURN(StateRow summary, states_.Get(kSummaryGroup.value(), 0));
   if (summary.empty()) return Status::Ok();
@@ -171,6 +171,7 @@ Status Index::SetLiveBytes(std::uint64_t segment, std::uint64_t bytes) {
 
 Status Index::Flush() {
   if (unflushed_records_ == 0) return Status::Ok();
+  SYNOD_CHECK(has_store());
   const auto for_each_table = [this](const auto& use) {
     use(pages_), use(states_), use(trims_), use(shares_), use(live_);
   };

@@ -63,10 +63,10 @@ class Index {
   Result<std::optional<std::string>> State(GroupId group, std::uint64_t key) const;
   Result<TrimRow> Trim(GroupId group);
 
-  // For each group with live entries in `segments`, an instance that none of those is above.
+  // For each group with live entries in `segments`, an upper bound on those entries' instances.
   Result<std::map<GroupId, std::uint64_t>> Pins(const std::vector<std::uint64_t>& segments) const;
 
-  // Adds live records of `segment` to `selection`, until that is full.
+  // Adds live records of `segment` to `selection`, until the selection is full.
   Status Select(std::uint64_t segment, const PausedShares& paused, Selection& selection);
 
  private:

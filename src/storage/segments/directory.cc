@@ -123,7 +123,7 @@ Status Directory::CheckOpenSegments() const {
 
 Status Directory::CheckPlace() const {
   const Status segments = CheckOpenSegments();
-  // Second, so that segments which have just left with the directory do not count as lost.
+  // Checked second, so that segments which have just left with the directory do not count as lost.
   SYNOD_RETURN_IF_ERROR(CheckInPlace(files_, path_, fingerprint_));
   return segments.code() == StatusCode::kCorruption ? segments : Status::Ok();
 }

@@ -45,8 +45,8 @@ class Directory {
   // none is newer than the manifest. What a closed segment has lost shows when it is read.
   Status CheckSegments();
 
-  // The first two of those checks, for a running log. It passes if a segment merely cannot be
-  // opened, as when file descriptors have run out: the writer has its own.
+  // The first two of CheckSegments' checks, for a running log. It passes if a segment merely cannot
+  // be opened, as when file descriptors have run out: the writer has its own.
   Status CheckPlace() const;
 
   // Stores the manifest again if one of its files is damaged.
@@ -96,7 +96,7 @@ class Directory {
   std::string repaired_;
   Manifest manifest_;
   bool in_doubt_ = false;
-  std::vector<Segment> spares_;  // As they were last listed.
+  std::vector<Segment> spares_;  // Freed segments whose files are kept, as they were last listed.
 };
 
 }  // namespace synod::storage

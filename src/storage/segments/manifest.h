@@ -15,8 +15,9 @@ struct Segment {
   std::uint64_t sequence = 0;
   std::uint64_t size = 0;  // The end of its last write if closed, else what was allocated.
   bool closed = false;
-  std::optional<std::uint64_t>
-      seal{};  // Where its last write begins, if that is known to be a seal.
+
+  // Where its last write begins, if that is known to be a seal: a write without records.
+  std::optional<std::uint64_t> seal{};
 };
 
 struct Manifest {

@@ -11,11 +11,11 @@ namespace {
 
 constexpr std::size_t kIdleBufferBytes = std::size_t{1} << 20;
 constexpr std::size_t kZeroStrideBytes = std::size_t{1} << 20;
-constexpr Duration kWarningInterval = std::chrono::seconds(10);
 
 }  // namespace
 
 void SegmentWriter::Start(NewSegment segment, LogPosition end) {
+  SYNOD_CHECK(segment.file != nullptr);
   current_ = std::move(segment);
   offset_ = 0;
   written_ = current_.written;
@@ -29,6 +29,7 @@ void SegmentWriter::Stop() {
 }
 
 Result<Written> SegmentWriter::Write(std::span<const Record> records) {
+  SYNOD_CHECK(current_.file != nullptr && offset_ % kBlockBytes == 0);
   if (offset_ >= current_.size && next_.file) {
     SYNOD_RETURN_IF_ERROR(ForceSync());
     Start(std::exchange(next_, {}), ends_.end);
@@ -44,9 +45,9 @@ Result<Written> SegmentWriter::Write(std::span<const Record> records) {
   const std::span<char> bytes = Buffer(size + ZerosAfter(size));
   EncodeWrite(salt_, at, ends_.end, records, bytes.first(size), summary);
   std::ranges::fill(bytes.subspan(size), 0);
-  busy_since_.store(start, std::memory_order_relaxed);
+  watch_.Begin(start);
   const Status status = WriteAndSync({bytes.data(), bytes.size()});
-  busy_since_.store(kNever, std::memory_order_relaxed);
+  watch_.End();
   WarnIfSlow(start, bytes.size());
   SYNOD_RETURN_IF_ERROR(status);
 
@@ -88,8 +89,7 @@ Status SegmentWriter::WriteAndSync(std::string_view bytes) {
 
 void SegmentWriter::WarnIfSlow(Time start, std::size_t bytes) {
   const Time now = environment_.clock.Now();
-  if (now - start <= options_.slow_sync_warning || now < next_warning_) return;
-  next_warning_ = now + kWarningInterval;
+  if (!watch_.TakeWarning(start, now)) return;
   environment_.reporter.Warning("slow disk: writing and syncing ", bytes, " bytes in ",
                                 options_.directory, " took ", Milliseconds(now - start), " ms");
 }

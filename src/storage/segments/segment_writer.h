@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -11,17 +10,19 @@
 #include <span>
 #include <vector>
 
+#include "base/check.h"
 #include "storage/log.h"
 #include "storage/segments/directory.h"
 #include "storage/segments/format.h"
 #include "storage/segments/summary.h"
+#include "storage/write_watch.h"
 
 namespace synod::storage {
 
 // Not thread-safe, except for busy_since. After a failure it must be started on a new segment.
 //
 // A write never spans segments. The one that fills a segment makes its file grow, and so do later
-// ones until the next segment is there: no write waits for that, and none is too large.
+// ones until the next segment is there: no write waits for a segment, and none is too large.
 class SegmentWriter {
  public:
   // How far the log is synced.
@@ -34,7 +35,10 @@ class SegmentWriter {
   };
 
   SegmentWriter(const LogOptions& options, const LogEnvironment& environment, std::uint64_t salt)
-      : options_(options), environment_(environment), salt_(salt) {}
+      : options_(options),
+        environment_(environment),
+        salt_(salt),
+        watch_(options.slow_sync_warning) {}
 
   // Starts on `segment`, in a log that is synced through `end`.
   void Start(NewSegment segment, LogPosition end);
@@ -42,7 +46,10 @@ class SegmentWriter {
 
   // Whether to get the next segment ready, and then to hand it over.
   bool wants_next_segment() const { return !next_.file && offset_ >= current_.size / 2; }
-  void SetNextSegment(NewSegment segment) { next_ = std::move(segment); }
+  void SetNextSegment(NewSegment segment) {
+    SYNOD_CHECK(!next_.file && segment.sequence > current_.sequence);
+    next_ = std::move(segment);
+  }
 
   // The next write summarizes `write`, with which a start has found the log to end.
   void Follow(const Written& write) { summary_ = Summarize(write); }
@@ -59,7 +66,7 @@ class SegmentWriter {
   Status ForceSync();
 
   const Ends& ends() const { return ends_; }
-  Time busy_since() const { return busy_since_.load(std::memory_order_relaxed); }
+  Time busy_since() const { return watch_.busy_since(); }
 
  private:
   struct alignas(kBlockBytes) Block {
@@ -85,8 +92,7 @@ class SegmentWriter {
   std::unique_ptr<Block[]> buffer_;  // NOLINT(*-avoid-c-arrays): a vector would clear it.
   std::size_t buffer_size_ = 0;
 
-  std::atomic<Time> busy_since_ = kNever;
-  Time next_warning_ = Time::min();
+  WriteWatch watch_;
 };
 
 }  // namespace synod::storage

@@ -5,6 +5,8 @@
 #include <set>
 #include <tuple>
 
+#include "base/check.h"
+
 namespace synod::storage {
 namespace {
 
@@ -25,6 +27,7 @@ void AppendQueue::Append(std::vector<Record> records, std::size_t bytes) {
 }
 
 void AppendQueue::AppendCopies(std::vector<Record> copies) {
+  SYNOD_CHECK(!copies_unsynced());
   std::set<std::tuple<GroupId, RecordKind, std::uint64_t>> current;
   for (const Record& copy : copies) current.insert(NameOf(copy));
   for (const IndexItem& item : unindexed_.items) current.erase(NameOf(item));
@@ -47,18 +50,20 @@ bool AppendQueue::Affects(const EntryRange& range) const {
          std::ranges::any_of(pending_.records, affects);
 }
 
-void AppendQueue::BeginWrite() {
+const std::vector<Record>& AppendQueue::BeginWrite() {
   if (writing_.records.empty()) {
     std::swap(writing_, pending_);
-    return;
+    return writing_.records;
   }
   std::ranges::move(pending_.records, std::back_inserter(writing_.records));
   writing_.appended_bytes += pending_.appended_bytes;
   writing_.copies |= pending_.copies;
   pending_ = {};
+  return writing_.records;
 }
 
 AppendQueue::Batch AppendQueue::EndWrite(Written write) {
+  SYNOD_CHECK(write.items.size() == writing_.records.size());
   if (!write.items.empty()) {
     std::ranges::move(write.items, std::back_inserter(unindexed_.items));
     unindexed_.last_write = write.last_write;

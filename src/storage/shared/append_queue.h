@@ -10,7 +10,7 @@
 
 namespace synod::storage {
 
-// Not thread-safe, but `writing` may be read without the lock by the thread that began the write.
+// Not thread-safe.
 class AppendQueue {
  public:
   // `bytes` is the encoded size of `records`.
@@ -18,6 +18,7 @@ class AppendQueue {
 
   // Appends copies of records that the index holds to be live. The last record in the log wins, so
   // it leaves out each copy that would follow a newer record, which the index has not yet seen.
+  // Only once all earlier copies are synced.
   void AppendCopies(std::vector<Record> copies);
 
   bool has_pending() const { return !pending_.records.empty(); }
@@ -28,8 +29,8 @@ class AppendQueue {
   bool Affects(const EntryRange& range) const;
 
   // Makes what is pending the next write, behind the records of one that has failed.
-  void BeginWrite();
-  const std::vector<Record>& writing() const { return writing_.records; }
+  // The caller may read the records returned without the lock, until it calls EndWrite.
+  const std::vector<Record>& BeginWrite();
 
   struct Batch {
     std::vector<Record> records;

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t kPieceRecords = 256;
 constexpr std::uint64_t kPieceBytes = std::uint64_t{256} << 10;
-constexpr std::uint64_t kCopyAgeSegments = 3;  // What is younger may yet die by itself.
+constexpr std::uint64_t kCopyAgeSegments = 3;  // Younger records may soon be trimmed anyway.
 constexpr std::uint64_t kRoomForIndexBytes = std::uint64_t{8} << 20;
 constexpr Duration kDamagedRetry = std::chrono::milliseconds(500);
 constexpr Duration kUnreadableRetry = std::chrono::minutes(1);
@@ -56,7 +56,7 @@ Result<NewSegment> Housekeeper::AddSegment(LogPosition ended) {
 }
 
 // On a full disk the log must still move on, because only a segment that has ended can be freed.
-// It leaves most of the room to checkpoints.
+// The new segment leaves most of the room to checkpoints.
 Result<NewSegment> Housekeeper::AddSegmentOfAtLeast(std::uint64_t least, LogPosition ended) {
   for (std::uint64_t size = options_.segment_bytes;; size /= 2) {
     if (space_.full()) size = std::min(size, space_.free_bytes() / 4);
@@ -83,7 +83,7 @@ Status Housekeeper::CheckSpace() {
   return catalog_.Resume();
 }
 
-// Every record of such a segment has given way to a synced one that is still in the log, so a
+// Every record of a dead segment has given way to a synced one that is still in the log, so a
 // rebuild finds the same. The segment of the last write stays, to show where the log ends.
 Status Housekeeper::FreeDeadSegments() {
   SYNOD_ASSIGN_OR_RETURN(const Catalog::LiveBytes live, catalog_.Live());
@@ -93,7 +93,8 @@ Status Housekeeper::FreeDeadSegments() {
     if (!live.contains(segment.sequence)) dead.push_back(segment.sequence);
   }
   if (dead.empty()) return Status::Ok();
-  SYNOD_RETURN_IF_ERROR(catalog_.Flush());  // So that a start checks the write that killed them.
+  SYNOD_RETURN_IF_ERROR(
+      catalog_.Flush());  // So that a start checks the write that superseded them.
   catalog_.CloseSegmentFiles();
   Status freed = WithRoom([&] {
     return directory_.Free(dead,
@@ -103,7 +104,7 @@ Status Housekeeper::FreeDeadSegments() {
     if (!directory_.WasFreed(sequence) || catalog_.reader().damaged().erase(sequence) == 0)
       continue;
     replaced_.push_back(sequence);
-    directory_.DropSpares();  // Its file may have bad sectors.
+    directory_.DropSpares();  // The damaged file may have bad sectors.
   }
   return freed;
 }
@@ -159,8 +160,8 @@ Result<std::vector<Record>> Housekeeper::NextCopies(std::uint64_t horizon, std::
   }
 }
 
-// The oldest segments whose freeing would bring the log an eighth under its budget. One that has
-// been asked for in vain is asked for still, but is no longer counted on.
+// The oldest segments whose freeing would bring the log an eighth under its budget. A segment whose
+// pins have been reported in vain stays in the list, but its bytes no longer count as freed.
 Catalog::LiveBytes Housekeeper::SegmentsToUnpin(const Catalog::LiveBytes& live, Time now) {
   std::erase_if(asked_since_, [&](const auto& asked) { return !live.contains(asked.first); });
   Catalog::LiveBytes segments;

@@ -7,15 +7,15 @@
 #include <optional>
 #include <vector>
 
-#include "storage/backoff.h"
 #include "storage/disk_space.h"
 #include "storage/index/catalog.h"
 #include "storage/log.h"
+#include "storage/retry_timer.h"
 #include "storage/segments/directory.h"
 
 namespace synod::storage {
 
-// Not thread-safe. It goes by what the catalog has been given, which is all synced.
+// Not thread-safe. It decides by what the catalog has been given, all of which is synced.
 class Housekeeper {
  public:
   static constexpr Duration kUsageInterval = std::chrono::milliseconds(100);
@@ -55,7 +55,7 @@ class Housekeeper {
   bool usage_postponed() const { return usage_postponed_; }
 
  private:
-  // The writer has left it, and the catalog has all of it.
+  // Whether the writer has left `segment`, and the catalog has all of its writes.
   bool HasEnded(const Segment& segment) const;
   std::uint64_t TotalBytes() const;
   Result<NewSegment> AddSegmentOfAtLeast(std::uint64_t least, LogPosition ended);
@@ -74,15 +74,16 @@ class Housekeeper {
   Catalog& catalog_;
   DiskSpace space_;
 
-  bool stall_noticed_ = false;
-  Backoff resume_{std::chrono::seconds(1), std::chrono::seconds(60)};
-  PausedShares paused_;
+  bool stall_noticed_ = false;  // The present stall of the index has been counted as a failure.
+  // When to try to resume a stalled index.
+  RetryTimer resume_{std::chrono::seconds(1), std::chrono::seconds(60)};
+  PausedShares paused_;  // Not to be copied from for a while: they are damaged or unreadable.
   std::vector<std::uint64_t> replaced_;
 
   std::optional<LogUsage> usage_;  // As last reported.
   Time next_usage_ = Time::min();
   bool usage_postponed_ = false;
-  Catalog::LiveBytes unpinning_;               // The segments behind its pins, as they were then.
+  Catalog::LiveBytes unpinning_;               // The live bytes of the segments behind its pins.
   std::map<std::uint64_t, Time> asked_since_;  // When each segment's pins were first reported.
 };
 

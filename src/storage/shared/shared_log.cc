@@ -1,243 +1,122 @@
-// The calls of the log, and the work of its writer.
-#include "storage/log.h"
-
+// The built-in Log: segment files that all groups share, and an index of them.
 #include <algorithm>
+#include <memory>
+#include <optional>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "base/check.h"
-#include "storage/shared/shared_log.h"
+#include "storage/index/catalog.h"
+#include "storage/log.h"
+#include "storage/segments/directory.h"
+#include "storage/shared/background_worker.h"
+#include "storage/shared/housekeeper.h"
+#include "storage/shared/log_writer.h"
 
 namespace synod {
 namespace storage {
 namespace {
 
-// Trying again would not help.
-bool IsFinal(const Status& failure) {
-  return failure.code() == StatusCode::kCorruption || failure.code() == StatusCode::kUnsupported;
-}
+// Opens and closes the log. In between, the LogWriter takes the calls and writes on the writer
+// executor, and the BackgroundWorker does everything else on the background executor.
+class SharedLog final : public Log {
+ public:
+  SharedLog(LogOptions options, LogEnvironment environment, Directory directory)
+      : options_(std::move(options)),
+        environment_(std::move(environment)),
+        directory_(std::move(directory)),
+        catalog_(options_, environment_, directory_),
+        housekeeper_(options_, environment_, directory_, catalog_),
+        writer_(options_, environment_, directory_.manifest().salt, Jobs()),
+        worker_(options_, environment_, directory_, catalog_, housekeeper_, writer_) {}
+
+  Status Recover() {
+    if (!directory_.manifest().clean && !directory_.manifest().segments.empty()) {
+      environment_.reporter.Info("recovering ", options_.directory, ", which was not closed");
+    }
+    housekeeper_.space().Start();
+    SYNOD_ASSIGN_OR_RETURN(const Catalog::Tail tail, catalog_.Recover());
+    std::optional<LogPosition> seal;
+    if (tail.last_write && tail.last_write->items.empty()) seal = tail.last_write->last_write.start;
+    SYNOD_ASSIGN_OR_RETURN(NewSegment segment, housekeeper_.StartAfter(tail.ends, seal));
+    writer_.Start(std::move(segment), tail);
+    return Status::Ok();
+  }
+
+  Result<std::optional<std::string>> LoadState(GroupId group, std::uint64_t key) override {
+    return catalog_.State(group, key);
+  }
+  Result<std::uint64_t> LoadTrim(GroupId group) override { return catalog_.Trim(group); }
+  Result<std::vector<Record>> LoadEntries(const EntryRange& range) override {
+    return catalog_.Entries(range);
+  }
+  Result<std::optional<std::string>> LoadMeta(GroupId group, std::uint64_t instance) override {
+    return catalog_.Meta(group, instance);
+  }
+
+  Status Store(std::vector<Record> records) override {
+    Status status = writer_.WriteNow(std::move(records));
+    if (status.ok()) status = worker_.IndexWritten();
+    writer_.RecordFailure(status);
+    return status;
+  }
+
+  Ticket Append(std::vector<Record> records, bool sync) override {
+    return writer_.Append(std::move(records), sync);
+  }
+  void Read(const EntryRange& range, ReadDone done) override {
+    writer_.Read(range, std::move(done));
+  }
+  void Scrub(std::size_t bytes, Function<void(ScrubStep)> done) override {
+    environment_.background.Post(
+        [this, bytes, done = std::move(done)]() mutable { done(worker_.Scrub(bytes)); });
+  }
+  void Tick() override { writer_.Tick(); }
+  void SetHeadroom(std::uint64_t bytes) override { housekeeper_.space().set_headroom(bytes); }
+  std::size_t backlog_bytes() const override { return writer_.backlog_bytes(); }
+  Time busy_since() const override { return writer_.busy_since(); }
+
+  Status Close() override {
+    if (std::exchange(closed_, true)) return writer_.failure();
+    writer_.RecordFailure(RecordCleanEnd());
+    writer_.CloseFiles();
+    catalog_.CloseFiles();
+    directory_.Unlock();
+    return writer_.failure();
+  }
+
+ private:
+  BackgroundJobs Jobs() {
+    return {
+        .prepare_segment = [this](LogPosition ended) { worker_.PrepareSegment(ended); },
+        .update_index = [this] { worker_.UpdateIndex(); },
+        .keep_house = [this] { worker_.KeepHouse(); },
+        .reopen = [this] { worker_.Reopen(); },
+        .read = [this](WaitingRead read,
+                       const Status& refusal) { worker_.Read(std::move(read), refusal); },
+    };
+  }
+
+  // The manifest calls the log clean only once its last write is sealed and synced.
+  Status RecordCleanEnd() {
+    SYNOD_ASSIGN_OR_RETURN(const SegmentWriter::Ends ends, writer_.Finish());
+    SYNOD_RETURN_IF_ERROR(
+        directory_.CloseSegments(ends.positions(), /*clean=*/true, /*seal=*/ends.last_write.start));
+    return worker_.IndexWrittenAndFlush();
+  }
+
+  const LogOptions options_;
+  LogEnvironment environment_;
+  Directory directory_;
+  Catalog catalog_;
+  Housekeeper housekeeper_;
+  LogWriter writer_;
+  BackgroundWorker worker_;
+  bool closed_ = false;
+};
 
 }  // namespace
-
-SharedLog::SharedLog(LogOptions options, LogEnvironment environment, Directory directory)
-    : options_(std::move(options)),
-      environment_(std::move(environment)),
-      directory_(std::move(directory)),
-      catalog_(options_, environment_, directory_),
-      housekeeper_(options_, environment_, directory_, catalog_),
-      scrubber_(directory_, catalog_.reader()),
-      writer_(options_, environment_, directory_.manifest().salt) {}
-
-Status SharedLog::Recover() {
-  if (!directory_.manifest().clean && !directory_.manifest().segments.empty()) {
-    environment_.reporter.Info("recovering ", options_.directory, ", which was not closed");
-  }
-  housekeeper_.space().Start();
-  SYNOD_ASSIGN_OR_RETURN(const Catalog::Tail tail, catalog_.Recover());
-  std::optional<LogPosition> seal;
-  if (tail.last_write) {
-    writer_.Follow(*tail.last_write);
-    sealed_ = tail.last_write->items.empty();
-    if (sealed_) seal = tail.last_write->last_write.start;
-  }
-  SYNOD_ASSIGN_OR_RETURN(NewSegment segment, housekeeper_.StartAfter(tail.ends, seal));
-  writer_.Start(std::move(segment), tail.ends.front());
-  synced_ends_ = writer_.ends();
-  copy_horizon_ = tail.ends.front().segment;
-  return Status::Ok();
-}
-
-Status SharedLog::Store(std::vector<Record> records) {
-  if (!failure_.ok()) return failure_;
-  const std::size_t bytes = EncodedSize(records);
-  Lock lock(mutex_);
-  backlog_bytes_ += bytes;
-  queue_.Append(std::move(records), bytes);
-  failure_ = Write(lock, /*even_if_empty=*/false);
-  lock.unlock();
-  if (failure_.ok()) failure_ = IndexWritten();
-  return failure_;
-}
-
-Ticket SharedLog::Append(std::vector<Record> records, bool sync) {
-  const std::size_t bytes = EncodedSize(records);
-  Lock lock(mutex_);
-  const Ticket ticket = ++appended_;
-  backlog_bytes_ += bytes;
-  queue_.Append(std::move(records), bytes);
-  if (sync) wanted_ = ticket;
-  WakeWriter(lock);
-  return ticket;
-}
-
-void SharedLog::Read(const EntryRange& range, ReadDone done) {
-  Lock lock(mutex_);
-  waiting_reads_.push_back({wanted_, range, std::move(done)});
-  StartReads(lock);
-}
-
-void SharedLog::Tick() {
-  const Time now = environment_.clock.Now();
-  Lock lock(mutex_);
-  const bool keep_house = now >= housekeeping_due_ && !std::exchange(housekeeping_ordered_, true);
-  const bool reopen = writer_stopped_ && !IsFinal(failure_) && reopening_.due(now) &&
-                      !std::exchange(reopening_ordered_, true);
-  if (!std::exchange(wrote_since_tick_, false) && !writer_awake_) {
-    idle_write_due_ = appended_ > synced_ || !sealed_;
-  }
-  WakeWriter(lock);
-  if (keep_house) environment_.background.Post([this] { KeepHouse(); });
-  if (reopen) environment_.background.Post([this] { Reopen(); });
-}
-
-Status SharedLog::Close() {
-  if (std::exchange(closed_, true)) return failure_;
-  if (failure_.ok()) failure_ = Finish();
-  writer_.Stop();
-  next_segment_ = {};
-  restart_segment_ = {};
-  catalog_.CloseFiles();
-  directory_.Unlock();
-  return failure_;
-}
-
-Status SharedLog::Finish() {
-  Lock lock(mutex_);
-  SYNOD_RETURN_IF_ERROR(Write(lock, /*even_if_empty=*/false));
-  if (!sealed_) SYNOD_RETURN_IF_ERROR(Write(lock, /*even_if_empty=*/true));
-  lock.unlock();
-  SYNOD_RETURN_IF_ERROR(writer_.ForceSync());
-  const SegmentWriter::Ends& ends = writer_.ends();
-  SYNOD_RETURN_IF_ERROR(
-      directory_.CloseSegments(ends.positions(), /*clean=*/true, /*seal=*/ends.last_write.start));
-  return UpdateIndex();
-}
-
-// Starts the reads whose appends are synced. While the log has failed it starts all, and those
-// fail that would miss an append.
-void SharedLog::StartReads(Lock& lock) {
-  const auto must_wait = [&](const WaitingRead& read) {
-    return read.after > synced_ && failure_.ok();
-  };
-  const auto end = std::ranges::find_if(waiting_reads_, must_wait);
-  std::vector<Task> tasks;
-  for (auto read = waiting_reads_.begin(); read != end; ++read) {
-    const bool stale = read->after > synced_ && queue_.Affects(read->range);
-    tasks.emplace_back(
-        [this, status = stale ? failure_ : Status::Ok(), read = std::move(*read)]() mutable {
-          if (status.ok()) {
-            status = IndexWritten();
-            FailOn(status);
-          }
-          read.done(status.ok() ? catalog_.Entries(read.range) : status);
-        });
-  }
-  waiting_reads_.erase(waiting_reads_.begin(), end);
-  lock.unlock();
-  for (Task& task : tasks) environment_.background.Post(std::move(task));
-}
-
-void SharedLog::WakeWriter(Lock& lock) {
-  const bool has_writes =
-      wanted_ > synced_ || idle_write_due_ || queue_.copies_pending() || restart_segment_.file;
-  const bool has_work = failure_.ok() ? has_writes : !writer_stopped_;
-  const bool wake = has_work && !std::exchange(writer_awake_, true);
-  lock.unlock();
-  if (wake) environment_.writer.Post([this] { RunWriter(); });
-}
-
-// The writer stays awake through its callbacks, so what they append joins the next write.
-void SharedLog::RunWriter() {
-  Lock lock(mutex_);
-  if (failure_.ok()) WritePending(lock);
-  if (!failure_.ok() && !writer_stopped_) StopWriter(lock);
-  StartReads(lock);
-  lock.lock();
-  writer_awake_ = false;
-  WakeWriter(lock);
-}
-
-void SharedLog::WritePending(Lock& lock) {
-  const Ticket through = appended_;
-  const bool copied = queue_.copies_unsynced();
-  const bool seal = std::exchange(idle_write_due_, false) && !queue_.has_pending() && !sealed_;
-  // Only a write that succeeds shows that the disk works again.
-  if (Status status = Write(lock, seal || failure_reported_); !status.ok()) {
-    if (failure_.ok()) failure_ = std::move(status);
-    return;
-  }
-  const bool acknowledge = std::exchange(synced_, through) < through;
-  lock.unlock();
-  if (std::exchange(failure_reported_, false)) {
-    environment_.reporter.Info("the log in ", options_.directory, " is reopened and checked");
-    if (environment_.on_recovery) environment_.on_recovery();
-  }
-  if (acknowledge) environment_.on_synced(through);
-  lock.lock();
-  if (failure_.ok()) StartBackgroundWork(lock, seal, copied);
-}
-
-// Writes and syncs what is pending, and queues it for the index. After a failure it stays queued.
-Status SharedLog::Write(Lock& lock, bool even_if_empty) {
-  if (restart_segment_.file) writer_.Start(std::exchange(restart_segment_, {}), writer_.ends().end);
-  writer_.Retire(damaged_segment_);
-  if (next_segment_.file && writer_.wants_next_segment()) {
-    writer_.SetNextSegment(std::exchange(next_segment_, {}));
-    next_segment_ordered_ = false;
-  }
-  queue_.BeginWrite();
-  if (queue_.writing().empty() && !even_if_empty) return Status::Ok();
-  lock.unlock();
-  Result<Written> write = writer_.Write(queue_.writing());
-  lock.lock();
-  SYNOD_RETURN_IF_ERROR(write.status());
-  AppendQueue::Batch written = queue_.EndWrite(std::move(write).value());
-  backlog_bytes_ -= written.appended_bytes;
-  synced_ends_ = writer_.ends();
-  if (written.appended_bytes != 0) copy_horizon_ = synced_ends_.end.segment;
-  sealed_ = written.records.empty();
-  wrote_since_tick_ = true;
-  housekeeping_due_ = Time::min();
-  lock.unlock();
-  written = {};
-  lock.lock();
-  return Status::Ok();
-}
-
-void SharedLog::StartBackgroundWork(Lock& lock, bool idle, bool copied) {
-  const bool prepare = writer_.wants_next_segment() && !next_segment_ordered_ &&
-                       environment_.clock.Now() >= next_segment_retry_;
-  next_segment_ordered_ |= prepare;
-  const bool batch = catalog_.FillsBatch(queue_.unindexed().items.size(), queue_.unindexed().bytes);
-  const bool index = (idle || batch) && !std::exchange(indexing_ordered_, true);
-  const bool keep_house = (batch || copied) && !std::exchange(housekeeping_ordered_, true);
-  if (!prepare && !index && !keep_house) return;
-  lock.unlock();
-  Executor& background = environment_.background;
-  if (prepare) background.Post([this, ended = writer_.ends().previous] { PrepareSegment(ended); });
-  if (index) background.Post([this] { FailOn(UpdateIndex()); });
-  if (keep_house) background.Post([this] { KeepHouse(); });
-  lock.lock();
-}
-
-// Only the writer reports a failure, so that no acknowledgement can follow the report.
-void SharedLog::StopWriter(Lock& lock) {
-  const Status failure = failure_;
-  NewSegment unused = std::exchange(restart_segment_, {});
-  lock.unlock();
-  unused = {};
-  writer_.Stop();
-  if (!std::exchange(failure_reported_, true) || IsFinal(failure)) environment_.on_failure(failure);
-  const Time now = environment_.clock.Now();
-  lock.lock();
-  writer_stopped_ = true;
-  stopped_at_ = writer_.ends();
-  reopening_.Fail(now);
-  if (failure.code() == StatusCode::kNoSpace) {
-    ran_out_of_space_ = true;
-    housekeeping_due_ = Time::min();
-  }
-}
-
 }  // namespace storage
 
 Result<std::unique_ptr<Log>> Log::Open(LogOptions options, LogEnvironment environment) {

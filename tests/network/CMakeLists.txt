@@ -11,8 +11,8 @@ synod_add_test(transport_api_test
 target_include_directories(transport_api_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 synod_add_test(network_test
-  SOURCES cluster_key_test.cc dialing_test.cc framing_test.cc harness.cc listening_test.cc
-          peers_test.cc tls_files_test.cc tls_test.cc transport_test.cc
+  SOURCES cluster_key_test.cc dialing_test.cc framing_test.cc harness.cc inbound_test.cc
+          listening_test.cc peers_test.cc tls_files_test.cc tls_test.cc transport_test.cc
   LIBRARIES synod_network synod_base test_authority)
 target_link_options(network_test PRIVATE LINKER:--wrap=accept4,--wrap=bind)
 

@@ -9,7 +9,7 @@
 #include "node/api/config_warnings.h"
 #include "node/api/pnode_impl.h"
 #include "node/datadir/recovery.h"
-#include "storage/custom_log.h"
+#include "storage/custom/custom_log.h"
 
 namespace synod {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/mutex.h"
+#include "base/shared_mutex.h"
 #include "group/group.h"
 
 namespace synod {

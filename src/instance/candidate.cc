@@ -2,11 +2,16 @@
 
 #include <algorithm>
 
+#include "base/check.h"
+
 namespace synod {
 namespace {
 
-// Whether it lists votes as an acceptor does: one after another, from the first that was asked for
-// and is not chosen. So what a master proposes again is never longer than what it was sent.
+constexpr Duration kLongestPrepareWait = Duration::max() / 4;  // The attempt expires long before.
+
+// Whether `promise` lists votes as an acceptor does: one after another, from the first that was
+// asked for and is not chosen. So what a master proposes again is never longer than what it was
+// sent.
 bool IsProperPage(const Promise& promise) {
   InstanceId next = std::max(promise.from, promise.chosen.instance + 1);
   for (const Vote& vote : promise.votes) {
@@ -26,7 +31,7 @@ Candidate::Candidate(const ProtocolSettings& settings, const Membership& members
       patience_(patience),
       expires_(now + settings.patience),
       repeat_at_(now + settings.retry),
-      repeat_after_(settings.retry) {
+      prepare_backoff_(settings.retry, kLongestPrepareWait) {
   for (const NodeId voter : membership_.voters) outbox_.Send(voter, pre_vote_);
 }
 
@@ -46,6 +51,7 @@ bool Candidate::WouldWin(InstanceId chosen) const {
 }
 
 void Candidate::StartPrepare(const Ballot& ballot, InstanceId chosen, Time now) {
+  SYNOD_CHECK(!preparing() && ballot.member == settings_.self);
   ballot_ = ballot;
   expires_ = now + patience_;
   for (const NodeId voter : membership_.voters) next_page_[voter] = chosen + 1;
@@ -105,6 +111,7 @@ InstanceId Candidate::FirstUndecidable(InstanceId chosen) const {
 }
 
 std::deque<Value> Candidate::RecoveredValues(InstanceId chosen) const {
+  SYNOD_CHECK(preparing());
   std::deque<Value> values;
   for (auto vote = highest_votes_.upper_bound(chosen); vote != highest_votes_.end(); ++vote) {
     values.resize(vote->first - chosen);  // The empty value, a no-op, fills any gap.
@@ -118,7 +125,6 @@ bool Candidate::Tick(Time now) {
   if (now < repeat_at_) return true;
   if (preparing()) {
     // Rare: a prepare is sent again.
-    repeat_after_ *= 2;  // Each answer may be a page of values.
     RequestPages(now);
   } else {
     repeat_at_ = now + settings_.retry;
@@ -128,7 +134,7 @@ bool Candidate::Tick(Time now) {
 }
 
 void Candidate::RequestPages(Time now) {
-  repeat_at_ = now + repeat_after_;
+  repeat_at_ = now + prepare_backoff_.Next();
   for (const auto& [voter, from] : next_page_) outbox_.Send(voter, PrepareFrom(from));
 }
 

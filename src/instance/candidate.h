@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 
+#include "base/backoff.h"
 #include "instance/context.h"
 #include "instance/outbox.h"
 
@@ -52,7 +53,8 @@ class Candidate {
   const Duration patience_;
   Time expires_;
   Time repeat_at_ = kNever;
-  Duration repeat_after_;
+  Backoff
+      prepare_backoff_;  // A prepare is repeated less and less often: each answer may be a page.
 
   std::map<NodeId, InstanceId> willing_;  // With each one's chosen mark.
 

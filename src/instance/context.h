@@ -56,7 +56,7 @@ class PeerView {
   // Its wish to be master. Zero means never.
   virtual std::uint32_t Priority(NodeId node) const = 0;
 
-  // Whether this node has granted support, lasting until now, to the owner of `ballot`.
+  // Whether this node has given a lease grant, which still runs, to the owner of `ballot`.
   virtual bool Supports(const Ballot& ballot, DirectoryId directory) const = 0;
 
   // Whether much that was sent to `node` has yet to leave, so that sending it again cannot help.
@@ -108,7 +108,7 @@ struct Output {
   std::vector<Outgoing> messages;
   std::vector<Chosen> chosen;  // In order, without gaps.
   std::vector<PageRequest> page_requests;
-  std::vector<NodeId> withdrawals;  // Raise the support epoch given to these nodes.
+  std::vector<NodeId> withdrawals;  // Raise the epoch of the grants to these nodes.
   std::optional<Ballot> release;    // Tell every peer that this node has given up this ballot.
   Successor successor;              // Goes with the release.
 

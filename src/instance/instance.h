@@ -9,7 +9,9 @@
 #include "instance/acceptor.h"
 #include "instance/candidate.h"
 #include "instance/context.h"
+#include "instance/election_timer.h"
 #include "instance/learner.h"
+#include "instance/master_tracker.h"
 #include "instance/master_transfer.h"
 #include "instance/member_view.h"
 #include "instance/outbox.h"
@@ -76,7 +78,7 @@ class Instance {
   }
 
   // Elections and fetches start only when the driver says so, since it caps them per node.
-  bool WantsToStand(Time now) const { return now >= stand_at_ && CouldStand(); }
+  bool WantsToStand(Time now) const { return election_.IsDue(now) && CouldStand(); }
   // A member that has no master and will not look for one, so nobody may ever hear from it.
   bool stranded() const { return seated() && !candidate_ && !Bound() && !CouldStand(); }
   bool standing() const { return candidate_ != nullptr; }
@@ -99,7 +101,7 @@ class Instance {
   }
   void Propose(Value value, Time now);
   void AnnounceTo(NodeId follower);
-  void Probe(NodeId follower, Time now) { proposer_->Probe(follower, now); }
+  void Probe(NodeId follower, Time now);  // At a master.
 
   // A change waits for the term's record, which shows that a majority has all that came before.
   // This master proposes nothing after it, and its reign ends when it is chosen.
@@ -137,7 +139,6 @@ class Instance {
   void Handle(NodeId from, const Fetched& page, Time now);
 
   bool Heeds(NodeId from, const Message& message) const;
-  bool MayVote() const;
   void Adopt(Membership next);
   std::deque<Value> Opening(const Ballot& ballot);
   void Dispatch(NodeId from, const Message& message, Time now);
@@ -147,12 +148,10 @@ class Instance {
   void Follow(const Ballot& ballot);
   void NoteMark(NodeId from, const Mark& mark);
   Accepted Acceptance(NodeId master) const;
-  void NoteTimeout();
-  Duration Patience() const;
-  bool Released(const Ballot& ballot) const;
+  void LearnAnnounced() { learner_.LearnOwnVotes(masters_.AnnouncedBy(acceptor_.promised())); }
+  Duration Patience() const { return election_.Patience(chosen().instance); }
   bool Bound() const;
   bool CouldStand() const;
-  Time TurnToStand(Time now, std::uint64_t random) const;
   void AdvanceHandOver(Time now);
 
   const ProtocolSettings& settings_;
@@ -164,26 +163,20 @@ class Instance {
   Acceptor acceptor_;
   Learner learner_;
   MasterTransfer transfer_;
+  ElectionTimer election_;
+  MasterTracker masters_;
   std::unique_ptr<Candidate> candidate_;  // At most one of these two exists.
   std::unique_ptr<Proposer> proposer_;
   std::unique_ptr<Membership> change_;  // The proposer's last value, if that is a change.
 
-  Ballot master_;             // The last ballot seen acting as master.
-  InstanceId announced_ = 0;  // The highest mark that master_ has sent.
-  std::map<NodeId, Ballot> released_;
-  Successor successor_;  // Named by the owner of the present promise, on giving it up.
-  bool placed_ = false;  // Whether the present candidacy is at a caller's wish.
+  std::uint64_t highest_round_;  // In any ballot seen.
+  InstanceId undecidable_ = 0;
   bool ready_ = true;
   std::optional<Execution> execution_;
-  std::uint64_t highest_round_;
-  std::uint64_t attempts_ = 0;
-  bool lost_last_attempt_ = false;
-  int timeouts_ = 0;  // Since the chosen mark reached timed_out_at_.
-  InstanceId timed_out_at_ = 0;
-  InstanceId undecidable_ = 0;
-  Prepare last_answered_;  // These two tell a repeat, whose answer may still be on its way.
+
+  // These two tell a repeated request, whose answer may still be on its way.
+  Prepare last_answered_;
   std::map<NodeId, InstanceId> last_fetched_;
-  Time stand_at_ = kNever;
 };
 
 }  // namespace synod

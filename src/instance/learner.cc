@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/check.h"
+
 namespace synod {
 
 Learner::Learner(const ProtocolSettings& settings, const Membership& membership,
@@ -127,6 +129,7 @@ void Learner::Tick(Time now) {
 }
 
 void Learner::Choose(const Value& value) {
+  SYNOD_CHECK(!diverged_);
   chosen_ = chosen_.Next(value);
   outbox_.output().chosen.push_back({chosen_.instance, value});
   OnMarkMoved();

@@ -4,6 +4,8 @@
 #include <functional>
 #include <utility>
 
+#include "base/check.h"
+
 namespace synod {
 
 // Nodes with slow disks come last. Otherwise higher priorities come first, and those with none are
@@ -111,14 +113,16 @@ bool MasterTransfer::IsReady(const Proposer::Follower& follower) const {
 }
 
 std::optional<Successor> MasterTransfer::Advance(Proposer& proposer, InstanceId chosen, Time now) {
+  SYNOD_CHECK(plan_ || !paused());
   if (!plan_) return std::nullopt;
   const auto [successor, forced] = *plan_;
+  SYNOD_CHECK(successor.node != settings_.self);
   if (successor.node == NodeId{}) return successor;
   const Proposer::Follower& follower = proposer.follower(successor.node);
   const bool balancing = !forced && !successor.placed;
   if (!paused()) {
     if (!forced && (now < pause_again_at_ || (balancing && now < balance_at_))) return std::nullopt;
-    // What it said before this plan may be long out of date.
+    // What the successor said before this plan may be long out of date.
     if (!forced && (follower.replies == stale_replies_ || !IsReady(follower) ||
                     follower.accepted + settings_.window_instances < chosen)) {
       if (now >= probe_at_) {
@@ -141,9 +145,9 @@ std::optional<Successor> MasterTransfer::Advance(Proposer& proposer, InstanceId 
 }
 
 void MasterTransfer::BackOff(Time now) {
-  const bool was_quiet = now >= balance_at_ + 4 * backoff_;
-  backoff_ = was_quiet ? settings_.patience : std::min(2 * backoff_, 8 * settings_.patience);
-  balance_at_ = now + backoff_;
+  const bool was_quiet = now >= balance_at_ + 4 * balance_backoff_.last();
+  if (was_quiet) balance_backoff_.Reset();
+  balance_at_ = now + balance_backoff_.Next();
 }
 
 }  // namespace synod

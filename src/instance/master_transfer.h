@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/backoff.h"
 #include "instance/context.h"
 #include "instance/proposer.h"
 
@@ -16,9 +17,13 @@ class MasterTransfer {
  public:
   MasterTransfer(GroupId group, const ProtocolSettings& settings, const Membership& membership,
                  const MemberView& peers)
-      : group_(group), settings_(settings), membership_(membership), peers_(peers) {}
+      : group_(group),
+        settings_(settings),
+        membership_(membership),
+        peers_(peers),
+        balance_backoff_(settings.patience, 8 * settings.patience) {}
 
-  // As in Instance.
+  // As Instance::set_halted.
   void set_halted(bool halted) { halted_ = halted; }
 
   // How many voters stand before this one. The last master keeps no place while it is down.
@@ -38,7 +43,7 @@ class MasterTransfer {
   // Whether to propose nothing, so that the successor has everything when it stands.
   bool paused() const { return pause_ends_ != kNever; }
 
-  // Not null once the master should resign, in favour of this successor.
+  // Returns a successor once the master should resign. That may name no node.
   std::optional<Successor> Advance(Proposer& proposer, InstanceId chosen, Time now);
 
  private:
@@ -63,14 +68,13 @@ class MasterTransfer {
   NodeId requested_;
   Time request_ends_{};
   std::optional<Plan> plan_;
-  std::uint64_t stale_replies_ = 0;
+  std::uint64_t stale_replies_ = 0;  // How many replies of the successor came before the plan.
   Time pause_ends_ = kNever;
   Time probe_at_{};
   Time pause_again_at_{};
 
-  // These outlast a reign, so that a group whose successor cannot keep it moves less and less
-  // often.
-  Duration backoff_{};
+  // These two outlast a reign, so that a group that keeps coming back is moved less and less often.
+  Backoff balance_backoff_;
   Time balance_at_{};
 };
 

@@ -12,8 +12,8 @@ class MemberView {
   MemberView(const PeerView& peers, const Membership& membership)
       : peers_(peers), membership_(membership) {}
 
-  bool IsUp(NodeId node) const { return peers_.IsUp(node) && !IsStranger(node); }
-  bool IsSteady(NodeId node) const { return peers_.IsSteady(node) && !IsStranger(node); }
+  bool IsUp(NodeId node) const { return peers_.IsUp(node) && !HasOtherDirectory(node); }
+  bool IsSteady(NodeId node) const { return peers_.IsSteady(node) && !HasOtherDirectory(node); }
 
   // Only a ballot of the present version can hold a lease: whoever first knew the change to be
   // chosen was the last master, and gave up its lease before it told anyone.
@@ -30,7 +30,7 @@ class MemberView {
   Epoch EpochGivenBy(NodeId follower) const { return peers_.EpochGivenBy(follower); }
 
  private:
-  bool IsStranger(NodeId node) const {
+  bool HasOtherDirectory(NodeId node) const {
     const auto seat = membership_.seats.find(node);
     return seat != membership_.seats.end() && seat->second != peers_.DirectoryOf(node);
   }

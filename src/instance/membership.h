@@ -31,7 +31,8 @@ struct Membership {
 
   bool destroyed() const { return version != 0 && voters.empty(); }
 
-  // By a refounding. The round of `decided` is then the last instance that was known to be chosen.
+  // Whether an operator forced a new cluster with these members, so that no ballot chose them. The
+  // round of `decided` is then the last instance that was known to be chosen.
   bool imposed() const { return version > 1 && decided.member == NodeId{}; }
 
   std::size_t majority() const { return voters.size() / 2 + 1; }

@@ -51,7 +51,7 @@ struct Accepted {
   Ballot ballot;
   InstanceId through = 0;
   InstanceId chosen = 0;
-  Epoch epoch;               // The sender's support epoch when it followed `ballot`.
+  Epoch epoch;               // Of the sender's lease grants when it followed `ballot`.
   bool missing = false;      // In answer to a probe: the next Accept never arrived.
   bool ready = false;        // Its state machines have caught up, so it could be master at once.
   InstanceId last_vote = 0;  // Not zero if earlier ballots have left it votes beyond `through`.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/check.h"
+
 namespace synod {
 
 void Outbox::Send(NodeId to, Message message) {
@@ -44,6 +46,7 @@ void Outbox::OnSynced(std::uint64_t sync) {
     Held held = held_.Pop();
     Release(held.to, std::move(held.message));
   }
+  SYNOD_CHECK(held_.empty() || synced_ < requested_);  // Or else a later vote would overtake these.
 }
 
 std::optional<Message> Outbox::TakeLocal() {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/check.h"
+
 namespace synod {
 
 Proposer::Proposer(const ProtocolSettings& settings, const Membership& membership,
@@ -18,6 +20,7 @@ Proposer::Proposer(const ProtocolSettings& settings, const Membership& membershi
       term_instance_(chosen() + opening_.size()),
       window_start_(chosen() + 1),
       progress_at_(now) {
+  SYNOD_CHECK(ballot.member == settings.self && !opening_.empty());
   for (const auto& [member, directory] : membership_.seats) {
     followers_.push_back({.id = member,
                           .directory = directory,
@@ -64,7 +67,7 @@ void Proposer::OnAccepted(NodeId from, const Accepted& accepted, Time now) {
     }
     follower->chosen = std::max(follower->chosen, accepted.chosen);
   }
-  // One that misses what has already left the window fetches that first.
+  // A follower that misses what has already left the window fetches that first.
   if (accepted.missing && follower->accepted + 1 >= window_start_ && !peers_.IsCongested(from)) {
     for (InstanceId next = follower->accepted + 1; next <= proposed(); ++next) {
       // Rare: a follower is sent again what it has missed.
@@ -82,14 +85,17 @@ void Proposer::AnnounceTo(NodeId follower) {
 }
 
 void Proposer::Probe(NodeId follower, Time now) {
-  Follower& found = *Find(follower);
-  found.told = chosen();
-  found.probe_at = now + settings_.retry;
+  Follower* found = Find(follower);
+  SYNOD_CHECK(found != nullptr);
+  found->told = chosen();
+  found->probe_at = now + settings_.retry;
   outbox_.Send(follower, Announcement(/*probe=*/true));
 }
 
 const Proposer::Follower& Proposer::follower(NodeId member) const {
-  return *std::ranges::find(followers_, member, &Follower::id);
+  const auto found = std::ranges::find(followers_, member, &Follower::id);
+  SYNOD_CHECK(found != followers_.end());
+  return *found;
 }
 
 bool Proposer::IsLevel(NodeId id, Time now) const {
@@ -135,7 +141,7 @@ bool Proposer::WindowHasRoom() const {
   return window_.size() < settings_.window_instances && window_bytes_ < settings_.window_bytes;
 }
 
-// One that claims to be ahead is told the mark too, which shows it whether it has another history.
+// A follower that claims to be ahead is told the mark too, so that it can find out if it diverged.
 bool Proposer::Lags(const Follower& follower) const {
   return follower.id != settings_.self && peers_.IsUp(follower.id) &&
          (follower.epoch < peers_.EpochGivenBy(follower.id) || follower.accepted < proposed() ||
@@ -154,6 +160,7 @@ Proposer::Follower* Proposer::Find(NodeId id) {
 }
 
 void Proposer::SendAccept(Follower& follower, InstanceId instance) {
+  SYNOD_CHECK(instance - window_start_ < window_.size());
   follower.told = chosen();
   outbox_.Send(follower.id,
                Accept{ballot_, instance, window_[instance - window_start_], learner_.chosen()});
@@ -173,6 +180,7 @@ void Proposer::AdvanceChosen(Time now) {
     window_bytes_ -= window_.Pop().size();
     progress_at_ = now;
   }
+  SYNOD_CHECK(!window_.empty() || window_bytes_ == 0);
   learner_.LearnOwnVotes(window_start_ - 1);
   ProposeOpening(now);
 }

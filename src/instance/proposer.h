@@ -43,7 +43,7 @@ class Proposer {
   InstanceId term_instance() const { return term_instance_; }
   const std::vector<Follower>& followers() const { return followers_; }  // This node is one.
 
-  const Follower& follower(NodeId member) const;
+  const Follower& follower(NodeId member) const;  // `member` must have a seat.
   InstanceId proposed() const { return window_start_ + window_.size() - 1; }
   std::size_t window_bytes() const { return window_bytes_; }
 
@@ -62,7 +62,7 @@ class Proposer {
   // Asks a follower where it is.
   void Probe(NodeId follower, Time now);
 
-  // Whether it has just said that its log is about level with this master's.
+  // Whether the follower has just said that its log is about level with this master's.
   bool IsLevel(NodeId id, Time now) const;
 
   // Whether everything proposed is chosen, and `follower` has it.
@@ -97,7 +97,7 @@ class Proposer {
   Outbox& outbox_;
   const Ballot ballot_;
 
-  std::deque<Value> opening_;  // What of it has not fitted in the window yet.
+  std::deque<Value> opening_;  // The values that have not fitted in the window yet.
   const InstanceId term_instance_;
   Fifo<Value> window_;
   InstanceId window_start_;

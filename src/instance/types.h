@@ -21,7 +21,8 @@ inline StartId StartIdOf(DirectoryId directory, std::uint64_t start_count) {
   return StartId{HashNumber(start_count, directory.value())};
 }
 
-// A period of one node's unbroken support for another. Epochs only rise; 0 means "none".
+// A period of one node's lease grants to another, within which it promises no rival. Epochs only
+// rise; 0 means "none".
 using Epoch = Id<struct EpochTag>;
 
 // Never used twice: in one version a member has one directory, a start count is synced before its

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/check.h"
 #include "base/text.h"
 #include "synod/transport.h"
 
@@ -90,7 +91,7 @@ void DirectoryGuard::Inspect(const Envelope& envelope, Time now) {
   // A node that knows no cluster is about to adopt this one, and may be a copy from before that.
   if (cluster_ == 0) cluster_ = ClusterIdOf(identity_.roster);
   if (cluster_ != 0 && cluster != cluster_) {
-    if (envelope.heartbeat) InspectStranger(envelope, *envelope.heartbeat);
+    if (envelope.heartbeat) InspectOtherCluster(envelope, *envelope.heartbeat);
     return;
   }
   // Without syncs, what peers have seen may be lost in a power cut.
@@ -118,7 +119,7 @@ void DirectoryGuard::Inspect(const Envelope& envelope, Time now) {
 // Only a lone founder does that by accident. So several give way only to a cluster that has a
 // majority, and not to what is left of one that they have replaced. If each of the two counts the
 // other's node as a member, the younger gives way.
-void DirectoryGuard::InspectStranger(const Envelope& envelope, const Heartbeat& heartbeat) {
+void DirectoryGuard::InspectOtherCluster(const Envelope& envelope, const Heartbeat& heartbeat) {
   const bool claimed = heartbeat.software.release != 0 ? heartbeat.need >= Need::kSpare
                                                        : heartbeat.roster.contains(identity_.node);
   if (!claimed || lineage_.founded_at == 0) return;
@@ -188,7 +189,7 @@ bool DirectoryGuard::MayGiveUp(Time now) const {
   if (standing_ != Standing::kOldCopy && standing_ != Standing::kUnreadable) return false;
   if (!quiet_since_ || now < *quiet_since_ + lease_ || AnySays(Need::kNeeded, now)) return false;
   if (AnySays(Need::kSpare, now)) return true;
-  // It may be in no group at all, but only all its peers together can tell.
+  // This node may be in no group at all, but only all its peers together can tell.
   const auto is_heard = [&](NodeId node) {
     const auto peer = peers_.find(node);
     return node == identity_.node || (peer != peers_.end() && now < peer->second.heard_until);
@@ -199,6 +200,7 @@ bool DirectoryGuard::MayGiveUp(Time now) const {
 }
 
 void DirectoryGuard::OnRenewed() {
+  SYNOD_CHECK(standing_ == Standing::kOldCopy);
   lineage_.directory = identity_.directory;
   lineage_.old_copy.clear();
   lineage_.founded_at = 0;

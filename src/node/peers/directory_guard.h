@@ -75,7 +75,7 @@ class DirectoryGuard {
     std::vector<NodeId> reaches{};
   };
 
-  void InspectStranger(const Envelope& envelope, const Heartbeat& heartbeat);
+  void InspectOtherCluster(const Envelope& envelope, const Heartbeat& heartbeat);
   bool HasAnswered(NodeId node) const;
   bool AnySays(Need need, Time now) const;
   bool CopyIsConfirmed(Time now) const;
@@ -96,10 +96,10 @@ class DirectoryGuard {
   std::optional<Time> quiet_since_;  // Since when the node has taken no part, as of a Refresh.
   std::uint64_t cluster_ = 0;
   std::int64_t founded_at_;
-  bool warned_ = false;
-  bool changed_ = false;
+  bool warned_ = false;   // That a copied directory is still unconfirmed.
+  bool changed_ = false;  // The lineage has to be stored.
 
-  bool unstamped_ = false;
+  bool unstamped_ = false;  // Votes have been written since the last record of progress.
   Time stamp_at_{};
   Ticket stamp_ticket_ = 0;  // Not zero while a stamp is unsynced.
   std::uint64_t synced_progress_;

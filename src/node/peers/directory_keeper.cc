@@ -4,6 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "base/check.h"
+
 namespace synod {
 
 bool DirectoryKeeper::Advance(Ticket synced, Time now) {
@@ -13,8 +15,8 @@ bool DirectoryKeeper::Advance(Ticket synced, Time now) {
   std::vector<Record> records;
   if (guard.MayGiveUp(now)) {
     if (guard.standing() == DirectoryGuard::Standing::kOldCopy) {
-      // Its chosen values are true, so it keeps them. Its votes belong to an id that it no longer
-      // has.
+      // An old copy keeps its chosen values, which are true. Its votes belong to the id that it
+      // gives up.
       Identity& identity = around_.identity;
       // Rare: an old copy takes a new id.
       identity.directory =
@@ -40,6 +42,7 @@ bool DirectoryKeeper::Advance(Ticket synced, Time now) {
 }
 
 void DirectoryKeeper::SetAside() {
+  SYNOD_CHECK(around_.guard.standing() == DirectoryGuard::Standing::kUnreadable);
   set_aside_at_ = kNever;
   around_.runtime.transfers.Post([this] {
     post_([this, moved = set_aside_()] {

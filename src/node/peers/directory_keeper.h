@@ -42,7 +42,7 @@ class DirectoryKeeper {
   const Surroundings around_;
   Function<Status()> set_aside_;
   Function<void(Task)> post_;
-  Time set_aside_at_{};  // kNever while that is under way.
+  Time set_aside_at_{};  // When the log may next be set aside. kNever once that has begun.
 };
 
 }  // namespace synod

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/check.h"
 #include "base/text.h"
 #include "synod/transport.h"
 
@@ -64,6 +65,7 @@ bool Founding::OnEnvelope(const Envelope& envelope) {
 }
 
 void Founding::Enter(const Roster& roster) {
+  SYNOD_CHECK(!founded());
   identity_.roster = roster;
   cluster_ = ClusterIdOf(roster);
   const auto own = roster.find(identity_.node);

@@ -54,10 +54,10 @@ class Founding {
   const Reporter reporter_;
   const Time alone_from_;
   std::uint64_t cluster_;
-  Roster met_;
-  std::map<NodeId, Roster> reports_;          // What each other founder has met.
+  Roster met_;                        // The would-be founders. One not met yet has no directory.
+  std::map<NodeId, Roster> reports_;  // What each other founder has met.
   std::map<NodeId, std::string> objections_;  // As last logged.
-  std::set<NodeId> ignored_;  // Those whose latest heartbeat met with the objection.
+  std::set<NodeId> ignored_;  // The nodes whose latest heartbeat met with an objection.
   Time report_at_ = kNever;
 };
 

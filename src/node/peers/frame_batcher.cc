@@ -8,8 +8,8 @@
 namespace synod {
 namespace {
 
-// Messages share a frame up to this size. A larger one travels alone, so its receiver need not copy
-// it.
+// Messages share a frame up to this size. A larger message travels alone, so that its receiver
+// need not copy the value.
 constexpr std::size_t kFrameBytes = std::size_t{256} << 10;
 constexpr std::size_t kItemBytes = 64;
 

@@ -1,19 +1,15 @@
 #include "node/peers/liveness.h"
 
 #include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <optional>
 #include <utility>
 
 namespace synod {
 namespace {
 
-// A master counts on this much of a grant, which allows for clock rates that differ by 5%.
-constexpr int kTrustedPercent = 94;
-
-constexpr int kProbationLeases = 3;
-
-std::vector<NodeId> Relays(const Route& route) {
-  return {route.begin(), route.empty() ? route.end() : route.end() - 1};
-}
+constexpr std::size_t kCongestedBytes = std::size_t{256} << 10;
 
 // Longer than a peer takes to dial again and to send its next heartbeat.
 Duration LoneFoundersWait(Duration lease) {
@@ -32,182 +28,235 @@ std::vector<NodeId> WouldBeFounders(const Options& options) {
 Liveness::Liveness(Identity& identity, const Options& options, Time now, const Surroundings& around,
                    const Reporter& reporter)
     : identity_(identity),
-      lease_(options.lease),
-      auto_readmit_(options.auto_readmit),
-      old_grants_end_(now + identity.longest_grant),
-      post_(around.post),
-      grants_(around.grants),
-      quorums_(around.quorums),
-      events_(around.events),
-      guard_(around.guard),
-      memory_(around.memory),
-      software_(around.software),
-      clocks_(around.clocks),
-      clock_(around.clock),
+      around_(around),
       reporter_(reporter),
-      founding_(identity, WouldBeFounders(options), now + LoneFoundersWait(lease_), reporter),
+      founding_(identity, WouldBeFounders(options), now + LoneFoundersWait(options.lease),
+                reporter),
+      own_(founding_, around.guard, options.auto_readmit),
       addresses_(options.members, identity, around.transport),
-      last_epoch_(identity.start_count << 32) {
+      starts_(identity, around.memory),
+      twins_(options.lease),
+      detector_(options.lease),
+      leases_(identity, options.lease, around.grants, now),
+      router_(identity.node, options.lease, around.post),
+      health_(detector_),
+      discovery_(identity.node, addresses_, around.quorums, around.memory, starts_, detector_,
+                 leases_, now),
+      quorum_health_(identity.node, around.quorums, own_, health_, starts_, detector_, router_),
+      timer_(options.lease) {
   for (const NodeId node : addresses_.Peers()) Meet(node, now);
-  Hurry(now);
+  timer_.SpeedUp(now);
+}
+
+void Liveness::Meet(NodeId node, Time now) {
+  starts_.Meet(node);
+  detector_.Meet(node);
+  leases_.Meet(node);
+  router_.Meet(node);
+  around_.events.Publish({.kind = EventKind::kPeerDown, .node = node});
+  timer_.SpeedUp(now);
+}
+
+void Liveness::Forget(NodeId node, Time now) {
+  reporter_.Info("node ", node, " is forgotten: it is silent and shares no group with this one");
+  starts_.Forget(node);
+  twins_.Forget(node);
+  detector_.Forget(node);
+  leases_.Forget(node, now);
+  router_.Forget(node);
+  health_.Forget(node);
+  releases_.ForgetPeer(node);
+  around_.clocks.Forget(node);
+  if (around_.software.Forget(node)) OnSoftwareChanged();
+}
+
+StartId Liveness::StartOf(NodeId node) const {
+  if (IsSelf(node)) return StartIdOf(identity_.directory, identity_.start_count);
+  const PeerStarts::Start* start = starts_.Find(node);
+  return start != nullptr ? start->id : StartId{};
+}
+
+// A grant binds this node to no ballot of a start that is known to have ended.
+bool Liveness::Supports(const Ballot& ballot, DirectoryId directory) const {
+  const PeerStarts::Start* start = starts_.Find(ballot.member);
+  if (start == nullptr || start->directory != directory) return leases_.old_grants_run();
+  return leases_.IsGranted(ballot.member) && ballot.start_count >= start->count;
+}
+
+bool Liveness::IsCongested(NodeId node) const {
+  return !IsSelf(node) && around_.post.Backlog(node) >= kCongestedBytes;
 }
 
 void Liveness::SetPriority(std::uint32_t priority) {
-  if (std::exchange(priority_, priority) == priority) return;
-  changed_ = true;
-  HurryHeartbeat(next_heartbeat());
+  if (!own_.SetPriority(priority)) return;
+  view_changed_ = true;
+  timer_.WantNext();
 }
 
-// The roster is stored before any vote, since votes come later in the same log.
-void Liveness::OnFounded(Time now) {
-  identity_changed_ |= founding_.founded();
-  HurryHeartbeat(next_heartbeat());
-  Hurry(now);
-}
-
+// Only the believed start of a peer in this node's cluster gives or gets a grant, or reaches a
+// group. So the sender is settled first: its cluster, then its node, then its start.
 bool Liveness::Receive(const Envelope& envelope, Time now) {
-  if (envelope.from == identity_.node || envelope.from == NodeId{}) return false;
-  if (founding_.OnEnvelope(envelope)) OnFounded(now);
-  if (envelope.heartbeat) LearnAddresses(envelope, now);
-  const auto found = peers_.find(envelope.from);
-  if (found == peers_.end()) return false;
-  Peer& peer = found->second;
-  const bool recognized = founding_.Recognizes(envelope);
-  if (recognized && !IsFrom(envelope, peer) && Believe(envelope, peer, now)) {
-    OnNewStart(peer, envelope, now);
+  using Sender = PeerStarts::Sender;
+  if (IsSelf(envelope.from) || envelope.from == NodeId{}) return false;
+
+  if (founding_.OnEnvelope(envelope)) OnFoundingNews(now);
+  const bool same_cluster = founding_.Recognizes(envelope);
+  // A node that knows no cluster yet is met too, since heartbeats are how it comes to know this
+  // one.
+  if (!same_cluster && envelope.cluster != 0) return false;
+
+  if (envelope.heartbeat) {
+    for (const NodeId node : discovery_.Learn(envelope, now)) Meet(node, now);
   }
-  if (!recognized || !IsFrom(envelope, peer)) {
-    if (!envelope.heartbeat || (!recognized && envelope.cluster != 0)) return false;
-    NoteRival(envelope, peer, now);
-    if (recognized && envelope.start != StartId{}) Answer(envelope, {});
+  Sender sender = starts_.Identify(envelope);
+  if (sender == Sender::kNoPeer) return false;
+
+  if (same_cluster && sender == Sender::kOtherStart && BelieveNewStart(envelope, now)) {
+    sender = Sender::kBelieved;
+  }
+  if (!same_cluster || sender == Sender::kOtherStart) {
+    if (!envelope.heartbeat) return false;
+    OnRival(envelope, now);
+    // The answer grants nothing. It lets the sender come to believe this node's start.
+    if (same_cluster && !IsFromRelease10(envelope)) Answer(envelope, {});
     return false;
   }
-  if (peer.stopped) return false;
+  if (sender == Sender::kStopped) return false;
+
   if (envelope.heartbeat) OnHeartbeat(envelope, *envelope.heartbeat, now);
   if (IsReplyTo(identity_, envelope)) OnReply(envelope, *envelope.heartbeat_reply, now);
   return true;
 }
 
-// An answer vouches that this directory is no older than the heartbeat's sender has seen it.
-void Liveness::Answer(const Envelope& envelope, HeartbeatReply reply) {
-  if (!guard_.may_answer()) return;
-  memory_.Prefer(envelope.from, envelope.directory);
-  const bool from_1_0 = envelope.start == StartId{};
-  reply.start = from_1_0 ? StartIdOf(envelope.directory, envelope.start_count) : envelope.start;
-  reply.number = envelope.heartbeat->number;
-  reply.sent_at = envelope.heartbeat->sent_at;
-  reply.checked = envelope.seen;
-  reply.progress = guard_.progress();
-  reply.wall_time = clock_.WallTime();
-  post_.Send(envelope.from, {envelope.relays.rbegin(), envelope.relays.rend()}, reply);
+// Lets the sender take over its node's id, if it may. Directories have no order. So another one
+// takes over only once the last has fallen silent, and the grants both ways have run out.
+bool Liveness::BelieveNewStart(const Envelope& envelope, Time now) {
+  const NodeId node = envelope.from;
+  if (!starts_.HasProvedItself(envelope)) return false;
+  if (const DirectoryId last = starts_.DirectoryOf(node); envelope.directory != last) {
+    if (last != DirectoryId{}) {
+      if (!detector_.IsSilent(node, now) || now < leases_.GrantedUntil(node)) return false;
+      // Rare: a peer is believed to have a new data directory.
+      reporter_.Warning("node ", node, " is back with another data directory, so it may ",
+                        "have forgotten its votes, and casts none until it is readmitted");
+    }
+    leases_.OnNewDirectory(node);
+  }
+  starts_.Believe(envelope, timer_.last());
+  detector_.OnNewStart(node);
+  health_.OnNewStart(node);
+  releases_.ForgetPeer(node);
+  view_changed_ = true;
+  timer_.WantNext();
+  timer_.SpeedUp(now);
+  return true;
 }
 
-void Liveness::OnNewStart(Peer& peer, const Envelope& envelope, Time now) {
-  peer.start_count = envelope.start_count;
-  peer.start = StartIdOf(peer.directory, envelope.start_count);
-  peer.start_token = envelope.start;
-  peer.met_at = last_heartbeat_;
-  peer.stopped = false;
-  peer.auto_readmit = false;  // A reply may show it to be up before a heartbeat says otherwise.
-  peer.behind = true;
-  peer.last_heartbeat = 0;
-  peer.up_until = {};
-  peer.releases_acknowledged = 0;
-  changed_ = true;
-  HurryHeartbeat(next_heartbeat());
-  Hurry(now);
+void Liveness::OnRival(const Envelope& envelope, Time now) {
+  const NodeId node = envelope.from;
+  const TwinDetector::News news =
+      twins_.OnRival(node, SendersStart(envelope), detector_.HeardUntil(node), now);
+  if (news == TwinDetector::News::kNewRival) {
+    timer_.WantNext();
+    timer_.SpeedUp(now);
+  } else if (news == TwinDetector::News::kTwin) {
+    const auto address = envelope.heartbeat->addresses.find(node);
+    // Rare: two processes run under one node id.
+    reporter_.Warning(
+        "node ", node, " has a twin, which is ignored: the node runs at ", addresses_.Of(node),
+        " with the data directory ", starts_.DirectoryOf(node), ", and another process at ",
+        address != envelope.heartbeat->addresses.end() ? address->second : "some address",
+        " with the data directory ", envelope.directory);
+  }
 }
 
 void Liveness::OnHeartbeat(const Envelope& envelope, const Heartbeat& heartbeat, Time now) {
-  Peer& peer = peers_.at(envelope.from);
+  const NodeId node = envelope.from;
   if (heartbeat.stopping) {
-    peer.stopped = true;
-    peer.supported_until = peer.up_until = peer.direct_until = peer.heard_until = Time{};
+    starts_.OnGoodbye(node);
+    detector_.OnGoodbye(node);
+    leases_.OnGoodbye(node);
+    router_.OnGoodbye(node);
     return;
   }
-  if (heartbeat.number > peer.last_heartbeat) {
-    peer.last_heartbeat = heartbeat.number;
-    peer.heard_until = now + lease_;
-    changed_ |= std::exchange(peer.priority, heartbeat.priority) != heartbeat.priority;
-    changed_ |= std::exchange(peer.auto_readmit, heartbeat.auto_readmit) != heartbeat.auto_readmit;
-    changed_ |= std::exchange(peer.disk_slow, heartbeat.disk_slow) != heartbeat.disk_slow;
-    if (software_.Set(envelope.from, heartbeat.software)) OnSoftwareChanged();
-    peer.fit = heartbeat.fit;
-    peer.whole = heartbeat.whole;
-    peer.behind = heartbeat.behind;
-    peer.disk_full = heartbeat.disk_full;
-    peer.routes = heartbeat.routes;
+  if (starts_.OnHeartbeat(node, heartbeat.number)) {
+    detector_.OnHeartbeat(node, now);
+    view_changed_ |= health_.OnHeartbeat(node, heartbeat);
+    router_.OnOffers(node, heartbeat.routes);
+    if (around_.software.Set(node, heartbeat.software)) OnSoftwareChanged();
   }
-  const bool pledging = heartbeat.fit && fit();
-  if (pledging) peer.supported_until = std::max(peer.supported_until, now + lease_);
+  const Duration grant = heartbeat.fit && own_.IsFit() ? leases_.Grant(node, now) : Duration{};
   Answer(envelope, {.start = {},
                     .released = heartbeat.released,
-                    .epoch = peer.epoch_given,
-                    .grant = pledging ? lease_ : Duration{}});
+                    .epoch = leases_.EpochGivenTo(node),
+                    .grant = grant});
 }
 
-void Liveness::OnSoftwareChanged() {
-  identity_.software = software_.peers();
-  identity_changed_ = true;
+// An answer vouches that this directory is no older than the heartbeat's sender has seen it.
+void Liveness::Answer(const Envelope& envelope, HeartbeatReply reply) {
+  if (!around_.guard.may_answer()) return;
+  around_.memory.Prefer(envelope.from, envelope.directory);
+  reply.start = SendersStart(envelope);
+  reply.number = envelope.heartbeat->number;
+  reply.sent_at = envelope.heartbeat->sent_at;
+  reply.checked = envelope.seen;
+  reply.progress = around_.guard.progress();
+  reply.wall_time = around_.clock.WallTime();
+  around_.post.Send(envelope.from, {envelope.relays.rbegin(), envelope.relays.rend()}, reply);
 }
 
 void Liveness::OnReply(const Envelope& envelope, const HeartbeatReply& reply, Time now) {
-  clocks_.Set(envelope.from, reply.wall_time, reply.sent_at, now);
-  if (memory_.Accepts(envelope, reply)) memory_.OnReply(envelope, reply);
-  Peer& peer = peers_.at(envelope.from);
-  if (envelope.relays.empty())
-    peer.direct_until = std::max(peer.direct_until, reply.sent_at + lease_ / 2);
-  if (reply.released.after <= peer.releases_acknowledged &&
-      reply.released.through > peer.releases_acknowledged) {
-    peer.releases_acknowledged = reply.released.through;
-    if (reply.released.through < releases_.last()) HurryHeartbeat(next_heartbeat());
+  const NodeId node = envelope.from;
+  around_.clocks.Set(node, reply.wall_time, reply.sent_at, now);
+  if (around_.memory.Accepts(envelope, reply)) around_.memory.OnReply(envelope, reply);
+  if (envelope.relays.empty()) router_.OnDirectReply(node, reply.sent_at);
+  if (releases_.OnAcknowledged(node, reply.released)) timer_.WantNext();
+  if (const std::optional<Time> until = leases_.OnReply(node, envelope.directory, reply)) {
+    detector_.OnGrant(node, *until);
   }
-  if (reply.grant <= Duration::zero() || reply.epoch < peer.grant.epoch) return;
-  if (reply.epoch > peer.grant.epoch) {
-    peer.grant = {.directory = peer.directory, .epoch = reply.epoch};
-    changed_ = true;
-  }
-  // Counted from when the heartbeat was sent: the reply may have been on its way for any time.
-  const Time until = reply.sent_at + reply.grant / 100 * kTrustedPercent;
-  peer.grant.heartbeat = std::max(peer.grant.heartbeat, reply.number);
-  peer.grant.until = std::max(peer.grant.until, until);
-  peer.up_until = std::max(peer.up_until, until);
-  peer.lease = reply.grant;
-  grants_.Set(envelope.from, peer.grant);
+}
+
+// The roster is stored before any vote, since votes come later in the same log.
+void Liveness::OnFoundingNews(Time now) {
+  identity_changed_ |= founding_.founded();
+  timer_.WantNext();
+  timer_.SpeedUp(now);
+}
+
+void Liveness::OnSoftwareChanged() {
+  identity_.software = around_.software.peers();
+  identity_changed_ = true;
 }
 
 bool Liveness::Refresh(Time now) {
-  if (founding_.Tick(now)) OnFounded(now);
-  ForgetSilentPeers(now);
-  for (auto& [node, peer] : peers_) {
-    if (now >= peer.heard_until) peer.fit = peer.disk_full = false;
+  if (founding_.Tick(now)) OnFoundingNews(now);
+  for (const NodeId node : discovery_.ForgetSilent(now)) Forget(node, now);
+
+  // Whether this node is fit depends on the peers' health, so that comes first.
+  health_.Refresh(now);
+  own_.SetOthersHaveRoom(own_.disk_full() && quorum_health_.OthersHaveRoom());
+  if (own_.Refresh()) {
+    view_changed_ = true;
+    if (own_.up()) timer_.WantNext();
   }
-  others_have_room_ =
-      disk_full_ && quorums_.EveryMajority([this](NodeId voter, DirectoryId directory) {
-        return HasRoom(voter, directory) && IsSound(voter, directory);
-      });
-  if (old_grants_run_ && now >= old_grants_end_) {
-    old_grants_run_ = false;
-    changed_ = true;
-  }
-  if (std::exchange(was_fit_, fit()) != fit()) {
-    changed_ = true;
-    if (was_fit_) HurryHeartbeat(next_heartbeat());
-  }
-  for (auto& [node, peer] : peers_) {
-    const bool supported = now < peer.supported_until;
-    if (std::exchange(peer.supported, supported) != supported) changed_ = true;
-    const bool up = now < peer.up_until;
-    if (std::exchange(peer.up, up) != up) OnUpOrDown(node, peer, now);
-    const bool steady = up && now >= peer.steady_at;
-    if (std::exchange(peer.steady, steady) != steady) changed_ = true;
-    FindRoute(node, now);
-  }
-  if (identity_.longest_grant > lease_ && now >= old_grants_end_) {
-    identity_.longest_grant = lease_;
+
+  view_changed_ |= leases_.Refresh(now);
+  // An earlier start had a longer lease. Once its grants have ended, no later start must wait as
+  // long.
+  if (identity_.longest_grant > leases_.lease() && !leases_.old_grants_run()) {
+    identity_.longest_grant = leases_.lease();
     identity_changed_ = true;
   }
-  return std::exchange(changed_, false);
+
+  const FailureDetector::Changes changes = detector_.Refresh(now);
+  view_changed_ |= changes.any;
+  for (const NodeId node : changes.up_or_down) {
+    const bool up = detector_.IsUp(node);
+    reporter_.Info("node ", node, up ? " is up" : " is down");
+    around_.events.Publish({.kind = up ? EventKind::kPeerUp : EventKind::kPeerDown, .node = node});
+  }
+  router_.Refresh(now);
+  return std::exchange(view_changed_, false);
 }
 
 bool Liveness::TakeIdentityChange() {
@@ -215,99 +264,75 @@ bool Liveness::TakeIdentityChange() {
   return std::exchange(identity_changed_, false) || learned;
 }
 
-void Liveness::OnUpOrDown(NodeId node, Peer& peer, Time now) {
-  changed_ = true;
-  reporter_.Info("node ", node, peer.up ? " is up" : " is down");
-  events_.Publish({.kind = peer.up ? EventKind::kPeerUp : EventKind::kPeerDown, .node = node});
-  const Duration shortest = lease_ * kProbationLeases;
-  if (peer.up) {
-    peer.probation = std::max(peer.probation, shortest);
-    peer.steady_at = now + peer.probation;
-  } else {
-    const bool had_settled = now >= peer.steady_at + 2 * peer.probation;
-    peer.probation = had_settled ? shortest : std::min(2 * peer.probation, 8 * shortest);
-  }
-}
-
-// The shortest that a neighbour offers. Offers are whole routes, so a stale one cannot form a loop.
-void Liveness::FindRoute(NodeId to, Time now) {
-  Peer& target = peers_.at(to);
-  const bool direct = now < target.direct_until;
-  if (direct && target.route.size() == 1) return;
-  target.route = direct ? Route{to} : Route{};
-  for (const auto& [neighbour, peer] : peers_) {
-    if (now >= peer.direct_until) continue;
-    for (const Route& offer : peer.routes) {
-      if (offer.back() != to || std::ranges::count(offer, identity_.node) != 0) continue;
-      if (!target.route.empty() && target.route.size() <= offer.size() + 1) continue;
-      target.route = offer;
-      target.route.insert(target.route.begin(), neighbour);
-    }
-  }
-  post_.SetRelays(to, Relays(target.route));
-}
-
-void Liveness::Withdraw(NodeId master) {
-  const auto peer = peers_.find(master);
-  if (peer != peers_.end()) peer->second.epoch_given = NextEpoch();
-}
-
 void Liveness::AddRelease(const Release& release) {
   releases_.Add(release);
-  HurryHeartbeat(next_heartbeat());
+  timer_.WantNext();
 }
 
 // An extra heartbeat waits for the answer to the last, so that many reads share one.
 Time Liveness::SendHeartbeats(Time now) {
-  if (now >= last_sent_at_ + Interval(now) || last_heartbeat_ == 0 ||
-      (wanted_ > last_heartbeat_ && LastHeartbeatAnswered())) {
+  const Duration shortest_lease = leases_.ShortestLease();
+  if (timer_.IsDue(shortest_lease, now) || (timer_.wanted() && LastHeartbeatAnswered())) {
     Broadcast(now, /*stopping=*/false);
   }
-  return std::min(last_sent_at_ + Interval(now), founding_.next_tick());
+  return std::min(timer_.DueAt(shortest_lease, now), founding_.next_tick());
 }
 
 bool Liveness::LastHeartbeatAnswered() const {
-  return quorums_.SomeMajority([&](NodeId voter, DirectoryId) {
-    const Peer* peer = Find(voter);
-    return peer != nullptr ? peer->grant.heartbeat >= last_heartbeat_ : voter == identity_.node;
+  return around_.quorums.SomeMajority([&](NodeId voter, DirectoryId) {
+    return IsSelf(voter) || leases_.HasAnswered(voter, timer_.last());
   });
 }
 
-Duration Liveness::Interval(Time now) const {
-  Duration lease = lease_;
-  for (const auto& [node, peer] : peers_) lease = std::min(lease, peer.lease);
-  return lease / (now < hurry_until_ || wanted_ > last_heartbeat_ ? 50 : 10);
+void Liveness::Broadcast(Time now, bool stopping) {
+  Heartbeat common{.number = timer_.OnSend(now),
+                   .sent_at = now,
+                   .stopping = stopping,
+                   .routes = router_.OwnOffers(),
+                   .software = around_.software.own(),
+                   .founded_at = around_.guard.founded_at()};
+  own_.Describe(common);
+  founding_.Describe(common);
+  for (const auto& [node, start] : starts_.all()) {
+    Heartbeat heartbeat = common;
+    heartbeat.need = quorum_health_.NeedFor(node);
+    discovery_.Tell(node, router_.OffersOf(node), now, heartbeat);
+    if (start.count != 0) releases_.Describe(node, heartbeat);
+    // The direct way is always tried too, to find out when it works again.
+    if (router_.RouteTo(node).size() > 1)
+      around_.post.Send(node, router_.RelaysTo(node), heartbeat);
+    around_.post.Send(node, {}, std::move(heartbeat));
+  }
 }
 
-void Liveness::SayGoodbye(Time now) { Broadcast(now, /*stopping=*/true); }
-
-void Liveness::Broadcast(Time now, bool stopping) {
-  last_sent_at_ = now;
-  Heartbeat common{.number = ++last_heartbeat_,
-                   .sent_at = now,
-                   .fit = fit(),
-                   .stopping = stopping,
-                   .disk_full = disk_full_,
-                   .priority = priority_,
-                   .auto_readmit = auto_readmit_,
-                   .whole = whole_,
-                   .behind = behind_};
-  common.software = software_.own();
-  common.disk_slow = disk_slow_;
-  common.founded_at = guard_.founded_at();
-  founding_.Describe(common);
-  for (const auto& [node, peer] : peers_) {
-    if (!peer.route.empty()) common.routes.push_back(peer.route);
+NodeStatusSnapshot Liveness::Describe(Time now) const {
+  NodeStatusSnapshot snapshot{.at = now,
+                              .cluster_id = ClusterIdOf(identity_.roster),
+                              .why_not_founded = WhyNotFounded(),
+                              .address = addresses_.Of(identity_.node)};
+  for (const auto& [node, start] : starts_.all()) {
+    const PeerHealth::Report report = health_.Of(node);
+    const bool reachable = detector_.IsUp(node) || detector_.IsHeard(node, now);
+    PeerStatus status{node,
+                      addresses_.Of(node),
+                      reachable,
+                      report.fit,
+                      report.disk_full,
+                      report.priority,
+                      report.disk_slow};
+    if (const Software* software = around_.software.Find(node)) {
+      status.release = ReleaseName(software->release);
+      status.application_version = software->application_version;
+      if (software->release != 0) status.smids = software->smids;
+    }
+    if (const std::optional<Duration> offset = around_.clocks.OffsetOf(node)) {
+      status.clock_offset = std::chrono::round<std::chrono::milliseconds>(*offset);
+    }
+    snapshot.peers.push_back(std::move(status));
   }
-  for (const auto& [node, peer] : peers_) {
-    Heartbeat heartbeat = common;
-    heartbeat.need = NeedFor(node);
-    TellAddresses(node, now, heartbeat);
-    if (peer.start_count != 0) releases_.Describe(peer.releases_acknowledged, heartbeat);
-    // The direct way is always tried too, to find out when it works again.
-    if (peer.route.size() > 1) post_.Send(node, Relays(peer.route), heartbeat);
-    post_.Send(node, {}, std::move(heartbeat));
-  }
+  snapshot.clock = around_.clocks.Check();
+  snapshot.safe_to_stop = quorum_health_.CheckSafeToStop();
+  return snapshot;
 }
 
 }  // namespace synod

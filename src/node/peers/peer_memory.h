@@ -22,8 +22,8 @@ class PeerMemory {
   // The next frames to `node` are about this one of its directories, if that has been seen.
   void Prefer(NodeId node, DirectoryId directory);
 
-  // Whether the start that sent this reply is the remembered one, or has shown that it follows
-  // that.
+  // Whether the start that sent this reply is the remembered one, or has shown that its directory
+  // has been through the remembered one.
   bool Accepts(const Envelope& envelope, const HeartbeatReply& reply) const;
 
   // After Accepts.

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/check.h"
 #include "instance/membership.h"
 
 namespace synod {
@@ -15,10 +16,13 @@ namespace synod {
 // about all of them are cheap. Loop only.
 class QuorumIndex {
  public:
-  // As GroupHost::SetQuorum.
+  // Records the members of `group`, and `with_former` those that its last change removed. Null
+  // takes the group out.
   void Set(GroupId group, const Membership* membership, bool with_former) {
-    if (const auto old = groups_.extract(group); old && --old.mapped()->second == 0) {
-      voter_sets_.erase(old.mapped());
+    if (const auto old = groups_.extract(group)) {
+      std::size_t& group_count = old.mapped()->second;
+      SYNOD_CHECK(group_count > 0);
+      if (--group_count == 0) voter_sets_.erase(old.mapped());
     }
     if (membership == nullptr) return;
     VoterSet voter_set{membership->seats, membership->Concerned()};
@@ -83,11 +87,11 @@ class QuorumIndex {
  private:
   struct VoterSet {
     Roster voters;
-    std::vector<NodeId> nodes;
+    std::vector<NodeId> nodes;  // Sorted. The voters, the observers and perhaps former members.
 
     friend auto operator<=>(const VoterSet&, const VoterSet&) = default;
   };
-  using Circles = std::map<VoterSet, std::size_t>;  // With the number of groups.
+  using VoterSets = std::map<VoterSet, std::size_t>;  // With the number of groups.
 
   static bool Majority(const VoterSet& voter_set, const auto& has) {
     const auto holds = [&](const auto& seat) { return has(seat.first, seat.second); };
@@ -95,8 +99,8 @@ class QuorumIndex {
            voter_set.voters.size() / 2;
   }
 
-  Circles voter_sets_;
-  std::map<GroupId, Circles::iterator> groups_;
+  VoterSets voter_sets_;
+  std::map<GroupId, VoterSets::iterator> groups_;
 };
 
 }  // namespace synod

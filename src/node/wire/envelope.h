@@ -43,7 +43,7 @@ enum class Need : std::uint8_t {
 struct Heartbeat {
   std::uint64_t number = 0;
   Time sent_at{};         // Only to be sent back.
-  bool fit = false;       // The sender can vote, and asks for support.
+  bool fit = false;       // The sender can vote, and asks for a lease grant.
   bool stopping = false;  // It has given up every group, and this start says no more.
 
   std::uint64_t group_count = 0;
@@ -52,14 +52,15 @@ struct Heartbeat {
   // that only joins lists none.
   Roster roster{};
 
-  std::vector<Route> routes{};  // Those that work from the sender.
+  std::vector<Route> routes{};  // The routes that work from the sender.
   ReleaseRange released{};
   std::vector<Release> releases{};
   bool disk_full = false;
   std::uint32_t priority = 0;
   bool auto_readmit = false;
-  bool whole = false;   // It knows of no damage, and waits for no group to be given back to it.
-  bool behind = false;  // In some group it is catching up, or knows no master.
+  bool whole =
+      false;  // The sender knows of no damage, and waits for no group to be given back to it.
+  bool behind = false;  // In some group the sender is catching up, or knows no master.
 
   // Where the sender is, and where the nodes are to which the receiver has no route: those that the
   // sender hears from, and the silent ones with which it shares a group.
@@ -80,7 +81,7 @@ struct HeartbeatReply {
   ReleaseRange released{};
 
   Epoch epoch{};
-  Duration grant{};  // How long the support lasts from receipt. Zero if none is given.
+  Duration grant{};  // How long the lease grant lasts from receipt. Zero if none is given.
 
   Sighting checked{};                       // As in the heartbeat's envelope. It has proved true.
   std::optional<std::uint64_t> progress{};  // Of the sender's directory, once that is confirmed.
@@ -103,19 +104,26 @@ struct Envelope {
   std::optional<Heartbeat> heartbeat{};
   std::optional<HeartbeatReply> heartbeat_reply{};
   std::vector<Item> items{};
-  std::vector<NodeId>
-      relays{};  // Those that pass it on, in order, if `to` cannot be reached directly.
+  // The nodes that pass the frame on, in order, if `to` cannot be reached directly.
+  std::vector<NodeId> relays{};
 
   StartId start{};  // As in ProtocolSettings. Zero from release 1.0.
   Sighting seen{};  // The furthest that the sender has seen the receiver's directory get.
 };
 
+inline bool IsFromRelease10(const Envelope& envelope) { return envelope.start == StartId{}; }
+
+// The id by which a reply names the start that sent `envelope`.
+inline StartId SendersStart(const Envelope& envelope) {
+  return IsFromRelease10(envelope) ? StartIdOf(envelope.directory, envelope.start_count)
+                                   : envelope.start;
+}
+
 // Whether `envelope` answers a heartbeat of the present start of `self`.
 inline bool IsReplyTo(const Identity& self, const Envelope& envelope) {
-  const bool from_1_0 = envelope.start == StartId{};
   return envelope.heartbeat_reply &&
          envelope.heartbeat_reply->start ==
-             (from_1_0 ? StartIdOf(self.directory, self.start_count) : self.start);
+             (IsFromRelease10(envelope) ? StartIdOf(self.directory, self.start_count) : self.start);
 }
 
 }  // namespace synod

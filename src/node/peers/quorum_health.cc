@@ -1,0 +1,95 @@
+#include "node/peers/quorum_health.h"
+
+#include <algorithm>
+#include <set>
+#include <string>
+
+#include "base/text.h"
+
+namespace synod {
+
+bool QuorumHealth::OthersHaveRoom() const {
+  return quorums_.EveryMajority([this](NodeId voter, DirectoryId directory) {
+    return HasRoom(voter, directory) && IsSound(voter, directory);
+  });
+}
+
+std::vector<NodeId> QuorumHealth::BlockingFullPeers() const {
+  std::vector<NodeId> full;
+  for (const auto& [node, report] : peers_.reports()) {
+    if (report.disk_full && quorums_.Includes(node)) full.push_back(node);
+  }
+  const auto takes_values = [&](NodeId voter, DirectoryId directory) {
+    return voter == self_ || HasRoom(voter, directory);
+  };
+  if (!full.empty() && quorums_.SomeMajority(takes_values)) full.clear();
+  return full;
+}
+
+Need QuorumHealth::NeedFor(NodeId peer) const {
+  if (quorums_.empty()) return Need::kNoGroups;
+  if (!quorums_.Includes(peer)) return Need::kUnshared;
+  const bool spare = quorums_.EveryMajorityWith(peer, [&](NodeId voter, DirectoryId directory) {
+    // A peer on a copied directory confirms itself by asking the nodes to which the same heartbeat
+    // offers routes. So every voter that counts here must have a route.
+    return voter != peer && IsSound(voter, directory) &&
+           (voter == self_ || !router_.RouteTo(voter).empty());
+  });
+  return spare ? Need::kSpare : Need::kNeeded;
+}
+
+Status QuorumHealth::CheckSafeToStop() const {
+  std::set<std::string> reasons;
+  const auto reliable = [&](NodeId voter, DirectoryId directory) {
+    if (voter == self_) return false;
+    const std::string_view why = WhyUnreliable(voter, directory);
+    if (!why.empty()) reasons.insert(Text("node ", voter, " ", why));
+    return why.empty();
+  };
+  const auto may_lead = [&](NodeId voter, DirectoryId directory) {
+    if (!reliable(voter, directory)) return false;
+    if (peers_.Of(voter).priority != 0) return true;
+    reasons.insert(Text("node ", voter, " has master priority 0"));
+    return false;
+  };
+  const auto could_follow = [&](NodeId voter, DirectoryId directory, NodeId leader) {
+    if (!reliable(voter, directory)) return false;
+    const auto serves = [&](const Route& route) {
+      return route.back() == voter && std::ranges::count(route, self_) == 0;
+    };
+    if (voter == leader || std::ranges::any_of(router_.OffersOf(leader), serves)) return true;
+    reasons.insert(Text("node ", leader, " needs this node to reach node ", voter));
+    return false;
+  };
+  if (quorums_.EveryLeader(may_lead, could_follow)) return Status::Ok();
+  return Error(StatusCode::kNoMajority, "a group has no majority without this node: ",
+               reasons.empty() ? "it has too few voters" : Join(reasons));
+}
+
+bool QuorumHealth::IsFitPeer(NodeId voter, DirectoryId directory) const {
+  return peers_.Of(voter).fit && starts_.DirectoryOf(voter) == directory;
+}
+
+// Never true of this node.
+bool QuorumHealth::HasRoom(NodeId voter, DirectoryId directory) const {
+  return IsFitPeer(voter, directory) && !peers_.Of(voter).disk_full;
+}
+
+// Whether the voter can vote, and has all its data.
+bool QuorumHealth::IsSound(NodeId voter, DirectoryId directory) const {
+  if (voter == self_) return own_.IsSound();
+  return IsFitPeer(voter, directory) && peers_.Of(voter).whole;
+}
+
+// Empty if a group can count on the voter from now on.
+std::string_view QuorumHealth::WhyUnreliable(NodeId voter, DirectoryId directory) const {
+  if (!detector_.IsUp(voter)) return "is down or cannot vote";
+  // The admin server's diagnosis looks for these words.
+  if (starts_.DirectoryOf(voter) != directory) return "has lost its data directory";
+  const PeerHealth::Report report = peers_.Of(voter);
+  if (report.disk_full) return "has a full disk";
+  if (!report.whole) return "has damage, a stopped group, or a group that it has yet to get back";
+  return report.behind ? "is catching up, or knows no master in some group" : "";
+}
+
+}  // namespace synod

@@ -1,4 +1,4 @@
-// Leases and linearizable reads, as src/node/peers/liveness.cc, src/group/env/lease_grants.h and
+// Leases and linearizable reads, as src/node/peers/leases.cc, src/group/env/lease_grants.h and
 // src/group/calls/read_barrier.cc build them. README.md says what is left out.
 //
 // Of two masters at once, one has the lower ballot, and by symmetry that is node 0. So only node
@@ -12,7 +12,7 @@
 #define BALLOTS 2  // Each is written as its rank, from 1, as in log.pml.
 #endif
 #ifndef LEASE
-#define LEASE 2  // In ticks. With 0, no pledge binds anyone, as if every clock were wrong.
+#define LEASE 2  // In ticks. With 0, no lease grant binds anyone, as if every clock were wrong.
 #endif
 #ifndef DRIFT
 #define DRIFT 0  // How many ticks the supporters' clocks may gain on node 0's.
@@ -40,7 +40,7 @@ typedef Ballot {
 }
 
 // Times count down to zero, which keeps the states finite however long a run lasts.
-typedef Pledge {
+typedef Grant {
   byte epoch;  // Zero: there is none.
   byte left;   // Of the time for which node 0 trusts it, on node 0's clock.
   bool fresh   // It answers a heartbeat that was sent after the waiting read arrived.
@@ -52,11 +52,11 @@ byte promised[NODES];
 // At each supporter, and on the way from there.
 byte epoch_given[NODES] = 1;
 byte supported_for[NODES];
-Pledge reply[NODES];
+Grant reply[NODES];
 
 // At node 0.
 bool standing;          // It is the candidate or master of the ballot that it has promised.
-Pledge pledge[NODES];
+Grant grant[NODES];
 byte following[NODES];  // The epoch in which each node followed that ballot.
 byte accepters;         // Of its term record.
 byte released;          // The last ballot whose release it has sent.
@@ -84,10 +84,10 @@ hidden byte one_master, no_stale_read, unreached;  // These name the assertions.
 #define TRUSTED (LEASE - DRIFT)
 #endif
 
-#ifdef WITHOUT_KEEPING_PLEDGES
-#define PLEDGE_HAS_ENDED true
+#ifdef WITHOUT_KEEPING_GRANTS
+#define GRANT_HAS_ENDED true
 #else
-#define PLEDGE_HAS_ENDED (supported_for[self] == 0)
+#define GRANT_HAS_ENDED (supported_for[self] == 0)
 #endif
 
 #ifdef WITHOUT_BALLOT_IN_RELEASE
@@ -112,7 +112,7 @@ hidden byte one_master, no_stale_read, unreached;  // These name the assertions.
 
 inline Clear(p) { p.epoch = 0; p.left = 0; p.fresh = false }
 
-// A pledge that backs neither a lease nor a read is forgotten, which saves states.
+// A grant that backs neither a lease nor a read is forgotten, which saves states.
 inline ForgetIfSpent(p) { p.epoch = (p.left == 0 && !p.fresh -> 0 : p.epoch) }
 
 inline CountDown(timer) { timer = (timer > 0 -> timer - 1 : 0) }
@@ -123,9 +123,9 @@ inline Tick() {
 #ifndef WITHOUT_COUNTING_FROM_SENDING
     CountDown(reply[n].left);
 #endif
-    CountDown(pledge[n].left);
+    CountDown(grant[n].left);
     ForgetIfSpent(reply[n]);
-    ForgetIfSpent(pledge[n])
+    ForgetIfSpent(grant[n])
   }
   skip  // Spin lets no d_step end in a loop.
 }
@@ -148,9 +148,9 @@ inline OnHeartbeat() {
 }
 
 inline DeliverReply() {
-  pledge[self].epoch = reply[self].epoch;
-  pledge[self].left = reply[self].left;
-  pledge[self].fresh = reply[self].fresh;
+  grant[self].epoch = reply[self].epoch;
+  grant[self].left = reply[self].left;
+  grant[self].fresh = reply[self].fresh;
   Clear(reply[self])
 }
 
@@ -158,7 +158,7 @@ inline DeliverReply() {
 inline FindBackers(condition) {
   backers = 1;
   for (n : 1 .. NODES - 1) {
-    backers = backers | ((following[n] >= pledge[n].epoch && condition) << n)
+    backers = backers | ((following[n] >= grant[n].epoch && condition) << n)
   }
 }
 
@@ -227,14 +227,14 @@ inline ExecuteTermRecord() {
 inline RestartNode0() {
   StepDown();
   executed = 0;
-  for (n : 1 .. NODES - 1) { Clear(reply[n]); Clear(pledge[n]) }
+  for (n : 1 .. NODES - 1) { Clear(reply[n]); Clear(grant[n]) }
   for (n : 1 .. BALLOTS) {
     ballot[n].owner = (ballot[n].owner == THIS_START -> EARLIER_START : ballot[n].owner)
   }
   restarts++
 }
 
-// Neither its epoch nor its pledges are stored.
+// Neither its epoch nor its grants are stored.
 inline RestartSupporter() {
 #ifdef WITHOUT_EPOCH_PER_START
   epoch_given[self] = 1;
@@ -260,15 +260,15 @@ inline EndRead() {
   reading = false;
   for (n : 1 .. NODES - 1) {
     reply[n].fresh = reply[n].fresh && COUNTS_FOR_A_READ;
-    pledge[n].fresh = pledge[n].fresh && COUNTS_FOR_A_READ;
+    grant[n].fresh = grant[n].fresh && COUNTS_FOR_A_READ;
     ForgetIfSpent(reply[n]);
-    ForgetIfSpent(pledge[n])
+    ForgetIfSpent(grant[n])
   }
   read_must_see = 0
 }
 
 inline AnswerReadIfConfirmed() {
-  FindBackers(pledge[n].fresh);
+  FindBackers(grant[n].fresh);
   if
   :: IS_MAJORITY(backers) ->
     no_stale_read = (executed >= read_must_see);
@@ -297,7 +297,7 @@ inline StepWith(b) {
     }
   :: d_step {
       b > promised[self] && self != 0 && LEAVES_NODE_0(b) &&
-      (PLEDGE_HAS_ENDED || FOLLOWED == EARLIER_START) -> WithdrawAndPromise(b)
+      (GRANT_HAS_ENDED || FOLLOWED == EARLIER_START) -> WithdrawAndPromise(b)
     }
   :: d_step { ballot[b].won && b >= promised[self] && self != 0 -> OnAccept(b, 1) }
   // The reply to a recovered value or a probe carries the epoch too.
@@ -316,7 +316,7 @@ active [NODES] proctype Node() {
   :: StepWith(4)
 #endif
   :: d_step { self != 0 -> OnHeartbeat() }
-  :: d_step { reply[self].epoch != 0 && reply[self].epoch >= pledge[self].epoch -> DeliverReply() }
+  :: d_step { reply[self].epoch != 0 && reply[self].epoch >= grant[self].epoch -> DeliverReply() }
   :: d_step { self != 0 && restarts < RESTARTS -> RestartSupporter() }
   :: d_step { self == 0 && restarts < RESTARTS -> RestartNode0() }
   :: d_step { self == 0 && LEADS && IS_MAJORITY(accepters | 1) -> ExecuteTermRecord() }
@@ -342,12 +342,12 @@ active proctype Clock() {
 
 // Each REACH_ switch asserts that a state is never reached, so that the verifier must find it.
 inline CheckIsMaster() {
-  FindBackers(pledge[n].left > 0);
+  FindBackers(grant[n].left > 0);
   if
   :: IS_MAJORITY(backers) ->
     for (n : promised[0] + 1 .. BALLOTS) { one_master = !ballot[n].won; assert(one_master) }
 #ifdef REACH_LEASE_AFTER_WITHDRAWAL
-    unreached = !(HAS(backers, 1) && pledge[1].epoch > 1 + restarts);
+    unreached = !(HAS(backers, 1) && grant[1].epoch > 1 + restarts);
     assert(unreached);
 #endif
     no_stale_read = (executed >= succeeded);  // A read by lease asks nobody.

@@ -73,7 +73,7 @@ TEST_P(StoredData, AKilledCustomStorageOpens) {
 
 TEST_P(StoredData, ABackupIsRestored) {
   const Fixture fixture(GetParam(), "backup");
-  Must(RefoundOnBackup(fixture.home + "/backup", fixture.options.data_dir, NodeId{1}));
+  Must(ForceNewClusterFromBackup(fixture.home + "/backup", fixture.options.data_dir, NodeId{1}));
   std::unique_ptr<PNode> node = Must(PNode::Start(fixture.options));
   EXPECT_EQ(DescribeStates(*node), ReadFile(fixture.home + "/states.txt"));
   ExpectNewWrites(std::move(node), fixture.options);

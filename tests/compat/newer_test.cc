@@ -239,7 +239,8 @@ TEST(NewerBackup, IsNotRestored) {
   const Fixture fixture("1.0", "backup");
   RaiseVersion(fixture.home + "/backup/synod.backup");
   const Status status =
-      RefoundOnBackup(fixture.home + "/backup", fixture.options.data_dir, NodeId{1}).status();
+      ForceNewClusterFromBackup(fixture.home + "/backup", fixture.options.data_dir, NodeId{1})
+          .status();
   EXPECT_EQ(status.code(), StatusCode::kUnsupported);
   EXPECT_THAT(status.message(), HasSubstr("format 99"));
   EXPECT_FALSE(std::filesystem::exists(fixture.options.data_dir));

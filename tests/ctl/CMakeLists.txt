@@ -3,7 +3,7 @@ pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
 
 synod_add_test(ctl_test
   SOURCES ../cluster/client.cc ../cluster/kv_cluster.cc harness.cc
-          command_line_test.cc offline_test.cc online_test.cc refound_test.cc
+          command_line_test.cc offline_test.cc online_test.cc force_new_cluster_test.cc
   LIBRARIES test_process synod_base synod_instance synod_storage synod_network synod_group
             synod_node PkgConfig::hiredis nlohmann_json::nlohmann_json)
 # Most of each file's time would go to the headers that they share.

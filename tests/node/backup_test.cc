@@ -71,7 +71,8 @@ TEST(BackupTest, ARestoredClusterHasAllThatSucceededBeforeABackupUnderLoad) {
 
   Cluster next(2);
   next.Configure(UseThreeKinds);
-  const std::uint64_t cluster_id = Must(RefoundOnBackup(backup, next.options(1).data_dir, kOne));
+  const std::uint64_t cluster_id =
+      Must(ForceNewClusterFromBackup(backup, next.options(1).data_dir, kOne));
   EXPECT_NE(cluster_id, Must(old.node(1).GetNodeStatus()).cluster_id);
   EXPECT_EQ(FilesIn(backup), written);
   next.Start(1);
@@ -103,7 +104,7 @@ TEST(BackupTest, AGroupThatHasGivenUpSnapshotsKeepsItsLastCheckpointAndLaterLog)
   Must(cluster.node(1).Backup(Beside(cluster, "backup")));
 
   cluster.Wipe(1);
-  Must(RefoundOnBackup(Beside(cluster, "backup"), cluster.options(1).data_dir, kOne));
+  Must(ForceNewClusterFromBackup(Beside(cluster, "backup"), cluster.options(1).data_dir, kOne));
   EXPECT_EQ(Must(cluster.Start(1).Read(kGroup, kJournal, "")), "a");
   EXPECT_EQ(Must(cluster.node(1).Propose(kGroup, kPlain, "")).result,
             std::to_string(6 * large.size()));
@@ -124,7 +125,7 @@ TEST(BackupTest, DamageToAnyFileFailsTheRestoreAndLeavesNothing) {
     if (bytes.empty()) continue;
     SCOPED_TRACE(path);
     const auto fails = [&] {
-      return !RefoundOnBackup(backup, target, kOne).ok() &&
+      return !ForceNewClusterFromBackup(backup, target, kOne).ok() &&
              (!fs::exists(target) || fs::is_empty(target));
     };
     std::string damaged = bytes;
@@ -138,8 +139,8 @@ TEST(BackupTest, DamageToAnyFileFailsTheRestoreAndLeavesNothing) {
     ++tried;
   }
   EXPECT_GE(tried, 7);
-  Must(RefoundOnBackup(backup, target, kOne));
-  EXPECT_THAT(RefoundOnBackup(backup, target, kOne),
+  Must(ForceNewClusterFromBackup(backup, target, kOne));
+  EXPECT_THAT(ForceNewClusterFromBackup(backup, target, kOne),
               FailsWith(StatusCode::kForeignDirectory, "new or empty"));
 }
 
@@ -164,7 +165,8 @@ TEST(BackupTest, DamageToAnyWriteIsRefusedOrMadeUpFor) {
       SCOPED_TRACE(Text(size, " bytes at ", block));
       std::ofstream(path, std::ios::binary) << std::string(whole).replace(block, size, size, 'x');
       cluster.Wipe(1);
-      const bool restored = RefoundOnBackup(backup, cluster.options(1).data_dir, kOne).ok();
+      const bool restored =
+          ForceNewClusterFromBackup(backup, cluster.options(1).data_dir, kOne).ok();
       ++restores[restored];
       if (!restored) continue;
       cluster.Start(1);
@@ -193,7 +195,8 @@ TEST(BackupTest, ItIsNoDataDirectoryAndOverwritesNone) {
   Options options = cluster.options(1);
   options.data_dir = backup;
   EXPECT_THAT(PNode::Start(options), FailsWith(StatusCode::kForeignDirectory, "is a backup"));
-  EXPECT_THAT(RefoundOnSurvivor(backup), FailsWith(StatusCode::kForeignDirectory, "is a backup"));
+  EXPECT_THAT(ForceNewClusterFromSurvivor(backup),
+              FailsWith(StatusCode::kForeignDirectory, "is a backup"));
   EXPECT_EQ(FilesIn(backup), written);
 
   fs::remove(backup + "/synod.backup");

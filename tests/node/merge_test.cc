@@ -116,7 +116,7 @@ class MergeTest : public testing::Test {
     return EncodeChangeRecord({}, SeatsOf({1, 2, 3}, version));
   }
 
-  RefoundOptions With(const Texts& others) const {
+  ForceNewClusterOptions With(const Texts& others) const {
     return {.other_survivors = others, .files = disk_.get(), .open_index = MapIndexOpener(*disk_)};
   }
 
@@ -168,7 +168,7 @@ class MergeTest : public testing::Test {
   }
 
   std::string Merged(const std::string& first, const Texts& others) {
-    Must(RefoundOnSurvivor(first, With(others)));
+    Must(ForceNewClusterFromSurvivor(first, With(others)));
     return Found(first);
   }
 
@@ -176,7 +176,7 @@ class MergeTest : public testing::Test {
   Status Refusal(const std::string& first, const Texts& others) {
     const Files before = FilesBelow("");
     EXPECT_FALSE(InspectSurvivor(first, With(others)).ok());
-    Status status = RefoundOnSurvivor(first, With(others)).status();
+    Status status = ForceNewClusterFromSurvivor(first, With(others)).status();
     EXPECT_TRUE(FilesBelow("") == before);
     return status;
   }
@@ -203,7 +203,7 @@ TEST_F(MergeTest, ASkipBeyondTheKeptLogIsDroppedSinceItsPositionMayBeUsedAgain) 
     Node(node).Choose({"a", "b"}).Adopt(members).Create(GroupId{7}, SeatsOf({1, 2, 3}, 1));
   }
   for (const auto& [first, others] : {std::pair("/1", Texts{}), {"/2", {"/3"}}}) {
-    Must(RefoundOnSurvivor(first, With(others)));
+    Must(ForceNewClusterFromSurvivor(first, With(others)));
     OfflineLog log(first, *disk_, MapIndexOpener(*disk_));
     Must(log.Open());
     const auto groups = Must(RecoverGroups(log.log(), 1, *disk_, CheckpointDirectory(first)));
@@ -346,7 +346,7 @@ TEST_F(MergeTest, CreatedGroupsAreKeptUnlessAnySurvivorSawThemDestroyed) {
       .Create(created(1), none)
       .Create(created(3), members)
       .Choose({"b"});
-  Must(RefoundOnSurvivor("/1", With({"/2"})));
+  Must(ForceNewClusterFromSurvivor("/1", With({"/2"})));
   EXPECT_EQ(Found("/1", created(1)), "destroyed");
   EXPECT_EQ(Found("/1", created(2)), "destroyed");
   EXPECT_EQ(Found("/1", created(3)), "1: b");
@@ -399,7 +399,7 @@ TEST_F(MergeFaultTest, APowerCutLeavesTheFirstDirectoryWhollyOldOrWhollyNew) {
     Reset(attempt);
     const Files other = FilesBelow("/2");
     disk_->CutPowerAfter(attempt / 4);
-    const bool succeeded = RefoundOnSurvivor("/1", With({"/2"})).ok();
+    const bool succeeded = ForceNewClusterFromSurvivor("/1", With({"/2"})).ok();
     done = succeeded && disk_->powered();
     disk_->PowerCut();
     EXPECT_TRUE(FilesBelow("/2") == other);
@@ -424,7 +424,7 @@ TEST_F(MergeFaultTest, AFullDiskLeavesItOldAndGetsItsSpaceBack) {
     Reset(1);
     const std::uint64_t used = disk_->UsedBytes();
     disk_->SetCapacity(used + room);
-    const Status status = RefoundOnSurvivor("/1", With({"/2"})).status();
+    const Status status = ForceNewClusterFromSurvivor("/1", With({"/2"})).status();
     disk_->SetCapacity(SimFileSystem::kUnlimited);
     if (status.ok()) break;
     EXPECT_THAT(status, FailsWith(StatusCode::kNoSpace, ""));

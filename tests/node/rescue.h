@@ -1,4 +1,4 @@
-// What the tests of backups and of refounding share.
+// What the tests of backups and of forcing a new cluster share.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// Backups and restores of a group that a command has stopped, and terms through a refounding.
+// Backups and restores of a group that a command has stopped, and terms in a forced new cluster.
 #include <atomic>
 #include <future>
 #include <stdexcept>
@@ -54,7 +54,7 @@ Position AwaitFailingCommand(PNode& node) {
 PNode& RestoreAlone(Cluster& cluster, const std::string& backup) {
   cluster.Wipe(1);
   Options& options = cluster.options(1);
-  Must(RefoundOnBackup(backup, options.data_dir, kOne));
+  Must(ForceNewClusterFromBackup(backup, options.data_dir, kOne));
   std::erase_if(options.state_machines,
                 [](const StateMachineEntry& entry) { return entry.smid == kBrittle; });
   AddBrittleJournal(options);
@@ -183,7 +183,7 @@ TEST(StoppedGroupBackupTest, FilesThatAreNewerThanOneWithoutSnapshotsAreNotMixed
   Must(node.Propose(kGroup, kBrittle, "b"));
 
   cluster.Wipe(1);
-  Must(RefoundOnBackup(Beside(cluster, "backup"), cluster.options(1).data_dir, kOne));
+  Must(ForceNewClusterFromBackup(Beside(cluster, "backup"), cluster.options(1).data_dir, kOne));
   EXPECT_THAT(cluster.Start(1).Read(kGroup, kBrittle, ""),
               FailsWith(StatusCode::kGroupStopped, "newer than the backup"));
 }
@@ -213,7 +213,7 @@ TEST(FencingTest, TheTermsOfAGroupWithoutSnapshotsRiseThroughRestoresAndRecoveri
     expect_a_rise(cluster.Start(1));
   }
   cluster.Stop(1);
-  Must(RefoundOnSurvivor(cluster.options(1).data_dir));
+  Must(ForceNewClusterFromSurvivor(cluster.options(1).data_dir));
   expect_a_rise(cluster.Start(1));
 
   // A new member works out the same terms from the log.

@@ -139,7 +139,7 @@ TEST_F(CustomStorageTest, OfflineRecoveryRefusesItsDirectoryAndChangesNothing) {
   const auto before = FilesUnder(directory);
   const std::string why = directory + " keeps its log in a custom storage";
   EXPECT_FAILS(InspectSurvivor(directory).status(), kUnsupported, why);
-  EXPECT_FAILS(RefoundOnSurvivor(directory).status(), kUnsupported, why);
+  EXPECT_FAILS(ForceNewClusterFromSurvivor(directory).status(), kUnsupported, why);
   EXPECT_EQ(FilesUnder(directory), before);
   Must(cluster_->Restart(kOne));
   EXPECT_EQ(Votes(), "1");
@@ -157,12 +157,12 @@ TEST_F(CustomStorageTest, ABackupRestoresAndTheNewClusterMovesBackToTheStorage) 
   Must(cluster_->Stop(kOne));
   const std::string directory = data_dirs_[kOne];
   const auto before = FilesUnder(directory);
-  EXPECT_FAILS(RefoundOnBackup(backup.path(), directory, kOne).status(), kForeignDirectory,
-               "give a new or empty directory");
+  EXPECT_FAILS(ForceNewClusterFromBackup(backup.path(), directory, kOne).status(),
+               kForeignDirectory, "give a new or empty directory");
   EXPECT_EQ(FilesUnder(directory), before);
 
   Must(cluster_->Wipe(kOne));
-  Must(RefoundOnBackup(backup.path(), directory, kOne));
+  Must(ForceNewClusterFromBackup(backup.path(), directory, kOne));
   EXPECT_FAILS(cluster_->Restart(kOne), kForeignDirectory, "holds a built-in log");
   UseStorage(nullptr);
   Must(cluster_->Restart(kOne));

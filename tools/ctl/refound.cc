@@ -167,7 +167,8 @@ void ShowNextSteps(const Plan& plan, std::uint64_t cluster_id, Console& console)
   console.Line("Until then this directory is the cluster's only copy.");
 }
 
-RefoundOptions OptionsOf(const std::string& verb, const Arguments& arguments, Console& console) {
+ForceNewClusterOptions OptionsOf(const std::string& verb, const Arguments& arguments,
+                                 Console& console) {
   return {.cluster_name = arguments.String("--cluster_name").value_or(""),
           .other_survivors = arguments.All("OTHER..."),
           .on_progress = [verb, &console](std::string_view step, std::uint64_t done,
@@ -177,8 +178,8 @@ RefoundOptions OptionsOf(const std::string& verb, const Arguments& arguments, Co
 }
 
 Exit CarryOut(Plan plan, const Arguments& arguments, Console& console,
-              const std::function<Result<std::uint64_t>(const RefoundOptions&)>& refound) {
-  const RefoundOptions options = OptionsOf(plan.verb, arguments, console);
+              const std::function<Result<std::uint64_t>(const ForceNewClusterOptions&)>& refound) {
+  const ForceNewClusterOptions options = OptionsOf(plan.verb, arguments, console);
   plan.cluster_name =
       options.cluster_name.empty() ? plan.remains.cluster_name : options.cluster_name;
   Json result = PlanJson(plan);
@@ -215,8 +216,8 @@ Exit RunRestore(const Arguments& arguments, Console& console) {
   RequireEmpty(data_dir);
   const NodeId node = id ? NodeId{*id} : remains.node;
   return CarryOut({"restore", backup, data_dir, std::move(remains), node, ""}, arguments, console,
-                  [&](const RefoundOptions& options) {
-                    return RefoundOnBackup(backup, data_dir, node, options);
+                  [&](const ForceNewClusterOptions& options) {
+                    return ForceNewClusterFromBackup(backup, data_dir, node, options);
                   });
 }
 
@@ -224,9 +225,10 @@ Exit RunRecover(const Arguments& arguments, Console& console) {
   const std::string data_dir = *arguments.String("DIRECTORY");
   Remains remains = Require(InspectSurvivor(data_dir, OptionsOf("recover", arguments, console)));
   const NodeId node = remains.node;
-  return CarryOut(
-      {"recover", data_dir, data_dir, std::move(remains), node, ""}, arguments, console,
-      [&](const RefoundOptions& options) { return RefoundOnSurvivor(data_dir, options); });
+  return CarryOut({"recover", data_dir, data_dir, std::move(remains), node, ""}, arguments, console,
+                  [&](const ForceNewClusterOptions& options) {
+                    return ForceNewClusterFromSurvivor(data_dir, options);
+                  });
 }
 
 std::vector<Flag> RefoundFlags(std::vector<Flag> own) {

@@ -35,7 +35,7 @@ Result<std::vector<std::string>> ListBackup(FileSystem& files, const std::string
 }  // namespace
 
 Status CopyBackup(FileSystem& files, const std::string& backup, const std::string& to,
-                  const RefoundOptions& options) {
+                  const ForceNewClusterOptions& options) {
   SYNOD_ASSIGN_OR_RETURN(const std::vector<std::string> paths, ListBackup(files, backup));
   std::uint64_t done = 0;
   for (const std::string& path : paths) {

@@ -10,7 +10,7 @@ namespace synod {
 
 // Copies the log and the checkpoints, and syncs them.
 Status CopyBackup(FileSystem& files, const std::string& backup, const std::string& to,
-                  const RefoundOptions& options);
+                  const ForceNewClusterOptions& options);
 
 // Undoes a copy, whole or not. The directory was empty before it.
 Status RemoveCopy(FileSystem& files, const std::string& directory);

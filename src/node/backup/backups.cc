@@ -22,7 +22,10 @@ struct Backups::Job {
   Job(const std::string& to, const Options& options, const Runtime& runtime)
       : directory(to), writer(to, options, runtime) {}
 
-  Group& group() const { return *groups[progress.groups_done]; }
+  Group& group() const {
+    SYNOD_CHECK(progress.groups_done < groups.size());
+    return *groups[progress.groups_done];
+  }
 
   const std::string directory;
   BackupWriter writer;
@@ -32,11 +35,13 @@ struct Backups::Job {
   std::shared_ptr<std::function<void(const BackupProgress&)>> on_progress;
   Time deadline;
   BackupProgress progress;
-  GroupMembers members;           // Of the present group.
-  std::vector<Position> skipped;  // Likewise.
-  InstanceId through = 0;         // Likewise.
-  Time patient_until;             // Likewise.
+
+  // Of the group that is being copied, if `in_group`.
   bool in_group = false;
+  GroupMembers members;
+  std::vector<Position> skipped;
+  InstanceId through = 0;  // The last instance to copy.
+  Time patient_until;      // Until when a busy group is asked again.
 };
 
 Backups::Backups(const Options& options, const Runtime& runtime, Notifier& notifier,
@@ -51,7 +56,7 @@ Backups::~Backups() = default;
 
 void Backups::Start(const std::string& directory, std::vector<GroupPin> groups, Log& log,
                     BackupCallback done, const BackupOptions& options) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   Status refusal = closed_;
   if (refusal.ok() && job_) {
     refusal = Error(StatusCode::kTooManyWaiters, "a backup to ", job_->directory, " is under way");
@@ -59,138 +64,139 @@ void Backups::Start(const std::string& directory, std::vector<GroupPin> groups, 
     refusal = {StatusCode::kNotMember, "this node is a member of no group"};
   }
   if (!refusal.ok()) {
-    lock.unlock();
+    lock.Unlock();
     return notifier_.Refuse(std::move(done), std::move(refusal));
   }
   job_ = std::make_unique<Job>(directory, options_, runtime_);
-  job_->progress.groups = groups.size();
-  job_->groups = std::move(groups);
-  job_->log = &log;
-  job_->done = std::move(done);
-  job_->on_progress = std::make_shared<decltype(options.on_progress)>(options.on_progress);
-  job_->deadline = After(runtime_.clock.Now(), options.timeout);
-  lock.unlock();
-  Then([this] {
-    SYNOD_RETURN_IF_ERROR(job_->writer.Open());
-    return NextGroup();
+  Job& job = *job_;
+  job.progress.groups = groups.size();
+  job.groups = std::move(groups);
+  job.log = &log;
+  job.done = std::move(done);
+  job.on_progress = std::make_shared<decltype(options.on_progress)>(options.on_progress);
+  job.deadline = After(runtime_.clock.Now(), options.timeout);
+  lock.Unlock();
+  Then(job, [this, &job] {
+    SYNOD_RETURN_IF_ERROR(job.writer.Open());
+    return NextGroup(job);
   });
 }
 
 // A step either fails or arranges for the next. If the executor has stopped, Close ends the job.
-void Backups::Then(Function<Status()> step) {
-  runtime_.snapshots.Post([this, step = std::move(step)]() mutable {
+void Backups::Then(Job& job, Function<Status()> step) {
+  runtime_.snapshots.Post([this, &job, step = std::move(step)]() mutable {
     if (halted_) return;
-    const Status status = runtime_.clock.Now() < job_->deadline
+    const Status status = runtime_.clock.Now() < job.deadline
                               ? step()
                               : Status(StatusCode::kDeadlineExceeded, "the backup timed out");
     if (!status.ok()) End(status);
   });
 }
 
-Status Backups::NextGroup() {
-  job_->in_group = job_->progress.groups_done < job_->progress.groups;
-  Report();
-  if (!job_->in_group) {
-    SYNOD_RETURN_IF_ERROR(job_->writer.Finish());
+Status Backups::NextGroup(Job& job) {
+  job.in_group = job.progress.groups_done < job.progress.groups;
+  Report(job);
+  if (!job.in_group) {
+    SYNOD_RETURN_IF_ERROR(job.writer.Finish());
     End(Status::Ok());
     return Status::Ok();
   }
   const Duration patience =
       std::max<Duration>(kShortestBackupRead, kBackupReadLeases * options_.lease);
-  job_->patient_until = std::min(job_->deadline, runtime_.clock.Now() + patience);
-  return CatchUp();
+  job.patient_until = std::min(job.deadline, runtime_.clock.Now() + patience);
+  return CatchUp(job);
 }
 
-Status Backups::CatchUp() {
-  PendingRead read{.smid = {},
-                   .visitor = nullptr,
-                   .done =
-                       [this](const Result<std::string>& answer) {
-                         Then([this, read = answer.status()] { return OnCurrent(read); });
-                       },
-                   .deadline = job_->patient_until,
-                   .log_suffices = true};
-  if (const Status refusal = job_->group().Refusal(); !refusal.ok()) {
-    Then([this, refusal] { return SkipIfDestroyed(refusal); });
+Status Backups::CatchUp(Job& job) {
+  PendingRead read{
+      .smid = {},
+      .visitor = nullptr,
+      .done =
+          [this, &job](const Result<std::string>& answer) {
+            Then(job, [this, &job, read = answer.status()] { return OnCurrent(job, read); });
+          },
+      .deadline = job.patient_until,
+      .log_suffices = true};
+  if (const Status refusal = job.group().Refusal(); !refusal.ok()) {
+    Then(job, [this, &job, refusal] { return SkipIfDestroyed(job, refusal); });
     return Status::Ok();
   }
-  job_->group().Read(std::move(read), Consistency::kLinearizable);
+  job.group().Read(std::move(read), Consistency::kLinearizable);
   return Status::Ok();
 }
 
-Status Backups::OnCurrent(const Status& read) {
-  if (!read.ok()) return RetryIfBusy(read);
-  job_->group().ExportTo(
-      job_->writer.checkpoint_directory(),
-      [this](Result<Export> exported) {
-        Then([this, exported = std::move(exported)] { return OnExport(exported); });
+Status Backups::OnCurrent(Job& job, const Status& read) {
+  if (!read.ok()) return RetryIfBusy(job, read);
+  job.group().ExportTo(
+      job.writer.checkpoint_directory(),
+      [this, &job](Result<Export> exported) {
+        Then(job, [this, &job, exported = std::move(exported)] { return OnExport(job, exported); });
       },
-      job_->deadline - runtime_.clock.Now());
+      job.deadline - runtime_.clock.Now());
   return Status::Ok();
 }
 
-Status Backups::OnExport(const Result<Export>& exported) {
-  if (!exported.ok()) return RetryIfBusy(exported.status());
-  if (!exported.value().failure.ok()) return SkipIfDestroyed(exported.value().failure);
-  GroupStatus status = job_->group().status();
-  job_->members = std::move(status.members);
-  job_->skipped = std::move(status.skipped_commands);
-  if (job_->members.voters.empty()) return SkipIfDestroyed(Destroyed(job_->group().id()));
-  job_->through = exported.value().through;
-  SYNOD_RETURN_IF_ERROR(job_->writer.Begin(job_->group().id(), exported.value(), halted_));
-  return CopyValues();
+Status Backups::OnExport(Job& job, const Result<Export>& exported) {
+  if (!exported.ok()) return RetryIfBusy(job, exported.status());
+  if (!exported.value().failure.ok()) return SkipIfDestroyed(job, exported.value().failure);
+  GroupStatus status = job.group().status();
+  job.members = std::move(status.members);
+  job.skipped = std::move(status.skipped_commands);
+  if (job.members.voters.empty()) return SkipIfDestroyed(job, Destroyed(job.group().id()));
+  job.through = exported.value().through;
+  SYNOD_RETURN_IF_ERROR(job.writer.Begin(job.group().id(), exported.value(), halted_));
+  return CopyValues(job);
 }
 
-Status Backups::CopyValues() {
-  const InstanceId first = job_->writer.mark().instance + 1;
-  if (first > job_->through) {
-    SYNOD_RETURN_IF_ERROR(job_->writer.End(job_->members, job_->skipped));
-    ++job_->progress.groups_done;
-    return NextGroup();
+Status Backups::CopyValues(Job& job) {
+  const InstanceId first = job.writer.mark().instance + 1;
+  if (first > job.through) {
+    SYNOD_RETURN_IF_ERROR(job.writer.End(job.members, job.skipped));
+    ++job.progress.groups_done;
+    return NextGroup(job);
   }
-  Report();
-  job_->log->Read({job_->group().id(), first, std::min(job_->through, first + kBackupPageInstances),
-                   runtime_.tuning.page_bytes},
-                  [this](Result<std::vector<Record>> page) {
-                    Then([this, page = std::move(page)]() mutable {
-                      SYNOD_RETURN_IF_ERROR(page.status());
-                      SYNOD_RETURN_IF_ERROR(job_->writer.AddValues(std::move(page).value()));
-                      return CopyValues();
-                    });
+  Report(job);
+  job.log->Read({job.group().id(), first, std::min(job.through, first + kBackupPageInstances),
+                 runtime_.tuning.page_bytes},
+                [this, &job](Result<std::vector<Record>> page) {
+                  Then(job, [this, &job, page = std::move(page)]() mutable {
+                    SYNOD_RETURN_IF_ERROR(page.status());
+                    SYNOD_RETURN_IF_ERROR(job.writer.AddValues(std::move(page).value()));
+                    return CopyValues(job);
                   });
+                });
   return Status::Ok();
 }
 
 // A backup's calls share their budget with the users'.
-Status Backups::RetryIfBusy(const Status& failure) {
+Status Backups::RetryIfBusy(Job& job, const Status& failure) {
   const bool busy =
       failure.code() == StatusCode::kOverBudget || failure.code() == StatusCode::kTooManyWaiters;
-  if (!busy || runtime_.clock.Now() >= job_->patient_until) return SkipIfDestroyed(failure);
-  runtime_.snapshots.PostAfter(kBackupRetry, [this] { Then([this] { return CatchUp(); }); });
+  if (!busy || runtime_.clock.Now() >= job.patient_until) return SkipIfDestroyed(job, failure);
+  runtime_.snapshots.PostAfter(kBackupRetry,
+                               [this, &job] { Then(job, [this, &job] { return CatchUp(job); }); });
   return Status::Ok();
 }
 
-Status Backups::SkipIfDestroyed(const Status& failure) {
-  if (failure.code() != StatusCode::kUnknownGroup ||
-      !job_->group().status().members.voters.empty()) {
+Status Backups::SkipIfDestroyed(Job& job, const Status& failure) {
+  if (failure.code() != StatusCode::kUnknownGroup || !job.group().status().members.voters.empty()) {
     return failure;
   }
-  ++job_->progress.groups_done;
-  return NextGroup();
+  ++job.progress.groups_done;
+  return NextGroup(job);
 }
 
-void Backups::Report() {
-  job_->progress.bytes = job_->writer.bytes();
-  if (!*job_->on_progress) return;
-  notifier_.Post([this, tell = job_->on_progress, progress = job_->progress] {
-    notifier_.Call(*tell, progress);
-  });
+void Backups::Report(Job& job) {
+  job.progress.bytes = job.writer.bytes();
+  if (!*job.on_progress) return;
+  notifier_.Post(
+      [this, tell = job.on_progress, progress = job.progress] { notifier_.Call(*tell, progress); });
 }
 
 void Backups::End(const Status& why) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   std::unique_ptr<Job> job = std::move(job_);
-  lock.unlock();
+  lock.Unlock();
   if (!job) return;
   Result<BackupProgress> result = job->progress;
   if (why.ok()) {
@@ -209,7 +215,7 @@ void Backups::End(const Status& why) {
 
 void Backups::Close(const Status& why) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     closed_ = why;
   }
   End(why);

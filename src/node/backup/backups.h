@@ -2,10 +2,10 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "base/mutex.h"
 #include "group/group.h"
 #include "node/runtime.h"
 #include "storage/log.h"
@@ -23,24 +23,24 @@ class Backups {
   void Start(const std::string& directory, std::vector<GroupPin> groups, Log& log,
              BackupCallback done, const BackupOptions& options);
 
-  // Once the executors have stopped and the groups are closed: ends the one under way, and refuses
-  // later ones.
+  // Once the executors have stopped and the groups are closed: ends the backup under way, and
+  // refuses later ones.
   void Close(const Status& why);
 
  private:
   struct Job;
 
-  // A job is a chain of steps, of which only one is under way at a time.
-  void Then(Function<Status()> step);
-  Status NextGroup();
-  Status CatchUp();
-  Status OnCurrent(const Status& read);
-  Status OnExport(const Result<Export>& exported);
-  Status CopyValues();
-  Status RetryIfBusy(const Status& failure);
-  Status SkipIfDestroyed(const Status& failure);
-  void Report();
-  void End(const Status& why);
+  // A job is a chain of steps, of which only one is under way at a time. So steps take no lock.
+  void Then(Job& job, Function<Status()> step);
+  Status NextGroup(Job& job);
+  Status CatchUp(Job& job);
+  Status OnCurrent(Job& job, const Status& read);
+  Status OnExport(Job& job, const Result<Export>& exported);
+  Status CopyValues(Job& job);
+  Status RetryIfBusy(Job& job, const Status& failure);
+  Status SkipIfDestroyed(Job& job, const Status& failure);
+  void Report(Job& job);
+  void End(const Status& why) SYNOD_EXCLUDES(mutex_);
 
   const Options& options_;
   const Runtime& runtime_;
@@ -48,9 +48,9 @@ class Backups {
   const Reporter& reporter_;
   const std::atomic<bool>& halted_;
 
-  std::mutex mutex_;  // For setting and clearing the two below. Between, the job is its chain's.
-  std::unique_ptr<Job> job_;
-  Status closed_;
+  Mutex mutex_;
+  std::unique_ptr<Job> job_ SYNOD_GUARDED_BY(mutex_);  // Lives until End.
+  Status closed_ SYNOD_GUARDED_BY(mutex_);
 };
 
 }  // namespace synod

@@ -20,8 +20,8 @@
 namespace synod {
 namespace {
 
-constexpr std::size_t kRefoundPageBytes = std::size_t{4} << 20;
-constexpr InstanceId kRefoundPageInstances = 8192;
+constexpr std::size_t kCheckedPageBytes = std::size_t{4} << 20;
+constexpr InstanceId kCheckedPageInstances = 8192;
 
 // The last instance of each group that has any.
 using GroupEnds = std::map<GroupId, InstanceId>;
@@ -36,7 +36,7 @@ GroupEnds EndsOf(const Remains& remains) {
 
 // The new directory id makes a new cluster id, and leaves the proposals of the old cluster with no
 // living origin.
-Identity NextMembership(const Identity& old, NodeId node, const RefoundOptions& options) {
+Identity NewIdentity(const Identity& old, NodeId node, const ForceNewClusterOptions& options) {
   std::random_device entropy;
   const DirectoryId directory{std::uint64_t{entropy()} << 32 | entropy() | 1};
   std::vector<std::uint64_t> former_clusters = old.former_clusters;
@@ -75,16 +75,18 @@ Output Impose(const Identity& founder, const Membership& old, InstanceId chosen,
   return output;
 }
 
-// A data directory, open and read, to be refounded on its own log.
-class Site {
+// A data directory, open and read, whose own log is to become that of the new cluster.
+class OfflineDirectory {
  public:
-  Site(std::string directory, const RefoundOptions& options, FileSystem& files)
+  OfflineDirectory(std::string directory, const ForceNewClusterOptions& options, FileSystem& files)
       : directory_(std::move(directory)),
         options_(options),
         files_(files),
         log_(directory_, files, options.open_index) {}
 
-  ~Site() { static_cast<void>(log_.Close()); }  // After a failure, which is the one to report.
+  ~OfflineDirectory() {
+    static_cast<void>(log_.Close());
+  }  // After a failure, which is the one to report.
 
   const Identity& identity() const { return identity_; }
 
@@ -134,10 +136,10 @@ class Site {
   }
 
   // All in one write.
-  Result<std::uint64_t> Refound(NodeId node) {
+  Result<std::uint64_t> ForceNewCluster(NodeId node) {
     // Otherwise the next start would set aside what is now the only copy.
     SYNOD_RETURN_IF_ERROR(UnmarkDamaged(files_, directory_));
-    const Identity identity = NextMembership(identity_, node, options_);
+    const Identity identity = NewIdentity(identity_, node, options_);
     std::vector<Record> records{IdentityRecord(identity)};
     for (const StoredGroup& group : groups_) {
       Mark mark = group.protocol.chosen;
@@ -158,7 +160,7 @@ class Site {
   }
 
  private:
-  // A start goes on without these, as its peers can make up for them.
+  // A start tolerates a lost checkpoint or vote, as peers can make up for it. Here there are none.
   static Status CheckNothingLost(const StoredGroup& group) {
     SYNOD_RETURN_IF_ERROR(group.checkpoint.lost);
     const auto vote = std::ranges::find(group.protocol.votes, true, &Vote::lost);
@@ -178,10 +180,10 @@ class Site {
   Status CheckValues(const StoredGroup& group, Mark mark) {
     const Mark& chosen = group.protocol.chosen;
     while (mark.instance < chosen.instance) {
-      const InstanceId last = std::min(chosen.instance, mark.instance + kRefoundPageInstances);
+      const InstanceId last = std::min(chosen.instance, mark.instance + kCheckedPageInstances);
       SYNOD_ASSIGN_OR_RETURN(
           const std::vector<Record> page,
-          log_.log().LoadEntries({group.id, mark.instance + 1, last, kRefoundPageBytes}));
+          log_.log().LoadEntries({group.id, mark.instance + 1, last, kCheckedPageBytes}));
       if (page.empty()) break;
       for (const Record& entry : page) mark = mark.Next(entry.value);
     }
@@ -191,18 +193,18 @@ class Site {
   }
 
   const std::string directory_;
-  const RefoundOptions& options_;
+  const ForceNewClusterOptions& options_;
   FileSystem& files_;
   OfflineLog log_;
   Identity identity_;
   std::vector<StoredGroup> groups_;
-  std::set<GroupId> damaged_early_;  // In values that their checkpoints cover, which are dropped.
+  std::set<GroupId> damaged_early_;  // In values that a checkpoint covers. Those are trimmed.
 };
 
 // The caller's file system, or else the real one.
 class Files {
  public:
-  explicit Files(const RefoundOptions& options) : given_(options.files) {}
+  explicit Files(const ForceNewClusterOptions& options) : given_(options.files) {}
   FileSystem& get() const { return given_ != nullptr ? *given_ : *real_; }
 
  private:
@@ -210,7 +212,7 @@ class Files {
   const std::unique_ptr<FileSystem> real_ = NewPosixFileSystem();
 };
 
-Status CheckNewName(const RefoundOptions& options) {
+Status CheckNewName(const ForceNewClusterOptions& options) {
   if (options.cluster_name.size() <= 255) return Status::Ok();
   return {StatusCode::kInvalidArgument, "a cluster's name has at most 255 bytes"};
 }
@@ -223,7 +225,7 @@ struct Merge {
 };
 
 Result<Merge> MergeSurvivors(FileSystem& files, const std::string& data_dir,
-                             const RefoundOptions& options) {
+                             const ForceNewClusterOptions& options) {
   SYNOD_ASSIGN_OR_RETURN(auto survivors, offline::Survivors::Read(files, data_dir, options));
   SYNOD_ASSIGN_OR_RETURN(auto groups, offline::MergeGroups(survivors, options));
   if (std::ranges::none_of(groups, &offline::MergedGroup::held)) {
@@ -249,7 +251,8 @@ Result<Merge> MergeSurvivors(FileSystem& files, const std::string& data_dir,
   return Merge{std::move(survivors), std::move(groups), std::move(remains)};
 }
 
-// Then it needs no new log, and so no room for one.
+// Whether the first survivor alone has all that is kept. Then it needs no new log, nor room for
+// one.
 bool KeepsItsOwnLog(const Merge& merge) {
   const offline::Survivor& first = merge.survivors.first();
   const auto is_own = [&](const offline::MergedGroup& group) {
@@ -262,12 +265,13 @@ bool KeepsItsOwnLog(const Merge& merge) {
          first.survey.damage_count() == 0 && std::ranges::all_of(merge.groups, is_own);
 }
 
-Result<std::uint64_t> RefoundOnMerge(const Merge& merge, const RefoundOptions& options) {
+Result<std::uint64_t> ForceNewClusterFromMerge(const Merge& merge,
+                                               const ForceNewClusterOptions& options) {
   offline::Survivor& first = merge.survivors.first();
   Identity old = *merge.survivors.usable().front()->survey.identity;
   old.start_count = first.survey.identity->start_count;
   old.former_clusters = first.survey.identity->former_clusters;
-  const Identity identity = NextMembership(old, merge.remains.node, options);
+  const Identity identity = NewIdentity(old, merge.remains.node, options);
   std::vector<Record> records{IdentityRecord(identity)};
   for (const offline::MergedGroup& group : merge.groups) {
     Output output;
@@ -288,26 +292,27 @@ Result<std::uint64_t> RefoundOnMerge(const Merge& merge, const RefoundOptions& o
 
 Result<std::uint64_t> RestoreInto(FileSystem& files, const std::string& backup,
                                   const std::string& directory, NodeId node, const Remains& summary,
-                                  const RefoundOptions& options) {
+                                  const ForceNewClusterOptions& options) {
   SYNOD_RETURN_IF_ERROR(CopyBackup(files, backup, directory, options));
-  Site site(directory, options, files);
-  SYNOD_RETURN_IF_ERROR(site.Read());
-  if (site.identity().node != NodeId{} || site.Ends() != EndsOf(summary)) {
+  OfflineDirectory opened(directory, options, files);
+  SYNOD_RETURN_IF_ERROR(opened.Read());
+  if (opened.identity().node != NodeId{} || opened.Ends() != EndsOf(summary)) {
     return Error(StatusCode::kCorruption, "the log is not the one that its summary describes");
   }
-  SYNOD_RETURN_IF_ERROR(site.Check());
-  return site.Refound(node);
+  SYNOD_RETURN_IF_ERROR(opened.Check());
+  return opened.ForceNewCluster(node);
 }
 
 }  // namespace
 
-Result<Remains> InspectSurvivor(const std::string& data_dir, const RefoundOptions& options) {
+Result<Remains> InspectSurvivor(const std::string& data_dir,
+                                const ForceNewClusterOptions& options) {
   const Files files(options);
   SYNOD_ASSIGN_OR_RETURN(Merge merge, MergeSurvivors(files.get(), data_dir, options));
   return std::move(merge.remains);
 }
 
-Result<Remains> InspectBackup(const std::string& backup, const RefoundOptions& options) {
+Result<Remains> InspectBackup(const std::string& backup, const ForceNewClusterOptions& options) {
   SYNOD_ASSIGN_OR_RETURN(Remains remains, ReadBackupSummary(Files(options).get(), backup));
   std::vector<Remains::Group>& groups = remains.groups;
   const std::size_t held = groups.size();
@@ -323,27 +328,28 @@ Result<Remains> InspectBackup(const std::string& backup, const RefoundOptions& o
   return remains;
 }
 
-Result<std::uint64_t> RefoundOnSurvivor(const std::string& data_dir,
-                                        const RefoundOptions& options) {
+Result<std::uint64_t> ForceNewClusterFromSurvivor(const std::string& data_dir,
+                                                  const ForceNewClusterOptions& options) {
   SYNOD_RETURN_IF_ERROR(CheckNewName(options));
   const Files files(options);
   GroupEnds checked;
   {  // The survivors' locks must go before the log is opened.
     SYNOD_ASSIGN_OR_RETURN(const Merge merge, MergeSurvivors(files.get(), data_dir, options));
-    if (!KeepsItsOwnLog(merge)) return RefoundOnMerge(merge, options);
+    if (!KeepsItsOwnLog(merge)) return ForceNewClusterFromMerge(merge, options);
     checked = EndsOf(merge.remains);
   }
-  Site site(data_dir, options, files.get());
-  SYNOD_RETURN_IF_ERROR(site.Read());
-  if (site.Ends() != checked) {
+  OfflineDirectory opened(data_dir, options, files.get());
+  SYNOD_RETURN_IF_ERROR(opened.Read());
+  if (opened.Ends() != checked) {
     return Error(StatusCode::kCorruption, "the log of ", data_dir,
                  " has changed since it was checked, or differs from its index");
   }
-  return site.Refound(site.identity().node);
+  return opened.ForceNewCluster(opened.identity().node);
 }
 
-Result<std::uint64_t> RefoundOnBackup(const std::string& backup, const std::string& data_dir,
-                                      NodeId node, const RefoundOptions& options) {
+Result<std::uint64_t> ForceNewClusterFromBackup(const std::string& backup,
+                                                const std::string& data_dir, NodeId node,
+                                                const ForceNewClusterOptions& options) {
   SYNOD_RETURN_IF_ERROR(CheckNewName(options));
   if (node == NodeId{}) return Status(StatusCode::kInvalidArgument, "there is no node 0");
   const Files system(options);

@@ -1,4 +1,4 @@
-// Founds a new cluster on what is left of an old one: surviving nodes, or a backup. The node that
+// Forces a new cluster from what is left of an old one: surviving nodes, or a backup. The node that
 // results is the only voter of every group, and no node of the old cluster is heard again. These
 // calls block, and need a data directory that no node is using.
 #pragma once
@@ -24,7 +24,7 @@ struct Remains {
     bool held = true;        // If not, no source was a full member: the copy is stale or empty.
     std::uint64_t chosen_instance = 0;
 
-    // Those after `chosen_instance` were accepted and may have been chosen, so they are kept
+    // The values after `chosen_instance` were accepted and may have been chosen, so they are kept
     // too. Whatever the old cluster chose after this one is lost.
     std::uint64_t kept_instance = 0;
   };
@@ -43,12 +43,12 @@ struct Remains {
   std::optional<std::chrono::system_clock::time_point> backup_time{};  // When it began.
   std::vector<Group> groups{};                                         // All but destroyed ones.
   std::vector<Source> sources{};                                       // None for a backup.
-  std::vector<GroupId> cut_short{};  // Those that had more than is kept, but for damage.
+  std::vector<GroupId> cut_short{};  // The groups in which damage has cost later values.
 };
 
-struct RefoundOptions {
-  // Empty keeps the name. Under another, not even an empty node can take the old cluster for its
-  // own.
+struct ForceNewClusterOptions {
+  // Empty keeps the name. Under another name, not even an empty node can take the old cluster for
+  // its own.
   std::string cluster_name{};
 
   // The data directories of further survivors of the cluster, which are only read.
@@ -62,20 +62,23 @@ struct RefoundOptions {
 };
 
 // Changes nothing. It merges the survivors, with the logs that were set aside in them, and so fails
-// wherever RefoundOnSurvivor would refuse them.
-Result<Remains> InspectSurvivor(const std::string& data_dir, const RefoundOptions& options = {});
+// wherever ForceNewClusterFromSurvivor would refuse them.
+Result<Remains> InspectSurvivor(const std::string& data_dir,
+                                const ForceNewClusterOptions& options = {});
 
 // Reads only the backup's summary.
-Result<Remains> InspectBackup(const std::string& backup, const RefoundOptions& options = {});
+Result<Remains> InspectBackup(const std::string& backup,
+                              const ForceNewClusterOptions& options = {});
 
 // Both check every value and checkpoint that they keep, and return the new cluster's id.
 //
 // A failure or crash leaves the directory wholly in the old cluster or wholly in the new one.
-Result<std::uint64_t> RefoundOnSurvivor(const std::string& data_dir,
-                                        const RefoundOptions& options = {});
+Result<std::uint64_t> ForceNewClusterFromSurvivor(const std::string& data_dir,
+                                                  const ForceNewClusterOptions& options = {});
 
 // `data_dir` must be missing or empty, and becomes that of `node`. The backup is only read.
-Result<std::uint64_t> RefoundOnBackup(const std::string& backup, const std::string& data_dir,
-                                      NodeId node, const RefoundOptions& options = {});
+Result<std::uint64_t> ForceNewClusterFromBackup(const std::string& backup,
+                                                const std::string& data_dir, NodeId node,
+                                                const ForceNewClusterOptions& options = {});
 
 }  // namespace synod

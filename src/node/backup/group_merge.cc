@@ -88,7 +88,7 @@ class GroupMerger {
     InstanceId durable = 0;
     for (const auto& [survivor, group] : holdings_) {
       const StoredCheckpoint& stored = group->stored;
-      // One that holds their data may have come from a peer, and not been restored yet.
+      // A checkpoint that holds their data may have come from a peer, and not been restored yet.
       if (!survivor->local ||
           (stored.checkpoint && stored.checkpoint->copies_disk() && stored.record.received > 0)) {
         continue;
@@ -164,7 +164,7 @@ class GroupMerger {
            });
   }
 
-  // Its log is replaced, while the other survivors keep whatever is left out.
+  // The first directory's log is replaced, while the other survivors keep whatever is left out.
   Status CheckFirstLosesNothing() const {
     const auto own = std::ranges::find(holdings_, &first_, &Holding::survivor);
     if (own == holdings_.end()) return Status::Ok();
@@ -195,13 +195,13 @@ class GroupMerger {
   const std::vector<Holding>& holdings_;
   const Survivor& first_;
   MergedGroup merged_;
-  Status own_checkpoint_;  // Why that of the first directory could not be read.
+  Status own_checkpoint_;  // Why the first directory's checkpoint could not be read.
 };
 
 }  // namespace
 
 Result<std::vector<MergedGroup>> MergeGroups(const Survivors& survivors,
-                                             const RefoundOptions& options) {
+                                             const ForceNewClusterOptions& options) {
   std::map<GroupId, std::vector<Holding>> holdings;
   for (Survivor* const survivor : survivors.usable()) {
     for (const auto& [id, group] : survivor->survey.groups) {

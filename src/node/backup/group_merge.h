@@ -1,4 +1,4 @@
-// Decides what a refounded cluster keeps of each group. docs/backup-format.md gives the rules.
+// Decides what a forced new cluster keeps of each group. docs/backup-format.md gives the rules.
 #pragma once
 
 #include <optional>
@@ -8,11 +8,11 @@
 
 namespace synod::offline {
 
-// It points into the survivors. A destroyed group has only its membership.
+// Points into the survivors. A destroyed group has only its membership.
 struct MergedGroup {
   GroupId id;
   Membership membership{};    // The latest that any survivor has stored.
-  std::uint64_t version = 0;  // The latest that this, or any kept value, tells of.
+  std::uint64_t version = 0;  // The latest in `membership` or in any kept value.
   bool held = false;          // As in Remains::Group.
 
   std::optional<Holding> base{};  // Whose checkpoint the log starts from, if it has one.
@@ -28,6 +28,6 @@ struct MergedGroup {
 // directory would lose values that it knew to be chosen, or if its on-disk state machines may be
 // behind a checkpoint that is needed.
 Result<std::vector<MergedGroup>> MergeGroups(const Survivors& survivors,
-                                             const RefoundOptions& options);
+                                             const ForceNewClusterOptions& options);
 
 }  // namespace synod::offline

@@ -23,7 +23,7 @@ constexpr std::size_t kMergedWriteBytes = std::size_t{4} << 20;
 
 class LogReplacer {
  public:
-  LogReplacer(Survivor& first, const RefoundOptions& options)
+  LogReplacer(Survivor& first, const ForceNewClusterOptions& options)
       : first_(first),
         options_(options),
         files_(first.log.files()),
@@ -100,7 +100,7 @@ class LogReplacer {
     return Status::Ok();
   }
 
-  // One from elsewhere is copied, under a name that the old log does not know.
+  // Another survivor's checkpoint is copied, under a name that the old log does not know.
   Result<CheckpointRecord> TakeCheckpoint(const Holding& base) {
     const StoredCheckpoint& stored = base.group->stored;
     if (base.survivor == &first_) return stored.record;
@@ -136,12 +136,12 @@ class LogReplacer {
   }
 
   Survivor& first_;
-  const RefoundOptions& options_;
+  const ForceNewClusterOptions& options_;
   FileSystem& files_;
   const std::string directory_;
   const std::string draft_;
   storage::Manifest manifest_;      // Of the new log.
-  std::vector<std::string> added_;  // The paths that only it needs.
+  std::vector<std::string> added_;  // The paths that only the new log needs.
   std::vector<Record> unstored_;
   std::size_t unstored_bytes_ = 0;
   std::uint64_t arrivals_ = 0;
@@ -150,7 +150,7 @@ class LogReplacer {
 }  // namespace
 
 Status ReplaceLog(Survivor& first, const std::vector<MergedGroup>& groups, std::vector<Record> last,
-                  const RefoundOptions& options) {
+                  const ForceNewClusterOptions& options) {
   return LogReplacer(first, options).Run(groups, std::move(last));
 }
 

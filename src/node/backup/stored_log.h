@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -24,26 +23,18 @@ struct Finding {
   std::optional<std::uint64_t> offset{};
 };
 
-using ScanProgress = std::function<void(std::uint64_t done_bytes, std::uint64_t total_bytes)>;
-
 class StoredLog {
  public:
-  // A record that is `from_summary` is known only by the next write's summary, and has no value.
-  using Visitor = std::function<void(const Record&, const storage::Place&, bool from_summary)>;
-
   // Fails unless `directory` holds a log, and enough of its manifest to check the records. `files`
   // must outlive it.
   static Result<StoredLog> Open(FileSystem& files, std::string directory);
 
   const std::string& directory() const { return directory_; }
   const storage::Manifest& manifest() const { return manifest_; }
+  const std::vector<Finding>& manifest_findings() const { return manifest_findings_; }
   const std::vector<std::string>& names() const { return names_; }
   FileSystem& files() const { return *files_; }
   bool Holds(std::string_view name) const;
-
-  // Visits the records in order, and returns what is wrong. Of a damaged write it visits those that
-  // pass their checksums, and then all that its summary lists. It leaves out a torn tail.
-  Result<std::vector<Finding>> Scan(const Visitor& visit, const ScanProgress& progress) const;
 
   Result<Record> Read(const storage::Place& place);
 

@@ -37,7 +37,7 @@ Result<Identity> IdentityIn(const Record& record, const std::string& directory) 
   return identity;
 }
 
-// False if it is malformed.
+// False if the record is malformed.
 bool TakeState(const Record& record, GroupSurvey& group) {
   Decoder in(record.meta);
   switch (static_cast<StateKey>(record.key)) {
@@ -62,7 +62,7 @@ bool TakeState(const Record& record, GroupSurvey& group) {
       group.membership = DecodeMembership(record.meta).value_or(Membership());
       return group.membership.version != 0;
   }
-  return true;  // It says nothing of the group's values.
+  return true;  // The record says nothing of the group's values.
 }
 
 // An entry that is known only from a summary gets a place without size.
@@ -80,7 +80,8 @@ EntryPlace PlaceOf(const Record& entry, const storage::Place& place, bool from_s
 void KeepLiveEntries(GroupSurvey& group) {
   auto& entries = group.entries;
   std::erase_if(entries, [&](const EntryPlace& e) { return e.instance <= group.stored.trimmed; });
-  // Of those with one instance, the last in the log comes first, and a record before its summary.
+  // Of the entries at one instance, the last in the log comes first, and a record before its
+  // summary.
   std::ranges::sort(entries, [](const EntryPlace& a, const EntryPlace& b) {
     return std::tie(a.instance, b.place.start, b.place.size) <
            std::tie(b.instance, a.place.start, a.place.size);
@@ -101,7 +102,7 @@ class Surveyor {
     const auto take = [&](const Record& record, const storage::Place& place, bool from_summary) {
       if (taken.ok()) taken = Take(record, place, from_summary);
     };
-    SYNOD_ASSIGN_OR_RETURN(const std::vector<Finding> found, log_.Scan(take, progress));
+    SYNOD_ASSIGN_OR_RETURN(const std::vector<Finding> found, ScanLog(log_, take, progress));
     SYNOD_RETURN_IF_ERROR(taken);
     survey_.findings.insert(survey_.findings.begin(), found.begin(), found.end());
     if (!survey_.identity && survey_.records > 0) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "group/checkpoint/checkpointer.h"
+#include "node/backup/log_scanner.h"
 #include "node/backup/stored_log.h"
 #include "node/datadir/identity.h"
 
@@ -30,8 +31,8 @@ struct GroupSurvey {
   Mark base;  // Of the last checkpoint from a peer, which is stored before `mark` moves.
   StoredCheckpoint stored;
   StateRecord state;
-  std::deque<EntryPlace> entries;  // The live ones that can be read, in order.
-  std::set<InstanceId> lost;       // The live ones that only a summary tells of.
+  std::deque<EntryPlace> entries;  // The live entries that can be read, in order.
+  std::set<InstanceId> lost;       // The live entries that only a summary tells of.
 
   const EntryPlace* Find(InstanceId instance) const;  // Null if it is not in `entries`.
 

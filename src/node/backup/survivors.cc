@@ -30,10 +30,10 @@ std::string ClusterOf(const Survivor& survivor) {
 
 }  // namespace
 
-// The named logs come first and settle the cluster, since a log may have been set aside before an
-// earlier refounding.
+// The named logs come first and settle the cluster, since a log that was set aside may be from
+// before the cluster was last forced anew.
 Result<Survivors> Survivors::Read(FileSystem& files, const std::string& first,
-                                  const RefoundOptions& options) {
+                                  const ForceNewClusterOptions& options) {
   Survivors survivors(files, options);
   std::vector<std::string> named{first};
   named.insert(named.end(), options.other_survivors.begin(), options.other_survivors.end());
@@ -60,7 +60,7 @@ Result<Survivors> Survivors::Read(FileSystem& files, const std::string& first,
   return survivors;
 }
 
-// Returns the names in it. Only the first directory must be writable, or even readable.
+// Returns the names in `data_dir`. Only the first directory must be writable, or even readable.
 Result<std::vector<std::string>> Survivors::Claim(const std::string& data_dir, bool is_first) {
   Result<std::vector<std::string>> names = files_->List(data_dir);
   if (!names.ok()) {

@@ -10,7 +10,8 @@ namespace synod {
 
 Status DeferredLog::Attach(std::unique_ptr<Log> log) {
   SYNOD_RETURN_IF_ERROR(log->Store(stored_));
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
+  SYNOD_CHECK(owned_ == nullptr);
   owned_ = std::move(log);
   for (std::vector<Record>& records : std::exchange(appended_, {})) {
     owned_->Append(std::move(records), /*sync=*/true);
@@ -25,7 +26,7 @@ Status DeferredLog::Store(std::vector<Record> records) {
 }
 
 Ticket DeferredLog::Append(std::vector<Record> records, bool sync) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (Log* log = log_) return log->Append(std::move(records), sync);
   appended_.push_back(std::move(records));
   return appended_.size();

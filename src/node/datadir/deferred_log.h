@@ -2,9 +2,9 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "base/mutex.h"
 #include "storage/log.h"
 
 namespace synod {
@@ -39,11 +39,12 @@ class DeferredLog final : public Log {
   Status Close() override;
 
  private:
-  std::vector<Record> stored_;
-  std::mutex mutex_;  // Guards the next one, and the setting of `log_`.
-  std::vector<std::vector<Record>> appended_;
-  std::unique_ptr<Log> owned_;
-  std::atomic<Log*> log_ = nullptr;
+  std::vector<Record> stored_;  // Only while the node starts, which is before Attach.
+  Mutex mutex_;
+  std::vector<std::vector<Record>> appended_ SYNOD_GUARDED_BY(mutex_);
+  std::unique_ptr<Log> owned_ SYNOD_GUARDED_BY(mutex_);
+  std::atomic<Log*> log_ =
+      nullptr;  // Set under the mutex, so that no append overtakes `appended_`.
 };
 
 }  // namespace synod

@@ -53,7 +53,7 @@ Vetting TakeVetting(Decoder& in) { return in.Varint() != 0 ? Vetting::kDone : Ve
 
 GroupId TakeGroupId(Decoder& in) { return GroupId{in.Fixed<std::uint64_t>()}; }
 
-// Its checksum has held, so this is no damage, and must not get the log set aside.
+// The record's checksum has held, so this is no damage, and must not get the log set aside.
 Status Malformed(GroupId group) {
   return Error(StatusCode::kUnsupported, "a record of group ", group,
                " is malformed, or was written by a later release");

@@ -18,7 +18,7 @@ constexpr std::size_t kMaxSoftwareBytes = std::size_t{10} << 10;
 Result<Identity> Parse(const std::string& bytes, const std::string& directory) {
   stored::Identity stored;
   if (!stored.ParseFromString(bytes)) {
-    // Its checksum has held, so this is no damage.
+    // The record's checksum has held, so this is no damage.
     return Error(StatusCode::kUnsupported, "the identity in ", directory,
                  " is malformed, or was written by a later release");
   }

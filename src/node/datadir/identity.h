@@ -22,10 +22,11 @@ struct Identity {
   DirectoryId directory;
   std::uint64_t group_count = 0;
   std::uint64_t start_count = 0;
-  Duration longest_grant{};  // Of those that may still run. A restart waits them out.
+  Duration longest_grant{};  // Of the lease grants that may still run. A restart waits.
   Roster roster{};           // The cluster's founders. Empty until this node knows its cluster.
-  std::map<NodeId, std::string> addresses{};  // Those learned from other nodes.
-  // The clusters on whose log this one was refounded. On-disk state machines may still name one.
+  std::map<NodeId, std::string> addresses{};  // As learned from other nodes.
+  // The clusters that this log served before a new cluster was forced. On-disk state machines may
+  // still name one.
   std::vector<std::uint64_t> former_clusters{};
   StartId start{};  // Of this process, as in ProtocolSettings. It is stored in the Lineage.
   SoftwareTable::Reports software{};  // Of the other nodes, as they last reported.

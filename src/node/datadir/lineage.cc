@@ -15,7 +15,7 @@ constexpr std::uint64_t kSightingsKey = 4;
 constexpr std::size_t kMaxStarts = 256;
 constexpr std::size_t kMaxReasonLength = 4096;
 
-// Its checksum has held, so this is no damage.
+// The record's checksum has held, so this is no damage.
 Status MalformedLineage() {
   return {StatusCode::kUnsupported,
           "the data directory's lineage is malformed, or was written by a later release"};

@@ -27,7 +27,7 @@ struct Lineage {
   struct Start {
     std::uint64_t count = 0;
     StartId id;
-    std::uint64_t progress = 0;  // With which it began.
+    std::uint64_t progress = 0;  // With which the start began.
   };
 
   // False if `sighting` is of this directory and not in its past.
@@ -39,7 +39,7 @@ struct Lineage {
   std::uint64_t fingerprint = 0;  // Where the directory was when it was last confirmed.
 
   // If the cluster began with this directory: when, in microseconds since 1970. Zero if that was
-  // under release 1.0, or by a refounding.
+  // under release 1.0, or if the cluster was forced.
   std::int64_t founded_at = 0;
 
   std::string old_copy{};  // Why the directory is known to be an old copy, if it is.

@@ -26,7 +26,7 @@ struct Recovery {
   // may be called again after a failure.
   Function<Status()> set_aside{};
 
-  // Keeps other processes out until then.
+  // Keeps other processes out of the directory until the unreadable log is set aside.
   std::shared_ptr<std::unique_ptr<File>> lock{};
 };
 

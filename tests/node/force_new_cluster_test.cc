@@ -10,7 +10,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-TEST(RefoundTest, TheSurvivorKeepsWhatItAcceptedAndIgnoresTheOldNodes) {
+TEST(ForceNewClusterTest, TheSurvivorKeepsWhatItAcceptedAndIgnoresTheOldNodes) {
   Cluster cluster(3);
   cluster.options(2).master_priority = cluster.options(3).master_priority = 0;
   cluster.StartAll();
@@ -31,7 +31,7 @@ TEST(RefoundTest, TheSurvivorKeepsWhatItAcceptedAndIgnoresTheOldNodes) {
               testing::ElementsAre(testing::FieldsAre(kGroup, HasMembers({1, 2}, {3}), true,
                                                       last.position.instance,
                                                       testing::Gt(last.position.instance))));
-  Must(RefoundOnSurvivor(directory));
+  Must(ForceNewClusterFromSurvivor(directory));
   cluster.StartAll();
   EXPECT_GT(Must(cluster.node(1).Propose(kGroup, kJournal, "!")).term, last.term);
   ASSERT_TRUE(Eventually([&] {
@@ -48,7 +48,7 @@ TEST(RefoundTest, TheSurvivorKeepsWhatItAcceptedAndIgnoresTheOldNodes) {
   EXPECT_EQ(Must(cluster.node(2).Read(kGroup, kJournal, "")), "chosen,accepted!");
 }
 
-TEST(RefoundTest, ALaggingSurvivorTakesWhatAnotherHolds) {
+TEST(ForceNewClusterTest, ALaggingSurvivorTakesWhatAnotherHolds) {
   Cluster cluster(3);
   cluster.Configure([](Options& options) {
     options.group_count = 2;
@@ -75,8 +75,8 @@ TEST(RefoundTest, ALaggingSurvivorTakesWhatAnotherHolds) {
   cluster.Stop(2);
   cluster.Stop(3);
 
-  Must(RefoundOnSurvivor(cluster.options(1).data_dir,
-                         {.other_survivors = {cluster.options(2).data_dir}}));
+  Must(ForceNewClusterFromSurvivor(cluster.options(1).data_dir,
+                                   {.other_survivors = {cluster.options(2).data_dir}}));
   cluster.options(1).master_priority = 1;
   EXPECT_EQ(Must(cluster.Start(1).Propose(on_disk, kStored, "c")).result, "abc");
   AddEmptyNode(cluster, 3);
@@ -90,10 +90,10 @@ void PutAheadOfTheLog(Cluster& cluster, Shelf& shelf) {
   const Position last = Must(cluster.Start(1).Propose(kGroup, kStored, "a")).position;
   cluster.Stop(1);
   shelf.journals[kGroup] = {{last.instance + 5, 0}, "abc"};
-  Must(RefoundOnSurvivor(cluster.options(1).data_dir));
+  Must(ForceNewClusterFromSurvivor(cluster.options(1).data_dir));
 }
 
-TEST(RefoundTest, AMachineAheadOfTheLogSkipsNoCommandAndNewMembersGetItsState) {
+TEST(ForceNewClusterTest, AMachineAheadOfTheLogSkipsNoCommandAndNewMembersGetItsState) {
   Cluster cluster(1);
   const int joiner = cluster.AddJoiner(1);
   const auto shelf = AddStoredJournal(cluster.options(1));
@@ -106,7 +106,7 @@ TEST(RefoundTest, AMachineAheadOfTheLogSkipsNoCommandAndNewMembersGetItsState) {
   EXPECT_EQ(Must(cluster.Start(1).Propose(kGroup, kStored, "f")).result, "abcdef");
 }
 
-TEST(RefoundTest, NeitherTheFilesNorTheTermsOfTheOldClusterOutliveARestore) {
+TEST(ForceNewClusterTest, NeitherTheFilesNorTheTermsOfTheOldClusterOutliveARestore) {
   Cluster cluster(2);
   AddStoredJournal(cluster.options(1));
   AddStoredJournal(cluster.options(2));
@@ -119,7 +119,7 @@ TEST(RefoundTest, NeitherTheFilesNorTheTermsOfTheOldClusterOutliveARestore) {
   for (int restores = 0; restores < 2; ++restores) {
     cluster.Stop(2);
     cluster.Wipe(1);
-    Must(RefoundOnBackup(Beside(cluster, "backup"), cluster.options(1).data_dir, kOne));
+    Must(ForceNewClusterFromBackup(Beside(cluster, "backup"), cluster.options(1).data_dir, kOne));
     const Receipt first = Must(cluster.Start(1).Propose(kGroup, kStored, "b"));
     EXPECT_EQ(first.result, "ab");
     EXPECT_GT(first.term, term);
@@ -130,7 +130,7 @@ TEST(RefoundTest, NeitherTheFilesNorTheTermsOfTheOldClusterOutliveARestore) {
   }
 }
 
-TEST(RefoundTest, AJoinerDropsOldFilesEvenIfTheNewClusterHasHadNoCommand) {
+TEST(ForceNewClusterTest, AJoinerDropsOldFilesEvenIfTheNewClusterHasHadNoCommand) {
   Cluster cluster(1);
   const int joiner = cluster.AddJoiner(1);
   AddStoredJournal(cluster.options(1));
@@ -138,13 +138,13 @@ TEST(RefoundTest, AJoinerDropsOldFilesEvenIfTheNewClusterHasHadNoCommand) {
   stale->journals[kGroup] = {{1000, 0}, "lost"};
   Must(cluster.Start(1).Propose(kGroup, kStored, "a"));
   cluster.Stop(1);
-  Must(RefoundOnSurvivor(cluster.options(1).data_dir));
+  Must(ForceNewClusterFromSurvivor(cluster.options(1).data_dir));
   cluster.Start(1);
   AddEmptyNode(cluster, joiner);
   EXPECT_EQ(Must(cluster.node(joiner).Read(kGroup, kStored, "")), "a");
 }
 
-TEST(RefoundTest, FilesFromALaterClusterAreReplacedOrStopTheGroup) {
+TEST(ForceNewClusterTest, FilesFromALaterClusterAreReplacedOrStopTheGroup) {
   const std::pair<Position, std::string> drill{{std::uint64_t{1} << 50, 0}, "drill"};
   Cluster cluster(1);
   const int joiner = cluster.AddJoiner(1);
@@ -162,15 +162,15 @@ TEST(RefoundTest, FilesFromALaterClusterAreReplacedOrStopTheGroup) {
               FailsWith(StatusCode::kGroupStopped, "of another cluster"));
 }
 
-TEST(RefoundTest, ARecoveryKeepsTheFilesOfItsOwnPastAndNoStrangers) {
+TEST(ForceNewClusterTest, ARecoveryKeepsTheFilesOfItsOwnPastAndNoStrangers) {
   Cluster cluster(1);
   const auto shelf = AddStoredJournal(cluster.options(1));
   shelf->names_cluster = true;
   const Position last = Must(cluster.Start(1).Propose(kGroup, kStored, "a")).position;
   cluster.Stop(1);
   const std::uint64_t own = shelf->cluster;
-  Must(RefoundOnSurvivor(cluster.options(1).data_dir));
-  const std::uint64_t latest = Must(RefoundOnSurvivor(cluster.options(1).data_dir));
+  Must(ForceNewClusterFromSurvivor(cluster.options(1).data_dir));
+  const std::uint64_t latest = Must(ForceNewClusterFromSurvivor(cluster.options(1).data_dir));
 
   shelf->cluster = own + 2;
   shelf->journals[kGroup] = {last, "stranger"};
@@ -188,7 +188,7 @@ TEST(RefoundTest, ARecoveryKeepsTheFilesOfItsOwnPastAndNoStrangers) {
   EXPECT_EQ(shelf->cluster, latest);
 }
 
-TEST(RefoundTest, ARestoreReplacesFilesThatNameAnotherCluster) {
+TEST(ForceNewClusterTest, ARestoreReplacesFilesThatNameAnotherCluster) {
   Cluster cluster(1);
   const auto shelf = AddStoredJournal(cluster.options(1));
   shelf->names_cluster = true;
@@ -196,22 +196,22 @@ TEST(RefoundTest, ARestoreReplacesFilesThatNameAnotherCluster) {
   Must(cluster.node(1).Backup(Beside(cluster, "backup")));
   Must(cluster.node(1).Propose(kGroup, kStored, "x"));
   cluster.Wipe(1);
-  Must(RefoundOnBackup(Beside(cluster, "backup"), cluster.options(1).data_dir, kOne));
+  Must(ForceNewClusterFromBackup(Beside(cluster, "backup"), cluster.options(1).data_dir, kOne));
   EXPECT_EQ(Must(cluster.Start(1).Propose(kGroup, kStored, "b")).result, "ab");
 }
 
-TEST(RefoundTest, AMachineThatTheBackupLacksMustBeEmpty) {
+TEST(ForceNewClusterTest, AMachineThatTheBackupLacksMustBeEmpty) {
   Cluster cluster(1);
   Must(cluster.Start(1).Propose(kGroup, kJournal, "a"));
   Must(cluster.node(1).Backup(Beside(cluster, "backup")));
   cluster.Wipe(1);
   AddStoredJournal(cluster.options(1))->journals[kGroup] = {{9, 0}, "later"};
-  Must(RefoundOnBackup(Beside(cluster, "backup"), cluster.options(1).data_dir, kOne));
+  Must(ForceNewClusterFromBackup(Beside(cluster, "backup"), cluster.options(1).data_dir, kOne));
   EXPECT_THAT(cluster.Start(1).Read(kGroup, kStored, ""),
               FailsWith(StatusCode::kGroupStopped, "of another cluster"));
 }
 
-TEST(RefoundTest, AGroupThatHasGivenUpSnapshotsKeepsTheLogThatNewMembersNeed) {
+TEST(ForceNewClusterTest, AGroupThatHasGivenUpSnapshotsKeepsTheLogThatNewMembersNeed) {
   Cluster cluster(1);
   const int joiner = cluster.AddJoiner(1);
   for (const int id : {1, joiner}) AddStoredJournal(cluster.options(id));
@@ -221,13 +221,13 @@ TEST(RefoundTest, AGroupThatHasGivenUpSnapshotsKeepsTheLogThatNewMembersNeed) {
   cluster.Configure([](Options& options) {
     options.RegisterStateMachine(kPlain, [](GroupId) { return std::make_unique<PlainJournal>(); });
   });
-  Must(RefoundOnSurvivor(cluster.options(1).data_dir));
+  Must(ForceNewClusterFromSurvivor(cluster.options(1).data_dir));
   cluster.Start(1);
   AddEmptyNode(cluster, joiner);
   EXPECT_EQ(Must(cluster.node(joiner).Read(kGroup, kStored, "")), "a");
 }
 
-TEST(RefoundTest, WithoutSnapshotsAMachineThatMayHoldAnotherValueThanTheVoteStops) {
+TEST(ForceNewClusterTest, WithoutSnapshotsAMachineThatMayHoldAnotherValueThanTheVoteStops) {
   Cluster cluster(2);
   cluster.options(2).master_priority = 0;
   const auto shelf = AddStoredJournal(cluster.options(1));
@@ -244,12 +244,13 @@ TEST(RefoundTest, WithoutSnapshotsAMachineThatMayHoldAnotherValueThanTheVoteStop
   }));
   cluster.Stop(1);
   shelf->journals[kGroup] = {{last.instance + 1, 0}, "aX"};
-  for (int twice = 0; twice < 2; ++twice) Must(RefoundOnSurvivor(cluster.options(1).data_dir));
+  for (int twice = 0; twice < 2; ++twice)
+    Must(ForceNewClusterFromSurvivor(cluster.options(1).data_dir));
   EXPECT_THAT(cluster.Start(1).Propose(kGroup, kStored, "c"),
               FailsWith(StatusCode::kGroupStopped, "ahead of the recovered log"));
 }
 
-TEST(RefoundTest, DamageBehindTheCheckpointDoesNotMatter) {
+TEST(ForceNewClusterTest, DamageBehindTheCheckpointDoesNotMatter) {
   Cluster cluster(1);
   const std::string directory = cluster.options(1).data_dir;
   Must(cluster.Start(1).Propose(kGroup, kJournal, "covered"));
@@ -259,11 +260,11 @@ TEST(RefoundTest, DamageBehindTheCheckpointDoesNotMatter) {
   std::fstream segment(directory + "/0000000001.segment", std::ios::in | std::ios::out);
   const std::size_t at = std::string(std::istreambuf_iterator<char>(segment), {}).find("covered");
   ASSERT_TRUE(segment.seekp(static_cast<std::streamoff>(at)).put('C').flush());
-  Must(RefoundOnSurvivor(directory));
+  Must(ForceNewClusterFromSurvivor(directory));
   EXPECT_EQ(Must(cluster.Start(1).Read(kGroup, kJournal, "")), "covered!");
 }
 
-TEST(RefoundTest, AMachineAheadBesideOneWithoutSnapshotsStopsItsGroupUntilItIsRemoved) {
+TEST(ForceNewClusterTest, AMachineAheadBesideOneWithoutSnapshotsStopsItsGroupUntilItIsRemoved) {
   Cluster cluster(1);
   const auto shelf = AddStoredJournal(cluster.options(1));
   cluster.options(1).RegisterStateMachine(kPlain,
@@ -276,21 +277,21 @@ TEST(RefoundTest, AMachineAheadBesideOneWithoutSnapshotsStopsItsGroupUntilItIsRe
   EXPECT_EQ(Must(cluster.Start(1).Propose(kGroup, kStored, "d")).result, "ad");
 }
 
-TEST(RefoundTest, ItRefusesADirectoryThatHasNothingAndCanRenameTheCluster) {
+TEST(ForceNewClusterTest, ItRefusesADirectoryThatHasNothingAndCanRenameTheCluster) {
   Cluster cluster(1);
   const int joiner = cluster.AddJoiner(1);
   cluster.Start(joiner);
   cluster.Stop(joiner);
-  EXPECT_THAT(RefoundOnSurvivor(cluster.options(joiner).data_dir),
+  EXPECT_THAT(ForceNewClusterFromSurvivor(cluster.options(joiner).data_dir),
               FailsWith(StatusCode::kNotMember, "no group"));
   fs::create_directories(Beside(cluster, "empty"));
-  EXPECT_THAT(RefoundOnSurvivor(Beside(cluster, "empty")),
+  EXPECT_THAT(ForceNewClusterFromSurvivor(Beside(cluster, "empty")),
               FailsWith(StatusCode::kNotFound, "no log"));
   EXPECT_TRUE(fs::is_empty(Beside(cluster, "empty")));
 
   Must(cluster.Start(1).Propose(kGroup, kJournal, "a"));
   cluster.Stop(1);
-  Must(RefoundOnSurvivor(cluster.options(1).data_dir, {.cluster_name = "second"}));
+  Must(ForceNewClusterFromSurvivor(cluster.options(1).data_dir, {.cluster_name = "second"}));
   EXPECT_THAT(PNode::Start(cluster.options(1)), FailsWith(StatusCode::kForeignDirectory, "second"));
   cluster.options(1).cluster_name = "second";
   EXPECT_EQ(Must(cluster.Start(1).Read(kGroup, kJournal, "")), "a");
@@ -307,9 +308,9 @@ void LoadOnto(SimFileSystem& disk, const std::string& directory) {
   }
 }
 
-class RefoundPowerTest : public testing::Test {
+class ForceNewClusterPowerTest : public testing::Test {
  protected:
-  RefoundPowerTest() {
+  ForceNewClusterPowerTest() {
     cluster_.Configure([](Options& options) {
       options.group_count = 2;
       options.segment_bytes = 64 << 10;
@@ -323,21 +324,22 @@ class RefoundPowerTest : public testing::Test {
     cluster_.Stop(1);
   }
 
-  // Cuts the power at each step of `refound` in turn, and then once it has succeeded.
-  void CutAtEachStep(const std::string& source, const auto& refound, const auto& check) {
+  // Cuts the power at each step of `force` in turn, and then once it has succeeded.
+  void CutAtEachStep(const std::string& source, const auto& force, const auto& check) {
     int step = 0;
     for (bool done = false; !done; ++step) {
       ASSERT_LT(step, 1000);
       SCOPED_TRACE(step);
       SimFileSystem disk(step);
       LoadOnto(disk, source);
-      const RefoundOptions options{.files = &disk, .open_index = MapIndexOpener(disk)};
+      const ForceNewClusterOptions options{.files = &disk, .open_index = MapIndexOpener(disk)};
       disk.CutPowerAfter(step);
-      done = refound(options).ok();
+      done = force(options).ok();
       disk.PowerCut();
       const Result<Remains> found = InspectSurvivor(directory_, options);
       check(found, done);
-      if (found.ok()) Must(RefoundOnSurvivor(directory_, options));  // That opens the log.
+      if (found.ok())
+        Must(ForceNewClusterFromSurvivor(directory_, options));  // That opens the log.
     }
     EXPECT_GT(step, 10);
   }
@@ -356,18 +358,21 @@ class RefoundPowerTest : public testing::Test {
   const std::string backup_ = Beside(cluster_, "backup");
 };
 
-TEST_F(RefoundPowerTest, ASurvivorIsWhollyInOneClusterOrTheOther) {
+TEST_F(ForceNewClusterPowerTest, ASurvivorIsWhollyInOneClusterOrTheOther) {
   CutAtEachStep(
-      directory_, [&](const auto& options) { return RefoundOnSurvivor(directory_, options); },
+      directory_,
+      [&](const auto& options) { return ForceNewClusterFromSurvivor(directory_, options); },
       [](const Result<Remains>& found, bool done) {
         EXPECT_THAT(Must(found).groups, testing::AnyOf(AllHave({1}), AllHave({1, done ? 0 : 2})));
       });
 }
 
-TEST_F(RefoundPowerTest, ARestoreIsWholeOrRefused) {
+TEST_F(ForceNewClusterPowerTest, ARestoreIsWholeOrRefused) {
   CutAtEachStep(
       backup_,
-      [&](const auto& options) { return RefoundOnBackup(backup_, directory_, kThree, options); },
+      [&](const auto& options) {
+        return ForceNewClusterFromBackup(backup_, directory_, kThree, options);
+      },
       [](const Result<Remains>& found, bool done) {
         if (done || found.ok()) {
           EXPECT_THAT(Must(found).groups, AllHave({3}));

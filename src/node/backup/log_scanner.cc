@@ -1,10 +1,10 @@
-// Applies the recovery rules of docs/log-format.md to every block of a stored log.
+#include "node/backup/log_scanner.h"
+
 #include <algorithm>
 #include <utility>
 
 #include "base/check.h"
 #include "base/text.h"
-#include "node/backup/stored_log.h"
 #include "storage/file_names.h"
 #include "storage/summary.h"
 
@@ -29,7 +29,7 @@ bool MayStartRecord(std::string_view bytes) {
 // or summary says that it was synced.
 class LogScanner {
  public:
-  LogScanner(const StoredLog& log, const StoredLog::Visitor& visit, const ScanProgress& progress,
+  LogScanner(const StoredLog& log, const RecordVisitor& visit, const ScanProgress& progress,
              std::vector<Finding>& findings)
       : log_(log),
         manifest_(log.manifest()),
@@ -83,7 +83,7 @@ class LogScanner {
       at.offset += step.ok() ? step.value().bytes : kBlockBytes;
       ShowProgress(std::min(at.offset, segment.size));
     }
-    if (segment.closed) Condemn({segment.sequence, limit});
+    if (segment.closed) ReportHolesBefore({segment.sequence, limit});
     if (size < segment.size) {
       Damage({segment.sequence, size},
              Text("the file ends here, and should have ", segment.size, " bytes"));
@@ -102,12 +102,12 @@ class LogScanner {
     SYNOD_ASSIGN_OR_RETURN(const std::string head,
                            file.ReadAt(at.offset, sizeof(WriteHeader) + kRecordHeaderBytes));
     const auto header = storage::DecodeWriteHeader(manifest_.salt, at, head);
-    if (header) Condemn(header->synced);
+    if (header) ReportHolesBefore(header->synced);
     if (!header || header->synced != end_) {
       SYNOD_RETURN_IF_ERROR(TakeSummary(file, at, head, limit));
     }
     if (!header) return Step{};
-    if (!excused_ && !Follows(*header, at)) {
+    if (!damage_reported_ && !Follows(*header, at)) {
       Damage(at, "this write does not follow the one before it, so synced data is missing");
     }
     const std::uint64_t room = limit - at.offset;
@@ -119,7 +119,7 @@ class LogScanner {
     LogPosition next{at.segment, at.offset + sizeof(WriteHeader)};
     for (const Record& record : *records) next.offset += Visit(record, next);
     end_ = {at.segment, at.offset + size};
-    excused_ = false;
+    damage_reported_ = false;
     return Step{size, true, true};
   }
 
@@ -143,7 +143,7 @@ class LogScanner {
     if (!write || write->last_write.end() <= end_ || WasFreed(write->last_write.start.segment)) {
       return Status::Ok();
     }
-    Condemn(write->last_write.end());
+    ReportHolesBefore(write->last_write.end());
     for (const storage::IndexItem& item : write->items) {
       visit_({item.kind, item.group, item.key, item.meta}, item.place, /*from_summary=*/true);
     }
@@ -160,8 +160,8 @@ class LogScanner {
            (at.offset == 0 && header.synced > end_ && WasFreed(header.synced.segment));
   }
 
-  // The segment of `synced` was synced up to there.
-  void Condemn(LogPosition synced) {
+  // The segment of `synced` was synced up to there, so its earlier holes are damage.
+  void ReportHolesBefore(LogPosition synced) {
     std::erase_if(holes_, [&](const Hole& hole) {
       if (hole.start.segment != synced.segment || hole.start >= synced) return false;
       Damage(hole.start, hole.has_header ? "a record of a synced write fails its checksum"
@@ -192,7 +192,7 @@ class LogScanner {
   void Damage(LogPosition at, std::string message) {
     findings_.push_back(
         {Finding::Kind::kDamage, std::move(message), storage::SegmentName(at.segment), at.offset});
-    excused_ = true;
+    damage_reported_ = true;
   }
 
   void ShowProgress(std::uint64_t offset) {
@@ -204,12 +204,12 @@ class LogScanner {
 
   const StoredLog& log_;
   const storage::Manifest& manifest_;
-  const StoredLog::Visitor& visit_;
+  const RecordVisitor& visit_;
   const ScanProgress& progress_;
   std::vector<Finding>& findings_;
-  std::vector<Hole> holes_;  // Not known to be damage, so far.
-  LogPosition end_;          // Of the last valid write.
-  bool excused_ = false;     // Damage has been reported since then.
+  std::vector<Hole> holes_;       // Not known to be damage, so far.
+  LogPosition end_;               // Of the last valid write.
+  bool damage_reported_ = false;  // Since that write, which explains a gap after it.
   std::uint64_t total_bytes_ = 0;
   std::uint64_t done_bytes_ = 0;
   std::uint64_t shown_mib_ = 0;
@@ -217,10 +217,10 @@ class LogScanner {
 
 }  // namespace
 
-Result<std::vector<Finding>> StoredLog::Scan(const Visitor& visit,
-                                             const ScanProgress& progress) const {
-  std::vector<Finding> findings = manifest_findings_;
-  SYNOD_RETURN_IF_ERROR(LogScanner(*this, visit, progress, findings).Run());
+Result<std::vector<Finding>> ScanLog(const StoredLog& log, const RecordVisitor& visit,
+                                     const ScanProgress& progress) {
+  std::vector<Finding> findings = log.manifest_findings();
+  SYNOD_RETURN_IF_ERROR(LogScanner(log, visit, progress, findings).Run());
   return findings;
 }
 

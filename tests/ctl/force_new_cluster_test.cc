@@ -8,7 +8,7 @@
 namespace synod::test {
 namespace {
 
-class CtlRefound : public DataDirectoryTest {
+class CtlForceNewCluster : public DataDirectoryTest {
  protected:
   void SetUp() override {
     DataDirectoryTest::SetUp();
@@ -28,7 +28,7 @@ class CtlRefound : public DataDirectoryTest {
   Position last_;
 };
 
-TEST_F(CtlRefound, RecoverGoesAheadOnlyWhenConfirmed) {
+TEST_F(CtlForceNewCluster, RecoverGoesAheadOnlyWhenConfirmed) {
   EXPECT_TRUE(Ctl({"recover", dir_, "--yes"}).Is(1, "running node"));
   EXPECT_TRUE(Ctl({"recover", backup_, "--yes"}).Is(1, "is a backup"));
   node_.reset();
@@ -54,7 +54,7 @@ TEST_F(CtlRefound, RecoverGoesAheadOnlyWhenConfirmed) {
   EXPECT_EQ(Read(0), "saved,logged,later");
 }
 
-TEST_F(CtlRefound, RecoverRefusesADamagedSurvivor) {
+TEST_F(CtlForceNewCluster, RecoverRefusesADamagedSurvivor) {
   node_.reset();
   const Json old_id = ClusterId();
   Spoil(dir_, ".data", "saved");
@@ -62,7 +62,7 @@ TEST_F(CtlRefound, RecoverRefusesADamagedSurvivor) {
   EXPECT_EQ(ClusterId(), old_id);
 }
 
-TEST_F(CtlRefound, RecoverShowsEachSourceAndOnlyReadsTheOthers) {
+TEST_F(CtlForceNewCluster, RecoverShowsEachSourceAndOnlyReadsTheOthers) {
   const auto beside = [&](const char* name) -> std::string { return scratch_.path() / name; };
   node_.reset();
   std::filesystem::copy(dir_, beside("behind"), std::filesystem::copy_options::recursive);
@@ -92,7 +92,7 @@ TEST_F(CtlRefound, RecoverShowsEachSourceAndOnlyReadsTheOthers) {
   EXPECT_EQ(Read(0), "saved,logged,later,latest");
 }
 
-TEST_F(CtlRefound, RestoreOnlyReadsTheBackupAndOverwritesNothing) {
+TEST_F(CtlForceNewCluster, RestoreOnlyReadsTheBackupAndOverwritesNothing) {
   node_.reset();
   const auto before = Fingerprint(scratch_.path());
   EXPECT_TRUE(Ctl({"verify", backup_}).Is(0, "Node 1 began it at 2"));
@@ -115,7 +115,7 @@ TEST_F(CtlRefound, RestoreOnlyReadsTheBackupAndOverwritesNothing) {
   EXPECT_EQ(Read(0), "saved,logged,");
 }
 
-TEST_F(CtlRefound, ADamagedOrUnfinishedBackupFails) {
+TEST_F(CtlForceNewCluster, ADamagedOrUnfinishedBackupFails) {
   const std::string file = Spoil(backup_, ".data", "saved");
   EXPECT_TRUE(Ctl({"verify", backup_}).Is(6, file));
   EXPECT_TRUE(Ctl({"restore", backup_, target_, "--yes"}).Is(6, "damaged"));

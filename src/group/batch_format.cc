@@ -14,8 +14,9 @@ Value BatchFormat::ChangeRecord(const Membership& next) const {
 }
 
 std::optional<Membership> BatchFormat::ParseChange(const Value& value) const {
+  if (!IsChangeRecord(value.view())) return std::nullopt;
   const std::optional<Batch> batch = ParseBatch(value.view());
-  if (!batch || batch->kind != BatchKind::kChange) return std::nullopt;
+  if (!batch) return std::nullopt;
   return DecodeMembership(batch->membership);
 }
 

@@ -38,7 +38,9 @@ void Group::TakeChosen(Time now) {
   guard_.OnOutput(context_.output, chosen_);
   for (const auto& [instance, value] : context_.output.chosen) {
     // The applier reports a value that cannot be parsed, when it gets there.
-    const Batch batch = ParseBatch(value.view()).value_or(Batch{});
+    ChosenValue parsed = ParseChosen(value);
+    const Batch malformed;
+    const Batch& batch = parsed.batch ? *parsed.batch : malformed;
     clock_.Observe(batch.time, now);
     if (!batch.runs.empty()) comparer_.OnCommands();
     if (batch.asks_for_digests()) {
@@ -57,7 +59,7 @@ void Group::TakeChosen(Time now) {
     chosen_ = instance;
     idle_bytes_ += kIdleInstanceBytes + value.size();
     execute_by_ = std::min(execute_by_, now + 5 * settings.mark_delay);
-    if (checkpointer_.adopting() || !applier_.Offer(instance, value)) calm_ = false;
+    if (checkpointer_.adopting() || !applier_.Offer(instance, std::move(parsed))) calm_ = false;
   }
   chosen_ = instance_.chosen().instance;  // A checkpoint moves it too.
   context_.output.chosen.clear();

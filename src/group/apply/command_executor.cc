@@ -5,19 +5,19 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "group/env/settings.h"
 
 namespace synod {
 
-Status HoldsSkipped(Position position) {
-  return Error(StatusCode::kCorruption, "its state is past command ", position,
-               ", which the other members have skipped");
-}
-
-CommandExecutor::CommandExecutor(GroupId group, const GroupContext& context, StateMachines machines,
+CommandExecutor::CommandExecutor(GroupId group, const ProtocolSettings& settings,
+                                 const Services& services, const MachineFactory& factory,
+                                 DirectoryAlarm& alarm, StateMachines machines,
                                  Committer& committer, ReplayPoints& replay_points)
     : group_(group),
-      context_(context),
-      machines_(std::move(machines), context),
+      settings_(settings),
+      factory_(factory),
+      alarm_(alarm),
+      machines_(std::move(machines), services),
       committer_(committer),
       replay_points_(replay_points) {}
 
@@ -36,7 +36,7 @@ Status CommandExecutor::Reload() {
   expected_.clear();
   apply_state_ = {};
   CloseInstance();
-  SYNOD_ASSIGN_OR_RETURN(StateMachines machines, context_.factory.Make(group_));
+  SYNOD_ASSIGN_OR_RETURN(StateMachines machines, factory_.Make(group_));
   return machines_.Replace(std::move(machines));
 }
 
@@ -49,16 +49,19 @@ std::optional<Fault> CommandExecutor::Prepare(const Checkpoint* checkpoint) {
   for (const auto& [smid, saved] : checkpoint->manifest().machines) {
     expected_.erase(expected_.begin(), expected_.upper_bound(saved.position.instance));
   }
+  // This node's own proposals that the checkpoint has passed over get no results.
   const auto own = apply_state_.sessions.find(committer_.session());
   if (own == apply_state_.sessions.end()) return std::nullopt;
   const auto [start_count, consumed] = own->second;
-  if (committer_.Remembers(start_count, consumed) && start_count == context_.settings.start_count) {
+  if (committer_.Remembers(start_count, consumed) && start_count == settings_.start_count) {
     committer_.Skip(consumed);
   }
   return std::nullopt;
 }
 
-std::optional<Fault> CommandExecutor::Open(const Value& value) {
+std::optional<Fault> CommandExecutor::Open(const ChosenValue& chosen) {
+  SYNOD_CHECK(between_instances() && proposals_.empty());
+  const Value& value = chosen.value;
   if (std::optional<Fault> fault = machines_.CheckLead(apply_state_.mark.instance)) return fault;
   const InstanceId instance = apply_state_.mark.instance + 1;
   if (const auto vote = expected_.extract(instance);
@@ -68,10 +71,10 @@ std::optional<Fault> CommandExecutor::Open(const Value& value) {
         Error(StatusCode::kForeignDirectory, "group ", group_,
               " has two histories: this node has executed another value at instance ", instance,
               " than the others have chosen");
-    context_.host.ReportFork(why.message());
+    alarm_.ReportFork(why.message());
     return Fault{why, /*fatal=*/true, Fault::Doubt::kLog};
   }
-  std::optional<std::vector<ApplyState::Proposal>> proposals = apply_state_.Open(value);
+  std::optional<std::vector<ApplyState::Proposal>> proposals = apply_state_.Open(chosen);
   if (!proposals) {
     return Fault{Error(StatusCode::kCorruption, "instance ", apply_state_.mark.instance,
                        " is malformed, or was written by a later release"),
@@ -84,9 +87,10 @@ std::optional<Fault> CommandExecutor::Open(const Value& value) {
 }
 
 Result<Capture> CommandExecutor::Freeze(bool complete) {
+  SYNOD_CHECK(between_instances());
   Capture capture;
   capture.manifest.group = group_;
-  capture.manifest.block_bytes = CheckpointBlockBytes(context_.settings);
+  capture.manifest.block_bytes = CheckpointBlockBytes(settings_);
   capture.manifest.apply_states = replay_points_.AllBefore(apply_state_.mark.instance);
   capture.manifest.apply_states.push_back(apply_state_);
   SYNOD_RETURN_IF_ERROR(machines_.Freeze(complete, capture));
@@ -94,10 +98,11 @@ Result<Capture> CommandExecutor::Freeze(bool complete) {
 }
 
 std::optional<Fault> CommandExecutor::Step(std::vector<Committer::Outcome>& outcomes) {
+  SYNOD_CHECK(!between_instances());
   if (next_ < proposals_.size()) {
     const ApplyState::Proposal& proposal = proposals_[next_];
-    const bool own = proposal.directory == committer_.session() &&
-                     proposal.start_count == context_.settings.start_count;
+    const bool own =
+        proposal.directory == committer_.session() && proposal.start_count == settings_.start_count;
     const ApplyState::Verdict verdict = apply_state_.Judge(proposal, next_, skipped_);
     if (verdict == ApplyState::Verdict::kExecute) {
       if (std::optional<Fault> fault = Execute(proposal, own, outcomes)) return fault;

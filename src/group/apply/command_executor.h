@@ -1,55 +1,60 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "group/apply/fault.h"
 #include "group/apply/machine_set.h"
 #include "group/apply/replay_points.h"
 #include "group/calls/committer.h"
 #include "group/calls/read_queue.h"
+#include "group/env/directory_alarm.h"
+#include "group/env/machine_factory.h"
+#include "group/env/services.h"
 #include "group/format/apply_state.h"
 
 namespace synod {
-
-// Why a replica stops whose state holds a command that has been skipped.
-Status HoldsSkipped(Position position);
 
 // A group's replicated state: it takes chosen values through the apply state to the state machines,
 // one step at a time. One thread at a time.
 class CommandExecutor {
  public:
-  CommandExecutor(GroupId group, const GroupContext& context, StateMachines machines,
+  CommandExecutor(GroupId group, const ProtocolSettings& settings, const Services& services,
+                  const MachineFactory& factory, DirectoryAlarm& alarm, StateMachines machines,
                   Committer& committer, ReplayPoints& replay_points);
 
-  // Any thread.
-  const MachineSet& machines() const { return machines_; }
-
+  const MachineSet& machines() const { return machines_; }  // Any thread.
   MachineSet& machines() { return machines_; }
 
   const ApplyState& apply_state() const { return apply_state_; }
   Position executed() const { return executed_; }
   bool between_instances() const { return executed_ == EndOf(apply_state_.mark.instance); }
 
-  // What an on-disk machine has executed beyond the stored mark, it has executed from these votes.
-  // So if another value is chosen there, the group has two histories. Holds each instance's digest.
+  // `digests` are those of this node's stored votes, by instance. Whatever an on-disk machine has
+  // executed beyond the stored mark, it has executed from those votes. So if another value is
+  // chosen there, the group has two histories.
   void ExpectValues(std::map<InstanceId, std::uint64_t> digests) { expected_ = std::move(digests); }
 
-  // From now on it passes over `skipped`, as in Membership. Fails if the state already holds one of
-  // those after the first `honored`. After MachineSet::Open.
+  // From now on `skipped`, as in Membership, are passed over. Fails if the state already holds a
+  // skipped command after the first `honored`. After MachineSet::Open.
   std::optional<Fault> Skip(std::vector<Position> skipped, std::size_t honored);
 
   // After MachineSet::Open, and for each checkpoint from a peer. `checkpoint` may be null.
   std::optional<Fault> Prepare(const Checkpoint* checkpoint);
 
-  // These two only between instances.
-  std::optional<Fault> Open(const Value& value);
+  // Begins the next instance. Only between instances.
+  std::optional<Fault> Open(const ChosenValue& chosen);
+
+  // Only between instances. On-disk machines give a snapshot only if `complete`.
   Result<Capture> Freeze(bool complete);
 
-  // Takes one proposal, or ends the instance. Adds an outcome for one made by this start.
+  // Takes one proposal of the open instance, and ends the instance after its last. Adds an outcome
+  // if this start of this node made the proposal. After a fault the step may be taken again.
   std::optional<Fault> Step(std::vector<Committer::Outcome>& outcomes);
 
   Result<std::string> Answer(PendingRead& read);
@@ -64,18 +69,22 @@ class CommandExecutor {
   void CloseInstance();
 
   const GroupId group_;
-  const GroupContext& context_;
+  const ProtocolSettings& settings_;
+  const MachineFactory& factory_;
+  DirectoryAlarm& alarm_;
   MachineSet machines_;
   Committer& committer_;
   ReplayPoints& replay_points_;
 
-  std::map<InstanceId, std::uint64_t> expected_;
+  std::map<InstanceId, std::uint64_t> expected_;  // See ExpectValues.
   std::vector<Position> skipped_;
   ApplyState apply_state_;
   Position executed_ = EndOf(0);
+
+  // Of the open instance.
   Bytes value_;  // Keeps proposals_ valid.
   std::vector<ApplyState::Proposal> proposals_;
-  std::size_t next_ = 0;
+  std::size_t next_ = 0;  // In proposals_.
 };
 
 }  // namespace synod

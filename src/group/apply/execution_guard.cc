@@ -1,12 +1,17 @@
 #include "group/apply/execution_guard.h"
 
+#include <utility>
+
+#include "base/check.h"
+
 namespace synod {
 
 // A created group has an id that no other cluster has used.
-ExecutionGuard::ExecutionGuard(GroupId group, GroupContext& context, Applier& applier,
-                               Vetting vetting)
+ExecutionGuard::ExecutionGuard(GroupId group, const ClusterIdentity& cluster, GroupLog& log,
+                               Applier& applier, Vetting vetting)
     : group_(group),
-      context_(context),
+      cluster_(cluster),
+      log_(log),
       applier_(applier),
       vetting_(applier.any_on_disk() && group < kFirstCreatedGroup ? vetting : Vetting::kDone) {
   UpdateLimit();
@@ -15,13 +20,13 @@ ExecutionGuard::ExecutionGuard(GroupId group, GroupContext& context, Applier& ap
 // Data that is older than the log cannot be of a cluster that began with that log. On a node that
 // was wiped or has joined, it can be of this cluster or any other.
 void ExecutionGuard::Open(const Membership& membership) {
-  if (context_.cluster.id == 0) return;
-  Provenance provenance{.cluster_id = context_.cluster.id,
-                        .refounded = membership.imposed(),
-                        .former_clusters = context_.cluster.former_ids};
-  if (vetting_ != Vetting::kDone && !context_.cluster.log_was_set_aside) {
+  if (cluster_.id == 0) return;
+  Provenance provenance{.cluster_id = cluster_.id,
+                        .forced = membership.imposed(),
+                        .former_clusters = cluster_.former_ids};
+  if (vetting_ != Vetting::kDone && !cluster_.log_was_set_aside) {
     provenance.unnamed =
-        context_.cluster.founder ? Provenance::Unnamed::kRefuse : Provenance::Unnamed::kReplace;
+        cluster_.founder ? Provenance::Unnamed::kRefuse : Provenance::Unnamed::kReplace;
   }
   applier_.Open(provenance);
 }
@@ -29,7 +34,7 @@ void ExecutionGuard::Open(const Membership& membership) {
 void ExecutionGuard::BeginVetting() {
   if (vetting_ != Vetting::kNotBegun) return;
   vetting_ = Vetting::kPending;
-  context_.host.SaveVetting(group_, vetting_, nullptr);
+  log_.SaveVetting(group_, vetting_, nullptr);
 }
 
 void ExecutionGuard::OnOutput(Output& output, InstanceId chosen) {
@@ -46,13 +51,16 @@ bool ExecutionGuard::OnSynced(std::uint64_t sync) {
 
 void ExecutionGuard::Advance(const Applier::Progress& progress, bool held) {
   held_ = held;
-  if (vetting_ == Vetting::kPending && progress.ready && !std::exchange(storing_, true)) {
-    context_.host.SaveVetting(group_, Vetting::kDone, [this] { vetting_ = Vetting::kDone; });
+  if (vetting_ == Vetting::kPending && progress.ready && !std::exchange(saving_done_, true)) {
+    log_.SaveVetting(group_, Vetting::kDone, [this] {
+      SYNOD_CHECK(vetting_ == Vetting::kPending);
+      vetting_ = Vetting::kDone;
+    });
   }
   UpdateLimit();
 }
 
-// True if it has risen.
+// True if the limit has risen.
 bool ExecutionGuard::UpdateLimit() {
   InstanceId limit = barriers_.empty() ? kNoLimit : barriers_.front().limit;
   if (held_ || vetting_ != Vetting::kDone) limit = 0;

@@ -2,19 +2,22 @@
 
 #include <cstdint>
 #include <limits>
-#include <utility>
 
 #include "base/fifo.h"
 #include "group/apply/applier.h"
-#include "group/env/host.h"
+#include "group/env/cluster_identity.h"
+#include "group/env/group_log.h"
 
 namespace synod {
 
-// On-disk state machines outlive a crash, and may outlive the log. This keeps them from running
-// ahead of what the log needs in order to judge their files at the next start. Loop only.
+// On-disk state machines outlive a crash, and may outlive the log. This holds execution back
+// until the log durably has what the next start needs in order to judge the machines' files: that
+// they were vetted as this cluster's, and the syncs that Output::sync_before_executing asks for.
+// Loop only.
 class ExecutionGuard {
  public:
-  ExecutionGuard(GroupId group, GroupContext& context, Applier& applier, Vetting vetting);
+  ExecutionGuard(GroupId group, const ClusterIdentity& cluster, GroupLog& log, Applier& applier,
+                 Vetting vetting);
 
   // Lets the machines open, once the node knows its cluster.
   void Open(const Membership& membership);
@@ -44,13 +47,14 @@ class ExecutionGuard {
   bool UpdateLimit();
 
   const GroupId group_;
-  GroupContext& context_;
+  const ClusterIdentity& cluster_;
+  GroupLog& log_;
   Applier& applier_;
   Vetting vetting_;
-  bool storing_ = false;
-  bool held_ = false;
+  bool saving_done_ = false;  // Vetting::kDone has gone to the log, though perhaps not to the disk.
+  bool held_ = false;         // See Advance.
   Fifo<Barrier> barriers_;
-  InstanceId limit_ = kNoLimit;
+  InstanceId limit_ = kNoLimit;  // As the applier has it.
 };
 
 }  // namespace synod

@@ -4,13 +4,14 @@
 #include <utility>
 
 #include "base/check.h"
+#include "base/exception.h"
 #include "base/text.h"
 #include "group/format/checkpoint_reader.h"
 
 namespace synod {
 namespace {
 
-// No log holds this many instances, so only a refounding puts a machine that far ahead of one.
+// No log holds this many instances, so only a forced cluster puts a machine so far ahead of a log.
 constexpr InstanceId kLongestLead = InstanceId{1} << 36;
 
 bool IsFarAhead(Position position, InstanceId instance) {
@@ -33,7 +34,8 @@ Fault Foreign(Smid smid, const OnDiskStateMachine* on_disk, Position position) {
           /*fatal=*/true};
 }
 
-// An error may be tried again. An exception may have left the state machine half changed.
+// Calls a state machine. After an error the call may be tried again. An exception may have left the
+// state machine half changed.
 std::optional<Fault> Guard(Smid smid, std::string_view method, const auto& call) {
   try {
     Status status = call();
@@ -46,6 +48,7 @@ std::optional<Fault> Guard(Smid smid, std::string_view method, const auto& call)
   }
 }
 
+// The fault's status, with the method and SMID that it came from.
 Status Named(Smid smid, std::string_view method, const std::optional<Fault>& fault) {
   if (!fault) return Status::Ok();
   if (fault->fatal) return fault->status;
@@ -65,7 +68,7 @@ Fault Unregistered(Smid smid, InstanceId instance) {
 
 }  // namespace
 
-MachineSet::MachineSet(StateMachines machines, const GroupContext& context) : context_(context) {
+MachineSet::MachineSet(StateMachines machines, const Services& services) : services_(services) {
   for (auto& [smid, object] : machines) {
     auto* on_disk = dynamic_cast<OnDiskStateMachine*>(object.get());
     machines_[smid] = {std::move(object), on_disk};
@@ -80,8 +83,6 @@ std::vector<Smid> MachineSet::smids() const {
   return smids;
 }
 
-bool MachineSet::any_on_disk() const { return !on_disk_smids_.empty(); }
-
 void MachineSet::ListUsed(std::vector<Smid>& smids) const {
   if (smids.size() == machines_.size()) return;
   for (const auto& [smid, machine] : machines_) {
@@ -92,7 +93,7 @@ void MachineSet::ListUsed(std::vector<Smid>& smids) const {
 
 bool MachineSet::Holds(Position position) const {
   return std::ranges::any_of(machines_, [&](const auto& entry) {
-    return !entry.second.unusable && entry.second.position >= position;
+    return entry.second.trust != Trust::kUnusable && entry.second.position >= position;
   });
 }
 
@@ -105,7 +106,7 @@ InstanceId MachineSet::LastInstance() const {
 void MachineSet::NoteDamage(Smid smid, Machine& machine, const Status& answer) {
   if (machine.on_disk == nullptr || answer.code() != StatusCode::kCorruption) return;
   // Rare: an on-disk machine says that its data is damaged.
-  machine.distrusted = true;
+  machine.Distrust();
   machine.damage = Error(StatusCode::kCorruption, Describe(smid, machine.on_disk),
                          " is damaged: ", answer.message());
 }
@@ -118,7 +119,7 @@ std::optional<Fault> MachineSet::Call(Smid smid, Machine& machine, std::string_v
 }
 
 void MachineSet::Distrust() {
-  for (auto& [smid, machine] : machines_) machine.distrusted = true;
+  for (auto& [smid, machine] : machines_) machine.Distrust();
 }
 
 Status MachineSet::Damage() const {
@@ -138,6 +139,7 @@ std::optional<Fault> MachineSet::Open(const Provenance& provenance) {
 
 std::optional<Fault> MachineSet::OpenOne(Smid smid, Machine& machine,
                                          const Provenance& provenance) {
+  SYNOD_CHECK(machine.on_disk != nullptr && !machine.opened);
   Position position;
   std::uint64_t cluster = 0;
   std::optional<Fault> fault = Call(smid, machine, "StoredPosition or StoredCluster", [&] {
@@ -149,17 +151,17 @@ std::optional<Fault> MachineSet::OpenOne(Smid smid, Machine& machine,
   machine.named = cluster == provenance.cluster_id;
   const bool unnamed = cluster == 0 && position != Position{};
   const bool former =
-      provenance.refounded && std::ranges::count(provenance.former_clusters, cluster) > 0;
+      provenance.forced && std::ranges::count(provenance.former_clusters, cluster) > 0;
   const bool foreign = cluster != 0 && !machine.named && !former;
   if (unnamed ? provenance.unnamed == Provenance::Unnamed::kRefuse
-              : foreign && !provenance.refounded) {
+              : foreign && !provenance.forced) {
     // Rare: an on-disk machine has another cluster's files.
     return Foreign(smid, machine.on_disk, position);
   }
   machine.opened = true;
   machine.position = position;
   if (foreign || (unnamed && provenance.unnamed == Provenance::Unnamed::kReplace)) {
-    machine.distrusted = machine.unusable = true;
+    machine.trust = Trust::kUnusable;
     machine.damage =
         Error(StatusCode::kForeignDirectory, Describe(smid, machine.on_disk),
               foreign ? " is from another cluster"
@@ -178,9 +180,8 @@ Status MachineSet::CheckUsable(const Checkpoint& checkpoint) const {
       return LostData(smid, machine.on_disk, machine.position, saved.position);
     }
   }
-  for (std::uint64_t block = 0; block < checkpoint.block_count() && !context_.services.halted;
-       ++block) {
-    SYNOD_RETURN_IF_ERROR(checkpoint.ReadBlock(context_.services.files, block).status());
+  for (std::uint64_t block = 0; block < checkpoint.block_count() && !services_.halted; ++block) {
+    SYNOD_RETURN_IF_ERROR(checkpoint.ReadBlock(services_.files, block).status());
   }
   return Status::Ok();
 }
@@ -193,7 +194,7 @@ std::optional<Fault> MachineSet::Prepare(const Checkpoint* checkpoint) {
     const Smid smid = entry.first;
     Machine& machine = entry.second;
     if (machine.on_disk == nullptr) continue;
-    if (!machine.opened || machine.unusable) {
+    if (!machine.opened || machine.trust == Trust::kUnusable) {
       return Fault{machine.damage, /*fatal=*/false};
     }
     if (machine.named) continue;
@@ -201,14 +202,13 @@ std::optional<Fault> MachineSet::Prepare(const Checkpoint* checkpoint) {
     if (std::optional<Fault> fault = Call(smid, machine, "StoreCluster", name)) return fault;
     machine.named = true;
   }
-  return EndBatch();  // One that needed no restore may have been interrupted in an instance.
+  return EndBatch();  // A machine that needed no restore may have been left within an instance.
 }
 
 std::optional<Fault> MachineSet::RestoreAll(const Checkpoint& checkpoint) {
   // A restore may take long, so it is not tried again while the block that ended it is unreadable.
   if (unreadable_block_ && unreadable_block_->first == checkpoint.directory()) {
-    const Result<Value> block =
-        checkpoint.ReadBlock(context_.services.files, unreadable_block_->second);
+    const Result<Value> block = checkpoint.ReadBlock(services_.files, unreadable_block_->second);
     if (!block.ok()) return Fault{block.status(), /*fatal=*/false};
   }
   unreadable_block_.reset();
@@ -241,7 +241,7 @@ std::optional<Fault> MachineSet::Restore(Smid smid, const Checkpoint& checkpoint
     machine.damage = LostData(smid, machine.on_disk, machine.position, saved.position);
     return Fault{machine.damage, /*fatal=*/false};
   }
-  const bool trusted = machine.on_disk != nullptr && !machine.distrusted &&
+  const bool trusted = machine.on_disk != nullptr && machine.trust == Trust::kTrusted &&
                        machine.position.instance >= checkpoint.apply_state().refounded_at &&
                        !IsFarAhead(machine.position, checkpoint.instance());
   if (trusted && machine.position >= saved.position) return std::nullopt;
@@ -252,10 +252,10 @@ std::optional<Fault> MachineSet::RestoreFrom(Smid smid, Machine& machine,
                                              const Checkpoint& checkpoint) {
   const CheckpointManifest::Machine& saved = checkpoint.manifest().machines.at(smid);
   // A power cut must not bring back data that was replaced for being wrong.
-  const bool was_wrong = machine.on_disk != nullptr && machine.distrusted;
+  const bool was_wrong = machine.on_disk != nullptr && machine.trust != Trust::kTrusted;
   machine.position = {};
   machine.in_batch = false;
-  CheckpointReader reader(context_.services.files, checkpoint, saved, context_.services.halted);
+  CheckpointReader reader(services_.files, checkpoint, saved, services_.halted);
   std::optional<Fault> fault = Guard(smid, "Restore", [&] {
     SYNOD_RETURN_IF_ERROR(machine.object->Restore(reader));
     return was_wrong && reader.failure().ok() ? machine.on_disk->MakeDurable() : Status::Ok();
@@ -269,7 +269,7 @@ std::optional<Fault> MachineSet::RestoreFrom(Smid smid, Machine& machine,
   if (fault) return fault;
   machine.position = saved.position;
   machine.opened = true;
-  machine.distrusted = machine.unusable = false;
+  machine.trust = Trust::kTrusted;
   machine.damage = Status::Ok();
   return std::nullopt;
 }
@@ -302,6 +302,7 @@ std::optional<Fault> MachineSet::Execute(Smid smid, const Command& command,
 std::optional<Fault> MachineSet::EndBatch() {
   for (auto& [smid, machine] : machines_) {
     if (!machine.in_batch) continue;
+    SYNOD_CHECK(machine.on_disk != nullptr);
     OnDiskStateMachine& on_disk = *machine.on_disk;
     if (auto fault = Call(smid, machine, "EndBatch", [&] { return on_disk.EndBatch(); }))
       return fault;
@@ -362,7 +363,7 @@ Result<std::map<Smid, Digest>> MachineSet::TakeDigests(GroupId group, InstanceId
                              }));
     if (why.code() == StatusCode::kUnsupported) continue;
     offered = true;
-    if (!why.ok()) context_.services.reporter.Warning("group ", group, ": ", why);
+    if (!why.ok()) services_.reporter.Warning("group ", group, ": ", why);
   }
   if (offered) return digests;
   return Error(StatusCode::kUnsupported, "no state machine of group ", group,
@@ -376,7 +377,7 @@ void MachineSet::Destroy() {
 }
 
 Status MachineSet::Replace(StateMachines machines) {
-  MachineSet fresh(std::move(machines), context_);
+  MachineSet fresh(std::move(machines), services_);
   if (fresh.smids() != smids() || fresh.on_disk_smids_ != on_disk_smids_) {
     return {StatusCode::kStateMachineError,
             "the factories have not made the same state machines as at first: restart the node"};

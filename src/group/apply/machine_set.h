@@ -1,65 +1,42 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
-#include "group/env/host.h"
+#include "group/apply/fault.h"
+#include "group/apply/provenance.h"
+#include "group/env/machine_factory.h"
+#include "group/env/services.h"
 #include "group/format/checkpoint_writer.h"
 #include "synod/state_machine.h"
 
 namespace synod {
 
-// Why a group cannot go on executing.
-struct Fault {
-  // What else a fatal fault casts doubt on.
-  enum class Doubt : std::uint8_t {
-    kNothing,
-    kState,  // It holds a command that has been skipped.
-    kLog,    // It is of another history or a later release, so the replica must not vote.
-  };
-
-  Status status;
-  bool fatal;  // If not, the step may be tried again.
-  Doubt doubt = Doubt::kNothing;
-  std::optional<Position> command{};  // The one that has failed, if that is the fault.
-};
-
-// What a start knows of where the files of a group's on-disk state machines should come from.
-struct Provenance {
-  // What to do with data that does not name its cluster.
-  enum class Unnamed : std::uint8_t { kTrust, kReplace, kRefuse };
-
-  std::uint64_t cluster_id = 0;
-  Unnamed unnamed = Unnamed::kTrust;
-  // After a refounding, data of the former clusters is this one's past. Any other is replaced,
-  // as a restore from a backup expects.
-  bool refounded = false;
-  std::vector<std::uint64_t> former_clusters{};
-};
-
-// A group's state machines. Every call of one goes through here, and no exception gets out.
+// A group's state machines. Every call of a machine goes through here, and no exception gets out.
 // One thread at a time.
 class MachineSet {
  public:
-  MachineSet(StateMachines machines, const GroupContext& context);
+  MachineSet(StateMachines machines, const Services& services);
 
   // Any thread.
   bool Has(Smid smid) const { return machines_.contains(smid); }
   std::vector<Smid> smids() const;
+  bool any_on_disk() const { return !on_disk_smids_.empty(); }
 
-  bool any_on_disk() const;
-
-  // Adds to the sorted `smids` those whose machines have had a command.
+  // Adds to the sorted `smids` the SMID of each machine that has had a command.
   void ListUsed(std::vector<Smid>& smids) const;
 
   // Before anything else: asks the on-disk machines where they are, and refuses another cluster's.
-  // One that says that it is damaged stays unopened, for Prepare to restore.
+  // A machine that says that it is damaged stays unopened, for Prepare to restore.
   std::optional<Fault> Open(const Provenance& provenance);
 
-  // After Open. Why the machines cannot start from `checkpoint`, if so. Reads all of it.
+  // After Open. Why the machines cannot start from `checkpoint`, if so. Reads every block.
   Status CheckUsable(const Checkpoint& checkpoint) const;
 
   // After Open, and for each checkpoint from a peer: restores the machines that `checkpoint`, if
@@ -101,16 +78,26 @@ class MachineSet {
   Status Replace(StateMachines machines);
 
  private:
+  // What a machine's data is worth. A restore makes it kTrusted again.
+  enum class Trust : std::uint8_t {
+    kTrusted,
+    kDistrusted,  // Any snapshot replaces the data, even an older one.
+    kUnusable,    // Likewise, and until then the machine gets no command.
+  };
+
   struct Machine {
     std::unique_ptr<StateMachine> object;
     OnDiskStateMachine* on_disk = nullptr;
     Position position{};  // Of the last command that it has.
-    bool opened = false;
-    bool in_batch = false;
-    bool named = false;       // It has stored this cluster's id.
-    bool distrusted = false;  // Any snapshot replaces its data, even an older one.
-    bool unusable = false;    // It gets no command until it has been restored.
-    Status damage{};          // Why it needs a peer's snapshot.
+    Trust trust = Trust::kTrusted;
+    bool opened = false;    // `position` is known. Only on-disk machines have to be opened.
+    bool named = false;     // It has stored this cluster's id.
+    bool in_batch = false;  // It is owed an EndBatch.
+    Status damage{};        // Why it needs a peer's snapshot.
+
+    void Distrust() {
+      if (trust == Trust::kTrusted) trust = Trust::kDistrusted;
+    }
   };
 
   std::optional<Fault> OpenOne(Smid smid, Machine& machine, const Provenance& provenance);
@@ -121,12 +108,15 @@ class MachineSet {
                                    const auto& call);
   static void NoteDamage(Smid smid, Machine& machine, const Status& answer);
 
-  const GroupContext& context_;
+  const Services& services_;
   std::map<Smid, Machine> machines_;  // Its keys never change.
-  std::vector<Smid> on_disk_smids_;
+  std::vector<Smid> on_disk_smids_;   // Never changes.
   std::uint64_t cluster_id_ = 0;
-  Status checkpoint_damage_;  // Of the one that was last to be restored.
-  std::optional<std::pair<std::string, std::uint64_t>> unreadable_block_;  // With its directory.
+
+  // What the last restore found wrong with its checkpoint, and that checkpoint's directory and
+  // block.
+  Status checkpoint_damage_;
+  std::optional<std::pair<std::string, std::uint64_t>> unreadable_block_;
 };
 
 }  // namespace synod

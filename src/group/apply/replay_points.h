@@ -3,27 +3,28 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
+#include <iterator>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "base/mutex.h"
 #include "group/format/apply_state.h"
 
 namespace synod {
 
 // The apply state as it stood at a few instances of the log that is kept. The log can be read only
-// from one of these, since only an apply state tells commands from repeats; so it is trimmed only
-// to one of these too, and the first is always the trim point. Thread-safe.
+// from a replay point, since only an apply state tells commands from repeats. So the log is trimmed
+// only to a replay point, and the first is always the trim point. Thread-safe.
 class ReplayPoints {
  public:
-  // `apply states` is in order and not empty. New ones are at least `spacing` bytes of log apart.
+  // `apply_states` is in order and not empty. New points are at least `spacing` bytes of log apart.
   ReplayPoints(std::vector<ApplyState> apply_states, std::uint64_t spacing)
       : spacing_(spacing), apply_states_(std::move(apply_states)) {}
 
-  // `apply state` has reached the end of an instance.
+  // `apply_state` has reached the end of an instance. With too many points, every other is dropped.
   void Offer(const ApplyState& apply_state) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const std::uint64_t last = apply_states_.back().log_bytes;
     const std::uint64_t span = last - apply_states_.front().log_bytes;
     if (apply_state.log_bytes < last + std::max(spacing_, span / kMost)) return;
@@ -34,28 +35,29 @@ class ReplayPoints {
     apply_states_.resize(kMost);
   }
 
+  // The log now begins after `first`.
   void StartAt(const ApplyState& first) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     apply_states_.erase(apply_states_.begin(), FirstAfter(first.mark.instance));
     apply_states_.insert(apply_states_.begin(), first);
   }
 
-  // Those before `instance`. There are none if it is trimmed.
+  // The points before `instance`. There are none if that instance is trimmed.
   std::vector<ApplyState> AllBefore(InstanceId instance) const {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return {apply_states_.begin(),
             instance == 0 ? apply_states_.begin() : FirstAfter(instance - 1)};
   }
 
   // `instance` must not be trimmed.
   ApplyState LastBefore(InstanceId instance) const {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return *std::prev(FirstAfter(instance - 1));
   }
 
   // The first mark from `instance` on, if there is one.
   std::optional<Mark> MarkFrom(InstanceId instance) const {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto found = FirstAfter(instance - 1);
     return found == apply_states_.end() ? std::nullopt : std::optional(found->mark);
   }
@@ -63,15 +65,16 @@ class ReplayPoints {
  private:
   static constexpr std::size_t kMost = 128;
 
-  std::vector<ApplyState>::const_iterator FirstAfter(InstanceId instance) const {
+  std::vector<ApplyState>::const_iterator FirstAfter(InstanceId instance) const
+      SYNOD_REQUIRES(mutex_) {
     return std::ranges::upper_bound(apply_states_, instance, {}, [](const ApplyState& apply_state) {
       return apply_state.mark.instance;
     });
   }
 
   const std::uint64_t spacing_;
-  mutable std::mutex mutex_;
-  std::vector<ApplyState> apply_states_;
+  mutable Mutex mutex_;
+  std::vector<ApplyState> apply_states_ SYNOD_GUARDED_BY(mutex_);
 };
 
 }  // namespace synod

@@ -17,11 +17,11 @@ void MasterCalls::Ask(Time now) {
   const NodeId to = call->request;
   // Even a master that is already the right one is told, so that it keeps the group.
   if (!master || !Objection(to).ok()) return;
-  ask_at_ = now + context_.settings.retry;
-  if (master->member == context_.settings.self) {
+  ask_at_ = now + settings_.retry;
+  if (master->member == settings_.self) {
     instance_.RequestHandOver(to, now);
   } else if (to != NodeId{}) {
-    context_.host.Send(group_, master->member, HandOverRequest{*master, to});
+    messenger_.Send(master->member, HandOverRequest{*master, to});
   }
 }
 
@@ -29,7 +29,7 @@ void MasterCalls::Answer(NodeId master, Term term) {
   while (const std::optional<Calls::Waiting> call = calls_.Front()) {
     const NodeId to = call->request;
     const bool done =
-        master != NodeId{} && (to == NodeId{} ? master != context_.settings.self : master == to);
+        master != NodeId{} && (to == NodeId{} ? master != settings_.self : master == to);
     const Status objection = Objection(to);
     if (!done && objection.ok()) return;
     calls_.Finish(call->id, done ? Result<Term>(term) : objection);
@@ -42,11 +42,11 @@ Status MasterCalls::Objection(NodeId to) const {
   if (instance_.membership().version == 0) return Status::Ok();  // It is too early to say.
   // A node that is down may come back with any priority.
   const auto may_lead = [&](NodeId voter) {
-    return context_.peers.Priority(voter) > 0 || !context_.peers.IsUp(voter);
+    return peers_.Priority(voter) > 0 || !peers_.IsUp(voter);
   };
   if (to == NodeId{}) {
     const auto is_successor = [&](NodeId voter) {
-      return voter != context_.settings.self && may_lead(voter);
+      return voter != settings_.self && may_lead(voter);
     };
     if (std::ranges::any_of(voters, is_successor)) return Status::Ok();
     return Error(StatusCode::kInvalidArgument, "no other node may lead group ", group_);

@@ -5,7 +5,7 @@
 namespace synod {
 namespace {
 
-constexpr std::size_t kMaxRequests = 256;  // One that is dropped is asked again.
+constexpr std::size_t kMaxRequests = 256;  // A request that is dropped is sent again.
 
 }  // namespace
 
@@ -14,7 +14,7 @@ void ReadBarrier::OnRequest(NodeId from, const ReadId& id) {
   if (proposer == nullptr) return;
   // Whatever an earlier master got chosen lies before this one's term record.
   const Request request{from, id, std::max(instance_.chosen().instance, proposer->term_instance()),
-                        context_.host.NextHeartbeat()};
+                        heartbeats_.NextHeartbeat()};
   const auto covered = std::ranges::find_if(requests_, [&](const Request& earlier) {
     return earlier.heartbeat == request.heartbeat && earlier.from == from &&
            earlier.id.start == id.start && earlier.id.generation <= id.generation;
@@ -27,7 +27,7 @@ void ReadBarrier::OnRequest(NodeId from, const ReadId& id) {
 }
 
 void ReadBarrier::OnReply(const ReadReply& reply) {
-  if (reply.id.start != context_.settings.start) return;
+  if (reply.id.start != settings_.start) return;
   reads_.Confirm(reply.id.generation, reply.instance);
 }
 
@@ -44,30 +44,30 @@ void ReadBarrier::Advance(const std::vector<Following>& followers, Time now) {
 void ReadBarrier::Ask(NodeId master, Time now) {
   const std::optional<std::uint64_t> generation = reads_.Seal(/*again=*/now >= ask_again_at_);
   if (!generation) return;
-  ask_again_at_ = now + context_.settings.retry;
-  const ReadId id{context_.settings.start, *generation};
-  if (master == context_.settings.self) {
+  ask_again_at_ = now + settings_.retry;
+  const ReadId id{settings_.start, *generation};
+  if (master == settings_.self) {
     OnRequest(master, id);
   } else {
-    context_.host.Send(group_, master, ReadRequest{id});
+    messenger_.Send(master, ReadRequest{id});
   }
 }
 
 void ReadBarrier::Answer(const std::vector<Following>& followers) {
   auto request = requests_.begin();
   for (; request != requests_.end() && request->instance <= instance_.chosen().instance &&
-         context_.grants.Confirms(followers, request->heartbeat);
+         grants_.Confirms(followers, request->heartbeat);
        ++request) {
     const ReadReply reply{request->id, request->instance};
-    if (request->from == context_.settings.self) {
+    if (request->from == settings_.self) {
       OnReply(reply);
     } else {
       instance_.AnnounceTo(request->from);
-      context_.host.Send(group_, request->from, reply);
+      messenger_.Send(request->from, reply);
     }
   }
   requests_.erase(requests_.begin(), request);
-  if (!requests_.empty()) context_.host.AwaitHeartbeat(group_, requests_.back().heartbeat);
+  if (!requests_.empty()) heartbeats_.AwaitHeartbeat(group_, requests_.back().heartbeat);
 }
 
 }  // namespace synod

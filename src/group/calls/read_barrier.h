@@ -5,7 +5,9 @@
 #include <vector>
 
 #include "group/calls/read_queue.h"
-#include "group/env/host.h"
+#include "group/env/heartbeats.h"
+#include "group/env/lease_grants.h"
+#include "group/env/messenger.h"
 #include "instance/instance.h"
 
 namespace synod {
@@ -15,8 +17,16 @@ namespace synod {
 // Loop only.
 class ReadBarrier {
  public:
-  ReadBarrier(GroupId group, GroupContext& context, Instance& instance, ReadQueue& reads)
-      : group_(group), context_(context), instance_(instance), reads_(reads) {}
+  ReadBarrier(GroupId group, const ProtocolSettings& settings, const LeaseGrants& grants,
+              Heartbeats& heartbeats, const Messenger& messenger, Instance& instance,
+              ReadQueue& reads)
+      : group_(group),
+        settings_(settings),
+        grants_(grants),
+        heartbeats_(heartbeats),
+        messenger_(messenger),
+        instance_(instance),
+        reads_(reads) {}
 
   void OnRequest(NodeId from, const ReadId& id);
   void OnReply(const ReadReply& reply);
@@ -30,15 +40,18 @@ class ReadBarrier {
   struct Request {
     NodeId from;
     ReadId id;
-    InstanceId instance;
-    std::uint64_t heartbeat;
+    InstanceId instance;      // The answer.
+    std::uint64_t heartbeat;  // The first sent after the request came. A majority must answer it.
   };
 
   void Ask(NodeId master, Time now);
   void Answer(const std::vector<Following>& followers);
 
   const GroupId group_;
-  GroupContext& context_;
+  const ProtocolSettings& settings_;
+  const LeaseGrants& grants_;
+  Heartbeats& heartbeats_;
+  const Messenger& messenger_;
   Instance& instance_;
   ReadQueue& reads_;
   std::vector<Request> requests_;  // Only at a master. In order of arrival.

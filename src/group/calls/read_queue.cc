@@ -3,21 +3,22 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/check.h"
 #include "base/text.h"
 
 namespace synod {
 
-// Each callback takes its visitor along: users' destructors must run neither under the mutex nor
-// on the loop.
+// Removes the reads for which `ends` is true, and returns their callbacks. Each takes its read's
+// visitor along: users' destructors must run neither under the mutex nor on the loop.
 std::vector<ReadCallback> ReadQueue::Remove(const auto& ends) {
   std::vector<ReadCallback> expired;
   first_deadline_ = kNever;
-  const auto expire = [&](PendingRead& read) {
+  const auto expire = [&](PendingRead& read) SYNOD_REQUIRES(mutex_) {
     if (!ends(read)) {
       first_deadline_ = std::min(first_deadline_, read.deadline);
       return;
     }
-    context_.budgets.calls.Return(read.cost());
+    env_.calls.Return(read.cost());
     expired.emplace_back([done = std::move(read.done),
                           visitor = std::move(read.visitor)](Result<std::string> failure) mutable {
       if (done) done(std::move(failure));
@@ -31,14 +32,14 @@ std::vector<ReadCallback> ReadQueue::Remove(const auto& ends) {
 }
 
 void ReadQueue::Add(PendingRead read, bool confirmed) {
-  std::unique_lock lock(mutex_);
-  Status refusal = suspended_ && read.log_suffices ? Status::Ok() : closed_;
-  if (refusal.ok() && !context_.budgets.calls.TryTake(read.cost())) {
+  MutexLock lock(mutex_);
+  Status refusal = state_ == State::kSuspended && read.log_suffices ? Status::Ok() : refusal_;
+  if (refusal.ok() && !env_.calls.TryTake(read.cost())) {
     refusal = CallsOverBudget();
   }
   if (!refusal.ok()) {
-    lock.unlock();
-    return context_.services.notifier.Refuse(std::move(read.done), std::move(refusal));
+    lock.Unlock();
+    return env_.services.notifier.Refuse(std::move(read.done), std::move(refusal));
   }
   first_deadline_ = std::min(first_deadline_, read.deadline);
   read.after = std::max(read.after, floor_);
@@ -51,12 +52,12 @@ void ReadQueue::Add(PendingRead read, bool confirmed) {
     read.generation = sealed_ + 1;
     unconfirmed_.push_back(std::move(read));
   }
-  lock.unlock();
-  if (wake) context_.host.Wake(group_);
+  lock.Unlock();
+  if (wake) env_.scheduler.Wake(group_);
 }
 
 std::optional<std::uint64_t> ReadQueue::Seal(bool again) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (unconfirmed_.empty() || (unconfirmed_.back().generation <= sealed_ && !again)) {
     return std::nullopt;
   }
@@ -64,7 +65,7 @@ std::optional<std::uint64_t> ReadQueue::Seal(bool again) {
 }
 
 void ReadQueue::Confirm(std::uint64_t generation, InstanceId instance) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   auto read = unconfirmed_.begin();
   for (; read != unconfirmed_.end() && read->generation <= generation; ++read) {
     const Position after = read->after = std::max(read->after, EndOf(instance));
@@ -76,79 +77,81 @@ void ReadQueue::Confirm(std::uint64_t generation, InstanceId instance) {
 }
 
 bool ReadQueue::Watch() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   watched_ = !unconfirmed_.empty() || !confirmed_.empty();
   return watched_;
 }
 
 void ReadQueue::Tick(Time now, const Status& damage) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (now < first_deadline_) return;
   std::vector<ReadCallback> expired = Expire(now);
-  lock.unlock();
+  lock.Unlock();
   if (expired.empty()) return;
   ReportLater(std::move(expired),
               Error(StatusCode::kDeadlineExceeded, "the read of group ", group_, " timed out",
-                    context_.peers.WhyNotFounded(), damage.ok() ? "" : ": ", damage.message()));
+                    peers_.WhyNotFounded(), damage.ok() ? "" : ": ", damage.message()));
 }
 
 void ReadQueue::Abandon(const Status& why) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   std::vector<ReadCallback> ended = Expire(kNever);
-  lock.unlock();
+  lock.Unlock();
   if (!ended.empty()) ReportLater(std::move(ended), why);
 }
 
 void ReadQueue::ReportLater(std::vector<ReadCallback> ended, Result<std::string> answer) {
-  context_.services.notifier.Post([this, pin = context_.host.Pin(group_), ended = std::move(ended),
-                                   answer = std::move(answer)]() mutable {
-    for (ReadCallback& done : ended) context_.services.notifier.Call(done, answer);
+  env_.services.notifier.Post([this, pin = env_.scheduler.Pin(group_), ended = std::move(ended),
+                               answer = std::move(answer)]() mutable {
+    for (ReadCallback& done : ended) env_.services.notifier.Call(done, answer);
   });
 }
 
 bool ReadQueue::HasReady(Position executed) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return !confirmed_.empty() && confirmed_.begin()->first <= executed;
 }
 
 std::optional<PendingRead> ReadQueue::TakeReady(Position executed) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (confirmed_.empty() || confirmed_.begin()->first > executed) return std::nullopt;
-  context_.budgets.calls.Return(confirmed_.begin()->second.cost());
+  env_.calls.Return(confirmed_.begin()->second.cost());
   return std::move(confirmed_.extract(confirmed_.begin()).mapped());
 }
 
 void ReadQueue::Close(const Status& why) {
-  std::unique_lock lock(mutex_);
-  if (std::exchange(suspended_, false) || closed_.ok()) closed_ = why;
+  MutexLock lock(mutex_);
+  if (std::exchange(state_, State::kClosed) != State::kClosed) refusal_ = why;
   std::vector<ReadCallback> ended = Expire(kNever);
-  lock.unlock();
-  for (ReadCallback& done : ended) context_.services.notifier.Call(done, why);
+  lock.Unlock();
+  for (ReadCallback& done : ended) env_.services.notifier.Call(done, why);
 }
 
 void ReadQueue::Suspend(const Status& why) {
-  std::unique_lock lock(mutex_);
-  suspended_ = true;
-  closed_ = why;
+  SYNOD_CHECK(!why.ok());
+  MutexLock lock(mutex_);
+  state_ = State::kSuspended;
+  refusal_ = why;
   std::vector<ReadCallback> ended =
       Remove([](const PendingRead& read) { return !read.log_suffices; });
-  lock.unlock();
-  for (ReadCallback& done : ended) context_.services.notifier.Call(done, why);
+  lock.Unlock();
+  for (ReadCallback& done : ended) env_.services.notifier.Call(done, why);
 }
 
 void ReadQueue::AnswerFromLog(InstanceId chosen) {
-  std::unique_lock lock(mutex_);
-  if (!suspended_) return;
+  MutexLock lock(mutex_);
+  if (state_ != State::kSuspended) return;
   std::vector<ReadCallback> ended = Remove(
       [&](const PendingRead& read) { return read.generation == 0 && read.after <= EndOf(chosen); });
-  lock.unlock();
+  lock.Unlock();
   if (!ended.empty()) ReportLater(std::move(ended), std::string());
 }
 
 void ReadQueue::Resume(Position floor) {
-  const std::lock_guard lock(mutex_);
-  suspended_ = false;
-  closed_ = Status::Ok();
+  const MutexLock lock(mutex_);
+  SYNOD_CHECK(state_ != State::kOpen);
+  state_ = State::kOpen;
+  refusal_ = Status::Ok();
   floor_ = std::max(floor_, floor);
 }
 

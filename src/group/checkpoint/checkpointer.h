@@ -11,6 +11,7 @@
 #include "group/apply/applier.h"
 #include "group/apply/replay_points.h"
 #include "group/calls/call_queue.h"
+#include "group/env/host.h"
 #include "group/format/checkpoint.h"
 #include "synod/node_status.h"
 

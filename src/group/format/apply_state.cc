@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "group/format/exactly_once.h"
 #include "group/format/membership_format.h"
 
 namespace synod {
@@ -11,10 +12,10 @@ constexpr std::uint64_t kInstanceBytes = 64;
 
 }  // namespace
 
-std::optional<std::vector<ApplyState::Proposal>> ApplyState::Open(const Value& value) {
+std::optional<std::vector<ApplyState::Proposal>> ApplyState::Open(const ChosenValue& chosen) {
+  const auto& [value, batch] = chosen;
   mark = mark.Next(value);
   log_bytes += kInstanceBytes + value.size();
-  const std::optional<Batch> batch = ParseBatch(value.view());
   if (!batch) return std::nullopt;
   time = std::max(time, batch->time);
   if (batch->opens_term()) {
@@ -22,7 +23,7 @@ std::optional<std::vector<ApplyState::Proposal>> ApplyState::Open(const Value& v
     term_offset = term.value() - mark.instance;
     term_ballot = batch->ballot;
   }
-  // Whoever went past a change that it cannot read would go on with the old members.
+  // A replica that went past a change that it cannot read would go on with the old members.
   if (batch->kind == BatchKind::kChange && !DecodeMembership(batch->membership)) {
     return std::nullopt;
   }
@@ -49,7 +50,8 @@ ApplyState::Verdict ApplyState::Judge(const Proposal& proposal, std::size_t inde
     return Verdict::kRepeat;
   }
   const std::uint64_t last = proposal.start_count == session.start_count ? session.consumed : 0;
-  if (proposal.sequence != std::max(last + 1, proposal.floor)) {
+  const std::uint64_t sequence = proposal.sequence;
+  if (JudgeSequence(last, proposal.floor, sequence, sequence) != Sequencing::kNext) {
     // Rare: a proposal is a repeat, or is out of order.
     return Verdict::kRepeat;
   }

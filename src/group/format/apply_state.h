@@ -23,7 +23,7 @@ struct ApplyState {
   // How far the proposals from one data directory have got.
   struct Session {
     std::uint64_t start_count = 0;
-    std::uint64_t consumed = 0;
+    std::uint64_t consumed = 0;  // The last sequence number of that start.
   };
 
   // A view into a chosen value.
@@ -37,14 +37,16 @@ struct ApplyState {
   };
 
   enum class Verdict : std::uint8_t {
-    kRepeat,  // It is a copy of one already consumed, or has overtaken one that was lost.
-    kWrongTerm,
-    kSkipped,  // By PNode::SkipCommand.
+    kRepeat,     // A copy of a consumed proposal, or one that has overtaken a lost proposal.
+    kWrongTerm,  // By Entry::if_term.
+    kSkipped,    // By PNode::SkipCommand.
     kExecute,
   };
 
-  // Moves on to the next instance. Null if the value is unreadable.
-  std::optional<std::vector<Proposal>> Open(const Value& value);
+  // Moves on to the next instance. Null if the value is unreadable. The proposals point into the
+  // value's buffer.
+  std::optional<std::vector<Proposal>> Open(const ChosenValue& chosen);
+  std::optional<std::vector<Proposal>> Open(const Value& value) { return Open(ParseChosen(value)); }
 
   // Each proposal is judged, in order, and then consumed unless it is a repeat. `index` is its
   // place in the instance, and `skipped` is as in Membership.
@@ -63,8 +65,8 @@ struct ApplyState {
   // A machine that stands before this instance may have its state from a cluster that is gone.
   InstanceId refounded_at = 0;
 
-  // A term is the instance of its record plus this. It is zero unless the group was refounded
-  // without snapshots, and so could not move its instances beyond the old cluster's.
+  // A term is the instance of its record plus this. It is zero unless the group was forced into a
+  // new cluster without snapshots, and so could not move its instances beyond the old cluster's.
   std::uint64_t term_offset = 0;
 };
 

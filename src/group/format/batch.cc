@@ -1,5 +1,7 @@
 #include "group/format/batch.h"
 
+#include <utility>
+
 #include "group/format/membership_format.h"
 
 namespace synod {
@@ -103,6 +105,15 @@ std::optional<Batch> ParseBatch(std::string_view value) {
   }
   if (!in.finished()) return std::nullopt;
   return batch;
+}
+
+ChosenValue ParseChosen(Value value) {
+  const std::string_view bytes = value.view();
+  return {std::move(value), ParseBatch(bytes)};
+}
+
+bool IsChangeRecord(std::string_view value) {
+  return Decoder(value).Fixed<BatchKind>() == BatchKind::kChange;
 }
 
 }  // namespace synod

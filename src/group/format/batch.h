@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/bytes.h"
 #include "base/coding.h"
 #include "base/wall_time.h"
 #include "instance/context.h"
@@ -36,13 +37,13 @@ struct Run {
   NodeId origin;
   DirectoryId directory;
   std::uint64_t start_count = 0;
-  std::uint64_t floor = 0;  // When this was sent, the origin had given up on all before it.
-  std::uint64_t first = 0;
+  std::uint64_t floor = 0;  // The origin had finished with every earlier sequence number.
+  std::uint64_t first = 0;  // The sequence number of the first proposal.
   std::uint64_t count = 0;
   std::string_view entries{};
 };
 
-// Views into the value that it was parsed from.
+// What one instance holds. It has views into the value from which it was parsed.
 struct Batch {
   BatchKind kind = BatchKind::kNoOp;
   WallTime time{};
@@ -55,6 +56,13 @@ struct Batch {
 
   // A batch without runs has each replica take its digests. To release 1.0 it is a no-op.
   bool asks_for_digests() const { return kind == BatchKind::kRuns && runs.empty(); }
+};
+
+// A chosen value and what it holds, so that it is parsed once on its way to the state machines.
+// Moves and copies keep the views of `batch` valid, since a Value only shares a buffer on the heap.
+struct ChosenValue {
+  Value value;
+  std::optional<Batch> batch;  // Null if ParseBatch fails.
 };
 
 void PutBallot(std::string& out, const Ballot& ballot);
@@ -77,5 +85,9 @@ std::string EncodeChangeRecord(WallTime time, const Membership& next);
 
 // Null if the value is malformed or of a kind that this release does not know.
 std::optional<Batch> ParseBatch(std::string_view value);
+ChosenValue ParseChosen(Value value);
+
+// Looks only at the kind, so the value may still be malformed.
+bool IsChangeRecord(std::string_view value);
 
 }  // namespace synod

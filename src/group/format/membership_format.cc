@@ -12,7 +12,7 @@ namespace {
 // The numbers are stored.
 enum class Role : std::uint8_t { kVoter = 1, kObserver = 2, kFormer = 3 };
 
-// To the end of the bytes. False if they are malformed.
+// Reads skipped commands to the end of the bytes. False if they are malformed.
 bool TakeSkips(Decoder& in, std::vector<Position>& skipped) {
   while (!in.empty() && skipped.size() < kMaxSkips) {
     const InstanceId instance = in.Varint();

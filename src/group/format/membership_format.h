@@ -19,7 +19,7 @@ std::string EncodeMembership(const Membership& membership);
 // Null if the bytes are malformed.
 std::optional<Membership> DecodeMembership(std::string_view bytes);
 
-// As users see it.
+// The membership as users see it.
 GroupMembers MembersOf(const Membership& membership);
 
 }  // namespace synod

@@ -27,7 +27,7 @@ struct ReadRequest {
   ReadId id;
 };
 
-// Those reads may be answered once `instance` is executed.
+// The reads that `id` names may be answered once `instance` is executed.
 struct ReadReply {
   ReadId id;
   InstanceId instance = 0;
@@ -52,14 +52,14 @@ struct CheckpointOffer {
   State state = kRefused;
   Value manifest{};
 
-  // While streaming, the blocks of its one file can be requested in order, under this name. It is
-  // ready once the receiver has them all.
+  // While streaming, the blocks of its one file can be requested in order, under this name. The
+  // checkpoint is ready once the receiver has every block.
   std::uint64_t stream = 0;
   std::uint64_t block_bytes = 0;
 };
 
-// A checkpoint is named by its manifest's digest. A request for a block that it does not have only
-// keeps the offer standing.
+// A checkpoint is named by its manifest's digest. A request for a block that the checkpoint does
+// not have only keeps the offer standing.
 struct BlockRequest {
   static constexpr std::uint64_t kNone = ~std::uint64_t{0};
 
@@ -92,7 +92,8 @@ struct ChangeGoal {
   bool destroys() const { return !change && !skip; }
 };
 
-// To the master of `ballot` alone. It is repeated until the answer is final.
+// Asks the master of `ballot`, and no other, for a change. It is repeated until the answer is
+// final.
 struct ChangeRequest {
   Ballot ballot;
   std::uint64_t call = 0;
@@ -101,7 +102,7 @@ struct ChangeRequest {
 
 struct ChangeReply {
   std::uint64_t call = 0;
-  Status status{};  // OK once the goal is reached. DeadlineExceeded says what it still waits for.
+  Status status{};  // OK once the goal is reached. DeadlineExceeded says what is still awaited.
 };
 
 // See PNode::TellMaster.
@@ -122,7 +123,7 @@ struct MachineDigest {
   std::uint64_t hash = 0;
 };
 
-// The sender's last word on its state at the end of `instance`. It may have no digests.
+// The sender's final report on its state at the end of `instance`. There may be no digests.
 struct DigestReport {
   InstanceId instance = 0;
   std::vector<MachineDigest> digests{};

@@ -1,18 +1,25 @@
-// The steps from a group's members to a caller's goal.
+// What a change of members means, as far as a membership alone can tell. A master's choice of the
+// next step is in change_planner.h.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 
-#include "group/apply/applier.h"
-#include "group/env/host.h"
-#include "instance/instance.h"
+#include "base/text.h"
+#include "group/format/messages.h"
+#include "instance/membership.h"
+#include "synod/members.h"
+#include "synod/status.h"
 
 namespace synod {
 
 // Whether the change makes sense in any group.
 Status CheckChange(const MemberChange& change);
 
+// Whether the change is only for a node that is a member already.
+bool NeedsMember(MemberChange::Kind kind);
+
+// Whether `node` is a voter or an observer.
 bool Lists(const GroupMembers& members, NodeId node);
 
 // Whether a change to all groups has anything to say about one with these members.
@@ -21,21 +28,23 @@ bool Concerns(const MemberChange& change, const GroupMembers& members);
 // Whether the change takes `node` out of its groups.
 bool Removes(const MemberChange& change, NodeId node);
 
-// As far as the membership alone can tell.
+// Never true for a readmission, since that depends on the node's present data directory.
 bool IsReached(const ChangeGoal& goal, const Membership& membership);
 
 Status VersionChanged(std::uint64_t version, std::uint64_t expected);
 
-// One of three: a change to propose; an OK status, since the goal is reached; or an error, where
-// DeadlineExceeded means "not yet".
+// The goal cannot be reached.
+Status InvalidChange(const auto&... why) { return Error(StatusCode::kInvalidArgument, why...); }
+
+// The goal may be reached later. The caller hears why if its call times out first.
+Status ChangeMustWait(const auto&... why) { return Error(StatusCode::kDeadlineExceeded, why...); }
+
+// The next step towards a goal. It is one of three: a change to propose; an OK status, since the
+// goal is reached; or an error, where DeadlineExceeded means "not yet".
 struct ChangeStep {
   Status status{};
   std::optional<Membership> next{};
 };
-
-// At a master.
-ChangeStep PlanStep(const ChangeGoal& goal, const Instance& instance, const Applier& applier,
-                    const GroupContext& context, Time now);
 
 // `next` with one more skipped command.
 ChangeStep WithSkip(Membership next, Position command);

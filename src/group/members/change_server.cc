@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "group/members/change_plan.h"
+#include "base/check.h"
 
 namespace synod {
 namespace {
@@ -19,7 +19,7 @@ void ChangeServer::OnRequest(NodeId from, const ChangeRequest& request, Time now
   if (proposer == nullptr || proposer->ballot() != request.ballot) return;
   std::erase_if(pending_, [&](const Pending& other) { return other.request.call == request.call; });
   if (pending_.size() < kMaxPending) {
-    pending_.push_back({from, request, now + 2 * context_.settings.retry});
+    pending_.push_back({from, request, now + 2 * view_.settings.retry});
   }
 }
 
@@ -33,7 +33,7 @@ void ChangeServer::Advance(const std::vector<Following>& followers, Time now, bo
   });
   readmitter_.Advance(now, tick);
   if (pending_.empty()) return;
-  const bool leased = context_.grants.HoldsLease(followers, now);
+  const bool leased = grants_.HoldsLease(followers, now);
   for (auto next = pending_.begin(); next != pending_.end() && instance_.CanChange();) {
     next = Serve(*next, leased, now, reply) ? pending_.erase(next) : next + 1;
   }
@@ -49,11 +49,12 @@ bool ChangeServer::Serve(Pending& pending, bool leased, Time now, Reply& reply) 
     return true;
   }
   if (!leased) return false;  // A master that is cut off knows neither the members nor who is up.
-  ChangeStep step = PlanStep(pending.request.goal, instance_, applier_, context_, now);
+  ChangeStep step = PlanStep(pending.request.goal, view_, now);
   if (step.next) {
     const std::optional<MemberChange>& change = pending.request.goal.change;
     if (change && change->kind == MemberChange::Kind::kReadmit && readmitter_.TooEarly(now))
       return false;
+    SYNOD_CHECK(step.status.ok() && step.next->version == instance_.membership().version + 1);
     step.next->cause = call;
     instance_.ProposeChange(*std::move(step.next), now);
     return true;
@@ -70,6 +71,7 @@ bool ChangeServer::Serve(Pending& pending, bool leased, Time now, Reply& reply) 
   return !waits;
 }
 
+// Asks the members how far they have executed, for the next plan.
 void ChangeServer::ProbeMembers(Time now) {
   for (const auto& [node, directory] : instance_.membership().seats) {
     if (instance_.peers().IsUp(node)) instance_.Probe(node, now);

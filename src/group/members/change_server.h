@@ -4,7 +4,8 @@
 #include <vector>
 
 #include "group/apply/applier.h"
-#include "group/env/host.h"
+#include "group/env/lease_grants.h"
+#include "group/members/change_planner.h"
 #include "group/members/readmitter.h"
 #include "instance/instance.h"
 
@@ -17,11 +18,13 @@ class ChangeServer {
   // `reply` delivers an answer, to this node too.
   using Reply = Function<void(NodeId to, ChangeReply)>;
 
-  ChangeServer(GroupId group, GroupContext& context, Instance& instance, const Applier& applier)
-      : context_(context),
+  ChangeServer(GroupId group, const ProtocolSettings& settings, const Reporter& reporter,
+               const NodeView& peers, const SoftwareTable& software, const LeaseGrants& grants,
+               ConcurrencyLimiter& readmissions, Instance& instance, const Applier& applier)
+      : view_{settings, peers, software, instance, applier},
+        grants_(grants),
         instance_(instance),
-        applier_(applier),
-        readmitter_(group, context, instance) {}
+        readmitter_(group, settings, reporter, peers, readmissions, instance) {}
 
   void OnRequest(NodeId from, const ChangeRequest& request, Time now);
 
@@ -34,16 +37,16 @@ class ChangeServer {
   struct Pending {
     NodeId from;
     ChangeRequest request;
-    Time expires;
-    bool fresh = true;  // It has had no answer since it was last repeated.
+    Time expires;       // Unless the request is repeated.
+    bool fresh = true;  // The request has had no answer since it was last repeated.
   };
 
   bool Serve(Pending& pending, bool leased, Time now, Reply& reply);
   void ProbeMembers(Time now);
 
-  GroupContext& context_;
+  const MasterView view_;
+  const LeaseGrants& grants_;
   Instance& instance_;
-  const Applier& applier_;
   std::vector<Pending> pending_;
   std::vector<ChangeReply> answered_;  // So that a late copy of an ended request does nothing.
   Readmitter readmitter_;

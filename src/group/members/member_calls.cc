@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/text.h"
 #include "group/format/membership_format.h"
 #include "group/members/change_plan.h"
 
@@ -24,9 +25,10 @@ void MemberCalls::Add(const ChangeGoal& goal, MembersCallback done, Duration tim
     if (EndsBlindly(outcome.status().code())) outcome = Unknown(outcome.status());
     if (done) done(std::move(outcome));
   };
-  calls_.Add({goal, After(context_.services.clock.Now(), timeout)}, std::move(honest), timeout);
+  calls_.Add({goal, After(clock_.Now(), timeout)}, std::move(honest), timeout);
 }
 
+// The first call's attempt, brought up to date with the membership. Null if there is no call.
 MemberCalls::Attempt* MemberCalls::Current() {
   const std::optional<Calls::Waiting> front = calls_.Front();
   if (!front) {
@@ -34,7 +36,7 @@ MemberCalls::Attempt* MemberCalls::Current() {
     return nullptr;
   }
   if (!attempt_ || attempt_->id != front->id) {
-    const std::uint64_t call = HashNumber(front->id, context_.settings.start.value());
+    const std::uint64_t call = HashNumber(front->id, settings_.start.value());
     attempt_ = std::make_unique<Attempt>(Attempt{front->id, call, front->request});
   }
   const Membership& membership = instance_.membership();
@@ -64,16 +66,17 @@ void MemberCalls::Ask(Time now) {
   const std::optional<Ballot> master = instance_.master();
   if (!master || (*master == attempt->asked && now < attempt->ask_at)) return;
   if (std::exchange(attempt->asked, *master) != *master) ++attempt->masters_asked;
-  attempt->ask_at = now + context_.settings.retry;
+  attempt->ask_at = now + settings_.retry;
   const ChangeRequest request{*master, attempt->call, attempt->request.goal};
-  if (master->member == context_.settings.self) {
+  if (master->member == settings_.self) {
     server_.OnRequest(master->member, request, now);
   } else {
-    context_.host.Send(group_, master->member, request);
+    messenger_.Send(master->member, request);
   }
 }
 
-// The new version is imposed like the present one, so the group is still to leap.
+// The new version is imposed like the present one, so the group's jump to a new instance is still
+// to come.
 std::optional<Membership> MemberCalls::ImposeSkip(std::optional<Position> failing_command) {
   const Attempt* attempt = Current();
   if (attempt == nullptr || attempt->reached || !attempt->request.goal.skip || !failing_command) {
@@ -138,9 +141,8 @@ std::optional<Result<GroupMembers>> MemberCalls::Unreached(const Attempt& attemp
   }
   if (refusal.ok()) return std::nullopt;
   // A node that is no member has no master to ask. It can only wait for its own removal to settle.
-  if (!goal.change || !Removes(*goal.change, context_.settings.self) || goal.if_version ||
-      std::ranges::count(membership.former, context_.settings.self) == 0 ||
-      membership.destroyed()) {
+  if (!goal.change || !Removes(*goal.change, settings_.self) || goal.if_version ||
+      std::ranges::count(membership.former, settings_.self) == 0 || membership.destroyed()) {
     return attempt.masters_asked > 0 ? Unknown(refusal) : refusal;
   }
   if (gossip.settled()) return MembersOf(membership);

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "group/calls/call_queue.h"
+#include "group/env/messenger.h"
 #include "group/members/change_server.h"
 #include "group/members/membership_gossip.h"
 #include "synod/pnode.h"
@@ -15,27 +16,31 @@ namespace synod {
 // master until the answer is final. Loop only, except for Add and Close.
 class MemberCalls {
  public:
-  MemberCalls(GroupId group, GroupContext& context, const Instance& instance, ChangeServer& server)
+  MemberCalls(GroupId group, const ProtocolSettings& settings, const CallQueueEnv& env,
+              const Messenger& messenger, const Instance& instance, ChangeServer& server)
       : group_(group),
-        context_(context),
+        settings_(settings),
+        clock_(env.services.clock),
+        messenger_(messenger),
         instance_(instance),
         server_(server),
-        calls_(group, context.queue_env) {}
+        calls_(group, env) {}
 
   void Add(const ChangeGoal& goal, MembersCallback done, Duration timeout);
   void Close(const Status& why) { calls_.Close(why); }
   bool empty() const { return calls_.empty(); }
 
   void OnReply(const ChangeReply& reply);
-  void Ask(Time now);
+  void Ask(Time now);  // Sends the first call's request to the master, now and then.
 
-  // For the sole voter of a refounded group, which cannot elect itself until it has executed its
-  // whole log. The membership that a pending skip leads to, if any.
+  // For the sole voter of a forced new cluster, which cannot elect itself until it has executed
+  // its whole log. The membership that a pending skip leads to, if any.
   std::optional<Membership> ImposeSkip(std::optional<Position> failing_command);
 
   void Expire(Time now) { calls_.Tick(now); }
 
-  // Once the status shows the present members. `refusal` says why this node is none, if so.
+  // Ends the calls that have an outcome. Only once the group's status shows the present members.
+  // `refusal` says why this node is not a member, if so.
   void Answer(const MembershipGossip& gossip, const Status& refusal, Time now, bool tick);
 
  private:
@@ -45,17 +50,18 @@ class MemberCalls {
   };
   using Calls = CallQueue<Request, GroupMembers>;
 
+  // The progress of the first call in the queue.
   struct Attempt {
     std::uint64_t id;    // In the queue.
-    std::uint64_t call;  // In the cluster.
+    std::uint64_t call;  // Its name in the cluster: see Membership::cause.
     Request request;
     Ballot asked{};
     int masters_asked = 0;
     Time ask_at{};
     std::optional<Status> reply{};          // The last one from the master of `asked`.
-    GroupMembers members{};                 // When that came.
-    bool stepped = false;                   // Some version is its own work.
-    std::optional<GroupMembers> reached{};  // By such a version.
+    GroupMembers members{};                 // As they were when that reply came.
+    bool stepped = false;                   // The call has caused some version.
+    std::optional<GroupMembers> reached{};  // Set once such a version meets the goal.
   };
 
   Attempt* Current();
@@ -67,7 +73,9 @@ class MemberCalls {
                                                 const Status& refusal) const;
 
   const GroupId group_;
-  GroupContext& context_;
+  const ProtocolSettings& settings_;
+  const Clock& clock_;
+  const Messenger& messenger_;
   const Instance& instance_;
   ChangeServer& server_;
   Calls calls_;

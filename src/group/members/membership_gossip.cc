@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <optional>
+#include <variant>
 
 #include "group/format/membership_format.h"
+#include "group/format/state_records.h"
 
 namespace synod {
 
@@ -14,13 +16,13 @@ bool MembershipGossip::Screen(NodeId from, std::uint64_t version, const GroupMes
       instance_.OnNotice(from, *membership, notice->chosen);
     }
   }
-  CatchUp();
+  TrackVersion();
   const bool current = version == version_;
-  if (current && (offering_ || notice != nullptr)) informed_[from] = context_.peers.StartOf(from);
+  if (current && (offering_ || notice != nullptr)) informed_[from] = peers_.StartOf(from);
   if (current && notice != nullptr)
     highest_mark_ = std::max(highest_mark_, notice->chosen.instance);
   const bool answer = version < version_ || (notice != nullptr && notice->wants_answer);
-  if (answer && from != context_.settings.self && std::ranges::count(to_answer_, from) == 0) {
+  if (answer && from != settings_.self && std::ranges::count(to_answer_, from) == 0) {
     to_answer_.push_back(from);
   }
   return current && notice == nullptr;
@@ -35,17 +37,16 @@ bool MembershipGossip::settled() const {
 bool MembershipGossip::InformedAll() const {
   return std::ranges::all_of(instance_.membership().Concerned(), [&](NodeId node) {
     const auto found = informed_.find(node);
-    return node == context_.settings.self ||
-           (found != informed_.end() && found->second != StartId{});
+    return node == settings_.self || (found != informed_.end() && found->second != StartId{});
   });
 }
 
 bool MembershipGossip::Advance(Time now, bool tick, bool curious) {
-  CatchUp();
+  TrackVersion();
   // A replica that is stranded may have been removed long ago, and finds that out from the answer.
   const bool stranded = (tick || offering_) && instance_.stranded();
   if (stranded) {
-    std::erase_if(informed_, [&](const auto& entry) { return !context_.peers.IsUp(entry.first); });
+    std::erase_if(informed_, [&](const auto& entry) { return !peers_.IsUp(entry.first); });
   }
   const bool is_news = stranded || IsNews();
   curious = curious && !settled();
@@ -53,13 +54,13 @@ bool MembershipGossip::Advance(Time now, bool tick, bool curious) {
   if (offering_ && now >= offer_at_) {
     offering_ = false;
     for (const NodeId node : instance_.membership().Concerned()) {
-      if (node == context_.settings.self || !context_.peers.IsUp(node)) continue;
-      if (!curious && informed_[node] == context_.peers.StartOf(node)) continue;
+      if (node == settings_.self || !peers_.IsUp(node)) continue;
+      if (!curious && informed_[node] == peers_.StartOf(node)) continue;
       offering_ = true;
       std::erase(to_answer_, node);
       Tell(node, /*wants_answer=*/true);
     }
-    if (offering_) offer_at_ = now + context_.settings.retry / (curious ? 5 : 1);
+    if (offering_) offer_at_ = now + settings_.retry / (curious ? 5 : 1);
   }
   for (const NodeId node : to_answer_) Tell(node, /*wants_answer=*/false);
   to_answer_.clear();
@@ -71,7 +72,7 @@ bool MembershipGossip::IsNews() const {
   return version_ > 1 || (version_ == 1 && group_ >= kFirstCreatedGroup);
 }
 
-void MembershipGossip::CatchUp() {
+void MembershipGossip::TrackVersion() {
   if (version_ == instance_.membership().version) return;
   version_ = instance_.membership().version;
   informed_.clear();
@@ -82,9 +83,8 @@ void MembershipGossip::CatchUp() {
 
 void MembershipGossip::Tell(NodeId to, bool wants_answer) {
   const Mark mark = gives_mark_ ? instance_.chosen() : Mark{};
-  context_.host.Send(
-      group_, to,
-      MembersNotice{Value(EncodeMembership(instance_.membership())), mark, wants_answer});
+  messenger_.Send(
+      to, MembersNotice{Value(EncodeMembership(instance_.membership())), mark, wants_answer});
 }
 
 }  // namespace synod

@@ -4,21 +4,28 @@
 #include <map>
 #include <vector>
 
-#include "group/env/host.h"
+#include "group/env/messenger.h"
+#include "group/env/node_view.h"
 #include "instance/instance.h"
 
 namespace synod {
 
-// Spreads a group's membership. Whoever knows it, even a node that it has removed, offers it to
-// each member and former member until that one has it, and again after each restart of either. So
-// no change depends on the master that made it, and none is lost with an unsynced record. Loop
-// only.
+// Spreads a group's membership. Every node that knows the membership, even a removed node, offers
+// it to each member and former member until that node has it, and again after each restart of
+// either. So no change depends on the master that made it, and none is lost with an unsynced
+// record. Loop only.
 class MembershipGossip {
  public:
-  MembershipGossip(GroupId group, GroupContext& context, Instance& instance)
-      : group_(group), context_(context), instance_(instance) {}
+  MembershipGossip(GroupId group, const ProtocolSettings& settings, const NodeView& peers,
+                   const Messenger& messenger, Instance& instance)
+      : group_(group),
+        settings_(settings),
+        peers_(peers),
+        messenger_(messenger),
+        instance_(instance) {}
 
-  // For every message. False if it is not for anyone else: a notice, or one of another version.
+  // For every message that the group receives. False if the group must not handle the message: it
+  // is a MembersNotice, or was sent under another version of the membership.
   bool Screen(NodeId from, std::uint64_t version, const GroupMessage& message);
 
   // Whether a majority of the present voters is known to have taken over.
@@ -30,26 +37,29 @@ class MembershipGossip {
   // The group has stopped here, so its mark must not draw fetches or be compared.
   void WithholdMark() { gives_mark_ = false; }
 
-  // `curious` keeps it asking until settled(). True if it needs ticks.
+  // Sends the offers and answers that are due. With `curious`, every node is asked again and again
+  // until settled(). True if that needs ticks.
   bool Advance(Time now, bool tick, bool curious);
   bool owes_answers() const { return !to_answer_.empty(); }
 
  private:
   bool IsNews() const;
-  void CatchUp();
+  void TrackVersion();
   void Tell(NodeId to, bool wants_answer);
 
   const GroupId group_;
-  GroupContext& context_;
+  const ProtocolSettings& settings_;
+  const NodeView& peers_;
+  const Messenger& messenger_;
   Instance& instance_;
 
-  std::uint64_t version_ = 0;  // To which the next four belong.
-  std::map<NodeId, StartId> informed_;
-  InstanceId highest_mark_ = 0;
+  std::uint64_t version_ = 0;           // Of the membership to which the next four belong.
+  std::map<NodeId, StartId> informed_;  // The start in which each node was heard to have it.
+  InstanceId highest_mark_ = 0;         // In any notice.
   Time offer_at_{};
-  bool offering_ = false;
+  bool offering_ = false;  // Some node that is up may not have it.
 
-  std::vector<NodeId> to_answer_;
+  std::vector<NodeId> to_answer_;  // They have an older version, or have asked.
   bool gives_mark_ = true;
 };
 

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 
-#include "group/env/host.h"
+#include "base/reporter.h"
+#include "group/env/concurrency_limiter.h"
+#include "group/env/node_view.h"
 #include "instance/instance.h"
 
 namespace synod {
@@ -11,15 +13,18 @@ namespace synod {
 // nobody has asked for it. Loop only.
 class Readmitter {
  public:
-  Readmitter(GroupId group, GroupContext& context, Instance& instance)
+  Readmitter(GroupId group, const ProtocolSettings& settings, const Reporter& reporter,
+             const NodeView& peers, ConcurrencyLimiter& limiter, Instance& instance)
       : group_(group),
-        context_(context),
+        settings_(settings),
+        reporter_(reporter),
+        peers_(peers),
         instance_(instance),
-        pass_(context.limiters.readmissions, group) {}
+        permit_(limiter, group) {}
 
   void Advance(Time now, bool tick);
-  bool NeedsTicks() const { return readmission_waits_ || readmitting_until_ != Time{}; }
-  void Stop() { pass_.Renew(false); }
+  bool NeedsTicks() const { return waits_ || readmitting_until_ != Time{}; }
+  void Stop() { permit_.Renew(false); }
 
   // After Advance: whether every readmission must wait, even one that a caller has asked for.
   bool TooEarly(Time now) const { return now < readmit_from_; }
@@ -29,12 +34,17 @@ class Readmitter {
   void Propose(Time now, bool tick);
 
   const GroupId group_;
-  GroupContext& context_;
+  const ProtocolSettings& settings_;
+  const Reporter& reporter_;
+  const NodeView& peers_;
   Instance& instance_;
-  ConcurrencyLimiter::Permit pass_;
-  bool readmission_due_ = true;
-  bool readmission_waits_ = false;
-  Time readmitting_until_{};          // The pass is kept until the next term opens, or this long.
+  ConcurrencyLimiter::Permit permit_;
+  bool must_search_ = true;  // For a returned member, in the next turn that can change the members.
+  bool waits_ = false;       // A member has returned, but it is too early to readmit it.
+
+  // After a readmission is proposed, the permit is kept until a term opens in the new version, or
+  // until this time.
+  Time readmitting_until_{};
   std::uint64_t readmitting_in_ = 0;  // That version.
 
   // For a lease after a version arrives, a seat in it may be newer than what this node believes.

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <utility>
+
+#include "group/format/batch.h"
+#include "instance/context.h"
+#include "synod/pnode.h"
+
+namespace synod {
+
+// A proposal that was made on this node.
+struct PendingProposal {
+  std::string entry;  // Encoded.
+  ProposeCallback done;
+  Time submitted;
+  Time deadline;
+  void* context = nullptr;
+  Smid smid{};
+  std::uint64_t least_version = 0;
+  bool pinned = false;  // A state machine has `context`, so the proposal cannot end.
+  bool ended = false;   // Its caller is answered. It may stay, since later ones cannot pass it.
+
+  std::size_t cost() const { return sizeof(PendingProposal) + entry.size(); }
+};
+
+// The proposals that have a sequence number, and which of them must be sent, or sent again. They
+// are consumed only in order, so after a loss all are sent again from the first that is missing.
+// Not thread-safe.
+class SendWindow {
+ public:
+  explicit SendWindow(const ProtocolSettings& settings) : settings_(settings) {}
+
+  // The window holds the sequence numbers from floor() up to end(), which is the next to be given.
+  std::uint64_t floor() const { return floor_; }
+  std::uint64_t end() const { return floor_ + proposals_.size(); }
+  std::size_t bytes() const { return bytes_; }  // The sum of the proposals' costs.
+
+  // A caller may change the proposals, but not add or remove any.
+  std::deque<PendingProposal>& proposals() { return proposals_; }
+  const std::deque<PendingProposal>& proposals() const { return proposals_; }
+
+  // Null if it is outside the window.
+  PendingProposal* Find(std::uint64_t sequence) {
+    return sequence < floor_ || sequence >= end() ? nullptr : &proposals_[sequence - floor_];
+  }
+
+  void Add(PendingProposal&& proposal) {
+    bytes_ += proposal.cost();
+    proposals_.push_back(std::move(proposal));
+  }
+
+  std::uint64_t next_to_send() const { return next_to_send_; }
+  bool has_unsent() const { return next_to_send_ < end(); }
+  const PendingProposal& TakeUnsent();
+
+  // The proposals that were taken have been sent, so the wait for them to be chosen begins.
+  void OnSent(Time now);
+
+  // For each chosen run of this session, in order. Its proposals must have been in the window.
+  void OnChosen(const Run& run, Time now);
+
+  void OnExecuted(std::uint64_t sequence);  // And all before it.
+  void OnMasterChanged();
+
+  // Nothing is sent again while the last sending is known to be `under_way`.
+  void Tick(Time now, bool under_way);
+
+  // None of the present proposals will be sent again, or waits to be executed. DropEnded must
+  // follow.
+  void GiveUp();
+
+  // Removes ended proposals from the front. Returns their cost.
+  std::size_t DropEnded();
+
+ private:
+  std::uint64_t first_unchosen() const;
+  Duration ResendDelay();
+  void Rewind();
+
+  const ProtocolSettings& settings_;
+  std::deque<PendingProposal> proposals_;
+  std::size_t bytes_ = 0;
+  std::uint64_t floor_ = 1;
+  std::uint64_t next_to_send_ = 1;
+  std::uint64_t chosen_ = 0;    // The last sequence number that the chosen values will consume.
+  std::uint64_t executed_ = 0;  // The last that they have consumed.
+  Time resend_at_ = kNever;
+  int timeouts_ = 0;  // Since a run was last chosen in order. Each doubles the wait, up to twice.
+  bool rewound_ = false;  // For a gap, since a run was last chosen in order.
+};
+
+}  // namespace synod

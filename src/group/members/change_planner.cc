@@ -1,0 +1,192 @@
+#include "group/members/change_planner.h"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/check.h"
+#include "base/text.h"
+#include "group/format/membership_format.h"
+#include "group/members/skip_planner.h"
+#include "group/members/software_check.h"
+
+namespace synod {
+namespace {
+
+Status Lagging(const std::vector<NodeId>& nodes) {
+  return ChangeMustWait("node ", Join(nodes),
+                        " has not caught up; if that lasts, its own status or log ",
+                        "may show that the group has stopped there");
+}
+
+// Makes one step, by changing a copy of the present membership.
+class Planner {
+ public:
+  Planner(const ChangeGoal& goal, const MasterView& master, Time now)
+      : goal_(goal),
+        master_(master),
+        instance_(master.instance),
+        applier_(master.applier),
+        peers_(master.peers),
+        now_(now),
+        present_(instance_.membership()),
+        next_(NextMembership(present_)) {}
+
+  ChangeStep Plan() {
+    using enum MemberChange::Kind;
+    if (!goal_.change) {
+      for (const auto& [node, directory] : present_.seats) Unseat(node);
+      return {.next = std::move(next_)};
+    }
+    const auto [kind, node, replacement] = *goal_.change;
+    if (NeedsMember(kind) && !present_.seats.contains(node)) {
+      return {goal_.members_only ? Status::Ok() : InvalidChange("node ", node, " is not a member")};
+    }
+    if (IsReached(goal_, present_)) return {};
+    switch (kind) {
+      case kAddObserver:
+        return Seat(node);
+      case kAddVoter:
+      case kPromote:
+        return present_.seats.contains(node) ? Promote(node) : Seat(node);
+      case kDemote:
+        std::erase(next_.voters, node);
+        return Finish();
+      case kRemove:
+        Unseat(node);
+        return Finish();
+      case kReplace:
+        return Replace(node, replacement);
+      case kReadmit:
+        return instance_.peers().IsUp(node) ? ChangeStep{} : Seat(node);
+    }
+    return {CheckChange(*goal_.change)};
+  }
+
+ private:
+  // Gives `node` a seat for its present data directory. A new member begins as an observer.
+  ChangeStep Seat(NodeId node) {
+    if (!peers_.IsUp(node)) {
+      const std::string why = peers_.WhyIgnored(node);
+      return {ChangeMustWait(
+          "node ", node, " has not answered the master, node ",
+          instance_.proposer()->ballot().member,
+          why.empty() ? "; if it is running, read the logs of both" : ", which says" + why)};
+    }
+    if (!present_.seats.contains(node)) {
+      if (Status unfit = CheckSoftware(node); !unfit.ok()) return {std::move(unfit)};
+    }
+    next_.seats[node] = peers_.DirectoryOf(node);
+    if (next_.seats.size() > kMaxMembers) {
+      return {InvalidChange("a group has at most ", kMaxMembers, " members")};
+    }
+    return Finish();
+  }
+
+  Status CheckSoftware(NodeId node) const {
+    const Software* software = master_.software.Find(node);
+    if (software == nullptr) {
+      return goal_.force ? Status::Ok()
+                         : ChangeMustWait("node ", node, " has not reported its software");
+    }
+    const Applier::Progress progress = applier_.progress();
+    const bool replayed = progress.reached >= instance_.proposer()->term_instance();
+    return CheckCanExecute(node, *software,
+                           {.smids = replayed ? applier_.used_smids() : applier_.smids(),
+                            .has_skips = !present_.skipped.empty(),
+                            .has_raised_terms = progress.term_offset != 0,
+                            .replayed = replayed,
+                            .stopped = !progress.stopped.ok()});
+  }
+
+  void Unseat(NodeId node) {
+    next_.seats.erase(node);
+    std::erase(next_.voters, node);
+    next_.former.push_back(node);
+  }
+
+  ChangeStep Replace(NodeId node, NodeId by) {
+    if (!present_.seats.contains(by)) return Seat(by);
+    if (present_.IsVoter(node) && present_.IsVoter(by)) {
+      return {
+          InvalidChange("node ", by, " votes already, so it cannot take the place of node ", node)};
+    }
+    Unseat(node);
+    return present_.IsVoter(node) ? Promote(by) : Finish();
+  }
+
+  ChangeStep Promote(NodeId node) {
+    if (Status unfit = CheckSoftware(node); !unfit.ok()) return {std::move(unfit)};
+    if (!goal_.force && !HasCaughtUp(node)) return {Lagging({node})};
+    next_.voters.insert(std::ranges::upper_bound(next_.voters, node), node);
+    return Finish();
+  }
+
+  // Whether `node` is up and its state machines keep up, as it last said.
+  bool Executes(NodeId node) const {
+    if (node == master_.settings.self) return applier_.KeepsUp();
+    return instance_.peers().IsUp(node) && instance_.proposer()->follower(node).ready;
+  }
+
+  // On a short log, a node seems to keep up before it has executed anything. So it must also have
+  // come as far as the last change. Release 1.0 does not say how far it has come.
+  bool HasCaughtUp(NodeId node) const {
+    if (!instance_.proposer()->IsLevel(node, now_) || !Executes(node)) return false;
+    if (!master_.software.IsPast10(node)) return true;
+    const std::optional<Execution>& execution = instance_.proposer()->follower(node).execution;
+    return execution && execution->position.instance >= present_.since;
+  }
+
+  // The next membership, if a majority of its voters is fit to take over. A voter that is up may
+  // still be far behind, and a voter that cannot execute is no substitute for one that can.
+  ChangeStep Finish() {
+    if (next_.voters.empty()) return {InvalidChange("the last voter cannot go")};
+    const bool drops_executor = std::ranges::any_of(
+        present_.voters, [&](NodeId voter) { return !next_.IsVoter(voter) && Executes(voter); });
+    std::vector<NodeId> reachable;
+    std::vector<NodeId> lagging;
+    for (const NodeId voter : next_.voters) {
+      if (!peers_.IsUp(voter) || !next_.Seats(voter, peers_.DirectoryOf(voter))) continue;
+      reachable.push_back(voter);
+      if (!instance_.proposer()->IsLevel(voter, now_) || (drops_executor && !Executes(voter))) {
+        lagging.push_back(voter);
+      }
+    }
+    if (goal_.force || reachable.size() - lagging.size() >= next_.majority()) {
+      return {.next = std::move(next_)};
+    }
+    if (reachable.size() >= next_.majority()) {
+      return {Lagging(lagging)};
+    }
+    return {Error(StatusCode::kNoMajority, "the voters would be ", Join(next_.voters), ", and ",
+                  reachable.empty() ? "none" : "only " + Join(reachable), " can be reached")};
+  }
+
+  const ChangeGoal& goal_;
+  const MasterView& master_;
+  const Instance& instance_;
+  const Applier& applier_;
+  const NodeView& peers_;
+  const Time now_;
+  const Membership& present_;
+  Membership next_;
+};
+
+}  // namespace
+
+ChangeStep PlanStep(const ChangeGoal& goal, const MasterView& master, Time now) {
+  SYNOD_CHECK(master.instance.proposer() != nullptr);
+  const std::uint64_t version = master.instance.membership().version;
+  if (goal.if_version.value_or(version) != version)
+    return {VersionChanged(version, *goal.if_version)};
+  if (goal.change) {
+    if (Status invalid = CheckChange(*goal.change); !invalid.ok()) return {std::move(invalid)};
+  }
+  if (!goal.skip) return Planner(goal, master, now).Plan();
+  if (IsReached(goal, master.instance.membership())) return {};
+  return PlanSkip(*goal.skip, goal.force, master.instance, master.software, master.settings, now);
+}
+
+}  // namespace synod

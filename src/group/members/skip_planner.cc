@@ -1,0 +1,70 @@
+#include "group/members/skip_planner.h"
+
+#include <utility>
+
+#include "base/check.h"
+#include "base/text.h"
+
+namespace synod {
+namespace {
+
+Status CheckCanSkip(NodeId member, const SoftwareTable& software) {
+  if (software.Find(member) == nullptr) {
+    return ChangeMustWait("node ", member,
+                          " has not reported its software, and release 1.0 cannot skip");
+  }
+  if (software.IsPast10(member)) return Status::Ok();
+  return Error(StatusCode::kNotUpgraded, "node ", member, " runs release 1.0, which cannot skip");
+}
+
+// OK if `member` has said within `max_age` that it fails at `command`, or may be left out.
+Status CheckFailsAt(NodeId member, Position command, bool force, const Instance& instance,
+                    Duration max_age, Time now) {
+  if (!instance.peers().IsUp(member)) {
+    if (force) return Status::Ok();
+    return Error(StatusCode::kNotReady, "node ", member, " is down, and may have executed command ",
+                 command, "; force goes ahead without it");
+  }
+  const Proposer::Follower& follower = instance.proposer()->follower(member);
+  if (!follower.execution || now >= follower.execution_at + max_age) {
+    return ChangeMustWait("node ", member, " has not said where it stands");
+  }
+  const auto [position, failing, stuck] = *follower.execution;
+  if (failing) {
+    if (position == command) return Status::Ok();
+    return InvalidChange("node ", member, " fails at command ", position, ", not at ", command);
+  }
+  if (position < command) {
+    // A damaged member may need a snapshot that no halted member can give.
+    if (force && stuck) return Status::Ok();
+    return ChangeMustWait("node ", member, " has not reached command ", command);
+  }
+  return InvalidChange("node ", member, " has executed command ", command,
+                       ": rebuild the replicas that fail instead");
+}
+
+}  // namespace
+
+ChangeStep PlanSkip(Position command, bool force, const Instance& instance,
+                    const SoftwareTable& software, const ProtocolSettings& settings, Time now) {
+  SYNOD_CHECK(instance.proposer() != nullptr);
+  if (command.instance > instance.chosen().instance) {
+    return {InvalidChange("there is no command ", command)};
+  }
+  Status waiting;
+  bool someone_fails = false;
+  for (const auto& [member, directory] : instance.membership().seats) {
+    Status why = CheckCanSkip(member, software);
+    if (why.ok()) why = CheckFailsAt(member, command, force, instance, 2 * settings.retry, now);
+    someone_fails |= why.ok() && instance.peers().IsUp(member) &&
+                     instance.proposer()->follower(member).execution->failing;
+    if (why.ok()) continue;
+    if (why.code() != StatusCode::kDeadlineExceeded) return {std::move(why)};
+    waiting = std::move(why);
+  }
+  if (!waiting.ok()) return {std::move(waiting)};
+  if (!someone_fails) return {ChangeMustWait("no member has reached command ", command)};
+  return WithSkip(NextMembership(instance.membership()), command);
+}
+
+}  // namespace synod

@@ -1,0 +1,149 @@
+#include <gtest/gtest.h>
+
+#include <chrono>
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "group/calls/committer.h"
+#include "group/calls/read_queue.h"
+#include "group/calls/send_window.h"
+#include "group/fakes.h"
+
+namespace synod::test {
+namespace {
+
+// Proposals 1 to 3 have been sent.
+struct SendWindowTest : testing::Test, FakeNode {
+  SendWindowTest() {
+    for (int i = 0; i < 3; ++i) window.Add({"entry", nullptr, clock.now, kNever});
+    SendAll();
+  }
+  void SendAll() {
+    while (window.has_unsent()) window.TakeUnsent();
+    window.OnSent(clock.now);
+  }
+  void Choose(std::uint64_t sequence) {
+    window.OnChosen({kSelf, DirectoryId{1}, 1, window.floor(), sequence, 1}, clock.now);
+  }
+
+  SendWindow window{settings};
+};
+
+TEST_F(SendWindowTest, AGapRewindsOnce) {
+  Choose(2);
+  EXPECT_EQ(window.next_to_send(), 1U);
+  SendAll();
+  Choose(3);
+  EXPECT_FALSE(window.has_unsent());
+}
+
+TEST_F(SendWindowTest, WhatIsNotChosenInTimeIsSentAgainEverLater) {
+  Choose(1);
+  window.Tick(clock.now += 5 * settings.retry, /*under_way=*/true);
+  EXPECT_FALSE(window.has_unsent());
+  window.Tick(clock.now += 5 * settings.retry, /*under_way=*/false);
+  EXPECT_EQ(window.next_to_send(), 2U);
+  SendAll();
+  window.Tick(clock.now += 5 * settings.retry, /*under_way=*/false);
+  EXPECT_FALSE(window.has_unsent());
+  window.Tick(clock.now += 5 * settings.retry, /*under_way=*/false);
+  EXPECT_TRUE(window.has_unsent());
+}
+
+TEST_F(SendWindowTest, AChosenProposalKeepsItsPlaceUntilItIsExecuted) {
+  Choose(1);
+  window.Find(1)->ended = window.Find(2)->ended = true;
+  EXPECT_EQ(window.DropEnded(), 0U);
+  window.OnExecuted(1);
+  EXPECT_EQ(window.DropEnded(), 2 * window.Find(3)->cost());
+  EXPECT_EQ(window.floor(), 3U);
+}
+
+TEST_F(SendWindowTest, ANumberThatWasNeverGivenDoesNotStopLaterProposals) {
+  window.OnExecuted(std::numeric_limits<std::uint64_t>::max() - 1);
+  window.DropEnded();
+  window.Add({"later", nullptr, clock.now, kNever});
+  ASSERT_TRUE(window.has_unsent());
+  EXPECT_EQ(window.TakeUnsent().entry, "later");
+}
+
+struct CommitterTest : testing::Test, FakeNode {
+  void Submit() {
+    committer.Submit({Smid{1}, std::nullopt, "value"},
+                     [this](const Result<Receipt>& end) { ends.push_back(end.status()); }, {});
+  }
+  std::size_t Send() {
+    std::string run;
+    return committer.AppendRun(run, Voters(1), clock.now);
+  }
+
+  Committer committer{kGroup, settings, queue_env, software, peers, alarm};
+  std::vector<Status> ends;
+};
+
+TEST_F(CommitterTest, OnlyAProposalThatWasSentTimesOutWithAnUnknownOutcome) {
+  Submit();
+  EXPECT_EQ(Send(), 1U);
+  Submit();
+  EXPECT_EQ(scheduler.proposal_wakes, 1);
+  committer.Tick(clock.now + std::chrono::hours(1), /*under_way=*/false, Status::Ok());
+  RunTasks();
+  ASSERT_EQ(ends.size(), 2U);
+  EXPECT_TRUE(ends[0].outcome_unknown());
+  EXPECT_FALSE(ends[1].outcome_unknown());
+  EXPECT_EQ(budgets.calls.used(), 0U);
+}
+
+TEST_F(CommitterTest, AProposalThatItNeverMadeShowsAnOldCopy) {
+  Submit();
+  Send();
+  EXPECT_TRUE(committer.Remembers(settings.start_count, 1));
+  EXPECT_FALSE(committer.Remembers(settings.start_count, 2));
+  EXPECT_FALSE(alarm.old_copy.empty());
+  Submit();
+  EXPECT_EQ(Send(), 0U);
+}
+
+struct ReadQueueTest : testing::Test, FakeNode {
+  void Add(bool confirmed, bool log_suffices = false) {
+    reads.Add(
+        {.smid = Smid{1},
+         .visitor = nullptr,
+         .done = [this](const Result<std::string>& end) { ends.push_back(end.status().code()); },
+         .deadline = kNever,
+         .log_suffices = log_suffices},
+        confirmed);
+  }
+
+  ReadQueue reads{kGroup, queue_env, peers};
+  std::vector<StatusCode> ends;
+};
+
+TEST_F(ReadQueueTest, AConfirmationCoversOnlyTheReadsBeforeItsRequest) {
+  Add(/*confirmed=*/false);
+  const std::uint64_t generation = *reads.Seal(/*again=*/false);
+  Add(/*confirmed=*/false);
+  reads.Confirm(generation, 4);
+  EXPECT_FALSE(reads.HasReady(EndOf(3)));
+  EXPECT_TRUE(reads.TakeReady(EndOf(4)));
+  EXPECT_FALSE(reads.HasReady(EndOf(9)));
+}
+
+TEST_F(ReadQueueTest, ASuspensionSparesReadsOfTheLogAndNoReadGoesBackAfterIt) {
+  reads.Suspend({StatusCode::kGroupStopped, "halted"});
+  Add(/*confirmed=*/true);
+  Add(/*confirmed=*/true, /*log_suffices=*/true);
+  reads.AnswerFromLog(1);
+  RunTasks();
+  EXPECT_EQ(ends, (std::vector{StatusCode::kGroupStopped, StatusCode::kOk}));
+  reads.Resume(EndOf(5));
+  Add(/*confirmed=*/true);
+  EXPECT_FALSE(reads.HasReady(EndOf(4)));
+  EXPECT_TRUE(reads.HasReady(EndOf(5)));
+}
+
+}  // namespace
+}  // namespace synod::test

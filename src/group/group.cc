@@ -53,14 +53,29 @@ Group::Group(GroupId id, GroupContext& context, Membership membership, const Rec
       gossip_(id, context, instance_),
       change_server_(id, context, instance_, applier_),
       member_calls_(id, context, instance_, change_server_),
-      checkpointer_(id, context, stored, applier_, replay_points_, last_error_),
-      supervisor_(id, context, instance_, applier_, checkpointer_, std::move(state)),
-      comparer_(id, context, instance_, applier_, supervisor_, clock_),
-      server_(id, context, instance_, checkpointer_, supervisor_),
-      repairer_(id, context, instance_, checkpointer_, replay_points_),
-      rebuilder_(id, context, instance_, applier_, checkpointer_, supervisor_),
-      receiver_(id, context, instance_, checkpointer_, rebuilder_, stored.has_incoming),
-      log_reader_(id, context, applier_, checkpointer_, replay_points_, instance_.membership()),
+      checkpointer_(id, context.settings, context.services, context.host, context.host,
+                    context.queue_env, context.limiters.checkpoints, context.repairs, context.disk,
+                    context.cluster, stored, applier_, replay_points_, last_error_),
+      supervisor_(id, context.settings, context.services.reporter, context.host, context.host,
+                  instance_, applier_, checkpointer_.store(), std::move(state)),
+      comparer_(id, context.settings, context.services, context.host, messenger_, context.queue_env,
+                context.digests, context.software, context.output, instance_, applier_, supervisor_,
+                clock_),
+      server_(id, context.settings, context.services, context.host, context.host, messenger_,
+              context.peers, context.budgets.pages, context.limiters.streams, instance_,
+              checkpointer_.store(), checkpointer_.taker(), supervisor_),
+      repairer_(id, context.settings, context.services, context.host, messenger_, context.peers,
+                context.limiters.value_repairs, context.repairs, instance_, checkpointer_.store(),
+                replay_points_),
+      rebuilder_(id, context.settings, context.services.reporter, context.queue_env,
+                 context.repairs, instance_, applier_, checkpointer_.store(),
+                 checkpointer_.trimmer(), supervisor_),
+      receiver_(id, context.settings, context.services, context.host, messenger_, context.disk,
+                context.limiters.receptions, context.limiters.received_bytes, instance_,
+                checkpointer_.store(), rebuilder_, stored.has_incoming),
+      log_reader_(id, context.settings, context.services.clock, context.host, context.queue_env,
+                  context.limiters.replays, applier_, checkpointer_.store(), replay_points_,
+                  instance_.membership()),
       election_(context.limiters.elections, id),
       fetch_(context.limiters.fetches, id),
       replay_(context.limiters.replays, id),
@@ -68,7 +83,7 @@ Group::Group(GroupId id, GroupContext& context, Membership membership, const Rec
       durable_(recovered.chosen.instance + recovered.votes.size()) {
   const Membership& members = instance_.membership();
   if (members.imposed() && durable_ == members.since && members.IsVoter(context.settings.self)) {
-    checkpointer_.RequireLeap(
+    checkpointer_.RequireJump(
         members.since, members.decided.round, [this](const Mark& to, bool terms_only) {
           terms_only ? format_.RaiseTerms(Term{to.instance}) : instance_.SkipTo(to);
         });
@@ -333,7 +348,7 @@ void Group::TrackMaster(Time now) {
 }
 
 void Group::UseLimiters(Time now) {
-  if (checkpointer_.leaping()) return;
+  if (checkpointer_.jumping()) return;
   if (!instance_.standing() && election_.Renew(instance_.WantsToStand(now))) {
     context_.services.meter.Record(Series::kElections);
     instance_.Stand(now);

@@ -25,7 +25,7 @@ void Group::OnNewDirectory() {
 }
 
 void Group::ServeChanges(const Applier::Progress& progress, Time now, bool tick) {
-  if (checkpointer_.leaping()) {
+  if (checkpointer_.jumping()) {
     if (const std::optional<Membership> next = member_calls_.ImposeSkip(progress.failing_command)) {
       instance_.OnNotice(context_.settings.self, *next, instance_.chosen());
     }

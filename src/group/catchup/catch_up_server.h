@@ -1,12 +1,21 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <set>
 #include <vector>
 
-#include "group/checkpoint/checkpointer.h"
-#include "group/env/host.h"
+#include "base/budget.h"
+#include "group/checkpoint/checkpoint_store.h"
+#include "group/checkpoint/checkpoint_taker.h"
+#include "group/checkpoint/peer_needs.h"
+#include "group/env/concurrency_limiter.h"
+#include "group/env/group_log.h"
+#include "group/env/messenger.h"
+#include "group/env/scheduler.h"
+#include "group/env/services.h"
+#include "group/env/settings.h"
 #include "group/repair/execution_supervisor.h"
 #include "instance/instance.h"
 
@@ -16,14 +25,12 @@ namespace synod {
 // what they will need next. It only answers: they set the pace and ask again. Loop only.
 class CatchUpServer {
  public:
-  CatchUpServer(GroupId group, GroupContext& context, const Instance& instance,
-                Checkpointer& checkpointer, const ExecutionSupervisor& supervisor)
-      : group_(group),
-        context_(context),
-        instance_(instance),
-        checkpointer_(checkpointer),
-        supervisor_(supervisor),
-        stream_pass_(context.limiters.streams, group) {}
+  // `pages` pays for what is being read, and `streams` bounds how many groups stream at once.
+  CatchUpServer(GroupId group, const GroupSettings& settings, const Services& services,
+                Scheduler& scheduler, GroupLog& log, const Messenger& messenger,
+                const PeerView& peer_view, Budget& pages, ConcurrencyLimiter& streams,
+                const Instance& instance, CheckpointStore& store, const CheckpointTaker& taker,
+                const ExecutionSupervisor& supervisor);
 
   void OnFetch(NodeId from, InstanceId first, Time now);
   void OnCheckpointRequest(NodeId from, const CheckpointRequest& request, Time now);
@@ -37,20 +44,28 @@ class CatchUpServer {
  private:
   struct Peer {
     Time expires{};
-    InstanceId keep_after = 0;
-    std::uint64_t allowance = 0;  // As in PeerNeeds.
+    InstanceId keep_after = 0;  // These two as in PeerNeeds.
+    std::uint64_t allowance = 0;
     CheckpointRequest request{};
-    bool waiting = false;
+    bool waiting = false;  // For an offer or a refusal.
     std::shared_ptr<const Checkpoint> offered{};
 
     // Asked for while the budget had no room. Dropping them would cost the peer a timeout each.
     InstanceId page = 0;
     std::set<std::uint64_t> blocks{};
 
-    // Such a peer goes on fetching values during its transfer.
-    bool is_rebuilt() const { return request.at_least != 0 && (waiting || offered); }
+    // A peer that rebuilds its state goes on fetching values during its transfer.
+    bool is_rebuilding() const { return request.at_least != 0 && (waiting || offered); }
   };
 
+  // A checkpoint that goes to one peer as it is written. That peer is `waiting` until it has all.
+  struct Stream {
+    NodeId peer;
+    std::shared_ptr<CheckpointStream> blocks;
+    std::set<std::uint64_t> requested{};  // Blocks that are asked for, and not yet written.
+  };
+
+  bool StreamsTo(NodeId peer) const { return stream_ && stream_->peer == peer; }
   Peer& Renew(NodeId peer, Time now);
   void ServePage(NodeId from, Peer& peer);
   bool ServeBlock(NodeId from, Peer& peer);
@@ -59,24 +74,32 @@ class CatchUpServer {
                  const Result<Value>& data);
   void Answer(NodeId id, Peer& peer);
   void Refuse(NodeId id, Peer& peer);
-  void TendStream();
+  void AdvanceStream();
+  void OpenStream();
+  void FeedStream();
+  void CancelStream();
   void OfferStream();
 
   const GroupId group_;
-  GroupContext& context_;
+  const GroupSettings& settings_;
+  const Services& services_;
+  Scheduler& scheduler_;
+  GroupLog& log_;
+  const Messenger& messenger_;
+  const PeerView& peer_view_;
+  Budget& pages_;
   const Instance& instance_;
-  Checkpointer& checkpointer_;
+  CheckpointStore& store_;
+  const CheckpointTaker& taker_;
   const ExecutionSupervisor& supervisor_;
   std::map<NodeId, Peer> peers_;
-  // One peer at a time gets a stream, and is `waiting` until it has all of it.
-  ConcurrencyLimiter::Permit stream_pass_;
-  std::shared_ptr<CheckpointStream> stream_;
-  std::set<std::uint64_t> stream_blocks_;  // Asked for, and not yet written.
-  NodeId stream_peer_;
-  std::uint64_t streams_ = 0;
+  ConcurrencyLimiter::Permit stream_permit_;
+  std::unique_ptr<Stream> stream_;  // One at a time.
+  std::uint64_t streams_opened_ = 0;
 
-  InstanceId executed_ = 0;
-  bool stuck_ = false;  // It could not take a checkpoint now, so a peer had better ask another.
+  // As of the last Advance.
+  InstanceId executed_ = 0;  // What a new checkpoint would cover.
+  bool stuck_ = false;  // No checkpoint can be taken, so a peer had better ask another replica.
 };
 
 }  // namespace synod

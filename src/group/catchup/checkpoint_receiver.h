@@ -6,9 +6,16 @@
 #include <memory>
 #include <optional>
 
+#include "base/backoff.h"
 #include "group/catchup/checkpoint_sink.h"
-#include "group/checkpoint/checkpointer.h"
-#include "group/env/host.h"
+#include "group/checkpoint/checkpoint_store.h"
+#include "group/env/concurrency_limiter.h"
+#include "group/env/disk_usage.h"
+#include "group/env/messenger.h"
+#include "group/env/scheduler.h"
+#include "group/env/services.h"
+#include "group/env/settings.h"
+#include "group/env/throttle.h"
 #include "group/repair/rebuilder.h"
 #include "instance/instance.h"
 
@@ -19,35 +26,49 @@ namespace synod {
 // durable. Loop only.
 class CheckpointReceiver {
  public:
-  CheckpointReceiver(GroupId group, GroupContext& context, Instance& instance,
-                     Checkpointer& checkpointer, Rebuilder& rebuilder, bool has_files);
+  // `limiter` and `throttle` bound how many groups receive at once, and how fast. `has_files` says
+  // that an earlier start has left part of a checkpoint.
+  CheckpointReceiver(GroupId group, const GroupSettings& settings, const Services& services,
+                     Scheduler& scheduler, const Messenger& messenger, const DiskUsage& disk,
+                     ConcurrencyLimiter& limiter, Throttle& throttle, Instance& instance,
+                     CheckpointStore& store, Rebuilder& rebuilder, bool has_files);
 
   void OnOffer(NodeId from, const CheckpointOffer& offer, Time now);
   void OnBlock(NodeId from, const BlockReply& reply, Time now);
   bool Advance(Time now);  // True if it needs ticks.
   void Stop();
 
-  // The state machines should stay where they are, or the checkpoint would be behind them.
+  // Whether the state machines should stay where they are, or the checkpoint would be behind them.
   bool holds_state() const {
-    return (transfer_ && rebuilder_.at_least() != 0) || checkpointer_.adopting();
+    return (transfer_ && rebuilder_.at_least() != 0) || store_.adopting();
   }
 
  private:
-  struct Request {
+  struct Request {  // For one block.
     Time repeat_at;
-    int repeats = 0;
-    bool answered = false;  // It is being written.
+    Backoff backoff;
+    bool answered = false;  // The block is being written.
   };
+
   struct Transfer {
+    // Each is followed by the next. A stream ends with an offer, which leads back to kOpening, and
+    // an offer that no longer stands leads back to kAsking.
+    enum class Stage : std::uint8_t {
+      kAsking,   // For an offer. There is no sink yet.
+      kOpening,  // The sink prepares the directory.
+      kPulling,  // Blocks are requested and written.
+      kSealing,  // The sink makes the checkpoint durable.
+    };
+
     NodeId source;
     Time heard_at;
     Time began = heard_at;
+    Stage stage = Stage::kAsking;
     Time ask_at{};            // For an offer, or later only to keep the offer standing.
     std::uint64_t offer = 0;  // Names the checkpoint or the stream, once there is one.
     std::uint64_t block_bytes = 0;
     std::shared_ptr<const Checkpoint> checkpoint{};  // Null during a stream.
     std::shared_ptr<CheckpointSink> sink{};
-    bool pulling = false;
     std::uint64_t next_block = 0;
     std::map<std::uint64_t, Request> requests{};
 
@@ -57,37 +78,47 @@ class CheckpointReceiver {
     }
   };
 
+  // The files of an unfinished transfer, from which a later one can resume.
+  struct PartialFiles {
+    InstanceId chosen;  // They are kept while the chosen mark stays here,
+    bool for_rebuild;   // and, if they came for a rebuild, while that lasts.
+  };
+
   // Runs `work` on the disk's thread, and then `done` here unless the transfer has ended.
   void OnDisk(Function<Result<std::uint64_t>(CheckpointSink&)> work,
               Function<void(Transfer&, std::uint64_t)> done);
   NodeId Source() const;
   bool IsUseful(const Checkpoint& checkpoint) const;
+  bool AreFilesStale() const;
   void KeepFiles();
   void OnStream(const CheckpointOffer& offer);
   bool HasBetterSource(NodeId source) const;
   void Drive(Transfer& transfer, Time now);
   void RequestBlocks(Transfer& transfer, Time now);
+  static void BeginPulling(Transfer& transfer);
   void Finish(Transfer& transfer);
   void Install(const std::shared_ptr<const Checkpoint>& checkpoint);
   void Abandon(const Status& why, bool blame_source);
   void DiscardFiles();
 
   const GroupId group_;
-  GroupContext& context_;
+  const GroupSettings& settings_;
+  const Services& services_;
+  Scheduler& scheduler_;
+  const Messenger& messenger_;
+  const DiskUsage& disk_;
+  Throttle& throttle_;
   Instance& instance_;
-  Checkpointer& checkpointer_;
+  CheckpointStore& store_;
   Rebuilder& rebuilder_;
-  ConcurrencyLimiter::Permit pass_;
-  const Time peers_met_at_;
-  bool chose_early_ = false;
+  ConcurrencyLimiter::Permit permit_;
+  const Time peers_met_at_;   // By then a node that has just started knows which peers are up.
+  bool chose_early_ = false;  // The learner chose its source before that.
   std::unique_ptr<Transfer> transfer_;
-  std::shared_ptr<std::atomic<bool>> keep_files_;  // Calls off the removals of the last files.
   Time retry_at_{};
-  int waits_given_up_ = 0;
-  // An unfinished one is kept while the mark stays here, and while the rebuild for which it came
-  // lasts.
-  std::optional<InstanceId> files_useful_at_;
-  bool files_for_rebuild_ = false;
+  Backoff preparation_;  // Its last() is how long a source may take to make an offer.
+  std::optional<PartialFiles> files_;
+  std::shared_ptr<std::atomic<bool>> call_off_removal_;  // Of the files that were last discarded.
 };
 
 }  // namespace synod

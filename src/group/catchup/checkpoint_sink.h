@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <utility>
 
 #include "group/format/checkpoint.h"
@@ -41,10 +42,10 @@ class CheckpointSink {
 
   FileSystem& files_;
   const std::string directory_;
-  const std::shared_ptr<const Checkpoint> checkpoint_;
+  const std::shared_ptr<const Checkpoint> checkpoint_;  // Null for a stream.
   std::unique_ptr<File> file_;
   std::uint64_t file_number_ = 0;
-  std::uint64_t unsynced_ = 0;
+  std::uint64_t unsynced_ = 0;  // Bytes.
 };
 
 }  // namespace synod

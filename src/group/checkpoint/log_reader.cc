@@ -3,59 +3,65 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/check.h"
 #include "base/text.h"
 
 namespace synod {
 
-LogReader::LogReader(GroupId group, GroupContext& context, const Applier& applier,
-                     const Checkpointer& checkpointer, const ReplayPoints& replay_points,
-                     const Membership& membership)
+LogReader::LogReader(GroupId group, const ProtocolSettings& settings, const Clock& clock,
+                     GroupLog& log, const CallQueueEnv& queue_env, ConcurrencyLimiter& limiter,
+                     const Applier& applier, const CheckpointStore& store,
+                     const ReplayPoints& replay_points, const Membership& membership)
     : group_(group),
-      context_(context),
+      settings_(settings),
+      clock_(clock),
+      log_(log),
+      answers_(queue_env.answers),
       applier_(applier),
-      checkpointer_(checkpointer),
+      store_(store),
       replay_points_(replay_points),
       membership_(membership),
-      calls_(group, context.queue_env),
-      pass_(context.limiters.replays, group) {}
+      calls_(group, queue_env),
+      permit_(limiter, group) {}
 
 void LogReader::Advance(Time now) {
-  if (reading_ || checkpointer_.adopting()) return;
+  if (reading_ || store_.adopting()) return;
   while (const std::optional<Calls::Waiting> call = calls_.Front()) {
     const InstanceId first = std::max<InstanceId>(call->request.from.instance, 1);
     const InstanceId executed = applier_.progress().once_executed();
-    if (first <= checkpointer_.trimmed()) {
+    if (first <= store_.trimmed()) {
       calls_.Finish(call->id, Error(StatusCode::kTrimmed, "instance ", first,
                                     " is trimmed; the log of group ", group_,
-                                    " starts at instance ", checkpointer_.trimmed() + 1));
+                                    " starts at instance ", store_.trimmed() + 1));
     } else if (first > executed) {
       calls_.Finish(call->id, LogPage{{}, call->request.from});
     } else {
-      if (!pass_.Renew(!context_.budgets.answers.spent() && now >= retry_at_)) return;
-      ApplyState waypoint = replay_points_.LastBefore(first);
-      if (cursor_.mark.instance >= first || cursor_.mark.instance <= waypoint.mark.instance) {
-        cursor_ = std::move(waypoint);
+      if (!permit_.Renew(!answers_.spent() && now >= retry_at_)) return;
+      ApplyState replay_point = replay_points_.LastBefore(first);
+      if (cursor_.mark.instance >= first || cursor_.mark.instance <= replay_point.mark.instance) {
+        cursor_ = std::move(replay_point);
       }
       reading_ = true;
-      return context_.host.ReadPage(
+      return log_.ReadPage(
           group_, cursor_.mark.instance + 1, executed,
           [this, call = *call](const Result<std::vector<Value>>& values) { OnPage(call, values); });
     }
   }
-  pass_.Renew(false);
+  permit_.Renew(false);
 }
 
 void LogReader::Stop(const Status& why) {
   calls_.Close(why);
-  pass_.Renew(false);
+  permit_.Renew(false);
 }
 
 // A call that is left unanswered is taken up again by Advance.
 void LogReader::OnPage(const Calls::Waiting& call, const Result<std::vector<Value>>& values) {
+  SYNOD_CHECK(reading_);
   reading_ = false;
-  if (cursor_.mark.instance < checkpointer_.trimmed()) return;
+  if (cursor_.mark.instance < store_.trimmed()) return;
   if (values.status().code() == StatusCode::kCorruption) {
-    retry_at_ = context_.services.clock.Now() + context_.settings.retry;
+    retry_at_ = clock_.Now() + settings_.retry;
     return;
   }
   if (!values.ok()) return calls_.Finish(call.id, values.status());

@@ -6,7 +6,9 @@
 #include "group/apply/applier.h"
 #include "group/apply/replay_points.h"
 #include "group/calls/call_queue.h"
-#include "group/checkpoint/checkpointer.h"
+#include "group/checkpoint/checkpoint_store.h"
+#include "group/env/concurrency_limiter.h"
+#include "group/env/group_log.h"
 #include "synod/pnode.h"
 
 namespace synod {
@@ -21,8 +23,10 @@ class LogReader {
   };
   using Calls = CallQueue<Request, LogPage>;
 
-  LogReader(GroupId group, GroupContext& context, const Applier& applier,
-            const Checkpointer& checkpointer, const ReplayPoints& replay_points,
+  // `limiter` bounds how many groups read a page of the log at once.
+  LogReader(GroupId group, const ProtocolSettings& settings, const Clock& clock, GroupLog& log,
+            const CallQueueEnv& queue_env, ConcurrencyLimiter& limiter, const Applier& applier,
+            const CheckpointStore& store, const ReplayPoints& replay_points,
             const Membership& membership);
 
   Calls& calls() { return calls_; }
@@ -34,15 +38,18 @@ class LogReader {
   bool Replay(const Value& value, Position from, LogPage& page, std::size_t& bytes);
 
   const GroupId group_;
-  GroupContext& context_;
+  const ProtocolSettings& settings_;
+  const Clock& clock_;
+  GroupLog& log_;
+  const Budget& answers_;
   const Applier& applier_;
-  const Checkpointer& checkpointer_;
+  const CheckpointStore& store_;
   const ReplayPoints& replay_points_;
   const Membership& membership_;
   Calls calls_;
-  ConcurrencyLimiter::Permit pass_;
-  ApplyState
-      cursor_;  // Where the last page ended, so that a caller who follows the log rereads nothing.
+  ConcurrencyLimiter::Permit permit_;
+  // Where the last page ended, so that a caller who follows the log rereads nothing.
+  ApplyState cursor_;
   bool reading_ = false;
   Time retry_at_{};  // After meeting a damaged value, which is repaired meanwhile.
 };

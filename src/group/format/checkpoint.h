@@ -2,51 +2,21 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "base/file_system.h"
 #include "group/format/apply_state.h"
+#include "group/format/checkpoint_manifest.h"
 
 namespace synod {
-
-struct CheckpointManifest {
-  struct Extent {
-    std::uint64_t file = 0;
-    std::uint64_t offset = 0;
-    std::uint64_t size = 0;
-  };
-  struct Machine {
-    Position position;  // Of its last command. An on-disk one may be ahead of the checkpoint.
-    bool on_disk = false;
-    bool saved = false;  // If not, it has only promised that its own files are durable.
-    std::map<std::string, std::vector<Extent>, std::less<>> parts{};
-  };
-  struct File {
-    std::uint64_t size = 0;
-    std::vector<std::uint64_t> hashes{};  // Of each block.
-  };
-
-  GroupId group;
-  std::uint64_t block_bytes = 0;
-  std::vector<ApplyState> apply_states;  // ReplayPoints, and last the checkpoint's own.
-  std::map<Smid, Machine> machines;
-  std::vector<File> files;
-  std::vector<Position> skipped{};  // The skipped commands that its state is known not to hold.
-};
-
-Value EncodeManifest(const CheckpointManifest& manifest);
-
-// Fails with Corruption or Unsupported. Whatever it returns is consistent in itself.
-Result<CheckpointManifest> DecodeManifest(std::string_view bytes);
 
 // What the log says of a group's checkpoint. Storing this is what makes a checkpoint count.
 struct CheckpointRecord {
   std::string name;            // Of its directory. Empty if there is none.
   std::uint64_t digest = 0;    // Of its manifest.
-  std::uint64_t received = 0;  // How many this replica has taken from peers.
+  std::uint64_t received = 0;  // How many checkpoints this replica has adopted.
 };
 
 // The directory in which the next checkpoint from a peer is gathered, even across restarts.

@@ -2,6 +2,8 @@
 
 #include <chrono>
 
+#include "base/check.h"
+
 namespace synod {
 namespace {
 
@@ -11,49 +13,51 @@ constexpr Duration kStreamPause = std::chrono::milliseconds(2);
 }  // namespace
 
 CheckpointStream::State CheckpointStream::state() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return state_;
 }
 
 void CheckpointStream::Begin() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
+  SYNOD_CHECK(!state_.begun);
   state_.begun = true;
 }
 
 void CheckpointStream::SetInstance(InstanceId instance) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   state_.instance = instance;
 }
 
 Status CheckpointStream::Write(Value block, const std::atomic<bool>& halted) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   while (window_.size() >= kStreamWindowBlocks && !cancelled_) {
-    lock.unlock();
+    lock.Unlock();
     const bool waited = !halted && clock_.Sleep(kStreamPause);
-    lock.lock();
+    lock.Lock();
     cancelled_ |= !waited;
   }
   if (cancelled_) return {StatusCode::kStopped, "the transfer has been called off"};
   window_.push_back(std::move(block));
   ++state_.blocks;
-  lock.unlock();
+  lock.Unlock();
   on_change_();
   return Status::Ok();
 }
 
 void CheckpointStream::End(Written written) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
+  SYNOD_CHECK(!state_.end);
   state_.end = std::move(written);
 }
 
 std::optional<Value> CheckpointStream::Block(std::uint64_t block) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (block < state_.stored || block - state_.stored >= window_.size()) return std::nullopt;
   return window_[block - state_.stored];
 }
 
 void CheckpointStream::OnStored(std::uint64_t blocks) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (; state_.stored < blocks && !window_.empty(); window_.pop_front()) {
     state_.bytes += window_.front().size();
     ++state_.stored;
@@ -61,7 +65,7 @@ void CheckpointStream::OnStored(std::uint64_t blocks) {
 }
 
 void CheckpointStream::Cancel() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   cancelled_ = true;
   window_.clear();
 }

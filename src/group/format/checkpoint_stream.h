@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <utility>
 
 #include "base/bytes.h"
+#include "base/mutex.h"
 #include "base/runtime.h"
 #include "group/format/checkpoint.h"
 
@@ -25,9 +25,9 @@ class CheckpointStream {
     bool begun = false;
     std::optional<InstanceId> instance{};  // Once the state is frozen.
     std::uint64_t blocks = 0;              // Written so far.
-    std::uint64_t stored = 0;              // By the peer.
-    std::uint64_t bytes = 0;               // Likewise.
-    std::optional<Written> end{};          // A checkpoint without files.
+    std::uint64_t stored = 0;              // Blocks that the peer has stored.
+    std::uint64_t bytes = 0;               // In the stored blocks.
+    std::optional<Written> end{};          // The outcome: a checkpoint without files.
   };
 
   // `on_change` is called from the writer's thread, with no lock held.
@@ -52,10 +52,10 @@ class CheckpointStream {
   const std::uint64_t id_;
   const Clock& clock_;
   Task on_change_;
-  mutable std::mutex mutex_;
-  State state_;
-  std::deque<Value> window_;  // The blocks from `stored` on.
-  bool cancelled_ = false;
+  mutable Mutex mutex_;
+  State state_ SYNOD_GUARDED_BY(mutex_);
+  std::deque<Value> window_ SYNOD_GUARDED_BY(mutex_);  // The blocks from State::stored on.
+  bool cancelled_ SYNOD_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace synod

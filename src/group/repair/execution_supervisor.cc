@@ -3,18 +3,23 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/check.h"
 #include "base/text.h"
 
 namespace synod {
 
-ExecutionSupervisor::ExecutionSupervisor(GroupId group, GroupContext& context, Instance& instance,
-                                         Applier& applier, const Checkpointer& checkpointer,
-                                         StateRecord record)
+ExecutionSupervisor::ExecutionSupervisor(GroupId group, const ProtocolSettings& settings,
+                                         const Reporter& reporter, GroupLog& log, EventSink& events,
+                                         Instance& instance, Applier& applier,
+                                         const CheckpointStore& store, StateRecord record)
     : group_(group),
-      context_(context),
+      settings_(settings),
+      reporter_(reporter),
+      log_(log),
+      events_(events),
       instance_(instance),
       applier_(applier),
-      checkpointer_(checkpointer),
+      store_(store),
       record_(std::move(record)) {
   if (quarantined()) applier_.Halt(Quarantined(group_, record_.quarantine));
   applier_.SetSkips(instance_.membership().skipped, record_.honored_skips);
@@ -25,7 +30,7 @@ ExecutionSupervisor::ExecutionSupervisor(GroupId group, GroupContext& context, I
 // machines for that. The checkpoint is checked here, at each call, as a peer's may replace it.
 void ExecutionSupervisor::TakeSkips() {
   const std::vector<Position>& skipped = instance_.membership().skipped;
-  const std::size_t honored = rebuilding_ ? rebuilding_->second : record_.honored_skips;
+  const std::size_t honored = rebuilding_ ? rebuilding_->honored_skips : record_.honored_skips;
   if (const std::optional<Position> held = FindHeldSkip(honored);
       held && (rebuilding_ || !quarantined())) {
     // Rare: a checkpoint holds a command that the others have skipped.
@@ -39,13 +44,14 @@ void ExecutionSupervisor::TakeSkips() {
 std::optional<Position> ExecutionSupervisor::FindHeldSkip(std::size_t honored) const {
   const std::vector<Position>& skipped = instance_.membership().skipped;
   for (std::size_t i = honored; i < skipped.size(); ++i) {
-    if (checkpointer_.Holds(skipped[i])) return skipped[i];
+    if (store_.Holds(skipped[i])) return skipped[i];
   }
   return std::nullopt;
 }
 
 void ExecutionSupervisor::Quarantine(const std::string& why) {
-  if (quarantined() && !rebuilding_ && storing_ == 0) return;
+  SYNOD_CHECK(!why.empty());  // An empty reason stands for no quarantine.
+  if (quarantined() && !rebuilding_ && unsynced_records_ == 0) return;
   rebuilding_.reset();
   record_.quarantine = why;
   applier_.Halt(Quarantined(group_, why));
@@ -53,10 +59,10 @@ void ExecutionSupervisor::Quarantine(const std::string& why) {
 }
 
 void ExecutionSupervisor::Store(const StateRecord& record) {
-  const int order = ++storing_;
-  context_.host.SaveStateRecord(group_, record, [this, order, record] {
-    if (order != storing_) return;  // A later one has overruled it.
-    storing_ = 0;
+  const int order = ++unsynced_records_;
+  log_.SaveStateRecord(group_, record, [this, order, record] {
+    if (order != unsynced_records_) return;  // A later record has overruled this one.
+    unsynced_records_ = 0;
     record_ = record;
     if (quarantined()) return;
     rebuilding_.reset();
@@ -67,9 +73,9 @@ void ExecutionSupervisor::Store(const StateRecord& record) {
 
 bool ExecutionSupervisor::Advance(const Applier::Progress& progress, bool busy, Time now) {
   TakeSkips();
-  Report(progress);
+  ReportHaltOrResume(progress);
   if (!halted_) {
-    rebuild_.reset();
+    requested_rebuild_.reset();
     HonorSkips(progress);
     return false;
   }
@@ -78,12 +84,12 @@ bool ExecutionSupervisor::Advance(const Applier::Progress& progress, bool busy, 
     record_.quarantine = "its state is past a command that the other members have skipped";
     Store(record_);
   }
-  if (storing_ == 0) rebuilding_.reset();  // It has failed.
+  if (unsynced_records_ == 0) rebuilding_.reset();  // Still halted, so any rebuild has failed.
   const std::vector<Position>& skipped = instance_.membership().skipped;
   const bool cured = !quarantined() && progress.failing_command &&
                      std::ranges::count(skipped, *progress.failing_command) != 0;
   if (!cured && !rebuild_pending()) return SeekSuccessor(now);
-  if (busy || storing_ != 0 || !applier_.CanReload()) return true;
+  if (busy || unsynced_records_ != 0 || !applier_.CanReload()) return true;
   // Rare: a halted replica is reloaded, for a skip or a rebuild.
   return Reload();
 }
@@ -91,35 +97,36 @@ bool ExecutionSupervisor::Advance(const Applier::Progress& progress, bool busy, 
 // True if it needs ticks.
 bool ExecutionSupervisor::Reload() {
   using enum Applier::OwnFiles;
-  const std::optional<Applier::OwnFiles> rebuild = std::exchange(rebuild_, std::nullopt);
+  SYNOD_CHECK(unsynced_records_ == 0);
+  const std::optional<Applier::OwnFiles> rebuild = std::exchange(requested_rebuild_, std::nullopt);
   // The peer may have offered its checkpoint before it heard of the skip. The rebuild then fails.
   if (rebuild == kReplace && FindHeldSkip(record_.honored_skips)) return true;
   // Files that are kept are checked as at any start, unless a caller takes them as they are.
   const bool starts_clean = rebuild && (rebuild != kKeep || quarantined());
   const std::vector<Position>& skipped = instance_.membership().skipped;
   applier_.SetSkips(skipped, starts_clean ? skipped.size() : record_.honored_skips);
-  const std::uint64_t order = applier_.Reload(checkpointer_.current(), rebuild.value_or(kKeep));
-  if (starts_clean) rebuilding_.emplace(order, skipped.size());
+  const std::uint64_t restores = applier_.Reload(store_.current(), rebuild.value_or(kKeep));
+  if (starts_clean) rebuilding_ = Rebuilding{restores, skipped.size()};
   return false;
 }
 
-void ExecutionSupervisor::Report(const Applier::Progress& progress) {
+void ExecutionSupervisor::ReportHaltOrResume(const Applier::Progress& progress) {
   if (std::exchange(halted_, progress.halted()) == halted_) return;
   instance_.set_halted(halted_);
   if (halted_) {
-    context_.services.reporter.Error(progress.stopped.message());
+    reporter_.Error(progress.stopped.message());
   } else {
-    context_.services.reporter.Warning("group ", group_, " has been reloaded, and executes again");
+    reporter_.Warning("group ", group_, " has been reloaded, and executes again");
   }
-  context_.host.Publish({.kind = halted_ ? EventKind::kGroupStopped : EventKind::kGroupResumed,
-                         .group = group_,
-                         .status = progress.stopped});
+  events_.Publish({.kind = halted_ ? EventKind::kGroupStopped : EventKind::kGroupResumed,
+                   .group = group_,
+                   .status = progress.stopped});
 }
 
 void ExecutionSupervisor::HonorSkips(const Applier::Progress& progress) {
-  if (storing_ != 0) return;
+  if (unsynced_records_ != 0) return;
   if (rebuilding_) {
-    if (progress.restores >= rebuilding_->first) Store({rebuilding_->second});
+    if (progress.restores >= rebuilding_->restores) Store({rebuilding_->honored_skips});
   } else if (!quarantined() && progress.skips_checked > record_.honored_skips) {
     Store({progress.skips_checked});
   }
@@ -130,10 +137,9 @@ bool ExecutionSupervisor::SeekSuccessor(Time now) {
   const std::vector<NodeId>& voters = instance_.membership().voters;
   if (instance_.proposer() == nullptr || voters.size() == 1) return false;
   if (now < probe_at_) return true;
-  probe_at_ = now + 5 * context_.settings.retry;
+  probe_at_ = now + 5 * settings_.retry;
   for (const NodeId voter : voters) {
-    if (voter != context_.settings.self && instance_.peers().IsUp(voter))
-      instance_.Probe(voter, now);
+    if (voter != settings_.self && instance_.peers().IsUp(voter)) instance_.Probe(voter, now);
   }
   return true;
 }

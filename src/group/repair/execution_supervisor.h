@@ -4,11 +4,12 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <utility>
 
+#include "base/reporter.h"
 #include "group/apply/applier.h"
-#include "group/checkpoint/checkpointer.h"
-#include "group/env/host.h"
+#include "group/checkpoint/checkpoint_store.h"
+#include "group/env/event_sink.h"
+#include "group/env/group_log.h"
 #include "instance/instance.h"
 
 namespace synod {
@@ -18,10 +19,12 @@ namespace synod {
 // wrong out of use, across restarts too. Loop only.
 class ExecutionSupervisor {
  public:
-  ExecutionSupervisor(GroupId group, GroupContext& context, Instance& instance, Applier& applier,
-                      const Checkpointer& checkpointer, StateRecord record);
+  ExecutionSupervisor(GroupId group, const ProtocolSettings& settings, const Reporter& reporter,
+                      GroupLog& log, EventSink& events, Instance& instance, Applier& applier,
+                      const CheckpointStore& store, StateRecord record);
 
-  // Before any value that was learned under the present membership goes to the applier.
+  // Tells the applier which commands the membership says to skip. This must come before any value
+  // that was learned under the present membership goes to the applier.
   void TakeSkips();
 
   // `busy` says that a snapshot or digest is under way. True if it needs ticks.
@@ -34,38 +37,45 @@ class ExecutionSupervisor {
   // Whether the state and its checkpoint may be wrong, so that no peer or backup may have them.
   bool suspect() const { return quarantined() || has_new_skips(); }
 
-  // Whether a command has been skipped of which the state is not yet known to be free.
+  // Whether the state has yet to be shown not to hold some skipped command.
   bool has_new_skips() const {
     return record_.honored_skips < instance_.membership().skipped.size();
   }
 
   // At a caller's wish, has a halted replica go on from its present checkpoint, and ends any
   // quarantine once that is restored.
-  void Rebuild(Applier::OwnFiles files) { rebuild_ = files; }
-  bool rebuild_pending() const { return rebuild_.has_value(); }
+  void Rebuild(Applier::OwnFiles files) { requested_rebuild_ = files; }
+  bool rebuild_pending() const { return requested_rebuild_.has_value(); }
 
   bool halted() const { return halted_; }  // As of the last Advance.
 
  private:
+  // A reload after which the state counts as right again.
+  struct Rebuilding {
+    std::uint64_t restores;     // What Applier::Progress::restores reaches when it has succeeded.
+    std::size_t honored_skips;  // For the StateRecord that is stored then.
+  };
+
   std::optional<Position> FindHeldSkip(std::size_t honored) const;
   bool Reload();
-  void Report(const Applier::Progress& progress);
+  void ReportHaltOrResume(const Applier::Progress& progress);
   void HonorSkips(const Applier::Progress& progress);
   void Store(const StateRecord& record);
   bool SeekSuccessor(Time now);
 
   const GroupId group_;
-  GroupContext& context_;
+  const ProtocolSettings& settings_;
+  const Reporter& reporter_;
+  GroupLog& log_;
+  EventSink& events_;
   Instance& instance_;
   Applier& applier_;
-  const Checkpointer& checkpointer_;
+  const CheckpointStore& store_;
   StateRecord record_;           // A quarantine counts at once, and all else once it is durable.
-  std::size_t given_skips_ = 0;  // To the applier.
-  int storing_ = 0;
-  std::optional<Applier::OwnFiles> rebuild_;  // Asked for, and not yet begun.
-
-  // A rebuild that is under way: its Progress::restores, and the skips that it honors.
-  std::optional<std::pair<std::uint64_t, std::size_t>> rebuilding_;
+  int unsynced_records_ = 0;     // Saved since the last time that all were durable.
+  std::size_t given_skips_ = 0;  // How many skipped commands the applier has been told of.
+  std::optional<Applier::OwnFiles> requested_rebuild_;  // Not yet begun.
+  std::optional<Rebuilding> rebuilding_;
   bool halted_ = false;
   Time probe_at_{};
 };

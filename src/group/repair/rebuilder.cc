@@ -11,36 +11,51 @@ namespace synod {
 void Rebuilder::FinishInstalled(const Applier::Progress& progress) {
   if (!installed_) return;
   if (progress.restores >= installed_->restores) {
-    if (supervisor_.quarantined() && progress.stopped.ok()) return;  // Its end is being stored.
+    // The end of the quarantine has yet to be durable.
+    if (supervisor_.quarantined() && progress.stopped.ok()) return;
     const Installed done = *std::exchange(installed_, std::nullopt);
     // Rare: a replica has been rebuilt.
-    context_.repairs.AddReplica(
-        Text("group ", group_, ": the state has been rebuilt from ",
-             done.from_peer ? "a peer's checkpoint at" : "its own log after", " instance ",
-             done.instance, ", since ", done.cause.ok() ? "a caller asked" : done.cause.message()));
+    repairs_.AddReplica(Text("group ", group_, ": the state has been rebuilt from ",
+                             done.from_peer ? "a peer's checkpoint at" : "its own log after",
+                             " instance ", done.instance, ", since ",
+                             done.cause.ok() ? "a caller asked" : done.cause.message()));
     calls_.Finish(done.call, EndOf(done.instance));
   } else if (progress.halted() && !progress.reloading && !supervisor_.rebuild_pending()) {
     calls_.Finish(std::exchange(installed_, std::nullopt)->call, progress.stopped);
   }
 }
 
-// A sole member has only its own data. Elsewhere that is as good as a peer's only if it is just the
-// log, which is all that state machines without snapshots have.
+// A sole member has only its own data. Any other member falls back on its own once every peer has
+// failed it, and only if it has no checkpoint, as with state machines that have no snapshots. Its
+// log is then as good as a peer's.
 bool Rebuilder::MustRebuildAlone() const {
   if (instance_.membership().seats.size() == 1) return true;
-  return failed_sources_ > 0 && failed_sources_ >= Sources().size() &&
-         checkpointer_.recorded() == 0 && !checkpointer_.adopting();
+  return failed_sources_ > 0 && failed_sources_ >= Sources().size() && store_.recorded() == 0 &&
+         !store_.adopting();
 }
 
 // A halted replica takes no checkpoints, so its log would fill the disk while the others go on. A
 // peer's checkpoint lets it trim, and leaves its state machines as they are.
-bool Rebuilder::NeedsRelief(const Applier::Progress& progress) const {
-  const InstanceId held = std::max(progress.reached, checkpointer_.recorded());
-  return checkpointer_.under_pressure() && !context_.settings.live.trimming_paused &&
-         instance_.chosen().instance > held + context_.settings.window_instances;
+bool Rebuilder::NeedsCheckpointToTrim(const Applier::Progress& progress) const {
+  const InstanceId held = std::max(progress.reached, store_.recorded());
+  return trimmer_.under_pressure() && !settings_.live.trimming_paused &&
+         instance_.chosen().instance > held + settings_.window_instances;
 }
 
 void Rebuilder::Advance(const Applier::Progress& progress, InstanceId unobtainable) {
+  AnswerWithoutPeers(progress);
+  FindDamage(progress, unobtainable);
+  at_least_ = NeededInstance(progress, unobtainable);
+  if (at_least_ == 0) {
+    source_ = {};
+    failed_sources_ = 0;
+  } else if (source_ == NodeId{} || !instance_.peers().IsUp(source_)) {
+    NextSource();
+  }
+}
+
+// Serves or ends the calls that no peer can help with.
+void Rebuilder::AnswerWithoutPeers(const Applier::Progress& progress) {
   const bool halted = progress.halted();
   if (const auto call = calls_.Front();
       call && halted && !installed_ && applier_.CanReload() && MustRebuildAlone()) {
@@ -48,7 +63,7 @@ void Rebuilder::Advance(const Applier::Progress& progress, InstanceId unobtainab
     const bool sole = instance_.membership().seats.size() == 1;
     supervisor_.Rebuild(sole || !supervisor_.quarantined() ? Applier::OwnFiles::kKeep
                                                            : Applier::OwnFiles::kRefuse);
-    installed_ = {applier_.next_restore(), checkpointer_.instance(), call->id, {}, false};
+    installed_ = {applier_.next_restore(), store_.instance(), call->id, {}, false};
   }
   const Membership& members = instance_.membership();
   if (!instance_.seated() && members.version != 0) {
@@ -57,37 +72,36 @@ void Rebuilder::Advance(const Applier::Progress& progress, InstanceId unobtainab
     calls_.Abandon(Error(StatusCode::kInvalidArgument, "group ", group_,
                          " has no other member from which to rebuild this replica"));
   }
+}
 
+void Rebuilder::FindDamage(const Applier::Progress& progress, InstanceId unobtainable) {
   Status damage = progress.damage;
   if (damage.ok() && unobtainable > progress.reached) {
     damage = Error(StatusCode::kCorruption, "instance ", unobtainable,
                    " is damaged, and no peer has it in its log");
   }
-  if (halted) damage = Status::Ok();
+  if (progress.halted()) damage = Status::Ok();
   if (damage_.ok() && !damage.ok()) {
-    context_.services.reporter.Error("group ", group_,
-                                     members.seats.size() == 1
-                                         ? ": this replica is damaged, and has no peer: "
-                                         : ": this replica will be rebuilt from a peer: ",
-                                     damage.message());
+    reporter_.Error("group ", group_,
+                    instance_.membership().seats.size() == 1
+                        ? ": this replica is damaged, and has no peer: "
+                        : ": this replica will be rebuilt from a peer: ",
+                    damage.message());
   }
   damage_ = std::move(damage);
+}
 
+// The instance that a peer's checkpoint must cover, or zero if none is needed.
+InstanceId Rebuilder::NeededInstance(const Applier::Progress& progress,
+                                     InstanceId unobtainable) const {
   // While a restore is being retried, the checkpoint that was just received may be damaged in turn.
   const bool restoring = installed_ && progress.failed_restore < installed_->restores;
-  const bool relief = halted && !installed_ && members.seats.size() > 1 && NeedsRelief(progress);
-  const bool wanted = (!damage_.ok() || relief || (!calls_.empty() && !installed_)) && !restoring;
-  at_least_ =
-      wanted && instance_.seated()
-          ? std::max({InstanceId{1}, progress.reached, progress.opened_at,
-                      checkpointer_.recorded() + (relief && calls_.empty() ? 1 : 0), unobtainable})
-          : 0;
-  if (at_least_ == 0) {
-    source_ = {};
-    failed_sources_ = 0;
-  } else if (source_ == NodeId{} || !instance_.peers().IsUp(source_)) {
-    NextSource();
-  }
+  const bool to_trim = progress.halted() && !installed_ &&
+                       instance_.membership().seats.size() > 1 && NeedsCheckpointToTrim(progress);
+  const bool wanted = !damage_.ok() || to_trim || (!calls_.empty() && !installed_);
+  if (!wanted || restoring || !instance_.seated()) return 0;
+  return std::max({InstanceId{1}, progress.reached, progress.opened_at,
+                   store_.recorded() + (to_trim && calls_.empty() ? 1 : 0), unobtainable});
 }
 
 void Rebuilder::TryAnotherSource() {
@@ -99,7 +113,7 @@ void Rebuilder::TryAnotherSource() {
 std::vector<NodeId> Rebuilder::Sources() const {
   std::vector<NodeId> sources = instance_.membership().Concerned();
   std::erase_if(sources, [&](NodeId node) {
-    return node == context_.settings.self || !instance_.peers().IsUp(node);
+    return node == settings_.self || !instance_.peers().IsUp(node);
   });
   return sources;
 }

@@ -1,13 +1,18 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <variant>
 #include <vector>
 
+#include "base/reporter.h"
 #include "group/apply/applier.h"
 #include "group/calls/call_queue.h"
-#include "group/env/host.h"
+#include "group/checkpoint/checkpoint_store.h"
+#include "group/checkpoint/log_trimmer.h"
+#include "group/env/repair_counter.h"
+#include "group/env/settings.h"
 #include "group/repair/execution_supervisor.h"
 #include "instance/instance.h"
 
@@ -21,22 +26,27 @@ class Rebuilder {
  public:
   using Calls = CallQueue<std::monostate, Position>;
 
-  Rebuilder(GroupId group, GroupContext& context, const Instance& instance, Applier& applier,
-            const Checkpointer& checkpointer, ExecutionSupervisor& supervisor)
+  Rebuilder(GroupId group, const GroupSettings& settings, const Reporter& reporter,
+            const CallQueueEnv& queue_env, RepairCounter& repairs, const Instance& instance,
+            Applier& applier, const CheckpointStore& store, const LogTrimmer& trimmer,
+            ExecutionSupervisor& supervisor)
       : group_(group),
-        context_(context),
+        settings_(settings),
+        reporter_(reporter),
+        repairs_(repairs),
         instance_(instance),
         applier_(applier),
-        checkpointer_(checkpointer),
+        store_(store),
+        trimmer_(trimmer),
         supervisor_(supervisor),
-        calls_(group, context.queue_env) {}
+        calls_(group, queue_env) {}
 
   Calls& calls() { return calls_; }
 
   // Ends a rebuild that has succeeded or failed. Before Advance.
   void FinishInstalled(const Applier::Progress& progress);
 
-  // `unobtainable` is as in ValueRepairer.
+  // `unobtainable` is zero, or a damaged instance that no peer has in its log.
   void Advance(const Applier::Progress& progress, InstanceId unobtainable);
 
   // Zero unless a checkpoint is needed. It must then cover this instance.
@@ -55,24 +65,31 @@ class Rebuilder {
   Status Describe() const;
 
  private:
+  // A rebuild whose checkpoint the state machines are being restored from.
   struct Installed {
     std::uint64_t restores;  // As in Applier::Progress, once it is restored.
     InstanceId instance;
-    std::uint64_t call;  // The one that it answers, or zero.
-    Status cause;
+    std::uint64_t call;  // The call that the rebuild answers, or zero.
+    Status cause;        // OK if a caller asked.
     bool from_peer = true;
   };
 
+  void AnswerWithoutPeers(const Applier::Progress& progress);
+  void FindDamage(const Applier::Progress& progress, InstanceId unobtainable);
+  InstanceId NeededInstance(const Applier::Progress& progress, InstanceId unobtainable) const;
   bool MustRebuildAlone() const;
-  bool NeedsRelief(const Applier::Progress& progress) const;
+  bool NeedsCheckpointToTrim(const Applier::Progress& progress) const;
   std::vector<NodeId> Sources() const;
   void NextSource();
 
   const GroupId group_;
-  GroupContext& context_;
+  const GroupSettings& settings_;
+  const Reporter& reporter_;
+  RepairCounter& repairs_;
   const Instance& instance_;
   Applier& applier_;
-  const Checkpointer& checkpointer_;
+  const CheckpointStore& store_;
+  const LogTrimmer& trimmer_;
   ExecutionSupervisor& supervisor_;
   Calls calls_;
   Status damage_;

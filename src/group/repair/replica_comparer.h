@@ -1,15 +1,23 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
 #include <vector>
 
+#include "base/serial_executor.h"
 #include "group/apply/applier.h"
 #include "group/calls/call_queue.h"
 #include "group/env/group_clock.h"
-#include "group/env/host.h"
+#include "group/env/messenger.h"
+#include "group/env/scheduler.h"
+#include "group/env/services.h"
+#include "group/env/settings.h"
+#include "group/env/software_table.h"
+#include "group/repair/digest_hasher.h"
 #include "group/repair/execution_supervisor.h"
+#include "group/repair/marker_schedule.h"
 #include "instance/instance.h"
 
 namespace synod {
@@ -19,15 +27,19 @@ namespace synod {
 // itself. Loop only, except for the calls.
 class ReplicaComparer {
  public:
-  using Calls = CallQueue<InstanceId, Comparison>;  // A call wants one after that instance.
+  using Calls = CallQueue<InstanceId, Comparison>;  // A call wants a marker after that instance.
 
-  ReplicaComparer(GroupId group, GroupContext& context, Instance& instance, Applier& applier,
-                  ExecutionSupervisor& supervisor, GroupClock& clock);
+  // `digests` runs the hashing of all groups. `output` is the one that `instance` adds to.
+  ReplicaComparer(GroupId group, const GroupSettings& settings, const Services& services,
+                  Scheduler& scheduler, const Messenger& messenger, const CallQueueEnv& queue_env,
+                  SerialExecutor& digests, const SoftwareTable& software, const Output& output,
+                  Instance& instance, Applier& applier, ExecutionSupervisor& supervisor,
+                  GroupClock& clock);
 
   Calls& calls() { return calls_; }
 
   // For each chosen batch, before it goes to the applier.
-  void OnCommands() { has_new_commands_ = true; }
+  void OnCommands() { markers_.OnCommands(); }
   void OnMarker(InstanceId instance);
 
   void OnRequest(const CompareRequest& request);
@@ -38,55 +50,52 @@ class ReplicaComparer {
   void AnswerCalls();  // After the status has been published.
   void Stop(const Status& why);
 
+  // From asking the applier for digests until their hashes are back on the loop.
   bool hashing() const { return hashing_; }
 
   // Once for each comparison that has ended, or has changed since.
   std::optional<Comparison> TakeNews();
 
  private:
-  // All that follows from one marker.
-  struct Round {
+  // The members' reports for one marker, and what they come to.
+  struct Tally {
     InstanceId instance;
     std::map<NodeId, DigestReport> reports{};  // This node's is among them once it is ready.
-    std::uint64_t restores = 0;                // As in Progress, before the digests were taken.
-    Time ask_at{};
-    Time ends_at = kNever;  // Then the members that have not reported are unchecked.
-    bool changed = false;
+    std::uint64_t restores = 0;  // As in Applier::Progress, before the digests were taken.
+    Time ask_at{};               // For the reports that are missing.
+    Time ends_at = kNever;       // Then the members that have not reported are unchecked.
+    bool has_new_report = false;
     std::optional<Comparison> result{};  // Set once it has ended.
   };
 
-  void Hash(InstanceId instance, Result<std::map<Smid, Digest>> digests);
-  void OnHashed(InstanceId instance, std::vector<MachineDigest> digests, Duration took);
-  void Collect(Round& round, const Applier::Progress& progress, Time now);
-  bool Request(const Applier::Progress& progress, Time now);
-  bool Lead(Time now);
-  Duration Interval() const;
-  InstanceId last_marker() const { return round_ ? round_->instance : 0; }
-  bool under_way() const { return round_ && !round_->result; }
+  void OnHashed(InstanceId instance, std::vector<MachineDigest> digests);
+  void Collect(Tally& tally, const Applier::Progress& progress, Time now);
+  bool RequestMarker(const Applier::Progress& progress, Time now);
+  bool ProposeMarker(Time now);
+  InstanceId last_marker() const { return tally_ ? tally_->instance : 0; }
+  bool under_way() const { return tally_ && !tally_->result; }
 
   const GroupId group_;
-  GroupContext& context_;
+  const ProtocolSettings& settings_;
+  const Meter& meter_;
+  const Messenger& messenger_;
+  const SoftwareTable& software_;
+  const Output& output_;
   Instance& instance_;
   Applier& applier_;
   ExecutionSupervisor& supervisor_;
   GroupClock& clock_;
   Calls calls_;
-  std::unique_ptr<Round> round_;
-  bool hashing_ = false;      // From the request to the applier until OnHashed.
-  bool unsupported_ = false;  // No state machine has digests.
+  DigestHasher hasher_;
+  MarkerSchedule markers_;
+  std::unique_ptr<Tally> tally_;  // Of the last marker.
+  bool hashing_ = false;
   bool has_news_ = false;
-  Duration hashing_time_{};
 
-  // A rebuilt replica asks for a comparison, so that no member goes on naming it.
+  // A rebuilt replica asks for a comparison, so that no member goes on naming it as diverged.
   bool was_quarantined_ = false;
   std::optional<InstanceId> recheck_after_;
-  Time request_at_{};
-
-  // At a master.
-  bool has_new_commands_ = false;
-  Time due_at_ = kNever;
-  std::optional<InstanceId> requested_after_;
-  InstanceId proposed_ = 0;  // The last marker of this reign.
+  Time request_at_{};  // The master is not asked again before this.
 };
 
 }  // namespace synod

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <string>
 
+#include "base/check.h"
 #include "base/text.h"
 
 namespace synod {
@@ -13,33 +14,41 @@ constexpr std::size_t kMaxDamagedValues = 4096;  // The log reports the others a
 
 }  // namespace
 
-ValueRepairer::ValueRepairer(GroupId group, GroupContext& context, const Instance& instance,
-                             const Checkpointer& checkpointer, const ReplayPoints& replay_points)
+ValueRepairer::ValueRepairer(GroupId group, const GroupSettings& settings, const Services& services,
+                             GroupLog& log, const Messenger& messenger, const PeerView& peers,
+                             ConcurrencyLimiter& limiter, RepairCounter& repairs,
+                             const Instance& instance, const CheckpointStore& store,
+                             const ReplayPoints& replay_points)
     : group_(group),
-      context_(context),
+      settings_(settings),
+      services_(services),
+      log_(log),
+      messenger_(messenger),
+      peers_(peers),
+      repairs_(repairs),
       instance_(instance),
-      checkpointer_(checkpointer),
+      store_(store),
       replay_points_(replay_points),
-      pass_(context.limiters.value_repairs, group) {}
+      permit_(limiter, group) {}
 
-// A vote is in memory, or is known to be lost. It is written again or chosen soon.
+// A damaged vote needs no repair here: it is in memory or known to be lost, and is soon written
+// again or chosen.
 void ValueRepairer::OnDamaged(InstanceId instance, const Status& why) {
-  if (instance <= checkpointer_.trimmed() || instance > instance_.chosen().instance) return;
+  if (instance <= store_.trimmed() || instance > instance_.chosen().instance) return;
   if (damaged_.empty()) {
-    context_.services.reporter.Warning("group ", group_, ": instance ", instance,
-                                       " is damaged, and will be repaired: ", why.message());
+    services_.reporter.Warning("group ", group_, ": instance ", instance,
+                               " is damaged, and will be repaired: ", why.message());
   }
   damaged_.insert(instance);
   if (damaged_.size() > kMaxDamagedValues) damaged_.erase(std::prev(damaged_.end()));
 }
 
 bool ValueRepairer::Advance(Time now) {
-  const InstanceId trimmed = checkpointer_.trimmed();
+  const InstanceId trimmed = store_.trimmed();
   if (const auto kept = damaged_.upper_bound(trimmed); kept != damaged_.begin()) {
-    context_.repairs.AddValues(
-        std::distance(damaged_.begin(), kept),
-        Text("group ", group_, ": a checkpoint has replaced the damaged instance ",
-             *damaged_.begin()));
+    repairs_.AddValues(std::distance(damaged_.begin(), kept),
+                       Text("group ", group_, ": a checkpoint has replaced the damaged instance ",
+                            *damaged_.begin()));
     damaged_.erase(damaged_.begin(), kept);
   }
   if (damaged_.empty()) {
@@ -50,9 +59,9 @@ bool ValueRepairer::Advance(Time now) {
   if (!walk_) {
     // A node that is no member tries once, and again when it is one.
     const bool rests = !instance_.seated() && unobtainable() != 0;
-    const bool can_begin = !rests && now >= retry_at_ && checkpointer_.knows_trim_point();
-    if (!pass_.Renew(can_begin)) return !rests && !pass_.in_line();
-    // They take turns, so that one which nobody can supply holds up no other.
+    const bool can_begin = !rests && now >= retry_at_ && store_.knows_trim_point();
+    if (!permit_.Renew(can_begin)) return !rests && !permit_.in_line();
+    // The damaged instances take turns, so that one which nobody can supply holds up no other.
     const auto next = damaged_.upper_bound(last_tried_);
     Begin(next != damaged_.end() ? *next : *damaged_.begin());
   }
@@ -60,7 +69,7 @@ bool ValueRepairer::Advance(Time now) {
   if (walk.step == Walk::Step::kRead) {
     walk.cursor.instance < walk.goal.instance ? Read(walk) : Finish(walk, now);
   } else if (walk.step == Walk::Step::kFetch &&
-             (now >= walk.expires || !context_.peers.IsUp(walk.awaited))) {
+             (now >= walk.search.expires || !peers_.IsUp(walk.search.awaited))) {
     AskNext(walk, now);
   }
   return true;
@@ -71,10 +80,11 @@ void ValueRepairer::Stop() {
   damaged_.clear();
   verified_.clear();
   obstacle_.clear();
-  pass_.Renew(false);
+  permit_.Renew(false);
 }
 
 void ValueRepairer::Begin(InstanceId instance) {
+  SYNOD_CHECK(!walk_ && instance > store_.trimmed());
   last_tried_ = instance;
   Mark from = replay_points_.LastBefore(instance).mark;
   Mark goal = replay_points_.MarkFrom(instance).value_or(instance_.chosen());
@@ -88,47 +98,46 @@ void ValueRepairer::Begin(InstanceId instance) {
 }
 
 void ValueRepairer::Read(Walk& walk) {
+  SYNOD_CHECK(walk.step == Walk::Step::kRead);
   walk.step = Walk::Step::kWait;
-  context_.host.ReadPage(group_, walk.cursor.instance + 1, walk.goal.instance,
-                         [this, begun = walk_](const Result<std::vector<Value>>& page) {
-                           if (begun != walk_) return;
-                           if (page.ok()) return Pass(*walk_, page.value());
-                           if (page.status().code() == StatusCode::kCorruption) {
-                             return BeginSearch(*walk_);
-                           }
-                           GiveUp(page.status().ToString(), context_.services.clock.Now());
-                         });
+  log_.ReadPage(group_, walk.cursor.instance + 1, walk.goal.instance,
+                [this, begun = walk_](const Result<std::vector<Value>>& page) {
+                  if (begun != walk_) return;
+                  if (page.ok()) return Pass(*walk_, page.value());
+                  if (page.status().code() == StatusCode::kCorruption) {
+                    return BeginSearch(*walk_);
+                  }
+                  GiveUp(page.status().ToString(), services_.clock.Now());
+                });
 }
 
 void ValueRepairer::BeginSearch(Walk& walk) {
-  walk.sources = instance_.membership().Concerned();
-  std::erase(walk.sources, context_.settings.self);
+  SYNOD_CHECK(walk.step == Walk::Step::kWait);
+  std::vector<NodeId> sources = instance_.membership().Concerned();
+  std::erase(sources, settings_.self);
   // Votes may differ, so the order changes from one search to the next.
-  const std::uint64_t draw = HashNumber(++searches_, context_.settings.seed);
-  std::ranges::sort(walk.sources, {}, [&](NodeId node) { return HashNumber(node.value(), draw); });
+  const std::uint64_t draw = HashNumber(++searches_, settings_.seed);
+  std::ranges::sort(sources, {}, [&](NodeId node) { return HashNumber(node.value(), draw); });
   walk.step = Walk::Step::kFetch;
-  walk.asked = 0;
-  walk.expires = {};
-  walk.lacking.clear();
-  walk.trimmed = false;
+  walk.search = {std::move(sources)};
 }
 
 void ValueRepairer::AskNext(Walk& walk, Time now) {
   const InstanceId wanted = walk.cursor.instance + 1;
-  const ProtocolSettings& settings = context_.settings;
-  while (walk.asked < 2 * walk.sources.size()) {
-    const bool takes_vote = walk.asked >= walk.sources.size();
-    walk.awaited = walk.sources[walk.asked++ % walk.sources.size()];
-    if (!context_.peers.IsUp(walk.awaited)) continue;
-    walk.expires = now + 5 * settings.retry + settings.Slack(settings.page_bytes);
-    return context_.host.Send(group_, walk.awaited, Message(Fetch{wanted, takes_vote}));
+  Search& search = walk.search;
+  while (search.asked < 2 * search.sources.size()) {
+    const bool takes_vote = search.asked >= search.sources.size();
+    search.awaited = search.sources[search.asked++ % search.sources.size()];
+    if (!peers_.IsUp(search.awaited)) continue;
+    search.expires = now + 5 * settings_.retry + settings_.Slack(settings_.page_bytes);
+    return messenger_.Send(search.awaited, Message(Fetch{wanted, takes_vote}));
   }
   const auto lacks = [&](const auto& seat) {
-    return seat.first == settings.self || walk.lacking.contains(seat.first);
+    return seat.first == settings_.self || search.lacking.contains(seat.first);
   };
   const bool nobody_has_it = std::ranges::all_of(instance_.membership().seats, lacks);
   // Rare: no peer can supply a damaged value.
-  if (walk.trimmed || nobody_has_it || !instance_.seated()) unobtainable_ = wanted;
+  if (search.trimmed || nobody_has_it || !instance_.seated()) unobtainable_ = wanted;
   GiveUp(Text("no ", nobody_has_it ? "other member" : "member that can be reached",
               " has instance ", wanted, " in its log"),
          now);
@@ -140,9 +149,9 @@ void ValueRepairer::OnFetched(NodeId from, const Fetched& page) {
     return;
   Walk& walk = *walk_;
   if (page.values.empty()) {
-    walk.lacking.insert(from);
-    walk.trimmed |= page.trimmed;
-    if (from == walk.awaited) walk.expires = {};
+    walk.search.lacking.insert(from);
+    walk.search.trimmed |= page.trimmed;
+    if (from == walk.search.awaited) walk.search.expires = {};
     return;
   }
   std::vector<Value> values = page.values;
@@ -166,7 +175,7 @@ void ValueRepairer::Finish(Walk& walk, Time now) {
   }
   for (const Mark& mark : walk.passed) verified_[mark.instance] = mark;
   obstacle_.clear();
-  if (walk.fetched.empty()) {  // All of it can be read by now.
+  if (walk.fetched.empty()) {  // The whole stretch can be read by now.
     damaged_.erase(damaged_.upper_bound(walk.start), damaged_.upper_bound(walk.goal.instance));
     repaired_ = true;
     return walk_.reset();
@@ -175,22 +184,21 @@ void ValueRepairer::Finish(Walk& walk, Time now) {
   const InstanceId last = first + walk.fetched.size() - 1;
   walk.step = Walk::Step::kWait;
   // Rare: a damaged value is stored again.
-  context_.host.SaveChosen(
-      group_, first, std::move(walk.fetched), [this, begun = walk_, first, last] {
-        const std::size_t count = std::erase_if(
-            damaged_, [&](InstanceId instance) { return instance >= first && instance <= last; });
-        context_.repairs.AddValues(std::max<std::size_t>(count, 1),
-                                   Text("group ", group_, ": the damaged instance ", first,
-                                        " has been fetched from a peer"));
-        repaired_ = true;
-        last_tried_ = 0;  // Execution waits for the first.
-        if (begun == walk_) walk_.reset();
-      });
+  log_.SaveChosen(group_, first, std::move(walk.fetched), [this, begun = walk_, first, last] {
+    const std::size_t count = std::erase_if(
+        damaged_, [&](InstanceId instance) { return instance >= first && instance <= last; });
+    repairs_.AddValues(
+        std::max<std::size_t>(count, 1),
+        Text("group ", group_, ": the damaged instance ", first, " has been fetched from a peer"));
+    repaired_ = true;
+    last_tried_ = 0;  // Execution waits for the earliest damaged instance.
+    if (begun == walk_) walk_.reset();
+  });
 }
 
 void ValueRepairer::GiveUp(std::string why, Time now) {
   obstacle_ = std::move(why);
-  retry_at_ = now + 2 * context_.settings.retry;
+  retry_at_ = now + 2 * settings_.retry;
   walk_.reset();
 }
 

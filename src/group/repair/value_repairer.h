@@ -1,15 +1,22 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <set>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "group/apply/replay_points.h"
-#include "group/checkpoint/checkpointer.h"
-#include "group/env/host.h"
+#include "group/checkpoint/checkpoint_store.h"
+#include "group/env/concurrency_limiter.h"
+#include "group/env/group_log.h"
+#include "group/env/messenger.h"
+#include "group/env/repair_counter.h"
+#include "group/env/services.h"
+#include "group/env/settings.h"
 #include "instance/instance.h"
 
 namespace synod {
@@ -22,8 +29,11 @@ namespace synod {
 // comes out right. Loop only.
 class ValueRepairer {
  public:
-  ValueRepairer(GroupId group, GroupContext& context, const Instance& instance,
-                const Checkpointer& checkpointer, const ReplayPoints& replay_points);
+  // `limiter` bounds how many groups repair values at once.
+  ValueRepairer(GroupId group, const GroupSettings& settings, const Services& services,
+                GroupLog& log, const Messenger& messenger, const PeerView& peers,
+                ConcurrencyLimiter& limiter, RepairCounter& repairs, const Instance& instance,
+                const CheckpointStore& store, const ReplayPoints& replay_points);
 
   void OnDamaged(InstanceId instance, const Status& why);
   void OnFetched(NodeId from, const Fetched& page);
@@ -42,8 +52,23 @@ class ValueRepairer {
   Status Describe() const;
 
  private:
+  // For a peer that has the instance after a walk's cursor. Each source is asked twice, the second
+  // time for a vote too.
+  struct Search {
+    std::vector<NodeId> sources{};
+    std::size_t asked = 0;
+    NodeId awaited{};
+    Time expires{};              // Then the next source is asked.
+    std::set<NodeId> lacking{};  // Those that have answered without a value.
+    bool trimmed = false;        // One of them has trimmed the instance.
+  };
+
   struct Walk {
-    enum class Step : std::uint8_t { kRead, kFetch, kWait };
+    enum class Step : std::uint8_t {
+      kRead,   // The next page is to be read, or at the goal the result stored. Then kWait.
+      kWait,   // For the log. A page leads to kRead, and damage to kFetch.
+      kFetch,  // The search is on. A peer's page leads to kRead.
+    };
 
     InstanceId start;
     Mark cursor;
@@ -55,14 +80,7 @@ class ValueRepairer {
     InstanceId fetched_from = 0;
     std::vector<Value> fetched{};
 
-    // Of the search for the instance after `cursor`. Each source is asked twice, the second time
-    // for a vote too.
-    std::vector<NodeId> sources{};
-    std::size_t asked = 0;
-    NodeId awaited{};
-    Time expires{};
-    std::set<NodeId> lacking{};
-    bool trimmed = false;
+    Search search{};
   };
 
   void Begin(InstanceId instance);
@@ -74,21 +92,26 @@ class ValueRepairer {
   void GiveUp(std::string why, Time now);
 
   const GroupId group_;
-  GroupContext& context_;
+  const GroupSettings& settings_;
+  const Services& services_;
+  GroupLog& log_;
+  const Messenger& messenger_;
+  const PeerView& peers_;
+  RepairCounter& repairs_;
   const Instance& instance_;
-  const Checkpointer& checkpointer_;
+  const CheckpointStore& store_;
   const ReplayPoints& replay_points_;
-  ConcurrencyLimiter::Permit pass_;
+  ConcurrencyLimiter::Permit permit_;
 
   std::set<InstanceId> damaged_;
-  std::map<InstanceId, Mark> verified_;
+  std::map<InstanceId, Mark> verified_;  // The marks that successful walks have passed.
   std::shared_ptr<Walk> walk_;  // A read or write that ends after its walk finds this changed.
   InstanceId last_tried_ = 0;
   InstanceId unobtainable_ = 0;
   std::uint64_t searches_ = 0;
   Time retry_at_{};
-  std::string obstacle_;
-  bool repaired_ = false;
+  std::string obstacle_;   // Why the last walk failed. Empty if it did not.
+  bool repaired_ = false;  // Since the last TakeRepair.
 };
 
 }  // namespace synod

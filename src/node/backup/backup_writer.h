@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "group/checkpoint/checkpointer.h"
+#include "group/checkpoint/export.h"
 #include "node/backup/force_new_cluster.h"
 #include "node/backup/offline_log.h"
 #include "node/runtime.h"

@@ -9,7 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "group/checkpoint/checkpointer.h"
+#include "group/checkpoint/stored_checkpoint.h"
+#include "group/format/state_records.h"
 #include "node/backup/stored_log.h"
 #include "node/datadir/identity.h"
 

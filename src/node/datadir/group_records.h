@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "group/checkpoint/checkpointer.h"
+#include "group/checkpoint/stored_checkpoint.h"
+#include "group/format/state_records.h"
 #include "instance/context.h"
 #include "storage/log.h"
 

@@ -1,9 +1,10 @@
-// A checkpoint's manifest as bytes.
+#include "group/format/checkpoint_manifest.h"
+
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "base/text.h"
-#include "group/format/checkpoint.h"
 #include "group/format/checkpoint.pb.h"
 
 namespace synod {

@@ -20,7 +20,9 @@ bool ChosenDispatcher::TakeChosen(Time now) {
   for (const auto& [instance, value] : output_.chosen) {
     SYNOD_CHECK(instance > parts_.published.load(std::memory_order_relaxed));
     // The Applier reports a value that cannot be parsed, when it gets there.
-    const Batch batch = ParseBatch(value.view()).value_or(Batch{});
+    ChosenValue parsed = ParseChosen(value);
+    const Batch malformed;
+    const Batch& batch = parsed.batch ? *parsed.batch : malformed;
     parts_.clock.Observe(batch.time, now);
     if (!batch.runs.empty()) parts_.maintenance.comparer().OnCommands();
     if (batch.asks_for_digests()) {
@@ -35,7 +37,8 @@ bool ChosenDispatcher::TakeChosen(Time now) {
     // Before the Applier can answer a caller: a lease read that starts after that answer must wait
     // for this value.
     parts_.published = instance;
-    if (parts_.maintenance.checkpointer().adopting() || !parts_.applier.Offer(instance, value)) {
+    if (parts_.maintenance.checkpointer().adopting() ||
+        !parts_.applier.Offer(instance, std::move(parsed))) {
       steady = false;
     }
   }

@@ -38,13 +38,13 @@ Group::Group(GroupId id, const GroupEnv& env, Membership membership, const Recov
              StateMachines machines)
     : id_(id),
       peers_(env.peers),
-      context(*new GroupContext(env, *std::launder(&messenger_))),
-      committer_(id, context),
-      reads_(id, context),
+      committer_(id, env.settings, env.queue_env, env.software, env.peers, env.alarm),
+      reads_(id, env.queue_env, env.peers),
       replay_points_(stored.ReplayPoints(), ReplayPointSpacing(env.settings.checkpoints)),
-      applier_(id, context, std::move(machines), committer_, reads_, replay_points_,
+      applier_(id, env.settings, env.services, env.scheduler, env.budgets.chosen, env.factory,
+               env.alarm, std::move(machines), committer_, reads_, replay_points_,
                board_.last_error, ApplierStart(env, membership, recovered, stored)),
-      guard_(id, context, applier_, vetting),
+      guard_(id, env.cluster, env.log, applier_, vetting),
       clock_(env.peer_clocks, env.services.clock, /*has_stamps=*/recovered.chosen.instance > 0),
       format_(clock_),
       instance_(id, env.settings, std::move(membership), env.peers, recovered, format_, env.output),
@@ -54,12 +54,12 @@ Group::Group(GroupId id, const GroupEnv& env, Membership membership, const Recov
       flusher_(id, env.output, env.log, env.heartbeats, messenger_),
       status_(id, env.settings.self, instance_, board_, env.counts, env.events, env.services),
       permits_(id, env.limiters, env.services.meter, instance_),
-      barrier_(id, context, instance_, reads_),
-      master_calls_(id, context, instance_),
+      barrier_(id, env.settings, env.grants, env.heartbeats, messenger_, instance_, reads_),
+      master_calls_(id, env.settings, env.queue_env, env.peers, messenger_, instance_),
       notes_(id, env.settings, env.services, env.scheduler, env.budgets.calls,
              {instance_, io_loop_, messenger_, reads_, applier_}),
-      members_(id, context, env, {instance_, messenger_, clock_, applier_, status_}),
-      maintenance_(id, context, env,
+      members_(id, env, {instance_, messenger_, clock_, applier_, status_}),
+      maintenance_(id, env,
                    {instance_, messenger_, clock_, applier_, guard_, replay_points_,
                     board_.last_error, status_},
                    stored, std::move(state)),
@@ -73,7 +73,7 @@ Group::Group(GroupId id, const GroupEnv& env, Membership membership, const Recov
   board_.durable = recovered.chosen.instance + recovered.votes.size();
   const Membership& members = instance_.membership();
   if (members.imposed() && board_.durable == members.since && members.IsVoter(env.settings.self)) {
-    maintenance_.checkpointer().RequireLeap(
+    maintenance_.checkpointer().RequireJump(
         members.since, members.decided.round, [this](const Mark& to, bool terms_only) {
           terms_only ? format_.RaiseTerms(Term{to.instance}) : instance_.SkipTo(to);
         });
@@ -300,7 +300,7 @@ bool Group::Serve(const Applier::Progress& progress, Time now, bool tick, std::u
 
   // 2. All that can make or unmake a master. A forced new cluster has none before its jump.
   master_calls_.Ask(now);
-  if (!checkpointer.leaping()) permits_.Advance(now);
+  if (!checkpointer.jumping()) permits_.Advance(now);
   TrackMaster(now);
 
   // 3. Values. This publishes the followers, so a master that has lost its ballot has stopped its
@@ -308,7 +308,7 @@ bool Group::Serve(const Applier::Progress& progress, Time now, bool tick, std::u
   MoveValues(now);
 
   // 4. Changes of members, which go by those followers, and the health of the state machines.
-  if (checkpointer.leaping()) members_.ImposeSkip(progress.failing_command);
+  if (checkpointer.jumping()) members_.ImposeSkip(progress.failing_command);
   members_.Serve(now, tick);
   const bool supervising = maintenance_.Supervise(progress, now);
   if (progress.halted()) {

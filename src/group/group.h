@@ -122,7 +122,6 @@ class Group {
   const PeerView& peers_;
   StatusBoard board_;
   GroupInbox inbox_;
-  GroupContext& context;
 
   // The path of a value.
   Committer committer_;

@@ -7,22 +7,36 @@
 
 namespace synod {
 
-Maintenance::Maintenance(GroupId group, GroupContext& context, const GroupEnv& env,
-                         const Parts& parts, const StoredCheckpoint& stored, StateRecord state)
+Maintenance::Maintenance(GroupId group, const GroupEnv& env, const Parts& parts,
+                         const StoredCheckpoint& stored, StateRecord state)
     : instance_(parts.instance),
       guard_(parts.guard),
       status_(parts.status),
-      checkpointer_(group, context, stored, parts.applier, parts.replay_points, parts.last_error),
-      supervisor_(group, context, parts.instance, parts.applier, checkpointer_, std::move(state)),
-      comparer_(group, context, parts.instance, parts.applier, supervisor_, parts.clock),
-      server_(group, context, parts.instance, checkpointer_, supervisor_),
-      repairer_(group, context, parts.instance, checkpointer_, parts.replay_points),
-      rebuilder_(group, context, parts.instance, parts.applier, checkpointer_, supervisor_),
-      receiver_(group, context, parts.instance, checkpointer_, rebuilder_, stored.has_incoming),
-      log_reader_(group, context, parts.applier, checkpointer_, parts.replay_points,
+      checkpointer_(group, env.settings, env.services, env.scheduler, env.log, env.queue_env,
+                    env.limiters.checkpoints, env.repairs, env.disk, env.cluster, stored,
+                    parts.applier, parts.replay_points, parts.last_error),
+      supervisor_(group, env.settings, env.services.reporter, env.log, env.events, parts.instance,
+                  parts.applier, checkpointer_.store(), std::move(state)),
+      comparer_(group, env.settings, env.services, env.scheduler, parts.messenger, env.queue_env,
+                env.digests, env.software, env.output, parts.instance, parts.applier, supervisor_,
+                parts.clock),
+      server_(group, env.settings, env.services, env.scheduler, env.log, parts.messenger, env.peers,
+              env.budgets.pages, env.limiters.streams, parts.instance, checkpointer_.store(),
+              checkpointer_.taker(), supervisor_),
+      repairer_(group, env.settings, env.services, env.log, parts.messenger, env.peers,
+                env.limiters.value_repairs, env.repairs, parts.instance, checkpointer_.store(),
+                parts.replay_points),
+      rebuilder_(group, env.settings, env.services.reporter, env.queue_env, env.repairs,
+                 parts.instance, parts.applier, checkpointer_.store(), checkpointer_.trimmer(),
+                 supervisor_),
+      receiver_(group, env.settings, env.services, env.scheduler, parts.messenger, env.disk,
+                env.limiters.receptions, env.limiters.received_bytes, parts.instance,
+                checkpointer_.store(), rebuilder_, stored.has_incoming),
+      log_reader_(group, env.settings, env.services.clock, env.log, env.queue_env,
+                  env.limiters.replays, parts.applier, checkpointer_.store(), parts.replay_points,
                   parts.instance.membership()),
       replayer_(group, env.settings, env.services, env.log, env.limiters.replays, parts.applier,
-                checkpointer_) {
+                checkpointer_.store()) {
   PublishLog();
 }
 

@@ -37,7 +37,7 @@ class Maintenance {
     StatusPublisher& status;
   };
 
-  Maintenance(GroupId group, GroupContext& context, const GroupEnv& env, const Parts& parts,
+  Maintenance(GroupId group, const GroupEnv& env, const Parts& parts,
               const StoredCheckpoint& stored, StateRecord state);
 
   Checkpointer& checkpointer() { return checkpointer_; }

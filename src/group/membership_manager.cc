@@ -7,8 +7,7 @@
 
 namespace synod {
 
-MembershipManager::MembershipManager(GroupId group, GroupContext& context, const GroupEnv& env,
-                                     const Parts& parts)
+MembershipManager::MembershipManager(GroupId group, const GroupEnv& env, const Parts& parts)
     : group_(group),
       self_(env.settings.self),
       heartbeats_(env.heartbeats),
@@ -16,9 +15,10 @@ MembershipManager::MembershipManager(GroupId group, GroupContext& context, const
       messenger_(parts.messenger),
       clock_(parts.clock),
       status_(parts.status),
-      gossip_(group, context, parts.instance),
-      server_(group, context, parts.instance, parts.applier),
-      calls_(group, context, parts.instance, server_) {}
+      gossip_(group, env.settings, env.peers, parts.messenger, parts.instance),
+      server_(group, env.settings, env.services.reporter, env.peers, env.software, env.grants,
+              env.limiters.readmissions, parts.instance, parts.applier),
+      calls_(group, env.settings, env.queue_env, parts.messenger, parts.instance, server_) {}
 
 void MembershipManager::ImposeSkip(std::optional<Position> failing_command) {
   if (const std::optional<Membership> next = calls_.ImposeSkip(failing_command)) {

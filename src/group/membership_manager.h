@@ -26,7 +26,7 @@ class MembershipManager {
     StatusPublisher& status;
   };
 
-  MembershipManager(GroupId group, GroupContext& context, const GroupEnv& env, const Parts& parts);
+  MembershipManager(GroupId group, const GroupEnv& env, const Parts& parts);
 
   MembershipGossip& gossip() { return gossip_; }
   const MembershipGossip& gossip() const { return gossip_; }

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "group/apply/applier.h"
-#include "group/checkpoint/checkpointer.h"
+#include "group/checkpoint/checkpoint_store.h"
 #include "group/env/concurrency_limiter.h"
 #include "group/env/group_log.h"
 #include "group/env/services.h"
@@ -16,13 +16,13 @@ class LogReplayer {
  public:
   LogReplayer(GroupId group, const ProtocolSettings& settings, const Services& services,
               GroupLog& log, ConcurrencyLimiter& limiter, Applier& applier,
-              const Checkpointer& checkpointer)
+              const CheckpointStore& store)
       : group_(group),
         settings_(settings),
         services_(services),
         log_(log),
         applier_(applier),
-        checkpointer_(checkpointer),
+        store_(store),
         permit_(limiter, group) {}
 
   // The log has every value through `chosen`.
@@ -44,7 +44,7 @@ class LogReplayer {
   const Services& services_;
   GroupLog& log_;
   Applier& applier_;
-  const Checkpointer& checkpointer_;
+  const CheckpointStore& store_;
 
   ConcurrencyLimiter::Permit permit_;  // Held until the page is executed, to bound memory.
   bool reading_ = false;

@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <charconv>
 #include <cstdint>
 
+#include "synod/parse_number.h"
 #include "synod/plugins/flags.h"
 #include "text.h"
 
@@ -24,9 +24,8 @@ Result<Member> TakeMember(std::string_view& text) {
   const std::string entry = Quote(Trim(text.substr(0, text.find(','))));
   const std::string_view digits = TakeUntil("@, \t\r\n", text);
   if (!text.starts_with('@')) return Invalid(entry + " is not of the form id@host:port");
-  std::uint64_t id = 0;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), id);
-  if (error != std::errc() || end != digits.end() || id == 0) {
+  const std::uint64_t id = ParseNumber<std::uint64_t>(digits).value_or(0);
+  if (id == 0) {
     return Invalid("the id in " + entry + " must be a whole number from 1 to 2^64 - 1");
   }
   text = Trim(text.substr(1));

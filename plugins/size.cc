@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <cmath>
 #include <optional>
 
+#include "synod/parse_number.h"
 #include "synod/plugins/flags.h"
 #include "text.h"
 
@@ -29,17 +29,15 @@ std::optional<Wide> BytesPer(std::string unit) {
 Result<std::uint64_t> ParseSize(std::string_view text) {
   text = flags::Trim(text);
   const std::size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
-  Wide number = 0;
-  const char* end = text.data() + digits;
-  const std::from_chars_result parsed = std::from_chars(text.data(), end, number);
+  const std::optional<Wide> number = ParseNumber<Wide>(text.substr(0, digits));
   const std::optional<Wide> unit = BytesPer(std::string(flags::Trim(text.substr(digits))));
-  if (parsed.ec != std::errc() || parsed.ptr != end || !unit) {
+  if (!number || !unit) {
     return flags::Invalid(flags::Quote(text) + " is not a size such as 4096, 64MiB, 1.5G or 2GB");
   }
   if (*unit == 1 && text.find('.') != std::string_view::npos) {
     return flags::Invalid(flags::Quote(text) + " has a fraction, so it needs a unit such as MiB");
   }
-  const Wide bytes = std::round(number * *unit);
+  const Wide bytes = std::round(*number * *unit);
   if (bytes >= std::pow(Wide{2}, 64)) return flags::Invalid(flags::Quote(text) + " is too large");
   return static_cast<std::uint64_t>(bytes);
 }

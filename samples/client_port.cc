@@ -9,6 +9,7 @@
 #include "ascii.h"
 #include "loopback.h"
 #include "open_files.h"
+#include "synod/parse_number.h"
 #include "synod/plugins/flags.h"
 
 DEFINE_string(listen, "", "Where clients connect. Beyond loopback it needs --password_file.");
@@ -44,7 +45,8 @@ synod::Result<ClientPort> ClientPortFromFlags() {
   const std::size_t colon = address.rfind(':');
   std::string_view host = address.substr(0, colon);
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  const std::uint16_t port = ParseNumber<std::uint16_t>(address.substr(colon + 1)).value_or(0);
+  const std::uint16_t port =
+      synod::ParseNumber<std::uint16_t>(address.substr(colon + 1)).value_or(0);
   if (colon == std::string_view::npos || host.empty() || port == 0) {
     return Invalid("--listen is '" + FLAGS_listen + "', not host:port with a port from 1 to 65535");
   }

@@ -3,6 +3,7 @@ find_package(nlohmann_json REQUIRED)
 add_subdirectory(ctl)
 
 add_executable(synod-ceiling bench/ceiling.cc)
+target_include_directories(synod-ceiling PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(synod-ceiling PRIVATE Threads::Threads)
 
 add_library(bench_process STATIC bench/port.cc bench/process.cc)

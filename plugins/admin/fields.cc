@@ -5,6 +5,7 @@
 #include <set>
 #include <stdexcept>
 
+#include "synod/parse_number.h"
 #include "words.h"
 
 namespace synod::admin {
@@ -83,7 +84,7 @@ std::optional<std::uint64_t> Fields::Number(std::string_view name, std::uint64_t
   if (value == nullptr) return std::nullopt;
   std::optional<std::uint64_t> number;
   if (value->is_number_unsigned()) number = value->get<std::uint64_t>();
-  if (value->is_string()) number = ParseDecimal(Trim(value->get<std::string>()));
+  if (value->is_string()) number = ParseNumber<std::uint64_t>(Trim(value->get<std::string>()));
   if (number && *number >= min && *number <= max) return number;
   return Reject(name, Cat("a whole number from ", min, " to ", max));
 }

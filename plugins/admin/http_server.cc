@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <system_error>
 
+#include "synod/parse_number.h"
 #include "words.h"
 #include "workers.h"
 
@@ -194,8 +195,8 @@ class EventLoopServer final : public HttpServer {
     Client& client = clients_.at(connection);
     client.response = handler_.AnswerAtOnce(request);
     const auto length = request.headers.find("content-length");
-    const bool too_large =
-        length != request.headers.end() && ParseDecimal(length->second) > kMaxBodyBytes;
+    const bool too_large = length != request.headers.end() &&
+                           ParseNumber<std::uint64_t>(length->second) > kMaxBodyBytes;
     client.request = std::move(request);
     // An answer before the body ends the connection, so only a body that is too large gets one.
     return too_large ? Reply(connection, client.response.value_or(BodyTooLarge())) : MHD_YES;

@@ -8,6 +8,7 @@
 #include <memory>
 #include <system_error>
 
+#include "synod/parse_number.h"
 #include "words.h"
 
 namespace synod::admin {
@@ -26,7 +27,7 @@ Result<HostAndPort> SplitAddress(std::string_view text) {
   const std::size_t colon = text.rfind(':');
   const bool has_host = colon != std::string_view::npos;
   std::string_view host = has_host ? Trim(text.substr(0, colon)) : "";
-  const auto port = ParseDecimal(Trim(has_host ? text.substr(colon + 1) : text));
+  const auto port = ParseNumber<std::uint64_t>(Trim(has_host ? text.substr(colon + 1) : text));
   if (!port || *port > 65535) return malformed("the port must be a number up to 65535");
   if (host.size() > 2 && host.starts_with('[') && host.ends_with(']')) {
     host = host.substr(1, host.size() - 2);

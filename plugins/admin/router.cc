@@ -4,6 +4,7 @@
 
 #include "api.h"
 #include "page.h"
+#include "synod/parse_number.h"
 #include "words.h"
 
 namespace synod::admin {
@@ -127,7 +128,7 @@ class Router final : public Handler {
   }
 
   Response Follow(const Route& route, const Request& request, std::string_view id) {
-    const std::optional<std::uint64_t> number = ParseDecimal(id);
+    const std::optional<std::uint64_t> number = ParseNumber<std::uint64_t>(id);
     if (!number) return Refusal(Invalid(Cat("the id ", Quote(id), " is not a 64-bit number")));
     Call call{api_, Fields(request), *number};
     const Result<Json> answer = route.answer(call);

@@ -1,9 +1,6 @@
 // Text helpers of the admin server.
 #pragma once
 
-#include <charconv>
-#include <cstdint>
-#include <optional>
 #include <sstream>
 #include <string>
 #include <string_view>
@@ -29,13 +26,6 @@ inline std::string Lower(std::string_view text) {
     if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
   }
   return lower;
-}
-
-inline std::optional<std::uint64_t> ParseDecimal(std::string_view text) {
-  std::uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
-  return number;
 }
 
 // A state machine's message can be of any length, and there is one for each group.

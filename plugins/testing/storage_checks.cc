@@ -1,10 +1,11 @@
 #include "storage_checks.h"
 
 #include <atomic>
-#include <charconv>
 #include <chrono>
 #include <future>
 #include <thread>
+
+#include "synod/parse_number.h"
 
 namespace synod::testing {
 namespace {
@@ -30,8 +31,7 @@ std::uint64_t WritesHeld(const StorageTrial& trial) {
   const std::optional<Bytes> state =
       StorageTrial::Must("ReadState", trial.storage().ReadState(GroupId{0}, 1));
   const std::string_view text = state ? state->view() : "0";
-  std::uint64_t number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number);
+  const std::uint64_t number = ParseNumber<std::uint64_t>(text).value_or(0);
   if (text != std::to_string(number)) {
     StorageTrial::Fail("ReadState gave ", Excerpt(text, 0), ", which was never written");
   }

@@ -9,7 +9,7 @@
 #include <set>
 #include <utility>
 
-#include "ascii.h"
+#include "synod/parse_number.h"
 
 namespace coordinator {
 namespace {
@@ -31,7 +31,7 @@ std::optional<Subnet> ParseSubnet(std::string_view text) {
   const unsigned width = subnet.v6 ? 128 : 32;
   subnet.bits = width;
   if (address.size() == text.size()) return subnet;
-  const auto bits = samples::ParseNumber<unsigned>(text.substr(address.size() + 1));
+  const auto bits = synod::ParseNumber<unsigned>(text.substr(address.size() + 1));
   if (!bits || *bits > width) return std::nullopt;
   subnet.bits = *bits;
   return subnet;

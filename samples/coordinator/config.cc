@@ -13,6 +13,7 @@
 
 #include "ascii.h"
 #include "coordinator/properties.h"
+#include "synod/parse_number.h"
 
 namespace coordinator {
 namespace {
@@ -39,7 +40,7 @@ Status Invalid(const std::string& why) { return {synod::StatusCode::kInvalidArgu
 
 std::int64_t Number(std::string_view text, std::int64_t least, std::int64_t most) {
   text = Trim(text);
-  const auto number = samples::ParseNumber<std::int64_t>(text);
+  const auto number = synod::ParseNumber<std::int64_t>(text);
   if (!number || *number < least || *number > most) {
     throw Mistake(Quote(text) + " is not a number from " + std::to_string(least) + " to " +
                   std::to_string(most));

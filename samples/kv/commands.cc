@@ -7,9 +7,9 @@
 #include <string_view>
 #include <utility>
 
-#include "ascii.h"
 #include "kv/record.h"
 #include "kv/syntax.h"
+#include "synod/parse_number.h"
 
 namespace kv {
 namespace {
@@ -101,7 +101,7 @@ Action PlanChange(const Request& request) {
   }
   std::array<synod::NodeId, 2> nodes{};
   for (std::size_t i = 2; i < request.size(); ++i) {
-    const std::uint64_t id = samples::ParseNumber<std::uint64_t>(request[i]).value_or(0);
+    const std::uint64_t id = synod::ParseNumber<std::uint64_t>(request[i]).value_or(0);
     if (id == 0) return Refuse(Quote(request[i]) + " is not a node id, which is a number from 1");
     nodes.at(i - 2) = synod::NodeId{id};
   }
@@ -110,7 +110,7 @@ Action PlanChange(const Request& request) {
 
 Action PlanMembers(const Request& request) {
   const std::optional<std::uint64_t> group =
-      request.size() == 1 ? 0 : samples::ParseNumber<std::uint64_t>(request[1]);
+      request.size() == 1 ? 0 : synod::ParseNumber<std::uint64_t>(request[1]);
   if (!group) return PlanChange(request);
   if (request.size() > 2) return Refuse("nothing may follow the group: a change applies to all");
   return ListMembers{synod::GroupId{*group}};

@@ -1,10 +1,9 @@
 #include "kv/resp.h"
 
 #include <algorithm>
-#include <charconv>
 #include <utility>
 
-#include "ascii.h"
+#include "synod/parse_number.h"
 
 namespace kv {
 namespace {
@@ -25,11 +24,11 @@ Status ProtocolError(const std::string& cause) {
 
 // Takes what follows a backslash between double quotes off `text`, which is not empty.
 char TakeEscape(std::string_view& text) {
-  if (unsigned char byte = 0;
-      text.size() >= 3 && text.front() == 'x' &&
-      std::from_chars(text.begin() + 1, text.begin() + 3, byte, 16).ptr == text.begin() + 3) {
-    text.remove_prefix(3);
-    return static_cast<char>(byte);
+  if (text.size() >= 3 && text.front() == 'x') {
+    if (const auto byte = synod::ParseNumber<unsigned char>(text.substr(1, 2), 16)) {
+      text.remove_prefix(3);
+      return static_cast<char>(*byte);
+    }
   }
   const char letter = text.front();
   text.remove_prefix(1);
@@ -156,7 +155,7 @@ Status RequestParser::OnLengthLine(std::string_view line) {
 
 std::optional<std::int64_t> ParseInteger(std::string_view text) {
   if ((text.starts_with('0') && text != "0") || text.starts_with("-0")) return std::nullopt;
-  return samples::ParseNumber<std::int64_t>(text);
+  return synod::ParseNumber<std::int64_t>(text);
 }
 
 std::string ErrorReply(std::string_view message) {

@@ -1,11 +1,12 @@
 #include "kv/set_aside.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstdint>
 #include <map>
 #include <string>
 #include <system_error>
+
+#include "synod/parse_number.h"
 
 namespace kv {
 namespace {
@@ -29,8 +30,7 @@ std::map<std::uint32_t, fs::path> FindNumbered(const fs::path& parent, const std
   for (fs::directory_iterator entry(parent, error), end; entry != end; entry.increment(error)) {
     const std::string name = entry->path().filename();
     if (!name.starts_with(prefix)) continue;
-    std::uint32_t number = 0;
-    std::from_chars(name.data() + prefix.size(), name.data() + name.size(), number);
+    const auto number = synod::ParseNumber<std::uint32_t>(name.substr(prefix.size())).value_or(0);
     if (name == prefix + std::to_string(number)) found[number] = entry->path();
   }
   return found;

@@ -5,6 +5,7 @@
 
 #include "ascii.h"
 #include "overseer/operations.h"
+#include "synod/parse_number.h"
 
 namespace overseer {
 namespace {
@@ -83,8 +84,8 @@ std::vector<std::string> TypesOf(const Json& shards, const Json& copies,
                                  const std::string& node_set) {
   std::vector<std::string> types;
   for (const std::string type : {"NRT", "TLOG", "PULL"}) {
-    types.insert(types.end(), std::stoul(copies.value(samples::Lowercase(type) + "Replicas", "0")),
-                 type);
+    const std::string count = copies.value(samples::Lowercase(type) + "Replicas", "0");
+    types.insert(types.end(), synod::ParseNumber<std::size_t>(count).value(), type);
   }
   if (types.empty() || types.front() == "PULL") {
     throw Refusal("a shard needs an NRT or TLOG replica, because a PULL replica cannot lead");

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "ascii.h"
+#include "synod/parse_number.h"
 
 namespace overseer {
 namespace {
@@ -61,7 +62,9 @@ std::string NodeSetOf(const Parameters& given) {
 Placer::Placer(Draft& draft, std::string collection, const std::vector<std::string>& nodes)
     : draft_(draft),
       collection_(std::move(collection)),
-      limit_(std::stoll(draft.Get("collection/" + collection_).value("maxShardsPerNode", "1"))) {
+      limit_(synod::ParseNumber<std::int64_t>(
+                 draft.Get("collection/" + collection_).value("maxShardsPerNode", "1"))
+                 .value()) {
   for (const std::string& node : nodes) AddCandidate(node);
   if (nodes.empty()) {
     for (const Record& node : draft.Under("node")) load_[node.name()] = 0;

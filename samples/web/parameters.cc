@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "ascii.h"
+#include "synod/parse_number.h"
 
 namespace web {
 namespace {
@@ -20,7 +21,7 @@ std::string Trim(std::string_view text) { return std::string(samples::Trim(text,
 
 template <typename T>
 T NumberWithin(const std::string& name, std::string_view text, T least, T most, const char* kind) {
-  const std::optional<T> number = samples::ParseNumber<T>(text);
+  const std::optional<T> number = synod::ParseNumber<T>(text);
   if (number && *number >= least && *number <= most) return *number;
   std::ostringstream expected;
   expected << kind << " from " << least << " to " << most;

@@ -5,10 +5,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <memory>
 
 #include "base/text.h"
+#include "synod/parse_number.h"
 
 namespace synod {
 namespace {
@@ -77,8 +77,8 @@ Result<Address> ParseAddress(std::string_view text) {
   Address address;
   if (const char* why = ParseHost(Trim(text.substr(0, colon)), address)) return malformed(why);
   const std::string_view port = Trim(text.substr(colon + 1));
-  const auto [end, error] = std::from_chars(port.begin(), port.end(), address.port);
-  if (error != std::errc() || end != port.end() || address.port == 0) {
+  address.port = ParseNumber<std::uint16_t>(port).value_or(0);
+  if (address.port == 0) {
     return malformed("the port must be a number from 1 to 65535");
   }
   return address;

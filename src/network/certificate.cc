@@ -7,7 +7,6 @@
 
 #include <array>
 #include <cerrno>
-#include <charconv>
 #include <filesystem>
 #include <set>
 #include <sstream>
@@ -16,6 +15,7 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "synod/parse_number.h"
 
 namespace synod {
 namespace {
@@ -74,9 +74,7 @@ NodeId NodeIn(const GENERAL_NAME& name) {
       strncasecmp(uri.data(), kNodeUri.data(), kNodeUri.size()) != 0) {
     return {};
   }
-  std::uint64_t id = 0;
-  const auto [end, error] = std::from_chars(uri.begin() + kNodeUri.size(), uri.end(), id);
-  return error == std::errc() && end == uri.end() ? NodeId{id} : NodeId{};
+  return NodeId{ParseNumber<std::uint64_t>(uri.substr(kNodeUri.size())).value_or(0)};
 }
 
 std::string WhyUnverified(const X509_STORE_CTX* context) {

@@ -1,10 +1,10 @@
 #include "storage/file_names.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/check.h"
 #include "base/text.h"
+#include "synod/parse_number.h"
 
 namespace synod::storage {
 namespace {
@@ -15,9 +15,7 @@ constexpr std::size_t kSequenceDigits = 10;
 
 // 0 if `text` starts with no number.
 std::uint64_t LeadingNumber(std::string_view text) {
-  std::uint64_t number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number);
-  return number;
+  return TakeNumber<std::uint64_t>(text).value_or(0);
 }
 
 Status CheckNotForeign(const std::string& path, const std::vector<std::string>& names) {

@@ -32,6 +32,8 @@
 #include <thread>
 #include <vector>
 
+#include "synod/parse_number.h"
+
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -266,7 +268,7 @@ class Leader {
 
 int main(int argc, char** argv) {
   const std::string mode = argc == 6 ? argv[2] : "";
-  const auto number = [&](int index) { return std::atol(argv[index]); };
+  const auto number = [&](int index) { return synod::ParseNumber<long>(argv[index]).value_or(0); };
   if ((mode != "blocking" && mode != "async") || number(3) < 1 || number(4) < 1 ||
       number(4) > static_cast<long>(kBatchBytes) || number(5) < 1) {
     std::fputs("usage: synod-ceiling DIR blocking|async CALLERS VALUE_BYTES(1..1048576) SECONDS\n",

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <cmath>
 #include <cstdlib>
 #include <iostream>
@@ -18,6 +17,7 @@
 #include "bench/report.h"
 #include "bench/scenarios.h"
 #include "bench/throughput.h"
+#include "synod/parse_number.h"
 #include "synod/plugins/flags.h"
 
 DEFINE_string(workloads, "single,threads,sharded,pipelined,large", "Which workloads to run.");
@@ -85,8 +85,8 @@ std::vector<std::uint64_t> Counts(const std::string& flag, const std::string& li
   std::vector<std::uint64_t> counts;
   std::istringstream items(list);
   for (std::string item; std::getline(items >> std::ws, item, ',');) {
-    const char* end = item.data() + item.size();
-    if (std::from_chars(item.data(), end, counts.emplace_back()).ptr != end || counts.back() == 0) {
+    counts.push_back(synod::ParseNumber<std::uint64_t>(item).value_or(0));
+    if (counts.back() == 0) {
       throw std::runtime_error((flag + ": '").append(item).append("' is not a number above 0"));
     }
   }

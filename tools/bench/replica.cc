@@ -1,5 +1,6 @@
 #include "bench/replica.h"
 
+#include <algorithm>
 #include <ctime>
 #include <filesystem>
 #include <fstream>
@@ -8,11 +9,13 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <thread>
 
 #include "bench/clock.h"
 #include "bench/messages.h"
 #include "bench/process.h"
+#include "synod/parse_number.h"
 
 namespace bench {
 namespace {
@@ -24,7 +27,10 @@ constexpr synod::GroupId kFirstGroup{0};
 std::uint64_t ReadField(const std::string& path, const std::string& field) {
   std::ifstream file(path);
   for (std::string line; std::getline(file, line);) {
-    if (line.starts_with(field + ':')) return std::stoull(line.substr(field.size() + 1));
+    if (!line.starts_with(field + ':')) continue;
+    std::string_view rest = line;
+    rest.remove_prefix(std::min(rest.find_first_not_of(" \t", field.size() + 1), rest.size()));
+    if (const auto number = synod::TakeNumber<std::uint64_t>(rest)) return *number;
   }
   throw std::runtime_error(path + " has no " + field);
 }

@@ -171,7 +171,7 @@ Json AdminClient::RunJob(const std::string& path, Json body, std::string_view do
 }
 
 Json AdminClient::AwaitJob(Json job, std::string_view doing) {
-  const std::string id = Text(ParseNumber("the job's id", Show(job.at("job"))));
+  const std::string id = Text(RequireNumber("the job's id", Show(job.at("job"))));
   Clock::time_point last_seen = Clock::now();
   while (job.at("state") == "running") {
     console_.Progress(Text(doing, ShowJobProgress(job)));

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <numeric>
 #include <utility>
 
 #include "ctl/failure.h"
+#include "synod/parse_number.h"
 #include "text.h"
 
 namespace synod::ctl {
@@ -46,7 +46,7 @@ std::optional<std::string> Arguments::String(std::string_view name) const {
 
 std::optional<std::uint64_t> Arguments::Number(std::string_view name) const {
   if (!Has(name)) return std::nullopt;
-  return ParseNumber(name, *String(name));
+  return RequireNumber(name, *String(name));
 }
 
 std::optional<std::uint64_t> Arguments::Node(std::string_view name) const {
@@ -60,8 +60,8 @@ std::optional<std::chrono::milliseconds> Arguments::Time(std::string_view name) 
   const std::map<std::string_view, double> units{{"ms", 1},     {"s", 1e3},    {"m", 60e3},
                                                  {"min", 60e3}, {"h", 3600e3}, {"d", 86400e3}};
   const std::string text = Canonical(*String(name));
-  double amount = 0;
-  const char* const rest = std::from_chars(text.data(), text.data() + text.size(), amount).ptr;
+  std::string_view rest = text;
+  double amount = TakeNumber<double>(rest).value_or(0);
   const auto unit = units.find(Trim(rest));
   amount *= unit == units.end() ? 0 : unit->second;
   if (!(amount >= 1 && amount <= 7 * units.at("d"))) {
@@ -72,14 +72,13 @@ std::optional<std::chrono::milliseconds> Arguments::Time(std::string_view name) 
   return std::chrono::milliseconds(static_cast<std::int64_t>(amount));
 }
 
-std::uint64_t ParseNumber(std::string_view name, std::string_view text) {
+std::uint64_t RequireNumber(std::string_view name, std::string_view text) {
   text = Trim(text);
-  std::uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) {
+  const std::optional<std::uint64_t> number = ParseNumber<std::uint64_t>(text);
+  if (!number) {
     Fail(Exit::kUsage, name, " must be a whole number from 0 to 2^64 - 1, not ", Quote(text));
   }
-  return number;
+  return *number;
 }
 
 std::string Canonical(std::string_view word) {

@@ -29,8 +29,8 @@ class Arguments {
   std::map<std::string, std::vector<std::string>, std::less<>> values_;
 };
 
-// `name` is for the message.
-std::uint64_t ParseNumber(std::string_view name, std::string_view text);
+// Fails unless `text` is a whole number. `name` is for the message.
+std::uint64_t RequireNumber(std::string_view name, std::string_view text);
 
 // Trimmed, in lower case, and with '_' for each '-' after the leading ones.
 std::string Canonical(std::string_view word);

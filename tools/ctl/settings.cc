@@ -18,7 +18,7 @@ std::string ChooseSetting(const Json& settings, std::string_view word) {
 
 Json ParseSetting(const std::string& name, const Json& present, std::string_view text) {
   if (!present.is_number()) return Canonical(text);
-  if (!name.ends_with("_bytes")) return ParseNumber(name, text);
+  if (!name.ends_with("_bytes")) return RequireNumber(name, text);
   const Result<std::uint64_t> size = ParseSize(text);
   if (!size.ok()) Fail(Exit::kUsage, name, ": ", size.status().message());
   return size.value();

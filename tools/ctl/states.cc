@@ -16,8 +16,8 @@ Position ParsePosition(std::string_view text) {
   if (dot == std::string_view::npos) {
     Fail(Exit::kUsage, "POSITION is ", flags::Quote(text), ", not INSTANCE.INDEX such as 812.0");
   }
-  const std::uint64_t instance = ParseNumber("the instance of POSITION", text.substr(0, dot));
-  const std::uint64_t index = ParseNumber("the index of POSITION", text.substr(dot + 1));
+  const std::uint64_t instance = RequireNumber("the instance of POSITION", text.substr(0, dot));
+  const std::uint64_t index = RequireNumber("the index of POSITION", text.substr(dot + 1));
   if (index > std::numeric_limits<std::uint32_t>::max()) {
     Fail(Exit::kUsage, "the index of POSITION is too large");
   }

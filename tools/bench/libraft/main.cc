@@ -12,6 +12,7 @@
 #include "bench/libraft/node.h"
 #include "bench/port.h"
 #include "bench/process.h"
+#include "synod/parse_number.h"
 
 namespace bench {
 namespace {
@@ -43,7 +44,7 @@ void MeasureRaft(RaftRun run) {
 
 int main(int argc, char** argv) {
   const std::string mode = argc == 6 ? argv[2] : "";
-  const auto number = [&](int index) { return std::atol(argv[index]); };
+  const auto number = [&](int index) { return synod::ParseNumber<long>(argv[index]).value_or(0); };
   if ((mode != "plain" && mode != "tuned") || number(3) < 1 || number(4) < 8 || number(5) < 1) {
     std::cerr << "usage: synod-libraft DIR plain|tuned CALLERS VALUE_BYTES(8..) SECONDS\n";
     return 2;

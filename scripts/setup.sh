@@ -40,7 +40,7 @@ install_build_packages() {
   install_packages g++ cmake ninja-build ccache pkg-config \
     libleveldb-dev libsnappy-dev libprotobuf-dev protobuf-compiler libasio-dev libxxhash-dev \
     libssl-dev libgflags-dev libgoogle-glog-dev libunwind-dev nlohmann-json3-dev \
-    libcli11-dev libcurl4-openssl-dev \
+    libcurl4-openssl-dev \
     prometheus-cpp-dev libmicrohttpd-dev \
     redis-server python3-redis openssl libzookeeper-mt-dev \
     libgtest-dev libgmock-dev librapidcheck-dev libhiredis-dev redis-tools strace libraft-dev libuv1-dev

@@ -127,6 +127,8 @@ TEST(CtlCommandLine, NamesTheMistake) {
       {{"status", "extra"}, "'extra' is one argument too many"},
       {{"status", "--timeout=30"}, "with its unit"},
       {{"status", "--timeout"}, "--timeout"},
+      {{"status", "--json=maybe"}, "--json = maybe"},
+      {{"status", "--", "--json"}, "'--json' is one argument too many"},
       {{"status", "--admin=localhost"}, "must be HOST:PORT"},
       {{"status", "--admin=file:///x"}, "must be HOST:PORT"},
       {{"trimming"}, "needs one of: pause, resume"},
@@ -153,6 +155,7 @@ TEST(CtlCommandLine, TakesFlagsAnywhereAndAsPeopleSpellThem) {
   const std::vector<Arguments> spellings{
       {"--admin", server.address(), "--limit=010", "--trouble", "groups"},
       {"Groups", "--TROUBLE", "--limit", " 10", "--admin=:" + port, "--token-file=unread"},
+      {"groups", "--json", "--json=No", "--trouble=1", "--limit=3", "--limit=10", "--admin", port},
       {"--trouble", "groups", "--admin=http://" + server.address() + "/", "--limit=10"}};
   for (const Arguments& arguments : spellings) {
     ASSERT_TRUE(Ctl(arguments).Is(0, "None of the node's 3 groups is in trouble."));
@@ -161,7 +164,9 @@ TEST(CtlCommandLine, TakesFlagsAnywhereAndAsPeopleSpellThem) {
 }
 
 TEST(CtlCommandLine, KeepsTheTokenFromArgumentsProxiesAndReads) {
-  for (const Arguments& arguments : {Arguments{"drain", "--token=s3cret"}, {"--token", "s3cret"}}) {
+  for (const Arguments& arguments : {Arguments{"drain", "--token=s3cret"},
+                                     {"--token", "s3cret"},
+                                     {"drain", "--admin", "--token=s3cret"}}) {
     const Outcome refused = Ctl(arguments);
     EXPECT_TRUE(refused.Is(2, "--token_file"));
     EXPECT_THAT(refused.err, Not(HasSubstr("s3cret")));

@@ -23,7 +23,7 @@ export CMAKE_TOOLCHAIN_FILE=$work/settings.cmake
 
 readonly CORE_LIBRARIES='libsynod|lib(leveldb|snappy|protobuf|xxhash|ssl|crypto)'
 readonly SYSTEM_LIBRARIES='lib(stdc\+\+|gcc_s|m|c)|ld-linux.*'
-readonly PLUGIN_PACKAGES=(gflags glog prometheus-cpp nlohmann_json CLI11 CURL GTest)
+readonly PLUGIN_PACKAGES=(gflags glog prometheus-cpp nlohmann_json CURL GTest)
 
 page() { code_block docs/installing.md "$@"; }
 

@@ -1,4 +1,3 @@
-find_package(CLI11 REQUIRED)
 find_package(CURL REQUIRED)
 
 add_executable(synodctl
@@ -16,4 +15,4 @@ target_compile_definitions(synodctl PRIVATE SYNODCTL_VERSION="${PROJECT_VERSION}
 # The offline commands need the library's decoders, which a shared libsynod does not export.
 target_link_libraries(synodctl PRIVATE
   synod_base synod_instance synod_storage synod_network synod_group synod_node
-  CLI11::CLI11 CURL::libcurl nlohmann_json::nlohmann_json)
+  CURL::libcurl nlohmann_json::nlohmann_json)

@@ -1,5 +1,5 @@
-// Splits a command line into flags and words. This is the only use of CLI11, which is slow to
-// compile.
+// Splits a command line into flags and words. Flags may stand anywhere before a "--", as
+// "--name=value" or "--name value", in any letter case and with '-' for '_'.
 #pragma once
 
 #include <map>

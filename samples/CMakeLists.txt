@@ -3,7 +3,7 @@ target_include_directories(samples_oversight PUBLIC .)
 target_link_libraries(samples_oversight PUBLIC synod::synod synod::admin synod::glog gflags)
 
 add_library(samples_password STATIC password.cc)
-target_include_directories(samples_password PUBLIC .)
+target_include_directories(samples_password PUBLIC . PRIVATE ${PROJECT_SOURCE_DIR}/plugins/include)
 target_link_libraries(samples_password PUBLIC synod::synod PRIVATE OpenSSL::Crypto)
 
 add_library(samples_setup STATIC client_port.cc)

@@ -10,8 +10,7 @@ namespace samples {
 
 class Password {
  public:
-  // The file holds one word of printable ASCII, which any client can send. A byte order mark and
-  // blanks around the word are ignored. No error quotes the file's contents.
+  // Reads the file with synod::ReadSecretFile, and also refuses a password in quotes.
   static synod::Result<Password> FromFile(const std::string& path);
 
   // False for the default object, which stands for a port without a password.

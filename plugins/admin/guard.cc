@@ -3,42 +3,13 @@
 #include <arpa/inet.h>
 #include <openssl/crypto.h>
 
-#include <algorithm>
-#include <cerrno>
-#include <fstream>
-#include <system_error>
+#include <utility>
 
+#include "synod/plugins/secret.h"
 #include "words.h"
 
 namespace synod::admin {
 namespace {
-
-constexpr std::size_t kMaxTokenFileBytes = 4096;
-
-Result<std::string> ReadToken(const std::string& path) {
-  const auto bad = [&path](std::string_view why) {
-    return Invalid(Cat("the admin token file ", Quote(path), " ", why));
-  };
-  std::string bytes(kMaxTokenFileBytes + 1, '\0');
-  std::ifstream file(path, std::ios::binary);
-  file.read(bytes.data(), std::ssize(bytes));
-  if (file.good()) return bad(Cat("is over ", kMaxTokenFileBytes, " bytes"));
-  if (!file.eof()) return bad("cannot be read: " + std::generic_category().message(errno));
-  bytes.resize(file.gcount());
-
-  constexpr std::string_view kMark = "\xEF\xBB\xBF";
-  if (bytes.starts_with(kMark)) bytes.erase(0, kMark.size());
-  const std::string_view token = Trim(bytes);
-  if (token.empty()) return bad("is empty");
-  if (token.find('\0') != std::string_view::npos) return bad("is not UTF-8 text");
-  if (token.find_first_of(flags::kSpace) != std::string_view::npos) {
-    return bad("has several lines or words; it must hold the token and nothing else");
-  }
-  if (!std::ranges::all_of(token, [](char c) { return c > ' ' && c <= '~'; })) {
-    return bad("holds more than printable ASCII; try `openssl rand -hex 32`");
-  }
-  return std::string(token);
-}
 
 // "Node-1.example.:9101" gives "node-1.example", and "[::1]:9101" gives "::1".
 std::string HostName(std::string_view host) {
@@ -70,8 +41,11 @@ Result<Guard> Guard::Create(const AdminOptions& options, const Listener& listene
     guard.hosts_.insert(HostName(Trim(host)));
   }
   if (!options.token_file.empty()) {
-    Result<std::string> token = ReadToken(options.token_file);
-    if (!token.ok()) return token.status();
+    Result<std::string> token = ReadSecretFile(options.token_file, "token");
+    if (!token.ok()) {
+      return Invalid(
+          Cat("the admin token file ", Quote(options.token_file), " ", token.status().message()));
+    }
     guard.token_ = std::move(token).value();
   }
   guard.reads_need_token_ = !listener.loopback && !options.insecure_network;

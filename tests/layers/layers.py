@@ -20,10 +20,10 @@ LAYERS = {
 }
 PUBLIC = ("include/", "plugins/include/")
 
-# synodctl's offline commands use the node's code. All of synodctl shares two helpers for text.
+# synodctl's offline commands use the node's code. All of synodctl shares a few small helpers.
 OFFLINE = {f"tools/ctl/{name}"
            for name in ("describe", "dump", "read_directory", "refound", "verify")}
-TEXT_HELPERS = {"src/base/text.h", "plugins/text.h"}
+CTL_HELPERS = {"src/base/backoff.h", "src/base/text.h", "plugins/text.h"}
 
 SEARCHED = ("include", "plugins/include", "src", "plugins", "samples", "tools", "tests", "")
 
@@ -78,7 +78,7 @@ def may_include(path, target):
     layer = layer_of(path)
     if layer_of(target) in (layer, "include/", *LAYERS[layer]):
         return True
-    if path.startswith("tools/ctl/") and target in TEXT_HELPERS:
+    if path.startswith("tools/ctl/") and target in CTL_HELPERS:
         return True
     return posixpath.splitext(path)[0] in OFFLINE and target.startswith("src/")
 

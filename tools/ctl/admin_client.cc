@@ -4,15 +4,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cstdlib>
-#include <fstream>
 #include <nlohmann/json.hpp>
-#include <system_error>
 #include <thread>
 #include <utility>
 
 #include "ctl/failure.h"
+#include "synod/plugins/secret.h"
 #include "text.h"
 
 namespace synod::ctl {
@@ -22,8 +20,6 @@ using std::chrono::milliseconds;
 
 constexpr std::size_t kMaxAnswerBytes = std::size_t{16} << 20;
 constexpr int kMaxAnswerDepth = 32;
-constexpr std::size_t kMaxTokenBytes = 4096;
-constexpr milliseconds kLongestPause{250};
 
 // One request gets at most the first. It gets the second even as the command's time runs out.
 constexpr milliseconds kLongestRequest{10'000};
@@ -189,8 +185,7 @@ Json AdminClient::AwaitJob(Json job, std::string_view doing) {
 
 bool AdminClient::Pause() {
   if (Clock::now() >= deadline_) return false;
-  std::this_thread::sleep_until(std::min(Clock::now() + pause_, deadline_));
-  pause_ = std::min(pause_ * 3 / 2, kLongestPause);
+  std::this_thread::sleep_until(std::min(Clock::now() + pause_.Next(), deadline_));
   return true;
 }
 
@@ -227,26 +222,22 @@ Json AdminClient::Request(const char* method, const std::string& path,
 }
 
 std::string AdminClient::ReadToken() const {
-  std::string text = Environment("SYNOD_ADMIN_TOKEN").value_or("");
-  if (token_file_) {
-    std::ifstream file(*token_file_);
-    text.resize(kMaxTokenBytes + 1);
-    text.resize(file.read(text.data(), std::ssize(text)).gcount());
-    if (!file.is_open() || file.bad()) {
-      Fail(Exit::kRefused, "cannot read the token in ", *token_file_, ": ",
-           std::generic_category().message(errno));
-    }
-  }
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  std::string token(flags::Trim(text.substr(text.starts_with(kByteOrderMark) ? 3 : 0)));
+  const Result<std::string> token =
+      token_file_ ? ReadSecretFile(*token_file_, "token")
+                  : ParseSecret(Environment("SYNOD_ADMIN_TOKEN").value_or(""), "token");
+  if (token.ok()) return token.value();
   const std::string source = token_file_.value_or("SYNOD_ADMIN_TOKEN");
-  if (token_file_ && token.empty()) Fail(Exit::kRefused, source, " holds no token");
-  if (text.size() > kMaxTokenBytes || Printable(token) != token) {
-    Fail(Exit::kRefused, source,
-         " must hold the token alone: one line of printable ASCII, of at most ", kMaxTokenBytes,
-         " bytes");
+  if (token.status().code() == StatusCode::kIoError) {
+    const std::string& why = token.status().message();
+    Fail(Exit::kRefused, "cannot read the token in ", source, why.substr(why.find(':')));
   }
-  return token;
+  if (token.status().code() == StatusCode::kNotFound) {
+    if (!token_file_) return "";
+    Fail(Exit::kRefused, source, " holds no token");
+  }
+  Fail(Exit::kRefused, source,
+       " must hold the token alone: one line of printable ASCII, of at most ", kMaxSecretBytes,
+       " bytes");
 }
 
 std::string Show(const Json& value) {

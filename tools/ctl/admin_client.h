@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/backoff.h"
 #include "ctl/arguments.h"
 #include "ctl/console.h"
 
@@ -34,6 +35,8 @@ class AdminClient {
 
   Json Request(const char* method, const std::string& path, const std::optional<std::string>& body);
   Json AwaitJob(Json job, std::string_view doing);
+
+  // Empty if none is given.
   std::string ReadToken() const;
 
   Console& console_;
@@ -41,7 +44,7 @@ class AdminClient {
   const std::optional<std::string> token_file_;
   const std::chrono::milliseconds timeout_;
   Clock::time_point deadline_;
-  std::chrono::milliseconds pause_{10};
+  Backoff pause_{std::chrono::milliseconds(10), std::chrono::milliseconds(250)};
   bool reads_need_token_ = false;  // A read shows the token only to a server that asks for it.
   const std::unique_ptr<void, void (*)(void*)> curl_;
 };

@@ -34,7 +34,6 @@ add_subdirectory(coordinator)
 # The JSON library takes most of the compiler's time, so each of these is compiled as one unit,
 # and under a sanitizer is not optimised.
 find_package(nlohmann_json REQUIRED)
-pkg_check_modules(synod_microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
 function(add_web_library name)
   list(TRANSFORM ARGN PREPEND ${name}/)
   add_library(samples_${name} STATIC ${ARGN})
@@ -47,7 +46,7 @@ endfunction()
 add_web_library(web credentials.cc exchange.cc json_machine.cc memory.cc parameters.cc program.cc
                 server.cc)
 target_link_libraries(samples_web PUBLIC samples_setup nlohmann_json::nlohmann_json
-                      PRIVATE PkgConfig::synod_microhttpd OpenSSL::Crypto)
+                      PRIVATE OpenSSL::Crypto)
 
 add_web_library(overseer api.cc cluster_state.cc collections.cc internal.cc machine.cc
                 operations.cc replicas.cc worker.cc)

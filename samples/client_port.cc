@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "ascii.h"
-#include "loopback.h"
 #include "open_files.h"
 #include "synod/parse_number.h"
 #include "synod/plugins/flags.h"
+#include "synod/plugins/http_server.h"
 
 DEFINE_string(listen, "", "Where clients connect. Beyond loopback it needs --password_file.");
 DEFINE_string(password_file, "", "Holds the password that clients must show.");
@@ -71,7 +71,7 @@ synod::Result<ClientPort> ClientPortFromFlags() {
 }
 
 synod::Status CheckNotOpenToStrangers(const ClientPort& port, int socket, bool insecure_network) {
-  if (port.password.required() || insecure_network || IsBoundToLoopback(socket)) {
+  if (port.password.required() || insecure_network || synod::IsBoundToLoopback(socket)) {
     return synod::Status::Ok();
   }
   return Invalid("--listen=" + port.address +

@@ -19,9 +19,9 @@ configure_file(page_text.h.in page_text.h @ONLY)
 
 synod_add_plugin(admin synod::prometheus
                  changes.cc checkpoint_sweep.cc controls.cc diagnosis.cc fields.cc guard.cc
-                 http_server.cc jobs.cc json.cc listener.cc page.cc reports.cc router.cc server.cc
-                 stall_watch.cc)
+                 http_server.cc jobs.cc json.cc listener.cc page.cc reports.cc request_loop.cc
+                 router.cc server.cc stall_watch.cc)
 target_include_directories(synod_admin PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(synod_admin PRIVATE PkgConfig::synod_microhttpd OpenSSL::Crypto
                       Threads::Threads $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
-set_target_properties(synod_admin PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
+set_target_properties(synod_admin PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "synod/plugins/http_server.h"
 #include "synod/status.h"
 
 namespace synod::admin {
@@ -25,12 +26,7 @@ struct Request {
   std::string body;
 };
 
-struct Response {
-  unsigned code = 200;
-  std::string content_type;
-  std::string body;
-  Pairs headers{};
-};
+using Response = HttpResponse;
 
 class Handler {
  public:

@@ -1,290 +1,300 @@
-#include "http_server.h"
+#include "synod/plugins/http_server.h"
 
 #include <microhttpd.h>
+#include <netdb.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cerrno>
+#include <climits>
+#include <set>
 #include <system_error>
 
-#include "synod/parse_number.h"
-#include "words.h"
-#include "workers.h"
-
-namespace synod::admin {
+namespace synod {
 namespace {
 
-// One more closes the connection that has kept the server waiting longest.
-constexpr std::size_t kMaxConnections = 64;
+Status SystemFailure(StatusCode code) { return {code, std::generic_category().message(errno)}; }
 
-// With the workers. It is below kMaxConnections, so there is always a connection to close.
-constexpr std::size_t kMaxRequests = 32;
-
-// The library keeps a request's line and headers in this, and those of the answer.
-constexpr std::size_t kConnectionBytes = std::size_t{32} << 10;
-
-Response BodyTooLarge() {
-  return Refusal({StatusCode::kValueTooLarge, Cat("the body is over ", kMaxBodyBytes, " bytes")});
+std::string DescribeAddress(const sockaddr& address) {
+  const bool six = address.sa_family == AF_INET6;
+  std::array<char, NI_MAXHOST> ip{};
+  std::array<char, NI_MAXSERV> port{};
+  getnameinfo(&address, six ? sizeof(sockaddr_in6) : sizeof(sockaddr_in), ip.data(), ip.size(),
+              port.data(), port.size(), NI_NUMERICHOST | NI_NUMERICSERV);
+  return (six ? "[" : "") + std::string(ip.data()) + (six ? "]:" : ":") + port.data();
 }
 
-Response ServerStopping() {
-  return Refusal({StatusCode::kStopped, "the admin server is stopping"});
+// Its family is AF_UNSPEC after a failure.
+sockaddr_storage BoundAddress(int socket) {
+  sockaddr_storage address{};
+  socklen_t size = sizeof address;
+  getsockname(socket, reinterpret_cast<sockaddr*>(&address), &size);
+  return address;
 }
 
-Pairs ValuesOf(MHD_Connection* connection, MHD_ValueKind kind) {
-  Pairs pairs;
-  const auto add = [](void* into, MHD_ValueKind, const char* key, std::size_t key_size,
-                      const char* value, std::size_t value_size) {
-    static_cast<Pairs*>(into)->emplace_back(std::string_view(key, key_size),
-                                            std::string_view(value, value_size));
-    return MHD_YES;
-  };
-  MHD_get_connection_values_n(connection, kind, add, &pairs);
-  return pairs;
-}
-
-Request RequestOf(MHD_Connection* connection, const char* method, const char* path) {
-  Request request;
-  request.client = DescribeAddress(
-      *MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
-  request.method = method;
-  request.path = path;
-  request.query = ValuesOf(connection, MHD_GET_ARGUMENT_KIND);
-  for (const auto& [name, value] : ValuesOf(connection, MHD_HEADER_KIND)) {
-    const auto [entry, first] = request.headers.try_emplace(Lower(name));
-    entry->second.append(first ? "" : ", ").append(Trim(value));
-  }
-  return request;
-}
-
-MHD_Result Send(MHD_Connection* connection, Response response) {
-  MHD_Response* reply = MHD_create_response_from_buffer(response.body.size(), response.body.data(),
-                                                        MHD_RESPMEM_MUST_COPY);
-  if (reply == nullptr) return MHD_NO;
-  // No other page may embed, frame or keep an answer. A second policy could only add to this one.
-  response.headers.insert(response.headers.end(),
-                          {{"Content-Type", response.content_type},
-                           {"Cache-Control", "no-store"},
-                           {"X-Content-Type-Options", "nosniff"},
-                           {"Cross-Origin-Resource-Policy", "same-origin"},
-                           {"Content-Security-Policy", "frame-ancestors 'none'"}});
-  for (const auto& [name, value] : response.headers) {
-    MHD_add_response_header(reply, name.c_str(), value.c_str());
-  }
-  const MHD_Result queued = MHD_queue_response(connection, response.code, reply);
-  MHD_destroy_response(reply);
-  return queued;
-}
-
-// Only the loop's thread calls the library, and then the destructor.
-class EventLoopServer final : public HttpServer {
+// A connection of libmicrohttpd, with its current request.
+class MhdConnection final : public HttpConnection {
  public:
-  EventLoopServer(Handler& handler, std::chrono::milliseconds client_timeout)
-      : handler_(handler), client_timeout_(client_timeout) {}
+  MhdConnection(MHD_Connection* connection, HttpService& service, bool may_suspend)
+      : connection_(connection), service_(service), may_suspend_(may_suspend) {}
 
-  ~EventLoopServer() override {
-    stopping_ = true;
-    eventfd_write(wake_.get(), 1);
-    if (loop_.joinable()) loop_.join();
-    workers_.Stop();
-    if (daemon_ == nullptr) return;
-    Deliver();
-    for (auto& [connection, client] : clients_) {
-      if (client.suspended) Resume(connection, ServerStopping());
-    }
-    MHD_run(daemon_);  // Sends what fits into the sockets.
-    MHD_stop_daemon(daemon_);
+  static MhdConnection& Of(MHD_Connection* connection) {
+    return *static_cast<MhdConnection*>(
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context);
   }
 
-  Status Run(Descriptor socket) {
-    if (wake_.get() < 0) return {StatusCode::kIoError, "the system refused a descriptor"};
-    // The library's own limit leaves room for connections that are being closed.
-    daemon_ = MHD_start_daemon(
-        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, nullptr, nullptr, &OnRequest, this,
-        MHD_OPTION_LISTEN_SOCKET, socket.Release(), MHD_OPTION_NOTIFY_CONNECTION, &OnConnection,
-        this, MHD_OPTION_NOTIFY_COMPLETED, &OnCompleted, this, MHD_OPTION_CONNECTION_LIMIT,
-        unsigned{kMaxConnections + 16}, MHD_OPTION_CONNECTION_MEMORY_LIMIT, kConnectionBytes,
-        MHD_OPTION_END);
-    if (daemon_ == nullptr) {
-      return {StatusCode::kIoError,
-              "libmicrohttpd did not start: " + std::generic_category().message(errno)};
-    }
-    loop_ = std::thread([this] { Loop(); });
-    return Status::Ok();
+  int socket() const override {
+    return MHD_get_connection_info(connection_, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
   }
 
- private:
-  using Clock = std::chrono::steady_clock;
-  static constexpr Clock::time_point kNever = Clock::time_point::max();
+  std::string client_address() const override {
+    return DescribeAddress(
+        *MHD_get_connection_info(connection_, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
+  }
 
-  struct Client {
-    // Unlike the library's timeout, it is not put off by a byte now and then.
-    Clock::time_point deadline;
-    bool suspended = false;  // Its request is with the workers.
-    bool closing = false;
-    std::optional<Request> request{};
-    std::optional<Response> response{};
-  };
+  Fields query() const override { return FieldsOf(MHD_GET_ARGUMENT_KIND); }
+  Fields headers() const override { return FieldsOf(MHD_HEADER_KIND); }
 
-  void Loop() {
-    const int events = MHD_get_daemon_info(daemon_, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
-    std::array<pollfd, 2> watched{{{events, POLLIN, 0}, {wake_.get(), POLLIN, 0}}};
-    while (!stopping_) {
-      Deliver();
-      MHD_run(daemon_);
-      MHD_UNSIGNED_LONG_LONG wait_ms = 1000;
-      MHD_get_timeout(daemon_, &wait_ms);
-      const Clock::time_point now = Clock::now();
-      for (auto& [connection, client] : clients_) {
-        if (client.deadline <= now) Close(connection);
-        const auto left = std::chrono::ceil<std::chrono::milliseconds>(client.deadline - now);
-        wait_ms = std::min<MHD_UNSIGNED_LONG_LONG>(wait_ms, left.count());
-      }
-      poll(watched.data(), watched.size(), static_cast<int>(wait_ms));
-      eventfd_t ignored = 0;
-      eventfd_read(wake_.get(), &ignored);
-    }
+  std::string_view Header(const char* name) const override {
+    const char* value = MHD_lookup_connection_value(connection_, MHD_HEADER_KIND, name);
+    return value != nullptr ? value : "";
+  }
+
+  std::string BasicPassword() const override {
+    char* password = nullptr;
+    char* user = MHD_basic_auth_get_username_password(connection_, &password);
+    std::string copy = password != nullptr ? password : "";
+    MHD_free(user);
+    MHD_free(password);
+    return copy;
+  }
+
+  void Respond(HttpResponse response) override {
+    if (!std::exchange(suspended_, false)) return;
+    response_ = std::move(response);
+    MHD_resume_connection(connection_);
   }
 
   // The library then finds the connection ended, and frees it.
-  void Close(MHD_Connection* connection) {
-    Client& client = clients_.at(connection);
-    client.closing = true;
-    client.deadline = kNever;
-    shutdown(MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
-             SHUT_RDWR);
+  void Close() override {
+    closed_ = true;
+    shutdown(socket(), SHUT_RDWR);
+    if (std::exchange(suspended_, false)) MHD_resume_connection(connection_);
   }
 
-  void Admit(MHD_Connection* connection) {
-    const auto open = [](const auto& entry) { return !entry.second.closing; };
-    if (static_cast<std::size_t>(std::ranges::count_if(clients_, open)) >= kMaxConnections) {
-      const auto deadline = [](const auto& entry) { return entry.second.deadline; };
-      Close(std::ranges::min_element(clients_, {}, deadline)->first);
+  bool suspended() const { return suspended_; }
+
+  // Called for the headers, for each piece of the body, at its end, and again after Respond.
+  MHD_Result Serve(const char* method, const char* path, std::string_view piece) {
+    if (closed_) return MHD_NO;
+    if (!exchange_) {
+      exchange_ = service_.Begin(*this, method, path);
+      response_ = exchange_->OnHeaders();
+      return response_ ? Send() : MHD_YES;
     }
-    clients_[connection].deadline = Clock::now() + client_timeout_;
-  }
-
-  // Called for the headers, for each piece of the body, at its end, and again after Resume.
-  MHD_Result Serve(MHD_Connection* connection, const char* method, const char* path,
-                   std::string_view piece) {
-    Client& client = clients_.at(connection);
-    if (client.closing) return MHD_NO;
-    if (!client.request) return Begin(connection, RequestOf(connection, method, path));
     if (!piece.empty()) {
-      // The library cannot answer in the middle of a body, so the rest is dropped.
-      if (client.request->body.size() + piece.size() > kMaxBodyBytes) {
-        client.response = BodyTooLarge();
-      }
-      if (!client.response) client.request->body += piece;
+      exchange_->OnBody(piece);
       return MHD_YES;
     }
-    if (client.response) return Reply(connection, *std::move(client.response));
-    if (stopping_) return Reply(connection, ServerStopping());
-    if (requests_ == kMaxRequests) {
-      return Reply(connection, Refusal({StatusCode::kTooManyWaiters,
-                                        Cat(kMaxRequests, " requests are waiting already")}));
-    }
-    Suspend(connection);
+    if (!response_) response_ = exchange_->OnEnd();
+    if (response_) return Send();
+    if (!may_suspend_) return MHD_NO;
+    suspended_ = true;
+    MHD_suspend_connection(connection_);
     return MHD_YES;
   }
 
-  MHD_Result Begin(MHD_Connection* connection, Request request) {
-    Client& client = clients_.at(connection);
-    client.response = handler_.AnswerAtOnce(request);
-    const auto length = request.headers.find("content-length");
-    const bool too_large = length != request.headers.end() &&
-                           ParseNumber<std::uint64_t>(length->second) > kMaxBodyBytes;
-    client.request = std::move(request);
-    // An answer before the body ends the connection, so only a body that is too large gets one.
-    return too_large ? Reply(connection, client.response.value_or(BodyTooLarge())) : MHD_YES;
+  // The response goes first, because the exchange may be accounting for its memory.
+  void EndRequest() {
+    response_.reset();
+    exchange_.reset();
   }
 
-  MHD_Result Reply(MHD_Connection* connection, Response response) {
-    clients_.at(connection).deadline = Clock::now() + client_timeout_;
-    return Send(connection, std::move(response));
+ private:
+  Fields FieldsOf(MHD_ValueKind kind) const {
+    Fields fields;
+    const auto add = [](void* into, MHD_ValueKind, const char* name, std::size_t name_size,
+                        const char* value, std::size_t value_size) {
+      static_cast<Fields*>(into)->emplace_back(std::string_view(name, name_size),
+                                               std::string_view(value, value_size));
+      return MHD_YES;
+    };
+    MHD_get_connection_values_n(connection_, kind, add, &fields);
+    return fields;
   }
 
-  void Suspend(MHD_Connection* connection) {
-    Client& client = clients_.at(connection);
-    workers_.Post([this, connection, request = *client.request] {
-      Response response = handler_.Answer(request);
-      const std::lock_guard lock(mutex_);
-      answered_.emplace_back(connection, std::move(response));
-      eventfd_write(wake_.get(), 1);
-    });
-    client.suspended = true;
-    client.deadline = kNever;
-    ++requests_;
-    MHD_suspend_connection(connection);
+  MHD_Result Send() {
+    MHD_Response* reply = MHD_create_response_from_buffer(
+        response_->body.size(), response_->body.data(), MHD_RESPMEM_PERSISTENT);
+    if (reply == nullptr) return MHD_NO;
+    MHD_add_response_header(reply, "Content-Type", response_->content_type.c_str());
+    MHD_add_response_header(reply, "X-Content-Type-Options", "nosniff");
+    for (const auto& [name, value] : response_->headers) {
+      MHD_add_response_header(reply, name.c_str(), value.c_str());
+    }
+    const MHD_Result queued = MHD_queue_response(connection_, response_->code, reply);
+    MHD_destroy_response(reply);
+    return queued;
   }
 
-  void Resume(MHD_Connection* connection, Response response) {
-    Client& client = clients_.at(connection);
-    client.suspended = false;
-    client.deadline = Clock::now() + client_timeout_;
-    client.response = std::move(response);
-    --requests_;
-    MHD_resume_connection(connection);
+  MHD_Connection* const connection_;
+  HttpService& service_;
+  const bool may_suspend_;
+  bool suspended_ = false;  // It waits for Respond.
+  bool closed_ = false;
+  std::unique_ptr<HttpExchange> exchange_;
+  std::optional<HttpResponse> response_;  // The library sends the body from here, without a copy.
+};
+
+class MhdServer final : public HttpServer {
+ public:
+  MhdServer(HttpService& service, const HttpServerOptions& options)
+      : service_(service),
+        options_(options),
+        run_by_caller_(options.threading == HttpServerOptions::Threading::kCaller) {}
+
+  ~MhdServer() override {
+    // The library aborts if it is stopped with a suspended connection.
+    for (MhdConnection* connection : suspendable_) {
+      if (connection->suspended()) connection->Close();
+    }
+    if (daemon_ != nullptr) MHD_stop_daemon(daemon_);
+    if (wake_ >= 0) close(wake_);
   }
 
-  void Deliver() {
-    const std::lock_guard lock(mutex_);
-    for (auto& [connection, response] : answered_) Resume(connection, std::move(response));
-    answered_.clear();
+  Status Open(HttpListener listener) {
+    unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
+    if (run_by_caller_) {
+      flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME;
+      wake_ = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+      if (wake_ < 0) return SystemFailure(StatusCode::kIoError);
+    }
+    daemon_ = MHD_start_daemon(
+        flags, 0, nullptr, nullptr, &OnRequest, nullptr, MHD_OPTION_LISTEN_SOCKET,
+        listener.Release(), MHD_OPTION_NOTIFY_CONNECTION, &OnConnection, this,
+        MHD_OPTION_NOTIFY_COMPLETED, &OnCompleted, nullptr, MHD_OPTION_CONNECTION_LIMIT,
+        options_.max_connections, MHD_OPTION_CONNECTION_MEMORY_LIMIT, options_.header_bytes,
+        MHD_OPTION_CONNECTION_TIMEOUT, static_cast<unsigned>(options_.idle_timeout.count()),
+        MHD_OPTION_END);
+    return daemon_ != nullptr ? Status::Ok() : SystemFailure(StatusCode::kIoError);
   }
 
-  static void OnConnection(void* self, MHD_Connection* connection, void** /*context*/,
+  void Run() override { MHD_run(daemon_); }
+
+  void Wait(std::chrono::milliseconds longest) override {
+    if (!run_by_caller_) return;
+    MHD_UNSIGNED_LONG_LONG wait_ms = std::clamp<std::int64_t>(longest.count(), 0, INT_MAX);
+    if (MHD_UNSIGNED_LONG_LONG due_ms = 0; MHD_get_timeout(daemon_, &due_ms) == MHD_YES) {
+      wait_ms = std::min(wait_ms, due_ms);
+    }
+    const int events = MHD_get_daemon_info(daemon_, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    std::array<pollfd, 2> watched{{{events, POLLIN, 0}, {wake_, POLLIN, 0}}};
+    poll(watched.data(), watched.size(), static_cast<int>(wait_ms));
+    eventfd_t ignored = 0;
+    eventfd_read(wake_, &ignored);
+  }
+
+  void Wake() override { eventfd_write(wake_, 1); }
+
+ private:
+  static void OnConnection(void* self, MHD_Connection* raw, void** context,
                            MHD_ConnectionNotificationCode what) {
-    auto& server = *static_cast<EventLoopServer*>(self);
+    auto& server = *static_cast<MhdServer*>(self);
     if (what == MHD_CONNECTION_NOTIFY_STARTED) {
-      server.Admit(connection);
+      auto* connection = new MhdConnection(raw, server.service_, server.run_by_caller_);
+      *context = connection;
+      if (server.run_by_caller_) server.suspendable_.insert(connection);
+      server.service_.OnOpen(*connection);
     } else {
-      server.clients_.erase(connection);
+      const std::unique_ptr<MhdConnection> connection(static_cast<MhdConnection*>(*context));
+      connection->EndRequest();
+      server.service_.OnClose(*connection);
+      if (server.run_by_caller_) server.suspendable_.erase(connection.get());
     }
   }
 
-  static MHD_Result OnRequest(void* self, MHD_Connection* connection, const char* path,
+  static MHD_Result OnRequest(void* /*unused*/, MHD_Connection* connection, const char* path,
                               const char* method, const char* /*version*/, const char* piece,
                               std::size_t* piece_size, void** /*context*/) {
-    return static_cast<EventLoopServer*>(self)->Serve(connection, method, path,
-                                                      {piece, std::exchange(*piece_size, 0)});
+    return MhdConnection::Of(connection)
+        .Serve(method, path, {piece, std::exchange(*piece_size, 0)});
   }
 
-  static void OnCompleted(void* self, MHD_Connection* connection, void** /*context*/,
+  static void OnCompleted(void* /*unused*/, MHD_Connection* connection, void** /*context*/,
                           MHD_RequestTerminationCode /*how*/) {
-    auto& server = *static_cast<EventLoopServer*>(self);
-    Client& client = server.clients_.at(connection);
-    client.request.reset();
-    client.response.reset();
-    if (!client.closing) client.deadline = Clock::now() + server.client_timeout_;
+    MhdConnection::Of(connection).EndRequest();
   }
 
-  Handler& handler_;
-  const std::chrono::milliseconds client_timeout_;
-  const Descriptor wake_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-  std::atomic<bool> stopping_ = false;
-
+  HttpService& service_;
+  const HttpServerOptions options_;
+  const bool run_by_caller_;
   MHD_Daemon* daemon_ = nullptr;
-  std::map<MHD_Connection*, Client> clients_;
-  std::size_t requests_ = 0;  // Suspended ones.
 
-  std::mutex mutex_;
-  std::vector<std::pair<MHD_Connection*, Response>> answered_;
-
-  Workers workers_{2};
-  std::thread loop_;
+  // Only if the caller runs the server.
+  int wake_ = -1;
+  std::set<MhdConnection*> suspendable_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<HttpServer>> HttpServer::Start(Descriptor socket, Handler& handler,
-                                                      std::chrono::milliseconds client_timeout) {
-  auto server = std::make_unique<EventLoopServer>(handler, client_timeout);
-  if (Status running = server->Run(std::move(socket)); !running.ok()) return running;
+bool IsBoundToLoopback(int socket) {
+  const sockaddr_storage address = BoundAddress(socket);
+  if (address.ss_family == AF_INET) {
+    const in_addr_t ip = ntohl(reinterpret_cast<const sockaddr_in&>(address).sin_addr.s_addr);
+    return ip >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+  }
+  if (address.ss_family != AF_INET6) return false;
+  const in6_addr& ip = reinterpret_cast<const sockaddr_in6&>(address).sin6_addr;
+  constexpr int kMappedIpv4At = 12;
+  return IN6_IS_ADDR_LOOPBACK(&ip) ||
+         (IN6_IS_ADDR_V4MAPPED(&ip) && ip.s6_addr[kMappedIpv4At] == IN_LOOPBACKNET);
+}
+
+std::string UnescapeFormField(std::string text) {
+  std::ranges::replace(text, '+', ' ');
+  text.resize(MHD_http_unescape(text.data()));
+  return text;
+}
+
+Result<HttpListener> HttpListener::Bind(const std::string& host, const std::string& port) {
+  addrinfo hints{};
+  hints.ai_socktype = SOCK_STREAM;
+  addrinfo* found = nullptr;
+  if (const int error = getaddrinfo(host.c_str(), port.c_str(), &hints, &found); error != 0) {
+    return Status(StatusCode::kAddressUnavailable, gai_strerror(error));
+  }
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+
+  HttpListener listener(::socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  const int on = 1;
+  if (listener.socket_ < 0 ||
+      setsockopt(listener.socket_, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
+      bind(listener.socket_, found->ai_addr, found->ai_addrlen) != 0 ||
+      listen(listener.socket_, SOMAXCONN) != 0) {
+    return SystemFailure(StatusCode::kAddressUnavailable);
+  }
+  return listener;
+}
+
+HttpListener::~HttpListener() {
+  if (socket_ >= 0) close(socket_);
+}
+
+std::string HttpListener::address() const {
+  const sockaddr_storage bound = BoundAddress(socket_);
+  return DescribeAddress(reinterpret_cast<const sockaddr&>(bound));
+}
+
+Result<std::unique_ptr<HttpServer>> HttpServer::Start(HttpListener listener, HttpService& service,
+                                                      const HttpServerOptions& options) {
+  auto server = std::make_unique<MhdServer>(service, options);
+  if (Status opened = server->Open(std::move(listener)); !opened.ok()) return opened;
   return server;
 }
 
-}  // namespace synod::admin
+}  // namespace synod

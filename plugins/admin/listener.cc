@@ -1,12 +1,7 @@
 #include "listener.h"
 
-#include <netdb.h>
-#include <netinet/in.h>
-
-#include <array>
-#include <cerrno>
-#include <memory>
-#include <system_error>
+#include <cstdint>
+#include <utility>
 
 #include "synod/parse_number.h"
 #include "words.h"
@@ -37,56 +32,20 @@ Result<HostAndPort> SplitAddress(std::string_view text) {
   return HostAndPort{host.empty() ? "127.0.0.1" : Lower(host), std::to_string(*port)};
 }
 
-bool IsLoopback(const sockaddr_storage& address) {
-  if (address.ss_family == AF_INET6) {
-    const in6_addr& ip = reinterpret_cast<const sockaddr_in6&>(address).sin6_addr;
-    return IN6_IS_ADDR_LOOPBACK(&ip) ||
-           (IN6_IS_ADDR_V4MAPPED(&ip) && ip.s6_addr[12] == IN_LOOPBACKNET);
-  }
-  const auto ip = ntohl(reinterpret_cast<const sockaddr_in&>(address).sin_addr.s_addr);
-  return ip >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-}
-
 }  // namespace
 
 Result<Listener> Listen(std::string_view address) {
   const Result<HostAndPort> parts = SplitAddress(address);
   if (!parts.ok()) return parts.status();
   const auto& [host, port] = parts.value();
-  const auto unavailable = [address](std::string_view why) {
-    return Status(StatusCode::kAddressUnavailable,
-                  Cat("the admin server cannot listen on ", Quote(address), ": ", why));
-  };
-
-  addrinfo hints{};
-  hints.ai_socktype = SOCK_STREAM;
-  addrinfo* found = nullptr;
-  if (const int error = getaddrinfo(host.c_str(), port.c_str(), &hints, &found); error != 0) {
-    return unavailable(gai_strerror(error));
+  Result<HttpListener> bound = HttpListener::Bind(host, port);
+  if (!bound.ok()) {
+    return Status(bound.status().code(), Cat("the admin server cannot listen on ", Quote(address),
+                                             ": ", bound.status().message()));
   }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
-
-  Descriptor listening(socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  const int on = 1;
-  sockaddr_storage storage{};
-  auto* bound = reinterpret_cast<sockaddr*>(&storage);
-  socklen_t size = sizeof storage;
-  if (listening.get() < 0 ||
-      setsockopt(listening.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
-      bind(listening.get(), found->ai_addr, found->ai_addrlen) != 0 ||
-      listen(listening.get(), SOMAXCONN) != 0 || getsockname(listening.get(), bound, &size) != 0) {
-    return unavailable(std::generic_category().message(errno));
-  }
-  return Listener{std::move(listening), host, DescribeAddress(*bound), IsLoopback(storage)};
-}
-
-std::string DescribeAddress(const sockaddr& address) {
-  const bool six = address.sa_family == AF_INET6;
-  std::array<char, NI_MAXHOST> ip{};
-  std::array<char, NI_MAXSERV> port{};
-  getnameinfo(&address, six ? sizeof(sockaddr_in6) : sizeof(sockaddr_in), ip.data(), ip.size(),
-              port.data(), port.size(), NI_NUMERICHOST | NI_NUMERICSERV);
-  return six ? Cat("[", ip.data(), "]:", port.data()) : Cat(ip.data(), ":", port.data());
+  std::string bound_address = bound.value().address();
+  const bool loopback = IsBoundToLoopback(bound.value().socket());
+  return Listener{std::move(bound).value(), host, std::move(bound_address), loopback};
 }
 
 }  // namespace synod::admin

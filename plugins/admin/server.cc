@@ -2,8 +2,8 @@
 #include <utility>
 
 #include "guard.h"
-#include "http_server.h"
 #include "listener.h"
+#include "request_loop.h"
 #include "router.h"
 #include "synod/plugins/admin.h"
 #include "synod/queued_logger.h"
@@ -30,7 +30,7 @@ class AdminServer::Impl {
  public:
   std::string address;
   std::unique_ptr<admin::Handler> router;
-  std::unique_ptr<admin::HttpServer> http;  // It stops before the router goes.
+  std::unique_ptr<admin::RequestLoop> http;  // It stops before the router goes.
 };
 
 Result<std::unique_ptr<AdminServer>> AdminServer::Start(PNode& node, const AdminOptions& options) {
@@ -53,7 +53,7 @@ Result<std::unique_ptr<AdminServer>> AdminServer::Start(PNode& node, const Admin
   try {
     impl->router = admin::NewRouter(node, guard.value(), complete);
     auto http =
-        admin::HttpServer::Start(std::move(listener.socket), *impl->router, options.client_timeout);
+        admin::RequestLoop::Start(std::move(listener.port), *impl->router, options.client_timeout);
     if (!http.ok()) return http.status();
     impl->http = std::move(http).value();
   } catch (const std::system_error& error) {

@@ -15,8 +15,8 @@
 #include <utility>
 
 #include "listener.h"
-#include "loopback.h"
 #include "open_files.h"
+#include "synod/plugins/http_server.h"
 
 namespace coordinator {
 namespace {
@@ -173,7 +173,7 @@ class AsioServer final : public Server {
                           samples::Listener::Prefer::kIpv4);
   }
 
-  bool IsOnLoopback() { return samples::IsBoundToLoopback(listener_.socket()); }
+  bool IsOnLoopback() { return synod::IsBoundToLoopback(listener_.socket()); }
 
   void Serve(Replica& replica) override {
     Tick(replica);

@@ -1,6 +1,5 @@
 #include "web/credentials.h"
 
-#include <microhttpd.h>
 #include <openssl/crypto.h>
 
 #include <cstddef>
@@ -24,21 +23,13 @@ std::string FromHex(const std::string& text) {
 
 }  // namespace
 
-void Credentials::TakeHeaders(MHD_Connection* connection) {
-  const auto header = [connection](const char* name) {
-    const char* value = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
-    return std::string_view(value != nullptr ? value : "");
-  };
-  Take(header("accessToken"));
-  const std::string_view authorization = header(MHD_HTTP_HEADER_AUTHORIZATION);
+void Credentials::TakeHeaders(const synod::HttpConnection& connection) {
+  Take(connection.Header("accessToken"));
+  const std::string_view authorization = connection.Header("Authorization");
   if (samples::Lowercase(authorization.substr(0, kBearer.size())) == kBearer) {
     Take(authorization.substr(kBearer.size()));
   }
-  char* password = nullptr;
-  char* user = MHD_basic_auth_get_username_password(connection, &password);
-  if (password != nullptr) Take(password);
-  MHD_free(user);
-  MHD_free(password);
+  Take(connection.BasicPassword());
 }
 
 void Credentials::Take(std::string_view shown) {

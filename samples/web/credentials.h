@@ -5,8 +5,7 @@
 #include <string_view>
 
 #include "password.h"
-
-struct MHD_Connection;
+#include "synod/plugins/http_server.h"
 
 namespace web {
 
@@ -16,7 +15,7 @@ class Credentials {
   explicit Credentials(const samples::Password& password) : password_(password) {}
 
   // Basic authentication with any user name, a bearer token, or Nacos's accessToken header.
-  void TakeHeaders(MHD_Connection* connection);
+  void TakeHeaders(const synod::HttpConnection& connection);
 
   // Nacos's clients send `password` or `accessToken` in the query or in a form.
   static bool IsCredential(std::string_view name) {

@@ -1,14 +1,15 @@
 // One HTTP request, from its headers until its reply has been sent.
 #pragma once
 
-#include <microhttpd.h>
-
 #include <cstddef>
+#include <exception>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "client_port.h"
+#include "synod/plugins/http_server.h"
 #include "web/credentials.h"
 #include "web/handler.h"
 #include "web/memory.h"
@@ -24,23 +25,28 @@ struct Site {
   MemoryPool& work;  // Parsed requests, and replies.
 };
 
-// Runs on its connection's thread. The first three methods may throw, and Reply then tells why.
-class Exchange {
+// Runs on its connection's thread.
+class Exchange final : public synod::HttpExchange {
  public:
-  Exchange(const Site& site, MHD_Connection* connection, const char* method, const char* path);
+  Exchange(const Site& site, const synod::HttpConnection& connection, std::string_view method,
+           std::string_view path);
 
-  void OnHeaders();
-  void OnBody(std::string_view piece);
-  Response Answer();
-
-  // The reply's text stays here, so the exchange must live until the request has completed.
-  MHD_Result Reply(Response response);
+  std::optional<synod::HttpResponse> OnHeaders() override;
+  void OnBody(std::string_view piece) override;
+  std::optional<synod::HttpResponse> OnEnd() override;
 
  private:
   using PairVisitor = std::function<void(std::string_view name, std::string_view value)>;
 
+  // These two may throw.
+  void PrepareForBody();
+  Response Answer();
+
+  // `work_memory_` counts the result until the exchange ends.
+  synod::HttpResponse Reply(Response response);
+  synod::HttpResponse Explain(const std::exception& error);
+
   std::string Header(const char* name) const;
-  void VisitQuery(const PairVisitor& visit) const;
   void VisitForm(const PairVisitor& visit) const;
   bool HasForm() const;
   bool IsCredential(std::string_view name) const;
@@ -48,8 +54,8 @@ class Exchange {
   void RequirePassword() const;
   void ParseParameters();
 
-  const Site& site_;
-  MHD_Connection* const connection_;
+  const Site site_;
+  const synod::HttpConnection& connection_;
   Credentials credentials_;
   std::size_t body_limit_ = 0;
   std::size_t body_bytes_ = 0;  // As sent. Beyond the limit they are not kept.
@@ -58,7 +64,6 @@ class Exchange {
   MemoryShare body_memory_;
   MemoryShare work_memory_;
   Request request_;
-  std::string reply_;
 };
 
 }  // namespace web

@@ -1,13 +1,13 @@
-add_library(samples_oversight STATIC oversight.cc)
-target_include_directories(samples_oversight PUBLIC .)
-target_link_libraries(samples_oversight PUBLIC synod::synod synod::admin synod::glog gflags)
+add_library(samples_observability STATIC observability.cc)
+target_include_directories(samples_observability PUBLIC .)
+target_link_libraries(samples_observability PUBLIC synod::synod synod::admin synod::glog gflags)
 
 add_library(samples_password STATIC password.cc)
 target_include_directories(samples_password PUBLIC . PRIVATE ${PROJECT_SOURCE_DIR}/plugins/include)
 target_link_libraries(samples_password PUBLIC synod::synod PRIVATE OpenSSL::Crypto)
 
 add_library(samples_setup STATIC client_port.cc)
-target_link_libraries(samples_setup PUBLIC samples_oversight samples_password synod::gflags)
+target_link_libraries(samples_setup PUBLIC samples_observability samples_password synod::gflags)
 
 add_executable(synod-echo echo/main.cc)
 target_link_libraries(synod-echo PRIVATE samples_setup)
@@ -50,8 +50,8 @@ target_link_libraries(samples_web PUBLIC samples_setup nlohmann_json::nlohmann_j
 
 add_web_library(overseer api.cc cluster_state.cc collections.cc internal.cc machine.cc
                 operations.cc replicas.cc worker.cc)
-add_web_library(registry api.cc instance_reads.cc instance_writes.cc processors.cc
-                restore_check.cc services.cc shard.cc warden.cc)
+add_web_library(registry api.cc health_checker.cc instance_reads.cc instance_writes.cc
+                processors.cc restore_check.cc services.cc shard.cc)
 foreach(name overseer registry)
   target_link_libraries(samples_${name} PUBLIC samples_web)
   add_executable(synod-${name} ${name}/main.cc)

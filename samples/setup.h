@@ -4,7 +4,7 @@
 #include <csignal>
 #include <string>
 
-#include "oversight.h"
+#include "observability.h"
 #include "synod/plugins/flags.h"
 
 namespace samples {
@@ -20,13 +20,13 @@ inline sigset_t BlockStopSignals() {
   return signals;
 }
 
-// Parses the flags and calls StartOversight.
+// Parses the flags and calls StartObservability.
 inline synod::Result<synod::Options> SetUp(int argc, char** argv, const std::string& usage) {
   synod::Status status = synod::ParseCommandLine(argc, argv, usage);
   if (!status.ok()) return status;
   synod::Result<synod::Options> options = synod::OptionsFromFlags();
   if (!options.ok()) return options;
-  status = StartOversight(argv[0], options.value());
+  status = StartObservability(argv[0], options.value());
   return status.ok() ? std::move(options) : status;
 }
 

@@ -48,8 +48,8 @@ Json ReplicaJson(const ReplicaStatus& replica) {
           {"lag_instances", replica.lag_instances}};
 }
 
-// `company` has the members of this node's groups. A node without groups cannot judge.
-Json PeerJson(const PeerStatus& peer, const std::set<NodeId>& company) {
+// `all_members` has the members of this node's groups. A node without groups cannot judge.
+Json PeerJson(const PeerStatus& peer, const std::set<NodeId>& all_members) {
   return {{"node", peer.id},
           {"address", peer.address},
           {"up", peer.up},
@@ -61,7 +61,7 @@ Json PeerJson(const PeerStatus& peer, const std::set<NodeId>& company) {
           {"smids", peer.smids ? Json(*peer.smids) : Json()},
           {"clock_offset_ms", peer.clock_offset ? Json(peer.clock_offset->count()) : Json()},
           {"master_priority", peer.master_priority},
-          {"no_member", !company.empty() && !company.contains(peer.id)}};
+          {"no_member", !all_members.empty() && !all_members.contains(peer.id)}};
 }
 
 Json SecurityJson(const std::optional<NetworkSecurity>& security) {
@@ -171,21 +171,21 @@ Result<Json> GetStatus(Call& call) {
   std::uint64_t in_trouble = 0;
   std::uint64_t critical = 0;
   std::map<NodeId, std::uint64_t> masters;
-  std::set<NodeId> company;
+  std::set<NodeId> all_members;
   ExamineAll(call.api, status, [&](const Examined& group) {
     ++total;
     ++(group.status.master == NodeId{} ? no_master : masters[group.status.master]);
     if (!group.problems.empty()) ++in_trouble;
     if (std::ranges::any_of(group.problems, &Problem::critical)) ++critical;
     const GroupMembers& members = group.status.members;
-    company.insert(members.voters.begin(), members.voters.end());
-    company.insert(members.observers.begin(), members.observers.end());
+    all_members.insert(members.voters.begin(), members.voters.end());
+    all_members.insert(members.observers.begin(), members.observers.end());
   });
   const std::uint64_t led = masters.contains(node.id()) ? masters[node.id()] : 0;
   const auto share = [](const auto& entry) {
     return Json{{"node", entry.first}, {"groups", entry.second}};
   };
-  const auto peer = [&company](const PeerStatus& any) { return PeerJson(any, company); };
+  const auto peer = [&all_members](const PeerStatus& any) { return PeerJson(any, all_members); };
   return Json{{"node", node.id()},
               {"cluster_name", status.cluster_name},
               {"cluster_id", std::to_string(status.cluster_id)},

@@ -7,6 +7,6 @@ target_link_libraries(samples_coordinator PUBLIC synod::synod samples_password
                       PRIVATE OpenSSL::Crypto)
 
 add_executable(synod-coordinator main.cc server.cc)
-target_link_libraries(synod-coordinator PRIVATE samples_coordinator samples_oversight)
+target_link_libraries(synod-coordinator PRIVATE samples_coordinator samples_observability)
 # Handlers run on one thread and reach it under a lock. ThreadSanitizer rejects the fences.
 target_compile_definitions(synod-coordinator PRIVATE ASIO_DISABLE_FENCED_BLOCK)

@@ -11,7 +11,7 @@
 #include "coordinator/properties.h"
 #include "coordinator/replica.h"
 #include "coordinator/server.h"
-#include "oversight.h"
+#include "observability.h"
 
 DECLARE_bool(help);
 
@@ -32,7 +32,7 @@ Status Run(const char* program, const std::string& path) {
   if (!config.ok()) return config.status();
   synod::Options options;
   options.insecure_network = config.value().insecure_network;  // The admin server follows it too.
-  if (Status started = samples::StartOversight(program, options); !started.ok()) return started;
+  if (Status started = samples::StartObservability(program, options); !started.ok()) return started;
   std::string ignored;
   for (const std::string& key : config.value().ignored_keys)
     ignored += ' ' + coordinator::Quote(key);

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "coordinator/command.h"
-#include "leap.h"
+#include "instance_jump.h"
 
 namespace coordinator {
 
@@ -22,7 +22,7 @@ void RestoreCheck::Attempt() {
 }
 
 void RestoreCheck::OnCurrent(synod::Position executed) {
-  if (!samples::HasLeapt(executed.instance)) return service_.HoldHandshakes(false);
+  if (!samples::HasJumped(executed.instance)) return service_.HoldHandshakes(false);
   const synod::Result<synod::NodeStatus> node = node_.GetNodeStatus();
   const synod::Result<synod::GroupStatus> group = node_.GetGroupStatus(kGroup);
   if (!node.ok() || !group.ok() || node.value().cluster_id == 0) {

@@ -139,8 +139,8 @@ Json Api::Submit(const Json& message) {
   const auto ready = [&] {
     return future.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
   };
-  for (std::uint64_t rings = outcomes_.rings(); !ready(); rings = outcomes_.rings()) {
-    if (!outcomes_.WaitPast(rings, deadline)) {
+  for (std::uint64_t seen = outcomes_.count(); !ready(); seen = outcomes_.count()) {
+    if (!outcomes_.WaitPast(seen, deadline)) {
       throw Refusal("the message is queued, and the overseer has not reached it yet", 500);
     }
   }

@@ -11,7 +11,7 @@ namespace overseer {
 
 class Api {
  public:
-  Api(synod::PNode& node, web::Doorbell& outcomes, std::chrono::milliseconds timeout)
+  Api(synod::PNode& node, web::EventCount& outcomes, std::chrono::milliseconds timeout)
       : node_(node), outcomes_(outcomes), timeout_(timeout) {}
 
   // The reply without its header.
@@ -36,7 +36,7 @@ class Api {
   }
 
   synod::PNode& node_;
-  web::Doorbell& outcomes_;
+  web::EventCount& outcomes_;
   const std::chrono::milliseconds timeout_;
 };
 

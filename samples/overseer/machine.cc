@@ -61,7 +61,7 @@ Json Machine::Enqueue(const Json& messages, void* context) {
   if (context != nullptr) {
     waiters_[head_ + queue_.size() - 1] = *static_cast<Waiter*>(context);
   }
-  arrivals_.Ring();
+  arrivals_.Advance();
   return {{"queued", messages.size()}};
 }
 
@@ -108,7 +108,7 @@ void Machine::Finish(const Json& outcome) {
     tasks_.erase(finished_.extract(finished_.begin()).mapped());
   if (const auto waiter = waiters_.extract(head_)) {
     waiter.mapped()->set_value(outcome);
-    outcomes_.Ring();
+    outcomes_.Advance();
   }
   queue_bytes_ -= BytesOf(message);
   queue_.pop_front();
@@ -170,7 +170,7 @@ void Machine::AbandonWaiters(MessageId before) {
   while (!waiters_.empty() && waiters_.begin()->first < before) {
     waiters_.extract(waiters_.begin()).mapped()->set_value(Json());
   }
-  outcomes_.Ring();
+  outcomes_.Advance();
 }
 
 }  // namespace overseer

@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "overseer/cluster_state.h"
-#include "web/doorbell.h"
+#include "web/event_count.h"
 #include "web/json_machine.h"
 
 namespace overseer {
@@ -34,8 +34,8 @@ class Machine final : public web::JsonMachine {
   static constexpr std::size_t kMaxQueueBytes = std::size_t{64} << 20;
   static constexpr std::size_t kMaxFinishedTasks = 10'000;
 
-  // `arrivals` rings when the queue grows, and `outcomes` when a waiter has been served.
-  Machine(web::Doorbell& arrivals, web::Doorbell& outcomes)
+  // `arrivals` advances when the queue grows, and `outcomes` when a waiter has been served.
+  Machine(web::EventCount& arrivals, web::EventCount& outcomes)
       : arrivals_(arrivals), outcomes_(outcomes) {}
   ~Machine() override { AbandonWaiters(std::numeric_limits<MessageId>::max()); }
 
@@ -75,8 +75,8 @@ class Machine final : public web::JsonMachine {
   Json statistics_ = Json::object();           // By operation.
 
   // Not replicated.
-  web::Doorbell& arrivals_;
-  web::Doorbell& outcomes_;
+  web::EventCount& arrivals_;
+  web::EventCount& outcomes_;
   std::map<MessageId, Waiter> waiters_;
 };
 

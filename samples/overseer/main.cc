@@ -60,8 +60,8 @@ class Overseer final : public web::Application {
   }
 
  private:
-  web::Doorbell arrivals_;
-  web::Doorbell outcomes_;
+  web::EventCount arrivals_;
+  web::EventCount outcomes_;
   std::optional<Api> api_;
   std::thread worker_;
 };

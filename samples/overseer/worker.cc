@@ -6,7 +6,7 @@
 #include <tuple>
 #include <utility>
 
-#include "leap.h"
+#include "instance_jump.h"
 #include "overseer/operations.h"
 
 namespace overseer {
@@ -23,7 +23,7 @@ bool IsQuit(const Json& message) { return message.value("operation", "") == "qui
 
 void Worker::Run() {
   while (!arrivals_.closed()) {
-    const std::uint64_t rings = arrivals_.rings();
+    const std::uint64_t seen = arrivals_.count();
     try {
       if (Step()) continue;
     } catch (const std::exception& error) {
@@ -31,7 +31,7 @@ void Worker::Run() {
       LOG(WARNING) << "the overseer stands still, and will reload: " << error.what();
       term_.reset();
     }
-    arrivals_.WaitPast(rings, Clock::now() + kIdleCheck);
+    arrivals_.WaitPast(seen, Clock::now() + kIdleCheck);
   }
 }
 
@@ -54,7 +54,7 @@ void Worker::Reload(synod::Term term) {
       web::Must(node_.ReadWith<Machine>(kGroup, kSmid, copy, {.timeout = options_.timeout}));
   // After a restore, a search node may still run a core whose number the counters have yet to
   // reach.
-  const std::uint64_t floor = samples::HasLeapt(term.value()) ? term.value() : 0;
+  const std::uint64_t floor = samples::HasJumped(term.value()) ? term.value() : 0;
   draft_ = Draft(std::move(records), static_cast<std::int64_t>(floor));
   head_ = head;
   term_ = term;
@@ -66,10 +66,9 @@ Worker::Batch Worker::Gather() {
   const std::size_t count = head_ < singly_before_ ? 1 : options_.batch_size;
   const Clock::time_point deadline = Clock::now() + options_.batch_wait;
   while (true) {
-    const std::uint64_t rings = arrivals_.rings();
+    const std::uint64_t seen = arrivals_.count();
     Batch batch = Peek(count);
-    if (batch.empty() || batch.size() == count || !arrivals_.WaitPast(rings, deadline))
-      return batch;
+    if (batch.empty() || batch.size() == count || !arrivals_.WaitPast(seen, deadline)) return batch;
     if (Clock::now() >= deadline) return Peek(count);
   }
 }

@@ -19,7 +19,7 @@ struct WorkerOptions {
 
 class Worker {
  public:
-  Worker(synod::PNode& node, web::Doorbell& arrivals, WorkerOptions options)
+  Worker(synod::PNode& node, web::EventCount& arrivals, WorkerOptions options)
       : node_(node), arrivals_(arrivals), options_(options) {}
 
   // Returns once `arrivals` is closed.
@@ -38,7 +38,7 @@ class Worker {
   synod::Result<synod::Receipt> Propose(Json request);
 
   synod::PNode& node_;
-  web::Doorbell& arrivals_;
+  web::EventCount& arrivals_;
   const WorkerOptions options_;
 
   // The draft has the effects of all messages before `head_`. It is void without a term.

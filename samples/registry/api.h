@@ -73,7 +73,7 @@ struct Context {
   }
 
   synod::PNode& node;
-  Bells& bells;
+  ServiceChanges& changes;
   RestoreCheck& restore_check;
   std::chrono::milliseconds timeout;
   std::chrono::milliseconds cache_time;

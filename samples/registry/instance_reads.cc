@@ -117,12 +117,12 @@ Json WatchInstances(const Context& context, const Parameters& given) {
   }
 
   const synod::GroupId group = context.node.GroupOf(key);
-  web::Doorbell& bell = context.bells.Of(key);
+  web::EventCount& events = context.changes.Of(key);
   const auto unchanged = [&](const Shard& shard) { return shard.RevisionOf(key) == known; };
-  for (std::uint64_t rings = bell.rings(); context.Read(group, unchanged); rings = bell.rings()) {
+  for (std::uint64_t seen = events.count(); context.Read(group, unchanged); seen = events.count()) {
     if (web::Clock::now() >= deadline) break;
     context.request.memory.Set(0);
-    if (!bell.WaitPast(rings, deadline)) break;
+    if (!events.WaitPast(seen, deadline)) break;
   }
   const auto cost = [&](const Shard& shard) {
     const auto is_news = [&](const Event& event) {

@@ -3,10 +3,10 @@
 #include <gflags/gflags.h>
 
 #include <chrono>
-#include <thread>
+#include <optional>
 
 #include "registry/api.h"
-#include "registry/warden.h"
+#include "registry/health_checker.h"
 #include "web/program.h"
 
 DEFINE_uint32(grace_ms, 60000,
@@ -27,26 +27,23 @@ class Registry final : public web::Application {
     if (FLAGS_cache_ms == 0)
       return {synod::StatusCode::kInvalidArgument, "--cache_ms must not be 0"};
     options.application_version = kApplicationVersion;
-    RegisterProcessors(options, bells_);
+    RegisterProcessors(options, changes_);
     return synod::Status::Ok();
   }
 
   void Start(synod::PNode& node, std::chrono::milliseconds timeout) override {
     node_ = &node;
     timeout_ = timeout;
-    warden_ = std::thread([this, &node] {
-      KeepWatch(node, restore_check_, stop_, std::chrono::milliseconds(FLAGS_grace_ms));
-    });
+    health_checker_.emplace(node, restore_check_, std::chrono::milliseconds(FLAGS_grace_ms));
   }
 
   void Stop() override {
-    stop_.Close();
-    for (web::Doorbell& bell : bells_.all()) bell.Close();
-    warden_.join();
+    for (web::EventCount& events : changes_.all()) events.Close();
+    health_checker_.reset();
   }
 
   web::Response Answer(const web::Request& request) override {
-    return {200, Route({*node_, bells_, restore_check_, timeout_,
+    return {200, Route({*node_, changes_, restore_check_, timeout_,
                         std::chrono::milliseconds(FLAGS_cache_ms), request})};
   }
 
@@ -57,12 +54,11 @@ class Registry final : public web::Application {
   }
 
  private:
-  Bells bells_;
-  web::Doorbell stop_;
+  ServiceChanges changes_;
   RestoreCheck restore_check_;
   synod::PNode* node_ = nullptr;
   std::chrono::milliseconds timeout_{};
-  std::thread warden_;
+  std::optional<HealthChecker> health_checker_;
 };
 
 }  // namespace

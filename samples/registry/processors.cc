@@ -163,16 +163,16 @@ class ServiceMetadataProcessor final : public Processor {
 // The node asks the three factories in turn whenever it opens a group.
 class ShardMaker {
  public:
-  explicit ShardMaker(Bells& bells) : bells_(bells) {}
+  explicit ShardMaker(ServiceChanges& changes) : changes_(changes) {}
 
   std::shared_ptr<Shard> For(synod::GroupId group) {
     auto& [shard, takers] = opening_[group];
-    if (!shard) shard = std::make_shared<Shard>(Shard{bells_});
+    if (!shard) shard = std::make_shared<Shard>(Shard{changes_});
     return ++takers < 3 ? shard : std::move(opening_.extract(group).mapped().first);
   }
 
  private:
-  Bells& bells_;
+  ServiceChanges& changes_;
   std::map<synod::GroupId, std::pair<std::shared_ptr<Shard>, int>> opening_;
 };
 
@@ -234,8 +234,8 @@ void Processor::Load(const std::vector<web::Line>& lines) {
 
 std::string EncodeLeap() { return web::EncodeCommand({{"operation", "leap"}}, kFormatWithLeap); }
 
-void RegisterProcessors(synod::Options& options, Bells& bells) {
-  const auto shards = std::make_shared<ShardMaker>(bells);
+void RegisterProcessors(synod::Options& options, ServiceChanges& changes) {
+  const auto shards = std::make_shared<ShardMaker>(changes);
   options.RegisterStateMachine(kInstances, FactoryOf<InstanceProcessor>(shards));
   options.RegisterStateMachine(kInstanceMetadata, FactoryOf<InstanceMetadataProcessor>(shards));
   options.RegisterStateMachine(kServiceMetadata, FactoryOf<ServiceMetadataProcessor>(shards));

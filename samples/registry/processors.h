@@ -53,7 +53,7 @@ class Processor : public web::JsonMachine {
 // The command that moves all of a group's revisions up to its instance. Release 1.0 waits at it.
 std::string EncodeLeap();
 
-// `bells` must outlive the node.
-void RegisterProcessors(synod::Options& options, Bells& bells);
+// `changes` must outlive the node.
+void RegisterProcessors(synod::Options& options, ServiceChanges& changes);
 
 }  // namespace registry

@@ -1,6 +1,6 @@
 #include "registry/restore_check.h"
 
-#include "leap.h"
+#include "instance_jump.h"
 #include "registry/processors.h"
 
 namespace registry {
@@ -9,7 +9,7 @@ namespace {
 // A restore gains an instance for each microsecond since the last one. Elections and refused
 // commands also take instances without revisions. Mistaking those for a restore only wakes the
 // subscribers.
-constexpr std::uint64_t kLeastLeap = 10'000;
+constexpr std::uint64_t kLeastJump = 10'000;
 
 }  // namespace
 
@@ -21,7 +21,7 @@ void RestoreCheck::Ensure(synod::PNode& node, synod::GroupId group,
   const Revision revision =
       web::Must(node.ReadWith<Processor>(group, kInstances, last, {.timeout = timeout}));
   const std::uint64_t instance = web::Must(node.WaitFor(group, {}, {.timeout = timeout})).instance;
-  if (samples::HasLeapt(instance) && instance > revision + kLeastLeap) {
+  if (samples::HasJumped(instance) && instance > revision + kLeastJump) {
     const synod::Status leapt =
         node.Propose(group, kServiceMetadata, EncodeLeap(),
                      {.timeout = timeout, .least_version = kApplicationVersion})

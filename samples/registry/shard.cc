@@ -35,7 +35,7 @@ Revision Shard::RevisionOf(const std::string& service) const {
 Revision Shard::Publish(Event event) {
   event.revision = ++last_revision;
   event.previous = std::exchange(revisions[event.service], last_revision);
-  bells.Of(event.service).Ring();
+  changes.Of(event.service).Advance();
   events.push_back(std::move(event));
   if (events.size() > kMaxEvents) events.pop_front();
   return last_revision;
@@ -49,7 +49,7 @@ void Shard::LeapTo(Revision least) {
 
 void Shard::PublishGap() {
   events.clear();
-  for (web::Doorbell& bell : bells.all()) bell.Ring();
+  for (web::EventCount& events : changes.all()) events.Advance();
 }
 
 }  // namespace registry

@@ -10,7 +10,7 @@
 #include <map>
 #include <string>
 
-#include "web/doorbell.h"
+#include "web/event_count.h"
 #include "web/json_machine.h"
 
 namespace registry {
@@ -46,16 +46,16 @@ class Table {
   std::map<std::string, Rows> services_;
 };
 
-// Services share the bells, so a ring may be for another one.
-class Bells {
+// Counts the changes of each service. Services share counts, so a waiter may wake for another one.
+class ServiceChanges {
  public:
-  web::Doorbell& Of(const std::string& service) {
-    return bells_[std::hash<std::string>()(service) % bells_.size()];
+  web::EventCount& Of(const std::string& service) {
+    return counts_[std::hash<std::string>()(service) % counts_.size()];
   }
-  auto& all() { return bells_; }
+  auto& all() { return counts_; }
 
  private:
-  std::array<web::Doorbell, 1024> bells_;
+  std::array<web::EventCount, 1024> counts_;
 };
 
 struct Event {
@@ -88,7 +88,7 @@ struct Shard {
   // Tells all subscribers that the revisions have changed without events.
   void PublishGap();
 
-  Bells& bells;
+  ServiceChanges& changes;
 
   Table instances{};
   Table instance_metadata{};

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "synod/pnode.h"
-#include "web/doorbell.h"
+#include "web/event_count.h"
 #include "web/memory.h"
 #include "web/parameters.h"
 

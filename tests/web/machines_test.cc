@@ -5,8 +5,8 @@
 #include <set>
 
 #include "overseer/machine.h"
+#include "registry/health_checker.h"
 #include "registry/processors.h"
-#include "registry/warden.h"
 #include "support/items.h"
 #include "support/parts.h"
 
@@ -55,8 +55,8 @@ class OverseerMachineTest : public ::testing::Test {
   }
   std::string StateOf(const std::string& id) { return machine.DescribeTask(id)["state"]; }
 
-  web::Doorbell bell;
-  overseer::Machine machine{bell, bell};
+  web::EventCount events;
+  overseer::Machine machine{events, events};
 };
 
 TEST_F(OverseerMachineTest, ACommitThatIsRepeatedTakesEffectOnce) {
@@ -105,7 +105,7 @@ TEST_F(OverseerMachineTest, TasksInEveryStateKeepTheirFormat) {
 TEST_F(OverseerMachineTest, EachChangeShowsInTheDigestAndASnapshotKeepsIt) {
   std::set digests{DigestOf(machine)};
   const auto is_new = [&](const std::string& /*result*/) {
-    overseer::Machine copy{bell, bell};
+    overseer::Machine copy{events, events};
     EXPECT_TRUE(Load(copy, Saved(machine)).ok());
     EXPECT_EQ(DigestOf(copy), DigestOf(machine));
     return digests.insert(DigestOf(machine)).second;
@@ -126,19 +126,19 @@ TEST_F(OverseerMachineTest, EachChangeShowsInTheDigestAndASnapshotKeepsIt) {
 
 TEST_F(OverseerMachineTest, AMachineThatIsReplacedReleasesItsWaiters) {
   overseer::Waiter waiter = std::make_shared<std::promise<Json>>();
-  auto stopped = std::make_unique<overseer::Machine>(bell, bell);
+  auto stopped = std::make_unique<overseer::Machine>(events, events);
   const std::string value =
       web::EncodeCommand({{"do", "enqueue"}, {"messages", Json::array({Json::object()})}});
   synod::Command command;
   command.value = value;
   command.context = &waiter;
   ASSERT_TRUE(stopped->Execute(command).ok());
-  const std::uint64_t rings = bell.rings();
+  const std::uint64_t seen = events.count();
   stopped.reset();
   std::future<Json> outcome = waiter->get_future();
   ASSERT_EQ(outcome.wait_for(milliseconds(0)), std::future_status::ready);
   EXPECT_TRUE(outcome.get().is_null());
-  EXPECT_GT(bell.rings(), rings);
+  EXPECT_GT(events.count(), seen);
 }
 
 TEST_F(OverseerMachineTest, ALaterFormatWaitsAndNonsenseFails) {
@@ -152,7 +152,7 @@ TEST_F(OverseerMachineTest, ALaterFormatWaitsAndNonsenseFails) {
 class RegistryMachinesTest : public ::testing::Test {
  public:
   RegistryMachinesTest() {
-    RegisterProcessors(options, bells);
+    RegisterProcessors(options, changes);
     Open();
   }
 
@@ -193,7 +193,7 @@ class RegistryMachinesTest : public ::testing::Test {
     return verdicts;
   }
 
-  registry::Bells bells;
+  registry::ServiceChanges changes;
   synod::Options options;
   std::map<synod::Smid, std::unique_ptr<synod::StateMachine>> machines;
   web::Clock::time_point now{};

@@ -100,20 +100,20 @@ std::string StateOfPeer(const Json& peer) {
 }
 
 // The members of the node's groups. Empty if it has none, or more than one request returns.
-std::set<std::string> FetchCompany(AdminClient& admin, const Json& status) {
-  std::set<std::string> quorums;
+std::set<std::string> FetchMembers(AdminClient& admin, const Json& status) {
+  std::set<std::string> members;
   if (status.at("peers").empty() || status.at("groups").at("total") > kOnePageOfGroups)
-    return quorums;
+    return members;
   const Json answer = FetchGroups(admin, "order=id", 0);
   for (const Json& group : answer.at("groups")) {
     for (const char* role : {"voters", "observers"}) {
-      for (const Json& node : group.at("members").at(role)) quorums.insert(Show(node));
+      for (const Json& node : group.at("members").at(role)) members.insert(Show(node));
     }
   }
-  return quorums;
+  return members;
 }
 
-void ShowPeers(const Json& status, const std::set<std::string>& quorums, Console& console) {
+void ShowPeers(const Json& status, const std::set<std::string>& members, Console& console) {
   std::vector<Row> rows{
       {"NODE", "ADDRESS", "STATE", "PRIORITY", "LEADS", "RELEASE", "VERSION", "SMIDS"}};
   const auto add = [&](const Json& node, const std::string& state) {
@@ -131,8 +131,8 @@ void ShowPeers(const Json& status, const std::set<std::string>& quorums, Console
   const bool founded = status.at("cluster_id") != "0";
   bool any_down = false;
   for (const Json& peer : status.at("peers")) {
-    const bool stranger = !quorums.empty() && !quorums.contains(Show(peer.at("node")));
-    add(peer, founded ? StateOfPeer(peer) + (stranger ? ", no member" : "") : "see Ready");
+    const bool no_member = !members.empty() && !members.contains(Show(peer.at("node")));
+    add(peer, founded ? StateOfPeer(peer) + (no_member ? ", no member" : "") : "see Ready");
     any_down |= !peer.at("up").get<bool>();
   }
   console.Table(rows);
@@ -175,7 +175,7 @@ Exit RunStatus(const Arguments& arguments, Console& console) {
   console.Object(status);
   ShowNode(status, console);
   console.Line();
-  if (!console.json()) ShowPeers(status, FetchCompany(admin, status), console);
+  if (!console.json()) ShowPeers(status, FetchMembers(admin, status), console);
   if (!console.json() && status.at("groups").at("in_trouble") != 0) {
     console.Line();
     ShowGroups(FetchGroups(admin, "trouble=true", kWorstGroups).at("groups"), console);

@@ -1,4 +1,4 @@
-#include "oversight.h"
+#include "observability.h"
 
 #include <gflags/gflags.h>
 #include <glog/logging.h>
@@ -32,17 +32,17 @@ const synod::Result<std::shared_ptr<synod::PrometheusMetrics>>& SharedMetrics() 
   return metrics;
 }
 
-// What StartOversight leaves for the other functions.
-struct Oversight {
+// What StartObservability leaves for the other functions.
+struct Observability {
   std::shared_ptr<synod::QueuedLogger> standard_error;
   std::shared_ptr<synod::QueuedLogger> logger;
   bool insecure_network = false;
   std::terminate_handler terminate = nullptr;  // The one that TerminateClearly has replaced.
 };
 
-Oversight& TheOversight() {
-  static Oversight oversight;
-  return oversight;
+Observability& TheObservability() {
+  static Observability observability;
+  return observability;
 }
 
 // std::thread throws if a limit leaves no room for it. The samples make all their threads as they
@@ -57,7 +57,7 @@ Oversight& TheOversight() {
     }
   } catch (...) {  // NOLINT(bugprone-empty-catch): the usual handler describes it.
   }
-  TheOversight().terminate();
+  TheObservability().terminate();
   std::abort();
 }
 
@@ -66,19 +66,19 @@ synod::Status StartLogging(const char* program) {
   google::InitGoogleLogging(program);
   const auto standard_error = synod::QueueGlogStandardError();
   if (!standard_error.ok()) return standard_error.status();
-  TheOversight().standard_error = standard_error.value();
+  TheObservability().standard_error = standard_error.value();
   const auto logger = synod::QueuedLogger::Start(std::make_shared<synod::GlogLogger>());
-  if (logger.ok()) TheOversight().logger = logger.value();
+  if (logger.ok()) TheObservability().logger = logger.value();
   return logger.status();
 }
 
 }  // namespace
 
-synod::Status StartOversight(const char* program, synod::Options& options) {
+synod::Status StartObservability(const char* program, synod::Options& options) {
   if (synod::Status logging = StartLogging(program); !logging.ok()) return logging;
-  options.logger = TheOversight().logger;
-  TheOversight().insecure_network = options.insecure_network;
-  TheOversight().terminate = std::set_terminate(TerminateClearly);
+  options.logger = TheObservability().logger;
+  TheObservability().insecure_network = options.insecure_network;
+  TheObservability().terminate = std::set_terminate(TerminateClearly);
   if (!FLAGS_admin.empty()) {
     if (!SharedMetrics().ok()) return SharedMetrics().status();
     options.metrics = SharedMetrics().value();
@@ -94,8 +94,8 @@ synod::Result<std::unique_ptr<synod::AdminServer>> StartAdmin(synod::PNode& node
   synod::AdminOptions options{.address = FLAGS_admin,
                               .token_file = FLAGS_admin_token_file,
                               .metrics = SharedMetrics().value(),
-                              .logger = TheOversight().logger,
-                              .insecure_network = TheOversight().insecure_network};
+                              .logger = TheObservability().logger,
+                              .insecure_network = TheObservability().insecure_network};
   std::string hosts = FLAGS_admin_hosts;
   std::ranges::replace(hosts, ',', ' ');
   std::istringstream names(hosts);
@@ -105,11 +105,11 @@ synod::Result<std::unique_ptr<synod::AdminServer>> StartAdmin(synod::PNode& node
 
 int Fail(const synod::Status& failure) {
   const std::string line = "error: " + failure.ToString();
-  const Oversight& oversight = TheOversight();
-  if (oversight.logger) oversight.logger->Flush();
-  if (oversight.standard_error) {
-    oversight.standard_error->Log(synod::LogLevel::kError, line);
-    oversight.standard_error->Flush();
+  const Observability& observability = TheObservability();
+  if (observability.logger) observability.logger->Flush();
+  if (observability.standard_error) {
+    observability.standard_error->Log(synod::LogLevel::kError, line);
+    observability.standard_error->Flush();
   } else {
     std::cerr << line << '\n';
   }

@@ -7,7 +7,7 @@ namespace samples {
 
 // A restore or recovery moves instances and terms to the microseconds since 1970, which is further
 // than any counter of the former cluster has come. Without one, they never get near this bound.
-inline bool HasLeapt(std::uint64_t instance_or_term) {
+inline bool HasJumped(std::uint64_t instance_or_term) {
   return instance_or_term >= std::uint64_t{1} << 40;
 }
 

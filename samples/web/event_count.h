@@ -9,13 +9,13 @@ namespace web {
 
 using Clock = std::chrono::steady_clock;
 
-// Lets threads wait for a state machine. Read `rings`, then look at the state, and then wait for a
-// later ring: that way none is missed. Thread-safe.
-class Doorbell {
+// Lets threads wait for a change in a state machine. Read `count`, then look at the state, and then
+// wait past that count: that way no change is missed. Thread-safe.
+class EventCount {
  public:
-  std::uint64_t rings() const {
+  std::uint64_t count() const {
     const std::lock_guard lock(mutex_);
-    return rings_;
+    return count_;
   }
 
   bool closed() const {
@@ -23,16 +23,16 @@ class Doorbell {
     return closed_;
   }
 
-  // False if the deadline came first, or it is closed.
-  bool WaitPast(std::uint64_t rings, Clock::time_point deadline) {
+  // False if the deadline came first, or after Close.
+  bool WaitPast(std::uint64_t seen, Clock::time_point deadline) {
     std::unique_lock lock(mutex_);
-    return changed_.wait_until(lock, deadline, [&] { return closed_ || rings_ > rings; }) &&
+    return changed_.wait_until(lock, deadline, [&] { return closed_ || count_ > seen; }) &&
            !closed_;
   }
 
-  void Ring() {
+  void Advance() {
     const std::lock_guard lock(mutex_);
-    ++rings_;
+    ++count_;
     changed_.notify_all();
   }
 
@@ -46,7 +46,7 @@ class Doorbell {
  private:
   mutable std::mutex mutex_;
   std::condition_variable changed_;
-  std::uint64_t rings_ = 0;
+  std::uint64_t count_ = 0;
   bool closed_ = false;
 };
 

@@ -1,4 +1,4 @@
-#include "registry/warden.h"
+#include "registry/health_checker.h"
 
 #include <cstddef>
 #include <optional>
@@ -106,26 +106,33 @@ std::vector<Verdict> Review(Shard& shard, synod::Term term, Clock::time_point no
   return std::move(round.verdicts);
 }
 
-void KeepWatch(synod::PNode& node, RestoreCheck& restore_check, web::Doorbell& stop,
-               milliseconds grace) {
-  for (; !stop.closed(); stop.WaitPast(0, Clock::now() + kPeriod)) {
-    for (const synod::GroupId group : node.ListGroups()) {
-      const std::optional<synod::Term> term = node.MasterTerm(group);
-      if (!term) continue;
-      try {
-        restore_check.Ensure(node, group, kPause / 2);
-      } catch (const Refusal&) {
-        continue;  // The next round tries again.
-      }
-      const auto review = [&](const Processor& processor) {
-        return Review(processor.shard(), *term, Clock::now(), grace);
-      };
-      const auto verdicts = node.ReadWith<Processor>(
-          group, kInstances, review,
-          {.timeout = kPause / 2, .consistency = synod::Consistency::kLocal});
-      if (verdicts.ok()) Enforce(node, group, *term, verdicts.value());
-    }
+HealthChecker::HealthChecker(synod::PNode& node, RestoreCheck& restore_check, milliseconds grace)
+    : node_(node), restore_check_(restore_check), grace_(grace), thread_([this] {
+        for (; !stop_.closed(); stop_.WaitPast(0, Clock::now() + kPeriod)) {
+          for (const synod::GroupId group : node_.ListGroups()) Check(group);
+        }
+      }) {}
+
+HealthChecker::~HealthChecker() {
+  stop_.Close();
+  thread_.join();
+}
+
+void HealthChecker::Check(synod::GroupId group) {
+  const std::optional<synod::Term> term = node_.MasterTerm(group);
+  if (!term) return;
+  try {
+    restore_check_.Ensure(node_, group, kPause / 2);
+  } catch (const Refusal&) {
+    return;  // The next round tries again.
   }
+  const auto review = [&](const Processor& processor) {
+    return Review(processor.shard(), *term, Clock::now(), grace_);
+  };
+  const auto verdicts =
+      node_.ReadWith<Processor>(group, kInstances, review,
+                                {.timeout = kPause / 2, .consistency = synod::Consistency::kLocal});
+  if (verdicts.ok()) Enforce(node_, group, *term, verdicts.value());
 }
 
 }  // namespace registry

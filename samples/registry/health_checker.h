@@ -2,11 +2,13 @@
 #pragma once
 
 #include <chrono>
+#include <thread>
 #include <vector>
 
 #include "registry/restore_check.h"
 #include "registry/shard.h"
 #include "synod/pnode.h"
+#include "web/event_count.h"
 
 namespace registry {
 
@@ -20,8 +22,23 @@ struct Verdict {
 std::vector<Verdict> Review(Shard& shard, synod::Term term, web::Clock::time_point now,
                             std::chrono::milliseconds grace);
 
-// Reviews the groups that `node` leads until `stop` is closed.
-void KeepWatch(synod::PNode& node, RestoreCheck& restore_check, web::Doorbell& stop,
-               std::chrono::milliseconds grace);
+// A thread that reviews the groups that `node` leads and proposes the verdicts, until it is
+// destroyed.
+class HealthChecker {
+ public:
+  HealthChecker(synod::PNode& node, RestoreCheck& restore_check, std::chrono::milliseconds grace);
+  HealthChecker(const HealthChecker&) = delete;
+  HealthChecker& operator=(const HealthChecker&) = delete;
+  ~HealthChecker();
+
+ private:
+  void Check(synod::GroupId group);
+
+  synod::PNode& node_;
+  RestoreCheck& restore_check_;
+  const std::chrono::milliseconds grace_;
+  web::EventCount stop_;
+  std::thread thread_;
+};
 
 }  // namespace registry

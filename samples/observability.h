@@ -13,7 +13,7 @@ namespace samples {
 // Call it once the flags are parsed. It starts glog, which writes to standard error unless
 // --log_dir is given, and puts the logger and the metrics in `options`. From then on a full
 // standard error holds up neither that logger, nor LOG(), nor the exit.
-synod::Status StartOversight(const char* program, synod::Options& options);
+synod::Status StartObservability(const char* program, synod::Options& options);
 
 // The admin server, or null. `node` was started with those options, and must outlive it.
 synod::Result<std::unique_ptr<synod::AdminServer>> StartAdmin(synod::PNode& node);

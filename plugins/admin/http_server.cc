@@ -210,7 +210,7 @@ class MhdServer final : public HttpServer {
       *context = connection;
       if (server.run_by_caller_) server.suspendable_.insert(connection);
       server.service_.OnOpen(*connection);
-    } else {
+    } else if (*context != nullptr) {
       const std::unique_ptr<MhdConnection> connection(static_cast<MhdConnection*>(*context));
       connection->EndRequest();
       server.service_.OnClose(*connection);

@@ -8,7 +8,7 @@
 
 namespace kv {
 
-// The reply to a read of `item`. `probe` is not kStays.
+// The reply to a read of `item`.
 inline std::string Describe(const Item& item, Probe probe, Millis now) {
   if (probe == Probe::kValue) return ValueReply(item.value);
   if (probe == Probe::kExists) return IntegerReply(item.value ? 1 : 0);

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "kv/due_rows.h"
-#include "kv/placement.h"
 
 namespace kv {
 namespace {
@@ -19,9 +18,6 @@ constexpr std::string_view kSealedRow = "sealed";
 Status Keyspace::Load() {
   const auto clock = shard_->Get(Space::kGroup, kClockRow);
   if (!clock.ok()) return clock.status();
-  const auto sealed = shard_->Get(Space::kGroup, kSealedRow);
-  if (!sealed.ok()) return sealed.status();
-  sealed_ = sealed.value().has_value();
   clock_.reset();
   queue_start_.reset();
   if (clock.value()) {
@@ -84,7 +80,6 @@ void Keyspace::Remove(const Item& old) {
 void Keyspace::Erase(const Item& old) {
   shard_->Set(Space::kValue, old.key, std::nullopt);
   MoveDeadline(old, kNever);
-  if (sealed_ && TaggedForAnother(old.key)) shard_->Set(Space::kHome, old.key, "");
 }
 
 void Keyspace::RollBackTo(const Keyspace& before) {
@@ -106,22 +101,6 @@ Status Keyspace::Sweep(Millis now, std::size_t max_keys) {
   return Status::Ok();
 }
 
-void Keyspace::Seal() {
-  if (!std::exchange(sealed_, true)) shard_->Set(Space::kGroup, kSealedRow, "");
-}
-
-bool Keyspace::TaggedForAnother(std::string_view key) const {
-  return HashedPart(key).size() != key.size() && GroupOfTag(key, group_count_) != group_;
-}
-
-Result<bool> Keyspace::Admits(std::string_view key) const {
-  if (!sealed_ || !TaggedForAnother(key)) return true;
-  for (const Space space : {Space::kHome, Space::kValue}) {
-    const auto row = shard_->Get(space, key);
-    if (!row.ok()) return row.status();
-    if (row.value()) return true;
-  }
-  return false;
-}
+void Keyspace::Seal() { shard_->Set(Space::kGroup, kSealedRow, ""); }
 
 }  // namespace kv

@@ -5,7 +5,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -29,8 +28,7 @@ struct Item {
 // refers to the same rows.
 class Keyspace {
  public:
-  Keyspace(Shard& shard, synod::GroupId group, std::uint64_t group_count)
-      : shard_(&shard), watches_(shard), group_(group), group_count_(group_count) {}
+  explicit Keyspace(Shard& shard) : shard_(&shard), watches_(shard) {}
 
   // After the shard has been opened or restored.
   synod::Status Load();
@@ -61,22 +59,18 @@ class Keyspace {
   // Removes up to `max_keys` that have expired at `now`, and makes earliest() exact.
   synod::Status Sweep(Millis now, std::size_t max_keys);
 
-  // See placement.h.
-  bool sealed() const { return sealed_; }
+  // Stores a row that only release 1.0 reads. Before a 1.0 node uses a key with a tag, it proposes
+  // kSeal to the group of the whole key, again and again until its own replica has that row. It may
+  // get its replica from this one's snapshot, and digests cover the row too.
   void Seal();
-  synod::Result<bool> Admits(std::string_view key) const;
 
  private:
-  bool TaggedForAnother(std::string_view key) const;
   void Erase(const Item& old);
   void MoveDeadline(const Item& old, Millis deadline);
 
   Shard* shard_;
   Watches watches_;
-  synod::GroupId group_;
-  std::uint64_t group_count_;
   std::optional<Millis> clock_;
-  bool sealed_ = false;
 
   // No name in Space::kQueue sorts before it. None if the queue is empty.
   std::optional<std::string> queue_start_;

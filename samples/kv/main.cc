@@ -52,10 +52,9 @@ synod::Result<std::unique_ptr<synod::PNode>> StartNode(
     synod::Options options, const std::shared_ptr<kv::Database>& database,
     const std::shared_ptr<kv::Agenda>& agenda) {
   options.application_version = kv::kApplicationVersion;
-  options.RegisterStateMachine(
-      kv::kStoreSmid, [database, agenda, groups = options.group_count](synod::GroupId group) {
-        return std::make_unique<kv::Store>(database, agenda, group, groups);
-      });
+  options.RegisterStateMachine(kv::kStoreSmid, [database, agenda](synod::GroupId group) {
+    return std::make_unique<kv::Store>(database, agenda, group);
+  });
   auto node = synod::PNode::Start(std::move(options));
   if (!node.ok()) return node;
   // Only now has the node claimed the directory.

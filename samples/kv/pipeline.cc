@@ -53,32 +53,10 @@ bool Pipeline::full() const { return entries_.size() >= kMaxEntries || bytes_ >=
 void Pipeline::Add(Action action) {
   Entry& entry = entries_.emplace_back(Entry{std::move(action)});
   Charge(entry, sizeof(Entry) + BytesIn(entry.action));
-  Locate(entry);
-}
-
-// A key's group never changes, so this need not wait for the entry's turn.
-void Pipeline::Locate(Entry& entry) {
-  const std::vector<std::string_view> keys = KeysOf(entry.action);
-  for (const std::string_view key : keys) Charge(entry, kBytesPerKey + 2 * key.size());
-  if (std::ranges::all_of(keys, [](std::string_view key) { return HashedPart(key) == key; })) {
-    for (const std::string_view key : keys) entry.homes.push_back(node_.GroupOf(key));
-    entry.located = true;
-    return;
+  for (const std::string_view key : KeysOf(entry.action)) {
+    Charge(entry, kBytesPerKey + 2 * key.size());
+    entry.homes.push_back(GroupOfTag(key, node_.group_count()));
   }
-  ++locating_;
-  auto done = [this, owner = owner_.shared_from_this(),
-               &entry](synod::Result<std::vector<synod::GroupId>> homes) {
-    owner->Post([this, &entry, homes = std::move(homes)]() mutable {
-      --locating_;
-      entry.located = true;
-      if (homes.ok()) {
-        entry.homes = std::move(homes).value();
-      } else {
-        entry.refusal = NotExecutedReply(homes.status());
-      }
-    });
-  };
-  Reader(node_, timeout_).Locate(keys, std::move(done));
 }
 
 template <typename T, typename Finish>
@@ -150,9 +128,7 @@ void Pipeline::Advance(Outbox& outbox) {
 
 bool Pipeline::StartNext() {
   Entry& entry = entries_[started_];
-  if (!entry.located) return false;
-  if (std::holds_alternative<Write>(entry.action) && entry.refusal.empty())
-    return StartWrite(entry);
+  if (std::holds_alternative<Write>(entry.action)) return StartWrite(entry);
   if (auto* answer = std::get_if<Answer>(&entry.action)) {
     Reply(std::move(answer->reply));
   } else if (calls_in_flight_ == 0) {
@@ -193,7 +169,6 @@ bool Pipeline::StartWrite(Entry& entry) {
 void Pipeline::StartAlone(Entry& entry) {
   if (std::holds_alternative<Watch>(entry.action)) return StartWatch(entry);
   if (std::holds_alternative<Exec>(entry.action)) return StartExec(entry);
-  if (!entry.refusal.empty()) return Reply(entry.refusal);
   if (auto* unwatch = std::get_if<Unwatch>(&entry.action)) {
     watches_ = {};
     Reply(std::move(unwatch->reply));
@@ -224,7 +199,6 @@ void Pipeline::StartWatch(Entry& entry) {
     watches_.Fail();
     Reply(std::move(reply));
   };
-  if (!entry.refusal.empty()) return fail(entry.refusal);
   const std::optional<synod::GroupId> group = GroupOfTransaction(entry);
   if (!group) return fail(AcrossGroupsReply());
   if (watches_.bytes() + BytesIn(entry.action) > kMaxRequestBytes) {
@@ -258,7 +232,6 @@ void Pipeline::StartExec(Entry& entry) {
     watches_ = {};
     Reply(std::move(reply));
   };
-  if (!entry.refusal.empty()) return end(entry.refusal);
   if (watches_.failed()) return end(AbortReply("an earlier WATCH on this connection failed"));
   if (!AnswerInfoSteps(entry)) return;
   const Exec& exec = std::get<Exec>(entry.action);
@@ -299,7 +272,7 @@ void Pipeline::StartReads(Entry& first) {
   Inquiry inquiry{.questions = {}, .now = reader.TimeOf(group), .limit = first.room};
   std::size_t bytes = 0;
   for (const Entry& entry : entries_) {
-    if (!IsSingleRead(entry.action) || entry.homes.empty() || entry.homes.front() != group) break;
+    if (!IsSingleRead(entry.action) || entry.homes.front() != group) break;
     const Read& read = std::get<Read>(entry.action);
     bytes += read.keys.front().size();
     if (bytes > kQueryBytes && !inquiry.questions.empty()) break;

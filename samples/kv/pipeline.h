@@ -60,7 +60,7 @@ class Pipeline {
   bool full() const;
 
   // Whether the node has yet to call back.
-  bool busy() const { return calls_in_flight_ + locating_ > 0; }
+  bool busy() const { return calls_in_flight_ > 0; }
 
   // The memory that it holds or has reserved.
   std::size_t bytes() const { return bytes_ + watches_.bytes(); }
@@ -78,17 +78,13 @@ class Pipeline {
   struct Entry {
     Action action;
     std::size_t bytes = 0;                // With `room`.
-    std::vector<synod::GroupId> homes{};  // Of its keys. Empty until they are known.
-    bool located = false;
-    std::string refusal{};    // The reply, if its keys could not be located.
-    std::size_t room = 0;     // Reserved for its reply.
-    std::size_t outgrew = 0;  // The room that its last try found too small.
+    std::vector<synod::GroupId> homes{};  // The group of each of its keys.
+    std::size_t room = 0;                 // Reserved for its reply.
+    std::size_t outgrew = 0;              // The room that its last try found too small.
     std::size_t parts = 0;
     std::vector<synod::Result<synod::Receipt>> outcomes{};
     std::optional<std::string> reply{};
   };
-
-  void Locate(Entry& entry);
 
   // Counts a call on the node, and makes its callback, which runs `finish` on the pipeline's
   // thread.
@@ -138,7 +134,6 @@ class Pipeline {
   std::size_t started_ = 0;  // Any but a Write counts only once answered: it may be tried again.
   std::size_t calls_in_flight_ = 0;
   std::size_t proposed_bytes_ = 0;
-  std::size_t locating_ = 0;
   std::optional<synod::GroupId> writing_to_;  // Set if all calls in flight write to this group.
   bool last_reply_was_large_ = false;
   WatchSet watches_;

@@ -1,10 +1,4 @@
 // Which group holds a key: that of its {tag}, or of the whole key if it has none.
-//
-// Releases without tags placed every key by its whole name, and such keys stay where they are. So
-// where the two groups differ, that of the whole key decides. It first executes kSeal, once. The
-// keys that it holds then are its own for ever, even after a DEL, and it takes no more whose tag
-// points elsewhere. The answer is replicated state and never changes, so any sealed replica can
-// give it, however far behind.
 #pragma once
 
 #include <cstdint>

@@ -3,12 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "kv/clock.h"
-#include "kv/record.h"
 #include "synod/status.h"
 
 namespace kv {
@@ -20,7 +18,6 @@ enum class Probe : std::uint8_t {
   kLength = 2,
   kTtl = 3,
   kPttl = 4,
-  kStays,  // 1 if the key stays in this group, whatever its tag. See placement.h.
 };
 
 struct Question {
@@ -43,7 +40,7 @@ struct Inquiry {
 
 struct Findings {
   synod::Status status{};
-  std::optional<Kind> needs{};         // The group must execute this command before it can answer.
+  bool needs_sweep = false;            // The group must execute a kSweep before it can answer.
   std::vector<std::string> replies{};  // In the Redis protocol, for the first questions.
 };
 

@@ -5,8 +5,7 @@
 #include <mutex>
 #include <utility>
 
-#include "kv/placement.h"
-#include "kv/resp.h"
+#include "kv/record.h"
 #include "kv/store.h"
 
 namespace kv {
@@ -110,10 +109,8 @@ Millis Reader::TimeOf(GroupId group) const {
 }
 
 void Reader::Ask(GroupId group, Inquiry inquiry, Done<std::string> done) const {
-  const bool locating = inquiry.questions.front().probe == Probe::kStays;
   AskOnce(group, std::make_shared<const Inquiry>(std::move(inquiry)),
-          locating ? synod::Consistency::kLocal : synod::Consistency::kLinearizable,
-          std::move(done));
+          synod::Consistency::kLinearizable, std::move(done));
 }
 
 void Reader::AskOnce(GroupId group, std::shared_ptr<const Inquiry> inquiry,
@@ -124,9 +121,9 @@ void Reader::AskOnce(GroupId group, std::shared_ptr<const Inquiry> inquiry,
     if (!result.ok()) return done(result.status());
     Findings& findings = result.value();
     if (!findings.status.ok()) return done(findings.status);
-    if (!findings.needs) return done(std::move(findings.replies));
+    if (!findings.needs_sweep) return done(std::move(findings.replies));
 
-    // The command begins after the read did, so once this node has executed it, a local read is
+    // The sweep begins after the read did, so once this node has executed it, a local read is
     // linearizable. That one goes by the group's clock, and so needs nothing more.
     auto again = std::make_shared<Inquiry>(*inquiry);
     again->now = 0;
@@ -135,7 +132,7 @@ void Reader::AskOnce(GroupId group, std::shared_ptr<const Inquiry> inquiry,
       if (!receipt.ok()) return done(receipt.status());
       AskOnce(group, std::move(again), synod::Consistency::kLocal, std::move(done));
     };
-    node_->ProposeAsync(group, kStoreSmid, Encode({*findings.needs, {}}), std::move(executed),
+    node_->ProposeAsync(group, kStoreSmid, Encode({Kind::kSweep, {}}), std::move(executed),
                         {.timeout = time_left()});
   };
   node_->ReadWithAsync<Store>(group, kStoreSmid, std::move(inquire), std::move(found),
@@ -146,30 +143,6 @@ void Reader::Gather(Probe probe, const std::vector<std::string_view>& keys,
                     const std::vector<GroupId>& groups, std::size_t limit,
                     Done<std::string_view> done) const {
   std::make_shared<Gathering>(*this, limit, std::move(done))->Start(probe, keys, groups);
-}
-
-void Reader::Locate(const std::vector<std::string_view>& keys, Done<GroupId> done) const {
-  std::vector<GroupId> homes;
-  std::vector<std::size_t> in_doubt;
-  std::vector<std::string_view> asked_keys;
-  std::vector<GroupId> asked_groups;
-  for (const std::string_view key : keys) {
-    homes.push_back(GroupOfTag(key, node_->group_count()));
-    if (node_->GroupOf(key) == homes.back()) continue;
-    in_doubt.push_back(homes.size() - 1);
-    asked_keys.push_back(key);
-    asked_groups.push_back(node_->GroupOf(key));
-  }
-  if (in_doubt.empty()) return done(std::move(homes));
-  Gather(Probe::kStays, asked_keys, asked_groups, kMaxReplyBytes,
-         [homes = std::move(homes), in_doubt = std::move(in_doubt), asked_groups,
-          done = std::move(done)](Result<std::vector<std::string_view>> stays) mutable {
-           if (!stays.ok()) return done(stays.status());
-           for (std::size_t i = 0; i < in_doubt.size(); ++i) {
-             if (ParseIntegerReply(stays.value()[i]) == 1) homes[in_doubt[i]] = asked_groups[i];
-           }
-           done(std::move(homes));
-         });
 }
 
 // With none left, the node still reports the timeout in its own words.

@@ -25,7 +25,7 @@ class Reader {
   // For Inquiry::now. Zero if the node does not serve the group, and then a read fails too.
   Millis TimeOf(synod::GroupId group) const;
 
-  // Gets the group's replies, after proposing whatever command it needs first.
+  // Gets the group's replies, after proposing a kSweep if it needs one first.
   void Ask(synod::GroupId group, Inquiry inquiry, Done<std::string> done) const;
 
   // Asks about each key in its group, each group at one moment. The replies are in the order of
@@ -33,9 +33,6 @@ class Reader {
   void Gather(Probe probe, const std::vector<std::string_view>& keys,
               const std::vector<synod::GroupId>& groups, std::size_t limit,
               Done<std::string_view> done) const;
-
-  // Finds the group of each key. It writes no key, and the answer never changes.
-  void Locate(const std::vector<std::string_view>& keys, Done<synod::GroupId> done) const;
 
  private:
   void AskOnce(synod::GroupId group, std::shared_ptr<const Inquiry> inquiry,

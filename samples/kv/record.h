@@ -30,7 +30,7 @@ enum class Kind : std::uint8_t {
   kExpire = 14,   // key, flags, milliseconds
   kPersist = 15,  // key
   kSweep = 16,    // Moves the group's clock on, and removes some expired keys.
-  kSeal = 17,     // See placement.h.
+  kSeal = 17,     // Only release 1.0 proposes it. See Keyspace::Seal.
 
   // These need kTransactionsVersion.
   kWatch = 18,    // keys

@@ -69,16 +69,12 @@ std::string AcrossGroupsReply() {
       "group; give them the same {tag}");
 }
 
-std::string NotExecutedReply(const synod::Status& failure) {
-  return FailureReply("the command was not executed", failure);
-}
-
 std::string WriteReply(std::vector<synod::Result<synod::Receipt>> outcomes) {
   const auto failed = std::ranges::find_if(outcomes, [](const auto& part) { return !part.ok(); });
   if (failed != outcomes.end()) {
     const bool maybe_executed = std::ranges::any_of(
         outcomes, [](const auto& part) { return part.ok() || part.status().outcome_unknown(); });
-    if (!maybe_executed) return NotExecutedReply(failed->status());
+    if (!maybe_executed) return FailureReply("the command was not executed", failed->status());
     return ErrorReply("UNKNOWN the command may have been executed: " + failed->status().message());
   }
   if (outcomes.size() == 1) return std::move(outcomes.front().value().result);

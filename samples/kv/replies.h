@@ -13,7 +13,6 @@ std::string ChangeReply(const synod::MemberChange& change,
                         const synod::Result<synod::ChangeProgress>& outcome);
 std::string FailedReadReply(const synod::Status& failure);
 std::string FailedWatchReply(const synod::Status& failure);
-std::string NotExecutedReply(const synod::Status& failure);
 
 // For a WATCH or EXEC whose keys are in several groups.
 std::string AcrossGroupsReply();

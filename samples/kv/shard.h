@@ -30,9 +30,9 @@ enum class Space : char {
   kValue = 'd',     // key: its value
   kDeadline = 'e',  // key: its deadline
   kQueue = 'f',     // deadline, key: nothing
-  kHome = 'h',      // key: nothing. It has been removed, and still belongs here. See placement.h.
+  kHome = 'h',      // key: nothing. Only release 1.0 writes it, and nothing here reads it.
   kWatch = 'i',     // when it lapses, key: the position that made it. "": a time, a name.
-  kGroup = 'm',     // "clock": a time. "sealed": nothing.
+  kGroup = 'm',     // "clock": a time. "sealed": nothing. See Keyspace::Seal.
 };
 
 // Collects changes, which reads see at once, and writes them together with their position. The

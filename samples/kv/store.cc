@@ -74,7 +74,8 @@ Findings Store::Inquire(const Inquiry& inquiry) const {
     const std::size_t room = inquiry.limit - reply_bytes;
     if (question.probe == Probe::kValue && large_values_.SizeOf(question.key, now) > room) break;
     value_bytes += Answer(question, now, findings);
-    if (!findings.status.ok() || findings.needs) return {findings.status, findings.needs};
+    if (!findings.status.ok() || findings.needs_sweep)
+      return {findings.status, findings.needs_sweep};
     if (findings.replies.back().size() > room) break;
     reply_bytes += findings.replies.back().size();
     ++answered;
@@ -86,20 +87,13 @@ Findings Store::Inquire(const Inquiry& inquiry) const {
 }
 
 std::size_t Store::Answer(const Question& question, Millis now, Findings& findings) const {
-  if (question.probe == Probe::kStays) {
-    const Result<bool> stays = keys_.Admits(question.key);
-    findings.status = stays.status();
-    if (!keys_.sealed()) findings.needs = Kind::kSeal;
-    if (stays.ok()) findings.replies.push_back(IntegerReply(stays.value() ? 1 : 0));
-    return 0;
-  }
   const Result<Item> found = keys_.Find(question.key, keys_.clock());
   findings.status = found.status();
   if (!found.ok()) return 0;
   const Item& item = found.value();
   large_values_.Note(item);
   if (item.live_deadline() != kNever && item.deadline < now) {
-    findings.needs = Kind::kSweep;
+    findings.needs_sweep = true;
   } else {
     findings.replies.push_back(Describe(item, question.probe, now));
   }

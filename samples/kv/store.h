@@ -19,12 +19,11 @@ inline constexpr synod::Smid kStoreSmid{1};
 
 class Store final : public synod::OnDiskStateMachine {
  public:
-  Store(std::shared_ptr<Database> database, std::shared_ptr<Agenda> agenda, synod::GroupId group,
-        std::uint64_t group_count)
+  Store(std::shared_ptr<Database> database, std::shared_ptr<Agenda> agenda, synod::GroupId group)
       : group_(group),
         agenda_(std::move(agenda)),
         shard_(std::move(database), group),
-        keys_(shard_, group, group_count) {}
+        keys_(shard_) {}
   Store(const Store&) = delete;
   Store& operator=(const Store&) = delete;
   ~Store() override { agenda_->Set(group_, kNever); }

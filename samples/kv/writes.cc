@@ -135,16 +135,6 @@ Result<std::string> SetPairs(Keyspace& keys, const Fields& pairs, bool only_new,
   return only_new ? IntegerReply(1) : std::string(kOkReply);
 }
 
-// Only a release without tags sends a key to a group that does not admit it.
-Result<bool> AdmitsAll(const Keyspace& keys, const Record& command) {
-  if (!keys.sealed() || command.kind == Kind::kDel) return true;
-  for (const std::string_view key : KeysOf(command)) {
-    Result<bool> admitted = keys.Admits(key);
-    if (!admitted.ok() || !admitted.value()) return admitted;
-  }
-  return true;
-}
-
 }  // namespace
 
 Status Unexpected(const Record& record) {
@@ -155,12 +145,7 @@ Status Unexpected(const Record& record) {
 
 Result<std::string> Apply(Keyspace& keys, const Record& command, Millis now) {
   const auto& [kind, fields] = command;
-  // A later release's command may keep its keys elsewhere, and must not be refused for them.
   if (kind < Kind::kSet || kind > Kind::kSeal) return Unexpected(command);
-  const Result<bool> admitted = AdmitsAll(keys, command);
-  if (!admitted.ok()) return admitted.status();
-  if (!admitted.value()) return ErrorReply("ERR the key's tag places it in another group");
-
   if (kind == Kind::kDel) return Del(keys, fields, now);
   if ((kind == Kind::kSet && fields.size() == 2) ||
       ((kind == Kind::kMset || kind == Kind::kMsetNx) && fields.size() % 2 == 0)) {

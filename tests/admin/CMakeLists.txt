@@ -2,7 +2,8 @@ find_package(CURL REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(prometheus-cpp REQUIRED)
 
-set(sources api_test.cc diagnosis_test.cc flags_test.cc harness.cc metrics_test.cc server_test.cc)
+set(sources api_test.cc deadlines_test.cc diagnosis_test.cc flags_test.cc harness.cc metrics_test.cc
+            server_test.cc)
 if(NOT SYNOD_SANITIZE)
   list(APPEND sources beyond_loopback_test.cc browser.cc page_test.cc)
 endif()

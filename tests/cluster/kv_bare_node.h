@@ -8,6 +8,7 @@
 
 #include "cluster/kv_cluster.h"
 #include "kv/commands.h"
+#include "kv/placement.h"
 #include "kv/store.h"
 #include "synod/pnode.h"
 
@@ -27,19 +28,18 @@ struct BareNode {
     options.segment_bytes = 4 << 20;
     options.disk_reserve_bytes = 1 << 20;
     database = std::make_shared<kv::Database>(options.data_dir + "/kv");
-    options.RegisterStateMachine(kv::kStoreSmid, [this, groups = cluster.groups()](GroupId group) {
-      return std::make_unique<kv::Store>(database, std::make_shared<kv::Agenda>(), group, groups);
+    options.RegisterStateMachine(kv::kStoreSmid, [this](GroupId group) {
+      return std::make_unique<kv::Store>(database, std::make_shared<kv::Agenda>(), group);
     });
     node = PNode::Start(std::move(options)).value();
   }
   BareNode(const BareNode&) = delete;
   BareNode& operator=(const BareNode&) = delete;
 
-  // Places the key by its whole name, as releases without tags do.
   Status Write(const kv::Request& request) const {
     const std::string record = std::get<kv::Write>(kv::Interpret(request)).record;
     return node
-        ->Propose(node->GroupOf(request[1]), kv::kStoreSmid, record,
+        ->Propose(kv::GroupOfTag(request[1], node->group_count()), kv::kStoreSmid, record,
                   {.timeout = std::chrono::minutes(1)})
         .status();
   }

@@ -183,37 +183,34 @@ TEST(KvExpiryTest, DeadlinesOutliveTheirMasterAndARestart) {
   }
 }
 
-TEST(KvUpgradeTest, KeysWithBracesFromBeforeTagsStayReachableOnEveryNode) {
-  KvCluster cluster(1, kKvGroups);
-  Arguments old_keys;
-  for (int i = 0; old_keys.size() < 3; ++i) {
-    const std::string key = "{t}" + std::to_string(i);
-    if (GroupOf(key, kKvGroups) != kv::GroupOfTag(key, kKvGroups)) old_keys.push_back(key);
-  }
-  {
-    const BareNode bare(cluster, 1);
-    for (const std::string& key : old_keys) ASSERT_TRUE(bare.Write({"SET", key, "1"}).ok());
-  }
+// Before a 1.0 node uses a key with a tag, it has the group of the whole key sealed. It then sends
+// the command to the group of the tag, provided that the sealed group does not hold the key.
+TEST(KvUpgradeTest, SharesKeysWithTagsWithANodeThatSealsAsRelease10Does) {
+  KvCluster cluster(2, kKvGroups);
+  std::string key = "{t}";
+  while (GroupOf(key, kKvGroups) == kv::GroupOfTag(key, kKvGroups)) key += 'x';
+  const GroupId whole = GroupOf(key, kKvGroups);
+  const BareNode old(cluster, 2);
+  const auto old_has = [&](GroupId group, kv::Space space, const std::string& name) {
+    // The read waits until the replica has executed all that has succeeded.
+    const auto nothing = [](const kv::Store&) { return true; };
+    EXPECT_TRUE(old.node->ReadWith<kv::Store>(group, kv::kStoreSmid, nothing).ok());
+    const std::string row = 'g' + kv::EncodeNumber(group.value()) + static_cast<char>(space) + name;
+    return old.database->Get(row).value().has_value();
+  };
   cluster.Start(1);
-  Client first(cluster.port(1));
-  EXPECT_EQ(first.Call({"INCR", old_keys[0]}), ":2");
-  EXPECT_EQ(first.Call({"DEL", old_keys[1]}), ":1");
-  EXPECT_EQ(first.Call({"MSET", "{t}a", "a", "{t}b", "b", "{t}c", "c", "t", "t"}), "+OK");
-  EXPECT_EQ(first.Call({"MSET", "{t}a", "x", old_keys[0], "x"}), kCrossSlot);
+  cluster.AwaitMasters(1);
+  Client client(cluster.port(1));
+  EXPECT_EQ(client.Call({"INCR", key}), ":1");
+  EXPECT_FALSE(old_has(whole, kv::Space::kGroup, "sealed"));
 
-  const int joiner = cluster.AddJoiner(1);
-  cluster.Start(joiner);
-  ASSERT_TRUE(Eventually([&] { return first.Call({"MEMBERS", "ADD", "2"}) == "+OK"; }));
-  Client second(cluster.port(joiner));
-  ASSERT_TRUE(Eventually([&] { return second.Call({"SET", old_keys[1], "again"}) == "+OK"; }));
-  for (Client* client : {&first, &second}) {
-    std::string reply;
-    ASSERT_TRUE(Eventually([&] {
-      reply = client->Call({"MGET", old_keys[0], old_keys[1], old_keys[2], "{t}a", "{t}c"});
-      return !reply.starts_with("-NOTMEMBER");
-    }));
-    EXPECT_EQ(reply, "*[$2][$again][$1][$a][$c]");
-  }
+  ASSERT_TRUE(old.node->Propose(whole, kv::kStoreSmid, "\1\x11").ok());
+  ASSERT_TRUE(old.Write({"INCR", key}).ok());
+  EXPECT_EQ(client.Call({"INCR", key}), ":3");
+  EXPECT_EQ(client.Call({"MGET", key, cluster.KeyIn(whole.value())}).substr(0, 5), "*[$3]");
+  EXPECT_TRUE(old_has(whole, kv::Space::kGroup, "sealed"));
+  EXPECT_FALSE(old_has(whole, kv::Space::kValue, key));
+  EXPECT_TRUE(old_has(kv::GroupOfTag(key, kKvGroups), kv::Space::kValue, key));
 }
 
 }  // namespace

@@ -7,7 +7,9 @@
 
 #include "flag_file.h"
 #include "kv/resp.h"
+#include "synod/parse_number.h"
 #include "synod/plugins/flags.h"
+#include "synod/plugins/secret.h"
 
 namespace synod {
 namespace {
@@ -133,6 +135,32 @@ TEST(SizeTest, IsReadAsPeopleTypeIt) {
   }
   EXPECT_THAT(ParseSize("1.5").status().message(), HasSubstr("needs a unit"));
   EXPECT_THAT(ParseSize("16777216T").status().message(), HasSubstr("too large"));
+}
+
+TEST(ParseNumberTest, TakesOnlyAWholeNumberThatFits) {
+  EXPECT_EQ(ParseNumber<std::uint16_t>("065535"), 65535);
+  EXPECT_EQ(ParseNumber<int>("-7"), -7);
+  EXPECT_EQ(ParseNumber<int>("fF", 16), 255);
+  EXPECT_EQ(ParseNumber<double>("1.5"), 1.5);
+  for (const char* bad : {"", " 1", "1 ", "+1", "-1", "0x1", "1.0", "65536"}) {
+    EXPECT_FALSE(ParseNumber<std::uint16_t>(bad)) << bad;
+  }
+  std::string_view text = "300ms";
+  EXPECT_FALSE(TakeNumber<std::uint8_t>(text));
+  EXPECT_EQ(TakeNumber<int>(text), 300);
+  EXPECT_EQ(text, "ms");
+}
+
+TEST(ParseSecretTest, TakesOneWordAndNeverQuotesIt) {
+  EXPECT_EQ(ParseSecret("\xEF\xBB\xBF s3cret\r\n", "token").value(), "s3cret");
+  EXPECT_TRUE(ParseSecret(std::string(kMaxSecretBytes, 'a'), "token").ok());
+  EXPECT_EQ(ParseSecret(" \n", "token").status().code(), StatusCode::kNotFound);
+  for (const std::string& tail : {std::string(" x"), std::string("\xC3\xA9"), std::string(1, '\0'),
+                                  std::string(kMaxSecretBytes, 'a')}) {
+    const Status refusal = ParseSecret("s3cret" + tail, "token").status();
+    EXPECT_EQ(refusal.code(), StatusCode::kInvalidArgument);
+    EXPECT_EQ(refusal.message().find("s3cret"), std::string::npos);
+  }
 }
 
 }  // namespace

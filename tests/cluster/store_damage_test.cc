@@ -201,7 +201,7 @@ TEST_F(StoreDamageTest, AFlipInAnyFileGivesNoWrongAnswerAndCanBeRestored) {
       fs::copy(original, path());
       FlipBit(path() / file.path().filename(), offset, static_cast<int>(offset % 8));
       ASSERT_EQ(Reopen().ToString(), Status::Ok().ToString());
-      kv::Store store(database_, agenda_, GroupId{0}, kGroupCount);
+      kv::Store store(database_, agenda_, GroupId{0});
       const Result<Position> position = store.StoredPosition();
       const kv::Findings found = store.Inquire({{{kv::Probe::kValue, "k"}}});
       if (position.ok() && found.status.ok()) {

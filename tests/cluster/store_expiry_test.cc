@@ -129,29 +129,25 @@ TEST(TagTest, IsBetweenTheFirstBracesUnlessEmpty) {
   for (const auto& [key, part] : cases) EXPECT_EQ(kv::HashedPart(key), part);
 }
 
-TEST_F(StoreCommandTest, KeysHeldAtTheSealStayForEverAndNoOthersComeIn) {
-  ASSERT_NE(kv::GroupOfTag("{t}", kGroupCount), GroupId{0});
-  for (const char* key : {"{t}kept", "{t}deleted", "{t}expired", "{t}early"}) Set(key, "v");
-  Run({"DEL", "{t}early"});
-  EXPECT_EQ(Ask(Probe::kStays, "{t}kept"), "needs seal");
-  Seal();
-  Run({"DEL", "{t}deleted", "{t}new"});
-  Run({"PEXPIRE", "{t}expired", "1"});
-  time_ += 2;
-  Sweep();
+// A 1.0 node proposes seals until its replica has this row, which it may get from a snapshot.
+TEST_F(StoreCommandTest, ASealOfRelease10LeavesItsRowAndChangesNoKey) {
+  Set("{t}a", "v");
+  for (int i = 0; i < 2; ++i) EXPECT_EQ(RunRecord("\1\x11"), "+OK");
+  EXPECT_EQ(Format(), "2");
   MoveThroughSnapshot();
   ASSERT_TRUE(Reopen().ok());
-  for (const char* key : {"{t}kept", "{t}deleted", "{t}expired"}) {
-    EXPECT_EQ(Ask(Probe::kStays, key), ":1") << key;
-    EXPECT_EQ(Run({"SET", key, "w"}), "+OK") << key;
-  }
-  for (const char* key : {"{t}early", "{t}new"}) {
-    EXPECT_THAT(Run({"INCR", key}), HasSubstr("-ERR the key's tag"));
-    EXPECT_EQ(Ask(Probe::kStays, key), ":0") << key;
-  }
+  EXPECT_EQ(Rows(), (kv::Rows{{"d{t}a", "v"}, {"msealed", ""}}));
+  EXPECT_EQ(Run({"INCR", "{t}new"}), ":1");
 }
 
-// These bytes are what releases without deadlines and tags write and read.
+TEST_F(StoreCommandTest, RowsThatOnlyRelease10ReadsSurviveASnapshot) {
+  const std::string group = 'g' + kv::EncodeNumber(0);
+  ASSERT_TRUE(database_->Write({{group + "h{t}a", ""}, {group + "msealed", ""}}).ok());
+  MoveThroughSnapshot();
+  EXPECT_EQ(Rows(), (kv::Rows{{"h{t}a", ""}, {"msealed", ""}}));
+}
+
+// These bytes are what release 1.0 writes and reads until a group has a deadline or a seal.
 TEST_F(StoreCommandTest, Format1IsReadAndKeptUntilMoreIsNeeded) {
   const std::string zeros(7, '\0');
   const std::string group = 'g' + zeros + '\0';
@@ -181,7 +177,6 @@ TEST_F(StoreCommandTest, Format1IsReadAndKeptUntilMoreIsNeeded) {
   ASSERT_TRUE(store().Restore(old).ok());
   EXPECT_THAT(Rows(), ElementsAre(testing::Pair("d{t}a", "2")));
   EXPECT_EQ(Ask(Probe::kTtl, "{t}a"), ":-1");
-  EXPECT_EQ(Ask(Probe::kStays, "{t}a"), "needs seal");
 }
 
 TEST_F(StoreCommandTest, Format2IsFixed) {
@@ -213,7 +208,6 @@ TEST_F(StoreCommandTest, Format2IsFixed) {
   EXPECT_EQ(Rows(), (kv::Rows{{"dk", "v"},
                               {"ek", deadline},
                               {'f' + deadline + 'k', ""},
-                              {"h{t}a", ""},
                               {"mclock", kv::EncodeNumber(1000)},
                               {"msealed", ""}}));
   MemorySnapshot taken;
@@ -224,7 +218,6 @@ TEST_F(StoreCommandTest, Format2IsFixed) {
 }
 
 TEST_F(StoreCommandTest, FlagsAndKindsOfALaterReleaseAreNotSkipped) {
-  Seal();
   for (const kv::Record& record : std::vector<kv::Record>{{Kind::kSetWith, {"k", "v", "256", "0"}},
                                                           {Kind::kExpire, {"k", "64", "x"}},
                                                           {Kind::kMset, {"k"}},

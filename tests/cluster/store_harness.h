@@ -172,8 +172,7 @@ class StoreTest : public testing::Test {
   }
 
   kv::Store& store(std::uint64_t group = 0) {
-    const auto [entry, added] =
-        stores_.try_emplace(group, database_, agenda_, GroupId{group}, kGroupCount);
+    const auto [entry, added] = stores_.try_emplace(group, database_, agenda_, GroupId{group});
     if (added) {
       EXPECT_TRUE(entry->second.StoredPosition().ok());
     }
@@ -250,7 +249,7 @@ class StoreCommandTest : public StoreTest {
   // As a node whose clock shows `now`.
   std::string Ask(kv::Probe probe, const std::string& key, kv::Millis now = 0) {
     const kv::Findings found = store().Inquire({{{probe, key}}, now});
-    if (found.needs) return *found.needs == kv::Kind::kSweep ? "needs sweep" : "needs seal";
+    if (found.needs_sweep) return "needs sweep";
     return found.replies.at(0).substr(0, found.replies[0].size() - 2);
   }
 

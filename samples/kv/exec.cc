@@ -8,6 +8,7 @@
 
 #include "kv/describe.h"
 #include "kv/due_rows.h"
+#include "kv/record.h"
 #include "kv/resp.h"
 #include "kv/writes.h"
 

@@ -6,6 +6,7 @@
 #include "kv/exec.h"
 #include "kv/placement.h"
 #include "kv/reader.h"
+#include "kv/record.h"
 #include "kv/replies.h"
 #include "kv/store.h"
 #include "kv/writes.h"

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kv/due_rows.h"
+#include "kv/record.h"
 #include "kv/resp.h"
 
 namespace kv {

@@ -117,12 +117,13 @@ Json WatchInstances(const Context& context, const Parameters& given) {
   }
 
   const synod::GroupId group = context.node.GroupOf(key);
-  web::EventCount& events = context.changes.Of(key);
+  web::EventCount& changed = context.changes.Of(key);
   const auto unchanged = [&](const Shard& shard) { return shard.RevisionOf(key) == known; };
-  for (std::uint64_t seen = events.count(); context.Read(group, unchanged); seen = events.count()) {
+  for (std::uint64_t seen = changed.count(); context.Read(group, unchanged);
+       seen = changed.count()) {
     if (web::Clock::now() >= deadline) break;
     context.request.memory.Set(0);
-    if (!events.WaitPast(seen, deadline)) break;
+    if (!changed.WaitPast(seen, deadline)) break;
   }
   const auto cost = [&](const Shard& shard) {
     const auto is_news = [&](const Event& event) {

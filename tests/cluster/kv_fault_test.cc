@@ -9,6 +9,7 @@
 
 #include "cluster/client.h"
 #include "cluster/kv_bare_node.h"
+#include "kv/record.h"
 
 namespace synod::test {
 namespace {

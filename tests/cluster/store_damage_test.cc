@@ -6,6 +6,7 @@
 #include <set>
 
 #include "cluster/store_harness.h"
+#include "kv/record.h"
 
 namespace synod::test {
 namespace {

@@ -6,6 +6,7 @@
 #include "kv/commands.h"
 #include "kv/due_rows.h"
 #include "kv/placement.h"
+#include "kv/record.h"
 
 namespace synod::test {
 namespace {

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "cluster/store_harness.h"
+#include "kv/record.h"
 
 namespace synod::test {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "cluster/store_harness.h"
 #include "kv/exec.h"
+#include "kv/record.h"
 #include "kv/transaction.h"
 
 namespace synod::test {

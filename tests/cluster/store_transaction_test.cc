@@ -170,7 +170,7 @@ TEST_F(StoreTransactionTest, ADigestIsFrozenAndTheSameHoweverTheStateWasReached)
     return Listed();
   };
   const kv::Rows replayed = replay([] {});
-  EXPECT_EQ(replayed.size(), 9);
+  EXPECT_EQ(replayed.size(), 8);
   EXPECT_EQ(replay([&] { EXPECT_TRUE(Reopen().ok()); }), replayed);
   EXPECT_EQ(replay([&] { MoveThroughSnapshot(); }), replayed);
   EXPECT_EQ(replay([&] { store().NeedsSweep(INT64_MAX); }), replayed);

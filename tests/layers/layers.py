@@ -22,7 +22,7 @@ PUBLIC = ("include/", "plugins/include/")
 
 # synodctl's offline commands use the node's code. All of synodctl shares a few small helpers.
 OFFLINE = {f"tools/ctl/{name}"
-           for name in ("describe", "dump", "read_directory", "refound", "verify")}
+           for name in ("describe", "dump", "read_directory", "force_new_cluster", "verify")}
 CTL_HELPERS = {"src/base/backoff.h", "src/base/text.h", "plugins/text.h"}
 
 SEARCHED = ("include", "plugins/include", "src", "plugins", "samples", "tools", "tests", "")

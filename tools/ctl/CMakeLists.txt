@@ -2,7 +2,7 @@ find_package(CURL REQUIRED)
 
 add_executable(synodctl
   admin_client.cc arguments.cc confirm.cc console.cc describe.cc dump.cc groups.cc help.cc main.cc
-  members.cc operations.cc read_directory.cc refound.cc settings.cc states.cc status.cc tokenize.cc verify.cc
+  members.cc operations.cc read_directory.cc force_new_cluster.cc settings.cc states.cc status.cc tokenize.cc verify.cc
   ${PROJECT_SOURCE_DIR}/plugins/size.cc)
 # Most of each file's time would go to the JSON header.
 set_target_properties(synodctl PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -38,6 +38,6 @@ Commands StateCommands();
 Commands SettingCommands();
 Command VerifyCommand();
 Command DumpCommand();
-Commands RefoundCommands();
+Commands ForceNewClusterCommands();
 
 }  // namespace synod::ctl

@@ -21,7 +21,7 @@ Commands AllCommands() {
   Commands all;
   for (const Commands& some :
        {StatusCommands(), GroupCommands(), MemberCommands(), NodeCommands(), StateCommands(),
-        SettingCommands(), Commands{VerifyCommand(), DumpCommand()}, RefoundCommands()}) {
+        SettingCommands(), Commands{VerifyCommand(), DumpCommand()}, ForceNewClusterCommands()}) {
     all.insert(all.end(), some.begin(), some.end());
   }
   return all;

@@ -215,7 +215,7 @@ std::optional<Fault> MachineSet::RestoreAll(const Checkpoint& checkpoint) {
   checkpoint_damage_ = Status::Ok();
   for (const auto& [smid, machine] : machines_) {
     const bool old = machine.on_disk != nullptr && machine.position != Position{} &&
-                     machine.position.instance < checkpoint.apply_state().refounded_at;
+                     machine.position.instance < checkpoint.apply_state().forced_at;
     if (old && !checkpoint.manifest().machines.contains(smid)) {
       return Foreign(smid, machine.on_disk, machine.position);
     }
@@ -242,7 +242,7 @@ std::optional<Fault> MachineSet::Restore(Smid smid, const Checkpoint& checkpoint
     return Fault{machine.damage, /*fatal=*/false};
   }
   const bool trusted = machine.on_disk != nullptr && machine.trust == Trust::kTrusted &&
-                       machine.position.instance >= checkpoint.apply_state().refounded_at &&
+                       machine.position.instance >= checkpoint.apply_state().forced_at &&
                        !IsFarAhead(machine.position, checkpoint.instance());
   if (trusted && machine.position >= saved.position) return std::nullopt;
   return RestoreFrom(smid, machine, checkpoint);

@@ -30,7 +30,7 @@ void CheckpointExporter::Write(const Calls::Waiting& call, FreezeMode mode, Inst
   calls_.Prolong(call.id);  // The caller may reuse the directory once it has its answer.
   // Whatever files the on-disk state machines have where the backup is restored are not trusted.
   const auto trust_no_machine = [](std::vector<ApplyState>& apply_states) {
-    apply_states.back().refounded_at = std::numeric_limits<InstanceId>::max();
+    apply_states.back().forced_at = std::numeric_limits<InstanceId>::max();
   };
   writer_.Write({call.request, ExportName(group_), mode, /*room=*/0, trust_no_machine},
                 [this, id = call.id, through](const StateWriter::Written& written) {

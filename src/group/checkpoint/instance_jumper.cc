@@ -33,7 +33,7 @@ void InstanceJumper::JumpInstance(const Applier::Progress& progress) {
   const InstanceId to = ChooseTarget(progress);
   const auto renumber = [to](std::vector<ApplyState>& apply_states) {
     apply_states.erase(apply_states.begin(), apply_states.end() - 1);
-    apply_states.back().mark.instance = apply_states.back().refounded_at = to;
+    apply_states.back().mark.instance = apply_states.back().forced_at = to;
     apply_states.back().term_offset = 0;
   };
   taker_.TakeAmended(

@@ -63,7 +63,7 @@ struct ApplyState {
   std::uint64_t log_bytes = 0;  // Likewise, with an allowance for each instance's records.
 
   // A machine that stands before this instance may have its state from a cluster that is gone.
-  InstanceId refounded_at = 0;
+  InstanceId forced_at = 0;
 
   // A term is the instance of its record plus this. It is zero unless the group was forced into a
   // new cluster without snapshots, and so could not move its instances beyond the old cluster's.

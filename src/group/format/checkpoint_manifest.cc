@@ -28,7 +28,7 @@ void Put(const ApplyState& apply_state, stored::ApplyState& out) {
   }
   out.set_consumed(apply_state.consumed);
   out.set_log_bytes(apply_state.log_bytes);
-  out.set_refounded_at(apply_state.refounded_at);
+  out.set_forced_at(apply_state.forced_at);
   out.set_term_offset(apply_state.term_offset);
 }
 
@@ -41,7 +41,7 @@ ApplyState Get(const stored::ApplyState& in) {
                          .sessions = {},
                          .consumed = in.consumed(),
                          .log_bytes = in.log_bytes(),
-                         .refounded_at = in.refounded_at(),
+                         .forced_at = in.forced_at(),
                          .term_offset = in.term_offset()};
   for (const stored::ApplyState::Session& session : in.sessions()) {
     apply_state.sessions[DirectoryId{session.directory()}] = {session.start_count(),

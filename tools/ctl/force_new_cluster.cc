@@ -178,7 +178,7 @@ ForceNewClusterOptions OptionsOf(const std::string& verb, const Arguments& argum
 }
 
 Exit CarryOut(Plan plan, const Arguments& arguments, Console& console,
-              const std::function<Result<std::uint64_t>(const ForceNewClusterOptions&)>& refound) {
+              const std::function<Result<std::uint64_t>(const ForceNewClusterOptions&)>& force) {
   const ForceNewClusterOptions options = OptionsOf(plan.verb, arguments, console);
   plan.cluster_name =
       options.cluster_name.empty() ? plan.remains.cluster_name : options.cluster_name;
@@ -190,7 +190,7 @@ Exit CarryOut(Plan plan, const Arguments& arguments, Console& console,
   if (arguments.Has("--dry_run")) {
     console.Line("This was a dry run.");
   } else {
-    const std::uint64_t cluster_id = Require(refound(options));
+    const std::uint64_t cluster_id = Require(force(options));
     result.update({{"done", true}, {"cluster_id", Text(cluster_id)}});
     ShowNextSteps(plan, cluster_id, console);
   }
@@ -231,7 +231,7 @@ Exit RunRecover(const Arguments& arguments, Console& console) {
                   });
 }
 
-std::vector<Flag> RefoundFlags(std::vector<Flag> own) {
+std::vector<Flag> ForceNewClusterFlags(std::vector<Flag> own) {
   own.insert(own.end(), {{"--cluster_name", "NAME", "Rename the cluster."},
                          {"--dry_run", "", "Only show the plan."},
                          {"--yes", "", "Do not ask. Without a terminal, this is required."}});
@@ -240,7 +240,7 @@ std::vector<Flag> RefoundFlags(std::vector<Flag> own) {
 
 }  // namespace
 
-Commands RefoundCommands() {
+Commands ForceNewClusterCommands() {
   return {
       {.name = "restore",
        .operands = {"BACKUP", "DIRECTORY"},
@@ -250,8 +250,8 @@ Commands RefoundCommands() {
            "It shows the plan and "
            "asks. The node is the only voter of every group, in a cluster with a new id. "
            "The other nodes then start empty, with --join, and are added with 'members add'.",
-       .flags =
-           RefoundFlags({{"--id", "NODE", "The node's id. Default: that of the backup's maker."}}),
+       .flags = ForceNewClusterFlags(
+           {{"--id", "NODE", "The node's id. Default: that of the backup's maker."}}),
        .examples = {"synodctl restore backups/monday data/1 --dry_run",
                     "synodctl restore backups/monday data/1 --id=1"},
        .run = RunRestore},
@@ -265,7 +265,7 @@ Commands RefoundCommands() {
            "them. It shows the plan and asks. The node of DIRECTORY becomes the only voter of "
            "every group, in a cluster with a new id that old nodes cannot rejoin. The other nodes "
            "then start empty, with --join, and are added with 'members add'.",
-       .flags = RefoundFlags({}),
+       .flags = ForceNewClusterFlags({}),
        .examples = {"synodctl recover data/1 --dry_run",
                     "synodctl recover data/1 copies/2 copies/4"},
        .run = RunRecover}};

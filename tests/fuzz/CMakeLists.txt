@@ -23,20 +23,22 @@ add_compile_options(-fsanitize=fuzzer-no-link -ffunction-sections -fdata-section
 # Some sources also hold code that calls what is not built here.
 add_link_options(-fsanitize=fuzzer LINKER:--gc-sections)
 
-# synod_add_fuzzed(<name> <directory> <source>...) compiles part of a directory as one unit, which
+# synod_add_fuzzed(<name> <directory> <glob>...) compiles part of a directory as one unit, which
 # takes a fraction of the time.
 function(synod_add_fuzzed name directory)
   add_library(fuzzed_${name} STATIC EXCLUDE_FROM_ALL)
   set_target_properties(fuzzed_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  foreach(file ${ARGN})
-    set(sources ${root}/${directory}/${file})
-    if(file MATCHES "(.*)\\.proto$")
-      set(proto ${sources})
-      cmake_path(GET directory FILENAME layer)
-      set(stem ${generated}/${layer}/${CMAKE_MATCH_1})
-      set(sources ${stem}.pb.cc ${stem}.pb.h)
-      add_custom_command(OUTPUT ${sources} DEPENDS ${proto} VERBATIM
-        COMMAND protobuf::protoc -I ${root}/src --cpp_out=${generated} ${proto})
+  list(TRANSFORM ARGN PREPEND ${root}/${directory}/)
+  file(GLOB files CONFIGURE_DEPENDS ${ARGN})
+  list(FILTER files EXCLUDE REGEX "\\.h$|leveldb")
+  foreach(file ${files})
+    set(sources ${file})
+    if(file MATCHES "\\.proto$")
+      cmake_path(RELATIVE_PATH file BASE_DIRECTORY ${root}/src OUTPUT_VARIABLE stem)
+      cmake_path(REMOVE_EXTENSION stem)
+      set(sources ${generated}/${stem}.pb.cc ${generated}/${stem}.pb.h)
+      add_custom_command(OUTPUT ${sources} DEPENDS ${file} VERBATIM
+        COMMAND protobuf::protoc -I ${root}/src --cpp_out=${generated} ${file})
     endif()
     target_sources(fuzzed_${name} PRIVATE ${sources})
   endforeach()
@@ -45,15 +47,12 @@ endfunction()
 synod_add_fuzzed(base src/base bytes.cc reporter.cc status.cc)
 synod_add_fuzzed(support tests/support map_index_store.cc sim_file_system.cc)
 synod_add_fuzzed(network src/network address.cc frame_reader.cc handshake.cc hello.proto)
-synod_add_fuzzed(storage src/storage append_queue.cc catalog.cc directory.cc disk_space.cc
-                 file_names.cc format.cc housekeeper.cc index.cc log.cc log_background.cc
-                 manifest.cc manifest.proto manifest_files.cc segment_reader.cc
-                 segment_scrubber.cc segment_writer.cc summary.cc)
-synod_add_fuzzed(group src/group batch.cc checkpoint.cc checkpoint.proto checkpoint_format.cc
-                 checkpoint_reader.cc group_clock.cc ledger.cc membership_format.cc peer_clocks.cc)
-synod_add_fuzzed(waypoints src/group checkpointer.cc)
-synod_add_fuzzed(records src/node group_records.cc identity.cc identity.proto lineage.cc)
-synod_add_fuzzed(wire src/node wire.proto wire_decode.cc wire_encode.cc)
+synod_add_fuzzed(storage src/storage disk_space.cc file_names.cc log_health.cc index/* segments/*
+                 shared/*)
+synod_add_fuzzed(group src/group/format apply_state.cc batch.cc checkpoint.* checkpoint_manifest.cc
+                 checkpoint_reader.cc membership_format.cc)
+synod_add_fuzzed(records src/node/datadir group_records.cc identity.* lineage.cc)
+synod_add_fuzzed(wire src/node/wire *)
 synod_add_fuzzed(kv samples/kv commands.cc key_commands.cc record.cc resp.cc)
 synod_add_fuzzed(coordinator samples/coordinator acl.cc clients.cc command.cc commit.cc config.cc
                  expiry.cc final.cc node_table.cc path.cc prepare.cc properties.cc propose.cc
@@ -61,8 +60,6 @@ synod_add_fuzzed(coordinator samples/coordinator acl.cc clients.cc command.cc co
 target_sources(fuzzed_coordinator PRIVATE ${root}/samples/password.cc)
 target_link_libraries(fuzzed_coordinator PRIVATE OpenSSL::Crypto)
 synod_add_fuzzed(flags plugins flag_file.cc members.cc size.cc)
-# Recovery needs one small function of it. Uninstrumented, the rest can be dropped.
-target_compile_options(fuzzed_waypoints PRIVATE -O0 -fno-sanitize=all)
 
 add_library(fuzz_main OBJECT fuzz.cc)
 
@@ -75,8 +72,8 @@ function(synod_add_fuzzer name)
 endfunction()
 
 synod_add_fuzzer(wire wire network)
-synod_add_fuzzer(segment records storage group support waypoints)
-synod_add_fuzzer(manifest records storage group support waypoints)
+synod_add_fuzzer(segment records storage group support)
+synod_add_fuzzer(manifest records storage group support)
 synod_add_fuzzer(checkpoint group support)
 synod_add_fuzzer(values group)
 synod_add_fuzzer(text kv flags)

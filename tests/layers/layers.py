@@ -18,6 +18,15 @@ LAYERS = {
     "samples/": ["plugins/include/"],
     "tools/": ["plugins/include/"],
 }
+
+# Within these layers a folder includes only those after it. "" is the layer's own directory.
+FOLDERS = {
+    "src/node/": ["api", "backup", "loop", "control", "peers", "status", "groups", "wire",
+                  "datadir", ""],
+    "src/group/": ["", "members", "catchup", "repair", "checkpoint", "apply", "calls", "env",
+                   "format"],
+    "src/storage/": ["custom", "shared", "index", "segments", ""],
+}
 PUBLIC = ("include/", "plugins/include/")
 
 # synodctl's offline commands use the node's code. All of synodctl shares a few small helpers.
@@ -43,6 +52,7 @@ IMPURE = re.compile(r"""
 """, re.VERBOSE)
 
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"]([^>"\n]+)[>"]', re.MULTILINE)
+METHOD = re.compile(r"^(?:\w[^\n(]*? )?((?:[A-Z]\w*::)+)~?\w+\(", re.MULTILINE)
 COMMENT_OR_LITERAL = re.compile(
     r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])+'""", re.DOTALL)
 
@@ -66,6 +76,14 @@ def layer_of(path):
     return max((layer for layer in LAYERS if path.startswith(layer)), key=len, default=None)
 
 
+def rank_of(path):
+    """The place of the file's folder in its layer's row. None if the row does not have it."""
+    layer = layer_of(path)
+    folder = posixpath.dirname(path.removeprefix(layer))
+    row = FOLDERS.get(layer, [""] if layer.startswith("src/") else [folder])
+    return row.index(folder) if folder in row else None
+
+
 def includes(tree, path):
     """Each name that `path` includes, with its file. That is None if it is outside the tree."""
     for name in INCLUDE.findall(tree[path]):
@@ -76,7 +94,9 @@ def includes(tree, path):
 
 def may_include(path, target):
     layer = layer_of(path)
-    if layer_of(target) in (layer, "include/", *LAYERS[layer]):
+    if layer_of(target) == layer:
+        return rank_of(target) is None or rank_of(path) <= rank_of(target)
+    if layer_of(target) in ("include/", *LAYERS[layer]):
         return True
     if path.startswith("tools/ctl/") and target in CTL_HELPERS:
         return True
@@ -87,7 +107,7 @@ def check_directions(tree):
     for path in tree:
         if path.startswith("tests/"):
             continue
-        if layer_of(path) is None:
+        if layer_of(path) is None or rank_of(path) is None:
             yield f"{path}: is in no layer"
             continue
         for name, target in includes(tree, path):
@@ -113,8 +133,19 @@ def check_purity(tree):
             yield f"{path}: brings {word} into src/instance"
 
 
+def check_classes(tree):
+    """Short files must not hide a large class, so all of a class's methods are in one .cc."""
+    homes = {}
+    for path in sorted(tree):
+        if path.startswith("src/") and path.endswith(".cc"):
+            for name in sorted(set(METHOD.findall(COMMENT_OR_LITERAL.sub(" ", tree[path])))):
+                home = homes.setdefault((layer_of(path), name), path)
+                if home != path:
+                    yield f"{path}: defines methods of {name[:-2]}, as {home} does"
+
+
 def check(tree):
-    return sorted([*check_directions(tree), *check_purity(tree)])
+    return sorted([*check_directions(tree), *check_purity(tree), *check_classes(tree)])
 
 
 if __name__ == "__main__":

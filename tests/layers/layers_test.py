@@ -13,6 +13,11 @@ CLEAN = {
     "src/base/pool.h": "#include <thread>\n",
     "src/instance/a.h": '#include "base/time.h"\n',
     "src/group/a.h": '#include "instance/a.h"\n',
+    "src/group/env/a.h": '#include "group/format/a.h"\n',
+    "src/group/format/a.h": "",
+    "src/group/a.cc": '#include "group/env/a.h"\nvoid Group::Run() {\n  Other::Call();\n}\n',
+    "src/node/loop/a.h": '#include "node/a.h"\n',
+    "src/storage/shared/a.h": '#include "storage/a.h"\n',
     "src/storage/a.h": "#include <leveldb/db.h>\n",
     "src/network/a.h": '#include "base/pool.h"\n',
     "src/node/a.h": '#include "group/a.h"\n#include "storage/a.h"\n#include "network/a.h"\n',
@@ -42,6 +47,10 @@ class LayersTest(unittest.TestCase):
             ("src/group/a.h", '"node/a.h"', "src/node/a.h"),
             ("src/group/a.h", "<storage/a.h>", "src/storage/a.h"),
             ("src/group/a.h", '"../network/a.h"', "src/network/a.h"),
+            ("src/group/env/a.h", '"group/a.h"', "src/group/a.h"),
+            ("src/group/format/a.h", '"../env/a.h"', "src/group/env/a.h"),
+            ("src/node/wire/a.h", '"node/loop/a.h"', "src/node/loop/a.h"),
+            ("src/storage/a.h", '"storage/shared/a.h"', "src/storage/shared/a.h"),
             ("src/storage/a.h", '"instance/a.h"', "src/instance/a.h"),
             ("src/network/a.h", '"storage/a.h"', "src/storage/a.h"),
             ("src/node/a.h", '"support/a.h"', "tests/support/a.h"),
@@ -57,7 +66,14 @@ class LayersTest(unittest.TestCase):
                                  [f"{path}: may not include {target}"])
 
     def test_new_directory_needs_a_layer(self):
-        self.assertEqual(plant("src/extra/a.h", ""), ["src/extra/a.h: is in no layer"])
+        for path in ("src/extra/a.h", "src/group/extra/a.h", "src/base/extra/a.h"):
+            self.assertEqual(plant(path, ""), [f"{path}: is in no layer"])
+
+    def test_class_spread_over_files(self):
+        for line in ("Result<int> Group::Stop(int a) {", "Group::~Group() {"):
+            self.assertEqual(plant("src/group/b.cc", line),
+                             ["src/group/b.cc: defines methods of Group, as src/group/a.cc does"])
+        self.assertEqual(plant("src/group/b.cc", "void Other::Call() {\n  Group::Run();"), [])
 
     def test_third_party_in_public_headers(self):
         for path in ("include/synod/b.h", "plugins/include/synod/plugins/a.h"):

@@ -10,6 +10,7 @@
 #include "group/catchup/log_replayer.h"
 #include "group/checkpoint/checkpointer.h"
 #include "group/checkpoint/log_reader.h"
+#include "group/env/group_clock.h"
 #include "group/group_env.h"
 #include "group/repair/execution_supervisor.h"
 #include "group/repair/rebuilder.h"

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "group/apply/applier.h"
+#include "group/env/group_clock.h"
 #include "group/group_env.h"
 #include "group/members/change_server.h"
 #include "group/members/member_calls.h"

@@ -206,6 +206,22 @@ TEST_F(GroupTest, AfterAStartItReadsItsChosenValuesBackFromTheLog) {
   EXPECT_TRUE(Until([&] { return group->api().status().executed_instance == 1; }));
 }
 
+TEST_F(GroupTest, APeersFetchIsAnsweredWithAPageOfTheLog) {
+  Follow();
+  const Value term = log.votes[0].value;
+  Receive(Announce{kOtherMaster, Mark{}.Next(term), 1});
+  Round();
+  Receive(Fetch{1});
+  Round();
+  ASSERT_EQ(log.reads.size(), 1U);
+  EXPECT_GT(budgets.pages.used(), 0U);
+  log.reads[0].done(std::vector{term});
+  const auto& page = std::get<Fetched>(std::get<Message>(network.sent.back().message));
+  ASSERT_EQ(page.values.size(), 1U);
+  EXPECT_EQ(page.values[0].view(), term.view());
+  EXPECT_EQ(budgets.pages.used(), 0U);
+}
+
 TEST_F(GroupTest, ARemovedNodeEndsItsCallsAndRefusesMore) {
   Follow();
   Propose("a");
@@ -218,6 +234,8 @@ TEST_F(GroupTest, ARemovedNodeEndsItsCallsAndRefusesMore) {
   next.since = 2;
   next.decided = kOtherMaster;
   Receive(MembersNotice{Value(EncodeMembership(next))}, next.version);
+  Round();
+  EXPECT_TRUE(ends.empty());  // What was chosen before the removal is executed first.
   Round();
   ASSERT_EQ(ends.size(), 1U);
   EXPECT_TRUE(ends[0].outcome_unknown());

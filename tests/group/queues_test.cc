@@ -101,7 +101,7 @@ TEST(ConcurrencyLimiterTest, CallsTheGroupsInLineInOrder) {
 TEST(ForkDetectorTest, FindsAMasterWhoseTermRecordThisReplicaNeverMet) {
   const Ballot met{1, 4, NodeId{2}, 1};
   const Ballot unmet{1, 5, NodeId{3}, 1};
-  Applier::Progress progress{.term = Term{3}, .term_ballot = met, .reached = 4};
+  Applier::Progress progress{.reached = 4, .term = Term{3}, .term_ballot = met};
   ForkDetector detector;
   detector.OnAnnounce({.ballot = unmet, .chosen = {6}, .proposed = 6, .term = 5}, /*chosen=*/9);
   EXPECT_FALSE(detector.FindsFork(progress));

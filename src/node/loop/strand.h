@@ -65,11 +65,11 @@ class Strand {
   Executor& executor_;
   const int inline_rounds_;
   Function<void(Inbox&)> round_;
-  Inbox draining_;  // Belongs to the round under way.
+  Inbox draining_{};  // Belongs to the round under way.
 
   Mutex mutex_;
   CondVar round_ended_;
-  Inbox filling_ SYNOD_GUARDED_BY(mutex_);
+  Inbox filling_ SYNOD_GUARDED_BY(mutex_){};
   bool pending_ SYNOD_GUARDED_BY(mutex_) = false;
   bool owned_ SYNOD_GUARDED_BY(mutex_) =
       false;  // Some thread drives it, or a task to do so is posted.

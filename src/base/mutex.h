@@ -21,7 +21,7 @@ namespace synod {
 
 class SYNOD_LOCK_ANNOTATION(capability("mutex")) Mutex {
  public:
-  // Prefer a MutexLock. These are for a function that lets go of its caller's lock for a while.
+  // Only for the scoped classes below, which keep the two in balance if an exception passes.
   void Lock() SYNOD_LOCK_ANNOTATION(acquire_capability()) { mutex_.lock(); }
   void Unlock() SYNOD_LOCK_ANNOTATION(release_capability()) { mutex_.unlock(); }
 
@@ -55,6 +55,21 @@ class SYNOD_LOCK_ANNOTATION(scoped_lockable) MutexLock {
  private:
   Mutex& mutex_;
   bool held_ = true;
+};
+
+// Lets go of the caller's lock until the end of its scope.
+class SYNOD_LOCK_ANNOTATION(scoped_lockable) MutexUnlock {
+ public:
+  explicit MutexUnlock(Mutex& mutex) SYNOD_LOCK_ANNOTATION(release_capability(mutex))
+      : mutex_(mutex) {
+    mutex_.Unlock();
+  }
+  MutexUnlock(const MutexUnlock&) = delete;
+  MutexUnlock& operator=(const MutexUnlock&) = delete;
+  ~MutexUnlock() SYNOD_LOCK_ANNOTATION(release_capability()) { mutex_.Lock(); }
+
+ private:
+  Mutex& mutex_;
 };
 
 // A wait can end for no reason, so callers loop on their condition. It takes no predicate, because

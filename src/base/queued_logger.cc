@@ -130,9 +130,8 @@ class QueuedLogger::Queue {
   };
 
   void PassOn(LogLevel level, std::string_view text) SYNOD_REQUIRES(mutex_) {
-    mutex_.Unlock();
+    const MutexUnlock unlocked(mutex_);
     target_->Log(level, text);
-    mutex_.Lock();
   }
 
   const std::shared_ptr<Logger> target_;

@@ -108,11 +108,12 @@ void ThreadPool::RunNext(int thread) {
   began_[thread] = std::chrono::steady_clock::now();
   crowded_ |= !ready_.empty();
   const bool needs_standby = !ready_.empty() && !standing_by_;
-  mutex_.Unlock();
-  if (needs_standby) wake_.NotifyOne();
-  task();
-  task = nullptr;  // What the task captured may post in its destructor.
-  mutex_.Lock();
+  {
+    const MutexUnlock unlocked(mutex_);
+    if (needs_standby) wake_.NotifyOne();
+    task();
+    task = nullptr;  // What the task captured may post in its destructor.
+  }
   SYNOD_CHECK(working_ > 0);
   --working_;
   began_[thread] = {};

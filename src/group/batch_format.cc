@@ -17,7 +17,7 @@ std::optional<Membership> BatchFormat::ParseChange(const Value& value) const {
   if (!IsChangeRecord(value.view())) return std::nullopt;
   const std::optional<Batch> batch = ParseBatch(value.view());
   if (!batch) return std::nullopt;
-  return DecodeMembership(batch->membership);
+  return DecodeMembershipOf(group_, batch->membership);
 }
 
 }  // namespace synod

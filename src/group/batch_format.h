@@ -10,7 +10,7 @@ namespace synod {
 // Makes and reads one group's term and change records for its Instance, to which values are opaque.
 class BatchFormat final : public RecordFormat {
  public:
-  explicit BatchFormat(GroupClock& clock) : clock_(clock) {}
+  BatchFormat(GroupId group, GroupClock& clock) : group_(group), clock_(clock) {}
 
   // The term records made from now on open no term below `least`.
   void RaiseTerms(Term least) { least_term_ = least; }
@@ -20,6 +20,7 @@ class BatchFormat final : public RecordFormat {
   std::optional<Membership> ParseChange(const Value& value) const override;
 
  private:
+  const GroupId group_;
   GroupClock& clock_;
   Term least_term_;
 };

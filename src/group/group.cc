@@ -46,7 +46,7 @@ Group::Group(GroupId id, const GroupEnv& env, Membership membership, const Recov
                board_.last_error, ApplierStart(env, membership, recovered, stored)),
       guard_(id, env.cluster, env.log, applier_, vetting),
       clock_(env.peer_clocks, env.services.clock, /*has_stamps=*/recovered.chosen.instance > 0),
-      format_(clock_),
+      format_(id, clock_),
       instance_(id, env.settings, std::move(membership), env.peers, recovered, format_, env.output),
       messenger_(id, instance_.membership(), env.network),
       io_loop_(id, env.settings, env.budgets, env.admission, env.services.meter, committer_,

@@ -39,7 +39,7 @@ namespace synod {
 // the ChosenDispatcher to the Applier.
 class Group {
  public:
-  // `membership` to `state` are what the log holds of the group. `env` must outlive it.
+  // `membership` to `state` are what the log holds of the group.
   Group(GroupId id, const GroupEnv& env, Membership membership, const Recovered& recovered,
         const StoredCheckpoint& stored, Vetting vetting, StateRecord state, StateMachines machines);
 
@@ -137,7 +137,7 @@ class Group {
   OutputFlusher flusher_;
   StatusPublisher status_;
 
-  // The rest, which fast turns leave alone.
+  // What only full turns advance.
   ForkDetector fork_detector_;
   ProtocolPermits permits_;
   ReadBarrier barrier_;
@@ -146,6 +146,7 @@ class Group {
   MembershipManager members_;
   Maintenance maintenance_;
 
+  // These refer to parts of both kinds.
   ChosenDispatcher dispatcher_;
   GroupApi api_;
 };

@@ -26,7 +26,8 @@
 namespace synod {
 
 // What a Group is built from. Only constructors take this, and hand each part of the group the few
-// pieces that the part uses. All the pieces outlive the group.
+// pieces that the part uses. They last while the group can run. Its destructor may use only those
+// of the whole node and the limiters, since a loop destroys the others first.
 struct GroupEnv {
   // Of the whole node, and thread-safe.
   const Services& services;

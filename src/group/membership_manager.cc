@@ -21,7 +21,7 @@ MembershipManager::MembershipManager(GroupId group, const GroupEnv& env, const P
       calls_(group, env.settings, env.queue_env, parts.messenger, parts.instance, server_) {}
 
 void MembershipManager::ImposeSkip(std::optional<Position> failing_command) {
-  if (const std::optional<Membership> next = calls_.ImposeSkip(failing_command)) {
+  if (const std::optional<Membership> next = calls_.PlanImposedSkip(failing_command)) {
     instance_.OnNotice(self_, *next, instance_.chosen());
   }
 }

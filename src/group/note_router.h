@@ -12,7 +12,7 @@
 
 namespace synod {
 
-// Takes the notes of PNode::TellMaster to the master's state machine. They pass by the log, and
+// Takes the notes of PNode::TellMaster to the master's state machine. They bypass the log, and
 // wait for the state machine like local reads. A note may be dropped at any step.
 class NoteRouter {
  public:

@@ -57,8 +57,8 @@ struct LogEnvironment {
   Reporter reporter;
 
   // Called on either executor with no lock held, so they may call the log. The log reopens itself
-  // after a failure, unless the failure is Corruption. If reopening finds Corruption, on_failure
-  // runs again.
+  // after a failure, unless that is Corruption or Unsupported. If reopening finds one of those,
+  // on_failure runs again.
   Function<void(Ticket)> on_synced;          // Every append through this one is durable.
   Function<void(const Status&)> on_failure;  // No append becomes durable until on_recovery.
   Function<void()> on_recovery{};            // The log has been reopened and checked.

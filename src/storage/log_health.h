@@ -19,7 +19,7 @@ namespace synod::storage {
 //   kFailing    OnWriterStopped  kStopped
 //   kStopped    BeginReopening   kReopening, when the backoff has passed and unless it is final
 //   kReopening  EndReopening     kWorking or kFailing
-//   any         Overrule         kFailing
+//   any         Overrule         kFailing, with another failure
 class LogHealth {
  public:
   enum class State : std::uint8_t {

@@ -190,7 +190,9 @@ std::vector<GroupMessage> OneOfEachMessage() {
       NoteMessage{Smid{7}, value},
       ChangeRequest{kBallot, 1, {MemberChange::Replace(NodeId{1}, NodeId{4}), true, 2, true}},
       ChangeRequest{kBallot, 2, {}},
-      ChangeReply{1, {StatusCode::kNoSpace, "full"}}};
+      ChangeReply{1, {StatusCode::kNoSpace, "full"}},
+      CompareRequest{5},
+      DigestReport{6, {{Smid{7}, 8, 9}}, true, true}};
 }
 
 Strings EnvelopeSeeds() {

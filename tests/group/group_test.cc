@@ -10,6 +10,7 @@
 
 #include "group/fakes.h"
 #include "group/format/membership_format.h"
+#include "group/format/state_records.h"
 #include "group/group.h"
 
 namespace synod::test {
@@ -45,7 +46,7 @@ struct GroupTest : testing::Test, FakeNode {
   void Start(std::uint64_t voters, const Recovered& recovered = {}) {
     StateMachines machines;
     machines[Smid{1}] = std::make_unique<Appender>(state);
-    group.emplace(kGroup, env, Voters(voters), recovered, StoredCheckpoint{}, Vetting::kNotBegun,
+    group.emplace(id, env, Voters(voters), recovered, StoredCheckpoint{}, Vetting::kNotBegun,
                   StateRecord{}, std::move(machines));
     group->PublishMembers();
   }
@@ -117,6 +118,7 @@ struct GroupTest : testing::Test, FakeNode {
                      disk,     counts,     settings,    scheduler, queue_env, log,
                      network,  heartbeats, admission,   limiters,  output};
 
+  GroupId id = kGroup;  // A fixed group, unless a test sets another before Start.
   std::string state;
   std::vector<Status> ends;
   std::optional<Group> group;
@@ -259,7 +261,31 @@ TEST_F(GroupTest, AReplicaStopsVotingOnceAChosenValueIsUnreadable) {
   EXPECT_EQ(counts.recovering, 1);
 }
 
+TEST_F(GroupTest, APeersRequestCannotDestroyAFixedGroup) {
+  Lead();
+  Receive(ChangeRequest{log.votes[0].ballot, /*call=*/5, {}});
+  ASSERT_TRUE(Until([&] { return CountSent<ChangeReply>() + CountSent<MembersNotice>() > 0; }));
+  ASSERT_FALSE(group->membership().destroyed());
+  EXPECT_EQ(std::get<ChangeReply>(network.sent.back().message).status.code(),
+            StatusCode::kInvalidArgument);
+}
+
+TEST_F(GroupTest, APeersNoticeCannotDestroyAFixedGroup) {
+  Follow();
+  Receive(MembersNotice{Value(EncodeMembership({.version = 2, .former = {kSelf}}))}, 2);
+  Round();
+  EXPECT_EQ(group->membership().version, 1U);
+}
+
+TEST_F(GroupTest, ARecoveredVoteCannotDestroyAFixedGroup) {
+  const Value change(EncodeChangeRecord({}, {.version = 2, .former = {kSelf}}));
+  Start(1, {kOtherMaster, {}, {{1, kOtherMaster, change}}});
+  ASSERT_TRUE(Until([&] { return group->api().status().chosen_instance >= 1; }));
+  EXPECT_EQ(group->membership().version, 1U);
+}
+
 TEST_F(GroupTest, ADestroyedGroupIsFinishedOnlyOnceItsErasureIsSynced) {
+  id = kFirstCreatedGroup;
   Lead();
   group->api().Change(
       {}, [this](Result<GroupMembers> end) { ends.push_back(end.status()); },

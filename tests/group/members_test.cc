@@ -64,7 +64,7 @@ struct SoleMasterTest : testing::Test, FakeNode {
 
   PeerClocks peer_clocks{kSelf, clock, settings.patience};
   GroupClock group_clock{peer_clocks, clock, /*has_stamps=*/false};
-  BatchFormat format{group_clock};
+  BatchFormat format{kGroup, group_clock};
   Output output;
   Instance instance{kGroup, settings, Voters(1), peers, {}, format, output};
 };

@@ -1,5 +1,5 @@
 synod_add_test(node_test
-  SOURCES backup_test.cc calls_test.cc checkpoint_test.cc churn_test.cc formats_test.cc
+  SOURCES backup_test.cc calls_test.cc checkpoint_test.cc churn_test.cc
           force_new_cluster_test.cc groups_test.cc harness.cc joining_test.cc members_test.cc
           merge_test.cc notes_test.cc repair_test.cc start_test.cc status_test.cc
           stopped_group_test.cc surroundings_test.cc

@@ -99,7 +99,7 @@ class Applier {
   // What the next Restore or Reload will return.
   std::uint64_t next_restore() const { return monitor_.next_restore(); }
 
-  // Freezes the state at the next end of an instance. `done` runs on a worker, with a failure if
+  // Freezes the state at the next end of an instance. `done` runs off the loop, with a failure if
   // the group stops first. One at a time.
   void Freeze(bool complete, Captured done);
 

@@ -152,7 +152,7 @@ class ApplyMonitor {
   std::atomic<InstanceId> digest_at_ = 0;  // Set and cleared along with on_digests_.
 
   mutable Mutex mutex_;
-  Phase phase_ SYNOD_GUARDED_BY(mutex_) = Phase::kRunning;  // While progress_.stopped is OK.
+  Phase phase_ SYNOD_GUARDED_BY(mutex_) = Phase::kRunning;  // Counts only until a stop.
   Holder holder_ SYNOD_GUARDED_BY(mutex_) = Holder::kNobody;
   bool backing_off_ SYNOD_GUARDED_BY(mutex_) = false;
   bool fails_in_replay_ SYNOD_GUARDED_BY(mutex_) = false;  // A machine is past the failing command.

@@ -28,7 +28,8 @@ class CommandExecutor {
                   const MachineFactory& factory, DirectoryAlarm& alarm, StateMachines machines,
                   Committer& committer, ReplayPoints& replay_points);
 
-  const MachineSet& machines() const { return machines_; }  // Any thread.
+  // MachineSet says which of its methods other threads may call.
+  const MachineSet& machines() const { return machines_; }
   MachineSet& machines() { return machines_; }
 
   const ApplyState& apply_state() const { return apply_state_; }

@@ -25,7 +25,7 @@ struct CallQueueEnv {
 };
 
 // Users' calls of one kind to one group, which the loop answers in order. Any thread adds a call,
-// which wakes the group. Each call ends exactly once, on the notifier's thread. Thread-safe.
+// which wakes the group. Each call ends exactly once, through the Notifier. Thread-safe.
 template <typename Request, typename Answer>
 class CallQueue {
  public:

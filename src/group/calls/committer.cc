@@ -177,7 +177,7 @@ void Committer::OnMasterChanged(bool known, Time now) {
   sent_.OnMasterChanged();
 }
 
-void Committer::Tick(Time now, bool under_way, const Status& damage) {
+void Committer::Tick(Time now, bool under_way, const Status& trouble) {
   MutexLock lock(mutex_);
   sent_.Tick(now, under_way);
   if (now < first_deadline_) return;
@@ -188,7 +188,7 @@ void Committer::Tick(Time now, bool under_way, const Status& damage) {
   ReportLater(std::move(failures),
               Error(StatusCode::kDeadlineExceeded, "the proposal to group ", group_, " timed out",
                     has_master ? "" : " while no master is known", peers_.WhyNotFounded(),
-                    damage.ok() ? "" : ": ", damage.message()));
+                    trouble.ok() ? "" : ": ", trouble.message()));
 }
 
 void Committer::Abandon(const Status& why) {

@@ -66,8 +66,8 @@ class Committer {
   void OnMasterChanged(bool known, Time now);
   void Abandon(const Status& why);  // Ends the proposals made so far.
 
-  // Nothing is sent again while it is known to be `under_way`. A timeout names the damage, if any.
-  void Tick(Time now, bool under_way, const Status& damage);
+  // Nothing is sent again while it is known to be `under_way`. A timeout names the trouble, if any.
+  void Tick(Time now, bool under_way, const Status& trouble);
 
   // From the state machines' thread. A pinned proposal cannot end, so its context stays valid.
   void* PinContext(std::uint64_t sequence);

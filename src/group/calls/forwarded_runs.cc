@@ -7,12 +7,13 @@
 namespace synod {
 namespace {
 
+// Its bytes, and about what its entry in the map takes.
 std::size_t RunCost(const Bytes& run) { return 4 * sizeof(Bytes) + run.size(); }
 
 }  // namespace
 
-// If resends queued up behind the runs that they repeat, a slow master would cause more resends,
-// and those would make it slower still. So a resend takes the place of its earlier copy.
+// A run that is sent again replaces its waiting copy. Keeping both would give a slow master more to
+// do, which would cause yet more resends.
 void ForwardedRuns::Add(const Value& encoded) {
   const std::optional<Run> run = ParseRun(encoded.view());
   if (!run || !budget_.TryTake(RunCost(encoded.bytes()))) return;
@@ -23,6 +24,7 @@ void ForwardedRuns::Add(const Value& encoded) {
 
 void ForwardedRuns::MoveTo(std::string& batch, std::size_t limit) {
   while (!runs_.empty() && batch.size() < limit) {
+    // The first run of the next origin.
     auto run = runs_.lower_bound({NodeId{last_origin_.value() + 1}, 0, 0});
     if (run == runs_.end()) run = runs_.begin();
     last_origin_ = std::get<NodeId>(run->first);

@@ -11,24 +11,24 @@ namespace synod {
 // Removes the reads for which `ends` is true, and returns their callbacks. Each takes its read's
 // visitor along: users' destructors must run neither under the mutex nor on the loop.
 std::vector<ReadCallback> ReadQueue::Remove(const auto& ends) {
-  std::vector<ReadCallback> expired;
+  std::vector<ReadCallback> ended;
   first_deadline_ = kNever;
-  const auto expire = [&](PendingRead& read) SYNOD_REQUIRES(mutex_) {
+  const auto end_or_keep = [&](PendingRead& read) SYNOD_REQUIRES(mutex_) {
     if (!ends(read)) {
       first_deadline_ = std::min(first_deadline_, read.deadline);
       return;
     }
     env_.calls.Return(read.cost());
-    expired.emplace_back([done = std::move(read.done),
-                          visitor = std::move(read.visitor)](Result<std::string> failure) mutable {
+    ended.emplace_back([done = std::move(read.done),
+                        visitor = std::move(read.visitor)](Result<std::string> failure) mutable {
       if (done) done(std::move(failure));
     });
   };
-  for (PendingRead& read : unconfirmed_) expire(read);
-  for (auto& [after, read] : confirmed_) expire(read);
+  for (PendingRead& read : unconfirmed_) end_or_keep(read);
+  for (auto& [after, read] : confirmed_) end_or_keep(read);
   std::erase_if(unconfirmed_, ends);
   std::erase_if(confirmed_, [&](const auto& entry) { return ends(entry.second); });
-  return expired;
+  return ended;
 }
 
 void ReadQueue::Add(PendingRead read, bool confirmed) {
@@ -82,7 +82,7 @@ bool ReadQueue::Watch() {
   return watched_;
 }
 
-void ReadQueue::Tick(Time now, const Status& damage) {
+void ReadQueue::Tick(Time now, const Status& trouble) {
   MutexLock lock(mutex_);
   if (now < first_deadline_) return;
   std::vector<ReadCallback> expired = Expire(now);
@@ -90,7 +90,7 @@ void ReadQueue::Tick(Time now, const Status& damage) {
   if (expired.empty()) return;
   ReportLater(std::move(expired),
               Error(StatusCode::kDeadlineExceeded, "the read of group ", group_, " timed out",
-                    peers_.WhyNotFounded(), damage.ok() ? "" : ": ", damage.message()));
+                    peers_.WhyNotFounded(), trouble.ok() ? "" : ": ", trouble.message()));
 }
 
 void ReadQueue::Abandon(const Status& why) {

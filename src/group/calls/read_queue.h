@@ -30,14 +30,15 @@ struct PendingRead {
   std::size_t cost() const { return 2 * sizeof(PendingRead) + query_bytes; }
 };
 
-// The reads made on this node in one group. Each waits first for the master's confirmation, unless
-// it needs none, and then for the state machines. Thread-safe.
+// The reads made on this node in one group. A linearizable one is unconfirmed until the master has
+// said which instance it must see; reads that share one question to the master are a generation.
+// A confirmed read waits for the state machines to get that far. Thread-safe.
 class ReadQueue {
  public:
   ReadQueue(GroupId group, const CallQueueEnv& env, const NodeView& peers)
       : group_(group), env_(env), peers_(peers) {}
 
-  // A refusal goes to the read's callback.
+  // A local or leased read is `confirmed` from the start. A refusal goes to the read's callback.
   void Add(PendingRead read, bool confirmed);
 
   // Starts a generation of reads, and returns the one before, which covers every unconfirmed read.
@@ -49,8 +50,8 @@ class ReadQueue {
 
   // Whether Tick has anything to watch. If not, the next Add wakes the group.
   bool Watch();
-  void Tick(Time now, const Status& damage);  // A timeout names the damage, if any.
-  void Abandon(const Status& why);            // Ends the reads made so far.
+  void Tick(Time now, const Status& trouble);  // A timeout names the trouble, if any.
+  void Abandon(const Status& why);             // Ends the reads made so far.
 
   bool HasReady(Position executed) const;
   std::optional<PendingRead> TakeReady(Position executed);

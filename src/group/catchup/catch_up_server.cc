@@ -76,7 +76,8 @@ void CatchUpServer::SendPage(NodeId to, InstanceId first, Result<std::vector<Val
 }
 
 void CatchUpServer::OnCheckpointRequest(NodeId from, const CheckpointRequest& request, Time now) {
-  // The request was meant for a data directory that has been lost since.
+  // A peer asks for just any checkpoint only after it has found this log trimmed. If it is whole,
+  // the request was meant for a directory that has been lost since. A suspect state is never sent.
   if ((store_.trimmed() == 0 && request.at_least == 0) || supervisor_.suspect()) {
     return messenger_.Send(from, CheckpointOffer{CheckpointOffer::kRefused});
   }

@@ -36,7 +36,7 @@ class CheckpointStore {
   // The instance of the recorded checkpoint. No earlier checkpoint may replace that one.
   InstanceId recorded() const { return recorded_.instance; }
 
-  // Whether the recorded checkpoint came about by executing `command`, which has been skipped.
+  // Whether the recorded checkpoint's state may include the effect of `command`.
   bool Holds(Position command) const {
     return recorded_.reach >= command && std::ranges::count(recorded_.skipped, command) == 0;
   }

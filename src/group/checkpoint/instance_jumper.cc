@@ -45,7 +45,8 @@ InstanceId InstanceJumper::ChooseTarget(const Applier::Progress& progress) const
       std::max(services_.clock.WallTime(), WallTime{}).time_since_epoch());
   const InstanceId used = std::max({jump_->from, progress.opened_at, progress.term.value()});
   if (const auto to = static_cast<InstanceId>(now.count()); to > used) return to;
-  services_.reporter.Warning("group ", group_, ": the clock is behind an earlier refounding");
+  services_.reporter.Warning("group ", group_,
+                             ": the clock is behind that of an earlier forced cluster");
   return used + kBlindJump;
 }
 

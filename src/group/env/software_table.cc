@@ -17,9 +17,9 @@ const Software* SoftwareTable::Find(NodeId node) const {
   return found == peers_.end() ? nullptr : &found->second;
 }
 
-bool SoftwareTable::IsPast10(NodeId node) const {
+bool SoftwareTable::RunsAtLeast(NodeId node, std::uint32_t release) const {
   const Software* software = Find(node);
-  return software != nullptr && software->release != 0;
+  return software != nullptr && software->release >= release;
 }
 
 bool SoftwareTable::Set(NodeId node, const Software& software) {

@@ -12,8 +12,9 @@
 
 namespace synod {
 
-// This release of Synod, as major * 1000 + minor. Release 1.0 reports none, which reads as zero.
-inline constexpr std::uint32_t kRelease = 1001;
+// Releases of Synod, as major * 1000 + minor. Release 1.0 reports none, which reads as zero.
+inline constexpr std::uint32_t kRelease11 = 1001;
+inline constexpr std::uint32_t kRelease = kRelease11;  // This one.
 
 inline std::string ReleaseName(std::uint32_t release) {
   return release == 0 ? "1.0"
@@ -45,8 +46,8 @@ class SoftwareTable {
   const Reports& peers() const { return peers_; }
   const Software* Find(NodeId node) const;  // Null if it has never reported.
 
-  // Whether it is known to run a later release than 1.0, and so reads what that has added.
-  bool IsPast10(NodeId node) const;
+  // Whether it is known to run `release` or a later one, and so reads what that has added.
+  bool RunsAtLeast(NodeId node, std::uint32_t release) const;
 
   // Both return whether peers() has changed.
   bool Set(NodeId node, const Software& software);

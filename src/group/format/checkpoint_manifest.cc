@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "base/trim.h"
 #include "group/format/checkpoint.pb.h"
 
 namespace synod {
@@ -89,7 +90,11 @@ bool IsConsistent(const CheckpointManifest& manifest) {
     const std::uint64_t size = manifest.files[extent.file].size;
     return extent.offset <= size && extent.size <= size - extent.offset;
   };
+  for (const ApplyState& apply_state : manifest.apply_states) {
+    if (apply_state.mark.instance >= kFinalTrim) return false;
+  }
   for (const auto& [smid, machine] : manifest.machines) {
+    if (machine.position.instance >= kFinalTrim) return false;
     for (const auto& [name, extents] : machine.parts) {
       if (!std::ranges::all_of(extents, is_inside)) return false;
     }

@@ -4,7 +4,9 @@
 #include <limits>
 #include <vector>
 
+#include "base/trim.h"
 #include "group/format/batch.h"
+#include "group/format/state_records.h"
 
 namespace synod {
 namespace {
@@ -75,7 +77,16 @@ std::optional<Membership> DecodeMembership(std::string_view bytes) {
       return std::nullopt;
     }
   }
-  if (!in.finished() || membership.version == 0) return std::nullopt;
+  // Each version takes an instance, so none can be as high as kFinalTrim.
+  if (!in.finished() || membership.version == 0 || membership.version >= kFinalTrim) {
+    return std::nullopt;
+  }
+  return membership;
+}
+
+std::optional<Membership> DecodeMembershipOf(GroupId group, std::string_view bytes) {
+  std::optional<Membership> membership = DecodeMembership(bytes);
+  if (membership && membership->destroyed() && group < kFirstCreatedGroup) return std::nullopt;
   return membership;
 }
 

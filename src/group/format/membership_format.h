@@ -19,6 +19,10 @@ std::string EncodeMembership(const Membership& membership);
 // Null if the bytes are malformed.
 std::optional<Membership> DecodeMembership(std::string_view bytes);
 
+// For bytes that are to become the membership of `group`. Also null if they would destroy a fixed
+// group.
+std::optional<Membership> DecodeMembershipOf(GroupId group, std::string_view bytes);
+
 // The membership as users see it.
 GroupMembers MembersOf(const Membership& membership);
 

@@ -9,6 +9,7 @@
 #include "base/check.h"
 #include "base/text.h"
 #include "group/format/membership_format.h"
+#include "group/format/state_records.h"
 #include "group/members/skip_planner.h"
 #include "group/members/software_check.h"
 
@@ -134,7 +135,7 @@ class Planner {
   // come as far as the last change. Release 1.0 does not say how far it has come.
   bool HasCaughtUp(NodeId node) const {
     if (!instance_.proposer()->IsLevel(node, now_) || !Executes(node)) return false;
-    if (!master_.software.IsPast10(node)) return true;
+    if (!master_.software.RunsAtLeast(node, kRelease11)) return true;
     const std::optional<Execution>& execution = instance_.proposer()->follower(node).execution;
     return execution && execution->position.instance >= present_.since;
   }
@@ -181,6 +182,9 @@ ChangeStep PlanStep(const ChangeGoal& goal, const MasterView& master, Time now) 
   const std::uint64_t version = master.instance.membership().version;
   if (goal.if_version.value_or(version) != version)
     return {VersionChanged(version, *goal.if_version)};
+  if (goal.destroys() && master.group < kFirstCreatedGroup) {
+    return {InvalidChange("a fixed group cannot be destroyed")};
+  }
   if (goal.change) {
     if (Status invalid = CheckChange(*goal.change); !invalid.ok()) return {std::move(invalid)};
   }

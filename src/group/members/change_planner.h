@@ -11,6 +11,7 @@ namespace synod {
 
 // What a master knows of its group and of the nodes.
 struct MasterView {
+  GroupId group;
   const ProtocolSettings& settings;
   const NodeView& peers;
   const SoftwareTable& software;

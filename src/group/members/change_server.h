@@ -21,7 +21,7 @@ class ChangeServer {
   ChangeServer(GroupId group, const ProtocolSettings& settings, const Reporter& reporter,
                const NodeView& peers, const SoftwareTable& software, const LeaseGrants& grants,
                ConcurrencyLimiter& readmissions, Instance& instance, const Applier& applier)
-      : view_{settings, peers, software, instance, applier},
+      : view_{group, settings, peers, software, instance, applier},
         grants_(grants),
         instance_(instance),
         readmitter_(group, settings, reporter, peers, readmissions, instance) {}

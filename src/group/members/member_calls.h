@@ -33,9 +33,9 @@ class MemberCalls {
   void OnReply(const ChangeReply& reply);
   void Ask(Time now);  // Sends the first call's request to the master, now and then.
 
-  // For the sole voter of a forced new cluster, which cannot elect itself until it has executed
-  // its whole log. The membership that a pending skip leads to, if any.
-  std::optional<Membership> ImposeSkip(std::optional<Position> failing_command);
+  // For MembershipManager::ImposeSkip. The membership that the first call leads to, if that call
+  // skips `failing_command`.
+  std::optional<Membership> PlanImposedSkip(std::optional<Position> failing_command);
 
   void Expire(Time now) { calls_.Tick(now); }
 
@@ -52,25 +52,25 @@ class MemberCalls {
 
   // The progress of the first call in the queue.
   struct Attempt {
-    std::uint64_t id;    // In the queue.
-    std::uint64_t call;  // Its name in the cluster: see Membership::cause.
+    std::uint64_t queue_id;
+    std::uint64_t cause;  // Its name in the cluster, in requests and in the versions that it makes.
     Request request;
     Ballot asked{};
     int masters_asked = 0;
     Time ask_at{};
     std::optional<Status> reply{};          // The last one from the master of `asked`.
     GroupMembers members{};                 // As they were when that reply came.
-    bool stepped = false;                   // The call has caused some version.
-    std::optional<GroupMembers> reached{};  // Set once such a version meets the goal.
+    bool made_version = false;              // A goal can take several, one after another.
+    std::optional<GroupMembers> reached{};  // Set once one of them meets the goal.
   };
 
-  Attempt* Current();
+  Attempt* UpdateAttempt();
   std::optional<Result<GroupMembers>> Outcome(const Attempt& attempt,
                                               const MembershipGossip& gossip, const Status& refusal,
                                               Time now) const;
-  std::optional<Result<GroupMembers>> Unreached(const Attempt& attempt,
-                                                const MembershipGossip& gossip,
-                                                const Status& refusal) const;
+  std::optional<Result<GroupMembers>> OutcomeByOthers(const Attempt& attempt,
+                                                      const MembershipGossip& gossip,
+                                                      const Status& refusal) const;
 
   const GroupId group_;
   const ProtocolSettings& settings_;

@@ -1,7 +1,6 @@
 #include "group/members/membership_gossip.h"
 
 #include <algorithm>
-#include <optional>
 #include <variant>
 
 #include "group/format/membership_format.h"
@@ -12,9 +11,8 @@ namespace synod {
 bool MembershipGossip::Screen(NodeId from, std::uint64_t version, const GroupMessage& message) {
   const auto* notice = std::get_if<MembersNotice>(&message);
   if (notice != nullptr) {
-    if (const std::optional<Membership> membership = DecodeMembership(notice->membership.view())) {
-      instance_.OnNotice(from, *membership, notice->chosen);
-    }
+    const auto membership = DecodeMembershipOf(group_, notice->membership.view());
+    if (membership) instance_.OnNotice(from, *membership, notice->chosen);
   }
   TrackVersion();
   const bool current = version == version_;

@@ -13,7 +13,7 @@ Status CheckCanSkip(NodeId member, const SoftwareTable& software) {
     return ChangeMustWait("node ", member,
                           " has not reported its software, and release 1.0 cannot skip");
   }
-  if (software.IsPast10(member)) return Status::Ok();
+  if (software.RunsAtLeast(member, kRelease11)) return Status::Ok();
   return Error(StatusCode::kNotUpgraded, "node ", member, " runs release 1.0, which cannot skip");
 }
 

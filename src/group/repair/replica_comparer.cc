@@ -109,7 +109,8 @@ void ReplicaComparer::Collect(Tally& tally, const Applier::Progress& progress, T
   if (ask) tally.ask_at = now + 2 * settings_.retry;
   bool waits = false;
   for (const auto& [node, directory] : membership.seats) {
-    if (node == self || !instance_.peers().IsUp(node) || !software_.IsPast10(node)) continue;
+    if (node == self || !instance_.peers().IsUp(node) || !software_.RunsAtLeast(node, kRelease11))
+      continue;
     DigestReport own = tally.reports.at(self);
     own.wants_answer = !tally.reports.contains(node);
     waits |= own.wants_answer;
@@ -150,7 +151,7 @@ bool ReplicaComparer::RequestMarker(const Applier::Progress& progress, Time now)
   request_at_ = now + settings_.retry;
   if (master->member == settings_.self) {
     OnRequest({*after});
-  } else if (software_.IsPast10(master->member)) {
+  } else if (software_.RunsAtLeast(master->member, kRelease11)) {
     messenger_.Send(master->member, CompareRequest{std::max(*after, progress.whole_instances())});
   } else if (software_.Find(master->member) != nullptr) {
     recheck_after_.reset();

@@ -16,6 +16,7 @@ namespace {
 // Enough to share syncs, and few enough that the groups not being changed keep most of the node.
 constexpr std::size_t kAtOnce = 64;
 
+// Makes one change in many groups, kAtOnce at a time. It starts no more after a failure.
 class Sweep : public std::enable_shared_from_this<Sweep> {
  public:
   Sweep(std::vector<GroupPin> groups, const MemberChange& change, ChangeAllCallback done,
@@ -49,7 +50,7 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
   }
 
  private:
-  // Successes come on one thread, so their reports come one at a time.
+  // The notifier's thread delivers all successes, so calls of `on_progress_` never overlap.
   void OnEnd(const Status& status) {
     MutexLock lock(mutex_);
     if (status.ok()) {
@@ -94,7 +95,8 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
   bool finished_ SYNOD_GUARDED_BY(mutex_) = false;
 };
 
-// A seat that this node has lost is still there to be removed, and only a member can do that.
+// A wiped node cannot remove itself: groups still list it, but take no change from its new
+// directory. Leaving those groups out would report a removal that has not happened.
 Status CheckNoSeatIsLost(const std::vector<GroupPin>& groups, NodeId self) {
   for (const GroupPin& group : groups) {
     const GroupStatus status = group->status();
@@ -105,8 +107,10 @@ Status CheckNoSeatIsLost(const std::vector<GroupPin>& groups, NodeId self) {
   return Status::Ok();
 }
 
-// A finished replacement leaves the new node a member, so without either an id is mistyped.
+// Some group lists the old node before a replacement, and the new node after it. If none lists
+// either, an id is mistyped.
 Status CheckReplacement(const std::vector<GroupPin>& groups, const MemberChange& change) {
+  // Version 0 means that the members are not known yet.
   const auto may_list_either = [&](const GroupPin& group) {
     const GroupMembers members = group->status().members;
     return members.version == 0 || Lists(members, change.node) ||

@@ -34,7 +34,8 @@ Status NodeHost::Open(Options options) {
                  {clock_, *files_, *transport_, threads_.loop, threads_.writer, threads_.background,
                   threads_.workers, threads_.notifier, threads_.events, threads_.snapshots,
                   threads_.transfers, LevelDbOpener(), seed, tuning, reporter}));
-  // So the program finds its groups there, as it does at every later start.
+  // A lone founder waits here, so that its groups have members when Start returns, as they do at
+  // every later start.
   const auto founded = std::make_shared<std::promise<void>>();
   const std::future<void> future = founded->get_future();
   if (node_->FoundsAlone([founded] { founded->set_value(); })) future.wait();

@@ -143,7 +143,7 @@ Result<StoredGroup> LoadGroup(Log& log, GroupId id, FileSystem& files,
   StoredGroup group{id};
   SYNOD_ASSIGN_OR_RETURN(const auto bytes, log.LoadState(id, kMembershipKey));
   if (bytes) {
-    std::optional<Membership> membership = DecodeMembership(*bytes);
+    std::optional<Membership> membership = DecodeMembershipOf(id, *bytes);
     if (!membership) return Malformed(id);
     group.membership = *std::move(membership);
   }

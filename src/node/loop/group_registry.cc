@@ -48,6 +48,7 @@ Status GroupRegistry::AddStored(const StoredGroup& stored) {
 
 // Without state machines, the group votes and executes nothing.
 Group& GroupRegistry::Install(const StoredGroup& stored, Result<StateMachines> machines) {
+  // A listener's first event about a group says that it has no master.
   env_.events.Publish({.kind = EventKind::kMasterChanged, .group = stored.id});
   auto group = std::make_unique<Group>(
       stored.id, env_, stored.membership, stored.protocol, stored.checkpoint, stored.vetting,
@@ -75,7 +76,7 @@ void GroupRegistry::OnStrayMessage(NodeId from, const Envelope::Item& item) {
                              MembersNotice{Value(*std::move(tombstone))});
   }
   if (!asked || item.group < kFirstCreatedGroup || item.group > kLastCreatedGroup) return;
-  std::optional<Membership> membership = DecodeMembership(notice->membership.view());
+  std::optional<Membership> membership = DecodeMembershipOf(item.group, notice->membership.view());
   if (!membership || !membership->Seats(parts_.identity.node, parts_.identity.directory)) {
     return env_.network.Send(from, item.group, item.version, MembersNotice{});
   }
@@ -103,6 +104,7 @@ void GroupRegistry::FinishArrival(GroupId id, const Membership& membership,
   if (order && !machines.ok()) return maker_.Fail(*order, machines.status());
   parts_.writer.Save(ArrivalRecord(++arrivals_, id));
   Group& group = Install({id}, std::move(machines));
+  // The group gets its first membership as it gets later ones, in a notice, and stores it.
   const NodeId self = parts_.identity.node;
   group.OnMessage({self, membership.version, MembersNotice{Value(EncodeMembership(membership))}});
   parts_.runner.ScheduleTick(id);
@@ -121,7 +123,8 @@ void GroupRegistry::OnFounded() {
 void GroupRegistry::Free(const std::vector<GroupId>& finished) {
   for (const GroupId id : finished) {
     const Group* group = parts_.groups.Find(id);
-    if (group == nullptr || !group->finished()) continue;  // It has had a second turn.
+    // A group that has had two turns in the round may be listed twice, or have work again.
+    if (group == nullptr || !group->finished()) continue;
     parts_.groups.AddTombstone(id, group->membership());
     // No follower needs to be released from a ballot of a group that all know to be destroyed.
     if (parts_.groups.Free(id)) parts_.liveness.ForgetRelease(id);

@@ -31,7 +31,7 @@ class GroupRegistry {
     WriteBatcher& writer;
   };
 
-  // The groups are built from `env`, which must outlive them.
+  // The groups are built from `env`, which must outlive it too.
   GroupRegistry(const GroupEnv& env, const Parts& parts)
       : env_(env), parts_(parts), maker_(env.settings, env.services, env.peers) {}
 

@@ -21,10 +21,12 @@ class Strand {
   // `add` is called with the inbox, under a lock, and returns whether that calls for a round.
   // The caller must hold no lock that a round takes.
   void Add(auto add) {
-    const MutexLock lock(mutex_);
+    MutexLock lock(mutex_);
     if (halted_ || !add(filling_)) return;
     pending_ = true;
-    if (!std::exchange(owned_, true)) Drive(inline_rounds_);
+    if (std::exchange(owned_, true) || Drive(inline_rounds_)) return;
+    lock.Unlock();
+    HandOver();
   }
 
   // Waits for the round under way. No other follows. Not from a round.
@@ -37,29 +39,32 @@ class Strand {
  private:
   static constexpr int kExecutorRounds = 64;  // Then its timers get their turn.
 
-  // Runs rounds while there is work. After `rounds` of them, the executor takes over.
-  void Drive(int rounds) SYNOD_REQUIRES(mutex_) {
+  // Runs at most `rounds` rounds. False if work is left, and then the caller must hand over.
+  bool Drive(int rounds) SYNOD_REQUIRES(mutex_) {
     SYNOD_CHECK(owned_ && !in_round_);
     for (; pending_ && !halted_; --rounds) {
-      if (rounds == 0) {
-        mutex_.Unlock();
-        executor_.Post([this] {
-          const MutexLock lock(mutex_);
-          Drive(kExecutorRounds);
-        });
-        mutex_.Lock();
-        return;
-      }
+      if (rounds == 0) return false;
       pending_ = false;
       in_round_ = true;
       std::swap(filling_, draining_);
-      mutex_.Unlock();
-      round_(draining_);
-      mutex_.Lock();
+      {
+        const MutexUnlock unlocked(mutex_);
+        round_(draining_);
+      }
       in_round_ = false;
     }
     owned_ = false;
     if (halted_) round_ended_.NotifyAll();
+    return true;
+  }
+
+  void HandOver() SYNOD_EXCLUDES(mutex_) {
+    executor_.Post([this] {
+      MutexLock lock(mutex_);
+      if (Drive(kExecutorRounds)) return;
+      lock.Unlock();
+      HandOver();
+    });
   }
 
   Executor& executor_;
@@ -71,8 +76,7 @@ class Strand {
   CondVar round_ended_;
   Inbox filling_ SYNOD_GUARDED_BY(mutex_){};
   bool pending_ SYNOD_GUARDED_BY(mutex_) = false;
-  bool owned_ SYNOD_GUARDED_BY(mutex_) =
-      false;  // Some thread drives it, or a task to do so is posted.
+  bool owned_ SYNOD_GUARDED_BY(mutex_) = false;  // A thread drives it, or it is handed over.
   bool in_round_ SYNOD_GUARDED_BY(mutex_) = false;
   bool halted_ SYNOD_GUARDED_BY(mutex_) = false;
 };

@@ -22,7 +22,7 @@ class WriteBatcher final : public GroupLog {
   struct Waiter {
     GroupId group;
     GroupPin pin;
-    Task task{};  // Null if it waits with the next two, as in SaveOutput.
+    Task task{};  // To run after the sync. If null, the next two go to Group::OnSynced.
     std::uint64_t sync = 0;
     InstanceId stored = 0;
     Ticket ticket = 0;  // Zero until the append.
@@ -91,7 +91,7 @@ class WriteBatcher final : public GroupLog {
   std::vector<Record> records_;                // Of this round.
   std::vector<PageRequest> reads_;             // Likewise.
   std::deque<Waiter> waiters_;                 // In the order of their tickets.
-  std::size_t new_waiters_ = 0;                // The last of `waiters_`, which came in this round.
+  std::size_t new_waiters_ = 0;                // How many of `waiters_` came in this round.
   std::deque<std::pair<Ticket, Time>> timed_;  // When unsynced appends began. Only for metrics.
 };
 

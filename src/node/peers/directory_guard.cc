@@ -115,10 +115,11 @@ void DirectoryGuard::Inspect(const Envelope& envelope, Time now) {
   }
 }
 
-// A node that lost its directory, and then founded a cluster, is still a member of its first one.
-// Only a lone founder does that by accident. So several give way only to a cluster that has a
-// majority, and not to what is left of one that they have replaced. If each of the two counts the
-// other's node as a member, the younger gives way.
+// A node that lost its directory and then founded a second cluster is still a member of the first.
+// It stops serving when it meets the first, with two exceptions:
+// - Several founders have replaced the first cluster on purpose, so they stop only if that one
+//   still has a majority.
+// - If each cluster counts the other's node as a member, only the younger one stops.
 void DirectoryGuard::InspectOtherCluster(const Envelope& envelope, const Heartbeat& heartbeat) {
   const bool claimed = heartbeat.software.release != 0 ? heartbeat.need >= Need::kSpare
                                                        : heartbeat.roster.contains(identity_.node);
@@ -218,8 +219,9 @@ void DirectoryGuard::OnFounded(std::chrono::system_clock::time_point now) {
   changed_ = true;
 }
 
+// An unreadable log is given up anyway, and the lineage is already that of the next one.
 void DirectoryGuard::MarkOldCopy(const std::string& why) {
-  if (!lineage_.old_copy.empty()) return;
+  if (!lineage_.old_copy.empty() || standing_ == Standing::kUnreadable) return;
   lineage_.old_copy = why;
   changed_ = true;
   if (standing_ != Standing::kForked) Enter(Standing::kOldCopy);

@@ -21,7 +21,7 @@ class DirectoryGuard {
  public:
   // | From         | To           | When                                                      |
   // | kUnconfirmed | kTrusted     | The peers that could know better have had their say.      |
-  // | any          | kOldCopy     | A peer has seen the directory go further.                 |
+  // | those two    | kOldCopy     | A peer has seen the directory go further.                 |
   // | any          | kForked      | It has met another history. Only an operator undoes that. |
   // | kOldCopy     | kTrusted     | The peers suffice, and it has taken a new id.             |
   // | kUnreadable  | kTrusted     | The peers suffice, and the log has been set aside.        |

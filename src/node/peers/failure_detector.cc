@@ -15,13 +15,13 @@ constexpr int kLongestProbationLeases = 24;
 
 void FailureDetector::Meet(NodeId node) {
   Backoff probation(lease_ * kShortestProbationLeases, lease_ * kLongestProbationLeases);
-  probation.Next();  // The first probation is the shortest.
+  probation.Next();  // So that last(), the present probation, is the shortest.
   const bool is_new = peers_.try_emplace(node, Peer{.probation = probation}).second;
   SYNOD_CHECK(is_new);
 }
 
 void FailureDetector::Forget(NodeId node) {
-  SYNOD_CHECK(!IsUp(node));  // So nobody has to be told.
+  SYNOD_CHECK(!IsUp(node));  // So forgetting it changes no group's view.
   peers_.erase(node);
 }
 
@@ -60,6 +60,7 @@ FailureDetector::State FailureDetector::NextState(Peer& peer, Time now) {
   }
   SYNOD_CHECK(peer.steady_at != kNever);
   if (up) return now >= peer.steady_at ? State::kSteady : State::kOnProbation;
+  // It has gone down. Its next probation doubles, or is the shortest if it was steady for long.
   const bool had_settled = now >= peer.steady_at + 2 * peer.probation.last();
   if (had_settled) peer.probation.Reset();
   peer.probation.Next();

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/coding.h"
+#include "group/format/membership_format.h"
 #include "node/wire/wire.h"
 #include "node/wire/wire.pb.h"
 
@@ -38,7 +39,8 @@ class FrameDecoder {
     for (const wire::GroupMessage& message : in.messages()) {
       std::optional<GroupMessage> known = Get(message);
       if (!known) break;
-      envelope.items.push_back({GroupId{message.group()}, message.version(), std::move(*known)});
+      envelope.items.push_back(
+          {GroupId{message.group()}, message.membership_version(), std::move(*known)});
     }
     if (!intact_ || !rest_.ok()) return std::nullopt;
     return envelope;
@@ -88,7 +90,8 @@ class FrameDecoder {
       auto& addresses = entry.old() ? heartbeat.old_addresses : heartbeat.addresses;
       addresses[NodeId{entry.node()}] = entry.address();
     }
-    intact_ &= in.roster_nodes_size() == in.roster_directories_size();
+    intact_ &= in.roster_nodes_size() == in.roster_directories_size() &&
+               std::cmp_less_equal(in.roster_nodes_size(), kMaxMembers);
     for (int i = 0; intact_ && i < in.roster_nodes_size(); ++i) {
       heartbeat.roster[NodeId{in.roster_nodes(i)}] = DirectoryId{in.roster_directories(i)};
     }

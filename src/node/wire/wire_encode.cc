@@ -32,7 +32,7 @@ class FrameEncoder {
     for (const Envelope::Item& item : envelope.items) {
       wire::GroupMessage& message = *out.add_messages();
       message.set_group(item.group.value());
-      message.set_version(item.version);
+      message.set_membership_version(item.version);
       Put(item.message, message);
     }
     return Assemble(out.SerializeAsString());

@@ -156,10 +156,12 @@ void CustomWriter::WriteAndAcknowledge() {
   const Ticket through = tickets_.appended();
   const std::size_t bytes = backlog_bytes_;
   TakePending();
-  mutex_.Unlock();
-  const Status status = Write(writing_, /*sync=*/!options_.unsafe_disable_sync);
-  if (status.ok()) writing_.clear();
-  mutex_.Lock();
+  Status status;
+  {
+    const MutexUnlock unlocked(mutex_);
+    status = Write(writing_, /*sync=*/!options_.unsafe_disable_sync);
+    if (status.ok()) writing_.clear();
+  }
   KeepWorst(status);
   if (!health_.working()) return;
   SYNOD_CHECK(bytes <= backlog_bytes_);
@@ -167,10 +169,9 @@ void CustomWriter::WriteAndAcknowledge() {
   wrote_since_tick_ = true;
   const bool acknowledge = tickets_.MarkSynced(through);
   const bool recovered = health_.TakeRecoveryReport();
-  mutex_.Unlock();
+  const MutexUnlock unlocked(mutex_);
   if (recovered && environment_.on_recovery) environment_.on_recovery();
   if (acknowledge) environment_.on_synced(through);
-  mutex_.Lock();
 }
 
 Status CustomWriter::Write(std::vector<Record>& records, bool sync) {
@@ -191,11 +192,11 @@ Status CustomWriter::Write(std::vector<Record>& records, bool sync) {
 void CustomWriter::Stop() {
   const Status seen = health_.failure();
   const bool report = health_.TakeFailureReport();
-  mutex_.Unlock();
-  if (report) environment_.on_failure(seen);
-  const Time now = environment_.clock.Now();
-  mutex_.Lock();
-  health_.OnWriterStopped(seen, now);
+  {
+    const MutexUnlock unlocked(mutex_);
+    if (report) environment_.on_failure(seen);
+  }
+  health_.OnWriterStopped(seen, environment_.clock.Now());
 }
 
 }  // namespace synod::storage

@@ -232,13 +232,14 @@ void LogWriter::WriteAndAcknowledge() {
   }
   const bool acknowledge = tickets_.MarkSynced(through);
   const bool recovered = health_.TakeRecoveryReport();
-  mutex_.Unlock();
-  if (recovered) {
-    environment_.reporter.Info("the log in ", options_.directory, " is reopened and checked");
-    if (environment_.on_recovery) environment_.on_recovery();
+  {
+    const MutexUnlock unlocked(mutex_);
+    if (recovered) {
+      environment_.reporter.Info("the log in ", options_.directory, " is reopened and checked");
+      if (environment_.on_recovery) environment_.on_recovery();
+    }
+    if (acknowledge) environment_.on_synced(through);
   }
-  if (acknowledge) environment_.on_synced(through);
-  mutex_.Lock();
   if (health_.working()) OrderBackgroundWork(/*idle=*/seal, copied);
 }
 
@@ -248,9 +249,7 @@ Status LogWriter::Write(bool even_if_empty) {
   supply_.HandOver(segment_writer_);
   const std::vector<Record>& records = queue_.BeginWrite();
   if (records.empty() && !even_if_empty) return Status::Ok();
-  mutex_.Unlock();
-  Result<Written> write = segment_writer_.Write(records);
-  mutex_.Lock();
+  Result<Written> write = WriteUnlocked(records);
   SYNOD_RETURN_IF_ERROR(write.status());
   AppendQueue::Batch written = queue_.EndWrite(std::move(write).value());
   SYNOD_CHECK(written.appended_bytes <= backlog_bytes_);
@@ -259,10 +258,14 @@ Status LogWriter::Write(bool even_if_empty) {
   if (written.appended_bytes != 0) copy_horizon_ = synced_ends_.end.segment;
   sealer_.OnWritten(/*had_records=*/!written.records.empty());
   housekeeping_.DueAtNextTick();
-  mutex_.Unlock();
+  const MutexUnlock unlocked(mutex_);
   written = {};  // Freeing the values takes time.
-  mutex_.Lock();
   return Status::Ok();
+}
+
+Result<Written> LogWriter::WriteUnlocked(const std::vector<Record>& records) {
+  const MutexUnlock unlocked(mutex_);
+  return segment_writer_.Write(records);
 }
 
 void LogWriter::OrderBackgroundWork(bool idle, bool copied) {
@@ -273,7 +276,7 @@ void LogWriter::OrderBackgroundWork(bool idle, bool copied) {
   const bool index = (idle || batch) && !std::exchange(indexing_ordered_, true);
   const bool keep_house = (batch || copied) && housekeeping_.Order();
   if (!prepare && !index && !keep_house) return;
-  mutex_.Unlock();
+  const MutexUnlock unlocked(mutex_);
   Executor& background = environment_.background;
   if (prepare) {
     background.Post(
@@ -281,7 +284,6 @@ void LogWriter::OrderBackgroundWork(bool idle, bool copied) {
   }
   if (index) background.Post([this] { jobs_.update_index(); });
   if (keep_house) background.Post([this] { jobs_.keep_house(); });
-  mutex_.Lock();
 }
 
 // The writer's files are closed and the failure is reported before the log may be reopened.
@@ -289,14 +291,14 @@ void LogWriter::Stop() {
   const Status failure = health_.failure();
   const bool report = health_.TakeFailureReport();
   NewSegment unused = supply_.WithdrawRestart();
-  mutex_.Unlock();
-  unused = {};
-  segment_writer_.Stop();
-  if (report) environment_.on_failure(failure);
-  const Time now = environment_.clock.Now();
-  mutex_.Lock();
+  {
+    const MutexUnlock unlocked(mutex_);
+    unused = {};
+    segment_writer_.Stop();
+    if (report) environment_.on_failure(failure);
+  }
   stopped_at_ = segment_writer_.ends();
-  health_.OnWriterStopped(failure, now);
+  health_.OnWriterStopped(failure, environment_.clock.Now());
   if (failure.code() == StatusCode::kNoSpace) housekeeping_.OnNoSpace();
 }
 

@@ -104,6 +104,7 @@ class LogWriter {
   void Run() SYNOD_EXCLUDES(mutex_);
   void WriteAndAcknowledge() SYNOD_REQUIRES(mutex_);
   Status Write(bool even_if_empty) SYNOD_REQUIRES(mutex_);
+  Result<Written> WriteUnlocked(const std::vector<Record>& records) SYNOD_REQUIRES(mutex_);
   void OrderBackgroundWork(bool idle, bool copied) SYNOD_REQUIRES(mutex_);
   void Stop() SYNOD_REQUIRES(mutex_);
 

@@ -350,6 +350,15 @@ TEST_F(PeerDiscoveryTest, ANodeThatIsCutOffForgetsNobody) {
   EXPECT_EQ(transport.told[kD], "");
 }
 
+TEST_F(PeersTest, AnUnreadableLogIsSetAsideThoughAPeerCallsItAnOldCopy) {
+  DirectoryGuard unreadable({.unreadable = Status(StatusCode::kCorruption, "damaged")}, identity,
+                            options, quorums, reporter, kStart);
+  unreadable.MarkOldCopy("a peer says so");
+  EXPECT_EQ(unreadable.standing(), DirectoryGuard::Standing::kUnreadable);
+  unreadable.OnSetAside();
+  EXPECT_TRUE(unreadable.trusted());
+}
+
 TEST(HeartbeatTimerTest, HeartbeatsComeFasterWhileOneIsWantedOrAfterNews) {
   HeartbeatTimer timer(kLease);
   EXPECT_TRUE(timer.IsDue(kLease, Time{}));

@@ -1,6 +1,7 @@
 // The bytes that a node stores and sends.
 #include <gmock/gmock.h>
 
+#include "base/trim.h"
 #include "group/format/batch.h"
 #include "group/format/checkpoint_reader.h"
 #include "group/format/membership_format.h"
@@ -101,6 +102,20 @@ TEST(StoredFormat, TheRecordsOfADirectorysHistoryAndOfARebuildAreFixed) {
               is(GroupId{1}, 5, "\x05\x08\x07\x06\x05\x04\x03\x02\x01"));
   EXPECT_THAT(VettingRecord(GroupId{1}, Vetting::kPending), is(GroupId{1}, 6, "\0"s));
   EXPECT_THAT(VettingRecord(GroupId{1}, Vetting::kDone), is(GroupId{1}, 6, "\x01"));
+}
+
+TEST(StoredFormat, NumbersThatCouldNotGrowAreRefused) {
+  Membership membership{.version = kFinalTrim - 1};
+  EXPECT_TRUE(DecodeMembership(EncodeMembership(membership)));
+  ++membership.version;
+  EXPECT_FALSE(DecodeMembership(EncodeMembership(membership)));
+
+  CheckpointManifest manifest{GroupId{}, 64, {ApplyState{}}, {}, {}};
+  manifest.apply_states[0].mark.instance = kFinalTrim - 1;
+  EXPECT_TRUE(DecodeManifest(EncodeManifest(manifest).view()).ok());
+  ++manifest.apply_states[0].mark.instance;
+  EXPECT_EQ(DecodeManifest(EncodeManifest(manifest).view()).status().code(),
+            StatusCode::kCorruption);
 }
 
 TEST(StoredFormat, ASnapshotTakesNoMemoryOnItsManifestsWord) {
@@ -277,6 +292,16 @@ TEST(Wire, CarriesClocksSoftwareSkipsAndDigests) {
   EXPECT_THAT(
       std::get<DigestReport>(got.items[3].message),
       testing::FieldsAre(9, testing::ElementsAre(testing::FieldsAre(Smid{1}, 2, 3)), true, true));
+}
+
+TEST(Wire, RefusesMoreFoundersThanAGroupCanHave) {
+  Envelope envelope = OneOfEverything();
+  Roster& roster = envelope.heartbeat->roster;
+  roster.clear();
+  for (std::uint64_t node = 1; node <= kMaxMembers; ++node) roster[NodeId{node}] = DirectoryId{1};
+  EXPECT_TRUE(DecodeFrame(Bytes(Frame(envelope))));
+  roster[NodeId{kMaxMembers + 1}] = DirectoryId{1};
+  EXPECT_FALSE(DecodeFrame(Bytes(Frame(envelope))));
 }
 
 TEST(Wire, ASmallValueDoesNotKeepItsFrame) {

@@ -8,7 +8,8 @@ namespace synod {
 namespace {
 
 std::size_t QueuedCost(const ChosenQueue::Item& item) {
-  return sizeof(Value) + item.chosen.value.size();
+  const auto& [value, batch] = item.chosen;
+  return sizeof(item) + value.size() + (batch ? batch->runs.capacity() * sizeof(Run) : 0);
 }
 
 }  // namespace

@@ -33,7 +33,6 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 add_compile_options(-Wall -Wextra -fno-semantic-interposition $<$<BOOL:${SYNOD_WERROR}>:-Werror>)
-add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wthread-safety>)
 set(SYNOD_PRECOMPILED_HEADERS
     <algorithm> <atomic> <chrono> <condition_variable> <deque> <functional> <map> <memory> <mutex>
     <optional> <random> <ranges> <set> <span> <sstream> <string> <thread> <unordered_map> <variant>

@@ -118,7 +118,8 @@ class LayersTest(unittest.TestCase):
             self.assertEqual(run({}), (1, "src/instance: has no files"))
             self.assertEqual(run(CLEAN), (0, ""))
             self.assertEqual(
-                run({"src/node/wire/wire.proto": "", "src/group/b.proto": 'import "node/wire/wire.proto";'}),
+                run({"src/node/wire/wire.proto": "",
+                     "src/group/b.proto": 'import "node/wire/wire.proto";'}),
                 (1, "src/group/b.pb.h: may not include src/node/wire/wire.pb.h"))
 
 

@@ -49,7 +49,7 @@ add_compile_options(-O0)
 set(directories support base instance storage network group node sim
                 cluster coordinator web admin ctl chaos docs testing layers compat)
 if(SYNOD_SANITIZE STREQUAL thread)
-  list(REMOVE_ITEM directories instance sim ctl chaos layers compat)  # They add no threads.
+  list(REMOVE_ITEM directories instance group sim ctl chaos layers compat)  # They add no threads.
 endif()
 # Most of the time to compile a test goes to the headers that its files share. The install tests
 # need to know how the library itself is built, so they come first.

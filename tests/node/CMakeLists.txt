@@ -7,6 +7,8 @@ synod_add_test(node_test
 # Its namespace synod::testing would hide GoogleTest's from the other files.
 set_source_files_properties(repair_test.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-# The classes of src/node, one at a time.
-file(GLOB sources CONFIGURE_DEPENDS unit/*_test.cc)
-synod_add_test(node_unit_test SOURCES ${sources} LIBRARIES synod_internals synod_test_support)
+# The classes of src/node, one at a time and on one thread.
+if(NOT SYNOD_SANITIZE STREQUAL thread)
+  file(GLOB sources CONFIGURE_DEPENDS unit/*_test.cc)
+  synod_add_test(node_unit_test SOURCES ${sources} LIBRARIES synod_internals synod_test_support)
+endif()

@@ -130,6 +130,23 @@ TEST_P(Clocks, ARestartedNodeWaitsOutTheLeaseThatItHadUpheld) {
   EXPECT_TRUE(Commits(C()));
 }
 
+// A start waits one of its own leases for a silent peer anyway. Here that ends long before the
+// grant.
+TEST_P(Clocks, ANodeThatRestartsWithAShorterLeaseWaitsOutTheLongerGrant) {
+  ASSERT_NO_FATAL_FAILURE(Found());
+  cluster().Isolate(c_);
+  cluster().RunFor(3 * lease());
+  cluster().Isolate(a_);
+  B().Crash();
+  B().setup().lease = cluster().config().lease / 5;
+  B().Start();
+  network().Mend(b_, c_);
+  cluster().RunFor(lease() * 3 / 4);
+  EXPECT_TRUE(B().StatusOfNode().directory.ok());
+  EXPECT_TRUE(A().IsMaster(kGroup));
+  EXPECT_TRUE(Commits(C()));
+}
+
 INSTANTIATE_TEST_SUITE_P(Seeds, Clocks, ::testing::Range(0, 2));
 INSTANTIATE_TEST_SUITE_P(Seeds, WrongClocks, ::testing::Range(0, 2));
 

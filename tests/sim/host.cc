@@ -240,7 +240,7 @@ Options Host::MakeOptions() {
   options.auto_readmit = setup_.auto_readmit;
   options.data_dir = "data";
   options.group_count = config_.groups;
-  options.lease = config_.lease;
+  options.lease = setup_.lease.value_or(config_.lease);
   options.balance_masters = config_.balance_masters;
   options.limits = config_.limits;
   options.checkpoints = config_.checkpoints;

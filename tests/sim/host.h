@@ -27,6 +27,7 @@ struct Setup {
   bool auto_readmit = true;
   bool keeps_log_lines = false;  // For Host::HasLogged.
   bool old_release = false;      // Of the simulated program: see kApplicationVersion.
+  std::optional<std::chrono::milliseconds> lease{};  // If it is not the cluster's.
 };
 
 // One machine: its disk, and the production Node that runs on it while it is up. Everything that

@@ -42,6 +42,18 @@ TEST_P(Joining, ANodeThatHasYetToMeetItsClusterAnswersForNoGroup) {
   EXPECT_EQ(Outcome(checkpoint), kNotMember);
 }
 
+TEST_P(Joining, ALocalReadNeedsNoOtherNodeAndIsRefusedOnceTheClusterIsMet) {
+  Create({.nodes = 2, .joiners = 1});
+  Host& joiner = cluster()[NodeId{2}];
+  joiner.Start();
+  const Call local{.consistency = Consistency::kLocal};
+  EXPECT_EQ(Outcome(joiner.Read(local)), kOk);
+
+  cluster()[NodeId{1}].Start();
+  ASSERT_EQ(Outcome(joiner.Propose({.timeout = 50 * lease()})), kNotMember);
+  EXPECT_EQ(Outcome(joiner.Read(local)), kNotMember);
+}
+
 TEST_P(Joining, AddingANodeWaitsUntilItIsUp) {
   ASSERT_NO_FATAL_FAILURE(Found({.nodes = 4, .joiners = 1}));
   D().Stop();

@@ -367,28 +367,39 @@ void DemandAgreement(Cluster& cluster) {
 void DemandRefusals(Cluster& cluster) {
   Checker& checker = cluster.checker();
   if (!checker.violation().empty()) return;
-  std::vector<const Call*> calls;
+  std::vector<std::pair<Host*, Call>> outsiders;
   for (const GroupId group : checker.groups()) {
     for (const NodeId id : cluster.nodes()) {
       if (Belongs(cluster, id, group) ||
           checker.Excuse(IsStranded(cluster, id, group), "a removed node is never told")) {
         continue;
       }
-      Host& host = cluster[id];
       const Call request{
           .group = group, .timeout = 10 * cluster.lease(), .consistency = Consistency::kLocal};
-      calls.insert(calls.end(),
-                   {&host.Propose(request), &host.Read(request), &host.ReadLog(request),
-                    &host.WaitFor(request), &host.Checkpoint(request)});
+      outsiders.emplace_back(&cluster[id], request);
     }
   }
-  for (const Call* call : calls) {
-    cluster.Await(*call);
-    const StatusCode code = call->status.code();
-    const bool refused = code == StatusCode::kNotMember || code == StatusCode::kUnknownGroup;
-    checker.Require(refused, "node ", call->node, " is no member of group ", call->group,
-                    ", but answers call ", call->id, " with ", call->status);
+  std::vector<const Call*> calls;
+  const auto require_refusals = [&] {
+    for (const Call* call : std::exchange(calls, {})) {
+      cluster.Await(*call);
+      const StatusCode code = call->status.code();
+      const bool refused = code == StatusCode::kNotMember || code == StatusCode::kUnknownGroup;
+      checker.Require(refused, "node ", call->node, " is no member of group ", call->group,
+                      ", but answers call ", call->id, " with ", call->status);
+    }
+  };
+  for (const auto& [host, request] : outsiders) {
+    calls.insert(calls.end(),
+                 {&host->Propose(request), &host->ReadLog(request), &host->Checkpoint(request)});
   }
+  require_refusals();
+  // A local read waits for no other node, so it is refused only once the node has met its cluster.
+  // The refusals above show that it has.
+  for (const auto& [host, request] : outsiders) {
+    calls.insert(calls.end(), {&host->Read(request), &host->WaitFor(request)});
+  }
+  require_refusals();
 }
 
 void DemandTidiness(Cluster& cluster) {

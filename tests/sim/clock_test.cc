@@ -8,7 +8,21 @@ namespace {
 
 using std::chrono::hours;
 
-class Clocks : public MemberScenario {};
+class Clocks : public MemberScenario {
+ protected:
+  // B alone upholds A's lease. It restarts with `new_lease`, cut off from A and beside C, which
+  // wants to lead. Returns while A's lease still runs.
+  void RestartTheOnlyGrantor(std::chrono::milliseconds new_lease) {
+    cluster().Isolate(c_);
+    cluster().RunFor(3 * lease());
+    cluster().Isolate(a_);
+    B().Crash();
+    B().setup().lease = new_lease;
+    B().Start();
+    network().Mend(b_, c_);
+    cluster().RunFor(lease() * 3 / 4);
+  }
+};
 
 TEST_P(Clocks, WallClockStepsMoveNoMasterAndNeverTurnCommandTimeBack) {
   ASSERT_NO_FATAL_FAILURE(Found());
@@ -119,13 +133,7 @@ TEST_P(Clocks, ASlowMasterGivesWayBeforeFastVotersChooseAnother) {
 
 TEST_P(Clocks, ARestartedNodeWaitsOutTheLeaseThatItHadUpheld) {
   ASSERT_NO_FATAL_FAILURE(Found());
-  cluster().Isolate(c_);
-  cluster().RunFor(3 * lease());
-  cluster().Isolate(a_);
-  B().Crash();
-  B().Start();
-  network().Mend(b_, c_);
-  cluster().RunFor(lease() * 3 / 4);
+  RestartTheOnlyGrantor(cluster().config().lease);
   EXPECT_TRUE(A().IsMaster(kGroup));
   EXPECT_TRUE(Commits(C()));
 }
@@ -134,14 +142,7 @@ TEST_P(Clocks, ARestartedNodeWaitsOutTheLeaseThatItHadUpheld) {
 // grant.
 TEST_P(Clocks, ANodeThatRestartsWithAShorterLeaseWaitsOutTheLongerGrant) {
   ASSERT_NO_FATAL_FAILURE(Found());
-  cluster().Isolate(c_);
-  cluster().RunFor(3 * lease());
-  cluster().Isolate(a_);
-  B().Crash();
-  B().setup().lease = cluster().config().lease / 5;
-  B().Start();
-  network().Mend(b_, c_);
-  cluster().RunFor(lease() * 3 / 4);
+  RestartTheOnlyGrantor(cluster().config().lease / 5);
   EXPECT_TRUE(B().StatusOfNode().directory.ok());
   EXPECT_TRUE(A().IsMaster(kGroup));
   EXPECT_TRUE(Commits(C()));

@@ -219,6 +219,16 @@ std::uint64_t Activity(Cluster& cluster) {
   return activity;
 }
 
+void RequireRefused(Cluster& cluster, const std::vector<const Call*>& calls) {
+  for (const Call* call : calls) {
+    cluster.Await(*call);
+    const StatusCode code = call->status.code();
+    const bool refused = code == StatusCode::kNotMember || code == StatusCode::kUnknownGroup;
+    cluster.checker().Require(refused, "node ", call->node, " is no member of group ", call->group,
+                              ", but answers call ", call->id, " with ", call->status);
+  }
+}
+
 }  // namespace
 
 void Heal(Cluster& cluster, const std::vector<NodeId>& nodes) {
@@ -380,26 +390,18 @@ void DemandRefusals(Cluster& cluster) {
     }
   }
   std::vector<const Call*> calls;
-  const auto require_refusals = [&] {
-    for (const Call* call : std::exchange(calls, {})) {
-      cluster.Await(*call);
-      const StatusCode code = call->status.code();
-      const bool refused = code == StatusCode::kNotMember || code == StatusCode::kUnknownGroup;
-      checker.Require(refused, "node ", call->node, " is no member of group ", call->group,
-                      ", but answers call ", call->id, " with ", call->status);
-    }
-  };
   for (const auto& [host, request] : outsiders) {
     calls.insert(calls.end(),
                  {&host->Propose(request), &host->ReadLog(request), &host->Checkpoint(request)});
   }
-  require_refusals();
+  RequireRefused(cluster, calls);
   // A local read waits for no other node, so it is refused only once the node has met its cluster.
   // The refusals above show that it has.
+  std::vector<const Call*> reads;
   for (const auto& [host, request] : outsiders) {
-    calls.insert(calls.end(), {&host->Read(request), &host->WaitFor(request)});
+    reads.insert(reads.end(), {&host->Read(request), &host->WaitFor(request)});
   }
-  require_refusals();
+  RequireRefused(cluster, reads);
 }
 
 void DemandTidiness(Cluster& cluster) {

@@ -9,12 +9,13 @@ target_link_libraries(synod-ceiling PRIVATE Threads::Threads)
 add_library(bench_process STATIC bench/port.cc bench/process.cc)
 target_include_directories(bench_process PUBLIC .)
 
-add_executable(synod-bench bench/cluster.cc bench/directory.cc bench/file_machine.cc
+add_executable(synod-bench bench/allocations.cc bench/cluster.cc bench/costs.cc
+               bench/directory.cc bench/file_machine.cc
                bench/ledger_machine.cc bench/load.cc bench/main.cc bench/open_loop.cc bench/relay.cc
                bench/replica.cc bench/report.cc bench/sheet.cc bench/throughput.cc
                bench/scenarios/availability.cc bench/scenarios/calls.cc bench/scenarios/distant.cc
                bench/scenarios/endurance.cc bench/scenarios/groups.cc bench/scenarios/overload.cc
-               bench/scenarios/recovery.cc)
+               bench/scenarios/recovery.cc bench/scenarios/spending.cc)
 target_link_libraries(synod-bench PRIVATE bench_process synod::synod synod::gflags
                       nlohmann_json::nlohmann_json PkgConfig::synod_xxhash)
 add_dependencies(synod-bench synod-ceiling)

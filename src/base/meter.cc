@@ -54,6 +54,8 @@ constexpr MetricTable MakeMetricTable() {
       "Values in each instance that this node got chosen as master.");
   add(kBatchBytes, kDistribution, kBytes, "synod_batch_bytes",
       "Size of each instance that this node got chosen as master.");
+  add(kLoopSeconds, kCounter, kSeconds, "synod_loop_cpu_seconds_total",
+      "CPU time of the protocol, which can use one core at most.");
   add(kCallsQueue, kGauge, kBytes, "synod_queue_bytes", "What waits in each queue.", "queue",
       {"calls", "forwarded", "deferred", "unchosen", "chosen", "pages", "answers", "log", "send"});
   add(kElections, kCounter, kCount, "synod_elections_total", "Elections that this node stood in.");

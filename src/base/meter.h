@@ -20,6 +20,7 @@ enum class Series : std::uint8_t {
   kCommands,
   kBatchValues,
   kBatchBytes,
+  kLoopSeconds,
   kCallsQueue,
   kForwardedQueue,
   kDeferredQueue,

@@ -23,6 +23,9 @@ class Clock {
   virtual Time Now() const = 0;
   virtual std::chrono::system_clock::time_point WallTime() const = 0;
 
+  // The CPU time that the calling thread has used. Only for metrics, since it is a system call.
+  virtual Duration ThreadTime() const { return {}; }
+
   // Holds up the calling thread. False if it cannot, and then the caller must not wait any longer.
   virtual bool Sleep(Duration duration) const {
     std::this_thread::sleep_for(duration);

@@ -12,14 +12,19 @@ namespace synod {
 class SystemClock final : public Clock {
  public:
   // Unlike the steady clock, this one runs while the machine is suspended.
-  Time Now() const override {
-    timespec now{};
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    return Time(std::chrono::seconds(now.tv_sec) + Duration(now.tv_nsec));
-  }
+  Time Now() const override { return Time(Read(CLOCK_BOOTTIME)); }
+
+  Duration ThreadTime() const override { return Read(CLOCK_THREAD_CPUTIME_ID); }
 
   std::chrono::system_clock::time_point WallTime() const override {
     return std::chrono::system_clock::now();
+  }
+
+ private:
+  static Duration Read(clockid_t clock) {
+    timespec now{};
+    clock_gettime(clock, &now);
+    return std::chrono::seconds(now.tv_sec) + Duration(now.tv_nsec);
   }
 };
 

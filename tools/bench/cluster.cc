@@ -32,6 +32,7 @@ void SettleDoubts(const Doubts& doubts, const Ledgers& executed, Ledgers& acknow
 Cluster::Cluster(const std::filesystem::path& parent, std::uint64_t groups, MachineKind machine,
                  synod::Options options, Topology topology)
     : machine_(machine),
+      count_costs_(topology.count_costs),
       options_(std::move(options)),
       directory_(parent),
       ports_(topology.nodes),
@@ -53,7 +54,8 @@ void Cluster::Start(std::size_t node) {
   options_.node_id = synod::NodeId{node + 1};
   options_.listen_address = ports_.at(node).address();
   options_.data_dir = directory_.path() / id;
-  nodes_.at(node) = std::make_unique<Child>("node " + id, [&] { RunReplica(options_, machine_); });
+  nodes_.at(node) =
+      std::make_unique<Child>("node " + id, [&] { RunReplica(options_, machine_, count_costs_); });
 }
 
 json Cluster::Ask(std::size_t node, const std::string& verb) { return Ask(node, verb, json()); }
@@ -112,6 +114,12 @@ std::vector<Vitals> Cluster::TakeVitals() {
   std::vector<Vitals> vitals(nodes_.size());
   for (std::size_t node = 0; node < nodes_.size(); ++node) Ask(node, "vitals").get_to(vitals[node]);
   return vitals;
+}
+
+std::vector<Costs> Cluster::ReadCosts() {
+  std::vector<Costs> costs(nodes_.size());
+  for (std::size_t node = 0; node < nodes_.size(); ++node) Ask(node, "costs").get_to(costs[node]);
+  return costs;
 }
 
 std::vector<std::vector<Audit>> Cluster::Verify(Ledgers acknowledged, const Doubts& doubts) {

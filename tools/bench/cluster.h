@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "bench/costs.h"
 #include "bench/directory.h"
 #include "bench/load.h"
 #include "bench/machines.h"
@@ -21,6 +22,7 @@ namespace bench {
 struct Topology {
   std::size_t nodes = 3;
   std::chrono::nanoseconds round_trip{};  // If not zero, each node is reached through a relay.
+  bool count_costs = false;
 };
 
 class Cluster {
@@ -57,6 +59,7 @@ class Cluster {
   Tally End(std::size_t node);
 
   std::vector<Vitals> TakeVitals();
+  std::vector<Costs> ReadCosts();  // Needs Topology::count_costs.
 
   // Throws unless every node has executed these values, in their positions, and no others.
   // A group in doubt may hold that many more, and its replicas are compared with each other.
@@ -65,6 +68,7 @@ class Cluster {
 
  private:
   MachineKind machine_;
+  bool count_costs_;
   synod::Options options_;
   ScratchDirectory directory_;
   std::vector<Port> ports_;

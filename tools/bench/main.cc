@@ -1,6 +1,7 @@
 // Measures three real processes beside the ceiling.
 
 #include <gflags/gflags.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
@@ -13,6 +14,7 @@
 #include <string>
 #include <vector>
 
+#include "bench/messages.h"
 #include "bench/process.h"
 #include "bench/report.h"
 #include "bench/scenarios.h"
@@ -20,10 +22,17 @@
 #include "synod/parse_number.h"
 #include "synod/plugins/flags.h"
 
-DEFINE_string(workloads, "single,threads,sharded,pipelined,large", "Which workloads to run.");
-DEFINE_string(scenarios, "",
-              "Which of restart, transfer, catchup, failover, idle, forwarded, endurance, reads, "
-              "distant, overload, fairness and scale to run. Workloads then run only if named.");
+DEFINE_string(workloads, "single,threads,async,sharded,pipelined,large,many,swarm",
+              "Which workloads to run.");
+DEFINE_string(
+    scenarios, "",
+    "Which of restart, transfer, catchup, failover, idle, forwarded, endurance, reads, "
+    "distant, overload, fairness, scale and costs to run. Workloads then run only if named.");
+DEFINE_string(against, "", "The synod-bench of another build, to run in turn with this one.");
+DEFINE_bool(alone, false,
+            "Runs the workloads on Synod only, and prints a line of JSON for each run.");
+DEFINE_string(cost_workloads, "single,threads,async,sharded,pipelined,large,many,swarm",
+              "The workloads whose costs are counted.");
 DEFINE_string(peers, "", "Which of libraft and libraft-tuned also run the workloads of one group.");
 DEFINE_string(restart_log, "256MB", "The usual amount of values written before a restart.");
 DEFINE_string(transfer_state, "2GB", "The size of the state to transfer.");
@@ -106,17 +115,30 @@ ScenarioSettings ReadScenarioFlags() {
           FLAGS_runs,
           FLAGS_idle_groups,
           Length("--endurance_seconds", FLAGS_endurance_seconds),
-          Counts("--scale_groups", FLAGS_scale_groups)};
+          Counts("--scale_groups", FLAGS_scale_groups),
+          Choose("cost_workload", FLAGS_cost_workloads, kWorkloads)};
 }
 
 std::vector<Peer> ChoosePeers(const std::vector<Workload>& workloads) {
   if (!Given("peers")) return {};
   std::vector<Peer> peers = Choose("peer", FLAGS_peers, kPeers);
   if (std::ranges::count(workloads, 1U, &Workload::groups) == 0) {
-    throw std::runtime_error("--peers needs a workload of one group: single, threads or pipelined");
+    throw std::runtime_error(
+        "--peers needs a workload of one group: single, threads, async or pipelined");
   }
   for (const Peer& peer : peers) RequireBuilt(peer);
   return peers;
+}
+
+void RunAlone(const std::vector<Workload>& workloads, const Settings& settings) {
+  std::uint64_t verified_values = 0;
+  for (const Workload& workload : workloads) {
+    for (int run = 0; run < settings.runs; ++run) {
+      nlohmann::json line = RunSynod(workload, settings, verified_values);
+      line["name"] = workload.name;
+      std::cout << line.dump() << '\n' << std::flush;
+    }
+  }
 }
 
 void Run(int argc, char** argv) {
@@ -132,9 +154,13 @@ void Run(int argc, char** argv) {
       throw std::runtime_error("--seconds must be a whole number for workloads");
     }
   }
-  const Settings settings{FLAGS_dir, FLAGS_seconds, FLAGS_runs, ChoosePeers(workloads)};
+  const Settings settings{FLAGS_dir, FLAGS_seconds, FLAGS_runs, ChoosePeers(workloads),
+                          FLAGS_against};
+  if (Given("against"))
+    Require(access(FLAGS_against.c_str(), X_OK) == 0, "--against=" + FLAGS_against);
 
   CatchInterrupts();
+  if (FLAGS_alone) return RunAlone(workloads, settings);
   std::vector<Comparison> comparisons;
   comparisons.reserve(workloads.size());
   for (const Workload& workload : workloads) {

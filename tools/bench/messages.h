@@ -3,6 +3,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "bench/costs.h"
+#include "bench/figures.h"
 #include "bench/load.h"
 #include "bench/replica.h"
 
@@ -17,6 +19,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Audit, ledger, state_bytes, state_hash, execu
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Startup, start_seconds, total_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tally, acknowledged, latencies, reads, failure, failures, doubts,
                                    offered, served, refusals, began, ended)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Costs, cpu_seconds, loop_seconds, instances, system_calls, syncs,
+                                   allocations, disk_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Figures, per_second, p50_us, p99_us)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Vitals, peak_bytes, written_bytes, term, checkpoint, trimmed)
 
 }  // namespace bench

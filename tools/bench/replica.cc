@@ -53,8 +53,10 @@ void ResetPeak() {
 
 class Replica {
  public:
-  explicit Replica(synod::Options options)
-      : node_(ValueOrThrow(synod::PNode::Start(std::move(options)))),
+  // `costs` may be null.
+  Replica(synod::Options options, const CostMeter* costs)
+      : costs_(costs),
+        node_(ValueOrThrow(synod::PNode::Start(std::move(options)))),
         start_seconds_(SecondsSince(began_)) {}
 
   json Answer(const json& request) {
@@ -66,6 +68,7 @@ class Replica {
     if (verb == "audit") return AuditGroups();
     if (verb == "peak_bytes") return PeakBytes();
     if (verb == "usage") return Usage();
+    if (verb == "costs") return ReadCosts();
     if (verb == "stop") return node_->Stop().ToString();
     if (verb == "executed") return Status().executed_instance;
     if (verb == "await") return Await(request.at("instance"));
@@ -95,6 +98,13 @@ class Replica {
       if (node_->IsMaster(synod::GroupId{group})) led.push_back(group);
     }
     return led;
+  }
+
+  Costs ReadCosts() const {
+    if (costs_ == nullptr) throw std::logic_error("this node counts no costs");
+    Costs costs = costs_->Read();
+    costs.disk_bytes = static_cast<double>(ReadField("/proc/self/io", "write_bytes"));
+    return costs;
   }
 
   Vitals TakeVitals() const {
@@ -158,6 +168,7 @@ class Replica {
     throw std::runtime_error("it did not catch up");
   }
 
+  const CostMeter* const costs_;
   const Clock::time_point began_ = Clock::now();
   const std::unique_ptr<synod::PNode> node_;
   const double start_seconds_;
@@ -169,7 +180,9 @@ class Replica {
 
 }  // namespace
 
-void RunReplica(synod::Options options, MachineKind machine) {
+void RunReplica(synod::Options options, MachineKind machine, bool count_costs) {
+  const auto costs = count_costs ? std::make_shared<CostMeter>() : nullptr;
+  options.metrics = costs;
   options.RegisterStateMachine(
       kLedgerSmid, [machine, directory = options.data_dir](synod::GroupId group) {
         if (machine == MachineKind::kOnDisk) {
@@ -177,7 +190,7 @@ void RunReplica(synod::Options options, MachineKind machine) {
         }
         return NewLedgerMachine(/*snapshots=*/machine == MachineKind::kInMemory);
       });
-  Replica replica(std::move(options));
+  Replica replica(std::move(options), costs.get());
   for (std::string line; std::getline(std::cin, line);) {
     std::cout << replica.Answer(json::parse(line)).dump() << '\n' << std::flush;
   }

@@ -18,6 +18,7 @@ namespace bench {
 //   audit                      each group's Audit, once it has caught up
 //   peak_bytes                 its peak resident memory
 //   usage                      its CPU seconds so far, threads and open files
+//   costs                      its Costs so far, if it counts them
 //   stop                       stops the node cleanly
 //   reset_peak                 makes the present resident memory the peak
 //   start_stream, with "stream"
@@ -26,7 +27,7 @@ namespace bench {
 //   trim_past, with "instance" takes a checkpoint, and waits until that instance is trimmed
 //   await, with "instance"     the Startup, once it has executed that instance
 //   await_current              the Startup, once it lags by less than kCurrent
-void RunReplica(synod::Options options, MachineKind machine);
+void RunReplica(synod::Options options, MachineKind machine, bool count_costs);
 
 // A node is current when a linearizable read takes less than this.
 inline constexpr std::chrono::milliseconds kCurrent{100};

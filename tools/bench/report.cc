@@ -4,10 +4,9 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 #include <thread>
+#include "bench/messages.h"
 
 namespace bench {
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Figures, per_second, p50_us, p99_us)
 
 namespace {
 
@@ -55,7 +54,7 @@ std::string FormatTable(const std::vector<Comparison>& comparisons) {
   if (comparisons.empty()) return "";
   using std::setw;
   std::ostringstream table;
-  table << "                 ------ Synod or peer -------  ---------- ceiling ---------\n"
+  table << "                 ------ Synod or peer -------  ---- ceiling or 1 group ----\n"
            "workload           values/s   p50 us   p99 us    values/s   p50 us   p99 us"
            "   ratio of   ratio   target   aim          p99 ratio   target\n"
         << std::fixed;
@@ -65,8 +64,11 @@ std::string FormatTable(const std::vector<Comparison>& comparisons) {
     PrintSummary(table, std::string(workload.name), workload, summary);
     table << (workload.judged_by_latency ? "  <= " : "  >= ") << workload.target << setw(6)
           << workload.aim << (summary.target_met ? "  met   " : "  missed") << setw(11)
-          << summary.p99_ratio << "  <= " << kTailTarget
-          << (summary.p99_target_met ? "  met\n" : "  missed\n");
+          << summary.p99_ratio;
+    if (workload.yardstick == Yardstick::kCeiling) {
+      table << "  <= " << kTailTarget << (summary.p99_target_met ? "  met" : "  missed");
+    }
+    table << '\n';
     for (const auto& [name, runs] : comparison.peer_runs) {
       const Summary peer = Summarize(comparison, runs);
       PrintSummary(table, "  " + std::string(name), workload, peer);
@@ -97,10 +99,13 @@ std::string FormatJson(const std::vector<Comparison>& comparisons, const Setting
         {"aim", workload.aim},
         {"target_met", summary.target_met},
         {"p99_ratio", summary.p99_ratio},
-        {"p99_target", kTailTarget},
-        {"p99_target_met", summary.p99_target_met},
+        {"yardstick", workload.yardstick == Yardstick::kCeiling ? "ceiling" : "one_group"},
         {"verified_values", comparison.verified_values},
     });
+    if (workload.yardstick == Yardstick::kCeiling) {
+      report["workloads"].back().update(
+          {{"p99_target", kTailTarget}, {"p99_target_met", summary.p99_target_met}});
+    }
     for (const auto& [name, runs] : comparison.peer_runs) {
       const Summary peer = Summarize(comparison, runs);
       nlohmann::json& entry = report["workloads"].back()["peers"][std::string(name)] = peer.figures;

@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "bench/workload.h"
+
 namespace bench {
 
 struct ScenarioSettings {
@@ -22,6 +24,7 @@ struct ScenarioSettings {
   std::uint64_t idle_groups = 0;
   double endurance_seconds = 0;
   std::vector<std::uint64_t> scale_groups;
+  std::vector<Workload> cost_workloads;
 };
 
 // Each fills in `figures` and returns them as a table.
@@ -37,6 +40,7 @@ std::string MeasureDistant(const ScenarioSettings& settings, nlohmann::json& fig
 std::string MeasureOverload(const ScenarioSettings& settings, nlohmann::json& figures);
 std::string MeasureFairness(const ScenarioSettings& settings, nlohmann::json& figures);
 std::string MeasureScale(const ScenarioSettings& settings, nlohmann::json& figures);
+std::string MeasureCosts(const ScenarioSettings& settings, nlohmann::json& figures);
 
 struct Scenario {
   std::string_view name;
@@ -56,6 +60,7 @@ inline constexpr auto kScenarios = std::to_array<Scenario>({
     {"overload", MeasureOverload},
     {"fairness", MeasureFairness},
     {"scale", MeasureScale},
+    {"costs", MeasureCosts},
 });
 
 }  // namespace bench

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "bench/cluster.h"
+#include "bench/messages.h"
 
 namespace bench {
 namespace {
@@ -31,21 +32,29 @@ Figures RunProgram(const char* name, const char* mode, const Workload& workload,
           std::to_string(duration.count()).c_str(), nullptr);
     Require(false, program);
   });
-  const auto answer = nlohmann::json::parse(child.Receive(kProgramSetUp + duration));
-  return {answer.at("per_second"), answer.at("p50_us"), answer.at("p99_us")};
+  return nlohmann::json::parse(child.Receive(kProgramSetUp + duration)).get<Figures>();
 }
 
-void RunSynod(const Settings& settings, Comparison& comparison) {
-  Cluster cluster(settings.directory, comparison.workload.groups);
-  const Cluster::Masters masters = cluster.AwaitMasters();
-  const Tally tally =
-      RequireSuccess(cluster.Run(SplitCallers(comparison.workload, masters, settings.seconds)));
-  cluster.Verify(tally.acknowledged);
-  if (cluster.AwaitMasters() != masters) {
-    std::cerr << "warning: a master moved during this run, so some values were forwarded\n";
+Figures RunOtherBuild(const Workload& workload, const Settings& settings) {
+  const ScratchDirectory directory(settings.directory);
+  const char* const program = settings.other_build.c_str();
+  const std::chrono::seconds duration(std::lround(settings.seconds));
+  Child child(program, [&] {
+    execl(program, program, "--alone", "--runs=1", "--dir", directory.path().c_str(), "--workloads",
+          std::string(workload.name).c_str(), "--seconds", std::to_string(duration.count()).c_str(),
+          nullptr);
+    Require(false, program);
+  });
+  return nlohmann::json::parse(child.Receive(kProgramSetUp + duration)).get<Figures>();
+}
+
+Figures RunYardstick(Workload workload, const Settings& settings, std::uint64_t& verified_values) {
+  if (workload.yardstick == Yardstick::kCeiling) {
+    return RunProgram("synod-ceiling", workload.blocking ? "blocking" : "async", workload,
+                      settings);
   }
-  comparison.verified_values += tally.values();
-  comparison.synod_runs.push_back(FiguresOf(tally));
+  workload.groups = 1;
+  return RunSynod(workload, settings, verified_values);
 }
 
 void PrintProgress(const std::string& what, const Figures& figures) {
@@ -62,16 +71,35 @@ void RequireBuilt(const Peer& peer) {
       ", which was not built; install " + peer.packages + ", then configure and build again");
 }
 
+Figures RunSynod(const Workload& workload, const Settings& settings,
+                 std::uint64_t& verified_values) {
+  Cluster cluster(settings.directory, workload.groups);
+  const Cluster::Masters masters = cluster.AwaitMasters();
+  const Tally tally =
+      RequireSuccess(cluster.Run(SplitCallers(workload, masters, settings.seconds)));
+  cluster.Verify(tally.acknowledged);
+  if (cluster.AwaitMasters() != masters) {
+    std::cerr << "warning: a master moved during this run, so some values were forwarded\n";
+  }
+  verified_values += tally.values();
+  return FiguresOf(tally);
+}
+
 Comparison CompareThroughput(const Workload& workload, const Settings& settings) {
   Comparison comparison{workload};
   for (int run = 1; run <= settings.runs; ++run) {
     const std::string label = std::string(workload.name) + ' ' + std::to_string(run) + '/' +
                               std::to_string(settings.runs);
-    comparison.ceiling_runs.push_back(
-        RunProgram("synod-ceiling", workload.blocking ? "blocking" : "async", workload, settings));
-    PrintProgress(label + "  ceiling  ", comparison.ceiling_runs.back());
-    RunSynod(settings, comparison);
+    comparison.ceiling_runs.push_back(RunYardstick(workload, settings, comparison.verified_values));
+    PrintProgress(
+        label + (workload.yardstick == Yardstick::kCeiling ? "  ceiling  " : "  1 group  "),
+        comparison.ceiling_runs.back());
+    comparison.synod_runs.push_back(RunSynod(workload, settings, comparison.verified_values));
     PrintProgress(label + "  synod    ", comparison.synod_runs.back());
+    if (!settings.other_build.empty()) {
+      comparison.peer_runs[kOtherBuild].push_back(RunOtherBuild(workload, settings));
+      PrintProgress(label + "  other    ", comparison.peer_runs[kOtherBuild].back());
+    }
     if (workload.groups > 1) continue;
     for (const Peer& peer : settings.peers) {
       std::vector<Figures>& runs = comparison.peer_runs[peer.name];

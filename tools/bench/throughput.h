@@ -35,15 +35,23 @@ struct Settings {
   double seconds = 0;
   int runs = 0;
   std::vector<Peer> peers{};
+  std::filesystem::path other_build{};  // Another synod-bench, to run like a peer. May be empty.
 };
 
 struct Comparison {
   Workload workload;
   std::vector<Figures> synod_runs{};
-  std::vector<Figures> ceiling_runs{};
+  std::vector<Figures> ceiling_runs{};  // Of the workload's yardstick.
   std::map<std::string_view, std::vector<Figures>> peer_runs{};
   std::uint64_t verified_values = 0;  // Acknowledged, and found on every replica.
 };
+
+// The name under which Settings::other_build is among the peers.
+inline constexpr std::string_view kOtherBuild = "other-build";
+
+// One run of Synod on a new cluster, which adds to `verified_values`.
+Figures RunSynod(const Workload& workload, const Settings& settings,
+                 std::uint64_t& verified_values);
 
 // Tells of its progress on standard error. Throws if a proposal fails or a replica differs.
 Comparison CompareThroughput(const Workload& workload, const Settings& settings);

@@ -10,6 +10,12 @@
 
 namespace bench {
 
+// What runs in turn with a workload, with the same callers.
+enum class Yardstick : std::uint8_t {
+  kCeiling,
+  kOneGroup,  // Synod itself, with all the callers in one group.
+};
+
 struct Workload {
   std::string_view name;
   std::uint64_t groups;
@@ -17,21 +23,25 @@ struct Workload {
   bool blocking;
   std::size_t value_bytes;
 
-  // Ratios to the ceiling: of the median latency, at most, or of the values a second, at least.
+  // Ratios to the yardstick: of the median latency, at most, or of the values a second, at least.
   bool judged_by_latency;
   double target;
   double aim;
+  Yardstick yardstick = Yardstick::kCeiling;
 };
 
 inline constexpr auto kWorkloads = std::to_array<Workload>({
-    {"single", 1, 1, true, 100, true, 1.30, 1.00},
-    {"threads", 1, 100, true, 100, false, 0.70, 0.90},
-    {"sharded", 100, 100, true, 100, false, 0.40, 0.70},
-    {"pipelined", 1, 4096, false, 100, false, 0.30, 0.60},
-    {"large", 20, 100, true, 100'000, false, 0.65, 0.85},
+    {"single", 1, 1, true, 100, true, 1.20, 1.00},
+    {"threads", 1, 100, true, 100, false, 0.80, 1.00},
+    {"async", 1, 100, false, 100, false, 0.80, 1.00},
+    {"sharded", 100, 100, true, 100, false, 0.50, 0.80},
+    {"pipelined", 1, 4096, false, 100, false, 0.55, 0.80},
+    {"large", 20, 100, true, 100'000, false, 0.85, 0.95},
+    {"many", 1'000, 10'000, false, 100, false, 0.60, 0.80, Yardstick::kOneGroup},
+    {"swarm", 10'000, 10'000, false, 100, false, 0.15, 0.30, Yardstick::kOneGroup},
 });
 
-// The ratio of any workload's 99th percentile to the ceiling's, at most.
+// The ratio of a workload's 99th percentile to the ceiling's, at most.
 inline constexpr double kTailTarget = 4;
 
 inline const Workload& WorkloadNamed(std::string_view name) {

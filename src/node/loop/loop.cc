@@ -74,7 +74,7 @@ Loop::Loop(NodeResources& node, NodeControl& control, Log& log)
       admission_(node.options.group_count, TickInterval(node.options) / 2, hold_,
                  node.budgets.unchosen, run_queue_),
       inbox_(node.runtime, groups_, hold_, QueueBytesFor(node.options),
-             [this](LoopInbox::Work& work) { Round(work); }),
+             [this](LoopInbox::Work& work) { MeasuredRound(work); }),
       writer_(log, inbox_, node.services, node.runtime.tuning.page_bytes,
               [this](GroupId group, InstanceId instance, const Status& why) {
                 groups_.Find(group)->OnDamaged(instance, why);
@@ -125,6 +125,14 @@ void Loop::Halt() {
   for (Group* group : groups_.All()) group->Abdicate();
   control_.peers.SayGoodbye(node_.runtime.clock.Now());
   control_.directory.Close();
+}
+
+void Loop::MeasuredRound(LoopInbox::Work& work) {
+  const Meter& meter = node_.services.meter;
+  if (!meter.on()) return Round(work);
+  const Duration before = node_.runtime.clock.ThreadTime();
+  Round(work);
+  meter.Record(Series::kLoopSeconds, node_.runtime.clock.ThreadTime() - before);
 }
 
 void Loop::Round(LoopInbox::Work& work) {

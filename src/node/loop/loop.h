@@ -43,6 +43,7 @@ class Loop {
   void Halt();
 
  private:
+  void MeasuredRound(LoopInbox::Work& work);
   void Round(LoopInbox::Work& work);
   void TakeUsage(const LogUsage& usage);
   void CheckDisk(Ticket synced, Time now);

@@ -39,6 +39,24 @@ void Learner::LearnDecidedVotes() {
   }
 }
 
+// A source whose values are damaged still gives its mark. If this replica's votes have that running
+// checksum, they hold the chosen values, whatever their ballots, and may be the only copies.
+void Learner::LearnVotesLeadingTo(const Mark& mark) {
+  Mark reached = chosen_;
+  while (reached.instance < mark.instance) {
+    const Vote* vote = acceptor_.VoteAt(reached.instance + 1);
+    if (vote == nullptr || vote->lost) return;
+    reached = reached.Next(vote->value);
+  }
+  while (reached == mark && chosen_.instance < mark.instance && !diverged_) {
+    // Rare: a peer's mark shows a vote of an earlier ballot to be chosen.
+    const Value value = acceptor_.VoteAt(chosen_.instance + 1)->value;
+    // As if it were fetched: the mark must be synced before it counts as accepted.
+    outbox_.SaveVote({chosen_.instance + 1, Ballot{}, value});
+    Choose(value);
+  }
+}
+
 void Learner::NoteMark(NodeId source, const Mark& mark) {
   if (mark.instance < chosen_.instance) return;
   if (!expected_ || mark.instance < expected_->instance) expected_ = mark;
@@ -60,6 +78,7 @@ void Learner::OnFetched(NodeId source, const Fetched& page) {
     outbox_.SaveVote({chosen_.instance + 1, Ballot{}, value});
     Choose(value);
   }
+  if (page.values.empty()) LearnVotesLeadingTo(page.chosen);
   NoteMark(source, page.chosen);  // Above, an earlier mark may have been next to be compared.
   // A repeat of an earlier page answers nothing. If it did, each would start another stream.
   if (chosen_.instance > before) {

@@ -56,6 +56,7 @@ class Learner {
   void Tick(Time now);
 
  private:
+  void LearnVotesLeadingTo(const Mark& mark);
   void Choose(const Value& value);
   void OnMarkMoved();
   void Compare();

@@ -46,6 +46,26 @@ TEST(LostVoteTest, DoesNoHarmBesideAReadableVoteOfItsBallot) {
   EXPECT_EQ(s[kB].lost_vote(), 0);
 }
 
+// The source knows "x" to be chosen, and can no longer read it.
+TEST(LostVoteTest, APeersMarkProvesAVoteOfAnEarlierBallotOnlyByItsChecksum) {
+  Script s;
+  s.Elect(kA);
+  s.Settle();
+  s.Propose(kA, "x");
+  s.Sync(kA);
+  s.Deliver<Accept>(kA, kB);
+  s.Sync(kB);
+  s.Isolate(kA);
+  const Mark before = s[kB].chosen();
+  for (const bool same_value : {false, true}) {
+    s.PowerCycle(kB);
+    const Mark mark = before.Next(Value(std::string(same_value ? "x" : "y")));
+    s.Receive(kC, kB, Prepare{{1, same_value ? 9U : 8U, kC, 1}, mark.instance, true});
+    s.Receive(kC, kB, Fetched{mark.instance, {}, mark});
+    EXPECT_EQ(s[kB].chosen(), same_value ? mark : before);
+  }
+}
+
 TEST(LostVoteTest, IsNeverShownToACandidateOfTheFirstRelease) {
   Script s;
   LoseAVote(s);

@@ -58,8 +58,14 @@ class Function<R(Args...)> {
 
   struct Operations {
     R (*call)(void* held, Args&&... args);
-    void (*relocate)(void* held, void* to);  // Only destroys if `to` is null.
+    void (*relocate)(void* held, void* to);  // Only destroys if `to` is null. Null if trivial.
   };
+
+  template <typename F>
+  static void Relocate(void* held, void* to) {
+    if (to != nullptr) ::new (to) F(std::move(*static_cast<F*>(held)));
+    static_cast<F*>(held)->~F();
+  }
 
   template <typename F>
   void Hold(F callable) {
@@ -67,27 +73,30 @@ class Function<R(Args...)> {
         [](void* held, Args&&... args) -> R {
           return static_cast<R>(std::invoke(*static_cast<F*>(held), std::forward<Args>(args)...));
         },
-        [](void* held, void* to) {
-          if (to != nullptr) ::new (to) F(std::move(*static_cast<F*>(held)));
-          static_cast<F*>(held)->~F();
-        }};
+        std::is_trivially_copyable_v<F> ? nullptr : &Relocate<F>};
     ::new (storage_.data()) F(std::move(callable));
     operations_ = &kOperations;
   }
 
   void TakeFrom(Function& other) {
     operations_ = std::exchange(other.operations_, nullptr);
-    if (operations_ != nullptr) operations_->relocate(other.storage_.data(), storage_.data());
+    if (operations_ == nullptr) return;
+    if (operations_->relocate == nullptr) {
+      storage_ = other.storage_;
+    } else {
+      operations_->relocate(other.storage_.data(), storage_.data());
+    }
   }
 
   void Reset() {
-    if (const Operations* operations = std::exchange(operations_, nullptr)) {
+    const Operations* operations = std::exchange(operations_, nullptr);
+    if (operations != nullptr && operations->relocate != nullptr) {
       operations->relocate(storage_.data(), nullptr);
     }
   }
 
   const Operations* operations_ = nullptr;
-  alignas(void*) std::array<std::byte, kInlineBytes> storage_;
+  alignas(void*) std::array<std::byte, kInlineBytes> storage_{};
 };
 
 }  // namespace synod

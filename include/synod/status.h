@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -61,7 +62,15 @@ SYNOD_EXPORT std::string_view ToString(StatusCode code);
 class [[nodiscard]] Status {
  public:
   Status() = default;
-  Status(StatusCode code, std::string message) : code_(code), message_(std::move(message)) {}
+  SYNOD_EXPORT Status(StatusCode code, std::string message);
+
+  Status(const Status& other) : code_(other.code_), outcome_unknown_(other.outcome_unknown_) {
+    if (other.message_) message_ = std::make_unique<const std::string>(*other.message_);
+  }
+  Status(Status&&) noexcept = default;
+  Status& operator=(const Status& other) { return *this = Status(other); }
+  Status& operator=(Status&&) noexcept = default;
+  ~Status() = default;
 
   static Status Ok() { return {}; }
 
@@ -74,7 +83,7 @@ class [[nodiscard]] Status {
 
   bool ok() const { return code_ == StatusCode::kOk; }
   StatusCode code() const { return code_; }
-  const std::string& message() const { return message_; }
+  const std::string& message() const { return message_ ? *message_ : NoMessage(); }
 
   // A failed proposal for which this is false was not executed and never will be.
   bool outcome_unknown() const { return outcome_unknown_; }
@@ -87,9 +96,12 @@ class [[nodiscard]] Status {
   SYNOD_EXPORT std::string ToString() const;
 
  private:
+  SYNOD_EXPORT static const std::string& NoMessage();
+
   StatusCode code_ = StatusCode::kOk;
   bool outcome_unknown_ = false;
-  std::string message_;
+  std::unique_ptr<const std::string>
+      message_;  // Null if empty, so that success is small and cheap.
 };
 
 namespace internal {

@@ -1,6 +1,7 @@
 // Little-endian numbers and varints, for the formats on the hot path.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -24,6 +25,25 @@ std::string_view RawBytes(const T& value) {
 template <Packed T>
 void PutFixed(std::string& out, const T& value) {
   out += RawBytes(value);
+}
+
+inline constexpr std::size_t kMaxVarintBytes = 10;
+
+// These three return the end of what they have written.
+template <Packed T>
+char* WriteFixed(char* out, const T& value) {
+  return out + RawBytes(value).copy(out, sizeof value);
+}
+
+inline char* WriteVarint(char* out, std::uint64_t value) {
+  for (; value >= 0x80; value >>= 7) *out++ = static_cast<char>(value | 0x80);
+  *out++ = static_cast<char>(value);
+  return out;
+}
+
+char* WriteVarints(char* out, auto... values) {
+  ((out = WriteVarint(out, values)), ...);
+  return out;
 }
 
 inline void PutVarint(std::string& out, std::uint64_t value) {
@@ -60,17 +80,27 @@ class Decoder {
   }
 
   std::uint64_t Varint() {
+    if (rest_.empty() || static_cast<std::uint8_t>(rest_.front()) >= 0x80) return LongVarint();
+    const auto value = static_cast<std::uint8_t>(rest_.front());
+    rest_.remove_prefix(1);
+    return value;
+  }
+
+ private:
+  std::uint64_t LongVarint() {
     std::uint64_t value = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
-      const auto byte = Fixed<std::uint8_t>();
-      value |= std::uint64_t{byte & 0x7fU} << shift;
-      if (byte < 0x80) return value;
+    const std::size_t most = std::min(rest_.size(), kMaxVarintBytes);
+    for (std::size_t i = 0; i < most; ++i) {
+      const auto byte = static_cast<std::uint8_t>(rest_[i]);
+      value |= std::uint64_t{byte & 0x7fU} << 7 * i;
+      if (byte >= 0x80) continue;
+      rest_.remove_prefix(i + 1);
+      return value;
     }
     Fail();
     return 0;
   }
 
- private:
   void Fail() {
     ok_ = false;
     rest_ = {};

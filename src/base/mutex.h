@@ -1,8 +1,19 @@
 // A mutex whose use clang checks (-Wthread-safety). Other compilers ignore the annotations.
 #pragma once
 
-#include <condition_variable>
-#include <mutex>
+#include <atomic>
+#include <chrono>
+#include <climits>
+#include <cstdint>
+
+#include "base/futex.h"
+
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#define SYNOD_TELL_TSAN(call) call
+#else
+#define SYNOD_TELL_TSAN(call)
+#endif
 
 #ifdef __clang__
 #define SYNOD_LOCK_ANNOTATION(...) __attribute__((__VA_ARGS__))
@@ -19,15 +30,35 @@
 
 namespace synod {
 
+// Every group has several, and takes most of them for each instance. So unlike std::mutex, it is
+// one word, and costs no call unless it is contended.
 class SYNOD_LOCK_ANNOTATION(capability("mutex")) Mutex {
  public:
   // Only for the scoped classes below, which keep the two in balance if an exception passes.
-  void Lock() SYNOD_LOCK_ANNOTATION(acquire_capability()) { mutex_.lock(); }
-  void Unlock() SYNOD_LOCK_ANNOTATION(release_capability()) { mutex_.unlock(); }
+  void Lock() SYNOD_LOCK_ANNOTATION(acquire_capability()) {
+    SYNOD_TELL_TSAN(__tsan_mutex_pre_lock(this, 0));
+    std::uint32_t expected = kFree;
+    if (!state_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire)) {
+      // Whoever has slept cannot know that it was the last, and so leaves the lock contended.
+      while (state_.exchange(kContended, std::memory_order_acquire) != kFree) {
+        FutexWait(state_, kContended);
+      }
+    }
+    SYNOD_TELL_TSAN(__tsan_mutex_post_lock(this, 0, 0));
+  }
+
+  void Unlock() SYNOD_LOCK_ANNOTATION(release_capability()) {
+    SYNOD_TELL_TSAN(__tsan_mutex_pre_unlock(this, 0));
+    if (state_.exchange(kFree, std::memory_order_release) == kContended) FutexWake(&state_, 1);
+    SYNOD_TELL_TSAN(__tsan_mutex_post_unlock(this, 0));
+  }
 
  private:
-  friend class CondVar;
-  std::mutex mutex_;
+  static constexpr std::uint32_t kFree = 0;
+  static constexpr std::uint32_t kHeld = 1;
+  static constexpr std::uint32_t kContended = 2;  // Held, and some thread may be asleep on it.
+
+  FutexWord state_ = kFree;
 };
 
 // Holds a mutex until the end of its scope, unless it is unlocked before.
@@ -77,24 +108,41 @@ class SYNOD_LOCK_ANNOTATION(scoped_lockable) MutexUnlock {
 class CondVar {
  public:
   void Wait(Mutex& mutex) SYNOD_REQUIRES(mutex) {
-    std::unique_lock lock(mutex.mutex_, std::adopt_lock);
-    condition_.wait(lock);
-    lock.release();
+    const std::uint32_t seen = BeginWait();
+    const MutexUnlock unlocked(mutex);
+    FutexWait(notices_, seen);
+    --waiters_;
   }
 
-  // False if `deadline`, a std::chrono::time_point, has passed.
-  bool WaitUntil(Mutex& mutex, const auto& deadline) SYNOD_REQUIRES(mutex) {
-    std::unique_lock lock(mutex.mutex_, std::adopt_lock);
-    const bool in_time = condition_.wait_until(lock, deadline) == std::cv_status::no_timeout;
-    lock.release();
+  // False if `deadline` has passed.
+  bool WaitUntil(Mutex& mutex, std::chrono::steady_clock::time_point deadline)
+      SYNOD_REQUIRES(mutex) {
+    const std::uint32_t seen = BeginWait();
+    const MutexUnlock unlocked(mutex);
+    const bool in_time = FutexWaitUntil(notices_, seen, deadline);
+    --waiters_;
     return in_time;
   }
 
-  void NotifyOne() { condition_.notify_one(); }
-  void NotifyAll() { condition_.notify_all(); }
+  // After the condition has been changed under the mutex.
+  void NotifyOne() { Notify(1); }
+  void NotifyAll() { Notify(INT_MAX); }
 
  private:
-  std::condition_variable condition_;
+  // Under the mutex, so whoever changes the condition later sees the waiter, and changes the count.
+  std::uint32_t BeginWait() {
+    ++waiters_;
+    return notices_;
+  }
+
+  void Notify(int count) {
+    if (waiters_ == 0) return;
+    ++notices_;
+    FutexWake(&notices_, count);
+  }
+
+  FutexWord notices_ = 0;
+  std::atomic<std::uint32_t> waiters_ = 0;
 };
 
 }  // namespace synod

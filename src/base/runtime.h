@@ -14,6 +14,8 @@ namespace synod {
 
 using Task = Function<void()>;
 
+class WakeBatch;
+
 // Thread-safe.
 class Clock {
  public:
@@ -49,6 +51,10 @@ class Executor {
 
   // The task is dropped if the executor stops first.
   virtual void PostAfter(Duration delay, Task task) = 0;
+
+  // Where its tasks leave their wake-ups, or null. Since a slow task holds those up, somebody must
+  // send them now and then.
+  virtual WakeBatch* wake_ups() { return nullptr; }
 };
 
 }  // namespace synod

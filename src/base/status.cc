@@ -93,9 +93,19 @@ std::string_view ToString(LogPin pin) {
   return "other";
 }
 
+Status::Status(StatusCode code, std::string message) : code_(code) {
+  if (!message.empty()) message_ = std::make_unique<const std::string>(std::move(message));
+}
+
+const std::string& Status::NoMessage() {
+  static const auto* const empty = new std::string;  // Never freed: threads may outlive main.
+  return *empty;
+}
+
 std::string Status::ToString() const {
   if (ok()) return "Ok";
-  return Text(synod::ToString(code_), ": ", message_, outcome_unknown_ ? " (outcome unknown)" : "");
+  return Text(synod::ToString(code_), ": ", message(),
+              outcome_unknown_ ? " (outcome unknown)" : "");
 }
 
 void internal::DieOnMissingValue(const Status& status) {

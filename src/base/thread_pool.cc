@@ -12,17 +12,20 @@ namespace {
 
 constexpr std::chrono::milliseconds kStandbyInterval{1};
 constexpr std::chrono::microseconds kSlowTask{300};
+constexpr std::chrono::microseconds kLongestWakeUpDelay{200};
 
 thread_local const void* current_owner = nullptr;
 
 }  // namespace
 
-ThreadPool::ThreadPool(const std::string& name, int threads, const void* owner) : began_(threads) {
+ThreadPool::ThreadPool(const std::string& name, int threads, const void* owner, bool batch_wake_ups)
+    : began_(threads) {
   try {
     for (int i = 0; i < threads; ++i) {
-      threads_.emplace_back([this, name, owner, i] {
+      threads_.emplace_back([this, name, owner, batch_wake_ups, i] {
         pthread_setname_np(pthread_self(), name.c_str());
         current_owner = owner;
+        const WakeBatch::Scope scope(batch_wake_ups ? &wake_ups_ : nullptr);
         Work(i);
       });
     }
@@ -56,7 +59,8 @@ void ThreadPool::PostAfter(Duration delay, Task task) {
   {
     const MutexLock lock(mutex_);
     if (stopping_) return;
-    delayed_.emplace(std::chrono::steady_clock::now() + delay, std::move(task));
+    const auto added = delayed_.emplace(std::chrono::steady_clock::now() + delay, std::move(task));
+    if (added != delayed_.begin()) return;
   }
   wake_.NotifyAll();  // Whichever thread stays free must know the new time.
 }
@@ -82,8 +86,16 @@ void ThreadPool::Work(int thread) {
   MutexLock lock(mutex_);
   for (bool joined = false;;) {
     TakeDueTasks();
-    if (!ready_.empty() && (joined || working_ == 0 || stopping_)) {
-      RunNext(thread);
+    const bool runs = !ready_.empty() && (joined || working_ == 0 || stopping_);
+    const auto now = std::chrono::steady_clock::now();
+    const bool owes = !wake_ups_.empty();
+    if (!owes) wake_ups_due_ = now + kLongestWakeUpDelay;
+    if (owes && (!runs || now >= wake_ups_due_)) {
+      wake_ups_due_ = now + kLongestWakeUpDelay;
+      const MutexUnlock unlocked(mutex_);
+      wake_ups_.Send();
+    } else if (runs) {
+      RunNext(thread, now);
       joined = true;
     } else if (stopping_) {
       return;
@@ -100,12 +112,12 @@ void ThreadPool::TakeDueTasks() {
   }
 }
 
-void ThreadPool::RunNext(int thread) {
+void ThreadPool::RunNext(int thread, std::chrono::steady_clock::time_point now) {
   SYNOD_CHECK(!ready_.empty());
   Task task = std::move(ready_.front());
   ready_.pop_front();
   ++working_;
-  began_[thread] = std::chrono::steady_clock::now();
+  began_[thread] = now;
   crowded_ |= !ready_.empty();
   const bool needs_standby = !ready_.empty() && !standing_by_;
   {

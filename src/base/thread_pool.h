@@ -10,6 +10,7 @@
 
 #include "base/mutex.h"
 #include "base/runtime.h"
+#include "base/wake_batch.h"
 
 namespace synod {
 
@@ -19,12 +20,14 @@ namespace synod {
 class ThreadPool final : public Executor {
  public:
   // `owner` is what CurrentOwner returns on these threads.
-  ThreadPool(const std::string& name, int threads, const void* owner);
+  // Without `batch_wake_ups`, wake_ups() stays empty.
+  ThreadPool(const std::string& name, int threads, const void* owner, bool batch_wake_ups = false);
   ~ThreadPool() override { Stop(); }
 
   bool Post(Task&& task) override;
   void PostAll(std::span<Task> tasks) override;
   void PostAfter(Duration delay, Task task) override;
+  WakeBatch* wake_ups() override { return &wake_ups_; }
 
   // Refuses new tasks, runs those already posted, drops the delayed ones and joins the threads.
   // Not from one of the pool's threads, nor from two threads at once.
@@ -38,9 +41,11 @@ class ThreadPool final : public Executor {
   bool AllWorkIsSlow() const SYNOD_REQUIRES(mutex_);
   void Work(int thread);
   void TakeDueTasks() SYNOD_REQUIRES(mutex_);
-  void RunNext(int thread) SYNOD_REQUIRES(mutex_);  // Unlocks while the task runs.
+  // Unlocks while the task runs.
+  void RunNext(int thread, std::chrono::steady_clock::time_point now) SYNOD_REQUIRES(mutex_);
   bool Rest() SYNOD_REQUIRES(mutex_);
 
+  WakeBatch wake_ups_;
   Mutex mutex_;
   CondVar wake_;
   CondVar standby_wake_;  // Only for stopping.
@@ -48,6 +53,7 @@ class ThreadPool final : public Executor {
   std::multimap<std::chrono::steady_clock::time_point, Task> delayed_ SYNOD_GUARDED_BY(mutex_);
   // When each thread began its task. Zero for a thread that is free.
   std::vector<std::chrono::steady_clock::time_point> began_ SYNOD_GUARDED_BY(mutex_);
+  std::chrono::steady_clock::time_point wake_ups_due_ SYNOD_GUARDED_BY(mutex_);
   int working_ SYNOD_GUARDED_BY(mutex_) = 0;
   bool summoned_ SYNOD_GUARDED_BY(mutex_) =
       false;  // The next thread to wake is to join in at once.

@@ -25,7 +25,7 @@ class BatchMeter {
   void OnChosen(InstanceId instance, const Batch& batch, std::size_t bytes, Time now) const {
     if (!meter_.on() || batch.runs.empty()) return;
     std::uint64_t values = 0;
-    for (const Run& run : batch.runs) values += run.count;
+    for (Decoder runs(batch.runs); !runs.empty();) values += TakeRun(runs).count;
     meter_.Record(Series::kBatchValues, values);
     meter_.Record(Series::kBatchBytes, bytes);
     if (instance == timed_) meter_.Record(Series::kMajorityStage, now - timed_since_);

@@ -17,19 +17,17 @@ constexpr std::size_t kGatheredInstanceBytes = std::size_t{2} << 10;  // Counted
 bool ChosenDispatcher::TakeChosen(Time now) {
   bool steady = true;
   parts_.guard.OnOutput(output_, parts_.published);
-  for (const auto& [instance, value] : output_.chosen) {
+  for (auto& [instance, value] : output_.chosen) {
     SYNOD_CHECK(instance > parts_.published.load(std::memory_order_relaxed));
     // The Applier reports a value that cannot be parsed, when it gets there.
-    ChosenValue parsed = ParseChosen(value);
-    const Batch malformed;
-    const Batch& batch = parsed.batch ? *parsed.batch : malformed;
+    const Batch batch = ParseBatch(value.view()).value_or(Batch{});
     parts_.clock.Observe(batch.time, now);
-    if (!batch.runs.empty()) parts_.maintenance.comparer().OnCommands();
+    if (!batch.runs.empty()) parts_.maintenance->comparer().OnCommands();
     if (batch.asks_for_digests()) {
-      parts_.maintenance.comparer().OnMarker(instance);
+      parts_.maintenance->comparer().OnMarker(instance);
       steady = false;
     }
-    for (const Run& run : batch.runs) NoteRun(run, now);
+    for (Decoder runs(batch.runs); !runs.empty();) NoteRun(TakeRun(runs), now);
     parts_.io_loop.Measure(instance, batch, value.size(), now);
     gathered_bytes_ += kGatheredInstanceBytes + value.size();
     execute_by_ = std::min(execute_by_, now + 5 * settings_.mark_delay);
@@ -37,8 +35,7 @@ bool ChosenDispatcher::TakeChosen(Time now) {
     // Before the Applier can answer a caller: a lease read that starts after that answer must wait
     // for this value.
     parts_.published = instance;
-    if (parts_.maintenance.checkpointer().adopting() ||
-        !parts_.applier.Offer(instance, std::move(parsed))) {
+    if (parts_.maintenance.adopting() || !parts_.applier.Offer(instance, std::move(value))) {
       steady = false;
     }
   }
@@ -57,7 +54,7 @@ void ChosenDispatcher::NoteRun(const Run& run, Time now) {
       committer.Remembers(run.start_count, run.first + run.count - 1) &&
       run.start_count == settings_.start_count) {
     committer.OnChosen(run, now);
-    urgency_ = Urgency::kCallerWaits;
+    ExecuteNow();
   }
 }
 
@@ -68,15 +65,15 @@ void ChosenDispatcher::AnnounceToOrigins() {
 
 // While more is on its way and no caller here waits, instances gather for one slice. Not when
 // memory is short, since the Applier would take them for a backlog.
-bool ChosenDispatcher::StartExecuting(std::vector<Task>& slices) {
-  const bool may_gather = parts_.instance.expects_mark() && budget_.used() < budget_.limit() / 4;
-  const Urgency urgency = std::exchange(urgency_, Urgency::kNone);
-  if (urgency != Urgency::kNone || gathered_bytes_ >= (may_gather ? kMaxGatheredBytes : 1)) {
-    gathered_bytes_ = 0;
-    execute_by_ = kNever;
-    parts_.applier.Schedule(slices);
-  }
-  return urgency == Urgency::kCallerWaits;
+void ChosenDispatcher::StartExecuting(std::vector<Task>& slices) {
+  const auto may_gather = [&] {
+    return gathered_bytes_ < kMaxGatheredBytes && parts_.instance.expects_mark() &&
+           budget_.used() < budget_.limit() / 4;
+  };
+  if (!std::exchange(urgent_, false) && (gathered_bytes_ == 0 || may_gather())) return;
+  gathered_bytes_ = 0;
+  execute_by_ = kNever;
+  parts_.applier.Schedule(slices);
 }
 
 }  // namespace synod

@@ -11,7 +11,7 @@
 #include "group/calls/committer.h"
 #include "group/env/group_clock.h"
 #include "group/io_loop.h"
-#include "group/maintenance.h"
+#include "group/lazy_maintenance.h"
 #include "instance/instance.h"
 
 namespace synod {
@@ -28,7 +28,7 @@ class ChosenDispatcher {
     GroupClock& clock;
     ExecutionGuard& guard;
     Applier& applier;
-    Maintenance& maintenance;
+    LazyMaintenance& maintenance;
     std::atomic<InstanceId>& published;  // StatusBoard::chosen.
   };
 
@@ -46,19 +46,14 @@ class ChosenDispatcher {
   void AnnounceToOrigins();
 
   // The next StartExecuting starts the Applier, whatever has gathered.
-  void ExecuteNow() { urgency_ = std::max(urgency_, Urgency::kDue); }
-  void ExecuteIfOverdue(Time now) {
-    if (now >= execute_by_) ExecuteNow();
-  }
+  void ExecuteNow() { urgent_ = true; }
+  void ExecuteIfOverdue(Time now) { urgent_ |= now >= execute_by_; }
 
   // To follow the turn once the round's messages and writes are on their way. Adds the Applier's
-  // slice to `slices`, if it is to run. True if that will answer proposals made on this node.
-  bool StartExecuting(std::vector<Task>& slices);
+  // slice to `slices`, if it is to run.
+  void StartExecuting(std::vector<Task>& slices);
 
  private:
-  // Why the Applier is to be started. Each outranks those before it.
-  enum class Urgency : std::uint8_t { kNone, kDue, kCallerWaits };
-
   void NoteRun(const Run& run, Time now);
 
   const ProtocolSettings& settings_;
@@ -69,7 +64,7 @@ class ChosenDispatcher {
   std::vector<NodeId> waiting_origins_;  // Other nodes whose proposals this turn has found chosen.
   std::size_t gathered_bytes_ = 0;       // Chosen since the Applier was last started.
   Time execute_by_ = kNever;             // When the first of those values has waited long enough.
-  Urgency urgency_ = Urgency::kNone;
+  bool urgent_ = false;                  // See ExecuteNow.
 };
 
 }  // namespace synod

@@ -40,7 +40,8 @@ Group::Group(GroupId id, const GroupEnv& env, Membership membership, const Recov
       peers_(env.peers),
       committer_(id, env.settings, env.queue_env, env.software, env.peers, env.alarm),
       reads_(id, env.queue_env, env.peers),
-      replay_points_(stored.ReplayPoints(), ReplayPointSpacing(env.settings.checkpoints)),
+      replay_points_(stored.blank() ? std::vector<ApplyState>() : stored.ReplayPoints(),
+                     ReplayPointSpacing(env.settings.checkpoints)),
       applier_(id, env.settings, env.services, env.scheduler, env.budgets.chosen, env.factory,
                env.alarm, std::move(machines), committer_, reads_, replay_points_,
                board_.last_error, ApplierStart(env, membership, recovered, stored)),
@@ -73,7 +74,7 @@ Group::Group(GroupId id, const GroupEnv& env, Membership membership, const Recov
   board_.durable = recovered.chosen.instance + recovered.votes.size();
   const Membership& members = instance_.membership();
   if (members.imposed() && board_.durable == members.since && members.IsVoter(env.settings.self)) {
-    maintenance_.checkpointer().RequireJump(
+    maintenance_->checkpointer().RequireJump(
         members.since, members.decided.round, [this](const Mark& to, bool terms_only) {
           terms_only ? format_.RaiseTerms(Term{to.instance}) : instance_.SkipTo(to);
         });
@@ -86,9 +87,7 @@ void Group::OnFailure(const Status& why) {
   applier_.Halt(GroupStopped(id_, why), Fault::Doubt::kNothing);
 }
 
-void Group::PublishMembers() {
-  members_.Publish(/*serves=*/!stopped() && !maintenance_.supervisor().halted());
-}
+void Group::PublishMembers() { members_.Publish(/*serves=*/!stopped() && !maintenance_.halted()); }
 
 void Group::OnSynced(std::uint64_t sync, InstanceId stored) {
   inbox_.SetSync(sync);
@@ -112,15 +111,15 @@ void Group::OnNewDirectory(DirectoryId directory) {
 }
 
 void Group::OnDamaged(InstanceId instance, const Status& why) {
-  if (!stopped()) maintenance_.repairer().OnDamaged(instance, why);
+  if (!stopped()) maintenance_->repairer().OnDamaged(instance, why);
 }
 
 void Group::OnDamaged(const Checkpoint& checkpoint, const Status& why) {
-  maintenance_.checkpointer().OnDamaged(checkpoint, why);
+  maintenance_->checkpointer().OnDamaged(checkpoint, why);
 }
 
 void Group::OnPressure(InstanceId through) {
-  maintenance_.checkpointer().OnPressure(std::min(through, instance_.chosen().instance));
+  maintenance_->checkpointer().OnPressure(std::min(through, instance_.chosen().instance));
 }
 
 void Group::WarmUp() const {
@@ -128,8 +127,13 @@ void Group::WarmUp() const {
   Prefetch(board_);
   Prefetch(inbox_);
   Prefetch(committer_);
+  Prefetch(guard_);
+  Prefetch(clock_);
   Prefetch(instance_);
   Prefetch(io_loop_);
+  Prefetch(flusher_);
+  Prefetch(status_);
+  Prefetch(fork_detector_);
   Prefetch(members_.gossip());
   Prefetch(dispatcher_);
 }
@@ -190,7 +194,6 @@ void Group::TakeInput(Time now) {
 
 // Each kind of GroupMessage goes to the part that handles it. The sender has the same membership.
 void Group::Handle(NodeId from, const GroupMessage& message, Time now) {
-  Maintenance& parts = maintenance_;
   std::visit(
       Overloaded{
           [&](const Message& protocol) { HandleProtocol(from, protocol, now); },
@@ -202,13 +205,15 @@ void Group::Handle(NodeId from, const GroupMessage& message, Time now) {
           [&](const ChangeRequest& request) { members_.server().OnRequest(from, request, now); },
           [&](const ChangeReply& reply) { members_.calls().OnReply(reply); },
           [&](const CheckpointRequest& request) {
-            parts.server().OnCheckpointRequest(from, request, now);
+            maintenance_->server().OnCheckpointRequest(from, request, now);
           },
-          [&](const BlockRequest& request) { parts.server().OnBlockRequest(from, request, now); },
-          [&](const CheckpointOffer& offer) { parts.receiver().OnOffer(from, offer, now); },
-          [&](const BlockReply& reply) { parts.receiver().OnBlock(from, reply, now); },
-          [&](const CompareRequest& request) { parts.comparer().OnRequest(request); },
-          [&](const DigestReport& report) { parts.comparer().OnReport(from, report); },
+          [&](const BlockRequest& request) {
+            maintenance_->server().OnBlockRequest(from, request, now);
+          },
+          [&](const CheckpointOffer& offer) { maintenance_->receiver().OnOffer(from, offer, now); },
+          [&](const BlockReply& reply) { maintenance_->receiver().OnBlock(from, reply, now); },
+          [&](const CompareRequest& request) { maintenance_->comparer().OnRequest(request); },
+          [&](const DigestReport& report) { maintenance_->comparer().OnReport(from, report); },
           [](const MembersNotice&) { /* The gossip has taken it. */ },
       },
       message);
@@ -219,7 +224,7 @@ void Group::HandleProtocol(NodeId from, const Message& message, Time now) {
     if (announce->probe) ReportExecution();
     fork_detector_.OnAnnounce(*announce, instance_.chosen().instance);
   } else if (const auto* page = std::get_if<Fetched>(&message)) {
-    maintenance_.repairer().OnFetched(from, *page);
+    if (Maintenance* made = maintenance_.Find()) made->repairer().OnFetched(from, *page);
   }
   if (io_loop_.Receive(from, message, now)) return;
   TrackMaster(now);  // The early Accept may be a new master's, and must outlast the change.
@@ -236,10 +241,10 @@ void Group::TrackMaster(Time now) {
 void Group::ReportExecution() {
   Execution execution = applier_.execution();
   instance_.set_ready(!execution.stuck);
-  execution.stuck |= !status_.details().damage.ok();
+  execution.stuck |= !status_.details().unusual->damage.ok();
   // With a peer's checkpoint from after the command, a skip would leave this replica no state.
-  const Checkpointer& checkpointer = maintenance_.checkpointer();
-  if (execution.failing && checkpointer.Holds(execution.position)) {
+  if (execution.failing && maintenance_->checkpointer().Holds(execution.position)) {
+    const Checkpointer& checkpointer = maintenance_->checkpointer();
     execution = {std::max(execution.position, EndOf(checkpointer.recorded())), /*failing=*/false,
                  /*stuck=*/true};
   }
@@ -272,7 +277,7 @@ bool Group::RunInFull(Time now, bool tick, std::uint64_t random) {
   if (membership().destroyed()) return Erase(now, tick);
 
   // The Applier must know the membership's skips before it gets any value learned under it.
-  if (!stopped()) maintenance_.supervisor().TakeSkips();
+  if (!stopped()) maintenance_.TakeSkips();
   const Applier::Progress progress = applier_.progress();
   if (progress.doubt == Fault::Doubt::kLog) Stop(progress.stopped);
   if (instance_.diverged() || fork_detector_.FindsFork(progress)) {
@@ -287,8 +292,6 @@ bool Group::RunInFull(Time now, bool tick, std::uint64_t random) {
 
 // The full turn of a replica that takes part. The order of the steps carries safety.
 bool Group::Serve(const Applier::Progress& progress, Time now, bool tick, std::uint64_t random) {
-  Checkpointer& checkpointer = maintenance_.checkpointer();
-
   // 1. Timers. New members count as a tick, since their first election starts from one.
   if (members_.has_news()) {
     tick = true;
@@ -300,7 +303,7 @@ bool Group::Serve(const Applier::Progress& progress, Time now, bool tick, std::u
 
   // 2. All that can make or unmake a master. A forced new cluster has none before its jump.
   master_calls_.Ask(now);
-  if (!checkpointer.jumping()) permits_.Advance(now);
+  if (!maintenance_.jumping()) permits_.Advance(now);
   TrackMaster(now);
 
   // 3. Values. This publishes the followers, so a master that has lost its ballot has stopped its
@@ -308,7 +311,7 @@ bool Group::Serve(const Applier::Progress& progress, Time now, bool tick, std::u
   MoveValues(now);
 
   // 4. Changes of members, which go by those followers, and the health of the state machines.
-  if (checkpointer.jumping()) members_.ImposeSkip(progress.failing_command);
+  if (maintenance_.jumping()) members_.ImposeSkip(progress.failing_command);
   members_.Serve(now, tick);
   const bool supervising = maintenance_.Supervise(progress, now);
   if (progress.halted()) {
@@ -323,7 +326,7 @@ bool Group::Serve(const Applier::Progress& progress, Time now, bool tick, std::u
 
   // 6. The answers.
   const StatusBoard::Details& shown = status_.details();
-  const bool changing = members_.Answer(checkpointer.erasure_synced(), now, tick);
+  const bool changing = members_.Answer(maintenance_.erasure_synced(), now, tick);
   if (status_.refusing()) AbandonCalls(progress);
   master_calls_.Answer(shown.master, shown.term);
   barrier_.Advance(shown.followers, now);
@@ -342,26 +345,26 @@ bool Group::Serve(const Applier::Progress& progress, Time now, bool tick, std::u
       instance_.OnlyMovesValues()) {
     Enter(State::kSteady);
   }
-  return busy || instance_.NeedsTicks() || io_loop_.has_values();
+  return busy || (instance_.NeedsTicks() && !permits_.AwaitsElection(now)) || io_loop_.has_values();
 }
 
 void Group::Tick(const Applier::Progress& progress, Time now, std::uint64_t random) {
-  const Status& damage = status_.details().damage;
+  const Status& damage = status_.details().unusual->damage;
   const Status& trouble = damage.ok() ? progress.retrying : damage;  // A timeout names it.
   clock_.Refresh(now);
   committer_.Tick(now, io_loop_.UnderWay(peers_), trouble);
   reads_.Tick(now, trouble);
   master_calls_.calls().Tick(now);
-  maintenance_.ExpireCalls(now);
-  instance_.Tick(now, random);
+  if (Maintenance* made = maintenance_.Find()) made->ExpireCalls(now);
+  instance_.Tick(now, random, /*values_wait=*/committer_.has_unsent());
 }
 
 // This node is no member any more. Proposals that were chosen before that get their results first.
 void Group::AbandonCalls(const Applier::Progress& progress) {
-  const Status& why = status_.details().refusal;
+  const Status& why = status_.details().unusual->refusal;
   SYNOD_CHECK(!why.ok());
   master_calls_.calls().Abandon(why);
-  maintenance_.AbandonCalls(why);
+  if (Maintenance* made = maintenance_.Find()) made->AbandonCalls(why);
   if (progress.stopped.ok() && progress.whole_instances() < instance_.chosen().instance) return;
   committer_.Abandon(why);
   reads_.Abandon(why);
@@ -396,7 +399,7 @@ bool Group::IdleWhileStopped(Time now, bool tick) {
   master_calls_.calls().Close(why);
   if (!membership().destroyed()) members_.calls().Close(why);
   members_.server().Stop();
-  maintenance_.Stop(why);
+  maintenance_->Stop(why);
   // The Applier ends proposals and reads on a worker, which a restore may keep for long.
   if (tick) {
     committer_.Tick(now, /*under_way=*/false, Status::Ok());
@@ -410,10 +413,10 @@ bool Group::Erase(Time now, bool tick) {
   if (!stopped()) CeaseWork(Destroyed(id_));
   PublishMembers();
   IdleWhileStopped(now, tick);
-  const bool erased_durably = maintenance_.checkpointer().erasure_synced();
+  const bool erased_durably = maintenance_.erasure_synced();
   const bool changing = members_.Answer(erased_durably, now, tick);
-  if (erased_durably) members_.calls().Close(status_.details().refusal);
-  if (maintenance_.Erase() && state_ != State::kErased &&
+  if (erased_durably) members_.calls().Close(status_.details().unusual->refusal);
+  if (maintenance_->Erase() && state_ != State::kErased &&
       applier_.DestroyMachines([this] { status_.PublishDestruction(); })) {
     Enter(State::kErased);
   }

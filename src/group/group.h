@@ -20,7 +20,7 @@
 #include "group/group_env.h"
 #include "group/group_inbox.h"
 #include "group/io_loop.h"
-#include "group/maintenance.h"
+#include "group/lazy_maintenance.h"
 #include "group/membership_manager.h"
 #include "group/note_router.h"
 #include "group/output_flusher.h"
@@ -46,9 +46,9 @@ class Group {
   GroupId id() const { return id_; }
   GroupApi& api() { return api_; }
   const Membership& membership() const { return instance_.membership(); }
-  const std::shared_ptr<const Checkpoint>& checkpoint() const {  // May be null.
-    return maintenance_.checkpointer().current();
-  }
+  std::shared_ptr<const Checkpoint> checkpoint() const {
+    return maintenance_.checkpoint();
+  }  // Or null.
 
   // Before the first Run. The state machines could not be made, so the replica only votes.
   void OnFailure(const Status& why);
@@ -57,7 +57,7 @@ class Group {
   void PublishMembers();
 
   // What a round brings. These take effect in the next Run.
-  void OnMessage(GroupInbox::Incoming incoming) { inbox_.Push(std::move(incoming)); }
+  void OnMessage(GroupInbox::Incoming&& incoming) { inbox_.Push(std::move(incoming)); }
   void OnTask(Task task) { inbox_.Push(std::move(task)); }
   void OnSynced(std::uint64_t sync, InstanceId stored);  // As given to GroupLog::SaveOutput.
   void OnRelease(const Ballot& ballot, const Successor& successor);
@@ -74,7 +74,7 @@ class Group {
   TickNeed Run(Time now, Turn turn, std::uint64_t random);
 
   // To follow Run, as in ChosenDispatcher.
-  bool StartExecuting(std::vector<Task>& slices) { return dispatcher_.StartExecuting(slices); }
+  void StartExecuting(std::vector<Task>& slices) { dispatcher_.StartExecuting(slices); }
 
   // After a turn: whether the group has been destroyed and erased, and its last members know. It
   // then holds nothing of the node's, and its last membership can answer for it.
@@ -144,7 +144,7 @@ class Group {
   MasterCalls master_calls_;
   NoteRouter notes_;
   MembershipManager members_;
-  Maintenance maintenance_;
+  LazyMaintenance maintenance_;
 
   // These refer to parts of both kinds.
   ChosenDispatcher dispatcher_;

@@ -27,8 +27,8 @@ Status GroupApi::TellMaster(Smid smid, std::string_view value) {
 }
 
 void GroupApi::ReadLog(Position from, ReadLogCallback done, const ReadLogOptions& options) {
-  parts_.maintenance.log_reader().calls().Add({from, options.max_bytes}, std::move(done),
-                                              options.timeout);
+  parts_.maintenance->log_reader().calls().Add({from, options.max_bytes}, std::move(done),
+                                               options.timeout);
 }
 
 void GroupApi::WaitFor(Position position, PositionCallback done, const WaitOptions& options) {
@@ -46,12 +46,12 @@ void GroupApi::WaitFor(Position position, PositionCallback done, const WaitOptio
 }
 
 void GroupApi::TakeCheckpoint(PositionCallback done, const CheckpointOptions& options) {
-  parts_.maintenance.checkpointer().calls().Add(parts_.applier.progress().executed.instance,
-                                                std::move(done), options.timeout);
+  parts_.maintenance->checkpointer().calls().Add(parts_.applier.progress().executed.instance,
+                                                 std::move(done), options.timeout);
 }
 
 void GroupApi::Rebuild(PositionCallback done, const RebuildOptions& options) {
-  parts_.maintenance.rebuilder().calls().Add({}, std::move(done), options.timeout);
+  parts_.maintenance->rebuilder().calls().Add({}, std::move(done), options.timeout);
 }
 
 // A skip is decided as a change of members is.
@@ -68,8 +68,8 @@ void GroupApi::Compare(ComparisonCallback done, const CompareOptions& options) {
   auto compare = [this, &notifier = services_.notifier, deadline,
                   done = std::move(done)](const Result<std::string>& read) mutable {
     if (!read.ok()) return notifier.Call(done, read.status());  // The group may be gone by now.
-    parts_.maintenance.comparer().calls().Add(parts_.applier.progress().executed.instance,
-                                              std::move(done), deadline - services_.clock.Now());
+    parts_.maintenance->comparer().calls().Add(parts_.applier.progress().executed.instance,
+                                               std::move(done), deadline - services_.clock.Now());
   };
   Read({.smid = {}, .visitor = nullptr, .done = std::move(compare), .deadline = deadline},
        Consistency::kLinearizable);
@@ -77,7 +77,7 @@ void GroupApi::Compare(ComparisonCallback done, const CompareOptions& options) {
 
 void GroupApi::ExportTo(std::string directory, Checkpointer::Exports::Callback done,
                         Duration timeout) {
-  parts_.maintenance.checkpointer().exports().Add(std::move(directory), std::move(done), timeout);
+  parts_.maintenance->checkpointer().exports().Add(std::move(directory), std::move(done), timeout);
 }
 
 void GroupApi::TransferMaster(NodeId to, TermCallback done, const MasterOptions& options) {
@@ -107,25 +107,26 @@ GroupStatus GroupApi::status() const {
   GroupStatus status = board.details.Read([&](const StatusBoard::Details& details) {
     // Of a node that is no member, it does not matter that its state machines have halted.
     const bool shows_stop = !progress.stopped.ok() && !(board.refusing() && progress.halted());
-    return GroupStatus{.master = details.master,
-                       .term = details.term,
-                       .chosen_instance = board.chosen,
-                       .executed_instance = progress.whole_instances(),
-                       .error = shows_stop         ? progress.stopped
-                                : board.refusing() ? details.refusal
-                                                   : progress.retrying,
-                       .checkpoint_instance = details.checkpoint,
-                       .trimmed_instance = details.trimmed,
-                       .pin = progress.stopped.ok() ? details.pin : LogPin::kStopped,
-                       .pin_detail = details.pin_detail,
-                       .members = details.members,
-                       .durable_instance = std::max<InstanceId>(board.durable, details.checkpoint),
-                       .replicas = details.replicas,
-                       .damage = details.damage,
-                       .failing_command = progress.failing_command,
-                       .skipped_commands = details.skipped,
-                       .quarantined = details.quarantined || progress.doubt == Fault::Doubt::kState,
-                       .comparison = details.comparison};
+    return GroupStatus{
+        .master = details.master,
+        .term = details.term,
+        .chosen_instance = board.chosen,
+        .executed_instance = progress.whole_instances(),
+        .error = shows_stop         ? progress.stopped
+                 : board.refusing() ? details.unusual->refusal
+                                    : progress.retrying,
+        .checkpoint_instance = details.checkpoint,
+        .trimmed_instance = details.trimmed,
+        .pin = progress.stopped.ok() ? details.pin : LogPin::kStopped,
+        .pin_detail = details.unusual->pin_detail,
+        .members = details.members,
+        .durable_instance = std::max<InstanceId>(board.durable, details.checkpoint),
+        .replicas = details.replicas,
+        .damage = details.unusual->damage,
+        .failing_command = progress.failing_command,
+        .skipped_commands = details.unusual->skipped,
+        .quarantined = details.unusual->quarantined || progress.doubt == Fault::Doubt::kState,
+        .comparison = details.unusual->comparison};
   });
   std::ranges::sort(status.skipped_commands);
   if (std::ranges::count(status.skipped_commands, status.failing_command) != 0) {
@@ -139,7 +140,7 @@ GroupStatus GroupApi::status() const {
 Status GroupApi::Refusal() const {
   if (!parts_.board.refusing()) return Status::Ok();
   return parts_.board.details.Read(
-      [](const StatusBoard::Details& details) { return details.refusal; });
+      [](const StatusBoard::Details& details) { return details.unusual->refusal; });
 }
 
 bool GroupApi::listed() const {
@@ -156,7 +157,7 @@ std::string_view GroupApi::WhyNotReady() const {
   if (!parts_.applier.KeepsUp()) return "has state machines that are opening or far behind";
   return board.details.Read([&](const StatusBoard::Details& details) -> std::string_view {
     const bool has_master = details.master != NodeId{};
-    if (!details.damage.ok() && (!has_master || progress.reached < board.chosen)) {
+    if (!details.unusual->damage.ok() && (!has_master || progress.reached < board.chosen)) {
       return "waits for damage to be repaired";
     }
     if (!has_master) return "has no master";

@@ -12,7 +12,7 @@
 #include "group/env/group_clock.h"
 #include "group/env/lease_grants.h"
 #include "group/env/services.h"
-#include "group/maintenance.h"
+#include "group/lazy_maintenance.h"
 #include "group/members/member_calls.h"
 #include "group/note_router.h"
 #include "group/status_board.h"
@@ -35,7 +35,7 @@ class GroupApi {
     NoteRouter& notes;
     MasterCalls& master_calls;
     MemberCalls& member_calls;
-    Maintenance& maintenance;
+    LazyMaintenance& maintenance;
   };
 
   GroupApi(GroupId group, const Services& services, const LeaseGrants& grants, const Parts& parts)
@@ -45,7 +45,7 @@ class GroupApi {
   bool Has(Smid smid) const { return parts_.applier.Has(smid); }
 
   // PNode describes these.
-  void Propose(const Entry& entry, ProposeCallback done, const ProposeOptions& options) {
+  void Propose(const Entry& entry, ProposeCallback&& done, const ProposeOptions& options) {
     parts_.committer.Submit(entry, std::move(done), options);
   }
   void Read(PendingRead read, const ReadOptions& options);

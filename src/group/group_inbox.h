@@ -2,8 +2,8 @@
 
 #include <cstdint>
 #include <utility>
-#include <vector>
 
+#include "base/fifo.h"
 #include "base/runtime.h"
 #include "group/format/messages.h"
 
@@ -18,17 +18,15 @@ class GroupInbox {
     GroupMessage message;
   };
 
-  void Push(Incoming incoming) { messages_.push_back(std::move(incoming)); }
+  void Push(Incoming&& incoming) { messages_.Push(std::move(incoming)); }
   void DrainMessages(const auto& handle) {
-    for (Incoming& incoming : messages_) handle(incoming);
-    messages_.clear();
+    for (; !messages_.empty(); messages_.DropFront()) handle(messages_.front());
   }
 
   // Tasks carry on from work that other threads have finished.
-  void Push(Task task) { tasks_.push_back(std::move(task)); }
+  void Push(Task task) { tasks_.Push(std::move(task)); }
   void RunTasks() {
-    for (Task& task : tasks_) task();
-    tasks_.clear();
+    while (!tasks_.empty()) tasks_.Pop()();
   }
 
   // The latest Output::sync that is done, which covers the earlier ones. Zero if there is no news.
@@ -36,8 +34,8 @@ class GroupInbox {
   std::uint64_t TakeSync() { return std::exchange(sync_, 0); }
 
  private:
-  std::vector<Incoming> messages_;
-  std::vector<Task> tasks_;
+  Fifo<Incoming> messages_;
+  Fifo<Task> tasks_;
   std::uint64_t sync_ = 0;
 };
 

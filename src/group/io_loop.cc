@@ -53,10 +53,10 @@ void IOLoop::SendValues(Time now) {
     std::string batch = leading ? StartBatch(clock_.Stamp()) : std::string();
     const std::size_t header = batch.size();
     const std::size_t limit = header + settings_.batch_bytes;
-    const std::size_t calls = FillBatch(batch, limit, now);
+    FillBatch(batch, limit, now);
     if (batch.size() == header) return;
     full = batch.size() >= limit;
-    admission_.CountProposed(group_, batch.size(), calls);
+    admission_.CountProposed(group_, batch.size());
     if (leading) {
       Propose(std::move(batch), now);
     } else {
@@ -65,15 +65,13 @@ void IOLoop::SendValues(Time now) {
   }
 }
 
-// Returns how many of the values are the Committer's. Those and the forwarded ones take turns to go
-// first, so that neither starves.
-std::size_t IOLoop::FillBatch(std::string& batch, std::size_t limit, Time now) {
+// The Committer's values and the forwarded ones take turns to go first, so that neither starves.
+void IOLoop::FillBatch(std::string& batch, std::size_t limit, Time now) {
   const Membership& members = instance_.membership();
   own_first_ = !own_first_;
-  std::size_t calls = own_first_ ? committer_.AppendRun(batch, members, now) : 0;
+  if (own_first_) committer_.AppendRun(batch, members, now);
   forwarded_.MoveTo(batch, limit);
-  if (!own_first_ && batch.size() < limit) calls = committer_.AppendRun(batch, members, now);
-  return calls;
+  if (!own_first_ && batch.size() < limit) committer_.AppendRun(batch, members, now);
 }
 
 void IOLoop::Propose(std::string batch, Time now) {

@@ -64,7 +64,7 @@ class IOLoop {
   void Stop();
 
  private:
-  std::size_t FillBatch(std::string& batch, std::size_t limit, Time now);
+  void FillBatch(std::string& batch, std::size_t limit, Time now);
   void Propose(std::string batch, Time now);
   void ChargeWindow();
 

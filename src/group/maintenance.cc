@@ -8,10 +8,12 @@
 namespace synod {
 
 Maintenance::Maintenance(GroupId group, const GroupEnv& env, const Parts& parts,
-                         const StoredCheckpoint& stored, StateRecord state)
+                         LogReplayer& replayer, const StoredCheckpoint& stored, StateRecord state,
+                         Time started)
     : instance_(parts.instance),
       guard_(parts.guard),
       status_(parts.status),
+      replayer_(replayer),
       checkpointer_(group, env.settings, env.services, env.scheduler, env.log, env.queue_env,
                     env.limiters.checkpoints, env.repairs, env.disk, env.cluster, stored,
                     parts.applier, parts.replay_points, parts.last_error),
@@ -31,12 +33,13 @@ Maintenance::Maintenance(GroupId group, const GroupEnv& env, const Parts& parts,
                  supervisor_),
       receiver_(group, env.settings, env.services, env.scheduler, parts.messenger, env.disk,
                 env.limiters.receptions, env.limiters.received_bytes, parts.instance,
-                checkpointer_.store(), rebuilder_, stored.has_incoming),
+                checkpointer_.store(), rebuilder_, stored.has_incoming, started),
       log_reader_(group, env.settings, env.services.clock, env.log, env.queue_env,
                   env.limiters.replays, parts.applier, checkpointer_.store(), parts.replay_points,
-                  parts.instance.membership()),
-      replayer_(group, env.settings, env.services, env.log, env.limiters.replays, parts.applier,
-                checkpointer_.store()) {
+                  parts.instance.membership()) {}
+
+void Maintenance::Open() {
+  supervisor_.Open();
   PublishLog();
 }
 
@@ -60,6 +63,7 @@ bool Maintenance::Supervise(const Applier::Progress& progress, Time now) {
 
 bool Maintenance::TendLog(const Applier::Progress& progress,
                           const std::vector<Output::PageRequest>& fetches, Time now) {
+  replayer_.Watch(checkpointer_.store());
   const bool repairing = Repair(progress, now);
   replayer_.Advance(instance_.chosen().instance, now);
   for (const auto& [peer, from] : fetches) server_.OnFetch(peer, from, now);
@@ -132,6 +136,7 @@ void Maintenance::PublishLog() {
 }
 
 void Maintenance::Stop(const Status& why) {
+  replayer_.Watch(checkpointer_.store());
   replayer_.Stop();
   checkpointer_.Stop(why);
   server_.Stop();

@@ -38,8 +38,13 @@ class Maintenance {
     StatusPublisher& status;
   };
 
-  Maintenance(GroupId group, const GroupEnv& env, const Parts& parts,
-              const StoredCheckpoint& stored, StateRecord state);
+  // With nothing stored, any thread may make one, and Open is not needed. `started` is when the
+  // group was made.
+  Maintenance(GroupId group, const GroupEnv& env, const Parts& parts, LogReplayer& replayer,
+              const StoredCheckpoint& stored, StateRecord state, Time started);
+
+  // Gives effect to what was stored.
+  void Open();
 
   Checkpointer& checkpointer() { return checkpointer_; }
   const Checkpointer& checkpointer() const { return checkpointer_; }
@@ -80,6 +85,7 @@ class Maintenance {
   const Instance& instance_;
   ExecutionGuard& guard_;
   StatusPublisher& status_;
+  LogReplayer& replayer_;
 
   Checkpointer checkpointer_;
   ExecutionSupervisor supervisor_;
@@ -89,7 +95,6 @@ class Maintenance {
   Rebuilder rebuilder_;
   CheckpointReceiver receiver_;
   LogReader log_reader_;
-  LogReplayer replayer_;
 };
 
 }  // namespace synod

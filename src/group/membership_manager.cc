@@ -18,7 +18,8 @@ MembershipManager::MembershipManager(GroupId group, const GroupEnv& env, const P
       gossip_(group, env.settings, env.peers, parts.messenger, parts.instance),
       server_(group, env.settings, env.services.reporter, env.peers, env.software, env.grants,
               env.limiters.readmissions, parts.instance, parts.applier),
-      calls_(group, env.settings, env.queue_env, parts.messenger, parts.instance, server_) {}
+      calls_(group, env.settings, env.queue_env, parts.messenger, parts.instance, env.software,
+             server_) {}
 
 void MembershipManager::ImposeSkip(std::optional<Position> failing_command) {
   if (const std::optional<Membership> next = calls_.PlanImposedSkip(failing_command)) {
@@ -66,7 +67,7 @@ Status MembershipManager::FindRefusal() const {
 
 bool MembershipManager::Answer(bool erased_durably, Time now, bool tick) {
   if (!instance_.membership().destroyed() || erased_durably) {
-    calls_.Answer(gossip_, status_.details().refusal, now, tick);
+    calls_.Answer(gossip_, status_.details().unusual->refusal, now, tick);
   } else if (tick) {
     calls_.Expire(now);
   }

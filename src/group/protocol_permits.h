@@ -29,6 +29,11 @@ class ProtocolPermits {
   // A group that is in line for a permit is run again without ticks.
   bool NeedsTicks() const { return instance_.WantsToFetch() && !fetch_.in_line(); }
 
+  // Whether the Instance has nothing to do until its turn to stand comes.
+  bool AwaitsElection(Time now) const {
+    return election_.in_line() && instance_.WantsToStand(now) && !instance_.fetching();
+  }
+
   void Release() {
     election_.Renew(false);
     fetch_.Renew(false);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/published.h"
+#include "base/sparse.h"
 #include "base/text.h"
 #include "group/env/last_error.h"
 #include "group/env/lease_grants.h"
@@ -29,6 +30,16 @@ struct StatusBoard {
     kNone,     // It has been removed, or the group destroyed.
   };
 
+  // The details that most replicas never have.
+  struct Unusual {
+    std::string pin_detail;
+    Status refusal;  // Why this node is no member, if so.
+    std::vector<Position> skipped;
+    Status damage;
+    bool quarantined = false;
+    Comparison comparison;
+  };
+
   struct Details {
     // The master whose term record has been executed here. All zero if there is none.
     NodeId master;
@@ -43,18 +54,11 @@ struct StatusBoard {
     InstanceId checkpoint = 0;
     InstanceId trimmed = 0;
     LogPin pin = LogPin::kCheckpoint;
-    std::string pin_detail;
-
     GroupMembers members;
-    Status refusal;  // Why this node is no member, if so.
-    std::vector<Position> skipped;
-
-    Status damage;
-    bool quarantined = false;
-    Comparison comparison;
+    Sparse<Unusual> unusual;
   };
 
-  // Whether calls are refused, with Details::refusal.
+  // Whether calls are refused, with Unusual::refusal.
   bool refusing() const {
     const Seat now = seat;
     return now == Seat::kLost || now == Seat::kNone;

@@ -92,8 +92,10 @@ void StatusPublisher::PublishMembers(Status refusal) {
                     .status = std::move(refusal)};
   board_.details.Update([&](Details& next) {
     next.members = event.members;
-    next.refusal = event.status;
-    next.skipped = membership.skipped;
+    if (next.unusual.edited() || !event.status.ok() || !membership.skipped.empty()) {
+      next.unusual.Edit().refusal = event.status;
+      next.unusual.Edit().skipped = membership.skipped;
+    }
     // Under the lock, so that a reader who holds it finds the seat and the refusal in agreement.
     board_.seat = instance_.seated()                 ? Seat::kHeld
                   : membership.seats.contains(self_) ? Seat::kLost
@@ -117,39 +119,41 @@ void StatusPublisher::PublishRestore(InstanceId restored) {
 void StatusPublisher::PublishLog(LogExtent extent) {
   const Details& shown = details();
   if (shown.checkpoint == extent.checkpoint && shown.trimmed == extent.trimmed &&
-      shown.pin == extent.pin && shown.pin_detail == extent.pin_detail) {
+      shown.pin == extent.pin && shown.unusual->pin_detail == extent.pin_detail) {
     return;
   }
   board_.details.Update([&](Details& next) {
     next.checkpoint = extent.checkpoint;
     next.trimmed = extent.trimmed;
     next.pin = extent.pin;
-    next.pin_detail = std::move(extent.pin_detail);
+    if (next.unusual->pin_detail != extent.pin_detail)
+      next.unusual.Edit().pin_detail = std::move(extent.pin_detail);
   });
 }
 
 void StatusPublisher::PublishDamage(Status damage) {
   const bool damaged = !damage.ok() && instance_.seated();
   Recount(counts_.damaged, std::exchange(damaged_, damaged), damaged);
-  if (damage.message() == details().damage.message()) return;
+  if (damage.message() == details().unusual->damage.message()) return;
   if (!damage.ok() && instance_.undecidable() != 0) {
     services_.reporter.Error("group ", group_, ": ", damage.message());
   }
-  board_.details.Update([&](Details& next) { next.damage = std::move(damage); });
+  board_.details.Update([&](Details& next) { next.unusual.Edit().damage = std::move(damage); });
 }
 
 void StatusPublisher::PublishQuarantine(bool quarantined) {
-  if (quarantined == details().quarantined) return;
-  board_.details.Update([&](Details& next) { next.quarantined = quarantined; });
+  if (quarantined == details().unusual->quarantined) return;
+  board_.details.Update([&](Details& next) { next.unusual.Edit().quarantined = quarantined; });
 }
 
 void StatusPublisher::PublishComparison(Comparison comparison) {
-  const Comparison& last = details().comparison;
+  const Comparison& last = details().unusual->comparison;
   if (const Status why = DescribeDivergence(comparison);
       !why.ok() && (comparison.diverged != last.diverged || comparison.disputed != last.disputed)) {
     services_.reporter.Error("group ", group_, ": ", why.message());
   }
-  board_.details.Update([&](Details& next) { next.comparison = std::move(comparison); });
+  board_.details.Update(
+      [&](Details& next) { next.unusual.Edit().comparison = std::move(comparison); });
 }
 
 void StatusPublisher::PublishStop(const Status& why) {

@@ -47,7 +47,7 @@ void Instance::OnSynced(std::uint64_t sync, Time now) {
   AdvanceHandOver(now);
 }
 
-void Instance::Tick(Time now, std::uint64_t random) {
+void Instance::Tick(Time now, std::uint64_t random, bool values_wait) {
   // A group that had stopped has stored the news of a change without the mark that follows from it.
   // The votes are still here, and nobody may be left to tell it again.
   learner_.LearnDecidedVotes();
@@ -58,7 +58,8 @@ void Instance::Tick(Time now, std::uint64_t random) {
     if (timed_out && candidate_->preparing()) election_.OnTimeout(chosen().instance);
     Resign();
   }
-  if (proposer_ && (!proposer_->Tick(now, Patience()) || !peers_.IsUp(settings_.self))) {
+  if (proposer_ &&
+      (!proposer_->Tick(now, Patience(), values_wait) || !peers_.IsUp(settings_.self))) {
     // Rare: a master without a majority, progress or a sound disk resigns.
     election_.set_lost_last_attempt(true);
     election_.OnTimeout(chosen().instance);
@@ -319,7 +320,7 @@ void Instance::Handle(NodeId from, const Announce& announce, Time /*now*/) {
   Accepted answer = Acceptance(from);
   answer.missing = acceptor_.accepted_through() < announce.proposed;
   answer.execution = execution_;
-  outbox_.Send(from, answer);
+  outbox_.Send(from, Message(answer));
 }
 
 void Instance::Handle(NodeId /*from*/, const Reject& reject, Time now) {

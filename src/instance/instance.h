@@ -2,10 +2,10 @@
 
 #include <cstdint>
 #include <deque>
-#include <map>
 #include <memory>
 #include <optional>
 
+#include "base/flat_map.h"
 #include "instance/acceptor.h"
 #include "instance/candidate.h"
 #include "instance/context.h"
@@ -69,7 +69,8 @@ class Instance {
   void OnSynced(std::uint64_t sync, Time now);
 
   // To be called every few milliseconds while NeedsTicks(), and after any change in the PeerView.
-  void Tick(Time now, std::uint64_t random);
+  // `values_wait` says that the driver will soon propose more.
+  void Tick(Time now, std::uint64_t random, bool values_wait = false);
   bool NeedsTicks() const;
 
   // Whether no election, change, fetch or hand-over is under way, so that ticks may come late.
@@ -176,7 +177,7 @@ class Instance {
 
   // These two tell a repeated request, whose answer may still be on its way.
   Prepare last_answered_;
-  std::map<NodeId, InstanceId> last_fetched_;
+  FlatMap<NodeId, InstanceId> last_fetched_;
 };
 
 }  // namespace synod

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
 
+#include "base/flat_map.h"
 #include "instance/types.h"
 
 namespace synod {
@@ -47,7 +47,7 @@ class MasterTracker {
  private:
   Ballot master_;
   InstanceId announced_ = 0;
-  std::map<NodeId, Ballot> released_;  // The last of each node.
+  FlatMap<NodeId, Ballot> released_;  // The last of each node.
 };
 
 }  // namespace synod

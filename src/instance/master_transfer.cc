@@ -41,37 +41,43 @@ std::size_t MasterTransfer::Rank(NodeId last_master) const {
 
 void MasterTransfer::BeginReign(bool placed) {
   placed_ = placed;
-  request_ends_ = pause_again_at_ = {};
-  plan_.reset();
-  pause_ends_ = kNever;
+  if (!hand_over_.edited()) return;
+  HandOver& state = hand_over_.Edit();
+  state.request_ends = state.pause_again_at = {};
+  state.plan.reset();
+  state.pause_ends = kNever;
 }
 
 void MasterTransfer::Request(NodeId to, Time now) {
   placed_ |= to == settings_.self;
-  requested_ = to;
-  request_ends_ = now + 2 * settings_.retry;
+  HandOver& state = hand_over_.Edit();
+  state.requested = to;
+  state.request_ends = now + 2 * settings_.retry;
 }
 
 void MasterTransfer::Reconsider(const Proposer& proposer, Time now) {
   const std::optional<Plan> plan = Choose(proposer, now);
-  if (!plan) pause_ends_ = kNever;
+  if (!plan && !hand_over_.edited()) return;
+  HandOver& state = hand_over_.Edit();
+  if (!plan) state.pause_ends = kNever;
   if (plan && plan->successor.node != NodeId{} &&
-      (!plan_ || plan_->successor.node != plan->successor.node)) {
-    stale_replies_ = proposer.follower(plan->successor.node).replies;
-    probe_at_ = {};
+      (!state.plan || state.plan->successor.node != plan->successor.node)) {
+    state.stale_replies = proposer.follower(plan->successor.node).replies;
+    state.probe_at = {};
   }
-  plan_ = plan;
+  state.plan = plan;
 }
 
 std::optional<MasterTransfer::Plan> MasterTransfer::Choose(const Proposer& proposer,
                                                            Time now) const {
-  const bool requested = now < request_ends_;
-  if (requested && peers_.IsUp(requested_) && requested_ != settings_.self &&
-      peers_.Priority(requested_) > 0) {
-    return Plan{{requested_, /*placed=*/true}};
+  const HandOver& state = *hand_over_;
+  const bool requested = now < state.request_ends;
+  if (requested && peers_.IsUp(state.requested) && state.requested != settings_.self &&
+      peers_.Priority(state.requested) > 0) {
+    return Plan{{state.requested, /*placed=*/true}};
   }
   if (peers_.Priority(settings_.self) == 0) return Plan{{BestOther(proposer)}, /*forced=*/true};
-  if (requested && requested_ == NodeId{}) {
+  if (requested && state.requested == NodeId{}) {
     const NodeId other = BestOther(proposer);
     if (other != NodeId{}) return Plan{{other, /*placed=*/true}};
   }
@@ -113,41 +119,47 @@ bool MasterTransfer::IsReady(const Proposer::Follower& follower) const {
 }
 
 std::optional<Successor> MasterTransfer::Advance(Proposer& proposer, InstanceId chosen, Time now) {
-  SYNOD_CHECK(plan_ || !paused());
-  if (!plan_) return std::nullopt;
-  const auto [successor, forced] = *plan_;
+  SYNOD_CHECK(active() || !paused());
+  if (!active()) return std::nullopt;
+  HandOver& state = hand_over_.Edit();
+  const auto [successor, forced] = *state.plan;
   SYNOD_CHECK(successor.node != settings_.self);
   if (successor.node == NodeId{}) return successor;
   const Proposer::Follower& follower = proposer.follower(successor.node);
   const bool balancing = !forced && !successor.placed;
   if (!paused()) {
-    if (!forced && (now < pause_again_at_ || (balancing && now < balance_at_))) return std::nullopt;
+    if (!forced && (now < state.pause_again_at || (balancing && now < state.balance_at)))
+      return std::nullopt;
     // What the successor said before this plan may be long out of date.
-    if (!forced && (follower.replies == stale_replies_ || !IsReady(follower) ||
+    if (!forced && (follower.replies == state.stale_replies || !IsReady(follower) ||
                     follower.accepted + settings_.window_instances < chosen)) {
-      if (now >= probe_at_) {
-        probe_at_ = now + settings_.retry;
+      if (now >= state.probe_at) {
+        state.probe_at = now + settings_.retry;
         proposer.Probe(successor.node, now);
       }
       return std::nullopt;
     }
-    pause_ends_ = now + settings_.retry;
+    state.pause_ends = now + settings_.retry;
   }
   const bool drained = proposer.IsDrainedTo(successor.node);
-  if (!drained && now < pause_ends_) return std::nullopt;
-  pause_ends_ = kNever;
+  if (!drained && now < state.pause_ends) return std::nullopt;
+  state.pause_ends = kNever;
   if (balancing) BackOff(now);
   if (drained || forced) return successor;
   // Rare: a hand-over is put off, since the successor has not caught up in time.
-  stale_replies_ = follower.replies;
-  pause_again_at_ = now + 4 * settings_.retry;  // Callers get most of the time meanwhile.
+  state.stale_replies = follower.replies;
+  state.pause_again_at = now + 4 * settings_.retry;  // Callers get most of the time meanwhile.
   return std::nullopt;
 }
 
 void MasterTransfer::BackOff(Time now) {
-  const bool was_quiet = now >= balance_at_ + 4 * balance_backoff_.last();
-  if (was_quiet) balance_backoff_.Reset();
-  balance_at_ = now + balance_backoff_.Next();
+  HandOver& state = hand_over_.Edit();
+  if (!state.balance_backoff)
+    state.balance_backoff.emplace(settings_.patience, 8 * settings_.patience);
+  Backoff& backoff = *state.balance_backoff;
+  const bool was_quiet = now >= state.balance_at + 4 * backoff.last();
+  if (was_quiet) backoff.Reset();
+  state.balance_at = now + backoff.Next();
 }
 
 }  // namespace synod

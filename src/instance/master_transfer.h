@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/backoff.h"
+#include "base/sparse.h"
 #include "instance/context.h"
 #include "instance/proposer.h"
 
@@ -17,11 +18,7 @@ class MasterTransfer {
  public:
   MasterTransfer(GroupId group, const ProtocolSettings& settings, const Membership& membership,
                  const MemberView& peers)
-      : group_(group),
-        settings_(settings),
-        membership_(membership),
-        peers_(peers),
-        balance_backoff_(settings.patience, 8 * settings.patience) {}
+      : group_(group), settings_(settings), membership_(membership), peers_(peers) {}
 
   // As Instance::set_halted.
   void set_halted(bool halted) { halted_ = halted; }
@@ -38,10 +35,10 @@ class MasterTransfer {
 
   // After any change in the PeerView, and every few milliseconds while active().
   void Reconsider(const Proposer& proposer, Time now);
-  bool active() const { return plan_.has_value(); }
+  bool active() const { return hand_over_->plan.has_value(); }
 
   // Whether to propose nothing, so that the successor has everything when it stands.
-  bool paused() const { return pause_ends_ != kNever; }
+  bool paused() const { return hand_over_->pause_ends != kNever; }
 
   // Returns a successor once the master should resign. That may name no node.
   std::optional<Successor> Advance(Proposer& proposer, InstanceId chosen, Time now);
@@ -50,6 +47,19 @@ class MasterTransfer {
   struct Plan {
     Successor successor;
     bool forced = false;  // The master goes, whether or not the successor is ready.
+  };
+
+  struct HandOver {
+    NodeId requested;
+    Time request_ends{};
+    std::optional<Plan> plan;
+    std::uint64_t stale_replies = 0;  // How many replies of the successor came before the plan.
+    Time pause_ends = kNever;
+    Time probe_at{};
+    Time pause_again_at{};
+    // These two outlast a reign, so that a group that keeps coming back is moved ever less often.
+    std::optional<Backoff> balance_backoff;
+    Time balance_at{};
   };
 
   std::vector<NodeId> Order() const;
@@ -65,17 +75,7 @@ class MasterTransfer {
 
   bool halted_ = false;
   bool placed_ = false;
-  NodeId requested_;
-  Time request_ends_{};
-  std::optional<Plan> plan_;
-  std::uint64_t stale_replies_ = 0;  // How many replies of the successor came before the plan.
-  Time pause_ends_ = kNever;
-  Time probe_at_{};
-  Time pause_again_at_{};
-
-  // These two outlast a reign, so that a group that keeps coming back is moved less and less often.
-  Backoff balance_backoff_;
-  Time balance_at_{};
+  Sparse<HandOver> hand_over_;
 };
 
 }  // namespace synod

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <vector>
 
+#include "base/flat_map.h"
 #include "instance/types.h"
 
 namespace synod {
 
-using Roster = std::map<NodeId, DirectoryId>;
+using Roster = FlatMap<NodeId, DirectoryId>;
 
 // Who holds a group. Each version is a Paxos of its own, which decides the instances after `since`
 // up to and including the next change. So two versions need have no voter in common.

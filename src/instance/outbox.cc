@@ -7,7 +7,7 @@
 
 namespace synod {
 
-void Outbox::Send(NodeId to, Message message) {
+void Outbox::Send(NodeId to, Message&& message) {
   const bool is_vote =
       std::holds_alternative<Promise>(message) || std::holds_alternative<Accepted>(message);
   if (!is_vote || synced_ == requested_) {
@@ -42,9 +42,8 @@ void Outbox::SaveVote(Vote vote, bool replaces) {
 
 void Outbox::OnSynced(std::uint64_t sync) {
   synced_ = std::max(synced_, sync);
-  while (!held_.empty() && held_.front().sync <= synced_) {
-    Held held = held_.Pop();
-    Release(held.to, std::move(held.message));
+  for (; !held_.empty() && held_.front().sync <= synced_; held_.DropFront()) {
+    Release(held_.front().to, std::move(held_.front().message));
   }
   SYNOD_CHECK(held_.empty() || synced_ < requested_);  // Or else a later vote would overtake these.
 }

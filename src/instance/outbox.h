@@ -14,7 +14,7 @@ class Outbox {
  public:
   Outbox(NodeId self, Output& output) : self_(self), output_(output) {}
 
-  void Send(NodeId to, Message message);
+  void Send(NodeId to, Message&& message);
 
   void SaveMembership(const Membership& membership);
   void SavePromise(const Ballot& ballot);

@@ -16,11 +16,12 @@ Proposer::Proposer(const ProtocolSettings& settings, const Membership& membershi
       learner_(learner),
       outbox_(outbox),
       ballot_(ballot),
-      opening_(std::move(opening)),
-      term_instance_(chosen() + opening_.size()),
+      term_instance_(chosen() + opening.size()),
       window_start_(chosen() + 1),
       progress_at_(now) {
-  SYNOD_CHECK(ballot.member == settings.self && !opening_.empty());
+  SYNOD_CHECK(ballot.member == settings.self && !opening.empty());
+  for (Value& value : opening) opening_.Push(std::move(value));
+  followers_.reserve(membership_.seats.size());
   for (const auto& [member, directory] : membership_.seats) {
     followers_.push_back({.id = member,
                           .directory = directory,
@@ -115,11 +116,11 @@ bool Proposer::Settled() const {
          std::ranges::none_of(followers_, [&](const Follower& follower) { return Lags(follower); });
 }
 
-bool Proposer::Tick(Time now, Duration patience) {
+bool Proposer::Tick(Time now, Duration patience, bool values_wait) {
   for (Follower& follower : followers_) {
     if (!Lags(follower)) continue;
-    const bool mark_is_due =
-        follower.told < chosen() && window_.empty() && now >= progress_at_ + settings_.mark_delay;
+    const bool mark_is_due = follower.told < chosen() && window_.empty() && !values_wait &&
+                             now >= progress_at_ + settings_.mark_delay;
     if (mark_is_due || now >= follower.probe_at) Probe(follower.id, now);
   }
   minority_since_ = HasMajority() ? kNever : std::min(minority_since_, now);
@@ -167,9 +168,7 @@ void Proposer::SendAccept(Follower& follower, InstanceId instance) {
 }
 
 void Proposer::ProposeOpening(Time now) {
-  for (; !opening_.empty() && WindowHasRoom(); opening_.pop_front()) {
-    Propose(std::move(opening_.front()), now);
-  }
+  while (!opening_.empty() && WindowHasRoom()) Propose(opening_.Pop(), now);
 }
 
 void Proposer::AdvanceChosen(Time now) {

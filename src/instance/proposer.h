@@ -73,7 +73,8 @@ class Proposer {
 
   // Probes the followers that lag. False once the master should give up: too few follow it, or
   // its window has not moved for `patience`.
-  bool Tick(Time now, Duration patience);
+  // With `values_wait`, the chosen mark is left to ride on their Accept.
+  bool Tick(Time now, Duration patience, bool values_wait);
 
  private:
   InstanceId chosen() const { return learner_.chosen().instance; }
@@ -97,7 +98,7 @@ class Proposer {
   Outbox& outbox_;
   const Ballot ballot_;
 
-  std::deque<Value> opening_;  // The values that have not fitted in the window yet.
+  Fifo<Value> opening_;  // The values that have not fitted in the window yet.
   const InstanceId term_instance_;
   Fifo<Value> window_;
   InstanceId window_start_;

@@ -25,6 +25,8 @@ struct Tuning {
   std::size_t batch_bytes = std::size_t{1} << 20;  // An instance takes values until it has this.
   std::size_t max_elections = 512;  // At once, per node. Readmissions have an eighth.
   std::size_t max_fetches = 16;     // At once, per node. Replays have as many.
+  std::size_t round_ticks = 256;    // Of the groups whose ticks are due, a round takes so many.
+  std::size_t inline_send_bytes = std::size_t{64} << 10;  // As in FrameSender.
   int inline_rounds = 2;  // How many rounds a thread that wakes the loop runs before it hands over.
 
   // A copy of on-disk state machines for a peer is streamed beyond this, even if the disk has room.
@@ -66,6 +68,7 @@ struct Runtime {
   Executor& events;      // Listeners.
   Executor& snapshots;   // Writes and restores checkpoints, which may take long.
   Executor& transfers;   // Reads, writes and removes the blocks and files of checkpoints.
+  Executor& sender;      // Encodes and sends large frames.
   IndexStoreOpener open_index;
   std::uint64_t seed = 0;
   Tuning tuning{};

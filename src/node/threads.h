@@ -35,16 +35,17 @@ struct Threads {
       : loop("synod-loop", 1, owner),
         writer("synod-writer", 1, owner),
         background("synod-index", 1, owner),
-        workers("synod-worker", options.worker_threads, owner),
+        workers("synod-worker", options.worker_threads, owner, /*batch_wake_ups=*/true),
         snapshots("synod-snapshot", options.checkpoints.max_concurrent + 4, owner),
         transfers("synod-transfer", 1, owner),
+        sender("synod-sender", 1, owner),
         events("synod-events", 1, owner),
         notifier("synod-notifier", 1, owner) {}
 
   // The notifier goes last, since the others may hand it refusals.
   void Stop() {
-    for (ThreadPool* pool :
-         {&loop, &workers, &snapshots, &transfers, &events, &writer, &background, &notifier})
+    for (ThreadPool* pool : {&loop, &sender, &workers, &snapshots, &transfers, &events, &writer,
+                             &background, &notifier})
       pool->Stop();
   }
 
@@ -54,6 +55,7 @@ struct Threads {
   ThreadPool workers;
   ThreadPool snapshots;
   ThreadPool transfers;
+  ThreadPool sender;
   ThreadPool events;
   ThreadPool notifier;
 };

@@ -4,6 +4,7 @@
 #include <array>
 #include <deque>
 #include <limits>
+#include <map>
 #include <memory>
 #include <random>
 
@@ -12,11 +13,48 @@
 #include "base/check.h"
 #include "base/coding.h"
 #include "base/fifo.h"
+#include "base/flat_map.h"
 #include "base/reporter.h"
 #include "synod/function.h"
 
 namespace synod {
 namespace {
+
+TEST(FifoTest, ErasesFromTheMiddleOfARingThatHasWrapped) {
+  Fifo<std::unique_ptr<int>> fifo;
+  for (int i = 0; i < 11; ++i) {
+    fifo.Push(std::make_unique<int>(i));
+    if (i % 3 == 1) fifo.DropFront();
+  }
+  fifo.EraseIf(2, [](const auto& item) { return *item % 2 == 1; });
+  std::vector<int> left;
+  while (!fifo.empty()) left.push_back(*fifo.Pop());
+  EXPECT_EQ(left, (std::vector{4, 5, 6, 8, 10}));
+}
+
+TEST(FifoTest, KeepsItsOrderWhileALargeRingShrinks) {
+  Fifo<int> fifo;
+  for (int i = 0; i < 100'000; ++i) fifo.Push(int{i});
+  for (int i = 0; i < 100'000; ++i) ASSERT_EQ(fifo.Pop(), i);
+}
+
+TEST(FlatMapTest, BehavesLikeAMap) {
+  FlatMap<int, int> flat;
+  std::map<int, int> model;
+  std::mt19937 random(1);
+  for (int step = 0; step < 2000; ++step) {
+    const auto key = static_cast<int>(random() % 12);
+    ASSERT_EQ(flat.contains(key), model.contains(key));
+    if (random() % 3 == 0) {
+      flat.erase(key);
+      model.erase(key);
+    } else {
+      ASSERT_EQ(flat[key] += step, model[key] += step);
+    }
+    using Entries = std::vector<std::pair<int, int>>;
+    ASSERT_EQ(Entries(flat.begin(), flat.end()), Entries(model.begin(), model.end()));
+  }
+}
 
 TEST(FifoTest, BehavesLikeADequeAndReleasesWhatItPops) {
   Fifo<std::shared_ptr<int>> fifo;

@@ -144,6 +144,16 @@ TEST(ScenarioTest, ScaleRunsOnThreeAndFiveNodes) {
   ExpectCalls(scale.at("nodes_5").at("groups_20"));
 }
 
+TEST(ScenarioTest, CostsAreCountedPerValue) {
+  const json single = RunBriefly("costs", {"--cost_workloads=single"}).at("single");
+  EXPECT_GT(single.at("cpu_us"), single.at("loop_us"));
+  EXPECT_GT(single.at("loop_us"), 0);
+  EXPECT_GT(single.at("loop_limit_per_second"), single.at("per_second"));
+  EXPECT_GE(single.at("disk_bytes"), 2 * 4096);
+  // A lone value is synced on a majority. The kernel may not let this user count that.
+  EXPECT_THAT(single.at("syncs").get<double>(), testing::AnyOf(-1, testing::Ge(2)));
+}
+
 TEST(ScenarioTest, BadSizesAreNamed) {
   const std::string bench = Program("synod-bench");
   ExpectRefused({bench, "--scale_groups=1,many"}, "--scale_groups: 'many'");
@@ -165,6 +175,14 @@ TEST(PeerTest, LibraftRunsInTurnWithSynod) {
   }
   EXPECT_DOUBLE_EQ(threads.at("p99_ratio"), threads.at("synod").at("p99_us").get<double>() /
                                                 ceiling.at("p99_us").get<double>());
+}
+
+TEST(PeerTest, AnotherBuildRunsInTurnWithThisOne) {
+  const json report =
+      json::parse(RunBench({"--workloads=async", "--against", Program("synod-bench"), "--seconds=1",
+                            "--runs=1", "--json"}));
+  ExpectCalls(report.at("workloads").at(0).at("peers").at("other-build"));
+  ExpectRefused({Program("synod-bench"), "--against=no/such/build"}, "no/such/build");
 }
 
 TEST(PeerTest, OneThatCannotRunIsRefused) {

@@ -145,6 +145,17 @@ TEST(RecordedFrames, EnvelopesHoldTheStatedValues) {
   }
 }
 
+TEST(RecordedFrames, PackedEnvelopesHoldTheStatedValues) {
+  for (int variant = 0; variant < 3; ++variant) {
+    const std::string name = Text("packed-", variant);
+    Envelope stated = Stated(variant);
+    stated.heartbeat.reset();
+    stated.packed = true;
+    ExpectRecorded(name, Joined(stated));
+    EXPECT_EQ(Joined(DecodeFrame(Bytes(Recorded(name))).value_or(Envelope{})), Recorded(name));
+  }
+}
+
 TEST(RecordedFrames, HoldEveryKindOfMessage) {
   std::set<std::pair<std::size_t, std::size_t>> kinds;
   for (const char* name : {"envelope-0", "envelope-1.1-0"}) {

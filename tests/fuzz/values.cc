@@ -5,6 +5,7 @@
 #include "fuzz/samples.h"
 #include "group/format/apply_state.h"
 #include "group/format/membership_format.h"
+#include "support/encode_entry.h"
 
 namespace synod::fuzz {
 namespace {
@@ -33,7 +34,8 @@ std::string Encode(const Batch& batch) {
   if (batch.opens_term()) return EncodeTermRecord(batch.time, batch.ballot, batch.least_term);
   std::string bytes = StartBatch(batch.time);
   Overwrite(bytes, 0, batch.kind);
-  for (const Run& run : batch.runs) {
+  for (Decoder runs(batch.runs); !runs.empty();) {
+    const Run run = TakeRun(runs);
     PutRunHeader(bytes, run, run.entries.size());
     bytes += run.entries;
   }
@@ -41,12 +43,13 @@ std::string Encode(const Batch& batch) {
 }
 
 // The proposals are those that the runs announce, in order, and each survives a round trip.
-void CheckProposals(const Batch& batch, const std::vector<ApplyState::Proposal>& proposals) {
-  std::size_t next = 0;
-  for (const Run& run : batch.runs) {
+void CheckProposals(const Batch& batch, ApplyState::Proposals proposals) {
+  for (Decoder runs(batch.runs); !runs.empty();) {
+    const Run run = TakeRun(runs);
     std::size_t bytes = 0;
-    for (std::uint64_t i = 0; i < run.count; ++i) {
-      const ApplyState::Proposal& proposal = proposals.at(next++);
+    for (std::uint64_t i = 0; i < run.count; ++i, proposals.Pop()) {
+      SYNOD_CHECK(!proposals.empty());
+      const ApplyState::Proposal& proposal = proposals.front();
       SYNOD_CHECK(proposal.directory == run.directory && proposal.sequence == run.first + i);
       const std::string encoded = EncodeEntry(proposal.entry);
       Decoder in(encoded);
@@ -57,7 +60,7 @@ void CheckProposals(const Batch& batch, const std::vector<ApplyState::Proposal>&
     }
     SYNOD_CHECK(bytes <= run.entries.size());
   }
-  SYNOD_CHECK(next == proposals.size());
+  SYNOD_CHECK(proposals.empty());
 }
 
 bool CheckBatch(std::string_view input) {
@@ -89,11 +92,13 @@ std::vector<Parser> Parsers() {
   const WallTime time(std::chrono::seconds(1));
   const std::string entries =
       EncodeEntry({Smid{9}, {}, "value"}) + EncodeEntry({Smid{1}, Term{4}, ""});
-  const Run run{NodeId{3}, DirectoryId{4}, 2, 10, 11, 2, entries};
+  std::string run;
+  PutRunHeader(run, {NodeId{3}, DirectoryId{4}, 2, 10, 11, 2}, entries.size());
+  run += entries;
   return {{"batch",
            CheckBatch,
-           {"", Encode({.kind = BatchKind::kRuns, .time = time, .runs = {run, run}}),
-            EncodeTermRecord(time, kBallot), EncodeChangeRecord(time, OneOfEachRole())}},
+           {"", StartBatch(time) + run + run, EncodeTermRecord(time, kBallot),
+            EncodeChangeRecord(time, OneOfEachRole())}},
           {"membership",
            CheckMembership,
            {EncodeMembership(OneOfEachRole()), EncodeMembership(Largest())}}};

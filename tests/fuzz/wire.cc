@@ -224,6 +224,12 @@ Strings EnvelopeSeeds() {
     envelope.items = {{GroupId{6}, 7, message}};
     seeds.push_back(FrameOf(envelope));
   }
+  Envelope packed = bare;
+  packed.packed = true;
+  packed.items = {{GroupId{6}, 7, Message(Accepted{kBallot, 6, 5, Epoch{2}, true, true, 9})},
+                  {GroupId{6}, 7, Message(Fetch{3, true})},
+                  {GroupId{6}, 7, Message(Accept{kBallot, 6, Value(), kMark})}};
+  seeds.push_back(FrameOf(packed));
   return seeds;
 }
 

@@ -14,6 +14,7 @@
 #include "group/apply/restore_plan.h"
 #include "group/apply/skip_list.h"
 #include "group/fakes.h"
+#include "support/encode_entry.h"
 
 namespace synod::test {
 namespace {
@@ -35,7 +36,7 @@ std::shared_ptr<const Checkpoint> EmptyCheckpointAt(InstanceId instance) {
 struct ChosenQueueTest : testing::Test {
   bool Offer(InstanceId instance, std::size_t bytes = 1) {
     queue.set_chosen(instance);
-    return queue.Offer(instance, ParseChosen(BatchOf(instance, std::string(bytes, 'x'))));
+    return queue.Offer(instance, BatchOf(instance, std::string(bytes, 'x')));
   }
 
   const ProtocolSettings settings{.self = NodeId{1}, .page_bytes = 100};
@@ -64,11 +65,11 @@ TEST_F(ChosenQueueTest, NothingBeyondTheLimitIsTakenAndADropRefundsTheRest) {
   EXPECT_EQ(queue.next(), 2U);
 }
 
-TEST_F(ChosenQueueTest, APageIsParsedAsItIsTakenAndEndsWithItsLastValue) {
+TEST_F(ChosenQueueTest, APageEndsWithItsLastValue) {
   queue.AddPage(2, {BatchOf(2, "stale")});
   EXPECT_FALSE(queue.holds_page());
   queue.AddPage(1, {BatchOf(1, "a"), BatchOf(2, "b")});
-  EXPECT_EQ(queue.Take().Parse().batch->runs.at(0).first, 1U);
+  EXPECT_EQ(queue.Take().view(), BatchOf(1, "a").view());
   EXPECT_FALSE(queue.CountSlice());
   queue.Take();
   EXPECT_TRUE(queue.CountSlice());
@@ -152,7 +153,7 @@ struct Scribe final : StateMachine {
 
 struct ApplierTest : testing::Test, FakeNode {
   bool Offer(InstanceId instance, std::string_view command) {
-    return applier.Offer(instance, ParseChosen(BatchOf(instance, command)));
+    return applier.Offer(instance, BatchOf(instance, command));
   }
   void RunSlices() {
     applier.Schedule();
@@ -186,8 +187,8 @@ struct ApplierTest : testing::Test, FakeNode {
 TEST_F(ApplierTest, OneSliceAtATimeExecutesEachProposalOnce) {
   EXPECT_TRUE(Offer(1, "a"));
   applier.Schedule();
-  EXPECT_TRUE(applier.Offer(2, ParseChosen(BatchOf(1, "a"))));
-  EXPECT_TRUE(applier.Offer(3, ParseChosen(BatchOf(2, "b"))));
+  EXPECT_TRUE(applier.Offer(2, BatchOf(1, "a")));
+  EXPECT_TRUE(applier.Offer(3, BatchOf(2, "b")));
   applier.Schedule();
   EXPECT_EQ(threads.RunAll(), 1);
   EXPECT_EQ(written, "ab");
@@ -253,7 +254,7 @@ TEST_F(ApplierTest, AStopDuringAReloadIsFinal) {
 TEST_F(ApplierTest, ARestoreReplacesWhatWaits) {
   Offer(1, "a");
   EXPECT_EQ(applier.Restore(EmptyCheckpointAt(5)), 1U);
-  EXPECT_TRUE(applier.Offer(6, ParseChosen(BatchOf(1, "f"))));
+  EXPECT_TRUE(applier.Offer(6, BatchOf(1, "f")));
   RunSlices();
   EXPECT_EQ(written, "f");
   EXPECT_EQ(applier.progress().restored, 5U);

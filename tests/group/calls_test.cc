@@ -11,6 +11,7 @@
 #include "group/calls/read_queue.h"
 #include "group/calls/send_window.h"
 #include "group/fakes.h"
+#include "support/encode_entry.h"
 
 namespace synod::test {
 namespace {
@@ -18,8 +19,12 @@ namespace {
 // Proposals 1 to 3 have been sent.
 struct SendWindowTest : testing::Test, FakeNode {
   SendWindowTest() {
-    for (int i = 0; i < 3; ++i) window.Add({"entry", nullptr, clock.now, kNever});
+    for (int i = 0; i < 3; ++i) Add("entry");
     SendAll();
+  }
+  void Add(std::string_view entry) {
+    window.proposals().Push({Bytes::CopyOf(entry), nullptr, clock.now, Duration::max()});
+    window.NumberNext();
   }
   void SendAll() {
     while (window.has_unsent()) window.TakeUnsent();
@@ -65,15 +70,16 @@ TEST_F(SendWindowTest, AChosenProposalKeepsItsPlaceUntilItIsExecuted) {
 TEST_F(SendWindowTest, ANumberThatWasNeverGivenDoesNotStopLaterProposals) {
   window.OnExecuted(std::numeric_limits<std::uint64_t>::max() - 1);
   window.DropEnded();
-  window.Add({"later", nullptr, clock.now, kNever});
+  Add("later");
   ASSERT_TRUE(window.has_unsent());
-  EXPECT_EQ(window.TakeUnsent().entry, "later");
+  EXPECT_EQ(window.TakeUnsent().entry.view(), "later");
 }
 
 struct CommitterTest : testing::Test, FakeNode {
-  void Submit() {
-    committer.Submit({Smid{1}, std::nullopt, "value"},
-                     [this](const Result<Receipt>& end) { ends.push_back(end.status()); }, {});
+  void Submit(std::string_view value = "value", const ProposeOptions& options = {}) {
+    committer.Submit(
+        {Smid{1}, std::nullopt, value},
+        [this](const Result<Receipt>& end) { ends.push_back(end.status()); }, options);
   }
   std::size_t Send() {
     std::string run;
@@ -94,6 +100,51 @@ TEST_F(CommitterTest, OnlyAProposalThatWasSentTimesOutWithAnUnknownOutcome) {
   ASSERT_EQ(ends.size(), 2U);
   EXPECT_TRUE(ends[0].outcome_unknown());
   EXPECT_FALSE(ends[1].outcome_unknown());
+  EXPECT_EQ(budgets.calls.used(), 0U);
+}
+
+TEST_F(CommitterTest, AProposalInABurstNeverTimesOutEarly) {
+  const Duration timeout = ProposeOptions().timeout;
+  Submit();
+  clock.now += std::chrono::milliseconds(5);
+  Submit();
+  const Time second_deadline = clock.now + timeout;
+  committer.Poll();
+  committer.Tick(second_deadline - Duration(1), /*under_way=*/false, Status::Ok());
+  RunTasks();
+  EXPECT_EQ(ends.size(), 1U);
+  committer.Tick(second_deadline, /*under_way=*/false, Status::Ok());
+  RunTasks();
+  EXPECT_EQ(ends.size(), 2U);
+}
+
+TEST_F(CommitterTest, AShortTimeoutCountsFromItsCallEvenInABurst) {
+  Submit();
+  Submit("short", {.timeout = std::chrono::milliseconds(5)});
+  committer.Tick(clock.now += std::chrono::milliseconds(5), /*under_way=*/false, Status::Ok());
+  RunTasks();
+  EXPECT_EQ(ends.size(), 1U);
+}
+
+TEST_F(CommitterTest, ARunHoldsWhatHasNotExpiredWhateverBuffersItShared) {
+  std::string expected;
+  for (std::size_t i = 0; i < 300; ++i) {
+    const std::string value(i % 50 == 7 ? 20'000 : i, static_cast<char>(i));
+    const bool expires = i < 200 && i % 3 == 0;
+    Submit(value, {.timeout = std::chrono::seconds(expires ? 1 : 10)});
+    if (!expires) expected += EncodeEntry({Smid{1}, std::nullopt, value});
+    if (i != 199) continue;
+    committer.Poll();
+    committer.Tick(clock.now += std::chrono::seconds(1), /*under_way=*/false, Status::Ok());
+  }
+  std::string sent;
+  for (std::string run; committer.AppendRun(run, Voters(1), clock.now) > 0; run.clear()) {
+    sent += ParseRun(run).value_or(synod::Run{}).entries;
+  }
+  EXPECT_TRUE(sent == expected);
+  committer.Abandon({StatusCode::kStopped, "the end"});
+  RunTasks();
+  EXPECT_EQ(ends.size(), 300U);
   EXPECT_EQ(budgets.calls.used(), 0U);
 }
 

@@ -102,7 +102,7 @@ struct FakeNetwork final : MessageSink {
     GroupMessage message;
   };
 
-  void Send(NodeId to, GroupId /*group*/, std::uint64_t version, GroupMessage message) override {
+  void Send(NodeId to, GroupId /*group*/, std::uint64_t version, GroupMessage&& message) override {
     sent.push_back({to, version, std::move(message)});
   }
 

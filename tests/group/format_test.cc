@@ -5,10 +5,12 @@
 #include <string>
 #include <utility>
 
+#include "base/text.h"
 #include "group/fakes.h"
 #include "group/format/apply_state.h"
 #include "group/format/batch.h"
 #include "group/format/exactly_once.h"
+#include "support/encode_entry.h"
 
 namespace synod::test {
 namespace {
@@ -27,20 +29,37 @@ TEST(ExactlyOnce, TheFloorPassesOverWhatTheOriginHasGivenUp) {
   EXPECT_EQ(JudgeSequence(4, kLast, kLast, kLast), Sequencing::kNext);
 }
 
-TEST(ChosenValue, ItsViewsSurviveAMoveThoughTheValueIsShort) {
-  ChosenValue first = ParseChosen(Value(std::string("\3") + std::string(8, '\0') + "abc"));
-  const ChosenValue moved = std::exchange(first, {});
-  ASSERT_TRUE(moved.batch);
-  EXPECT_EQ(moved.batch->membership, "abc");
-  EXPECT_EQ(moved.batch->membership.data(), moved.value.view().data() + 9);
+std::string EncodedRun(std::uint64_t origin, std::uint64_t count, const std::string& entries) {
+  std::string run;
+  PutRunHeader(run, {NodeId{origin}, DirectoryId{origin}, 1, 1, 10 * origin, count},
+               entries.size());
+  return run + entries;
 }
 
-TEST(ChosenValue, AMalformedValueHasNoBatchButCountsAsAnInstance) {
-  const ChosenValue chosen = ParseChosen(Value(std::string("\x7f")));
-  EXPECT_FALSE(chosen.batch);
+TEST(ApplyStateTest, ReadsTheProposalsOfAllRunsInOrder) {
+  const Value value(
+      StartBatch({}) + EncodedRun(1, 0, "") +
+      EncodedRun(2, 2, EncodeEntry({Smid{1}, Term{4}, "a"}) + EncodeEntry({Smid{1}, {}, ""})) +
+      EncodedRun(3, 0, "") + EncodedRun(4, 1, EncodeEntry({Smid{2}, {}, "c"})));
+  std::string read;
+  for (auto proposals = ApplyState().Open(value).value_or(ApplyState::Proposals());
+       !proposals.empty(); proposals.Pop()) {
+    const ApplyState::Proposal& proposal = proposals.front();
+    read += Text(proposal.origin, "/", proposal.sequence, proposal.entry.if_term ? "?" : "=",
+                 proposal.entry.value, " ");
+  }
+  EXPECT_EQ(read, "2/20?a 2/21= 4/40=c ");
+}
+
+TEST(ApplyStateTest, AMalformedValueGivesNoProposalButCountsAsAnInstance) {
+  const std::string entry = EncodeEntry({Smid{1}, {}, "a"});
+  const std::string sound = StartBatch({}) + EncodedRun(1, 1, entry);
   ApplyState state;
-  EXPECT_FALSE(state.Open(chosen));
-  EXPECT_EQ(state.mark.instance, 1U);
+  for (const std::string& bytes :
+       {std::string("\x7f"), sound + EncodedRun(2, 2, entry), sound + EncodedRun(2, 0, entry)}) {
+    EXPECT_FALSE(state.Open(Value(bytes)));
+  }
+  EXPECT_EQ(state.mark.instance, 3U);
 }
 
 TEST(ChangeRecord, IsToldByItsKind) {

@@ -31,12 +31,10 @@ class Appender final : public StateMachine {
 
 struct FakeAdmission final : ProposalAdmission {
   bool MayPropose(GroupId /*group*/) override { return open; }
-  void CountProposed(GroupId /*group*/, std::size_t /*bytes*/, std::size_t count) override {
-    calls += count;
-  }
+  void CountProposed(GroupId /*group*/, std::size_t /*bytes*/) override { ++batches; }
 
   bool open = true;
-  std::size_t calls = 0;
+  std::size_t batches = 0;
 };
 
 // Node 1's replica. The test plays the loop and the other nodes.
@@ -161,10 +159,10 @@ TEST_F(GroupTest, ValuesWaitForARoundThatTakesThem) {
   admission.open = false;
   Propose("a");
   Round();
-  EXPECT_EQ(admission.calls, 0U);
+  EXPECT_EQ(admission.batches, 0U);
   admission.open = true;
   Round();
-  EXPECT_EQ(admission.calls, 1U);
+  EXPECT_EQ(admission.batches, 1U);
 }
 
 TEST_F(GroupTest, AFollowerForwardsItsValuesAndNotesToTheMaster) {

@@ -54,7 +54,8 @@ struct SoleMasterTest : testing::Test, FakeNode {
     for (int i = 0; i < 4; ++i) instance.OnSynced(output.sync, clock.now);
   }
   ChangeStep PlanSkipOf(Position command) {
-    return PlanSkip(command, /*force=*/false, instance, software, settings, clock.now);
+    return PlanSkip(command, /*force=*/false, /*all_can_skip=*/false, instance, software, settings,
+                    clock.now);
   }
   void Report(const Execution& execution) {
     instance.set_execution(execution);

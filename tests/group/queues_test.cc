@@ -11,6 +11,7 @@
 #include "group/fork_detector.h"
 #include "group/format/batch.h"
 #include "group/output_flusher.h"
+#include "support/encode_entry.h"
 
 namespace synod::test {
 namespace {

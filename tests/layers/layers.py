@@ -38,9 +38,9 @@ SEARCHED = ("include", "plugins/include", "src", "plugins", "samples", "tools", 
 
 # The only outside headers that src/instance may reach. None is there to do I/O or start a thread.
 PURE_HEADERS = set("""
-    algorithm array bit chrono compare concepts cstddef cstdint cstring deque functional iosfwd
-    iterator limits map memory numeric optional ranges set span string string_view tuple
-    type_traits utility variant vector""".split())
+    algorithm array bit chrono compare concepts cstddef cstdint cstring deque functional
+    initializer_list iosfwd iterator limits map memory numeric optional ranges set span string
+    string_view tuple type_traits utility variant vector""".split())
 
 # What those headers declare nevertheless, or may bring along.
 IMPURE = re.compile(r"""

@@ -267,6 +267,23 @@ TEST_P(Poison, AnAbsentReplicaThatFailsOrNeverSawTheCommandSkipsItByItself) {
   EXPECT_EQ(Await(A().Compare(kGroup, 20 * lease())).value().matching, cluster().nodes());
 }
 
+TEST_P(Poison, AMasterThatNeverMetAnAbsentMemberSkipsOnTheWordOfOneThatHas) {
+  ASSERT_NO_FATAL_FAILURE(Found({.nodes = 5, .machines = OnDemand().machines}));
+  std::vector<NodeId> others = cluster().nodes();
+  std::erase(others, a_);
+  cluster()[others[0]].Stop();
+  Host& wiped = cluster()[others[1]];
+  wiped.Stop();
+  wiped.Wipe();
+  wiped.Start();
+  std::vector<Host*> up{&A(), &cluster()[others[2]], &cluster()[others[3]]};
+  ASSERT_TRUE(Soon([&] { return wiped.StatusOf(kGroup).master != NodeId{}; }));
+  for (Host* host : up) host->SetPriority(0);
+  ASSERT_TRUE(Soon([&] { return wiped.IsMaster(kGroup); }));
+  up.push_back(&wiped);
+  EXPECT_TRUE(Skip(A(), Swallow(up), /*force=*/true).ok());
+}
+
 TEST_P(Poison, AnAbsentReplicaThatHasExecutedItInMemoryStopsUntilItIsRebuilt) {
   ExpectAnAbsentExecutorToStop(Smid{1}, /*restarts=*/false, /*checkpoints=*/false);
 }

@@ -38,6 +38,7 @@ struct Config {
   std::uint64_t disk_reserve_bytes = std::uint64_t{64} << 10;
   std::array<MachineKind, kSmids> machines{};
   std::size_t state_bytes = 100;      // About how large each machine's snapshot is.
+  bool machines_use_scratch = true;   // The on-disk ones may pass a snapshot through a file.
   bool machines_name_cluster = true;  // The on-disk ones implement StoreCluster.
   std::uint64_t scrub_bytes_per_second = 0;
   std::chrono::milliseconds scrub_interval = std::chrono::hours(1);

@@ -162,7 +162,9 @@ class DiskMachine final : public OnDiskStateMachine {
   }
 
   std::string MaybeScratch(const std::string& suffix) {
-    return core_.around.world.random().Chance(0.5) ? path_ + suffix : "";
+    return core_.around.world.random().Chance(0.5) && core_.around.config.machines_use_scratch
+               ? path_ + suffix
+               : "";
   }
 
   MachineCore core_;

@@ -76,6 +76,7 @@ TEST_P(PoorDisk, OneTransferEndsWheneverTheLinkOutrunsTheWrites) {
 TEST_P(PoorDisk, ASourceWithoutRoomForACopyStreamsItAndGoesOnTakingWrites) {
   Config config = LargeState();
   config.state_bytes = 600 * kKiB;
+  config.machines_use_scratch = false;  // Their own copies would fill the disk.
   ASSERT_NO_FATAL_FAILURE(Found(config));
   ASSERT_NO_FATAL_FAILURE(LeaveCBehind());
   C().Wipe();

@@ -73,7 +73,13 @@ void SimExecutor::RunOne() {
   Task task = std::move(*next);
   ready_.erase(next);
   if (kind_ == Kind::kDiskPool && !stopped_) Wake();
-  task();
+  {
+    const WakeBatch::Scope scope(kind_ == Kind::kPool ? &wake_ups_ : nullptr);
+    task();
+  }
+  if (wake_ups_.empty()) return;
+  if (ready_.empty() || process_.world_.random().Chance(0.5)) return wake_ups_.Send();
+  process_.world_.Count("wake-ups put off");
 }
 
 Process::Process(World& world, const Hardware& hardware, Task after_task)
@@ -120,6 +126,7 @@ void Process::Block(Duration duration) {
   if (running_ == nullptr || duration == Duration{}) return;
   SimExecutor* const blocked = std::exchange(running_, nullptr);
   const Duration start = world_.now();
+  const WakeBatch::Scope other_threads(nullptr);
   world_.Elapse(duration);
   if (!blocked->UsesDisk()) lost_time_ += world_.now() - start;
   running_ = blocked;
@@ -133,16 +140,28 @@ void Process::BlockOnSync() {
 
 Runtime Process::MakeRuntime(test::SimFileSystem& files, Transport& transport, std::uint64_t seed,
                              const Tuning& tuning) {
-  return {*this,   files,    transport, loop,      writer,    background,
-          workers, notifier, events,    snapshots, transfers, test::MapIndexOpener(files),
-          seed,    tuning};
+  return {*this,
+          files,
+          transport,
+          loop,
+          writer,
+          background,
+          workers,
+          notifier,
+          events,
+          snapshots,
+          transfers,
+          sender,
+          test::MapIndexOpener(files),
+          seed,
+          tuning};
 }
 
 Status Process::StopCleanly(Node& node, Transport& transport) {
   node.Halt();
   transport.Stop();
-  for (SimExecutor* executor :
-       {&loop, &workers, &snapshots, &transfers, &events, &writer, &background, &notifier}) {
+  for (SimExecutor* executor : {&loop, &sender, &workers, &snapshots, &transfers, &events, &writer,
+                                &background, &notifier}) {
     executor->Stop();
   }
   return node.Close();
@@ -153,9 +172,9 @@ void Process::Kill() {
   for (SimExecutor* executor : executors()) executor->Drop();
 }
 
-std::array<SimExecutor*, 9> Process::executors() {
+std::array<SimExecutor*, 10> Process::executors() {
   return {&network,   &loop,      &writer,   &background, &workers,
-          &snapshots, &transfers, &notifier, &events};
+          &snapshots, &transfers, &notifier, &events,     &sender};
 }
 
 Duration Process::Draw(const Pace& pace) {

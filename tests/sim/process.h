@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "base/runtime.h"
+#include "base/wake_batch.h"
 #include "node/api/node.h"
 #include "sim/world.h"
 #include "support/sim_file_system.h"
@@ -48,6 +49,7 @@ class SimExecutor final : public Executor {
 
   bool Post(Task&& task) override;
   void PostAfter(Duration delay, Task task) override;
+  WakeBatch* wake_ups() override { return &wake_ups_; }
 
   // As ThreadPool::Stop: refuses new tasks, runs those already posted and drops the delayed ones.
   void Stop();
@@ -63,6 +65,7 @@ class SimExecutor final : public Executor {
 
   Process& process_;
   const Kind kind_;
+  WakeBatch wake_ups_;  // Only a kPool uses it.
   std::deque<Task> ready_;
   std::map<std::uint64_t, Task> delayed_;
   std::uint64_t timers_ = 0;
@@ -112,13 +115,14 @@ class Process final : public Clock, public std::enable_shared_from_this<Process>
   SimExecutor workers{*this, SimExecutor::Kind::kPool};
   SimExecutor snapshots{*this, SimExecutor::Kind::kDiskPool};
   SimExecutor transfers{*this, SimExecutor::Kind::kDiskThread};
+  SimExecutor sender{*this, SimExecutor::Kind::kThread};
   SimExecutor notifier{*this, SimExecutor::Kind::kThread};
   SimExecutor events{*this, SimExecutor::Kind::kThread};
 
  private:
   friend class SimExecutor;
 
-  std::array<SimExecutor*, 9> executors();
+  std::array<SimExecutor*, 10> executors();
   Duration Draw(const Pace& pace);
   Duration ToTrueTime(Duration local) const;
 

@@ -64,6 +64,8 @@ Config ChooseConfig(Random& random, bool changing) {
                      .batch_bytes = size({1, 200, 1 << 20}),
                      .max_elections = size({1, 2, 512}),
                      .max_fetches = size({1, 2, 16}),
+                     .round_ticks = size({1, 3, 256}),
+                     .inline_send_bytes = size({0, 500, 64 << 10}),
                      .inline_rounds = random.OneOf({0, 1, 2})};
   }
   if (random.Chance(0.4)) {
@@ -91,7 +93,8 @@ void PrintConfig(const Config& config, const World& world) {
               " groups, lease ", config.lease.count(), " ms, segments of ", config.segment_bytes,
               ", window ", tuning.window_instances, "/", tuning.window_bytes, ", page ",
               tuning.page_bytes, ", batch ", tuning.batch_bytes, ", elections ",
-              tuning.max_elections, ", fetches ", tuning.max_fetches, ", inline ",
+              tuning.max_elections, ", fetches ", tuning.max_fetches, ", ticks ",
+              tuning.round_ticks, ", sending ", tuning.inline_send_bytes, ", inline ",
               tuning.inline_rounds, ", in flight ", config.limits.max_in_flight_bytes, ", waiters ",
               config.limits.max_waiters, ", wait ", config.limits.max_wait.count(), " ms");
   const Checkpoints& saving = config.checkpoints;

@@ -13,6 +13,49 @@ using std::chrono::seconds;
 
 constexpr GroupId kOther{4};
 
+// The index stores its rows once for a segment, however many entries that holds.
+TEST(IndexCostTest, RowsAreStoredPerGroupAndSegment) {
+  struct Counting final : IndexStore {
+    Counting(std::unique_ptr<IndexStore> inner, std::size_t& count)
+        : store(std::move(inner)), rows(count) {}
+    Status Write(const Batch& batch) override {
+      rows += batch.size();
+      return store->Write(batch);
+    }
+    Result<std::optional<std::string>> Get(const std::string& key) override {
+      ++rows;
+      return store->Get(key);
+    }
+    Result<Rows> Scan(const std::string& first, const std::string& end,
+                      std::size_t limit) override {
+      return store->Scan(first, end, limit);
+    }
+    std::unique_ptr<IndexStore> store;
+    std::size_t& rows;
+  };
+  constexpr std::uint64_t kGroups = 1000;
+  std::size_t rows = 0;
+  SimFileSystem disk(1);
+  LogHarness h(disk, [&](const std::string& path) -> Result<std::unique_ptr<IndexStore>> {
+    return std::make_unique<Counting>(MapIndexOpener(disk)(path).value(), rows);
+  });
+  h.options.segment_bytes = 4 << 20;
+  ASSERT_STATUS_OK(h.Open());
+  for (std::uint64_t instance = 1; instance <= 30; ++instance) {
+    std::vector<Record> records;
+    for (std::uint64_t group = 0; group < kGroups; ++group) {
+      records.push_back(Entry(instance, "v", GroupId{group}));
+      records.push_back({RecordKind::kState, GroupId{group}, 2, Text(instance)});
+    }
+    h.Commit(std::move(records));
+  }
+  EXPECT_EQ(h.Read(), Strings(30, "v"));
+  h.Idle();
+  EXPECT_LT(rows, 10 * kGroups);
+  EXPECT_EQ(h.Reopen(), Strings(30, "v"));
+  EXPECT_EQ(h.log->LoadState(GroupId{kGroups - 1}, 2).value(), "30");
+}
+
 struct TrimTest : testing::Test {
   void SetUp() override { ASSERT_STATUS_OK(h.Open()); }
 

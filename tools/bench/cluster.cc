@@ -1,6 +1,7 @@
 #include "bench/cluster.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <stdexcept>
 #include <string>
@@ -77,7 +78,9 @@ Cluster::Masters Cluster::AwaitMasters() {
       led.insert(now.back().begin(), now.back().end());
       claims += now.back().size();
     }
-    if (claims == led.size() && claims == options_.group_count && now == before) return now;
+    const auto [fewest, most] = std::ranges::minmax(now | std::views::transform(std::ranges::size));
+    const bool even = most <= fewest + 1;
+    if (claims == led.size() && claims == options_.group_count && even && now == before) return now;
     before = std::move(now);
     std::this_thread::sleep_for(kSettle);
   }

@@ -47,7 +47,7 @@ class Cluster {
   nlohmann::json Ask(std::size_t node, const std::string& verb);
   nlohmann::json Ask(std::size_t node, const std::string& verb, nlohmann::json arguments);
 
-  // Waits until every group has a master and none has moved for a moment.
+  // Waits until every group has a master, they are spread evenly, and none has moved for a moment.
   Masters AwaitMasters();
 
   // Runs one load on each node, all at once.

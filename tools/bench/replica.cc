@@ -62,6 +62,7 @@ class Replica {
   json Answer(const json& request) {
     const auto verb = request.at("do").get<std::string>();
     if (verb == "list_led") return ListLed();
+    if (verb == "count_led") return ListLed().size();
     if (verb == "load") return RunLoad(*node_, request.at("load").get<Load>());
     if (verb == "end_load") return loading_.get();
     if (verb == "vitals") return TakeVitals();

@@ -11,6 +11,7 @@ namespace bench {
 // Runs a node, and answers each request on standard input with a line on standard output. "do"
 // names the request. Those from "start_stream" on are about group 0.
 //   list_led                   the groups that it leads
+//   count_led                  their number
 //   load, with "load"          the Tally
 //   begin_load, with "load"    runs one load in the background
 //   end_load                   its Tally

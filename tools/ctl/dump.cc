@@ -101,12 +101,13 @@ class GroupDumper {
       apply_state_.reset();
     }
     ApplyState scratch;
-    const auto proposals = (apply_state_ ? *apply_state_ : scratch).Open(entry.value);
+    auto proposals = (apply_state_ ? *apply_state_ : scratch).Open(entry.value);
     const bool shown = entry.key >= filter_.from;
     if (shown) DumpHeading(entry, proposals ? ParseBatch(entry.value.view()) : std::nullopt);
     if (!proposals) return apply_state_.reset();
     Position position{entry.key, 0};
-    for (const ApplyState::Proposal& proposal : *proposals) {
+    for (; !proposals->empty(); proposals->Pop()) {
+      const ApplyState::Proposal& proposal = proposals->front();
       const std::string_view fate = Decide(proposal, position);
       if (shown) DumpProposal(position, proposal, fate);
       ++position.index;

@@ -68,7 +68,7 @@ class Applier {
   void ForgetVotes() { slices_.ForgetVotes(); }
 
   // For each chosen value, in order. False if the value will have to be read back from the log.
-  bool Offer(InstanceId instance, ChosenValue value) {
+  bool Offer(InstanceId instance, Value value) {
     return monitor_.Offer(instance, std::move(value));
   }
 

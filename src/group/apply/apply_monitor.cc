@@ -40,7 +40,7 @@ ApplyProgress ApplyMonitor::progress() const {
   const MutexLock lock(mutex_);
   ApplyProgress progress = progress_;
   progress.reloading = holder_ == Holder::kResuming || holder_ == Holder::kReload;
-  progress.skips_checked = skips_.checked();
+  progress.skips_checked = skips_->checked();
   return progress;
 }
 
@@ -69,7 +69,7 @@ void ApplyMonitor::SetLimit(InstanceId limit) {
 
 void ApplyMonitor::SetSkips(const std::vector<Position>& skipped, std::size_t honored) {
   const MutexLock lock(mutex_);
-  skips_.Set(skipped, honored);
+  if (skips_.edited() || !skipped.empty()) skips_.Edit().Set(skipped, honored);
 }
 
 // A group that is stuck must not hold memory that the others need.
@@ -77,7 +77,7 @@ bool ApplyMonitor::TakesValues() const {
   return phase_ == Phase::kRunning && progress_.retrying.ok();
 }
 
-bool ApplyMonitor::Offer(InstanceId instance, ChosenValue&& value) {
+bool ApplyMonitor::Offer(InstanceId instance, Value&& value) {
   const MutexLock lock(mutex_);
   queue_.set_chosen(instance);
   return TakesValues() && queue_.Offer(instance, std::move(value));
@@ -122,23 +122,23 @@ std::uint64_t ApplyMonitor::next_restore() const {
 Status ApplyMonitor::RequestFreeze(bool complete, Captured& done) {
   const MutexLock lock(mutex_);
   if (phase_ == Phase::kClosed) return progress_.stopped;
-  SYNOD_CHECK(!freeze_.done);
-  freeze_ = {std::move(done), complete};
+  SYNOD_CHECK(!freeze_->done);
+  freeze_.Edit() = {std::move(done), complete};
   return Status::Ok();
 }
 
 bool ApplyMonitor::RequestDigests(InstanceId instance, Digested done) {
   const MutexLock lock(mutex_);
   if (!TakesValues()) return false;
-  SYNOD_CHECK(!on_digests_);
-  on_digests_ = std::move(done);
+  SYNOD_CHECK(!*on_digests_);
+  on_digests_.Edit() = std::move(done);
   digest_at_ = instance;
   return true;
 }
 
 bool ApplyMonitor::CancelDigests() {
   const MutexLock lock(mutex_);
-  on_digests_ = nullptr;
+  on_digests_.Reset();
   return digest_at_.exchange(0) != 0;
 }
 
@@ -172,14 +172,14 @@ void ApplyMonitor::HandOver(Holder from, Holder to) {
 }
 
 bool ApplyMonitor::MayStep() const {
-  return !backing_off_ && restores_.has_provenance() && !skips_.AwaitsHonor();
+  return !backing_off_ && restores_.has_provenance() && !skips_->AwaitsHonor();
 }
 
 ApplyMonitor::Claim ApplyMonitor::ClaimSlice() {
   const MutexLock lock(mutex_);
   if (holder_ != Holder::kNobody || phase_ == Phase::kClosed) return Claim::kNone;
-  const bool has_step = skips_.NeedsCheck() || !progress_.ready || progress_.mid_instance() ||
-                        queue_.CanTake() || freeze_.done;
+  const bool has_step = skips_->NeedsCheck() || !progress_.ready || progress_.mid_instance() ||
+                        queue_.CanTake() || freeze_->done;
   const bool has_work = phase_ == Phase::kClosing || (has_step && MayStep()) ||
                         (progress_.ready && reads_.HasReady(progress_.executed));
   if (!has_work) return Claim::kNone;
@@ -201,7 +201,7 @@ ApplyMonitor::Slice ApplyMonitor::BeginSlice(Claim claim) {
   if (!MayStep() || (restores_.has_checkpoint() && claim != Claim::kRestore)) {
     return {Job::kNone, progress_.ready};
   }
-  if (skips_.NeedsCheck()) return {Job::kCheckSkips, progress_.ready};
+  if (skips_->NeedsCheck()) return {Job::kCheckSkips, progress_.ready};
   return {progress_.ready ? Job::kExecute : Job::kPrepare, progress_.ready};
 }
 
@@ -223,12 +223,12 @@ Provenance ApplyMonitor::provenance() const {
 
 SkipList ApplyMonitor::skips() const {
   const MutexLock lock(mutex_);
-  return skips_;
+  return *skips_;
 }
 
 void ApplyMonitor::OnSkipsChecked(std::size_t count) {
   const MutexLock lock(mutex_);
-  skips_.set_checked(count);
+  skips_.Edit().set_checked(count);
 }
 
 RestorePlan::Attempt ApplyMonitor::BeginRestore() {
@@ -255,9 +255,9 @@ void ApplyMonitor::OnRestored(const RestorePlan::Attempt& attempt, const Machine
   progress_.opened_at = machines.LastInstance();
 }
 
-std::optional<ChosenQueue::Item> ApplyMonitor::TakeValue() {
+std::optional<Value> ApplyMonitor::TakeValue() {
   const MutexLock lock(mutex_);
-  if (!queue_.CanTake() || restores_.has_checkpoint() || freeze_.done || skips_.NeedsCheck()) {
+  if (!queue_.CanTake() || restores_.has_checkpoint() || freeze_->done || skips_->NeedsCheck()) {
     return std::nullopt;
   }
   return queue_.Take();
@@ -265,7 +265,7 @@ std::optional<ChosenQueue::Item> ApplyMonitor::TakeValue() {
 
 ApplyMonitor::FreezeRequest ApplyMonitor::TakeFreezeRequest() {
   const MutexLock lock(mutex_);
-  return std::exchange(freeze_, {});
+  return freeze_->done ? std::exchange(freeze_.Edit(), {}) : FreezeRequest{};
 }
 
 ApplyMonitor::DigestRequest ApplyMonitor::TakeDigestRequest(InstanceId reached) {
@@ -273,7 +273,7 @@ ApplyMonitor::DigestRequest ApplyMonitor::TakeDigestRequest(InstanceId reached) 
   const MutexLock lock(mutex_);
   // The loop may have just asked for a later instance instead.
   if (digest_at_ == 0 || (digest_at_ > reached && TakesValues())) return {};
-  return {std::move(on_digests_), digest_at_.exchange(0)};
+  return {std::move(on_digests_.Edit()), digest_at_.exchange(0)};
 }
 
 ApplyMonitor::FollowUp ApplyMonitor::Publish(const CommandExecutor& executor,
@@ -360,7 +360,7 @@ void ApplyMonitor::Resume(const Status& reloaded) {
   reads_.Resume(progress_.executed);
   progress_ = {
       .ready = false, .restores = progress_.restores, .before_reload = progress_.once_executed()};
-  skips_.set_checked(0);
+  skips_.Edit().set_checked(0);
   queue_.RestartAfter(restores_.checkpoint_instance());
 }
 

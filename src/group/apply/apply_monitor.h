@@ -10,6 +10,7 @@
 
 #include "base/backoff.h"
 #include "base/mutex.h"
+#include "base/sparse.h"
 #include "group/apply/apply_progress.h"
 #include "group/apply/chosen_queue.h"
 #include "group/apply/command_executor.h"
@@ -80,7 +81,7 @@ class ApplyMonitor {
   void Open(const Provenance& provenance);
   void SetLimit(InstanceId limit);
   void SetSkips(const std::vector<Position>& skipped, std::size_t honored);
-  bool Offer(InstanceId instance, ChosenValue&& value);
+  bool Offer(InstanceId instance, Value&& value);
   std::optional<InstanceId> Missing(InstanceId chosen);
   bool AddPage(InstanceId from, const std::vector<Value>& values);
   bool holds_page() const;
@@ -106,7 +107,7 @@ class ApplyMonitor {
   RestorePlan::Attempt BeginRestore();
   bool RejectCheckpoint();  // To execute the whole log instead. False if another has been ordered.
   void OnRestored(const RestorePlan::Attempt& attempt, const MachineSet& machines);
-  std::optional<ChosenQueue::Item> TakeValue();  // Null too if other work must come first.
+  std::optional<Value> TakeValue();  // Null too if other work must come first.
   FreezeRequest TakeFreezeRequest();
   InstanceId digest_at() const { return digest_at_; }   // Or zero. Takes no lock.
   DigestRequest TakeDigestRequest(InstanceId reached);  // If it is due, or cannot be met.
@@ -158,9 +159,9 @@ class ApplyMonitor {
   bool fails_in_replay_ SYNOD_GUARDED_BY(mutex_) = false;  // A machine is past the failing command.
   ChosenQueue queue_ SYNOD_GUARDED_BY(mutex_);
   RestorePlan restores_ SYNOD_GUARDED_BY(mutex_);
-  SkipList skips_ SYNOD_GUARDED_BY(mutex_);
-  FreezeRequest freeze_ SYNOD_GUARDED_BY(mutex_);
-  Digested on_digests_ SYNOD_GUARDED_BY(mutex_);
+  Sparse<SkipList> skips_ SYNOD_GUARDED_BY(mutex_);
+  Sparse<FreezeRequest> freeze_ SYNOD_GUARDED_BY(mutex_);
+  Sparse<Digested> on_digests_ SYNOD_GUARDED_BY(mutex_);
   std::vector<Smid> used_smids_ SYNOD_GUARDED_BY(mutex_);
   ApplyProgress progress_ SYNOD_GUARDED_BY(mutex_);  // But for the fields that progress() adds.
   Backoff backoff_ SYNOD_GUARDED_BY(mutex_);

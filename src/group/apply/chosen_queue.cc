@@ -7,20 +7,17 @@
 namespace synod {
 namespace {
 
-std::size_t QueuedCost(const ChosenQueue::Item& item) {
-  const auto& [value, batch] = item.chosen;
-  return sizeof(item) + value.size() + (batch ? batch->runs.capacity() * sizeof(Run) : 0);
-}
+std::size_t QueuedCost(const Value& value) { return 2 * sizeof(Value) + value.size(); }
 
 }  // namespace
 
-bool ChosenQueue::Offer(InstanceId instance, ChosenValue&& value) {
+bool ChosenQueue::Offer(InstanceId instance, Value&& value) {
   if (instance != next()) return false;
   // Backlogs get half the budget, so that slow groups leave room for those that keep up.
   const bool fits = items_.empty()
                         ? !budget_.spent()
                         : budget_.used() < budget_.limit() / 2 && bytes_ < settings_.window_bytes;
-  if (fits) Add({std::move(value), /*parsed=*/true});
+  if (fits) Add(std::move(value));
   return fits;
 }
 
@@ -31,7 +28,7 @@ bool ChosenQueue::HasRoomFor(const std::vector<Value>& page) const {
 
 void ChosenQueue::AddPage(InstanceId from, const std::vector<Value>& page) {
   if (from != next()) return;
-  for (const Value& value : page) Add({{value, std::nullopt}, /*parsed=*/false});
+  for (const Value& value : page) Add(Value(value));
   page_end_ = added_through_;
   page_slices_ = 0;
 }
@@ -46,9 +43,9 @@ bool ChosenQueue::CountSlice() {
   return !holds_page();
 }
 
-ChosenQueue::Item ChosenQueue::Take() {
+Value ChosenQueue::Take() {
   SYNOD_CHECK(CanTake());
-  Item item = items_.Pop();
+  Value item = items_.Pop();
   const std::size_t cost = QueuedCost(item);
   SYNOD_CHECK(cost <= bytes_);
   bytes_ -= cost;
@@ -69,9 +66,9 @@ void ChosenQueue::RestartAfter(InstanceId instance) {
   added_through_ = instance;
 }
 
-void ChosenQueue::Add(Item&& item) {
-  const std::size_t cost = QueuedCost(item);
-  items_.Push(std::move(item));
+void ChosenQueue::Add(Value&& value) {
+  const std::size_t cost = QueuedCost(value);
+  items_.Push(std::move(value));
   bytes_ += cost;
   budget_.Take(cost);
   ++added_through_;

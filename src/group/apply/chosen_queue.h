@@ -17,15 +17,6 @@ namespace synod {
 // comes later in a page that is read back from the log. Not thread-safe.
 class ChosenQueue {
  public:
-  struct Item {
-    ChosenValue chosen;
-    bool parsed;  // A page's values are not: whoever executes them parses them, off the loop.
-
-    ChosenValue Parse() && {
-      return parsed ? std::move(chosen) : ParseChosen(std::move(chosen.value));
-    }
-  };
-
   // After so many slices the rest of a page is dropped, so that other groups can replay theirs.
   static constexpr int kPageSlices = 100;
 
@@ -43,7 +34,7 @@ class ChosenQueue {
   bool starved() const { return items_.empty() && added_through_ < chosen_; }
 
   // False if `instance` is not next, or there is no room.
-  bool Offer(InstanceId instance, ChosenValue&& value);
+  bool Offer(InstanceId instance, Value&& value);
 
   // Only a page that ends in an oversized value has to wait for the budget.
   bool HasRoomFor(const std::vector<Value>& page) const;
@@ -58,7 +49,7 @@ class ChosenQueue {
   // No instance beyond `limit` can be taken.
   void set_limit(InstanceId limit) { limit_ = limit; }
   bool CanTake() const { return !items_.empty() && taken_through() < limit_; }
-  Item Take();
+  Value Take();
 
   // Gives back the memory of the values that have not been taken. The first of them is next again.
   void Drop();
@@ -68,11 +59,11 @@ class ChosenQueue {
 
  private:
   InstanceId taken_through() const { return added_through_ - items_.size(); }
-  void Add(Item&& item);
+  void Add(Value&& value);
 
   const ProtocolSettings& settings_;
   Budget& budget_;
-  Fifo<Item> items_;
+  Fifo<Value> items_;
   std::size_t bytes_ = 0;  // What items_ has taken from the budget.
   InstanceId added_through_ = 0;
   InstanceId chosen_ = 0;

@@ -9,6 +9,12 @@
 
 namespace synod {
 
+namespace {
+
+constexpr std::size_t kMostOutcomes = 1024;  // For which room is made in advance.
+
+}  // namespace
+
 CommandExecutor::CommandExecutor(GroupId group, const ProtocolSettings& settings,
                                  const Services& services, const MachineFactory& factory,
                                  DirectoryAlarm& alarm, StateMachines machines,
@@ -33,7 +39,7 @@ std::optional<Fault> CommandExecutor::Skip(std::vector<Position> skipped, std::s
 
 Status CommandExecutor::Reload() {
   machines_.Destroy();
-  expected_.clear();
+  expected_.Reset();
   apply_state_ = {};
   CloseInstance();
   SYNOD_ASSIGN_OR_RETURN(StateMachines machines, factory_.Make(group_));
@@ -47,7 +53,8 @@ std::optional<Fault> CommandExecutor::Prepare(const Checkpoint* checkpoint) {
   CloseInstance();
   // A machine may have got that far in a peer's snapshot, and not by this replica's votes.
   for (const auto& [smid, saved] : checkpoint->manifest().machines) {
-    expected_.erase(expected_.begin(), expected_.upper_bound(saved.position.instance));
+    if (expected_->empty()) break;
+    expected_.Edit().erase(expected_->begin(), expected_->upper_bound(saved.position.instance));
   }
   // This node's own proposals that the checkpoint has passed over get no results.
   const auto own = apply_state_.sessions.find(committer_.session());
@@ -59,13 +66,13 @@ std::optional<Fault> CommandExecutor::Prepare(const Checkpoint* checkpoint) {
   return std::nullopt;
 }
 
-std::optional<Fault> CommandExecutor::Open(const ChosenValue& chosen) {
+std::optional<Fault> CommandExecutor::Open(const Value& value) {
   SYNOD_CHECK(between_instances() && proposals_.empty());
-  const Value& value = chosen.value;
   if (std::optional<Fault> fault = machines_.CheckLead(apply_state_.mark.instance)) return fault;
   const InstanceId instance = apply_state_.mark.instance + 1;
-  if (const auto vote = expected_.extract(instance);
-      vote && vote.mapped() != value.digest() && machines_.LastInstance() >= instance) {
+  if (expected_->contains(instance) &&
+      expected_.Edit().extract(instance).mapped() != value.digest() &&
+      machines_.LastInstance() >= instance) {
     // Rare: an on-disk machine has executed a value that another history has replaced.
     const Status why =
         Error(StatusCode::kForeignDirectory, "group ", group_,
@@ -74,13 +81,13 @@ std::optional<Fault> CommandExecutor::Open(const ChosenValue& chosen) {
     alarm_.ReportFork(why.message());
     return Fault{why, /*fatal=*/true, Fault::Doubt::kLog};
   }
-  std::optional<std::vector<ApplyState::Proposal>> proposals = apply_state_.Open(chosen);
+  const std::optional<ApplyState::Proposals> proposals = apply_state_.Open(value);
   if (!proposals) {
     return Fault{Error(StatusCode::kCorruption, "instance ", apply_state_.mark.instance,
                        " is malformed, or was written by a later release"),
                  /*fatal=*/true, Fault::Doubt::kLog};
   }
-  proposals_ = *std::move(proposals);
+  proposals_ = *proposals;
   value_ = value.bytes();
   if (proposals_.empty()) CloseInstance();
   return std::nullopt;
@@ -99,8 +106,8 @@ Result<Capture> CommandExecutor::Freeze(bool complete) {
 
 std::optional<Fault> CommandExecutor::Step(std::vector<Committer::Outcome>& outcomes) {
   SYNOD_CHECK(!between_instances());
-  if (next_ < proposals_.size()) {
-    const ApplyState::Proposal& proposal = proposals_[next_];
+  if (!proposals_.empty()) {
+    const ApplyState::Proposal& proposal = proposals_.front();
     const bool own =
         proposal.directory == committer_.session() && proposal.start_count == settings_.start_count;
     const ApplyState::Verdict verdict = apply_state_.Judge(proposal, next_, skipped_);
@@ -117,8 +124,9 @@ std::optional<Fault> CommandExecutor::Step(std::vector<Committer::Outcome>& outc
            Status::OutcomeUnknown(StatusCode::kStateMachineError, "the command has been skipped")});
     }
     if (verdict != ApplyState::Verdict::kRepeat) apply_state_.Consume(proposal);
-    executed_ = {apply_state_.mark.instance, static_cast<std::uint32_t>(next_++)};
-    if (next_ < proposals_.size()) return std::nullopt;
+    executed_ = {apply_state_.mark.instance, next_++};
+    proposals_.Pop();
+    if (!proposals_.empty()) return std::nullopt;
   }
   if (std::optional<Fault> fault = machines_.EndBatch()) return fault;
   CloseInstance();
@@ -129,7 +137,7 @@ std::optional<Fault> CommandExecutor::Execute(const ApplyState::Proposal& propos
                                               std::vector<Committer::Outcome>& outcomes) {
   const Command command{.value = proposal.entry.value,
                         .group = group_,
-                        .position = {apply_state_.mark.instance, static_cast<std::uint32_t>(next_)},
+                        .position = {apply_state_.mark.instance, next_},
                         .term = apply_state_.term,
                         .time = apply_state_.time,
                         .proposer = proposal.origin,
@@ -141,8 +149,9 @@ std::optional<Fault> CommandExecutor::Execute(const ApplyState::Proposal& propos
     return fault;
   }
   if (own && result) {
-    outcomes.push_back(
-        {proposal.sequence, Receipt{*std::move(result), command.position, command.term}});
+    if (outcomes.empty()) outcomes.reserve(std::min(proposals_.size(), kMostOutcomes));
+    outcomes.emplace_back(proposal.sequence,
+                          Receipt{*std::move(result), command.position, command.term});
   } else if (own) {
     outcomes.push_back({proposal.sequence, Committer::ResultLost()});
   }
@@ -151,7 +160,7 @@ std::optional<Fault> CommandExecutor::Execute(const ApplyState::Proposal& propos
 
 void CommandExecutor::CloseInstance() {
   executed_ = EndOf(apply_state_.mark.instance);
-  proposals_ = std::vector<ApplyState::Proposal>();
+  proposals_ = {};
   next_ = 0;
   value_ = {};
   replay_points_.Offer(apply_state_);

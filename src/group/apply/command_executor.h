@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/sparse.h"
 #include "group/apply/fault.h"
 #include "group/apply/machine_set.h"
 #include "group/apply/replay_points.h"
@@ -39,7 +40,10 @@ class CommandExecutor {
   // `digests` are those of this node's stored votes, by instance. Whatever an on-disk machine has
   // executed beyond the stored mark, it has executed from those votes. So if another value is
   // chosen there, the group has two histories.
-  void ExpectValues(std::map<InstanceId, std::uint64_t> digests) { expected_ = std::move(digests); }
+  void ExpectValues(std::map<InstanceId, std::uint64_t> digests) {
+    expected_.Reset();
+    if (!digests.empty()) expected_.Edit() = std::move(digests);
+  }
 
   // From now on `skipped`, as in Membership, are passed over. Fails if the state already holds a
   // skipped command after the first `honored`. After MachineSet::Open.
@@ -49,7 +53,7 @@ class CommandExecutor {
   std::optional<Fault> Prepare(const Checkpoint* checkpoint);
 
   // Begins the next instance. Only between instances.
-  std::optional<Fault> Open(const ChosenValue& chosen);
+  std::optional<Fault> Open(const Value& value);
 
   // Only between instances. On-disk machines give a snapshot only if `complete`.
   Result<Capture> Freeze(bool complete);
@@ -77,15 +81,15 @@ class CommandExecutor {
   Committer& committer_;
   ReplayPoints& replay_points_;
 
-  std::map<InstanceId, std::uint64_t> expected_;  // See ExpectValues.
+  Sparse<std::map<InstanceId, std::uint64_t>> expected_;  // See ExpectValues.
   std::vector<Position> skipped_;
   ApplyState apply_state_;
   Position executed_ = EndOf(0);
 
   // Of the open instance.
-  Bytes value_;  // Keeps proposals_ valid.
-  std::vector<ApplyState::Proposal> proposals_;
-  std::size_t next_ = 0;  // In proposals_.
+  Bytes value_;                      // Keeps proposals_ valid.
+  ApplyState::Proposals proposals_;  // Those that have yet to be taken.
+  std::uint32_t next_ = 0;           // The index of the first of those.
 };
 
 }  // namespace synod

@@ -207,11 +207,11 @@ std::optional<Fault> MachineSet::Prepare(const Checkpoint* checkpoint) {
 
 std::optional<Fault> MachineSet::RestoreAll(const Checkpoint& checkpoint) {
   // A restore may take long, so it is not tried again while the block that ended it is unreadable.
-  if (unreadable_block_ && unreadable_block_->first == checkpoint.directory()) {
+  if (unreadable_block_.edited() && unreadable_block_->first == checkpoint.directory()) {
     const Result<Value> block = checkpoint.ReadBlock(services_.files, unreadable_block_->second);
     if (!block.ok()) return Fault{block.status(), /*fatal=*/false};
   }
-  unreadable_block_.reset();
+  unreadable_block_.Reset();
   checkpoint_damage_ = Status::Ok();
   for (const auto& [smid, machine] : machines_) {
     const bool old = machine.on_disk != nullptr && machine.position != Position{} &&
@@ -263,7 +263,7 @@ std::optional<Fault> MachineSet::RestoreFrom(Smid smid, Machine& machine,
   if (const Status& failure = reader.failure(); !failure.ok()) {
     // Rare: a restore finds its checkpoint damaged.
     checkpoint_damage_ = failure;
-    unreadable_block_.emplace(checkpoint.directory(), reader.failed_block());
+    unreadable_block_.Edit() = {checkpoint.directory(), reader.failed_block()};
     fault = Fault{failure, fault && fault->fatal};
   }
   if (fault) return fault;
@@ -314,7 +314,7 @@ std::optional<Fault> MachineSet::EndBatch() {
 Result<std::string> MachineSet::Visit(Smid smid,
                                       Function<Result<std::string>(StateMachine&)>& visitor) {
   try {
-    Machine& machine = machines_.at(smid);
+    Machine& machine = machines_[smid];
     Result<std::string> answer = visitor(*machine.object);
     NoteDamage(smid, machine, answer.status());
     return answer;
@@ -373,7 +373,7 @@ Result<std::map<Smid, Digest>> MachineSet::TakeDigests(GroupId group, InstanceId
 void MachineSet::Destroy() {
   for (auto& [smid, machine] : machines_) machine = {};
   checkpoint_damage_ = Status::Ok();
-  unreadable_block_.reset();
+  unreadable_block_.Reset();
 }
 
 Status MachineSet::Replace(StateMachines machines) {
@@ -382,7 +382,7 @@ Status MachineSet::Replace(StateMachines machines) {
     return {StatusCode::kStateMachineError,
             "the factories have not made the same state machines as at first: restart the node"};
   }
-  for (auto& [smid, machine] : machines_) machine = std::move(fresh.machines_.at(smid));
+  for (auto& [smid, machine] : machines_) machine = std::move(fresh.machines_[smid]);
   return Status::Ok();
 }
 

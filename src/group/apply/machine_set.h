@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/flat_map.h"
+#include "base/sparse.h"
 #include "group/apply/fault.h"
 #include "group/apply/provenance.h"
 #include "group/env/machine_factory.h"
@@ -109,14 +111,14 @@ class MachineSet {
   static void NoteDamage(Smid smid, Machine& machine, const Status& answer);
 
   const Services& services_;
-  std::map<Smid, Machine> machines_;  // Its keys never change.
-  std::vector<Smid> on_disk_smids_;   // Never changes.
+  FlatMap<Smid, Machine> machines_;  // Its keys never change.
+  std::vector<Smid> on_disk_smids_;  // Never changes.
   std::uint64_t cluster_id_ = 0;
 
   // What the last restore found wrong with its checkpoint, and that checkpoint's directory and
   // block.
   Status checkpoint_damage_;
-  std::optional<std::pair<std::string, std::uint64_t>> unreadable_block_;
+  Sparse<std::pair<std::string, std::uint64_t>> unreadable_block_;
 };
 
 }  // namespace synod

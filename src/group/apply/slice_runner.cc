@@ -15,6 +15,31 @@ namespace {
 constexpr Duration kSliceTime = std::chrono::milliseconds(1);
 constexpr int kSliceSteps = 1024;
 
+// Reading the clock costs more than a quick command does. So it is read after each step only while
+// steps are slow, and ever more seldom while they are quick.
+class SliceTimer {
+ public:
+  explicit SliceTimer(const Clock& clock) : clock_(clock), began_(clock.Now()) {}
+
+  // After each step.
+  bool Expired() {
+    if (++steps_ < next_reading_) return false;
+    const Duration elapsed = clock_.Now() - began_;
+    next_reading_ =
+        steps_ + (elapsed < steps_ * kQuickStep ? std::min(3 * steps_, kLongestStride) : 1);
+    return elapsed >= kSliceTime;
+  }
+
+ private:
+  static constexpr Duration kQuickStep = std::chrono::microseconds(2);
+  static constexpr int kLongestStride = 32;
+
+  const Clock& clock_;
+  const Time began_;
+  int steps_ = 0;
+  int next_reading_ = 1;
+};
+
 }  // namespace
 
 SliceRunner::SliceRunner(GroupId group, const Services& services, Scheduler& scheduler,
@@ -140,20 +165,20 @@ std::optional<Fault> SliceRunner::ExecuteMeasured(Outcomes& outcomes) {
 }
 
 std::optional<Fault> SliceRunner::Execute(Outcomes& outcomes) {
-  const Time until = services_.clock.Now() + kSliceTime;
+  SliceTimer timer(services_.clock);
   for (int steps = 0; steps < kSliceSteps; ++steps) {
     if (executor_.between_instances()) {
       // Freezing may take a while, so it waits for the next slice if callers are to be answered.
       if (outcomes.empty()) AnswerFreeze(Status::Ok());
-      std::optional<ChosenQueue::Item> item = monitor_.TakeValue();
-      if (!item) break;
+      const std::optional<Value> value = monitor_.TakeValue();
+      if (!value) break;
       if (votes_void_) executor_.ExpectValues({});
-      if (std::optional<Fault> fault = executor_.Open(std::move(*item).Parse())) return fault;
+      if (std::optional<Fault> fault = executor_.Open(*value)) return fault;
       // The instance that asks for digests has no commands, so it ends as soon as it is opened.
       if (executor_.executed() == EndOf(monitor_.digest_at())) AnswerDigests(Status::Ok());
     } else {
       if (std::optional<Fault> fault = executor_.Step(outcomes)) return fault;
-      if (services_.clock.Now() >= until) break;
+      if (timer.Expired()) break;
     }
   }
   return std::nullopt;
@@ -201,12 +226,13 @@ void SliceRunner::AnswerDigests(const Status& failure) {
 }
 
 void SliceRunner::AnswerReads() {
-  const Time until = services_.clock.Now() + kSliceTime;
+  std::optional<SliceTimer> timer;
   for (int count = 0; count < kSliceSteps; ++count) {
     std::optional<PendingRead> read = reads_.TakeReady(executor_.executed());
     if (!read) return;
+    if (!timer) timer.emplace(services_.clock);
     services_.notifier.Call(read->done, executor_.Answer(*read));
-    if (services_.clock.Now() >= until) return;
+    if (timer->Expired()) return;
   }
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/mutex.h"
+#include "base/sparse.h"
 #include "base/text.h"
 #include "group/env/budgets.h"
 #include "group/env/scheduler.h"
@@ -43,17 +44,17 @@ class CallQueue {
   void Add(Request request, Callback done, Duration timeout) {
     MutexLock lock(mutex_);
     Status refusal = closed_;
-    if (refusal.ok() && (calls_.size() >= kMaxCalls || !env_.calls.TryTake(kCallBytes))) {
+    if (refusal.ok() && (calls_->size() >= kMaxCalls || !env_.calls.TryTake(kCallBytes))) {
       refusal =
-          Error(calls_.size() >= kMaxCalls ? StatusCode::kTooManyWaiters : StatusCode::kOverBudget,
+          Error(calls_->size() >= kMaxCalls ? StatusCode::kTooManyWaiters : StatusCode::kOverBudget,
                 "too many calls are pending in group ", group_);
     }
     if (!refusal.ok()) {
       lock.Unlock();
       return env_.services.notifier.Refuse(std::move(done), std::move(refusal));
     }
-    calls_[++last_id_] = {std::move(request), std::move(done),
-                          After(env_.services.clock.Now(), timeout)};
+    calls_.Edit()[++last_id_] = {std::move(request), std::move(done),
+                                 After(env_.services.clock.Now(), timeout)};
     ++size_;
     lock.Unlock();
     env_.scheduler.Wake(group_);
@@ -62,21 +63,21 @@ class CallQueue {
   std::optional<Waiting> Front() const {
     if (empty()) return std::nullopt;
     const MutexLock lock(mutex_);
-    if (calls_.empty()) return std::nullopt;
-    return Waiting{calls_.begin()->first, calls_.begin()->second.request};
+    if (calls_->empty()) return std::nullopt;
+    return Waiting{calls_->begin()->first, calls_->begin()->second.request};
   }
 
   // The call no longer times out.
   void Prolong(std::uint64_t id) {
     const MutexLock lock(mutex_);
-    if (const auto call = calls_.find(id); call != calls_.end()) call->second.deadline = kNever;
+    if (calls_->contains(id)) calls_.Edit().at(id).deadline = kNever;
   }
 
   // Does nothing if the call has ended. `bytes` count against the budget until it is answered.
   void Finish(std::uint64_t id, Result<Answer> answer, std::size_t bytes = 0) {
     MutexLock lock(mutex_);
-    auto call = calls_.extract(id);
-    if (call.empty()) return;
+    if (!calls_->contains(id)) return;
+    auto call = calls_.Edit().extract(id);
     --size_;
     lock.Unlock();
     env_.answers.Take(bytes);
@@ -122,7 +123,7 @@ class CallQueue {
     std::vector<std::uint64_t> due;
     {
       const MutexLock lock(mutex_);
-      for (const auto& [id, call] : calls_) {
+      for (const auto& [id, call] : *calls_) {
         if (call.deadline <= time) due.push_back(id);
       }
     }
@@ -131,9 +132,9 @@ class CallQueue {
 
   const GroupId group_;
   const CallQueueEnv& env_;
-  std::atomic<std::size_t> size_ = 0;
+  std::atomic<std::uint32_t> size_ = 0;
   mutable Mutex mutex_;
-  std::map<std::uint64_t, Call> calls_ SYNOD_GUARDED_BY(mutex_);
+  Sparse<std::map<std::uint64_t, Call>> calls_ SYNOD_GUARDED_BY(mutex_);
   std::uint64_t last_id_ SYNOD_GUARDED_BY(mutex_) = 0;
   Status closed_ SYNOD_GUARDED_BY(mutex_);  // Why new calls are refused. OK while they are not.
 };

@@ -10,6 +10,7 @@ namespace synod {
 namespace {
 
 constexpr std::size_t kUsualRunHeaderBytes = 32;
+constexpr Duration kLongTimeout = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -22,52 +23,79 @@ Committer::Committer(GroupId group, const GroupSettings& settings, const CallQue
       peers_(peers),
       alarm_(alarm),
       session_(settings.directory),
-      sent_(settings) {}
+      window_(settings) {}
 
-void Committer::Submit(const Entry& entry, ProposeCallback done, const ProposeOptions& options) {
-  const std::size_t reserved = sizeof(PendingProposal) + entry.value.size();
-  if (!env_.calls.TryTake(reserved)) {
+void Committer::Submit(const Entry& entry, ProposeCallback&& done, const ProposeOptions& options) {
+  const EntryHeader header(entry);
+  const std::size_t size = header.view().size() + entry.value.size();
+  if (!env_.calls.TryTake(sizeof(PendingProposal) + size)) {
     return env_.services.notifier.Refuse(std::move(done), CallsOverBudget());
   }
-  std::string encoded = EncodeEntry(entry);
-  const Time now = env_.services.clock.Now();
-  const Time deadline = After(now, options.timeout);
+  // A large value is copied without the lock, for which the loop may be waiting.
+  const bool packed = size <= EntryPacker::kMaxBufferBytes;
+  Bytes encoded = packed ? Bytes() : EntryPacker().Pack(header.view(), entry.value);
 
   MutexLock lock(mutex_);
-  if (Status refusal = Admit(now, options.timeout); !refusal.ok()) {
+  // The proposals of a burst share the loop's next reading of the clock, which is a tick late at
+  // worst. That would show only in a short timeout or in the metrics.
+  const bool timed = !woke_ || options.timeout < kLongTimeout || env_.services.meter.on();
+  if (timed) ReadClock();
+  if (Status refusal = Admit(clock_read_at_, options.timeout); !refusal.ok()) {
     lock.Unlock();
-    env_.calls.Return(reserved);
+    env_.calls.Return(sizeof(PendingProposal) + size);
     return env_.services.notifier.Refuse(std::move(done), std::move(refusal));
   }
-  waiting_.push_back({std::move(encoded), std::move(done), now, deadline, options.context,
-                      entry.smid, options.least_version});
-  env_.calls.Take(waiting_.back().cost() - reserved);
+  Fifo<PendingProposal>& proposals = window_.proposals();
+  proposals.Push({.entry = packed ? packer_.Pack(header.view(), entry.value) : std::move(encoded),
+                  .done = std::move(done),
+                  .submitted = timed ? clock_read_at_ : kNever,
+                  .timeout = options.timeout,
+                  .context = options.context,
+                  .smid = entry.smid,
+                  .least_version = options.least_version,
+                  .packed = packed});
   if (options.context != nullptr) ++contexts_;
-  first_deadline_ = std::min(first_deadline_, deadline);
+  if (timed) first_deadline_ = std::min(first_deadline_, proposals.back().deadline());
   const bool woke = std::exchange(woke_, true);
   lock.Unlock();
   if (!woke) env_.scheduler.WakeToPropose(group_);
+}
+
+// The proposals without a time are always the last that wait.
+void Committer::ReadClock() {
+  clock_read_at_ = env_.services.clock.Now();
+  Fifo<PendingProposal>& proposals = window_.proposals();
+  for (std::size_t i = proposals.size(); i > 0 && proposals[i - 1].submitted == kNever; --i) {
+    proposals[i - 1].submitted = clock_read_at_;
+    first_deadline_ = std::min(first_deadline_, proposals[i - 1].deadline());
+  }
+}
+
+// Gives each proposal its time.
+void Committer::StampWaiting() {
+  if (window_.waiting() > 0 && window_.proposals().back().submitted == kNever) ReadClock();
 }
 
 // Time spent without a master is not held against the queue: it says nothing about load.
 Status Committer::Admit(Time now, Duration timeout) const {
   if (!closed_.ok()) return closed_;
   const LiveSettings& limits = settings_.live;
-  if (waiting_.size() >= limits.max_waiters) {
-    return Error(StatusCode::kTooManyWaiters, waiting_.size(), " proposals wait in group ", group_);
+  if (window_.waiting() >= limits.max_waiters) {
+    return Error(StatusCode::kTooManyWaiters, window_.waiting(), " proposals wait in group ",
+                 group_);
   }
-  const auto waited = [now, since = master_since_](const std::deque<PendingProposal>& queue) {
-    if (queue.empty() || since == kNever) return Duration::zero();
-    return std::max(now - std::max(queue.front().submitted, since), Duration::zero());
+  const Fifo<PendingProposal>& proposals = window_.proposals();
+  const auto waited = [&, since = master_since_](std::size_t index) {
+    if (index == proposals.size()) return Duration::zero();
+    return std::max(now - std::max(proposals[index].submitted, since), Duration::zero());
   };
-  if (const Duration longest = std::max(waited(sent_.proposals()), waited(waiting_));
-      longest > limits.max_wait.load()) {
+  if (const Duration longest = waited(0); longest > limits.max_wait.load()) {
     return Error(StatusCode::kWaitTooLong, "an earlier proposal to group ", group_, " has waited ",
                  Milliseconds(longest), " ms");
   }
-  if (timeout <= waited(waiting_)) {
+  if (const Duration line = waited(window_.numbered()); timeout <= line) {
     return Error(StatusCode::kDeadlineUnreachable, "the timeout is ", Milliseconds(timeout),
-                 " ms, and the line for group ", group_, " takes ", Milliseconds(waited(waiting_)));
+                 " ms, and the line for group ", group_, " takes ", Milliseconds(line));
   }
   return Status::Ok();
 }
@@ -75,7 +103,7 @@ Status Committer::Admit(Time now, Duration timeout) const {
 bool Committer::Remembers(std::uint64_t start_count, std::uint64_t last_sequence) {
   {
     const MutexLock lock(mutex_);
-    if (std::pair(start_count, last_sequence) < std::pair(settings_.start_count, sent_.end())) {
+    if (std::pair(start_count, last_sequence) < std::pair(settings_.start_count, window_.end())) {
       return true;
     }
   }
@@ -88,7 +116,7 @@ bool Committer::Remembers(std::uint64_t start_count, std::uint64_t last_sequence
 void Committer::ChangeSession(DirectoryId directory) {
   MutexLock lock(mutex_);
   session_ = directory;
-  sent_.GiveUp();  // So that no proposal is sent again under the new id.
+  window_.GiveUp();  // So that no proposal is sent again under the new id.
   std::vector<Failure> failures = Expire(kNever);
   lock.Unlock();
   if (failures.empty()) return;
@@ -99,34 +127,63 @@ void Committer::ChangeSession(DirectoryId directory) {
 bool Committer::Poll() {
   const MutexLock lock(mutex_);
   woke_ = false;
+  StampWaiting();
+  return CanSend();
+}
+
+bool Committer::has_unsent() const {
+  const MutexLock lock(mutex_);
   return CanSend();
 }
 
 bool Committer::empty() const {
   const MutexLock lock(mutex_);
-  return waiting_.empty() && sent_.proposals().empty();
+  return window_.proposals().empty();
 }
 
 bool Committer::CanSend() const {
   if (session() == DirectoryId{}) return false;
-  return sent_.has_unsent() ||
-         (!waiting_.empty() && sent_.bytes() < settings_.live.max_in_flight_bytes);
+  return window_.has_unsent() ||
+         (window_.waiting() > 0 && window_.bytes() < settings_.live.max_in_flight_bytes);
 }
 
 // Refuses proposals until the first that waits may be sent. False if none may be sent yet.
 bool Committer::ScreenWaiting(const Membership& membership, Time now, Refusals& refusals) {
-  for (; !waiting_.empty(); waiting_.pop_front()) {
-    PendingProposal& first = waiting_.front();
-    const Status why = software_.CheckProposal(membership, first.smid, first.least_version);
-    if (why.ok()) return true;
-    // Nodes that were upgraded together may all be starting, and are given a lease to report.
-    const Time patient_until = After(master_since_, 10 * settings_.retry);
-    if (why.code() == StatusCode::kNotReady && now < patient_until) return false;
+  const auto first_may_go = [&]() SYNOD_REQUIRES(mutex_) {
+    const PendingProposal& first = window_.proposals()[window_.numbered()];
+    return software_.CheckProposal(membership, first.smid, first.least_version).ok();
+  };
+  if (first_may_go()) return true;
+  RefuseWaiting(membership, now, refusals);
+  return window_.waiting() > 0 && first_may_go();
+}
+
+void Committer::RefuseWaiting(const Membership& membership, Time now, Refusals& refusals) {
+  // Nodes that were upgraded together may all be starting, and are given a lease to report.
+  const bool patient = now < After(master_since_, 10 * settings_.retry);
+  const std::size_t earlier = refusals.size();
+  for (std::size_t i = window_.numbered(); i < window_.proposals().size(); ++i) {
+    PendingProposal& proposal = window_.proposals()[i];
+    const Status why = software_.CheckProposal(membership, proposal.smid, proposal.least_version);
+    if (why.ok()) continue;
+    if (why.code() == StatusCode::kNotReady && patient) break;
     // Rare: a proposal is refused, since a member has not been upgraded for it.
-    env_.calls.Return(first.cost());
-    refusals.emplace_back(End(first), Status(StatusCode::kNotUpgraded, why.message()));
+    refusals.emplace_back(End(proposal), Status(StatusCode::kNotUpgraded, why.message()));
   }
-  return false;
+  if (refusals.size() > earlier) DropEndedWaiting();
+}
+
+// The budget stops counting the entries that go, so those that stay may not keep them in memory.
+void Committer::DropEndedWaiting() {
+  const std::size_t freed = window_.DropEndedWaiting();
+  if (freed == 0) return;
+  env_.calls.Return(freed);
+  packer_.Flush();
+  for (std::size_t i = 0; i < window_.proposals().size(); ++i) {
+    PendingProposal& proposal = window_.proposals()[i];
+    if (std::exchange(proposal.packed, false))
+      proposal.entry = Bytes::CopyOf(proposal.entry.view());
+  }
 }
 
 std::size_t Committer::AppendRun(std::string& out, const Membership& membership, Time now) {
@@ -143,43 +200,56 @@ std::size_t Committer::AppendRun(std::string& out, const Membership& membership,
 std::size_t Committer::AppendSendable(std::string& out, const Membership& membership, Time now,
                                       Refusals& refusals) {
   const MutexLock lock(mutex_);
-  const std::uint64_t first = sent_.next_to_send();
-  if (!sent_.has_unsent() && CanSend()) {
-    env_.services.meter.Record(Series::kWaitStage, std::max(now - waiting_.front().submitted, {}));
+  StampWaiting();
+  const std::uint64_t first = window_.next_to_send();
+  if (!window_.has_unsent() && CanSend()) {
+    env_.services.meter.Record(
+        Series::kWaitStage, std::max(now - window_.proposals()[window_.numbered()].submitted, {}));
   }
   std::size_t bytes = 0;
   while (bytes < settings_.batch_bytes && CanSend()) {
-    if (!sent_.has_unsent()) {
+    if (!window_.has_unsent()) {
       if (!ScreenWaiting(membership, now, refusals)) break;
-      sent_.Add(std::move(waiting_.front()));
-      waiting_.pop_front();
+      window_.NumberNext();
     }
-    bytes += sent_.TakeUnsent().entry.size();
+    bytes += window_.TakeUnsent().entry.size();
   }
-  const std::uint64_t count = sent_.next_to_send() - first;
+  if (window_.waiting() == 0) packer_.Flush();
+  const std::uint64_t count = window_.next_to_send() - first;
   if (count == 0) return 0;
   out.reserve(out.size() + kUsualRunHeaderBytes + bytes);
-  PutRunHeader(out, {settings_.self, session(), settings_.start_count, sent_.floor(), first, count},
+  PutRunHeader(out,
+               {settings_.self, session(), settings_.start_count, window_.floor(), first, count},
                bytes);
-  for (std::uint64_t i = 0; i < count; ++i) out += sent_.Find(first + i)->entry;
-  sent_.OnSent(now);
+  std::string_view piece;  // Entries that lie back to back.
+  for (std::uint64_t i = 0; i < count; ++i) {
+    const std::string_view entry = window_.Find(first + i)->entry.view();
+    if (entry.data() == piece.data() + piece.size()) {
+      piece = {piece.data(), piece.size() + entry.size()};
+    } else {
+      out += std::exchange(piece, entry);
+    }
+  }
+  out += piece;
+  window_.OnSent(now);
   return count;
 }
 
 void Committer::OnChosen(const Run& run, Time now) {
   const MutexLock lock(mutex_);
-  sent_.OnChosen(run, now);
+  window_.OnChosen(run, now);
 }
 
 void Committer::OnMasterChanged(bool known, Time now) {
   const MutexLock lock(mutex_);
   master_since_ = known ? now : kNever;
-  sent_.OnMasterChanged();
+  window_.OnMasterChanged();
 }
 
 void Committer::Tick(Time now, bool under_way, const Status& trouble) {
   MutexLock lock(mutex_);
-  sent_.Tick(now, under_way);
+  StampWaiting();
+  window_.Tick(now, under_way);
   if (now < first_deadline_) return;
   std::vector<Failure> failures = Expire(now);
   const bool has_master = master_since_ != kNever;
@@ -206,28 +276,27 @@ void Committer::ReportLater(std::vector<Failure> failures, Status why) {
 
 // Ends the proposals that are due by `now`, unless they are pinned.
 std::vector<Committer::Failure> Committer::Expire(Time now) {
+  StampWaiting();
   std::vector<Failure> failures;
   first_deadline_ = kNever;
-  for (std::deque<PendingProposal>* queue : {&sent_.proposals(), &waiting_}) {
-    for (PendingProposal& proposal : *queue) {
-      if (proposal.ended) continue;
-      if (proposal.deadline > now || proposal.pinned) {
-        first_deadline_ = std::min(first_deadline_, proposal.deadline);
-        continue;
-      }
-      failures.push_back({End(proposal), /*sent=*/queue != &waiting_});
-      if (queue == &waiting_) env_.calls.Return(proposal.cost());
+  for (std::size_t i = 0; i < window_.proposals().size(); ++i) {
+    PendingProposal& proposal = window_.proposals()[i];
+    if (proposal.ended) continue;
+    if (proposal.deadline() > now || proposal.pinned) {
+      first_deadline_ = std::min(first_deadline_, proposal.deadline());
+    } else {
+      failures.push_back({End(proposal), /*sent=*/i < window_.numbered()});
     }
   }
-  std::erase_if(waiting_, [](const PendingProposal& proposal) { return proposal.ended; });
-  env_.calls.Return(sent_.DropEnded());
+  DropEndedWaiting();
+  env_.calls.Return(window_.DropEnded());
   return failures;
 }
 
 void* Committer::PinContext(std::uint64_t sequence) {
   if (contexts_ == 0) return nullptr;
   const MutexLock lock(mutex_);
-  PendingProposal* proposal = sent_.Find(sequence);
+  PendingProposal* proposal = window_.Find(sequence);
   if (proposal == nullptr || proposal->ended) return nullptr;
   proposal->pinned = proposal->context != nullptr;
   return proposal->context;
@@ -235,7 +304,7 @@ void* Committer::PinContext(std::uint64_t sequence) {
 
 void Committer::UnpinContext(std::uint64_t sequence) {
   const MutexLock lock(mutex_);
-  if (PendingProposal* proposal = sent_.Find(sequence)) proposal->pinned = false;
+  if (PendingProposal* proposal = window_.Find(sequence)) proposal->pinned = false;
 }
 
 void Committer::Complete(std::vector<Outcome>& outcomes) {
@@ -245,14 +314,16 @@ void Committer::Complete(std::vector<Outcome>& outcomes) {
   MutexLock lock(mutex_);
   const bool could_send = CanSend();
   for (Outcome& outcome : outcomes) {
-    PendingProposal* proposal = sent_.Find(outcome.sequence);
+    PendingProposal* proposal = window_.Find(outcome.sequence);
     if (proposal == nullptr || proposal->ended) continue;
     outcome.done = End(*proposal);
+    if (!meter.on()) continue;
     if (outcome.result.status().outcome_unknown()) meter.Record(Series::kUnknownOutcomes);
     meter.Record(Series::kProposalSeconds, std::max(now - proposal->submitted, {}));
   }
-  sent_.OnExecuted(outcomes.back().sequence);
-  env_.calls.Return(sent_.DropEnded());
+  window_.OnExecuted(outcomes.back().sequence);
+  env_.calls.Return(window_.DropEnded());
+  if (window_.proposals().empty()) first_deadline_ = kNever;
   const bool unblocked = !could_send && CanSend();
   lock.Unlock();
   if (unblocked) env_.scheduler.WakeToPropose(group_);
@@ -269,7 +340,7 @@ void Committer::Skip(std::uint64_t sequence) {
   std::vector<Outcome> outcomes;
   {
     const MutexLock lock(mutex_);
-    for (std::uint64_t next = std::min(sent_.floor(), sequence); next <= sequence; ++next) {
+    for (std::uint64_t next = std::min(window_.floor(), sequence); next <= sequence; ++next) {
       // Rare: a checkpoint passes over this node's own proposal.
       outcomes.push_back({next, ResultLost()});
     }
@@ -281,8 +352,9 @@ void Committer::Close(const Status& why) {
   MutexLock lock(mutex_);
   // A stopped group may learn of a graver cause. Any other end is final.
   if (closed_.ok() || closed_.code() == StatusCode::kGroupStopped) closed_ = why;
-  for (PendingProposal& proposal : sent_.proposals()) proposal.pinned = false;
-  sent_.GiveUp();
+  for (std::size_t i = 0; i < window_.proposals().size(); ++i)
+    window_.proposals()[i].pinned = false;
+  window_.GiveUp();
   std::vector<Failure> failures = Expire(kNever);
   lock.Unlock();
   Report(failures, why);

@@ -3,13 +3,13 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "base/mutex.h"
 #include "group/calls/call_queue.h"
+#include "group/calls/entry_packer.h"
 #include "group/calls/send_window.h"
 #include "group/env/directory_alarm.h"
 #include "group/env/node_view.h"
@@ -28,6 +28,9 @@ namespace synod {
 class Committer {
  public:
   struct Outcome {
+    Outcome(std::uint64_t proposal, auto&& end)
+        : sequence(proposal), result(std::forward<decltype(end)>(end)) {}
+
     std::uint64_t sequence;
     Result<Receipt> result;
     ProposeCallback done{};  // Filled in by Complete.
@@ -40,7 +43,7 @@ class Committer {
             const SoftwareTable& software, const NodeView& peers, DirectoryAlarm& alarm);
 
   // Any thread. A refusal goes to `done` too.
-  void Submit(const Entry& entry, ProposeCallback done, const ProposeOptions& options);
+  void Submit(const Entry& entry, ProposeCallback&& done, const ProposeOptions& options);
 
   // The directory under whose id proposals are sent. Zero while none are.
   DirectoryId session() const { return session_.load(std::memory_order_relaxed); }
@@ -55,6 +58,7 @@ class Committer {
 
   // From the loop.
   bool Poll();  // Whether AppendRun has anything. The next Submit wakes the group again.
+  bool has_unsent() const;  // Likewise, but changes nothing.
   bool empty() const;
 
   // Appends the proposals that are due to be sent, as one run. Returns their number, which may be
@@ -88,6 +92,11 @@ class Committer {
                              Refusals& refusals) SYNOD_EXCLUDES(mutex_);
   bool ScreenWaiting(const Membership& membership, Time now, Refusals& refusals)
       SYNOD_REQUIRES(mutex_);
+  void RefuseWaiting(const Membership& membership, Time now, Refusals& refusals)
+      SYNOD_REQUIRES(mutex_);
+  void DropEndedWaiting() SYNOD_REQUIRES(mutex_);
+  void ReadClock() SYNOD_REQUIRES(mutex_);
+  void StampWaiting() SYNOD_REQUIRES(mutex_);
   Status Admit(Time now, Duration timeout) const SYNOD_REQUIRES(mutex_);
   bool CanSend() const SYNOD_REQUIRES(mutex_);
   ProposeCallback End(PendingProposal& proposal) SYNOD_REQUIRES(mutex_);
@@ -107,8 +116,9 @@ class Committer {
   std::atomic<std::size_t> contexts_ = 0;
 
   mutable Mutex mutex_;
-  std::deque<PendingProposal> waiting_ SYNOD_GUARDED_BY(mutex_);  // Never sent. None has ended.
-  SendWindow sent_ SYNOD_GUARDED_BY(mutex_);
+  EntryPacker packer_ SYNOD_GUARDED_BY(mutex_);
+  SendWindow window_ SYNOD_GUARDED_BY(mutex_);  // No proposal that waits in it has ended.
+  Time clock_read_at_ SYNOD_GUARDED_BY(mutex_){};
   Time master_since_ SYNOD_GUARDED_BY(mutex_) = kNever;    // kNever while no master is known.
   Time first_deadline_ SYNOD_GUARDED_BY(mutex_) = kNever;  // No proposal's is earlier.
   bool woke_ SYNOD_GUARDED_BY(mutex_) = false;  // The group has been woken since the last Poll.

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/budget.h"
+#include "base/sparse.h"
 #include "instance/context.h"
 
 namespace synod {
@@ -29,7 +30,7 @@ class EarlyAccepts {
 
   const ProtocolSettings& settings_;
   Budget& budget_;
-  std::map<InstanceId, Accept> accepts_;
+  Sparse<std::map<InstanceId, Accept>> accepts_;
   std::size_t bytes_ = 0;  // As taken from the budget.
 };
 

@@ -17,26 +17,26 @@ std::size_t RunCost(const Bytes& run) { return 4 * sizeof(Bytes) + run.size(); }
 void ForwardedRuns::Add(const Value& encoded) {
   const std::optional<Run> run = ParseRun(encoded.view());
   if (!run || !budget_.TryTake(RunCost(encoded.bytes()))) return;
-  const auto [place, added] = runs_.try_emplace({run->origin, run->start_count, run->first});
+  const auto [place, added] = runs_.Edit().try_emplace({run->origin, run->start_count, run->first});
   if (!added) budget_.Return(RunCost(place->second));
   place->second = encoded.bytes();
 }
 
 void ForwardedRuns::MoveTo(std::string& batch, std::size_t limit) {
-  while (!runs_.empty() && batch.size() < limit) {
+  while (!runs_->empty() && batch.size() < limit) {
     // The first run of the next origin.
-    auto run = runs_.lower_bound({NodeId{last_origin_.value() + 1}, 0, 0});
-    if (run == runs_.end()) run = runs_.begin();
+    auto run = runs_->lower_bound({NodeId{last_origin_.value() + 1}, 0, 0});
+    if (run == runs_->end()) run = runs_->begin();
     last_origin_ = std::get<NodeId>(run->first);
     batch += run->second.view();
     budget_.Return(RunCost(run->second));
-    runs_.erase(run);
+    runs_.Edit().erase(run);
   }
 }
 
 void ForwardedRuns::Clear() {
-  for (const auto& [key, run] : runs_) budget_.Return(RunCost(run));
-  runs_.clear();
+  for (const auto& [key, run] : *runs_) budget_.Return(RunCost(run));
+  runs_.Reset();
 }
 
 }  // namespace synod

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "base/budget.h"
+#include "base/sparse.h"
 #include "instance/types.h"
 
 namespace synod {
@@ -18,7 +19,7 @@ class ForwardedRuns {
  public:
   explicit ForwardedRuns(Budget& budget) : budget_(budget) {}
 
-  bool empty() const { return runs_.empty(); }
+  bool empty() const { return runs_->empty(); }
   void Add(const Value& encoded);
 
   // Appends runs while `batch` is shorter than `limit`. The origins take turns, and each origin's
@@ -31,7 +32,7 @@ class ForwardedRuns {
   Budget& budget_;
 
   // By origin, start count and first sequence number.
-  std::map<std::tuple<NodeId, std::uint64_t, std::uint64_t>, Bytes> runs_;
+  Sparse<std::map<std::tuple<NodeId, std::uint64_t, std::uint64_t>, Bytes>> runs_;
   NodeId last_origin_;
 };
 

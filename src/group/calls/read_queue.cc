@@ -25,9 +25,10 @@ std::vector<ReadCallback> ReadQueue::Remove(const auto& ends) {
     });
   };
   for (PendingRead& read : unconfirmed_) end_or_keep(read);
-  for (auto& [after, read] : confirmed_) end_or_keep(read);
   std::erase_if(unconfirmed_, ends);
-  std::erase_if(confirmed_, [&](const auto& entry) { return ends(entry.second); });
+  if (confirmed_->empty()) return ended;
+  for (auto& [after, read] : confirmed_.Edit()) end_or_keep(read);
+  std::erase_if(confirmed_.Edit(), [&](const auto& entry) { return ends(entry.second); });
   return ended;
 }
 
@@ -46,7 +47,7 @@ void ReadQueue::Add(PendingRead read, bool confirmed) {
   bool wake = !std::exchange(watched_, true);
   if (confirmed) {
     const Position after = read.after;
-    confirmed_.emplace(after, std::move(read));
+    confirmed_.Edit().emplace(after, std::move(read));
   } else {
     wake |= unconfirmed_.empty() || unconfirmed_.back().generation <= sealed_;
     read.generation = sealed_ + 1;
@@ -70,7 +71,7 @@ void ReadQueue::Confirm(std::uint64_t generation, InstanceId instance) {
   for (; read != unconfirmed_.end() && read->generation <= generation; ++read) {
     const Position after = read->after = std::max(read->after, EndOf(instance));
     read->generation = 0;
-    confirmed_.emplace_hint(confirmed_.end(), after, std::move(*read));
+    confirmed_.Edit().emplace_hint(confirmed_->end(), after, std::move(*read));
   }
   unconfirmed_.erase(unconfirmed_.begin(), read);
   if (unconfirmed_.empty()) unconfirmed_.shrink_to_fit();
@@ -78,7 +79,7 @@ void ReadQueue::Confirm(std::uint64_t generation, InstanceId instance) {
 
 bool ReadQueue::Watch() {
   const MutexLock lock(mutex_);
-  watched_ = !unconfirmed_.empty() || !confirmed_.empty();
+  watched_ = !unconfirmed_.empty() || !confirmed_->empty();
   return watched_;
 }
 
@@ -109,14 +110,14 @@ void ReadQueue::ReportLater(std::vector<ReadCallback> ended, Result<std::string>
 
 bool ReadQueue::HasReady(Position executed) const {
   const MutexLock lock(mutex_);
-  return !confirmed_.empty() && confirmed_.begin()->first <= executed;
+  return !confirmed_->empty() && confirmed_->begin()->first <= executed;
 }
 
 std::optional<PendingRead> ReadQueue::TakeReady(Position executed) {
   const MutexLock lock(mutex_);
-  if (confirmed_.empty() || confirmed_.begin()->first > executed) return std::nullopt;
-  env_.calls.Return(confirmed_.begin()->second.cost());
-  return std::move(confirmed_.extract(confirmed_.begin()).mapped());
+  if (confirmed_->empty() || confirmed_->begin()->first > executed) return std::nullopt;
+  env_.calls.Return(confirmed_->begin()->second.cost());
+  return std::move(confirmed_.Edit().extract(confirmed_->begin()).mapped());
 }
 
 void ReadQueue::Close(const Status& why) {

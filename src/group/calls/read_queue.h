@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/mutex.h"
+#include "base/sparse.h"
 #include "group/calls/call_queue.h"
 #include "group/env/node_view.h"
 #include "group/format/apply_state.h"
@@ -84,7 +85,7 @@ class ReadQueue {
 
   mutable Mutex mutex_;
   std::vector<PendingRead> unconfirmed_ SYNOD_GUARDED_BY(mutex_);  // In order of generation.
-  std::multimap<Position, PendingRead> confirmed_ SYNOD_GUARDED_BY(mutex_);  // By `after`.
+  Sparse<std::multimap<Position, PendingRead>> confirmed_ SYNOD_GUARDED_BY(mutex_);  // By `after`.
   std::uint64_t sealed_ SYNOD_GUARDED_BY(mutex_) = 0;      // What Seal last returned.
   Time first_deadline_ SYNOD_GUARDED_BY(mutex_) = kNever;  // No read's is earlier.
   bool watched_ SYNOD_GUARDED_BY(mutex_) = false;          // The loop ticks, or has been woken to.

@@ -7,12 +7,6 @@
 
 namespace synod {
 
-const PendingProposal& SendWindow::TakeUnsent() {
-  const PendingProposal* proposal = Find(next_to_send_++);
-  SYNOD_CHECK(proposal != nullptr);
-  return *proposal;
-}
-
 void SendWindow::OnSent(Time now) {
   if (resend_at_ == kNever) resend_at_ = now + ResendDelay();
 }
@@ -70,16 +64,25 @@ void SendWindow::GiveUp() {
 // Otherwise callers with short deadlines could run ever further ahead of a slow state machine.
 std::size_t SendWindow::DropEnded() {
   std::size_t freed = 0;
-  while (!proposals_.empty() && proposals_.front().ended &&
-         (floor_ <= executed_ || floor_ > chosen_)) {
+  while (numbered_ > 0 && proposals_.front().ended && (floor_ <= executed_ || floor_ > chosen_)) {
     freed += proposals_.front().cost();
-    proposals_.pop_front();
+    proposals_.DropFront();
+    --numbered_;
     ++floor_;
   }
   SYNOD_CHECK(freed <= bytes_);
   bytes_ -= freed;
-  SYNOD_CHECK(proposals_.empty() == (bytes_ == 0));
+  SYNOD_CHECK((numbered_ == 0) == (bytes_ == 0));
   next_to_send_ = std::max(next_to_send_, first_unchosen());
+  return freed;
+}
+
+std::size_t SendWindow::DropEndedWaiting() {
+  std::size_t freed = 0;
+  proposals_.EraseIf(numbered_, [&](const PendingProposal& proposal) {
+    if (proposal.ended) freed += proposal.cost();
+    return proposal.ended;
+  });
   return freed;
 }
 

@@ -2,10 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
-#include <string>
 #include <utility>
 
+#include "base/fifo.h"
 #include "group/format/batch.h"
 #include "instance/context.h"
 #include "synod/pnode.h"
@@ -14,48 +13,62 @@ namespace synod {
 
 // A proposal that was made on this node.
 struct PendingProposal {
-  std::string entry;  // Encoded.
+  Bytes entry;  // Encoded.
   ProposeCallback done;
-  Time submitted;
-  Time deadline;
+  Time submitted;  // No earlier than the call. kNever until the clock has been read for it.
+  Duration timeout;
   void* context = nullptr;
   Smid smid{};
   std::uint64_t least_version = 0;
   bool pinned = false;  // A state machine has `context`, so the proposal cannot end.
   bool ended = false;   // Its caller is answered. It may stay, since later ones cannot pass it.
+  bool packed = false;  // `entry` may keep the entries of other proposals in memory.
 
+  Time deadline() const { return After(submitted, timeout); }
   std::size_t cost() const { return sizeof(PendingProposal) + entry.size(); }
 };
 
-// The proposals that have a sequence number, and which of them must be sent, or sent again. They
-// are consumed only in order, so after a loss all are sent again from the first that is missing.
-// Not thread-safe.
+// A group's proposals on this node, in order: first the window of those that have a sequence
+// number, and then those that wait for one. It knows which must be sent, or sent again. They are
+// consumed only in order, so after a loss all are sent again from the first that is missing. Not
+// thread-safe.
 class SendWindow {
  public:
   explicit SendWindow(const ProtocolSettings& settings) : settings_(settings) {}
 
   // The window holds the sequence numbers from floor() up to end(), which is the next to be given.
   std::uint64_t floor() const { return floor_; }
-  std::uint64_t end() const { return floor_ + proposals_.size(); }
-  std::size_t bytes() const { return bytes_; }  // The sum of the proposals' costs.
+  std::uint64_t end() const { return floor_ + numbered_; }
+  std::size_t bytes() const { return bytes_; }  // The sum of the costs of the window's proposals.
 
-  // A caller may change the proposals, but not add or remove any.
-  std::deque<PendingProposal>& proposals() { return proposals_; }
-  const std::deque<PendingProposal>& proposals() const { return proposals_; }
+  std::size_t numbered() const { return numbered_; }
+  std::size_t waiting() const { return proposals_.size() - numbered_; }
+
+  // A caller may change the proposals, and add one that waits, but not remove any.
+  Fifo<PendingProposal>& proposals() { return proposals_; }
+  const Fifo<PendingProposal>& proposals() const { return proposals_; }
 
   // Null if it is outside the window.
   PendingProposal* Find(std::uint64_t sequence) {
     return sequence < floor_ || sequence >= end() ? nullptr : &proposals_[sequence - floor_];
   }
 
-  void Add(PendingProposal&& proposal) {
-    bytes_ += proposal.cost();
-    proposals_.push_back(std::move(proposal));
+  // Gives the first proposal that waits the next sequence number.
+  void NumberNext() {
+    SYNOD_CHECK(waiting() > 0);
+    bytes_ += proposals_[numbered_++].cost();
   }
+
+  // Removes the proposals that have ended while they waited. Returns their cost.
+  std::size_t DropEndedWaiting();
 
   std::uint64_t next_to_send() const { return next_to_send_; }
   bool has_unsent() const { return next_to_send_ < end(); }
-  const PendingProposal& TakeUnsent();
+  const PendingProposal& TakeUnsent() {
+    const PendingProposal* proposal = Find(next_to_send_++);
+    SYNOD_CHECK(proposal != nullptr);
+    return *proposal;
+  }
 
   // The proposals that were taken have been sent, so the wait for them to be chosen begins.
   void OnSent(Time now);
@@ -82,7 +95,8 @@ class SendWindow {
   void Rewind();
 
   const ProtocolSettings& settings_;
-  std::deque<PendingProposal> proposals_;
+  Fifo<PendingProposal> proposals_;
+  std::size_t numbered_ = 0;
   std::size_t bytes_ = 0;
   std::uint64_t floor_ = 1;
   std::uint64_t next_to_send_ = 1;

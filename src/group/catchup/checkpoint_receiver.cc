@@ -31,7 +31,7 @@ CheckpointReceiver::CheckpointReceiver(GroupId group, const GroupSettings& setti
                                        const Messenger& messenger, const DiskUsage& disk,
                                        ConcurrencyLimiter& limiter, Throttle& throttle,
                                        Instance& instance, CheckpointStore& store,
-                                       Rebuilder& rebuilder, bool has_files)
+                                       Rebuilder& rebuilder, bool has_files, Time started)
     : group_(group),
       settings_(settings),
       services_(services),
@@ -43,7 +43,7 @@ CheckpointReceiver::CheckpointReceiver(GroupId group, const GroupSettings& setti
       store_(store),
       rebuilder_(rebuilder),
       permit_(limiter, group),
-      peers_met_at_(services.clock.Now() + settings.retry),
+      peers_met_at_(started + settings.retry),
       preparation_(PreparationTime(settings)) {
   preparation_.Next();
   if (has_files) files_ = PartialFiles{instance.chosen().instance, /*for_rebuild=*/false};

@@ -27,11 +27,11 @@ namespace synod {
 class CheckpointReceiver {
  public:
   // `limiter` and `throttle` bound how many groups receive at once, and how fast. `has_files` says
-  // that an earlier start has left part of a checkpoint.
+  // that an earlier start has left part of a checkpoint. `started` is when the group was made.
   CheckpointReceiver(GroupId group, const GroupSettings& settings, const Services& services,
                      Scheduler& scheduler, const Messenger& messenger, const DiskUsage& disk,
                      ConcurrencyLimiter& limiter, Throttle& throttle, Instance& instance,
-                     CheckpointStore& store, Rebuilder& rebuilder, bool has_files);
+                     CheckpointStore& store, Rebuilder& rebuilder, bool has_files, Time started);
 
   void OnOffer(NodeId from, const CheckpointOffer& offer, Time now);
   void OnBlock(NodeId from, const BlockReply& reply, Time now);

@@ -7,7 +7,7 @@
 namespace synod {
 
 void LogReplayer::Advance(InstanceId chosen, Time now) {
-  if (reading_ || applier_.holds_page() || store_.adopting()) return;
+  if (reading_ || applier_.holds_page() || (store_ != nullptr && store_->adopting())) return;
   if (now >= retry_at_) retry_at_ = {};
   const std::optional<InstanceId> missing = applier_.Missing(chosen);
   if (!permit_.Renew(missing && retry_at_ == Time{}) || !missing) return;
@@ -21,7 +21,7 @@ void LogReplayer::Advance(InstanceId chosen, Time now) {
 void LogReplayer::OnPage(InstanceId from, const Result<std::vector<Value>>& values) {
   SYNOD_CHECK(reading_);
   reading_ = false;
-  if (from <= store_.trimmed()) {
+  if (store_ != nullptr && from <= store_->trimmed()) {
     // Rare: a checkpoint from a peer has overtaken the page.
     return;
   }

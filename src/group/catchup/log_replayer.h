@@ -15,15 +15,16 @@ namespace synod {
 class LogReplayer {
  public:
   LogReplayer(GroupId group, const ProtocolSettings& settings, const Services& services,
-              GroupLog& log, ConcurrencyLimiter& limiter, Applier& applier,
-              const CheckpointStore& store)
+              GroupLog& log, ConcurrencyLimiter& limiter, Applier& applier)
       : group_(group),
         settings_(settings),
         services_(services),
         log_(log),
         applier_(applier),
-        store_(store),
         permit_(limiter, group) {}
+
+  // Before `store` changes. A group without one has no checkpoint, and has trimmed nothing.
+  void Watch(const CheckpointStore& store) { store_ = &store; }
 
   // The log has every value through `chosen`.
   void Advance(InstanceId chosen, Time now);
@@ -44,7 +45,7 @@ class LogReplayer {
   const Services& services_;
   GroupLog& log_;
   Applier& applier_;
-  const CheckpointStore& store_;
+  const CheckpointStore* store_ = nullptr;
 
   ConcurrencyLimiter::Permit permit_;  // Held until the page is executed, to bound memory.
   bool reading_ = false;

@@ -83,10 +83,11 @@ void LogReader::OnPage(const Calls::Waiting& call, const Result<std::vector<Valu
 }
 
 bool LogReader::Replay(const Value& value, Position from, LogPage& page, std::size_t& bytes) {
-  const std::optional<std::vector<ApplyState::Proposal>> proposals = cursor_.Open(value);
+  std::optional<ApplyState::Proposals> proposals = cursor_.Open(value);
   if (!proposals) return false;
   Position position{cursor_.mark.instance, 0};
-  for (const ApplyState::Proposal& proposal : *proposals) {
+  for (; !proposals->empty(); proposals->Pop()) {
+    const ApplyState::Proposal& proposal = proposals->front();
     const ApplyState::Verdict verdict =
         cursor_.Judge(proposal, position.index, membership_.skipped);
     if (verdict != ApplyState::Verdict::kRepeat) cursor_.Consume(proposal);

@@ -15,6 +15,12 @@ struct StoredCheckpoint {
   bool has_incoming = false;  // Part of a checkpoint from a peer is on the disk.
   Status lost{};              // Why the checkpoint that the record names cannot be loaded.
 
+  // Whether the group has never had a checkpoint, or a part of one.
+  bool blank() const {
+    return record.name.empty() && record.received == 0 && trimmed == 0 && !has_incoming &&
+           lost.ok();
+  }
+
   // The replay points of the log that is left. Without the checkpoint, only the trim point's
   // instance is known.
   std::vector<ApplyState> ReplayPoints() const {

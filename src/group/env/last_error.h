@@ -4,6 +4,7 @@
 
 #include "base/mutex.h"
 #include "base/runtime.h"
+#include "base/sparse.h"
 #include "synod/node_status.h"
 
 namespace synod {
@@ -13,20 +14,23 @@ class LastError {
  public:
   void Set(const Status& why, const Clock& clock) {
     const MutexLock lock(mutex_);
-    why_ = why;
-    time_ = clock.WallTime();
+    last_.Edit() = {why, clock.WallTime()};
   }
 
   void Describe(GroupStatus& status) const {
     const MutexLock lock(mutex_);
-    status.last_error = why_;
-    status.last_error_time = time_;
+    status.last_error = last_->why;
+    status.last_error_time = last_->time;
   }
 
  private:
+  struct Failure {
+    Status why;
+    std::chrono::system_clock::time_point time;
+  };
+
   mutable Mutex mutex_;
-  Status why_ SYNOD_GUARDED_BY(mutex_);
-  std::chrono::system_clock::time_point time_ SYNOD_GUARDED_BY(mutex_);
+  Sparse<Failure> last_ SYNOD_GUARDED_BY(mutex_);
 };
 
 }  // namespace synod

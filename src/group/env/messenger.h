@@ -14,7 +14,7 @@ class MessageSink {
   virtual ~MessageSink() = default;
 
   // `version` is that of the sender's membership.
-  virtual void Send(NodeId to, GroupId group, std::uint64_t version, GroupMessage message) = 0;
+  virtual void Send(NodeId to, GroupId group, std::uint64_t version, GroupMessage&& message) = 0;
 };
 
 // Sends one group's messages, each labelled with the version of its present membership. Loop only.
@@ -24,7 +24,7 @@ class Messenger {
   Messenger(GroupId group, const Membership& membership, MessageSink& sink)
       : group_(group), membership_(membership), sink_(sink) {}
 
-  void Send(NodeId to, GroupMessage message) const {
+  void Send(NodeId to, GroupMessage&& message) const {
     sink_.Send(to, group_, membership_.version, std::move(message));
   }
 

@@ -14,8 +14,7 @@ class ProposalAdmission {
   // Whether this round takes more new values. If not, the group is run again in one that does.
   virtual bool MayPropose(GroupId group) = 0;
 
-  // `calls` is how many of the values were proposed through this node.
-  virtual void CountProposed(GroupId group, std::size_t bytes, std::size_t calls) = 0;
+  virtual void CountProposed(GroupId group, std::size_t bytes) = 0;
 };
 
 }  // namespace synod

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "group/format/exactly_once.h"
 #include "group/format/membership_format.h"
 
@@ -12,8 +13,35 @@ constexpr std::uint64_t kInstanceBytes = 64;
 
 }  // namespace
 
-std::optional<std::vector<ApplyState::Proposal>> ApplyState::Open(const ChosenValue& chosen) {
-  const auto& [value, batch] = chosen;
+std::optional<ApplyState::Proposals> ApplyState::Proposals::Of(std::string_view runs) {
+  Proposals proposals;
+  proposals.runs_ = runs;
+  for (Decoder in(runs); !in.empty();) {
+    const Run run = TakeRun(in);
+    if (!in.ok() || !HasItsEntries(run)) return std::nullopt;
+    proposals.left_ += run.count;
+  }
+  if (!proposals.empty()) proposals.ReadNext();
+  return proposals;
+}
+
+void ApplyState::Proposals::ReadNext() {
+  ++front_.sequence;
+  while (entries_.empty()) {
+    Decoder in(runs_);
+    const Run run = TakeRun(in);
+    SYNOD_CHECK(in.ok());
+    runs_ = in.rest();
+    entries_ = run.entries;
+    front_ = {run.origin, run.directory, run.start_count, run.first, run.floor, {}};
+  }
+  Decoder in(entries_);
+  TakeEntry(in, front_.entry);
+  entries_ = in.rest();
+}
+
+std::optional<ApplyState::Proposals> ApplyState::Open(const Value& value) {
+  const std::optional<Batch> batch = ParseBatch(value.view());
   mark = mark.Next(value);
   log_bytes += kInstanceBytes + value.size();
   if (!batch) return std::nullopt;
@@ -27,18 +55,7 @@ std::optional<std::vector<ApplyState::Proposal>> ApplyState::Open(const ChosenVa
   if (batch->kind == BatchKind::kChange && !DecodeMembership(batch->membership)) {
     return std::nullopt;
   }
-  std::vector<Proposal> proposals;
-  for (const Run& run : batch->runs) {
-    if (run.count > run.entries.size()) return std::nullopt;
-    if (proposals.empty()) proposals.reserve(run.count);
-    Decoder in(run.entries);
-    for (std::uint64_t i = 0; i < run.count; ++i) {
-      proposals.push_back(
-          {run.origin, run.directory, run.start_count, run.first + i, run.floor, TakeEntry(in)});
-    }
-    if (!in.finished()) return std::nullopt;
-  }
-  return proposals;
+  return Proposals::Of(batch->runs);
 }
 
 ApplyState::Verdict ApplyState::Judge(const Proposal& proposal, std::size_t index,

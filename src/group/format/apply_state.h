@@ -36,6 +36,29 @@ struct ApplyState {
     Entry entry;
   };
 
+  // Reads the proposals of an instance one by one, in place.
+  class Proposals {
+   public:
+    Proposals() = default;
+    // Null unless each of `runs` has exactly the entries that it counts.
+    static std::optional<Proposals> Of(std::string_view runs);
+
+    std::size_t size() const { return left_; }
+    bool empty() const { return left_ == 0; }
+    const Proposal& front() const { return front_; }
+    void Pop() {
+      if (--left_ != 0) ReadNext();
+    }
+
+   private:
+    void ReadNext();
+
+    std::string_view runs_;     // Those after the run of `front_`.
+    std::string_view entries_;  // Of that run, after `front_`.
+    std::size_t left_ = 0;
+    Proposal front_{};
+  };
+
   enum class Verdict : std::uint8_t {
     kRepeat,     // A copy of a consumed proposal, or one that has overtaken a lost proposal.
     kWrongTerm,  // By Entry::if_term.
@@ -45,8 +68,7 @@ struct ApplyState {
 
   // Moves on to the next instance. Null if the value is unreadable. The proposals point into the
   // value's buffer.
-  std::optional<std::vector<Proposal>> Open(const ChosenValue& chosen);
-  std::optional<std::vector<Proposal>> Open(const Value& value) { return Open(ParseChosen(value)); }
+  std::optional<Proposals> Open(const Value& value);
 
   // Each proposal is judged, in order, and then consumed unless it is a repeat. `index` is its
   // place in the instance, and `skipped` is as in Membership.

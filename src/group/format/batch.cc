@@ -35,25 +35,11 @@ Ballot TakeBallot(Decoder& in) {
   return {in.Varint(), in.Varint(), NodeId{in.Varint()}, in.Varint()};
 }
 
-std::string EncodeEntry(const Entry& entry) {
-  std::string header;
-  PutVarint(header, entry.smid.value());
-  PutVarint(header, entry.value.size() << 1 | (entry.if_term ? 1 : 0));
-  if (entry.if_term) PutVarint(header, entry.if_term->value());
-  std::string out;
-  out.reserve(header.size() + entry.value.size());
-  out += header;
-  out += entry.value;
-  return out;
-}
-
-Entry TakeEntry(Decoder& in) {
-  Entry entry;
-  entry.smid = Smid{in.Varint()};
-  const std::uint64_t size_and_flag = in.Varint();
-  if ((size_and_flag & 1) != 0) entry.if_term = Term{in.Varint()};
-  entry.value = in.Take(size_and_flag >> 1);
-  return entry;
+EntryHeader::EntryHeader(const Entry& entry) {
+  char* end = WriteVarint(bytes_.data(), entry.smid.value());
+  end = WriteVarint(end, entry.value.size() << 1 | (entry.if_term ? 1 : 0));
+  if (entry.if_term) end = WriteVarint(end, entry.if_term->value());
+  size_ = end - bytes_.data();
 }
 
 void PutRunHeader(std::string& out, const Run& run, std::size_t entry_bytes) {
@@ -65,13 +51,17 @@ void PutRunHeader(std::string& out, const Run& run, std::size_t entry_bytes) {
   }
 }
 
+bool HasItsEntries(const Run& run) {
+  if (run.count > run.entries.size()) return false;
+  Decoder entries(run.entries);
+  for (std::uint64_t i = 0; i < run.count; ++i) TakeEntry(entries);
+  return entries.finished();
+}
+
 std::optional<Run> ParseRun(std::string_view bytes) {
   Decoder in(bytes);
   const Run run = TakeRun(in);
-  if (!in.finished() || run.count > run.entries.size()) return std::nullopt;
-  Decoder entries(run.entries);
-  for (std::uint64_t i = 0; i < run.count; ++i) TakeEntry(entries);
-  return entries.finished() ? std::optional(run) : std::nullopt;
+  return in.finished() && HasItsEntries(run) ? std::optional(run) : std::nullopt;
 }
 
 std::string StartBatch(WallTime time) { return EncodeHeader(BatchKind::kRuns, time); }
@@ -97,7 +87,8 @@ std::optional<Batch> ParseBatch(std::string_view value) {
     batch.ballot = TakeBallot(in);
     if (batch.kind == BatchKind::kRaisedTerm) batch.least_term = Term{in.Varint()};
   } else if (batch.kind == BatchKind::kRuns) {
-    while (!in.empty()) batch.runs.push_back(TakeRun(in));
+    batch.runs = in.rest();
+    while (!in.empty()) TakeRun(in);
   } else if (batch.kind == BatchKind::kChange) {
     batch.membership = in.Take(in.rest().size());
   } else {
@@ -105,11 +96,6 @@ std::optional<Batch> ParseBatch(std::string_view value) {
   }
   if (!in.finished()) return std::nullopt;
   return batch;
-}
-
-ChosenValue ParseChosen(Value value) {
-  const std::string_view bytes = value.view();
-  return {std::move(value), ParseBatch(bytes)};
 }
 
 bool IsChangeRecord(std::string_view value) {

@@ -1,12 +1,12 @@
 // What an instance holds. docs/log-format.md gives the bytes.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "base/bytes.h"
 #include "base/coding.h"
@@ -48,7 +48,7 @@ struct Batch {
   BatchKind kind = BatchKind::kNoOp;
   WallTime time{};
   Ballot ballot{};                // Of a term record.
-  std::vector<Run> runs{};        // Their entries are not checked yet.
+  std::string_view runs{};        // For TakeRun. Their entries are not checked yet.
   std::string_view membership{};  // Of a change. It is not checked yet either.
   Term least_term{};              // Of a raised term record.
 
@@ -58,22 +58,38 @@ struct Batch {
   bool asks_for_digests() const { return kind == BatchKind::kRuns && runs.empty(); }
 };
 
-// A chosen value and what it holds, so that it is parsed once on its way to the state machines.
-// Moves and copies keep the views of `batch` valid, since a Value only shares a buffer on the heap.
-struct ChosenValue {
-  Value value;
-  std::optional<Batch> batch;  // Null if ParseBatch fails.
-};
-
 void PutBallot(std::string& out, const Ballot& ballot);
 Ballot TakeBallot(Decoder& in);
 
-std::string EncodeEntry(const Entry& entry);
-Entry TakeEntry(Decoder& in);
+// An encoded entry is this, followed by its value.
+class EntryHeader {
+ public:
+  explicit EntryHeader(const Entry& entry);
+  std::string_view view() const { return {bytes_.data(), size_}; }
+
+ private:
+  std::array<char, 3 * kMaxVarintBytes> bytes_{};
+  std::size_t size_ = 0;
+};
+
+inline void TakeEntry(Decoder& in, Entry& entry) {
+  entry.smid = Smid{in.Varint()};
+  const std::uint64_t size_and_flag = in.Varint();
+  entry.if_term.reset();
+  if ((size_and_flag & 1) != 0) entry.if_term = Term{in.Varint()};
+  entry.value = in.Take(size_and_flag >> 1);
+}
+
+inline Entry TakeEntry(Decoder& in) {
+  Entry entry;
+  TakeEntry(in, entry);
+  return entry;
+}
 
 // To be followed by `entry_bytes` of encoded entries. Ignores `run.entries`.
 void PutRunHeader(std::string& out, const Run& run, std::size_t entry_bytes);
 Run TakeRun(Decoder& in);
+bool HasItsEntries(const Run& run);  // Exactly those that it counts.
 
 // Null unless `bytes` is one run with exactly the entries that it counts.
 std::optional<Run> ParseRun(std::string_view bytes);
@@ -85,7 +101,6 @@ std::string EncodeChangeRecord(WallTime time, const Membership& next);
 
 // Null if the value is malformed or of a kind that this release does not know.
 std::optional<Batch> ParseBatch(std::string_view value);
-ChosenValue ParseChosen(Value value);
 
 // Looks only at the kind, so the value may still be malformed.
 bool IsChangeRecord(std::string_view value);

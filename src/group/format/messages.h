@@ -88,6 +88,7 @@ struct ChangeGoal {
   std::optional<std::uint64_t> if_version{};
   bool members_only = false;  // A change that needs its node to be a member skips the group if not.
   std::optional<Position> skip{};  // In place of `change`: see PNode::SkipCommand.
+  bool all_can_skip = false;       // The caller's node knows that no member runs release 1.0.
 
   bool destroys() const { return !change && !skip; }
 };

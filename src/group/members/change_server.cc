@@ -17,33 +17,35 @@ constexpr std::size_t kMaxAnswered = 256;
 void ChangeServer::OnRequest(NodeId from, const ChangeRequest& request, Time now) {
   const Proposer* proposer = instance_.proposer();
   if (proposer == nullptr || proposer->ballot() != request.ballot) return;
-  std::erase_if(pending_, [&](const Pending& other) { return other.request.call == request.call; });
-  if (pending_.size() < kMaxPending) {
-    pending_.push_back({from, request, now + 2 * view_.settings.retry});
+  std::vector<Pending>& pending = pending_.Edit();
+  std::erase_if(pending, [&](const Pending& other) { return other.request.call == request.call; });
+  if (pending.size() < kMaxPending) {
+    pending.push_back({from, request, now + 2 * view_.settings.retry});
   }
 }
 
 void ChangeServer::Advance(const std::vector<Following>& followers, Time now, bool tick,
                            Reply reply) {
   const Proposer* proposer = instance_.proposer();
-  if (proposer == nullptr) answered_.clear();
-  std::erase_if(pending_, [&](const Pending& pending) {
+  if (proposer == nullptr) answered_.Reset();
+  readmitter_.Advance(now, tick);
+  if (pending_->empty()) return;
+  std::vector<Pending>& requests = pending_.Edit();
+  std::erase_if(requests, [&](const Pending& pending) {
     return proposer == nullptr || proposer->ballot() != pending.request.ballot ||
            now >= pending.expires;
   });
-  readmitter_.Advance(now, tick);
-  if (pending_.empty()) return;
   const bool leased = grants_.HoldsLease(followers, now);
-  for (auto next = pending_.begin(); next != pending_.end() && instance_.CanChange();) {
-    next = Serve(*next, leased, now, reply) ? pending_.erase(next) : next + 1;
+  for (auto next = requests.begin(); next != requests.end() && instance_.CanChange();) {
+    next = Serve(*next, leased, now, reply) ? requests.erase(next) : next + 1;
   }
 }
 
 // True if that is the end of the request.
 bool ChangeServer::Serve(Pending& pending, bool leased, Time now, Reply& reply) {
   const std::uint64_t call = pending.request.call;
-  if (const auto earlier = std::ranges::find(answered_, call, &ChangeReply::call);
-      earlier != answered_.end()) {
+  if (const auto earlier = std::ranges::find(*answered_, call, &ChangeReply::call);
+      earlier != answered_->end()) {
     // Rare: a repeated request for a change gets the first answer again.
     reply(pending.from, *earlier);
     return true;
@@ -64,8 +66,9 @@ bool ChangeServer::Serve(Pending& pending, bool leased, Time now, Reply& reply) 
   if (waits) {
     ProbeMembers(now);
   } else {
-    if (answered_.size() == kMaxAnswered) answered_.erase(answered_.begin());
-    answered_.push_back({call, step.status});
+    std::vector<ChangeReply>& answered = answered_.Edit();
+    if (answered.size() == kMaxAnswered) answered.erase(answered.begin());
+    answered.push_back({call, step.status});
   }
   reply(pending.from, {call, step.status});
   return !waits;

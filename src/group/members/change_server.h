@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/sparse.h"
 #include "group/apply/applier.h"
 #include "group/env/lease_grants.h"
 #include "group/members/change_planner.h"
@@ -47,8 +48,9 @@ class ChangeServer {
   const MasterView view_;
   const LeaseGrants& grants_;
   Instance& instance_;
-  std::vector<Pending> pending_;
-  std::vector<ChangeReply> answered_;  // So that a late copy of an ended request does nothing.
+  Sparse<std::vector<Pending>> pending_;
+  Sparse<std::vector<ChangeReply>>
+      answered_;  // So that a late copy of an ended request does nothing.
   Readmitter readmitter_;
 };
 

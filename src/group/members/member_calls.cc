@@ -67,7 +67,12 @@ void MemberCalls::Ask(Time now) {
   if (!master || (*master == attempt->asked && now < attempt->ask_at)) return;
   if (std::exchange(attempt->asked, *master) != *master) ++attempt->masters_asked;
   attempt->ask_at = now + settings_.retry;
-  const ChangeRequest request{*master, attempt->cause, attempt->request.goal};
+  ChangeRequest request{*master, attempt->cause, attempt->request.goal};
+  // A master that has lost its disk may never have heard of a member that has been silent since.
+  request.goal.all_can_skip =
+      request.goal.skip && std::ranges::all_of(instance_.membership().seats, [&](const auto& seat) {
+        return software_.RunsAtLeast(seat.first, kRelease11);
+      });
   if (master->member == settings_.self) {
     server_.OnRequest(master->member, request, now);
   } else {

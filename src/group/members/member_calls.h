@@ -17,12 +17,14 @@ namespace synod {
 class MemberCalls {
  public:
   MemberCalls(GroupId group, const ProtocolSettings& settings, const CallQueueEnv& env,
-              const Messenger& messenger, const Instance& instance, ChangeServer& server)
+              const Messenger& messenger, const Instance& instance, const SoftwareTable& software,
+              ChangeServer& server)
       : group_(group),
         settings_(settings),
         clock_(env.services.clock),
         messenger_(messenger),
         instance_(instance),
+        software_(software),
         server_(server),
         calls_(group, env) {}
 
@@ -77,6 +79,7 @@ class MemberCalls {
   const Clock& clock_;
   const Messenger& messenger_;
   const Instance& instance_;
+  const SoftwareTable& software_;
   ChangeServer& server_;
   Calls calls_;
   std::unique_ptr<Attempt> attempt_;

@@ -44,7 +44,7 @@ bool MembershipGossip::Advance(Time now, bool tick, bool curious) {
   // A replica that is stranded may have been removed long ago, and finds that out from the answer.
   const bool stranded = (tick || offering_) && instance_.stranded();
   if (stranded) {
-    std::erase_if(informed_, [&](const auto& entry) { return !peers_.IsUp(entry.first); });
+    informed_.EraseIf([&](const auto& entry) { return !peers_.IsUp(entry.first); });
   }
   const bool is_news = stranded || IsNews();
   curious = curious && !settled();

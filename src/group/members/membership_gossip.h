@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <vector>
 
+#include "base/flat_map.h"
 #include "group/env/messenger.h"
 #include "group/env/node_view.h"
 #include "instance/instance.h"
@@ -53,9 +53,9 @@ class MembershipGossip {
   const Messenger& messenger_;
   Instance& instance_;
 
-  std::uint64_t version_ = 0;           // Of the membership to which the next four belong.
-  std::map<NodeId, StartId> informed_;  // The start in which each node was heard to have it.
-  InstanceId highest_mark_ = 0;         // In any notice.
+  std::uint64_t version_ = 0;          // Of the membership to which the next four belong.
+  FlatMap<NodeId, StartId> informed_;  // The start in which each node was heard to have it.
+  InstanceId highest_mark_ = 0;        // In any notice.
   Time offer_at_{};
   bool offering_ = false;  // Some node that is up may not have it.
 

@@ -8,8 +8,9 @@
 namespace synod {
 namespace {
 
-Status CheckCanSkip(NodeId member, const SoftwareTable& software) {
+Status CheckCanSkip(NodeId member, const SoftwareTable& software, bool all_can_skip) {
   if (software.Find(member) == nullptr) {
+    if (all_can_skip) return Status::Ok();
     return ChangeMustWait("node ", member,
                           " has not reported its software, and release 1.0 cannot skip");
   }
@@ -45,7 +46,7 @@ Status CheckFailsAt(NodeId member, Position command, bool force, const Instance&
 
 }  // namespace
 
-ChangeStep PlanSkip(Position command, bool force, const Instance& instance,
+ChangeStep PlanSkip(Position command, bool force, bool all_can_skip, const Instance& instance,
                     const SoftwareTable& software, const ProtocolSettings& settings, Time now) {
   SYNOD_CHECK(instance.proposer() != nullptr);
   if (command.instance > instance.chosen().instance) {
@@ -54,7 +55,7 @@ ChangeStep PlanSkip(Position command, bool force, const Instance& instance,
   Status waiting;
   bool someone_fails = false;
   for (const auto& [member, directory] : instance.membership().seats) {
-    Status why = CheckCanSkip(member, software);
+    Status why = CheckCanSkip(member, software, all_can_skip);
     if (why.ok()) why = CheckFailsAt(member, command, force, instance, 2 * settings.retry, now);
     someone_fails |= why.ok() && instance.peers().IsUp(member) &&
                      instance.proposer()->follower(member).execution->failing;

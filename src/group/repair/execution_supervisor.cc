@@ -20,7 +20,9 @@ ExecutionSupervisor::ExecutionSupervisor(GroupId group, const ProtocolSettings& 
       instance_(instance),
       applier_(applier),
       store_(store),
-      record_(std::move(record)) {
+      record_(std::move(record)) {}
+
+void ExecutionSupervisor::Open() {
   if (quarantined()) applier_.Halt(Quarantined(group_, record_.quarantine));
   applier_.SetSkips(instance_.membership().skipped, record_.honored_skips);
 }

@@ -23,6 +23,9 @@ class ExecutionSupervisor {
                       GroupLog& log, EventSink& events, Instance& instance, Applier& applier,
                       const CheckpointStore& store, StateRecord record);
 
+  // Tells the applier what `record` says, unless that is nothing.
+  void Open();
+
   // Tells the applier which commands the membership says to skip. This must come before any value
   // that was learned under the present membership goes to the applier.
   void TakeSkips();

@@ -1,13 +1,12 @@
 // How a blocking call waits for its asynchronous form.
 #pragma once
 
-#include <semaphore.h>
-
 #include <optional>
 #include <utility>
 
 #include "base/check.h"
 #include "base/thread_pool.h"
+#include "base/wake_batch.h"
 #include "group/env/notifier.h"
 #include "synod/status.h"
 
@@ -28,14 +27,12 @@ template <typename T>
 Result<T> Await(auto start) {
   if (OnLibraryThread()) return WouldDeadlock();
   std::optional<Result<T>> result;
-  sem_t ready;  // Unlike a condition variable it needs no lock, which the woken thread would meet.
-  sem_init(&ready, 0, 0);
+  Latch answered;
   start([&](Result<T> answer) {
     result.emplace(std::move(answer));
-    sem_post(&ready);
+    answered.Open();
   });
-  while (sem_wait(&ready) != 0) continue;  // Interrupted by a signal.
-  sem_destroy(&ready);
+  answered.Wait();
   SYNOD_CHECK(result.has_value());
   return *std::move(result);
 }

@@ -33,7 +33,7 @@ Status NodeHost::Open(Options options) {
       Node::Open(std::move(options),
                  {clock_, *files_, *transport_, threads_.loop, threads_.writer, threads_.background,
                   threads_.workers, threads_.notifier, threads_.events, threads_.snapshots,
-                  threads_.transfers, LevelDbOpener(), seed, tuning, reporter}));
+                  threads_.transfers, threads_.sender, LevelDbOpener(), seed, tuning, reporter}));
   // A lone founder waits here, so that its groups have members when Start returns, as they do at
   // every later start.
   const auto founded = std::make_shared<std::promise<void>>();

@@ -32,7 +32,8 @@ Result<Identity> IdentityIn(const Record& record, const std::string& directory) 
   }
   Identity identity{in.cluster_name(), NodeId{in.node()}, DirectoryId{in.directory()},
                     in.group_count(), in.start_count()};
-  for (const auto& seat : in.roster()) identity.roster.emplace(seat.node(), seat.directory());
+  for (const auto& seat : in.roster())
+    identity.roster[NodeId{seat.node()}] = DirectoryId{seat.directory()};
   for (const auto& peer : in.addresses()) identity.addresses.emplace(peer.node(), peer.address());
   return identity;
 }

@@ -23,9 +23,11 @@ PeerLinks::PeerLinks(NodeResources& node, LocalDirectory& directory, const Quoru
     : self_(directory.identity().node),
       disk_(node.disk),
       quorums_(quorums),
-      frames_(node.runtime.transport, directory.identity(), directory.memory()),
       grants_(self_),
       software_(self_, SoftwareOf(node.options), directory.identity().software),
+      sender_(node.runtime.transport, node.runtime.sender, node.runtime.tuning.inline_send_bytes,
+              QueueBytesFor(node.options)),
+      frames_(sender_, directory.identity(), directory.memory(), software_),
       clocks_(self_, node.runtime.clock, PatienceFor(node.options)),
       liveness_(directory.identity(), node.options, node.runtime.clock.Now(),
                 {node.runtime.transport, frames_, grants_, quorums, node.events, directory.guard(),
@@ -64,6 +66,7 @@ void PeerLinks::EndRound(const GroupCounts& counts) {
 }
 
 void PeerLinks::SayGoodbye(Time now) {
+  sender_.Halt();
   liveness_.SayGoodbye(now);
   frames_.Flush();
 }

@@ -31,8 +31,8 @@ class PeerLinks final : public MessageSink {
   const SoftwareTable& software() const { return software_; }
   const PeerClocks& clocks() const { return clocks_; }
 
-  void Send(NodeId to, GroupId group, std::uint64_t version, GroupMessage message) override {
-    frames_.Send(to, {group, version, std::move(message)});
+  void Send(NodeId to, GroupId group, std::uint64_t version, GroupMessage&& message) override {
+    frames_.Send(to, group, version, std::move(message));
   }
 
   // Any thread. As Options::master_priority. A round must follow a change.
@@ -64,9 +64,10 @@ class PeerLinks final : public MessageSink {
   DiskState& disk_;
   const QuorumIndex& quorums_;
 
-  FrameBatcher frames_;
   LeaseGrants grants_;
   SoftwareTable software_;
+  FrameSender sender_;
+  FrameBatcher frames_;
   PeerClocks clocks_;
   Liveness liveness_;
 

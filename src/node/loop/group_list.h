@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <deque>
 #include <limits>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -43,6 +44,10 @@ class GroupList {
 
   bool empty() const { return groups_.empty(); }
   std::size_t size() const { return groups_.size(); }
+
+  std::optional<GroupId> front() const {
+    return empty() ? std::nullopt : std::optional(groups_.front());
+  }
 
   void Add(GroupId group) {
     if (listed_.Add(group)) groups_.push_back(group);

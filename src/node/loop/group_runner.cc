@@ -16,18 +16,13 @@ void GroupRunner::GiveTask(GroupId group, Task task) {
 void GroupRunner::GiveSync(GroupId group, std::uint64_t sync, InstanceId stored) {
   Group* const found = groups_.Find(group);
   SYNOD_CHECK(found != nullptr);
-  found->WarmUp();
   found->OnSynced(sync, stored);
   queue_.Add(group, Turn::kFast);
 }
 
-void GroupRunner::ScheduleFast(GroupId group) {
-  if (const Group* found = groups_.Find(group)) found->WarmUp();
-  queue_.Add(group, Turn::kFast);
-}
-
 void GroupRunner::TickAll() {
-  for (const Group* group : groups_.All()) ScheduleTick(group->id());
+  for (const Group* group : groups_.All()) queue_.AddDueTick(group->id());
+  queue_.BeginSweep();
 }
 
 void GroupRunner::TickIfDue(Time now) {
@@ -41,6 +36,7 @@ void GroupRunner::Run(Time now, std::vector<GroupId>& finished) {
   queue_.Drain([&](GroupId id, Turn turn) {
     Group* const group = groups_.Find(id);
     if (group == nullptr) return TickNeed::kNone;  // It was freed while it waited for a turn.
+    if (const Group* next = queue_.next() ? groups_.Find(*queue_.next()) : nullptr) next->WarmUp();
     ran_.push_back(group);
     const TickNeed need = group->Run(now, turn, turn == Turn::kTick ? random_() : 0);
     if (!group->finished()) return need;
@@ -49,11 +45,9 @@ void GroupRunner::Run(Time now, std::vector<GroupId>& finished) {
   });
 }
 
-int GroupRunner::StartExecuting(std::vector<Task>& slices) {
-  int answering = 0;
-  for (Group* group : ran_) answering += group->StartExecuting(slices) ? 1 : 0;
+void GroupRunner::StartExecuting(std::vector<Task>& slices) {
+  for (Group* group : ran_) group->StartExecuting(slices);
   ran_.clear();
-  return answering;
 }
 
 }  // namespace synod

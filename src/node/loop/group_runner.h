@@ -22,10 +22,11 @@ class GroupRunner {
   // Each gives the group a turn in this round. The group must be pinned for the first two.
   void GiveTask(GroupId group, Task task);
   void GiveSync(GroupId group, std::uint64_t sync, InstanceId stored);
-  void ScheduleFast(GroupId group);
+  void ScheduleFast(GroupId group) { queue_.Add(group, Turn::kFast); }
   void ScheduleFull(GroupId group) { queue_.Add(group, Turn::kFull); }
   void ScheduleTick(GroupId group) { queue_.Add(group, Turn::kTick); }
-  void TickAll();
+
+  void TickAll();  // In this round and those that follow.
 
   // Schedules the ticks that groups have asked for, if it is time.
   void TickIfDue(Time now);
@@ -34,9 +35,8 @@ class GroupRunner {
   // Runs the turns. Adds the groups that are finished, as in Group, to `finished`.
   void Run(Time now, std::vector<GroupId>& finished);
 
-  // After Run. Adds the work that the groups have for their state machines to `slices`, and returns
-  // how many groups will answer proposals made on this node.
-  int StartExecuting(std::vector<Task>& slices);
+  // After Run. Adds the work that the groups have for their state machines to `slices`.
+  void StartExecuting(std::vector<Task>& slices);
 
  private:
   const GroupTable& groups_;

@@ -68,12 +68,12 @@ Loop::Loop(NodeResources& node, NodeControl& control, Log& log)
     : node_(node),
       control_(control),
       log_(log),
-      run_queue_(node.options.group_count),
+      run_queue_(node.options.group_count, node.runtime.tuning.round_ticks),
       limiters_(LimitersFor(node.options, node.runtime.tuning, run_queue_)),
       runner_(groups_, run_queue_, TickInterval(node.options), node.runtime.seed),
-      admission_(node.options.group_count, TickInterval(node.options) / 2, hold_,
-                 node.budgets.unchosen, run_queue_),
-      inbox_(node.runtime, groups_, hold_, QueueBytesFor(node.options),
+      admission_(node.options.group_count, hold_, node.budgets.unchosen, run_queue_),
+      inbox_(node.runtime.loop, node.runtime.workers.wake_ups(), node.runtime.tuning.inline_rounds,
+             groups_, hold_, QueueBytesFor(node.options),
              [this](LoopInbox::Work& work) { MeasuredRound(work); }),
       writer_(log, inbox_, node.services, node.runtime.tuning.page_bytes,
               [this](GroupId group, InstanceId instance, const Status& why) {
@@ -178,13 +178,13 @@ void Loop::Round(LoopInbox::Work& work) {
   finished_.clear();
 
   // 7. What other threads see, and when the next round is due.
-  Pace(now);
+  ReviewHold();
   control_.status.Publish(scrubber_.passes(), now);
   control_.peers.EndRound(control_.counts);
   control_.directory.EndRound();
   const Time next_scrub = control_.directory.guard().trusted() ? scrubber_.Advance(now) : kNever;
-  inbox_.SetTimer(
-      now, std::min({next_heartbeat, runner_.next_tick(), next_scrub, admission_.paced_until()}));
+  if (run_queue_.has_due_ticks()) inbox_.RequestRound();
+  inbox_.SetTimer(now, std::min({next_heartbeat, runner_.next_tick(), next_scrub}));
 }
 
 void Loop::TakeUsage(const LogUsage& usage) {
@@ -212,8 +212,10 @@ void Loop::CheckDisk(Ticket synced, Time now) {
       now);
   Liveness& liveness = control_.peers.liveness();
   liveness.SetSlow(disk.slow());
-  liveness.SetDisk(/*works=*/!disk.stalled() && !node_.disk.failed(), disk.usage().full,
-                   /*whole=*/control_.counts.damaged == 0 && control_.counts.recovering == 0);
+  // A group is counted only in its turn, so the counts say nothing until each has had one.
+  const bool whole =
+      !run_queue_.sweeping() && control_.counts.damaged == 0 && control_.counts.recovering == 0;
+  liveness.SetDisk(/*works=*/!disk.stalled() && !node_.disk.failed(), disk.usage().full, whole);
 }
 
 void Loop::TakeWork(LoopInbox::Work& work, Time now) {
@@ -279,20 +281,16 @@ void Loop::Write(Time now) {
 }
 
 void Loop::StartExecuting() {
-  if (admission_.OnAnswering(runner_.StartExecuting(slices_))) {
-    // The workers take this behind the slices, so by then they have reached the slices' callers.
-    slices_.emplace_back([this] { inbox_.PostChore([this] { admission_.OnAnswered(); }); });
-  }
+  runner_.StartExecuting(slices_);
   node_.runtime.workers.PostAll(slices_);
   slices_.clear();
 }
 
-void Loop::Pace(Time now) {
+void Loop::ReviewHold() {
   const bool lifted =
       admission_.EndRound({.synced = inbox_.synced(),
                            .slow = control_.disk.slow(),
-                           .has_room = log_.backlog_bytes() < QueueBytesFor(node_.options) / 2},
-                          now);
+                           .has_room = log_.backlog_bytes() < QueueBytesFor(node_.options) / 2});
   if (lifted) inbox_.OnHoldLifted(admission_.any_starved());
 }
 

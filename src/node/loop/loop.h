@@ -54,7 +54,7 @@ class Loop {
   void SendFrames();
   void Write(Time now);
   void StartExecuting();
-  void Pace(Time now);
+  void ReviewHold();
 
   NodeResources& node_;
   NodeControl& control_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/wake_batch.h"
 #include "node/wire/wire.h"
 
 namespace synod {
@@ -16,15 +17,18 @@ void LoopInbox::Work::Clear() {
   chores.clear();
   usage.reset();
   tick_all = false;
+  round_owed = false;
 }
 
-LoopInbox::LoopInbox(const Runtime& runtime, const GroupTable& groups, const ProposalHold& hold,
-                     std::size_t max_bytes, Function<void(Work&)> round)
-    : executor_(runtime.loop),
+LoopInbox::LoopInbox(Executor& executor, WakeBatch* wake_ups, int inline_rounds,
+                     const GroupTable& groups, const ProposalHold& hold, std::size_t max_bytes,
+                     Function<void(Work&)> round)
+    : executor_(executor),
+      wake_ups_(wake_ups),
       groups_(groups),
       hold_(hold),
       max_bytes_(max_bytes),
-      strand_(runtime.loop, runtime.tuning.inline_rounds, std::move(round)) {}
+      strand_(executor, inline_rounds, std::move(round)) {}
 
 void LoopInbox::Wake(GroupId group) {
   strand_.Add([&](Work& work) {
@@ -36,10 +40,19 @@ void LoopInbox::Wake(GroupId group) {
 // No wake-up is lost if this starts no round. Whatever lifts the hold, OnSynced or OnHoldLifted,
 // takes the same lock afterwards and starts one.
 void LoopInbox::WakeToPropose(GroupId group) {
+  // The batch of another node's worker may outlive this inbox.
+  const bool in_callback = wake_ups_ != nullptr && WakeBatch::Current() == wake_ups_;
   strand_.Add([&](Work& work) {
     work.proposing.push_back(group);
-    return hold_.Lifted(synced_);
+    if (!in_callback) return hold_.Lifted(synced_);
+    // The callbacks after this one are likely to propose too.
+    if (!std::exchange(work.round_owed, true)) wake_ups_->Add([this] { TakeProposals(); });
+    return false;
   });
+}
+
+void LoopInbox::TakeProposals() {
+  strand_.Add([&](Work& work) { return !work.proposing.empty() && hold_.Lifted(synced_); });
 }
 
 void LoopInbox::Post(GroupId group, Task task) {
@@ -93,11 +106,17 @@ void LoopInbox::OnHoldLifted(bool any_starved) {
   strand_.Add([&](Work& work) { return any_starved || !work.proposing.empty(); });
 }
 
+void LoopInbox::Halt() {
+  strand_.Halt();
+  if (wake_ups_ != nullptr) wake_ups_->Close();  // No timer sends them any more.
+}
+
 // A timer that is already set for no later will do.
 void LoopInbox::SetTimer(Time now, Time due) {
   if (timer_due_ <= due) return;
   timer_due_ = due;
   executor_.PostAfter(due - now, [this, due] {
+    if (wake_ups_ != nullptr) wake_ups_->Send();
     PostChore([this, due] {
       if (due >= timer_due_) timer_due_ = kNever;
     });

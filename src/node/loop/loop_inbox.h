@@ -5,10 +5,10 @@
 #include <optional>
 #include <vector>
 
+#include "base/strand.h"
 #include "group/env/scheduler.h"
 #include "node/groups/group_table.h"
 #include "node/loop/proposal_hold.h"
-#include "node/loop/strand.h"
 #include "node/runtime.h"
 #include "node/wire/envelope.h"
 #include "storage/log.h"
@@ -38,12 +38,13 @@ class LoopInbox final : public Scheduler {
     std::vector<Task> chores;  // Tasks of no group.
     std::optional<LogUsage> usage;
     bool tick_all = false;
+    bool round_owed = false;  // To `proposing`, by a WakeBatch.
   };
 
   // `round` runs one round, and must clear its Work. Frames are dropped while `max_bytes` of them
-  // wait. The references must outlive the inbox.
-  LoopInbox(const Runtime& runtime, const GroupTable& groups, const ProposalHold& hold,
-            std::size_t max_bytes, Function<void(Work&)> round);
+  // wait. `wake_ups` is the workers', and may be null. The references must outlive the inbox.
+  LoopInbox(Executor& executor, WakeBatch* wake_ups, int inline_rounds, const GroupTable& groups,
+            const ProposalHold& hold, std::size_t max_bytes, Function<void(Work&)> round);
 
   GroupPin Pin(GroupId group) const override { return groups_.Pin(group); }
   void Wake(GroupId group) override;
@@ -67,10 +68,13 @@ class LoopInbox final : public Scheduler {
   void SetTimer(Time now, Time due);
 
   // Waits for the round under way. No other follows, and later work is dropped. Not from a round.
-  void Halt() { strand_.Halt(); }
+  void Halt();
 
  private:
+  void TakeProposals();
+
   Executor& executor_;
+  WakeBatch* const wake_ups_;
   const GroupTable& groups_;
   const ProposalHold& hold_;
   const std::size_t max_bytes_;

@@ -36,9 +36,6 @@ void MessageDispatcher::DeliverReleases(const Envelope& envelope) {
 
 void MessageDispatcher::DeliverMessages(Envelope& envelope, bool may_store) {
   if (envelope.heartbeat_reply) heartbeats_.OnReply();
-  for (const Envelope::Item& item : envelope.items) {
-    if (const Group* group = groups_.Find(item.group)) group->WarmUp();
-  }
   for (Envelope::Item& item : envelope.items) {
     Group* group = groups_.Find(item.group);
     if (group == nullptr) {

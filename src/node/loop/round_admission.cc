@@ -28,10 +28,9 @@ bool RoundAdmission::MayPropose(GroupId group) {
   return false;
 }
 
-void RoundAdmission::CountProposed(GroupId group, std::size_t bytes, std::size_t calls) {
+void RoundAdmission::CountProposed(GroupId group, std::size_t bytes) {
   SYNOD_CHECK(allowance_ > 0);
   allowance_ -= std::min(allowance_, bytes);
-  crowded_ |= last_proposer_.value_or(group) != group || Pacer::IsCrowd(calls, bytes);
   last_proposer_ = group;
 }
 
@@ -43,30 +42,13 @@ void RoundAdmission::OnAppend(std::optional<Ticket> sync) {
   proposed_as_master_ = unchosen_.used() > 0;
 }
 
-bool RoundAdmission::OnAnswering(int groups) {
-  if (groups <= (hold_.paced ? 0 : 1)) return false;
-  crowded_ |= groups > 1;
-  ++answering_;
-  return true;
-}
-
-void RoundAdmission::OnAnswered() {
-  SYNOD_CHECK(answering_ > 0);
-  --answering_;
-}
-
-bool RoundAdmission::EndRound(const Disk& disk, Time now) {
+bool RoundAdmission::EndRound(const Disk& disk) {
   // A majority may be quicker than this node's disk. New values then go on without waiting for this
   // node's sync, and its log falls behind by a bounded amount.
   const bool overtaken = unchosen_.used() == 0 && (proposed_as_master_ || disk.slow);
   const bool skips_sync = overtaken && disk.synced < hold_.until_synced && disk.has_room;
   if (skips_sync) hold_.until_synced = 0;
-
-  const bool under_way = unchosen_.used() > 0 || answering_ > 0;
-  const bool paced = pacer_.Hold(now, std::exchange(crowded_, false), under_way);
-  if (paced == hold_.paced && !skips_sync) return false;
-  hold_.paced = paced;
-  return !paced;
+  return skips_sync;
 }
 
 }  // namespace synod

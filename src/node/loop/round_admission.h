@@ -6,7 +6,6 @@
 #include "base/budget.h"
 #include "group/env/proposal_admission.h"
 #include "node/loop/group_list.h"
-#include "node/loop/pacer.h"
 #include "node/loop/proposal_hold.h"
 #include "node/loop/run_queue.h"
 
@@ -17,13 +16,9 @@ namespace synod {
 class RoundAdmission final : public ProposalAdmission {
  public:
   // `unchosen` is Budgets::unchosen. The references must outlive it.
-  RoundAdmission(std::size_t fixed_groups, Duration longest_hold, ProposalHold& hold,
-                 const Budget& unchosen, RunQueue& run_queue)
-      : hold_(hold),
-        unchosen_(unchosen),
-        run_queue_(run_queue),
-        starved_(fixed_groups),
-        pacer_(longest_hold) {}
+  RoundAdmission(std::size_t fixed_groups, ProposalHold& hold, const Budget& unchosen,
+                 RunQueue& run_queue)
+      : hold_(hold), unchosen_(unchosen), run_queue_(run_queue), starved_(fixed_groups) {}
 
   // A round calls these in this order.
 
@@ -31,16 +26,11 @@ class RoundAdmission final : public ProposalAdmission {
   void BeginRound(bool open);
 
   bool MayPropose(GroupId group) override;
-  void CountProposed(GroupId group, std::size_t bytes, std::size_t calls) override;
+  void CountProposed(GroupId group, std::size_t bytes) override;
   bool any_proposed() const { return last_proposer_.has_value(); }
 
   // `sync` is the ticket of the round's append, if that is to be synced.
   void OnAppend(std::optional<Ticket> sync);
-
-  // So many groups have started to execute values for which callers wait here. True if new values
-  // are to wait for those callers: OnAnswered must then follow, once the workers have reached them.
-  bool OnAnswering(int groups);
-  void OnAnswered();
 
   struct Disk {
     Ticket synced;
@@ -48,11 +38,10 @@ class RoundAdmission final : public ProposalAdmission {
     bool has_room;  // The log's backlog is small enough to take more before this sync is done.
   };
 
-  // Holds new values or lets them go. True if that has lifted a hold.
-  bool EndRound(const Disk& disk, Time now);
+  // True if new values need not wait for the sync after all.
+  bool EndRound(const Disk& disk);
 
   bool any_starved() const { return !starved_.empty(); }
-  Time paced_until() const { return pacer_.until(); }  // kNever unless the Pacer holds values.
 
  private:
   ProposalHold& hold_;
@@ -63,11 +52,8 @@ class RoundAdmission final : public ProposalAdmission {
   std::size_t allowance_ = 0;  // The bytes of proposals that it still takes.
   std::optional<GroupId> last_proposer_;
   std::optional<GroupId> unsated_;  // It has used up the allowance, and has more.
-  bool crowded_ = false;            // As in Pacer.
 
-  GroupList starved_;  // The groups that wait for an open round.
-  Pacer pacer_;
-  int answering_ = 0;  // Rounds whose callers the workers have yet to reach. See OnAnswering.
+  GroupList starved_;                // The groups that wait for an open round.
   bool proposed_as_master_ = false;  // In the append that the hold waits for.
 };
 

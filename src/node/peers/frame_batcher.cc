@@ -1,16 +1,17 @@
 #include "node/peers/frame_batcher.h"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "base/overloaded.h"
-#include "node/wire/wire.h"
 
 namespace synod {
 namespace {
 
 // Messages share a frame up to this size. A larger message travels alone, so that its receiver
 // need not copy the value.
-constexpr std::size_t kFrameBytes = std::size_t{256} << 10;
+constexpr std::size_t kFrameBytes = std::size_t{128} << 10;
 constexpr std::size_t kItemBytes = 64;
 
 std::size_t ValueBytes(const Message& message) {
@@ -44,7 +45,7 @@ std::size_t ValueBytes(const GroupMessage& message) {
 std::size_t FrameBatcher::Backlog(NodeId to) const {
   const auto found = outgoing_.find(to);
   const bool direct = found == outgoing_.end() || found->second.relays.empty();
-  return transport_.Backlog(direct ? to : found->second.relays.front());
+  return sender_.Backlog(direct ? to : found->second.relays.front());
 }
 
 Envelope FrameBatcher::Address(NodeId to, std::vector<NodeId> relays) {
@@ -59,15 +60,21 @@ Envelope FrameBatcher::Address(NodeId to, std::vector<NodeId> relays) {
           .seen = memory_.Of(to)};
 }
 
-void FrameBatcher::Send(NodeId to, Envelope::Item item) {
+void FrameBatcher::Send(NodeId to, GroupId group, std::uint64_t version, GroupMessage&& message) {
   Outgoing& outgoing = outgoing_[to];
-  const std::size_t bytes = kItemBytes + ValueBytes(item.message);
+  const std::size_t bytes = kItemBytes + ValueBytes(message);
   if (outgoing.envelopes.empty() || outgoing.last_bytes + bytes > kFrameBytes) {
-    outgoing.envelopes.push_back(Address(to, outgoing.relays));
+    Envelope& envelope = outgoing.envelopes.emplace_back(Address(to, outgoing.relays));
+    // A relay decodes the frame too.
+    envelope.packed = outgoing.relays.empty() && software_.RunsAtLeast(to, kRelease11);
+    envelope.items.reserve(outgoing.usual_items + outgoing.usual_items / 4);
     outgoing.last_bytes = 0;
   }
+  outgoing.bytes += bytes;
   outgoing.last_bytes += bytes;
-  outgoing.envelopes.back().items.push_back(std::move(item));
+  std::vector<Envelope::Item>& items = outgoing.envelopes.back().items;
+  items.emplace_back(group, version, std::move(message));
+  outgoing.usual_items = items.size();
 }
 
 void FrameBatcher::Send(NodeId to, std::vector<NodeId> relays, Heartbeat heartbeat) {
@@ -79,17 +86,15 @@ void FrameBatcher::Send(NodeId to, std::vector<NodeId> relays, const HeartbeatRe
 }
 
 void FrameBatcher::Flush() {
-  for (const Envelope& envelope : control_) Post(Lane::kControl, envelope);
+  for (const Envelope& envelope : control_) sender_.SendControl(envelope);
   control_.clear();
+  std::size_t bytes = 0;
   for (auto& [to, outgoing] : outgoing_) {
-    for (const Envelope& envelope : outgoing.envelopes) Post(Lane::kData, envelope);
+    std::ranges::move(outgoing.envelopes, std::back_inserter(data_));
     outgoing.envelopes.clear();
+    bytes += std::exchange(outgoing.bytes, 0);
   }
-}
-
-void FrameBatcher::Post(Lane lane, const Envelope& envelope) {
-  const NodeId first = envelope.relays.empty() ? envelope.to : envelope.relays.front();
-  transport_.Send(first, lane, EncodeFrame(envelope));
+  sender_.SendData(data_, bytes);
 }
 
 }  // namespace synod

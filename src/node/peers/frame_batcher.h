@@ -5,9 +5,10 @@
 #include <utility>
 #include <vector>
 
+#include "group/env/software_table.h"
+#include "node/peers/frame_sender.h"
 #include "node/peers/peer_memory.h"
 #include "node/wire/envelope.h"
-#include "synod/transport.h"
 
 namespace synod {
 
@@ -15,8 +16,9 @@ namespace synod {
 // Loop only.
 class FrameBatcher {
  public:
-  FrameBatcher(Transport& transport, const Identity& self, const PeerMemory& memory)
-      : transport_(transport), self_(self), memory_(memory) {}
+  FrameBatcher(FrameSender& sender, const Identity& self, const PeerMemory& memory,
+               const SoftwareTable& software)
+      : sender_(sender), self_(self), memory_(memory), software_(software) {}
 
   // The nodes through which frames for `to` go. There are none while it can be reached directly.
   void SetRelays(NodeId to, std::vector<NodeId> relays) {
@@ -25,7 +27,7 @@ class FrameBatcher {
   void Forget(NodeId to) { outgoing_.erase(to); }
   std::size_t Backlog(NodeId to) const;
 
-  void Send(NodeId to, Envelope::Item item);
+  void Send(NodeId to, GroupId group, std::uint64_t version, GroupMessage&& message);
   void Send(NodeId to, std::vector<NodeId> relays, Heartbeat heartbeat);
   void Send(NodeId to, std::vector<NodeId> relays, const HeartbeatReply& reply);
 
@@ -35,17 +37,20 @@ class FrameBatcher {
   struct Outgoing {
     std::vector<NodeId> relays;
     std::vector<Envelope> envelopes;
+    std::size_t bytes = 0;
     std::size_t last_bytes = 0;
+    std::size_t usual_items = 0;  // As many as the last envelope had.
   };
 
   Envelope Address(NodeId to, std::vector<NodeId> relays);
-  void Post(Lane lane, const Envelope& envelope);
 
-  Transport& transport_;
+  FrameSender& sender_;
   const Identity& self_;
   const PeerMemory& memory_;
+  const SoftwareTable& software_;
   std::map<NodeId, Outgoing> outgoing_;
   std::vector<Envelope> control_;
+  std::vector<Envelope> data_;  // Used within Flush, and keeps its memory.
   std::uint64_t cluster_ = 0;
 };
 

@@ -4,6 +4,7 @@
 #include <compare>
 #include <cstddef>
 #include <map>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -19,22 +20,21 @@ class QuorumIndex {
   // Records the members of `group`, and `with_former` those that its last change removed. Null
   // takes the group out.
   void Set(GroupId group, const Membership* membership, bool with_former) {
-    if (const auto old = groups_.extract(group)) {
+    if (const auto old = groups_.extract(group.value())) {
       std::size_t& group_count = old.mapped()->second;
       SYNOD_CHECK(group_count > 0);
       if (--group_count == 0) voter_sets_.erase(old.mapped());
     }
     if (membership == nullptr) return;
     VoterSet voter_set{membership->seats, membership->Concerned()};
-    std::erase_if(voter_set.voters,
-                  [&](const auto& seat) { return !membership->IsVoter(seat.first); });
+    voter_set.voters.EraseIf([&](const auto& seat) { return !membership->IsVoter(seat.first); });
     if (!with_former) {
       std::erase_if(voter_set.nodes,
                     [&](NodeId node) { return !membership->seats.contains(node); });
     }
     const auto place = voter_sets_.try_emplace(std::move(voter_set)).first;
     ++place->second;
-    groups_[group] = place;
+    groups_[group.value()] = place;
   }
 
   bool Includes(NodeId node) const {
@@ -100,7 +100,7 @@ class QuorumIndex {
   }
 
   VoterSets voter_sets_;
-  std::map<GroupId, VoterSets::iterator> groups_;
+  std::unordered_map<std::uint64_t, VoterSets::iterator> groups_;
 };
 
 }  // namespace synod

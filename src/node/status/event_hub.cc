@@ -1,6 +1,7 @@
 #include "node/status/event_hub.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace synod {
 
@@ -16,20 +17,37 @@ EventHub::Subject EventHub::SubjectOf(const Event& event) {
 void EventHub::Publish(const Event& event) {
   const MutexLock lock(mutex_);
   if (event.kind == EventKind::kGroupDestroyed) {
-    for (const EventKind kind : {EventKind::kMasterChanged, EventKind::kMembershipChanged,
-                                 EventKind::kGroupStopped, EventKind::kStateRestored}) {
-      present_.erase({kind, event.group.value()});
-    }
+    groups_.erase(event.group);
+    others_.erase({EventKind::kGroupStopped, event.group.value()});
+    others_.erase({EventKind::kStateRestored, event.group.value()});
     destroyed_.push_back(event.group);
+  } else if (event.kind == EventKind::kMasterChanged) {
+    groups_[event.group].master = Share(event);
+  } else if (event.kind == EventKind::kMembershipChanged) {
+    groups_[event.group].members = Share(event);
   } else {
-    present_[SubjectOf(event)] = event;
+    others_[SubjectOf(event)] = event;
   }
-  const std::size_t most_pending = 2 * (present_.size() + destroyed_.size()) + 4096;
+  const std::size_t most_pending =
+      2 * (2 * groups_.size() + others_.size() + destroyed_.size()) + 4096;
   for (auto& [id, subscriber] : subscribers_) {
     subscriber->pending.push_back(event);
     if (subscriber->pending.size() > most_pending) Restart(*subscriber);
   }
   if (!subscribers_.empty()) Schedule();
+}
+
+std::shared_ptr<const Event> EventHub::Share(Event event) {
+  constexpr std::size_t kRecentEvents = 16;
+  event.group = {};
+  const auto same = std::ranges::find_if(recent_, [&](const std::shared_ptr<const Event>& other) {
+    return std::tie(event.kind, event.node, event.term, event.members, event.instance) ==
+               std::tie(other->kind, other->node, other->term, other->members, other->instance) &&
+           event.status.ok() && other->status.ok();
+  });
+  if (same != recent_.end()) return *same;
+  if (recent_.size() == kRecentEvents) recent_.pop_front();
+  return recent_.emplace_back(std::make_shared<const Event>(std::move(event)));
 }
 
 SubscriptionId EventHub::Subscribe(EventListener listener) {
@@ -56,7 +74,12 @@ void EventHub::Halt() {
 
 void EventHub::Restart(Subscriber& subscriber) const {
   subscriber.pending.clear();
-  for (const auto& [subject, event] : present_) subscriber.pending.push_back(event);
+  for (const auto kind : {&GroupEvents::master, &GroupEvents::members}) {
+    for (const auto& [group, events] : groups_) {
+      if (events.*kind) subscriber.pending.emplace_back(*(events.*kind)).group = group;
+    }
+  }
+  for (const auto& [subject, event] : others_) subscriber.pending.push_back(event);
   for (const GroupId group : destroyed_) {
     subscriber.pending.push_back({.kind = EventKind::kGroupDestroyed, .group = group});
   }

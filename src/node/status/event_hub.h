@@ -32,6 +32,11 @@ class EventHub final : public EventSink {
   // What an event is about. A later one with the same subject replaces it.
   using Subject = std::pair<EventKind, std::uint64_t>;
 
+  // The two events that every group has. They name no group, so that groups can share them.
+  struct GroupEvents {
+    std::shared_ptr<const Event> master;
+    std::shared_ptr<const Event> members;
+  };
   struct Subscriber {
     EventListener listener;
     std::deque<Event> pending;
@@ -41,6 +46,7 @@ class EventHub final : public EventSink {
 
   // Replaces what is pending for the subscriber with the present state.
   void Restart(Subscriber& subscriber) const SYNOD_REQUIRES(mutex_);
+  std::shared_ptr<const Event> Share(Event event) SYNOD_REQUIRES(mutex_);
   void Schedule() SYNOD_REQUIRES(mutex_);
   void Deliver();
 
@@ -49,7 +55,9 @@ class EventHub final : public EventSink {
 
   Mutex mutex_;
   CondVar returned_;
-  std::map<Subject, Event> present_ SYNOD_GUARDED_BY(mutex_);
+  std::map<GroupId, GroupEvents> groups_ SYNOD_GUARDED_BY(mutex_);
+  std::deque<std::shared_ptr<const Event>> recent_ SYNOD_GUARDED_BY(mutex_);
+  std::map<Subject, Event> others_ SYNOD_GUARDED_BY(mutex_);
   std::deque<GroupId> destroyed_
       SYNOD_GUARDED_BY(mutex_);  // Part of the present state too, but it only grows.
   std::map<SubscriptionId, std::shared_ptr<Subscriber>> subscribers_ SYNOD_GUARDED_BY(mutex_);

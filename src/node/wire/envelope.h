@@ -107,8 +107,9 @@ struct Envelope {
   // The nodes that pass the frame on, in order, if `to` cannot be reached directly.
   std::vector<NodeId> relays{};
 
-  StartId start{};  // As in ProtocolSettings. Zero from release 1.0.
-  Sighting seen{};  // The furthest that the sender has seen the receiver's directory get.
+  StartId start{};      // As in ProtocolSettings. Zero from release 1.0.
+  Sighting seen{};      // The furthest that the sender has seen the receiver's directory get.
+  bool packed = false;  // The items use the short forms of packed.h, which release 1.0 cannot read.
 };
 
 inline bool IsFromRelease10(const Envelope& envelope) { return envelope.start == StartId{}; }

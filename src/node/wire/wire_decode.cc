@@ -4,6 +4,7 @@
 
 #include "base/coding.h"
 #include "group/format/membership_format.h"
+#include "node/wire/packed.h"
 #include "node/wire/wire.h"
 #include "node/wire/wire.pb.h"
 
@@ -35,18 +36,50 @@ class FrameDecoder {
     for (const std::uint64_t relay : in.relays()) envelope.relays.emplace_back(relay);
     if (in.has_heartbeat()) envelope.heartbeat = Get(in.heartbeat());
     if (in.has_heartbeat_reply()) envelope.heartbeat_reply = Get(in.heartbeat_reply());
-    envelope.items.reserve(in.messages_size());
-    for (const wire::GroupMessage& message : in.messages()) {
-      std::optional<GroupMessage> known = Get(message);
-      if (!known) break;
-      envelope.items.push_back(
-          {GroupId{message.group()}, message.membership_version(), std::move(*known)});
-    }
+    envelope.packed = !in.packed().empty();
+    envelope.packed ? AddPacked(in, envelope.items) : AddAll(in, envelope.items);
     if (!intact_ || !rest_.ok()) return std::nullopt;
     return envelope;
   }
 
  private:
+  // False for a message of a later release, after which the places of the values are unknown.
+  bool Add(const wire::GroupMessage& in, std::vector<Envelope::Item>& items) {
+    std::optional<GroupMessage> known = Get(in);
+    if (known) items.push_back({GroupId{in.group()}, in.membership_version(), std::move(*known)});
+    return known.has_value();
+  }
+
+  void AddAll(const wire::Envelope& in, std::vector<Envelope::Item>& items) {
+    items.reserve(in.messages_size());
+    for (const wire::GroupMessage& message : in.messages()) {
+      if (!Add(message, items)) return;
+    }
+  }
+
+  void AddPacked(const wire::Envelope& in, std::vector<Envelope::Item>& items) {
+    constexpr std::size_t kLeastUsualBytes = 16;
+    items.reserve(in.messages_size() + 1 + in.packed().size() / kLeastUsualBytes);
+    auto not_packed = in.messages().begin();
+    Decoder packed(in.packed());
+    for (bool known = true; known && intact_ && !packed.empty();) {
+      const auto kind = packed.Fixed<PackedKind>();
+      if (kind == PackedKind::kAccept) {
+        PackedValue value;
+        Accept& accept = UnpackAccept(packed, items.emplace_back(), value);
+        accept.value = TakeValue(value.size, value.digest);
+      } else if (kind == PackedKind::kAccepted) {
+        UnpackAccepted(packed, items.emplace_back());
+      } else if (kind == PackedKind::kNotPacked) {
+        intact_ &= not_packed != in.messages().end();
+        known = intact_ && Add(*not_packed++, items);
+      } else {
+        known = false;
+      }
+    }
+    intact_ &= packed.ok();
+  }
+
   static Ballot Get(const wire::Ballot& in) {
     return {in.membership_version(), in.round(), NodeId{in.member()}, in.start_count()};
   }
@@ -55,11 +88,13 @@ class FrameDecoder {
   static Position Get(const wire::Position& in) { return {in.instance(), in.index()}; }
   static ReadId Get(const wire::Read& in) { return {StartId{in.start()}, in.generation()}; }
 
-  Value Get(const wire::Value& in) {
-    const std::string_view bytes = rest_.Take(in.size());
+  Value Get(const wire::Value& in) { return TakeValue(in.size(), in.digest()); }
+
+  Value TakeValue(std::uint64_t size, std::uint64_t digest) {
+    const std::string_view bytes = rest_.Take(size);
     // The budgets count a value's size, so it must not keep a far larger frame in memory.
     Value value(bytes.size() < frame_.size() / 2 ? Bytes::CopyOf(bytes) : frame_.Slice(bytes));
-    intact_ &= value.digest() == in.digest();
+    intact_ &= value.digest() == digest;
     return value;
   }
 
@@ -175,6 +210,7 @@ class FrameDecoder {
         Get(in.ballot()), in.call(), {.force = in.force(), .members_only = in.members_only()}};
     if (in.has_if_version()) request.goal.if_version = in.if_version();
     if (in.has_skip()) request.goal.skip = Get(in.skip());
+    request.goal.all_can_skip = in.all_can_skip();
     if (in.destroy() || in.has_skip()) return request;
     request.goal.change = {static_cast<MemberChange::Kind>(std::min(in.change_kind(), 255U)),
                            NodeId{in.node()}, NodeId{in.replacement()}};

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/coding.h"
+#include "node/wire/packed.h"
 #include "node/wire/wire.h"
 #include "node/wire/wire.pb.h"
 
@@ -11,6 +12,7 @@ namespace {
 
 // Below this, a copy is cheaper than one more piece for the kernel to gather.
 constexpr std::size_t kCopyBytes = 2048;
+constexpr std::size_t kUsualPackedBytes = 40;
 
 class FrameEncoder {
  public:
@@ -29,25 +31,35 @@ class FrameEncoder {
     if (envelope.heartbeat) Put(*envelope.heartbeat, *out.mutable_heartbeat());
     if (envelope.heartbeat_reply) Put(*envelope.heartbeat_reply, *out.mutable_heartbeat_reply());
     values_.reserve(envelope.items.size());
+    std::string packed;
+    if (envelope.packed) packed.reserve(envelope.items.size() * kUsualPackedBytes);
     for (const Envelope::Item& item : envelope.items) {
+      const PackedKind kind = envelope.packed ? Pack(item, packed) : PackedKind::kNotPacked;
+      if (kind == PackedKind::kAccept)
+        values_.push_back(&std::get<Accept>(std::get<Message>(item.message)).value);
+      if (kind != PackedKind::kNotPacked) continue;
       wire::GroupMessage& message = *out.add_messages();
       message.set_group(item.group.value());
       message.set_membership_version(item.version);
       Put(item.message, message);
     }
-    return Assemble(out.SerializeAsString());
+    if (!packed.empty()) out.set_packed(std::move(packed));
+    return Assemble(out);
   }
 
  private:
-  std::vector<Bytes> Assemble(const std::string& envelope) const {
+  std::vector<Bytes> Assemble(const wire::Envelope& envelope) const {
+    constexpr std::size_t kHeaderBytes = sizeof(std::uint32_t) + sizeof(std::uint64_t);
+    const std::size_t size = envelope.ByteSizeLong();
     std::vector<Bytes> pieces;
     std::string small;
-    std::size_t copied = sizeof(std::uint32_t) + sizeof(std::uint64_t) + envelope.size();
+    std::size_t copied = kHeaderBytes + size;
     for (const Value* value : values_) copied += value->size() < kCopyBytes ? value->size() : 0;
     small.reserve(copied);
-    PutFixed(small, static_cast<std::uint32_t>(envelope.size()));
-    PutFixed(small, Hash(envelope));
-    small += envelope;
+    small.resize(kHeaderBytes + size);
+    envelope.SerializeWithCachedSizesToArray(reinterpret_cast<std::uint8_t*>(&small[kHeaderBytes]));
+    WriteFixed(WriteFixed(small.data(), static_cast<std::uint32_t>(size)),
+               Hash(std::string_view(small).substr(kHeaderBytes)));
     for (const Value* value : values_) {
       if (value->size() < kCopyBytes) {
         small += value->view();
@@ -302,11 +314,12 @@ class FrameEncoder {
 
   static void Put(const ChangeRequest& request, wire::GroupMessage& message) {
     wire::ChangeRequest& out = *message.mutable_change_request();
-    const auto& [change, force, if_version, members_only, skip] = request.goal;
+    const auto& [change, force, if_version, members_only, skip, all_can_skip] = request.goal;
     Put(request.ballot, *out.mutable_ballot());
     out.set_call(request.call);
     out.set_force(force);
     out.set_members_only(members_only);
+    out.set_all_can_skip(all_can_skip);
     if (if_version) out.set_if_version(*if_version);
     if (skip) return Put(*skip, *out.mutable_skip());
     if (!change) return out.set_destroy(true);

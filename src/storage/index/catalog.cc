@@ -109,6 +109,7 @@ Result<Catalog::Tail> Catalog::Recover() {
     SYNOD_ASSIGN_OR_RETURN(last, reader_.ReadWrite(last_write_.start));
   }
   // Segments are freed only for later records, which the index should have met by now.
+  SYNOD_RETURN_IF_ERROR(WithIndex([](Index& index) { return index.SettleAll(); }));
   SYNOD_ASSIGN_OR_RETURN(const LiveBytes live, Live());
   for (const auto& [segment, bytes] : live) {
     if (directory_.WasFreed(segment)) return reader_.Damaged(end);
@@ -155,12 +156,11 @@ bool FillsIndexBatch(const LogOptions& options, std::size_t records, std::uint64
 
 Status Catalog::AddToIndex(Index& index, const Written& written) {
   SYNOD_RETURN_IF_ERROR(index.Add(written));
-  if (!FillsIndexBatch(options_, index.unflushed_records(), index.unflushed_bytes()))
-    return Status::Ok();
-  return FlushIndex(index);
+  return index.WantsFlush(options_.segment_bytes) ? FlushIndex(index) : Status::Ok();
 }
 
 Status Catalog::FlushIndex(Index& index) {
+  SYNOD_RETURN_IF_ERROR(index.SettleAll());
   if (stalled_) return Status::Ok();
   Status status = index.Flush();
   if (status.code() != StatusCode::kNoSpace) return status;
@@ -229,7 +229,7 @@ Result<std::vector<Record>> Catalog::Entries(const EntryRange& range) {
       const auto load = [&](Index& index) { return index.PageOf(range.group, instance); };
       SYNOD_ASSIGN_OR_RETURN(page, WithIndex(load));
     }
-    const IndexItem item{RecordKind::kEntry, range.group, instance, page.places[slot], {}};
+    const IndexItem item{RecordKind::kEntry, range.group, instance, page.At(slot), {}};
     if (item.place.size == 0) break;
     Result<Record> read = Read(item);
     if (!read.ok() && !records.empty()) break;
@@ -244,7 +244,7 @@ Result<std::vector<Record>> Catalog::Entries(const EntryRange& range) {
 Result<std::optional<std::string>> Catalog::Meta(GroupId group, std::uint64_t instance) {
   const auto load = [&](Index& index) { return index.PageOf(group, instance); };
   SYNOD_ASSIGN_OR_RETURN(const PageRow page, WithIndex(load));
-  const Place& place = page.places[instance % PageRow::kEntries];
+  const Place place = page.At(instance % PageRow::kEntries);
   if (place.size == 0) return std::nullopt;
   // The search starts within the damaged write, and may meet sectors that cannot be read.
   Result<std::optional<Written>> write = reader_.SummaryOf(place.start);

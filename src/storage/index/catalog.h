@@ -15,8 +15,8 @@
 
 namespace synod::storage {
 
-// Whether this many records, which take this much of the log, are worth a batch of the index. That
-// bounds the memory that unindexed records hold, and the tail that a start reads.
+// Whether this many records, which take this much of the log, are worth handing to the catalog.
+// That bounds the memory that unindexed records hold.
 bool FillsIndexBatch(const LogOptions& options, std::size_t records, std::uint64_t bytes);
 
 // Not thread-safe. A call fails only if the segments do, or a fresh index does too. An index that

@@ -7,7 +7,6 @@
 #include "base/check.h"
 #include "base/coding.h"
 #include "base/text.h"
-#include "base/trim.h"
 #include "storage/segments/summary.h"
 
 namespace synod::storage {
@@ -25,6 +24,12 @@ constexpr char kShareTag = 'u';
 constexpr std::uint32_t kIndexVersion = 2;
 constexpr std::uint64_t kHighest = std::numeric_limits<std::uint64_t>::max();
 constexpr std::uint64_t kPageEntries = PageRow::kEntries;
+
+// A flush costs some rows for each group, so the more groups have written, the more log it covers.
+constexpr std::uint64_t kFlushBytesPerGroup = std::uint64_t{8} << 10;
+constexpr std::uint64_t kLeastFlushBytes = std::uint64_t{16} << 20;
+constexpr std::uint64_t kMostFlushBytes = std::uint64_t{64} << 20;
+constexpr std::size_t kMostFlushGroups = 12'288;
 
 std::string Identity(std::uint64_t salt) { return Text(RawBytes(kIndexVersion), RawBytes(salt)); }
 
@@ -79,28 +84,37 @@ Status Index::ForgetSummary() {
   SYNOD_ASSIGN_OR_RETURN(StateRow summary, states_.Get(kSummaryGroup.value(), 0));
   if (summary.empty()) return Status::Ok();
   states_.Erase(kSummaryGroup.value(), 0);
-  ++unflushed_records_;
+  dirty_ = true;
   return Release(RecordKind::kState, kSummaryGroup, summary.place);
 }
 
 Status Index::Add(const Written& written) {
   for (const IndexItem& item : written.items) SYNOD_RETURN_IF_ERROR(AddItem(item));
   last_write_ = written.last_write;
-  unflushed_records_ += written.items.size();
+  dirty_ |= !written.items.empty();
   unflushed_bytes_ += written.bytes;
   return Status::Ok();
 }
 
+bool Index::WantsFlush(std::uint64_t segment_bytes) const {
+  const std::uint64_t bytes =
+      std::clamp(unflushed_groups_ * kFlushBytesPerGroup, kLeastFlushBytes, kMostFlushBytes);
+  return left_segment_ || unflushed_groups_ >= kMostFlushGroups ||
+         unflushed_bytes_ >= std::min(bytes, segment_bytes);
+}
+
 Status Index::AddItem(const IndexItem& item) {
+  if (!staged_.empty() && item.place.start.segment != staged_.segment()) {
+    left_segment_ = true;
+    SYNOD_RETURN_IF_ERROR(SettleAll());
+  }
   switch (item.kind) {
-    case RecordKind::kEntry:
-      return AddEntry(item);
-    case RecordKind::kState: {
+    case RecordKind::kState:
       if (item.group == kSummaryGroup) return Status::Ok();  // Release 1.0 has copied it forward.
-      SYNOD_ASSIGN_OR_RETURN(StateRow* const state, states_.Edit(item.group.value(), item.key));
-      state->meta = item.meta;
-      return Replace(state->place, item);
-    }
+      [[fallthrough]];
+    case RecordKind::kEntry:
+      if (staged_.Add(item)) ++unflushed_groups_;
+      return Status::Ok();
     case RecordKind::kTrim:
       return AddTrim(item);
   }
@@ -108,27 +122,69 @@ Status Index::AddItem(const IndexItem& item) {
                static_cast<int>(item.kind));
 }
 
-Status Index::AddEntry(const IndexItem& item) {
-  SYNOD_ASSIGN_OR_RETURN(const TrimRow trim, Trim(item.group));
-  if (trim.covers(item.key)) return Status::Ok();
-  SYNOD_ASSIGN_OR_RETURN(PageRow* const page,
-                         pages_.Edit(item.group.value(), item.key / kPageEntries));
-  return Replace(page->places[item.key % kPageEntries], item);
+// In the order of the rows, which suits the store's cache.
+Status Index::SettleAll() {
+  for (const GroupId group : staged_.SortedGroups()) SYNOD_RETURN_IF_ERROR(Settle(group));
+  return Status::Ok();
+}
+
+Status Index::Settle(GroupId group) {
+  std::optional<StagedRecords::OfGroup> staged = staged_.Take(group);
+  if (!staged) return Status::Ok();
+  for (const IndexItem& item : staged->states) {
+    SYNOD_ASSIGN_OR_RETURN(StateRow* const state, states_.Edit(group.value(), item.key));
+    state->meta = item.meta;
+    SYNOD_RETURN_IF_ERROR(Replace(state->place, item));
+  }
+  return staged->entries.empty() ? Status::Ok() : AddEntries(group, std::move(staged->entries));
+}
+
+// All count as live first, since one may replace another among them.
+Status Index::AddEntries(GroupId group, std::vector<StagedRecords::Entry> entries) {
+  SYNOD_ASSIGN_OR_RETURN(const TrimRow trim, Trim(group));
+  std::erase_if(entries, [&](const auto& entry) { return trim.covers(entry.instance); });
+  if (entries.empty()) return Status::Ok();
+
+  const std::uint64_t segment = staged_.segment();
+  SYNOD_ASSIGN_OR_RETURN(ShareRow* const share, shares_.Edit(segment, group.value()));
+  if (share->entry_bytes == 0) share->first = share->last = entries.front().instance;
+  std::uint64_t bytes = 0;
+  for (const StagedRecords::Entry& entry : entries) {
+    share->first = std::min(share->first, entry.instance);
+    share->last = std::max(share->last, entry.instance);
+    bytes += entry.size;
+  }
+  share->entry_bytes += bytes;
+  SYNOD_RETURN_IF_ERROR(SetLiveBytes(segment, live_bytes_[segment] + bytes));
+
+  PageRow* page = nullptr;
+  std::uint64_t number = 0;
+  for (const auto& [instance, offset, size] : entries) {
+    if (page == nullptr || instance / kPageEntries != number) {
+      number = instance / kPageEntries;
+      SYNOD_ASSIGN_OR_RETURN(page, pages_.Edit(group.value(), number));
+    }
+    Place& place = page->Edit(instance % kPageEntries);
+    SYNOD_RETURN_IF_ERROR(Release(RecordKind::kEntry, group, place));
+    place = {{segment, offset}, size};
+  }
+  return Status::Ok();
 }
 
 Status Index::AddTrim(const IndexItem& item) {
+  SYNOD_RETURN_IF_ERROR(Settle(item.group));
+  ++unflushed_groups_;
   const std::uint64_t group = item.group.value();
   SYNOD_ASSIGN_OR_RETURN(const TrimRow old, Trim(item.group));
   if (item.key < old.through) return Status::Ok();
   SYNOD_ASSIGN_OR_RETURN(TrimRow* const trim, trims_.Edit(group, 0));
   SYNOD_RETURN_IF_ERROR(Replace(trim->place, item));
   trim->through = item.key;
-  CacheTrim(item.group, *trim);
 
   const auto drop = [&](std::uint64_t number, PageRow page) -> Result<bool> {
     for (std::uint64_t slot = 0; slot < kPageEntries; ++slot) {
       if (number * kPageEntries + slot > item.key) break;
-      SYNOD_RETURN_IF_ERROR(Release(RecordKind::kEntry, item.group, page.places[slot]));
+      SYNOD_RETURN_IF_ERROR(Release(RecordKind::kEntry, item.group, page.Edit(slot)));
     }
     pages_.Erase(group, number);
     if (page.empty()) return true;
@@ -144,11 +200,7 @@ Status Index::Replace(Place& place, const IndexItem& item) {
   place = item.place;
   const std::uint64_t segment = place.start.segment;
   SYNOD_ASSIGN_OR_RETURN(ShareRow* const share, shares_.Edit(segment, item.group.value()));
-  if (item.kind == RecordKind::kEntry) {
-    share->first = share->entry_bytes == 0 ? item.key : std::min(share->first, item.key);
-    share->last = share->entry_bytes == 0 ? item.key : std::max(share->last, item.key);
-  }
-  BytesOf(item.kind, *share) += place.size;
+  share->other_bytes += place.size;
   return SetLiveBytes(segment, live_bytes_[segment] + place.size);
 }
 
@@ -170,8 +222,9 @@ Status Index::SetLiveBytes(std::uint64_t segment, std::uint64_t bytes) {
 }
 
 Status Index::Flush() {
-  if (unflushed_records_ == 0) return Status::Ok();
+  if (!dirty_) return Status::Ok();
   SYNOD_CHECK(has_store());
+  SYNOD_RETURN_IF_ERROR(SettleAll());
   const auto for_each_table = [this](const auto& use) {
     use(pages_), use(states_), use(trims_), use(shares_), use(live_);
   };
@@ -185,35 +238,21 @@ Status Index::Flush() {
   SYNOD_RETURN_IF_ERROR(store_->Write(batch));
 
   for_each_table([](auto& table) { table.ForgetChanges(); });
-  unflushed_records_ = 0;
+  dirty_ = left_segment_ = false;
+  unflushed_groups_ = 0;
   unflushed_bytes_ = 0;
   return Status::Ok();
 }
 
-Result<PageRow> Index::PageOf(GroupId group, std::uint64_t instance) const {
+Result<PageRow> Index::PageOf(GroupId group, std::uint64_t instance) {
+  SYNOD_RETURN_IF_ERROR(Settle(group));
   return pages_.Get(group.value(), instance / kPageEntries);
 }
 
-Result<std::optional<std::string>> Index::State(GroupId group, std::uint64_t key) const {
+Result<std::optional<std::string>> Index::State(GroupId group, std::uint64_t key) {
+  SYNOD_RETURN_IF_ERROR(Settle(group));
   SYNOD_ASSIGN_OR_RETURN(StateRow state, states_.Get(group.value(), key));
   return state.empty() ? std::nullopt : std::optional(std::move(state.meta));
-}
-
-Result<TrimRow> Index::Trim(GroupId group) {
-  const auto known = known_trims_.find(group);
-  if (known != known_trims_.end()) return known->second;
-  SYNOD_ASSIGN_OR_RETURN(const TrimRow trim, trims_.Get(group.value(), 0));
-  CacheTrim(group, trim);
-  return trim;
-}
-
-// Destroyed groups get no more entries, and would make the cache grow for ever.
-void Index::CacheTrim(GroupId group, const TrimRow& trim) {
-  if (trim.through < kFinalTrim) {
-    known_trims_[group] = trim;
-  } else {
-    known_trims_.erase(group);
-  }
 }
 
 Result<std::map<GroupId, std::uint64_t>> Index::Pins(
@@ -232,8 +271,12 @@ Result<std::map<GroupId, std::uint64_t>> Index::Pins(
 }
 
 Status Index::Select(std::uint64_t segment, const PausedShares& paused, Selection& selection) {
-  const auto select = [&](std::uint64_t group, const ShareRow& share) -> Result<bool> {
+  if (segment == staged_.segment()) SYNOD_RETURN_IF_ERROR(SettleAll());
+  const auto select = [&](std::uint64_t group, const ShareRow& /*unsettled*/) -> Result<bool> {
     if (paused.contains({segment, GroupId(group)})) return true;
+    // A copy of a record that a staged one has replaced would bring the old one back.
+    SYNOD_RETURN_IF_ERROR(Settle(GroupId(group)));
+    SYNOD_ASSIGN_OR_RETURN(const ShareRow share, shares_.Get(segment, group));
     if (share.other_bytes != 0) {
       SYNOD_RETURN_IF_ERROR(SelectOthers(segment, GroupId(group), selection));
     }
@@ -252,7 +295,7 @@ Status Index::SelectEntries(std::uint64_t segment, GroupId group, const ShareRow
   const auto select = [&](std::uint64_t number, const PageRow& page) {
     for (std::uint64_t slot = 0; slot < kPageEntries; ++slot) {
       const std::uint64_t instance = number * kPageEntries + slot;
-      Offer(segment, {RecordKind::kEntry, group, instance, page.places[slot], {}}, selection);
+      Offer(segment, {RecordKind::kEntry, group, instance, page.At(slot), {}}, selection);
     }
     return !selection.full() && selection.bytes < all_found;
   };

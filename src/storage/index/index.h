@@ -13,6 +13,7 @@
 #include "base/time.h"
 #include "storage/index/index_rows.h"
 #include "storage/index/index_table.h"
+#include "storage/index/staged_records.h"
 #include "storage/index_store.h"
 #include "storage/segments/format.h"
 
@@ -37,6 +38,10 @@ using PausedShares = std::map<Share, Time>;
 // Not thread-safe. What is added can be looked up at once, and is stored by Flush. After a failed
 // Flush the index still answers, but must not flush again. After any other failure it must be
 // thrown away.
+//
+// The records of the latest segment are only staged. A group's are settled, that is, turned into
+// rows, when it is asked about or trims, and all are at the next segment or Flush. So the rows cost
+// per group and segment, not per record.
 class Index {
  public:
   // Fails if `store` has lost a batch from the middle or belongs to another log. Without a store,
@@ -48,20 +53,22 @@ class Index {
   // The index covers the log through this write. It has no size if the index is empty.
   const Place& last_write() const { return last_write_; }
 
-  // The bytes of the live records, by segment. A segment with none is left out.
+  // The bytes of the live records, by segment. A segment with none is left out. Staged records do
+  // not count yet, and those that they replace still do.
   const std::map<std::uint64_t, std::uint64_t>& live_bytes() const { return live_bytes_; }
 
-  // What was added since the last Flush.
-  std::size_t unflushed_records() const { return unflushed_records_; }
-  std::uint64_t unflushed_bytes() const { return unflushed_bytes_; }
+  // Whether enough has been added for a Flush. That bounds the memory of the changes, and the tail
+  // that a start reads.
+  bool WantsFlush(std::uint64_t segment_bytes) const;
 
   // Adding the latest writes a second time changes nothing.
   Status Add(const Written& written);
+  Status SettleAll();
   Status Flush();
 
-  Result<PageRow> PageOf(GroupId group, std::uint64_t instance) const;
-  Result<std::optional<std::string>> State(GroupId group, std::uint64_t key) const;
-  Result<TrimRow> Trim(GroupId group);
+  Result<PageRow> PageOf(GroupId group, std::uint64_t instance);
+  Result<std::optional<std::string>> State(GroupId group, std::uint64_t key);
+  Result<TrimRow> Trim(GroupId group) const { return trims_.Get(group.value(), 0); }
 
   // For each group with live entries in `segments`, an upper bound on those entries' instances.
   Result<std::map<GroupId, std::uint64_t>> Pins(const std::vector<std::uint64_t>& segments) const;
@@ -74,11 +81,11 @@ class Index {
 
   Status ForgetSummary();
   Status AddItem(const IndexItem& item);
-  Status AddEntry(const IndexItem& item);
+  Status Settle(GroupId group);
+  Status AddEntries(GroupId group, std::vector<StagedRecords::Entry> entries);
   Status AddTrim(const IndexItem& item);
-  void CacheTrim(GroupId group, const TrimRow& trim);
 
-  // Counts `item` as live, and the record that `place` named as dead.
+  // Counts `item`, a state or trim, as live, and the record that `place` named as dead.
   Status Replace(Place& place, const IndexItem& item);
   Status Release(RecordKind kind, GroupId group, Place& place);
   Status SetLiveBytes(std::uint64_t segment, std::uint64_t bytes);
@@ -99,8 +106,10 @@ class Index {
   IndexTable<LiveRow> live_;     // By 0 and segment.
 
   std::map<std::uint64_t, std::uint64_t> live_bytes_;  // All of `live_`.
-  std::map<GroupId, TrimRow> known_trims_;             // Every entry needs its group's.
-  std::size_t unflushed_records_ = 0;
+  StagedRecords staged_;
+  bool dirty_ = false;  // These four describe what was added since the last Flush.
+  bool left_segment_ = false;
+  std::size_t unflushed_groups_ = 0;  // A group counts again once it has been settled.
   std::uint64_t unflushed_bytes_ = 0;
 };
 

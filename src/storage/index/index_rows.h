@@ -2,9 +2,9 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "base/coding.h"
 #include "storage/segments/format.h"
@@ -28,17 +28,26 @@ inline Place TakePlace(Decoder& in) {
 struct PageRow {
   static constexpr std::uint64_t kEntries = 64;
 
+  Place At(std::uint64_t slot) const { return slot < places.size() ? places[slot] : Place(); }
+  Place& Edit(std::uint64_t slot) {
+    if (slot >= places.size()) places.resize(slot + 1);
+    return places[slot];
+  }
+
   bool empty() const {
     return std::ranges::all_of(places, [](const Place& place) { return place.size == 0; });
   }
   void Encode(std::string& out) const {
     for (const Place& place : places) PutPlace(out, place);
+    out.append(kEntries - places.size(), '\0');
   }
   void Decode(Decoder& in) {
-    for (Place& place : places) place = TakePlace(in);
+    for (std::uint64_t slot = 0; slot < kEntries; ++slot) {
+      if (const Place place = TakePlace(in); place.size != 0) Edit(slot) = place;
+    }
   }
 
-  std::array<Place, kEntries> places;
+  std::vector<Place> places;  // The missing ones at the end may be left out.
 };
 
 struct StateRow {

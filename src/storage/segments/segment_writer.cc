@@ -1,7 +1,6 @@
 #include "storage/segments/segment_writer.h"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 #include "base/check.h"
@@ -9,7 +8,6 @@
 namespace synod::storage {
 namespace {
 
-constexpr std::size_t kIdleBufferBytes = std::size_t{1} << 20;
 constexpr std::size_t kZeroStrideBytes = std::size_t{1} << 20;
 
 }  // namespace
@@ -34,7 +32,7 @@ Result<Written> SegmentWriter::Write(std::span<const Record> records) {
     SYNOD_RETURN_IF_ERROR(ForceSync());
     Start(std::exchange(next_, {}), ends_.end);
   }
-  if (records.empty() && buffer_size_ > kIdleBufferBytes) buffer_size_ = 0;  // Makes it shrink.
+  if (records.empty()) buffer_.Shrink();
 
   const Time start = environment_.clock.Now();
   const LogPosition at{current_.sequence, offset_};
@@ -42,7 +40,7 @@ Result<Written> SegmentWriter::Write(std::span<const Record> records) {
   const std::uint64_t summary_bytes = summary != nullptr ? EncodedSize({summary, 1}) : 0;
   Written write = DescribeWrite(at, ends_.end, summary_bytes, records);
   const std::size_t size = write.bytes;
-  const std::span<char> bytes = Buffer(size + ZerosAfter(size));
+  const std::span<char> bytes = buffer_.Get(size + ZerosAfter(size));
   EncodeWrite(salt_, at, ends_.end, records, bytes.first(size), summary);
   std::ranges::fill(bytes.subspan(size), 0);
   watch_.Begin(start);
@@ -60,26 +58,17 @@ Result<Written> SegmentWriter::Write(std::span<const Record> records) {
 }
 
 // The first write to an allocated block changes the file's metadata, which doubles the cost of its
-// sync. So a small write pays that once for the many that will follow it.
+// sync. So a small write pays that once for the 32 or more that will follow it. For a larger one
+// the zeros would cost as much as they save, and double what the disk is given.
 std::size_t SegmentWriter::ZerosAfter(std::size_t size) const {
   const std::uint64_t end = offset_ + size;
   const std::uint64_t stride = std::min<std::uint64_t>(kZeroStrideBytes, current_.size / 64);
-  if (end <= written_ || end >= current_.size || size > stride / 8) return 0;
+  if (end <= written_ || end >= current_.size || size > stride / 32) return 0;
   return std::min(RoundUpToBlocks(stride), current_.size - offset_) - size;
 }
 
 Status SegmentWriter::ForceSync() {
   return options_.unsafe_disable_sync ? current_.file->Sync() : Status::Ok();
-}
-
-std::span<char> SegmentWriter::Buffer(std::size_t size) {
-  if (size > buffer_size_) {
-    buffer_.reset();
-    buffer_size_ = std::bit_ceil(size);
-    // NOLINTNEXTLINE(*-avoid-c-arrays)
-    buffer_ = std::make_unique_for_overwrite<Block[]>(buffer_size_ / kBlockBytes);
-  }
-  return {reinterpret_cast<char*>(buffer_.get()), size};
 }
 
 Status SegmentWriter::WriteAndSync(std::string_view bytes) {

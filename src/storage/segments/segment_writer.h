@@ -2,10 +2,8 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -15,6 +13,7 @@
 #include "storage/segments/directory.h"
 #include "storage/segments/format.h"
 #include "storage/segments/summary.h"
+#include "storage/segments/write_buffer.h"
 #include "storage/write_watch.h"
 
 namespace synod::storage {
@@ -69,12 +68,7 @@ class SegmentWriter {
   Time busy_since() const { return watch_.busy_since(); }
 
  private:
-  struct alignas(kBlockBytes) Block {
-    std::array<char, kBlockBytes> bytes;
-  };
-
   std::size_t ZerosAfter(std::size_t size) const;
-  std::span<char> Buffer(std::size_t size);
   Status WriteAndSync(std::string_view bytes);
   void WarnIfSlow(Time start, std::size_t bytes);
 
@@ -89,9 +83,7 @@ class SegmentWriter {
   Ends ends_;
   std::optional<Record> summary_;  // Of the write that ends at ends_.end.
 
-  std::unique_ptr<Block[]> buffer_;  // NOLINT(*-avoid-c-arrays): a vector would clear it.
-  std::size_t buffer_size_ = 0;
-
+  WriteBuffer buffer_;
   WriteWatch watch_;
 };
 

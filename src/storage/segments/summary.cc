@@ -3,6 +3,7 @@
 #include <string>
 #include <utility>
 
+#include <array>
 #include "base/coding.h"
 
 namespace synod::storage {
@@ -31,12 +32,10 @@ Record Summarize(const Written& write) {
     PutVarint(out, number);
   }
   for (const IndexItem& item : write.items) {
-    PutFixed(out, item.kind);
-    for (const std::uint64_t number :
-         {item.group.value(), item.key, item.place.size, item.meta.size()}) {
-      PutVarint(out, number);
-    }
-    out += item.meta;
+    std::array<char, 5 * kMaxVarintBytes> head;
+    const char* const end = WriteVarints(WriteFixed(head.data(), item.kind), item.group.value(),
+                                         item.key, item.place.size, item.meta.size());
+    out.append(head.data(), end - head.data()).append(item.meta);
   }
   return {RecordKind::kState, kSummaryGroup, 0, {}, Value(std::move(out))};
 }

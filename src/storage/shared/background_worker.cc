@@ -34,8 +34,8 @@ void BackgroundWorker::PrepareSegment(LogPosition ended) {
 }
 
 void BackgroundWorker::UpdateIndex() {
-  writer_.BeginIndexing();
-  writer_.FailOn(IndexWrittenAndFlush());
+  const bool idle = writer_.BeginIndexing();
+  writer_.FailOn(idle ? IndexWrittenAndFlush() : IndexWritten());
 }
 
 Status BackgroundWorker::IndexWritten() { return catalog_.Add(writer_.TakeUnindexed()); }
@@ -84,8 +84,10 @@ Status BackgroundWorker::Shrink() {
   if (progress.copies_unsynced) return Status::Ok();
   SYNOD_ASSIGN_OR_RETURN(std::vector<Record> copies,
                          housekeeper_.NextCopies(progress.copy_horizon, writing));
+  // The search has settled the last copies, which may have left their segment dead.
+  if (copies.empty()) return housekeeper_.FreeDeadSegments();
   // Only this thread indexes, so whatever is newer than the copies is still in the writer's queue.
-  if (!copies.empty()) writer_.AppendCopies(std::move(copies));
+  writer_.AppendCopies(std::move(copies));
   return Status::Ok();
 }
 

@@ -125,10 +125,11 @@ void LogWriter::OnPreparingFailed(Time now) {
   housekeeping_.DueAtNextTick();
 }
 
-void LogWriter::BeginIndexing() {
+bool LogWriter::BeginIndexing() {
   const MutexLock lock(mutex_);
   SYNOD_CHECK(indexing_ordered_);
   indexing_ordered_ = false;
+  return std::exchange(fell_idle_, false);
 }
 
 Written LogWriter::TakeUnindexed() {
@@ -273,6 +274,7 @@ void LogWriter::OrderBackgroundWork(bool idle, bool copied) {
       segment_writer_.wants_next_segment() && supply_.OrderNext(environment_.clock);
   const Written& unindexed = queue_.unindexed();
   const bool batch = FillsIndexBatch(options_, unindexed.items.size(), unindexed.bytes);
+  fell_idle_ |= idle;
   const bool index = (idle || batch) && !std::exchange(indexing_ordered_, true);
   const bool keep_house = (batch || copied) && housekeeping_.Order();
   if (!prepare && !index && !keep_house) return;

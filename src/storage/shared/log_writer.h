@@ -77,7 +77,7 @@ class LogWriter {
   void OnPrepared(NewSegment segment);
   void OnPreparingFailed(Time now);
 
-  void BeginIndexing();
+  bool BeginIndexing();     // True if the log has fallen idle, so that the index is to be stored.
   Written TakeUnindexed();  // What has been synced since the last call.
 
   // Returns whether a write has run out of space since the last time.
@@ -123,6 +123,7 @@ class LogWriter {
   HousekeepingSchedule housekeeping_ SYNOD_GUARDED_BY(mutex_);
   bool awake_ SYNOD_GUARDED_BY(mutex_) = false;  // Run is posted or running.
   bool indexing_ordered_ SYNOD_GUARDED_BY(mutex_) = false;
+  bool fell_idle_ SYNOD_GUARDED_BY(mutex_) = false;  // Since BeginIndexing.
   std::uint64_t copy_horizon_ SYNOD_GUARDED_BY(mutex_) = 0;
   SegmentWriter::Ends synced_ends_ SYNOD_GUARDED_BY(mutex_);  // As of the last good write.
   SegmentWriter::Ends stopped_at_ SYNOD_GUARDED_BY(mutex_);   // As of the last Stop.

@@ -7,7 +7,9 @@
 #include "group/format/membership_format.h"
 #include "node/datadir/group_records.h"
 #include "node/datadir/lineage.h"
+#include "node/wire/packed.h"
 #include "node/wire/wire.h"
+#include "support/encode_entry.h"
 
 namespace synod {
 namespace {
@@ -32,10 +34,12 @@ TEST(StoredFormat, BatchesAreFixed) {
 
   const Batch batch = ParseBatch(bytes).value_or(Batch{});
   EXPECT_EQ(batch.time, kTime);
-  ASSERT_EQ(batch.runs.size(), 1);
-  EXPECT_EQ(batch.runs[0].directory, DirectoryId{0x0d0e});
-  EXPECT_EQ(batch.runs[0].floor, 10);
-  EXPECT_EQ(batch.runs[0].entries, entries);
+  Decoder runs(batch.runs);
+  const synod::Run run = TakeRun(runs);
+  EXPECT_TRUE(runs.finished());
+  EXPECT_EQ(run.directory, DirectoryId{0x0d0e});
+  EXPECT_EQ(run.floor, 10);
+  EXPECT_EQ(run.entries, entries);
   EXPECT_FALSE(ParseBatch(bytes.substr(0, bytes.size() - 1)));
   EXPECT_FALSE(ParseBatch("\x7f" + bytes.substr(1)));
 }
@@ -225,7 +229,7 @@ TEST(Wire, CarriesEveryMessage) {
   EXPECT_THAT(std::get<ChangeRequest>(received.items.back().message).goal,
               testing::FieldsAre(testing::Optional(testing::FieldsAre(MemberChange::Kind::kReplace,
                                                                       NodeId{2}, NodeId{3})),
-                                 true, testing::Optional(0), true, std::nullopt));
+                                 true, testing::Optional(0), true, std::nullopt, false));
 }
 
 TEST(Wire, CarriesWhatRepairsAndTheChecksOfDirectoriesNeed) {
@@ -276,8 +280,8 @@ TEST(Wire, CarriesClocksSoftwareSkipsAndDigests) {
   const Position position{5, 6};
   for (const GroupMessage& message : std::vector<GroupMessage>{
            Accepted{.ballot = kBallot, .epoch = {}, .execution = Execution{position, true, true}},
-           ChangeRequest{kBallot, 1, {.force = true, .skip = position}}, CompareRequest{8},
-           DigestReport{9, {{Smid{1}, 2, 3}}, true, true}}) {
+           ChangeRequest{kBallot, 1, {.force = true, .skip = position, .all_can_skip = true}},
+           CompareRequest{8}, DigestReport{9, {{Smid{1}, 2, 3}}, true, true}}) {
     sent.items.push_back({GroupId{}, 1, message});
   }
   const Envelope got = DecodeFrame(Bytes(Frame(sent))).value_or(Envelope{});
@@ -287,7 +291,8 @@ TEST(Wire, CarriesClocksSoftwareSkipsAndDigests) {
   EXPECT_THAT(std::get<Accepted>(std::get<Message>(got.items[0].message)).execution,
               testing::Optional(testing::FieldsAre(position, true, true)));
   const ChangeGoal goal = std::get<ChangeRequest>(got.items[1].message).goal;
-  EXPECT_TRUE(goal.skip == position && goal.force && !goal.change && !goal.destroys());
+  EXPECT_TRUE(goal.skip == position && goal.force && goal.all_can_skip && !goal.change &&
+              !goal.destroys());
   EXPECT_EQ(std::get<CompareRequest>(got.items[2].message).after, 8);
   EXPECT_THAT(
       std::get<DigestReport>(got.items[3].message),
@@ -318,13 +323,45 @@ TEST(Wire, ASmallValueDoesNotKeepItsFrame) {
   EXPECT_TRUE(shares_frame(1));
 }
 
+TEST(Wire, PackingChangesNoMessageNorTheirOrder) {
+  Envelope plain = OneOfEverything();
+  const Accepted reply{kBallot, ~0ULL, 1ULL << 40, Epoch{~0ULL}, false, true, 300};
+  Accepted probed = reply;
+  probed.execution = Execution{{5, 6}, true, true};
+  for (const Message& message :
+       std::vector<Message>{reply, probed, Accept{kBallot, ~0ULL, Value("v"s), kMark}}) {
+    plain.items.push_back({GroupId{~0ULL}, 1ULL << 50, message});
+  }
+  Envelope packed = plain;
+  packed.packed = true;
+  EXPECT_LT(Frame(packed).size(), Frame(plain).size());
+  Envelope received = DecodeFrame(Bytes(Frame(packed))).value_or(Envelope{});
+  EXPECT_TRUE(std::exchange(received.packed, false));
+  EXPECT_EQ(Frame(received), Frame(plain));
+}
+
+TEST(Wire, PackedMessagesAreFixed) {
+  std::string bytes;
+  const Value value("v"s);
+  Pack({GroupId{9}, 3, Accept{kBallot, 6, value, kMark}}, bytes);
+  Pack({GroupId{9}, 3, Fetch{1}}, bytes);
+  Pack({GroupId{9}, 3, Accepted{kBallot, 6, 5, Epoch{4}, false, true, 8}}, bytes);
+  EXPECT_EQ(bytes, "\x01\x09\x03\x01\xac\x02\x02\x07\x06\x05\x01\x08\x07\x06\x05\x04\x03\x02\x01"s +
+                       std::string(RawBytes(value.digest())) +
+                       "\0\x02\x09\x03\x01\xac\x02\x02\x07\x06\x05\x04\x08\x02"s);
+}
+
 TEST(Wire, RefusesAnyCutOrChangedByte) {
-  const std::string frame = Frame(OneOfEverything());
-  for (std::size_t at = 0; at < frame.size(); ++at) {
-    std::string changed = frame;
-    changed[at] ^= 0x10;
-    ASSERT_FALSE(DecodeFrame(Bytes(changed))) << at;
-    ASSERT_FALSE(DecodeFrame(Bytes(frame.substr(0, at)))) << at;
+  Envelope envelope = OneOfEverything();
+  for (const bool packed : {false, true}) {
+    envelope.packed = packed;
+    const std::string frame = Frame(envelope);
+    for (std::size_t at = 0; at < frame.size(); ++at) {
+      std::string changed = frame;
+      changed[at] ^= 0x10;
+      ASSERT_FALSE(DecodeFrame(Bytes(changed))) << at;
+      ASSERT_FALSE(DecodeFrame(Bytes(frame.substr(0, at)))) << at;
+    }
   }
 }
 

@@ -7,10 +7,12 @@
 #include <utility>
 #include <vector>
 
+#include "base/strand.h"
+#include "base/wake_batch.h"
 #include "group/fakes.h"
 #include "node/control/disk_monitor.h"
+#include "node/loop/loop_inbox.h"
 #include "node/loop/round_admission.h"
-#include "node/loop/strand.h"
 #include "node/loop/write_batcher.h"
 
 namespace synod::test {
@@ -106,25 +108,25 @@ struct RoundAdmissionTest : testing::Test {
     return groups;
   }
 
-  // A round in which group 0 proposes `calls` small values as master. Its append has ticket 1.
-  bool ProposeAsMaster(std::size_t calls) {
+  // A round in which group 0 proposes a small value as master. Its append has ticket 1.
+  bool ProposeAsMaster() {
     admission.BeginRound(/*open=*/true);
-    admission.CountProposed(GroupId{0}, 100, calls);
+    admission.CountProposed(GroupId{0}, 100);
     unchosen.Take(100);
     admission.OnAppend(1);
-    return admission.EndRound({.synced = 0, .slow = false, .has_room = true}, Time{});
+    return admission.EndRound({.synced = 0, .slow = false, .has_room = true});
   }
 
   ProposalHold hold;
   Budget unchosen{1 << 20};
-  RunQueue queue{4};
-  RoundAdmission admission{4, 5ms, hold, unchosen, queue};
+  RunQueue queue{4, 256};
+  RoundAdmission admission{4, hold, unchosen, queue};
 };
 
 TEST_F(RoundAdmissionTest, TheGroupThatUsesUpARoundGoesBehindTheOthers) {
   admission.BeginRound(/*open=*/true);
   ASSERT_TRUE(admission.MayPropose(GroupId{0}));
-  admission.CountProposed(GroupId{0}, std::size_t{4} << 20, 1);
+  admission.CountProposed(GroupId{0}, std::size_t{4} << 20);
   EXPECT_FALSE(admission.MayPropose(GroupId{0}));
   EXPECT_FALSE(admission.MayPropose(GroupId{1}));
   admission.OnAppend(1);
@@ -135,24 +137,58 @@ TEST_F(RoundAdmissionTest, TheGroupThatUsesUpARoundGoesBehindTheOthers) {
 }
 
 TEST_F(RoundAdmissionTest, NewValuesWaitForTheSyncUnlessAMajorityOvertakesIt) {
-  EXPECT_FALSE(ProposeAsMaster(/*calls=*/1));
+  EXPECT_FALSE(ProposeAsMaster());
   EXPECT_FALSE(hold.Lifted(0));
   EXPECT_TRUE(hold.Lifted(1));
   unchosen.Return(100);
-  EXPECT_FALSE(admission.EndRound({.synced = 0, .slow = false, .has_room = false}, Time{}));
-  EXPECT_TRUE(admission.EndRound({.synced = 0, .slow = false, .has_room = true}, Time{}));
+  EXPECT_FALSE(admission.EndRound({.synced = 0, .slow = false, .has_room = false}));
+  EXPECT_TRUE(admission.EndRound({.synced = 0, .slow = false, .has_room = true}));
   EXPECT_TRUE(hold.Lifted(0));
 }
 
-TEST_F(RoundAdmissionTest, AfterACrowdNewValuesWaitUntilItsCallersAreAnswered) {
-  ProposeAsMaster(/*calls=*/20);
-  EXPECT_FALSE(hold.Lifted(1));
-  unchosen.Return(100);
-  ASSERT_TRUE(admission.OnAnswering(1));
-  EXPECT_FALSE(admission.EndRound({.synced = 1, .slow = false, .has_room = true}, Time{}));
-  admission.OnAnswered();
-  EXPECT_TRUE(admission.EndRound({.synced = 1, .slow = false, .has_room = true}, Time{}));
-  EXPECT_TRUE(hold.Lifted(1));
+struct LoopInboxTest : testing::Test {
+  void ProposeWithin(WakeBatch& batch) {
+    const WakeBatch::Scope scope(&batch);
+    inbox.WakeToPropose(GroupId{0});
+    inbox.WakeToPropose(GroupId{1});
+  }
+
+  ManualExecutor loop;
+  WakeBatch workers;
+  const GroupTable groups;
+  const ProposalHold hold;
+  std::vector<std::size_t> rounds;  // How many groups proposed in each.
+  LoopInbox inbox{loop,
+                  &workers,
+                  /*inline_rounds=*/2,
+                  groups,
+                  hold,
+                  /*max_bytes=*/1000,
+                  [this](LoopInbox::Work& work) {
+                    rounds.push_back(work.proposing.size());
+                    work.Clear();
+                  }};
+};
+
+TEST_F(LoopInboxTest, WhatCallbacksProposeSharesARoundThatATimerWouldStartToo) {
+  ProposeWithin(workers);
+  EXPECT_TRUE(rounds.empty());
+  workers.Send();
+  EXPECT_EQ(rounds, std::vector<std::size_t>{2});
+
+  ProposeWithin(workers);
+  inbox.SetTimer(Time{}, Time{} + 10ms);
+  loop.FireTimers();
+  loop.RunAll();
+  EXPECT_TRUE(workers.empty());
+  EXPECT_EQ(rounds, (std::vector<std::size_t>{2, 2, 0}));
+}
+
+TEST_F(LoopInboxTest, AnotherNodesWorkerKeepsNothingOfIt) {
+  WakeBatch foreign;
+  ProposeWithin(foreign);
+  EXPECT_TRUE(foreign.empty());
+  EXPECT_EQ(rounds, (std::vector<std::size_t>{1, 1}));
 }
 
 TEST(StrandTest, TheExecutorTakesOverWhenWorkKeepsComing) {

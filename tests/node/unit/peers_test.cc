@@ -15,6 +15,8 @@
 #include "node/peers/quorum_health.h"
 #include "node/peers/release_log.h"
 #include "node/peers/twin_detector.h"
+#include "node/wire/wire.h"
+#include "support/manual_runtime.h"
 
 namespace synod::peers_test {
 namespace {
@@ -39,8 +41,10 @@ Envelope From(NodeId node, std::uint64_t start_count = 1) {
 struct FakeTransport final : Transport {
   void Start(Receiver /*receiver*/) override {}
   void SetAddress(NodeId peer, std::string address) override { told[peer] = std::move(address); }
-  bool Send(NodeId to, Lane /*lane*/, std::vector<Bytes> /*pieces*/) override {
+  bool Send(NodeId to, Lane /*lane*/, std::vector<Bytes> pieces) override {
     sent_to.push_back(to);
+    last_frame.clear();
+    for (const Bytes& piece : pieces) last_frame += piece.view();
     return true;
   }
   std::size_t Backlog(NodeId /*to*/) const override { return 0; }
@@ -48,6 +52,7 @@ struct FakeTransport final : Transport {
 
   std::map<NodeId, std::string> told;
   Nodes sent_to;
+  std::string last_frame;
 };
 
 // Node 1 of a founded cluster of three, at the start of its second run.
@@ -95,7 +100,10 @@ struct PeersTest : ::testing::Test {
   FakeTransport transport;
   QuorumIndex quorums;
   PeerMemory memory{{}, kLease};
-  FrameBatcher frames{transport, identity, memory};
+  SoftwareTable software{kSelf, {}, {}};
+  test::ManualExecutor executor;
+  FrameSender sender{transport, executor, /*inline_bytes=*/1000, /*max_bytes=*/10'000};
+  FrameBatcher frames{sender, identity, memory, software};
   LeaseGrants received{kSelf};
   DirectoryGuard guard{{}, identity, options, quorums, reporter, kStart};
   Founding founding{identity, {}, kStart, reporter};
@@ -238,6 +246,46 @@ TEST_F(LeasesTest, AGrantCountsFromTheHeartbeatLessDriftAndOnlyInTheLatestEpoch)
   EXPECT_TRUE(leases.OnReply(kB, DirectoryId{22}, reply));
 }
 
+TEST_F(RouterTest, OnlyADirectFrameToAnUpgradedPeerIsPacked) {
+  const auto is_packed = [&](NodeId to) {
+    frames.Send(to, GroupId{0}, 1, Message(Accepted{}));
+    frames.Flush();
+    return DecodeFrame(Bytes(transport.last_frame)).value_or(Envelope{}).packed;
+  };
+  EXPECT_FALSE(is_packed(kC));
+  software.Set(kC, {kRelease});
+  EXPECT_TRUE(is_packed(kC));
+  frames.SetRelays(kC, {kB});
+  EXPECT_FALSE(is_packed(kC));
+  frames.SetRelays(kC, {});
+  software.Set(kC, {});
+  EXPECT_FALSE(is_packed(kC));
+}
+
+TEST_F(RouterTest, LargeFramesLeaveOffTheLoopAndOnlyHeartbeatsPassThem) {
+  frames.Send(kB, GroupId{0}, 1, Forward{Value(std::string(2000, 'v'))});
+  frames.Flush();
+  frames.Send(kC, GroupId{0}, 1, Message(Fetch{}));
+  frames.Send(kD, {}, Heartbeat{});
+  frames.Flush();
+  EXPECT_EQ(transport.sent_to, Nodes{kD});
+  executor.RunAll();
+  frames.Send(kB, GroupId{0}, 1, Message(Fetch{}));
+  frames.Flush();
+  EXPECT_EQ(transport.sent_to, (Nodes{kD, kB, kC, kB}));
+}
+
+TEST_F(RouterTest, ASenderThatLagsShowsABacklogAndThenDropsFrames) {
+  for (int round = 0; round < 20; ++round) {
+    EXPECT_EQ(frames.Backlog(kB) > 0, round >= 2);
+    frames.Send(kB, GroupId{0}, 1, Forward{Value(std::string(2000, 'v'))});
+    frames.Flush();
+  }
+  executor.RunAll();
+  EXPECT_EQ(transport.sent_to.size(), 5U);
+  EXPECT_EQ(frames.Backlog(kB), 0U);
+}
+
 TEST_F(RouterTest, ItTakesTheShortestDetourUntilTheDirectWayWorks) {
   router.OnOffers(kB, {Route{kSelf, kC}, Route{kD, kC}});
   router.Refresh(kStart);
@@ -249,7 +297,7 @@ TEST_F(RouterTest, ItTakesTheShortestDetourUntilTheDirectWayWorks) {
   router.Refresh(kStart);
   EXPECT_EQ(router.RelaysTo(kC), Nodes{kB});
 
-  frames.Send(kC, {GroupId{0}, 1, Message(Fetch{})});
+  frames.Send(kC, GroupId{0}, 1, Message(Fetch{}));
   frames.Flush();
   EXPECT_EQ(transport.sent_to, Nodes{kB});
 

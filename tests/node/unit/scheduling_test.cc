@@ -1,48 +1,20 @@
-// When groups get their turns, and when rounds take new values.
+// When groups get their turns.
 #include <gmock/gmock.h>
 
 #include <map>
 #include <utility>
 #include <vector>
 
-#include "node/loop/pacer.h"
 #include "node/loop/run_queue.h"
 
 namespace synod {
 namespace {
 
-using std::chrono_literals::operator""ms;
-using std::chrono_literals::operator""s;
 using testing::ElementsAre;
 using testing::Pair;
 
-TEST(PacerTest, HoldsOnlyFromACrowdedRoundUntilItsValuesAreThrough) {
-  Pacer pacer(5ms);
-  EXPECT_FALSE(pacer.Hold(Time(1ms), /*crowded=*/false, /*under_way=*/true));
-  EXPECT_FALSE(pacer.Hold(Time(2ms), /*crowded=*/true, /*under_way=*/false));
-  EXPECT_TRUE(pacer.Hold(Time(3ms), /*crowded=*/true, /*under_way=*/true));
-  EXPECT_TRUE(pacer.Hold(Time(4ms), /*crowded=*/false, /*under_way=*/true));
-  EXPECT_EQ(pacer.until(), Time(8ms));
-  EXPECT_FALSE(pacer.Hold(Time(5ms), /*crowded=*/false, /*under_way=*/false));
-  EXPECT_EQ(pacer.until(), kNever);
-}
-
-TEST(PacerTest, SeldomHoldsWhereValuesAreSlowAndRecoversOnceTheyAreQuick) {
-  Pacer pacer(5ms);
-  Time now{};
-  int held = 0;
-  for (; now < Time(60s); now += 1ms) held += pacer.Hold(now, true, true) ? 1 : 0;
-  EXPECT_LT(held, 100);
-
-  now += 10s;
-  for (int round = 0; round < 3; ++round) {
-    EXPECT_TRUE(pacer.Hold(now += 1ms, /*crowded=*/true, /*under_way=*/true));
-    EXPECT_FALSE(pacer.Hold(now += 1ms, /*crowded=*/false, /*under_way=*/false));
-  }
-}
-
 TEST(RunQueueTest, AGroupGetsOneTurnOfTheWidestKindAskedFor) {
-  RunQueue queue(3);
+  RunQueue queue(3, 256);
   for (const Turn turn : {Turn::kFull, Turn::kTick, Turn::kFast}) queue.Add(GroupId{2}, turn);
   for (const Turn turn : {Turn::kFull, Turn::kFast}) queue.Add(GroupId{0}, turn);
   queue.Add(GroupId{1}, Turn::kFast);
@@ -55,9 +27,28 @@ TEST(RunQueueTest, AGroupGetsOneTurnOfTheWidestKindAskedFor) {
   EXPECT_FALSE(queue.needs_ticks());
 }
 
+TEST(RunQueueTest, TicksForAllGroupsAreSpreadOverRoundsAndHoldUpNoOtherTurn) {
+  RunQueue queue(10, /*round_ticks=*/4);
+  for (std::uint64_t group = 0; group < 10; ++group) queue.AddDueTick(GroupId{group});
+  queue.BeginSweep();
+  queue.Add(GroupId{9}, Turn::kFast);
+  std::vector<std::vector<std::uint64_t>> rounds;
+  while (queue.has_due_ticks() && rounds.size() < 10) {
+    EXPECT_TRUE(queue.sweeping());
+    rounds.emplace_back();
+    queue.Drain([&](GroupId group, Turn) {
+      rounds.back().push_back(group.value());
+      return TickNeed::kNone;
+    });
+  }
+  EXPECT_FALSE(queue.sweeping());
+  EXPECT_THAT(rounds,
+              ElementsAre(ElementsAre(9, 0, 1, 2, 3), ElementsAre(4, 5, 6, 7), ElementsAre(8, 9)));
+}
+
 TEST(RunQueueTest, ThousandsOfBusyGroupsShareTheTicksAndNoneStarves) {
   constexpr std::uint64_t kGroups = 5000;
-  RunQueue queue(kGroups);
+  RunQueue queue(kGroups, 256);
   for (std::uint64_t group = 0; group < kGroups; ++group) queue.Add(GroupId{group}, Turn::kFast);
   std::map<GroupId, int> ticks;
   const auto run = [&](GroupId group, Turn turn) {

@@ -47,10 +47,12 @@ double LongestPause(const ScenarioSettings& settings, bool clean) {
 // Until the nodes from `first` on lead all the groups between them.
 void AwaitAllLed(Cluster& cluster, std::size_t first, std::uint64_t groups) {
   const Clock::time_point deadline = Clock::now() + std::chrono::minutes(2);
-  for (; Clock::now() < deadline; std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
+  // Asking takes time in proportion to the groups, and must leave the cores to the elections.
+  const auto pause = std::chrono::milliseconds(20 + groups / 200);
+  for (; Clock::now() < deadline; std::this_thread::sleep_for(pause)) {
     std::uint64_t led = 0;
     for (std::size_t node = first; node < Cluster::kNodes; ++node)
-      led += cluster.Ask(node, "list_led").size();
+      led += cluster.Ask(node, "count_led").get<std::uint64_t>();
     if (led >= groups) return;
   }
   throw std::runtime_error("some groups found no master");
@@ -87,7 +89,9 @@ std::string MeasureIdle(const ScenarioSettings& settings, json& figures) {
   AwaitAllLed(cluster, 0, settings.idle_groups);
   figures["start_seconds"] = SecondsSince(began);
 
-  Pause(Seconds(2 * settings.seconds));  // For the masters to spread evenly.
+  cluster.AwaitMasters();
+  figures["spread_seconds"] = SecondsSince(began);
+  Pause(Seconds(settings.seconds));
   const json before = cluster.Ask(kVictim, "usage");
   began = Clock::now();
   Pause(Seconds(settings.seconds));
@@ -107,6 +111,7 @@ std::string MeasureIdle(const ScenarioSettings& settings, json& figures) {
   std::ostringstream table;
   table << "idle: one of three nodes with " << settings.idle_groups << " groups\n";
   PrintLine(table, "all have a master after", figures["start_seconds"], 2, "s");
+  PrintLine(table, "spread evenly after", figures["spread_seconds"], 2, "s");
   PrintLine(table, "CPU", figures["cpu_percent"], 2, "% of a core");
   PrintLine(table, "peak memory", Megabytes(figures["peak_bytes"]), 1, "MB");
   PrintLine(table, "open files", figures["open_files"], 0, "");

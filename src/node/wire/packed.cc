@@ -3,8 +3,6 @@
 #include <array>
 #include <variant>
 
-#include "group/format/batch.h"
-
 namespace synod {
 namespace {
 
@@ -22,7 +20,7 @@ Kind& ReadHead(Decoder& in, Envelope::Item& item) {
   item.group = GroupId{in.Varint()};
   item.version = in.Varint();
   Kind& message = item.message.emplace<Message>().emplace<Kind>();
-  message.ballot = TakeBallot(in);
+  message.ballot = {in.Varint(), in.Varint(), NodeId{in.Varint()}, in.Varint()};
   return message;
 }
 

@@ -147,6 +147,7 @@ TEST(StoppedGroupBackupTest, OneThatMeetsAReloadHasAllThatHadSucceeded) {
         return std::make_unique<Journal>();
       });
   cluster.StartAll();
+  cluster.AwaitPeers();  // A majority can get as far as the skip, but that needs all members.
   PNode& node = cluster.node(1);
   Must(node.Propose(kGroup, kBrittle, "a"));
   Must(node.Checkpoint(kGroup));

@@ -9,10 +9,12 @@ import tempfile
 import kazoo
 import pytest
 
+import kazoo_races
 from ensemble import coordinator
 from processes import HOST, free_ports
 
 EXPECTED = 298  # As many as ZooKeeper 3.8 passes of the same selection.
+HUNG_SECONDS = 120  # After so long in one test, every thread's stack is printed.
 
 # The one test of test_build.py skips itself everywhere but in kazoo's own CI.
 LEFT_OUT_FILES = {"test_sasl.py", "test_gevent_handler.py", "test_eventlet_handler.py",
@@ -56,7 +58,8 @@ def main(directory):
              if file.name not in LEFT_OUT_FILES]
     tally = Tally()
     status = pytest.main(["-q", "-p", "no:cacheprovider", "--disable-warnings", "-rfEs",
-                          "-k", LEFT_OUT_CLASSES, *sys.argv[1:], *files], plugins=[tally])
+                          "-o", f"faulthandler_timeout={HUNG_SECONDS}", "-k", LEFT_OUT_CLASSES,
+                          *sys.argv[1:], *files], plugins=[tally, kazoo_races])
     print(f"{tally.passed} of {EXPECTED} passed")
     return 0 if status == 0 and tally.passed == EXPECTED else 1
 

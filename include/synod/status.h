@@ -100,8 +100,7 @@ class [[nodiscard]] Status {
 
   StatusCode code_ = StatusCode::kOk;
   bool outcome_unknown_ = false;
-  std::unique_ptr<const std::string>
-      message_;  // Null if empty, so that success is small and cheap.
+  std::unique_ptr<const std::string> message_;  // Null if empty, so that success is cheap.
 };
 
 namespace internal {

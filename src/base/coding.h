@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -47,8 +48,8 @@ char* WriteVarints(char* out, auto... values) {
 }
 
 inline void PutVarint(std::string& out, std::uint64_t value) {
-  for (; value >= 0x80; value >>= 7) out.push_back(static_cast<char>(value | 0x80));
-  out.push_back(static_cast<char>(value));
+  std::array<char, kMaxVarintBytes> bytes;
+  out.append(bytes.data(), WriteVarint(bytes.data(), value) - bytes.data());
 }
 
 // Reads untrusted bytes. A read past the end yields zeros, and ok() is false from then on.

@@ -40,6 +40,7 @@ class FlatMap {
     SYNOD_CHECK(found != end());
     return found->second;
   }
+  Mapped& at(const Key& key) { return const_cast<Mapped&>(std::as_const(*this).at(key)); }
 
   Mapped& operator[](const Key& key) {
     const auto place = std::ranges::lower_bound(entries_, key, {}, &value_type::first);

@@ -9,8 +9,9 @@ template <typename T>
 class Sparse {
  public:
   const T& operator*() const {
+    if (value_) return *value_;
     static const T* const unedited = new T();  // Never freed: threads may outlive main.
-    return value_ ? *value_ : *unedited;
+    return *unedited;
   }
   const T* operator->() const { return &**this; }
 

@@ -46,9 +46,8 @@ class Group {
   GroupId id() const { return id_; }
   GroupApi& api() { return api_; }
   const Membership& membership() const { return instance_.membership(); }
-  std::shared_ptr<const Checkpoint> checkpoint() const {
-    return maintenance_.checkpoint();
-  }  // Or null.
+  // Null if there is none.
+  std::shared_ptr<const Checkpoint> checkpoint() const { return maintenance_.checkpoint(); }
 
   // Before the first Run. The state machines could not be made, so the replica only votes.
   void OnFailure(const Status& why);

@@ -127,7 +127,8 @@ Envelope StatedFor11(int variant) {
            Fetched{39, {Value(std::string("vote"))}, mark, false, flag(1)},
            CheckpointRequest{41, flag(1)},
            CheckpointOffer{CheckpointOffer::kStreaming, Value(), 42, 43}, BlockRequest{44, 45, 46},
-           ChangeRequest{ballot, 47, {.force = flag(1), .skip = Position{48, 49}}},
+           ChangeRequest{
+               ballot, 47, {.force = flag(1), .skip = Position{48, 49}, .all_can_skip = flag(2)}},
            CompareRequest{51}, DigestReport{52, {{Smid{53}, 54, 55}}, flag(1), flag(2)}}) {
     envelope.items.push_back({GroupId{70 + envelope.items.size()}, 8, message});
   }

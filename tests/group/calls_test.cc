@@ -81,10 +81,12 @@ struct CommitterTest : testing::Test, FakeNode {
         {Smid{1}, std::nullopt, value},
         [this](const Result<Receipt>& end) { ends.push_back(end.status()); }, options);
   }
-  std::size_t Send() {
+  std::string NextRun() {
     std::string run;
-    return committer.AppendRun(run, Voters(1), clock.now);
+    committer.AppendRun(run, Voters(1), clock.now);
+    return run;
   }
+  std::size_t Send() { return ParseRun(NextRun()).value_or(synod::Run{}).count; }
 
   Committer committer{kGroup, settings, queue_env, software, peers, alarm};
   std::vector<Status> ends;
@@ -138,7 +140,7 @@ TEST_F(CommitterTest, ARunHoldsWhatHasNotExpiredWhateverBuffersItShared) {
     committer.Tick(clock.now += std::chrono::seconds(1), /*under_way=*/false, Status::Ok());
   }
   std::string sent;
-  for (std::string run; committer.AppendRun(run, Voters(1), clock.now) > 0; run.clear()) {
+  for (std::string run = NextRun(); !run.empty(); run = NextRun()) {
     sent += ParseRun(run).value_or(synod::Run{}).entries;
   }
   EXPECT_TRUE(sent == expected);

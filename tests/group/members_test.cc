@@ -54,8 +54,7 @@ struct SoleMasterTest : testing::Test, FakeNode {
     for (int i = 0; i < 4; ++i) instance.OnSynced(output.sync, clock.now);
   }
   ChangeStep PlanSkipOf(Position command) {
-    return PlanSkip(command, /*force=*/false, /*all_can_skip=*/false, instance, software, settings,
-                    clock.now);
+    return PlanSkip({.skip = command}, instance, software, settings, clock.now);
   }
   void Report(const Execution& execution) {
     instance.set_execution(execution);

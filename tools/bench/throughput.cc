@@ -21,31 +21,31 @@ std::filesystem::path PathOfProgram(const char* name) {
 }
 
 // Runs the ceiling or a peer.
-Figures RunProgram(const char* name, const char* mode, const Workload& workload,
-                   const Settings& settings) {
-  const ScratchDirectory directory(settings.directory);
-  const std::string program = PathOfProgram(name);
-  const std::chrono::seconds duration(std::lround(settings.seconds));
-  Child child(name, [&] {
-    execl(program.c_str(), program.c_str(), directory.path().c_str(), mode,
-          std::to_string(workload.callers).c_str(), std::to_string(workload.value_bytes).c_str(),
-          std::to_string(duration.count()).c_str(), nullptr);
+// Runs a program that prints its figures as JSON.
+Figures Execute(const std::string& program, std::chrono::seconds duration,
+                const auto&... arguments) {
+  Child child(program.c_str(), [&] {
+    execl(program.c_str(), program.c_str(), std::string(arguments).c_str()..., nullptr);
     Require(false, program);
   });
   return nlohmann::json::parse(child.Receive(kProgramSetUp + duration)).get<Figures>();
 }
 
+Figures RunProgram(const char* name, const char* mode, const Workload& workload,
+                   const Settings& settings) {
+  const ScratchDirectory directory(settings.directory);
+  const std::chrono::seconds duration(std::lround(settings.seconds));
+  return Execute(PathOfProgram(name), duration, directory.path(), mode,
+                 std::to_string(workload.callers), std::to_string(workload.value_bytes),
+                 std::to_string(duration.count()));
+}
+
 Figures RunOtherBuild(const Workload& workload, const Settings& settings) {
   const ScratchDirectory directory(settings.directory);
-  const char* const program = settings.other_build.c_str();
   const std::chrono::seconds duration(std::lround(settings.seconds));
-  Child child(program, [&] {
-    execl(program, program, "--alone", "--runs=1", "--dir", directory.path().c_str(), "--workloads",
-          std::string(workload.name).c_str(), "--seconds", std::to_string(duration.count()).c_str(),
-          nullptr);
-    Require(false, program);
-  });
-  return nlohmann::json::parse(child.Receive(kProgramSetUp + duration)).get<Figures>();
+  return Execute(settings.other_build, duration, "--alone", "--runs=1", "--dir", directory.path(),
+                 "--workloads", std::string(workload.name), "--seconds",
+                 std::to_string(duration.count()));
 }
 
 Figures RunYardstick(Workload workload, const Settings& settings, std::uint64_t& verified_values) {

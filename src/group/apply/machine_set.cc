@@ -314,7 +314,7 @@ std::optional<Fault> MachineSet::EndBatch() {
 Result<std::string> MachineSet::Visit(Smid smid,
                                       Function<Result<std::string>(StateMachine&)>& visitor) {
   try {
-    Machine& machine = machines_[smid];
+    Machine& machine = machines_.at(smid);
     Result<std::string> answer = visitor(*machine.object);
     NoteDamage(smid, machine, answer.status());
     return answer;
@@ -382,7 +382,7 @@ Status MachineSet::Replace(StateMachines machines) {
     return {StatusCode::kStateMachineError,
             "the factories have not made the same state machines as at first: restart the node"};
   }
-  for (auto& [smid, machine] : machines_) machine = std::move(fresh.machines_[smid]);
+  for (auto& [smid, machine] : machines_) machine = std::move(fresh.machines_.at(smid));
   return Status::Ok();
 }
 

@@ -186,19 +186,18 @@ void Committer::DropEndedWaiting() {
   }
 }
 
-std::size_t Committer::AppendRun(std::string& out, const Membership& membership, Time now) {
+void Committer::AppendRun(std::string& out, const Membership& membership, Time now) {
   Refusals refusals;
-  const std::size_t count = AppendSendable(out, membership, now, refusals);
+  AppendSendable(out, membership, now, refusals);
   for (auto& [done, why] : refusals) {
     std::vector<Failure> failure;
     failure.push_back({std::move(done), /*sent=*/false});
     ReportLater(std::move(failure), std::move(why));
   }
-  return count;
 }
 
-std::size_t Committer::AppendSendable(std::string& out, const Membership& membership, Time now,
-                                      Refusals& refusals) {
+void Committer::AppendSendable(std::string& out, const Membership& membership, Time now,
+                               Refusals& refusals) {
   const MutexLock lock(mutex_);
   StampWaiting();
   const std::uint64_t first = window_.next_to_send();
@@ -216,7 +215,7 @@ std::size_t Committer::AppendSendable(std::string& out, const Membership& member
   }
   if (window_.waiting() == 0) packer_.Flush();
   const std::uint64_t count = window_.next_to_send() - first;
-  if (count == 0) return 0;
+  if (count == 0) return;
   out.reserve(out.size() + kUsualRunHeaderBytes + bytes);
   PutRunHeader(out,
                {settings_.self, session(), settings_.start_count, window_.floor(), first, count},
@@ -232,7 +231,6 @@ std::size_t Committer::AppendSendable(std::string& out, const Membership& member
   }
   out += piece;
   window_.OnSent(now);
-  return count;
 }
 
 void Committer::OnChosen(const Run& run, Time now) {

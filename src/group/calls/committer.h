@@ -61,10 +61,9 @@ class Committer {
   bool has_unsent() const;  // Likewise, but changes nothing.
   bool empty() const;
 
-  // Appends the proposals that are due to be sent, as one run. Returns their number, which may be
-  // zero: before it is first sent, a proposal is held or refused if the members' software would not
-  // execute it.
-  std::size_t AppendRun(std::string& out, const Membership& membership, Time now);
+  // Appends the proposals that are due to be sent, as one run. There may be none: before it is
+  // first sent, a proposal is held or refused if the members' software would not execute it.
+  void AppendRun(std::string& out, const Membership& membership, Time now);
 
   void OnChosen(const Run& run, Time now);  // For each run of this start of this node.
   void OnMasterChanged(bool known, Time now);
@@ -88,8 +87,8 @@ class Committer {
   };
   using Refusals = std::vector<std::pair<ProposeCallback, Status>>;
 
-  std::size_t AppendSendable(std::string& out, const Membership& membership, Time now,
-                             Refusals& refusals) SYNOD_EXCLUDES(mutex_);
+  void AppendSendable(std::string& out, const Membership& membership, Time now, Refusals& refusals)
+      SYNOD_EXCLUDES(mutex_);
   bool ScreenWaiting(const Membership& membership, Time now, Refusals& refusals)
       SYNOD_REQUIRES(mutex_);
   void RefuseWaiting(const Membership& membership, Time now, Refusals& refusals)

@@ -190,8 +190,7 @@ ChangeStep PlanStep(const ChangeGoal& goal, const MasterView& master, Time now) 
   }
   if (!goal.skip) return Planner(goal, master, now).Plan();
   if (IsReached(goal, master.instance.membership())) return {};
-  return PlanSkip(*goal.skip, goal.force, goal.all_can_skip, master.instance, master.software,
-                  master.settings, now);
+  return PlanSkip(goal, master.instance, master.software, master.settings, now);
 }
 
 }  // namespace synod

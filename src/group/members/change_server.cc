@@ -35,6 +35,7 @@ void ChangeServer::Advance(const std::vector<Following>& followers, Time now, bo
     return proposer == nullptr || proposer->ballot() != pending.request.ballot ||
            now >= pending.expires;
   });
+  if (requests.empty()) return pending_.Reset();
   const bool leased = grants_.HoldsLease(followers, now);
   for (auto next = requests.begin(); next != requests.end() && instance_.CanChange();) {
     next = Serve(*next, leased, now, reply) ? requests.erase(next) : next + 1;

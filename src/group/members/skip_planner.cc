@@ -46,17 +46,20 @@ Status CheckFailsAt(NodeId member, Position command, bool force, const Instance&
 
 }  // namespace
 
-ChangeStep PlanSkip(Position command, bool force, bool all_can_skip, const Instance& instance,
-                    const SoftwareTable& software, const ProtocolSettings& settings, Time now) {
-  SYNOD_CHECK(instance.proposer() != nullptr);
+ChangeStep PlanSkip(const ChangeGoal& goal, const Instance& instance, const SoftwareTable& software,
+                    const ProtocolSettings& settings, Time now) {
+  SYNOD_CHECK(goal.skip && instance.proposer() != nullptr);
+  const Position command = *goal.skip;
   if (command.instance > instance.chosen().instance) {
     return {InvalidChange("there is no command ", command)};
   }
   Status waiting;
   bool someone_fails = false;
   for (const auto& [member, directory] : instance.membership().seats) {
-    Status why = CheckCanSkip(member, software, all_can_skip);
-    if (why.ok()) why = CheckFailsAt(member, command, force, instance, 2 * settings.retry, now);
+    Status why = CheckCanSkip(member, software, goal.all_can_skip);
+    if (why.ok()) {
+      why = CheckFailsAt(member, command, goal.force, instance, 2 * settings.retry, now);
+    }
     someone_fails |= why.ok() && instance.peers().IsUp(member) &&
                      instance.proposer()->follower(member).execution->failing;
     if (why.ok()) continue;

@@ -9,8 +9,8 @@ namespace synod {
 
 // A command may be skipped only if no member has executed it: every member must have just said that
 // it fails there. With `force`, members that are down, or stuck before the command, are left out.
-// `all_can_skip` is as in ChangeGoal. Only while this node is the group's master. Loop only.
-ChangeStep PlanSkip(Position command, bool force, bool all_can_skip, const Instance& instance,
-                    const SoftwareTable& software, const ProtocolSettings& settings, Time now);
+// `goal` must be a skip. Only while this node is the group's master. Loop only.
+ChangeStep PlanSkip(const ChangeGoal& goal, const Instance& instance, const SoftwareTable& software,
+                    const ProtocolSettings& settings, Time now);
 
 }  // namespace synod

@@ -160,7 +160,7 @@ Status Catalog::AddToIndex(Index& index, const Written& written) {
 }
 
 Status Catalog::FlushIndex(Index& index) {
-  SYNOD_RETURN_IF_ERROR(index.SettleAll());
+  SYNOD_RETURN_IF_ERROR(index.SettleAll());  // On a full disk too, to see what can be freed.
   if (stalled_) return Status::Ok();
   Status status = index.Flush();
   if (status.code() != StatusCode::kNoSpace) return status;

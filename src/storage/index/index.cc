@@ -131,8 +131,8 @@ Status Index::SettleAll() {
 Status Index::Settle(GroupId group) {
   std::optional<StagedRecords::OfGroup> staged = staged_.Take(group);
   if (!staged) return Status::Ok();
-  for (const IndexItem& item : staged->states) {
-    SYNOD_ASSIGN_OR_RETURN(StateRow* const state, states_.Edit(group.value(), item.key));
+  for (const auto& [key, item] : staged->states) {
+    SYNOD_ASSIGN_OR_RETURN(StateRow* const state, states_.Edit(group.value(), key));
     state->meta = item.meta;
     SYNOD_RETURN_IF_ERROR(Replace(state->place, item));
   }

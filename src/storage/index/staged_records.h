@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include <map>
 #include "base/check.h"
 #include "storage/segments/format.h"
 
@@ -22,8 +23,8 @@ class StagedRecords {
     std::uint64_t size;
   };
   struct OfGroup {
-    std::vector<Entry> entries;     // In the order of the log.
-    std::vector<IndexItem> states;  // The last of each key.
+    std::vector<Entry> entries;                 // In the order of the log.
+    std::map<std::uint64_t, IndexItem> states;  // The last of each key.
   };
 
   bool empty() const { return groups_.empty(); }
@@ -38,11 +39,8 @@ class StagedRecords {
     auto& [entries, states] = group->second;
     if (item.kind == RecordKind::kEntry) {
       entries.push_back({item.key, item.place.start.offset, item.place.size});
-    } else if (const auto old = std::ranges::find(states, item.key, &IndexItem::key);
-               old != states.end()) {
-      *old = item;
     } else {
-      states.push_back(item);
+      states.insert_or_assign(item.key, item);
     }
     return is_new;
   }

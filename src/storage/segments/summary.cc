@@ -1,9 +1,9 @@
 #include "storage/segments/summary.h"
 
+#include <array>
 #include <string>
 #include <utility>
 
-#include <array>
 #include "base/coding.h"
 
 namespace synod::storage {

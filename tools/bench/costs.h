@@ -36,7 +36,7 @@ class TracePoints {
   std::vector<int> descriptors_;
 };
 
-// To be made before the process starts a thread. Counting slows the process by a few percent.
+// To be made before the process starts a thread. Counting slows the process.
 class CostMeter final : public synod::Metrics {
  public:
   CostMeter();

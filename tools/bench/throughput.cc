@@ -24,7 +24,7 @@ std::filesystem::path PathOfProgram(const char* name) {
 // Runs a program that prints its figures as JSON.
 Figures Execute(const std::string& program, std::chrono::seconds duration,
                 const auto&... arguments) {
-  Child child(program.c_str(), [&] {
+  Child child(program, [&] {
     execl(program.c_str(), program.c_str(), std::string(arguments).c_str()..., nullptr);
     Require(false, program);
   });

@@ -20,7 +20,6 @@ std::filesystem::path PathOfProgram(const char* name) {
   return std::filesystem::read_symlink("/proc/self/exe").replace_filename(name);
 }
 
-// Runs the ceiling or a peer.
 // Runs a program that prints its figures as JSON.
 Figures Execute(const std::string& program, std::chrono::seconds duration,
                 const auto&... arguments) {
@@ -31,6 +30,7 @@ Figures Execute(const std::string& program, std::chrono::seconds duration,
   return nlohmann::json::parse(child.Receive(kProgramSetUp + duration)).get<Figures>();
 }
 
+// Runs the ceiling or a peer.
 Figures RunProgram(const char* name, const char* mode, const Workload& workload,
                    const Settings& settings) {
   const ScratchDirectory directory(settings.directory);

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
-#include <map>
 #include "base/check.h"
 #include "storage/segments/format.h"
 

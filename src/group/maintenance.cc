@@ -72,11 +72,11 @@ bool Maintenance::TendLog(const Applier::Progress& progress,
   // The Checkpointer must know what peers still need before it trims.
   const PeerNeeds needs = server_.Advance(progress, now);
   const bool checkpointing =
-      progress.halted()
-          ? checkpointer_.AdvanceHalted({progress.stopped, supervisor_.suspect(),
-                                         comparer_.hashing(), instance_.chosen().instance},
-                                        needs, now)
-          : checkpointer_.Advance(progress, needs, now);
+      progress.halted() ? checkpointer_.AdvanceHalted(
+                              {progress.stopped, supervisor_.suspect(), supervisor_.reloads(),
+                               comparer_.hashing(), instance_.chosen().instance},
+                              needs, now)
+                        : checkpointer_.Advance(progress, needs, now);
 
   // The status shows a checkpoint before its caller hears of it.
   status_.PublishRestore(progress.restored);

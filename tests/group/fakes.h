@@ -158,9 +158,13 @@ struct FakeAlarm final : DirectoryAlarm {
 };
 
 struct FakeEvents final : EventSink {
-  void Publish(const Event& event) override { published.push_back(event); }
+  void Publish(const Event& event) override {
+    published.push_back(event);
+    if (on_publish) on_publish();
+  }
 
   std::vector<Event> published;
+  Task on_publish;  // Lets a test act in the middle of a turn, as other threads do.
 };
 
 // Nodes 1 to `count` as the voters of version 1.

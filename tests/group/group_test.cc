@@ -4,6 +4,7 @@
 #include <chrono>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <variant>
 #include <vector>
@@ -22,7 +23,17 @@ class Appender final : public StateMachine {
  public:
   explicit Appender(std::string& state) : state_(state) {}
 
-  Result<std::string> Execute(const Command& command) override { return state_ += command.value; }
+  Result<std::string> Execute(const Command& command) override {
+    if (command.value == "!") throw std::runtime_error("poison");
+    return state_ += command.value;
+  }
+  Result<Snapshot> TakeSnapshot() override {
+    return Snapshot([state = state_](SnapshotWriter& out) { return out.Append("state", state); });
+  }
+  Status Restore(SnapshotReader& in) override {
+    state_ = in.ReadAll("state").value();
+    return Status::Ok();
+  }
   void OnNote(const Note& note) override { state_ += Text("(", note.value, ")"); }
 
  private:
@@ -103,7 +114,8 @@ struct GroupTest : testing::Test, FakeNode {
     return count;
   }
 
-  const std::vector<StateMachineEntry> entries;
+  const std::vector<StateMachineEntry> entries{
+      {Smid{1}, [this](GroupId) { return std::make_unique<Appender>(state); }}};
   const MachineFactory factory{entries};
   SerialExecutor digests{threads};
   const LeaseGrants grants{kSelf};
@@ -257,6 +269,35 @@ TEST_F(GroupTest, AReplicaStopsVotingOnceAChosenValueIsUnreadable) {
   EXPECT_EQ(log.votes.size(), 2U);
   EXPECT_EQ(group->api().WhyNotReady(), "has stopped");
   EXPECT_EQ(counts.recovering, 1);
+}
+
+TEST_F(GroupTest, ABackupWaitsForAReloadThatEndsInTheMiddleOfATurn) {
+  ASSERT_TRUE(files.CreateDirectories("checkpoints").ok());
+  Lead();
+  GroupApi& api = group->api();
+  Propose("a");
+  ASSERT_TRUE(Until([&] { return state == "a"; }));
+  api.TakeCheckpoint([](const Result<Position>&) {}, {});
+  ASSERT_TRUE(Until([&] { return api.status().trimmed_instance > 0; }));
+  Propose("!");
+  ASSERT_TRUE(Until([&] { return api.failing(); }));
+
+  events.on_publish = [&] { threads.RunAll(); };
+  api.Skip(*api.status().failing_command, [](const Result<Position>&) {}, {});
+  std::vector<Result<Export>> backups;
+  std::size_t asked = 0;
+  ASSERT_TRUE(Until([&] {
+    if (group->membership().skipped.empty() && backups.size() == asked) {
+      ++asked;
+      api.ExportTo(
+          "checkpoints", [&](Result<Export> end) { backups.push_back(std::move(end)); }, 9000ms);
+    }
+    for (FakeLog::Read& read : std::exchange(log.reads, {})) {
+      read.done(std::vector{log.votes.at(read.from - 1).value});
+    }
+    return !group->membership().skipped.empty() && backups.size() == asked;
+  }));
+  for (const Result<Export>& backup : backups) EXPECT_EQ(backup.status().message(), "");
 }
 
 TEST_F(GroupTest, APeersRequestCannotDestroyAFixedGroup) {

@@ -87,7 +87,7 @@ bool Checkpointer::AdvanceHalted(const Halt& halt, const PeerNeeds& needs, Time 
   calls().Abandon(halt.why);
   exporter_.OnHalted(halt.chosen);
   const std::optional<Exports::Waiting> backup = exports().Front();
-  if (busy() || state_.progress().reloading) return backup.has_value();
+  if (busy() || halt.reloads) return backup.has_value();
   permit_.Renew(false);
   if (needs.peer == NodeId{}) taker_.OnNoPeerBehind();
   taker_.ExpireFailure(now);  // So the next peer that asks has a checkpoint tried again.

@@ -83,6 +83,7 @@ class Checkpointer {
   struct Halt {
     Status why;
     bool suspect;  // The state and its checkpoint may be wrong.
+    bool reloads;  // A reload is due or under way, and what needs the state waits for its end.
     bool hashing;  // A digest is under way, so the state machines cannot be reloaded.
     InstanceId chosen;
   };

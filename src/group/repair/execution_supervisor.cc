@@ -76,12 +76,13 @@ void ExecutionSupervisor::Store(const StateRecord& record) {
 bool ExecutionSupervisor::Advance(const Applier::Progress& progress, bool busy, Time now) {
   TakeSkips();
   ReportHaltOrResume(progress);
+  reloads_ = halted_ && progress.reloading;
   if (!halted_) {
     requested_rebuild_.reset();
     HonorSkips(progress);
     return false;
   }
-  if (progress.reloading) return false;
+  if (reloads_) return false;
   if (progress.doubt == Fault::Doubt::kState && !quarantined()) {
     record_.quarantine = "its state is past a command that the other members have skipped";
     Store(record_);
@@ -90,7 +91,8 @@ bool ExecutionSupervisor::Advance(const Applier::Progress& progress, bool busy, 
   const std::vector<Position>& skipped = instance_.membership().skipped;
   const bool cured = !quarantined() && progress.failing_command &&
                      std::ranges::count(skipped, *progress.failing_command) != 0;
-  if (!cured && !rebuild_pending()) return SeekSuccessor(now);
+  reloads_ = cured || rebuild_pending();
+  if (!reloads_) return SeekSuccessor(now);
   if (busy || unsynced_records_ != 0 || !applier_.CanReload()) return true;
   // Rare: a halted replica is reloaded, for a skip or a rebuild.
   return Reload();

@@ -50,7 +50,9 @@ class ExecutionSupervisor {
   void Rebuild(Applier::OwnFiles files) { requested_rebuild_ = files; }
   bool rebuild_pending() const { return requested_rebuild_.has_value(); }
 
-  bool halted() const { return halted_; }  // As of the last Advance.
+  // Both are as of the last Advance, since a reload can end at any moment of a turn.
+  bool halted() const { return halted_; }
+  bool reloads() const { return reloads_; }  // It is halted, and a reload is due or under way.
 
  private:
   // A reload after which the state counts as right again.
@@ -80,6 +82,7 @@ class ExecutionSupervisor {
   std::optional<Applier::OwnFiles> requested_rebuild_;  // Not yet begun.
   std::optional<Rebuilding> rebuilding_;
   bool halted_ = false;
+  bool reloads_ = false;
   Time probe_at_{};
 };
 

@@ -57,7 +57,8 @@ def main(directory):
     files = [str(file) for file in sorted(tests.glob("test_*.py"))
              if file.name not in LEFT_OUT_FILES]
     tally = Tally()
-    status = pytest.main(["-q", "-p", "no:cacheprovider", "--disable-warnings", "-rfEs",
+    # It stops at a failure. With a broken ensemble, CTest would end it before it prints why.
+    status = pytest.main(["-q", "-x", "-p", "no:cacheprovider", "--disable-warnings", "-rfEs",
                           "-o", f"faulthandler_timeout={HUNG_SECONDS}", "-k", LEFT_OUT_CLASSES,
                           *sys.argv[1:], *files], plugins=[tally, kazoo_races])
     print(f"{tally.passed} of {EXPECTED} passed")

@@ -41,6 +41,10 @@ if(SYNOD_SANITIZE)
   add_compile_options(-fsanitize=${SYNOD_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${SYNOD_SANITIZE})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND SYNOD_SANITIZE MATCHES "address|thread")
+    string(TOUPPER ${CMAKE_MATCH_0} sanitizer)
+    add_compile_definitions(__SANITIZE_${sanitizer}__)  # As g++ does by itself.
+  endif()
 endif()
 
 include(cmake/dependencies.cmake)
@@ -48,7 +52,7 @@ include(cmake/library.cmake)
 
 add_subdirectory(src)
 if(SYNOD_SANITIZE AND SYNOD_BUILD_TESTS)
-  add_compile_options(-Og)  # Half the time to compile. The tests spend theirs in the library.
+  add_compile_options(-O0)  # Much quicker to compile. The tests spend their time in the library.
 endif()
 if(SYNOD_BUILD_PROGRAMS OR SYNOD_BUILD_TESTS OR SYNOD_PLUGINS)
   add_subdirectory(plugins)

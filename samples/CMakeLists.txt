@@ -31,16 +31,12 @@ target_compile_definitions(synod-kv PRIVATE ASIO_DISABLE_FENCED_BLOCK)
 
 add_subdirectory(coordinator)
 
-# The JSON library takes most of the compiler's time, so each of these is compiled as one unit,
-# and under a sanitizer is not optimised.
+# The JSON library takes most of the compiler's time, so each of these is compiled as one unit.
 find_package(nlohmann_json REQUIRED)
 function(add_web_library name)
   list(TRANSFORM ARGN PREPEND ${name}/)
   add_library(samples_${name} STATIC ${ARGN})
   set_target_properties(samples_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  if(SYNOD_SANITIZE)
-    target_compile_options(samples_${name} PRIVATE -O0)
-  endif()
 endfunction()
 
 add_web_library(web credentials.cc exchange.cc json_machine.cc memory.cc parameters.cc program.cc

@@ -46,6 +46,9 @@ install_build_packages() {
     libgtest-dev libgmock-dev librapidcheck-dev libhiredis-dev redis-tools strace libraft-dev libuv1-dev
 }
 
+# Installs the compiler of the sanitizer, fuzz and dev presets, which is quicker there than g++.
+install_clang() { install_packages clang-19 libclang-rt-19-dev lld; }
+
 # Installs ZooKeeper's server and zkCli as Java classes. Debian's zookeeper package would add a
 # desktop's Java, and zookeeperd would start a server on every interface.
 install_zookeeper() { install_packages libzookeeper-java default-jre-headless; }
@@ -54,7 +57,8 @@ install_zookeeper() { install_packages libzookeeper-java default-jre-headless; }
 # package, because installing that would start a server on every interface.
 install_test_programs() (
   set -o pipefail
-  install_packages chromium clang-19 dpkg-dev curl file git jq || return
+  install_clang || return
+  install_packages chromium dpkg-dev curl file git jq || return
   install_packages python3-kazoo python3-pytest python3-mock python3-objgraph || return
   install_zookeeper || return
   local directory=$SYNOD_ROOT/build/test-programs
@@ -69,7 +73,7 @@ install_test_programs() (
   return 1
 )
 
-install_linters() { install_packages clang-format-19 clang-tidy-19 shellcheck flake8 mypy; }
+install_linters() { install_packages clang-format-19 clang-tidy-22 shellcheck flake8 mypy; }
 
 # build_preset PRESET [TARGET...]: configures and builds the targets, or everything.
 build_preset() (

@@ -6,9 +6,6 @@ add_executable(synodctl
   ${PROJECT_SOURCE_DIR}/plugins/size.cc)
 # Most of each file's time would go to the JSON header.
 set_target_properties(synodctl PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-if(SYNOD_SANITIZE)
-  target_compile_options(synodctl PRIVATE -O0)
-endif()
 target_include_directories(synodctl PRIVATE .. ${PROJECT_SOURCE_DIR}/plugins
                                                ${PROJECT_SOURCE_DIR}/plugins/include)
 target_compile_definitions(synodctl PRIVATE SYNODCTL_VERSION="${PROJECT_VERSION}")

@@ -40,7 +40,10 @@ std::string ShowBytes(std::uint64_t bytes) {
   constexpr std::string_view kUnits = "KMGTPE";
   std::size_t unit = 0;
   auto amount = static_cast<double>(bytes) / 1024;
-  for (; amount >= 1024; amount /= 1024) ++unit;
+  while (amount >= 1024) {
+    amount /= 1024;
+    ++unit;
+  }
   std::array<char, 32> text{};
   std::snprintf(text.data(), text.size(), "%.1f %ciB", amount, kUnits[unit]);
   return text.data();

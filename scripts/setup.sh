@@ -47,7 +47,8 @@ install_build_packages() {
 }
 
 # Installs the compiler of the sanitizer, fuzz and dev presets, which is quicker there than g++.
-install_clang() { install_packages clang-19 libclang-rt-19-dev lld; }
+# llvm-19 has the program that puts names on a sanitizer's stack traces.
+install_clang() { install_packages clang-19 libclang-rt-19-dev lld llvm-19; }
 
 # Installs ZooKeeper's server and zkCli as Java classes. Debian's zookeeper package would add a
 # desktop's Java, and zookeeperd would start a server on every interface.

@@ -73,6 +73,16 @@ DEFINE_uint32(scrub_interval_ms, Defaults().scrub_interval.count(),
               "The time between two passes of that check.");
 DEFINE_uint32(digest_interval_ms, Defaults().digest_interval.count(),
               "How often the replicas of a busy group compare their states. 0 turns that off.");
+DEFINE_uint32(replicas, Defaults().replicas,
+              "The voters of each group. The cluster then spreads its groups over its nodes, and "
+              "replaces dead nodes. 0 moves nothing unasked.");
+DEFINE_string(zone, "",
+              "What fails together with this node, such as its rack. A group's voters are spread "
+              "over zones.");
+DEFINE_uint64(replace_after_ms, Defaults().replace_after.count(),
+              "With --replicas, those of a node that is silent for so long are made elsewhere.");
+DEFINE_int32(max_moves, Defaults().max_moves,
+             "How many replicas move to or from one node at a time.");
 DEFINE_int32(worker_threads, Defaults().worker_threads,
              "Threads that run state machines and callbacks.");
 DEFINE_uint32(slow_sync_warning_ms, Defaults().slow_sync_warning.count(),
@@ -214,6 +224,10 @@ Result<Options> OptionsFromFlags() {
   options.checkpoints.transfer_timeout = std::chrono::milliseconds(FLAGS_transfer_timeout_ms);
   options.scrub_interval = std::chrono::milliseconds(FLAGS_scrub_interval_ms);
   options.digest_interval = std::chrono::milliseconds(FLAGS_digest_interval_ms);
+  options.replicas = FLAGS_replicas;
+  options.zone = FLAGS_zone;
+  options.replace_after = std::chrono::milliseconds(FLAGS_replace_after_ms);
+  options.max_moves = FLAGS_max_moves;
   options.worker_threads = FLAGS_worker_threads;
   options.slow_sync_warning = std::chrono::milliseconds(FLAGS_slow_sync_warning_ms);
   options.unsafe_disable_sync = FLAGS_unsafe_disable_sync;

@@ -20,6 +20,7 @@ enum class EventKind : std::uint8_t {
   kStateRestored,      // The state machines of `group` were restored to the end of `instance`.
   kGroupDestroyed,     // `group` is gone for good, so its state machines' files may go too.
   kGroupResumed,       // `group` had stopped on this node, and executes again.
+  kGroupLeft,          // This node is no member of `group`, and has dropped its replica.
 };
 
 // Events describe the recent past. Ask PNode::IsMaster before acting as a master.

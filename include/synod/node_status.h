@@ -96,6 +96,9 @@ struct PeerStatus {
 
   // How far its wall clock is ahead of this node's, if it answers and has said.
   std::optional<std::chrono::milliseconds> clock_offset{};
+
+  // Unless it is up: for how long this node has not heard it. Empty if it has not since its start.
+  std::optional<std::chrono::milliseconds> silent_for{};
 };
 
 // What a node has repaired since it started.

@@ -65,6 +65,19 @@ struct Checkpoints {
   std::uint64_t max_pinned_bytes = std::uint64_t{1} << 30;
 };
 
+// How long and how many of ProposeOptions::request_id a group remembers, with their results. Each
+// proposal carries the values of the node that it is made on, so every replica judges alike.
+struct RequestIds {
+  // From the command's time, or from ProposeOptions::first_tried if that is later.
+  std::chrono::milliseconds keep = std::chrono::minutes(10);
+
+  // Per group, with 200 bytes counted beside each id and result. A group that holds this much
+  // refuses new ids. Results that are still being computed can take it further.
+  std::uint64_t max_bytes = std::uint64_t{64} << 20;
+};
+
+inline constexpr std::size_t kMaxRequestIdBytes = 256;
+
 // What can be changed while a node runs.
 struct Settings {
   Limits limits;
@@ -90,13 +103,14 @@ struct LogStorageOptions;
 using LogStorageFactory =
     std::function<Result<std::unique_ptr<LogStorage>>(const LogStorageOptions&)>;
 
-// Called for each group, one call at a time: during PNode::Start on the calling thread, and on one
-// of the node's threads for a group that arrives later. Null means that the group has no state
-// machine of this SMID. It must decide that in the same way on every node. If it throws, Start
-// fails, or a group that arrives later stops on this node. The node keeps it.
+// Called for each group that this node holds, one call at a time: during PNode::Start on the
+// calling thread, and on one of the node's threads for a group that arrives later. Null means that
+// the group has no state machine of this SMID. It must decide that in the same way on every node.
+// If it throws, Start fails, or a group that arrives later stops on this node. The node keeps it.
 //
 // It is called again, after the group's state machines have been destroyed, when a group that has
-// stopped is reloaded: see docs/releases.md. The new object must start as it would after a crash.
+// stopped is reloaded (see docs/releases.md), for OnDiskStateMachine::DeleteFiles, and when a group
+// returns. The new object must start as it would after a crash.
 using StateMachineFactory = std::function<std::unique_ptr<StateMachine>(GroupId)>;
 
 struct StateMachineEntry {
@@ -110,11 +124,11 @@ struct Options {
 
   // The founding members, with the same ids on every node. The first start of a cluster waits
   // until all of them have met. From then on this only says where nodes are: they learn of the
-  // others from each other, and members change only through PNode::ChangeMembers. At most 64.
+  // others from each other, and members change by calls or by placement. At most 64.
   std::vector<Member> members;
 
   // This node is new to a cluster that exists, and never founds one. `members` lists it and at
-  // least one node of that cluster. It holds no group until it is added to one.
+  // least one node of that cluster. It holds no group until it is added to one or is given some.
   bool join = false;
 
   // A member whose data directory was wiped or damaged gets its place back by itself, if this is
@@ -210,6 +224,23 @@ struct Options {
   // often. Zero leaves it to PNode::CompareReplicas.
   std::chrono::milliseconds digest_interval = std::chrono::minutes(10);
 
+  // How many voters each group should have. The cluster then spreads its groups over its nodes and
+  // zones, and replaces dead nodes: see docs/placement.md. Zero moves nothing unasked. The cluster
+  // takes a value for this or for `replace_after` once every node that holds a group has it.
+  std::uint32_t replicas = 0;
+
+  // A group's voters are spread over zones: racks, rooms or whatever fails together. At most 63
+  // bytes.
+  std::string zone{};
+
+  // The replicas of a node that has been silent for so long are made elsewhere.
+  std::chrono::milliseconds replace_after = std::chrono::minutes(10);
+
+  // How many replicas move to or from one node at a time, while this node leads group 0.
+  int max_moves = 8;
+
+  RequestIds request_ids{};
+
   void RegisterStateMachine(Smid smid, StateMachineFactory factory) {
     state_machines.push_back({smid, std::move(factory)});
   }
@@ -220,6 +251,7 @@ struct ProposeOptions {
   std::chrono::nanoseconds timeout = std::chrono::seconds(10);
 
   // Passed to Execute on this node as Command::context. Never used after the call has ended.
+  // With one, the call needs a replica of the group on this node.
   void* context = nullptr;
 
   // Execute only if the group's term is still this one; otherwise fail with TermChanged.
@@ -228,6 +260,15 @@ struct ProposeOptions {
   // Fail with NotUpgraded, before anything is sent, unless each member of the group has last
   // reported this Options::application_version or a later one.
   std::uint64_t least_version = 0;
+
+  // Of all the proposals to a group with this id, through whichever nodes, only the first is
+  // executed, and the others get its receipt. That holds within RequestIds. Empty means none.
+  std::string request_id{};
+
+  // When the caller first proposed under `request_id`. Give the same time with each try, the first
+  // too. A try that comes too late to be told from the first then ends as unknown, with TooLate,
+  // and is not executed.
+  std::optional<std::chrono::system_clock::time_point> first_tried{};
 };
 
 enum class Consistency : std::uint8_t {
@@ -238,7 +279,7 @@ enum class Consistency : std::uint8_t {
   // other node reads as with kLinearizable.
   kLease,
 
-  // Whatever this node has executed, which may be stale. Needs no other node.
+  // Whatever this node has executed, which may be stale. Needs a replica here, and no other node.
   kLocal,
 };
 
@@ -246,7 +287,7 @@ struct ReadOptions {
   std::chrono::nanoseconds timeout = std::chrono::seconds(10);
   Consistency consistency = Consistency::kLinearizable;
 
-  // Also waits until this node has executed this position, such as one from a Receipt.
+  // Also waits until the replica has executed this position, such as one from a Receipt.
   Position at_least{};
 };
 
@@ -329,6 +370,40 @@ struct SkipOptions {
 
 struct CompareOptions {
   std::chrono::nanoseconds timeout = std::chrono::minutes(10);
+};
+
+struct LocateOptions {
+  std::chrono::nanoseconds timeout = std::chrono::seconds(10);
+};
+
+struct ClusterStatusOptions {
+  // A node that has not answered by then is shown as such.
+  std::chrono::nanoseconds timeout = std::chrono::seconds(5);
+};
+
+struct PlacementOptions {
+  std::chrono::nanoseconds timeout = std::chrono::seconds(10);
+};
+
+struct DecommissionOptions {
+  std::chrono::nanoseconds timeout = std::chrono::hours(24);  // The moves go on after it.
+
+  // Told as groups leave the node, like a callback, one call at a time.
+  std::function<void(const ChangeProgress&)> on_progress{};
+};
+
+struct DrainOptions {
+  std::chrono::nanoseconds timeout = std::chrono::minutes(1);
+
+  // Gives the node its Options::master_priority back instead, and waits for no group.
+  bool undo = false;
+
+  // Told as groups get other masters, like a callback, one call at a time.
+  std::function<void(const ChangeProgress&)> on_progress{};
+};
+
+struct DropOptions {
+  std::chrono::nanoseconds timeout = std::chrono::minutes(1);
 };
 
 struct TrustOptions {};

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "synod/cluster.h"
 #include "synod/digest.h"
 #include "synod/events.h"
 #include "synod/export.h"
@@ -24,11 +25,12 @@
 
 namespace synod {
 
-// Proof that a value is synced on a majority and was executed on this node.
+// Proof that a value is synced on a majority and was executed: on this node, if it is a member.
 struct Receipt {
   std::string result;  // What Execute returned.
   Position position;
   Term term;
+  bool repeated = false;  // All of this is of an earlier proposal with the same request id.
 };
 
 // A command as it was executed. Repeats, skipped values and those whose `if_term` failed are none.
@@ -59,6 +61,9 @@ using ChangeAllCallback = Function<void(Result<ChangeProgress>)>;
 using GroupCallback = Function<void(Result<GroupId>)>;
 using ComparisonCallback = Function<void(Result<Comparison>)>;
 using BackupCallback = Function<void(Result<BackupProgress>)>;
+using LocationCallback = Function<void(Result<GroupLocation>)>;
+using ClusterStatusCallback = Function<void(Result<ClusterStatus>)>;
+using PausedCallback = Function<void(Result<bool>)>;
 
 // The group of `key` among `group_count` (not zero): XXH64(key, seed 0) modulo group_count.
 // It will never change, so clients may compute it too.
@@ -67,9 +72,10 @@ SYNOD_EXPORT GroupId GroupOf(std::string_view key, std::uint64_t group_count);
 // All methods are thread-safe. One may run the protocol on the calling thread, and with it the
 // Logger, the Metrics and Transport::Send. So hold no lock that they or its callback take.
 //
-// A call on a group can fail with UnknownGroup, NotMember, GroupStopped, Stopped, DeadlineExceeded
-// or a code of overload. Async calls copy their arguments. `done` may be null, except in
-// ReadWithAsync.
+// A call on a group works on any node of the cluster, unless it is about this node's own replica.
+// Such a call fails elsewhere with NotMember, and names the members. Any call on a group can fail
+// with UnknownGroup, GroupStopped, Stopped, DeadlineExceeded or a code of overload. Async calls
+// copy their arguments. `done` may be null, except in ReadWithAsync.
 //
 // A callback runs exactly once, normally on one of the node's threads. A refusal runs inside the
 // call instead if the node has stopped or thousands of refusals are already queued. Callbacks
@@ -93,11 +99,11 @@ class SYNOD_EXPORT PNode {
   std::uint64_t group_count() const;
   GroupId GroupOf(std::string_view key) const;
 
-  // Gets `value` chosen, through whichever node is master, and blocks until this node has executed
-  // it. After a failure, Status::outcome_unknown() tells whether it may have been executed.
-  // Values given to one group through one node execute in the order given. It is refused with
-  // UnknownStateMachine, ValueTooLarge, NoSpace while the disk is nearly full, or NotUpgraded if a
-  // voter has last reported that it lacks `smid`.
+  // Gets `value` chosen, through whichever node is master, and blocks until it has been executed:
+  // on this node, if that is a member. After a failure, Status::outcome_unknown() tells whether it
+  // may have been executed. Values given to one group through one node execute in the order given.
+  // It is refused with UnknownStateMachine, ValueTooLarge, NoSpace while the disk is nearly full,
+  // TooManyRequestIds, or NotUpgraded if a voter has last reported that it lacks `smid`.
   Result<Receipt> Propose(GroupId group, Smid smid, std::string_view value,
                           const ProposeOptions& options = {});
 
@@ -105,13 +111,15 @@ class SYNOD_EXPORT PNode {
   void ProposeAsync(GroupId group, Smid smid, std::string_view value, ProposeCallback done,
                     const ProposeOptions& options = {});
 
-  // Blocks until this node is as current as `options` ask, and returns what Query returned.
+  // Blocks until a replica is as current as `options` ask, and returns what its Query returned.
+  // That is this node's, if it is a member.
   Result<std::string> Read(GroupId group, Smid smid, std::string_view query,
                            const ReadOptions& options = {});
   void ReadAsync(GroupId group, Smid smid, std::string_view query, ReadCallback done,
                  const ReadOptions& options = {});
 
-  // Like Read, but returns `read(machine)`, which runs between two Executes. It must not change
+  // Like Read on this node's own replica, but returns `read(machine)`, which runs between two
+  // Executes. It must not change
   // replicated state. Fails with InvalidArgument if the state machine is not a `Machine`, and
   // with StateMachineError if `read` throws. `read` runs at most once, and returns no reference.
   template <typename Machine, typename F, typename T = std::invoke_result_t<F&, Machine&>>
@@ -165,7 +173,7 @@ class SYNOD_EXPORT PNode {
                            const RebuildOptions& options = {});
 
   // Has every replica and every replay pass over the command at `position`, for good, and returns
-  // that position. Each member reloads its state machines and goes on. It works on any member, and
+  // that position. Each member reloads its state machines and goes on. It
   // counts as a change of members. InvalidArgument unless each member shows `position` as its
   // GroupStatus::failing_command. NotReady if one is down: see SkipOptions::force.
   Result<Position> SkipCommand(GroupId group, Position position, const SkipOptions& options = {});
@@ -185,7 +193,7 @@ class SYNOD_EXPORT PNode {
   // damaged. Never blocks.
   Status TrustDirectory(const TrustOptions& options = {});
 
-  // Copies every group of ListGroups into `directory`, on this node's machine, while it serves.
+  // Copies every group of the cluster into `directory`, on this node's machine, while it serves.
   // Each group's copy holds all that had succeeded in it before the call. The directory must be new
   // or empty, and is a backup only after success. `synodctl restore` makes a cluster from it.
   // While one is under way, another fails with TooManyWaiters.
@@ -198,8 +206,8 @@ class SYNOD_EXPORT PNode {
   void PauseTrimming(const TrimOptions& options = {});
   void ResumeTrimming(const TrimOptions& options = {});
 
-  // Makes `to` the group's master, once it has caught up, and returns its term. It works on any
-  // node. The group then stays there, whatever the balance, until its next election. After a
+  // Makes `to` the group's master, once it has caught up, and returns its term.
+  // The group then stays there, whatever the balance, until its next election. After a
   // timeout the move may still happen. InvalidArgument if `to` is no voter or has priority zero.
   Result<Term> TransferMaster(GroupId group, NodeId to, const MasterOptions& options = {});
   void TransferMasterAsync(GroupId group, NodeId to, TermCallback done,
@@ -215,7 +223,7 @@ class SYNOD_EXPORT PNode {
   void SetMasterPriority(std::uint32_t priority, const PriorityOptions& options = {});
 
   // Changes the group's members while it serves, and returns them once a majority of the new voters
-  // has taken over. It works on any member, and starts a new term. One node's changes to a group
+  // has taken over. It starts a new term. One node's changes to a group
   // wait for each other. After a failure with outcome_unknown(), some or all of the change may have
   // happened or may yet.
   Result<GroupMembers> ChangeMembers(GroupId group, const MemberChange& change,
@@ -223,25 +231,63 @@ class SYNOD_EXPORT PNode {
   void ChangeMembersAsync(GroupId group, const MemberChange& change, MembersCallback done,
                           const ChangeOptions& options = {});
 
-  // The same in every group of ListGroups that the change concerns, many at a time. It stops at the
-  // first failure. Repeating it, here or on another member, goes on where it stopped. A
-  // replacement fails with InvalidArgument if neither of its nodes is in any of those groups.
+  // The same in every group of the cluster that the change concerns, many at a time. It stops at
+  // the first failure. Repeating it, here or on another node, goes on where it stopped. A
+  // replacement fails with InvalidArgument if neither of its nodes is in any group.
   Result<ChangeProgress> ChangeAllGroups(const MemberChange& change,
                                          const ChangeAllOptions& options = {});
   void ChangeAllGroupsAsync(const MemberChange& change, ChangeAllCallback done,
                             const ChangeAllOptions& options = {});
 
   // Makes a group beside the fixed ones, and returns its id once it has a master. The id has never
-  // been used, so keep it where clients can look it up. `members` must be running and include this
-  // node; its version is ignored. After a failure with outcome_unknown(), ListGroups may show it.
+  // been used, so keep it where clients can look it up. `members` must be running; their version
+  // is ignored. With Options::replicas in force, there need be none. After a failure with
+  // outcome_unknown(), GetClusterStatus may show the group.
   Result<GroupId> CreateGroup(const GroupMembers& members, const CreateOptions& options = {});
   void CreateGroupAsync(const GroupMembers& members, GroupCallback done,
                         const CreateOptions& options = {});
 
   // Ends a group that CreateGroup made, for good, and returns its id. Each member drops its state
-  // machines, log and checkpoints. It works on any member, and succeeds if that has happened.
+  // machines, log and checkpoints. It succeeds if that has happened already.
   Result<GroupId> DestroyGroup(GroupId group, const DestroyOptions& options = {});
   void DestroyGroupAsync(GroupId group, GroupCallback done, const DestroyOptions& options = {});
+
+  // Asks the cluster for the group's present members and master.
+  Result<GroupLocation> LocateGroup(GroupId group, const LocateOptions& options = {});
+  void LocateGroupAsync(GroupId group, LocationCallback done, const LocateOptions& options = {});
+
+  // Asks every node that is up about itself and its groups.
+  Result<ClusterStatus> GetClusterStatus(const ClusterStatusOptions& options = {});
+  void GetClusterStatusAsync(ClusterStatusCallback done, const ClusterStatusOptions& options = {});
+
+  // Moves every replica off `node`, which may be down, and then retires it: no node listens to its
+  // id again. It goes on after a timeout or a restart, and repeating it waits for that. It fails
+  // with InvalidArgument for an unknown node, or if too few others are left for the replicas.
+  Result<ChangeProgress> Decommission(NodeId node, const DecommissionOptions& options = {});
+  void DecommissionAsync(NodeId node, ChangeAllCallback done,
+                         const DecommissionOptions& options = {});
+
+  // Takes back a decommission that has yet to end, and returns no progress. InvalidArgument once
+  // the node is retired.
+  Result<ChangeProgress> Recommission(NodeId node, const PlacementOptions& options = {});
+  void RecommissionAsync(NodeId node, ChangeAllCallback done, const PlacementOptions& options = {});
+
+  // While placement is paused, the whole cluster starts no move, not even for a dead node. A pause
+  // outlasts restarts. Returns `paused`.
+  Result<bool> SetPlacementPaused(bool paused, const PlacementOptions& options = {});
+  void SetPlacementPausedAsync(bool paused, PausedCallback done,
+                               const PlacementOptions& options = {});
+
+  // Sets the master priority of `node` to zero until it stops, and waits until each group that it
+  // led has another master.
+  Result<ChangeProgress> Drain(NodeId node, const DrainOptions& options = {});
+  void DrainAsync(NodeId node, ChangeAllCallback done, const DrainOptions& options = {});
+
+  // Deletes what `node` keeps of the groups of which it is no member any more, each once a majority
+  // of its new voters holds its whole history. With Options::replicas in force, that happens
+  // unasked.
+  Result<ChangeProgress> DropLeftGroups(NodeId node, const DropOptions& options = {});
+  void DropLeftGroupsAsync(NodeId node, ChangeAllCallback done, const DropOptions& options = {});
 
   // The groups of which this node is a member, in order. Never blocks.
   std::vector<GroupId> ListGroups(const StatusOptions& options = {}) const;
@@ -259,7 +305,8 @@ class SYNOD_EXPORT PNode {
   Result<std::chrono::system_clock::time_point> GetGroupTime(
       GroupId group, const StatusOptions& options = {}) const;
 
-  // These never block, and answer from this node's own knowledge. The second looks at every group.
+  // These never block, and answer from this node's own knowledge. The second looks at each group
+  // that it holds.
   Result<GroupStatus> GetGroupStatus(GroupId group, const StatusOptions& options = {}) const;
   Result<NodeStatus> GetNodeStatus(const StatusOptions& options = {}) const;
 

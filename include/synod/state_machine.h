@@ -39,8 +39,8 @@ struct Note {
 };
 
 // The node owns one object per group and SMID. It makes one call at a time on all the state
-// machines of a group, from its own threads, so they need no locks. It destroys them with their
-// group or with the PNode, not in Stop, so what they refer to must outlive the PNode. It also
+// machines of a group, from its own threads, so they need no locks. It destroys them when it drops
+// their group or with the PNode, not in Stop, so what they refer to must outlive the PNode. It also
 // replaces those of a group that has stopped: see StateMachineFactory.
 class SYNOD_EXPORT StateMachine {
  public:
@@ -116,6 +116,14 @@ class SYNOD_EXPORT OnDiskStateMachine : public StateMachine {
 
   // Where its files are, for messages.
   virtual std::string Location() const { return {}; }
+
+  // Its group has left this node, and the other members hold the whole history. It deletes its
+  // files, durably, so that the next object of that group starts empty. The node makes a new object
+  // for this call, which only StoredPosition and StoredCluster may precede, and repeats the call
+  // after an error or a crash. Files that stay are used again if the group returns.
+  virtual Status DeleteFiles() {
+    return {StatusCode::kUnsupported, "this state machine does not implement DeleteFiles"};
+  }
 };
 
 }  // namespace synod

@@ -20,7 +20,7 @@ enum class StatusCode : std::uint8_t {
 
   // The call is wrong, and repeating it will not help.
   kInvalidArgument = 1,
-  kUnknownGroup = 2,  // This node has never held the group, or it has been destroyed.
+  kUnknownGroup = 2,  // No node holds the group, or it has been destroyed.
   kUnknownStateMachine = 3,
   kValueTooLarge = 4,
   kWouldDeadlock = 5,  // A blocking call was made from a callback or a state machine.
@@ -32,6 +32,7 @@ enum class StatusCode : std::uint8_t {
   kWaitTooLong = 21,          // Limits::max_wait
   kOverBudget = 22,           // Options::memory_budget_bytes
   kDeadlineUnreachable = 23,  // The queue ahead is longer than the call's timeout.
+  kTooManyRequestIds = 24,    // RequestIds::max_bytes
 
   // The call was taken, and did not succeed.
   kDeadlineExceeded = 40,
@@ -40,11 +41,12 @@ enum class StatusCode : std::uint8_t {
   kGroupStopped = 43,  // The group has stopped on this node. The message says why.
   kStateMachineError = 44,
   kTrimmed = 45,         // A checkpoint has replaced that part of the log, or that result.
-  kNotMember = 46,       // This node is not among the group's members. Try one that is.
+  kNotMember = 46,       // The call needs a replica of the group here. Try one of its members.
   kVersionChanged = 47,  // ChangeOptions::if_version did not hold.
   kNoMajority = 48,      // The change would leave too few voters that can be reached.
   kNotReady = 49,        // The node cannot serve yet, or for now. The message says why.
   kNotUpgraded = 50,     // The nodes that the message names lack an SMID or a version.
+  kTooLate = 51,         // The group may have forgotten the call's request id by now.
 
   // The node's surroundings.
   kIoError = 60,

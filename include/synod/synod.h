@@ -5,6 +5,7 @@
 // binding, take a method's address, declare these types yourself or use synod::internal.
 #pragma once
 
+#include "synod/cluster.h"
 #include "synod/digest.h"
 #include "synod/events.h"
 #include "synod/logger.h"

@@ -33,6 +33,8 @@ std::string_view ToString(StatusCode code) {
       return "WaitTooLong";
     case StatusCode::kOverBudget:
       return "OverBudget";
+    case StatusCode::kTooManyRequestIds:
+      return "TooManyRequestIds";
     case StatusCode::kDeadlineUnreachable:
       return "DeadlineUnreachable";
     case StatusCode::kDeadlineExceeded:
@@ -55,6 +57,8 @@ std::string_view ToString(StatusCode code) {
       return "NoMajority";
     case StatusCode::kNotReady:
       return "NotReady";
+    case StatusCode::kTooLate:
+      return "TooLate";
     case StatusCode::kNotUpgraded:
       return "NotUpgraded";
     case StatusCode::kIoError:

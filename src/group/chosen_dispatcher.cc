@@ -46,14 +46,15 @@ bool ChosenDispatcher::TakeChosen(Time now) {
 
 void ChosenDispatcher::NoteRun(const Run& run, Time now) {
   if (run.origin != settings_.self) {
-    if (parts_.instance.proposer() != nullptr) waiting_origins_.push_back(run.origin);
+    if (parts_.instance.proposer() == nullptr) return;
+    run.routed != StartId{} ? ExecuteNow() : waiting_origins_.push_back(run.origin);
     return;
   }
   Committer& committer = parts_.committer;
   if (run.directory == committer.session() &&
       committer.Remembers(run.start_count, run.first + run.count - 1) &&
       run.start_count == settings_.start_count) {
-    committer.OnChosen(run, now);
+    if (!committer.routed()) committer.OnChosen(run, now);
     ExecuteNow();
   }
 }

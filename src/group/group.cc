@@ -37,21 +37,21 @@ Group::Group(GroupId id, const GroupEnv& env, Membership membership, const Recov
              const StoredCheckpoint& stored, Vetting vetting, StateRecord state,
              StateMachines machines)
     : id_(id),
-      peers_(env.peers),
-      committer_(id, env.settings, env.queue_env, env.software, env.peers, env.alarm),
+      env_(env),
+      committer_(env.committers.Get(id)),
       reads_(id, env.queue_env, env.peers),
       replay_points_(stored.blank() ? std::vector<ApplyState>() : stored.ReplayPoints(),
                      ReplayPointSpacing(env.settings.checkpoints)),
       applier_(id, env.settings, env.services, env.scheduler, env.budgets.chosen, env.factory,
-               env.alarm, std::move(machines), committer_, reads_, replay_points_,
+               env.alarm, std::move(machines), *committer_, reads_, replay_points_,
                board_.last_error, ApplierStart(env, membership, recovered, stored)),
       guard_(id, env.cluster, env.log, applier_, vetting),
       clock_(env.peer_clocks, env.services.clock, /*has_stamps=*/recovered.chosen.instance > 0),
       format_(id, clock_),
       instance_(id, env.settings, std::move(membership), env.peers, recovered, format_, env.output),
       messenger_(id, instance_.membership(), env.network),
-      io_loop_(id, env.settings, env.budgets, env.admission, env.services.meter, committer_,
-               instance_, clock_, messenger_),
+      io_loop_(id, env.settings, env.budgets, env.admission, env.services.meter, *committer_,
+               instance_, clock_, messenger_, applier_.results()),
       flusher_(id, env.output, env.log, env.heartbeats, messenger_),
       status_(id, env.settings.self, instance_, board_, env.counts, env.events, env.services),
       permits_(id, env.limiters, env.services.meter, instance_),
@@ -64,11 +64,11 @@ Group::Group(GroupId id, const GroupEnv& env, Membership membership, const Recov
                    {instance_, messenger_, clock_, applier_, guard_, replay_points_,
                     board_.last_error, status_},
                    stored, std::move(state)),
-      dispatcher_(
-          env.settings, env.budgets.chosen, env.output,
-          {instance_, io_loop_, committer_, clock_, guard_, applier_, maintenance_, board_.chosen}),
+      dispatcher_(env.settings, env.budgets.chosen, env.output,
+                  {instance_, io_loop_, *committer_, clock_, guard_, applier_, maintenance_,
+                   board_.chosen}),
       api_(id, env.services, env.grants,
-           {board_, clock_, committer_, reads_, applier_, notes_, master_calls_, members_.calls(),
+           {board_, clock_, reads_, applier_, notes_, master_calls_, members_.calls(),
             maintenance_}) {
   board_.chosen = instance_.chosen().instance;
   board_.durable = recovered.chosen.instance + recovered.votes.size();
@@ -81,13 +81,28 @@ Group::Group(GroupId id, const GroupEnv& env, Membership membership, const Recov
   }
   guard_.Open(members);
   clock_.SetVoters(members.voters);
+  committer_->Reopen();
 }
 
 void Group::OnFailure(const Status& why) {
   applier_.Halt(GroupStopped(id_, why), Fault::Doubt::kNothing);
+  committer_->Close(GroupStopped(id_, why));
 }
 
-void Group::PublishMembers() { members_.Publish(/*serves=*/!stopped() && !maintenance_.halted()); }
+// A caller who finds this node a member must get its result from this replica, so the proposals
+// come back before the members are shown.
+void Group::PublishMembers() {
+  const Membership& members = membership();
+  if (committer_->routed() &&
+      (members.version == 0 || (instance_.seated() && members.arriving != env_.settings.self))) {
+    committer_->SetSmids(env_.committers.Share(applier_.smids()));
+    committer_->StopRouting();
+    committer_->OnMasterChanged(io_loop_.master().has_value(), env_.services.clock.Now());
+    if (!committer_->empty()) env_.scheduler.WakeToPropose(id_);
+    drop_requested_ = false;
+  }
+  members_.Publish(/*serves=*/!stopped() && !maintenance_.halted());
+}
 
 void Group::OnSynced(std::uint64_t sync, InstanceId stored) {
   inbox_.SetSync(sync);
@@ -104,8 +119,7 @@ void Group::OnFounded(const Membership& founders) {
   clock_.SetVoters(instance_.membership().voters);
 }
 
-void Group::OnNewDirectory(DirectoryId directory) {
-  committer_.ChangeSession(directory);
+void Group::OnNewDirectory() {
   applier_.ForgetVotes();
   members_.OnNewDirectory();
 }
@@ -126,7 +140,7 @@ void Group::WarmUp() const {
   Prefetch(state_);
   Prefetch(board_);
   Prefetch(inbox_);
-  Prefetch(committer_);
+  Prefetch(*committer_);
   Prefetch(guard_);
   Prefetch(clock_);
   Prefetch(instance_);
@@ -164,7 +178,7 @@ void Group::Enter(State next) {
       SYNOD_CHECK(state_ == State::kBusy);
       break;
     case State::kErased:
-      SYNOD_CHECK(state_ == State::kStopped && membership().destroyed());
+      SYNOD_CHECK(state_ == State::kStopped && (departing_ || membership().destroyed()));
       break;
   }
   state_ = next;
@@ -175,7 +189,7 @@ void Group::TakeInput(Time now) {
   if (stopped()) {
     // It still follows its members, so that it can be removed or destroyed.
     inbox_.DrainMessages([&](const GroupInbox::Incoming& incoming) {
-      gossip.Screen(incoming.from, incoming.version, incoming.message);
+      if (!departing_) gossip.Screen(incoming.from, incoming.version, incoming.message);
     });
     return flusher_.FlushWhileStopped();
   }
@@ -215,6 +229,7 @@ void Group::Handle(NodeId from, const GroupMessage& message, Time now) {
           [&](const CompareRequest& request) { maintenance_->comparer().OnRequest(request); },
           [&](const DigestReport& report) { maintenance_->comparer().OnReport(from, report); },
           [](const MembersNotice&) { /* The gossip has taken it. */ },
+          [](const RoutingMessage&) { /* The node has taken it. */ },
       },
       message);
 }
@@ -235,6 +250,12 @@ void Group::TrackMaster(Time now) {
   if (!io_loop_.TrackMaster(now)) return;
   Enter(State::kBusy);
   barrier_.OnMasterChanged();
+  WakeWatchers();
+}
+
+void Group::WakeWatchers() {
+  const ResultTable* const results = applier_.results().Find();
+  if (results != nullptr && results->watched()) env_.scheduler.WakeWatchers(id_);
 }
 
 // Tells the Instance how far the state machines are, for its answers to the master's probes.
@@ -275,6 +296,7 @@ bool Group::RunInFull(Time now, bool tick, std::uint64_t random) {
   if (!stopped()) Enter(State::kBusy);
   dispatcher_.ExecuteNow();
   if (membership().destroyed()) return Erase(now, tick);
+  if (departing_) return Depart(now, tick);
 
   // The Applier must know the membership's skips before it gets any value learned under it.
   if (!stopped()) maintenance_.TakeSkips();
@@ -284,10 +306,18 @@ bool Group::RunInFull(Time now, bool tick, std::uint64_t random) {
     Stop(GroupStopped(id_, "by instance ", instance_.chosen().instance,
                       " its values differ from another replica's, so the group has two histories"));
   }
-  if (!stopped()) return Serve(progress, now, tick, random);
-  PublishMembers();
-  const bool calls_wait = IdleWhileStopped(now, tick);
-  return members_.gossip().Advance(now, tick, /*curious=*/false) || calls_wait;
+  bool needs_ticks = false;
+  if (stopped()) {
+    PublishMembers();
+    if (status_.refusing()) DirectCalls(applier_.progress());
+    needs_ticks = IdleWhileStopped(now, tick);
+    needs_ticks |= members_.gossip().Advance(now, tick, /*curious=*/status_.leaving());
+  } else {
+    needs_ticks = Serve(progress, now, tick, random);
+  }
+  if (!MayDepart()) return needs_ticks;
+  BeginDeparture();
+  return Depart(now, tick);
 }
 
 // The full turn of a replica that takes part. The order of the steps carries safety.
@@ -327,7 +357,7 @@ bool Group::Serve(const Applier::Progress& progress, Time now, bool tick, std::u
   // 6. The answers.
   const StatusBoard::Details& shown = status_.details();
   const bool changing = members_.Answer(maintenance_.erasure_synced(), now, tick);
-  if (status_.refusing()) AbandonCalls(progress);
+  const bool calls_wait = status_.refusing() && !DirectCalls(progress);
   master_calls_.Answer(shown.master, shown.term);
   barrier_.Advance(shown.followers, now);
 
@@ -339,7 +369,7 @@ bool Group::Serve(const Applier::Progress& progress, Time now, bool tick, std::u
   Flush();
 
   const bool has_reads = reads_.Watch();
-  const bool busy = has_reads || changing || tending || supervising ||
+  const bool busy = has_reads || calls_wait || changing || tending || supervising ||
                     !master_calls_.calls().empty() || members_.server().NeedsTicks();
   if (!busy && shown.term != Term{} && members_.settled() && barrier_.idle() &&
       instance_.OnlyMovesValues()) {
@@ -352,22 +382,29 @@ void Group::Tick(const Applier::Progress& progress, Time now, std::uint64_t rand
   const Status& damage = status_.details().unusual->damage;
   const Status& trouble = damage.ok() ? progress.retrying : damage;  // A timeout names it.
   clock_.Refresh(now);
-  committer_.Tick(now, io_loop_.UnderWay(peers_), trouble);
+  const bool own = !committer_->routed();
+  if (own) committer_->Tick(now, io_loop_.UnderWay(env_.peers), trouble);
   reads_.Tick(now, trouble);
   master_calls_.calls().Tick(now);
   if (Maintenance* made = maintenance_.Find()) made->ExpireCalls(now);
-  instance_.Tick(now, random, /*values_wait=*/committer_.has_unsent());
+  instance_.Tick(now, random, /*values_wait=*/own && committer_->has_unsent());
 }
 
-// This node is no member any more. Proposals that were chosen before that get their results first.
-void Group::AbandonCalls(const Applier::Progress& progress) {
+// This node is no member, so its calls go to those that are. Proposals that were chosen before that
+// get their results first, which no other replica has kept. False while they wait for those.
+bool Group::DirectCalls(const Applier::Progress& progress) {
   const Status& why = status_.details().unusual->refusal;
   SYNOD_CHECK(!why.ok());
   master_calls_.calls().Abandon(why);
   if (Maintenance* made = maintenance_.Find()) made->AbandonCalls(why);
-  if (progress.stopped.ok() && progress.whole_instances() < instance_.chosen().instance) return;
-  committer_.Abandon(why);
   reads_.Abandon(why);
+  if (committer_->routed()) return true;
+  const bool executes = progress.stopped.ok()
+                            ? progress.whole_instances() < instance_.chosen().instance
+                            : !applier_.closed();
+  if (executes && committer_->floor() != committer_->end()) return false;
+  committer_->Route(why);
+  return true;
 }
 
 void Group::Stop(const Status& why) {
@@ -382,6 +419,7 @@ void Group::CeaseWork(const Status& why) {
   instance_.Resign();
   members_.gossip().WithholdMark();
   io_loop_.Stop();
+  WakeWatchers();
   status_.PublishFollowers();
   status_.PublishLag(/*behind=*/false);
   status_.PublishMaster(std::nullopt, {});
@@ -402,7 +440,7 @@ bool Group::IdleWhileStopped(Time now, bool tick) {
   maintenance_->Stop(why);
   // The Applier ends proposals and reads on a worker, which a restore may keep for long.
   if (tick) {
-    committer_.Tick(now, /*under_way=*/false, Status::Ok());
+    if (!committer_->routed()) committer_->Tick(now, /*under_way=*/false, Status::Ok());
     reads_.Tick(now, Status::Ok());
   }
   return !applier_.closed();
@@ -421,6 +459,36 @@ bool Group::Erase(Time now, bool tick) {
     Enter(State::kErased);
   }
   return changing || state_ != State::kErased;
+}
+
+bool Group::MayDepart() const {
+  return status_.refusing() && (drop_requested_ || env_.settings.live.drops_left_groups) &&
+         members_.spared() && committer_->routed();
+}
+
+// Files that have stopped the group before they were vetted may be another cluster's.
+void Group::BeginDeparture() {
+  const bool own_files = guard_.vetting() == Vetting::kDone || applier_.progress().stopped.ok();
+  if (applier_.any_on_disk()) files_ = own_files ? MachineFiles::kToDelete : MachineFiles::kKept;
+  if (!stopped()) {
+    Enter(State::kBusy);
+    CeaseWork(status_.details().unusual->refusal);
+  }
+  departing_ = true;
+  status_.PublishStanding(/*recovering=*/false, /*leaving=*/false);
+  status_.PublishDeparture();
+  maintenance_->Stop(status_.details().unusual->refusal);
+  maintenance_->Erase();
+  env_.log.SaveDeparture(id_, membership(), files_);
+}
+
+// The full turn of a replica that is being dropped.
+bool Group::Depart(Time now, bool tick) {
+  IdleWhileStopped(now, tick);
+  if (maintenance_->Erase() && state_ != State::kErased && applier_.DestroyMachines([] {})) {
+    Enter(State::kErased);
+  }
+  return true;
 }
 
 }  // namespace synod

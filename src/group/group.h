@@ -49,6 +49,13 @@ class Group {
   // Null if there is none.
   std::shared_ptr<const Checkpoint> checkpoint() const { return maintenance_.checkpoint(); }
 
+  // For the nodes outside the group.
+  const std::optional<Ballot>& master() const { return io_loop_.master(); }
+  bool leads() const { return instance_.proposer() != nullptr; }
+  bool serves() const { return !status_.refusing(); }
+  bool settled() const { return members_.gossip().settled(); }
+  const Applier& applier() const { return applier_; }
+
   // Before the first Run. The state machines could not be made, so the replica only votes.
   void OnFailure(const Status& why);
 
@@ -61,10 +68,14 @@ class Group {
   void OnSynced(std::uint64_t sync, InstanceId stored);  // As given to GroupLog::SaveOutput.
   void OnRelease(const Ballot& ballot, const Successor& successor);
   void OnFounded(const Membership& founders);
-  void OnNewDirectory(DirectoryId directory);  // The node has given up its votes, and has a new id.
+  void OnNewDirectory();  // The node has given up its votes, and has a new id.
   void OnDamaged(InstanceId instance, const Status& why);
   void OnDamaged(const Checkpoint& checkpoint, const Status& why);
   void OnPressure(InstanceId through);  // The node needs the room that this much of the log takes.
+
+  // While this node is no member: it drops the replica once the members can do without it, whatever
+  // LiveSettings::drops_left_groups says.
+  void OnDropRequest() { drop_requested_ = true; }
 
   // A hint that the group's turn is near.
   void WarmUp() const;
@@ -75,9 +86,15 @@ class Group {
   // To follow Run, as in ChosenDispatcher.
   void StartExecuting(std::vector<Task>& slices) { dispatcher_.StartExecuting(slices); }
 
-  // After a turn: whether the group has been destroyed and erased, and its last members know. It
-  // then holds nothing of the node's, and its last membership can answer for it.
-  bool finished() const { return state_ == State::kErased && members_.done(); }
+  // After a turn: whether the replica is erased, since this node has left the group, or since the
+  // group has been destroyed and its last members know. It then holds nothing of the node's, and
+  // its last membership can answer for it.
+  bool finished() const { return state_ == State::kErased && (departing_ || members_.done()); }
+
+  // What a finished group that this node has left needs if it returns.
+  Vetting vetting() const { return guard_.vetting(); }
+  StateRecord state_record() { return maintenance_->supervisor().record(); }
+  MachineFiles files() const { return files_; }
 
   // Once the loop has halted: stops claiming to be master.
   void Abdicate() { status_.Abdicate(); }
@@ -88,8 +105,8 @@ class Group {
   // | From     | To       | When                                                             |
   // | kBusy    | kSteady  | A full turn leaves nothing under way but proposals.              |
   // | kSteady  | kBusy    | A full turn begins, or a fast one meets something that needs it. |
-  // | kBusy    | kStopped | The log is in doubt, or the group has been destroyed.            |
-  // | kStopped | kErased  | The destroyed group's log, checkpoints and machines are gone.    |
+  // | kBusy    | kStopped | The log is in doubt, or the group has been destroyed or left.    |
+  // | kStopped | kErased  | Such a group's log, checkpoints and state machines are gone.     |
   enum class State : std::uint8_t { kSteady, kBusy, kStopped, kErased };
 
   bool stopped() const { return state_ >= State::kStopped; }
@@ -109,21 +126,28 @@ class Group {
   bool RunInFull(Time now, bool tick, std::uint64_t random);
   bool Serve(const Applier::Progress& progress, Time now, bool tick, std::uint64_t random);
   void Tick(const Applier::Progress& progress, Time now, std::uint64_t random);
-  void AbandonCalls(const Applier::Progress& progress);
+  bool DirectCalls(const Applier::Progress& progress);
+  void WakeWatchers();
 
   void Stop(const Status& why);
   void CeaseWork(const Status& why);
   bool IdleWhileStopped(Time now, bool tick);
   bool Erase(Time now, bool tick);
+  bool MayDepart() const;
+  void BeginDeparture();
+  bool Depart(Time now, bool tick);
 
   const GroupId id_;
   State state_ = State::kBusy;
-  const PeerView& peers_;
+  bool drop_requested_ = false;
+  bool departing_ = false;                    // The replica is being dropped, and takes no message.
+  MachineFiles files_ = MachineFiles::kNone;  // From then on.
+  const GroupEnv& env_;
   StatusBoard board_;
   GroupInbox inbox_;
 
   // The path of a value.
-  Committer committer_;
+  const std::shared_ptr<Committer> committer_;
   ReadQueue reads_;
   ReplayPoints replay_points_;
   Applier applier_;

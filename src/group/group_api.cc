@@ -6,6 +6,16 @@
 
 namespace synod {
 
+Status GroupApi::CheckMachine(Smid smid) const {
+  if (parts_.applier.Has(smid)) return Status::Ok();
+  // The group's factories may have failed.
+  if (Status why = parts_.applier.progress().stopped; why.code() == StatusCode::kGroupStopped) {
+    return why;
+  }
+  return Error(StatusCode::kUnknownStateMachine, "group ", group_,
+               " has no state machine with SMID ", smid);
+}
+
 void GroupApi::Read(PendingRead read, const ReadOptions& options) {
   read.deadline = After(services_.clock.Now(), options.timeout);
   read.after = options.at_least;
@@ -54,14 +64,6 @@ void GroupApi::Rebuild(PositionCallback done, const RebuildOptions& options) {
   parts_.maintenance->rebuilder().calls().Add({}, std::move(done), options.timeout);
 }
 
-// A skip is decided as a change of members is.
-void GroupApi::Skip(Position position, PositionCallback done, const SkipOptions& options) {
-  auto report = [position, done = std::move(done)](const Result<GroupMembers>& end) mutable {
-    if (done) done(end.ok() ? Result<Position>(position) : end.status());
-  };
-  Change({.force = options.force, .skip = position}, std::move(report), options.timeout);
-}
-
 // A read comes first, so that the comparison follows all that has succeeded on any node.
 void GroupApi::Compare(ComparisonCallback done, const CompareOptions& options) {
   const Time deadline = After(services_.clock.Now(), options.timeout);
@@ -75,9 +77,8 @@ void GroupApi::Compare(ComparisonCallback done, const CompareOptions& options) {
        Consistency::kLinearizable);
 }
 
-void GroupApi::ExportTo(std::string directory, Checkpointer::Exports::Callback done,
-                        Duration timeout) {
-  parts_.maintenance->checkpointer().exports().Add(std::move(directory), std::move(done), timeout);
+void GroupApi::ExportTo(ExportPlace place, Checkpointer::Exports::Callback done, Duration timeout) {
+  parts_.maintenance->checkpointer().exports().Add(std::move(place), std::move(done), timeout);
 }
 
 void GroupApi::TransferMaster(NodeId to, TermCallback done, const MasterOptions& options) {
@@ -97,6 +98,31 @@ std::optional<Term> GroupApi::MasterTerm() const {
                        grants_.HoldsLease(details.followers, services_.clock.Now());
     return leads ? std::optional(details.term) : std::nullopt;
   });
+}
+
+bool GroupApi::Leads() const {
+  return parts_.board.details.Read([&](const StatusBoard::Details& details) {
+    return details.own_term_instance != 0 && parts_.board.chosen >= details.own_term_instance &&
+           grants_.HoldsLease(details.followers, services_.clock.Now());
+  });
+}
+
+GroupApi::Summary GroupApi::Summarize() const {
+  const Applier::Progress progress = parts_.applier.progress();
+  Summary summary = parts_.board.details.Read([&](const StatusBoard::Details& details) {
+    const StatusBoard::Unusual& unusual = *details.unusual;
+    return Summary{.members = details.members,
+                   .arriving = unusual.arriving,
+                   .preferred = unusual.preferred,
+                   .roster = unusual.roster,
+                   .listed = listed(),
+                   .trouble = unusual.damage};
+  });
+  summary.leads = Leads();
+  summary.commands = progress.consumed;
+  if (summary.trouble.ok()) summary.trouble = progress.retrying;
+  if (!progress.stopped.ok()) summary.trouble = progress.stopped;
+  return summary;
 }
 
 WallTime GroupApi::Now() const { return std::max(parts_.clock.Now(), parts_.applier.time()); }
@@ -145,12 +171,13 @@ Status GroupApi::Refusal() const {
 
 bool GroupApi::listed() const {
   const StatusBoard::Seat seat = parts_.board.seat;
-  return seat == StatusBoard::Seat::kHeld || seat == StatusBoard::Seat::kLost;
+  return seat != StatusBoard::Seat::kUnknown && seat != StatusBoard::Seat::kNone;
 }
 
 std::string_view GroupApi::WhyNotReady() const {
   const Applier::Progress progress = parts_.applier.progress();
   const StatusBoard& board = parts_.board;
+  if (board.seat == StatusBoard::Seat::kArriving) return "";  // Its calls are routed.
   if (!progress.stopped.ok()) return "has stopped";
   if (board.refusing()) return "waits for this node to be readmitted";
   if (!progress.retrying.ok()) return "is retrying a state machine that failed";
@@ -171,7 +198,6 @@ bool GroupApi::failing() const {
 }
 
 void GroupApi::Close(const Status& why) {
-  parts_.committer.Close(why);
   parts_.reads.Close(why);
   parts_.master_calls.calls().Close(why);
   parts_.member_calls.Close(why);

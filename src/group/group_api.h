@@ -1,12 +1,12 @@
 #pragma once
 
+#include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "group/apply/applier.h"
-#include "group/calls/committer.h"
 #include "group/calls/master_calls.h"
 #include "group/calls/read_queue.h"
 #include "group/env/group_clock.h"
@@ -29,7 +29,6 @@ class GroupApi {
   struct Parts {
     const StatusBoard& board;
     const GroupClock& clock;
-    Committer& committer;
     ReadQueue& reads;
     Applier& applier;
     NoteRouter& notes;
@@ -42,19 +41,17 @@ class GroupApi {
       : group_(group), services_(services), grants_(grants), parts_(parts) {}
 
   GroupId id() const { return group_; }
-  bool Has(Smid smid) const { return parts_.applier.Has(smid); }
+
+  // Fails unless the replica has a state machine of this SMID.
+  Status CheckMachine(Smid smid) const;
 
   // PNode describes these.
-  void Propose(const Entry& entry, ProposeCallback&& done, const ProposeOptions& options) {
-    parts_.committer.Submit(entry, std::move(done), options);
-  }
   void Read(PendingRead read, const ReadOptions& options);
   Status TellMaster(Smid smid, std::string_view value);
   void ReadLog(Position from, ReadLogCallback done, const ReadLogOptions& options);
   void WaitFor(Position position, PositionCallback done, const WaitOptions& options);
   void TakeCheckpoint(PositionCallback done, const CheckpointOptions& options);
   void Rebuild(PositionCallback done, const RebuildOptions& options);
-  void Skip(Position position, PositionCallback done, const SkipOptions& options);
   void Compare(ComparisonCallback done, const CompareOptions& options);
   std::optional<Term> MasterTerm() const;
   WallTime Now() const;
@@ -63,8 +60,8 @@ class GroupApi {
   // As above, for a read whose deadline and position are set.
   void Read(PendingRead read, Consistency consistency);
 
-  // For a backup, which is being written in `directory`.
-  void ExportTo(std::string directory, Checkpointer::Exports::Callback done, Duration timeout);
+  // For a backup.
+  void ExportTo(ExportPlace place, Checkpointer::Exports::Callback done, Duration timeout);
 
   // If `to` is zero, any other node will do.
   void TransferMaster(NodeId to, TermCallback done, const MasterOptions& options);
@@ -74,6 +71,23 @@ class GroupApi {
 
   // Why this node is no member, if so. Cheap while it is one.
   Status Refusal() const;
+  bool serves() const { return !parts_.board.refusing(); }
+
+  // Whether this node is the group's master and holds its lease, even if it cannot execute.
+  bool Leads() const;
+
+  // What a survey of the cluster needs. It is cheaper than status().
+  struct Summary {
+    GroupMembers members;
+    NodeId arriving{};  // As in Membership, like the next two.
+    NodeId preferred{};
+    std::shared_ptr<const std::string> roster{};
+    bool listed = false;
+    bool leads = false;
+    std::uint64_t commands = 0;
+    Status trouble{};  // Why the replica has stopped, is failing or is damaged.
+  };
+  Summary Summarize() const;
 
   // Whether this node has been removed, and does not know that the others have taken over.
   bool leaving() const { return parts_.board.leaving; }

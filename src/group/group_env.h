@@ -2,6 +2,7 @@
 
 #include "base/serial_executor.h"
 #include "group/calls/call_queue.h"
+#include "group/calls/committer_table.h"
 #include "group/env/budgets.h"
 #include "group/env/cluster_identity.h"
 #include "group/env/directory_alarm.h"
@@ -51,6 +52,7 @@ struct GroupEnv {
   const GroupSettings& settings;
   Scheduler& scheduler;
   const CallQueueEnv& queue_env;
+  CommitterTable& committers;
   GroupLog& log;
   MessageSink& network;
   Heartbeats& heartbeats;

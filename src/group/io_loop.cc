@@ -9,7 +9,7 @@ namespace synod {
 
 IOLoop::IOLoop(GroupId group, const GroupSettings& settings, Budgets& budgets,
                ProposalAdmission& admission, Meter meter, Committer& committer, Instance& instance,
-               GroupClock& clock, const Messenger& messenger)
+               GroupClock& clock, const Messenger& messenger, const LazyResultTable& results)
     : group_(group),
       settings_(settings),
       unchosen_(budgets.unchosen),
@@ -18,6 +18,7 @@ IOLoop::IOLoop(GroupId group, const GroupSettings& settings, Budgets& budgets,
       instance_(instance),
       clock_(clock),
       messenger_(messenger),
+      results_(results),
       early_accepts_(settings, budgets.deferred),
       forwarded_(budgets.forwarded),
       meter_(meter) {}
@@ -27,7 +28,7 @@ bool IOLoop::TrackMaster(Time now) {
   if (master == master_) return false;
   master_ = master;
   meter_.OnMasterChanged();
-  committer_.OnMasterChanged(master.has_value(), now);
+  if (!committer_.routed()) committer_.OnMasterChanged(master.has_value(), now);
   forwarded_.Clear();
   early_accepts_.Clear();
   return true;
@@ -48,16 +49,21 @@ void IOLoop::SendValues(Time now) {
   ChargeWindow();
   const bool leading = instance_.proposer() != nullptr;
   // Only a full batch is followed by another: later callers wake the group for the next round.
-  for (bool full = true; full && (committer_.Poll() || !forwarded_.empty());) {
+  const bool own = !committer_.routed();
+  for (bool full = true; full && ((own && committer_.Poll()) || !forwarded_.empty());) {
     if (!master_ || (leading && !instance_.CanPropose()) || !admission_.MayPropose(group_)) return;
-    std::string batch = leading ? StartBatch(clock_.Stamp()) : std::string();
+    const WallTime stamp = leading ? clock_.Stamp() : WallTime{};
+    std::string batch = leading ? StartBatch(stamp) : std::string();
     const std::size_t header = batch.size();
     const std::size_t limit = header + settings_.batch_bytes;
-    FillBatch(batch, limit, now);
+    const bool routed = FillBatch(batch, limit, now);
     if (batch.size() == header) return;
     full = batch.size() >= limit;
     admission_.CountProposed(group_, batch.size());
     if (leading) {
+      const ResultTable* const table = results_.Find();
+      const std::uint64_t result_bytes = table != nullptr ? table->ResultBytes(stamp) : 0;
+      if (routed || result_bytes != 0) EndBatchWithResults(batch, result_bytes);
       Propose(std::move(batch), now);
     } else {
       messenger_.Send(master_->member, Forward{Value(std::move(batch))});
@@ -66,12 +72,15 @@ void IOLoop::SendValues(Time now) {
 }
 
 // The Committer's values and the forwarded ones take turns to go first, so that neither starves.
-void IOLoop::FillBatch(std::string& batch, std::size_t limit, Time now) {
+// True if the batch has a routed run.
+bool IOLoop::FillBatch(std::string& batch, std::size_t limit, Time now) {
   const Membership& members = instance_.membership();
   own_first_ = !own_first_;
-  if (own_first_) committer_.AppendRun(batch, members, now);
-  forwarded_.MoveTo(batch, limit);
-  if (!own_first_ && batch.size() < limit) committer_.AppendRun(batch, members, now);
+  const bool own = !committer_.routed();
+  if (own && own_first_) committer_.AppendRun(batch, members, now);
+  const bool routed = forwarded_.MoveTo(batch, limit);
+  if (own && !own_first_ && batch.size() < limit) committer_.AppendRun(batch, members, now);
+  return routed;
 }
 
 void IOLoop::Propose(std::string batch, Time now) {

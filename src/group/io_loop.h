@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "group/apply/result_table.h"
 #include "group/batch_meter.h"
 #include "group/calls/committer.h"
 #include "group/calls/early_accepts.h"
@@ -27,7 +28,7 @@ class IOLoop {
  public:
   IOLoop(GroupId group, const GroupSettings& settings, Budgets& budgets,
          ProposalAdmission& admission, Meter meter, Committer& committer, Instance& instance,
-         GroupClock& clock, const Messenger& messenger);
+         GroupClock& clock, const Messenger& messenger, const LazyResultTable& results);
 
   // The ballot of the master that this replica follows or is, as of the last TrackMaster.
   const std::optional<Ballot>& master() const { return master_; }
@@ -49,8 +50,11 @@ class IOLoop {
   // Proposes or forwards the values that wait, as far as the window and the round allow.
   void SendValues(Time now);
 
-  // Whether any value waits here, or any proposal made on this node has yet to end.
-  bool has_values() const { return !forwarded_.empty() || !committer_.empty(); }
+  // Whether any value waits here, or any proposal made on this node has yet to end. Proposals that
+  // are routed are none of its business.
+  bool has_values() const {
+    return !forwarded_.empty() || (!committer_.routed() && !committer_.empty());
+  }
 
   // Whether values are known to be on their way, so that sending them again cannot help.
   bool UnderWay(const PeerView& peers) const;
@@ -64,7 +68,7 @@ class IOLoop {
   void Stop();
 
  private:
-  void FillBatch(std::string& batch, std::size_t limit, Time now);
+  bool FillBatch(std::string& batch, std::size_t limit, Time now);
   void Propose(std::string batch, Time now);
   void ChargeWindow();
 
@@ -76,6 +80,7 @@ class IOLoop {
   Instance& instance_;
   GroupClock& clock_;
   const Messenger& messenger_;
+  const LazyResultTable& results_;
 
   std::optional<Ballot> master_;
   EarlyAccepts early_accepts_;

@@ -55,7 +55,11 @@ void MembershipManager::Publish(bool serves) {
 
 Status MembershipManager::FindRefusal() const {
   const Membership& membership = instance_.membership();
-  if (instance_.seated()) return Status::Ok();
+  if (instance_.seated() && membership.arriving != self_) return Status::Ok();
+  if (instance_.seated()) {
+    return Error(StatusCode::kNotMember, "group ", group_, " is still arriving on this node; its ",
+                 "voters are ", Join(membership.voters));
+  }
   if (membership.destroyed()) return Destroyed(group_);
   if (membership.seats.contains(self_)) {
     return Error(StatusCode::kNotMember, "group ", group_, " knows this node by another data ",

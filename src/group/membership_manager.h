@@ -45,6 +45,13 @@ class MembershipManager {
   // Whether no call waits, and every other member and former member has the present membership.
   bool done() const { return calls_.empty() && gossip_.InformedAll(); }
 
+  // Whether this node is no member, and the members can do without all that it holds.
+  bool spared() const {
+    const Membership& membership = instance_.membership();
+    return membership.version != 0 && !membership.destroyed() &&
+           !membership.seats.contains(self_) && gossip_.settled() && calls_.empty();
+  }
+
   // The node has another directory id, so its seat may be lost though the members are the same.
   void OnNewDirectory() { new_directory_ = true; }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -24,10 +25,11 @@ inline Status Destroyed(GroupId group) {
 struct StatusBoard {
   // This node's place among the group's members.
   enum class Seat : std::uint8_t {
-    kUnknown,  // The node has yet to learn who the members are. Calls wait.
-    kHeld,     // It is a member.
-    kLost,     // The members name it by a data directory that it no longer has.
-    kNone,     // It has been removed, or the group destroyed.
+    kUnknown,   // The node has yet to learn who the members are. Calls wait.
+    kHeld,      // It is a member.
+    kArriving,  // As Membership::arriving.
+    kLost,      // The members name it by a data directory that it no longer has.
+    kNone,      // It has been removed, or the group destroyed.
   };
 
   // The details that most replicas never have.
@@ -38,6 +40,11 @@ struct StatusBoard {
     Status damage;
     bool quarantined = false;
     Comparison comparison;
+
+    // As in Membership.
+    NodeId arriving;
+    NodeId preferred;
+    std::shared_ptr<const std::string> roster;
   };
 
   struct Details {
@@ -58,10 +65,10 @@ struct StatusBoard {
     Sparse<Unusual> unusual;
   };
 
-  // Whether calls are refused, with Unusual::refusal.
+  // Whether calls cannot use this replica, for Unusual::refusal.
   bool refusing() const {
     const Seat now = seat;
-    return now == Seat::kLost || now == Seat::kNone;
+    return now != Seat::kUnknown && now != Seat::kHeld;
   }
 
   // The ChosenDispatcher stores this before any caller or other node can learn of a chosen value.

@@ -8,6 +8,7 @@
 #include "base/check.h"
 #include "base/text.h"
 #include "group/format/membership_format.h"
+#include "group/format/state_records.h"
 #include "group/repair/digests.h"
 
 namespace synod {
@@ -84,26 +85,53 @@ void StatusPublisher::PublishLag(bool behind) {
 void StatusPublisher::PublishMembers(Status refusal) {
   using Seat = StatusBoard::Seat;
   const Membership& membership = instance_.membership();
-  SYNOD_CHECK(refusal.ok() == instance_.seated());
+  SYNOD_CHECK(instance_.seated() || !refusal.ok());
   SYNOD_CHECK(membership.version >= details().members.version);
   const Event event{.kind = EventKind::kMembershipChanged,
                     .group = group_,
                     .members = MembersOf(membership),
                     .status = std::move(refusal)};
+  Count(-1);
   board_.details.Update([&](Details& next) {
     next.members = event.members;
-    if (next.unusual.edited() || !event.status.ok() || !membership.skipped.empty()) {
-      next.unusual.Edit().refusal = event.status;
-      next.unusual.Edit().skipped = membership.skipped;
+    if (next.unusual.edited() || !event.status.ok() || !membership.skipped.empty() ||
+        membership.placed()) {
+      StatusBoard::Unusual& unusual = next.unusual.Edit();
+      unusual.refusal = event.status;
+      unusual.skipped = membership.skipped;
+      unusual.arriving = membership.arriving;
+      unusual.preferred = membership.preferred;
+      unusual.roster = membership.roster;
     }
     // Under the lock, so that a reader who holds it finds the seat and the refusal in agreement.
-    board_.seat = instance_.seated()                 ? Seat::kHeld
+    board_.seat = event.status.ok()                  ? Seat::kHeld
+                  : instance_.seated()               ? Seat::kArriving
                   : membership.seats.contains(self_) ? Seat::kLost
                                                      : Seat::kNone;
   });
+  Count(1);
+  ++counts_.changes;
   services_.reporter.Debug("group ", group_, ": members version ", membership.version, ": voters ",
                            Join(membership.voters), "; observers ", Join(event.members.observers));
   if (!membership.destroyed()) events_.Publish(event);
+}
+
+// Adds the published members to the counts that depend on them, or takes them out.
+void StatusPublisher::Count(int sign) {
+  const GroupMembers& members = details().members;
+  if (members.voters.empty()) return;
+  if (board_.seat == StatusBoard::Seat::kNone) {
+    counts_.left += sign;
+  } else if (group_ >= kFirstCreatedGroup) {
+    const std::size_t size = members.voters.size() + members.observers.size();
+    if ((counts_.created_by_size[size] += sign) == 0) counts_.created_by_size.erase(size);
+  }
+}
+
+void StatusPublisher::PublishDeparture() {
+  SYNOD_CHECK(board_.seat == StatusBoard::Seat::kNone);
+  Count(-1);
+  ++counts_.changes;
 }
 
 void StatusPublisher::PublishStanding(bool recovering, bool leaving) {

@@ -66,11 +66,16 @@ class StatusPublisher {
   void PublishComparison(Comparison comparison);
   void PublishStop(const Status& why);
 
+  // The replica is being dropped, and publishes no members again.
+  void PublishDeparture();
+
   // Any thread. The state machines of the destroyed group are gone.
   void PublishDestruction() const;
 
  private:
   using Details = StatusBoard::Details;
+
+  void Count(int sign);
 
   const GroupId group_;
   const NodeId self_;

@@ -9,10 +9,10 @@
 namespace synod {
 
 // Nodes with slow disks come last. Otherwise higher priorities come first, and those with none are
-// left out. Among equals the group's number picks a permutation: the first place goes round the
-// voters, and so does each later one, so that a dead node's groups are shared out evenly too. The
-// order of two voters never depends on a third's priority, on which nodes may disagree while it is
-// down.
+// left out. Among equals the preferred voter is first, and the group's number picks a permutation:
+// the first place goes round the voters, and so does each later one, so that a dead node's groups
+// are shared out evenly too. The order of two voters never depends on a third's priority, on which
+// nodes may disagree while it is down.
 std::vector<NodeId> MasterTransfer::Order() const {
   std::vector<NodeId> order = membership_.voters;
   std::uint64_t digits = group_.value();
@@ -21,6 +21,9 @@ std::vector<NodeId> MasterTransfer::Order() const {
     const std::uint64_t turn = (digits + (place == order.begin() ? 0 : 1)) % left;
     std::rotate(place, place + static_cast<std::ptrdiff_t>(turn), order.end());
     digits /= left;
+  }
+  if (const auto first = std::ranges::find(order, membership_.preferred); first != order.end()) {
+    std::rotate(order.begin(), first, first + 1);
   }
   const auto priority = [&](NodeId voter) { return peers_.Priority(voter); };
   std::erase_if(order, [&](NodeId voter) { return priority(voter) == 0; });

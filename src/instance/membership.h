@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <string>
 #include <vector>
 
 #include "base/flat_map.h"
@@ -29,6 +31,15 @@ struct Membership {
   // since a replica hears of a change before it learns any value from a peer that knows of it.
   std::vector<Position> skipped{};
 
+  // Placement sets these three, which release 1.0 cannot read.
+  NodeId arriving{};   // An observer that is on its way to a vote, and serves no calls until then.
+  NodeId preferred{};  // The voter that leads, unless another has a higher priority.
+
+  // Group 0 keeps the cluster's roster, encoded. It is here and in no state machine so that a bad
+  // command cannot stop the cluster from healing.
+  std::shared_ptr<const std::string> roster{};
+
+  bool placed() const { return arriving != NodeId{} || preferred != NodeId{} || roster != nullptr; }
   bool destroyed() const { return version != 0 && voters.empty(); }
 
   // Whether an operator forced a new cluster with these members, so that no ballot chose them. The

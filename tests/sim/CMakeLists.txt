@@ -1,9 +1,9 @@
 add_library(synod_simulator STATIC
   checker.cc checker_changes.cc checker_log.cc checker_machines.cc checker_members.cc clients.cc
   cluster.cc disk_machine.cc disk_view.cc faults.cc faults_damage.cc faults_disk.cc faults_members.cc
-  faults_mistakes.cc faults_releases.cc
-  host.cc host_calls.cc host_copies.cc host_damage.cc host_masters.cc host_members.cc host_status.cc
-  machine.cc margin.cc network.cc process.cc progress.cc quorum_auditor.cc release_auditor.cc
+  faults_mistakes.cc faults_placement.cc faults_releases.cc
+  host.cc host_calls.cc host_cluster.cc host_copies.cc host_damage.cc host_masters.cc host_members.cc
+  host_status.cc large_run.cc machine.cc margin.cc network.cc placement.cc process.cc progress.cc quorum_auditor.cc release_auditor.cc
   rot.cc run.cc stray.cc world.cc)
 target_link_libraries(synod_simulator PUBLIC synod_test_support synod_internals)
 

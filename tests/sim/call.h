@@ -35,6 +35,8 @@ struct Call {
 
   bool poison = false;
   std::uint64_t least_version = 0;
+  std::string request_id{};
+  std::optional<std::chrono::system_clock::time_point> first_tried{};
 
   // What became of it.
   enum class Kind : std::uint8_t {
@@ -74,6 +76,10 @@ struct Call {
   bool is_proposal() const { return kind == Kind::kProposal; }
   bool pending() const { return state == State::kPending; }
   bool succeeded() const { return state == State::kSucceeded; }
+  bool needs_replica() const {
+    return with_context || kind == Kind::kReadLog || kind == Kind::kWait ||
+           kind == Kind::kCheckpoint || (kind == Kind::kRead && consistency == Consistency::kLocal);
+  }
   bool on_one_group() const { return kind != Kind::kChangeAll && kind != Kind::kCreate; }
   std::string Value() const;
 };

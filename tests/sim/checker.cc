@@ -40,24 +40,55 @@ bool Checker::IsExpected(const Call& call, const Status& status) {
                  disks_excused_ && call.kind != Call::Kind::kRead && call.kind != Call::Kind::kWait,
                  "a call fails after a disk has");
     case StatusCode::kGroupStopped:
-      if (releases_.MayStop(call.node, call.group)) return true;
-      return Excuse(HasForeignFiles(call.node), "a group stops for another cluster's files");
+      if (IsExpectedOfSomeMember(call,
+                                 [&](NodeId id) { return releases_.MayStop(id, call.group); })) {
+        return true;
+      }
+      return Excuse(IsExpectedOfSomeMember(call, [&](NodeId id) { return HasForeignFiles(id); }),
+                    "a group stops for another cluster's files");
     case StatusCode::kUnknownStateMachine:
-      return call.smid == Smid{kSmids} && releases_.RanOldRelease(call.node);
+      return call.smid == Smid{kSmids} &&
+             IsExpectedOfSomeMember(call, [&](NodeId id) { return releases_.RanOldRelease(id); });
     case StatusCode::kStateMachineError:
       return call.poison && status.outcome_unknown();
     case StatusCode::kNotUpgraded:
       if (status.outcome_unknown() && call.is_proposal()) return false;
       // A member that has never been heard has no known version.
-      if (call.least_version != 0) return true;
+      if (call.least_version != 0 || !call.request_id.empty()) return true;
       return releases_.any_old_release() && (!call.is_proposal() || call.smid == Smid{kSmids});
     case StatusCode::kNotFound:
     case StatusCode::kCorruption:
-      return Excuse(IsDamaged(call.node) || replicas_[{call.node, call.group}].state_damaged,
+      return Excuse(IsExpectedOfSomeMember(call,
+                                           [&](NodeId id) {
+                                             return IsDamaged(id) ||
+                                                    replicas_[{id, call.group}].state_damaged;
+                                           }),
                     "a call fails on damaged data");
+    case StatusCode::kTooManyRequestIds:
+      return !call.request_id.empty() && !status.outcome_unknown();
+    case StatusCode::kTooLate:
+      return call.first_tried && status.outcome_unknown();
+    case StatusCode::kNotReady:  // The member that has taken the call has fallen silent.
+      return !call.is_proposal() && call.kind != Call::Kind::kRead && !call.needs_replica() &&
+             (!call.on_one_group() || (MayBeRouted(call) && status.outcome_unknown()));
     default:
+      // The caller's clock may be far ahead of the group's time.
+      if (status.code() == StatusCode::kInvalidArgument && call.first_tried) return true;
       return IsExpectedOfMembers(call, status.code());
   }
+}
+
+bool Checker::MayBeRouted(const Call& call) {
+  return !call.needs_replica() && MayBeOutsider(call.node, call.group, call.view_at_start);
+}
+
+// Whether `may_fail` holds of a node whose replica may have answered the call.
+bool Checker::IsExpectedOfSomeMember(const Call& call,
+                                     const std::function<bool(NodeId)>& may_fail) {
+  if (may_fail(call.node)) return true;
+  if (call.on_one_group() && !MayBeRouted(call)) return false;
+  return std::ranges::any_of(replicas_,
+                             [&](const auto& entry) { return may_fail(entry.first.first); });
 }
 
 std::string Call::Value() const {
@@ -266,21 +297,42 @@ void Checker::Attribute(Group& group, std::size_t index, Call& call) {
           "call ", call.id, " was executed out of order");
   call.executed = true;
   entry.call = call.id;
+  if (!call.request_id.empty()) CheckRequestId(group, index, call);
+}
+
+// Only an id that has expired may be executed again, and never if its first try is given.
+void Checker::CheckRequestId(Group& group, std::size_t index, const Call& call) {
+  std::vector<std::size_t>& executions = group.requests[call.request_id];
+  Require(executions.empty() ||
+              (!call.first_tried &&
+               group.history[index].time > group.history[executions.back()].time + keep_),
+          "request ", call.request_id, " was executed again, by call ", call.id);
+  executions.push_back(index);
+}
+
+std::uint64_t Checker::RevealedInstance(GroupId group) {
+  const Group& record = groups_[group];
+  return record.revealed == 0 ? 0 : record.history[record.revealed - 1].position.instance;
 }
 
 void Checker::CheckReceipt(Call& call) {
   Group& group = groups_[call.group];
   Replica& replica = replicas_[{call.node, call.group}];
   const std::size_t length = LengthThrough(group, call.receipt.position);
-  Require(length > 0 && length <= replica.executed, "call ", call.id,
+  Require(length > 0 && (length <= replica.executed || MayBeRouted(call)), "call ", call.id,
           " succeeded before its node executed it");
   if (length == 0) return;
   const Entry& entry = group.history[length - 1];
   if (entry.call == 0 && call.value_bytes == 0) Attribute(group, length - 1, call);
-  Require(entry.call == call.id && entry.position == call.receipt.position &&
-              entry.term == call.receipt.term && entry.result == call.receipt.result,
+  const bool repeated = call.receipt.repeated;
+  const bool is_its = repeated ? !call.executed && !call.request_id.empty() && entry.call != 0 &&
+                                     calls_[entry.call - 1].request_id == call.request_id
+                               : entry.call == call.id;
+  Require(is_its && entry.position == call.receipt.position && entry.term == call.receipt.term &&
+              entry.result == call.receipt.result,
           "the receipt of call ", call.id, " does not match its execution");
-  Require(call.context_seen == call.with_context, "call ", call.id, " lost its context");
+  Require(call.context_seen == (call.with_context && !repeated), "call ", call.id,
+          " lost its context");
   Require(call.id > replica.last_success, "the success of call ", call.id, " was reported after ",
           replica.last_success);
   replica.last_success = call.id;

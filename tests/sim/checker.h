@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -153,12 +154,33 @@ class Checker {
   void OnListed(NodeId node, const std::vector<GroupId>& groups);
   void OnDestroyed(NodeId node, GroupId group);
 
+  // The node does not hold the group, and makes state machines for it: it is arriving, or its files
+  // are to be deleted.
+  void OnBlankReplica(NodeId node, GroupId group);
+  void OnFilesDeleted(const MachineId& id);
+
+  // Members may now change unasked, in the steps that placement takes.
+  void AllowPlacement(std::uint32_t replicas, std::function<std::string(NodeId)> zone_of);
+  bool places() const { return zone_of_ != nullptr; }
+  void OnDecommission(NodeId node) { decommissioned_.insert(node); }  // It has been asked for.
+  bool MayBeRetired(NodeId node) const { return decommissioned_.contains(node); }
+  std::uint64_t CountAddedVoters() const;  // In all groups, from their first versions on.
+
+  void KeepRequestIds(Duration keep) { keep_ = keep; }
+
+  // From now on any state machine may be asked for a snapshot.
+  void AllowBackups() { backups_ = true; }
+
+  // A backup that begins now must hold this instance.
+  std::uint64_t RevealedInstance(GroupId group);
+
   // Every group that any node has held, the fixed ones first. It only grows.
   const std::vector<GroupId>& groups() const { return group_ids_; }
   const std::vector<const Call*>& changes() const { return changes_; }
   const GroupMembers& LatestMembers(GroupId group);
   const GroupMembers* MembersAt(GroupId group, std::uint64_t version);  // Null if unknown.
   bool IsPromised(GroupId group) { return groups_[group].promised; }
+  bool IsDoomed(GroupId group) { return groups_[group].doomed; }
   bool IsDestroyed(GroupId group) { return groups_[group].destroyed; }
   bool WasWiped(NodeId node) const { return wiped_.contains(node); }
 
@@ -191,6 +213,7 @@ class Checker {
     Term newest_master;
     Term past_term;
     std::map<Term, NodeId> owners;
+    std::map<std::string, std::vector<std::size_t>> requests;  // The entries of each request id.
     Position closed_before;  // Some caller has been told that the history before it is complete.
     bool has_snapshots = true;
     bool may_stall = false;
@@ -254,7 +277,10 @@ class Checker {
   bool End(Call& call, const Status& status);
   void Extend(GroupId id, Entry entry, std::string_view value);
   void Attribute(Group& group, std::size_t index, Call& call);
+  void CheckRequestId(Group& group, std::size_t index, const Call& call);
   void CheckReceipt(Call& call);
+  bool MayBeRouted(const Call& call);
+  bool IsExpectedOfSomeMember(const Call& call, const std::function<bool(NodeId)>& may_fail);
   static std::size_t LengthThrough(const Group& group, Position position);
   static std::uint64_t CountWithin(const std::vector<std::size_t>& indexes, std::size_t length);
   void CheckPage(const Call& call, const LogPage& page);
@@ -262,6 +288,7 @@ class Checker {
   void Record(GroupId id, const GroupMembers& members);
   void CheckStep(GroupId id, std::uint64_t from);
   void CheckSteps(GroupId id);
+  bool IsPlacing(const GroupMembers& from, const GroupMembers& to) const;
   void CheckStanding(NodeId node, GroupId id, const GroupMembers& members, const Status& status);
   void CheckService(const Call& call);
   bool MayBeOutsider(NodeId node, GroupId id, std::uint64_t from);
@@ -287,6 +314,11 @@ class Checker {
   std::set<NodeId> wiped_;
   std::set<NodeId> damaged_;
   std::set<NodeId> foreign_;
+  std::set<NodeId> decommissioned_;
+  std::uint32_t replicas_wanted_ = 0;
+  std::function<std::string(NodeId)> zone_of_;  // Null unless members change unasked.
+  Duration keep_ = RequestIds().keep;
+  bool backups_ = false;
   std::map<std::string, std::uint64_t> excuses_;
   std::vector<GroupId> group_ids_;
   std::map<GroupId, Group> groups_;

@@ -67,15 +67,18 @@ bool Checker::IsExpectedOfMembers(const Call& call, StatusCode code) {
   };
   switch (code) {
     case StatusCode::kNotMember:
-      if (overtaken([&](GroupId id) { return doomed(id) || MayBeOutsider(call.node, id, 0); }))
-        return true;
-      return in_some_group([&](GroupId id, std::uint64_t view) {
-        return doomed(id) || MayBeOutsider(call.node, id, view);
-      });
+      // An old copy of a directory refuses every call, and so does a node that is retired.
+      if (WasWiped(call.node) || IsDamaged(call.node) || MayBeRetired(call.node)) return true;
+      // Whichever member has made the group may have been removed at once.
+      if (call.kind == Call::Kind::kCreate) {
+        return overtaken([&](GroupId id) { return doomed(id) || groups_[id].latest() > 1; });
+      }
+      return call.needs_replica() &&
+             (doomed(call.group) || MayBeOutsider(call.node, call.group, call.view_at_start));
     case StatusCode::kUnknownGroup:
       if (overtaken(doomed)) return true;
       return call.on_one_group() && !groups_[call.group].fixed &&
-             (call.view_at_start == 0 || doomed(call.group));
+             (call.view_at_start == 0 || doomed(call.group) || WasWiped(call.node));
     case StatusCode::kVersionChanged:
       return call.if_version.has_value() &&
              (doomed(call.group) || call.if_version != call.settled_at_start ||
@@ -85,7 +88,7 @@ bool Checker::IsExpectedOfMembers(const Call& call, StatusCode code) {
     case StatusCode::kInvalidArgument:
       if (call.kind == Call::Kind::kDestroy) return groups_[call.group].fixed;
       if (call.kind == Call::Kind::kCreate) {
-        return call.members.voters.empty() || !IsMember(call.members, call.node);
+        return call.members.voters.empty();
       }
       return change && (IsMalformed(call.change) || in_some_group(may_be_impossible));
     default:
@@ -142,6 +145,7 @@ void Checker::EndCreate(Call& call, const Result<GroupId>& group) {
   NoteGroup(call.group);
   Require(!std::exchange(groups_[call.group].promised, true), "call ", call.id, " created group ",
           call.group, ", whose id was used before");
+  if (call.members.voters.empty()) return;  // Placement has chosen them.
   GroupMembers first{call.members.voters, call.members.observers, 1};
   std::ranges::sort(first.voters);
   std::ranges::sort(first.observers);
@@ -151,7 +155,10 @@ void Checker::EndCreate(Call& call, const Result<GroupId>& group) {
 void Checker::EndDestroy(Call& call, const Result<GroupId>& group) {
   if (!End(call, group.status()) || !group.ok()) return;
   Require(group.value() == call.group, "call ", call.id, " destroyed another group");
-  OnDestroyed(call.node, call.group);
+  if (!MayBeRouted(call)) return OnDestroyed(call.node, call.group);
+  Require(groups_[call.group].doomed, "call ", call.id,
+          " has destroyed a group that it was not to");
+  groups_[call.group].destroyed = true;
 }
 
 }  // namespace synod::sim

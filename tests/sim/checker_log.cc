@@ -72,7 +72,7 @@ void Checker::OnSnapshotForPeer(NodeId node, GroupId group, Duration since) {
                  return stay.until >= since && stay.instance < trimmed;
                });
   });
-  Require(needed, "an on-disk machine of group ", group, " on node ", node,
+  Require(needed || backups_, "an on-disk machine of group ", group, " on node ", node,
           " was asked for a snapshot that no peer needs");
 }
 

@@ -1,6 +1,7 @@
 // The checker's view of each group's members, and of where each node stands in it.
 #include <algorithm>
 #include <functional>
+#include <iterator>
 
 #include "sim/checker.h"
 
@@ -189,7 +190,7 @@ void Checker::CheckStep(GroupId id, std::uint64_t from) {
   if (from == 0) {
     const auto creates = [&](const Call* call) {
       return call->kind == Call::Kind::kCreate && call->state != Call::State::kFailed &&
-             same(call->members);
+             (same(call->members) || (places() && call->members.voters.empty()));
     };
     return Require(group.fixed || std::ranges::any_of(changes_, creates), "nobody asked for group ",
                    id, " with ", Describe(after));
@@ -207,8 +208,63 @@ void Checker::CheckStep(GroupId id, std::uint64_t from) {
   const bool explained =
       same(before) ? std::ranges::any_of(Everyone(before), is_hurt) || releases_.HasPoison(id)
                    : std::ranges::any_of(changes_, explains);
-  Require(explained, "nobody asked for group ", id, " to go from ", Describe(before), " to ",
-          Describe(after));
+  Require(explained || IsPlacing(before, after), "nobody asked for group ", id, " to go from ",
+          Describe(before), " to ", Describe(after));
+}
+
+// Placement changes the roster or a master, brings one node in as an observer, takes an observer
+// out, or has one take a voter's place. It removes no voter that the group needs, and gives up a
+// zone only for a node that is being decommissioned.
+bool Checker::IsPlacing(const GroupMembers& from, const GroupMembers& to) const {
+  if (!places()) return false;
+  std::vector<NodeId> gained;
+  std::vector<NodeId> lost;
+  std::ranges::set_difference(to.voters, from.voters, std::back_inserter(gained));
+  std::ranges::set_difference(from.voters, to.voters, std::back_inserter(lost));
+  if (gained.size() > 1 || lost.size() > 1 || to.observers.size() > from.observers.size() + 1) {
+    return false;
+  }
+  if (!gained.empty() && !IsMember(from, gained.front())) return false;
+  if (lost.empty()) return true;
+  if (gained.empty() && (replicas_wanted_ == 0 || to.voters.size() < replicas_wanted_))
+    return false;
+  const auto zones = [&](const GroupMembers& members) {
+    std::set<std::string> names;
+    for (const NodeId voter : members.voters) names.insert(zone_of_(voter));
+    return std::min(names.size(), to.voters.size());
+  };
+  return zones(to) >= zones(from) || !decommissioned_.empty();
+}
+
+void Checker::AllowPlacement(std::uint32_t replicas, std::function<std::string(NodeId)> zone_of) {
+  replicas_wanted_ = replicas;
+  zone_of_ = std::move(zone_of);
+}
+
+std::uint64_t Checker::CountAddedVoters() const {
+  std::uint64_t added = 0;
+  for (const auto& [id, group] : groups_) {
+    const GroupMembers* last = nullptr;
+    for (const auto& [version, members] : group.versions) {
+      for (const NodeId voter : members.voters)
+        added += last != nullptr && !IsVoter(*last, voter) ? 1 : 0;
+      last = &members;
+    }
+  }
+  return added;
+}
+
+void Checker::OnBlankReplica(NodeId node, GroupId group) {
+  Replica& replica = replicas_[{node, group}];
+  replica.executed = replica.executed_before_reload = 0;
+  replica.executed_instance = replica.checkpoint_instance = replica.trimmed_instance = 0;
+  replica.promised_checkpoint = 0;
+  if (replica.pause_limit) replica.pause_limit = 0;
+}
+
+void Checker::OnFilesDeleted(const MachineId& id) {
+  Require(MayBeOutsider(id.node, id.group, 0), "the files of ", id.Name(),
+          " were deleted, though the node has never left");
 }
 
 void Checker::CheckSteps(GroupId id) {
@@ -229,7 +285,7 @@ void Checker::CheckStanding(NodeId node, GroupId id, const GroupMembers& members
   if (!IsMember(members, node)) {
     Require(denies || HasForeignFiles(node) || members.voters.empty(), "node ", node,
             " does not say that it is no member of group ", id);
-  } else if (denies) {
+  } else if (denies && !(places() && !IsVoter(members, node))) {  // Or it is still arriving.
     Require(WasWiped(node) && members.version < replica.admitted.value_or(members.version + 1),
             "node ", node, " denies that it is a member of group ", id, " in version ",
             members.version);
@@ -246,7 +302,7 @@ void Checker::CheckService(const Call& call) {
       (call.kind == Call::Kind::kRead && call.consistency != Consistency::kLocal);
   Require(!call.gone_at_start && !(took_majority && call.ended_at_start), "group ", call.group,
           " served call ", call.id, " after its destruction");
-  if (took_majority && call.kind != Call::Kind::kChange) {
+  if (took_majority && call.kind != Call::Kind::kChange && !MayBeRouted(call)) {
     replicas_[{call.node, call.group}].served = true;
   }
 }
@@ -258,8 +314,9 @@ bool Checker::MayBeOutsider(NodeId node, GroupId id, std::uint64_t from) {
   for (auto version = std::max<std::uint64_t>(from, 1); version <= group.latest(); ++version) {
     const auto members = group.versions.find(version);
     if (members == group.versions.end() || !IsMember(members->second, node)) return true;
+    if (places() && !IsVoter(members->second, node)) return true;  // It may be arriving.
   }
-  return false;
+  return from == 0 && !group.fixed;  // It may have yet to hear of the group.
 }
 
 bool Checker::WasEverMember(NodeId node, GroupId id) {

@@ -14,12 +14,12 @@ GroupId Clients::ChooseGroup() {
   return checker.IsDestroyed(group) ? random.OneOf(checker.groups()) : group;
 }
 
-// Mostly a member.
+// More often than not, a member.
 Host& Clients::ChooseHost(GroupId group) {
   Random& random = cluster_.world().random();
   const GroupMembers& members = cluster_.checker().LatestMembers(group);
   NodeId id = random.OneOf(cluster_.nodes());
-  while (!IsMember(members, id) && random.Chance(0.85)) id = random.OneOf(cluster_.nodes());
+  while (!IsMember(members, id) && random.Chance(0.6)) id = random.OneOf(cluster_.nodes());
   return cluster_[id];
 }
 
@@ -53,10 +53,31 @@ void Clients::MakeCall(Host& host, GroupId group) {
     return;
   }
   call.value_bytes = random.Chance(0.03) ? random.Below(20'000) : random.OneOf({0, 8, 8, 40, 300});
-  call.with_context = random.Chance(0.5);
+  call.with_context = random.Chance(host.Lists(group) ? 0.5 : 0.05);
   if (random.Chance(0.15)) call.if_term = random.Chance(0.5) ? last.term : terms_[group];
   if (random.Chance(0.05)) call.least_version = kApplicationVersion;
+  if (call.value_bytes != 0 && random.Chance(0.2)) GiveRequestId(host, call);
   host.Propose(call, then);
+}
+
+// Half of them repeat a request, whatever became of it and through whichever node.
+void Clients::GiveRequestId(Host& host, Call& call) {
+  Random& random = cluster_.world().random();
+  std::vector<Call>& recent = requests_[call.group];
+  if (recent.empty() || random.Chance(0.5)) {
+    Call first{.request_id = Text("request-", ++request_count_)};
+    if (random.Chance(0.5)) {
+      first.first_tried = kWallClockAtStart + cluster_.world().now() + host.hardware().wall_offset;
+    }
+    if (recent.size() == 8) recent.erase(recent.begin());
+    recent.push_back(first);
+    call.request_id = first.request_id;
+    call.first_tried = first.first_tried;
+    return;
+  }
+  const Call& first = random.OneOf(recent);
+  call.request_id = first.request_id;
+  call.first_tried = first.first_tried;
 }
 
 void Clients::MakeLogCall(Host& host, Call call) {
@@ -81,6 +102,7 @@ void Clients::MakeLogCall(Host& host, Call call) {
 // of reads, but it is made from an event of its own, as another machine's would be.
 void Clients::OnEnd(const Call& call) {
   if (call.succeeded() && call.is_proposal()) last_receipts_[call.group] = call.receipt;
+  if (call.receipt.repeated) cluster_.world().Count("request repeated");
   if (call.succeeded() && call.kind == Call::Kind::kReadLog) page_ends_[call.group] = call.reached;
   if (!active_) return;
   World& world = cluster_.world();

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
+#include <vector>
 
 #include "sim/cluster.h"
 
@@ -21,6 +23,7 @@ class Clients {
   Host& ChooseHost(GroupId group);
   void Burst();
   void MakeCall(Host& host, GroupId group);
+  void GiveRequestId(Host& host, Call& call);
   void MakeLogCall(Host& host, Call call);
   void OnEnd(const Call& call);
 
@@ -29,6 +32,8 @@ class Clients {
   bool active_ = false;
   std::map<GroupId, Receipt> last_receipts_;
   std::map<GroupId, Position> page_ends_;
+  std::map<GroupId, std::vector<Call>> requests_;  // The first tries of the latest request ids.
+  std::uint64_t request_count_ = 0;
   std::map<GroupId, Term> terms_;  // As some node last reported them.
 };
 

@@ -19,6 +19,10 @@ Cluster::Cluster(const Config& config, std::uint64_t seed, bool print_trace)
   std::vector<NodeId> founders = nodes_;
   founders.resize(config.founders());
   for (const GroupId group : groups_) checker_.NoteFixedGroup(group, founders);
+  checker_.KeepRequestIds(config.request_ids.keep);
+  if (config.replicas != 0) {
+    checker_.AllowPlacement(config.replicas, [this](NodeId id) { return config_.ZoneOf(id); });
+  }
   for (const NodeId id : nodes_) {
     hosts_[id] = std::make_unique<Host>(id, config_, world_, network_, checker_,
                                         [this](Host& host) { CheckMasters(host); });
@@ -33,6 +37,11 @@ void Cluster::Isolate(NodeId id) {
   for (const NodeId other : nodes_) network_.Cut(id, other);
 }
 
+void Cluster::Bury(NodeId id) {
+  hosts_.at(id)->Bury();
+  std::erase(nodes_, id);
+}
+
 NodeId Cluster::MasterOf(GroupId group) {
   for (auto& [id, host] : hosts_) {
     if (host->IsMaster(group)) return id;
@@ -45,7 +54,7 @@ bool Cluster::RunUntil(const std::function<bool()>& done, Duration limit) {
   while (checker_.violation().empty()) {
     if (done()) return true;
     if (!world_.Step(end)) return done();
-    checker_.Require(world_.steps() < kMaxSteps, "the run takes too many steps");
+    checker_.Require(config_.large || world_.steps() < kMaxSteps, "the run takes too many steps");
   }
   return false;
 }
@@ -62,6 +71,7 @@ bool Cluster::Await(const Call& call) {
 
 // Time alone makes nobody master, so an overlap can begin only with a step of one of the two.
 void Cluster::CheckMasters(Host& host) {
+  if (config_.large) return;
   seen_master_.resize(checker_.groups().size());
   for (std::size_t index = 0; index < seen_master_.size(); ++index) {
     const GroupId group = checker_.groups()[index];

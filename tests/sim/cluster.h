@@ -34,6 +34,9 @@ class Cluster {
   void StartAll();
   void Isolate(NodeId id);
 
+  // The node is switched off for good, and is no longer among nodes().
+  void Bury(NodeId id);
+
   // The node on which IsMaster is true, or zero.
   NodeId MasterOf(GroupId group);
 

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <string>
 
 #include "node/runtime.h"
 #include "synod/options.h"
@@ -43,6 +44,20 @@ struct Config {
   std::uint64_t scrub_bytes_per_second = 0;
   std::chrono::milliseconds scrub_interval = std::chrono::hours(1);
   std::chrono::milliseconds digest_interval = Options().digest_interval;
+
+  std::uint32_t replicas = 0;
+  std::uint64_t zones = 0;  // The nodes take them in turn. Zero names none.
+  std::chrono::milliseconds replace_after = Options().replace_after;
+  int max_moves = Options().max_moves;
+  RequestIds request_ids{};
+  bool machines_delete_files = true;  // The on-disk ones implement DeleteFiles.
+
+  // So many nodes and groups that the checker hears only of events and calls, and not of each step.
+  bool large = false;
+
+  std::string ZoneOf(NodeId node) const {
+    return zones == 0 ? "" : "zone-" + std::to_string((node.value() - 1) % zones + 1);
+  }
 
   std::uint64_t founders() const { return nodes - joiners; }
 

@@ -74,6 +74,18 @@ class DiskMachine final : public OnDiskStateMachine {
 
   std::string Location() const override { return path_; }
 
+  Status DeleteFiles() override {
+    if (!core_.around.config.machines_delete_files) return OnDiskStateMachine::DeleteFiles();
+    const MachineCore::Visit visit(core_);
+    SYNOD_RETURN_IF_ERROR(core_.MaybeFail());
+    core_.checker().OnFilesDeleted(core_.id);
+    file_.reset();
+    SYNOD_RETURN_IF_ERROR(files_.Remove(path_));
+    core_.around.deeds.rotten.erase(path_);
+    core_.around.world.Count("machine's files deleted");
+    return files_.SyncDirectory(kMachineDirectory);
+  }
+
   Result<std::string> Execute(const Command& command) override {
     const MachineCore::Visit visit(core_);
     SYNOD_RETURN_IF_ERROR(CheckSound());

@@ -20,6 +20,10 @@ class Faults {
   // cluster that is founded.
   void StartChanges(bool losses);
 
+  // Adds what an operator does to a cluster that places its groups, and nodes that die for good.
+  // The cluster must have a roster that lists all its nodes.
+  void StartPlacement();
+
   // Adds damage to any number of nodes. It needs a cluster that is founded, and keeps its members.
   void StartRot();
 
@@ -97,6 +101,16 @@ class Faults {
   void Damage();
   void DamageCheckpointInUse();
 
+  bool CanSpare(NodeId node) const;
+  void KillForGood();
+  void Decommission();
+  void PausePlacement();
+  void CutZonePower();
+  void DrainNode();
+  void DropLeftGroups();
+  void TakeBackup();
+  void AskAround();
+
   void Rest(Host& host);
   void Decay();
   void SlowDisk();
@@ -128,6 +142,7 @@ class Faults {
   Host* deposed_ = nullptr;
   std::vector<Kind> kinds_;
   std::vector<Kind> change_kinds_;
+  std::vector<Kind> placement_kinds_;
   std::vector<Kind> rot_kinds_;
   std::vector<Kind> mistake_kinds_;
   std::vector<Kind> release_kinds_;

@@ -17,8 +17,13 @@ void Faults::StartChanges(bool losses) {
     if (!random_.Chance(chance)) return;
     for (; weight > 0; --weight) change_kinds_.insert(change_kinds_.end(), kinds);
   };
-  add(0.75, 4, {{"fault: members changed", &Faults::ChangeMembers}});
-  add(0.4, 2, {{"fault: all groups changed", &Faults::ChangeAllGroups}});
+  const bool places = cluster_.config().replicas != 0;
+  add(places ? 0.2 : 0.75, 4, {{"fault: members changed", &Faults::ChangeMembers}});
+  add(0.5, 2, {{"fault: left groups dropped", &Faults::DropLeftGroups}});
+  add(0.3, 1,
+      {{"fault: backup", &Faults::TakeBackup}, {"fault: cluster asked about", &Faults::AskAround}});
+  add(0.1, 1, {{"fault: node drained", &Faults::DrainNode}});
+  add(places ? 0.1 : 0.4, 2, {{"fault: all groups changed", &Faults::ChangeAllGroups}});
   add(0.45, 2,
       {{"fault: group created", &Faults::CreateGroup},
        {"fault: group destroyed", &Faults::DestroyGroup}});
@@ -32,11 +37,11 @@ void Faults::StartChanges(bool losses) {
 
 GroupId Faults::AnyGroup() { return random_.OneOf(cluster_.checker().groups()); }
 
-// Mostly a member that is running.
+// More often than not, a member that is running.
 Host& Faults::Caller(GroupId group) {
   const GroupMembers& members = cluster_.checker().LatestMembers(group);
   NodeId id = random_.OneOf(cluster_.nodes());
-  while (!(IsMember(members, id) && cluster_[id].running()) && random_.Chance(0.9)) {
+  while (!(IsMember(members, id) && cluster_[id].running()) && random_.Chance(0.7)) {
     id = random_.OneOf(cluster_.nodes());
   }
   return cluster_[id];
@@ -104,9 +109,10 @@ void Faults::CreateGroup() {
   Call call{.timeout = Duration(1) + 4 * Outage(), .kind = Call::Kind::kCreate};
   const double share = random_.OneOf({0.3, 0.7, 1.0});
   for (const NodeId id : cluster_.nodes()) {
-    if (!random_.Chance(id == host.id() ? 0.97 : share)) continue;
+    if (!random_.Chance(id == host.id() ? 0.8 : share)) continue;
     (random_.Chance(0.85) ? call.members.voters : call.members.observers).push_back(id);
   }
+  if (cluster_.config().replicas != 0 && random_.Chance(0.5)) call.members = {};
   if (host.running() && CanAfford(cluster_, call)) host.CreateGroup(call);
 }
 

@@ -40,7 +40,7 @@ Host::Host(NodeId id, const Config& config, World& world, Network& network, Chec
     setup_.members.emplace_back(founder);
   }
   for (std::uint64_t group = 0; group < config.groups; ++group) {
-    checker_.OnStatus(id_, GroupId{group}, {}, world_.now());
+    if (!config.large) checker_.OnStatus(id_, GroupId{group}, {}, world_.now());
     if (!config.HasSnapshots(GroupId{group})) checker_.NoteMachineWithoutSnapshots(GroupId{group});
   }
 }
@@ -49,8 +49,15 @@ Host::~Host() {
   if (up()) Exit(/*crashed=*/true);
 }
 
+void Host::Bury() {
+  world_.Print("node ", id_, " is gone for good");
+  StopTwin();
+  Crash();
+  buried_ = true;
+}
+
 void Host::Start() {
-  if (up() || stray_) return;
+  if (up() || stray_ || buried_) return;
   world_.Print("node ", id_, " starts");
   deeds_.rotten.clear();
   if (std::exchange(directory_removed_, false)) {
@@ -214,7 +221,7 @@ void Host::NoteDiskFault() {
 
 // A request may be as old as the slowest frame and this node's own delays, and is remembered.
 void Host::OnDiskSnapshot(GroupId group) {
-  if (!up() || !api_->GetGroupStatus(group).ok()) return;
+  if (!Holds(group) || !api_->GetGroupStatus(group).ok()) return;
   Inspect(group);
   const Duration age = network_.longest_delay() + process_->lost_time() +
                        config_.checkpoints.transfer_timeout + 2 * config_.lease;
@@ -251,6 +258,11 @@ Options Host::MakeOptions() {
   options.digest_interval = config_.digest_interval;
   options.application_version = kApplicationVersion - (setup_.old_release ? 1 : 0);
   options.segment_bytes = config_.segment_bytes;
+  options.replicas = config_.replicas;
+  options.zone = config_.ZoneOf(id_);
+  options.replace_after = config_.replace_after;
+  options.max_moves = config_.max_moves;
+  options.request_ids = config_.request_ids;
   options.logger =
       std::make_shared<TraceLogger>(world_, setup_.keeps_log_lines ? &log_lines_ : nullptr);
   options.log_level =
@@ -267,7 +279,8 @@ Options Host::MakeOptions() {
                             [this](GroupId group) { OnDiskSnapshot(group); },
                             options.application_version};
   for (std::uint64_t smid = 1; smid <= kSmids - (setup_.old_release ? 1 : 0); ++smid) {
-    options.RegisterStateMachine(Smid{smid}, [around, smid](GroupId group) {
+    options.RegisterStateMachine(Smid{smid}, [this, around, smid](GroupId group) {
+      if (up() && !Holds(group) && smid == 1) checker_.OnBlankReplica(id_, group);
       return NewMachine(around, group, Smid{smid});
     });
   }
@@ -276,7 +289,7 @@ Options Host::MakeOptions() {
 
 void Host::AfterTask() {
   if (unreadable_ && up()) NoteSetAside();
-  if (trimming_paused_ || ++tasks_ % kTasksPerInspection == 0) Inspect();
+  if (!config_.large && (trimming_paused_ || ++tasks_ % kTasksPerInspection == 0)) Inspect();
   if (files_->powered()) return after_task_(*this);
   world_.ScheduleAlone({}, [this] {
     if (files_->powered()) return;

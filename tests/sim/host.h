@@ -120,6 +120,7 @@ class Host {
   std::uint64_t BytesUnder(const std::string& path);
 
   // None of these may be called from a callback. Each does nothing where it makes no sense.
+  void Bury();   // It is switched off, and never starts again.
   void Start();  // The node stays down if its power or its disk fails meanwhile.
   void Stop();
   void Crash();
@@ -149,6 +150,22 @@ class Host {
                                                               const SkipOptions& options);
   std::shared_ptr<const std::optional<Result<Comparison>>> Compare(GroupId group, Duration timeout);
   bool has_operator_calls() const { return operator_calls_.use_count() > 1; }  // Those three.
+
+  // The calls on the whole cluster. Each answer is empty until the call has ended.
+  template <typename T>
+  using Pending = std::shared_ptr<const std::optional<Result<T>>>;
+  Pending<ChangeProgress> Decommission(NodeId node, Duration timeout);
+  Pending<ChangeProgress> DropLeftGroups(NodeId node, Duration timeout);
+  Pending<ChangeProgress> Drain(NodeId node, Duration timeout);
+  Pending<bool> SetPlacementPaused(bool paused, Duration timeout);
+  Pending<ClusterStatus> GetClusterStatus();
+  Pending<GroupLocation> Locate(GroupId group, Duration timeout);
+
+  // If it succeeds, it must restore, with all that callers had been told of before it began.
+  Pending<BackupProgress> Backup(Duration timeout);
+
+  bool Holds(GroupId group) const { return up() && node_->groups().PinLiving(group) != nullptr; }
+  std::shared_ptr<const ClusterRoster> Roster() const { return node_->roster(); }
   WallTime TimeOf(GroupId group) const { return api_->GetGroupTime(group).value(); }
   Status TrustDirectory() { return api_->TrustDirectory(); }
   void SetPriority(std::uint32_t priority) { api_->SetMasterPriority(priority); }
@@ -177,6 +194,9 @@ class Host {
     Then then;
   };
 
+  template <typename T>
+  Pending<T> Track(const char* name, const auto& start);
+  void CheckBackup(const std::string& directory, const std::map<GroupId, std::uint64_t>& owed);
   Options MakeOptions();
   Status BeforeFileOperation(Operation operation, const std::string& path);
   void NoteDiskFault();
@@ -214,6 +234,8 @@ class Host {
   bool disk_troubled_ = false;  // Since the last start.
   bool started_old_ = false;
   std::shared_ptr<int> operator_calls_ = std::make_shared<int>();  // Each holds a copy.
+  bool buried_ = false;
+  std::uint64_t backups_ = 0;
   bool leaving_ = false;
   bool handed_over_ = false;
   bool trimming_paused_ = false;

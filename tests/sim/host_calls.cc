@@ -40,7 +40,8 @@ const Call& Host::Propose(Call request, Then then) {
         checker_.EndProposal(watch.call, outcome);
         Finish(watch);
       },
-      {call.timeout, call.with_context ? &call : nullptr, call.if_term, call.least_version});
+      {call.timeout, call.with_context ? &call : nullptr, call.if_term, call.least_version,
+       call.request_id, call.first_tried});
   return call;
 }
 
@@ -125,6 +126,7 @@ Call& Host::BeginLogCall(Call request, Call::Kind kind) {
 
 void Host::BeforeAnswer(const Call& call, const Status& status) {
   if (status.code() == StatusCode::kNotMember) Inspect(call.group);
+  if (status.ok() && !Holds(call.group)) world_.Count("call routed");
 }
 
 void Host::BeforeLogAnswer(const Call& call) {

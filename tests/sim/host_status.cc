@@ -35,7 +35,7 @@ void Host::Inspect() {
 }
 
 void Host::Inspect(GroupId group) {
-  if (!up()) return;
+  if (!Holds(group)) return;
   Result<GroupStatus> status = api_->GetGroupStatus(group);
   if (!status.ok()) return;  // It is stopping, or does not hold the group.
   GroupStatus& now = inspected_[group];
@@ -60,6 +60,10 @@ void Host::OnEvent(const Event& event) {
     world_.Count("event: group stopped");
     checker_.AllowRebuild(id_, event.group);  // It may take a peer's checkpoint, to trim its log.
   }
+  if (event.kind == EventKind::kGroupLeft) {
+    world_.Count("event: group left");
+    world_.Print("node ", id_, " has dropped group ", event.group);
+  }
   if (event.kind == EventKind::kGroupResumed) world_.Count("event: group resumed");
   if (event.kind == EventKind::kGroupDestroyed) {
     world_.Count("event: group destroyed");
@@ -74,6 +78,7 @@ void Host::OnEvent(const Event& event) {
   }
   if (event.kind != EventKind::kMasterChanged || event.node == NodeId{}) return;
   checker_.OnTermOwner(event.node, event.group, event.term);
+  if (config_.large && event.node == id_) Inspect(event.group);
 }
 
 }  // namespace synod::sim

@@ -24,7 +24,8 @@ namespace {
 
 constexpr std::string_view kUsage =
     "usage: synod-sim --seed=N [--trace]   run one seed, printing each step with --trace\n"
-    "       synod-sim --seeds=A-B          run seeds A through B and print the totals\n";
+    "       synod-sim --seeds=A-B          run seeds A through B and print the totals\n"
+    "       synod-sim --large              place 10,000 groups on 100 nodes in 3 zones\n";
 
 constexpr unsigned kHangSeconds = 120;
 
@@ -77,6 +78,18 @@ Result<Arguments> Parse(int argc, char** argv) {
   return Arguments{*first, *last, trace};
 }
 
+void PrintTotals(const Totals& totals) {
+  for (const auto& [what, count] : totals)
+    std::cout << std::setw(12) << count << "  " << what << '\n';
+}
+
+int RunLarge() {
+  const Report report = RunLargeCluster(100, 10'000, /*print_stages=*/true);
+  PrintTotals(report.totals);
+  if (!report.violation.empty()) std::cout << "failed: " << report.violation << '\n';
+  return report.violation.empty() ? 0 : 1;
+}
+
 int Soak(const Arguments& arguments) {
   for (const int signal : {SIGABRT, SIGSEGV, SIGFPE, SIGBUS, SIGILL, SIGALRM}) {
     std::signal(signal, Die);
@@ -97,8 +110,7 @@ int Soak(const Arguments& arguments) {
     if (arguments.first == arguments.last) std::cout << "trace hash " << report.trace_hash << '\n';
     if (seed == arguments.last) break;
   }
-  for (const auto& [what, count] : totals)
-    std::cout << std::setw(12) << count << "  " << what << '\n';
+  PrintTotals(totals);
   return totals["seeds failed"] == 0 ? 0 : 1;
 }
 
@@ -110,6 +122,7 @@ int main(int argc, char** argv) {
     std::cout << synod::sim::kUsage;
     return 0;
   }
+  if (argc == 2 && std::string_view(argv[1]) == "--large") return synod::sim::RunLarge();
   const auto arguments = synod::sim::Parse(argc, argv);
   if (arguments.ok()) return synod::sim::Soak(arguments.value());
   std::cerr << "synod-sim: " << arguments.status().message() << '\n' << synod::sim::kUsage;

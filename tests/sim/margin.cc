@@ -36,16 +36,22 @@ Prospects ProspectsOf(GroupId group, const std::vector<const Call*>& calls) {
 bool KeepsMajorities(Cluster& cluster, NodeId victim, const std::vector<const Call*>& calls) {
   Checker& checker = cluster.checker();
   const auto keeps = [&](GroupId group, const GroupMembers& members) {
-    const Prospects prospects = ProspectsOf(group, calls);
+    Prospects prospects = ProspectsOf(group, calls);
+    if (checker.places()) {
+      // Any observer may be about to vote.
+      prospects.coming.insert(members.observers.begin(), members.observers.end());
+    }
     int sound = 0;
     int lost = 0;
-    for (const NodeId id : cluster.nodes()) {
+    for (NodeId id{1}; id.value() <= cluster.config().nodes; id = NodeId{id.value() + 1}) {
       if (id == victim || checker.MayHaveForgotten(id, group)) {
         lost += IsVoter(members, id) || prospects.coming.contains(id) ? 1 : 0;
       } else {
         sound += IsVoter(members, id) && !prospects.leaving.contains(id) ? 1 : 0;
       }
     }
+    // Placement may be about to take sound voters away, down to `replicas`.
+    if (checker.places() && lost > 0 && (lost > 1 || cluster.config().replicas < 3)) return false;
     return lost == 0 || sound > lost;
   };
   for (const GroupId group : checker.groups()) {
@@ -58,7 +64,7 @@ bool KeepsMajorities(Cluster& cluster, NodeId victim, const std::vector<const Ca
   const GroupId unborn{cluster.config().groups};  // No node has ever served it.
   return std::ranges::all_of(calls, [&](const Call* call) {
     return call->kind != Call::Kind::kCreate || !MayYetHappen(*call) ||
-           keeps(unborn, call->members);
+           (!call->members.voters.empty() && keeps(unborn, call->members));
   });
 }
 

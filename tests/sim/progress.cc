@@ -14,6 +14,9 @@ constexpr std::uint64_t kSpareSegments = 5;
 // A manifest lists up to 256 places from which the log can be read.
 constexpr std::uint64_t kManifestBytes = 64 << 10;
 
+// A group's request ids and results, in its checkpoint and its journal.
+constexpr std::uint64_t kResultBytes = 32 << 10;
+
 // The seconds are for the backoff of a state machine that has failed.
 Duration Patience(const Cluster& cluster) {
   return 40 * cluster.lease() + std::chrono::seconds(10);
@@ -66,34 +69,13 @@ void Attend(Cluster& cluster, Host& host) {
   }
 }
 
-// Asks `done` only now and then, for conditions that are costly to test.
-bool Poll(Cluster& cluster, const std::function<bool()>& done) {
-  const Duration end = cluster.world().now() + Patience(cluster);
-  const Duration operator_comes = cluster.world().now() + 3 * cluster.lease();
-  while (!done()) {
-    if (cluster.world().now() >= end || !cluster.checker().violation().empty()) return false;
-    cluster.RunFor(cluster.lease() / 10);
-    if (cluster.world().now() < operator_comes) continue;
-    for (const NodeId id : cluster.nodes()) Attend(cluster, cluster[id]);
-  }
-  return true;
-}
-
-// A creation that did not succeed may have left nothing.
-bool Exists(Cluster& cluster, GroupId group) {
-  if (cluster.checker().IsDestroyed(group)) return false;
-  return cluster.checker().IsPromised(group) ||
-         std::ranges::any_of(cluster.nodes(), [&](NodeId id) {
-           return cluster[id].up() && cluster[id].StatusOf(group).members.version != 0;
-         });
-}
-
 bool Belongs(Cluster& cluster, NodeId node, GroupId group) {
   return IsMember(cluster.checker().LatestMembers(group), node) && Exists(cluster, group);
 }
 
 // It has missed its removal, and all whom it could ask have since lost their disks.
 bool IsStranded(Cluster& cluster, NodeId node, GroupId group) {
+  if (!cluster[node].Holds(group)) return false;
   const GroupMembers view = cluster[node].StatusOf(group).members;
   const auto has_forgotten = [&](NodeId voter) {
     return voter == node || cluster.checker().WasWiped(voter);
@@ -167,10 +149,14 @@ std::string FindLitter(Cluster& cluster, Host& host, std::uint64_t log_budget) {
                                 "a removed replica that is damaged keeps its queue"))
     return Text("it has ", status.queued_bytes, " bytes queued");
   const Result<std::vector<std::string>> names = host.files().List("data/checkpoints");
-  const std::size_t checkpoints = names.ok() ? names.value().size() : 0;
+  const auto is_checkpoint = [](const std::string& name) {
+    return name.find("-results") == std::string::npos;
+  };
+  const auto checkpoints = static_cast<std::size_t>(
+      names.ok() ? std::ranges::count_if(names.value(), is_checkpoint) : 0);
   std::size_t groups = 0;
   for (const GroupId group : cluster.checker().groups()) {
-    if (host.StatusOf(group).error.code() != StatusCode::kUnknownGroup) {
+    if (host.Holds(group) && host.StatusOf(group).error.code() != StatusCode::kUnknownGroup) {
       ++groups;
       continue;
     }
@@ -185,7 +171,8 @@ std::string FindLitter(Cluster& cluster, Host& host, std::uint64_t log_budget) {
   }
   if (checkpoints > groups) return Text("it keeps the checkpoints ", Join(names.value()));
   const std::uint64_t saved = host.BytesUnder("data/checkpoints");
-  if (saved > checkpoints * (2 * kSmids * config.state_bytes + kManifestBytes)) {
+  if (saved >
+      checkpoints * (2 * kSmids * config.state_bytes + kManifestBytes) + groups * kResultBytes) {
     return Text("its checkpoints hold ", saved, " bytes");
   }
   if (!config.HasSnapshots(GroupId{0})) return "";
@@ -207,10 +194,8 @@ std::string FindLitter(Cluster& cluster, Host& host, std::uint64_t log_budget) {
   return complaint;
 }
 
-// Damage may be found at any time, so each demand asks this when it is not met.
 void RequireUnlessStalled(Cluster& cluster, bool met, const auto&... complaint) {
-  if (met || !cluster.checker().violation().empty() || HasStalled(cluster)) return;
-  cluster.checker().Require(false, complaint...);
+  if (!met) Demand(cluster, met, Text(complaint...));
 }
 
 std::uint64_t Activity(Cluster& cluster) {
@@ -230,6 +215,32 @@ void RequireRefused(Cluster& cluster, const std::vector<const Call*>& calls) {
 }
 
 }  // namespace
+
+bool Poll(Cluster& cluster, const std::function<bool()>& done) {
+  const Duration end = cluster.world().now() + Patience(cluster);
+  const Duration operator_comes = cluster.world().now() + 3 * cluster.lease();
+  while (!done()) {
+    if (cluster.world().now() >= end || !cluster.checker().violation().empty()) return false;
+    cluster.RunFor(cluster.lease() / 10);
+    if (cluster.world().now() < operator_comes) continue;
+    for (const NodeId id : cluster.nodes()) Attend(cluster, cluster[id]);
+  }
+  return true;
+}
+
+bool Exists(Cluster& cluster, GroupId group) {
+  if (cluster.checker().IsDestroyed(group)) return false;
+  return cluster.checker().IsPromised(group) ||
+         std::ranges::any_of(cluster.nodes(), [&](NodeId id) {
+           return cluster[id].Holds(group) && cluster[id].StatusOf(group).members.version != 0;
+         });
+}
+
+// Damage may be found at any time, so each demand asks this when it is not met.
+void Demand(Cluster& cluster, bool met, const std::string& complaint) {
+  if (met || !cluster.checker().violation().empty() || HasStalled(cluster)) return;
+  cluster.checker().Require(false, complaint);
+}
 
 void Heal(Cluster& cluster, const std::vector<NodeId>& nodes) {
   cluster.world().Print("healing nodes ", Join(nodes));
@@ -305,7 +316,9 @@ void DemandService(Cluster& cluster, const std::vector<NodeId>& nodes) {
   const auto served = [&](Probe& probe) {
     const Call* last = probe.call;
     if (last != nullptr && last->pending()) return false;
-    if (!Belongs(cluster, probe.node, probe.group)) return true;
+    if (!Exists(cluster, probe.group) || cluster.checker().MayBeRetired(probe.node)) return true;
+    if (!Belongs(cluster, probe.node, probe.group) && IsStranded(cluster, probe.node, probe.group))
+      return true;
     if (last != nullptr && !last->is_proposal() && last->succeeded()) return true;
     const Call request{.group = probe.group, .timeout = 10 * cluster.lease()};
     const bool written = last != nullptr && (!last->is_proposal() || last->succeeded());
@@ -391,8 +404,10 @@ void DemandRefusals(Cluster& cluster) {
   }
   std::vector<const Call*> calls;
   for (const auto& [host, request] : outsiders) {
+    Call proposal = request;
+    proposal.with_context = true;
     calls.insert(calls.end(),
-                 {&host->Propose(request), &host->ReadLog(request), &host->Checkpoint(request)});
+                 {&host->Propose(proposal), &host->ReadLog(request), &host->Checkpoint(request)});
   }
   RequireRefused(cluster, calls);
   // A local read waits for no other node, so it is refused only once the node has met its cluster.

@@ -1,6 +1,8 @@
 // What a cluster owes once its faults have ended. Each tells the checker if it is not met.
 #pragma once
 
+#include <functional>
+#include <string>
 #include <vector>
 
 #include "sim/cluster.h"
@@ -15,10 +17,20 @@ void Heal(Cluster& cluster, const std::vector<NodeId>& nodes);
 // stops serving. Its operator then wipes it again and has it join.
 void DemandOneCluster(Cluster& cluster);
 
+// Asks `done` now and then, while an operator attends to the nodes, for as long as recovery may
+// take.
+bool Poll(Cluster& cluster, const std::function<bool()>& done);
+
+// Unless `met`, the cluster has broken a promise, if no group has stalled.
+void Demand(Cluster& cluster, bool met, const std::string& complaint);
+
+// A creation that did not succeed may have left nothing.
+bool Exists(Cluster& cluster, GroupId group);
+
 // Whether a group has stalled for want of a good copy, and says so. It then owes nothing more.
 bool HasStalled(Cluster& cluster);
 
-// On each of `nodes`, in each of its groups, a proposal succeeds and then a read does.
+// On each of `nodes`, in every group, a proposal succeeds and then a read does.
 void DemandService(Cluster& cluster, const std::vector<NodeId>& nodes);
 
 // Every call ends and every group has a master. Its members know of each other and execute the
@@ -28,7 +40,7 @@ void DemandConvergence(Cluster& cluster);
 // Each group's comparison finds what the states really are, and every diverged replica is rebuilt.
 void DemandAgreement(Cluster& cluster);
 
-// After convergence: every kind of call for a group fails on each node that is not a member.
+// After convergence: each call that needs a replica fails on each node that is not a member.
 void DemandRefusals(Cluster& cluster);
 
 // With trimming resumed, each idle node soon keeps no more than its log budget and a checkpoint or

@@ -10,6 +10,7 @@
 #include "sim/cluster.h"
 #include "sim/faults.h"
 #include "sim/margin.h"
+#include "sim/placement.h"
 #include "sim/progress.h"
 
 namespace synod::sim {
@@ -84,7 +85,23 @@ Config ChooseConfig(Random& random, bool changing) {
   config.scrub_interval = config.lease * random.OneOf({3, 10, 10'000});
   config.digest_interval = config.lease * random.OneOf({0, 1, 4, 4, 10'000});
   if (random.Chance(0.3)) config.tuning.max_copy_bytes = 0;
+  config.machines_delete_files = random.Chance(0.8);
+  if (random.Chance(0.5)) {
+    config.request_ids = {.keep = config.lease * random.OneOf({2, 10, 10'000}),
+                          .max_bytes = size({500, 3000, 1 << 20})};
+  }
   return config;
+}
+
+void ChoosePlacement(Random& random, Config& config) {
+  config.nodes = random.OneOf({2, 3, 4, 4, 4, 5, 5, 5, 6, 6, 7, 9, 12});
+  config.joiners =
+      config.nodes - std::min<std::uint64_t>(config.nodes, random.OneOf({1, 3, 3, 3, 5}));
+  config.groups = 1 + random.Below(random.OneOf({3, 6, 12}));
+  config.replicas = random.OneOf({1, 2, 3, 3, 3, 3, 5});
+  config.zones = random.OneOf({0, 0, 2, 3, 3});
+  config.replace_after = config.lease * random.OneOf({2, 5, 10});
+  config.max_moves = random.OneOf({1, 2, 8});
 }
 
 void PrintConfig(const Config& config, const World& world) {
@@ -97,6 +114,8 @@ void PrintConfig(const Config& config, const World& world) {
               tuning.round_ticks, ", sending ", tuning.inline_send_bytes, ", inline ",
               tuning.inline_rounds, ", in flight ", config.limits.max_in_flight_bytes, ", waiters ",
               config.limits.max_waiters, ", wait ", config.limits.max_wait.count(), " ms");
+  world.Print(config.replicas, " replicas in ", config.zones, " zones, replaced after ",
+              config.replace_after.count(), " ms, ", config.max_moves, " moves at once");
   const Checkpoints& saving = config.checkpoints;
   std::string machines;
   for (const MachineKind kind : config.machines) machines += Text(static_cast<int>(kind));
@@ -191,15 +210,23 @@ void DemandRecovery(Cluster& cluster, Clients& clients, bool changing) {
   clients.Stop();
   for (const NodeId id : cluster.nodes()) cluster[id].StopTwin();
   if (stalled()) return;
+  const bool places = cluster.config().replicas != 0;
+  if (places) DemandPlacement(cluster);
   DemandConvergence(cluster);
   if (changing) {
     if (cluster.world().random().Chance(0.3)) DoWithoutSomeNodes(cluster);
+    if (places) DemandPlacement(cluster);
     DemandService(cluster, cluster.nodes());  // The last change may have come after the first.
     DemandRefusals(cluster);
     DemandConvergence(cluster);
   }
   if (stalled()) return;
   DemandAgreement(cluster);
+  // A member that has no room for a copy cannot give one.
+  if (changing && cluster.config().tuning.max_copy_bytes != 0 &&
+      cluster.world().random().Chance(0.3)) {
+    DemandBackup(cluster);
+  }
   DemandTidiness(cluster);
   if (stalled()) return;
   DemandSilence(cluster, 3 * cluster.lease());
@@ -214,13 +241,18 @@ void Simulate(Cluster& cluster, bool changing) {
   // A majority owes progress only if all the founding members have met.
   const bool founded = random.Chance(0.7);
   if (founded) DemandService(cluster, cluster.nodes());
-  if (founded && cluster.config().founders() == 1 && random.Chance(0.7)) Grow(cluster);
+  const bool places = cluster.config().replicas != 0;
+  if (founded && !places && cluster.config().founders() == 1 && random.Chance(0.7)) Grow(cluster);
+  const bool listed = founded && places && random.Chance(0.7);
+  if (listed) DemandRoster(cluster);
+  if (listed && random.Chance(0.5)) DemandPlacement(cluster);
 
   Clients clients(cluster, cluster.lease() / random.OneOf({2, 5, 12}));
   Faults faults(cluster);
   clients.Start();
   faults.Start();
   if (changing) faults.StartChanges(/*losses=*/founded);
+  if (listed) faults.StartPlacement();
   if (founded && !changing && random.Chance(0.5)) faults.StartRot();
   if (founded && random.Chance(0.6)) faults.StartMistakes(changing);
   if (founded && random.Chance(0.6)) faults.StartReleases(changing);
@@ -260,7 +292,8 @@ void Simulate(Cluster& cluster, bool changing) {
 Report RunSeed(std::uint64_t seed, bool print_trace) {
   Random random(HashNumber(seed, 0));
   const bool changing = random.Chance(0.5);
-  const Config config = ChooseConfig(random, changing);
+  Config config = ChooseConfig(random, changing);
+  if (changing && random.Chance(0.35)) ChoosePlacement(random, config);
   Cluster cluster(config, random.Next(), print_trace);
   World& world = cluster.world();
   PrintConfig(config, world);

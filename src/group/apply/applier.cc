@@ -4,7 +4,7 @@
 
 namespace synod {
 
-Applier::Applier(GroupId group, const ProtocolSettings& settings, const Services& services,
+Applier::Applier(GroupId group, const GroupSettings& settings, const Services& services,
                  Scheduler& scheduler, Budget& budget, const MachineFactory& factory,
                  DirectoryAlarm& alarm, StateMachines machines, Committer& committer,
                  ReadQueue& reads, ReplayPoints& replay_points, LastError& last_error, Start start)

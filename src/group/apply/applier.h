@@ -33,7 +33,7 @@ class Applier {
   using Digested = ApplyMonitor::Digested;
 
   // `budget` pays for the values that wait. The references must outlive the applier.
-  Applier(GroupId group, const ProtocolSettings& settings, const Services& services,
+  Applier(GroupId group, const GroupSettings& settings, const Services& services,
           Scheduler& scheduler, Budget& budget, const MachineFactory& factory,
           DirectoryAlarm& alarm, StateMachines machines, Committer& committer, ReadQueue& reads,
           ReplayPoints& replay_points, LastError& last_error, Start start);
@@ -41,6 +41,8 @@ class Applier {
   bool Has(Smid smid) const { return executor_.machines().Has(smid); }
   bool any_on_disk() const { return executor_.machines().any_on_disk(); }
   std::vector<Smid> smids() const { return executor_.machines().smids(); }
+
+  LazyResultTable& results() const { return executor_.results(); }
 
   // The SMIDs of the commands executed so far, sorted.
   std::vector<Smid> used_smids() const { return monitor_.used_smids(); }

@@ -5,17 +5,23 @@
 
 #include "base/check.h"
 #include "base/text.h"
-#include "group/env/settings.h"
 
 namespace synod {
 
 namespace {
 
-constexpr std::size_t kMostOutcomes = 1024;  // For which room is made in advance.
+constexpr std::size_t kMostCompletions = 1024;  // For which room is made in advance.
+constexpr std::string_view kResultsPart = "results";
+
+Fault MalformedInstance(InstanceId instance) {
+  return {Error(StatusCode::kCorruption, "instance ", instance,
+                " is malformed, or was written by a later release"),
+          /*fatal=*/true, Fault::Doubt::kLog};
+}
 
 }  // namespace
 
-CommandExecutor::CommandExecutor(GroupId group, const ProtocolSettings& settings,
+CommandExecutor::CommandExecutor(GroupId group, const GroupSettings& settings,
                                  const Services& services, const MachineFactory& factory,
                                  DirectoryAlarm& alarm, StateMachines machines,
                                  Committer& committer, ReplayPoints& replay_points)
@@ -41,6 +47,8 @@ Status CommandExecutor::Reload() {
   machines_.Destroy();
   expected_.Reset();
   apply_state_ = {};
+  if (ResultTable* const table = results_.Find()) table->Clear();
+  journal_.reset();
   CloseInstance();
   SYNOD_ASSIGN_OR_RETURN(StateMachines machines, factory_.Make(group_));
   return machines_.Replace(std::move(machines));
@@ -49,6 +57,7 @@ Status CommandExecutor::Reload() {
 std::optional<Fault> CommandExecutor::Prepare(const Checkpoint* checkpoint) {
   if (std::optional<Fault> fault = machines_.Prepare(checkpoint)) return fault;
   if (checkpoint == nullptr) return std::nullopt;
+  if (std::optional<Fault> fault = RestoreResults(*checkpoint)) return fault;
   apply_state_ = checkpoint->apply_state();
   CloseInstance();
   // A machine may have got that far in a peer's snapshot, and not by this replica's votes.
@@ -56,14 +65,40 @@ std::optional<Fault> CommandExecutor::Prepare(const Checkpoint* checkpoint) {
     if (expected_->empty()) break;
     expected_.Edit().erase(expected_->begin(), expected_->upper_bound(saved.position.instance));
   }
-  // This node's own proposals that the checkpoint has passed over get no results.
+  // This node's own proposals that the checkpoint has passed over get results only if they were
+  // routed.
   const auto own = apply_state_.sessions.find(committer_.session());
   if (own == apply_state_.sessions.end()) return std::nullopt;
   const auto [start_count, consumed] = own->second;
-  if (committer_.Remembers(start_count, consumed) && start_count == settings_.start_count) {
-    committer_.Skip(consumed);
+  if (!committer_.Remembers(start_count, consumed) || start_count != settings_.start_count) {
+    return std::nullopt;
   }
+  std::vector<Committer::Completion> completions;
+  for (std::uint64_t next = std::min(committer_.floor(), consumed); next <= consumed;) {
+    std::optional<ResultTable::Page> page;
+    if (ResultTable* const table = results_.Find()) page = table->ReadPage(own->first, next);
+    if (!page || page->start != settings_.start || page->count == 0) page = {.first = consumed + 1};
+    for (; next < page->first; ++next) {
+      // Rare: a checkpoint passes over this node's own proposal.
+      completions.emplace_back(next, ReceiptOf(group_, {}));
+    }
+    Decoder in(page->outcomes);
+    for (next = page->first; !in.empty(); ++next) {
+      completions.emplace_back(next, ReceiptOf(group_, TakeOutcome(in)));
+    }
+  }
+  committer_.Complete(completions);
   return std::nullopt;
+}
+
+std::optional<Fault> CommandExecutor::RestoreResults(const Checkpoint& checkpoint) {
+  if (ResultTable* const table = results_.Find()) table->Clear();
+  if (!checkpoint.manifest().machines.contains(kResultsSmid)) return std::nullopt;
+  return machines_.ReadSnapshot(kResultsSmid, checkpoint, [&](SnapshotReader& in) {
+    SYNOD_ASSIGN_OR_RETURN(const std::string bytes, in.ReadAll(kResultsPart));
+    if (results_.Get().Decode(bytes)) return Status::Ok();
+    return Status(StatusCode::kUnsupported, "the checkpoint's results are of a later release");
+  });
 }
 
 std::optional<Fault> CommandExecutor::Open(const Value& value) {
@@ -82,11 +117,8 @@ std::optional<Fault> CommandExecutor::Open(const Value& value) {
     return Fault{why, /*fatal=*/true, Fault::Doubt::kLog};
   }
   const std::optional<ApplyState::Proposals> proposals = apply_state_.Open(value);
-  if (!proposals) {
-    return Fault{Error(StatusCode::kCorruption, "instance ", apply_state_.mark.instance,
-                       " is malformed, or was written by a later release"),
-                 /*fatal=*/true, Fault::Doubt::kLog};
-  }
+  if (!proposals) return MalformedInstance(apply_state_.mark.instance);
+  if (ResultTable* const table = results_.Find()) table->Expire(apply_state_.time);
   proposals_ = *proposals;
   value_ = value.bytes();
   if (proposals_.empty()) CloseInstance();
@@ -101,40 +133,113 @@ Result<Capture> CommandExecutor::Freeze(bool complete) {
   capture.manifest.apply_states = replay_points_.AllBefore(apply_state_.mark.instance);
   capture.manifest.apply_states.push_back(apply_state_);
   SYNOD_RETURN_IF_ERROR(machines_.Freeze(complete, capture));
+  if (!results_.used()) return capture;
+  const InstanceId trimmed = capture.manifest.apply_states.front().mark.instance;
+  capture.manifest.machines[kResultsSmid] = {executed_, /*on_disk=*/false, /*saved=*/true};
+  capture.snapshots.emplace(kResultsSmid,
+                            Snapshot([bytes = results_.Get().Encode(trimmed)](SnapshotWriter& out) {
+                              return out.Append(kResultsPart, bytes);
+                            }));
   return capture;
 }
 
-std::optional<Fault> CommandExecutor::Step(std::vector<Committer::Outcome>& outcomes) {
+std::optional<Fault> CommandExecutor::Step(std::vector<Committer::Completion>& completions) {
   SYNOD_CHECK(!between_instances());
   if (!proposals_.empty()) {
-    const ApplyState::Proposal& proposal = proposals_.front();
-    const bool own =
-        proposal.directory == committer_.session() && proposal.start_count == settings_.start_count;
-    const ApplyState::Verdict verdict = apply_state_.Judge(proposal, next_, skipped_);
-    if (verdict == ApplyState::Verdict::kExecute) {
-      if (std::optional<Fault> fault = Execute(proposal, own, outcomes)) return fault;
-    } else if (verdict == ApplyState::Verdict::kWrongTerm && own) {
-      // Rare: a proposal is chosen after its term has ended.
-      outcomes.push_back({proposal.sequence, Error(StatusCode::kTermChanged, "the term of group ",
-                                                   group_, " is now ", apply_state_.term)});
-    } else if (verdict == ApplyState::Verdict::kSkipped && own) {
-      // Rare: a proposal is skipped while its caller waits. An absent replica may have executed it.
-      outcomes.push_back(
-          {proposal.sequence,
-           Status::OutcomeUnknown(StatusCode::kStateMachineError, "the command has been skipped")});
-    }
-    if (verdict != ApplyState::Verdict::kRepeat) apply_state_.Consume(proposal);
+    if (std::optional<Fault> fault = Take(proposals_.front(), completions)) return fault;
     executed_ = {apply_state_.mark.instance, next_++};
     proposals_.Pop();
     if (!proposals_.empty()) return std::nullopt;
+  }
+  // Before the machines write the batch, so that a crash leaves no command without its result.
+  const Status journaled = journal_ ? journal_->Flush(results_.Get(), executed_) : Status::Ok();
+  if (!journaled.ok()) {
+    machines_.services().reporter.Debug("group ", group_, ": cannot save results: ", journaled);
   }
   if (std::optional<Fault> fault = machines_.EndBatch()) return fault;
   CloseInstance();
   return std::nullopt;
 }
 
+// After a fault nothing has changed.
+std::optional<Fault> CommandExecutor::Take(const ApplyState::Proposal& proposal,
+                                           std::vector<Committer::Completion>& completions) {
+  const ApplyState::Verdict verdict = apply_state_.Judge(proposal, next_, skipped_);
+  const bool routed = proposal.routed != StartId{};
+  if (verdict == ApplyState::Verdict::kRepeat) {
+    const auto session = apply_state_.sessions.find(proposal.directory);
+    if (routed && session != apply_state_.sessions.end()) {
+      results_.Get().Keep(proposal, session->second, apply_state_.time, nullptr);
+    }
+    return std::nullopt;
+  }
+  const bool own =
+      proposal.directory == committer_.session() && proposal.start_count == settings_.start_count;
+  Outcome outcome;
+  std::optional<Fault> fault = proposal.entry.smid == kResultsSmid
+                                   ? DecideRequest(proposal, verdict, own, outcome)
+                                   : Decide(proposal, verdict, own, outcome);
+  if (fault) return fault;
+  apply_state_.Consume(proposal);
+  if (routed) {
+    results_.Get().Keep(proposal, {proposal.start_count, proposal.sequence}, apply_state_.time,
+                        &outcome);
+  }
+  if (!own) return std::nullopt;
+  if (completions.empty()) completions.reserve(std::min(proposals_.size(), kMostCompletions));
+  completions.emplace_back(proposal.sequence, ReceiptOf(group_, std::move(outcome)));
+  return std::nullopt;
+}
+
+std::optional<Fault> CommandExecutor::Decide(const ApplyState::Proposal& proposal,
+                                             ApplyState::Verdict verdict, bool own,
+                                             Outcome& outcome) {
+  if (verdict == ApplyState::Verdict::kExecute) return Execute(proposal, own, outcome);
+  // Rare: a proposal is chosen after its term has ended, or has been skipped.
+  outcome.kind = verdict == ApplyState::Verdict::kWrongTerm ? Outcome::Kind::kWrongTerm
+                                                            : Outcome::Kind::kSkipped;
+  outcome.term = apply_state_.term;
+  return std::nullopt;
+}
+
+// A repeat gets the first result even if its own `if_term` has failed since.
+std::optional<Fault> CommandExecutor::DecideRequest(const ApplyState::Proposal& proposal,
+                                                    ApplyState::Verdict verdict, bool own,
+                                                    Outcome& outcome) {
+  const Position position{apply_state_.mark.instance, next_};
+  const std::optional<ClientRequest> request = ParseRequest(proposal.entry.value);
+  if (!request) return MalformedInstance(position.instance);
+  ResultTable& table = results_.Get();
+  if (auto known = table.Judge(*request, apply_state_.time, proposals_.result_bytes())) {
+    table.NotePassedOver(position);
+    outcome = *std::move(known);
+    return std::nullopt;
+  }
+  ApplyState::Proposal command = proposal;
+  command.entry.smid = request->smid;
+  command.entry.value = request->value;
+  if (std::optional<Fault> fault = Decide(command, verdict, own, outcome)) return fault;
+  if (verdict != ApplyState::Verdict::kExecute) {
+    table.NotePassedOver(position);
+    return std::nullopt;
+  }
+  if (machines_.IsOnDisk(request->smid)) {
+    if (!journal_) {
+      journal_ = std::make_unique<ResultJournal>(machines_.services().files, JournalPath());
+    }
+    if (outcome.kind == Outcome::Kind::kLost) {
+      outcome = journal_->Recall(request->id, position);
+    } else {
+      journal_->Add(request->id, outcome);
+    }
+  }
+  table.Remember(*request, apply_state_.time, outcome);
+  return std::nullopt;
+}
+
+// The outcome stays kLost if an on-disk machine already holds the command.
 std::optional<Fault> CommandExecutor::Execute(const ApplyState::Proposal& proposal, bool own,
-                                              std::vector<Committer::Outcome>& outcomes) {
+                                              Outcome& outcome) {
   const Command command{.value = proposal.entry.value,
                         .group = group_,
                         .position = {apply_state_.mark.instance, next_},
@@ -148,13 +253,8 @@ std::optional<Fault> CommandExecutor::Execute(const ApplyState::Proposal& propos
     fault->command = command.position;
     return fault;
   }
-  if (own && result) {
-    if (outcomes.empty()) outcomes.reserve(std::min(proposals_.size(), kMostOutcomes));
-    outcomes.emplace_back(proposal.sequence,
-                          Receipt{*std::move(result), command.position, command.term});
-  } else if (own) {
-    outcomes.push_back({proposal.sequence, Committer::ResultLost()});
-  }
+  if (!result) return std::nullopt;
+  outcome = {Outcome::Kind::kExecuted, command.position, command.term, *std::move(result)};
   return std::nullopt;
 }
 
@@ -164,6 +264,17 @@ void CommandExecutor::CloseInstance() {
   next_ = 0;
   value_ = {};
   replay_points_.Offer(apply_state_);
+}
+
+std::string CommandExecutor::JournalPath() const {
+  return Text(settings_.checkpoint_directory, "/", JournalName(group_));
+}
+
+// A file that stays is removed at the next start.
+void CommandExecutor::DestroyMachines() {
+  const bool may_have_journal = machines_.any_on_disk();
+  machines_.Destroy();
+  if (may_have_journal) static_cast<void>(machines_.services().files.Remove(JournalPath()));
 }
 
 Result<std::string> CommandExecutor::Answer(PendingRead& read) {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -12,11 +13,14 @@
 #include "group/apply/fault.h"
 #include "group/apply/machine_set.h"
 #include "group/apply/replay_points.h"
+#include "group/apply/result_journal.h"
+#include "group/apply/result_table.h"
 #include "group/calls/committer.h"
 #include "group/calls/read_queue.h"
 #include "group/env/directory_alarm.h"
 #include "group/env/machine_factory.h"
 #include "group/env/services.h"
+#include "group/env/settings.h"
 #include "group/format/apply_state.h"
 
 namespace synod {
@@ -25,13 +29,15 @@ namespace synod {
 // one step at a time. One thread at a time.
 class CommandExecutor {
  public:
-  CommandExecutor(GroupId group, const ProtocolSettings& settings, const Services& services,
+  CommandExecutor(GroupId group, const GroupSettings& settings, const Services& services,
                   const MachineFactory& factory, DirectoryAlarm& alarm, StateMachines machines,
                   Committer& committer, ReplayPoints& replay_points);
 
   // MachineSet says which of its methods other threads may call.
   const MachineSet& machines() const { return machines_; }
   MachineSet& machines() { return machines_; }
+
+  LazyResultTable& results() const { return results_; }  // Any thread.
 
   const ApplyState& apply_state() const { return apply_state_; }
   Position executed() const { return executed_; }
@@ -58,23 +64,33 @@ class CommandExecutor {
   // Only between instances. On-disk machines give a snapshot only if `complete`.
   Result<Capture> Freeze(bool complete);
 
-  // Takes one proposal of the open instance, and ends the instance after its last. Adds an outcome
-  // if this start of this node made the proposal. After a fault the step may be taken again.
-  std::optional<Fault> Step(std::vector<Committer::Outcome>& outcomes);
+  // Takes one proposal of the open instance, and ends the instance after its last. Adds a
+  // completion if this start of this node made the proposal. After a fault the step may be taken
+  // again.
+  std::optional<Fault> Step(std::vector<Committer::Completion>& completions);
 
   Result<std::string> Answer(PendingRead& read);
-  void DestroyMachines() { machines_.Destroy(); }
+
+  // For good. The journal of results goes with them.
+  void DestroyMachines();
 
   // Goes back to where a start begins, with new state machines. It calls the factories.
   Status Reload();
 
  private:
-  std::optional<Fault> Execute(const ApplyState::Proposal& proposal, bool own,
-                               std::vector<Committer::Outcome>& outcomes);
+  std::optional<Fault> RestoreResults(const Checkpoint& checkpoint);
+  std::optional<Fault> Take(const ApplyState::Proposal& proposal,
+                            std::vector<Committer::Completion>& completions);
+  std::optional<Fault> Decide(const ApplyState::Proposal& proposal, ApplyState::Verdict verdict,
+                              bool own, Outcome& outcome);
+  std::optional<Fault> DecideRequest(const ApplyState::Proposal& proposal,
+                                     ApplyState::Verdict verdict, bool own, Outcome& outcome);
+  std::optional<Fault> Execute(const ApplyState::Proposal& proposal, bool own, Outcome& outcome);
+  std::string JournalPath() const;
   void CloseInstance();
 
   const GroupId group_;
-  const ProtocolSettings& settings_;
+  const GroupSettings& settings_;
   const MachineFactory& factory_;
   DirectoryAlarm& alarm_;
   MachineSet machines_;
@@ -84,6 +100,8 @@ class CommandExecutor {
   Sparse<std::map<InstanceId, std::uint64_t>> expected_;  // See ExpectValues.
   std::vector<Position> skipped_;
   ApplyState apply_state_;
+  mutable LazyResultTable results_;
+  std::unique_ptr<ResultJournal> journal_;  // Made for the first request to an on-disk machine.
   Position executed_ = EndOf(0);
 
   // Of the open instance.

@@ -19,6 +19,8 @@ class ExecutionGuard {
   ExecutionGuard(GroupId group, const ClusterIdentity& cluster, GroupLog& log, Applier& applier,
                  Vetting vetting);
 
+  Vetting vetting() const { return vetting_; }
+
   // Lets the machines open, once the node knows its cluster.
   void Open(const Membership& membership);
 

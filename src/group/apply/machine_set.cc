@@ -6,7 +6,7 @@
 #include "base/check.h"
 #include "base/exception.h"
 #include "base/text.h"
-#include "group/format/checkpoint_reader.h"
+#include "group/format/request.h"
 
 namespace synod {
 namespace {
@@ -221,6 +221,7 @@ std::optional<Fault> MachineSet::RestoreAll(const Checkpoint& checkpoint) {
     }
   }
   for (const auto& [smid, saved] : checkpoint.manifest().machines) {
+    if (smid == kResultsSmid) continue;
     if (std::optional<Fault> fault = Restore(smid, checkpoint)) return fault;
   }
   return std::nullopt;
@@ -255,23 +256,28 @@ std::optional<Fault> MachineSet::RestoreFrom(Smid smid, Machine& machine,
   const bool was_wrong = machine.on_disk != nullptr && machine.trust != Trust::kTrusted;
   machine.position = {};
   machine.in_batch = false;
-  CheckpointReader reader(services_.files, checkpoint, saved, services_.halted);
-  std::optional<Fault> fault = Guard(smid, "Restore", [&] {
+  std::optional<Fault> fault = ReadSnapshot(smid, checkpoint, [&](CheckpointReader& reader) {
     SYNOD_RETURN_IF_ERROR(machine.object->Restore(reader));
     return was_wrong && reader.failure().ok() ? machine.on_disk->MakeDurable() : Status::Ok();
   });
-  if (const Status& failure = reader.failure(); !failure.ok()) {
-    // Rare: a restore finds its checkpoint damaged.
-    checkpoint_damage_ = failure;
-    unreadable_block_.Edit() = {checkpoint.directory(), reader.failed_block()};
-    fault = Fault{failure, fault && fault->fatal};
-  }
   if (fault) return fault;
   machine.position = saved.position;
   machine.opened = true;
   machine.trust = Trust::kTrusted;
   machine.damage = Status::Ok();
   return std::nullopt;
+}
+
+std::optional<Fault> MachineSet::ReadSnapshot(Smid smid, const Checkpoint& checkpoint,
+                                              Function<Status(CheckpointReader&)> restore) {
+  CheckpointReader reader(services_.files, checkpoint, checkpoint.manifest().machines.at(smid),
+                          services_.halted);
+  std::optional<Fault> fault = Guard(smid, "Restore", [&] { return restore(reader); });
+  if (reader.failure().ok()) return fault;
+  // Rare: a restore finds its checkpoint damaged.
+  checkpoint_damage_ = reader.failure();
+  unreadable_block_.Edit() = {checkpoint.directory(), reader.failed_block()};
+  return Fault{reader.failure(), fault && fault->fatal};
 }
 
 std::optional<Fault> MachineSet::CheckLead(InstanceId instance) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -15,6 +16,7 @@
 #include "group/apply/provenance.h"
 #include "group/env/machine_factory.h"
 #include "group/env/services.h"
+#include "group/format/checkpoint_reader.h"
 #include "group/format/checkpoint_writer.h"
 #include "synod/state_machine.h"
 
@@ -30,6 +32,8 @@ class MachineSet {
   bool Has(Smid smid) const { return machines_.contains(smid); }
   std::vector<Smid> smids() const;
   bool any_on_disk() const { return !on_disk_smids_.empty(); }
+  bool IsOnDisk(Smid smid) const { return std::ranges::binary_search(on_disk_smids_, smid); }
+  const Services& services() const { return services_; }
 
   // Adds to the sorted `smids` the SMID of each machine that has had a command.
   void ListUsed(std::vector<Smid>& smids) const;
@@ -44,6 +48,10 @@ class MachineSet {
   // After Open, and for each checkpoint from a peer: restores the machines that `checkpoint`, if
   // there is one, is ahead of, and those that are not trusted.
   std::optional<Fault> Prepare(const Checkpoint* checkpoint);
+
+  // Has `restore` read what `checkpoint` holds under `smid`, and notes a block that is damaged.
+  std::optional<Fault> ReadSnapshot(Smid smid, const Checkpoint& checkpoint,
+                                    Function<Status(CheckpointReader&)> restore);
 
   // The next Prepare restores every machine.
   void Distrust();

@@ -90,12 +90,14 @@ void SliceRunner::Run(ApplyMonitor::Claim claim) {
 // finds the command executed in the group's status.
 std::optional<Fault> SliceRunner::DoJob(ApplyMonitor::Slice::Job job) {
   using Job = ApplyMonitor::Slice::Job;
-  Outcomes outcomes;
-  std::optional<Fault> fault = job == Job::kExecute   ? ExecuteMeasured(outcomes)
+  Completions completions;
+  std::optional<Fault> fault = job == Job::kExecute   ? ExecuteMeasured(completions)
                                : job == Job::kPrepare ? Prepare()
                                                       : CheckSkips();
   const bool wake = Publish(fault) || job == Job::kCheckSkips;
-  committer_.Complete(outcomes);
+  committer_.Complete(completions);
+  const ResultTable* const results = executor_.results().Find();
+  if (results != nullptr && results->watched()) scheduler_.WakeWatchers(group_);
   if (fault) AnswerFreeze(fault->status);
   if (fault || executor_.apply_state().mark.instance >= monitor_.digest_at()) {
     AnswerDigests({StatusCode::kNotReady, "the state has not stood at that instance"});
@@ -151,12 +153,12 @@ std::optional<Fault> SliceRunner::Prepare() {
   return std::nullopt;
 }
 
-std::optional<Fault> SliceRunner::ExecuteMeasured(Outcomes& outcomes) {
+std::optional<Fault> SliceRunner::ExecuteMeasured(Completions& completions) {
   const Meter& meter = services_.meter;
-  if (!meter.on()) return Execute(outcomes);
+  if (!meter.on()) return Execute(completions);
   const Time began = services_.clock.Now();
   const std::uint64_t before = executor_.apply_state().consumed;
-  std::optional<Fault> fault = Execute(outcomes);
+  std::optional<Fault> fault = Execute(completions);
   if (const std::uint64_t commands = executor_.apply_state().consumed - before; commands > 0) {
     meter.Record(Series::kExecuteStage, services_.clock.Now() - began);
     meter.Record(Series::kCommands, commands);
@@ -164,12 +166,12 @@ std::optional<Fault> SliceRunner::ExecuteMeasured(Outcomes& outcomes) {
   return fault;
 }
 
-std::optional<Fault> SliceRunner::Execute(Outcomes& outcomes) {
+std::optional<Fault> SliceRunner::Execute(Completions& completions) {
   SliceTimer timer(services_.clock);
   for (int steps = 0; steps < kSliceSteps; ++steps) {
     if (executor_.between_instances()) {
       // Freezing may take a while, so it waits for the next slice if callers are to be answered.
-      if (outcomes.empty()) AnswerFreeze(Status::Ok());
+      if (completions.empty()) AnswerFreeze(Status::Ok());
       const std::optional<Value> value = monitor_.TakeValue();
       if (!value) break;
       if (votes_void_) executor_.ExpectValues({});
@@ -177,7 +179,7 @@ std::optional<Fault> SliceRunner::Execute(Outcomes& outcomes) {
       // The instance that asks for digests has no commands, so it ends as soon as it is opened.
       if (executor_.executed() == EndOf(monitor_.digest_at())) AnswerDigests(Status::Ok());
     } else {
-      if (std::optional<Fault> fault = executor_.Step(outcomes)) return fault;
+      if (std::optional<Fault> fault = executor_.Step(completions)) return fault;
       if (timer.Expired()) break;
     }
   }

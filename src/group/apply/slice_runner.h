@@ -38,15 +38,15 @@ class SliceRunner {
   Result<Capture> Freeze(bool complete);
 
  private:
-  using Outcomes = std::vector<Committer::Outcome>;
+  using Completions = std::vector<Committer::Completion>;
 
   void Run(ApplyMonitor::Claim claim);
   std::optional<Fault> DoJob(ApplyMonitor::Slice::Job job);
   void CloseCalls(const Status& why, bool halted);
   std::optional<Fault> CheckSkips();
   std::optional<Fault> Prepare();
-  std::optional<Fault> ExecuteMeasured(Outcomes& outcomes);
-  std::optional<Fault> Execute(Outcomes& outcomes);
+  std::optional<Fault> ExecuteMeasured(Completions& completions);
+  std::optional<Fault> Execute(Completions& completions);
   bool Publish(const std::optional<Fault>& fault);
   bool PublishDamage();
   void AnswerFreeze(const Status& failure);

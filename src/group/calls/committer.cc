@@ -1,10 +1,12 @@
 #include "group/calls/committer.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "base/check.h"
 #include "base/text.h"
+#include "group/format/request.h"
 
 namespace synod {
 namespace {
@@ -12,24 +14,32 @@ namespace {
 constexpr std::size_t kUsualRunHeaderBytes = 32;
 constexpr Duration kLongTimeout = std::chrono::seconds(1);
 
+// Whether a Committer that is closed for `why` can still route.
+bool IsAboutTheReplica(const Status& why) {
+  return why.code() == StatusCode::kGroupStopped || why.code() == StatusCode::kNotMember;
+}
+
 }  // namespace
 
-Committer::Committer(GroupId group, const GroupSettings& settings, const CallQueueEnv& env,
-                     const SoftwareTable& software, const NodeView& peers, DirectoryAlarm& alarm)
-    : group_(group),
-      settings_(settings),
-      env_(env),
-      software_(software),
-      peers_(peers),
-      alarm_(alarm),
-      session_(settings.directory),
-      window_(settings) {}
+Committer::Committer(GroupId group, const CommitterEnv& env, DirectoryId session,
+                     std::uint64_t first)
+    : group_(group), env_(env), session_(session), window_(env.settings, first) {}
 
-void Committer::Submit(const Entry& entry, ProposeCallback&& done, const ProposeOptions& options) {
+void Committer::Submit(Smid smid, std::string_view value, ProposeCallback&& done,
+                       const ProposeOptions& options) {
+  Entry entry{smid, options.if_term, value};
+  std::string request;
+  const bool has_id = !options.request_id.empty();
+  if (has_id) {
+    const RequestIds& limits = env_.settings.request_ids;
+    request = EncodeRequest(
+        {smid, options.request_id, limits.keep, limits.max_bytes, options.first_tried, value});
+    entry = {kResultsSmid, options.if_term, request};
+  }
   const EntryHeader header(entry);
   const std::size_t size = header.view().size() + entry.value.size();
-  if (!env_.calls.TryTake(sizeof(PendingProposal) + size)) {
-    return env_.services.notifier.Refuse(std::move(done), CallsOverBudget());
+  if (!env_.queue.calls.TryTake(sizeof(PendingProposal) + size)) {
+    return env_.queue.services.notifier.Refuse(std::move(done), CallsOverBudget());
   }
   // A large value is copied without the lock, for which the loop may be waiting.
   const bool packed = size <= EntryPacker::kMaxBufferBytes;
@@ -38,12 +48,12 @@ void Committer::Submit(const Entry& entry, ProposeCallback&& done, const Propose
   MutexLock lock(mutex_);
   // The proposals of a burst share the loop's next reading of the clock, which is a tick late at
   // worst. That would show only in a short timeout or in the metrics.
-  const bool timed = !woke_ || options.timeout < kLongTimeout || env_.services.meter.on();
+  const bool timed = !woke_ || options.timeout < kLongTimeout || env_.queue.services.meter.on();
   if (timed) ReadClock();
-  if (Status refusal = Admit(clock_read_at_, options.timeout); !refusal.ok()) {
+  if (Status refusal = Admit(smid, clock_read_at_, options); !refusal.ok()) {
     lock.Unlock();
-    env_.calls.Return(sizeof(PendingProposal) + size);
-    return env_.services.notifier.Refuse(std::move(done), std::move(refusal));
+    env_.queue.calls.Return(sizeof(PendingProposal) + size);
+    return env_.queue.services.notifier.Refuse(std::move(done), std::move(refusal));
   }
   Fifo<PendingProposal>& proposals = window_.proposals();
   proposals.Push({.entry = packed ? packer_.Pack(header.view(), entry.value) : std::move(encoded),
@@ -51,19 +61,74 @@ void Committer::Submit(const Entry& entry, ProposeCallback&& done, const Propose
                   .submitted = timed ? clock_read_at_ : kNever,
                   .timeout = options.timeout,
                   .context = options.context,
-                  .smid = entry.smid,
+                  .smid = smid,
                   .least_version = options.least_version,
+                  .has_id = has_id,
                   .packed = packed});
   if (options.context != nullptr) ++contexts_;
   if (timed) first_deadline_ = std::min(first_deadline_, proposals.back().deadline());
   const bool woke = std::exchange(woke_, true);
   lock.Unlock();
-  if (!woke) env_.scheduler.WakeToPropose(group_);
+  if (!woke) Wake();
+}
+
+// Whoever takes over the sending looks for proposals first, so a wake-up of the other is no loss.
+void Committer::Wake() const {
+  Scheduler& scheduler = env_.queue.scheduler;
+  routed() ? scheduler.WakeToRoute(group_) : scheduler.WakeToPropose(group_);
+}
+
+void Committer::Route(const Status& why) {
+  MutexLock lock(mutex_);
+  routed_ = true;
+  master_since_ = kNever;
+  window_.Restart();
+  std::vector<Failure> failures;
+  for (std::size_t i = 0; i < window_.proposals().size() && contexts_ > 0; ++i) {
+    PendingProposal& proposal = window_.proposals()[i];
+    if (proposal.ended || proposal.context == nullptr || proposal.pinned) continue;
+    failures.push_back({End(proposal), /*sent=*/i < window_.numbered()});
+  }
+  DropEndedWaiting();
+  env_.queue.calls.Return(window_.DropEnded());
+  const bool any = !window_.proposals().empty();
+  woke_ = any;
+  lock.Unlock();
+  if (!failures.empty()) ReportLater(std::move(failures), why);
+  if (any) Wake();
+}
+
+void Committer::StopRouting() {
+  MutexLock lock(mutex_);
+  routed_ = false;
+  woke_ = false;
+  window_.Restart();
+  if (!closed()) return;
+  window_.GiveUp();
+  std::vector<Failure> failures = Expire(kNever);
+  Status why = closed_;
+  lock.Unlock();
+  if (!failures.empty()) ReportLater(std::move(failures), std::move(why));
+}
+
+void Committer::SetSmids(const std::vector<Smid>& smids) {
+  const MutexLock lock(mutex_);
+  smids_ = &smids;
+}
+
+bool Committer::closed() const {
+  return !closed_.ok() && !(routed() && IsAboutTheReplica(closed_));
+}
+
+Status Committer::CheckSmid(Smid smid) const {
+  if (smids_ == nullptr || std::ranges::find(*smids_, smid) != smids_->end()) return Status::Ok();
+  return Error(StatusCode::kUnknownStateMachine, "group ", group_,
+               " has no state machine with SMID ", smid);
 }
 
 // The proposals without a time are always the last that wait.
 void Committer::ReadClock() {
-  clock_read_at_ = env_.services.clock.Now();
+  clock_read_at_ = env_.queue.services.clock.Now();
   Fifo<PendingProposal>& proposals = window_.proposals();
   for (std::size_t i = proposals.size(); i > 0 && proposals[i - 1].submitted == kNever; --i) {
     proposals[i - 1].submitted = clock_read_at_;
@@ -77,9 +142,15 @@ void Committer::StampWaiting() {
 }
 
 // Time spent without a master is not held against the queue: it says nothing about load.
-Status Committer::Admit(Time now, Duration timeout) const {
-  if (!closed_.ok()) return closed_;
-  const LiveSettings& limits = settings_.live;
+Status Committer::Admit(Smid smid, Time now, const ProposeOptions& options) const {
+  if (closed()) return closed_;
+  if (!routed()) {
+    SYNOD_RETURN_IF_ERROR(CheckSmid(smid));
+  } else if (options.context != nullptr) {
+    return Error(StatusCode::kNotMember, "this node has just left group ", group_);
+  }
+  const Duration timeout = options.timeout;
+  const LiveSettings& limits = env_.settings.live;
   if (window_.waiting() >= limits.max_waiters) {
     return Error(StatusCode::kTooManyWaiters, window_.waiting(), " proposals wait in group ",
                  group_);
@@ -103,12 +174,13 @@ Status Committer::Admit(Time now, Duration timeout) const {
 bool Committer::Remembers(std::uint64_t start_count, std::uint64_t last_sequence) {
   {
     const MutexLock lock(mutex_);
-    if (std::pair(start_count, last_sequence) < std::pair(settings_.start_count, window_.end())) {
+    if (std::pair(start_count, last_sequence) <
+        std::pair(env_.settings.start_count, window_.end())) {
       return true;
     }
   }
   ChangeSession(DirectoryId{});
-  alarm_.ReportOldCopy(
+  env_.alarm.ReportOldCopy(
       Text("group ", group_, " holds proposals that this node has forgotten making"));
   return false;
 }
@@ -141,17 +213,36 @@ bool Committer::empty() const {
   return window_.proposals().empty();
 }
 
+std::uint64_t Committer::floor() const {
+  const MutexLock lock(mutex_);
+  return window_.first_unexecuted();
+}
+
+std::uint64_t Committer::end() const {
+  const MutexLock lock(mutex_);
+  return window_.end();
+}
+
 bool Committer::CanSend() const {
   if (session() == DirectoryId{}) return false;
   return window_.has_unsent() ||
-         (window_.waiting() > 0 && window_.bytes() < settings_.live.max_in_flight_bytes);
+         (window_.waiting() > 0 && window_.bytes() < env_.settings.live.max_in_flight_bytes);
+}
+
+// Fails with NotReady if the proposal may be fit once some node has reported its software.
+Status Committer::Screen(const PendingProposal& proposal, const Membership& membership) const {
+  SYNOD_CHECK(smids_ != nullptr);
+  SYNOD_RETURN_IF_ERROR(CheckSmid(proposal.smid));
+  if (proposal.has_id && !routed()) {
+    SYNOD_RETURN_IF_ERROR(env_.software.CheckKeepsResults(membership));
+  }
+  return env_.software.CheckProposal(membership, proposal.smid, proposal.least_version);
 }
 
 // Refuses proposals until the first that waits may be sent. False if none may be sent yet.
 bool Committer::ScreenWaiting(const Membership& membership, Time now, Refusals& refusals) {
   const auto first_may_go = [&]() SYNOD_REQUIRES(mutex_) {
-    const PendingProposal& first = window_.proposals()[window_.numbered()];
-    return software_.CheckProposal(membership, first.smid, first.least_version).ok();
+    return Screen(window_.proposals()[window_.numbered()], membership).ok();
   };
   if (first_may_go()) return true;
   RefuseWaiting(membership, now, refusals);
@@ -160,15 +251,17 @@ bool Committer::ScreenWaiting(const Membership& membership, Time now, Refusals& 
 
 void Committer::RefuseWaiting(const Membership& membership, Time now, Refusals& refusals) {
   // Nodes that were upgraded together may all be starting, and are given a lease to report.
-  const bool patient = now < After(master_since_, 10 * settings_.retry);
+  const bool patient = now < After(master_since_, 10 * env_.settings.retry);
   const std::size_t earlier = refusals.size();
   for (std::size_t i = window_.numbered(); i < window_.proposals().size(); ++i) {
     PendingProposal& proposal = window_.proposals()[i];
-    const Status why = software_.CheckProposal(membership, proposal.smid, proposal.least_version);
+    const Status why = Screen(proposal, membership);
     if (why.ok()) continue;
     if (why.code() == StatusCode::kNotReady && patient) break;
     // Rare: a proposal is refused, since a member has not been upgraded for it.
-    refusals.emplace_back(End(proposal), Status(StatusCode::kNotUpgraded, why.message()));
+    refusals.emplace_back(End(proposal), why.code() == StatusCode::kNotReady
+                                             ? Status(StatusCode::kNotUpgraded, why.message())
+                                             : why);
   }
   if (refusals.size() > earlier) DropEndedWaiting();
 }
@@ -177,7 +270,7 @@ void Committer::RefuseWaiting(const Membership& membership, Time now, Refusals& 
 void Committer::DropEndedWaiting() {
   const std::size_t freed = window_.DropEndedWaiting();
   if (freed == 0) return;
-  env_.calls.Return(freed);
+  env_.queue.calls.Return(freed);
   packer_.Flush();
   for (std::size_t i = 0; i < window_.proposals().size(); ++i) {
     PendingProposal& proposal = window_.proposals()[i];
@@ -202,11 +295,11 @@ void Committer::AppendSendable(std::string& out, const Membership& membership, T
   StampWaiting();
   const std::uint64_t first = window_.next_to_send();
   if (!window_.has_unsent() && CanSend()) {
-    env_.services.meter.Record(
+    env_.queue.services.meter.Record(
         Series::kWaitStage, std::max(now - window_.proposals()[window_.numbered()].submitted, {}));
   }
   std::size_t bytes = 0;
-  while (bytes < settings_.batch_bytes && CanSend()) {
+  while (bytes < env_.settings.batch_bytes && CanSend()) {
     if (!window_.has_unsent()) {
       if (!ScreenWaiting(membership, now, refusals)) break;
       window_.NumberNext();
@@ -218,7 +311,14 @@ void Committer::AppendSendable(std::string& out, const Membership& membership, T
   if (count == 0) return;
   out.reserve(out.size() + kUsualRunHeaderBytes + bytes);
   PutRunHeader(out,
-               {settings_.self, session(), settings_.start_count, window_.floor(), first, count},
+               {env_.settings.self,
+                session(),
+                env_.settings.start_count,
+                window_.floor(),
+                first,
+                count,
+                {},
+                routed() ? env_.settings.start : StartId{}},
                bytes);
   std::string_view piece;  // Entries that lie back to back.
   for (std::uint64_t i = 0; i < count; ++i) {
@@ -255,7 +355,7 @@ void Committer::Tick(Time now, bool under_way, const Status& trouble) {
   if (failures.empty()) return;
   ReportLater(std::move(failures),
               Error(StatusCode::kDeadlineExceeded, "the proposal to group ", group_, " timed out",
-                    has_master ? "" : " while no master is known", peers_.WhyNotFounded(),
+                    has_master ? "" : " while no master is known", env_.peers.WhyNotFounded(),
                     trouble.ok() ? "" : ": ", trouble.message()));
 }
 
@@ -266,10 +366,10 @@ void Committer::Abandon(const Status& why) {
   if (!failures.empty()) ReportLater(std::move(failures), why);
 }
 
-void Committer::ReportLater(std::vector<Failure> failures, Status why) {
-  env_.services.notifier.Post([this, pin = env_.scheduler.Pin(group_),
-                               failures = std::move(failures),
-                               why = std::move(why)]() mutable { Report(failures, why); });
+void Committer::ReportLater(std::vector<Failure> failures, Status why) const {
+  const Services& services = env_.queue.services;
+  services.notifier.Post([&services, failures = std::move(failures),
+                          why = std::move(why)]() mutable { Report(services, failures, why); });
 }
 
 // Ends the proposals that are due by `now`, unless they are pinned.
@@ -287,7 +387,7 @@ std::vector<Committer::Failure> Committer::Expire(Time now) {
     }
   }
   DropEndedWaiting();
-  env_.calls.Return(window_.DropEnded());
+  env_.queue.calls.Return(window_.DropEnded());
   return failures;
 }
 
@@ -305,62 +405,88 @@ void Committer::UnpinContext(std::uint64_t sequence) {
   if (PendingProposal* proposal = window_.Find(sequence)) proposal->pinned = false;
 }
 
-void Committer::Complete(std::vector<Outcome>& outcomes) {
-  if (outcomes.empty()) return;
-  const Meter& meter = env_.services.meter;
-  const Time now = meter.on() ? env_.services.clock.Now() : Time{};
+void Committer::Complete(std::vector<Completion>& completions) {
+  if (completions.empty()) return;
   MutexLock lock(mutex_);
+  const bool unblocked = Settle(completions);
+  const bool delivers = Enqueue(completions);
+  lock.Unlock();
+  if (unblocked) Wake();
+  if (delivers) Deliver(completions);
+}
+
+void Committer::CompleteRouted(std::vector<Completion>& completions, Time now,
+                               std::shared_ptr<Committer> self) {
+  SYNOD_CHECK(self.get() == this && !completions.empty());
+  MutexLock lock(mutex_);
+  const std::uint64_t first = completions.front().sequence;
+  const GroupSettings& settings = env_.settings;
+  window_.OnChosen(
+      {settings.self, session(), settings.start_count, first, first, completions.size()}, now);
+  Settle(completions);
+  if (!Enqueue(completions)) return;
+  lock.Unlock();
+  env_.queue.services.workers.Post(
+      [self = std::move(self), completions = std::move(completions)]() mutable {
+        self->Deliver(completions);
+      });
+}
+
+// Ends the proposals, and takes their callbacks. True if that lets more be sent.
+bool Committer::Settle(std::vector<Completion>& completions) {
+  const Meter& meter = env_.queue.services.meter;
+  const Time now = meter.on() ? env_.queue.services.clock.Now() : Time{};
   const bool could_send = CanSend();
-  for (Outcome& outcome : outcomes) {
-    PendingProposal* proposal = window_.Find(outcome.sequence);
+  for (Completion& completion : completions) {
+    PendingProposal* proposal = window_.Find(completion.sequence);
     if (proposal == nullptr || proposal->ended) continue;
-    outcome.done = End(*proposal);
+    completion.done = End(*proposal);
     if (!meter.on()) continue;
-    if (outcome.result.status().outcome_unknown()) meter.Record(Series::kUnknownOutcomes);
+    if (completion.result.status().outcome_unknown()) meter.Record(Series::kUnknownOutcomes);
     meter.Record(Series::kProposalSeconds, std::max(now - proposal->submitted, {}));
   }
-  window_.OnExecuted(outcomes.back().sequence);
-  env_.calls.Return(window_.DropEnded());
+  window_.OnExecuted(completions.back().sequence);
+  env_.queue.calls.Return(window_.DropEnded());
   if (window_.proposals().empty()) first_deadline_ = kNever;
-  const bool unblocked = !could_send && CanSend();
-  lock.Unlock();
-  if (unblocked) env_.scheduler.WakeToPropose(group_);
-  for (Outcome& outcome : outcomes)
-    env_.services.notifier.Call(outcome.done, std::move(outcome.result));
+  return !could_send && CanSend();
 }
 
-Status Committer::ResultLost() {
-  return Status::OutcomeUnknown(StatusCode::kTrimmed,
-                                "this node caught up by a checkpoint, which holds no results");
+// True if the caller must deliver `completions` itself.
+bool Committer::Enqueue(std::vector<Completion>& completions) {
+  if (!std::exchange(delivering_, true)) return true;
+  std::ranges::move(completions, std::back_inserter(undelivered_.Edit()));
+  return false;
 }
 
-void Committer::Skip(std::uint64_t sequence) {
-  std::vector<Outcome> outcomes;
-  {
-    const MutexLock lock(mutex_);
-    for (std::uint64_t next = std::min(window_.floor(), sequence); next <= sequence; ++next) {
-      // Rare: a checkpoint passes over this node's own proposal.
-      outcomes.push_back({next, ResultLost()});
+void Committer::Deliver(std::vector<Completion>& completions) {
+  do {
+    for (Completion& completion : completions) {
+      env_.queue.services.notifier.Call(completion.done, std::move(completion.result));
     }
-  }
-  Complete(outcomes);
+    completions.clear();
+    const MutexLock lock(mutex_);
+    delivering_ = undelivered_.edited();
+    if (delivering_) completions.swap(undelivered_.Edit());
+    undelivered_.Reset();
+  } while (!completions.empty());
 }
 
 void Committer::Close(const Status& why) {
   MutexLock lock(mutex_);
-  // A stopped group may learn of a graver cause. Any other end is final.
-  if (closed_.ok() || closed_.code() == StatusCode::kGroupStopped) closed_ = why;
+  // A stopped replica may learn of a graver cause. Any other end is final.
+  if (closed_.ok() || IsAboutTheReplica(closed_)) closed_ = why;
+  if (!closed()) return;
   for (std::size_t i = 0; i < window_.proposals().size(); ++i)
     window_.proposals()[i].pinned = false;
   window_.GiveUp();
   std::vector<Failure> failures = Expire(kNever);
   lock.Unlock();
-  Report(failures, why);
+  Report(env_.queue.services, failures, why);
 }
 
 void Committer::Reopen() {
   const MutexLock lock(mutex_);
-  closed_ = Status::Ok();
+  if (IsAboutTheReplica(closed_)) closed_ = Status::Ok();
 }
 
 // Returns the callback, which the caller must run once it has let go of the mutex.
@@ -374,12 +500,13 @@ ProposeCallback Committer::End(PendingProposal& proposal) {
   return std::move(proposal.done);
 }
 
-void Committer::Report(std::vector<Failure>& failures, const Status& why) const {
+void Committer::Report(const Services& services, std::vector<Failure>& failures,
+                       const Status& why) {
   const Status unknown = Status::OutcomeUnknown(why.code(), why.message());
-  const Meter& meter = env_.services.meter;
+  const Meter& meter = services.meter;
   for (Failure& failure : failures) {
     failure.sent ? meter.Record(Series::kUnknownOutcomes) : meter.CountRefusal(why.code());
-    env_.services.notifier.Call(failure.done, failure.sent ? unknown : why);
+    services.notifier.Call(failure.done, failure.sent ? unknown : why);
   }
 }
 

@@ -3,11 +3,14 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "base/mutex.h"
+#include "base/sparse.h"
 #include "group/calls/call_queue.h"
 #include "group/calls/entry_packer.h"
 #include "group/calls/send_window.h"
@@ -20,30 +23,56 @@
 
 namespace synod {
 
+// What all the Committers of a node use. It outlives them.
+struct CommitterEnv {
+  const GroupSettings& settings;
+  const CallQueueEnv& queue;
+  const SoftwareTable& software;
+  const NodeView& peers;
+  DirectoryAlarm& alarm;
+};
+
 // Holds each proposal that is made to a group on this node, from the call to its callback.
 //
 // A proposal waits its turn, then gets a sequence number and is sent. Until then a failure is
-// definite. From then on it is sent again and again, under that number, until it is executed here
-// or its deadline leaves the outcome unknown. Thread-safe.
+// definite. From then on it is sent again and again, under that number, until its outcome is known
+// or its deadline leaves that unknown.
+//
+// While this node is a member, its replica sends the proposals and executes them. Otherwise they
+// are *routed*: the node sends them to the master, which sends the outcomes back. The numbering
+// goes on from one way to the other, so order and exactly-once hold while the group moves.
+// Thread-safe.
 class Committer {
  public:
-  struct Outcome {
-    Outcome(std::uint64_t proposal, auto&& end)
+  struct Completion {
+    Completion(std::uint64_t proposal, auto&& end)
         : sequence(proposal), result(std::forward<decltype(end)>(end)) {}
 
     std::uint64_t sequence;
     Result<Receipt> result;
-    ProposeCallback done{};  // Filled in by Complete.
+    ProposeCallback done{};  // Filled in by the Committer.
   };
 
-  // The outcome of a proposal that reached the state machine as part of a snapshot.
-  static Status ResultLost();
-
-  Committer(GroupId group, const GroupSettings& settings, const CallQueueEnv& env,
-            const SoftwareTable& software, const NodeView& peers, DirectoryAlarm& alarm);
+  // It starts routed. `first` is its first sequence number, which is above any that this start of
+  // the node has used in the group.
+  Committer(GroupId group, const CommitterEnv& env, DirectoryId session, std::uint64_t first = 1);
 
   // Any thread. A refusal goes to `done` too.
-  void Submit(const Entry& entry, ProposeCallback&& done, const ProposeOptions& options);
+  void Submit(Smid smid, std::string_view value, ProposeCallback&& done,
+              const ProposeOptions& options);
+
+  bool routed() const { return routed_.load(std::memory_order_relaxed); }
+
+  // Has whoever sends the proposals look for some.
+  void Wake() const SYNOD_EXCLUDES(mutex_);
+
+  // From the loop. Routing begins only once the replica has executed all that it will. It ends the
+  // proposals that have a context, with `why`.
+  void Route(const Status& why);
+  void StopRouting();
+
+  // The group's SMIDs, sorted. They must outlive the Committer, and be set before any AppendRun.
+  void SetSmids(const std::vector<Smid>& smids);
 
   // The directory under whose id proposals are sent. Zero while none are.
   DirectoryId session() const { return session_.load(std::memory_order_relaxed); }
@@ -61,9 +90,19 @@ class Committer {
   bool has_unsent() const;  // Likewise, but changes nothing.
   bool empty() const;
 
+  // The lowest number whose outcome is awaited, and the next that will be given.
+  std::uint64_t floor() const;
+  std::uint64_t end() const;
+
   // Appends the proposals that are due to be sent, as one run. There may be none: before it is
-  // first sent, a proposal is held or refused if the members' software would not execute it.
+  // first sent, a proposal is held or refused if the members' software would not execute it. While
+  // it is routed, the caller must know that every member keeps results.
   void AppendRun(std::string& out, const Membership& membership, Time now);
+
+  // The outcomes of routed proposals, from floor() on without a gap. The callbacks run on a worker.
+  // `self` owns this object.
+  void CompleteRouted(std::vector<Completion>& completions, Time now,
+                      std::shared_ptr<Committer> self);
 
   void OnChosen(const Run& run, Time now);  // For each run of this start of this node.
   void OnMasterChanged(bool known, Time now);
@@ -75,10 +114,12 @@ class Committer {
   // From the state machines' thread. A pinned proposal cannot end, so its context stays valid.
   void* PinContext(std::uint64_t sequence);
   void UnpinContext(std::uint64_t sequence);
-  void Complete(std::vector<Outcome>& outcomes);  // Runs the callbacks.
-  void Skip(std::uint64_t sequence);              // A checkpoint has consumed all through this one.
-  void Close(const Status& why);                  // Ends every proposal, and refuses later ones.
-  void Reopen();                                  // Takes proposals again after Close.
+  void Complete(std::vector<Completion>& completions);  // Runs the callbacks.
+
+  // Ends every proposal, and refuses later ones. If `why` is only about this node's replica, it
+  // holds only while the proposals are not routed, and until Reopen.
+  void Close(const Status& why);
+  void Reopen();
 
  private:
   struct Failure {
@@ -89,6 +130,8 @@ class Committer {
 
   void AppendSendable(std::string& out, const Membership& membership, Time now, Refusals& refusals)
       SYNOD_EXCLUDES(mutex_);
+  Status Screen(const PendingProposal& proposal, const Membership& membership) const
+      SYNOD_REQUIRES(mutex_);
   bool ScreenWaiting(const Membership& membership, Time now, Refusals& refusals)
       SYNOD_REQUIRES(mutex_);
   void RefuseWaiting(const Membership& membership, Time now, Refusals& refusals)
@@ -96,23 +139,25 @@ class Committer {
   void DropEndedWaiting() SYNOD_REQUIRES(mutex_);
   void ReadClock() SYNOD_REQUIRES(mutex_);
   void StampWaiting() SYNOD_REQUIRES(mutex_);
-  Status Admit(Time now, Duration timeout) const SYNOD_REQUIRES(mutex_);
+  Status Admit(Smid smid, Time now, const ProposeOptions& options) const SYNOD_REQUIRES(mutex_);
+  Status CheckSmid(Smid smid) const SYNOD_REQUIRES(mutex_);
+  bool closed() const SYNOD_REQUIRES(mutex_);
+  bool Settle(std::vector<Completion>& completions) SYNOD_REQUIRES(mutex_);
+  bool Enqueue(std::vector<Completion>& completions) SYNOD_REQUIRES(mutex_);
+  void Deliver(std::vector<Completion>& completions) SYNOD_EXCLUDES(mutex_);
   bool CanSend() const SYNOD_REQUIRES(mutex_);
   ProposeCallback End(PendingProposal& proposal) SYNOD_REQUIRES(mutex_);
   std::vector<Failure> Expire(Time now) SYNOD_REQUIRES(mutex_);
-  void ReportLater(std::vector<Failure> failures, Status why) SYNOD_EXCLUDES(mutex_);
-  void Report(std::vector<Failure>& failures, const Status& why) const SYNOD_EXCLUDES(mutex_);
+  void ReportLater(std::vector<Failure> failures, Status why) const SYNOD_EXCLUDES(mutex_);
+  static void Report(const Services& services, std::vector<Failure>& failures, const Status& why);
 
   const GroupId group_;
-  const GroupSettings& settings_;
-  const CallQueueEnv& env_;
-  const SoftwareTable& software_;
-  const NodeView& peers_;
-  DirectoryAlarm& alarm_;
+  const CommitterEnv& env_;
   std::atomic<DirectoryId> session_;
 
   // How many proposals that have not ended have a context. At zero PinContext takes no lock.
-  std::atomic<std::size_t> contexts_ = 0;
+  std::atomic<std::uint32_t> contexts_ = 0;
+  std::atomic<bool> routed_ = true;  // It changes only under the mutex.
 
   mutable Mutex mutex_;
   EntryPacker packer_ SYNOD_GUARDED_BY(mutex_);
@@ -121,7 +166,14 @@ class Committer {
   Time master_since_ SYNOD_GUARDED_BY(mutex_) = kNever;    // kNever while no master is known.
   Time first_deadline_ SYNOD_GUARDED_BY(mutex_) = kNever;  // No proposal's is earlier.
   bool woke_ SYNOD_GUARDED_BY(mutex_) = false;  // The group has been woken since the last Poll.
-  Status closed_ SYNOD_GUARDED_BY(mutex_);      // Why proposals are refused. OK while they are not.
+
+  // Successes call back in order, though the replica and the master may both bring them. So one
+  // thread at a time is `delivering_`, and takes over what others leave for it.
+  bool delivering_ SYNOD_GUARDED_BY(mutex_) = false;
+  Sparse<std::vector<Completion>> undelivered_ SYNOD_GUARDED_BY(mutex_);
+
+  const std::vector<Smid>* smids_ SYNOD_GUARDED_BY(mutex_) = nullptr;  // Null until they are known.
+  Status closed_ SYNOD_GUARDED_BY(mutex_);  // Why proposals are refused. OK while they are not.
 };
 
 }  // namespace synod

@@ -22,16 +22,19 @@ void ForwardedRuns::Add(const Value& encoded) {
   place->second = encoded.bytes();
 }
 
-void ForwardedRuns::MoveTo(std::string& batch, std::size_t limit) {
+bool ForwardedRuns::MoveTo(std::string& batch, std::size_t limit) {
+  bool routed = false;
   while (!runs_->empty() && batch.size() < limit) {
     // The first run of the next origin.
     auto run = runs_->lower_bound({NodeId{last_origin_.value() + 1}, 0, 0});
     if (run == runs_->end()) run = runs_->begin();
     last_origin_ = std::get<NodeId>(run->first);
     batch += run->second.view();
+    routed |= IsRouted(run->second.view());
     budget_.Return(RunCost(run->second));
     runs_.Edit().erase(run);
   }
+  return routed;
 }
 
 void ForwardedRuns::Clear() {

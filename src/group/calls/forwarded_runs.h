@@ -23,8 +23,8 @@ class ForwardedRuns {
   void Add(const Value& encoded);
 
   // Appends runs while `batch` is shorter than `limit`. The origins take turns, and each origin's
-  // runs go in order.
-  void MoveTo(std::string& batch, std::size_t limit);
+  // runs go in order. True if any of them is routed.
+  bool MoveTo(std::string& batch, std::size_t limit);
 
   void Clear();
 

@@ -45,6 +45,12 @@ void SendWindow::OnMasterChanged() {
   Rewind();
 }
 
+void SendWindow::Restart() {
+  chosen_ = executed_;
+  rewound_ = false;
+  OnMasterChanged();
+}
+
 void SendWindow::Tick(Time now, bool under_way) {
   // The wait for an answer begins when the values have left.
   if (under_way && resend_at_ != kNever) resend_at_ = now + ResendDelay();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -22,6 +23,7 @@ struct PendingProposal {
   std::uint64_t least_version = 0;
   bool pinned = false;  // A state machine has `context`, so the proposal cannot end.
   bool ended = false;   // Its caller is answered. It may stay, since later ones cannot pass it.
+  bool has_id = false;  // `entry` holds a ClientRequest.
   bool packed = false;  // `entry` may keep the entries of other proposals in memory.
 
   Time deadline() const { return After(submitted, timeout); }
@@ -34,7 +36,13 @@ struct PendingProposal {
 // thread-safe.
 class SendWindow {
  public:
-  explicit SendWindow(const ProtocolSettings& settings) : settings_(settings) {}
+  // `first` is the first sequence number that it gives.
+  explicit SendWindow(const ProtocolSettings& settings, std::uint64_t first = 1)
+      : settings_(settings),
+        floor_(first),
+        next_to_send_(first),
+        chosen_(first - 1),
+        executed_(first - 1) {}
 
   // The window holds the sequence numbers from floor() up to end(), which is the next to be given.
   std::uint64_t floor() const { return floor_; }
@@ -79,6 +87,10 @@ class SendWindow {
   void OnExecuted(std::uint64_t sequence);  // And all before it.
   void OnMasterChanged();
 
+  // Another sender takes over, which has seen nothing chosen.
+  void Restart();
+  std::uint64_t first_unexecuted() const { return std::max(floor_, executed_ + 1); }
+
   // Nothing is sent again while the last sending is known to be `under_way`.
   void Tick(Time now, bool under_way);
 
@@ -98,10 +110,10 @@ class SendWindow {
   Fifo<PendingProposal> proposals_;
   std::size_t numbered_ = 0;
   std::size_t bytes_ = 0;
-  std::uint64_t floor_ = 1;
-  std::uint64_t next_to_send_ = 1;
-  std::uint64_t chosen_ = 0;    // The last sequence number that the chosen values will consume.
-  std::uint64_t executed_ = 0;  // The last that they have consumed.
+  std::uint64_t floor_;
+  std::uint64_t next_to_send_;
+  std::uint64_t chosen_;    // The last sequence number that the chosen values will consume.
+  std::uint64_t executed_;  // The last that they have consumed.
   Time resend_at_ = kNever;
   int timeouts_ = 0;  // Since a run was last chosen in order. Each doubles the wait, up to twice.
   bool rewound_ = false;  // For a gap, since a run was last chosen in order.

@@ -32,7 +32,8 @@ void CheckpointExporter::Write(const Calls::Waiting& call, FreezeMode mode, Inst
   const auto trust_no_machine = [](std::vector<ApplyState>& apply_states) {
     apply_states.back().forced_at = std::numeric_limits<InstanceId>::max();
   };
-  writer_.Write({call.request, ExportName(group_), mode, /*room=*/0, trust_no_machine},
+  writer_.Write({call.request.directory, ExportName(group_), mode, /*room=*/0, trust_no_machine,
+                 call.request.is_copy},
                 [this, id = call.id, through](const StateWriter::Written& written) {
                   Export result = ExportOf(written);
                   result.through = std::max(result.through, through);

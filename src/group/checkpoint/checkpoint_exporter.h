@@ -14,7 +14,7 @@ namespace synod {
 // backup, and leaves the replica's own checkpoint as it is. Loop only, except for the calls.
 class CheckpointExporter {
  public:
-  using Calls = CallQueue<std::string, Export>;  // A call names the directory to write in.
+  using Calls = CallQueue<ExportPlace, Export>;
 
   CheckpointExporter(GroupId group, const CallQueueEnv& queue_env, const CheckpointedState& state,
                      const CheckpointStore& store, StateWriter& writer)

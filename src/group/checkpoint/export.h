@@ -8,6 +8,12 @@
 
 namespace synod {
 
+// Where a backup's checkpoint is to be written.
+struct ExportPlace {
+  std::string directory;
+  bool is_copy = false;  // It is for another node, and must leave this node's disk some room.
+};
+
 // A group's state for a backup: `checkpoint`, if there is one, and then the log up to `through`.
 struct Export {
   std::shared_ptr<const Checkpoint> checkpoint;

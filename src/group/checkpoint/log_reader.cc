@@ -91,10 +91,18 @@ bool LogReader::Replay(const Value& value, Position from, LogPage& page, std::si
     const ApplyState::Verdict verdict =
         cursor_.Judge(proposal, position.index, membership_.skipped);
     if (verdict != ApplyState::Verdict::kRepeat) cursor_.Consume(proposal);
-    if (verdict == ApplyState::Verdict::kExecute && position >= from) {
-      page.commands.push_back({proposal.entry.smid, std::string(proposal.entry.value), position,
-                               cursor_.term, cursor_.time, proposal.origin});
-      bytes += proposal.entry.value.size();
+    Entry entry = proposal.entry;
+    bool executed = verdict == ApplyState::Verdict::kExecute && position >= from;
+    if (executed && entry.smid == kResultsSmid) {
+      const std::optional<ClientRequest> request = ParseRequest(entry.value);
+      if (!request) return false;
+      entry = {request->smid, std::nullopt, request->value};
+      executed = !applier_.results().Get().WasPassedOver(position);
+    }
+    if (executed) {
+      page.commands.push_back({entry.smid, std::string(entry.value), position, cursor_.term,
+                               cursor_.time, proposal.origin});
+      bytes += entry.value.size();
     }
     ++position.index;
   }

@@ -29,6 +29,10 @@ class GroupLog {
   virtual void SaveVetting(GroupId group, Vetting vetting, Task on_synced) = 0;
   virtual void SaveStateRecord(GroupId group, const StateRecord& record, Task on_synced) = 0;
 
+  // Along with the final trim of a group that this node has left. If the group returns, it starts
+  // with nothing but `last`, its vetting and its StateRecord.
+  virtual void SaveDeparture(GroupId group, const Membership& last, MachineFiles files) = 0;
+
   // Reads a page of one or more values, ending at `last` or before. If the first is damaged, `done`
   // gets Corruption and the group is told to repair that value.
   virtual void ReadPage(GroupId group, InstanceId from, InstanceId last, PageDone done) = 0;

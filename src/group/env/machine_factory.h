@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <vector>
 
+#include "group/format/state_records.h"
 #include "synod/options.h"
 
 namespace synod {
@@ -19,6 +21,10 @@ class MachineFactory {
   // Fails if a factory throws. Factories may be slow and are never called at the same time, so once
   // the node has started this is for Services::transfers only.
   Result<StateMachines> Make(GroupId group) const;
+
+  // Has new objects delete the files of a group that has left. They stay, and the result is kKept,
+  // if a machine does not implement that or its files name a cluster other than `clusters`.
+  Result<MachineFiles> DeleteFiles(GroupId group, const std::vector<std::uint64_t>& clusters) const;
 
  private:
   const std::vector<StateMachineEntry>& entries_;

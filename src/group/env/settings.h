@@ -32,6 +32,7 @@ struct LiveSettings {
   std::atomic<std::chrono::milliseconds> max_wait;
   std::atomic<std::uint64_t> retain_bytes;
   std::atomic<bool> trimming_paused = false;
+  std::atomic<bool> drops_left_groups = false;  // Unasked, as it does while placement is on.
 };
 
 // The options and sizes that groups read, beyond those of the protocol. Any thread may read them,
@@ -45,6 +46,7 @@ struct GroupSettings : ProtocolSettings {
   std::uint64_t seed;              // Spreads the groups' periodic work.
   std::uint64_t max_copy_bytes;    // A larger copy of on-disk state machines is streamed to a peer.
   std::uint64_t disk_floor_bytes;  // A copy for a peer leaves this much of the disk free.
+  RequestIds request_ids{};
 };
 
 inline std::uint64_t CheckpointBlockBytes(const ProtocolSettings& settings) {

@@ -43,11 +43,22 @@ void SoftwareTable::Recount() {
   });
 }
 
+// A member of release 1.0 could not have read a membership that placement has made.
+Status SoftwareTable::CheckKeepsResults(const Membership& membership) const {
+  if (membership.placed()) return Status::Ok();
+  for (const auto& [node, directory] : membership.seats) {
+    if (RunsAtLeast(node, kRelease11)) continue;
+    return Error(heard_.contains(node) ? StatusCode::kNotUpgraded : StatusCode::kNotReady, "node ",
+                 node, " is not known to run release 1.1 or later");
+  }
+  return Status::Ok();
+}
+
 // An observer that lacks the SMID only stops, and harms no majority. One that misreads a command of
 // a later version would go on with a wrong state, so versions are asked of every member.
 Status SoftwareTable::CheckProposal(const Membership& membership, Smid smid,
                                     std::uint64_t least_version) const {
-  if (!some_lack_smids_ && least_version == 0) return Status::Ok();
+  if (!some_lack_smids_ && least_version == 0 && !own_.Lacks(smid)) return Status::Ok();
   std::vector<std::string> objections;
   bool certain = false;
   for (const auto& [node, directory] : membership.seats) {

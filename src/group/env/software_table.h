@@ -27,6 +27,10 @@ struct Software {
   std::uint64_t application_version = 0;
   std::vector<Smid> smids{};  // Sorted.
 
+  // The fewest members that any of its created groups has, or zero. While fewer nodes than that are
+  // down, some node that is up knows each of those groups.
+  std::uint32_t fewest_members = 0;
+
   // Release 1.0 does not list its SMIDs, so it is not known to lack any.
   bool Lacks(Smid smid) const { return release != 0 && !std::ranges::binary_search(smids, smid); }
 
@@ -53,8 +57,11 @@ class SoftwareTable {
   bool Set(NodeId node, const Software& software);
   bool Forget(NodeId node);
 
+  // Whether every member reads routed runs and request ids. Fails like CheckProposal.
+  Status CheckKeepsResults(const Membership& membership) const;
+
   // Whether a proposal may be sent to a group. Fails with NotUpgraded, or with NotReady if that
-  // rests only on nodes that have not reported since this one started. This node has `smid`.
+  // rests only on nodes that have not reported since this one started.
   Status CheckProposal(const Membership& membership, Smid smid, std::uint64_t least_version) const;
 
  private:

@@ -13,10 +13,11 @@ constexpr std::uint64_t kInstanceBytes = 64;
 
 }  // namespace
 
-std::optional<ApplyState::Proposals> ApplyState::Proposals::Of(std::string_view runs) {
+std::optional<ApplyState::Proposals> ApplyState::Proposals::Of(const Batch& batch) {
   Proposals proposals;
-  proposals.runs_ = runs;
-  for (Decoder in(runs); !in.empty();) {
+  proposals.runs_ = batch.runs;
+  proposals.result_bytes_ = batch.result_bytes;
+  for (Decoder in(batch.runs); !in.empty();) {
     const Run run = TakeRun(in);
     if (!in.ok() || !HasItsEntries(run)) return std::nullopt;
     proposals.left_ += run.count;
@@ -33,7 +34,7 @@ void ApplyState::Proposals::ReadNext() {
     SYNOD_CHECK(in.ok());
     runs_ = in.rest();
     entries_ = run.entries;
-    front_ = {run.origin, run.directory, run.start_count, run.first, run.floor, {}};
+    front_ = {run.origin, run.directory, run.start_count, run.first, run.floor, {}, run.routed};
   }
   Decoder in(entries_);
   TakeEntry(in, front_.entry);
@@ -55,7 +56,7 @@ std::optional<ApplyState::Proposals> ApplyState::Open(const Value& value) {
   if (batch->kind == BatchKind::kChange && !DecodeMembership(batch->membership)) {
     return std::nullopt;
   }
-  return Proposals::Of(batch->runs);
+  return Proposals::Of(*batch);
 }
 
 ApplyState::Verdict ApplyState::Judge(const Proposal& proposal, std::size_t index,

@@ -34,15 +34,17 @@ struct ApplyState {
     std::uint64_t sequence;
     std::uint64_t floor;
     Entry entry;
+    StartId routed;  // As in its Run.
   };
 
   // Reads the proposals of an instance one by one, in place.
   class Proposals {
    public:
     Proposals() = default;
-    // Null unless each of `runs` has exactly the entries that it counts.
-    static std::optional<Proposals> Of(std::string_view runs);
+    // Null unless each run has exactly the entries that it counts.
+    static std::optional<Proposals> Of(const Batch& batch);
 
+    std::uint64_t result_bytes() const { return result_bytes_; }  // As in the Batch.
     std::size_t size() const { return left_; }
     bool empty() const { return left_ == 0; }
     const Proposal& front() const { return front_; }
@@ -57,6 +59,7 @@ struct ApplyState {
     std::string_view entries_;  // Of that run, after `front_`.
     std::size_t left_ = 0;
     Proposal front_{};
+    std::uint64_t result_bytes_ = 0;
   };
 
   enum class Verdict : std::uint8_t {

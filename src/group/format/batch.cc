@@ -17,10 +17,16 @@ std::string EncodeHeader(BatchKind kind, WallTime time) {
 }  // namespace
 
 Run TakeRun(Decoder& in) {
+  StartId routed;
+  if (IsRouted(in.rest())) {
+    in.Take(1);
+    routed = StartId{in.Fixed<std::uint64_t>()};
+  }
   Run run{NodeId{in.Varint()}, DirectoryId{in.Fixed<std::uint64_t>()},
           in.Varint(),         in.Varint(),
           in.Varint(),         in.Varint()};
   run.entries = in.Take(in.Varint());
+  run.routed = routed;
   return run;
 }
 
@@ -43,6 +49,10 @@ EntryHeader::EntryHeader(const Entry& entry) {
 }
 
 void PutRunHeader(std::string& out, const Run& run, std::size_t entry_bytes) {
+  if (run.routed != StartId{}) {
+    out += '\0';  // There is no node 0.
+    PutFixed(out, run.routed.value());
+  }
   PutVarint(out, run.origin.value());
   PutFixed(out, run.directory.value());
   for (const std::uint64_t number :
@@ -65,6 +75,11 @@ std::optional<Run> ParseRun(std::string_view bytes) {
 }
 
 std::string StartBatch(WallTime time) { return EncodeHeader(BatchKind::kRuns, time); }
+
+void EndBatchWithResults(std::string& batch, std::uint64_t result_bytes) {
+  batch.front() = static_cast<char>(BatchKind::kRunsWithResults);
+  PutFixed(batch, result_bytes);
+}
 
 std::string EncodeTermRecord(WallTime time, const Ballot& ballot, Term least) {
   std::string out = EncodeHeader(least == Term{} ? BatchKind::kTerm : BatchKind::kRaisedTerm, time);
@@ -89,6 +104,12 @@ std::optional<Batch> ParseBatch(std::string_view value) {
   } else if (batch.kind == BatchKind::kRuns) {
     batch.runs = in.rest();
     while (!in.empty()) TakeRun(in);
+  } else if (batch.kind == BatchKind::kRunsWithResults) {
+    batch.runs = in.Take(in.rest().size() - sizeof batch.result_bytes);
+    batch.result_bytes = in.Fixed<std::uint64_t>();
+    Decoder runs(batch.runs);
+    while (!runs.empty()) TakeRun(runs);
+    if (!runs.ok()) return std::nullopt;
   } else if (batch.kind == BatchKind::kChange) {
     batch.membership = in.Take(in.rest().size());
   } else {

@@ -22,7 +22,8 @@ enum class BatchKind : std::uint8_t {
   kRuns = 1,
   kTerm = 2,
   kChange = 3,
-  kRaisedTerm = 4,  // A term record with a least term. Release 1.0 cannot read it.
+  kRaisedTerm = 4,       // A term record with a least term. Release 1.0 cannot read it.
+  kRunsWithResults = 5,  // Its runs may be routed, and it ends in `result_bytes`. Likewise.
 };
 
 // One proposal.
@@ -41,6 +42,10 @@ struct Run {
   std::uint64_t first = 0;  // The sequence number of the first proposal.
   std::uint64_t count = 0;
   std::string_view entries{};
+
+  // Not zero if the origin is no member, so that the replicas keep the results for it. As
+  // ProtocolSettings::start there.
+  StartId routed{};
 };
 
 // What one instance holds. It has views into the value from which it was parsed.
@@ -51,6 +56,10 @@ struct Batch {
   std::string_view runs{};        // For TakeRun. Their entries are not checked yet.
   std::string_view membership{};  // Of a change. It is not checked yet either.
   Term least_term{};              // Of a raised term record.
+
+  // What the results of the request ids took at the master. Results may differ between replicas, so
+  // all of them judge by this figure whether the table is full.
+  std::uint64_t result_bytes = 0;
 
   bool opens_term() const { return kind == BatchKind::kTerm || kind == BatchKind::kRaisedTerm; }
 
@@ -91,11 +100,15 @@ void PutRunHeader(std::string& out, const Run& run, std::size_t entry_bytes);
 Run TakeRun(Decoder& in);
 bool HasItsEntries(const Run& run);  // Exactly those that it counts.
 
+// Whether an encoded run is routed. It may still be malformed.
+inline bool IsRouted(std::string_view run) { return run.starts_with('\0'); }
+
 // Null unless `bytes` is one run with exactly the entries that it counts.
 std::optional<Run> ParseRun(std::string_view bytes);
 
 // To be followed by runs.
 std::string StartBatch(WallTime time);
+void EndBatchWithResults(std::string& batch, std::uint64_t result_bytes);  // After the runs.
 std::string EncodeTermRecord(WallTime time, const Ballot& ballot, Term least = {});
 std::string EncodeChangeRecord(WallTime time, const Membership& next);
 

@@ -20,6 +20,8 @@ Result<std::unique_ptr<File>> OpenListed(FileSystem& files, const std::string& p
 
 }  // namespace
 
+std::string JournalName(GroupId group) { return Text(group, "-results"); }
+
 std::string IncomingName(GroupId group, const CheckpointRecord& record) {
   return Text(group, "-received-", record.received + 1);
 }

@@ -22,6 +22,9 @@ struct CheckpointRecord {
 // The directory in which the next checkpoint from a peer is gathered, even across restarts.
 std::string IncomingName(GroupId group, const CheckpointRecord& record);
 
+// The file of the group's ResultJournal, which lies beside its checkpoints.
+std::string JournalName(GroupId group);
+
 // Immutable, so any thread may use it. Its files are removed only when nobody holds it.
 class Checkpoint {
  public:

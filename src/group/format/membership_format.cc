@@ -14,6 +14,9 @@ namespace {
 // The numbers are stored.
 enum class Role : std::uint8_t { kVoter = 1, kObserver = 2, kFormer = 3 };
 
+// Where a version 0 would stand, which release 1.0 refuses.
+constexpr char kPlacedPrefix = 0;
+
 // Reads skipped commands to the end of the bytes. False if they are malformed.
 bool TakeSkips(Decoder& in, std::vector<Position>& skipped) {
   while (!in.empty() && skipped.size() < kMaxSkips) {
@@ -29,6 +32,13 @@ bool TakeSkips(Decoder& in, std::vector<Position>& skipped) {
 
 std::string EncodeMembership(const Membership& membership) {
   std::string out;
+  if (membership.placed()) {
+    out += kPlacedPrefix;
+    PutVarint(out, membership.arriving.value());
+    PutVarint(out, membership.preferred.value());
+    PutVarint(out, membership.roster ? membership.roster->size() : 0);
+    if (membership.roster) out += *membership.roster;
+  }
   PutVarint(out, membership.version);
   PutFixed(out, membership.cause);
   PutVarint(out, membership.since);
@@ -54,10 +64,20 @@ std::string EncodeMembership(const Membership& membership) {
 
 std::optional<Membership> DecodeMembership(std::string_view bytes) {
   Decoder in(bytes);
-  Membership membership{.version = in.Varint(),
-                        .cause = in.Fixed<std::uint64_t>(),
-                        .since = in.Varint(),
-                        .decided = TakeBallot(in)};
+  Membership membership;
+  if (bytes.starts_with(kPlacedPrefix)) {
+    in.Take(1);
+    membership.arriving = NodeId{in.Varint()};
+    membership.preferred = NodeId{in.Varint()};
+    const std::string_view roster = in.Take(in.Varint());
+    if (roster.size() > kMaxRosterBytes) return std::nullopt;
+    if (!roster.empty()) membership.roster = std::make_shared<const std::string>(roster);
+    if (!membership.placed()) return std::nullopt;
+  }
+  membership.version = in.Varint();
+  membership.cause = in.Fixed<std::uint64_t>();
+  membership.since = in.Varint();
+  membership.decided = TakeBallot(in);
   for (NodeId last; !in.empty();) {
     const NodeId node{in.Varint()};
     if (node == NodeId{}) {

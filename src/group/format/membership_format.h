@@ -12,7 +12,8 @@
 namespace synod {
 
 inline constexpr std::size_t kMaxMembers = 64;
-inline constexpr std::size_t kMaxSkips = 1024;  // In the life of a group.
+inline constexpr std::size_t kMaxSkips = 1024;                         // In the life of a group.
+inline constexpr std::size_t kMaxRosterBytes = std::size_t{44} << 10;  // So that a record holds it.
 
 std::string EncodeMembership(const Membership& membership);
 

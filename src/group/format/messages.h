@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -79,6 +81,14 @@ struct MembersNotice {
   Value membership{};
   Mark chosen{};
   bool wants_answer = false;
+  bool settled = false;  // As MembershipGossip::settled at the sender. Release 1.0 does not say.
+};
+
+// One step of placement. Any of the nodes may be zero.
+struct Placing {
+  NodeId add{};  // It arrives, and then takes the vote of `remove`.
+  NodeId remove{};
+  NodeId preferred{};  // As in Membership.
 };
 
 // What a caller wants of a group's members.
@@ -90,7 +100,11 @@ struct ChangeGoal {
   std::optional<Position> skip{};  // In place of `change`: see PNode::SkipCommand.
   bool all_can_skip = false;       // The caller's node knows that no member runs release 1.0.
 
-  bool destroys() const { return !change && !skip; }
+  // Each of these two is in place of `change` too, and needs `if_version`.
+  std::optional<Placing> placing{};
+  std::shared_ptr<const std::string> roster{};  // As in Membership.
+
+  bool destroys() const { return !change && !skip && !placing && !roster; }
 };
 
 // Asks the master of `ballot`, and no other, for a change. It is repeated until the answer is
@@ -132,9 +146,16 @@ struct DigestReport {
   bool wants_answer = false;
 };
 
+// For the receiving node itself, whether or not it holds the group: see node/routing. It is not
+// sent to release 1.0.
+struct RoutingMessage {
+  Value header;
+  Value body{};
+};
+
 using GroupMessage =
     std::variant<Message, Forward, ReadRequest, ReadReply, CheckpointRequest, CheckpointOffer,
                  BlockRequest, BlockReply, HandOverRequest, MembersNotice, ChangeRequest,
-                 ChangeReply, NoteMessage, CompareRequest, DigestReport>;
+                 ChangeReply, NoteMessage, CompareRequest, DigestReport, RoutingMessage>;
 
 }  // namespace synod

@@ -44,17 +44,23 @@ bool Removes(const MemberChange& change, NodeId node) {
 bool IsReached(const ChangeGoal& goal, const Membership& membership) {
   using enum MemberChange::Kind;
   if (goal.destroys() || membership.destroyed()) return goal.destroys() && membership.destroyed();
+  if (goal.roster) return membership.roster && *membership.roster == *goal.roster;
+  if (const std::optional<Placing>& placing = goal.placing) {
+    return (placing->add == NodeId{} || membership.IsVoter(placing->add)) &&
+           !membership.seats.contains(placing->remove) &&
+           (placing->preferred == NodeId{} || placing->preferred == membership.preferred);
+  }
   if (!goal.change) return std::ranges::count(membership.skipped, goal.skip) != 0;
   const bool member = membership.seats.contains(goal.change->node);
   const bool voter = membership.IsVoter(goal.change->node);
   switch (goal.change->kind) {
     case kAddObserver:
-      return member;
+      return member && membership.arriving != goal.change->node;
     case kAddVoter:
     case kPromote:
       return voter;
     case kDemote:
-      return member && !voter;
+      return member && !voter && membership.arriving != goal.change->node;
     case kRemove:
     case kReplace:
       return !member;
@@ -82,7 +88,10 @@ Membership NextMembership(const Membership& membership) {
   return {.version = membership.version + 1,
           .voters = membership.voters,
           .seats = membership.seats,
-          .skipped = membership.skipped};
+          .skipped = membership.skipped,
+          .arriving = membership.arriving,
+          .preferred = membership.preferred,
+          .roster = membership.roster};
 }
 
 }  // namespace synod

@@ -37,8 +37,10 @@ class Planner {
 
   ChangeStep Plan() {
     using enum MemberChange::Kind;
+    if (goal_.placing || goal_.roster) return PlanPlacement();
     if (!goal_.change) {
       for (const auto& [node, directory] : present_.seats) Unseat(node);
+      next_.preferred = {};
       return {.next = std::move(next_)};
     }
     const auto [kind, node, replacement] = *goal_.change;
@@ -46,6 +48,8 @@ class Planner {
       return {goal_.members_only ? Status::Ok() : InvalidChange("node ", node, " is not a member")};
     }
     if (IsReached(goal_, present_)) return {};
+    // A caller's wish for a node that placement is bringing in makes it an ordinary observer.
+    if (node == present_.arriving) next_.arriving = {};
     switch (kind) {
       case kAddObserver:
         return Seat(node);
@@ -67,6 +71,49 @@ class Planner {
   }
 
  private:
+  ChangeStep PlanPlacement() {
+    if (IsReached(goal_, present_)) return {};
+    for (const auto& [node, directory] : present_.seats) {
+      const Software* software = master_.software.Find(node);
+      if (software == nullptr || software->release >= kRelease11) continue;
+      return {Error(StatusCode::kNotUpgraded, "node ", node, " runs release 1.0")};
+    }
+    if (goal_.placing) return Place(*goal_.placing);
+    if (goal_.roster->empty() || goal_.roster->size() > kMaxRosterBytes) {
+      return {InvalidChange("a roster has 1 to ", kMaxRosterBytes, " bytes")};
+    }
+    next_.roster = goal_.roster;
+    return Finish();
+  }
+
+  // No step leaves fewer voters that work, except for the removal of one too many, which waits
+  // until all the others do.
+  ChangeStep Place(const Placing& placing) {
+    const auto [add, remove, preferred] = placing;
+    const bool adds = add != NodeId{} && !present_.IsVoter(add);
+    if (adds && !present_.seats.contains(add)) {
+      if (present_.arriving != NodeId{}) Unseat(present_.arriving);
+      next_.arriving = add;
+      return Seat(add);
+    }
+    if (present_.seats.contains(remove)) Unseat(remove);
+    if (preferred != NodeId{}) {
+      if (preferred != add && !next_.IsVoter(preferred)) {
+        return {InvalidChange("node ", preferred, " is no voter")};
+      }
+      next_.preferred = preferred;
+    }
+    if (adds) return Promote(add);
+    if (present_.IsVoter(remove) && instance_.peers().IsUp(remove)) {
+      for (const NodeId voter : next_.voters) {
+        if (!instance_.proposer()->IsLevel(voter, now_) || !Executes(voter)) {
+          return {Lagging({voter})};
+        }
+      }
+    }
+    return Finish();
+  }
+
   // Gives `node` a seat for its present data directory. A new member begins as an observer.
   ChangeStep Seat(NodeId node) {
     if (!peers_.IsUp(node)) {
@@ -98,6 +145,8 @@ class Planner {
                            {.smids = replayed ? applier_.used_smids() : applier_.smids(),
                             .has_skips = !present_.skipped.empty(),
                             .has_raised_terms = progress.term_offset != 0,
+                            .has_results = applier_.results().used(),
+                            .has_placement = next_.placed(),
                             .replayed = replayed,
                             .stopped = !progress.stopped.ok()});
   }
@@ -106,6 +155,7 @@ class Planner {
     next_.seats.erase(node);
     std::erase(next_.voters, node);
     next_.former.push_back(node);
+    if (next_.arriving == node) next_.arriving = {};
   }
 
   ChangeStep Replace(NodeId node, NodeId by) {
@@ -122,6 +172,7 @@ class Planner {
     if (Status unfit = CheckSoftware(node); !unfit.ok()) return {std::move(unfit)};
     if (!goal_.force && !HasCaughtUp(node)) return {Lagging({node})};
     next_.voters.insert(std::ranges::upper_bound(next_.voters, node), node);
+    if (next_.arriving == node) next_.arriving = {};
     return Finish();
   }
 
@@ -144,6 +195,7 @@ class Planner {
   // still be far behind, and a voter that cannot execute is no substitute for one that can.
   ChangeStep Finish() {
     if (next_.voters.empty()) return {InvalidChange("the last voter cannot go")};
+    if (!next_.IsVoter(next_.preferred)) next_.preferred = {};
     const bool drops_executor = std::ranges::any_of(
         present_.voters, [&](NodeId voter) { return !next_.IsVoter(voter) && Executes(voter); });
     std::vector<NodeId> reachable;

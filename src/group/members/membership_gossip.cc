@@ -17,8 +17,9 @@ bool MembershipGossip::Screen(NodeId from, std::uint64_t version, const GroupMes
   TrackVersion();
   const bool current = version == version_;
   if (current && (offering_ || notice != nullptr)) informed_[from] = peers_.StartOf(from);
-  if (current && notice != nullptr)
-    highest_mark_ = std::max(highest_mark_, notice->chosen.instance);
+  if (current && notice != nullptr) {
+    heard_settled_ |= notice->settled || notice->chosen.instance > instance_.membership().since;
+  }
   const bool answer = version < version_ || (notice != nullptr && notice->wants_answer);
   if (answer && from != settings_.self && std::ranges::count(to_answer_, from) == 0) {
     to_answer_.push_back(from);
@@ -28,8 +29,8 @@ bool MembershipGossip::Screen(NodeId from, std::uint64_t version, const GroupMes
 
 bool MembershipGossip::settled() const {
   const Membership& membership = instance_.membership();
-  const InstanceId heard = membership.version == version_ ? highest_mark_ : 0;
-  return std::max(heard, instance_.chosen().instance) > membership.since;
+  return (heard_settled_ && membership.version == version_) ||
+         instance_.chosen().instance > membership.since;
 }
 
 bool MembershipGossip::InformedAll() const {
@@ -74,15 +75,15 @@ void MembershipGossip::TrackVersion() {
   if (version_ == instance_.membership().version) return;
   version_ = instance_.membership().version;
   informed_.clear();
-  highest_mark_ = 0;
+  heard_settled_ = false;
   offer_at_ = {};
   offering_ = IsNews();
 }
 
 void MembershipGossip::Tell(NodeId to, bool wants_answer) {
   const Mark mark = gives_mark_ ? instance_.chosen() : Mark{};
-  messenger_.Send(
-      to, MembersNotice{Value(EncodeMembership(instance_.membership())), mark, wants_answer});
+  messenger_.Send(to, MembersNotice{Value(EncodeMembership(instance_.membership())), mark,
+                                    wants_answer, settled()});
 }
 
 }  // namespace synod

@@ -28,7 +28,8 @@ class MembershipGossip {
   // is a MembersNotice, or was sent under another version of the membership.
   bool Screen(NodeId from, std::uint64_t version, const GroupMessage& message);
 
-  // Whether a majority of the present voters is known to have taken over.
+  // Whether a majority of the present voters is known to have taken over, and so to hold the whole
+  // history durably.
   bool settled() const;
 
   // Whether every other member and former member has been heard to have the present membership.
@@ -55,9 +56,9 @@ class MembershipGossip {
 
   std::uint64_t version_ = 0;          // Of the membership to which the next four belong.
   FlatMap<NodeId, StartId> informed_;  // The start in which each node was heard to have it.
-  InstanceId highest_mark_ = 0;        // In any notice.
   Time offer_at_{};
-  bool offering_ = false;  // Some node that is up may not have it.
+  bool heard_settled_ = false;  // A notice has shown that the voters have taken over.
+  bool offering_ = false;       // Some node that is up may not have it.
 
   std::vector<NodeId> to_answer_;  // They have an older version, or have asked.
   bool gives_mark_ = true;

@@ -1,5 +1,7 @@
 #include "group/members/software_check.h"
 
+#include <string_view>
+
 #include "base/text.h"
 #include "group/members/change_plan.h"
 
@@ -15,9 +17,14 @@ Status CheckCanExecute(NodeId node, const Software& software, const LogFeatures&
                  ", which is in use");
   }
   if (software.release != 0) return Status::Ok();
-  if (log.has_skips || log.has_raised_terms) {
-    return Error(StatusCode::kNotUpgraded, "node ", node, " runs release 1.0, which cannot read ",
-                 log.has_skips ? "this group's skips" : "this group's terms");
+  const std::string_view unreadable = log.has_skips          ? "skips"
+                                      : log.has_raised_terms ? "terms"
+                                      : log.has_results      ? "routed calls or request ids"
+                                      : log.has_placement    ? "placement"
+                                                             : "";
+  if (!unreadable.empty()) {
+    return Error(StatusCode::kNotUpgraded, "node ", node,
+                 " runs release 1.0, which cannot read this group's ", unreadable);
   }
   return log.replayed || log.stopped ? Status::Ok()
                                      : ChangeMustWait("the master is replaying its log");

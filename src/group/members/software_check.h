@@ -14,6 +14,8 @@ struct LogFeatures {
   std::vector<Smid> smids{};  // Of its commands. Unless `replayed`, all that the master has.
   bool has_skips = false;
   bool has_raised_terms = false;
+  bool has_results = false;  // Routed runs or request ids.
+  bool has_placement = false;
   bool replayed = true;  // The master has executed all that came before its own term.
   bool stopped = false;  // The master cannot execute, so it will learn no more.
 };

@@ -35,6 +35,7 @@ class ExecutionSupervisor {
 
   // Stops executing until Rebuild, even across restarts.
   void Quarantine(const std::string& why);
+  const StateRecord& record() const { return record_; }
   bool quarantined() const { return !record_.quarantine.empty(); }
 
   // Whether the state and its checkpoint may be wrong, so that no peer or backup may have them.

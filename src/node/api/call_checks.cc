@@ -3,85 +3,47 @@
 #include "base/check.h"
 #include "base/text.h"
 #include "group/group_api.h"
-#include "group/members/change_plan.h"
-#include "node/api/change_all.h"
 
 namespace synod {
 
-Status NotOnThisNode(GroupId group) {
-  return Error(StatusCode::kUnknownGroup, "group ", group, " is not on this node");
-}
-
-Result<GroupPin> CallChecks::ForAnyNode(GroupId id) const {
+Status CallChecks::ForGroup(GroupId id) const {
   if (node_.halted) return NodeStopped();
-  if (GroupPin group = groups_.PinLiving(id)) return group;
-  if (groups_.Tombstone(id)) return Destroyed(id);
-  if (id >= kFirstCreatedGroup) return NotOnThisNode(id);
+  if (id.value() < node_.options.group_count) return Status::Ok();
+  if (id >= kFirstCreatedGroup && id <= kLastCreatedGroup) {
+    return groups_.IsDestroyed(id) ? Destroyed(id) : Status::Ok();
+  }
   return Error(StatusCode::kUnknownGroup, "there is no group ", id, "; the fixed groups are 0 to ",
                node_.options.group_count - 1);
 }
 
-Result<GroupPin> CallChecks::ForMember(GroupId id) const {
-  SYNOD_ASSIGN_OR_RETURN(GroupPin group, ForAnyNode(id));
-  SYNOD_RETURN_IF_ERROR(node_.disk.DirectoryRefusal());
-  SYNOD_RETURN_IF_ERROR(group->Refusal());
-  return group;
+Status CallChecks::ForCall(GroupId id) const {
+  SYNOD_RETURN_IF_ERROR(ForGroup(id));
+  return node_.disk.DirectoryRefusal();
 }
 
-Result<GroupPin> CallChecks::ForWait(GroupId id, Consistency consistency) const {
-  SYNOD_ASSIGN_OR_RETURN(GroupPin group, ForMember(id));
-  SYNOD_RETURN_IF_ERROR(ReadRefusal(consistency));
-  return group;
+Status CallChecks::ForValue(GroupId id, std::size_t bytes) const {
+  SYNOD_RETURN_IF_ERROR(ForCall(id));
+  const std::size_t limit = node_.live.max_value_bytes;
+  if (bytes <= limit) return Status::Ok();
+  return Error(StatusCode::kValueTooLarge, bytes, " bytes are more than the limit of ", limit);
 }
 
-Result<GroupPin> CallChecks::ForProposal(GroupId id, Smid smid, std::size_t bytes) const {
-  SYNOD_ASSIGN_OR_RETURN(GroupPin group, ForMachine(id, smid, bytes));
-  SYNOD_RETURN_IF_ERROR(node_.disk.ProposalRefusal());
-  return group;
+GroupPin CallChecks::Replica(GroupId id) const {
+  GroupPin group = groups_.PinLiving(id);
+  return group != nullptr && group->serves() ? group : nullptr;
 }
 
-Result<GroupPin> CallChecks::ForRead(GroupId id, Smid smid, std::size_t bytes,
-                                     Consistency consistency) const {
-  SYNOD_ASSIGN_OR_RETURN(GroupPin group, ForMachine(id, smid, bytes));
-  SYNOD_RETURN_IF_ERROR(ReadRefusal(consistency));
-  return group;
-}
-
-Result<GroupPin> CallChecks::ForNote(GroupId id, Smid smid, std::size_t bytes) const {
-  SYNOD_ASSIGN_OR_RETURN(GroupPin group, ForMachine(id, smid, /*bytes=*/0));
-  if (bytes <= kMaxNoteBytes) return group;
-  return Error(StatusCode::kValueTooLarge, "a note has at most ", kMaxNoteBytes, " bytes");
-}
-
-Result<GroupPin> CallChecks::ForChange(GroupId id, const MemberChange& change) const {
-  SYNOD_RETURN_IF_ERROR(CheckChange(change));
-  SYNOD_ASSIGN_OR_RETURN(GroupPin group, ForAnyNode(id));
-  SYNOD_RETURN_IF_ERROR(ChangeRefusal(*group, change, node_.options.node_id));
-  return group;
-}
-
-Result<std::vector<GroupPin>> CallChecks::ForChangeOfAll(const MemberChange& change) const {
-  if (node_.halted) return NodeStopped();
-  SYNOD_RETURN_IF_ERROR(CheckChange(change));
-  return GroupsToChange(groups_.PinAllLiving(), change, node_.options.node_id);
-}
-
-Result<GroupPin> CallChecks::ForMachine(GroupId id, Smid smid, std::size_t bytes) const {
-  SYNOD_ASSIGN_OR_RETURN(GroupPin group, ForMember(id));
-  if (!group->Has(smid)) {
-    // The group's factories may have failed.
-    if (Status why = group->status().error; why.code() == StatusCode::kGroupStopped) return why;
-    return Error(StatusCode::kUnknownStateMachine, "group ", id, " has no state machine with SMID ",
-                 smid);
-  }
-  if (const std::size_t limit = node_.live.max_value_bytes; bytes > limit) {
-    return Error(StatusCode::kValueTooLarge, bytes, " bytes are more than the limit of ", limit);
-  }
-  return group;
-}
-
-Status CallChecks::ReadRefusal(Consistency consistency) const {
+Status CallChecks::ForRead(Consistency consistency) const {
   return consistency == Consistency::kLocal ? Status::Ok() : node_.disk.ReadRefusal();
+}
+
+Status CheckRequestId(const ProposeOptions& options) {
+  if (options.request_id.size() > kMaxRequestIdBytes) {
+    return Error(StatusCode::kInvalidArgument, "the request id has ", options.request_id.size(),
+                 " bytes, and may have ", kMaxRequestIdBytes);
+  }
+  if (!options.first_tried || !options.request_id.empty()) return Status::Ok();
+  return {StatusCode::kInvalidArgument, "first_tried is given without a request id"};
 }
 
 }  // namespace synod

@@ -8,6 +8,9 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "group/format/membership_format.h"
+#include "group/format/request.h"
+#include "node/datadir/cluster_roster.h"
 
 namespace synod {
 namespace {
@@ -59,6 +62,7 @@ Status CheckStateMachines(const Options& options) {
   std::set<Smid> smids;
   for (const auto& [smid, factory] : options.state_machines) {
     if (!factory) return Invalid("the factory of SMID ", smid, " is null");
+    if (smid == kResultsSmid) return Invalid("SMID ", smid, " is the library's own");
     if (!smids.insert(smid).second) return Invalid("SMID ", smid, " is registered twice");
   }
   return Status::Ok();
@@ -90,6 +94,17 @@ Status CheckCheckpoints(const Checkpoints& settings) {
                     std::int64_t{1} << 40);
 }
 
+Status CheckPlacement(const Options& options) {
+  constexpr std::int64_t kLongest = std::int64_t{1} << 40;
+  SYNOD_RETURN_IF_ERROR(CheckRange("replicas", options.replicas, 0, kMaxMembers - 1));
+  SYNOD_RETURN_IF_ERROR(CheckRange("the length of zone", options.zone.size(), 0, kMaxZoneBytes));
+  SYNOD_RETURN_IF_ERROR(
+      CheckRange("replace_after in ms", options.replace_after.count(), 1, kLongest));
+  SYNOD_RETURN_IF_ERROR(CheckRange("max_moves", options.max_moves, 1, 1024));
+  if (options.request_ids.max_bytes == 0) return Invalid("request_ids.max_bytes must not be 0");
+  return CheckRange("request_ids.keep in ms", options.request_ids.keep.count(), 1, kLongest);
+}
+
 }  // namespace
 
 Status CheckSettings(const Settings& settings, const Options& options) {
@@ -117,6 +132,7 @@ Status CheckOptions(const Options& options) {
                                    std::int64_t{1} << 40));
   SYNOD_RETURN_IF_ERROR(CheckLimits(options.limits, options));
   SYNOD_RETURN_IF_ERROR(CheckCheckpoints(options.checkpoints));
+  SYNOD_RETURN_IF_ERROR(CheckPlacement(options));
   SYNOD_RETURN_IF_ERROR(CheckTls(options.tls));
   return CheckStateMachines(options);
 }

@@ -7,11 +7,25 @@
 #include "base/text.h"
 #include "node/api/check_options.h"
 #include "node/api/config_warnings.h"
+#include "node/api/group_calls.h"
 #include "node/api/pnode_impl.h"
+#include "node/backup/backups.h"
+#include "node/backup/export_server.h"
 #include "node/datadir/recovery.h"
 #include "storage/custom/custom_log.h"
 
 namespace synod {
+namespace {
+
+LogUsage InTermsOfGroups(LogUsage usage, const LogIds& ids) {
+  for (LogUsage::Pin& pin : usage.pins) pin.group = ids.GroupOf(pin.group);
+  std::erase_if(usage.pins, [](const LogUsage::Pin& pin) {
+    return pin.group >= kFirstLaterLog && pin.group < kFirstCreatedGroup;
+  });
+  return usage;
+}
+
+}  // namespace
 
 Result<std::unique_ptr<Node>> Node::Open(Options options, Runtime runtime) {
   SYNOD_RETURN_IF_ERROR(CheckOptions(options));
@@ -24,8 +38,9 @@ Node::Node(Options options, Runtime runtime)
     : options_(std::move(options)),
       runtime_(std::move(runtime)),
       resources_(options_, runtime_),
-      damage_(options_, runtime_, resources_.reporter),
-      backups_(options_, runtime_, resources_.notifier, resources_.reporter, resources_.halted) {}
+      damage_(options_, runtime_, resources_.reporter) {}
+
+Node::~Node() = default;
 
 Status Node::Start() {
   const Reporter& reporter = resources_.reporter;
@@ -50,21 +65,29 @@ Status Node::Start() {
   });
   loop_ = std::make_unique<Loop>(resources_, *control_, *log_);
   receiver_.emplace(options_.node_id, runtime_.transport, loop_->inbox(), reporter);
-  checks_.emplace(resources_, groups());
   status_.emplace(resources_, *control_, damage_, groups(), *log_);
+  routing_ = std::make_unique<Routing>(resources_, *control_, *loop_);
+  calls_ = std::make_unique<GroupCalls>(resources_, groups(), loop_->env().committers, *routing_);
+  cluster_ = std::make_unique<ClusterManager>(resources_, *control_, groups(), *routing_,
+                                              [this] { return status(); });
+  exports_ = std::make_unique<ExportServer>(*routing_, *log_);
+  backups_ = std::make_unique<Backups>(*cluster_);
   for (const StoredGroup& group : recovery.groups) {
-    if (Status added = registry().AddStored(group); !added.ok()) {
+    if (Status added = loop_->registry().AddStored(group); !added.ok()) {
       static_cast<void>(log_->Close());  // The first error is the one to report.
       return added;
     }
   }
-  WarnOfConfiguration(options_, joins_in_vain, groups().PinAllLiving(), reporter);
+  if (control_->roster.own().replicas == 0) {
+    WarnOfConfiguration(options_, joins_in_vain, groups().PinAllLiving(), reporter);
+  }
 
   runtime_.transport.Start([this](NodeId via, Lane lane, Bytes frame) {
     receiver_->OnFrame(via, lane, std::move(frame));
   });
   runtime_.loop.Post([this] { loop_->inbox().RequestRound(); });
   status_->StartGauges();
+  cluster_->Start();
   return Status::Ok();
 }
 
@@ -89,6 +112,7 @@ Result<std::unique_ptr<Log>> Node::OpenLog() {
       .on_recovery = [this] { OnLogRecovery(); },
       .on_usage =
           [this](LogUsage usage) {
+            usage = InTermsOfGroups(std::move(usage), loop_->log_ids());
             resources_.disk.SetUsage(usage);
             loop_->inbox().OnUsage(std::move(usage));
           },
@@ -118,10 +142,33 @@ std::unique_ptr<PNode> Node::NewApi() {
   return std::unique_ptr<PNode>(new PNode(std::make_unique<PNode::Impl>(*this, nullptr)));
 }
 
-void Node::Backup(const std::string& directory, BackupCallback done, const BackupOptions& options) {
-  std::vector<GroupPin> held = groups().PinAllLiving();
-  std::erase_if(held, [](const GroupPin& group) { return !group->listed(); });
-  backups_.Start(directory, std::move(held), *log_, std::move(done), options);
+Result<GroupStatus> Node::StatusOfAbsent(GroupId group) const {
+  if (HasEnded(group)) return Destroyed(group);
+  GroupStatus status;
+  status.members = routing_->LastKnown(group);
+  if (status.members.version == 0 && group >= kFirstCreatedGroup) {
+    return Error(StatusCode::kUnknownGroup, "group ", group, " is not on this node");
+  }
+  status.error = Error(StatusCode::kNotMember, "this node does not hold group ", group,
+                       status.members.voters.empty() ? "" : "; the voters that it knows of are ",
+                       Join(status.members.voters));
+  return status;
+}
+
+// By the clocks of the group's voters, or if those are not known, of all nodes.
+Result<WallTime> Node::TimeOfAbsent(GroupId group) const {
+  SYNOD_ASSIGN_OR_RETURN(const GroupStatus status, StatusOfAbsent(group));
+  std::vector<NodeId> voters = status.members.voters;
+  if (voters.empty()) {
+    for (const PeerStatus& peer : control_->status.snapshot().peers) voters.push_back(peer.id);
+  }
+  return control_->peers.clocks().Agreed(voters).value_or(runtime_.clock.WallTime());
+}
+
+bool Node::HasEnded(GroupId group) const {
+  const GroupPin replica = groups().PinLiving(group);
+  const GroupMembers members = replica ? replica->status().members : routing_->LastKnown(group);
+  return members.version != 0 && members.voters.empty();
 }
 
 Status Node::TrustDirectory() {
@@ -174,8 +221,10 @@ void Node::Halt() {
 
 Status Node::Close() {
   SYNOD_CHECK(resources_.halted);
-  registry().Close(NodeStopped());
-  backups_.Close(NodeStopped());
+  loop_->registry().Close(NodeStopped());
+  routing_->Close(NodeStopped());
+  cluster_->Close(NodeStopped());
+  backups_->Close(NodeStopped());
   if (lock_) lock_->reset();
   return log_->Close();
 }

@@ -8,7 +8,6 @@
 #include "base/mutex.h"
 #include "node/api/call_checks.h"
 #include "node/api/status_reader.h"
-#include "node/backup/backups.h"
 #include "node/control/damage_watch.h"
 #include "node/control/node_control.h"
 #include "node/control/node_resources.h"
@@ -18,6 +17,13 @@
 #include "synod/pnode.h"
 
 namespace synod {
+
+// These need the generated messages, which the node's users can do without.
+class Backups;
+class ClusterManager;
+class ExportServer;
+class GroupCalls;
+class Routing;
 
 // All the parts of one node, put together on a Runtime. It has no thread or socket of its own, so
 // the simulator can run it. PNode's methods call the parts. Thread-safe.
@@ -31,6 +37,8 @@ class Node {
   // After a failure it has posted nothing.
   static Result<std::unique_ptr<Node>> Open(Options options, Runtime runtime);
 
+  ~Node();
+
   // The public calls of this node, for an owner that brings its own Runtime and stops the node as
   // above. The result must not outlive the node, and its Stop and ReloadTls must not be called.
   std::unique_ptr<PNode> NewApi();
@@ -38,12 +46,18 @@ class Node {
   const Options& options() const { return options_; }
   NodeResources& resources() { return resources_; }
   const GroupTable& groups() const { return loop_->groups(); }
-  const CallChecks& checks() const { return *checks_; }
-  GroupRegistry& registry() { return loop_->registry(); }
+  GroupCalls& calls() { return *calls_; }
+  ClusterManager& cluster() { return *cluster_; }
+  Backups& backups() { return *backups_; }
+  std::shared_ptr<const ClusterRoster> roster() const { return control_->roster.roster(); }
   NodeStatus status() const { return status_->status(); }
 
+  // What this node knows of a group that it does not hold.
+  Result<GroupStatus> StatusOfAbsent(GroupId group) const;
+  Result<WallTime> TimeOfAbsent(GroupId group) const;
+  bool HasEnded(GroupId group) const;  // Whether it is known to be destroyed.
+
   // The public calls that concern the whole node, and need more than one of its parts.
-  void Backup(const std::string& directory, BackupCallback done, const BackupOptions& options);
   Status TrustDirectory();
   void SetMasterPriority(std::uint32_t priority);
   void SetTrimmingPaused(bool paused);
@@ -84,10 +98,12 @@ class Node {
   std::unique_ptr<NodeControl> control_;
   std::unique_ptr<Loop> loop_;
   std::optional<FrameReceiver> receiver_;
-  std::optional<CallChecks> checks_;
   std::optional<StatusReader> status_;
-
-  Backups backups_;
+  std::unique_ptr<Routing> routing_;
+  std::unique_ptr<GroupCalls> calls_;
+  std::unique_ptr<ClusterManager> cluster_;
+  std::unique_ptr<ExportServer> exports_;
+  std::unique_ptr<Backups> backups_;
 };
 
 }  // namespace synod

@@ -1,5 +1,5 @@
-// The public calls. Each finds its group through CallChecks and hands over to GroupApi, and each
-// blocking one waits for its asynchronous form.
+// The public calls. Each hands over to GroupCalls or to the ClusterManager, and each blocking one
+// waits for its asynchronous form.
 #include "synod/pnode.h"
 
 #include <xxhash.h>
@@ -10,10 +10,14 @@
 #include "base/check.h"
 #include "base/text.h"
 #include "group/group_api.h"
+#include "group/members/change_plan.h"
 #include "node/api/blocking.h"
-#include "node/api/change_all.h"
 #include "node/api/check_options.h"
+#include "node/api/group_calls.h"
 #include "node/api/pnode_impl.h"
+#include "node/backup/backups.h"
+#include "node/cluster/change_all.h"
+#include "node/cluster/node_operations.h"
 
 namespace synod {
 namespace {
@@ -22,6 +26,16 @@ namespace {
 template <typename Callback>
 void Refuse(Node& node, Callback& done, Status why) {
   node.resources().notifier.Refuse(std::move(done), std::move(why));
+}
+
+// Starts a call on the whole cluster, about `subject`.
+void Operate(Node& node, NodeId subject, Duration timeout, Operation::OnProgress on_progress,
+             ChangeAllCallback done, const auto& start) {
+  if (node.resources().halted) return Refuse(node, done, NodeStopped());
+  if (subject == NodeId{}) {
+    return Refuse(node, done, {StatusCode::kInvalidArgument, "there is no node 0"});
+  }
+  start(node.cluster().Begin(timeout, std::move(on_progress), std::move(done)));
 }
 
 }  // namespace
@@ -73,9 +87,7 @@ Result<Receipt> PNode::Propose(GroupId group, Smid smid, std::string_view value,
 
 void PNode::ProposeAsync(GroupId group, Smid smid, std::string_view value, ProposeCallback done,
                          const ProposeOptions& options) {
-  const Result<GroupPin> found = impl_->node.checks().ForProposal(group, smid, value.size());
-  if (!found.ok()) return Refuse(impl_->node, done, found.status());
-  found.value()->Propose({smid, options.if_term, value}, std::move(done), options);
+  impl_->node.calls().Propose(group, smid, value, std::move(done), options);
 }
 
 Result<std::string> PNode::Read(GroupId group, Smid smid, std::string_view query,
@@ -86,13 +98,7 @@ Result<std::string> PNode::Read(GroupId group, Smid smid, std::string_view query
 
 void PNode::ReadAsync(GroupId group, Smid smid, std::string_view query, ReadCallback done,
                       const ReadOptions& options) {
-  const Result<GroupPin> found =
-      impl_->node.checks().ForRead(group, smid, query.size(), options.consistency);
-  if (!found.ok()) return Refuse(impl_->node, done, found.status());
-  Visitor visitor = [query = std::string(query)](StateMachine& machine) {
-    return machine.Query(query);
-  };
-  found.value()->Read({smid, std::move(visitor), std::move(done), query.size()}, options);
+  impl_->node.calls().Read(group, smid, query, std::move(done), options);
 }
 
 Result<std::string> PNode::Visit(GroupId group, Smid smid, Visitor visitor,
@@ -104,16 +110,19 @@ Result<std::string> PNode::Visit(GroupId group, Smid smid, Visitor visitor,
 
 void PNode::VisitAsync(GroupId group, Smid smid, Visitor visitor, ReadCallback done,
                        const ReadOptions& options) {
-  const Result<GroupPin> found = impl_->node.checks().ForRead(group, smid, 0, options.consistency);
-  if (!found.ok()) return Refuse(impl_->node, done, found.status());
-  found.value()->Read({smid, std::move(visitor), std::move(done)}, options);
+  GroupCalls& calls = impl_->node.calls();
+  calls.OnReplica(group, std::move(done), options.timeout,
+                  [&](GroupApi& replica, ReadCallback end) {
+                    Status why = replica.CheckMachine(smid);
+                    if (why.ok()) why = calls.checks().ForRead(options.consistency);
+                    if (!why.ok()) return calls.Refuse(end, std::move(why));
+                    replica.Read({smid, std::move(visitor), std::move(end)}, options);
+                  });
 }
 
 Status PNode::TellMaster(GroupId group, Smid smid, std::string_view value,
                          const TellOptions& /*options*/) {
-  SYNOD_ASSIGN_OR_RETURN(const GroupPin found,
-                         impl_->node.checks().ForNote(group, smid, value.size()));
-  return found->TellMaster(smid, value);
+  return impl_->node.calls().TellMaster(group, smid, value);
 }
 
 Result<LogPage> PNode::ReadLog(GroupId group, Position from, const ReadLogOptions& options) {
@@ -123,9 +132,10 @@ Result<LogPage> PNode::ReadLog(GroupId group, Position from, const ReadLogOption
 
 void PNode::ReadLogAsync(GroupId group, Position from, ReadLogCallback done,
                          const ReadLogOptions& options) {
-  const Result<GroupPin> found = impl_->node.checks().ForMember(group);
-  if (!found.ok()) return Refuse(impl_->node, done, found.status());
-  found.value()->ReadLog(from, std::move(done), options);
+  impl_->node.calls().OnReplica(group, std::move(done), options.timeout,
+                                [&](GroupApi& replica, ReadLogCallback end) {
+                                  replica.ReadLog(from, std::move(end), options);
+                                });
 }
 
 Result<Position> PNode::WaitFor(GroupId group, Position position, const WaitOptions& options) {
@@ -135,9 +145,14 @@ Result<Position> PNode::WaitFor(GroupId group, Position position, const WaitOpti
 
 void PNode::WaitForAsync(GroupId group, Position position, PositionCallback done,
                          const WaitOptions& options) {
-  const Result<GroupPin> found = impl_->node.checks().ForWait(group, options.consistency);
-  if (!found.ok()) return Refuse(impl_->node, done, found.status());
-  found.value()->WaitFor(position, std::move(done), options);
+  GroupCalls& calls = impl_->node.calls();
+  calls.OnReplica(group, std::move(done), options.timeout,
+                  [&](GroupApi& replica, PositionCallback end) {
+                    if (Status why = calls.checks().ForRead(options.consistency); !why.ok()) {
+                      return calls.Refuse(end, std::move(why));
+                    }
+                    replica.WaitFor(position, std::move(end), options);
+                  });
 }
 
 // A replica's state.
@@ -149,9 +164,10 @@ Result<Position> PNode::Checkpoint(GroupId group, const CheckpointOptions& optio
 
 void PNode::CheckpointAsync(GroupId group, PositionCallback done,
                             const CheckpointOptions& options) {
-  const Result<GroupPin> found = impl_->node.checks().ForMember(group);
-  if (!found.ok()) return Refuse(impl_->node, done, found.status());
-  found.value()->TakeCheckpoint(std::move(done), options);
+  impl_->node.calls().OnReplica(group, std::move(done), options.timeout,
+                                [&](GroupApi& replica, PositionCallback end) {
+                                  replica.TakeCheckpoint(std::move(end), options);
+                                });
 }
 
 Result<Position> PNode::RebuildReplica(GroupId group, const RebuildOptions& options) {
@@ -161,9 +177,9 @@ Result<Position> PNode::RebuildReplica(GroupId group, const RebuildOptions& opti
 
 void PNode::RebuildReplicaAsync(GroupId group, PositionCallback done,
                                 const RebuildOptions& options) {
-  const Result<GroupPin> found = impl_->node.checks().ForMember(group);
-  if (!found.ok()) return Refuse(impl_->node, done, found.status());
-  found.value()->Rebuild(std::move(done), options);
+  impl_->node.calls().OnReplica(
+      group, std::move(done), options.timeout,
+      [&](GroupApi& replica, PositionCallback end) { replica.Rebuild(std::move(end), options); });
 }
 
 Result<Position> PNode::SkipCommand(GroupId group, Position position, const SkipOptions& options) {
@@ -171,11 +187,14 @@ Result<Position> PNode::SkipCommand(GroupId group, Position position, const Skip
       [&](PositionCallback done) { SkipCommandAsync(group, position, std::move(done), options); });
 }
 
+// A skip is decided as a change of members is.
 void PNode::SkipCommandAsync(GroupId group, Position position, PositionCallback done,
                              const SkipOptions& options) {
-  const Result<GroupPin> found = impl_->node.checks().ForMember(group);
-  if (!found.ok()) return Refuse(impl_->node, done, found.status());
-  found.value()->Skip(position, std::move(done), options);
+  auto report = [position, done = std::move(done)](const Result<GroupMembers>& end) mutable {
+    if (done) done(end.ok() ? Result<Position>(position) : end.status());
+  };
+  impl_->node.calls().Change(group, {.force = options.force, .skip = position}, std::move(report),
+                             options.timeout);
 }
 
 Result<Comparison> PNode::CompareReplicas(GroupId group, const CompareOptions& options) {
@@ -185,9 +204,7 @@ Result<Comparison> PNode::CompareReplicas(GroupId group, const CompareOptions& o
 
 void PNode::CompareReplicasAsync(GroupId group, ComparisonCallback done,
                                  const CompareOptions& options) {
-  const Result<GroupPin> found = impl_->node.checks().ForMember(group);
-  if (!found.ok()) return Refuse(impl_->node, done, found.status());
-  found.value()->Compare(std::move(done), options);
+  impl_->node.calls().Compare(group, std::move(done), options.timeout);
 }
 
 Result<BackupProgress> PNode::Backup(std::string_view directory, const BackupOptions& options) {
@@ -198,7 +215,7 @@ Result<BackupProgress> PNode::Backup(std::string_view directory, const BackupOpt
 void PNode::BackupAsync(std::string_view directory, BackupCallback done,
                         const BackupOptions& options) {
   if (impl_->node.resources().halted) return Refuse(impl_->node, done, NodeStopped());
-  impl_->node.Backup(std::string(directory), std::move(done), options);
+  impl_->node.backups().Start(std::string(directory), std::move(done), options);
 }
 
 // Masters and members.
@@ -213,9 +230,7 @@ void PNode::TransferMasterAsync(GroupId group, NodeId to, TermCallback done,
   if (to == NodeId{}) {
     return Refuse(impl_->node, done, {StatusCode::kInvalidArgument, "there is no node 0"});
   }
-  const Result<GroupPin> found = impl_->node.checks().ForMember(group);
-  if (!found.ok()) return Refuse(impl_->node, done, found.status());
-  found.value()->TransferMaster(to, std::move(done), options);
+  impl_->node.calls().TransferMaster(group, to, std::move(done), options.timeout);
 }
 
 Result<Term> PNode::Resign(GroupId group, const MasterOptions& options) {
@@ -223,9 +238,7 @@ Result<Term> PNode::Resign(GroupId group, const MasterOptions& options) {
 }
 
 void PNode::ResignAsync(GroupId group, TermCallback done, const MasterOptions& options) {
-  const Result<GroupPin> found = impl_->node.checks().ForMember(group);
-  if (!found.ok()) return Refuse(impl_->node, done, found.status());
-  found.value()->TransferMaster(NodeId{}, std::move(done), options);
+  impl_->node.calls().TransferMaster(group, NodeId{}, std::move(done), options.timeout);
 }
 
 Result<GroupMembers> PNode::ChangeMembers(GroupId group, const MemberChange& change,
@@ -236,10 +249,9 @@ Result<GroupMembers> PNode::ChangeMembers(GroupId group, const MemberChange& cha
 
 void PNode::ChangeMembersAsync(GroupId group, const MemberChange& change, MembersCallback done,
                                const ChangeOptions& options) {
-  const Result<GroupPin> found = impl_->node.checks().ForChange(group, change);
-  if (!found.ok()) return Refuse(impl_->node, done, found.status());
-  found.value()->Change({change, options.force, options.if_version}, std::move(done),
-                        options.timeout);
+  if (Status why = CheckChange(change); !why.ok()) return Refuse(impl_->node, done, std::move(why));
+  impl_->node.calls().Change(group, {change, options.force, options.if_version}, std::move(done),
+                             options.timeout);
 }
 
 Result<ChangeProgress> PNode::ChangeAllGroups(const MemberChange& change,
@@ -250,11 +262,9 @@ Result<ChangeProgress> PNode::ChangeAllGroups(const MemberChange& change,
 
 void PNode::ChangeAllGroupsAsync(const MemberChange& change, ChangeAllCallback done,
                                  const ChangeAllOptions& options) {
-  Result<std::vector<GroupPin>> found = impl_->node.checks().ForChangeOfAll(change);
-  if (!found.ok()) return Refuse(impl_->node, done, found.status());
-  NodeResources& node = impl_->node.resources();
-  ChangeAll(std::move(found).value(), change, std::move(done), options, node.runtime.clock,
-            node.notifier);
+  if (Status why = CheckChange(change); !why.ok()) return Refuse(impl_->node, done, std::move(why));
+  Operate(impl_->node, change.node, options.timeout, options.on_progress, std::move(done),
+          [&](const auto& operation) { ChangeAll(operation, change, options.force); });
 }
 
 Result<GroupId> PNode::CreateGroup(const GroupMembers& members, const CreateOptions& options) {
@@ -264,8 +274,9 @@ Result<GroupId> PNode::CreateGroup(const GroupMembers& members, const CreateOpti
 
 void PNode::CreateGroupAsync(const GroupMembers& members, GroupCallback done,
                              const CreateOptions& options) {
-  if (impl_->node.resources().halted) return Refuse(impl_->node, done, NodeStopped());
-  impl_->node.registry().Create(members, std::move(done), options.timeout);
+  const bool leaves_choice = members.voters.empty() && members.observers.empty();
+  impl_->node.calls().Create(leaves_choice ? impl_->node.cluster().ChooseMembers() : members,
+                             std::move(done), options.timeout);
 }
 
 Result<GroupId> PNode::DestroyGroup(GroupId group, const DestroyOptions& options) {
@@ -280,18 +291,90 @@ void PNode::DestroyGroupAsync(GroupId group, GroupCallback done, const DestroyOp
         node, done,
         Error(StatusCode::kInvalidArgument, "group ", group, " is fixed, and cannot be destroyed"));
   }
-  // A group that is or was here is unknown only once it has been destroyed.
-  const bool was_here = node.groups().PinLiving(group) != nullptr || node.groups().Tombstone(group);
-  MembersCallback report = [group, was_here,
-                            done = std::move(done)](const Result<GroupMembers>& end) mutable {
-    const bool gone = end.ok() || (was_here && end.status().code() == StatusCode::kUnknownGroup);
+  // Only the group's last membership shows that it has been, and is no more.
+  auto report = [&node, group, done = std::move(done)](const Result<GroupMembers>& end) mutable {
+    const bool gone =
+        end.ok() || (end.status().code() == StatusCode::kUnknownGroup && node.HasEnded(group));
     if (done) done(gone ? Result<GroupId>(group) : end.status());
   };
-  Result<GroupPin> found = node.checks().ForMember(group);
-  // A group that is on its way out answers once that is durable.
-  if (found.status().code() == StatusCode::kUnknownGroup) found = node.checks().ForAnyNode(group);
-  if (!found.ok()) return Refuse(node, report, found.status());
-  found.value()->Change({}, std::move(report), options.timeout);
+  node.calls().Change(group, {}, std::move(report), options.timeout);
+}
+
+// The cluster.
+
+Result<GroupLocation> PNode::LocateGroup(GroupId group, const LocateOptions& options) {
+  return Await<GroupLocation>(
+      [&](LocationCallback done) { LocateGroupAsync(group, std::move(done), options); });
+}
+
+void PNode::LocateGroupAsync(GroupId group, LocationCallback done, const LocateOptions& options) {
+  impl_->node.calls().Locate(group, std::move(done), options.timeout);
+}
+
+Result<ClusterStatus> PNode::GetClusterStatus(const ClusterStatusOptions& options) {
+  return Await<ClusterStatus>(
+      [&](ClusterStatusCallback done) { GetClusterStatusAsync(std::move(done), options); });
+}
+
+void PNode::GetClusterStatusAsync(ClusterStatusCallback done, const ClusterStatusOptions& options) {
+  if (impl_->node.resources().halted) return Refuse(impl_->node, done, NodeStopped());
+  impl_->node.cluster().GetStatus(options.timeout, std::move(done));
+}
+
+Result<ChangeProgress> PNode::Decommission(NodeId node, const DecommissionOptions& options) {
+  return Await<ChangeProgress>(
+      [&](ChangeAllCallback done) { DecommissionAsync(node, std::move(done), options); });
+}
+
+void PNode::DecommissionAsync(NodeId node, ChangeAllCallback done,
+                              const DecommissionOptions& options) {
+  Operate(impl_->node, node, options.timeout, options.on_progress, std::move(done),
+          [&](const auto& operation) { synod::Decommission(operation, node); });
+}
+
+Result<ChangeProgress> PNode::Recommission(NodeId node, const PlacementOptions& options) {
+  return Await<ChangeProgress>(
+      [&](ChangeAllCallback done) { RecommissionAsync(node, std::move(done), options); });
+}
+
+void PNode::RecommissionAsync(NodeId node, ChangeAllCallback done,
+                              const PlacementOptions& options) {
+  Operate(impl_->node, node, options.timeout, nullptr, std::move(done),
+          [&](const auto& operation) { synod::Recommission(operation, node); });
+}
+
+Result<bool> PNode::SetPlacementPaused(bool paused, const PlacementOptions& options) {
+  return Await<bool>(
+      [&](PausedCallback done) { SetPlacementPausedAsync(paused, std::move(done), options); });
+}
+
+void PNode::SetPlacementPausedAsync(bool paused, PausedCallback done,
+                                    const PlacementOptions& options) {
+  auto report = [paused, done = std::move(done)](const Result<ChangeProgress>& end) mutable {
+    if (done) done(end.ok() ? Result<bool>(paused) : end.status());
+  };
+  Operate(impl_->node, id(), options.timeout, nullptr, std::move(report),
+          [&](const auto& operation) { SetPaused(operation, paused); });
+}
+
+Result<ChangeProgress> PNode::Drain(NodeId node, const DrainOptions& options) {
+  return Await<ChangeProgress>(
+      [&](ChangeAllCallback done) { DrainAsync(node, std::move(done), options); });
+}
+
+void PNode::DrainAsync(NodeId node, ChangeAllCallback done, const DrainOptions& options) {
+  Operate(impl_->node, node, options.timeout, options.on_progress, std::move(done),
+          [&](const auto& operation) { synod::Drain(operation, node, options.undo); });
+}
+
+Result<ChangeProgress> PNode::DropLeftGroups(NodeId node, const DropOptions& options) {
+  return Await<ChangeProgress>(
+      [&](ChangeAllCallback done) { DropLeftGroupsAsync(node, std::move(done), options); });
+}
+
+void PNode::DropLeftGroupsAsync(NodeId node, ChangeAllCallback done, const DropOptions& options) {
+  Operate(impl_->node, node, options.timeout, nullptr, std::move(done),
+          [&](const auto& operation) { synod::DropLeftGroups(operation, node); });
 }
 
 // Status.
@@ -299,7 +382,7 @@ void PNode::DestroyGroupAsync(GroupId group, GroupCallback done, const DestroyOp
 std::vector<GroupId> PNode::ListGroups(const StatusOptions& /*options*/) const {
   std::vector<GroupId> ids;
   for (const GroupPin& group : impl_->node.groups().PinAllLiving()) {
-    if (group->status().members.version != 0 && group->Refusal().ok()) ids.push_back(group->id());
+    if (group->serves() && group->listed()) ids.push_back(group->id());
   }
   return ids;
 }
@@ -314,17 +397,20 @@ bool PNode::IsMaster(GroupId group, const StatusOptions& options) const {
 }
 
 Result<WallTime> PNode::GetGroupTime(GroupId group, const StatusOptions& /*options*/) const {
-  SYNOD_ASSIGN_OR_RETURN(const GroupPin found, impl_->node.checks().ForAnyNode(group));
-  return found->Now();
+  SYNOD_RETURN_IF_ERROR(impl_->node.calls().checks().ForGroup(group));
+  if (const GroupPin replica = impl_->node.groups().PinLiving(group)) return replica->Now();
+  return impl_->node.TimeOfAbsent(group);
 }
 
 Result<GroupStatus> PNode::GetGroupStatus(GroupId group, const StatusOptions& /*options*/) const {
-  SYNOD_ASSIGN_OR_RETURN(const GroupPin found, impl_->node.checks().ForAnyNode(group));
-  GroupStatus status = found->status();
+  SYNOD_RETURN_IF_ERROR(impl_->node.calls().checks().ForGroup(group));
+  const GroupPin replica = impl_->node.groups().PinLiving(group);
+  if (replica == nullptr) return impl_->node.StatusOfAbsent(group);
+  GroupStatus status = replica->status();
   const bool has_no_members = status.members.voters.empty();
   if (has_no_members && status.members.version != 0) return Destroyed(group);
   if (has_no_members && group >= kFirstCreatedGroup && status.error.ok())
-    return NotOnThisNode(group);
+    return impl_->node.StatusOfAbsent(group);
   return status;
 }
 

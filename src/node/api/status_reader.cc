@@ -56,7 +56,11 @@ Status StatusReader::Readiness(const NodeStatusSnapshot& snapshot) const {
   }
   if (snapshot.disk_stalled) return NotReady("the disk has stalled");
   if (const Status refusal = node_.disk.ProposalRefusal(); !refusal.ok()) return NotReady(refusal);
-  return ReadinessOf(groups_.PinAllLiving());
+  const std::shared_ptr<const ClusterRoster> roster = control_.roster.roster();
+  const NodeState state = roster->StateOf(node_.options.node_id);
+  if (state == NodeState::kRetired) return NotReady(kRetiredNode);
+  const bool placed = roster->replicas != 0 && state != NodeState::kUnlisted;
+  return ReadinessOf(groups_.PinAllLiving(), /*needs_groups=*/!placed);
 }
 
 void StatusReader::StartGauges() const {

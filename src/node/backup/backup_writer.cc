@@ -21,26 +21,6 @@ Membership Unseated(const GroupMembers& members) {
   return membership;
 }
 
-// Checked and durable.
-Status CopyCheckpoint(FileSystem& files, const Checkpoint& checkpoint, const std::string& parent,
-                      const std::atomic<bool>& halted) {
-  const CheckpointManifest& manifest = checkpoint.manifest();
-  const Checkpoint copy(parent, ExportName(manifest.group), manifest, checkpoint.encoded());
-  SYNOD_RETURN_IF_ERROR(files.CreateDirectories(copy.directory()));
-  std::uint64_t block = 0;
-  for (std::size_t number = 0; number < copy.manifest().files.size(); ++number) {
-    SYNOD_ASSIGN_OR_RETURN(const auto file, files.Open(CheckpointFilePath(copy.directory(), number),
-                                                       OpenMode::kWrite));
-    for (; block < copy.block_count() && copy.Locate(block).file == number; ++block) {
-      if (halted) return {StatusCode::kStopped, "the node has stopped"};
-      SYNOD_ASSIGN_OR_RETURN(const Value data, checkpoint.ReadBlock(files, block));
-      SYNOD_RETURN_IF_ERROR(file->WriteAt(copy.Locate(block).offset, data.view()));
-    }
-    SYNOD_RETURN_IF_ERROR(file->Sync());
-  }
-  return copy.Seal(files);
-}
-
 }  // namespace
 
 BackupWriter::BackupWriter(std::string directory, const Options& options, const Runtime& runtime)
@@ -62,32 +42,74 @@ Status BackupWriter::Open() {
   return files_.CreateDirectories(checkpoint_directory());
 }
 
-Status BackupWriter::Begin(GroupId group, const Export& from, const std::atomic<bool>& halted) {
+Status BackupWriter::DropCheckpoint(GroupId group) {
+  file_.reset();
+  return files_.Remove(Text(checkpoint_directory(), "/", ExportName(group)));
+}
+
+Status BackupWriter::Begin(GroupId group, const Value& manifest, bool in_place) {
   group_ = group;
   mark_ = {};
-  if (group >= kFirstCreatedGroup) unstored_.push_back(ArrivalRecord(++arrivals_, group));
-  if (!from.checkpoint) return Status::Ok();
-  const Checkpoint& checkpoint = *from.checkpoint;
-  if (!from.in_place) {
-    SYNOD_RETURN_IF_ERROR(CopyCheckpoint(files_, checkpoint, checkpoint_directory(), halted));
+  checkpoint_.reset();
+  if (manifest.size() == 0) return Status::Ok();
+  SYNOD_ASSIGN_OR_RETURN(CheckpointManifest decoded, DecodeManifest(manifest.view()));
+  checkpoint_ = std::make_unique<const Checkpoint>(checkpoint_directory(), ExportName(group),
+                                                   std::move(decoded), manifest);
+  in_place_ = in_place;
+  blocks_ = in_place ? checkpoint_->block_count() : 0;
+  if (in_place) bytes_ += checkpoint_->bytes();
+  return in_place ? Status::Ok() : files_.CreateDirectories(checkpoint_->directory());
+}
+
+std::optional<std::uint64_t> BackupWriter::next_block() const {
+  return checkpoint_ && blocks_ < checkpoint_->block_count() ? std::optional(blocks_)
+                                                             : std::nullopt;
+}
+
+Status BackupWriter::AddBlock(const Value& data) {
+  const Checkpoint::Block block = checkpoint_->Locate(blocks_);
+  if (data.size() != block.size || data.digest() != block.hash) {
+    return Error(StatusCode::kCorruption, "block ", blocks_, " of its checkpoint is damaged");
   }
-  mark_ = checkpoint.apply_state().mark;
-  bytes_ += checkpoint.bytes();
+  if (block.offset == 0) {
+    SYNOD_ASSIGN_OR_RETURN(
+        file_,
+        files_.Open(CheckpointFilePath(checkpoint_->directory(), block.file), OpenMode::kWrite));
+  }
+  ++blocks_;
+  bytes_ += data.size();
+  return file_->WriteAt(block.offset, data.view());
+}
+
+// Empty files have no blocks, and come to be here.
+Status BackupWriter::EndCheckpoint() {
+  file_.reset();
+  if (group_ >= kFirstCreatedGroup) unstored_.push_back(ArrivalRecord(++arrivals_, group_));
+  if (!checkpoint_) return Status::Ok();
+  for (std::size_t number = 0; !in_place_ && number < checkpoint_->manifest().files.size();
+       ++number) {
+    SYNOD_ASSIGN_OR_RETURN(
+        const auto file,
+        files_.Open(CheckpointFilePath(checkpoint_->directory(), number), OpenMode::kWrite));
+    SYNOD_RETURN_IF_ERROR(file->Sync());
+  }
+  if (!in_place_) SYNOD_RETURN_IF_ERROR(checkpoint_->Seal(files_));
+  mark_ = checkpoint_->apply_state().mark;
   unstored_.push_back(
-      CheckpointAsRecord(group, {ExportName(group), checkpoint.encoded().digest()}));
-  unstored_.push_back({RecordKind::kTrim, group, mark_.instance, {}});
+      CheckpointAsRecord(group_, {ExportName(group_), checkpoint_->encoded().digest()}));
+  unstored_.push_back({RecordKind::kTrim, group_, mark_.instance, {}});
   return Status::Ok();
 }
 
-Status BackupWriter::AddValues(std::vector<Record> entries) {
-  if (entries.empty()) {
-    return Error(StatusCode::kTrimmed, "instance ", mark_.instance + 1, " has left the log");
-  }
-  for (Record& entry : entries) {
-    mark_ = mark_.Next(entry.value);
-    bytes_ += entry.value.size();
-    unstored_bytes_ += entry.value.size();
-    unstored_.push_back(std::move(entry));
+Status BackupWriter::AddValues(const Value& page) {
+  for (Decoder in(page.view()); !in.empty();) {
+    const std::string_view bytes = in.Take(in.Varint());
+    if (!in.ok()) return {StatusCode::kCorruption, "a page of its log is malformed"};
+    Value value(page.bytes().Slice(bytes));
+    mark_ = mark_.Next(value);
+    bytes_ += value.size();
+    unstored_bytes_ += value.size();
+    unstored_.push_back(ChosenRecord(group_, mark_.instance, std::move(value)));
   }
   return StoreIfLarge();
 }

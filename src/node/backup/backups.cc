@@ -1,7 +1,9 @@
 #include "node/backup/backups.h"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
+#include <vector>
 
 #include "base/check.h"
 #include "base/text.h"
@@ -10,27 +12,26 @@
 namespace synod {
 namespace {
 
-// A group without a majority fails the backup well before its deadline.
-constexpr int kBackupReadLeases = 10;
-constexpr Duration kShortestBackupRead = std::chrono::seconds(30);
+// A group that cannot be reached, or is busy, fails the backup well before its deadline.
+constexpr int kBackupPatienceLeases = 10;
+constexpr Duration kShortestBackupPatience = std::chrono::seconds(30);
 constexpr Duration kBackupRetry = std::chrono::milliseconds(20);
-constexpr InstanceId kBackupPageInstances = 8192;
 
 }  // namespace
 
 struct Backups::Job {
   Job(const std::string& to, const Options& options, const Runtime& runtime)
-      : directory(to), writer(to, options, runtime) {}
+      : directory(to),
+        writer(to, options, runtime),
+        patience(
+            std::max<Duration>(kShortestBackupPatience, kBackupPatienceLeases * options.lease)) {}
 
-  GroupApi& group() const {
-    SYNOD_CHECK(progress.groups_done < groups.size());
-    return *groups[progress.groups_done];
-  }
+  GroupId group() const { return groups.at(progress.groups_done); }
 
   const std::string directory;
   BackupWriter writer;
-  std::vector<GroupPin> groups;
-  Log* log = nullptr;
+  const Duration patience;
+  std::vector<GroupId> groups;
   BackupCallback done;
   std::shared_ptr<std::function<void(const BackupProgress&)>> on_progress;
   Time deadline;
@@ -38,59 +39,76 @@ struct Backups::Job {
 
   // Of the group that is being copied, if `in_group`.
   bool in_group = false;
-  GroupMembers members;
-  std::vector<Position> skipped;
-  InstanceId through = 0;  // The last instance to copy.
-  Time patient_until;      // Until when a busy group is asked again.
+  bool has_base = false;  // Its checkpoint is in the backup, or it needs none.
+  NodeId source;          // Zero between exports.
+  routing::Export exported;
+  Time patient_until;  // Until when it is asked for again after a failure.
 };
 
-Backups::Backups(const Options& options, const Runtime& runtime, Notifier& notifier,
-                 const Reporter& reporter, const std::atomic<bool>& halted)
-    : options_(options),
-      runtime_(runtime),
-      notifier_(notifier),
-      reporter_(reporter),
-      halted_(halted) {}
+Backups::Backups(ClusterManager& cluster) : cluster_(cluster), env_(cluster.env()) {}
 
 Backups::~Backups() = default;
 
-void Backups::Start(const std::string& directory, std::vector<GroupPin> groups, Log& log,
-                    BackupCallback done, const BackupOptions& options) {
+void Backups::Start(const std::string& directory, BackupCallback done,
+                    const BackupOptions& options) {
   MutexLock lock(mutex_);
   Status refusal = closed_;
   if (refusal.ok() && job_) {
     refusal = Error(StatusCode::kTooManyWaiters, "a backup to ", job_->directory, " is under way");
-  } else if (refusal.ok() && groups.empty()) {
-    refusal = {StatusCode::kNotMember, "this node is a member of no group"};
   }
   if (!refusal.ok()) {
     lock.Unlock();
-    return notifier_.Refuse(std::move(done), std::move(refusal));
+    return env_.node.notifier.Refuse(std::move(done), std::move(refusal));
   }
-  job_ = std::make_unique<Job>(directory, options_, runtime_);
+  job_ = std::make_unique<Job>(directory, env_.node.options, env_.node.runtime);
   Job& job = *job_;
-  job.progress.groups = groups.size();
-  job.groups = std::move(groups);
-  job.log = &log;
   job.done = std::move(done);
   job.on_progress = std::make_shared<decltype(options.on_progress)>(options.on_progress);
-  job.deadline = After(runtime_.clock.Now(), options.timeout);
+  job.deadline = After(env_.Now(), options.timeout);
   lock.Unlock();
-  Then(job, [this, &job] {
-    SYNOD_RETURN_IF_ERROR(job.writer.Open());
-    return NextGroup(job);
+  Then(job, [this, &job] { return ListGroups(job); });
+}
+
+// A step either fails or arranges for the next. Once the node has halted, Close ends the job.
+void Backups::Then(Job& job, Function<Status()> step) {
+  if (env_.node.halted) return;
+  env_.node.runtime.snapshots.Post([this, &job, step = std::move(step)]() mutable {
+    if (env_.node.halted) return;
+    const Status status = env_.Now() < job.deadline
+                              ? step()
+                              : Status(StatusCode::kDeadlineExceeded, "the backup timed out");
+    if (status.ok()) return;
+    EndExport(job);
+    End(status);
   });
 }
 
-// A step either fails or arranges for the next. If the executor has stopped, Close ends the job.
-void Backups::Then(Job& job, Function<Status()> step) {
-  runtime_.snapshots.Post([this, &job, step = std::move(step)]() mutable {
-    if (halted_) return;
-    const Status status = runtime_.clock.Now() < job.deadline
-                              ? step()
-                              : Status(StatusCode::kDeadlineExceeded, "the backup timed out");
-    if (!status.ok()) End(status);
+AnswerCallback Backups::Then(Job& job, Status (Backups::*step)(Job&, const Answer&)) {
+  return [this, &job, step](Answer answer) {
+    Then(job,
+         [this, &job, step, answer = std::move(answer)] { return (this->*step)(job, answer); });
+  };
+}
+
+Status Backups::ListGroups(Job& job) {
+  const auto fail = [this, &job](const Result<ChangeProgress>& end) {
+    Then(job, [why = end.status()] { return why; });
+  };
+  const auto listing =
+      cluster_.Begin(std::min(job.patience, job.deadline - env_.Now()), nullptr, fail);
+  listing->WithCensus([this, &job](const Census& census) {
+    std::vector<GroupId> groups;
+    for (const auto& [id, group] : census.groups) groups.push_back(id);
+    Then(job,
+         [this, &job, groups = std::move(groups), complete = census.CheckComplete()]() mutable {
+           SYNOD_RETURN_IF_ERROR(complete);
+           job.groups = std::move(groups);
+           job.progress.groups = job.groups.size();
+           SYNOD_RETURN_IF_ERROR(job.writer.Open());
+           return NextGroup(job);
+         });
   });
+  return Status::Ok();
 }
 
 Status Backups::NextGroup(Job& job) {
@@ -101,96 +119,116 @@ Status Backups::NextGroup(Job& job) {
     End(Status::Ok());
     return Status::Ok();
   }
-  const Duration patience =
-      std::max<Duration>(kShortestBackupRead, kBackupReadLeases * options_.lease);
-  job.patient_until = std::min(job.deadline, runtime_.clock.Now() + patience);
-  return CatchUp(job);
+  job.has_base = false;
+  job.patient_until = env_.Now() + job.patience;
+  return BeginExport(job);
 }
 
-Status Backups::CatchUp(Job& job) {
-  PendingRead read{
-      .smid = {},
-      .visitor = nullptr,
-      .done =
-          [this, &job](const Result<std::string>& answer) {
-            Then(job, [this, &job, read = answer.status()] { return OnCurrent(job, read); });
-          },
-      .deadline = job.patient_until,
-      .log_suffices = true};
-  if (const Status refusal = job.group().Refusal(); !refusal.ok()) {
-    Then(job, [this, &job, refusal] { return SkipIfDestroyed(job, refusal); });
-    return Status::Ok();
+// Writing a checkpoint may take long, but finding a member may not.
+Status Backups::BeginExport(Job& job) {
+  const auto begin = [this, &job](const Answer& located) {
+    if (!located.status.ok()) return Then(job, &Backups::OnExport)(located);
+    Then(job, [this, &job] {
+      routing::Request request;
+      request.mutable_begin_export()->set_directory(job.writer.checkpoint_directory());
+      SYNOD_RETURN_IF_ERROR(job.has_base ? Status::Ok() : job.writer.DropCheckpoint(job.group()));
+      // A second checkpoint must not take the place of the one that counts.
+      if (job.has_base) request.mutable_begin_export()->set_directory("");
+      env_.routing.CallGroup(job.group(), std::move(request), {}, job.deadline - env_.Now(),
+                             Then(job, &Backups::OnExport));
+      return Status::Ok();
+    });
+  };
+  const GroupPin own = env_.groups.PinLiving(job.group());
+  if (own != nullptr && own->Refusal().ok()) {
+    begin({});
+  } else {
+    env_.routing.CallGroup(job.group(), {}, {}, std::min(job.patience, job.deadline - env_.Now()),
+                           begin);
   }
-  job.group().Read(std::move(read), Consistency::kLinearizable);
   return Status::Ok();
 }
 
-Status Backups::OnCurrent(Job& job, const Status& read) {
-  if (!read.ok()) return RetryIfBusy(job, read);
-  job.group().ExportTo(
-      job.writer.checkpoint_directory(),
-      [this, &job](Result<Export> exported) {
-        Then(job, [this, &job, exported = std::move(exported)] { return OnExport(job, exported); });
-      },
-      job.deadline - runtime_.clock.Now());
-  return Status::Ok();
+Status Backups::OnExport(Job& job, const Answer& answer) {
+  if (answer.status.code() == StatusCode::kUnknownGroup && !job.has_base) {
+    ++job.progress.groups_done;  // It has been destroyed meanwhile.
+    return NextGroup(job);
+  }
+  // A backup's calls share their budget with the users'.
+  if (!answer.status.ok())
+    return answer.status.overloaded() ? Retry(job, answer.status) : answer.status;
+  job.source = answer.from;
+  job.exported = answer.response.exported();
+  if (!job.has_base) {
+    SYNOD_RETURN_IF_ERROR(
+        job.writer.Begin(job.group(), Value(job.exported.manifest()), job.exported.in_place()));
+  }
+  return ReadNext(job);
 }
 
-Status Backups::OnExport(Job& job, const Result<Export>& exported) {
-  if (!exported.ok()) return RetryIfBusy(job, exported.status());
-  if (!exported.value().failure.ok()) return SkipIfDestroyed(job, exported.value().failure);
-  GroupStatus status = job.group().status();
-  job.members = std::move(status.members);
-  job.skipped = std::move(status.skipped_commands);
-  if (job.members.voters.empty()) return SkipIfDestroyed(job, Destroyed(job.group().id()));
-  job.through = exported.value().through;
-  SYNOD_RETURN_IF_ERROR(job.writer.Begin(job.group().id(), exported.value(), halted_));
-  return CopyValues(job);
-}
-
-Status Backups::CopyValues(Job& job) {
-  const InstanceId first = job.writer.mark().instance + 1;
-  if (first > job.through) {
-    SYNOD_RETURN_IF_ERROR(job.writer.End(job.members, job.skipped));
+Status Backups::ReadNext(Job& job) {
+  routing::Request request;
+  routing::Request::ReadExport& read = *request.mutable_read_export();
+  read.set_id(job.exported.id());
+  const std::optional<std::uint64_t> block = job.writer.next_block();
+  if (!block && !std::exchange(job.has_base, true))
+    SYNOD_RETURN_IF_ERROR(job.writer.EndCheckpoint());
+  if (block) {
+    read.set_block(*block);
+  } else if (job.writer.mark().instance < job.exported.through()) {
+    read.set_values_from(job.writer.mark().instance + 1);
+  } else {
+    EndExport(job);
+    std::vector<Position> skipped;
+    for (const wire::Position& position : job.exported.skipped())
+      skipped.push_back(FromWire(position));
+    SYNOD_RETURN_IF_ERROR(job.writer.End(FromWire(job.exported.members()), skipped));
     ++job.progress.groups_done;
     return NextGroup(job);
   }
   Report(job);
-  job.log->Read({job.group().id(), first, std::min(job.through, first + kBackupPageInstances),
-                 runtime_.tuning.page_bytes},
-                [this, &job](Result<std::vector<Record>> page) {
-                  Then(job, [this, &job, page = std::move(page)]() mutable {
-                    SYNOD_RETURN_IF_ERROR(page.status());
-                    SYNOD_RETURN_IF_ERROR(job.writer.AddValues(std::move(page).value()));
-                    return CopyValues(job);
-                  });
-                });
+  env_.routing.CallNode(job.source, std::move(request), job.patience, Then(job, &Backups::OnRead));
   return Status::Ok();
 }
 
-// A backup's calls share their budget with the users'.
-Status Backups::RetryIfBusy(Job& job, const Status& failure) {
-  const bool busy =
-      failure.code() == StatusCode::kOverBudget || failure.code() == StatusCode::kTooManyWaiters;
-  if (!busy || runtime_.clock.Now() >= job.patient_until) return SkipIfDestroyed(job, failure);
-  runtime_.snapshots.PostAfter(kBackupRetry,
-                               [this, &job] { Then(job, [this, &job] { return CatchUp(job); }); });
-  return Status::Ok();
-}
-
-Status Backups::SkipIfDestroyed(Job& job, const Status& failure) {
-  if (failure.code() != StatusCode::kUnknownGroup || !job.group().status().members.voters.empty()) {
-    return failure;
+// A member that fails, or that the group leaves, is replaced by another. Their values are the same.
+Status Backups::OnRead(Job& job, const Answer& answer) {
+  if (!answer.status.ok()) return Retry(job, answer.status);
+  if (job.has_base && answer.body.size() == 0) {
+    return Retry(job, Error(StatusCode::kTrimmed, "instance ", job.writer.mark().instance + 1,
+                            " has left the log"));
   }
-  ++job.progress.groups_done;
-  return NextGroup(job);
+  job.patient_until = env_.Now() + job.patience;
+  SYNOD_RETURN_IF_ERROR(job.has_base ? job.writer.AddValues(answer.body)
+                                     : job.writer.AddBlock(answer.body));
+  return ReadNext(job);
+}
+
+// This node's own damage does not pass.
+Status Backups::Retry(Job& job, const Status& failure) {
+  const bool lasts = job.source == env_.self() && failure.code() != StatusCode::kTrimmed;
+  EndExport(job);
+  if (lasts || env_.Now() >= job.patient_until) return failure;
+  env_.node.runtime.snapshots.PostAfter(
+      kBackupRetry, [this, &job] { Then(job, [this, &job] { return BeginExport(job); }); });
+  return Status::Ok();
+}
+
+void Backups::EndExport(Job& job) {
+  if (job.source == NodeId{}) return;
+  routing::Request request;
+  request.set_end_export(job.exported.id());
+  env_.routing.CallNode(std::exchange(job.source, {}), std::move(request), job.patience,
+                        [](const Answer&) {});
 }
 
 void Backups::Report(Job& job) {
   job.progress.bytes = job.writer.bytes();
   if (!*job.on_progress) return;
-  notifier_.Post(
-      [this, tell = job.on_progress, progress = job.progress] { notifier_.Call(*tell, progress); });
+  Notifier& notifier = env_.node.notifier;
+  notifier.Post([&notifier, tell = job.on_progress, progress = job.progress] {
+    notifier.Call(*tell, progress);
+  });
 }
 
 void Backups::End(const Status& why) {
@@ -200,16 +238,17 @@ void Backups::End(const Status& why) {
   if (!job) return;
   Result<BackupProgress> result = job->progress;
   if (why.ok()) {
-    reporter_.Info("backed up ", job->progress.groups, " groups to ", job->directory);
+    env_.node.history.Add("backed up ", job->progress.groups, " groups to ", job->directory);
   } else {
     result = Error(why.code(), "the backup to ", job->directory, " failed",
-                   job->in_group ? Text(" in group ", job->group().id()) : "", ": ", why.message());
-    reporter_.Error(result.status().message());
+                   job->in_group ? Text(" in group ", job->group()) : "", ": ", why.message());
+    env_.node.reporter.Error(result.status().message());
   }
   BackupCallback done = std::move(job->done);
   job.reset();  // Unlocks the directory before the caller hears.
-  notifier_.Post([this, done = std::move(done), result = std::move(result)]() mutable {
-    notifier_.Call(done, std::move(result));
+  Notifier& notifier = env_.node.notifier;
+  notifier.Post([&notifier, done = std::move(done), result = std::move(result)]() mutable {
+    notifier.Call(done, std::move(result));
   });
 }
 

@@ -47,7 +47,8 @@ Identity NewIdentity(const Identity& old, NodeId node, const ForceNewClusterOpti
           .group_count = old.group_count,
           .start_count = old.start_count,
           .roster = {{node, directory}},
-          .former_clusters = std::move(former_clusters)};
+          .former_clusters = std::move(former_clusters),
+          .has_departures = old.has_departures};
 }
 
 // Makes the `founder` the only voter of a group whose log ends at `kept`, and was known to be
@@ -151,7 +152,7 @@ class OfflineDirectory {
       if (group.state.honored_skips > 0) records.push_back(StateAsRecord(group.id, state));
       if (damaged_early_.contains(group.id)) {
         records.push_back(
-            {RecordKind::kTrim, group.id, group.checkpoint.checkpoint->instance(), {}});
+            {RecordKind::kTrim, group.log(), group.checkpoint.checkpoint->instance(), {}});
       }
     }
     SYNOD_RETURN_IF_ERROR(log_.Store(std::move(records)));
@@ -183,7 +184,7 @@ class OfflineDirectory {
       const InstanceId last = std::min(chosen.instance, mark.instance + kCheckedPageInstances);
       SYNOD_ASSIGN_OR_RETURN(
           const std::vector<Record> page,
-          log_.log().LoadEntries({group.id, mark.instance + 1, last, kCheckedPageBytes}));
+          log_.log().LoadEntries({group.log(), mark.instance + 1, last, kCheckedPageBytes}));
       if (page.empty()) break;
       for (const Record& entry : page) mark = mark.Next(entry.value);
     }
@@ -271,6 +272,7 @@ Result<std::uint64_t> ForceNewClusterFromMerge(const Merge& merge,
   Identity old = *merge.survivors.usable().front()->survey.identity;
   old.start_count = first.survey.identity->start_count;
   old.former_clusters = first.survey.identity->former_clusters;
+  old.has_departures = false;
   const Identity identity = NewIdentity(old, merge.remains.node, options);
   std::vector<Record> records{IdentityRecord(identity)};
   for (const offline::MergedGroup& group : merge.groups) {

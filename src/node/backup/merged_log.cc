@@ -91,6 +91,7 @@ class LogReplacer {
     if (group.trimmed > 0) unstored_.push_back({RecordKind::kTrim, group.id, group.trimmed, {}});
     for (const auto& [survivor, entry] : group.values) {
       SYNOD_ASSIGN_OR_RETURN(Record record, survivor->log.Read(entry->place));
+      record.group = group.id;  // The survivor may have had it under another id.
       unstored_bytes_ += sizeof(Record) + record.value.size();
       unstored_.push_back(std::move(record));
       if (unstored_bytes_ < kMergedWriteBytes) continue;

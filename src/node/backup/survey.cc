@@ -7,7 +7,6 @@
 #include "base/check.h"
 #include "base/text.h"
 #include "group/format/membership_format.h"
-#include "node/datadir/identity.pb.h"
 #include "node/datadir/recovery.h"
 #include "storage/file_names.h"
 
@@ -21,22 +20,9 @@ enum class StateKey : std::uint64_t {
   kCheckpoint,
   kMembership,
   kBase,
-  kState = 7
+  kState = 7,
+  kDeparture
 };
-
-Result<Identity> IdentityIn(const Record& record, const std::string& directory) {
-  stored::Identity in;
-  if (!in.ParseFromString(record.meta) || in.format_version() != 1) {
-    return Error(StatusCode::kUnsupported, directory, " holds records of a format that this ",
-                 "release does not read");
-  }
-  Identity identity{in.cluster_name(), NodeId{in.node()}, DirectoryId{in.directory()},
-                    in.group_count(), in.start_count()};
-  for (const auto& seat : in.roster())
-    identity.roster[NodeId{seat.node()}] = DirectoryId{seat.directory()};
-  for (const auto& peer : in.addresses()) identity.addresses.emplace(peer.node(), peer.address());
-  return identity;
-}
 
 // False if the record is malformed.
 bool TakeState(const Record& record, GroupSurvey& group) {
@@ -58,6 +44,9 @@ bool TakeState(const Record& record, GroupSurvey& group) {
       return in.finished();
     case StateKey::kState:
       group.state = TakeStateRecord(in);
+      return in.finished();
+    case StateKey::kDeparture:
+      group.departure = TakeDeparture(in);
       return in.finished();
     case StateKey::kMembership:
       group.membership = DecodeMembership(record.meta).value_or(Membership());
@@ -109,6 +98,7 @@ class Surveyor {
     if (!survey_.identity && survey_.records > 0) {
       survey_.findings.push_back({Finding::Kind::kDamage, "the log holds no identity"});
     }
+    GiveLogsToTheirGroups();
     const std::uint64_t fixed = survey_.identity ? survey_.identity->group_count : 0;
     for (std::uint64_t id = 0; id < fixed; ++id) {
       GroupSurvey* const group = Find(GroupId{id});
@@ -124,12 +114,28 @@ class Surveyor {
   }
 
  private:
-  GroupSurvey* Find(GroupId id) { return only_ && id != *only_ ? nullptr : &survey_.groups[id]; }
+  static bool IsLaterLog(GroupId id) { return id >= kFirstLaterLog && id < kFirstCreatedGroup; }
+
+  GroupSurvey* Find(GroupId id) {
+    return only_ && id != *only_ && !IsLaterLog(id) ? nullptr : &survey_.groups[id];
+  }
+
+  // The entries of a group that has once left the node are under another id: see LogIds.
+  void GiveLogsToTheirGroups() {
+    for (auto& [id, group] : survey_.groups) {
+      if (group.departure.version == 0) continue;
+      const auto log = survey_.groups.find(group.departure.log);
+      const bool found = IsLaterLog(group.departure.log) && log != survey_.groups.end();
+      group.entries = found ? std::move(log->second.entries) : std::deque<EntryPlace>();
+      group.stored.trimmed = found ? log->second.stored.trimmed : 0;
+    }
+    std::erase_if(survey_.groups, [](const auto& entry) { return IsLaterLog(entry.first); });
+  }
 
   Status Take(const Record& record, const storage::Place& place, bool from_summary) {
     if (!from_summary) ++survey_.records;
     if (record.group == kNodeGroup && record.key == 1) {
-      SYNOD_ASSIGN_OR_RETURN(survey_.identity, IdentityIn(record, log_.directory()));
+      SYNOD_ASSIGN_OR_RETURN(survey_.identity, ParseIdentity(record.meta, log_.directory()));
     }
     // The node's own records come after all groups. A created group is known by its membership.
     GroupSurvey* const group = record.group > kLastCreatedGroup ? nullptr : Find(record.group);

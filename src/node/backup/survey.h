@@ -13,6 +13,7 @@
 #include "group/format/state_records.h"
 #include "node/backup/log_scanner.h"
 #include "node/backup/stored_log.h"
+#include "node/datadir/group_records.h"
 #include "node/datadir/identity.h"
 
 namespace synod::offline {
@@ -32,6 +33,7 @@ struct GroupSurvey {
   Mark base;  // Of the last checkpoint from a peer, which is stored before `mark` moves.
   StoredCheckpoint stored;
   StateRecord state;
+  Departure departure;
   std::deque<EntryPlace> entries;  // The live entries that can be read, in order.
   std::set<InstanceId> lost;       // The live entries that only a summary tells of.
 

@@ -20,7 +20,8 @@ struct NodeControl {
   // thread. The references must outlive it.
   NodeControl(NodeResources& node, Recovery& recovery, Log& log, Function<void(Task)> post)
       : directory(node, recovery, log, quorums, std::move(post)),
-        peers(node, directory, quorums),
+        roster(directory.identity(), recovery.roster),
+        peers(node, directory, quorums, roster),
         disk(node.reporter, node.options.lease, PatienceFor(node.options)),
         status(peers.liveness(), directory.guard(), disk, counts, node.reporter, node.options.lease,
                node.runtime.clock.Now()) {}
@@ -30,6 +31,7 @@ struct NodeControl {
   QuorumIndex quorums;
 
   LocalDirectory directory;
+  RosterBook roster;
   PeerLinks peers;
   DiskMonitor disk;
   SnapshotPublisher status;

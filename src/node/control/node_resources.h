@@ -12,6 +12,7 @@
 #include "node/runtime.h"
 #include "node/status/disk_state.h"
 #include "node/status/event_hub.h"
+#include "node/status/history.h"
 #include "synod/options.h"
 
 namespace synod {
@@ -35,6 +36,7 @@ struct NodeResources {
   const Reporter reporter = runtime.reporter.value_or(ReporterFor(options));
   Notifier notifier;
   EventHub events;
+  History history{runtime.clock, reporter};
   std::atomic<bool> halted = false;
   const Services services{runtime.clock,
                           runtime.files,

@@ -19,7 +19,8 @@ Software SoftwareOf(const Options& options) {
 
 }  // namespace
 
-PeerLinks::PeerLinks(NodeResources& node, LocalDirectory& directory, const QuorumIndex& quorums)
+PeerLinks::PeerLinks(NodeResources& node, LocalDirectory& directory, const QuorumIndex& quorums,
+                     RosterBook& roster)
     : self_(directory.identity().node),
       disk_(node.disk),
       quorums_(quorums),
@@ -31,7 +32,7 @@ PeerLinks::PeerLinks(NodeResources& node, LocalDirectory& directory, const Quoru
       clocks_(self_, node.runtime.clock, PatienceFor(node.options)),
       liveness_(directory.identity(), node.options, node.runtime.clock.Now(),
                 {node.runtime.transport, frames_, grants_, quorums, node.events, directory.guard(),
-                 directory.memory(), software_, clocks_, node.runtime.clock},
+                 directory.memory(), software_, clocks_, node.runtime.clock, roster, node.history},
                 node.reporter),
       priority_(node.options.master_priority) {}
 
@@ -57,7 +58,7 @@ bool PeerLinks::SomeMajorityKeepsUp() const {
 }
 
 Time PeerLinks::SendHeartbeats(const GroupCounts& counts, Time now) {
-  liveness_.SetBehind(counts.behind > 0);
+  liveness_.SetGroups(counts);
   return liveness_.SendHeartbeats(now);
 }
 

@@ -23,7 +23,8 @@ namespace synod {
 class PeerLinks final : public MessageSink {
  public:
   // The references must outlive it.
-  PeerLinks(NodeResources& node, LocalDirectory& directory, const QuorumIndex& quorums);
+  PeerLinks(NodeResources& node, LocalDirectory& directory, const QuorumIndex& quorums,
+            RosterBook& roster);
 
   Liveness& liveness() { return liveness_; }
   const Liveness& liveness() const { return liveness_; }

@@ -22,6 +22,7 @@ constexpr std::uint64_t kMembershipKey = 4;
 constexpr std::uint64_t kBaseKey = 5;
 constexpr std::uint64_t kVettingKey = 6;
 constexpr std::uint64_t kStateKey = 7;
+constexpr std::uint64_t kDepartureKey = 8;
 
 // Its state records list the created groups.
 constexpr GroupId kArrivals{std::numeric_limits<std::uint64_t>::max() - 1};
@@ -73,11 +74,11 @@ Result<T> LoadState(Log& log, GroupId group, std::uint64_t key, T (*take)(Decode
   return bytes ? Decode(group, *bytes, take) : T{};
 }
 
-Result<StoredCheckpoint> LoadCheckpoint(Log& log, GroupId group, FileSystem& files,
+Result<StoredCheckpoint> LoadCheckpoint(Log& log, GroupId group, GroupId entries, FileSystem& files,
                                         const std::string& directory) {
   StoredCheckpoint stored;
   SYNOD_ASSIGN_OR_RETURN(stored.record, LoadState(log, group, kCheckpointKey, TakeCheckpoint));
-  SYNOD_ASSIGN_OR_RETURN(stored.trimmed, log.LoadTrim(group));
+  SYNOD_ASSIGN_OR_RETURN(stored.trimmed, log.LoadTrim(entries));
   if (!stored.record.name.empty()) {
     auto loaded = Checkpoint::Load(files, directory, stored.record);
     if (loaded.status().code() == StatusCode::kCorruption) {
@@ -106,7 +107,8 @@ Result<Vote> LoadLostVote(Log& log, GroupId group, InstanceId instance, const Ba
   return vote;
 }
 
-Result<Recovered> LoadProtocol(Log& log, GroupId group, const StoredCheckpoint& stored) {
+Result<Recovered> LoadProtocol(Log& log, GroupId group, GroupId log_id,
+                               const StoredCheckpoint& stored) {
   constexpr std::uint64_t kAll = std::numeric_limits<std::uint64_t>::max();
   constexpr std::size_t kMaxVotes = 4096;  // Far beyond any window. A storage may fail every read.
   Recovered recovered;
@@ -122,11 +124,11 @@ Result<Recovered> LoadProtocol(Log& log, GroupId group, const StoredCheckpoint& 
   if (recovered.chosen.instance < stored.trimmed) return stored.lost;
   for (;;) {
     const InstanceId next = recovered.chosen.instance + recovered.votes.size() + 1;
-    Result<std::vector<Record>> entries = log.LoadEntries({group, next, kAll, kAll});
+    Result<std::vector<Record>> entries = log.LoadEntries({log_id, next, kAll, kAll});
     if (entries.status().code() == StatusCode::kCorruption && recovered.votes.size() < kMaxVotes) {
       // Rare: a start finds a vote damaged.
       SYNOD_ASSIGN_OR_RETURN(recovered.votes.emplace_back(),
-                             LoadLostVote(log, group, next, recovered.promised));
+                             LoadLostVote(log, log_id, next, recovered.promised));
       continue;
     }
     SYNOD_RETURN_IF_ERROR(entries.status());
@@ -148,13 +150,19 @@ Result<StoredGroup> LoadGroup(Log& log, GroupId id, FileSystem& files,
     group.membership = *std::move(membership);
   }
   if (group.membership.destroyed()) return group;
-  SYNOD_ASSIGN_OR_RETURN(group.checkpoint, LoadCheckpoint(log, id, files, checkpoint_directory));
-  SYNOD_ASSIGN_OR_RETURN(group.protocol, LoadProtocol(log, id, group.checkpoint));
+  if (bytes) {
+    SYNOD_ASSIGN_OR_RETURN(group.departure, LoadState(log, id, kDepartureKey, TakeDeparture));
+  }
+  // A custom storage repeats a trim that a crash has interrupted only if it is asked about it.
+  if (group.departure.version != 0) {
+    SYNOD_RETURN_IF_ERROR(log.LoadTrim(group.departure.former_log).status());
+  }
+  SYNOD_ASSIGN_OR_RETURN(group.checkpoint,
+                         LoadCheckpoint(log, id, group.log(), files, checkpoint_directory));
+  SYNOD_ASSIGN_OR_RETURN(group.protocol, LoadProtocol(log, id, group.log(), group.checkpoint));
   SYNOD_ASSIGN_OR_RETURN(group.vetting, LoadState(log, id, kVettingKey, TakeVetting));
   SYNOD_ASSIGN_OR_RETURN(group.state, LoadState(log, id, kStateKey, TakeStateRecord));
-  const bool used = group.membership.version != 0 || group.protocol.promised != Ballot{} ||
-                    group.protocol.chosen.instance != 0;
-  if (group.vetting == Vetting::kNotBegun && used) group.vetting = Vetting::kDone;
+  if (group.vetting == Vetting::kNotBegun && group.used()) group.vetting = Vetting::kDone;
   return group;
 }
 
@@ -206,6 +214,31 @@ StateRecord TakeStateRecord(Decoder& in) {
   return {in.Varint(), std::string(in.Take(in.rest().size()))};
 }
 
+Record DepartureRecord(GroupId group, const Departure& departure) {
+  std::string meta;
+  PutVarint(meta, departure.version);
+  PutFixed(meta, departure.log.value());
+  PutFixed(meta, departure.former_log.value());
+  PutFixed(meta, departure.files);
+  return {RecordKind::kState, group, kDepartureKey, std::move(meta)};
+}
+
+Departure TakeDeparture(Decoder& in) {
+  return {in.Varint(), TakeGroupId(in), TakeGroupId(in), in.Fixed<MachineFiles>()};
+}
+
+void AddDepartureRecords(GroupId group, const Membership& last, const Departure& departure,
+                         std::vector<Record>& records) {
+  Output blank;
+  blank.membership = last;
+  blank.promise = Ballot{};
+  blank.mark = Mark{};
+  TakeRecords(group, blank, records);
+  records.push_back(BaseRecord(group, {}));
+  records.push_back(DepartureRecord(group, departure));
+  if (departure.files == MachineFiles::kNone) records.push_back(StateAsRecord(group, {}));
+}
+
 Record ArrivalRecord(std::uint64_t number, GroupId group) {
   return {RecordKind::kState, kArrivals, number, std::string(RawBytes(group.value()))};
 }
@@ -226,7 +259,8 @@ Result<std::vector<StoredGroup>> RecoverGroups(Log& log, std::uint64_t group_cou
       if (id == GroupId{}) break;
     }
     SYNOD_ASSIGN_OR_RETURN(groups.emplace_back(), LoadGroup(log, id, files, checkpoint_directory));
-    if (groups.back().membership.destroyed()) continue;
+    if (groups.back().membership.destroyed() || groups.back().departed()) continue;
+    if (!unused.empty()) unused.erase(JournalName(id));
     StoredCheckpoint& stored = groups.back().checkpoint;
     unused.erase(stored.record.name);
     stored.has_incoming = unused.erase(IncomingName(id, stored.record)) != 0;

@@ -26,6 +26,22 @@ StateRecord TakeStateRecord(Decoder& in);
 // Lists a created group. They are numbered from 1, without gaps, in the order of their arrival.
 Record ArrivalRecord(std::uint64_t number, GroupId group);
 
+// The last time that this node dropped its replica of a group.
+struct Departure {
+  std::uint64_t version = 0;  // Of the membership then. Zero if it never has.
+  GroupId log{};              // As in LogIds, from then on.
+  GroupId former_log{};
+  MachineFiles files = MachineFiles::kNone;
+};
+
+Record DepartureRecord(GroupId group, const Departure& departure);
+Departure TakeDeparture(Decoder& in);
+
+// With the final trim of the former log and a blank checkpoint, these leave a group that has never
+// voted or executed.
+void AddDepartureRecords(GroupId group, const Membership& last, const Departure& departure,
+                         std::vector<Record>& records);
+
 struct StoredGroup {
   GroupId id;
   Membership membership{};  // Of version 0 unless it has changed, or the group was created.
@@ -33,6 +49,19 @@ struct StoredGroup {
   StoredCheckpoint checkpoint{};
   Vetting vetting = Vetting::kNotBegun;
   StateRecord state{};
+  Departure departure{};
+
+  // Whether the node has left the group, and it has not returned since.
+  bool departed() const {
+    return departure.version != 0 && departure.version == membership.version;
+  }
+  GroupId log() const { return departure.version != 0 ? departure.log : id; }  // As in LogIds.
+
+  // Whether the node has ever held the group, as far as the log shows.
+  bool used() const {
+    return membership.version != 0 || protocol.promised != Ballot{} ||
+           protocol.chosen.instance != 0;
+  }
 };
 
 // Reads what a start needs of the fixed groups and then the created ones, and removes the

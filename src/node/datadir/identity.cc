@@ -11,38 +11,10 @@ namespace synod {
 namespace {
 
 constexpr std::uint32_t kFormatVersion = 1;
+constexpr std::uint32_t kFormatWithDepartures = 2;
 constexpr std::uint64_t kIdentityKey = 1;
 constexpr std::size_t kMaxAddressBookBytes = std::size_t{48} << 10;
 constexpr std::size_t kMaxSoftwareBytes = std::size_t{10} << 10;
-
-Result<Identity> Parse(const std::string& bytes, const std::string& directory) {
-  stored::Identity stored;
-  if (!stored.ParseFromString(bytes)) {
-    // The record's checksum has held, so this is no damage.
-    return Error(StatusCode::kUnsupported, "the identity in ", directory,
-                 " is malformed, or was written by a later release");
-  }
-  if (stored.format_version() != kFormatVersion) {
-    return Error(StatusCode::kUnsupported, directory, " holds records of format ",
-                 stored.format_version(), ", and this release reads format ", kFormatVersion);
-  }
-  Identity identity{
-      stored.cluster_name(), NodeId{stored.node()}, DirectoryId{stored.directory()},
-      stored.group_count(),  stored.start_count(),  Duration(stored.longest_grant_ns())};
-  for (const auto& member : stored.roster()) {
-    identity.roster[NodeId{member.node()}] = DirectoryId{member.directory()};
-  }
-  for (const auto& learned : stored.addresses()) {
-    identity.addresses[NodeId{learned.node()}] = learned.address();
-  }
-  identity.former_clusters.assign(stored.former_clusters().begin(), stored.former_clusters().end());
-  for (const auto& report : stored.software()) {
-    Software& software = identity.software[NodeId{report.node()}];
-    software = {report.release(), report.application_version(), {}};
-    for (const std::uint64_t smid : report.smids()) software.smids.emplace_back(smid);
-  }
-  return identity;
-}
 
 // Until the cluster is founded nothing has been agreed or stored, so a mistake can be corrected.
 Status CheckAgainst(const Identity& identity, const Options& options) {
@@ -72,6 +44,38 @@ Status CheckAgainst(const Identity& identity, const Options& options) {
 
 }  // namespace
 
+Result<Identity> ParseIdentity(const std::string& bytes, const std::string& directory) {
+  stored::Identity stored;
+  if (!stored.ParseFromString(bytes)) {
+    // The record's checksum has held, so this is no damage.
+    return Error(StatusCode::kUnsupported, "the identity in ", directory,
+                 " is malformed, or was written by a later release");
+  }
+  const bool has_departures = stored.format_version() == kFormatWithDepartures;
+  if (stored.format_version() != kFormatVersion && !has_departures) {
+    return Error(StatusCode::kUnsupported, directory, " holds records of format ",
+                 stored.format_version(), ", and this release reads formats ", kFormatVersion,
+                 " and ", kFormatWithDepartures);
+  }
+  Identity identity{
+      stored.cluster_name(), NodeId{stored.node()}, DirectoryId{stored.directory()},
+      stored.group_count(),  stored.start_count(),  Duration(stored.longest_grant_ns())};
+  identity.has_departures = has_departures;
+  for (const auto& member : stored.roster()) {
+    identity.roster[NodeId{member.node()}] = DirectoryId{member.directory()};
+  }
+  for (const auto& learned : stored.addresses()) {
+    identity.addresses[NodeId{learned.node()}] = learned.address();
+  }
+  identity.former_clusters.assign(stored.former_clusters().begin(), stored.former_clusters().end());
+  for (const auto& report : stored.software()) {
+    Software& software = identity.software[NodeId{report.node()}];
+    software = {report.release(), report.application_version(), {}, report.fewest_members()};
+    for (const std::uint64_t smid : report.smids()) software.smids.emplace_back(smid);
+  }
+  return identity;
+}
+
 std::uint64_t ClusterIdOf(const Roster& roster) {
   std::uint64_t id = 0;
   for (const auto& [node, directory] : roster) {
@@ -89,7 +93,7 @@ Membership FoundersOf(const Identity& identity) {
 Result<std::optional<Identity>> LoadIdentity(Log& log, const std::string& directory) {
   SYNOD_ASSIGN_OR_RETURN(const auto stored, log.LoadState(kNodeGroup, kIdentityKey));
   if (!stored) return std::nullopt;
-  SYNOD_ASSIGN_OR_RETURN(Identity identity, Parse(*stored, directory));
+  SYNOD_ASSIGN_OR_RETURN(Identity identity, ParseIdentity(*stored, directory));
   return identity;
 }
 
@@ -114,7 +118,7 @@ Result<Identity> ClaimIdentity(Log& log, const Options& options, std::uint64_t r
 
 Record IdentityRecord(const Identity& identity) {
   stored::Identity stored;
-  stored.set_format_version(kFormatVersion);
+  stored.set_format_version(identity.has_departures ? kFormatWithDepartures : kFormatVersion);
   stored.set_cluster_name(identity.cluster_name);
   stored.set_node(identity.node.value());
   stored.set_directory(identity.directory.value());
@@ -141,6 +145,7 @@ Record IdentityRecord(const Identity& identity) {
     report.set_node(node.value());
     report.set_release(software.release);
     report.set_application_version(software.application_version);
+    report.set_fewest_members(software.fewest_members);
     for (const Smid smid : software.smids) report.add_smids(smid.value());
     bytes += 4 + report.ByteSizeLong();
     if (bytes > kMaxSoftwareBytes) break;  // The others are unknown until they are heard again.

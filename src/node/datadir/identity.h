@@ -30,6 +30,10 @@ struct Identity {
   std::vector<std::uint64_t> former_clusters{};
   StartId start{};  // Of this process, as in ProtocolSettings. It is stored in the Lineage.
   SoftwareTable::Reports software{};  // Of the other nodes, as they last reported.
+
+  // The node has dropped some replica, which makes this format 2: release 1.0 would take the
+  // missing log for damage.
+  bool has_departures = false;
 };
 
 // The group of the records that are about the node itself.
@@ -40,6 +44,9 @@ std::uint64_t ClusterIdOf(const Roster& roster);
 
 // The first members of every fixed group. There are none until the cluster is known.
 Membership FoundersOf(const Identity& identity);
+
+// `directory` is for messages.
+Result<Identity> ParseIdentity(const std::string& bytes, const std::string& directory);
 
 // Null for a new log. `directory` is for messages.
 Result<std::optional<Identity>> LoadIdentity(Log& log, const std::string& directory);

@@ -5,6 +5,7 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "node/datadir/cluster_roster.h"
 #include "node/datadir/deferred_log.h"
 #include "storage/custom/custom_store.h"
 #include "storage/damage.h"
@@ -40,6 +41,13 @@ Status ReadLog(const Options& options, FileSystem& files, std::uint64_t random,
   if (damage) return Error(StatusCode::kCorruption, "an earlier start found damage: ", *damage);
   SYNOD_ASSIGN_OR_RETURN(recovery.groups, RecoverGroups(*recovery.log, options.group_count, files,
                                                         CheckpointDirectory(options.data_dir)));
+  // A founder holds every fixed group from the start, and so does a node that may become one.
+  const Identity& identity = recovery.identity;
+  const bool founder = identity.roster.empty()
+                           ? !options.join
+                           : FoundersOf(identity).Seats(identity.node, identity.directory);
+  if (!founder) std::erase_if(recovery.groups, [](const StoredGroup& one) { return !one.used(); });
+  SYNOD_ASSIGN_OR_RETURN(recovery.roster, LoadRoster(*recovery.log));
   return Status::Ok();
 }
 
@@ -53,7 +61,7 @@ Result<Recovery> StandIn(const Options& options, FileSystem& files, std::uint64_
   recovery.lock = std::make_shared<std::unique_ptr<File>>(std::move(locked.lock));
   SYNOD_RETURN_IF_ERROR(ClaimLog(options, files, random, recovery));
   recovery.directory.unreadable = why;
-  for (std::uint64_t group = 0; group < options.group_count; ++group) {
+  for (std::uint64_t group = 0; !options.join && group < options.group_count; ++group) {
     recovery.groups.push_back({GroupId{group}});
   }
   recovery.set_aside = [&options, &files, &reporter, &deferred, why, lock = recovery.lock,

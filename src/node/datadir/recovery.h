@@ -16,7 +16,8 @@ namespace synod {
 struct Recovery {
   std::unique_ptr<Log> log{};
   Identity identity{};
-  std::vector<StoredGroup> groups{};
+  std::vector<StoredGroup> groups{};  // Those that the node holds or has held.
+  std::string roster{};               // As EncodeRoster, or empty.
   bool may_found = false;
   bool was_set_aside = false;  // The directory has had another log, or is about to.
   FoundDirectory directory{};

@@ -19,7 +19,9 @@ std::vector<NodeId> Everyone(const GroupMembers& members) {
   return nodes;
 }
 
-Status Check(const GroupMembers& members, NodeId self) {
+}  // namespace
+
+Status CheckFirstMembers(const GroupMembers& members) {
   constexpr StatusCode kInvalid = StatusCode::kInvalidArgument;
   if (members.voters.empty()) return Error(kInvalid, "a group needs a voter");
   if (members.voters.size() + members.observers.size() > kMaxMembers) {
@@ -30,15 +32,14 @@ Status Check(const GroupMembers& members, NodeId self) {
   if (const auto twice = std::ranges::adjacent_find(nodes); twice != nodes.end()) {
     return Error(kInvalid, "the members list node ", *twice, " twice");
   }
-  if (std::ranges::binary_search(nodes, self)) return Status::Ok();
-  return Error(kInvalid, "a group is created on one of its members (", Join(nodes),
-               "), and this is node ", self);
+  return Status::Ok();
 }
 
-}  // namespace
-
 void GroupMaker::Add(GroupMembers members, GroupCallback done, Duration timeout) {
-  Status refusal = Check(members, settings_.self);
+  Status refusal = CheckFirstMembers(members);
+  if (refusal.ok() && std::ranges::count(Everyone(members), settings_.self) == 0) {
+    refusal = Error(StatusCode::kInvalidArgument, "node ", settings_.self, " is to be no member");
+  }
   MutexLock lock(mutex_);
   if (refusal.ok()) refusal = closed_;
   if (refusal.ok() && orders_.size() >= kMaxOrders) {

@@ -15,6 +15,9 @@
 
 namespace synod {
 
+// Whether a group could have these members.
+Status CheckFirstMembers(const GroupMembers& members);
+
 // Holds each call of PNode::CreateGroup until its group exists on this node.
 //
 // No agreement is needed to create a group: its id is drawn here and never again, so it has only

@@ -6,60 +6,61 @@
 #include "group/format/membership_format.h"
 
 namespace synod {
-namespace {
-
-// A fixed group is never freed, so its pins count nothing and cost nothing.
-GroupPin PinFixed(const std::unique_ptr<Group>& group) { return {GroupPin(), &group->api()}; }
-
-}  // namespace
 
 Group& GroupTable::Add(std::unique_ptr<Group> group) {
   const GroupId id = group->id();
-  if (id < kFirstCreatedGroup) {
-    SYNOD_CHECK(id.value() == fixed_.size());
-    return *fixed_.emplace_back(std::move(group));
-  }
+  SYNOD_CHECK(IsFixed(id) || id >= kFirstCreatedGroup);
   const WriterLock lock(mutex_);
-  SYNOD_CHECK(!created_.contains(id));
-  return *created_.emplace(id, Created{std::move(group)}).first->second.group;
+  Slot& slot = IsFixed(id) ? fixed_[id.value()] : created_[id];
+  SYNOD_CHECK(slot.group == nullptr);
+  slot = {std::move(group), std::make_shared<char>()};
+  tombstones_.erase(id);
+  return *slot.group;
+}
+
+const GroupTable::Slot* GroupTable::FindSlot(GroupId id) const {
+  if (IsFixed(id)) return &fixed_[id.value()];
+  const auto found = created_.find(id);
+  return found == created_.end() ? nullptr : &found->second;
 }
 
 Group* GroupTable::FindCreated(GroupId id) const {
   const ReaderLock lock(mutex_);
-  const auto found = created_.find(id);
-  return found == created_.end() ? nullptr : found->second.group.get();
+  const Slot* const slot = FindSlot(id);
+  return slot == nullptr ? nullptr : slot->group.get();
 }
 
 std::vector<Group*> GroupTable::All() const {
   const ReaderLock lock(mutex_);
   std::vector<Group*> all;
-  all.reserve(fixed_.size() + created_.size());
-  for (const std::unique_ptr<Group>& group : fixed_) all.push_back(group.get());
-  for (const auto& [id, created] : created_) all.push_back(created.group.get());
+  for (const Slot& slot : fixed_) {
+    if (slot.group) all.push_back(slot.group.get());
+  }
+  for (const auto& [id, slot] : created_) all.push_back(slot.group.get());
   return all;
 }
 
 GroupPin GroupTable::Pin(GroupId id) const {
-  if (IsFixed(id)) return PinFixed(fixed_[id.value()]);
+  if (IsFixed(id)) return fixed_[id.value()].Pin();
   const ReaderLock lock(mutex_);
-  const auto found = created_.find(id);
-  return found == created_.end() ? nullptr : found->second.Pin();
+  const Slot* const slot = FindSlot(id);
+  return slot == nullptr ? nullptr : slot->Pin();
 }
 
 GroupPin GroupTable::PinLiving(GroupId id) const {
-  if (IsFixed(id)) return PinFixed(fixed_[id.value()]);
   const ReaderLock lock(mutex_);
-  const auto found = created_.find(id);
-  return found == created_.end() || tombstones_.contains(id) ? nullptr : found->second.Pin();
+  const Slot* const slot = FindSlot(id);
+  return slot == nullptr || tombstones_.contains(id) ? nullptr : slot->Pin();
 }
 
 std::vector<GroupPin> GroupTable::PinAllLiving() const {
   const ReaderLock lock(mutex_);
   std::vector<GroupPin> all;
-  all.reserve(fixed_.size() + created_.size());
-  for (const std::unique_ptr<Group>& group : fixed_) all.push_back(PinFixed(group));
-  for (const auto& [id, created] : created_) {
-    if (!tombstones_.contains(id)) all.push_back(created.Pin());
+  for (std::uint64_t id = 0; id < fixed_.size(); ++id) {
+    if (fixed_[id].group && !tombstones_.contains(GroupId{id})) all.push_back(fixed_[id].Pin());
+  }
+  for (const auto& [id, slot] : created_) {
+    if (!tombstones_.contains(id)) all.push_back(slot.Pin());
   }
   return all;
 }
@@ -68,7 +69,7 @@ void GroupTable::AddTombstone(GroupId id, const Membership& last) {
   std::string encoded = EncodeMembership(last);
   encoded.shrink_to_fit();
   const WriterLock lock(mutex_);
-  tombstones_.try_emplace(id, std::move(encoded));
+  tombstones_.insert_or_assign(id, std::move(encoded));
 }
 
 std::optional<std::string> GroupTable::Tombstone(GroupId id) const {
@@ -77,17 +78,24 @@ std::optional<std::string> GroupTable::Tombstone(GroupId id) const {
   return found == tombstones_.end() ? std::nullopt : std::optional(found->second);
 }
 
-// A first pin is only made under the mutex, so a count of one stays so. Dropping that last count,
-// before the group, orders the other threads' use of the group before its destruction.
+bool GroupTable::IsDestroyed(GroupId id) const {
+  const std::optional<std::string> tombstone = IsFixed(id) ? std::nullopt : Tombstone(id);
+  return tombstone && DecodeMembership(*tombstone).value_or(Membership()).destroyed();
+}
+
+// A first pin is only made under the mutex or by the loop, so a count of one stays so. Dropping
+// that last count, before the group, orders the other threads' use of the group before its
+// destruction.
 bool GroupTable::Free(GroupId id) {
-  decltype(created_)::node_type freed;  // Destroyed after the mutex is released.
+  std::unique_ptr<Group> freed;  // Destroyed after the mutex is released.
   const WriterLock lock(mutex_);
   SYNOD_CHECK(tombstones_.contains(id));
-  const auto found = created_.find(id);
-  SYNOD_CHECK(found != created_.end());
-  if (found->second.pins.use_count() > 1) return false;
-  found->second.pins.reset();
-  freed = created_.extract(found);
+  Slot& slot = IsFixed(id) ? fixed_[id.value()] : created_.at(id);
+  SYNOD_CHECK(slot.group != nullptr);
+  if (slot.pins.use_count() > 1) return false;
+  slot.pins.reset();
+  freed = std::move(slot.group);
+  created_.erase(id);
   return true;
 }
 

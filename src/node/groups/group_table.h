@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
@@ -11,49 +12,57 @@
 
 namespace synod {
 
-// A loop's groups, and a tombstone for each that has been destroyed. Thread-safe, once the fixed
-// ones have been added in order.
+// The replicas that a loop holds, and a tombstone for each that has been destroyed or dropped.
+// Thread-safe.
 //
 // Only the loop frees a group, between turns. So it can use plain pointers, and others need a pin.
 class GroupTable {
  public:
+  explicit GroupTable(std::uint64_t fixed_groups) : fixed_(fixed_groups) {}
+
+  // For the loop, or before it starts. It takes the place of the group's tombstone.
   Group& Add(std::unique_ptr<Group> group);
 
   // For the loop, or once that has halted. Null for a group that is unknown or has been freed.
-  Group* Find(GroupId id) const { return IsFixed(id) ? fixed_[id.value()].get() : FindCreated(id); }
+  Group* Find(GroupId id) const {
+    return IsFixed(id) ? fixed_[id.value()].group.get() : FindCreated(id);
+  }
   std::vector<Group*> All() const;  // In order.
 
-  // Likewise, for any thread.
+  // For the loop, or for a thread that has a pin of the group already.
   GroupPin Pin(GroupId id) const;
 
-  // These leave out a group that has a tombstone, so that callers cannot keep it pinned for ever.
+  // For any thread. These leave out a group that has a tombstone, so that callers cannot keep it
+  // pinned for ever.
   GroupPin PinLiving(GroupId id) const;
   std::vector<GroupPin> PinAllLiving() const;
 
-  // A tombstone is the group's last membership, encoded, which tells a late peer of the group's
-  // end.
+  // A tombstone is the group's last membership here, encoded. It tells a late peer of the group's
+  // end or of its new members, and keeps an old invitation from bringing the replica back.
   void AddTombstone(GroupId id, const Membership& last);
   std::optional<std::string> Tombstone(GroupId id) const;
+  bool IsDestroyed(GroupId id) const;
 
   // Frees a group that has a tombstone, unless it is pinned. True if it has.
   bool Free(GroupId id);
 
  private:
-  struct Created {
-    GroupPin Pin() const { return {pins, &group->api()}; }
+  struct Slot {
+    GroupPin Pin() const { return group ? GroupPin(pins, &group->api()) : nullptr; }
 
     std::unique_ptr<Group> group;
 
     // Pins share this and not the group itself: a task that never ran can outlive the node.
-    std::shared_ptr<const void> pins = std::make_shared<char>();
+    std::shared_ptr<const void> pins;
   };
 
   bool IsFixed(GroupId id) const { return id.value() < fixed_.size(); }
   Group* FindCreated(GroupId id) const;
+  const Slot* FindSlot(GroupId id) const SYNOD_LOCK_ANNOTATION(requires_shared_capability(mutex_));
 
-  std::vector<std::unique_ptr<Group>> fixed_;
   mutable SharedMutex mutex_;
-  std::map<GroupId, Created> created_ SYNOD_GUARDED_BY(mutex_);
+  std::vector<Slot> fixed_;  // They change under the mutex, and not while they are pinned.
+  std::map<GroupId, Slot> created_ SYNOD_GUARDED_BY(mutex_);
   std::map<GroupId, std::string> tombstones_ SYNOD_GUARDED_BY(mutex_);
 };
 

@@ -37,6 +37,13 @@ Status GroupRegistry::AddStored(const StoredGroup& stored) {
     env_.events.Publish({.kind = EventKind::kGroupDestroyed, .group = stored.id});
     return Status::Ok();
   }
+  if (stored.log() != stored.id) parts_.writer.log_ids().Set(stored.id, stored.log());
+  if (stored.departed()) {
+    parts_.groups.AddTombstone(stored.id, stored.membership);
+    departures_.OnSaved(stored.id, stored.departure);
+    departures_.OnFreed(stored.id, stored.vetting, stored.state);
+    return Status::Ok();
+  }
   Result<StateMachines> machines = env_.factory.Make(stored.id);
   // Another node can create a group here, which must not keep this node from starting.
   if (fixed) SYNOD_RETURN_IF_ERROR(machines.status());
@@ -69,18 +76,29 @@ void GroupRegistry::StartCreated(Time now) {
 void GroupRegistry::OnStrayMessage(NodeId from, const Envelope::Item& item) {
   const auto* notice = std::get_if<MembersNotice>(&item.message);
   const bool asked = notice != nullptr && notice->wants_answer;
-  if (std::optional<std::string> tombstone = parts_.groups.Tombstone(item.group)) {
-    const std::uint64_t version = DecodeMembership(*tombstone)->version;
-    if (!asked && item.version >= version) return;
-    return env_.network.Send(from, item.group, version,
-                             MembersNotice{Value(*std::move(tombstone))});
+  std::optional<std::string> tombstone = parts_.groups.Tombstone(item.group);
+  const Membership last = tombstone ? DecodeMembership(*tombstone).value() : Membership();
+  if (tombstone && (last.destroyed() || item.version <= last.version)) {
+    if (!asked && item.version >= last.version) return;
+    return env_.network.Send(
+        from, item.group, last.version,
+        MembersNotice{.membership = Value(*std::move(tombstone)), .settled = !last.destroyed()});
   }
-  if (!asked || item.group < kFirstCreatedGroup || item.group > kLastCreatedGroup) return;
+  if (!asked) return;
   std::optional<Membership> membership = DecodeMembershipOf(item.group, notice->membership.view());
-  if (!membership || !membership->Seats(parts_.identity.node, parts_.identity.directory)) {
+  if (!membership || membership->version <= last.version ||
+      !IsInvitation(item.group, *membership)) {
     return env_.network.Send(from, item.group, item.version, MembersNotice{});
   }
-  if (arriving_.size() < kMaxArriving) StartArrival(item.group, *std::move(membership));
+  if (arriving_.size() < kMaxArriving && !departures_.Deletes(item.group)) {
+    StartArrival(item.group, *std::move(membership));
+  }
+}
+
+bool GroupRegistry::IsInvitation(GroupId group, const Membership& membership) const {
+  const bool exists = group.value() < parts_.identity.group_count ||
+                      (group >= kFirstCreatedGroup && group <= kLastCreatedGroup);
+  return exists && membership.Seats(parts_.identity.node, parts_.identity.directory);
 }
 
 // Factories may be slow, so they keep off the loop.
@@ -102,8 +120,10 @@ void GroupRegistry::FinishArrival(GroupId id, const Membership& membership,
   arriving_.erase(id);
   std::optional<GroupMaker::Order> order = maker_.Take(id);
   if (order && !machines.ok()) return maker_.Fail(*order, machines.status());
-  parts_.writer.Save(ArrivalRecord(++arrivals_, id));
-  Group& group = Install({id}, std::move(machines));
+  bool returns = false;
+  const StoredGroup stored = departures_.TakeForArrival(id, returns);
+  if (id >= kFirstCreatedGroup && !returns) parts_.writer.Save(ArrivalRecord(++arrivals_, id));
+  Group& group = Install(stored, std::move(machines));
   // The group gets its first membership as it gets later ones, in a notice, and stores it.
   const NodeId self = parts_.identity.node;
   group.OnMessage({self, membership.version, MembersNotice{Value(EncodeMembership(membership))}});
@@ -116,23 +136,33 @@ void GroupRegistry::FinishArrival(GroupId id, const Membership& membership,
 
 void GroupRegistry::OnFounded() {
   const Membership founders = FoundersOf(parts_.identity);
-  for (Group* group : parts_.groups.All()) group->OnFounded(founders);
+  for (Group* group : parts_.groups.All()) {
+    if (group->id() < kFirstCreatedGroup) group->OnFounded(founders);
+  }
   parts_.runner.TickAll();
 }
 
 void GroupRegistry::Free(const std::vector<GroupId>& finished) {
   for (const GroupId id : finished) {
-    const Group* group = parts_.groups.Find(id);
+    Group* const group = parts_.groups.Find(id);
     // A group that has had two turns in the round may be listed twice, or have work again.
     if (group == nullptr || !group->finished()) continue;
     parts_.groups.AddTombstone(id, group->membership());
-    // No follower needs to be released from a ballot of a group that all know to be destroyed.
-    if (parts_.groups.Free(id)) parts_.liveness.ForgetRelease(id);
+    const bool left = !group->membership().destroyed();
+    const Vetting vetting = group->vetting();
+    StateRecord state = group->state_record();
+    if (!parts_.groups.Free(id)) continue;
+    // No follower needs to be released from a ballot of a version that is over.
+    parts_.liveness.ForgetRelease(id);
+    env_.committers.Release(id);
+    ++env_.counts.changes;
+    if (left) departures_.OnFreed(id, vetting, std::move(state));
   }
 }
 
 void GroupRegistry::Close(const Status& why) {
   maker_.Close(why);
+  env_.committers.Close(why);
   for (Group* group : parts_.groups.All()) group->api().Close(why);
 }
 

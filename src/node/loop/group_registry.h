@@ -9,6 +9,7 @@
 #include "node/datadir/identity.h"
 #include "node/groups/group_maker.h"
 #include "node/groups/group_table.h"
+#include "node/loop/departures.h"
 #include "node/loop/group_runner.h"
 #include "node/loop/loop_inbox.h"
 #include "node/loop/write_batcher.h"
@@ -17,8 +18,8 @@
 
 namespace synod {
 
-// How groups come to a loop: from the log, from a caller and from other nodes. And how destroyed
-// ones leave it. Loop only, unless a method says otherwise.
+// How groups come to a loop: from the log, from a caller and from other nodes. And how they
+// leave it. Loop only, unless a method says otherwise.
 class GroupRegistry {
  public:
   // All of these outlive it.
@@ -33,7 +34,12 @@ class GroupRegistry {
 
   // The groups are built from `env`, which must outlive it too.
   GroupRegistry(const GroupEnv& env, const Parts& parts)
-      : env_(env), parts_(parts), maker_(env.settings, env.services, env.peers) {}
+      : env_(env),
+        parts_(parts),
+        maker_(env.settings, env.services, env.peers),
+        departures_(env, parts.inbox, parts.writer) {}
+
+  Departures& departures() { return departures_; }
 
   // Before the loop starts, for each group of the log in order. Calls the factories.
   Status AddStored(const StoredGroup& stored);
@@ -57,6 +63,7 @@ class GroupRegistry {
   void Close(const Status& why);
 
  private:
+  bool IsInvitation(GroupId group, const Membership& membership) const;
   Group& Install(const StoredGroup& stored, Result<StateMachines> machines);
   void StartArrival(GroupId group, Membership membership);
   void FinishArrival(GroupId id, const Membership& membership, Result<StateMachines> machines);
@@ -64,6 +71,7 @@ class GroupRegistry {
   const GroupEnv& env_;
   const Parts parts_;
   GroupMaker maker_;
+  Departures departures_;
   std::set<GroupId> arriving_;  // Their state machines are being made.
   std::uint64_t arrivals_ = 0;  // How many created groups the log lists.
 };

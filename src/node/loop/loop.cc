@@ -43,7 +43,8 @@ GroupSettings SettingsFor(const NodeResources& node, const Identity& identity, s
           tuning.batch_bytes,
           seed,
           tuning.max_copy_bytes,
-          /*disk_floor_bytes=*/options.disk_reserve_bytes + 3 * options.segment_bytes};
+          /*disk_floor_bytes=*/options.disk_reserve_bytes + 3 * options.segment_bytes,
+          options.request_ids};
 }
 
 Limiters LimitersFor(const Options& options, const Tuning& tuning, RunQueue& run_queue) {
@@ -70,6 +71,7 @@ Loop::Loop(NodeResources& node, NodeControl& control, Log& log)
       log_(log),
       run_queue_(node.options.group_count, node.runtime.tuning.round_ticks),
       limiters_(LimitersFor(node.options, node.runtime.tuning, run_queue_)),
+      groups_(node.options.group_count),
       runner_(groups_, run_queue_, TickInterval(node.options), node.runtime.seed),
       admission_(node.options.group_count, hold_, node.budgets.unchosen, run_queue_),
       inbox_(node.runtime.loop, node.runtime.workers.wake_ups(), node.runtime.tuning.inline_rounds,
@@ -82,6 +84,9 @@ Loop::Loop(NodeResources& node, NodeControl& control, Log& log)
       heartbeats_(node.options.group_count, control, run_queue_),
       settings_(SettingsFor(node, control.directory.identity(), runner_.Random())),
       queue_env_{node.services, inbox_, node.budgets.calls, node.budgets.answers},
+      committer_env_{settings_, queue_env_, control.peers.software(), control.peers.liveness(),
+                     control.directory},
+      committers_(node.options.group_count, committer_env_),
       env_{.services = node.services,
            .budgets = node.budgets,
            .factory = node.factory,
@@ -99,6 +104,7 @@ Loop::Loop(NodeResources& node, NodeControl& control, Log& log)
            .settings = settings_,
            .scheduler = inbox_,
            .queue_env = queue_env_,
+           .committers = committers_,
            .log = writer_,
            .network = control.peers,
            .heartbeats = heartbeats_,
@@ -108,10 +114,13 @@ Loop::Loop(NodeResources& node, NodeControl& control, Log& log)
       registry_(env_, {control.directory.identity(), control.peers.liveness(), groups_, runner_,
                        inbox_, writer_}),
       dispatcher_(groups_, run_queue_, heartbeats_, registry_),
-      scrubber_(node.options, node.services, log, groups_, inbox_) {}
+      scrubber_(node.options, node.services, log, groups_, inbox_) {
+  HeedRoster();
+}
 
-void Loop::OnLogDamage(GroupId group, InstanceId instance, const Status& why) {
-  inbox_.PostChore([this, group, instance, why] {
+void Loop::OnLogDamage(GroupId log, InstanceId instance, const Status& why) {
+  inbox_.PostChore([this, log, instance, why] {
+    const GroupId group = log_ids().GroupOf(log);
     if (Group* found = groups_.Find(group)) {
       found->OnDamaged(instance, why);
       runner_.ScheduleFull(group);
@@ -159,10 +168,13 @@ void Loop::Round(LoopInbox::Work& work) {
     registry_.OnFounded();
   }
   registry_.StartCreated(now);
+  const Time next_guest = guest_->Advance(now, peers_changed);
 
   // 4. The turns.
   runner_.Run(now, finished_);
   SYNOD_CHECK(output_.messages.empty() && output_.votes.empty() && output_.chosen.empty());
+  NoteDepartures();
+  TendRoster();
 
   // 5. The output. Heartbeats follow the turns, whose withdrawals and releases they carry. Frames
   // leave before the append, so that the peers' syncs overlap this node's: no message among them
@@ -176,6 +188,7 @@ void Loop::Round(LoopInbox::Work& work) {
   StartExecuting();
   registry_.Free(finished_);
   finished_.clear();
+  const Time next_deletion = registry_.departures().Advance(now);
 
   // 7. What other threads see, and when the next round is due.
   ReviewHold();
@@ -184,7 +197,8 @@ void Loop::Round(LoopInbox::Work& work) {
   control_.directory.EndRound();
   const Time next_scrub = control_.directory.guard().trusted() ? scrubber_.Advance(now) : kNever;
   if (run_queue_.has_due_ticks()) inbox_.RequestRound();
-  inbox_.SetTimer(now, std::min({next_heartbeat, runner_.next_tick(), next_scrub}));
+  inbox_.SetTimer(
+      now, std::min({next_heartbeat, runner_.next_tick(), next_scrub, next_guest, next_deletion}));
 }
 
 void Loop::TakeUsage(const LogUsage& usage) {
@@ -223,6 +237,8 @@ void Loop::TakeWork(LoopInbox::Work& work, Time now) {
   for (Task& chore : work.chores) chore();
   for (const GroupId group : work.woken) runner_.ScheduleFull(group);
   for (const GroupId group : work.proposing) runner_.ScheduleFast(group);
+  for (const GroupId group : work.routing) guest_->OnProposals(group);
+  for (const GroupId group : work.watched) guest_->OnReplicaNews(group);
   for (auto& [group, task, pin] : work.posted) runner_.GiveTask(group, std::move(task));
   work.Clear();
 }
@@ -232,13 +248,17 @@ void Loop::TakeWork(LoopInbox::Work& work, Time now) {
 void Loop::Receive(Envelope& envelope, Time now) {
   DirectoryGuard& guard = control_.directory.guard();
   Liveness& liveness = control_.peers.liveness();
+  if (control_.roster.IsRetired(envelope.from)) {
+    if (envelope.heartbeat) control_.roster.OnHeartbeat(envelope.from, *envelope.heartbeat);
+    return;
+  }
   guard.Inspect(envelope, now);
   if (!liveness.Receive(envelope, now)) return;
   dispatcher_.DeliverReleases(envelope);
   if (!guard.trusted()) return;
   const bool may_store = log_.backlog_bytes() < QueueBytesFor(node_.options) &&
                          !node_.disk.failed() && !liveness.StandsAside();
-  dispatcher_.DeliverMessages(envelope, may_store);
+  dispatcher_.DeliverMessages(envelope, may_store, *guest_, now);
 }
 
 void Loop::TakeSyncs(Ticket synced, Time now) {
@@ -253,13 +273,46 @@ bool Loop::TendNode(Ticket synced, Time now) {
   LocalDirectory& directory = control_.directory;
   if (directory.Advance(synced, now)) {
     settings_.directory = directory.identity().directory;
-    for (Group* group : groups_.All()) group->OnNewDirectory(settings_.directory);
+    committers_.ChangeSession(settings_.directory);
+    for (Group* group : groups_.All()) group->OnNewDirectory();
     runner_.TickAll();
   }
   const bool standing_changed = directory.PublishStanding();
   const bool peers_changed = control_.peers.Refresh(now);
   if (standing_changed || peers_changed) control_.status.Invalidate();
   return peers_changed;
+}
+
+// The identity goes to the log ahead of the round's records.
+void Loop::NoteDepartures() {
+  for (const auto& [group, departure] : writer_.TakeDepartures()) {
+    registry_.departures().OnSaved(group, departure);
+    if (std::exchange(control_.directory.identity().has_departures, true)) continue;
+    control_.directory.StoreIdentity();
+  }
+}
+
+void Loop::TendRoster() {
+  RosterBook& book = control_.roster;
+  const Group* const keeper = groups_.Find(kRosterGroup);
+  if (keeper != nullptr && keeper->membership().roster != seen_roster_) {
+    seen_roster_ = keeper->membership().roster;
+    if (seen_roster_) book.Offer(*seen_roster_);
+  }
+  if (!book.TakeChange()) return;
+  log_.Append({RosterRecord(book.encoded())}, /*sync=*/true);
+  HeedRoster();
+}
+
+void Loop::HeedRoster() {
+  const ClusterRoster& roster = control_.roster.own();
+  const NodeState state = roster.StateOf(node_.options.node_id);
+  if (state == NodeState::kRetired) {
+    node_.reporter.Warning(kRetiredNode);
+    node_.disk.Retire({StatusCode::kNotMember, kRetiredNode});
+  }
+  const bool drops = roster.replicas != 0 || state >= NodeState::kLeaving;
+  if (node_.live.drops_left_groups.exchange(drops) != drops) runner_.TickAll();
 }
 
 void Loop::SendFrames() {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+#include <string>
 #include <vector>
 
 #include "group/group_env.h"
@@ -36,8 +38,18 @@ class Loop {
   const GroupTable& groups() const { return groups_; }
   GroupRegistry& registry() { return registry_; }  // Which says what may be called when.
 
+  const GroupEnv& env() const { return env_; }  // Its parts say which threads may use them.
+  const LogIds& log_ids() const { return writer_.log_ids(); }
+
+  // Before the first round. `guest` must last while rounds run.
+  void Host(LoopGuest& guest) { guest_ = &guest; }
+
+  // For the guest.
+  MessageDispatcher& dispatcher() { return dispatcher_; }
+  GroupRunner& runner() { return runner_; }
+
   // Any thread. The log has found a group's value damaged.
-  void OnLogDamage(GroupId group, InstanceId instance, const Status& why);
+  void OnLogDamage(GroupId log, InstanceId instance, const Status& why);
 
   // Ends the rounds, gives up every group and tells the peers. Not from a round.
   void Halt();
@@ -51,6 +63,9 @@ class Loop {
   void Receive(Envelope& envelope, Time now);
   void TakeSyncs(Ticket synced, Time now);
   bool TendNode(Ticket synced, Time now);
+  void TendRoster();
+  void HeedRoster();
+  void NoteDepartures();
   void SendFrames();
   void Write(Time now);
   void StartExecuting();
@@ -74,12 +89,16 @@ class Loop {
   GroupSettings settings_;
   Output output_;
   const CallQueueEnv queue_env_;
+  const CommitterEnv committer_env_;
+  CommitterTable committers_;
   const GroupEnv env_;
 
   GroupRegistry registry_;
   MessageDispatcher dispatcher_;
   Scrubber scrubber_;
 
+  LoopGuest* guest_ = nullptr;
+  std::shared_ptr<const std::string> seen_roster_;  // The last in the membership of kRosterGroup.
   Time next_log_tick_{};
   std::vector<GroupId> finished_;  // These two are used within one round, and keep their memory.
   std::vector<Task> slices_;

@@ -13,6 +13,8 @@ void LoopInbox::Work::Clear() {
   received_bytes = 0;
   woken.clear();
   proposing.clear();
+  routing.clear();
+  watched.clear();
   posted.clear();
   chores.clear();
   usage.reset();
@@ -40,19 +42,41 @@ void LoopInbox::Wake(GroupId group) {
 // No wake-up is lost if this starts no round. Whatever lifts the hold, OnSynced or OnHoldLifted,
 // takes the same lock afterwards and starts one.
 void LoopInbox::WakeToPropose(GroupId group) {
-  // The batch of another node's worker may outlive this inbox.
-  const bool in_callback = wake_ups_ != nullptr && WakeBatch::Current() == wake_ups_;
   strand_.Add([&](Work& work) {
     work.proposing.push_back(group);
-    if (!in_callback) return hold_.Lifted(synced_);
-    // The callbacks after this one are likely to propose too.
-    if (!std::exchange(work.round_owed, true)) wake_ups_->Add([this] { TakeProposals(); });
-    return false;
+    return !OweRound(work) && hold_.Lifted(synced_);
   });
 }
 
+// Routed proposals do not go through this node's log, so the hold is not for them.
+void LoopInbox::WakeToRoute(GroupId group) {
+  strand_.Add([&](Work& work) {
+    work.routing.push_back(group);
+    return !OweRound(work);
+  });
+}
+
+void LoopInbox::WakeWatchers(GroupId group) {
+  strand_.Add([&](Work& work) {
+    work.watched.push_back(group);
+    return !OweRound(work);
+  });
+}
+
+// On a worker, leaves the round until the workers have caught up, since the tasks after this one
+// are likely to bring more. False on any other thread.
+bool LoopInbox::OweRound(Work& work) {
+  // The batch of another node's worker may outlive this inbox.
+  if (wake_ups_ == nullptr || WakeBatch::Current() != wake_ups_) return false;
+  if (!std::exchange(work.round_owed, true)) wake_ups_->Add([this] { TakeProposals(); });
+  return true;
+}
+
 void LoopInbox::TakeProposals() {
-  strand_.Add([&](Work& work) { return !work.proposing.empty() && hold_.Lifted(synced_); });
+  strand_.Add([&](Work& work) {
+    return !work.routing.empty() || !work.watched.empty() ||
+           (!work.proposing.empty() && hold_.Lifted(synced_));
+  });
 }
 
 void LoopInbox::Post(GroupId group, Task task) {

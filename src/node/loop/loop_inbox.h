@@ -34,11 +34,13 @@ class LoopInbox final : public Scheduler {
     std::size_t received_bytes = 0;
     std::vector<GroupId> woken;
     std::vector<GroupId> proposing;
+    std::vector<GroupId> routing;
+    std::vector<GroupId> watched;
     std::vector<Posted> posted;
     std::vector<Task> chores;  // Tasks of no group.
     std::optional<LogUsage> usage;
     bool tick_all = false;
-    bool round_owed = false;  // To `proposing`, by a WakeBatch.
+    bool round_owed = false;  // To `proposing` or `routing`, by a WakeBatch.
   };
 
   // `round` runs one round, and must clear its Work. Frames are dropped while `max_bytes` of them
@@ -49,6 +51,8 @@ class LoopInbox final : public Scheduler {
   GroupPin Pin(GroupId group) const override { return groups_.Pin(group); }
   void Wake(GroupId group) override;
   void WakeToPropose(GroupId group) override;
+  void WakeToRoute(GroupId group) override;
+  void WakeWatchers(GroupId group) override;
   void Post(GroupId group, Task task) override;
 
   void PostChore(Task chore);
@@ -71,6 +75,7 @@ class LoopInbox final : public Scheduler {
   void Halt();
 
  private:
+  bool OweRound(Work& work);
   void TakeProposals();
 
   Executor& executor_;

@@ -34,17 +34,25 @@ void MessageDispatcher::DeliverReleases(const Envelope& envelope) {
   }
 }
 
-void MessageDispatcher::DeliverMessages(Envelope& envelope, bool may_store) {
+void MessageDispatcher::DeliverMessages(Envelope& envelope, bool may_store, LoopGuest& guest,
+                                        Time now) {
   if (envelope.heartbeat_reply) heartbeats_.OnReply();
   for (Envelope::Item& item : envelope.items) {
-    Group* group = groups_.Find(item.group);
-    if (group == nullptr) {
+    if (const auto* routing = std::get_if<RoutingMessage>(&item.message)) {
+      guest.OnMessage(envelope.from, envelope.start, item.group, *routing, now);
+    } else if (Group* group = groups_.Find(item.group); group == nullptr) {
       registry_.OnStrayMessage(envelope.from, item);
     } else if (may_store || !CarriesValuesToStore(item.message)) {
       run_queue_.Add(item.group, TurnFor(item.message));
       group->OnMessage({envelope.from, item.version, std::move(item.message)});
     }
   }
+}
+
+void MessageDispatcher::Deliver(Group& group, NodeId from, std::uint64_t version,
+                                GroupMessage&& message) {
+  run_queue_.Add(group.id(), TurnFor(message));
+  group.OnMessage({from, version, std::move(message)});
 }
 
 }  // namespace synod

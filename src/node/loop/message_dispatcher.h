@@ -3,6 +3,7 @@
 #include "node/groups/group_table.h"
 #include "node/loop/group_heartbeats.h"
 #include "node/loop/group_registry.h"
+#include "node/loop/loop_guest.h"
 #include "node/loop/run_queue.h"
 #include "node/wire/envelope.h"
 
@@ -22,7 +23,10 @@ class MessageDispatcher {
 
   // Moves the messages out. Without `may_store`, those that bring values for the log are dropped,
   // and their senders try again.
-  void DeliverMessages(Envelope& envelope, bool may_store);
+  void DeliverMessages(Envelope& envelope, bool may_store, LoopGuest& guest, Time now);
+
+  // For a message that has not come from a member. The group must be held.
+  void Deliver(Group& group, NodeId from, std::uint64_t version, GroupMessage&& message);
 
  private:
   const GroupTable& groups_;

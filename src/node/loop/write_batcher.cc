@@ -5,7 +5,6 @@
 
 #include "base/check.h"
 #include "base/text.h"
-#include "node/datadir/group_records.h"
 
 namespace synod {
 namespace {
@@ -27,9 +26,26 @@ Result<std::vector<Value>> ValuesOf(const EntryRange& range, Result<std::vector<
 }  // namespace
 
 void WriteBatcher::SaveOutput(GroupId group, Output& output, InstanceId stored) {
+  const std::size_t from = records_.size();
   TakeRecords(group, output, records_);
+  if (!log_ids_.empty()) MapToLog(group, from);
   if (output.sync == 0) return;
   AddWaiter({.group = group, .pin = scheduler_.Pin(group), .sync = output.sync, .stored = stored});
+}
+
+void WriteBatcher::MapToLog(GroupId group, std::size_t from) {
+  for (; from < records_.size(); ++from) {
+    if (records_[from].kind != RecordKind::kState) records_[from].group = log_ids_.OwnLogOf(group);
+  }
+}
+
+// Each version of a group's members is left only once, so no two logs get the same id.
+void WriteBatcher::SaveDeparture(GroupId group, const Membership& last, MachineFiles files) {
+  const GroupId log{kFirstLaterLog.value() + 1 + (HashNumber(last.version, group.value()) >> 3)};
+  const Departure departure{last.version, log, log_ids_.OwnLogOf(group), files};
+  AddDepartureRecords(group, last, departure, records_);
+  log_ids_.Set(group, log);
+  departures_.emplace_back(group, departure);
 }
 
 void WriteBatcher::SaveCheckpoint(GroupId group, const CheckpointRecord& record, Task on_synced) {
@@ -38,12 +54,13 @@ void WriteBatcher::SaveCheckpoint(GroupId group, const CheckpointRecord& record,
 }
 
 void WriteBatcher::SaveTrim(GroupId group, InstanceId through) {
-  Save({RecordKind::kTrim, group, through, {}});
+  Save({RecordKind::kTrim, log_ids_.OwnLogOf(group), through, {}});
 }
 
 void WriteBatcher::SaveChosen(GroupId group, InstanceId from, std::vector<Value> values,
                               Task on_synced) {
-  for (Value& value : values) Save(ChosenRecord(group, from++, std::move(value)));
+  for (Value& value : values)
+    Save(ChosenRecord(log_ids_.OwnLogOf(group), from++, std::move(value)));
   AfterSync(group, std::move(on_synced));
 }
 
@@ -61,7 +78,7 @@ void WriteBatcher::SaveStateRecord(GroupId group, const StateRecord& record, Tas
 
 void WriteBatcher::ReadPage(GroupId group, InstanceId from, InstanceId last, PageDone done) {
   last = std::min(last, from + kMaxPageInstances - 1);
-  reads_.push_back({{group, from, last, page_bytes_}, std::move(done)});
+  reads_.push_back({group, {log_ids_.OwnLogOf(group), from, last, page_bytes_}, std::move(done)});
 }
 
 void WriteBatcher::AfterSync(GroupId group, Task task) {
@@ -105,12 +122,13 @@ void WriteBatcher::StartReads() {
 
 void WriteBatcher::StartRead(PageRequest request) {
   const EntryRange range = request.range;
-  log_.Read(range, [this, range, pin = scheduler_.Pin(range.group),
+  const GroupId group = request.group;
+  log_.Read(range, [this, group, range, pin = scheduler_.Pin(group),
                     done = std::move(request.done)](Result<std::vector<Record>> records) mutable {
-    scheduler_.Post(range.group, [this, range, done = std::move(done),
-                                  values = ValuesOf(range, std::move(records))]() mutable {
+    scheduler_.Post(group, [this, group, range, done = std::move(done),
+                            values = ValuesOf(range, std::move(records))]() mutable {
       if (values.status().code() == StatusCode::kCorruption) {
-        on_damage_(range.group, range.first, values.status());
+        on_damage_(group, range.first, values.status());
       }
       done(std::move(values));
     });

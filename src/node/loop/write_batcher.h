@@ -10,6 +10,8 @@
 #include "group/env/group_log.h"
 #include "group/env/scheduler.h"
 #include "group/env/services.h"
+#include "node/datadir/group_records.h"
+#include "node/datadir/log_ids.h"
 #include "storage/log.h"
 
 namespace synod {
@@ -48,7 +50,16 @@ class WriteBatcher final : public GroupLog {
   void SaveBase(GroupId group, const Mark& mark) override;
   void SaveVetting(GroupId group, Vetting vetting, Task on_synced) override;
   void SaveStateRecord(GroupId group, const StateRecord& record, Task on_synced) override;
+  void SaveDeparture(GroupId group, const Membership& last, MachineFiles files) override;
   void ReadPage(GroupId group, InstanceId from, InstanceId last, PageDone done) override;
+
+  LogIds& log_ids() { return log_ids_; }
+  const LogIds& log_ids() const { return log_ids_; }
+
+  // What SaveDeparture has stored since the last call.
+  std::vector<std::pair<GroupId, Departure>> TakeDepartures() {
+    return std::exchange(departures_, {});
+  }
 
   // One of the node's own records. It asks for no sync.
   void Save(Record record) { records_.push_back(std::move(record)); }
@@ -73,11 +84,13 @@ class WriteBatcher final : public GroupLog {
 
  private:
   struct PageRequest {
+    GroupId group;
     EntryRange range;
     PageDone done;
   };
 
   void AddWaiter(Waiter waiter);
+  void MapToLog(GroupId group, std::size_t from);
   void AfterSync(GroupId group, Task task);
   void MeasureSyncs(Ticket synced, Time now);
   void StartRead(PageRequest request);
@@ -88,6 +101,8 @@ class WriteBatcher final : public GroupLog {
   const std::size_t page_bytes_;
   OnDamage on_damage_;
 
+  LogIds log_ids_;
+  std::vector<std::pair<GroupId, Departure>> departures_;
   std::vector<Record> records_;                // Of this round.
   std::vector<PageRequest> reads_;             // Likewise.
   std::deque<Waiter> waiters_;                 // In the order of their tickets.

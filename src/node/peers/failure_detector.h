@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "base/backoff.h"
@@ -25,7 +26,11 @@ class FailureDetector {
   void Meet(NodeId node);
   void Forget(NodeId node);  // It must be down.
 
-  void OnHeartbeat(NodeId node, Time now) { peers_.at(node).heard_until = now + lease_; }
+  void OnHeartbeat(NodeId node, Time now) {
+    Peer& peer = peers_.at(node);
+    peer.heard_until = now + lease_;
+    peer.last_heard = now;
+  }
   void OnGrant(NodeId node, Time until);
   void OnNewStart(NodeId node) { peers_.at(node).up_until = {}; }
   void OnGoodbye(NodeId node);
@@ -33,6 +38,7 @@ class FailureDetector {
   // For peers only.
   Time HeardUntil(NodeId node) const { return peers_.at(node).heard_until; }
   bool IsHeard(NodeId node, Time now) const { return now < HeardUntil(node); }
+  std::optional<Time> LastHeard(NodeId node) const { return peers_.at(node).last_heard; }
   bool IsSilent(NodeId node, Time now) const;  // Neither heard, nor does its grant run.
 
   // The three below answer as of the last Refresh, so that all groups see the same in a round.
@@ -53,6 +59,7 @@ class FailureDetector {
     State state = State::kDown;
     Time heard_until{};
     Time up_until{};
+    std::optional<Time> last_heard{};  // A goodbye does not take this back.
     Time steady_at = kNever;
   };
 

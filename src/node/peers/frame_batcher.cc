@@ -36,6 +36,9 @@ std::size_t ValueBytes(const GroupMessage& message) {
                                [](const BlockReply& reply) { return reply.data.size(); },
                                [](const MembersNotice& notice) { return notice.membership.size(); },
                                [](const NoteMessage& note) { return note.value.size(); },
+                               [](const RoutingMessage& routing) {
+                                 return routing.header.size() + routing.body.size();
+                               },
                                [](const auto&) { return std::size_t{0}; }},
                     message);
 }

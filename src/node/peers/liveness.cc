@@ -67,7 +67,22 @@ void Liveness::Forget(NodeId node, Time now) {
   health_.Forget(node);
   releases_.ForgetPeer(node);
   around_.clocks.Forget(node);
+  around_.roster.Forget(node);
   if (around_.software.Forget(node)) OnSoftwareChanged();
+}
+
+std::vector<NodeId> Liveness::Peers() const {
+  std::vector<NodeId> peers;
+  peers.reserve(starts_.all().size());
+  for (const auto& [node, start] : starts_.all()) peers.push_back(node);
+  return peers;
+}
+
+void Liveness::SetGroups(const GroupCounts& counts) {
+  own_.SetBehind(counts.behind > 0);
+  changes_ = identity_.start.value() + counts.changes;
+  const auto& sizes = counts.created_by_size;
+  fewest_members_ = sizes.empty() ? 0 : static_cast<std::uint32_t>(sizes.begin()->first);
 }
 
 StartId Liveness::StartOf(NodeId node) const {
@@ -106,6 +121,7 @@ bool Liveness::Receive(const Envelope& envelope, Time now) {
   if (!same_cluster && envelope.cluster != 0) return false;
 
   if (envelope.heartbeat) {
+    if (same_cluster) around_.roster.OnHeartbeat(envelope.from, *envelope.heartbeat);
     for (const NodeId node : discovery_.Learn(envelope, now)) Meet(node, now);
   }
   Sender sender = starts_.Identify(envelope);
@@ -230,7 +246,8 @@ void Liveness::OnSoftwareChanged() {
 
 bool Liveness::Refresh(Time now) {
   if (founding_.Tick(now)) OnFoundingNews(now);
-  for (const NodeId node : discovery_.ForgetSilent(now)) Forget(node, now);
+  const auto is_expected = [this](NodeId node) { return around_.roster.Expects(node); };
+  for (const NodeId node : discovery_.ForgetSilent(now, is_expected)) Forget(node, now);
 
   // Whether this node is fit depends on the peers' health, so that comes first.
   health_.Refresh(now);
@@ -252,7 +269,7 @@ bool Liveness::Refresh(Time now) {
   view_changed_ |= changes.any;
   for (const NodeId node : changes.up_or_down) {
     const bool up = detector_.IsUp(node);
-    reporter_.Info("node ", node, up ? " is up" : " is down");
+    around_.history.AddOfPeer("node ", node, up ? " is up" : " is down");
     around_.events.Publish({.kind = up ? EventKind::kPeerUp : EventKind::kPeerDown, .node = node});
   }
   router_.Refresh(now);
@@ -290,13 +307,16 @@ void Liveness::Broadcast(Time now, bool stopping) {
                    .stopping = stopping,
                    .routes = router_.OwnOffers(),
                    .software = around_.software.own(),
-                   .founded_at = around_.guard.founded_at()};
+                   .founded_at = around_.guard.founded_at(),
+                   .changes = changes_};
+  common.software.fewest_members = fewest_members_;
   own_.Describe(common);
   founding_.Describe(common);
   for (const auto& [node, start] : starts_.all()) {
     Heartbeat heartbeat = common;
     heartbeat.need = quorum_health_.NeedFor(node);
     discovery_.Tell(node, router_.OffersOf(node), now, heartbeat);
+    around_.roster.Describe(node, starts_.all().size(), heartbeat);
     if (start.count != 0) releases_.Describe(node, heartbeat);
     // The direct way is always tried too, to find out when it works again.
     if (router_.RouteTo(node).size() > 1)
@@ -312,7 +332,8 @@ NodeStatusSnapshot Liveness::Describe(Time now) const {
                               .address = addresses_.Of(identity_.node)};
   for (const auto& [node, start] : starts_.all()) {
     const PeerHealth::Report report = health_.Of(node);
-    const bool reachable = detector_.IsUp(node) || detector_.IsHeard(node, now);
+    const bool reachable = IsReachable(node, now);
+    NodeStatusSnapshot::Standing standing{detector_.IsSteady(node), report.changes};
     PeerStatus status{node,
                       addresses_.Of(node),
                       reachable,
@@ -324,12 +345,18 @@ NodeStatusSnapshot Liveness::Describe(Time now) const {
       status.release = ReleaseName(software->release);
       status.application_version = software->application_version;
       if (software->release != 0) status.smids = software->smids;
+      standing.fewest_members = software->fewest_members;
     }
+    if (const std::optional<Time> heard = detector_.LastHeard(node); heard && !reachable) {
+      status.silent_for = std::chrono::floor<std::chrono::milliseconds>(now - *heard);
+    }
+    snapshot.standings.push_back(standing);
     if (const std::optional<Duration> offset = around_.clocks.OffsetOf(node)) {
       status.clock_offset = std::chrono::round<std::chrono::milliseconds>(*offset);
     }
     snapshot.peers.push_back(std::move(status));
   }
+  snapshot.changes = changes_;
   snapshot.clock = around_.clocks.Check();
   snapshot.safe_to_stop = quorum_health_.CheckSafeToStop();
   return snapshot;

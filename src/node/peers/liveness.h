@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/reporter.h"
+#include "group/env/group_counts.h"
 #include "group/env/lease_grants.h"
 #include "group/env/node_view.h"
 #include "group/env/peer_clocks.h"
@@ -23,9 +24,11 @@
 #include "node/peers/quorum_health.h"
 #include "node/peers/quorum_index.h"
 #include "node/peers/release_log.h"
+#include "node/peers/roster_book.h"
 #include "node/peers/router.h"
 #include "node/peers/twin_detector.h"
 #include "node/status/event_hub.h"
+#include "node/status/history.h"
 #include "node/status/node_status_snapshot.h"
 
 namespace synod {
@@ -47,6 +50,8 @@ class Liveness final : public NodeView {
     SoftwareTable& software;
     PeerClocks& clocks;
     const Clock& clock;
+    RosterBook& roster;
+    History& history;
   };
 
   // Changes `identity` now and then, which TakeIdentityChange reports.
@@ -75,12 +80,19 @@ class Liveness final : public NodeView {
   std::string WhyIgnored(NodeId node) const override { return founding_.WhyIgnored(node); }
   std::string WhyNotFounded() const override { return founding_.WhyNotFounded(); }
 
+  // Whether frames from `node` arrive, even if one of the two nodes cannot vote.
+  bool IsReachable(NodeId node, Time now) const {
+    return IsSelf(node) || (starts_.Find(node) != nullptr &&
+                            (detector_.IsUp(node) || detector_.IsHeard(node, now)));
+  }
+  std::vector<NodeId> Peers() const;
+
   // A round takes the five steps below in this order.
 
   // 1. It says how this node is doing, as in OwnHealth.
   void SetDisk(bool works, bool full, bool whole) { own_.SetDisk(works, full, whole); }
   void SetSlow(bool slow) { view_changed_ |= own_.SetSlow(slow); }
-  void SetBehind(bool behind) { own_.SetBehind(behind); }
+  void SetGroups(const GroupCounts& counts);
   void SetPriority(std::uint32_t priority);
 
   // 2. It shows each envelope, whose heartbeat or reply is handled. False if the rest of the
@@ -142,8 +154,10 @@ class Liveness final : public NodeView {
   ReleaseLog releases_;
   HeartbeatTimer timer_;
 
-  bool view_changed_ = true;       // Since the last Refresh.
-  bool identity_changed_ = false;  // Since the last TakeIdentityChange.
+  std::uint64_t changes_ = 0;         // As in Heartbeat.
+  std::uint32_t fewest_members_ = 0;  // As in Software.
+  bool view_changed_ = true;          // Since the last Refresh.
+  bool identity_changed_ = false;     // Since the last TakeIdentityChange.
 };
 
 }  // namespace synod

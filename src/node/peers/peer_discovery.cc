@@ -66,12 +66,13 @@ void PeerDiscovery::Tell(NodeId to, const std::vector<Route>& offers, Time now,
   }
 }
 
-std::vector<NodeId> PeerDiscovery::ForgetSilent(Time now) {
+std::vector<NodeId> PeerDiscovery::ForgetSilent(Time now,
+                                                const std::function<bool(NodeId)>& is_expected) {
   std::vector<NodeId> silent;
   for (auto& [node, review_at] : review_at_) {
     if (now < review_at) continue;
     review_at = NextReview(now);
-    if (!IsNeeded(node, now)) silent.push_back(node);
+    if (!IsNeeded(node, now) && !(is_expected && is_expected(node))) silent.push_back(node);
   }
   for (const NodeId node : silent) {
     addresses_.Forget(node);

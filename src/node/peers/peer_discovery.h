@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <vector>
 
@@ -33,7 +34,9 @@ class PeerDiscovery {
   void Tell(NodeId to, const std::vector<Route>& offers, Time now, Heartbeat& heartbeat) const;
 
   // Removes and returns the peers that have long been silent and are not needed.
-  std::vector<NodeId> ForgetSilent(Time now);
+  // Nor is one for which `is_expected` holds.
+  std::vector<NodeId> ForgetSilent(Time now,
+                                   const std::function<bool(NodeId)>& is_expected = nullptr);
 
  private:
   bool IsPeer(NodeId node) const { return review_at_.contains(node); }

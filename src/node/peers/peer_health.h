@@ -21,6 +21,7 @@ class PeerHealth {
     bool whole = false;
     bool behind = false;
     bool auto_readmit = false;
+    std::uint64_t changes = 0;
   };
 
   // `detector` must outlive it, and know each peer that has a report here.
@@ -43,7 +44,8 @@ class PeerHealth {
               .disk_slow = heartbeat.disk_slow,
               .whole = heartbeat.whole,
               .behind = heartbeat.behind,
-              .auto_readmit = heartbeat.auto_readmit};
+              .auto_readmit = heartbeat.auto_readmit,
+              .changes = heartbeat.changes};
     return changed;
   }
 

@@ -42,8 +42,16 @@ class DiskState {
 
   void SetDirectoryRefusal(Status why) {
     const MutexLock lock(mutex_);
+    if (retired_) return;
     refuses_all_ = !why.ok();
     directory_refusal_ = std::move(why);
+  }
+
+  // Likewise, for good.
+  void Retire(Status why) {
+    SetDirectoryRefusal(std::move(why));
+    const MutexLock lock(mutex_);
+    retired_ = true;
   }
 
   // This node's disk is full, and the other nodes go on without it.
@@ -96,6 +104,7 @@ class DiskState {
 
   mutable Mutex mutex_;
   Status failure_ SYNOD_GUARDED_BY(mutex_);
+  bool retired_ SYNOD_GUARDED_BY(mutex_) = false;
   Status directory_refusal_ SYNOD_GUARDED_BY(mutex_);
   LogUsage usage_ SYNOD_GUARDED_BY(mutex_);
   std::vector<NodeId> full_peers_ SYNOD_GUARDED_BY(mutex_);

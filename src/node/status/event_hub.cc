@@ -16,20 +16,20 @@ EventHub::Subject EventHub::SubjectOf(const Event& event) {
 
 void EventHub::Publish(const Event& event) {
   const MutexLock lock(mutex_);
-  if (event.kind == EventKind::kGroupDestroyed) {
+  if (event.kind == EventKind::kGroupDestroyed || event.kind == EventKind::kGroupLeft) {
     groups_.erase(event.group);
     others_.erase({EventKind::kGroupStopped, event.group.value()});
     others_.erase({EventKind::kStateRestored, event.group.value()});
-    destroyed_.push_back(event.group);
+    gone_[event.group] = event.kind;
   } else if (event.kind == EventKind::kMasterChanged) {
+    gone_.erase(event.group);
     groups_[event.group].master = Share(event);
   } else if (event.kind == EventKind::kMembershipChanged) {
     groups_[event.group].members = Share(event);
   } else {
     others_[SubjectOf(event)] = event;
   }
-  const std::size_t most_pending =
-      2 * (2 * groups_.size() + others_.size() + destroyed_.size()) + 4096;
+  const std::size_t most_pending = 2 * (2 * groups_.size() + others_.size() + gone_.size()) + 4096;
   for (auto& [id, subscriber] : subscribers_) {
     subscriber->pending.push_back(event);
     if (subscriber->pending.size() > most_pending) Restart(*subscriber);
@@ -80,9 +80,8 @@ void EventHub::Restart(Subscriber& subscriber) const {
     }
   }
   for (const auto& [subject, event] : others_) subscriber.pending.push_back(event);
-  for (const GroupId group : destroyed_) {
-    subscriber.pending.push_back({.kind = EventKind::kGroupDestroyed, .group = group});
-  }
+  for (const auto& [group, kind] : gone_)
+    subscriber.pending.push_back({.kind = kind, .group = group});
 }
 
 void EventHub::Schedule() {

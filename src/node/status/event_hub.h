@@ -58,8 +58,7 @@ class EventHub final : public EventSink {
   std::map<GroupId, GroupEvents> groups_ SYNOD_GUARDED_BY(mutex_);
   std::deque<std::shared_ptr<const Event>> recent_ SYNOD_GUARDED_BY(mutex_);
   std::map<Subject, Event> others_ SYNOD_GUARDED_BY(mutex_);
-  std::deque<GroupId> destroyed_
-      SYNOD_GUARDED_BY(mutex_);  // Part of the present state too, but it only grows.
+  std::map<GroupId, EventKind> gone_ SYNOD_GUARDED_BY(mutex_);  // Destroyed, or left.
   std::map<SubscriptionId, std::shared_ptr<Subscriber>> subscribers_ SYNOD_GUARDED_BY(mutex_);
   std::uint64_t last_id_ SYNOD_GUARDED_BY(mutex_) = 0;
   SubscriptionId running_ SYNOD_GUARDED_BY(mutex_);

@@ -25,6 +25,16 @@ struct NodeStatusSnapshot {
   Status clock{};
   std::uint64_t scrubs = 0;
   std::vector<PeerStatus> peers{};
+
+  // What placement needs to know of each of `peers`.
+  struct Standing {
+    bool steady = false;        // As in PeerView.
+    std::uint64_t changes = 0;  // As in its heartbeats.
+    std::uint32_t fewest_members = 0;
+  };
+  std::vector<Standing> standings{};
+  std::uint64_t changes = 0;  // This node's own.
+
   Status safe_to_stop{StatusCode::kNotReady, "the node is starting"};
 };
 

@@ -9,7 +9,7 @@
 
 namespace synod {
 
-Status ReadinessOf(const std::vector<GroupPin>& groups) {
+Status ReadinessOf(const std::vector<GroupPin>& groups, bool needs_groups) {
   struct Tally {
     std::size_t count = 0;
     std::string first{};
@@ -25,7 +25,8 @@ Status ReadinessOf(const std::vector<GroupPin>& groups) {
     Tally& tally = group->failing() ? failing : unready;
     if (tally.count++ == 0) tally.first = Text("group ", group->id(), " ", why);
   }
-  if (held == 0) return {StatusCode::kNotReady, "this node is a member of no group"};
+  if (held == 0 && needs_groups)
+    return {StatusCode::kNotReady, "this node is a member of no group"};
   // A bad command fails on every node, and must not take the other groups out of service with it.
   const Tally& cause = failing.count == held ? failing : unready;
   if (cause.count == 0) return Status::Ok();

@@ -7,7 +7,8 @@
 
 namespace synod {
 
-// Why a node that holds `groups` is not ready to serve, if so. Any thread.
-Status ReadinessOf(const std::vector<GroupPin>& groups);
+// Why a node that holds `groups` is not ready to serve, if so. Any thread. Under placement a node
+// is of use without groups.
+Status ReadinessOf(const std::vector<GroupPin>& groups, bool needs_groups);
 
 }  // namespace synod

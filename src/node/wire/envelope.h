@@ -71,6 +71,13 @@ struct Heartbeat {
   bool disk_slow = false;
   Need need = Need::kNoGroups;
   std::int64_t founded_at = 0;  // As in Lineage, though any node may have learned it.
+
+  // It differs after each start of the sender, and after each change to its groups' members.
+  std::uint64_t changes = 0;
+
+  // Of the sender's ClusterRoster, which is there now and then if the receiver's is older.
+  std::uint64_t roster_version = 0;
+  std::string cluster_roster{};
 };
 
 struct HeartbeatReply {

@@ -4,6 +4,7 @@
 
 #include "base/coding.h"
 #include "group/format/membership_format.h"
+#include "node/wire/change_goal.h"
 #include "node/wire/packed.h"
 #include "node/wire/wire.h"
 #include "node/wire/wire.pb.h"
@@ -114,7 +115,10 @@ class FrameDecoder {
                         .auto_readmit = in.auto_readmit(),
                         .whole = in.whole(),
                         .behind = in.behind()};
-    heartbeat.software = {in.release(), in.application_version(), {}};
+    heartbeat.software = {in.release(), in.application_version(), {}, in.fewest_members()};
+    heartbeat.changes = in.changes();
+    heartbeat.roster_version = in.roster_version();
+    heartbeat.cluster_roster = in.cluster_roster();
     for (const std::uint64_t smid : in.smids()) heartbeat.software.smids.emplace_back(smid);
     std::ranges::sort(heartbeat.software.smids);
     heartbeat.disk_slow = in.disk_slow();
@@ -204,17 +208,8 @@ class FrameDecoder {
             Get(in.manifest()), in.stream(), in.block_bytes()};
   }
 
-  // A goal of a later release becomes a change of no kind, which the master refuses.
   static ChangeRequest Get(const wire::ChangeRequest& in) {
-    ChangeRequest request{
-        Get(in.ballot()), in.call(), {.force = in.force(), .members_only = in.members_only()}};
-    if (in.has_if_version()) request.goal.if_version = in.if_version();
-    if (in.has_skip()) request.goal.skip = Get(in.skip());
-    request.goal.all_can_skip = in.all_can_skip();
-    if (in.destroy() || in.has_skip()) return request;
-    request.goal.change = {static_cast<MemberChange::Kind>(std::min(in.change_kind(), 255U)),
-                           NodeId{in.node()}, NodeId{in.replacement()}};
-    return request;
+    return {Get(in.ballot()), in.call(), GetGoal(in)};
   }
 
   static ChangeReply Get(const wire::ChangeReply& in) {
@@ -268,7 +263,8 @@ class FrameDecoder {
                                NodeId{in.hand_over_request().to()}};
       case wire::GroupMessage::kMembersNotice:
         return MembersNotice{Get(in.members_notice().membership()),
-                             Get(in.members_notice().chosen()), in.members_notice().wants_answer()};
+                             Get(in.members_notice().chosen()), in.members_notice().wants_answer(),
+                             in.members_notice().settled()};
       case wire::GroupMessage::kChangeRequest:
         return Get(in.change_request());
       case wire::GroupMessage::kChangeReply:
@@ -277,6 +273,8 @@ class FrameDecoder {
         return CompareRequest{in.compare_request().after()};
       case wire::GroupMessage::kDigestReport:
         return Get(in.digest_report());
+      case wire::GroupMessage::kRouting:
+        return RoutingMessage{Get(in.routing().header()), Get(in.routing().body())};
       case wire::GroupMessage::KIND_NOT_SET:
         break;
     }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/coding.h"
+#include "node/wire/change_goal.h"
 #include "node/wire/packed.h"
 #include "node/wire/wire.h"
 #include "node/wire/wire.pb.h"
@@ -111,6 +112,10 @@ class FrameEncoder {
     out.set_release(heartbeat.software.release);
     out.set_application_version(heartbeat.software.application_version);
     for (const Smid smid : heartbeat.software.smids) out.add_smids(smid.value());
+    out.set_fewest_members(heartbeat.software.fewest_members);
+    out.set_changes(heartbeat.changes);
+    out.set_roster_version(heartbeat.roster_version);
+    if (!heartbeat.cluster_roster.empty()) out.set_cluster_roster(heartbeat.cluster_roster);
     out.set_disk_slow(heartbeat.disk_slow);
     out.set_need(static_cast<std::uint32_t>(heartbeat.need));
     out.set_founded_at(heartbeat.founded_at);
@@ -310,22 +315,19 @@ class FrameEncoder {
     Put(notice.membership, *out.mutable_membership());
     Put(notice.chosen, *out.mutable_chosen());
     out.set_wants_answer(notice.wants_answer);
+    out.set_settled(notice.settled);
   }
 
   static void Put(const ChangeRequest& request, wire::GroupMessage& message) {
     wire::ChangeRequest& out = *message.mutable_change_request();
-    const auto& [change, force, if_version, members_only, skip, all_can_skip] = request.goal;
     Put(request.ballot, *out.mutable_ballot());
     out.set_call(request.call);
-    out.set_force(force);
-    out.set_members_only(members_only);
-    out.set_all_can_skip(all_can_skip);
-    if (if_version) out.set_if_version(*if_version);
-    if (skip) return Put(*skip, *out.mutable_skip());
-    if (!change) return out.set_destroy(true);
-    out.set_change_kind(static_cast<std::uint32_t>(change->kind));
-    out.set_node(change->node.value());
-    out.set_replacement(change->replacement.value());
+    PutGoal(request.goal, out);
+  }
+
+  void Put(const RoutingMessage& routing, wire::GroupMessage& message) {
+    Put(routing.header, *message.mutable_routing()->mutable_header());
+    Put(routing.body, *message.mutable_routing()->mutable_body());
   }
 
   static void Put(const ChangeReply& reply, wire::GroupMessage& message) {

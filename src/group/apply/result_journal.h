@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/file_system.h"
+#include "group/apply/result_table.h"
+
+namespace synod {
+
+// An on-disk state machine does not execute its commands again after a restart, so the replay
+// cannot give the ResultTable their results. This file does. It is never synced: what a power cut
+// takes from it costs a result, and never an id. One thread at a time.
+class ResultJournal {
+ public:
+  // Reads what the file at `path` holds, as far as that is sound. `files` must outlive it.
+  ResultJournal(FileSystem& files, std::string path);
+
+  // The outcome of the request `id` at `position`, if the file had it.
+  Outcome Recall(std::string_view id, Position position) const;
+
+  void Add(std::string_view id, const Outcome& outcome);
+
+  // Writes what has been added. `table` holds that too, and all through `executed` that is of use.
+  Status Flush(const ResultTable& table, Position executed);
+
+ private:
+  Status Rewrite(const ResultTable& table, Position executed);
+
+  FileSystem& files_;
+  const std::string path_;
+  std::multimap<std::string, Outcome, std::less<>> recalled_;
+  std::string unwritten_;
+  std::optional<std::uint64_t> size_;  // Of the file. Null while its end is in doubt.
+  std::uint64_t rewrite_at_ = 0;       // The size at which most of it may have expired.
+};
+
+}  // namespace synod

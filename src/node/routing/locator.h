@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <unordered_map>
+#include <vector>
+
+#include "base/published.h"
+#include "node/routing/call_client.h"
+#include "node/routing/routing_env.h"
+
+namespace synod {
+
+// Finds out where groups are, and remembers it. No node has a map of all groups. A search asks the
+// members that this node last knew of, who name their successors, and failing that every node. The
+// searches of one round share their requests. Loop only, unless a method says otherwise.
+class Locator {
+ public:
+  struct Location {
+    Membership membership{};
+
+    // The rest is the word of a member of that version, and counts until somebody doubts it.
+    bool confirmed = false;
+    NodeId master{};
+    const std::vector<Smid>* smids = nullptr;
+    Status refusal{};  // Why it takes no routed proposal.
+  };
+
+  // OK once a member has answered, which may know no master. Otherwise UnknownGroup or NotMember if
+  // searching again is of no use, and NotReady if it may be.
+  using Done = Function<void(const Status&)>;
+
+  Locator(const RoutingEnv& env, CallClient& client) : env_(env), client_(client) {}
+
+  // Null if nothing is known. Valid until the next call.
+  const Location* Find(GroupId group) const;
+  void Doubt(GroupId group);
+
+  // Any thread. Their version is zero if they are not known.
+  GroupMembers LastKnown(GroupId group) const;
+
+  // It ends within a few retries, and never within this call. A `thorough` one asks every node
+  // unless a master answers, in case the members that it knows are themselves out of date.
+  void Search(GroupId group, bool thorough, Done done);
+
+  // What this node can tell another.
+  std::optional<routing::Location> Describe(GroupId group) const;
+
+  // Why this node's replica would take no routed proposal, if so.
+  Status RefusalOf(const Group& group) const;
+
+  // In each round: takes the searches a step further.
+  void Advance();
+  bool has_work() const { return !due_.empty(); }
+
+ private:
+  struct Inquiry {
+    std::uint64_t number = 0;
+    std::vector<Done> waiters{};
+    std::set<NodeId> asked{};
+    std::set<NodeId> answered{};
+    bool thorough = false;
+    bool master_answered = false;
+    std::size_t awaited = 0;
+  };
+  using Asks = std::map<NodeId, std::vector<std::pair<GroupId, std::uint64_t>>>;
+
+  std::optional<Status> Step(GroupId group, Inquiry& inquiry, Asks& asks);
+  Status Verdict(GroupId group, const Inquiry& inquiry) const;
+  void Ask(NodeId node, std::vector<std::pair<GroupId, std::uint64_t>> inquiries);
+  void Learn(NodeId from, const routing::Location& told);
+
+  const RoutingEnv& env_;
+  CallClient& client_;
+  Published<std::unordered_map<GroupId, Location>> known_;
+  std::map<GroupId, Inquiry> inquiries_;
+  std::set<GroupId> due_;
+  std::uint64_t last_inquiry_ = 0;
+};
+
+}  // namespace synod

@@ -1,0 +1,200 @@
+#include "node/routing/proposal_router.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "base/text.h"
+#include "group/format/outcome.h"
+
+namespace synod {
+namespace {
+
+// Later proposals gather while so many runs are under way, until an outcome or a tick comes.
+constexpr std::size_t kRunsUnderWay = 2;
+
+}  // namespace
+
+Time ProposalRouter::Advance(Time now, bool peers_changed) {
+  const bool tick = !routes_.empty() && (peers_changed || now >= next_tick_);
+  if (tick || routes_.empty()) next_tick_ = now + env_.settings().retry / 10;
+  if (tick) {
+    for (const auto& [group, route] : routes_) due_.push_back(group);
+  }
+  for (const GroupId group : std::exchange(due_, {})) Serve(group, tick, now);
+  return routes_.empty() ? kNever : next_tick_;
+}
+
+void ProposalRouter::Serve(GroupId group, bool tick, Time now) {
+  CommitterTable& committers = env_.loop.env().committers;
+  auto place = routes_.find(group);
+  if (place == routes_.end()) {
+    const Duration retry = env_.settings().retry;
+    place = routes_.emplace(group, Route{committers.Get(group), Backoff(retry / 50, retry)}).first;
+    place->second.lost_at = now;
+  }
+  Route& route = place->second;
+  Committer& committer = *route.committer;
+  if (committer.routed() && tick) {
+    committer.Tick(now, route.master != NodeId{} && env_.peers().IsCongested(route.master),
+                   route.trouble);
+  }
+  // After Poll, the next proposal wakes the router again.
+  if (!committer.routed() ||
+      (tick && committer.empty() && !committer.Poll() && committer.empty())) {
+    // A Committer that a caller still holds is freed at a later tick.
+    const bool routed = committer.routed();
+    route.committer.reset();
+    if (committers.Release(group) || !routed || env_.loop.groups().Find(group) != nullptr) {
+      routes_.erase(place);
+    } else {
+      route.committer = committers.Get(group);
+    }
+    return;
+  }
+  const Liveness& peers = env_.peers();
+  if (route.master != NodeId{} &&
+      (!peers.IsUp(route.master) || peers.StartOf(route.master) != route.start)) {
+    LoseMaster(group, route, now);
+  }
+  if (route.master != NodeId{} || FindMaster(group, route, now)) Send(group, route, tick, now);
+}
+
+bool ProposalRouter::FindMaster(GroupId group, Route& route, Time now) {
+  if (route.searching || route.committer->empty()) return false;
+  const Locator::Location* const location = locator_.Find(group);
+  if (location != nullptr && location->confirmed && location->refusal.ok() &&
+      location->master != env_.self() && env_.peers().IsUp(location->master)) {
+    route.master = location->master;
+    route.start = env_.peers().StartOf(route.master);
+    route.trouble = Status::Ok();
+    route.committer->SetSmids(*location->smids);
+    route.committer->OnMasterChanged(/*known=*/true, now);
+    return true;
+  }
+  route.searching = true;
+  locator_.Search(group, /*thorough=*/now >= route.lost_at + env_.node.options.lease,
+                  [this, group](const Status& found) { OnFound(group, found); });
+  return false;
+}
+
+void ProposalRouter::OnFound(GroupId group, const Status& found) {
+  const auto place = routes_.find(group);
+  if (place == routes_.end() || !place->second.committer->routed()) return;
+  Route& route = place->second;
+  const Locator::Location* const location = found.ok() ? locator_.Find(group) : nullptr;
+  const bool has_master = location != nullptr && location->master != NodeId{};
+  // Only a master's word on its state or its disk counts, but any member's on the releases.
+  route.trouble = location == nullptr ? found : location->refusal;
+  const StatusCode code = route.trouble.code();
+  const bool final = code == StatusCode::kUnknownGroup || code == StatusCode::kNotMember ||
+                     (has_master && code != StatusCode::kOk && code != StatusCode::kNotReady);
+  if (final) route.committer->Abandon(route.trouble);
+  const auto resume = [this, group] {
+    if (const auto still = routes_.find(group); still != routes_.end()) {
+      still->second.searching = false;
+      due_.push_back(group);
+    }
+  };
+  // A master that refuses at once must not be asked again and again without a pause.
+  const Duration pause = route.backoff.last();
+  route.backoff.Next();
+  if (has_master && route.trouble.ok() && pause == Duration{}) return resume();
+  timers_.Add(env_.Now() + route.backoff.last(), resume);
+}
+
+void ProposalRouter::LoseMaster(GroupId group, Route& route, Time now) {
+  route.master = {};
+  route.lost_at = now;
+  route.ends.clear();
+  route.committer->OnMasterChanged(/*known=*/false, now);
+  locator_.Doubt(group);
+}
+
+void ProposalRouter::Send(GroupId group, Route& route, bool tick, Time now) {
+  Committer& committer = *route.committer;
+  const Locator::Location* const location = locator_.Find(group);
+  if (location == nullptr) return LoseMaster(group, route, now);
+  if (tick) route.ends.clear();
+  for (bool full = false; (full || route.ends.size() < kRunsUnderWay) && committer.Poll();) {
+    std::string bytes;
+    committer.AppendRun(bytes, location->membership, now);
+    if (bytes.empty()) return;
+    full = bytes.size() >= env_.settings().batch_bytes;
+    Decoder in(bytes);
+    const Run run = TakeRun(in);
+    routing::Header header;
+    header.mutable_proposals()->set_directory(run.directory.value());
+    header.mutable_proposals()->set_start_count(run.start_count);
+    header.mutable_proposals()->set_first(run.first);
+    header.mutable_proposals()->set_end(route.ends.emplace_back(run.first + run.count));
+    env_.sink.Send(route.master, group, header, Value(std::move(bytes)));
+  }
+}
+
+void ProposalRouter::OnOutcomes(NodeId from, GroupId group, const routing::Outcomes& outcomes,
+                                const Value& body, Time now) {
+  const auto place = routes_.find(group);
+  if (place == routes_.end() || !place->second.committer->routed()) return;
+  Route& route = place->second;
+  Committer& committer = *route.committer;
+  due_.push_back(group);
+  if (outcomes.refused()) {
+    if (from == route.master) LoseMaster(group, route, now);
+    return;
+  }
+  const GroupSettings& settings = env_.settings();
+  if (DirectoryId{outcomes.directory()} != committer.session() ||
+      outcomes.start_count() < settings.start_count) {
+    return;
+  }
+  // Another start under this one's count has used its numbers, which only a copy can have.
+  const bool other_start = outcomes.start() != 0 && StartId{outcomes.start()} != settings.start;
+  if (!committer.Remembers(outcomes.start_count() + (other_start ? 1 : 0), outcomes.consumed())) {
+    return;
+  }
+  std::uint64_t next = committer.floor();
+  if (outcomes.from() > next) return;  // An earlier page is lost, and will be asked for again.
+  std::vector<Committer::Completion> completions;
+  if (next < std::min(outcomes.first(), outcomes.consumed() + 1)) {
+    if (!NobodyHasIt(from, group, route, now)) return;
+    // Rare: no member has the outcome of a routed proposal.
+    for (; next < outcomes.first(); ++next) completions.emplace_back(next, ReceiptOf(group, {}));
+  }
+  completions.reserve(completions.size() + std::min<std::uint64_t>(outcomes.count(), body.size()));
+  Decoder in(body.view());
+  for (std::uint64_t sequence = outcomes.first(); !in.empty(); ++sequence) {
+    Outcome outcome = TakeOutcome(in);
+    if (sequence != next || !in.ok()) continue;
+    if (outcome.kind == Outcome::Kind::kLost && !NobodyHasIt(from, group, route, now)) break;
+    completions.emplace_back(next++, ReceiptOf(group, std::move(outcome)));
+  }
+  if (completions.empty()) return;
+  if (completions.back().result.ok()) route.lacking.clear();
+  route.backoff.Reset();
+  while (!route.ends.empty() && route.ends.front() <= next) route.ends.pop_front();
+  committer.CompleteRouted(completions, now, route.committer);
+}
+
+// `from` lacks the next outcome, as it does if its on-disk state machines have restarted since. So
+// the other members are asked, for a lease at most.
+bool ProposalRouter::NobodyHasIt(NodeId from, GroupId group, Route& route, Time now) {
+  if (route.lacking.empty()) route.ask_until = now + env_.node.options.lease;
+  const bool asks = route.lacking.empty() || from == route.master;
+  route.lacking.insert(from);
+  const Locator::Location* const location = locator_.Find(group);
+  if (location == nullptr || now >= route.ask_until) return true;
+  routing::Header header;
+  header.mutable_proposals()->set_directory(route.committer->session().value());
+  header.mutable_proposals()->set_start_count(env_.settings().start_count);
+  header.mutable_proposals()->set_first(route.committer->floor());
+  bool any_left = false;
+  for (const auto& [node, directory] : location->membership.seats) {
+    if (node == env_.self() || route.lacking.contains(node) || !env_.peers().IsUp(node)) continue;
+    any_left = true;
+    if (asks) env_.sink.Send(node, group, header, {});
+  }
+  return !any_left;
+}
+
+}  // namespace synod

@@ -1,0 +1,97 @@
+#include "node/routing/proposal_server.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace synod {
+
+void ProposalServer::OnProposals(NodeId from, StartId start, GroupId id,
+                                 const routing::Proposals& proposals, const Value& run) {
+  Watcher asking{from,
+                 start,
+                 DirectoryId{proposals.directory()},
+                 proposals.start_count(),
+                 proposals.first(),
+                 proposals.end()};
+  Group* const group = env_.loop.groups().Find(id);
+  if (run.size() == 0) {
+    ResultTable* const results = group != nullptr ? group->applier().results().Find() : nullptr;
+    if (results != nullptr) SendPage(id, *results, asking);
+    return;
+  }
+  if (group == nullptr || !group->leads() || !group->master() || !IsRouted(run.view()) ||
+      !locator_.RefusalOf(*group).ok()) {
+    return Refuse(id, asking);
+  }
+  if (const auto old = watches_.find(id);
+      old != watches_.end() && old->second.ballot != *group->master()) {
+    OnReplicaNews(id);
+  }
+  env_.loop.dispatcher().Deliver(*group, from, group->membership().version, Forward{run});
+  Watch& watch = watches_[id];
+  watch.ballot = *group->master();
+  const auto known = std::ranges::find(watch.watchers, from, &Watcher::node);
+  if (known == watch.watchers.end()) {
+    watch.watchers.push_back(asking);
+  } else if (known->start != start || known->directory != asking.directory) {
+    *known = asking;
+  } else {
+    known->next = std::min(known->next, asking.next);
+    known->end = std::max(known->end, asking.end);
+  }
+  group->applier().results().Get().set_watched(true);
+}
+
+// A run that has been chosen may not be executed yet when its master's reign ends. Its origin then
+// sends it again, and gets the outcomes from the next master.
+void ProposalServer::OnReplicaNews(GroupId id) {
+  const auto watch = watches_.find(id);
+  if (watch == watches_.end()) return;
+  const Group* const group = env_.loop.groups().Find(id);
+  ResultTable* const results = group != nullptr ? group->applier().results().Find() : nullptr;
+  const bool reigns = results != nullptr && group->leads() &&
+                      group->master() == watch->second.ballot &&
+                      group->applier().progress().stopped.ok();
+  std::vector<Watcher> waiting;
+  for (Watcher& watcher : watch->second.watchers) {
+    while (results != nullptr && watcher.next < watcher.end && SendPage(id, *results, watcher)) {
+    }
+    if (watcher.next >= watcher.end || !env_.peers().IsUp(watcher.node)) continue;
+    reigns ? waiting.push_back(watcher) : Refuse(id, watcher);
+  }
+  watch->second.watchers = std::move(waiting);
+  if (!watch->second.watchers.empty()) return;
+  if (results != nullptr) results->set_watched(false);
+  watches_.erase(watch);
+}
+
+// False if the replica has nothing new for the watcher. One whose session has been overtaken by a
+// later start is told so too, since it must be an old copy.
+bool ProposalServer::SendPage(GroupId id, ResultTable& results, Watcher& watcher) {
+  std::optional<ResultTable::Page> page = results.ReadPage(watcher.directory, watcher.next);
+  if (!page || page->session.start_count < watcher.start_count) return false;
+  const bool overtaken = page->session.start_count > watcher.start_count;
+  if (!overtaken && page->session.consumed < watcher.next) return false;
+  routing::Header header;
+  header.set_caller(watcher.start.value());
+  routing::Outcomes& outcomes = *header.mutable_outcomes();
+  outcomes.set_directory(watcher.directory.value());
+  outcomes.set_from(watcher.next);
+  outcomes.set_start_count(page->session.start_count);
+  outcomes.set_consumed(page->session.consumed);
+  outcomes.set_start(page->start.value());
+  outcomes.set_first(page->first);
+  outcomes.set_count(page->count);
+  watcher.next = overtaken ? watcher.end : page->first + page->count;
+  env_.sink.Send(watcher.node, id, header, Value(std::move(page->outcomes)));
+  return true;
+}
+
+void ProposalServer::Refuse(GroupId id, const Watcher& watcher) {
+  routing::Header header;
+  header.set_caller(watcher.start.value());
+  header.mutable_outcomes()->set_refused(true);
+  env_.sink.Send(watcher.node, id, header, {});
+}
+
+}  // namespace synod

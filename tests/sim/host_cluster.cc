@@ -1,0 +1,103 @@
+// A host's calls on the whole cluster.
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "base/check.h"
+#include "node/backup/force_new_cluster.h"
+#include "sim/host.h"
+#include "support/map_index_store.h"
+
+namespace synod::sim {
+
+template <typename T>
+Host::Pending<T> Host::Track(const char* name, const auto& start) {
+  SYNOD_CHECK(running());
+  auto answer = std::make_shared<std::optional<Result<T>>>();
+  start([this, answer, name](Result<T> end) {
+    checker_.Require(!answer->has_value(), "a ", name, " has ended twice");
+    world_.Count(Text(name, ": ", ToString(end.status().code())));
+    world_.Print("the ", name, " on node ", id_, " ends: ", end.status());
+    *answer = std::move(end);
+  });
+  return answer;
+}
+
+Host::Pending<ChangeProgress> Host::Decommission(NodeId node, Duration timeout) {
+  world_.Print("node ", id_, " decommissions node ", node);
+  checker_.OnDecommission(node);
+  return Track<ChangeProgress>("decommission", [&](ChangeAllCallback done) {
+    api_->DecommissionAsync(node, std::move(done), {timeout});
+  });
+}
+
+Host::Pending<ChangeProgress> Host::DropLeftGroups(NodeId node, Duration timeout) {
+  world_.Print("node ", id_, " has node ", node, " drop the groups that it has left");
+  return Track<ChangeProgress>("drop", [&](ChangeAllCallback done) {
+    api_->DropLeftGroupsAsync(node, std::move(done), {timeout});
+  });
+}
+
+Host::Pending<ChangeProgress> Host::Drain(NodeId node, Duration timeout) {
+  world_.Print("node ", id_, " drains node ", node);
+  return Track<ChangeProgress>(
+      "drain", [&](ChangeAllCallback done) { api_->DrainAsync(node, std::move(done), {timeout}); });
+}
+
+Host::Pending<bool> Host::SetPlacementPaused(bool paused, Duration timeout) {
+  world_.Print("node ", id_, paused ? " pauses" : " resumes", " placement");
+  return Track<bool>("pause of placement", [&](PausedCallback done) {
+    api_->SetPlacementPausedAsync(paused, std::move(done), {timeout});
+  });
+}
+
+Host::Pending<ClusterStatus> Host::GetClusterStatus() {
+  return Track<ClusterStatus>("cluster status", [&](ClusterStatusCallback done) {
+    api_->GetClusterStatusAsync(std::move(done), {5 * config_.lease});
+  });
+}
+
+Host::Pending<GroupLocation> Host::Locate(GroupId group, Duration timeout) {
+  return Track<GroupLocation>("search", [&](LocationCallback done) {
+    api_->LocateGroupAsync(group, std::move(done), {timeout});
+  });
+}
+
+Host::Pending<BackupProgress> Host::Backup(Duration timeout) {
+  const std::string directory = Text("backup-", ++backups_);
+  world_.Print("node ", id_, " writes ", directory);
+  checker_.AllowBackups();
+  std::map<GroupId, std::uint64_t> owed;
+  for (const GroupId group : checker_.groups()) {
+    if (checker_.IsPromised(group)) owed[group] = checker_.RevealedInstance(group);
+  }
+  return Track<BackupProgress>("backup", [&](BackupCallback done) {
+    api_->BackupAsync(
+        directory,
+        [this, directory, owed, done = std::move(done)](const Result<BackupProgress>& end) mutable {
+          if (end.ok() && files_->powered()) CheckBackup(directory, owed);
+          done(end);
+        },
+        {timeout});
+  });
+}
+
+// On a copy of the disk, which has no faults.
+void Host::CheckBackup(const std::string& directory, const std::map<GroupId, std::uint64_t>& owed) {
+  const std::unique_ptr<test::SimFileSystem> disk = files_->Copy(CopyKind::kImage, /*seed=*/1);
+  const ForceNewClusterOptions options{.files = disk.get(),
+                                       .open_index = test::MapIndexOpener(*disk)};
+  const Result<Remains> remains = InspectBackup(directory, options);
+  const Status restored = ForceNewClusterFromBackup(directory, "restored", id_, options).status();
+  checker_.Require(remains.ok() && restored.ok(), "a backup does not restore: ", restored);
+  if (!remains.ok()) return;
+  for (const auto& [group, instance] : owed) {
+    const auto saved = std::ranges::find(remains.value().groups, group, &Remains::Group::id);
+    const bool whole =
+        saved != remains.value().groups.end() && saved->held && saved->kept_instance >= instance;
+    checker_.Require(whole || checker_.IsDoomed(group), "a backup lacks instance ", instance,
+                     " of group ", group);
+  }
+}
+
+}  // namespace synod::sim

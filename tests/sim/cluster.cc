@@ -1,5 +1,6 @@
 #include "sim/cluster.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace synod::sim {
@@ -40,6 +41,11 @@ void Cluster::Isolate(NodeId id) {
 void Cluster::Bury(NodeId id) {
   hosts_.at(id)->Bury();
   std::erase(nodes_, id);
+  // As an operator would, for the nodes that are told to join through it.
+  for (const NodeId other : nodes_) {
+    Setup& setup = hosts_.at(other)->setup();
+    if (setup.join && std::ranges::count(setup.members, id) != 0) setup.members = nodes_;
+  }
 }
 
 NodeId Cluster::MasterOf(GroupId group) {

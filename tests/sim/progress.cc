@@ -17,6 +17,9 @@ constexpr std::uint64_t kManifestBytes = 64 << 10;
 // A group's request ids and results, in its checkpoint and its journal.
 constexpr std::uint64_t kResultBytes = 32 << 10;
 
+// A member gives up an export that nobody reads within this time.
+constexpr Duration kLongestExportWait = std::chrono::seconds(60);
+
 // The seconds are for the backoff of a state machine that has failed.
 Duration Patience(const Cluster& cluster) {
   return 40 * cluster.lease() + std::chrono::seconds(10);
@@ -377,8 +380,8 @@ void DemandAgreement(Cluster& cluster) {
         if (!expected.disputed.empty()) cluster.world().Count("comparison: disputed");
         return true;
       }
-      answer = cluster[cluster.world().random().OneOf(members.voters)].Compare(
-          group, 10 * cluster.lease());
+      Host& host = cluster[cluster.world().random().OneOf(members.voters)];
+      answer = host.running() ? host.Compare(group, 10 * cluster.lease()) : nullptr;
       return false;
     };
     RequireUnlessStalled(cluster, Poll(cluster, agreed), "the replicas of group ", group,
@@ -428,6 +431,11 @@ void DemandTidiness(Cluster& cluster) {
     std::uint64_t budget = cluster.config().checkpoints.log_budget_bytes;
     const auto tidy = [&] { return (litter = FindLitter(cluster, cluster[id], budget)).empty(); };
     if (Poll(cluster, tidy)) continue;
+    if (cluster.checker().Excuse(litter.find("export-") != std::string::npos,
+                                 "a copy waits for a backup that has died")) {
+      cluster.RunFor(kLongestExportWait);
+      if (Poll(cluster, tidy)) continue;
+    }
     // No checkpoint is written for less log than an eighth of its size, and a segment that is half
     // live is not copied.
     budget = std::max(budget, cluster[id].BytesUnder("data/checkpoints") / 4);

@@ -29,20 +29,21 @@ Backoff PreparationTime(const GroupSettings& settings) {
 CheckpointReceiver::CheckpointReceiver(GroupId group, const GroupSettings& settings,
                                        const Services& services, Scheduler& scheduler,
                                        const Messenger& messenger, const DiskUsage& disk,
-                                       ConcurrencyLimiter& limiter, Throttle& throttle,
-                                       Instance& instance, CheckpointStore& store,
-                                       Rebuilder& rebuilder, bool has_files, Time started)
+                                       Limiters& limiters, Instance& instance,
+                                       CheckpointStore& store, Rebuilder& rebuilder, bool has_files,
+                                       Time started)
     : group_(group),
       settings_(settings),
       services_(services),
       scheduler_(scheduler),
       messenger_(messenger),
       disk_(disk),
-      throttle_(throttle),
+      throttle_(limiters.received_bytes),
+      stalled_source_(limiters.stalled_source),
       instance_(instance),
       store_(store),
       rebuilder_(rebuilder),
-      permit_(limiter, group),
+      permit_(limiters.receptions, group),
       peers_met_at_(started + settings.retry),
       preparation_(PreparationTime(settings)) {
   preparation_.Next();
@@ -73,6 +74,11 @@ bool CheckpointReceiver::Advance(Time now) {
     }
     if (std::exchange(chose_early_, false) || HasBetterSource(instance_.checkpoint_source())) {
       instance_.AbandonCheckpoint(/*blame_source=*/false);
+    }
+    // Or each group in line would wait as long for it as the first has.
+    if (stalled_source_ != NodeId{} && instance_.checkpoint_source() == stalled_source_ &&
+        std::exchange(avoided_, stalled_source_) != stalled_source_) {
+      instance_.AbandonCheckpoint(/*blame_source=*/true);
     }
     const NodeId source = Source();
     const bool needed = source != NodeId{} && !store_.adopting();
@@ -114,6 +120,7 @@ void CheckpointReceiver::Drive(Transfer& transfer, Time now) {
   const bool asking = transfer.stage == Transfer::Stage::kAsking;
   if (asking && now >= transfer.began + preparation_.last()) {
     preparation_.Next();
+    stalled_source_ = transfer.source;
     return Abandon({StatusCode::kDeadlineExceeded, "it is still preparing"}, /*blame_source=*/true);
   }
   if (transfer.stage == Transfer::Stage::kPulling) RequestBlocks(transfer, now);
@@ -132,6 +139,7 @@ void CheckpointReceiver::OnOffer(NodeId from, const CheckpointOffer& offer, Time
   if (!transfer_ || transfer_->source != from || transfer_->checkpoint) return;
   transfer_->heard_at = now;
   if (offer.state == CheckpointOffer::kPreparing) return;
+  if (stalled_source_ == from) stalled_source_ = {};
   if (offer.state == CheckpointOffer::kStreaming) return OnStream(offer);
   Result<CheckpointManifest> manifest =
       offer.state == CheckpointOffer::kReady

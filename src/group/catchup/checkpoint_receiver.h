@@ -11,6 +11,7 @@
 #include "group/checkpoint/checkpoint_store.h"
 #include "group/env/concurrency_limiter.h"
 #include "group/env/disk_usage.h"
+#include "group/env/limiters.h"
 #include "group/env/messenger.h"
 #include "group/env/scheduler.h"
 #include "group/env/services.h"
@@ -26,12 +27,12 @@ namespace synod {
 // durable. Loop only.
 class CheckpointReceiver {
  public:
-  // `limiter` and `throttle` bound how many groups receive at once, and how fast. `has_files` says
+  // `limiters` bound how many groups receive at once, and how fast. `has_files` says
   // that an earlier start has left part of a checkpoint. `started` is when the group was made.
   CheckpointReceiver(GroupId group, const GroupSettings& settings, const Services& services,
                      Scheduler& scheduler, const Messenger& messenger, const DiskUsage& disk,
-                     ConcurrencyLimiter& limiter, Throttle& throttle, Instance& instance,
-                     CheckpointStore& store, Rebuilder& rebuilder, bool has_files, Time started);
+                     Limiters& limiters, Instance& instance, CheckpointStore& store,
+                     Rebuilder& rebuilder, bool has_files, Time started);
 
   void OnOffer(NodeId from, const CheckpointOffer& offer, Time now);
   void OnBlock(NodeId from, const BlockReply& reply, Time now);
@@ -108,12 +109,14 @@ class CheckpointReceiver {
   const Messenger& messenger_;
   const DiskUsage& disk_;
   Throttle& throttle_;
+  NodeId& stalled_source_;
   Instance& instance_;
   CheckpointStore& store_;
   Rebuilder& rebuilder_;
   ConcurrencyLimiter::Permit permit_;
   const Time peers_met_at_;   // By then a node that has just started knows which peers are up.
   bool chose_early_ = false;  // The learner chose its source before that.
+  NodeId avoided_{};          // The stalled source that this group has last turned away from.
   std::unique_ptr<Transfer> transfer_;
   Time retry_at_{};
   Backoff preparation_;  // Its last() is how long a source may take to make an offer.

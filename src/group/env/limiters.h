@@ -16,6 +16,9 @@ struct Limiters {
   ConcurrencyLimiter streams;      // Of checkpoints that go to a peer as they are written.
   ConcurrencyLimiter value_repairs;
   Throttle received_bytes;  // Of checkpoints from peers.
+
+  // The peer that last took up a reception and sent nothing, until it makes an offer.
+  NodeId stalled_source{};
 };
 
 }  // namespace synod

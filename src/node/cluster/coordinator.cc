@@ -19,8 +19,9 @@ constexpr int kCensusLeases = 3;  // How long an answer is waited for.
 // outage.
 constexpr int kGapLeases = 3;
 
-std::uint64_t Fingerprint(const NodeStatusSnapshot& view, const ClusterRoster& roster) {
-  std::uint64_t hash = HashNumber(view.changes, roster.version);
+std::uint64_t Fingerprint(const NodeStatusSnapshot& view, const ClusterRoster& roster,
+                          bool has_room) {
+  std::uint64_t hash = HashNumber(view.changes, 2 * roster.version + (has_room ? 1 : 0));
   for (std::size_t i = 0; i < view.peers.size(); ++i) {
     const PeerStatus& peer = view.peers[i];
     const NodeStatusSnapshot::Standing& standing = view.standings[i];
@@ -35,13 +36,14 @@ std::uint64_t Fingerprint(const NodeStatusSnapshot& view, const ClusterRoster& r
 }
 
 // A node that has only just come up may be about to go down again, and is given nothing new.
-Layout NodesOf(const ClusterRoster& roster, const Census& census, NodeId self) {
+// Only what the fingerprint covers may keep a node from accepting, so that its end is noticed.
+Layout NodesOf(const ClusterRoster& roster, const Census& census, NodeId self, bool has_room) {
   Layout layout{.replicas = roster.replicas};
   for (const auto& [id, listed] : roster.nodes) {
     const auto answer = census.nodes.find(id);
     const bool answered = answer != census.nodes.end();
     layout.nodes[id] = {listed.zone, listed.state, /*up=*/answered && id == self,
-                        /*accepts=*/answered && answer->second.disk().code() == 0,
+                        /*accepts=*/answered && (id != self || has_room),
                         /*may_lead=*/answered && answer->second.master_priority() != 0};
   }
   for (std::size_t i = 0; i < census.view.peers.size(); ++i) {
@@ -49,7 +51,7 @@ Layout NodesOf(const ClusterRoster& roster, const Census& census, NodeId self) {
     const auto node = layout.nodes.find(peer.id);
     if (node == layout.nodes.end()) continue;
     node->second.up = peer.up && peer.can_vote;
-    node->second.accepts &= census.view.standings[i].steady;
+    node->second.accepts &= census.view.standings[i].steady && !peer.disk_full;
   }
   for (const NodeId id : roster.retired) {
     layout.nodes[id] = {.state = NodeState::kDead, .up = false, .accepts = false};
@@ -113,13 +115,15 @@ void Coordinator::Watch(Time now) {
   }
   outage_ = timers_.Advance(*roster, up, now - last_led_.value_or(now));
   if (roster->replicas == 0) outage_ = Status::Ok();
-  const std::uint64_t seen = Fingerprint(view, *roster);
+  const bool has_room = env_.node.disk.ProposalRefusal().ok();
+  const std::uint64_t seen = Fingerprint(view, *roster, has_room);
   const bool due =
       stale_ || seen != seen_ || now >= mover_.retry_at() || !timers_.Expired(*roster).empty();
   if (!due || busy_ || now < census_at_) return;
   busy_ = true;
   stale_ = false;
   seen_ = seen;
+  had_room_ = has_room;
   TakeCensus(env_, kCensusLeases * env_.lease(), [this](Result<Census> census) {
     if (!census.ok()) return;
     env_.strand.Post([this, census = std::move(census)] { OnCensus(census.value()); });
@@ -159,7 +163,7 @@ void Coordinator::Act(const Census& census, const ClusterRoster& roster) {
     return entry.second.state == NodeState::kLeaving && std::ranges::none_of(census.groups, holds);
   };
   stale_ |= std::ranges::any_of(roster.nodes, is_spent);
-  mover_.Replan(NodesOf(roster, census, env_.self()), census, env_.Now());
+  mover_.Replan(NodesOf(roster, census, env_.self(), had_room_), census, env_.Now());
   Move();
   Report();
 }

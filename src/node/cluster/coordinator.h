@@ -44,6 +44,7 @@ class Coordinator {
   Mover mover_;
 
   std::uint64_t seen_ = 0;  // A hash of what the heartbeats showed at the last census.
+  bool had_room_ = false;   // On this node's disk, at that time.
   bool stale_ = true;       // A census is needed, whatever they show.
   bool busy_ = false;       // A census or a change of the roster is under way.
   bool move_posted_ = false;

@@ -30,8 +30,8 @@ void LocalDirectory::ReportFork(std::string why) {
   post_([this, why = std::move(why)] { guard_.MarkForked(why); });
 }
 
-bool LocalDirectory::Advance(Ticket synced, Time now) {
-  if (!keeper_.Advance(synced, now)) return false;
+bool LocalDirectory::Advance(Ticket synced, const ClusterRoster& roster, Time now) {
+  if (!keeper_.Advance(synced, roster, now)) return false;
   NoteCluster();
   return true;
 }

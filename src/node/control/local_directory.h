@@ -44,7 +44,7 @@ class LocalDirectory final : public DirectoryAlarm {
   // A round calls the rest in this order.
 
   // True if the node has given up the directory's votes, and goes on under a new directory id.
-  bool Advance(Ticket synced, Time now);
+  bool Advance(Ticket synced, const ClusterRoster& roster, Time now);
 
   // Refuses calls while the directory is known to be unfit. True if its standing has changed.
   bool PublishStanding();

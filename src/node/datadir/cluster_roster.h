@@ -20,8 +20,7 @@ inline constexpr std::size_t kMaxRetiredNodes = 2048;  // The earliest are forgo
 
 inline constexpr const char* kRetiredNode =
     "this node has been decommissioned, and no other listens to it. Switch it off, or start it "
-    "with a "
-    "new id and an empty directory";
+    "with a new id and an empty directory";
 
 // It changes through the log of kRosterGroup, and every node stores the latest that it has heard.
 struct ClusterRoster {

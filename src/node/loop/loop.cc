@@ -271,7 +271,7 @@ void Loop::TakeSyncs(Ticket synced, Time now) {
 // True if the view of the peers has changed.
 bool Loop::TendNode(Ticket synced, Time now) {
   LocalDirectory& directory = control_.directory;
-  if (directory.Advance(synced, now)) {
+  if (directory.Advance(synced, control_.roster.own(), now)) {
     settings_.directory = directory.identity().directory;
     committers_.ChangeSession(settings_.directory);
     for (Group* group : groups_.All()) group->OnNewDirectory();

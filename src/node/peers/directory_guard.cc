@@ -186,7 +186,7 @@ bool DirectoryGuard::CopyIsConfirmed(Time now) const {
 }
 
 // After a lease the peers have noticed that this node is out, and each live one has been heard.
-bool DirectoryGuard::MayGiveUp(Time now) const {
+bool DirectoryGuard::MayGiveUp(const ClusterRoster& roster, Time now) const {
   if (standing_ != Standing::kOldCopy && standing_ != Standing::kUnreadable) return false;
   if (!quiet_since_ || now < *quiet_since_ + lease_ || AnySays(Need::kNeeded, now)) return false;
   if (AnySays(Need::kSpare, now)) return true;
@@ -195,8 +195,16 @@ bool DirectoryGuard::MayGiveUp(Time now) const {
     const auto peer = peers_.find(node);
     return node == identity_.node || (peer != peers_.end() && now < peer->second.heard_until);
   };
-  return AnySays(Need::kUnshared, now) &&
-         std::ranges::all_of(options_.members, is_heard, &Member::id) &&
+  if (!AnySays(Need::kUnshared, now)) return false;
+  // Among many nodes some are always down, and they are not replaced while too many are out.
+  if (roster.version != 0) {
+    int lead = 0;
+    for (const auto& [id, node] : roster.nodes) {
+      if (node.state != NodeState::kDead) lead += is_heard(id) ? 1 : -1;
+    }
+    return lead > 0;
+  }
+  return std::ranges::all_of(options_.members, is_heard, &Member::id) &&
          std::ranges::all_of(identity_.addresses, is_heard, [](auto& in) { return in.first; });
 }
 

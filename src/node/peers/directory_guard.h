@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/reporter.h"
+#include "node/datadir/cluster_roster.h"
 #include "node/datadir/lineage.h"
 #include "node/peers/quorum_index.h"
 #include "node/wire/envelope.h"
@@ -47,7 +48,7 @@ class DirectoryGuard {
   void Refresh(Time now);
 
   // Whether the directory has forgotten votes, and live peers show that they can do without them.
-  bool MayGiveUp(Time now) const;
+  bool MayGiveUp(const ClusterRoster& roster, Time now) const;
   void OnRenewed();  // The identity has a new directory id.
   void OnSetAside();
 

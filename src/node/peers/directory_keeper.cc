@@ -8,12 +8,12 @@
 
 namespace synod {
 
-bool DirectoryKeeper::Advance(Ticket synced, Time now) {
+bool DirectoryKeeper::Advance(Ticket synced, const ClusterRoster& roster, Time now) {
   DirectoryGuard& guard = around_.guard;
   guard.OnSynced(synced);
   guard.Refresh(now);
   std::vector<Record> records;
-  if (guard.MayGiveUp(now)) {
+  if (guard.MayGiveUp(roster, now)) {
     if (guard.standing() == DirectoryGuard::Standing::kOldCopy) {
       // An old copy keeps its chosen values, which are true. Its votes belong to the id that it
       // gives up.

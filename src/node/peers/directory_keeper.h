@@ -28,7 +28,7 @@ class DirectoryKeeper {
       : around_(around), set_aside_(std::move(set_aside)), post_(std::move(post)) {}
 
   // Before the groups run. True if the identity has a new directory id, which has been appended.
-  bool Advance(Ticket synced, Time now);
+  bool Advance(Ticket synced, const ClusterRoster& roster, Time now);
 
   // After the round's append. `voted` if that holds promises or votes.
   void Store(bool voted, Time now);

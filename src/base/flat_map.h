@@ -11,9 +11,9 @@
 
 namespace synod {
 
-// What we use of C++23's std::flat_map, for the maps of a few entries that every group has. They
-// take a third of the memory of a std::map, and a lookup touches one cache line. Adding and erasing
-// invalidate references. No caller may change a key.
+// What we use of C++23's std::flat_map, for the maps of a few entries that every group has, and
+// for those of the peers, which each round walks. They take a third of the memory of a std::map,
+// and lie in one piece. Adding and erasing invalidate references. No caller may change a key.
 template <typename Key, typename Mapped>
 class FlatMap {
  public:
@@ -31,8 +31,8 @@ class FlatMap {
   bool empty() const { return entries_.empty(); }
   std::size_t size() const { return entries_.size(); }
 
-  auto find(const Key& key) { return std::ranges::find(entries_, key, &value_type::first); }
-  auto find(const Key& key) const { return std::ranges::find(entries_, key, &value_type::first); }
+  auto find(const Key& key) { return begin() + IndexOf(key); }
+  auto find(const Key& key) const { return begin() + IndexOf(key); }
   bool contains(const Key& key) const { return find(key) != end(); }
 
   const Mapped& at(const Key& key) const {
@@ -42,14 +42,18 @@ class FlatMap {
   }
   Mapped& at(const Key& key) { return const_cast<Mapped&>(std::as_const(*this).at(key)); }
 
-  Mapped& operator[](const Key& key) {
+  Mapped& operator[](const Key& key) { return try_emplace(key).first->second; }
+
+  auto try_emplace(const Key& key, auto&&... arguments) {
     const auto place = std::ranges::lower_bound(entries_, key, {}, &value_type::first);
-    if (place != end() && place->first == key) return place->second;
-    return entries_.emplace(place, key, Mapped())->second;
+    if (place != end() && place->first == key) return std::pair(place, false);
+    return std::pair(
+        entries_.emplace(place, key, Mapped(std::forward<decltype(arguments)>(arguments)...)),
+        true);
   }
 
-  void erase(const Key& key) {
-    EraseIf([&](const value_type& entry) { return entry.first == key; });
+  std::size_t erase(const Key& key) {
+    return std::erase_if(entries_, [&](const value_type& entry) { return entry.first == key; });
   }
   void EraseIf(const auto& unwanted) { std::erase_if(entries_, unwanted); }
   void clear() { entries_.clear(); }
@@ -58,6 +62,11 @@ class FlatMap {
   friend auto operator<=>(const FlatMap&, const FlatMap&) = default;
 
  private:
+  std::ptrdiff_t IndexOf(const Key& key) const {
+    const auto place = std::ranges::lower_bound(entries_, key, {}, &value_type::first);
+    return (place != end() && place->first == key ? place : end()) - begin();
+  }
+
   std::vector<value_type> entries_;  // Sorted by key.
 };
 

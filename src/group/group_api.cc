@@ -174,7 +174,7 @@ bool GroupApi::listed() const {
   return seat != StatusBoard::Seat::kUnknown && seat != StatusBoard::Seat::kNone;
 }
 
-std::string_view GroupApi::WhyNotReady() const {
+std::string_view GroupApi::WhyNotReady(Time lease_ago) const {
   const Applier::Progress progress = parts_.applier.progress();
   const StatusBoard& board = parts_.board;
   if (board.seat == StatusBoard::Seat::kArriving) return "";  // Its calls are routed.
@@ -187,6 +187,8 @@ std::string_view GroupApi::WhyNotReady() const {
     if (!details.unusual->damage.ok() && (!has_master || progress.reached < board.chosen)) {
       return "waits for damage to be repaired";
     }
+    // Each change is followed by an election, which calls wait for. Groups may move for hours.
+    if (board.changed_at.load() > std::max(lease_ago, Time{})) return "";
     if (!has_master) return "has no master";
     return board.behind ? "is catching up" : "";
   });

@@ -96,7 +96,7 @@ class GroupApi {
   bool listed() const;
 
   // Why this replica is not ready, such as "has no master". Empty if it is ready.
-  std::string_view WhyNotReady() const;
+  std::string_view WhyNotReady(Time lease_ago) const;
 
   // Whether this replica has stopped, or its state machines fail again and again.
   bool failing() const;

@@ -74,6 +74,7 @@ struct StatusBoard {
   // The ChosenDispatcher stores this before any caller or other node can learn of a chosen value.
   std::atomic<InstanceId> chosen = 0;
   std::atomic<InstanceId> durable = 0;  // The log is synced through here. From Group::OnSynced.
+  std::atomic<Time> changed_at{};  // When it last saw the members go from one version to the next.
   std::atomic<Seat> seat = Seat::kUnknown;
   std::atomic<bool> leaving = false;  // Removed, and not known to be spared by the new members.
   std::atomic<bool> behind = false;   // It has values to fetch, or no master to tell it so.

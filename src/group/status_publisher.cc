@@ -91,6 +91,9 @@ void StatusPublisher::PublishMembers(Status refusal) {
                     .group = group_,
                     .members = MembersOf(membership),
                     .status = std::move(refusal)};
+  if (membership.version > 1 && membership.version == details().members.version + 1) {
+    board_.changed_at = services_.clock.Now();
+  }
   Count(-1);
   board_.details.Update([&](Details& next) {
     next.members = event.members;

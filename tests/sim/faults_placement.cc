@@ -60,7 +60,10 @@ void Faults::CutZonePower() {
 
 void Faults::DrainNode() {
   Host& host = Victim();
-  if (host.running()) host.Drain(Victim().id(), Duration(1) + Outage());
+  if (!host.running()) return;
+  Host& drained = Victim();
+  drained.setup().drained = true;
+  host.Drain(drained.id(), Duration(1) + Outage());
 }
 
 void Faults::DropLeftGroups() {

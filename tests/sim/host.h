@@ -27,6 +27,7 @@ struct Setup {
   bool auto_readmit = true;
   bool keeps_log_lines = false;  // For Host::HasLogged.
   bool old_release = false;      // Of the simulated program: see kApplicationVersion.
+  bool drained = false;          // Some node has been told to drain it.
   std::optional<std::chrono::milliseconds> lease{};  // If it is not the cluster's.
 };
 

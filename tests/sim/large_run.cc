@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::uint64_t kZones = 3;
 constexpr int kMostLeases = 400;  // For each stage.
+constexpr Duration kRoundDelay = std::chrono::milliseconds(5);
 constexpr std::uint64_t kSampledGroups = 300;
 
 class LargeRun {
@@ -22,6 +23,8 @@ class LargeRun {
 
   Report Run() {
     const Config& config = cluster_.config();
+    // As on busy nodes, a round takes in many messages. That keeps the run short.
+    for (const NodeId id : cluster_.nodes()) cluster_[id].hardware().round_delay = kRoundDelay;
     for (std::uint64_t id = 1; id <= kZones; ++id) cluster_[NodeId{id}].Start();
     Serve("the founders serve", /*nodes=*/{NodeId{1}, NodeId{2}, NodeId{3}});
 
@@ -60,7 +63,7 @@ class LargeRun {
     return nodes;
   }
 
-  void Stage(const char* name) {
+  void Stage(const std::string& name) {
     if (!prints_) return;
     std::cout << name << " after " << cluster_.world().now() / cluster_.lease() << " leases and "
               << cluster_.world().steps() << " steps" << std::endl;
@@ -117,6 +120,7 @@ class LargeRun {
       wrong = FindMisplacement(cluster_);
       if (wrong.empty()) wrong = FindUnrest();
       if (wrong.empty()) return Stage(stage);
+      if (leases % 5 == 4) Stage(Text(checker().CountAddedVoters(), " moves, and ", wrong, ","));
     }
     checker().Require(false, "never ", stage, ": ", wrong);
   }

@@ -82,7 +82,8 @@ bool CanLoseDisk(Cluster& cluster, NodeId node) {
 bool CanAfford(Cluster& cluster, const Call& call) {
   Checker& checker = cluster.checker();
   const auto hurt = [&](NodeId id) { return checker.WasWiped(id) || checker.IsDamaged(id); };
-  if (std::ranges::none_of(cluster.nodes(), hurt)) return true;
+  const bool any_gone = cluster.nodes().size() < cluster.config().nodes;
+  if (!any_gone && std::ranges::none_of(cluster.nodes(), hurt)) return true;
   InspectAll(cluster);
   std::vector<const Call*> calls = checker.changes();
   calls.push_back(&call);

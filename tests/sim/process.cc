@@ -52,7 +52,8 @@ void SimExecutor::Wake() {
   if (waking_ || !CanRun()) return;
   const Hardware& hardware = process_.hardware_;
   const Pace& disk_pace = kind_ == Kind::kDiskPool ? hardware.snapshots : hardware.disk;
-  const Duration delay = process_.Draw(UsesDisk() ? disk_pace : hardware.threads);
+  const Duration delay = process_.Draw(UsesDisk() ? disk_pace : hardware.threads) +
+                         (this == &process_.loop ? hardware.round_delay : Duration{});
   waking_ = true;
   process_.world_.Schedule(delay, [this, alive = process_.shared_from_this()] {
     const bool runs = CanRun();

@@ -32,6 +32,7 @@ struct Hardware {
   std::int64_t drift_ppm = 0;
   Duration wall_offset{};
   Pace threads;
+  Duration round_delay{};  // The loop's tasks wait so much longer.
   Pace disk{.usual = std::chrono::microseconds(500)};
   Pace snapshots{.usual = std::chrono::microseconds(500)};
   bool syncs_block = false;  // Whether a sync also takes the disk's pace, while other threads run.

@@ -60,6 +60,8 @@ void Attend(Cluster& cluster, Host& host) {
     Restart(host);
   }
   AttendGroups(cluster, host);
+  // A drain may reach its node after the faults have ended.
+  if (host.setup().drained && host.up()) host.SetPriority(1);
   if (!host.moved() || !host.running()) return;
   const auto is_missed = [&](NodeId id) {
     return !cluster[id].running() || checker.WasWiped(id) || checker.IsDamaged(id) ||
@@ -169,7 +171,7 @@ std::string FindLitter(Cluster& cluster, Host& host, std::uint64_t log_budget) {
     }
     const auto is_its = [&](const std::string& name) { return name.starts_with(Text(group, "-")); };
     if (names.ok() && std::ranges::any_of(names.value(), is_its)) {
-      return Text("it keeps a checkpoint of group ", group);
+      return Text("it keeps a checkpoint of group ", group, " among ", Join(names.value()));
     }
   }
   if (checkpoints > groups) return Text("it keeps the checkpoints ", Join(names.value()));

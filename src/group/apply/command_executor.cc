@@ -270,11 +270,10 @@ std::string CommandExecutor::JournalPath() const {
   return Text(settings_.checkpoint_directory, "/", JournalName(group_));
 }
 
-// A file that stays is removed at the next start.
 void CommandExecutor::DestroyMachines() {
   const bool may_have_journal = machines_.any_on_disk();
   machines_.Destroy();
-  if (may_have_journal) static_cast<void>(machines_.services().files.Remove(JournalPath()));
+  if (may_have_journal) ResultJournal::Remove(machines_.services().files, JournalPath());
 }
 
 Result<std::string> CommandExecutor::Answer(PendingRead& read) {

@@ -8,6 +8,7 @@
 namespace synod {
 namespace {
 
+constexpr const char* kDraftSuffix = ".new";
 constexpr std::uint64_t kSlackBytes = std::uint64_t{16} << 10;
 
 void PutJournalRecord(std::string& out, std::string_view id, std::string_view outcome) {
@@ -69,6 +70,10 @@ Status ResultJournal::Flush(const ResultTable& table, Position executed) {
   return Status::Ok();
 }
 
+void ResultJournal::Remove(FileSystem& files, const std::string& path) {
+  for (const char* suffix : {"", kDraftSuffix}) static_cast<void>(files.Remove(path + suffix));
+}
+
 // Another state machine of the group may still be ahead of the replay.
 Status ResultJournal::Rewrite(const ResultTable& table, Position executed) {
   std::erase_if(recalled_, [&](const auto& entry) { return entry.second.position <= executed; });
@@ -76,7 +81,7 @@ Status ResultJournal::Rewrite(const ResultTable& table, Position executed) {
   table.ForEachId(
       [&](std::string_view id, std::string_view outcome) { PutJournalRecord(bytes, id, outcome); });
   for (const auto& [id, outcome] : recalled_) PutJournalRecord(bytes, id, outcome);
-  const std::string draft = path_ + ".new";
+  const std::string draft = path_ + kDraftSuffix;
   SYNOD_RETURN_IF_ERROR(files_.Remove(draft));
   SYNOD_ASSIGN_OR_RETURN(const auto file, files_.Open(draft, OpenMode::kWrite));
   SYNOD_RETURN_IF_ERROR(file->WriteAt(0, bytes));

@@ -20,6 +20,9 @@ class ResultJournal {
   // Reads what the file at `path` holds, as far as that is sound. `files` must outlive it.
   ResultJournal(FileSystem& files, std::string path);
 
+  // Removes what a journal at `path` may have left. A file that stays goes at the next start.
+  static void Remove(FileSystem& files, const std::string& path);
+
   // The outcome of the request `id` at `position`, if the file had it.
   Outcome Recall(std::string_view id, Position position) const;
 

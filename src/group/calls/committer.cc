@@ -82,7 +82,7 @@ void Committer::Route(const Status& why) {
   MutexLock lock(mutex_);
   routed_ = true;
   master_since_ = kNever;
-  window_.Restart();
+  window_.Restart(/*replays=*/false);
   std::vector<Failure> failures;
   for (std::size_t i = 0; i < window_.proposals().size() && contexts_ > 0; ++i) {
     PendingProposal& proposal = window_.proposals()[i];
@@ -102,7 +102,7 @@ void Committer::StopRouting() {
   MutexLock lock(mutex_);
   routed_ = false;
   woke_ = false;
-  window_.Restart();
+  window_.Restart(/*replays=*/true);
   if (!closed()) return;
   window_.GiveUp();
   std::vector<Failure> failures = Expire(kNever);

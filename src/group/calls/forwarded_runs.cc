@@ -2,8 +2,6 @@
 
 #include <optional>
 
-#include "group/format/batch.h"
-
 namespace synod {
 namespace {
 
@@ -17,9 +15,23 @@ std::size_t RunCost(const Bytes& run) { return 4 * sizeof(Bytes) + run.size(); }
 void ForwardedRuns::Add(const Value& encoded) {
   const std::optional<Run> run = ParseRun(encoded.view());
   if (!run || !budget_.TryTake(RunCost(encoded.bytes()))) return;
+  DropFormerDirectory(*run);
   const auto [place, added] = runs_.Edit().try_emplace({run->origin, run->start_count, run->first});
   if (!added) budget_.Return(RunCost(place->second));
   place->second = encoded.bytes();
+}
+
+// Only the log orders the runs of two directories, so the earlier one's must not follow the
+// later's.
+void ForwardedRuns::DropFormerDirectory(const Run& run) {
+  for (;;) {
+    const auto first = runs_->lower_bound({run.origin, 0, 0});
+    if (first == runs_->end() || std::get<NodeId>(first->first) != run.origin) return;
+    Decoder in(first->second.view());
+    if (TakeRun(in).directory == run.directory) return;
+    budget_.Return(RunCost(first->second));
+    runs_.Edit().erase(first);
+  }
 }
 
 bool ForwardedRuns::MoveTo(std::string& batch, std::size_t limit) {

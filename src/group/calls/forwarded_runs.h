@@ -8,6 +8,7 @@
 
 #include "base/budget.h"
 #include "base/sparse.h"
+#include "group/format/batch.h"
 #include "instance/types.h"
 
 namespace synod {
@@ -29,6 +30,8 @@ class ForwardedRuns {
   void Clear();
 
  private:
+  void DropFormerDirectory(const Run& run);
+
   Budget& budget_;
 
   // By origin, start count and first sequence number.

@@ -13,6 +13,8 @@ void SendWindow::OnSent(Time now) {
 
 // Applies the rule that execution will apply later, so that a slow state machine causes no resends.
 void SendWindow::OnChosen(const Run& run, Time now) {
+  // It may have come after a gap that has been filled since, so only its execution can tell.
+  if (run.first <= inherited_) return;
   const std::uint64_t last = run.first + run.count - 1;
   switch (JudgeSequence(chosen_, run.floor, run.first, last)) {
     case Sequencing::kRepeat:
@@ -45,7 +47,8 @@ void SendWindow::OnMasterChanged() {
   Rewind();
 }
 
-void SendWindow::Restart() {
+void SendWindow::Restart(bool replays) {
+  inherited_ = replays ? end() - 1 : 0;
   chosen_ = executed_;
   rewound_ = false;
   OnMasterChanged();

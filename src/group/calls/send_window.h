@@ -87,8 +87,9 @@ class SendWindow {
   void OnExecuted(std::uint64_t sequence);  // And all before it.
   void OnMasterChanged();
 
-  // Another sender takes over, which has seen nothing chosen.
-  void Restart();
+  // Another sender takes over, which has seen nothing chosen. One that `replays` the log may yet
+  // show runs that were chosen long ago.
+  void Restart(bool replays);
   std::uint64_t first_unexecuted() const { return std::max(floor_, executed_ + 1); }
 
   // Nothing is sent again while the last sending is known to be `under_way`.
@@ -112,8 +113,9 @@ class SendWindow {
   std::size_t bytes_ = 0;
   std::uint64_t floor_;
   std::uint64_t next_to_send_;
-  std::uint64_t chosen_;    // The last sequence number that the chosen values will consume.
-  std::uint64_t executed_;  // The last that they have consumed.
+  std::uint64_t chosen_;         // The last sequence number that the chosen values will consume.
+  std::uint64_t executed_;       // The last that they have consumed.
+  std::uint64_t inherited_ = 0;  // The last that an earlier sender may have sent, if this replays.
   Time resend_at_ = kNever;
   int timeouts_ = 0;  // Since a run was last chosen in order. Each doubles the wait, up to twice.
   bool rewound_ = false;  // For a gap, since a run was last chosen in order.

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "base/flat_map.h"
 #include "base/mutex.h"
 #include "base/runtime.h"
 #include "synod/status.h"
@@ -68,7 +68,7 @@ class PeerClocks {
   const Clock& clock_;
   const Duration lifetime_;
   mutable Mutex mutex_;
-  std::map<NodeId, Reading> readings_ SYNOD_GUARDED_BY(mutex_);
+  FlatMap<NodeId, Reading> readings_ SYNOD_GUARDED_BY(mutex_);
 };
 
 }  // namespace synod

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <variant>
 
+#include "group/format/batch.h"
 #include "group/format/membership_format.h"
 #include "group/format/state_records.h"
 
@@ -16,7 +17,12 @@ bool MembershipGossip::Screen(NodeId from, std::uint64_t version, const GroupMes
   }
   TrackVersion();
   const bool current = version == version_;
-  if (current && (offering_ || notice != nullptr)) informed_[from] = peers_.StartOf(from);
+  // A node that routes its proposals has no replica to speak for, and knows no version.
+  const auto* forward = std::get_if<Forward>(&message);
+  if (current && (offering_ || notice != nullptr) &&
+      (forward == nullptr || !IsRouted(forward->run.view()))) {
+    informed_[from] = peers_.StartOf(from);
+  }
   if (current && notice != nullptr) {
     heard_settled_ |= notice->settled || notice->chosen.instance > instance_.membership().since;
   }

@@ -60,7 +60,8 @@ Status StatusReader::Readiness(const NodeStatusSnapshot& snapshot) const {
   const NodeState state = roster->StateOf(node_.options.node_id);
   if (state == NodeState::kRetired) return NotReady(kRetiredNode);
   const bool placed = roster->replicas != 0 && state != NodeState::kUnlisted;
-  return ReadinessOf(groups_.PinAllLiving(), /*needs_groups=*/!placed);
+  return ReadinessOf(groups_.PinAllLiving(), /*needs_groups=*/!placed,
+                     snapshot.at - node_.options.lease);
 }
 
 void StatusReader::StartGauges() const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -36,6 +37,9 @@ ChangeProgress Advance(const Shared& operation, ChangeProgress last, std::uint64
   if (progress.groups_done != last.groups_done || total != last.groups) operation->Report(progress);
   return progress;
 }
+
+// A group of which no member has answered may be on any node.
+bool IsUnseen(const Census::Group& group) { return group.layout.members.version == 0; }
 
 std::uint64_t CountHeld(const Census& census, NodeId node) {
   return std::ranges::count_if(
@@ -85,7 +89,8 @@ void AwaitRetirement(const Shared& operation, NodeId node, ChangeProgress last, 
         Error(StatusCode::kInvalidArgument, "node ", node, " has been recommissioned"));
   }
   operation->WithCensus([=](const Census& census) {
-    const std::uint64_t held = CountHeld(census, node);
+    const std::uint64_t held = CountHeld(census, node) +
+                               std::ranges::count_if(census.groups | std::views::values, IsUnseen);
     const ChangeProgress progress = Advance(operation, last, held);
     operation->Pause(WhyNotEmpty(census, *operation->env().roster(), node, held), [=] {
       AwaitRetirement(operation, node, progress, state == NodeState::kLeaving);
@@ -93,18 +98,37 @@ void AwaitRetirement(const Shared& operation, NodeId node, ChangeProgress last, 
   });
 }
 
+// A node that is drained leads no group, even one that then has no master at all.
+Status CheckDrain(const Census& census, NodeId node) {
+  const auto may_lead = [&](NodeId voter) {
+    const auto answer = census.nodes.find(voter);
+    return voter != node && (answer == census.nodes.end() || answer->second.master_priority() != 0);
+  };
+  for (const auto& [id, group] : census.groups) {
+    const std::vector<NodeId>& voters = group.layout.members.voters;
+    if (!std::ranges::binary_search(voters, node) || std::ranges::any_of(voters, may_lead))
+      continue;
+    return Error(StatusCode::kNoMajority, "node ", node, " is the only voter that may lead group ",
+                 id, ". Give the group another, or undo another node's drain");
+  }
+  return Status::Ok();
+}
+
 void AwaitOtherMasters(const Shared& operation, NodeId node, ChangeProgress last) {
   operation->WithCensus([=](const Census& census) {
     std::vector<GroupId> left;
     for (const auto& [id, group] : census.groups) {
       const bool votes = std::ranges::binary_search(group.layout.members.voters, node);
-      if (votes && (group.master == node || group.master == NodeId{})) left.push_back(id);
+      if (IsUnseen(group) || (votes && (group.master == node || group.master == NodeId{})))
+        left.push_back(id);
     }
     const ChangeProgress progress = Advance(operation, last, left.size());
-    if (left.empty()) return operation->End(progress);
-    operation->Pause(Error(StatusCode::kNotReady, left.size(), " groups of node ", node,
-                           " have no other master yet, such as group ", left.front()),
-                     [=] { AwaitOtherMasters(operation, node, progress); });
+    const Status waiting = left.empty()
+                               ? census.CheckComplete()
+                               : Error(StatusCode::kNotReady, left.size(), " groups of node ", node,
+                                       " have no other master yet, such as group ", left.front());
+    if (waiting.ok()) return operation->End(progress);
+    operation->Pause(waiting, [=] { AwaitOtherMasters(operation, node, progress); });
   });
 }
 
@@ -140,6 +164,7 @@ void SetPaused(const Shared& operation, bool paused) {
 
 void Drain(const Shared& operation, NodeId node, bool undo) {
   operation->WithCensus([=](const Census& census) {
+    if (const Status why = CheckDrain(census, node); !undo && !why.ok()) return operation->End(why);
     const auto led = std::ranges::count(census.groups, node,
                                         [](const auto& entry) { return entry.second.master; });
     const ChangeProgress first = Advance(operation, {}, undo ? 0 : led);

@@ -37,14 +37,18 @@ void Pauses::Close(const Status& why) {
 }
 
 void Operation::Pause(const Status& waiting, Task next) {
-  const Duration left = time_left();
-  if (left <= Duration::zero()) {
-    return End(Error(StatusCode::kDeadlineExceeded, "the call timed out: ", waiting.message()));
-  }
-  pauses_.Add(std::min(left, env_.lease() / 4),
+  waiting_ = waiting;
+  pauses_.Add(std::clamp(time_left(), Duration{}, env_.lease() / 4),
               [self = shared_from_this(), next = std::move(next)](const Status& closed) mutable {
-                closed.ok() ? next() : self->End(closed);
+                if (!closed.ok()) return self->End(closed);
+                if (!self->EndIfLate()) next();
               });
+}
+
+bool Operation::EndIfLate() {
+  if (time_left() > Duration::zero()) return false;
+  End(Error(StatusCode::kDeadlineExceeded, "the call timed out: ", waiting_.message()));
+  return true;
 }
 
 void Operation::WithCensus(Function<void(const Census&)> next) {
@@ -57,6 +61,8 @@ void Operation::WithCensus(Function<void(const Census&)> next) {
   TakeCensus(env_, std::min(time_left(), kOperationCensusLeases * env_.lease()),
              [self, next = std::move(next)](const Result<Census>& census) mutable {
                if (!census.ok()) return self->End(census.status());
+               // One that the deadline has cut short lacks the word of nodes that are well.
+               if (self->EndIfLate()) return;
                if (census.value().nodes.contains(self->env_.self())) return next(census.value());
                self->Pause(
                    {StatusCode::kNotReady, "this node is too slow to list its groups"},

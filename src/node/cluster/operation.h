@@ -60,11 +60,14 @@ class Operation : public std::enable_shared_from_this<Operation> {
   void NoteEffect() { has_effect_ = true; }
 
  private:
+  bool EndIfLate();
+
   const ClusterEnv& env_;
   Pauses& pauses_;
   const Time deadline_;
   const OnProgress on_progress_;
   ChangeAllCallback done_;
+  Status waiting_{StatusCode::kNotReady, "some nodes have not listed their groups"};
   bool has_effect_ = false;
 };
 

@@ -110,8 +110,7 @@ void DirectoryGuard::Inspect(const Envelope& envelope, Time now) {
   if (const auto& heartbeat = envelope.heartbeat) {
     peer.need = NeedOf(*heartbeat);
     peer.heard_until = heartbeat->stopping ? Time{} : now + lease_;
-    peer.reaches.clear();
-    for (const Route& route : heartbeat->routes) peer.reaches.push_back(route.back());
+    peer.reaches = heartbeat->Reached();
   }
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <vector>
 
 #include "base/backoff.h"
+#include "base/flat_map.h"
 #include "base/time.h"
 #include "synod/types.h"
 
@@ -70,7 +70,7 @@ class FailureDetector {
   static State NextState(Peer& peer, Time now);
 
   const Duration lease_;
-  std::map<NodeId, Peer> peers_;
+  FlatMap<NodeId, Peer> peers_;
 };
 
 }  // namespace synod

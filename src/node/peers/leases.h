@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
 
+#include "base/flat_map.h"
 #include "base/time.h"
 #include "group/env/lease_grants.h"
 #include "node/datadir/identity.h"
@@ -74,7 +74,7 @@ class Leases {
   // One counter for all peers, so that a peer that is forgotten and met again gets a higher epoch.
   // It begins above the epochs of all earlier starts.
   std::uint64_t last_epoch_;
-  std::map<NodeId, Peer> peers_;
+  FlatMap<NodeId, Peer> peers_;
 };
 
 }  // namespace synod

@@ -198,7 +198,7 @@ void Liveness::OnHeartbeat(const Envelope& envelope, const Heartbeat& heartbeat,
   if (starts_.OnHeartbeat(node, heartbeat.number)) {
     detector_.OnHeartbeat(node, now);
     view_changed_ |= health_.OnHeartbeat(node, heartbeat);
-    router_.OnOffers(node, heartbeat.routes);
+    router_.OnHeartbeat(node, heartbeat);
     if (around_.software.Set(node, heartbeat.software)) OnSoftwareChanged();
   }
   const Duration grant = heartbeat.fit && own_.IsFit() ? leases_.Grant(node, now) : Duration{};
@@ -305,17 +305,22 @@ void Liveness::Broadcast(Time now, bool stopping) {
   Heartbeat common{.number = timer_.OnSend(now),
                    .sent_at = now,
                    .stopping = stopping,
-                   .routes = router_.OwnOffers(),
                    .software = around_.software.own(),
                    .founded_at = around_.guard.founded_at(),
                    .changes = changes_};
   common.software.fewest_members = fewest_members_;
   own_.Describe(common);
   founding_.Describe(common);
+  router_.Describe(common);
+  const QuorumHealth::Needs needs = quorum_health_.FindNeeds();
   for (const auto& [node, start] : starts_.all()) {
     Heartbeat heartbeat = common;
-    heartbeat.need = quorum_health_.NeedFor(node);
-    discovery_.Tell(node, router_.OffersOf(node), now, heartbeat);
+    if (!around_.software.RunsAtLeast(node, kRelease11)) {
+      for (const NodeId reached : std::exchange(heartbeat.direct, {}))
+        heartbeat.routes.push_back({reached});
+    }
+    heartbeat.need = needs.For(node);
+    discovery_.Tell(node, router_.ReachedBy(node), now, heartbeat);
     around_.roster.Describe(node, starts_.all().size(), heartbeat);
     if (start.count != 0) releases_.Describe(node, heartbeat);
     // The direct way is always tried too, to find out when it works again.

@@ -27,7 +27,8 @@ std::vector<NodeId> PeerDiscovery::Learn(const Envelope& envelope, Time now) {
   std::vector<NodeId> met;
   const auto learn = [&](NodeId node, const std::string& address) {
     if (node == self_ || node == NodeId{} || !addresses_.Learn(node, address)) return;
-    if (review_at_.insert_or_assign(node, NextReview(now)).second) met.push_back(node);
+    if (!IsPeer(node)) met.push_back(node);
+    review_at_[node] = NextReview(now);
   };
   for (const auto& [node, address] : envelope.heartbeat->addresses) {
     if (!IsPeer(node) || MayMove(node, envelope, now)) learn(node, address);
@@ -50,14 +51,13 @@ bool PeerDiscovery::MayMove(NodeId peer, const Envelope& envelope, Time now) con
   return !(under_own_id && other_directory && leases_.old_grants_run());
 }
 
-void PeerDiscovery::Tell(NodeId to, const std::vector<Route>& offers, Time now,
+void PeerDiscovery::Tell(NodeId to, const std::vector<NodeId>& reached, Time now,
                          Heartbeat& heartbeat) const {
   heartbeat.addresses[self_] = addresses_.Of(self_);
-  std::vector<NodeId> reached{to};
-  for (const Route& route : offers) reached.push_back(route.back());
-  std::ranges::sort(reached);
+  auto next = reached.begin();
   for (const auto& [node, review_at] : review_at_) {
-    if (std::ranges::binary_search(reached, node)) continue;
+    while (next != reached.end() && *next < node) ++next;
+    if (node == to || (next != reached.end() && *next == node)) continue;
     if (detector_.IsHeard(node, now)) {
       heartbeat.addresses[node] = addresses_.Of(node);
     } else if (quorums_.Includes(node)) {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <vector>
 
+#include "base/flat_map.h"
 #include "base/time.h"
 #include "node/peers/address_book.h"
 #include "node/peers/failure_detector.h"
@@ -31,7 +31,7 @@ class PeerDiscovery {
   // Adds this node's address to a heartbeat for `to`, and those of the peers to which `to` has
   // offered no route. Every heartbeat has them, so a node has stored where all the others are by
   // the time that it is up.
-  void Tell(NodeId to, const std::vector<Route>& offers, Time now, Heartbeat& heartbeat) const;
+  void Tell(NodeId to, const std::vector<NodeId>& reached, Time now, Heartbeat& heartbeat) const;
 
   // Removes and returns the peers that have long been silent and are not needed.
   // Nor is one for which `is_expected` holds.
@@ -53,7 +53,7 @@ class PeerDiscovery {
   const Leases& leases_;
 
   // Each peer, and when to ask whether it is still needed. Hearing its address puts that off.
-  std::map<NodeId, Time> review_at_;
+  FlatMap<NodeId, Time> review_at_;
 };
 
 }  // namespace synod

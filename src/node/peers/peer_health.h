@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 
+#include "base/flat_map.h"
 #include "base/time.h"
 #include "node/peers/failure_detector.h"
 #include "node/wire/envelope.h"
@@ -65,11 +65,11 @@ class PeerHealth {
 
   void Forget(NodeId node) { reports_.erase(node); }
 
-  const std::map<NodeId, Report>& reports() const { return reports_; }
+  const FlatMap<NodeId, Report>& reports() const { return reports_; }
 
  private:
   const FailureDetector& detector_;
-  std::map<NodeId, Report> reports_;
+  FlatMap<NodeId, Report> reports_;
 };
 
 }  // namespace synod

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 
+#include "base/flat_map.h"
 #include "node/datadir/identity.h"
 #include "node/peers/peer_memory.h"
 #include "node/wire/envelope.h"
@@ -38,8 +38,8 @@ class PeerStarts {
   void Meet(NodeId node);
   void Forget(NodeId node);
 
-  const std::map<NodeId, Start>& all() const { return starts_; }  // One for each peer.
-  const Start* Find(NodeId node) const {                          // Null unless `node` is a peer.
+  const FlatMap<NodeId, Start>& all() const { return starts_; }  // One for each peer.
+  const Start* Find(NodeId node) const {                         // Null unless `node` is a peer.
     const auto start = starts_.find(node);
     return start != starts_.end() ? &start->second : nullptr;
   }
@@ -63,7 +63,7 @@ class PeerStarts {
  private:
   const Identity& self_;
   const PeerMemory& memory_;
-  std::map<NodeId, Start> starts_;
+  FlatMap<NodeId, Start> starts_;
 };
 
 }  // namespace synod

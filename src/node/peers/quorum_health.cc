@@ -26,16 +26,26 @@ std::vector<NodeId> QuorumHealth::BlockingFullPeers() const {
   return full;
 }
 
-Need QuorumHealth::NeedFor(NodeId peer) const {
-  if (quorums_.empty()) return Need::kNoGroups;
-  if (!quorums_.Includes(peer)) return Need::kUnshared;
-  const bool spare = quorums_.EveryMajorityWith(peer, [&](NodeId voter, DirectoryId directory) {
-    // A peer on a copied directory confirms itself by asking the nodes to which the same heartbeat
-    // offers routes. So every voter that counts here must have a route.
-    return voter != peer && IsSound(voter, directory) &&
-           (voter == self_ || !router_.RouteTo(voter).empty());
+QuorumHealth::Needs QuorumHealth::FindNeeds() const {
+  Needs needs{.other = quorums_.empty() ? Need::kNoGroups : Need::kUnshared};
+  // A peer on a copied directory confirms itself by asking the nodes to which the same heartbeat
+  // offers routes. So every voter that counts here must have a route.
+  const auto counts = [&](NodeId voter, DirectoryId directory) {
+    return IsSound(voter, directory) && (voter == self_ || !router_.RouteTo(voter).empty());
+  };
+  std::vector<NodeId> sound;
+  quorums_.ForEach([&](const Roster& voters, const std::vector<NodeId>& nodes) {
+    sound.clear();
+    for (const auto& [voter, directory] : voters) {
+      if (counts(voter, directory)) sound.push_back(voter);
+    }
+    for (const NodeId node : nodes) {
+      const std::size_t others = sound.size() - std::ranges::count(sound, node);
+      Need& need = needs.shared[node];
+      need = std::max(need, others > voters.size() / 2 ? Need::kSpare : Need::kNeeded);
+    }
   });
-  return spare ? Need::kSpare : Need::kNeeded;
+  return needs;
 }
 
 Status QuorumHealth::CheckSafeToStop() const {
@@ -54,10 +64,7 @@ Status QuorumHealth::CheckSafeToStop() const {
   };
   const auto could_follow = [&](NodeId voter, DirectoryId directory, NodeId leader) {
     if (!reliable(voter, directory)) return false;
-    const auto serves = [&](const Route& route) {
-      return route.back() == voter && std::ranges::count(route, self_) == 0;
-    };
-    if (voter == leader || std::ranges::any_of(router_.OffersOf(leader), serves)) return true;
+    if (voter == leader || router_.ReachesUnaided(leader, voter)) return true;
     reasons.insert(Text("node ", leader, " needs this node to reach node ", voter));
     return false;
   };

@@ -35,8 +35,17 @@ class QuorumHealth {
   // The peers whose disks are full, if that leaves no group a majority with room.
   std::vector<NodeId> BlockingFullPeers() const;
 
-  // How much this node's groups depend on `peer`.
-  Need NeedFor(NodeId peer) const;
+  // How much this node's groups depend on each peer.
+  struct Needs {
+    Need For(NodeId peer) const {
+      const auto found = shared.find(peer);
+      return found != shared.end() ? found->second : other;
+    }
+
+    FlatMap<NodeId, Need> shared{};
+    Need other = Need::kNoGroups;
+  };
+  Needs FindNeeds() const;
 
   // Whether every group could elect a master and commit without this node, and if not, why.
   Status CheckSafeToStop() const;

@@ -13,8 +13,8 @@
 
 namespace synod {
 
-// The nodes with which this one shares groups. Most groups have the same members, so questions
-// about all of them are cheap. Loop only.
+// The nodes with which this one shares groups. Groups that have the same members count as one.
+// Loop only.
 class QuorumIndex {
  public:
   // Records the members of `group`, and `with_former` those that its last change removed. Null
@@ -23,7 +23,12 @@ class QuorumIndex {
     if (const auto old = groups_.extract(group.value())) {
       std::size_t& group_count = old.mapped()->second;
       SYNOD_CHECK(group_count > 0);
-      if (--group_count == 0) voter_sets_.erase(old.mapped());
+      if (--group_count == 0) {
+        for (const NodeId node : old.mapped()->first.nodes) {
+          if (--sets_with_.at(node) == 0) sets_with_.erase(node);
+        }
+        voter_sets_.erase(old.mapped());
+      }
     }
     if (membership == nullptr) return;
     VoterSet voter_set{membership->seats, membership->Concerned()};
@@ -33,32 +38,27 @@ class QuorumIndex {
                     [&](NodeId node) { return !membership->seats.contains(node); });
     }
     const auto place = voter_sets_.try_emplace(std::move(voter_set)).first;
-    ++place->second;
+    if (++place->second == 1) {
+      for (const NodeId node : place->first.nodes) ++sets_with_[node];
+    }
     groups_[group.value()] = place;
   }
 
-  bool Includes(NodeId node) const {
-    return std::ranges::any_of(voter_sets_, [&](const auto& entry) {
-      return std::ranges::binary_search(entry.first.nodes, node);
-    });
-  }
+  bool Includes(NodeId node) const { return sets_with_.contains(node); }
 
   bool empty() const { return voter_sets_.empty(); }
 
   // Whether each member of each group has the property, or each group's voters have.
   bool EveryNode(const auto& has) const {
-    return std::ranges::all_of(
-        voter_sets_, [&](const auto& in) { return std::ranges::all_of(in.first.nodes, has); });
+    return std::ranges::all_of(sets_with_, [&](const auto& in) { return has(in.first); });
   }
   bool EveryRoster(const auto& has) const {
     return std::ranges::all_of(voter_sets_, [&](const auto& in) { return has(in.first.voters); });
   }
 
-  // As EveryMajority, in the groups that include `node`.
-  bool EveryMajorityWith(NodeId node, const auto& has) const {
-    return std::ranges::all_of(voter_sets_, [&](const auto& in) {
-      return !std::ranges::binary_search(in.first.nodes, node) || Majority(in.first, has);
-    });
+  // Calls `visit` with the voters and with all the nodes of each group, but once for equal ones.
+  void ForEach(const auto& visit) const {
+    for (const auto& [voter_set, groups] : voter_sets_) visit(voter_set.voters, voter_set.nodes);
   }
 
   // Whether in some group, or in every group, a majority of the voters has the property. That
@@ -100,6 +100,7 @@ class QuorumIndex {
   }
 
   VoterSets voter_sets_;
+  FlatMap<NodeId, std::size_t> sets_with_;  // How many of those have each node.
   std::unordered_map<std::uint64_t, VoterSets::iterator> groups_;
 };
 

@@ -2,13 +2,13 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <set>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include "base/flat_map.h"
 #include "base/published.h"
 #include "node/datadir/cluster_roster.h"
 #include "node/wire/envelope.h"
@@ -44,7 +44,7 @@ class RosterBook {
   Published<std::shared_ptr<const ClusterRoster>> roster_;
   std::string encoded_;
   std::set<NodeId> retired_;
-  std::map<NodeId, std::uint64_t> versions_;  // Of the peers that can read one.
+  FlatMap<NodeId, std::uint64_t> versions_;  // Of the peers that can read one.
   bool changed_ = false;
 };
 

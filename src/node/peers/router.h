@@ -1,8 +1,8 @@
 #pragma once
 
-#include <map>
 #include <vector>
 
+#include "base/flat_map.h"
 #include "base/time.h"
 #include "node/peers/frame_batcher.h"
 #include "node/wire/envelope.h"
@@ -20,7 +20,7 @@ class Router {
   void Meet(NodeId node);
   void Forget(NodeId node);
 
-  void OnOffers(NodeId node, const std::vector<Route>& offers) { peers_.at(node).offers = offers; }
+  void OnHeartbeat(NodeId node, const Heartbeat& heartbeat);
 
   // `node` has answered, through no relay, a heartbeat that was sent at `sent_at`.
   void OnDirectReply(NodeId node, Time sent_at);
@@ -32,22 +32,32 @@ class Router {
   const Route& RouteTo(NodeId node) const { return peers_.at(node).route; }
   std::vector<NodeId> RelaysTo(NodeId node) const;
 
-  const std::vector<Route>& OffersOf(NodeId node) const { return peers_.at(node).offers; }
-  std::vector<Route> OwnOffers() const;
+  // What a peer has offered: the nodes that it has a route to, sorted, and whether one of its
+  // routes leads to `to` and not through this node.
+  const std::vector<NodeId>& ReachedBy(NodeId node) const { return peers_.at(node).reached; }
+  bool ReachesUnaided(NodeId node, NodeId to) const;
+
+  void Describe(Heartbeat& heartbeat) const;  // This node's offers.
 
  private:
   struct Peer {
     Time direct_until{};
-    std::vector<Route> offers{};  // The routes that work from the peer.
-    Route route{};                // From this node.
+    bool direct = false;  // As of the last Refresh.
+    Route route{};        // From this node.
+
+    // The peer's offers. It reaches directly each node for which it has no detour.
+    std::vector<NodeId> reached{};
+    std::vector<Route> detours{};
   };
 
-  Route ShortestDetour(NodeId to, Time now) const;
+  Route OfferOf(const Peer& peer, NodeId to) const;
+  Route ShortestDetour(NodeId to) const;
 
   const NodeId self_;
   const Duration lease_;
   FrameBatcher& frames_;
-  std::map<NodeId, Peer> peers_;
+  FlatMap<NodeId, Peer> peers_;
+  bool stale_ = false;  // Some offer has changed since the last Refresh.
 };
 
 }  // namespace synod

@@ -9,7 +9,7 @@
 
 namespace synod {
 
-Status ReadinessOf(const std::vector<GroupPin>& groups, bool needs_groups) {
+Status ReadinessOf(const std::vector<GroupPin>& groups, bool needs_groups, Time lease_ago) {
   struct Tally {
     std::size_t count = 0;
     std::string first{};
@@ -20,7 +20,7 @@ Status ReadinessOf(const std::vector<GroupPin>& groups, bool needs_groups) {
   for (const GroupPin& group : groups) {
     if (!group->listed()) continue;
     ++held;
-    const std::string_view why = group->WhyNotReady();
+    const std::string_view why = group->WhyNotReady(lease_ago);
     if (why.empty()) continue;
     Tally& tally = group->failing() ? failing : unready;
     if (tally.count++ == 0) tally.first = Text("group ", group->id(), " ", why);

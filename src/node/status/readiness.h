@@ -9,6 +9,6 @@ namespace synod {
 
 // Why a node that holds `groups` is not ready to serve, if so. Any thread. Under placement a node
 // is of use without groups.
-Status ReadinessOf(const std::vector<GroupPin>& groups, bool needs_groups);
+Status ReadinessOf(const std::vector<GroupPin>& groups, bool needs_groups, Time lease_ago);
 
 }  // namespace synod

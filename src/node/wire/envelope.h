@@ -1,6 +1,7 @@
 // One frame between two nodes.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -52,7 +53,7 @@ struct Heartbeat {
   // that only joins lists none.
   Roster roster{};
 
-  std::vector<Route> routes{};  // The routes that work from the sender.
+  std::vector<Route> routes{};  // With `direct`, the routes that work from the sender.
   ReleaseRange released{};
   std::vector<Release> releases{};
   bool disk_full = false;
@@ -78,6 +79,17 @@ struct Heartbeat {
   // Of the sender's ClusterRoster, which is there now and then if the receiver's is older.
   std::uint64_t roster_version = 0;
   std::string cluster_roster{};
+
+  // Routes through no relay, in a shorter form that release 1.0 cannot read.
+  std::vector<NodeId> direct{};
+
+  // The nodes to which the sender has a route, sorted.
+  std::vector<NodeId> Reached() const {
+    std::vector<NodeId> nodes = direct;
+    for (const Route& route : routes) nodes.push_back(route.back());
+    if (!std::ranges::is_sorted(nodes)) std::ranges::sort(nodes);
+    return nodes;
+  }
 };
 
 struct HeartbeatReply {

@@ -138,6 +138,7 @@ class FrameDecoder {
       if (!route.nodes().empty())
         heartbeat.routes.emplace_back(route.nodes().begin(), route.nodes().end());
     }
+    heartbeat.direct = std::vector<NodeId>(in.direct().begin(), in.direct().end());
     for (const wire::Release& release : in.releases()) {
       heartbeat.releases.push_back({GroupId{release.group()},
                                     Get(release.ballot()),

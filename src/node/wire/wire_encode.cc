@@ -145,6 +145,8 @@ class FrameEncoder {
       wire::Route& added = *out.add_routes();
       for (const NodeId node : route) added.add_nodes(node.value());
     }
+    out.mutable_direct()->Reserve(static_cast<int>(heartbeat.direct.size()));
+    for (const NodeId node : heartbeat.direct) out.add_direct(node.value());
     out.set_releases_after(heartbeat.released.after);
     out.set_releases_through(heartbeat.released.through);
     for (const Release& release : heartbeat.releases) {

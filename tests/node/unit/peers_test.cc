@@ -79,7 +79,7 @@ struct PeersTest : ::testing::Test {
     detector.OnHeartbeat(node, kStart);
     detector.OnGrant(node, kStart + kLease);
     detector.Refresh(kStart);
-    router.OnOffers(node, heartbeat.routes);
+    router.OnHeartbeat(node, heartbeat);
     router.OnDirectReply(node, kStart);
     router.Refresh(kStart);
   }
@@ -287,13 +287,16 @@ TEST_F(RouterTest, ASenderThatLagsShowsABacklogAndThenDropsFrames) {
 }
 
 TEST_F(RouterTest, ItTakesTheShortestDetourUntilTheDirectWayWorks) {
-  router.OnOffers(kB, {Route{kSelf, kC}, Route{kD, kC}});
+  router.OnHeartbeat(kB, {.routes = {Route{kD, kC}}});
   router.Refresh(kStart);
   EXPECT_EQ(router.RouteTo(kC), Route{});  // Node 2 itself is not reached.
   router.OnDirectReply(kB, kStart);
   router.Refresh(kStart);
   EXPECT_EQ(router.RouteTo(kC), (Route{kB, kD, kC}));
-  router.OnOffers(kB, {Route{kD, kC}, Route{kC}});
+  router.OnHeartbeat(kB, {.routes = {Route{kSelf, kC}}});
+  router.Refresh(kStart);
+  EXPECT_EQ(router.RouteTo(kC), Route{});
+  router.OnHeartbeat(kB, {.direct = {kC}});
   router.Refresh(kStart);
   EXPECT_EQ(router.RelaysTo(kC), Nodes{kB});
 
@@ -303,7 +306,9 @@ TEST_F(RouterTest, ItTakesTheShortestDetourUntilTheDirectWayWorks) {
 
   router.OnDirectReply(kC, kStart + 1ms);
   router.Refresh(kStart + kLease / 2);
-  EXPECT_EQ(router.OwnOffers(), std::vector<Route>{Route{kC}});
+  Heartbeat offers;
+  router.Describe(offers);
+  EXPECT_EQ(offers.Reached(), std::vector{kC});
 }
 
 TEST_F(HealthTest, AReportLapsesWithSilenceAndANewStartIsNotReadmittedUnasked) {
@@ -333,9 +338,9 @@ TEST_F(HealthTest, AFullNodeStaysFitUnlessTheOthersHaveRoom) {
 
 TEST_F(HealthTest, OnlyTheDirectoryThatHoldsASeatCountsForAMajority) {
   Hear(kB, Healthy(kC));
-  EXPECT_EQ(quorum_health.NeedFor(kB), Need::kNeeded);
-  EXPECT_EQ(quorum_health.NeedFor(kC), Need::kSpare);
-  EXPECT_EQ(quorum_health.NeedFor(kD), Need::kUnshared);
+  EXPECT_EQ(quorum_health.FindNeeds().For(kB), Need::kNeeded);
+  EXPECT_EQ(quorum_health.FindNeeds().For(kC), Need::kSpare);
+  EXPECT_EQ(quorum_health.FindNeeds().For(kD), Need::kUnshared);
   EXPECT_FALSE(quorum_health.OthersHaveRoom());
   Hear(kC, Healthy(kB));
   EXPECT_TRUE(quorum_health.OthersHaveRoom());
@@ -378,7 +383,7 @@ TEST_F(PeerDiscoveryTest, WhileAPeerIsHeardOnlyItsBelievedStartCanMoveIt) {
 
 TEST_F(PeerDiscoveryTest, ItTellsOfThePeersThatTheReceiverDoesNotReach) {
   Heartbeat heartbeat;
-  discovery.Tell(kB, {Route{kC}}, kStart, heartbeat);
+  discovery.Tell(kB, {kC}, kStart, heartbeat);
   EXPECT_EQ(heartbeat.addresses.size(), 1U);
   EXPECT_TRUE(heartbeat.old_addresses.empty());
   discovery.Tell(kB, {}, kStart, heartbeat);

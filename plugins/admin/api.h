@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <mutex>
 
+#include "cluster_watch.h"
 #include "fields.h"
 #include "jobs.h"
 #include "json.h"
+#include "rate_meter.h"
 #include "stall_watch.h"
 #include "synod/pnode.h"
 
@@ -18,12 +20,14 @@ struct Api {
   const bool read_only;
   Jobs jobs{};
   StallWatch stalls{node};
+  ClusterWatch cluster{node};
+  RateMeter rates{};
 
   std::mutex mutex{};  // Held while a change reads what it then writes.
   std::uint32_t priority_before_drain = 0;
 };
 
-// None of these waits for the cluster. `id` is the one in the path.
+// `id` is the one in the path. A call waits for other nodes only to read, and only for seconds.
 struct Call {
   Api& api;
   Fields fields;
@@ -34,6 +38,12 @@ struct Call {
 Result<Json> GetStatus(Call& call);
 Result<Json> GetGroups(Call& call);
 Result<Json> GetGroup(Call& call);
+
+// cluster_reports.cc
+Result<Json> GetCluster(Call& call);
+Result<Json> GetClusterGroups(Call& call);
+Result<Json> GetClusterMap(Call& call);
+Result<Json> GetLocation(Call& call);
 
 // controls.cc
 Result<Json> GetSettings(Call& call);
@@ -58,5 +68,12 @@ Result<Json> Compare(Call& call);
 Result<Json> ChangeGroupMembers(Call& call);
 Result<Json> ChangeAllMembers(Call& call);
 Result<Json> Backup(Call& call);
+Result<Json> Decommission(Call& call);
+Result<Json> Recommission(Call& call);
+Result<Json> DrainNode(Call& call);
+Result<Json> UndrainNode(Call& call);
+Result<Json> DropLeftGroups(Call& call);
+Result<Json> PausePlacement(Call& call);
+Result<Json> ResumePlacement(Call& call);
 
 }  // namespace synod::admin

@@ -2,6 +2,7 @@
 
 #include "api.h"
 #include "checkpoint_sweep.h"
+#include "locate.h"
 #include "words.h"
 
 namespace synod::admin {
@@ -37,24 +38,40 @@ MemberChange ReadChange(Fields& fields) {
 }
 
 // Makes a job, if the call is sound, and hands it to `start`.
-Result<Json> StartJob(Call& call, std::string_view kind, const auto& start) {
+Result<Json> StartJob(Call& call, std::string_view kind, const auto& start, NodeId about = {}) {
   if (Status checked = call.fields.Check(); !checked.ok()) return checked;
   if (const auto status = call.api.node.GetNodeStatus(); !status.ok()) return status.status();
-  const Result<JobPointer> job = call.api.jobs.Begin(kind);
+  const Result<JobPointer> job = call.api.jobs.Begin(kind, about);
   if (!job.ok()) return job.status();
   start(job.value());
   return job.value()->Describe();
 }
 
+// Only the cluster knows of a created group that lives elsewhere. If it cannot say in time, the job
+// finds out.
+Status CheckGroupExists(PNode& node, GroupId group) {
+  Status known = node.GetGroupStatus(group).status();
+  if (known.code() != StatusCode::kUnknownGroup) return known;
+  known = LocateInTime(node, group).status();
+  return known.code() == StatusCode::kUnknownGroup ? known : Status::Ok();
+}
+
 Result<Json> StartGroupJob(Call& call, std::string_view kind, const auto& start) {
   const GroupId group{call.id};
-  if (const auto status = call.api.node.GetGroupStatus(group); !status.ok()) return status.status();
+  if (Status known = CheckGroupExists(call.api.node, group); !known.ok()) return known;
   return StartJob(call, kind, [&](const JobPointer& job) {
     job->Advance({.groups = 1});
     start(group, job);
   });
 }
 
+Result<Json> StartNodeJob(Call& call, std::string_view kind, const auto& start) {
+  const NodeId node{call.id};
+  if (node == NodeId{}) return Invalid("there is no node 0");
+  return StartJob(call, kind, [&](const JobPointer& job) { start(node, job); }, node);
+}
+
+Json ResultJson(bool paused) { return {{"paused", paused}}; }
 Json ResultJson(Term term) { return {{"term", term}}; }
 Json ResultJson(Position position) { return {{"instance", position.instance}}; }
 Json ResultJson(const GroupMembers& members) { return MembersJson(members); }
@@ -69,6 +86,28 @@ auto Finishes(JobPointer job) {
   return [job = std::move(job)](const auto& outcome) {
     job->Finish(outcome.ok() ? Result<Json>(ResultJson(outcome.value())) : outcome.status());
   };
+}
+
+// The callback that tells `job` of its progress.
+auto Advances(JobPointer job) {
+  return [job = std::move(job)](const ChangeProgress& progress) {
+    job->Advance({progress.groups_done, progress.groups, 0});
+  };
+}
+
+Result<Json> StartDrain(Call& call, bool undo) {
+  DrainOptions options{.timeout = ReadTimeout(call.fields, DrainOptions().timeout), .undo = undo};
+  return StartNodeJob(call, undo ? "undrain" : "drain", [&](NodeId node, const JobPointer& job) {
+    options.on_progress = Advances(job);
+    call.api.node.DrainAsync(node, Finishes(job), options);
+  });
+}
+
+Result<Json> StartPause(Call& call, bool paused) {
+  const PlacementOptions options{ReadTimeout(call.fields, PlacementOptions().timeout)};
+  return StartJob(call, "placement", [&](const JobPointer& job) {
+    call.api.node.SetPlacementPausedAsync(paused, Finishes(job), options);
+  });
 }
 
 }  // namespace
@@ -155,9 +194,7 @@ Result<Json> ChangeAllMembers(Call& call) {
   ChangeAllOptions options{.timeout = ReadTimeout(call.fields, ChangeAllOptions().timeout),
                            .force = call.fields.Boolean("force").value_or(false)};
   return StartJob(call, "members", [&](const JobPointer& job) {
-    options.on_progress = [job](const ChangeProgress& progress) {
-      job->Advance({progress.groups_done, progress.groups, 0});
-    };
+    options.on_progress = Advances(job);
     call.api.node.ChangeAllGroupsAsync(change, Finishes(job), options);
   });
 }
@@ -176,5 +213,33 @@ Result<Json> Backup(Call& call) {
     call.api.node.BackupAsync(directory, Finishes(job), options);
   });
 }
+
+Result<Json> Decommission(Call& call) {
+  DecommissionOptions options{.timeout = ReadTimeout(call.fields, DecommissionOptions().timeout)};
+  return StartNodeJob(call, "decommission", [&](NodeId node, const JobPointer& job) {
+    options.on_progress = Advances(job);
+    call.api.node.DecommissionAsync(node, Finishes(job), options);
+  });
+}
+
+Result<Json> Recommission(Call& call) {
+  const PlacementOptions options{ReadTimeout(call.fields, PlacementOptions().timeout)};
+  return StartNodeJob(call, "recommission", [&](NodeId node, const JobPointer& job) {
+    call.api.node.RecommissionAsync(node, Finishes(job), options);
+  });
+}
+
+Result<Json> DrainNode(Call& call) { return StartDrain(call, /*undo=*/false); }
+Result<Json> UndrainNode(Call& call) { return StartDrain(call, /*undo=*/true); }
+
+Result<Json> DropLeftGroups(Call& call) {
+  const DropOptions options{ReadTimeout(call.fields, DropOptions().timeout)};
+  return StartNodeJob(call, "drop_left", [&](NodeId node, const JobPointer& job) {
+    call.api.node.DropLeftGroupsAsync(node, Finishes(job), options);
+  });
+}
+
+Result<Json> PausePlacement(Call& call) { return StartPause(call, /*paused=*/true); }
+Result<Json> ResumePlacement(Call& call) { return StartPause(call, /*paused=*/false); }
 
 }  // namespace synod::admin

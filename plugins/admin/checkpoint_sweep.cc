@@ -39,10 +39,12 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
   void Note(GroupId group, const Status& status) {
     const std::lock_guard lock(mutex_);
     ++ended_;
-    if (status.code() == StatusCode::kUnsupported || status.code() == StatusCode::kUnknownGroup) {
+    const StatusCode code = status.code();
+    const bool gone = code == StatusCode::kUnknownGroup || code == StatusCode::kNotMember;
+    if (gone || code == StatusCode::kUnsupported) {
       ++skipped_;
     } else if (!status.ok() && failed_++ == 0) {
-      first_failure_ = {status.code(), Cat("group ", group, ": ", status.message())};
+      first_failure_ = {code, Cat("group ", group, ": ", status.message())};
     }
   }
 

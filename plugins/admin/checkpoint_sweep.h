@@ -1,4 +1,4 @@
-// A checkpoint of every group, a few at a time.
+// A checkpoint of each of the node's groups, a few at a time.
 #pragma once
 
 #include <chrono>

@@ -84,7 +84,8 @@ Result<Json> Undrain(Call& call) {
   const auto priority = asked.value_or(present != 0 ? present : call.api.priority_before_drain);
   if (priority == 0) {
     return Invalid(
-        "this node's master priority is 0 without a drain; give `priority` to let it lead");
+        "this node's master priority is 0 without a drain by this route; give `priority` to let it "
+        "lead, or use nodes/ID/undrain");
   }
   return SetPriority(call.api.node, static_cast<std::uint32_t>(priority));
 }

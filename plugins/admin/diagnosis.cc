@@ -19,7 +19,7 @@ class Examination {
   std::vector<Problem> Run() && {
     if (group_.error.code() == StatusCode::kNotMember) {
       Add(ProblemKind::kNotMember, Clip(group_.error.message()),
-          "Ask one of its members. If this node should be one, add it there.",
+          "Calls on it work through any node. For its positions, ask one of its members.",
           Cat("members ", id_));
     } else if (group_.error.code() == StatusCode::kGroupStopped) {
       ExplainStop();

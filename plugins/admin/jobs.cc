@@ -38,6 +38,7 @@ Json Job::Describe() const {
   const std::string_view end = succeeded ? "succeeded" : "failed";
   return {{"job", std::to_string(id_)},
           {"kind", kind_},
+          {"node", NodeJson(node_)},
           {"state", outcome_ ? end : "running"},
           {"started_unix_ms", TimeJson(started_)},
           {"finished_unix_ms", TimeJson(finished_)},
@@ -56,7 +57,7 @@ Jobs::~Jobs() {
   for (const auto& job : jobs_) job->Abandon();
 }
 
-Result<std::shared_ptr<Job>> Jobs::Begin(std::string_view kind) {
+Result<std::shared_ptr<Job>> Jobs::Begin(std::string_view kind, NodeId node) {
   const std::lock_guard lock(mutex_);
   if (std::ranges::count_if(jobs_, &Job::running) >= kMaxRunningJobs) {
     return Status(StatusCode::kTooManyWaiters,
@@ -66,7 +67,7 @@ Result<std::shared_ptr<Job>> Jobs::Begin(std::string_view kind) {
     const auto ended = [](const auto& job) { return !job->running(); };
     jobs_.erase(std::prev(std::find_if(jobs_.rbegin(), jobs_.rend(), ended).base()));
   }
-  return jobs_.emplace_front(std::make_shared<Job>(next_id_++, kind));
+  return jobs_.emplace_front(std::make_shared<Job>(next_id_++, kind, node));
 }
 
 Result<Json> Jobs::Describe(std::uint64_t id) const {

@@ -16,7 +16,7 @@ namespace synod::admin {
 // Thread-safe. The node's callbacks share it, so it may outlive the server.
 class Job {
  public:
-  Job(std::uint64_t id, std::string_view kind) : id_(id), kind_(kind) {}
+  Job(std::uint64_t id, std::string_view kind, NodeId node) : id_(id), kind_(kind), node_(node) {}
 
   std::uint64_t id() const { return id_; }
   bool running() const;
@@ -31,6 +31,7 @@ class Job {
  private:
   const std::uint64_t id_;
   const std::string_view kind_;
+  const NodeId node_;
   const std::chrono::system_clock::time_point started_ = std::chrono::system_clock::now();
 
   mutable std::mutex mutex_;
@@ -45,8 +46,9 @@ class Jobs {
   Jobs();
   ~Jobs();
 
-  // Fails with TooManyWaiters. `kind` is a literal.
-  Result<std::shared_ptr<Job>> Begin(std::string_view kind);
+  // Fails with TooManyWaiters. `kind` is a literal, and `node` the one that the job is about, or
+  // zero.
+  Result<std::shared_ptr<Job>> Begin(std::string_view kind, NodeId node);
 
   Result<Json> Describe(std::uint64_t id) const;
   Json DescribeAll() const;

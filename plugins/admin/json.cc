@@ -16,6 +16,13 @@ Json TimeJson(std::chrono::system_clock::time_point time) {
   return std::chrono::floor<std::chrono::milliseconds>(time.time_since_epoch()).count();
 }
 
+Json NodeJson(NodeId node) { return node == NodeId{} ? Json() : Json(node); }
+
+Json CheckJson(const Status& status) {
+  if (status.ok()) return {{"ok", true}};
+  return {{"ok", false}, {"code", ToString(status.code())}, {"message", Clip(status.message())}};
+}
+
 Json MembersJson(const GroupMembers& members) {
   return {
       {"voters", members.voters}, {"observers", members.observers}, {"version", members.version}};

@@ -25,9 +25,17 @@ using Json = nlohmann::ordered_json;
 
 Json ErrorJson(const Status& status);                       // Null if it is OK.
 Json TimeJson(std::chrono::system_clock::time_point time);  // Null for the default time.
+Json NodeJson(NodeId node);                                 // Null for zero.
+Json CheckJson(const Status& status);
 Json MembersJson(const GroupMembers& members);
 Json PositionJson(Position position);
 Json ComparisonJson(const Comparison& comparison);  // Null for the default one.
+
+Json ArrayOf(const auto& items, const auto& describe) {
+  Json array = Json::array();
+  for (const auto& item : items) array.push_back(describe(item));
+  return array;
+}
 
 Response JsonResponse(unsigned code, const Json& body);
 

@@ -6,12 +6,11 @@
 
 #include "api.h"
 #include "diagnosis.h"
+#include "group_page.h"
 #include "words.h"
 
 namespace synod::admin {
 namespace {
-
-constexpr std::uint64_t kMaxPageGroups = 1000;
 
 struct Examined {
   GroupId id;
@@ -72,11 +71,6 @@ Json SecurityJson(const std::optional<NetworkSecurity>& security) {
           {"plaintext_peers", security->plaintext_peers}};
 }
 
-Json CheckJson(const Status& status) {
-  if (status.ok()) return {{"ok", true}};
-  return {{"ok", false}, {"code", ToString(status.code())}, {"message", Clip(status.message())}};
-}
-
 Json RepairsJson(const Repairs& repairs) {
   return {{"values", repairs.values},
           {"records", repairs.records},
@@ -85,17 +79,11 @@ Json RepairsJson(const Repairs& repairs) {
           {"last", Clip(repairs.last)}};
 }
 
-Json ArrayOf(const auto& items, const auto& describe) {
-  Json array = Json::array();
-  for (const auto& item : items) array.push_back(describe(item));
-  return array;
-}
-
 Json GroupJson(const Examined& group) {
   const GroupStatus& status = group.status;
   return {
       {"group", group.id},
-      {"master", status.master == NodeId{} ? Json() : Json(status.master)},
+      {"master", NodeJson(status.master)},
       {"term", status.term == Term{} ? Json() : Json(status.term)},
       {"chosen_instance", status.chosen_instance},
       {"durable_instance", status.durable_instance},
@@ -224,10 +212,7 @@ Result<Json> GetStatus(Call& call) {
 
 Result<Json> GetGroups(Call& call) {
   const PNode& node = call.api.node;
-  constexpr std::array<std::string_view, 2> kOrders{"trouble", "id"};
-  const std::uint64_t offset = call.fields.Number("offset").value_or(0);
-  const std::uint64_t limit = call.fields.Number("limit", 0, kMaxPageGroups).value_or(100);
-  const bool by_id = call.fields.Choice("order", kOrders) == 1;
+  const GroupPage page(call.fields);
   const GroupFilter filter(call.fields, node.id());
   if (Status checked = call.fields.Check(); !checked.ok()) return checked;
   const Result<NodeStatus> status = node.GetNodeStatus();
@@ -238,22 +223,22 @@ Result<Json> GetGroups(Call& call) {
   ExamineAll(call.api, status.value(), [&](const Examined& group) {
     ++total;
     if (!filter.Admits(group)) return;
-    const bool last = by_id || group.problems.empty();
+    const bool last = page.by_id || group.problems.empty();
     ranked.emplace_back(
         last ? kProblemNames.size() : static_cast<std::size_t>(group.problems.front().kind),
         group.id);
   });
   std::ranges::sort(ranked);
 
-  Json page = Json::array();
-  for (std::uint64_t i = offset; i < ranked.size() && i - offset < limit; ++i) {
+  Json groups = Json::array();
+  for (std::uint64_t i = page.offset; i < ranked.size() && i - page.offset < page.limit; ++i) {
     const Result<Examined> group = Examine(call.api, status.value(), ranked[i].second);
-    if (group.ok()) page.push_back(GroupJson(group.value()));
+    if (group.ok()) groups.push_back(GroupJson(group.value()));
   }
   return Json{{"total", total},
               {"matched", ranked.size()},
-              {"offset", offset},
-              {"groups", std::move(page)}};
+              {"offset", page.offset},
+              {"groups", std::move(groups)}};
 }
 
 Result<Json> GetGroup(Call& call) {

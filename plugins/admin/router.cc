@@ -21,6 +21,10 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"GET", "/api/v1/status", GetStatus},
     {"GET", "/api/v1/groups", GetGroups},
     {"GET", "/api/v1/groups/#", GetGroup},
+    {"GET", "/api/v1/groups/#/location", GetLocation},
+    {"GET", "/api/v1/cluster", GetCluster},
+    {"GET", "/api/v1/cluster/groups", GetClusterGroups},
+    {"GET", "/api/v1/cluster/map", GetClusterMap},
     {"GET", "/api/v1/settings", GetSettings},
     {"GET", "/api/v1/jobs", GetJobs},
     {"GET", "/api/v1/jobs/#", GetJob},
@@ -41,6 +45,13 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"POST", "/api/v1/checkpoint", CheckpointAll, 202},
     {"POST", "/api/v1/members", ChangeAllMembers, 202},
     {"POST", "/api/v1/backup", Backup, 202},
+    {"POST", "/api/v1/nodes/#/decommission", Decommission, 202},
+    {"POST", "/api/v1/nodes/#/recommission", Recommission, 202},
+    {"POST", "/api/v1/nodes/#/drain", DrainNode, 202},
+    {"POST", "/api/v1/nodes/#/undrain", UndrainNode, 202},
+    {"POST", "/api/v1/nodes/#/drop_left", DropLeftGroups, 202},
+    {"POST", "/api/v1/placement/pause", PausePlacement, 202},
+    {"POST", "/api/v1/placement/resume", ResumePlacement, 202},
 });
 
 // If `path` fits the route, what stands in the place of its '#'. That is "0" if it has none.

@@ -10,6 +10,12 @@ function element(tag, className, ...children) {
   return made;
 }
 
+function svg(tag, attributes = {}) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  return made;
+}
+
 // Changes only what differs, so that a refresh keeps a selection and opened details.
 function fill(parent, ...contents) {
   const wanted = [...element("div", "", ...contents).childNodes];
@@ -38,6 +44,13 @@ function size(bytes) {
   const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
   const unit = ["B", "KiB", "MiB", "GiB", "TiB"][power];
   return `${(bytes / 1024 ** power).toFixed(power ? 1 : 0)} ${unit}`;
+}
+
+// "4 min". It rounds down, to a unit of which there are at least two.
+function span(ms) {
+  const units = [[86_400_000, "days"], [3_600_000, "h"], [60_000, "min"]];
+  const [scale, unit] = units.find(([length]) => ms >= 2 * length) ?? [1000, "s"];
+  return `${Math.max(1, Math.floor(ms / scale))} ${unit}`;
 }
 
 function duration(seconds) {

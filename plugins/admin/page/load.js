@@ -44,17 +44,13 @@ function quantile(from, to, name, stage, fraction) {
 
 // A step for each interval between two scrapes.
 function chart(now) {
-  const svg = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
   const peak = Math.max(...rates.map((step) => step.rate));
   const span = now - rates[0].from;
   const place = (time, rate) =>
     `${100 - 100 * (now - time) / span},${100 - 96 * rate / Math.max(1, peak)}`;
   const steps = rates.flatMap((step) => [place(step.from, step.rate), place(step.time, step.rate)]);
-  const [frame, area] = [svg("svg"), svg("polygon")];
-  area.setAttribute("points", `0,100 ${steps.join(" ")} 100,100`);
-  frame.setAttribute("viewBox", "0 0 100 100");
-  frame.setAttribute("preserveAspectRatio", "none");
-  frame.append(area);
+  const frame = svg("svg", {viewBox: "0 0 100 100", preserveAspectRatio: "none"});
+  frame.append(svg("polygon", {points: `0,100 ${steps.join(" ")} 100,100`}));
   return [frame, element("p", "muted", `Peak ${count(peak)} in the last ${count(span / 1000)} s`)];
 }
 

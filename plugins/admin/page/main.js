@@ -35,14 +35,34 @@ function askForToken() {
   byId("token").focus();
 }
 
+const json = (path) => get(`api/v1/${path}`).then(JSON.parse);
+
+// The cluster and its map, from one census that other viewers may share. Or why there is none.
+async function fetchCluster() {
+  const cluster = await json(`cluster?max_age_ms=${PAUSE_MS / 2}`);
+  const query = new URLSearchParams({...mapRange, max_age_ms: 2 * PATIENCE_MS});
+  return {cluster, map: await json(`cluster/map?${query}`)};
+}
+
+function showAll(status, page, jobs, metrics, census) {
+  const {cluster, map} = census;
+  showVerdict(status, cluster);
+  showNodes(status, cluster);
+  showCluster(cluster ?? census);
+  if (map) showMap(map, cluster);
+  showJobs(jobs);
+  showGroups(page, cluster);
+  showLoad(metrics);
+}
+
 async function refresh() {
   const mine = ++round;
   clearTimeout(timer);
   const query = new URLSearchParams({offset, limit: PAGE_GROUPS, search: byId("search").value});
   if (byId("show").value) query.set(byId("show").value, "true");
-  const json = (path) => get(`api/v1/${path}`).then(JSON.parse);
-  const answers = await Promise.all(
-    [json("status"), json(`groups?${query}`), json("jobs"), get("metrics", true)]).catch((e) => e);
+  const answers = await Promise.all([
+    json("status"), json(`groups?${query}`), json("jobs"), get("metrics", true),
+    fetchCluster().catch((e) => e)]).catch((e) => e);
   if (mine !== round) return;
   const refused = answers.name === "NotAllowedError";
   byId("login").hidden = !refused;
@@ -54,17 +74,13 @@ async function refresh() {
   byId("silence").hidden = !silent;
   document.querySelector("main").classList.toggle("stale", silent);
   if (silent) return showSilence(answers);
-  const [status, page, {jobs}, metrics] = answers;
+  const [status, page, {jobs}, metrics, census] = answers;
   if (page.offset >= page.matched && offset > 0) {
     return goTo(Math.floor(Math.max(0, page.matched - 1) / PAGE_GROUPS) * PAGE_GROUPS);
   }
   answered = Date.now();
   fill(byId("updated"), `Updated ${clock(answered)}`);
-  showVerdict(status);
-  showNodes(status);
-  showJobs(jobs);
-  showGroups(page);
-  showLoad(metrics);
+  showAll(status, page, jobs, metrics, census);
 }
 
 // It waits a little, so that typing does not make the node look at every group for each key.
@@ -96,5 +112,11 @@ byId("search").addEventListener("input", () => goTo(0));
 byId("show").addEventListener("change", () => goTo(0));
 byId("previous").addEventListener("click", () => goTo(offset - PAGE_GROUPS));
 byId("next").addEventListener("click", () => goTo(offset + PAGE_GROUPS));
+byId("map").addEventListener("mousemove", describeCell);
+byId("map").addEventListener("click", (event) => zoomMap(event) ? refresh() : describeCell(event));
+byId("map-all").addEventListener("click", () => {
+  mapRange = null;
+  refresh();
+});
 window.addEventListener("hashchange", readView);
 readView();

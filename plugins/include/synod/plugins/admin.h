@@ -1,5 +1,5 @@
-// A node's status page, health checks, metrics and JSON API over HTTP. Link synod::admin.
-// docs/admin.md describes them.
+// The status page, health checks, metrics and JSON API of a node and its cluster, over HTTP. Link
+// synod::admin. docs/admin.md describes them.
 #pragma once
 
 #include <chrono>
@@ -48,7 +48,7 @@ class SYNOD_EXPORT AdminServer {
   AdminServer& operator=(const AdminServer&) = delete;
 
   // Closes the port and every connection. It waits for no client and no job: what a job has asked
-  // of the node goes on there.
+  // of the node goes on there. A request that is asking other nodes can hold it up for seconds.
   ~AdminServer();
 
   // Where it listens, as "ip:port".

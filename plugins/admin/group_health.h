@@ -1,0 +1,58 @@
+// How each group of the cluster is, as far as a census shows.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <set>
+#include <string_view>
+
+#include "synod/cluster.h"
+
+namespace synod::admin {
+
+// The worst first. A group has the first that fits.
+enum class GroupHealth : std::uint8_t {
+  kUnknown,     // No node that has answered holds it.
+  kNoMajority,  // It has no master, and too few voters that work to elect one.
+  kFailing,     // A replica has stopped, is being retried or is damaged.
+  kNoMaster,
+  kDegraded,  // A member does not work, or it has fewer voters than it should.
+  kMoving,
+  kHealthy,
+};
+
+inline constexpr std::array<std::string_view, 7> kHealthNames{
+    "unknown", "no_majority", "failing", "no_master", "degraded", "moving", "healthy"};
+
+inline std::string_view NameOf(GroupHealth health) {
+  return kHealthNames[static_cast<std::size_t>(health)];
+}
+
+inline bool IsTrouble(GroupHealth health) { return health < GroupHealth::kMoving; }
+
+bool HasMember(const ClusterGroup& group, NodeId node);
+
+// A disk that is full or slow still votes.
+bool HasFailedDisk(const ClusterNode& node);
+
+// It is up, and has not answered the census.
+inline bool IsSilent(const ClusterNode& node) { return node.up && !node.answered; }
+
+class GroupJudge {
+ public:
+  // `cluster` must outlive it.
+  explicit GroupJudge(const ClusterStatus& cluster);
+
+  GroupHealth Judge(const ClusterGroup& group) const;
+
+  // One that the cluster does not list counts as down.
+  const ClusterNode& Node(NodeId id) const;
+  bool Works(NodeId id) const { return Node(id).up && !HasFailedDisk(Node(id)); }
+
+ private:
+  const ClusterStatus& cluster_;
+  const ClusterNode stranger_{};
+  std::set<GroupId> moving_;
+};
+
+}  // namespace synod::admin

@@ -1,8 +1,9 @@
 find_package(CURL REQUIRED)
 
 add_executable(synodctl
-  admin_client.cc arguments.cc confirm.cc console.cc describe.cc dump.cc groups.cc help.cc main.cc
-  members.cc operations.cc read_directory.cc force_new_cluster.cc settings.cc states.cc status.cc tokenize.cc verify.cc
+  admin_client.cc arguments.cc await.cc cluster.cc cluster_view.cc confirm.cc console.cc describe.cc
+  drain.cc dump.cc force_new_cluster.cc group_lists.cc groups.cc help.cc main.cc members.cc
+  operations.cc placement.cc read_directory.cc settings.cc states.cc status.cc tokenize.cc verify.cc
   ${PROJECT_SOURCE_DIR}/plugins/size.cc)
 # Most of each file's time would go to the JSON header.
 set_target_properties(synodctl PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -130,7 +130,7 @@ Failure FailureOf(const Json& error) {
 std::string ShowJobProgress(const Json& job) {
   const Json progress = job.at("progress").is_object() ? job.at("progress") : Json::object();
   const auto number = [&](const char* name) { return progress.value(name, std::uint64_t{0}); };
-  if (number("groups") == 0) return "";
+  if (number("groups") <= 1 && number("bytes") == 0) return "";
   return Text(": ", number("groups_done"), " of ", Counted(number("groups"), "group"),
               number("bytes") == 0 ? "" : ", " + ShowBytes(number("bytes")));
 }
@@ -162,6 +162,7 @@ Json AdminClient::RunJob(const std::string& path, Json body, std::string_view do
   Json started = Post(path, body);
   deadline_ = Clock::now() + timeout_ + kJobGrace;
   const Json job = AwaitJob(std::move(started), doing);
+  deadline_ -= kJobGrace;
   if (job.at("state") != "succeeded") throw FailureOf(job.at("error"));
   return job.at("result");
 }
@@ -212,6 +213,9 @@ Json AdminClient::Request(const char* method, const std::string& path,
     return Request(method, path, body);
   }
   Failure failure = FailureOf(parsed.at("error"));
+  if (failure.code == "NotFound" && !path.starts_with("jobs/")) {
+    failure.message += "; if the node runs release 1.0, ask one that has been upgraded";
+  }
   if (answer.status == 401 || answer.status == 403) failure.exit = Exit::kRefused;
   if (answer.status == 401 && token.empty()) {
     failure.message = Text(body ? "this change" : "a server beyond loopback",

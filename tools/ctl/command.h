@@ -30,9 +30,12 @@ struct Command {
 
 using Commands = std::vector<Command>;
 
-Commands StatusCommands();
+Command StatusCommand();
+Command ClusterCommand();
+Commands DrainCommands();
 Commands GroupCommands();
 Commands MemberCommands();
+Commands PlacementCommands();
 Commands NodeCommands();
 Commands StateCommands();
 Commands SettingCommands();

@@ -3,8 +3,41 @@
 #include <nlohmann/json.hpp>
 
 #include "group/format/membership_format.h"
+#include "node/datadir/cluster_roster.h"
 
 namespace synod::ctl {
+namespace {
+
+std::string ShowRoster(const std::string& encoded) {
+  const std::optional<ClusterRoster> roster = DecodeRoster(encoded);
+  if (!roster) return "unreadable";
+  std::vector<std::string> nodes;
+  for (const auto& [id, node] : roster->nodes) {
+    nodes.push_back(
+        Text(id, " ", ToString(node.state), node.zone.empty() ? "" : " in ", node.zone));
+  }
+  return Text("version ", roster->version, " (", Counted(roster->replicas, "replica"),
+              roster->paused ? ", paused" : "", "; nodes ", Join(nodes),
+              roster->retired.empty() ? "" : "; retired " + Join(roster->retired), ")");
+}
+
+// Null if it is unreadable.
+Json RosterJson(const std::string& encoded) {
+  const std::optional<ClusterRoster> roster = DecodeRoster(encoded);
+  if (!roster) return nullptr;
+  Json nodes = Json::array();
+  for (const auto& [id, node] : roster->nodes) {
+    nodes.push_back({{"node", Text(id)}, {"state", ToString(node.state)}, {"zone", node.zone}});
+  }
+  return {{"version", roster->version},
+          {"replicas", roster->replicas},
+          {"replace_after_ms", roster->replace_after.count()},
+          {"paused", roster->paused},
+          {"nodes", nodes},
+          {"retired", NodesJson(roster->retired)}};
+}
+
+}  // namespace
 
 std::string ShowNodes(const std::vector<NodeId>& nodes) {
   std::string out = nodes.empty() ? "-" : Join(nodes);
@@ -26,16 +59,24 @@ std::string ShowBallot(const Ballot& ballot) {
 std::string ShowMembers(const Membership& membership) {
   if (membership.destroyed()) return Text("version ", membership.version, ", destroyed");
   const GroupMembers members = MembersOf(membership);
-  return Text("version ", members.version, ", voters ", ShowNodes(members.voters),
-              members.observers.empty() ? "" : ", observers " + ShowNodes(members.observers),
-              membership.skipped.empty() ? "" : ", skipped commands " + Join(membership.skipped));
+  return Text(
+      "version ", members.version, ", voters ", ShowNodes(members.voters),
+      members.observers.empty() ? "" : ", observers " + ShowNodes(members.observers),
+      membership.skipped.empty() ? "" : ", skipped commands " + Join(membership.skipped),
+      membership.arriving == NodeId{} ? "" : Text(", arriving ", membership.arriving),
+      membership.preferred == NodeId{} ? "" : Text(", preferred master ", membership.preferred),
+      membership.roster ? ", roster " + ShowRoster(*membership.roster) : "");
 }
 
 Json MembersJson(const Membership& membership) {
   const GroupMembers members = MembersOf(membership);
-  return {{"voters", NodesJson(members.voters)},
-          {"observers", NodesJson(members.observers)},
-          {"version", members.version}};
+  Json json{{"voters", NodesJson(members.voters)},
+            {"observers", NodesJson(members.observers)},
+            {"version", members.version}};
+  if (membership.arriving != NodeId{}) json["arriving"] = Text(membership.arriving);
+  if (membership.preferred != NodeId{}) json["preferred"] = Text(membership.preferred);
+  if (membership.roster) json["roster"] = RosterJson(*membership.roster);
+  return json;
 }
 
 std::string ShowIdentity(const Identity& identity) {
@@ -66,10 +107,20 @@ std::chrono::milliseconds BackupTimeOf(const Remains& remains) {
   return std::chrono::floor<std::chrono::milliseconds>(remains.backup_time->time_since_epoch());
 }
 
-Json GroupJson(GroupId id, const GroupSurvey& group) {
+std::string_view AbsenceOf(const GroupSurvey& group, const std::optional<Identity>& identity) {
+  const Membership& members = group.membership;
+  if (members.destroyed()) return "";
+  if (group.departure.version != 0 && group.departure.version == members.version) return "left";
+  const bool of_node = identity && identity->node != NodeId{};
+  return of_node && !members.seats.contains(identity->node) ? "no_member" : "";
+}
+
+Json GroupJson(GroupId id, const GroupSurvey& group, const std::optional<Identity>& identity) {
+  const std::string_view absence = AbsenceOf(group, identity);
   return {{"group", Text(id)},
           {"members", MembersJson(group.membership)},
           {"destroyed", group.membership.destroyed()},
+          {"absent", absence.empty() ? Json() : Json(absence)},
           {"promised_ballot", ShowBallot(group.promised)},
           {"trimmed_instance", group.stored.trimmed},
           {"checkpoint_instance", group.checkpoint_instance()},

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "ctl/console.h"
@@ -34,8 +36,12 @@ Json IdentityJson(const Identity& identity);
 // When the backup began, since 1970.
 std::chrono::milliseconds BackupTimeOf(const Remains& remains);
 
+// Why the directory has no current replica of the group: "left" once its node has dropped it, or
+// "no_member". Empty if it has one, or if that cannot be told.
+std::string_view AbsenceOf(const GroupSurvey& group, const std::optional<Identity>& identity);
+
 // The group's members and positions.
-Json GroupJson(GroupId id, const GroupSurvey& group);
+Json GroupJson(GroupId id, const GroupSurvey& group, const std::optional<Identity>& identity);
 
 // "damage: 0000000001.segment at offset 4096: ..."
 std::string ShowFinding(const Finding& finding);

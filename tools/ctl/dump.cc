@@ -7,6 +7,7 @@
 #include "ctl/describe.h"
 #include "ctl/read_directory.h"
 #include "group/format/membership_format.h"
+#include "group/format/request.h"
 
 namespace synod::ctl {
 namespace {
@@ -34,12 +35,13 @@ Json Typed(std::string_view type, const Json& fields) {
 
 class GroupDumper {
  public:
-  GroupDumper(GroupId id, const GroupSurvey& group, const DumpFilter& filter, Console& console)
+  GroupDumper(GroupId id, const Survey& survey, const DumpFilter& filter, Console& console)
       : id_(id),
-        group_(group),
+        group_(survey.groups.at(id)),
+        identity_(survey.identity),
         filter_(filter),
         console_(console),
-        apply_state_(group.FirstApplyState()) {}
+        apply_state_(group_.FirstApplyState()) {}
 
   void Run(StoredLog& log) {
     DumpState();
@@ -56,13 +58,16 @@ class GroupDumper {
 
  private:
   void DumpState() {
-    Json state = Typed("group", GroupJson(id_, group_));
+    Json state = Typed("group", GroupJson(id_, group_, identity_));
     state["mark"] = {{"instance", group_.mark.instance}, {"checksum", Text(group_.mark.checksum)}};
     console_.Object(state);
     console_.Line();
     console_.Line("group ", id_);
     console_.Line("  members: ", ShowMembers(group_.membership));
     if (group_.membership.destroyed()) return;
+    const std::string_view absence = AbsenceOf(group_, identity_);
+    if (absence == "left") return console_.Line("  left: this node has dropped its replica");
+    if (!absence.empty()) console_.Line("  no member: what this node has of it may be stale");
     console_.Line("  promised: ballot ", ShowBallot(group_.promised));
     console_.Line("  chosen mark: instance ", group_.mark.instance, ", checksum ",
                   group_.mark.checksum);
@@ -76,10 +81,13 @@ class GroupDumper {
                   ", term ", checkpoint.apply_state().term, ", ", ShowBytes(checkpoint.bytes()));
     Json machines = Json::array();
     for (const auto& [smid, machine] : checkpoint.manifest().machines) {
-      console_.Line("    smid ", smid, ": position ", machine.position.instance, ".",
-                    machine.position.index, machine.on_disk ? ", on disk, " : ", in memory, ",
+      const bool results = smid == kResultsSmid;
+      console_.Line("    ", results ? "request ids and results" : Text("smid ", smid),
+                    ": position ", machine.position.instance, ".", machine.position.index,
+                    machine.on_disk ? ", on disk, " : ", in memory, ",
                     machine.saved ? Counted(machine.parts.size(), "part") : "in its own files");
       machines.push_back({{"smid", Text(smid)},
+                          {"results", results},
                           {"instance", machine.position.instance},
                           {"index", machine.position.index},
                           {"on_disk", machine.on_disk},
@@ -121,7 +129,9 @@ class GroupDumper {
     if (verdict == ApplyState::Verdict::kRepeat) return "skipped";
     apply_state_->Consume(proposal);
     if (verdict == ApplyState::Verdict::kSkipped) return "skipped_by_operator";
-    return verdict == ApplyState::Verdict::kExecute ? "command" : "wrong_term";
+    if (verdict != ApplyState::Verdict::kExecute) return "wrong_term";
+    // Whether a request was executed depends on the ids that the group remembered then.
+    return proposal.entry.smid == kResultsSmid ? "request" : "command";
   }
 
   void DumpHeading(const Record& entry, const std::optional<Batch>& batch) {
@@ -155,6 +165,10 @@ class GroupDumper {
       kind("compare", "compares digests");
     } else if (batch->kind == BatchKind::kRuns) {
       kind("proposals", "proposals");
+    } else if (batch->kind == BatchKind::kRunsWithResults) {
+      kind("proposals",
+           Text("proposals, with ", ShowBytes(batch->result_bytes), " of results kept"));
+      object["result_bytes"] = batch->result_bytes;
     } else {
       kind("no_op", "no-op");
     }
@@ -164,14 +178,19 @@ class GroupDumper {
 
   void DumpProposal(Position position, const ApplyState::Proposal& proposal,
                     std::string_view fate) {
-    const Entry& entry = proposal.entry;
+    Entry entry = proposal.entry;
+    const auto request = entry.smid == kResultsSmid ? ParseRequest(entry.value) : std::nullopt;
+    if (request) entry = {request->smid, entry.if_term, request->value};
+    const bool routed = proposal.routed != StartId{};
     const std::string value = Escaped(entry.value.substr(0, filter_.value_bytes));
     const bool cut = entry.value.size() > filter_.value_bytes;
     if (!console_.json()) {
-      return console_.Line(
-          "    ", position.instance, ".", position.index, " ", fate, ": smid ", entry.smid,
-          ", from node ", proposal.origin, entry.if_term ? Text(", if_term ", *entry.if_term) : "",
-          ", ", Counted(entry.value.size(), "byte"), ": \"", value, cut ? "\"..." : "\"");
+      return console_.Line("    ", position.instance, ".", position.index, " ", fate, ": smid ",
+                           entry.smid, ", from node ", proposal.origin, routed ? " (routed)" : "",
+                           request ? Text(", id \"", Escaped(request->id), "\"") : "",
+                           entry.if_term ? Text(", if_term ", *entry.if_term) : "", ", ",
+                           Counted(entry.value.size(), "byte"), ": \"", value,
+                           cut ? "\"..." : "\"");
     }
     console_.Object({{"type", "proposal"},
                      {"group", Text(id_)},
@@ -180,6 +199,8 @@ class GroupDumper {
                      {"fate", fate},
                      {"smid", Text(entry.smid)},
                      {"node", Text(proposal.origin)},
+                     {"routed", routed},
+                     {"request_id", request ? Json(Escaped(request->id)) : Json()},
                      {"start_count", proposal.start_count},
                      {"sequence", proposal.sequence},
                      {"if_term", entry.if_term ? Json(Text(*entry.if_term)) : Json()},
@@ -190,6 +211,7 @@ class GroupDumper {
 
   const GroupId id_;
   const GroupSurvey& group_;
+  const std::optional<Identity>& identity_;
   const DumpFilter filter_;
   Console& console_;
   std::optional<ApplyState> apply_state_;  // Null once fates can no longer be told.
@@ -234,7 +256,12 @@ Exit RunDump(const Arguments& arguments, Console& console) {
     Require(Error(StatusCode::kUnknownGroup, directory, " holds no group ", *only));
   }
   if (survey.identity) DumpIdentity(*survey.identity, console);
-  for (const auto& [id, group] : survey.groups) GroupDumper(id, group, filter, console).Run(log);
+  for (const auto& [id, group] : survey.groups) GroupDumper(id, survey, filter, console).Run(log);
+  if (const SideFiles side = only ? SideFiles() : ListSideFiles(log); !side.empty()) {
+    console.Object(Typed("side_files", SideFilesJson(side)));
+    console.Line();
+    ShowSideFiles(side, console);
+  }
   for (const Finding& finding : survey.findings) {
     console.Object(Typed("finding", FindingJson(finding)));
     console.Note(ShowFinding(finding));

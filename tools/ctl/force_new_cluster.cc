@@ -29,6 +29,15 @@ bool IsCutShort(const Remains& remains, const Remains::Group& group) {
   return std::ranges::binary_search(remains.cut_short, group.id);
 }
 
+// The groups of which no source was a member.
+std::vector<std::string> UnheldGroups(const Remains& remains) {
+  std::vector<std::string> ids;
+  for (const Remains::Group& group : remains.groups) {
+    if (!group.held) ids.push_back(Text(group.id));
+  }
+  return ids;
+}
+
 // "node 1", or "any of the nodes 1,3".
 std::string ShowHolders(const Remains& remains) {
   std::set<NodeId> nodes;
@@ -65,6 +74,7 @@ Json PlanJson(const Plan& plan) {
           {"group_count", remains.group_count},
           {"backup_unix_ms", remains.backup_time ? Json(BackupTimeOf(remains).count()) : Json()},
           {"sources", sources},
+          {"missing_groups", UnheldGroups(remains)},
           {"groups", groups}};
 }
 
@@ -111,13 +121,14 @@ void ShowLosses(const Remains& remains, Console& console) {
     console.Line("  - The later writes of ", Counted(remains.cut_short.size(), "group"),
                  ", from the first value that is damaged in every log.");
   }
-  const auto unheld = std::ranges::count(remains.groups, false, &Remains::Group::held);
+  const auto unheld = UnheldGroups(remains).size();
   if (unheld > 0) {
     console.Line("  - Most or all of ", Counted(unheld, "group"), " of which ",
                  remains.backup_time ? Text("node ", remains.node, " was no") : "no survivor was a",
                  " member.");
   }
-  console.Line("  - Any created group that was not held by ", ShowHolders(remains), ".");
+  console.Line("  - Any created group that was not held by ", ShowHolders(remains),
+               remains.backup_time ? ", if that ran release 1.0." : ".");
   const auto undecided = [](const Remains::Group& group) {
     return group.kept_instance > group.chosen_instance;
   };
@@ -156,15 +167,30 @@ void ShowPlan(const Plan& plan, Console& console) {
 }
 
 void ShowNextSteps(const Plan& plan, std::uint64_t cluster_id, Console& console) {
-  console.Line("Done. ", plan.data_dir, " holds node ", plan.node, " of the new cluster \"",
-               plan.cluster_name, "\", id ", cluster_id, ". Next:");
+  console.Line(UnheldGroups(plan.remains).empty() ? "Done. " : "Done IN PART. ", plan.data_dir,
+               " holds node ", plan.node, " of the new cluster \"", plan.cluster_name, "\", id ",
+               cluster_id, ". Next:");
   console.Line("  1. Start the node on it, with the id ", plan.node, ", that cluster name and ",
                Counted(plan.remains.group_count, "group"), ".");
   console.Line("     Check this machine's clock first: the new positions and terms come from it.");
   console.Line("  2. Wait for it: synodctl status --wait=ready");
   console.Line("  3. Start each further node EMPTY, with --join and this node's address.");
-  console.Line("  4. Add each: synodctl members add NODE");
+  console.Line("  4. If all run with --replicas, the cluster grows by itself as they join.");
+  console.Line("     Wait for that: synodctl cluster --wait=settled");
+  console.Line("     Without --replicas, add each: synodctl members add NODE");
   console.Line("Until then this directory is the cluster's only copy.");
+}
+
+// A script that has said --yes must not take a part for the whole.
+Exit ReportMissing(const Remains& remains, Console& console) {
+  const std::vector<std::string> missing = UnheldGroups(remains);
+  if (missing.empty()) return Exit::kSuccess;
+  console.Note(Text(
+      "error: INCOMPLETE: the data of ", missing.size(), " of ",
+      Counted(remains.groups.size(), "group"), " is missing, such as group ", missing.front(), ". ",
+      remains.backup_time ? "A backup by release 1.0 has only its node's groups."
+                          : "Name the directories of more survivors, if there are any."));
+  return Exit::kUnhealthy;
 }
 
 ForceNewClusterOptions OptionsOf(const std::string& verb, const Arguments& arguments,
@@ -195,7 +221,7 @@ Exit CarryOut(Plan plan, const Arguments& arguments, Console& console,
     ShowNextSteps(plan, cluster_id, console);
   }
   console.Object(result);
-  return Exit::kSuccess;
+  return ReportMissing(plan.remains, console);
 }
 
 // So that a dry run says so too, and nobody is asked in vain.
@@ -249,7 +275,10 @@ Commands ForceNewClusterCommands() {
            "Stop the old cluster first. DIRECTORY must be new or empty, and BACKUP is only read. "
            "It shows the plan and "
            "asks. The node is the only voter of every group, in a cluster with a new id. "
-           "The other nodes then start empty, with --join, and are added with 'members add'.",
+           "The other nodes then start empty, with --join. With --replicas the cluster grows by "
+           "itself as they join, "
+           "and otherwise each is added with 'members add'. It exits with 6 if the backup lacks a "
+           "group.",
        .flags = ForceNewClusterFlags(
            {{"--id", "NODE", "The node's id. Default: that of the backup's maker."}}),
        .examples = {"synodctl restore backups/monday data/1 --dry_run",
@@ -264,7 +293,9 @@ Commands ForceNewClusterCommands() {
            "DIRECTORY. The others are only read, as are the logs that were set aside in any of "
            "them. It shows the plan and asks. The node of DIRECTORY becomes the only voter of "
            "every group, in a cluster with a new id that old nodes cannot rejoin. The other nodes "
-           "then start empty, with --join, and are added with 'members add'.",
+           "then start empty, with --join, as after a restore. If no survivor was a member of some "
+           "group, "
+           "it exits with 6, even after it has gone ahead.",
        .flags = ForceNewClusterFlags({}),
        .examples = {"synodctl recover data/1 --dry_run",
                     "synodctl recover data/1 copies/2 copies/4"},

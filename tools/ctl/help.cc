@@ -48,10 +48,11 @@ std::string FlagList(std::string_view title, const std::vector<Flag>& flags) {
 
 std::string ProgramHelp(const Commands& commands) {
   std::string out = "Usage: synodctl COMMAND [FLAGS]\n\n";
-  out += Wrap("",
-              "Inspects and repairs a Synod cluster. verify, dump, restore and recover work on "
-              "directories, and the rest ask one node's admin server. When something is wrong, "
-              "begin with 'synodctl status'. 'synodctl COMMAND --help' explains a command.");
+  out += Wrap(
+      "",
+      "Inspects and repairs a Synod cluster. verify, dump, restore and recover work on "
+      "directories, and the rest ask the admin server of any one node. When something is wrong, "
+      "begin with 'synodctl status'. 'synodctl COMMAND --help' explains a command.");
   out += "\nCommands:\n";
   for (const Command& command : commands) out += Item(command.name, command.summary);
   return out + FlagList("Flags", CommonFlags()) + R"(
@@ -59,7 +60,7 @@ Examples:
   synodctl --admin=127.0.0.1:9101 status
   export SYNOD_ADMIN=127.0.0.1:9101 SYNOD_ADMIN_TOKEN_FILE=admin.token
   synodctl groups --trouble
-  synodctl drain
+  synodctl drain 3
 )";
 }
 

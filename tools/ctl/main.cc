@@ -20,8 +20,9 @@ using Words = std::span<const std::string>;
 Commands AllCommands() {
   Commands all;
   for (const Commands& some :
-       {StatusCommands(), GroupCommands(), MemberCommands(), NodeCommands(), StateCommands(),
-        SettingCommands(), Commands{VerifyCommand(), DumpCommand()}, ForceNewClusterCommands()}) {
+       {Commands{StatusCommand(), ClusterCommand()}, GroupCommands(), DrainCommands(),
+        PlacementCommands(), MemberCommands(), NodeCommands(), StateCommands(), SettingCommands(),
+        Commands{VerifyCommand(), DumpCommand()}, ForceNewClusterCommands()}) {
     all.insert(all.end(), some.begin(), some.end());
   }
   return all;

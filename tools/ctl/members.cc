@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ctl/command.h"
-#include "ctl/groups.h"
+#include "ctl/group_lists.h"
 
 namespace synod::ctl {
 namespace {
@@ -42,10 +42,11 @@ void ShowMembersOf(std::uint64_t group, const Json& members, Console& console) {
 Exit RunListMembers(const Arguments& arguments, Console& console) {
   AdminClient admin(arguments, console);
   if (const auto group = arguments.Number(arguments.Has("GROUP") ? "GROUP" : "--group")) {
-    ShowMembersOf(*group, admin.Get(Text("groups/", *group)).at("members"), console);
+    const Json found = FetchGroup(admin, *group);
+    ShowMembersOf(*group, found.value("location", found).at("members"), console);
     return Exit::kSuccess;
   }
-  const Json answer = FetchGroups(admin, "order=id", 0);
+  const Json answer = FetchAllGroups(admin, console);
   Json list = Json::array();
   for (const Json& group : answer.at("groups")) {
     list.push_back({{"group", group.at("group")}, {"members", group.at("members")}});
@@ -56,12 +57,11 @@ Exit RunListMembers(const Arguments& arguments, Console& console) {
   } else {
     ShowMemberSets(list, console);
   }
-  return Exit::kSuccess;
+  return CheckWhole(answer, console) ? Exit::kSuccess : Exit::kUnhealthy;
 }
 
 // A goal that is already reached is a success, so a mistyped id would pass unnoticed.
-void WarnOfStranger(AdminClient& admin, const Json& node, Console& console) {
-  const Json answer = FetchGroups(admin, "order=id", 0);
+void WarnOfStranger(const Json& answer, const Json& node, Console& console) {
   for (const Json& group : answer.at("groups")) {
     for (const Json& list :
          {group.at("members").at("voters"), group.at("members").at("observers")}) {
@@ -69,6 +69,17 @@ void WarnOfStranger(AdminClient& admin, const Json& node, Console& console) {
     }
   }
   console.Note(Text("warning: node ", Show(node), " is in none of these groups; is that its id?"));
+}
+
+void WarnBeforeChangingAll(AdminClient& admin, std::string_view change, const Json& node,
+                           Console& console) {
+  const Json answer = FetchAllGroups(admin, console);
+  if (change != "add_voter") WarnOfStranger(answer, node, console);
+  if (change != "readmit" && answer.value("replicas", 0) != 0) {
+    console.Note(
+        "warning: the cluster places its groups itself, and may undo this. It takes in new nodes "
+        "unasked, and 'synodctl decommission NODE' empties one for good.");
+  }
 }
 
 Exit RunChange(std::string_view change, const Arguments& arguments, Console& console) {
@@ -82,7 +93,7 @@ Exit RunChange(std::string_view change, const Arguments& arguments, Console& con
     body["if_version"] = *version;
   }
   AdminClient admin(arguments, console, std::chrono::minutes(10));
-  if (!group && change != "add_voter") WarnOfStranger(admin, body.at("node"), console);
+  if (!group) WarnBeforeChangingAll(admin, change, body.at("node"), console);
   const Json result = admin.RunJob(group ? Text("groups/", *group, "/members") : "members", body,
                                    "Changing the members");
   if (group) {
@@ -98,7 +109,7 @@ Command Changing(std::string_view change, Command command) {
   command.operands.insert(command.operands.begin(), "NODE");
   command.flags.insert(
       command.flags.end(),
-      {{"--group", "GROUP", "Only in this group. Default: in all of the asked node's groups."},
+      {{"--group", "GROUP", "Only in this group. Default: in all groups of the cluster."},
        {"--if_version", "N", "With --group: only if its members still have this version."},
        {"--force", "",
         "Even if too few of the new voters can be reached. The group may then serve nobody until "
@@ -114,7 +125,9 @@ Commands MemberCommands() {
       {.name = "members list",
        .operands = {"[GROUP]"},
        .summary = "Show the voters and observers of groups",
-       .details = "Groups with the same members share a row. The word 'list' may be left out.",
+       .details =
+           "It covers the whole cluster, and exits with 6 if it cannot. Groups with the same "
+           "members share a row. The word 'list' may be left out.",
        .flags = {{"--group", "GROUP", "The same as giving GROUP."}},
        .examples = {"synodctl members", "synodctl members 7"},
        .run = RunListMembers},

@@ -33,7 +33,7 @@ Exit RunCheckpoint(const Arguments& arguments, Console& console) {
                  Show(result.at("instance")), ".");
   } else {
     console.Line("Done in ", Counted(result.at("groups"), "group"),
-                 ". Skipped for lack of snapshots: ", Show(result.at("skipped")), ".");
+                 " of this node. Skipped for lack of snapshots: ", Show(result.at("skipped")), ".");
   }
   return Exit::kSuccess;
 }
@@ -92,9 +92,11 @@ Exit RunJobs(const Arguments& arguments, Console& console) {
   std::vector<Row> rows{{"JOB", "KIND", "STARTED", "STATE", "GROUPS", "ERROR"}};
   for (const Json& job : answer.at("jobs")) {
     const Json& progress = job.at("progress");
+    const Json node = job.value("node", Json());
     const std::chrono::milliseconds started(job.at("started_unix_ms").get<std::int64_t>());
-    rows.push_back({Show(job.at("job")), Show(job.at("kind")), ShowTime(started),
-                    Show(job.at("state")),
+    rows.push_back({Show(job.at("job")),
+                    Show(job.at("kind")) + (node.is_null() ? "" : " " + Show(node)),
+                    ShowTime(started), Show(job.at("state")),
                     progress.is_null()
                         ? "-"
                         : Text(Show(progress.at("groups_done")), "/", Show(progress.at("groups"))),
@@ -125,14 +127,14 @@ Commands NodeCommands() {
        .run = RunTransfer},
       {.name = "checkpoint",
        .operands = {"[GROUP]"},
-       .summary = "Take a checkpoint of one group, or of all",
+       .summary = "Take a checkpoint of one of a node's groups, or of all",
        .details = "It is taken on the node that is asked, which can then trim its log and "
                   "restarts sooner.",
        .examples = {"synodctl checkpoint", "synodctl checkpoint 7"},
        .run = RunCheckpoint},
       {.name = "backup",
        .operands = {"DIRECTORY"},
-       .summary = "Copy a node's groups while it serves",
+       .summary = "Copy all groups of the cluster while it serves",
        .details =
            "DIRECTORY is an absolute path on the node's machine, and must be new or empty. "
            "Each group's copy holds all that had succeeded in it before the command. "

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "ctl/console.h"
 #include "node/backup/survey.h"
@@ -24,5 +25,17 @@ class SharedLock {
 // As offline::TakeSurvey, with progress on the console.
 offline::Survey SurveyLog(const offline::StoredLog& log, std::optional<GroupId> only,
                           Console& console);
+
+// What lies among the checkpoints and is none. Neither kind is damage, or is checked.
+struct SideFiles {
+  std::vector<std::string> journals;  // Of results. They are never synced.
+  std::vector<std::string> exports;   // Made for another node's backup. A start removes them.
+
+  bool empty() const { return journals.empty() && exports.empty(); }
+};
+
+SideFiles ListSideFiles(const offline::StoredLog& log);  // Both are sorted.
+Json SideFilesJson(const SideFiles& files);
+void ShowSideFiles(const SideFiles& files, Console& console);
 
 }  // namespace synod::ctl

@@ -5,7 +5,7 @@
 
 #include "ctl/command.h"
 #include "ctl/confirm.h"
-#include "ctl/groups.h"
+#include "ctl/group_lists.h"
 #include "text.h"
 
 namespace synod::ctl {
@@ -27,7 +27,9 @@ Position ParsePosition(std::string_view text) {
 Exit RunSkip(const Arguments& arguments, Console& console) {
   const std::uint64_t group = *arguments.Number("GROUP");
   const Position position = ParsePosition(*arguments.String("POSITION"));
-  const Json error = AdminClient(arguments, console).Get(Text("groups/", group)).at("error");
+  AdminClient reader(arguments, console);
+  const Json found = FetchGroup(reader, group);
+  const Json error = found.contains("location") ? Json() : found.at("error");
   Confirm("skip", arguments, console, [&] {
     if (!error.is_null()) console.Line(Show(error.at("message")));
     console.Line("No replica of group ", group, " will ever execute command ", position, ".");
@@ -48,22 +50,32 @@ Exit RunSkip(const Arguments& arguments, Console& console) {
 Exit RunCompare(const Arguments& arguments, Console& console) {
   AdminClient admin(arguments, console, std::chrono::hours(1));
   const auto only = arguments.Number("GROUP");
-  Json groups = Json::array({{{"group", Text(only.value_or(0))}}});
-  if (!only) groups = FetchGroups(admin, "order=id", 0).at("groups");
+  const Json listed = only ? Json{{"groups", Json::array({{{"group", Text(*only)}}})}}
+                           : FetchAllGroups(admin, console);
 
   Json results = Json::array();
   std::vector<Row> rows{{"GROUP", "INSTANCE", "MATCHING", "DIVERGED", "DISPUTED", "UNCHECKED"}};
-  bool sound = true;
-  for (const Json& group : groups) {
+  bool sound = CheckWhole(listed, console);
+  std::size_t begun = 0;
+  for (const Json& group : listed.at("groups")) {
     const std::string id = Show(group.at("group"));
+    const std::string doing =
+        Text("Comparing group ", id, ": ", ++begun, " of ", listed.at("groups").size());
+    if (const std::string health = group.value("health", "");
+        health == "unknown" || health == "no_majority") {
+      console.Note(Text("group ", id, " is not compared: too few of its members answer"));
+      sound = false;
+      continue;
+    }
     Json result;
     try {
-      result = admin.RunJob("groups/" + id + "/compare", Json::object(), "Comparing group " + id);
+      result = admin.RunJob("groups/" + id + "/compare", Json::object(), doing);
     } catch (const Failure& failure) {
-      // Among all groups, one that has no digests or has stopped here must not hide the others.
-      if (only || (failure.code != "Unsupported" && failure.code != "GroupStopped")) throw;
+      // Among all groups, one that has no digests, has stopped or is gone must not hide the others.
+      const bool harmless = failure.code == "Unsupported" || failure.code == "UnknownGroup";
+      if (only || (!harmless && failure.code != "GroupStopped")) throw;
       console.Note(failure.message);
-      sound &= failure.code == "Unsupported";
+      sound &= harmless;
       continue;
     }
     Row& row = rows.emplace_back(Row{id});
@@ -74,7 +86,7 @@ Exit RunCompare(const Arguments& arguments, Console& console) {
     result["group"] = id;
     results.push_back(std::move(result));
   }
-  if (results.empty() && sound) Fail(Exit::kFailed, "no group of this node has digests");
+  if (results.empty() && sound) Fail(Exit::kFailed, "no group has digests");
   console.Object({{"groups", results}});
   console.Table(rows);
   return sound ? Exit::kSuccess : Exit::kUnhealthy;
@@ -97,7 +109,8 @@ Commands StateCommands() {
            .operands = {"[GROUP]"},
            .summary = "Compare the replicas' states, in one group or all",
            .details = "The state machines must offer digests. A replica that a majority "
-                      "contradicts stops serving its group. It exits with 6 if any differ.",
+                      "contradicts stops serving its group. It exits with 6 if any differ, or if a "
+                      "group of the cluster cannot be compared.",
            .examples = {"synodctl compare", "synodctl compare 7"},
            .run = RunCompare}};
 }

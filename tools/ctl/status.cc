@@ -1,27 +1,24 @@
-// How a node is, and taking it out of service.
+// How a node is, under what ails its cluster.
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
-#include <set>
 
+#include "ctl/await.h"
+#include "ctl/cluster_view.h"
 #include "ctl/command.h"
+#include "ctl/group_lists.h"
 #include "ctl/groups.h"
 
 namespace synod::ctl {
 namespace {
 
-constexpr std::uint64_t kWorstGroups = 5;
+constexpr std::size_t kWorstGroups = 5;
 constexpr std::uint64_t kOnePageOfGroups = 1000;
 
 bool Holds(const Json& status, const std::string& check) { return status.at(check).at("ok"); }
 
 std::string ShowCheck(const Json& check, std::string_view yes = "yes", std::string_view no = "NO") {
   return check.at("ok") ? Text(yes) : Text(no, ": ", Show(check.at("message")));
-}
-
-// A node of release 1.0 does not give its own, nor those of its peers.
-std::string ReleaseOf(const Json& node, const std::string& otherwise) {
-  const std::string release = node.value("release", otherwise);
-  return release.empty() ? "-" : release;
 }
 
 std::string ShowRepairs(const Json& repairs) {
@@ -57,8 +54,11 @@ void ShowNode(const Json& status, Console& console) {
       {"Disk", ShowCheck(status.at("disk"), "ok", slow ? "SLOW" : "FAILING")},
       {"Log", ShowBytes(status.at("log_bytes"))},
       {"Queued", ShowBytes(status.at("queued_bytes"))},
-      {"Groups", Text(count("total"), ": ", count("led"), " led here, ", count("no_master"),
-                      " without a master, ", count("in_trouble"), " in trouble")}};
+      {"Its groups", Text(count("total"), ": ", count("led"), " led here, ", count("no_master"),
+                          " without a master, ", count("in_trouble"), " in trouble")}};
+  if (const Json& cluster = status.at("cluster"); !cluster.is_null()) {
+    for (Row& row : ClusterRows(cluster)) rows.push_back(std::move(row));
+  }
   if (status.contains("directory")) {  // Not in release 1.0.
     rows.push_back({"Directory", ShowCheck(status.at("directory"), "ok", "NOT IN USE")});
     rows.push_back({"Clock", ShowCheck(status.at("clock"), "ok", "WRONG")});
@@ -85,6 +85,7 @@ void ShowNode(const Json& status, Console& console) {
         {"Log failed", "restart the node: it sets the log aside once the others suffice"});
   }
   console.Table(rows);
+  if (!status.at("cluster").is_null()) return;  // Its causes have the same advice.
   for (const Json& problem : status.value("problems", Json::array())) {
     console.Line();
     console.Line(Show(problem.at("advice")));
@@ -92,70 +93,45 @@ void ShowNode(const Json& status, Console& console) {
   }
 }
 
-std::string StateOfPeer(const Json& peer) {
-  if (!peer.at("up")) return "DOWN";
-  if (peer.at("disk_full")) return "DISK FULL";
-  if (!peer.at("can_vote")) return "CANNOT VOTE";
-  return peer.value("disk_slow", false) ? "DISK SLOW" : "up";
+// Null if the node gives no census. Its own status is of use all the more then.
+Json TryToFetchCluster(AdminClient& admin, Console& console) {
+  try {
+    return admin.Get("cluster");
+  } catch (const Failure& failure) {
+    console.Note("warning: only this node's view is shown: " +
+                 (failure.code == "NotFound" ? "it runs release 1.0" : failure.message));
+    return nullptr;
+  }
 }
 
-// The members of the node's groups. Empty if it has none, or more than one request returns.
-std::set<std::string> FetchMembers(AdminClient& admin, const Json& status) {
-  std::set<std::string> members;
-  if (status.at("peers").empty() || status.at("groups").at("total") > kOnePageOfGroups)
-    return members;
-  const Json answer = FetchGroups(admin, "order=id", 0);
+// A member that is down is a problem of each of its groups, and the causes have named it already.
+void ShowWorstGroups(AdminClient& admin, bool has_causes, Console& console) {
+  Json groups = Json::array();
+  const Json answer = FetchGroups(admin, "groups?trouble=true", kOnePageOfGroups);
   for (const Json& group : answer.at("groups")) {
-    for (const char* role : {"voters", "observers"}) {
-      for (const Json& node : group.at("members").at(role)) members.insert(Show(node));
-    }
+    const Json& problems = group.at("problems");
+    const bool explained = std::all_of(problems.begin(), problems.end(), [](const Json& problem) {
+      return problem.at("kind") == "replica_down";
+    });
+    if (groups.size() < kWorstGroups && !(has_causes && explained)) groups.push_back(group);
   }
-  return members;
+  if (groups.empty()) return;
+  console.Line();
+  ShowGroups(groups, console);
+  console.Line("'synodctl groups GROUP' gives advice, and 'synodctl groups --trouble' lists more.");
 }
 
-void ShowPeers(const Json& status, const std::set<std::string>& members, Console& console) {
-  std::vector<Row> rows{
-      {"NODE", "ADDRESS", "STATE", "PRIORITY", "LEADS", "RELEASE", "VERSION", "SMIDS"}};
-  const auto add = [&](const Json& node, const std::string& state) {
-    std::string led = "0";
-    for (const Json& master : status.at("masters")) {
-      if (master.at("node") == node.at("node")) led = Show(master.at("groups"));
-    }
-    rows.push_back(
-        {Show(node.at("node")), Show(node.at("address")), state, Show(node.at("master_priority")),
-         led, ReleaseOf(node, &node == &status ? "1.0" : ""),
-         Show(node.value("application_version", Json())), Show(node.value("smids", Json()))});
-  };
-  add(status, "this node");
-  // Until a node knows its cluster, no peer counts as up.
-  const bool founded = status.at("cluster_id") != "0";
-  bool any_down = false;
-  for (const Json& peer : status.at("peers")) {
-    const bool no_member = !members.empty() && !members.contains(Show(peer.at("node")));
-    add(peer, founded ? StateOfPeer(peer) + (no_member ? ", no member" : "") : "see Ready");
-    any_down |= !peer.at("up").get<bool>();
+void ShowStatus(AdminClient& admin, const Json& status, Console& console) {
+  const Json& cluster = status.at("cluster");
+  if (!cluster.is_null()) {
+    ShowCauses(cluster, console);
+    console.Line();
   }
-  console.Table(rows);
-  if (any_down)
-    console.Line("If a node is running and is not shown as up, read its log and this node's.");
-}
-
-// Returns the status once `obstacle` says nothing of it, or when the time is up. A node that cannot
-// be reached may be starting.
-Json AwaitStatus(AdminClient& admin, Console& console,
-                 const std::function<std::string(const Json&)>& obstacle) {
-  for (;;) {
-    try {
-      Json status = admin.Get("status");
-      const std::string why = obstacle(status);
-      if (why.empty() || !admin.Pause()) return status;
-      console.Progress("Waiting: " + why);
-    } catch (const Failure& failure) {
-      const bool passing = failure.exit == Exit::kUnreachable || failure.code == "Stopped";
-      if (!passing || !admin.Pause()) throw;
-      console.Progress("Waiting: " + failure.message);
-    }
-  }
+  ShowNode(status, console);
+  console.Line();
+  ShowNodeTable(status, cluster, console);
+  if (status.at("groups").at("in_trouble") == 0) return;
+  ShowWorstGroups(admin, !cluster.is_null() && !cluster.at("healthy"), console);
 }
 
 std::string ObstacleTo(const Json& status, const std::string& check) {
@@ -171,85 +147,28 @@ Exit RunStatus(const Arguments& arguments, Console& console) {
     return ObstacleTo(status, Holds(status, "live") ? check : "live");
   };
   AdminClient admin(arguments, console, std::chrono::seconds(wait ? 60 : 10));
-  const Json status = wait ? AwaitStatus(admin, console, obstacle) : admin.Get("status");
+  Json status = wait ? AwaitAnswer(admin, "status", console, obstacle) : admin.Get("status");
+  status["cluster"] = TryToFetchCluster(admin, console);
   console.Object(status);
-  ShowNode(status, console);
-  console.Line();
-  if (!console.json()) ShowPeers(status, FetchMembers(admin, status), console);
-  if (!console.json() && status.at("groups").at("in_trouble") != 0) {
-    console.Line();
-    ShowGroups(FetchGroups(admin, "trouble=true", kWorstGroups).at("groups"), console);
-    console.Line(
-        "'synodctl groups GROUP' gives advice, and 'synodctl groups --trouble' lists more.");
-  }
+  if (!console.json()) ShowStatus(admin, status, console);
   if (obstacle(status).empty()) return Exit::kSuccess;
   if (wait) console.Note("error: the time is up, and the node is " + obstacle(status));
   return Exit::kUnhealthy;
 }
 
-std::string ObstacleToStop(const Json& status) {
-  if (!status.at("drained")) return "it has been undrained or restarted";
-  if (!Holds(status, "safe_to_stop")) return Show(status.at("safe_to_stop").at("message"));
-  const auto led = status.at("groups").at("led").get<std::uint64_t>();
-  return led == 0 ? "" : "it still leads " + Counted(led, "group");
-}
-
-Exit RunDrain(const Arguments& arguments, Console& console) {
-  AdminClient admin(arguments, console, std::chrono::minutes(1));
-  admin.Post("drain", Json::object());
-  Json status;
-  try {
-    status = AwaitStatus(admin, console, ObstacleToStop);
-  } catch (const Failure& failure) {
-    Fail(Exit::kUnknown, "the drain has begun, but: ", failure.message);
-  }
-  console.Object(status);
-  const std::string node = Show(status.at("node"));
-  const std::string obstacle = ObstacleToStop(status);
-  if (obstacle.empty()) {
-    console.Line("Node ", node, " leads no group and is safe to stop.");
-    return Exit::kSuccess;
-  }
-  console.Note(Text("error: node ", node, " is NOT safe to stop: ", obstacle));
-  if (status.at("drained")) console.Note("It stays drained until 'synodctl undrain'.");
-  return Exit::kUnhealthy;
-}
-
-Exit RunUndrain(const Arguments& arguments, Console& console) {
-  Json body = Json::object();
-  if (const auto priority = arguments.Number("--priority")) body["priority"] = *priority;
-  const Json answer = AdminClient(arguments, console).Post("undrain", body);
-  console.Object(answer);
-  console.Line("The node's master priority is ", Show(answer.at("master_priority")), ".");
-  return Exit::kSuccess;
-}
-
 }  // namespace
 
-Commands StatusCommands() {
-  return {
-      {.name = "status",
-       .summary = "Show a node's health, peers and worst groups",
-       .details = "It exits with 6 unless the node is live and ready. With --wait it waits for "
-                  "the condition, and for the admin server to come up, for a minute by default.",
-       .flags = {{"--wait", "CONDITION", "live, ready or safe_to_stop."}},
-       .examples = {"synodctl --admin=127.0.0.1:9101 status",
-                    "synodctl status --wait=ready --timeout=10m", "synodctl status --json"},
-       .run = RunStatus},
-      {.name = "drain",
-       .summary = "Hand over all groups, before a node is stopped",
-       .details = "It waits, for a minute by default, until the node leads nothing and each of its "
-                  "groups has a working majority without it. Otherwise it says why not and exits "
-                  "with 6. The node goes on voting and serving, and leads again after undrain or a "
-                  "restart.",
-       .examples = {"synodctl drain && systemctl restart my-service"},
-       .run = RunDrain},
-      {.name = "undrain",
-       .summary = "Let a drained node lead again",
-       .details = "It gets back the master priority that it had before the drain.",
-       .flags = {{"--priority", "N", "Give it this master priority instead."}},
-       .examples = {"synodctl undrain", "synodctl undrain --priority=2"},
-       .run = RunUndrain}};
+Command StatusCommand() {
+  return {.name = "status",
+          .summary = "Show what ails the cluster, and one node's health",
+          .details =
+              "It exits with 6 unless the node that is asked is live and ready. With --wait "
+              "it waits for the condition, and for the admin server to come up, for a "
+              "minute by default. 'synodctl cluster' judges the whole cluster instead.",
+          .flags = {{"--wait", "CONDITION", "live, ready or safe_to_stop."}},
+          .examples = {"synodctl --admin=127.0.0.1:9101 status",
+                       "synodctl status --wait=ready --timeout=10m", "synodctl status --json"},
+          .run = RunStatus};
 }
 
 }  // namespace synod::ctl

@@ -99,6 +99,17 @@ std::optional<Remains> CheckBackup(const StoredLog& log, Survey& survey) {
   return summary;
 }
 
+// A backup by release 1.0 has only the groups of its node.
+std::vector<std::string> MissingGroupsOf(const Remains& backup) {
+  std::vector<std::string> missing;
+  for (std::uint64_t id = 0; id < backup.group_count; ++id) {
+    if (!std::ranges::binary_search(backup.groups, GroupId{id}, {}, &Remains::Group::id)) {
+      missing.push_back(Text(id));
+    }
+  }
+  return missing;
+}
+
 // The findings also cover each group's values and its checkpoint's data.
 Survey Verify(const StoredLog& log, Console& console) {
   Survey survey = SurveyLog(log, std::nullopt, console);
@@ -120,7 +131,7 @@ Survey Verify(const StoredLog& log, Console& console) {
 
 void ShowGroupTable(const Survey& survey, Console& console) {
   std::vector<Row> rows{
-      {"GROUP", "VERSION", "VOTERS", "TRIMMED", "CHECKPOINT", "CHOSEN", "ACCEPTED"}};
+      {"GROUP", "VERSION", "VOTERS", "TRIMMED", "CHECKPOINT", "CHOSEN", "ACCEPTED", "ABSENT"}};
   for (const auto& [id, group] : survey.groups) {
     const Membership& members = group.membership;
     if (members.destroyed()) {
@@ -129,9 +140,19 @@ void ShowGroupTable(const Survey& survey, Console& console) {
     }
     rows.push_back({Text(id), Text(members.version), ShowNodes(members.voters),
                     Text(group.stored.trimmed), Text(group.checkpoint_instance()),
-                    Text(group.chosen()), Text(group.accepted())});
+                    Text(group.chosen()), Text(group.accepted()),
+                    Text(AbsenceOf(group, survey.identity))});
   }
   console.Table(rows);
+}
+
+void ShowFindings(const Survey& survey, Console& console) {
+  for (std::size_t i = 0; i < std::min(survey.findings.size(), kMaxShownFindings); ++i) {
+    console.Line(ShowFinding(survey.findings[i]));
+  }
+  if (survey.findings.size() > kMaxShownFindings) console.Line("... --json lists the rest.");
+  const std::size_t damage = survey.damage_count();
+  console.Line(damage == 0 ? "No damage." : "DAMAGED: " + Counted(damage, "finding") + ".");
 }
 
 Exit RunVerify(const Arguments& arguments, Console& console) {
@@ -142,11 +163,13 @@ Exit RunVerify(const Arguments& arguments, Console& console) {
   Survey survey = Verify(log, console);
   const std::optional<Remains> backup = CheckBackup(log, survey);
   const std::size_t damage = survey.damage_count();
+  const auto missing = backup ? MissingGroupsOf(*backup) : std::vector<std::string>();
+  const SideFiles side = ListSideFiles(log);
   std::uint64_t checkpoints = 0;
   Json groups = Json::array();
   for (const auto& [id, group] : survey.groups) {
     if (group.stored.checkpoint) ++checkpoints;
-    groups.push_back(GroupJson(id, group));
+    groups.push_back(GroupJson(id, group, survey.identity));
   }
   Json findings = Json::array();
   for (const Finding& finding : survey.findings) findings.push_back(FindingJson(finding));
@@ -160,6 +183,8 @@ Exit RunVerify(const Arguments& arguments, Console& console) {
                   {"segments", log.manifest().segments.size()},
                   {"records", survey.records},
                   {"checkpoints", checkpoints},
+                  {"side_files", SideFilesJson(side)},
+                  {"missing_groups", missing},
                   {"groups", groups}});
 
   if (survey.identity) console.Line(directory, " holds ", ShowIdentity(*survey.identity), ".");
@@ -170,15 +195,17 @@ Exit RunVerify(const Arguments& arguments, Console& console) {
       Counted(log.manifest().segments.size(), "segment"), ", and ",
       Counted(checkpoints, "checkpoint"), ". The log was ",
       log.manifest().clean ? "closed cleanly." : "not closed: its node did not stop cleanly.");
+  ShowSideFiles(side, console);
   console.Line();
   ShowGroupTable(survey, console);
   console.Line();
-  for (std::size_t i = 0; i < std::min(survey.findings.size(), kMaxShownFindings); ++i) {
-    console.Line(ShowFinding(survey.findings[i]));
+  ShowFindings(survey, console);
+  if (!missing.empty()) {
+    console.Line("INCOMPLETE: the backup lacks ", missing.size(), " of ",
+                 Counted(backup->group_count, "fixed group"), ", such as group ", missing.front(),
+                 ".");
   }
-  if (survey.findings.size() > kMaxShownFindings) console.Line("... --json lists the rest.");
-  console.Line(damage == 0 ? "No damage." : "DAMAGED: " + Counted(damage, "finding") + ".");
-  return damage == 0 ? Exit::kSuccess : Exit::kUnhealthy;
+  return damage == 0 && missing.empty() ? Exit::kSuccess : Exit::kUnhealthy;
 }
 
 }  // namespace
@@ -189,7 +216,8 @@ Command VerifyCommand() {
           .summary = "Check a stopped node's directory, or a backup",
           .details =
               "It checks every checksum of the manifest, the segments and the checkpoints, "
-              "and changes nothing. Damage exits with 6. A torn tail, which a crash leaves "
+              "and changes nothing. Damage exits with 6, and so does a backup that lacks a "
+              "fixed group. A torn tail, which a crash leaves "
               "and a start drops, is no damage. For each group it shows the last instance "
               "known to be chosen and the last accepted, by which replicas can be compared.",
           .examples = {"synodctl verify data/1", "synodctl verify backups/monday --json"},

@@ -2,13 +2,15 @@ find_package(CURL REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(prometheus-cpp REQUIRED)
 
-set(sources api_test.cc deadlines_test.cc diagnosis_test.cc flags_test.cc harness.cc metrics_test.cc
-            server_test.cc)
+set(sources api_test.cc cluster_api_test.cc cluster_diagnosis_test.cc deadlines_test.cc
+            diagnosis_test.cc flags_test.cc harness.cc metrics_test.cc server_test.cc)
 if(NOT SYNOD_SANITIZE)
   list(APPEND sources beyond_loopback_test.cc browser.cc page_test.cc)
 endif()
 if(BUILD_SHARED_LIBS)  # The diagnosis is hidden in a shared plugin.
-  list(APPEND sources ${PROJECT_SOURCE_DIR}/plugins/admin/diagnosis.cc)
+  foreach(name cluster_diagnosis diagnosis group_health outage)
+    list(APPEND sources ${PROJECT_SOURCE_DIR}/plugins/admin/${name}.cc)
+  endforeach()
 endif()
 synod_add_test(admin_test SOURCES ${sources}
   LIBRARIES test_process synod::admin prometheus-cpp::core CURL::libcurl

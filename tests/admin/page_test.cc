@@ -58,6 +58,20 @@ TEST(StatusPage, FindsTheStuckGroupsAmongTenThousand) {
   ASSERT_TRUE(node.node->Checkpoint(GroupId{9999}).ok());
   EXPECT_TRUE(browser.Shows(kFirstRow + std::string(" dl"), "Checkpoint\nat "));
 
+  // The map has 157 groups to a column, and then 3, and then one.
+  EXPECT_TRUE(browser.Shows("#map-range", "groups 0 to 9999, 157 to a column"));
+  const auto click_first_column = [&] {
+    browser.Evaluate(
+        "(row => row.dispatchEvent(new MouseEvent('click', {bubbles: true, "
+        "clientX: row.getBoundingClientRect().left + 2})))(document.querySelector('#map svg'))");
+  };
+  click_first_column();
+  ASSERT_TRUE(browser.Shows("#map-range", "groups 0 to 156, 3 to a column"));
+  click_first_column();
+  ASSERT_TRUE(browser.Shows("#map-range", "groups 0 to 2"));
+  click_first_column();
+  EXPECT_TRUE(browser.Shows("#map-cell", "Group 0: healthy; voters 1; master 1"));
+
   browser.Open(node.Url("/#show=trouble&offset=500"));
   EXPECT_TRUE(browser.Shows("#range", "1–2 of 2"));
 }
@@ -111,8 +125,21 @@ TEST(StatusPage, ShowsNodesAndLoadAndSaysWhenTheNodeIsSilent) {
   cluster.Stop(3);
   EXPECT_TRUE(browser.Shows("#nodes tr:nth-child(3)", "down"));
   EXPECT_TRUE(browser.Shows("#verdict", "Not safe to stop"));
-  EXPECT_TRUE(browser.Shows("#verdict", "No answer from: node 3"));
-  EXPECT_TRUE(browser.Shows("#verdict", "6 of 6 groups have warnings"));
+  EXPECT_TRUE(browser.Shows(".headline", "Node 3 has been down for "));
+  EXPECT_TRUE(browser.Shows(".cause", "6 groups have a majority"));
+  EXPECT_TRUE(browser.Shows(".cause code", "synodctl decommission 3 --admin="));
+  EXPECT_TRUE(browser.Shows("#map .down", "Node 3"));
+  EXPECT_TRUE(browser.Shows("#events", "node 3 is down"));
+  EXPECT_TRUE(browser.Shows(kFirstRow, "Serves, with a member out"));
+  EXPECT_TRUE(Eventually(
+      [&] { return browser.Evaluate("document.querySelectorAll('.problem').length") == 0; }));
+
+  // Without a census, the page has only the symptoms.
+  const std::string alone =
+      browser.Evaluate("showVerdict(" + node.Get("status").dump() + "), document.body.textContent");
+  EXPECT_THAT(alone, HasSubstr("No answer from: node 3"));
+  EXPECT_THAT(alone, HasSubstr("6 of 6 groups have warnings"));
+
   node.Break(4, "fail no room");
   EXPECT_TRUE(browser.Shows("#verdict", "1 of 6 groups is stuck"));
   EXPECT_TRUE(browser.Shows(kFirstRow, "no room"));
@@ -122,6 +149,64 @@ TEST(StatusPage, ShowsNodesAndLoadAndSaysWhenTheNodeIsSilent) {
   ASSERT_TRUE(node.Serve(options).ok());
   EXPECT_TRUE(Eventually(
       [&] { return browser.Evaluate("document.querySelector('#silence').hidden") == true; }));
+}
+
+// Grows a real node's answers to 256 nodes and 10,000 groups, and draws them. Node 200 is down, and
+// node 201 runs release 1.0.
+constexpr const char* kDrawLargeCluster = R"js((async () => {
+  const [status, {cluster}] = await Promise.all([json("status"), fetchCluster()]);
+  ++round;
+  clearTimeout(timer);
+  const markup = "<img src=x>";
+  const range = (length, make) => Array.from({length}, (_, at) => make(at));
+  const silent = {answered: false, disk_free_bytes: null, master_priority: null};
+  cluster.nodes = range(256, (at) => ({...cluster.nodes[0], node: `${at + 1}`, zone: markup}));
+  Object.assign(cluster.nodes[199], silent, {up: false, down_for_ms: 250_000});
+  Object.assign(cluster.nodes[200], silent, {release: "1.0"});
+  cluster.causes = [{kind: "node_down", severity: "warning", message: markup, detail: markup,
+                     advice: "", command: "synodctl checkpoint", command_node: "7"}];
+  cluster.events = [{time_unix_ms: 1, text: markup}];
+  Object.assign(cluster.placement, {moves_left: 900, moves_done: 100, moves: range(500,
+    (at) => ({group: `${at}`, from: "200", to: "7", reason: "dead_voter"}))});
+  const map = {
+    offset: 0,
+    columns: range(64, (at) =>
+      ({first: `${157 * at}`, last: `${157 * at + 156}`, groups: 157, health: "degraded"})),
+    rows: cluster.nodes.map(({node}) => ({
+      node, voters: range(64, (at) => (at * node) % 5),
+      observers: range(64, () => 0), masters: range(64, () => 0)}))};
+  showAll(status, {offset: 0, matched: 0, groups: []}, [], null, {cluster, map});
+  return document.querySelectorAll("main *").length;
+})())js";
+
+TEST(StatusPage, ShowsTheBusiestGroupAndStaysSmallWithManyNodes) {
+  Browser browser;
+  ServedCluster cluster(1, 4);
+  PNode& node = *cluster[1].node;
+  browser.Open(cluster[1].Url("/"));
+  ASSERT_TRUE(Eventually([&] {
+    EXPECT_TRUE(node.Propose(GroupId{2}, kPuppet, "x", {.timeout = std::chrono::minutes(1)}).ok());
+    return browser.Evaluate("document.querySelector('#busiest td').innerText") == "Group 2";
+  }));
+  EXPECT_TRUE(browser.Shows("#moves", "Placement is off"));
+
+  const Json elements = browser.Evaluate(kDrawLargeCluster);
+  ASSERT_TRUE(elements.is_number());
+  EXPECT_LT(elements, 10'000);
+  EXPECT_LT(browser.Evaluate("document.documentElement.scrollHeight"), 2500);
+  EXPECT_TRUE(browser.Shows("#nodes tr:first-child", "down 4 min"));
+  EXPECT_TRUE(browser.Shows("#node-count", "255 of 256 up"));
+  EXPECT_TRUE(browser.Shows("#node-count", "release 1.0, version 0 on 1 node"));
+  EXPECT_TRUE(browser.Shows("#map .down", "Node 200"));
+  EXPECT_TRUE(browser.Shows("#moves", "500 under way, 900 left, 100 done"));
+  EXPECT_TRUE(browser.Shows("#moves tr", "node 200 → node 7"));
+  EXPECT_TRUE(browser.Shows(".cause", "synodctl checkpoint with the --admin of node 7"));
+  for (const char* part : {".headline", ".cause", "#events"}) {
+    EXPECT_TRUE(browser.Shows(part, "<img src=x>"));
+  }
+  EXPECT_EQ(
+      browser.Evaluate("byId('nodes').textContent.includes('<img') && !document.images.length"),
+      true);
 }
 
 TEST(StatusPage, MarksPeersThatAreNoMembersAndJudgesNoneBeforeTheFounding) {

@@ -15,7 +15,7 @@ if(NOT SYNOD_SANITIZE)
   add_executable(fragile_node fragile_node.cc)
   target_link_libraries(fragile_node PRIVATE samples_setup)
 
-  target_sources(ctl_test PRIVATE runbook_test.cc stopped_group_test.cc)
+  target_sources(ctl_test PRIVATE runbook_test.cc spread_runbook_test.cc stopped_group_test.cc)
   target_compile_definitions(ctl_test PRIVATE SYNOD_FRAGILE_NODE="$<TARGET_FILE:fragile_node>")
   add_dependencies(ctl_test fragile_node)
 endif()

@@ -131,6 +131,11 @@ TEST(CtlCommandLine, NamesTheMistake) {
       {{"status", "--", "--json"}, "'--json' is one argument too many"},
       {{"status", "--admin=localhost"}, "must be HOST:PORT"},
       {{"status", "--admin=file:///x"}, "must be HOST:PORT"},
+      {{"placement"}, "needs one of: pause, resume"},
+      {{"decommission"}, "NODE is missing"},
+      {{"decommission", "0"}, "start at 1"},
+      {{"cluster", "--wait=setled"}, "did you mean 'settled'?"},
+      {{"undrain", "3", "--priority=2"}, "leave out NODE"},
       {{"trimming"}, "needs one of: pause, resume"},
       {{"members", "replace", "3"}, "BY is missing"},
       {{"members", "remove", "0"}, "start at 1"},
@@ -272,6 +277,40 @@ TEST(CtlAnswers, ListsMoreGroupsThanFitOnAPage) {
             "1,2     -          0, 1, 2, 3, 4, 5, 6, 7, and 993 more\n"
             "1,4     -          1001\n");
   EXPECT_THAT(server.requests().back(), HasSubstr("&offset=1000&"));
+}
+
+TEST(CtlAnswers, NeverTakesSomeGroupsForAll) {
+  const auto list = [](const std::string& complete, const std::string& health) {
+    return Http(200, R"({"matched": 1, "complete": )" + complete + R"(, "groups": [{"group": "0",
+        "members": {"voters": [], "observers": []}, "health": ")" +
+                         health + "\"}]}");
+  };
+  const CannedServer lacking({list(R"({"ok": false, "message": "4 is down"})", "healthy")});
+  EXPECT_TRUE(lacking.Ask({"members"}).Is(6, "only a part: 4 is down"));
+  const CannedServer unknown({list(R"({"ok": true})", "unknown")});
+  EXPECT_TRUE(unknown.Ask({"members"}).Is(6, "no node that answers holds 1 group"));
+  EXPECT_TRUE(unknown.Ask({"compare"}).Is(6, "group 0 is not compared"));
+}
+
+TEST(CtlAnswers, SaysWhatANodeOfTheFirstReleaseCannotTell) {
+  const std::string no_path = Http(404, R"({"error": {"code": "NotFound", "message": "no path"}})");
+  const std::string groups = Http(200, R"({"total": 1, "matched": 1, "groups": [{"group": "0",
+      "members": {"voters": ["1", "2"], "observers": []}}]})");
+  const Outcome members = CannedServer({no_path, groups}).Ask({"members"});
+  EXPECT_TRUE(members.Is(0, "covers only its own groups"));
+  EXPECT_THAT(members.out, HasSubstr("1,2     -          all 1"));
+  EXPECT_TRUE(CannedServer({no_path}).Ask({"decommission", "2"}).Is(1, "release 1.0"));
+
+  const std::string status = Http(200, R"({"node": "1", "address": "a:1", "cluster_name": "synod",
+      "cluster_id": "7", "live": {"ok": true}, "ready": {"ok": true}, "disk": {"ok": true},
+      "safe_to_stop": {"ok": true}, "log_bytes": 0, "queued_bytes": 0, "master_priority": 1,
+      "drained": false, "trimming_paused": false, "pinning_groups": [], "restart_heals": false,
+      "groups": {"total": 1, "led": 1, "no_master": 0, "in_trouble": 0},
+      "masters": [{"node": "1", "groups": 1}],
+      "peers": [{"node": "2", "address": "a:2", "up": false, "master_priority": 1}]})");
+  const Outcome shown = CannedServer({status, no_path}).Ask({"status"});
+  EXPECT_TRUE(shown.Is(0, "only this node's view is shown: it runs release 1.0"));
+  EXPECT_THAT(shown.out, testing::ContainsRegex("this node +- +1 +- +1 +1.0 .*a:2 +- +DOWN"));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "ctl/data_directory.h"
+#include "node/backup/backup_summary.h"
 
 namespace synod::test {
 namespace {
@@ -113,6 +114,24 @@ TEST_F(CtlForceNewCluster, RestoreOnlyReadsTheBackupAndOverwritesNothing) {
   EXPECT_TRUE(Ctl({"verify", target_}).Is(0, "node 5 of the cluster \"copy\""));
   node_ = Start(target_, 5, "copy").value();
   EXPECT_EQ(Read(0), "saved,logged,");
+}
+
+TEST_F(CtlForceNewCluster, ABackupThatLacksAGroupIsNoSuccess) {
+  // Release 1.0 lists only its node's groups in the summary. Here the cluster had one more.
+  const auto files = NewPosixFileSystem();
+  Remains summary = ReadBackupSummary(*files, backup_).value();
+  summary.group_count = 3;
+  ASSERT_TRUE(WriteBackupSummary(*files, backup_, summary).ok());
+
+  EXPECT_TRUE(Ctl({"verify", backup_}).Is(6, "INCOMPLETE: the backup lacks 1 of 3 fixed groups"));
+  EXPECT_EQ(Ctl({"verify", backup_, "--json"}).json()["missing_groups"], Json{"2"});
+  const Outcome plan = Ctl({"restore", backup_, target_, "--dry_run"});
+  EXPECT_THAT(plan.out, testing::ContainsRegex("\n  2 [- 0]* STALE OR EMPTY"));
+  EXPECT_TRUE(plan.Is(6, "1 group of which node 1 was no member"));
+  const Outcome done = Ctl({"restore", backup_, target_, "--yes", "--json"});
+  EXPECT_TRUE(done.Is(6, "INCOMPLETE: the data of 1 of 3 groups is missing"));
+  EXPECT_EQ(done.json()["done"], true);
+  EXPECT_EQ(done.json()["missing_groups"], Json{"2"});
 }
 
 TEST_F(CtlForceNewCluster, ADamagedOrUnfinishedBackupFails) {

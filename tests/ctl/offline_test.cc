@@ -93,6 +93,41 @@ TEST_F(CtlOffline, VerifyAgreesWithTheNodeOnALogWithFreedSegments) {
   EXPECT_TRUE(Ctl({"verify", dir_}).Is(6, "/manifest: it is missing"));
 }
 
+TEST_F(CtlOffline, DumpShowsRequestsWithoutClaimingThatTheyWereExecuted) {
+  for (const std::string id : {"order\x1b"
+                               "7",
+                               "order 8", "order 8"}) {
+    const ProposeOptions options{.timeout = kPatience, .request_id = id};
+    ASSERT_TRUE(node_->Propose(GroupId{0}, kSmid, "pay", options).ok());
+    ASSERT_TRUE(node_->Propose(GroupId{1}, kSmid, "pay", options).ok());
+  }
+  ASSERT_TRUE(node_->Checkpoint(GroupId{1}).ok());
+  node_.reset();
+
+  const std::vector<Json> proposals = Dump("proposal", {"--group=0"});
+  ASSERT_GE(proposals.size(), 2U);
+  for (const Json& proposal : proposals) {
+    EXPECT_EQ(proposal["fate"], "request");
+    EXPECT_EQ(proposal["smid"], "42");
+    EXPECT_EQ(proposal["value"], "pay");
+  }
+  EXPECT_EQ(proposals.back()["request_id"], "order 8");
+  EXPECT_EQ(Dump("entry", {"--group=0"}).back()["kind"], "proposals");
+  const Outcome text = Ctl({"dump", dir_});
+  EXPECT_TRUE(text.Is(0, R"(.0 request: smid 42, from node 1, id "order\x1b7", 3 bytes: "pay")"));
+  EXPECT_TRUE(text.Is(0, "    request ids and results: position "));
+}
+
+TEST_F(CtlOffline, BothNameJournalsAndExportsAndTakeNeitherForDamage) {
+  node_.reset();
+  fs::create_directories(dir_ + "/checkpoints/export-7");
+  WriteFile(dir_ + "/checkpoints/1-results", "torn");
+  const Outcome verify = Ctl({"verify", dir_});
+  EXPECT_TRUE(verify.Is(0, "1 journal of requests' results, such as checkpoints/1-results"));
+  EXPECT_TRUE(verify.Is(0, "checkpoints/export-7, a copy for a backup"));
+  EXPECT_EQ(Dump("side_files", {}).at(0)["exports"], Json{"export-7"});
+}
+
 TEST_F(CtlOffline, DumpDecodesCommandsAndFilters) {
   Propose(0, "other group");
   const Position first = Propose(1, "a\x1b[2J\\\xff");

@@ -114,6 +114,11 @@ TEST(CtlOnline, MovesMastersAndMembers) {
   EXPECT_EQ(ask({"groups", "--master=1", "--json"}).json()["matched"], 0);
   EXPECT_TRUE(ask({"undrain"}).Is(0, "priority is 1"));
 
+  ASSERT_TRUE(ask({"drain", "2"}).Is(0, "Node 2 leads no group and is safe to stop."));
+  EXPECT_TRUE(ask({"status"}).Is(0, "Note: Node 2 is drained.\n"));
+  EXPECT_TRUE(cluster.Ask(2, {"undrain"}).Is(0, "priority is 1"));
+  EXPECT_TRUE(ask({"drain", "9"}).Is(1, "node 9"));
+
   const Json demoted = ask({"members", "demote", "3", "--group=1", "--json"}).json();
   EXPECT_EQ(demoted, Json::parse(R"({"voters": ["1", "2"], "observers": ["3"], "version": 2})"));
   EXPECT_TRUE(shows({"members"}, "1,2     3          1\n1,2,3   -          0, 2, 3\n"));
@@ -122,16 +127,20 @@ TEST(CtlOnline, MovesMastersAndMembers) {
             "VersionChanged");
   ASSERT_TRUE(ask({"members", "promote", "3"}).Is(0));
 
-  // What a node lacks, so does its backup.
+  // A node lists, and backs up, the groups that it lacks too.
   const std::string backup = cluster.directory() / "backup";
   ASSERT_TRUE(ask({"members", "remove", "3", "--group=2"}).Is(0));
   ASSERT_TRUE(Eventually(
       [&] { return cluster.Ask(3, {"status", "--json"}).json()["groups"]["total"] == 3; }));
-  ASSERT_TRUE(cluster.Ask(3, {"backup", backup}).Is(0, "a backup of 3 groups"));
+  EXPECT_TRUE(cluster.Ask(3, {"members"}).Is(0, "1,2     -          2\n"));
+  ASSERT_TRUE(cluster.Ask(3, {"backup", backup}).Is(0, "a backup of 4 groups"));
   EXPECT_TRUE(Ctl({"verify", backup}).Is(0));
   const Outcome plan = Ctl({"restore", backup, backup + "-restored", "--dry_run"});
-  EXPECT_THAT(plan.out, testing::ContainsRegex("\n  2 [- 0]* STALE OR EMPTY"));
-  EXPECT_TRUE(plan.Is(0, "1 group of which node 3 was no member"));
+  EXPECT_TRUE(plan.Is(0));
+  EXPECT_THAT(plan.out, testing::Not(testing::HasSubstr("STALE OR EMPTY")));
+
+  EXPECT_TRUE(shows({"cluster"}, "synodctl drop-left 3"));
+  EXPECT_TRUE(ask({"drop-left", "3"}).Is(0, "Node 3 has dropped 1 group."));
 
   EXPECT_TRUE(ask({"members", "remove", "33"}).Is(0, "warning: node 33 is in none"));
   const Outcome removed = ask({"members", "remove", "3", "--quiet"});
@@ -144,6 +153,9 @@ TEST(CtlOnline, MovesMastersAndMembers) {
 
   // Two voters can spare neither.
   EXPECT_TRUE(ask({"drain", "--timeout=300ms"}).Is(6, "NOT safe to stop"));
+  EXPECT_TRUE(cluster.Ask(2, {"drain", "1", "--timeout=300ms"}).Is(6, "'synodctl undrain 1'"));
+  EXPECT_TRUE(cluster.Ask(2, {"undrain", "1"}).Is(0));
+  EXPECT_EQ(ask({"status", "--json"}).json()["drained"], false);
   EXPECT_TRUE(ask({"status", "--wait=safe-to-stop", "--timeout=50ms"}).Is(6, "the time is up"));
 }
 

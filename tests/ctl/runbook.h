@@ -57,6 +57,9 @@ class Runbook {
     return Run(scripts_.at(number), typed);
   }
 
+  // For a step that is meant for another kind of cluster, on which another test runs it.
+  void Skip(int number) { done_.insert(number); }
+
   Outcome Run(const std::string& script, const std::optional<std::string>& typed = std::nullopt) {
     Set("SYNOD_ADMIN_TOKEN_FILE", admins_.token_file());
     return Shell(script, variables_, typed);

@@ -93,6 +93,7 @@ TEST_F(RunbookTest, FindingTheCauseOfAStuckGroup) {
   cluster_.Kill({2, 3});
   ASSERT_TRUE(Eventually([&] { return Status(1)["groups"]["no_master"] == 4; }));
   const Outcome status = book.Step(1);
+  EXPECT_THAT(status.out, testing::StartsWith("CRITICAL: Nodes 2 and 3 have been down for "));
   EXPECT_TRUE(status.Is(6, "DOWN"));
   EXPECT_TRUE(status.Is(6, "no_master"));
   EXPECT_TRUE(book.Step(2).Is(0, "sees 1 of 3 voters"));
@@ -345,6 +346,7 @@ TEST_F(RunbookTest, BackupAndRestore) {
     book.SetNode(id, "NEW_");
     ASSERT_TRUE(book.Step(4).Is(0));
   }
+  ASSERT_TRUE(book.Step(5).Is(0, "4: 4 healthy"));
   ExpectToSurviveWithout(1, {2, 3});
   EXPECT_GE(std::stoi(cluster_.Call(2, {"GET", "counter99"}).substr(1)), acknowledged);
   EXPECT_EQ(cluster_.Call(2, {"GET", "after the backup"}), "(nil)");

@@ -1,6 +1,7 @@
 #include "cluster_diagnosis.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -18,6 +19,25 @@ std::vector<NodeId> NodesWhere(const ClusterStatus& cluster, const auto& fits) {
     if (fits(node)) nodes.push_back(node.id);
   }
   return nodes;
+}
+
+// The nodes that have yet to get their share. No move is planned for one until it has been up for a
+// while. Within a zone, any replica may move, so the shares end up differing by at most one.
+std::vector<NodeId> NodesOwedGroups(const ClusterStatus& cluster) {
+  std::map<NodeId, std::uint64_t> votes;
+  for (const ClusterGroup& group : cluster.groups) {
+    for (const NodeId voter : group.members.voters) ++votes[voter];
+  }
+  std::map<std::string_view, std::uint64_t> most_in_zone;
+  for (const ClusterNode& node : cluster.nodes) {
+    most_in_zone[node.zone] = std::max(most_in_zone[node.zone], votes[node.id]);
+  }
+  const bool enough_for_all = cluster.groups.size() >= cluster.nodes.size();
+  return NodesWhere(cluster, [&](const ClusterNode& node) {
+    const std::uint64_t share = votes[node.id];
+    if (node.state != NodeState::kActive) return node.up;
+    return share + 2 <= most_in_zone[node.zone] || (share == 0 && enough_for_all);
+  });
 }
 
 // Each check adds at most one cause, and leaves out what an earlier one explains.
@@ -388,13 +408,8 @@ std::string PlacementBacklog(const ClusterStatus& cluster) {
     return std::ranges::any_of(cluster.nodes, wants) ? "placement has yet to begin" : "";
   }
   if (placement.coordinator == NodeId{}) return "no node coordinates the moves at present";
-
-  // No move is planned for a node until it has been up for a while.
-  const bool enough_for_all = cluster.groups.size() >= cluster.nodes.size();
-  const auto waiting = NodesWhere(cluster, [&](const ClusterNode& node) {
-    return node.up && (node.state != NodeState::kActive || (node.groups == 0 && enough_for_all));
-  });
-  return waiting.empty() ? "" : "no share yet for " + NameNodes(waiting);
+  const std::vector<NodeId> owed = NodesOwedGroups(cluster);
+  return owed.empty() ? "" : "groups have yet to come to " + NameNodes(owed);
 }
 
 }  // namespace synod::admin

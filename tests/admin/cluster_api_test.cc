@@ -15,12 +15,12 @@ void Placed(Options& options) {
   options.replicas = 3;
 }
 
-// The cluster's report, once it is settled with so many nodes.
+// The cluster's report, once it is settled with so many nodes, and all are up.
 Json AwaitSettled(const ServedNode& node, std::size_t nodes) {
   Json report;
   EXPECT_TRUE(Eventually([&] {
     report = node.Get("cluster");
-    return report["settled"] == true && report["nodes"].size() == nodes;
+    return report["settled"] == true && report["causes"].empty() && report["nodes"].size() == nodes;
   })) << report;
   return report;
 }

@@ -170,8 +170,13 @@ TEST_F(ClusterDiagnosisTest, SaysWhatHoldsPlacementUp) {
 
 TEST_F(ClusterDiagnosisTest, ItIsNotSettledBeforeANewNodeHasItsShare) {
   EXPECT_EQ(PlacementBacklog(cluster_), "");
+  cluster_.groups[3].members.voters = {NodeId{1}, NodeId{4}, NodeId{5}};
+  EXPECT_EQ(PlacementBacklog(cluster_), "groups have yet to come to node 6");
+  node(6).zone = "its own";
+  EXPECT_EQ(PlacementBacklog(cluster_), "");
+  node(6).state = NodeState::kUnlisted;
   node(6).groups = 0;
-  EXPECT_EQ(PlacementBacklog(cluster_), "no share yet for node 6");
+  EXPECT_EQ(PlacementBacklog(cluster_), "groups have yet to come to node 6");
   cluster_.placement.replicas = 0;
   EXPECT_EQ(PlacementBacklog(cluster_), "placement has yet to begin");
   EXPECT_THAT(Lines(),

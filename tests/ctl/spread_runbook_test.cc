@@ -47,9 +47,12 @@ class SpreadRunbook : public testing::Test {
     return Client(cluster_.port(id)).Call(words);
   }
 
-  void ExpectAllValuesThrough(int id) const {
+  // Reads each on a voter that node `id` names: the one with the highest id, which came last.
+  void ExpectAllValues(int id) const {
     for (int group = 0; group < kGroups; ++group) {
-      EXPECT_EQ(Call(id, {"GET", cluster_.KeyIn(group)}), "$early") << group;
+      const Json location = admins_.Ask(id, {"locate", std::to_string(group), "--json"}).json();
+      const int voter = std::stoi(location["members"]["voters"].back().get<std::string>());
+      EXPECT_EQ(Call(voter, {"GET", cluster_.KeyIn(group)}), "$early") << group;
     }
   }
 
@@ -109,7 +112,7 @@ TEST_F(SpreadRunbook, GrowingAndDecommissioning) {
   EXPECT_TRUE(rest.Is(0, "6: 6 healthy"));
   EXPECT_THAT(rest.out, testing::Not(testing::HasSubstr("\n3 ")));
   EXPECT_TRUE(ask({"jobs"}).Is(0, "decommission 3"));
-  ExpectAllValuesThrough(5);
+  ExpectAllValues(5);
 }
 
 TEST_F(SpreadRunbook, BackupAndRestoreCoverAllGroupsAndOneSurvivorDoesNot) {
@@ -153,7 +156,7 @@ TEST_F(SpreadRunbook, BackupAndRestoreCoverAllGroupsAndOneSurvivorDoesNot) {
   ASSERT_TRUE(book.Step(5).Is(0, "6: 6 healthy"));
   EXPECT_EQ(CountGroupsOf(5, 4), kGroups);
   cluster_.Kill({1});
-  ExpectAllValuesThrough(5);
+  ExpectAllValues(5);
 }
 
 TEST_F(SpreadRunbook, WithoutPlacementAReplacementReachesTheGroupsThatTheAskedNodeLacks) {
@@ -169,7 +172,7 @@ TEST_F(SpreadRunbook, WithoutPlacementAReplacementReachesTheGroupsThatTheAskedNo
 
   ASSERT_TRUE(admins_.Ask(1, {"decommission", "4"}).Is(0, "retired for good"));
   EXPECT_EQ(CountGroupsOf(1, 2), kGroups);
-  ExpectAllValuesThrough(5);
+  ExpectAllValues(5);
 }
 
 }  // namespace

@@ -142,10 +142,10 @@ void ShowNodeTable(const Json& status, const Json& cluster, Console& console) {
 }
 
 const Json& FindNode(const Json& list, const Json& node) {
-  static const Json kNone;
+  static const Json none;
   const auto found = std::find_if(list.begin(), list.end(),
                                   [&](const Json& any) { return any.at("node") == node; });
-  return found == list.end() ? kNone : *found;
+  return found == list.end() ? none : *found;
 }
 
 }  // namespace synod::ctl

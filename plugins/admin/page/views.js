@@ -39,7 +39,7 @@ function detailsOf(group, summary) {
     ["Checkpoint", group.checkpoint_instance ? `at ${count(group.checkpoint_instance)}` : "none"],
     ["Trimmed", `through ${count(group.trimmed_instance)}`],
     ["Log held by", `${group.pin} ${group.pin_detail}`],
-    ["Skipped", group.skipped_commands.map(({instance, index}) => `${instance}.${index}`).join(", ")],
+    ["Skipped", group.skipped_commands.map((at) => `${at.instance}.${at.index}`).join(", ")],
     ["Compared", group.comparison && `at ${count(group.comparison.instance)}`],
     ["Damage", group.damage?.message],
     ["Last error", group.last_error &&

@@ -329,7 +329,7 @@ class Inquest {
                  return Cause{.kind = "drained",
                               .severity = Severity::kNotice,
                               .message = NodesDo(nodes, "is", "are") + " drained",
-                              .advice = "Restart it, or let it lead again.",
+                              .advice = "A drain ends with a restart, or with this command.",
                               .command = Cat("synodctl undrain ", first.id)};
                });
   }

@@ -18,8 +18,8 @@ constexpr std::size_t kMaxArrears = std::size_t{2} << 20;
 }  // namespace
 
 Connection::Connection(asio::ip::tcp::socket socket, synod::PNode& node,
-                       const samples::ClientPort& port, const ServerFacts& facts, Budgets& budgets,
-                       std::function<void()> on_gone)
+                       samples::Holdings& holdings, const samples::ClientPort& port,
+                       const ServerFacts& facts, Budgets& budgets, std::function<void()> on_gone)
     : executor_(socket.get_executor()),
       socket_(std::move(socket)),
       linger_(executor_),
@@ -28,7 +28,7 @@ Connection::Connection(asio::ip::tcp::socket socket, synod::PNode& node,
       memory_(budgets.memory, [this] { Pump(); }),
       proposals_(budgets.proposals, [this] { Pump(); }),
       session_(port.password),
-      pipeline_(*this, node, facts, port.timeout) {}
+      pipeline_(*this, node, holdings, facts, port.timeout) {}
 
 void Connection::Post(synod::Function<void()> task) {
   asio::post(executor_, [this, self = shared_from_this(), task = std::move(task)]() mutable {

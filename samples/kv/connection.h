@@ -34,8 +34,9 @@ class Connection final : public Pipeline::Owner {
   static constexpr std::chrono::milliseconds kTick{100};
 
   // `on_gone` runs once it is closed and has left the budgets. Until then it must be kept alive.
-  Connection(asio::ip::tcp::socket socket, synod::PNode& node, const samples::ClientPort& port,
-             const ServerFacts& facts, Budgets& budgets, std::function<void()> on_gone);
+  Connection(asio::ip::tcp::socket socket, synod::PNode& node, samples::Holdings& holdings,
+             const samples::ClientPort& port, const ServerFacts& facts, Budgets& budgets,
+             std::function<void()> on_gone);
 
   // Does all that can be done now. Call it once at the start. It then runs after every event.
   void Pump();

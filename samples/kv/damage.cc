@@ -29,6 +29,15 @@ synod::Status Damage::found() const {
   return found_;
 }
 
+bool Damage::PassOn(synod::GroupId leaver) {
+  const std::lock_guard lock(mutex_);
+  finders_.erase(leaver);
+  const auto heir = std::ranges::find_if(groups_, [&](auto group) { return group != leaver; });
+  if (heir == groups_.end()) return false;
+  if (!found_.ok() && finders_.empty()) finders_.insert(*heir);
+  return true;
+}
+
 void Damage::OnSetAside() {
   const std::lock_guard lock(mutex_);
   found_ = synod::Status::Ok();

@@ -26,6 +26,10 @@ class Damage {
   bool Note(const synod::Status& damage, Owner finder);
   synod::Status found() const;
 
+  // `leaver` cannot be rebuilt, so another group takes its place as a finder. False if there is
+  // none.
+  bool PassOn(synod::GroupId leaver);
+
   // The present files have given way to an empty database, so every group has lost its rows.
   void OnSetAside();
 

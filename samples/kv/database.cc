@@ -106,6 +106,9 @@ Result<std::uint64_t> FindLastBatch(leveldb::DB& db) {
 // One opening. Its members end in reverse order, each before those that it uses.
 struct Database::Handle {
   Handle(Disk& disk, const std::string& directory) : path(directory), env(disk, directory) {}
+  Handle(const Handle&) = delete;
+  Handle& operator=(const Handle&) = delete;
+  ~Handle() { const std::lock_guard wait(compacting); }
 
   Status Open(bool create) {
     leveldb::Options options;
@@ -127,6 +130,7 @@ struct Database::Handle {
   const std::unique_ptr<const leveldb::FilterPolicy> filter{leveldb::NewBloomFilterPolicy(10)};
   std::unique_ptr<leveldb::DB> db;
   std::map<const Cursor*, std::unique_ptr<leveldb::Iterator>> iterators;
+  std::mutex compacting;  // Keeps `db` alive for Compact, which must not hold the database's lock.
 };
 
 Database::Cursor::Cursor(std::shared_ptr<Database> database, std::string first, std::string end,
@@ -230,6 +234,17 @@ Status Database::Sync(std::uint64_t batch, Owner owner) {
   writable_ = synced.ok();
   if (synced.ok()) synced_batch_ = last_batch_;
   return NoteIfDamage(FromLevelDb(synced), owner);
+}
+
+void Database::Compact(const std::string& first, const std::string& last) {
+  std::shared_lock lock(mutex_);
+  if (!writable_) return;
+  Handle& handle = *handle_;
+  const std::lock_guard compacting(handle.compacting);
+  lock.unlock();
+  const leveldb::Slice from(first);
+  const leveldb::Slice to(last);
+  handle.db->CompactRange(&from, &to);
 }
 
 Status Database::NoteIfDamage(Status status, Owner finder) {

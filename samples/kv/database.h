@@ -91,6 +91,10 @@ class Database : public std::enable_shared_from_this<Database> {
   // Makes this batch and all before it survive a power cut.
   synod::Status Sync(std::uint64_t batch, Owner owner = {});
 
+  // Frees the space of what has been removed from `first` to `last`. It may take long, and other
+  // calls go on meanwhile. A failure shows in the next write.
+  void Compact(const std::string& first, const std::string& last);
+
   // Returns `status`, and remembers it if it is Corruption.
   synod::Status NoteIfDamage(synod::Status status, Owner finder);
 

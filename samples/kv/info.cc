@@ -16,6 +16,13 @@ std::string_view Brief(const synod::Status& status) {
   return status.ok() ? "ok" : synod::ToString(status.code());
 }
 
+void DescribeShare(const synod::PNode& node, std::ostream& text) {
+  const std::vector<synod::GroupId> held = node.ListGroups();
+  const auto leads = [&](synod::GroupId group) { return node.IsMaster(group); };
+  text << "groups_held:" << held.size() << "\r\ngroups_led:" << std::ranges::count_if(held, leads)
+       << "\r\n";
+}
+
 synod::Status DescribeGroups(const synod::PNode& node, std::ostream& text) {
   for (std::uint64_t group = 0; group < node.group_count(); ++group) {
     const synod::Result<synod::GroupStatus> found = node.GetGroupStatus(synod::GroupId{group});
@@ -61,6 +68,7 @@ std::string InfoReply(const synod::PNode& node, const ServerFacts& server,
   if (begin("synod", "Synod")) {
     text << "node_id:" << node.id() << "\r\ngroups:" << node.group_count() << "\r\n";
   }
+  if (begin("share", "Share")) DescribeShare(node, text);
   if (begin("disk", "Disk")) {
     const synod::Result<synod::NodeStatus> found = node.GetNodeStatus();
     if (!found.ok()) return FailedReadReply(found.status());

@@ -177,7 +177,7 @@ void Pipeline::StartAlone(Entry& entry) {
     std::string reply = InfoReply(node_, facts_, info->sections);
     if (owner_.MayGrow(reply.size())) Reply(std::move(reply));
   } else if (const auto* list = std::get_if<ListMembers>(&entry.action)) {
-    Reply(MembersReply(node_, list->group));
+    StartMembers(list->group);
   } else if (const auto* change = std::get_if<synod::MemberChange>(&entry.action)) {
     const auto finish = [this, change](synod::Result<synod::ChangeProgress> outcome) {
       Reply(ChangeReply(*change, outcome));
@@ -188,6 +188,23 @@ void Pipeline::StartAlone(Entry& entry) {
   } else {
     StartGather(entry);
   }
+}
+
+// A member answers by itself, so that it can without a majority. Any other node hears of no
+// changes.
+void Pipeline::StartMembers(synod::GroupId group) {
+  if (group.value() >= node_.group_count()) {
+    return Reply(ErrorReply("ERR the groups are 0 to " + std::to_string(node_.group_count() - 1)));
+  }
+  const synod::Result<synod::GroupStatus> own = node_.GetGroupStatus(group);
+  if (!own.ok()) return Reply(FailedReadReply(own.status()));
+  if (own.value().error.code() != synod::StatusCode::kNotMember) {
+    return Reply(MembersReply(own.value().members));
+  }
+  const auto finish = [this](synod::Result<synod::GroupLocation> found) {
+    Reply(found.ok() ? MembersReply(found.value().members) : FailedReadReply(found.status()));
+  };
+  node_.LocateGroupAsync(group, Call<synod::GroupLocation>(finish), {.timeout = timeout_});
 }
 
 std::optional<synod::GroupId> Pipeline::GroupOfTransaction(const Entry& entry) const {
@@ -262,14 +279,14 @@ void Pipeline::StartGather(Entry& entry) {
                       synod::Result<std::vector<std::string_view>> replies) mutable {
     done(GatheredReply(as_array, replies));
   };
-  Reader(node_, timeout_)
+  Reader(node_, holdings_, timeout_)
       .Gather(read.probe, KeysOf(entry.action), entry.homes, entry.room, std::move(gathered));
 }
 
 void Pipeline::StartReads(Entry& first) {
   if (!ReserveRoom(first, kRoomForAValue)) return;
   const synod::GroupId group = first.homes.front();
-  const Reader reader(node_, timeout_);
+  const Reader reader(node_, holdings_, timeout_);
   Inquiry inquiry{.questions = {}, .now = reader.TimeOf(group), .limit = first.room};
   std::size_t bytes = 0;
   for (const Entry& entry : entries_) {

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "holdings.h"
 #include "kv/commands.h"
 #include "kv/info.h"
 #include "kv/outbox.h"
@@ -52,9 +53,9 @@ class Pipeline {
     virtual bool MayPropose(std::size_t bytes) = 0;
   };
 
-  Pipeline(Owner& owner, synod::PNode& node, const ServerFacts& facts,
+  Pipeline(Owner& owner, synod::PNode& node, samples::Holdings& holdings, const ServerFacts& facts,
            std::chrono::milliseconds timeout)
-      : owner_(owner), node_(node), facts_(facts), timeout_(timeout) {}
+      : owner_(owner), node_(node), holdings_(holdings), facts_(facts), timeout_(timeout) {}
 
   bool empty() const { return entries_.empty(); }
   bool full() const;
@@ -113,6 +114,7 @@ class Pipeline {
   // These need all earlier entries to have ended. They call Reply at once or when the node has
   // answered, or else are called again.
   void StartAlone(Entry& entry);
+  void StartMembers(synod::GroupId group);
   void StartWatch(Entry& entry);
   void StartExec(Entry& entry);
   void StartGather(Entry& entry);
@@ -126,6 +128,7 @@ class Pipeline {
 
   Owner& owner_;
   synod::PNode& node_;
+  samples::Holdings& holdings_;
   const ServerFacts& facts_;
   std::chrono::milliseconds timeout_;
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "kv/clock.h"
@@ -43,5 +44,12 @@ struct Findings {
   bool needs_sweep = false;            // The group must execute a kSweep before it can answer.
   std::vector<std::string> replies{};  // In the Redis protocol, for the first questions.
 };
+
+// As a query and its answer, for a node that is no member of the group. Findings that have failed
+// travel as the query's failure.
+std::string EncodeInquiry(const Inquiry& inquiry);
+synod::Result<Inquiry> DecodeInquiry(std::string_view query);
+synod::Result<std::string> EncodeFindings(const Findings& findings);
+Findings DecodeFindings(const synod::Result<std::string>& answer);
 
 }  // namespace kv

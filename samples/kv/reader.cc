@@ -109,34 +109,55 @@ Millis Reader::TimeOf(GroupId group) const {
 }
 
 void Reader::Ask(GroupId group, Inquiry inquiry, Done<std::string> done) const {
-  AskOnce(group, std::make_shared<const Inquiry>(std::move(inquiry)),
-          synod::Consistency::kLinearizable, std::move(done));
+  Start(std::make_shared<Asking>(Asking{group, std::move(inquiry), std::move(done)}));
 }
 
-void Reader::AskOnce(GroupId group, std::shared_ptr<const Inquiry> inquiry,
-                     synod::Consistency consistency, Done<std::string> done) const {
-  auto inquire = [inquiry](const Store& store) { return store.Inquire(*inquiry); };
-  auto found = [*this, group, inquiry = std::move(inquiry),
-                done = std::move(done)](Result<Findings> result) mutable {
-    if (!result.ok()) return done(result.status());
-    Findings& findings = result.value();
-    if (!findings.status.ok()) return done(findings.status);
-    if (!findings.needs_sweep) return done(std::move(findings.replies));
+void Reader::Start(std::shared_ptr<Asking> asking) const {
+  if (holdings_->MayHold(asking->group)) return AskOwnReplica(std::move(asking));
+  AskAnyMember(std::move(asking));
+}
 
-    // The sweep begins after the read did, so once this node has executed it, a local read is
-    // linearizable. That one goes by the group's clock, and so needs nothing more.
-    auto again = std::make_shared<Inquiry>(*inquiry);
-    again->now = 0;
-    auto executed = [*this, group, again,
-                     done = std::move(done)](Result<synod::Receipt> receipt) mutable {
-      if (!receipt.ok()) return done(receipt.status());
-      AskOnce(group, std::move(again), synod::Consistency::kLocal, std::move(done));
-    };
-    node_->ProposeAsync(group, kStoreSmid, Encode({Kind::kSweep, {}}), std::move(executed),
-                        {.timeout = time_left()});
+// A sweep begins after the read did, so on a replica that has executed it, a local read is
+// linearizable.
+void Reader::AskOwnReplica(std::shared_ptr<Asking> asking) const {
+  const GroupId group = asking->group;
+  const synod::ReadOptions options{
+      .timeout = time_left(),
+      .consistency = asking->swept ? synod::Consistency::kLocal : synod::Consistency::kLinearizable,
+      .at_least = asking->swept.value_or(synod::Position{})};
+  auto inquire = [asking](const Store& store) { return store.Inquire(asking->inquiry); };
+  auto found = [*this, asking = std::move(asking)](Result<Findings> result) mutable {
+    if (result.ok()) return OnFindings(std::move(asking), std::move(result).value());
+    if (!holdings_->NoteIfAbsent(asking->group, result.status())) {
+      return asking->done(result.status());
+    }
+    AskAnyMember(std::move(asking));
   };
-  node_->ReadWithAsync<Store>(group, kStoreSmid, std::move(inquire), std::move(found),
-                              {.timeout = time_left(), .consistency = consistency});
+  node_->ReadWithAsync<Store>(group, kStoreSmid, std::move(inquire), std::move(found), options);
+}
+
+void Reader::AskAnyMember(std::shared_ptr<Asking> asking) const {
+  const GroupId group = asking->group;
+  const std::string query = EncodeInquiry(asking->inquiry);
+  auto answered = [*this, asking = std::move(asking)](Result<std::string> answer) mutable {
+    OnFindings(std::move(asking), DecodeFindings(answer));
+  };
+  node_->ReadAsync(group, kStoreSmid, query, std::move(answered), {.timeout = time_left()});
+}
+
+// After a sweep the read goes by the group's clock, and so needs no other.
+void Reader::OnFindings(std::shared_ptr<Asking> asking, Findings findings) const {
+  if (!findings.status.ok()) return asking->done(findings.status);
+  if (!findings.needs_sweep) return asking->done(std::move(findings.replies));
+  const GroupId group = asking->group;
+  auto executed = [*this, asking = std::move(asking)](Result<synod::Receipt> receipt) mutable {
+    if (!receipt.ok()) return asking->done(receipt.status());
+    asking->inquiry.now = 0;
+    asking->swept = receipt.value().position;
+    Start(std::move(asking));
+  };
+  node_->ProposeAsync(group, kStoreSmid, Encode({Kind::kSweep, {}}), std::move(executed),
+                      {.timeout = time_left()});
 }
 
 void Reader::Gather(Probe probe, const std::vector<std::string_view>& keys,

@@ -4,10 +4,12 @@
 #include <chrono>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "holdings.h"
 #include "kv/question.h"
 #include "synod/pnode.h"
 
@@ -19,10 +21,10 @@ class Reader {
   template <typename T>
   using Done = synod::Function<void(synod::Result<std::vector<T>>)>;
 
-  Reader(synod::PNode& node, std::chrono::milliseconds timeout)
-      : node_(&node), deadline_(std::chrono::steady_clock::now() + timeout) {}
+  Reader(synod::PNode& node, samples::Holdings& holdings, std::chrono::milliseconds timeout)
+      : node_(&node), holdings_(&holdings), deadline_(std::chrono::steady_clock::now() + timeout) {}
 
-  // For Inquiry::now. Zero if the node does not serve the group, and then a read fails too.
+  // For Inquiry::now. Zero if the node has stopped, and then a read fails too.
   Millis TimeOf(synod::GroupId group) const;
 
   // Gets the group's replies, after proposing a kSweep if it needs one first.
@@ -35,11 +37,23 @@ class Reader {
               Done<std::string_view> done) const;
 
  private:
-  void AskOnce(synod::GroupId group, std::shared_ptr<const Inquiry> inquiry,
-               synod::Consistency consistency, Done<std::string> done) const;
+  struct Asking {
+    synod::GroupId group;
+    Inquiry inquiry;
+    Done<std::string> done;
+    std::optional<synod::Position> swept{};  // Of the kSweep that it has had executed.
+  };
+
+  // Each hands `asking` on to the next, or ends it.
+  void Start(std::shared_ptr<Asking> asking) const;
+  void AskOwnReplica(std::shared_ptr<Asking> asking) const;
+  void AskAnyMember(std::shared_ptr<Asking> asking) const;
+  void OnFindings(std::shared_ptr<Asking> asking, Findings findings) const;
+
   std::chrono::nanoseconds time_left() const;
 
   synod::PNode* node_;
+  samples::Holdings* holdings_;
   std::chrono::steady_clock::time_point deadline_;
 };
 

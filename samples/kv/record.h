@@ -1,4 +1,4 @@
-// The one encoding of commands and snapshots:
+// The one encoding of commands, queries and snapshots:
 //
 //   version (1 byte, now 1) | kind (1 byte) | any number of: length (4 bytes, little-endian), bytes
 #pragma once
@@ -39,6 +39,10 @@ enum class Kind : std::uint8_t {
   kRead = 21,     // Probe, keys
   kReadArray = 22,  // The same, for MGET.
   kReply = 23,      // The reply of a command that needs no key.
+
+  // Only in queries, which reach no node of release 1.0.
+  kInquiry = 24,   // now, limit, all or none, a byte for each key's Probe, keys
+  kFindings = 25,  // replies. A group that needs a kSweep first answers with that instead.
 };
 
 // Options::application_version. Release 1.0 counts as 0.

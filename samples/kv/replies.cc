@@ -26,19 +26,10 @@ std::string Listed(const std::vector<synod::NodeId>& nodes) {
 
 }  // namespace
 
-std::string MembersReply(const synod::PNode& node, synod::GroupId group) {
-  if (group.value() >= node.group_count()) {
-    return ErrorReply("ERR the groups are 0 to " + std::to_string(node.group_count() - 1));
-  }
-  const synod::Result<synod::GroupStatus> found = node.GetGroupStatus(group);
-  if (!found.ok()) return FailedReadReply(found.status());
-  const synod::GroupStatus& status = found.value();
-  // A node outside the group hears of no more changes, so its list may be stale.
-  if (status.error.code() == synod::StatusCode::kNotMember) return FailedReadReply(status.error);
-  if (status.members.version == 0) return ErrorReply("ERR this node has not met its cluster yet");
-  return ArrayReply({"voters", Listed(status.members.voters), "observers",
-                     Listed(status.members.observers), "version",
-                     std::to_string(status.members.version)});
+std::string MembersReply(const synod::GroupMembers& members) {
+  if (members.version == 0) return ErrorReply("ERR this node has not met its cluster yet");
+  return ArrayReply({"voters", Listed(members.voters), "observers", Listed(members.observers),
+                     "version", std::to_string(members.version)});
 }
 
 std::string ChangeReply(const synod::MemberChange& change,

@@ -8,7 +8,7 @@
 
 namespace kv {
 
-std::string MembersReply(const synod::PNode& node, synod::GroupId group);
+std::string MembersReply(const synod::GroupMembers& members);
 std::string ChangeReply(const synod::MemberChange& change,
                         const synod::Result<synod::ChangeProgress>& outcome);
 std::string FailedReadReply(const synod::Status& failure);

@@ -8,6 +8,7 @@
 #include <asio/steady_timer.hpp>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -41,6 +42,7 @@ class AsioServer final : public Server {
   }
 
   void Serve(synod::PNode& node) override {
+    holdings_.emplace(node);
     ScheduleTick();
     listener_.Serve([this, &node](tcp::socket socket) { Admit(std::move(socket), node); });
   }
@@ -59,8 +61,8 @@ class AsioServer final : public Server {
       connections_.erase(number);
       facts_.clients = connections_.size();
     };
-    const auto connection =
-        std::make_shared<Connection>(std::move(socket), node, port_, facts_, budgets_, forget);
+    const auto connection = std::make_shared<Connection>(std::move(socket), node, *holdings_, port_,
+                                                         facts_, budgets_, forget);
     connections_.emplace(admitted_, connection);
     facts_.clients = connections_.size();
     connection->Pump();
@@ -98,6 +100,7 @@ class AsioServer final : public Server {
   const samples::ClientPort port_;
   Budgets budgets_;
   ServerFacts facts_;
+  std::optional<samples::Holdings> holdings_;
   asio::io_context io_;  // Outlives the sockets.
   samples::Listener listener_{io_};
   asio::steady_timer timer_{io_};

@@ -253,6 +253,28 @@ Status Shard::Restore(synod::SnapshotReader& in) {
   return finished;
 }
 
+// Damaged files go only as a whole, so the rows may have to wait for another group's rebuilding.
+Status Shard::Delete() {
+  Status removed = RemoveDurably();
+  Damage& damage = database_->damage();
+  if (damage.found().ok() || damage.PassOn(group_)) return removed;
+  if (Status aside = database_->BeginRestore(group_); !aside.ok()) return aside;
+  return RemoveDurably();
+}
+
+Status Shard::RemoveDurably() {
+  restoring_ = true;
+  database_->damage().OnRestore(group_);
+  RollBack();
+  unwritten_ = {{position_key_, std::string()}};
+  if (Status marked = Flush(); !marked.ok()) return marked;
+  if (Status removed = RemoveAll(); !removed.ok()) return removed;
+  unwritten_ = {{position_key_, std::nullopt}, {ClusterKey(), std::nullopt}};
+  if (Status synced = Sync(); !synced.ok()) return synced;
+  database_->Compact(prefix_, ClusterKey());
+  return Status::Ok();
+}
+
 Status Shard::RemoveAll() {
   const auto cursor = database_->Scan(prefix_, position_key_, group_);
   if (!cursor.ok()) return cursor.status();

@@ -85,6 +85,10 @@ class Shard {
   synod::Result<synod::Digest> TakeDigest();
   synod::Status Restore(synod::SnapshotReader& in);
 
+  // Removes all that the group has in the database, durably, and frees its space. A crash leaves
+  // the group whole or without a position. The object is of no use afterwards.
+  synod::Status Delete();
+
  private:
   std::string RowKey(Space space, std::string_view name = "") const;
   std::string ClusterKey() const { return prefix_ + 'q'; }
@@ -95,6 +99,7 @@ class Shard {
   synod::Result<std::unique_ptr<Database::Cursor>> Freeze();
 
   synod::Status RemoveAll();
+  synod::Status RemoveDurably();
   synod::Status Load(synod::SnapshotReader& in);
 
   const std::shared_ptr<Database> database_;

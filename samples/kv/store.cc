@@ -86,6 +86,12 @@ Findings Store::Inquire(const Inquiry& inquiry) const {
   return findings;
 }
 
+Result<std::string> Store::Query(std::string_view query) const {
+  const Result<Inquiry> inquiry = DecodeInquiry(query);
+  if (!inquiry.ok()) return inquiry.status();
+  return EncodeFindings(Inquire(inquiry.value()));
+}
+
 std::size_t Store::Answer(const Question& question, Millis now, Findings& findings) const {
   const Result<Item> found = keys_.Find(question.key, keys_.clock());
   findings.status = found.status();

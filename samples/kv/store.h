@@ -36,6 +36,9 @@ class Store final : public synod::OnDiskStateMachine {
   // it. If it has passed a deadline that the last command has not, the group needs a kSweep.
   Findings Inquire(const Inquiry& inquiry) const;
 
+  // Inquire, for a node that is no member of the group.
+  synod::Result<std::string> Query(std::string_view query) const override;
+
   // Whether a kSweep at `now` would remove anything. False after a failure.
   bool NeedsSweep(Millis now);
 
@@ -50,6 +53,7 @@ class Store final : public synod::OnDiskStateMachine {
     return shard_.StoreCluster(cluster_id);
   }
   std::string Location() const override { return shard_.path(); }
+  synod::Status DeleteFiles() override { return shard_.Delete(); }
 
  private:
   // Adds one reply, or says why not. Returns the size of the value that it has looked at.

@@ -6,8 +6,8 @@ target_include_directories(test_process PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_compile_definitions(test_process PUBLIC SYNOD_PROGRAMS="${PROJECT_BINARY_DIR}/bin")
 
 synod_add_test(kv_store_test
-  SOURCES store_damage_test.cc store_expiry_test.cc store_fault_test.cc store_test.cc
-          store_transaction_test.cc
+  SOURCES store_damage_test.cc store_expiry_test.cc store_fault_test.cc store_move_test.cc
+          store_test.cc store_transaction_test.cc
   LIBRARIES test_process samples_kv)
 
 synod_add_test(kv_mishap_test
@@ -22,7 +22,7 @@ target_link_options(host_shim PRIVATE -fno-sanitize=all)
 
 synod_add_test(kv_client_test
   SOURCES client.cc kv_cluster.cc kv_access_test.cc kv_fault_test.cc kv_keys_test.cc
-          kv_memory_test.cc kv_redis_test.cc kv_transaction_test.cc
+          kv_memory_test.cc kv_outsider_test.cc kv_redis_test.cc kv_transaction_test.cc
   LIBRARIES test_process samples_kv PkgConfig::hiredis)
 target_compile_definitions(kv_client_test PRIVATE SYNOD_HOST_SHIM="$<TARGET_FILE:host_shim>"
                            SYNOD_REDIS_PY="${CMAKE_CURRENT_SOURCE_DIR}/redis_client.py")
@@ -36,7 +36,8 @@ synod_add_test(cluster_test
 target_include_directories(cluster_test PRIVATE ${PROJECT_SOURCE_DIR}/plugins
                                                 ${PROJECT_SOURCE_DIR}/tools)
 target_compile_definitions(cluster_test PRIVATE SYNOD_DEMO="${PROJECT_SOURCE_DIR}/scripts/demo")
-add_dependencies(cluster_test synod-bench synod-echo synod-election synod-kv)
+add_dependencies(cluster_test synod-bench synod-echo synod-election synod-kv synod-overseer
+                 synodctl)
 
 foreach(kind tmpfs unlimited_tmpfs ramfs ext3 overlay)
   add_test(NAME Surroundings.${kind}

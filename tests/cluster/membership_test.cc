@@ -15,8 +15,6 @@ namespace synod::test {
 namespace {
 
 namespace fs = std::filesystem;
-using testing::AnyOf;
-using testing::Each;
 using testing::HasSubstr;
 using testing::StartsWith;
 
@@ -111,10 +109,12 @@ TEST_F(MembershipTest, ThreeNodesGrowToFiveAndEveryFounderIsReplaced) {
     Load(id);
     ASSERT_EQ(Call(through, {"members", "replace", std::to_string(founder), std::to_string(id)}),
               "+OK");
+    ASSERT_TRUE(Eventually([&] {
+      return Call(founder, {"INFO", "share"}).find("groups_held:0") != std::string::npos;
+    }));
+    ASSERT_TRUE(WritesGoOn({founder}));
     for (auto& [node, writer] : writers_) {
-      if (node != founder) continue;
-      ASSERT_TRUE(Eventually([&] { return writer->turned_away(); }));
-      writer->Stop();
+      if (node == founder) writer->Stop();
     }
     cluster_.Kill({founder});
     ASSERT_TRUE(WritesGoOn({4, 5, id}));
@@ -122,10 +122,9 @@ TEST_F(MembershipTest, ThreeNodesGrowToFiveAndEveryFounderIsReplaced) {
   ASSERT_TRUE(Shows(8, "4,5,6,7,8", 11));
   Check({4, 5, 6, 7, 8});
 
-  // Only the removal of its own node leaves a client in doubt.
+  // No write has failed, not even on a node that had yet to be added or was being removed.
   for (const auto& [id, writer] : writers_) {
-    const auto doubt = StartsWith(id <= 3 ? "-UNKNOWN " : "-NOTMEMBER ");
-    EXPECT_THAT(writer->failures(), Each(AnyOf(StartsWith("-NOTMEMBER "), doubt))) << "node " << id;
+    EXPECT_THAT(writer->failures(), testing::IsEmpty()) << "node " << id;
   }
 
   // The flags of the last three name only dead nodes, so they need the addresses that they learned.
@@ -169,10 +168,8 @@ TEST(MembersCommandTest, EachChangeShowsInTheList) {
   cluster.StartAll();
   cluster.Start(cluster.AddJoiner(1));
   Client joiner(cluster.port(2));
-  for (const Arguments& command : std::vector<Arguments>{
-           {"SET", "k", "v"}, {"GET", "k"}, {"MEMBERS"}, {"MEMBERS", "ADD", "2"}}) {
-    EXPECT_THAT(joiner.Call(command), StartsWith("-NOTMEMBER try another node: ")) << command[0];
-  }
+  EXPECT_EQ(joiner.Call({"SET", "k", "v"}), "+OK");
+  EXPECT_EQ(joiner.Call({"MEMBERS"}), "*[$voters][$1][$observers][$][$version][$1]");
 
   // Pipelined, so each list must wait for the change before it.
   const std::vector<std::pair<std::string, std::string>> script{
@@ -188,8 +185,8 @@ TEST(MembersCommandTest, EachChangeShowsInTheList) {
     EXPECT_EQ(client.Receive(), "+OK") << change;
     EXPECT_EQ(client.Receive(), list) << change;
   }
-  EXPECT_EQ(client.Call({"GET", "k"}), "(nil)");
-  ASSERT_TRUE(Eventually([&] { return joiner.Call({"MEMBERS", "1"}).starts_with("-NOTMEMBER "); }));
+  EXPECT_EQ(client.Call({"GET", "k"}), "$v");
+  ASSERT_TRUE(Eventually([&] { return joiner.Call({"MEMBERS", "1"}) == script.back().second; }));
   EXPECT_EQ(joiner.Call({"MEMBERS", "REMOVE", "2"}), "+OK");
 }
 

@@ -122,6 +122,10 @@ class FaultyDisk final : public kv::Disk {
       if (disk_.off_ || disk_.syncs_fail) return Failure(EIO);
       const std::lock_guard lock(disk_.mutex_);
       disk_.files_[path_].synced_bytes = bytes_;
+      // LevelDB syncs the directory with its manifest, for the sake of the new tables.
+      if (path_.find("/MANIFEST-") != std::string::npos) {
+        for (auto& [name, state] : disk_.files_) state.named |= name.ends_with(".ldb");
+      }
       return file_->Flush();
     }
     leveldb::Status Flush() override { return file_->Flush(); }

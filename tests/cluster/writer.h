@@ -23,7 +23,6 @@ class Writer {
         thread_([this, port](const std::stop_token& stop) { Run(port, stop); }) {}
 
   int acknowledged() const { return increments_; }
-  bool turned_away() const { return turned_away_; }
 
   void Stop() { thread_ = {}; }
 
@@ -52,7 +51,6 @@ class Writer {
   std::string Call(Client& client, const std::vector<std::string>& words) {
     std::string reply = client.Call(words);
     if (!reply.starts_with(':')) failures_.insert(reply);
-    if (reply.starts_with("-NOTMEMBER ")) turned_away_ = true;
     return reply;
   }
 
@@ -95,7 +93,6 @@ class Writer {
   std::set<int> unknown_appends_;
 
   std::set<std::string> failures_;
-  std::atomic<bool> turned_away_ = false;
 
   std::jthread thread_;
 };

@@ -46,8 +46,8 @@ target_link_libraries(samples_web PUBLIC samples_setup nlohmann_json::nlohmann_j
 
 add_web_library(overseer api.cc cluster_state.cc collections.cc internal.cc machine.cc
                 operations.cc replicas.cc worker.cc)
-add_web_library(registry api.cc health_checker.cc instance_reads.cc instance_writes.cc
-                processors.cc restore_check.cc services.cc shard.cc)
+add_web_library(registry api.cc excerpt.cc health_checker.cc instance_reads.cc instance_writes.cc
+                lookout.cc processors.cc restore_check.cc services.cc shard.cc shard_reader.cc)
 foreach(name overseer registry)
   target_link_libraries(samples_${name} PUBLIC samples_web)
   add_executable(synod-${name} ${name}/main.cc)

@@ -6,8 +6,10 @@
 #include <string>
 #include <utility>
 
+#include "registry/lookout.h"
 #include "registry/processors.h"
 #include "registry/restore_check.h"
+#include "registry/shard_reader.h"
 #include "synod/pnode.h"
 #include "web/handler.h"
 
@@ -42,39 +44,39 @@ std::size_t ViewBytes(const Shard& shard, const std::string& service);
 // One request, and what it is served from.
 struct Context {
   Json Propose(synod::Smid smid, const ServiceName& service, Json command) const {
-    restore_check.Ensure(node, node.GroupOf(service.key()), timeout);
+    restore_check.Ensure(node.GroupOf(service.key()), timeout);
     command["service"] = service.key();
     return web::DecodeResult(node.Propose(node.GroupOf(service.key()), smid,
                                           web::EncodeCommand(std::move(command)),
                                           {.timeout = timeout}));
   }
 
-  // `cost` and `read` take the Shard. The first gives the bytes that the second will copy.
-  template <typename Cost, typename F>
-  auto Read(synod::GroupId group, Cost cost, F read) const {
-    restore_check.Ensure(node, group, timeout);
-    return web::ReadWithin<Processor>(
-        request.memory, node, group, kInstances, timeout,
-        [&](const Processor& processor) { return cost(processor.shard()); },
-        [&](const Processor& processor) { return read(processor.shard()); });
+  // As ShardReader::Read.
+  template <typename MakeScope, typename Cost, typename F>
+  auto Read(synod::GroupId group, MakeScope scope, Cost cost, F read) const {
+    restore_check.Ensure(group, timeout);
+    return reader.Read(group, timeout, request.memory, scope, cost, read);
   }
 
   // For a result that is small, whatever the shard holds.
-  template <typename F>
-  auto Read(synod::GroupId group, F read) const {
-    return Read(group, [](const Shard&) { return std::size_t{0}; }, read);
+  template <typename MakeScope, typename F>
+  auto Read(synod::GroupId group, MakeScope scope, F read) const {
+    return Read(group, scope, [](const Shard&) { return std::size_t{0}; }, read);
   }
 
   ServiceView View(const ServiceName& service) const {
+    const std::string key = service.key();
     return Read(
-        node.GroupOf(service.key()),
-        [&](const Shard& shard) { return ViewBytes(shard, service.key()); },
-        [&](const Shard& shard) { return ViewOf(shard, service.key()); });
+        node.GroupOf(key), [&] { return Scope{.service = key}; },
+        [&](const Shard& shard) { return ViewBytes(shard, key); },
+        [&](const Shard& shard) { return ViewOf(shard, key); });
   }
 
   synod::PNode& node;
   ServiceChanges& changes;
+  ShardReader& reader;
   RestoreCheck& restore_check;
+  Lookout& lookout;
   std::chrono::milliseconds timeout;
   std::chrono::milliseconds cache_time;
   const web::Request& request;

@@ -122,7 +122,7 @@ void HealthChecker::Check(synod::GroupId group) {
   const std::optional<synod::Term> term = node_.MasterTerm(group);
   if (!term) return;
   try {
-    restore_check_.Ensure(node_, group, kPause / 2);
+    restore_check_.Ensure(group, kPause / 2);
   } catch (const Refusal&) {
     return;  // The next round tries again.
   }

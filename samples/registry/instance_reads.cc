@@ -86,6 +86,22 @@ Json EventsAfter(const Shard& shard, const std::string& service, Revision revisi
   return events;
 }
 
+// Returns once the service's revision is not `known`, or at the deadline.
+void AwaitChange(const Context& context, const std::string& service, Revision known,
+                 web::Clock::time_point deadline) {
+  const synod::GroupId group = context.node.GroupOf(service);
+  const Lookout::Subscription subscription(context.lookout, service, known);
+  web::EventCount& changed = context.changes.Of(service);
+  const auto scope = [&] { return Scope{.revisions_of = {service}}; };
+  const auto unchanged = [&](const Shard& shard) { return shard.RevisionOf(service) == known; };
+  for (std::uint64_t seen = changed.count(); context.Read(group, scope, unchanged);
+       seen = changed.count()) {
+    if (web::Clock::now() >= deadline) return;
+    context.request.memory.Set(0);
+    if (!changed.WaitPast(seen, deadline)) return;
+  }
+}
+
 }  // namespace
 
 Json GetInstance(const Context& context, const Parameters& given) {
@@ -117,14 +133,8 @@ Json WatchInstances(const Context& context, const Parameters& given) {
   }
 
   const synod::GroupId group = context.node.GroupOf(key);
-  web::EventCount& changed = context.changes.Of(key);
-  const auto unchanged = [&](const Shard& shard) { return shard.RevisionOf(key) == known; };
-  for (std::uint64_t seen = changed.count(); context.Read(group, unchanged);
-       seen = changed.count()) {
-    if (web::Clock::now() >= deadline) break;
-    context.request.memory.Set(0);
-    if (!changed.WaitPast(seen, deadline)) break;
-  }
+  AwaitChange(context, key, known, deadline);
+  const auto scope = [&] { return Scope{.service = key, .events_after = known}; };
   const auto cost = [&](const Shard& shard) {
     const auto is_news = [&](const Event& event) {
       return event.revision > known && event.service == key;
@@ -132,9 +142,10 @@ Json WatchInstances(const Context& context, const Parameters& given) {
     const auto news = static_cast<std::size_t>(std::ranges::count_if(shard.events, is_news));
     return ViewBytes(shard, key) + news * kShownEventBytes;
   };
-  const auto [view, events] = context.Read(group, cost, [&](const Shard& shard) {
-    return std::pair(ViewOf(shard, key),
-                     unchanged(shard) ? Json::array() : EventsAfter(shard, key, known));
+  const auto [view, events] = context.Read(group, scope, cost, [&](const Shard& shard) {
+    return std::pair(ViewOf(shard, key), shard.RevisionOf(key) == known
+                                             ? Json::array()
+                                             : EventsAfter(shard, key, known));
   });
   Json list = ListOf(context, service, view, given);
   list["events"] = events;

@@ -143,7 +143,8 @@ Json Beat(const Context& context, const Parameters& given) {
       given.Has("beat") ? ObjectOf(web::ParseJson(given.Text("beat"), "beat"), "beat") : given;
   const std::string id = InstanceIdOf(beat);
   const synod::GroupId group = context.node.GroupOf(service.key());
-  const web::SharedJson known = context.Read(group, [&](const Shard& shard) {
+  const auto scope = [&] { return Scope{.service = service.key(), .instance = id}; };
+  const web::SharedJson known = context.Read(group, scope, [&](const Shard& shard) {
     const Row* row = shard.instances.Find(service.key(), id);
     return row != nullptr ? row->record : nullptr;
   });

@@ -34,16 +34,20 @@ class Registry final : public web::Application {
   void Start(synod::PNode& node, std::chrono::milliseconds timeout) override {
     node_ = &node;
     timeout_ = timeout;
-    health_checker_.emplace(node, restore_check_, std::chrono::milliseconds(FLAGS_grace_ms));
+    reader_.emplace(node, changes_);
+    restore_check_.emplace(node, *reader_);
+    lookout_.emplace(node, changes_);
+    health_checker_.emplace(node, *restore_check_, std::chrono::milliseconds(FLAGS_grace_ms));
   }
 
   void Stop() override {
     for (web::EventCount& events : changes_.all()) events.Close();
     health_checker_.reset();
+    lookout_->Stop();
   }
 
   web::Response Answer(const web::Request& request) override {
-    return {200, Route({*node_, changes_, restore_check_, timeout_,
+    return {200, Route({*node_, changes_, *reader_, *restore_check_, *lookout_, timeout_,
                         std::chrono::milliseconds(FLAGS_cache_ms), request})};
   }
 
@@ -55,7 +59,9 @@ class Registry final : public web::Application {
 
  private:
   ServiceChanges changes_;
-  RestoreCheck restore_check_;
+  std::optional<ShardReader> reader_;
+  std::optional<RestoreCheck> restore_check_;
+  std::optional<Lookout> lookout_;
   synod::PNode* node_ = nullptr;
   std::chrono::milliseconds timeout_{};
   std::optional<HealthChecker> health_checker_;

@@ -2,6 +2,9 @@
 
 #include <cstddef>
 #include <map>
+#include <string_view>
+
+#include "registry/excerpt.h"
 
 namespace registry {
 namespace {
@@ -39,7 +42,11 @@ void RequireRoom(const Rows& rows, const std::string& id) {
 class InstanceProcessor final : public Processor {
  public:
   explicit InstanceProcessor(std::shared_ptr<Shard> shard)
-      : Processor(std::move(shard), &Shard::instances, "instance") {}
+      : Processor(std::move(shard), &Shard::instances, kInstanceKind) {}
+
+  synod::Result<std::string> Query(std::string_view query) const override {
+    return CutExcerpt(shard(), query);
+  }
 
   void OnNote(const synod::Note& beat) override {
     const auto found = shard().sightings.find(std::string(beat.value));
@@ -81,7 +88,7 @@ class InstanceProcessor final : public Processor {
 class InstanceMetadataProcessor final : public Processor {
  public:
   explicit InstanceMetadataProcessor(std::shared_ptr<Shard> shard)
-      : Processor(std::move(shard), &Shard::instance_metadata, "instanceMetadata") {}
+      : Processor(std::move(shard), &Shard::instance_metadata, kInstanceMetadataKind) {}
 
  private:
   Json Add(const Order& order) override {
@@ -119,7 +126,7 @@ class InstanceMetadataProcessor final : public Processor {
 class ServiceMetadataProcessor final : public Processor {
  public:
   explicit ServiceMetadataProcessor(std::shared_ptr<Shard> shard)
-      : Processor(std::move(shard), &Shard::service_metadata, "serviceMetadata") {}
+      : Processor(std::move(shard), &Shard::service_metadata, kServiceMetadataKind) {}
 
  private:
   Json Add(const Order& order) override {

@@ -108,13 +108,14 @@ Json ListServices(const Context& context, const Parameters& given) {
       each(std::string_view(service->first).substr(prefix.size()));
     }
   };
+  const auto scope = [&] { return Scope{.prefix = prefix}; };
   const auto cost = [&](const Shard& shard) {
     std::size_t bytes = 0;
     visit(shard, [&](std::string_view name) { bytes += web::kCopiedEntryBytes + 4 * name.size(); });
     return bytes;
   };
   for (std::uint64_t group = 0; group < context.node.group_count(); ++group) {
-    context.Read(synod::GroupId{group}, cost, [&](const Shard& shard) {
+    context.Read(synod::GroupId{group}, scope, cost, [&](const Shard& shard) {
       visit(shard, [&](std::string_view name) { names.emplace_back(name); });
       return true;
     });

@@ -58,6 +58,11 @@ class ServiceChanges {
   std::array<web::EventCount, 1024> counts_;
 };
 
+// Event::kind
+constexpr const char* kInstanceKind = "instance";
+constexpr const char* kInstanceMetadataKind = "instanceMetadata";
+constexpr const char* kServiceMetadataKind = "serviceMetadata";
+
 struct Event {
   Revision revision = 0;
   std::string service;
@@ -101,6 +106,7 @@ struct Shard {
   std::map<std::string, Sighting> sightings{};
   synod::Term watched_term{};
   web::Clock::time_point watched_at{};
+  bool restore_checked = false;  // RestoreCheck has passed on this replica.
 };
 
 // The key of an instance's sighting, which is also the note that a heartbeat sends.

@@ -1,5 +1,5 @@
 set(programs SYNOD_PROGRAMS=$<TARGET_FILE_DIR:synod-overseer>)
-set(suites access http overseer_api registry_api registry_faults restore)
+set(suites access http overseer_api registry_api registry_faults registry_growth restore)
 if(NOT SYNOD_SANITIZE)
   list(APPEND suites overseer_faults)  # Its megabytes of JSON take minutes in such a build.
 endif()

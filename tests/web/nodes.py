@@ -42,12 +42,14 @@ class Node:
         with open(self.log, "ab") as log:
             self.process = spawn(self.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
-    def is_ready(self):
+    def listens(self):
         assert self.process.poll() is None, self.log.read_text()
         with contextlib.suppress(ConnectionError):
-            exchange(self.port, "GET", "/")
-            return exchange(self.admin, "GET", "/readyz")[0] == 200
+            return bool(exchange(self.port, "GET", "/"))
         return False
+
+    def is_ready(self):
+        return self.listens() and exchange(self.admin, "GET", "/readyz")[0] == 200
 
     def end(self, how=signal.SIGKILL):
         assert self.process.poll() is None, self.log.read_text()
@@ -84,6 +86,17 @@ class Nodes(list):
         command = [program(name), f"--members={members}", "--segment_size=4MiB",
                    "--disk_reserve=1MiB", f"--timeout_ms={PATIENCE * 1000}", *flags]
         super().__init__(Node(i + 1, command, directory) for i in range(count))
+        self._command = command
+        self._members = members
+
+    def add_joiner(self):
+        """Returns it once it listens. It is not ready until it holds a group."""
+        number = len(self) + 1
+        members = f"--members={self._members},{number}@{HOST}:{free_ports(1)[0]}"
+        self.append(Node(number, [*self._command, members, "--join"], self[0].log.parent))
+        self[-1].start()
+        eventually("the joiner to listen", self[-1].listens)
+        return self[-1]
 
     def heal(self):
         for node in self:

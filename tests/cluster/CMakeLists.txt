@@ -31,7 +31,7 @@ add_dependencies(kv_client_test host_shim synod-kv)
 synod_add_test(cluster_test
   SOURCES client.cc kv_cluster.cc
           bench_test.cc checkpoint_test.cc durability_test.cc kv_test.cc membership_test.cc
-          parsers_test.cc parts_test.cc programs_test.cc
+          parsers_test.cc parts_test.cc placement_test.cc programs_test.cc
   LIBRARIES test_process samples_kv synod::gflags PkgConfig::hiredis nlohmann_json::nlohmann_json)
 target_include_directories(cluster_test PRIVATE ${PROJECT_SOURCE_DIR}/plugins
                                                 ${PROJECT_SOURCE_DIR}/tools)

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
-# Three synod-kv processes on loopback, for the scripts that source this file. They set `groups` and
-# `patience` (in seconds) first. The nodes and their directory end with the script.
+# synod-kv processes on loopback, for the scripts that source this file. They set `groups` and
+# `patience` (in seconds) first. Nodes 1 to 3 found the cluster, and 4 to 6 may join it. The nodes
+# and their directory end with the script.
 : "${groups:?}" "${patience:?}"
 
 if [[ -z ${SYNOD_KV:-} ]]; then
@@ -54,21 +55,27 @@ await() {
 choose_ports() {
   local used port=$((2000 + RANDOM % 9000)) free=()
   used=$(cat /proc/net/tcp*)
-  while ((${#free[@]} < 6)); do
+  while ((${#free[@]} < 12)); do
     port=$((port + 1))
     [[ $used == *$(printf ':%04X ' $port)* ]] || free+=("$port")
   done
-  for node in 1 2 3; do
+  for node in {1..6}; do
     peer_ports[node]=${free[node - 1]}
-    client_ports[node]=${free[node + 2]}
+    client_ports[node]=${free[node + 5]}
   done
 }
 
+# start_node NODE [FLAG...]
 start_node() {
   local members=1@127.0.0.1:${peer_ports[1]},2@127.0.0.1:${peer_ports[2]},3@127.0.0.1:${peer_ports[3]}
+  local flags=("${@:2}")
+  if (($1 > 3)); then
+    members+=,$1@127.0.0.1:${peer_ports[$1]}
+    flags+=(--join)
+  fi
   : >"$directory/$1.log"
   "$SYNOD_KV" --id="$1" --members="$members" --data_dir="$directory/$1" --groups="$groups" \
-    --listen="127.0.0.1:${client_ports[$1]}" >>"$directory/$1.log" 2>&1 &
+    --listen="127.0.0.1:${client_ports[$1]}" "${flags[@]}" >>"$directory/$1.log" 2>&1 &
   pids[$1]=$!
   await "node $1 to start" grep -q 'serving clients' "$directory/$1.log"
 }
@@ -85,6 +92,9 @@ expect() {
 
 # column NODE FIELD: that field of INFO for each group, on one line.
 column() { ask "$1" INFO | sed -n "s/^group[0-9].*[:,]$2=\([0-9]*\).*/\1/p" | paste -s -d ' '; }
+
+# share NODE FIELD: groups_held or groups_led.
+share() { ask "$1" INFO share | sed -n "s/^$2:\([0-9]*\).*/\1/p"; }
 
 has_masters() { [[ $(column "$1" master) =~ ^[1-3](\ [1-3])*$ ]]; }
 

@@ -20,6 +20,13 @@ inline sigset_t BlockStopSignals() {
   return signals;
 }
 
+// For a sample that needs a replica on every node. `why` ends the message.
+inline synod::Status RefuseReplicas(const synod::Options& options, const std::string& why) {
+  if (options.replicas == 0) return synod::Status::Ok();
+  return {synod::StatusCode::kInvalidArgument,
+          "--replicas would leave nodes without a replica, and " + why};
+}
+
 // Parses the flags and calls StartObservability.
 inline synod::Result<synod::Options> SetUp(int argc, char** argv, const std::string& usage) {
   synod::Status status = synod::ParseCommandLine(argc, argv, usage);

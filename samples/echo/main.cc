@@ -26,6 +26,8 @@ class Echo final : public synod::StateMachine {
 int main(int argc, char** argv) {
   auto options = samples::SetUp(argc, argv, "Replicates each line of standard input.");
   if (!options.ok()) return samples::Fail(options.status());
+  const auto usable = samples::RefuseReplicas(options.value(), "those would print nothing");
+  if (!usable.ok()) return samples::Fail(usable);
   options.value().RegisterStateMachine(kEcho,
                                        [](synod::GroupId) { return std::make_unique<Echo>(); });
 

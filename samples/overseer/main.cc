@@ -7,6 +7,7 @@
 
 #include "overseer/api.h"
 #include "overseer/worker.h"
+#include "setup.h"
 #include "web/program.h"
 
 DEFINE_uint32(batch_size, 1000, "The most messages that one commit takes, from 1 to 1000.");
@@ -29,7 +30,7 @@ class Overseer final : public web::Application {
     options.RegisterStateMachine(kSmid, [this](synod::GroupId group) {
       return group == kGroup ? std::make_unique<Machine>(arrivals_, outcomes_) : nullptr;
     });
-    return synod::Status::Ok();
+    return samples::RefuseReplicas(options, "the overseer serves only from its node's own");
   }
 
   void Start(synod::PNode& node, std::chrono::milliseconds timeout) override {

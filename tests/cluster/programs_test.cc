@@ -107,6 +107,19 @@ TEST(SamplesTest, EchoPrintsALineOnEveryNode) {
   }
 }
 
+TEST(SamplesTest, ThoseThatNeedAReplicaOnEveryNodeRefusePlacement) {
+  const TemporaryDirectory directory;
+  const Arguments flags{"--id=1", MembersFlag(FreePorts(1)),
+                        "--data_dir=" + (directory.path() / "1").string()};
+  for (Arguments arguments :
+       {Arguments{Program("synod-echo")},
+        {Program("synod-overseer"), "--listen=127.0.0.1:" + std::to_string(FreePorts(1)[0])}}) {
+    arguments.insert(arguments.end(), flags.begin(), flags.end());
+    ExpectRefusal(arguments, "--replicas=3", "--replicas would leave nodes without a replica");
+  }
+  EXPECT_TRUE(std::filesystem::is_empty(directory.path()));
+}
+
 TEST(SamplesTest, ElectionFindsAnotherMaster) {
   const TemporaryDirectory directory;
   std::list<Process> nodes = StartThree("synod-election", directory);
@@ -131,6 +144,7 @@ TEST(DemoTest, HoldsAndCleansUp) {
   Process demo({"env", "TMPDIR=" + directory.path().string(), "SYNOD_KV=" + Program("synod-kv"),
                 SYNOD_DEMO});
   EXPECT_EQ(demo.Wait(), 0) << demo.output() << demo.errors();
+  EXPECT_THAT(demo.output(), HasSubstr("node 6 holds 4 groups"));
   EXPECT_THAT(demo.output(), HasSubstr("Everything held."));
   EXPECT_TRUE(std::filesystem::is_empty(directory.path()));
 }

@@ -96,6 +96,28 @@ TEST(ScenarioTest, ForwardedIsJudgedByItsRatio) {
   EXPECT_EQ(forwarded.at("ratio_met"), forwarded.at("ratio") >= 0.8);
 }
 
+TEST(ScenarioTest, RoutedCallsAreJudgedBesideAFollowers) {
+  const json routed = RunBriefly("routed");
+  for (const json& shape : {routed.at("threads"), routed.at("sharded")}) {
+    for (const json& calls : {shape.at("proposals"), shape.at("reads")}) {
+      EXPECT_GT(calls.at("follower_per_second"), 0);
+      EXPECT_GT(calls.at("outsider_per_second"), 0);
+      EXPECT_EQ(calls.at("ratio_met"), calls.at("ratio") >= 0.7);
+    }
+  }
+}
+
+TEST(ScenarioTest, GrowthWeighsANodeBeforeAndAfter) {
+  const json growth = RunBriefly("growth", {"--growth_state=500kB"});
+  for (const std::string part : {"disk", "memory"}) {
+    const double before = growth.at("before").at(part + "_megabytes");
+    const double after = growth.at("after").at(part + "_megabytes");
+    EXPECT_GT(after, 0);
+    EXPECT_NEAR(growth.at(part + "_ratio"), after / before, 1e-6);
+    EXPECT_EQ(growth.at(part + "_ratio_met"), growth.at(part + "_ratio") <= 0.6);
+  }
+}
+
 TEST(ScenarioTest, EnduranceSamplesMemoryInEachFifth) {
   const json endurance = RunBriefly("endurance", {"--endurance_seconds=0.2"});
   EXPECT_GT(endurance.at("fifth_1").at("peak_megabytes"), 0);

@@ -19,12 +19,12 @@ using nlohmann::json;
 constexpr std::chrono::seconds kPatience{90};
 constexpr std::chrono::milliseconds kSettle{250};
 
-// Takes a replica's word for the groups in which it executed some of the values in doubt.
-void SettleDoubts(const Doubts& doubts, const Ledgers& executed, Ledgers& acknowledged) {
-  for (const auto& [group, doubted] : doubts) {
-    const Ledger& found = executed.at(group);
-    Ledger& expected = acknowledged[group];
-    if (found.count > expected.count && found.count <= expected.count + doubted) expected = found;
+// Takes a replica's word if it has executed some of the group's values in doubt.
+void SettleDoubt(const Doubts& doubts, std::uint64_t group, const Ledger& found, Ledger& expected) {
+  const auto doubted = doubts.find(group);
+  if (doubted == doubts.end()) return;
+  if (found.count > expected.count && found.count <= expected.count + doubted->second) {
+    expected = found;
   }
 }
 
@@ -34,14 +34,16 @@ Cluster::Cluster(const std::filesystem::path& parent, std::uint64_t groups, Mach
                  synod::Options options, Topology topology)
     : machine_(machine),
       count_costs_(topology.count_costs),
+      founders_(topology.nodes),
       options_(std::move(options)),
       directory_(parent),
-      ports_(topology.nodes),
+      ports_(topology.nodes + topology.joiners),
       relay_ports_(topology.round_trip.count() > 0 ? topology.nodes : 0),
       nodes_(topology.nodes) {
   options_.group_count = groups;
-  for (const Port& port : relay_ports_.empty() ? ports_ : relay_ports_) {
-    options_.members.push_back({synod::NodeId{options_.members.size() + 1}, port.address()});
+  for (std::size_t node = 0; node < founders_; ++node) {
+    const Port& port = (relay_ports_.empty() ? ports_ : relay_ports_)[node];
+    options_.members.push_back({synod::NodeId{node + 1}, port.address()});
   }
   for (std::size_t node = 0; node < relay_ports_.size(); ++node) {
     relays_.push_back(std::make_unique<Child>(
@@ -52,11 +54,20 @@ Cluster::Cluster(const std::filesystem::path& parent, std::uint64_t groups, Mach
 
 void Cluster::Start(std::size_t node) {
   const std::string id = std::to_string(node + 1);
-  options_.node_id = synod::NodeId{node + 1};
-  options_.listen_address = ports_.at(node).address();
-  options_.data_dir = directory_.path() / id;
+  synod::Options options = options_;
+  options.node_id = synod::NodeId{node + 1};
+  options.listen_address = ports_.at(node).address();
+  options.data_dir = directory_.path() / id;
+  options.join = node >= founders_;
+  if (options.join) options.members.push_back({options.node_id, options.listen_address});
   nodes_.at(node) =
-      std::make_unique<Child>("node " + id, [&] { RunReplica(options_, machine_, count_costs_); });
+      std::make_unique<Child>("node " + id, [&] { RunReplica(options, machine_, count_costs_); });
+}
+
+std::size_t Cluster::Join() {
+  nodes_.emplace_back();
+  Start(nodes_.size() - 1);
+  return nodes_.size() - 1;
 }
 
 json Cluster::Ask(std::size_t node, const std::string& verb) { return Ask(node, verb, json()); }
@@ -73,7 +84,7 @@ Cluster::Masters Cluster::AwaitMasters() {
     Masters now;
     std::set<std::uint64_t> led;
     std::size_t claims = 0;
-    for (std::size_t node = 0; node < nodes_.size(); ++node) {
+    for (std::size_t node = 0; node < founders_; ++node) {
       now.push_back(Ask(node, "list_led").get<std::vector<std::uint64_t>>());
       led.insert(now.back().begin(), now.back().end());
       claims += now.back().size();
@@ -88,11 +99,11 @@ Cluster::Masters Cluster::AwaitMasters() {
 }
 
 Tally Cluster::Run(const std::vector<Load>& loads) {
-  for (std::size_t i = 0; i < nodes_.size(); ++i) {
+  for (std::size_t i = 0; i < loads.size(); ++i) {
     if (loads[i].callers > 0) nodes_[i]->Send(json{{"do", "load"}, {"load", loads[i]}}.dump());
   }
   Tally total;
-  for (std::size_t i = 0; i < nodes_.size(); ++i) {
+  for (std::size_t i = 0; i < loads.size(); ++i) {
     if (loads[i].callers == 0) continue;
     const auto timeout =
         kPatience + std::chrono::ceil<std::chrono::seconds>(Seconds(loads[i].seconds));
@@ -126,19 +137,29 @@ std::vector<Costs> Cluster::ReadCosts() {
 }
 
 std::vector<std::vector<Audit>> Cluster::Verify(Ledgers acknowledged, const Doubts& doubts) {
-  std::vector<std::vector<Audit>> audits;
-  for (std::size_t node = 0; node < nodes_.size(); ++node) {
-    audits.push_back(Ask(node, "audit").get<std::vector<Audit>>());
-    Ledgers executed;
-    for (const Audit& audit : audits.back()) executed.emplace(executed.size(), audit.ledger);
-    if (node == 0) SettleDoubts(doubts, executed, acknowledged);
-    std::string difference = Compare(acknowledged, executed);
-    if (difference.empty() && !std::ranges::equal(audits.front(), audits.back(), {},
-                                                  &Audit::state_hash, &Audit::state_hash)) {
-      difference = "its files are not those of node 1";
+  std::vector<std::vector<Audit>> audits(nodes_.size());
+  for (std::size_t node = 0; node < nodes_.size(); ++node) Ask(node, "audit").get_to(audits[node]);
+  for (std::uint64_t group = 0; group < options_.group_count; ++group) {
+    const Audit* first = nullptr;
+    std::size_t replicas = 0;
+    for (std::size_t node = 0; node < nodes_.size(); ++node) {
+      const Audit& audit = audits[node].at(group);
+      if (!audit.held) continue;
+      if (replicas++ == 0) {
+        first = &audit;
+        SettleDoubt(doubts, group, audit.ledger, acknowledged[group]);
+      }
+      std::string difference = Compare({{group, acknowledged[group]}}, {{group, audit.ledger}});
+      if (difference.empty() && audit.state_hash != first->state_hash) {
+        difference = "its values are not those of the first member";
+      }
+      if (!difference.empty()) {
+        throw std::runtime_error(nodes_[node]->name() + " differs: " + difference);
+      }
     }
-    if (!difference.empty()) {
-      throw std::runtime_error(nodes_[node]->name() + " differs: " + difference);
+    if (replicas != founders_) {
+      throw std::runtime_error("group " + std::to_string(group) + " has " +
+                               std::to_string(replicas) + " replicas");
     }
   }
   return audits;

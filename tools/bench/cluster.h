@@ -23,6 +23,7 @@ struct Topology {
   std::size_t nodes = 3;
   std::chrono::nanoseconds round_trip{};  // If not zero, each node is reached through a relay.
   bool count_costs = false;
+  std::size_t joiners = 0;  // Further nodes, which Join starts. They need no relays.
 };
 
 class Cluster {
@@ -32,7 +33,7 @@ class Cluster {
   // For each node, the groups that it leads.
   using Masters = std::vector<std::vector<std::uint64_t>>;
 
-  // Starts all nodes. It fills in the ids, addresses and directories of `options`.
+  // Starts the founders. It fills in the ids, addresses and directories of `options`.
   Cluster(const std::filesystem::path& parent, std::uint64_t groups,
           MachineKind machine = MachineKind::kInMemory, synod::Options options = {},
           Topology topology = {});
@@ -43,14 +44,20 @@ class Cluster {
   void Kill(std::size_t node) { nodes_.at(node).reset(); }
   void Start(std::size_t node);
 
+  // Starts the next joiner, and returns its number.
+  std::size_t Join();
+
+  std::size_t size() const { return nodes_.size(); }
+
   // Makes one of the requests that replica.h lists.
   nlohmann::json Ask(std::size_t node, const std::string& verb);
   nlohmann::json Ask(std::size_t node, const std::string& verb, nlohmann::json arguments);
 
-  // Waits until every group has a master, they are spread evenly, and none has moved for a moment.
+  // Waits until every group has a master, they are spread evenly over the founders, and none has
+  // moved for a moment.
   Masters AwaitMasters();
 
-  // Runs one load on each node, all at once.
+  // Runs one load on each of the first nodes, all at once.
   Tally Run(const std::vector<Load>& loads);
   Tally Run(std::size_t node, const Load& load);
 
@@ -61,7 +68,8 @@ class Cluster {
   std::vector<Vitals> TakeVitals();
   std::vector<Costs> ReadCosts();  // Needs Topology::count_costs.
 
-  // Throws unless every node has executed these values, in their positions, and no others.
+  // Throws unless each group has as many replicas as there are founders, and every replica has
+  // executed these values, in their positions, and no others.
   // A group in doubt may hold that many more, and its replicas are compared with each other.
   // Returns the audits by node and group.
   std::vector<std::vector<Audit>> Verify(Ledgers acknowledged, const Doubts& doubts = {});
@@ -69,6 +77,7 @@ class Cluster {
  private:
   MachineKind machine_;
   bool count_costs_;
+  std::size_t founders_;
   synod::Options options_;
   ScratchDirectory directory_;
   std::vector<Port> ports_;

@@ -174,13 +174,13 @@ class StreamLoad {
       const std::uint64_t due = Due(Clock::now() - start);
       if (sent >= due) std::this_thread::sleep_for(kTick);
       for (; sent < due; ++sent) {
-        node_.ProposeAsync(synod::GroupId{0}, kLedgerSmid, proposed_.Next(),
+        node_.ProposeAsync(synod::GroupId{stream_.group}, kLedgerSmid, proposed_.Next(),
                            [this](const auto& receipt) { Complete(receipt); });
       }
     }
     while (ended_ < sent) std::this_thread::sleep_for(kTick);
     Tally tally;
-    tally.acknowledged[0] = acknowledged_;
+    tally.acknowledged[stream_.group] = acknowledged_;
     tally.failure = failure_;
     return tally;
   }

@@ -44,11 +44,12 @@ inline Load LoadOf(const Workload& workload, std::vector<std::uint64_t> groups, 
 // By group, the failed proposals that may have been executed.
 using Doubts = std::map<std::uint64_t, std::uint64_t>;
 
-// Values for group 0, from one caller that does not wait for each.
+// Values for one group, from one caller that does not wait for each.
 struct Stream {
   std::size_t value_bytes = 0;
   std::uint64_t count = 0;  // Zero for no end.
   double per_second = 0;    // Zero for as many as it takes.
+  std::uint64_t group = 0;
 };
 
 struct Tally {

@@ -26,8 +26,9 @@ DEFINE_string(workloads, "single,threads,async,sharded,pipelined,large,many,swar
               "Which workloads to run.");
 DEFINE_string(
     scenarios, "",
-    "Which of restart, transfer, catchup, failover, idle, forwarded, endurance, reads, "
-    "distant, overload, fairness, scale and costs to run. Workloads then run only if named.");
+    "Which of restart, transfer, catchup, failover, idle, forwarded, routed, endurance, reads, "
+    "distant, overload, fairness, scale, costs and growth to run. Workloads then run only if "
+    "named.");
 DEFINE_string(against, "", "The synod-bench of another build, to run in turn with this one.");
 DEFINE_bool(alone, false,
             "Runs the workloads on Synod only, and prints a line of JSON for each run.");
@@ -36,6 +37,7 @@ DEFINE_string(cost_workloads, "single,threads,async,sharded,pipelined,large,many
 DEFINE_string(peers, "", "Which of libraft and libraft-tuned also run the workloads of one group.");
 DEFINE_string(restart_log, "256MB", "The usual amount of values written before a restart.");
 DEFINE_string(transfer_state, "2GB", "The size of the state to transfer.");
+DEFINE_string(growth_state, "256MB", "The state of all groups together, in a cluster that grows.");
 DEFINE_int32(down_seconds, 30, "How long a node is down before it catches up.");
 DEFINE_uint64(idle_groups, 10000, "How many groups lie idle.");
 DEFINE_double(endurance_seconds, 300, "The length of the endurance run.");
@@ -116,7 +118,8 @@ ScenarioSettings ReadScenarioFlags() {
           FLAGS_idle_groups,
           Length("--endurance_seconds", FLAGS_endurance_seconds),
           Counts("--scale_groups", FLAGS_scale_groups),
-          Choose("cost_workload", FLAGS_cost_workloads, kWorkloads)};
+          Choose("cost_workload", FLAGS_cost_workloads, kWorkloads),
+          Size("--growth_state", FLAGS_growth_state)};
 }
 
 std::vector<Peer> ChoosePeers(const std::vector<Workload>& workloads) {

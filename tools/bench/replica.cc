@@ -1,5 +1,8 @@
 #include "bench/replica.h"
 
+#include <malloc.h>
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <ctime>
 #include <filesystem>
@@ -46,6 +49,35 @@ json Usage() {
           {"open_files", count("/proc/self/fd")}};
 }
 
+// A file may vanish meanwhile.
+Footprint TakeFootprint(const std::string& directory) {
+  constexpr std::uint64_t kBlockBytes = 512;
+  Footprint footprint;
+  std::error_code error;
+  for (std::filesystem::recursive_directory_iterator file(directory, error), end; file != end;
+       file.increment(error)) {
+    struct stat facts{};
+    if (stat(file->path().c_str(), &facts) == 0)
+      footprint.disk_bytes += facts.st_blocks * kBlockBytes;
+  }
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+  footprint.resident_bytes = ReadField("/proc/self/status", "VmRSS") << 10;
+  return footprint;
+}
+
+// Zero while a replica is yet to move or to be dropped.
+std::size_t CountPlaced(const synod::ClusterStatus& cluster) {
+  const auto [least, most] = std::ranges::minmax(cluster.nodes, {}, &synod::ClusterNode::groups);
+  const auto is_done = [](const synod::ClusterNode& node) {
+    return node.answered && node.left_groups == 0;
+  };
+  const bool placed = most.groups <= least.groups + 1 && cluster.placement.moves_left == 0 &&
+                      std::ranges::all_of(cluster.nodes, is_done);
+  return placed ? cluster.nodes.size() : 0;
+}
+
 void ResetPeak() {
   Require(static_cast<bool>(std::ofstream("/proc/self/clear_refs") << '5' << std::flush),
           "cannot reset the peak memory");
@@ -56,6 +88,7 @@ class Replica {
   // `costs` may be null.
   Replica(synod::Options options, const CostMeter* costs)
       : costs_(costs),
+        directory_(options.data_dir),
         node_(ValueOrThrow(synod::PNode::Start(std::move(options)))),
         start_seconds_(SecondsSince(began_)) {}
 
@@ -68,6 +101,8 @@ class Replica {
     if (verb == "vitals") return TakeVitals();
     if (verb == "audit") return AuditGroups();
     if (verb == "peak_bytes") return PeakBytes();
+    if (verb == "footprint") return TakeFootprint(directory_);
+    if (verb == "count_placed") return CountPlaced(ValueOrThrow(node_->GetClusterStatus()));
     if (verb == "usage") return Usage();
     if (verb == "costs") return ReadCosts();
     if (verb == "stop") return node_->Stop().ToString();
@@ -82,6 +117,8 @@ class Replica {
           std::async(std::launch::async, RunLoad, std::ref(*node_), request.at("load").get<Load>());
     } else if (verb == "start_stream") {
       StartStream(request.at("stream").get<Stream>());
+    } else if (verb == "checkpoint_all") {
+      CheckpointAll();
     } else if (verb == "trim_past") {
       TrimPast(request.at("instance"));
     } else {
@@ -120,12 +157,19 @@ class Replica {
     std::vector<Audit> audits;
     audits.reserve(node_->group_count());
     for (std::uint64_t group = 0; group < node_->group_count(); ++group) {
-      audits.push_back(ValueOrThrow(
-          node_->ReadWith<Auditable>(synod::GroupId{group}, kLedgerSmid,
-                                     [](const Auditable& machine) { return machine.TakeAudit(); },
-                                     {.timeout = kLongestWait})));
+      const synod::Result<Audit> audit = node_->ReadWith<Auditable>(
+          synod::GroupId{group}, kLedgerSmid,
+          [](const Auditable& machine) { return machine.TakeAudit(); }, {.timeout = kLongestWait});
+      const bool held = audit.status().code() != synod::StatusCode::kNotMember;
+      audits.push_back(held ? ValueOrThrow(audit) : Audit{.ledger = {}, .held = false});
     }
     return audits;
+  }
+
+  void CheckpointAll() {
+    for (const synod::GroupId group : node_->ListGroups()) {
+      ValueOrThrow(node_->Checkpoint(group, {.timeout = kLongestWait}));
+    }
   }
 
   void StartStream(const Stream& stream) {
@@ -170,6 +214,7 @@ class Replica {
   }
 
   const CostMeter* const costs_;
+  const std::string directory_;
   const Clock::time_point began_ = Clock::now();
   const std::unique_ptr<synod::PNode> node_;
   const double start_seconds_;
@@ -184,12 +229,14 @@ class Replica {
 void RunReplica(synod::Options options, MachineKind machine, bool count_costs) {
   const auto costs = count_costs ? std::make_shared<CostMeter>() : nullptr;
   options.metrics = costs;
+  const std::size_t kept =
+      machine == MachineKind::kWithRecentValues ? options.checkpoints.retain_bytes : 0;
   options.RegisterStateMachine(
-      kLedgerSmid, [machine, directory = options.data_dir](synod::GroupId group) {
+      kLedgerSmid, [machine, kept, directory = options.data_dir](synod::GroupId group) {
         if (machine == MachineKind::kOnDisk) {
           return NewFileMachine(directory + "/state" + std::to_string(group.value()));
         }
-        return NewLedgerMachine(/*snapshots=*/machine == MachineKind::kInMemory);
+        return NewLedgerMachine(/*snapshots=*/machine != MachineKind::kWithoutSnapshots, kept);
       });
   Replica replica(std::move(options), costs.get());
   for (std::string line; std::getline(std::cin, line);) {

@@ -9,7 +9,7 @@
 namespace bench {
 
 // Runs a node, and answers each request on standard input with a line on standard output. "do"
-// names the request. Those from "start_stream" on are about group 0.
+// names the request. Those from "executed" on are about group 0.
 //   list_led                   the groups that it leads
 //   count_led                  their number
 //   load, with "load"          the Tally
@@ -17,6 +17,9 @@ namespace bench {
 //   end_load                   its Tally
 //   vitals                     the Vitals
 //   audit                      each group's Audit, once it has caught up
+//   footprint                  its Footprint
+//   checkpoint_all             takes a checkpoint of each group that it holds
+//   count_placed               the nodes among which the groups are spread evenly, or 0 meanwhile
 //   peak_bytes                 its peak resident memory
 //   usage                      its CPU seconds so far, threads and open files
 //   costs                      its Costs so far, if it counts them
@@ -44,6 +47,11 @@ struct Vitals {
   std::uint64_t term = 0;
   std::uint64_t checkpoint = 0;
   std::uint64_t trimmed = 0;
+};
+
+struct Footprint {
+  std::uint64_t disk_bytes = 0;      // The blocks of all files in its data directory.
+  std::uint64_t resident_bytes = 0;  // Once the allocator has given back what is free.
 };
 
 struct Startup {

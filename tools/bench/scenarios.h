@@ -25,6 +25,7 @@ struct ScenarioSettings {
   double endurance_seconds = 0;
   std::vector<std::uint64_t> scale_groups;
   std::vector<Workload> cost_workloads;
+  std::uint64_t growth_state_bytes = 0;
 };
 
 // Each fills in `figures` and returns them as a table.
@@ -34,6 +35,7 @@ std::string MeasureCatchUp(const ScenarioSettings& settings, nlohmann::json& fig
 std::string MeasureFailover(const ScenarioSettings& settings, nlohmann::json& figures);
 std::string MeasureIdle(const ScenarioSettings& settings, nlohmann::json& figures);
 std::string MeasureForwarded(const ScenarioSettings& settings, nlohmann::json& figures);
+std::string MeasureRouted(const ScenarioSettings& settings, nlohmann::json& figures);
 std::string MeasureEndurance(const ScenarioSettings& settings, nlohmann::json& figures);
 std::string MeasureReads(const ScenarioSettings& settings, nlohmann::json& figures);
 std::string MeasureDistant(const ScenarioSettings& settings, nlohmann::json& figures);
@@ -41,6 +43,7 @@ std::string MeasureOverload(const ScenarioSettings& settings, nlohmann::json& fi
 std::string MeasureFairness(const ScenarioSettings& settings, nlohmann::json& figures);
 std::string MeasureScale(const ScenarioSettings& settings, nlohmann::json& figures);
 std::string MeasureCosts(const ScenarioSettings& settings, nlohmann::json& figures);
+std::string MeasureGrowth(const ScenarioSettings& settings, nlohmann::json& figures);
 
 struct Scenario {
   std::string_view name;
@@ -54,6 +57,7 @@ inline constexpr auto kScenarios = std::to_array<Scenario>({
     {"failover", MeasureFailover},
     {"idle", MeasureIdle},
     {"forwarded", MeasureForwarded},
+    {"routed", MeasureRouted},
     {"endurance", MeasureEndurance},
     {"reads", MeasureReads},
     {"distant", MeasureDistant},
@@ -61,6 +65,7 @@ inline constexpr auto kScenarios = std::to_array<Scenario>({
     {"fairness", MeasureFairness},
     {"scale", MeasureScale},
     {"costs", MeasureCosts},
+    {"growth", MeasureGrowth},
 });
 
 }  // namespace bench

@@ -1,4 +1,4 @@
-// What forwarded proposals and reads cost, beside proposals on the master.
+// What forwarded and routed calls and reads cost, beside proposals on the master.
 #include <iostream>
 #include <numeric>
 
@@ -81,7 +81,61 @@ void CompareReads(const std::string& shape, const ScenarioSettings& settings, Sh
       0, {shape + "/disk_bytes_by_reads", "  to disk, during the reads", bytes_by_reads, 0, "B"});
 }
 
+// The same calls through a follower and through a node that is no member.
+struct Routes {
+  std::vector<Figures> follower;
+  std::vector<Figures> outsider;
+
+  void Report(const std::string& key, const std::string& label, Sheet& sheet) const {
+    const double base = Medians(follower).per_second;
+    const double rate = Medians(outsider).per_second;
+    sheet.Add({key + "/follower_per_second", label + " through a follower", base, 0, "a second"});
+    sheet.Add({key + "/outsider_per_second", "  through a non-member", rate, 0, "a second"});
+    sheet.AddAtLeast(0.7, {key + "/ratio", "  ratio", rate / base, 2});
+  }
+};
+
+// All callers are on one node, and call the groups that the follower does not lead.
+void CompareRoutes(const std::string& shape, const ScenarioSettings& settings, Sheet& sheet) {
+  const Workload& workload = WorkloadNamed(shape);
+  Cluster cluster(settings.directory, workload.groups, Topology{.joiners = 1});
+  const std::size_t outsider = cluster.Join();
+  const Cluster::Masters masters = cluster.AwaitMasters();
+  const std::size_t follower = (MasterOf(0, masters) + 1) % masters.size();
+  Load load = LoadOf(workload, {}, settings.seconds);
+  for (std::uint64_t group = 0; group < workload.groups; ++group) {
+    if (MasterOf(group, masters) != follower) load.groups.push_back(group);
+  }
+  Tally written;
+  const auto measure = [&](std::size_t node, bool reading) {
+    load.reading = reading;
+    load.expected = written.acknowledged;
+    const Tally tally = RequireSuccess(cluster.Run(node, load));
+    written.Merge(tally);
+    return FiguresOf(tally);
+  };
+  Routes proposals;
+  Routes reads;
+  for (int run = 1; run <= settings.runs; ++run) {
+    std::cerr << "routed: " << shape << ' ' << run << '/' << settings.runs << '\n';
+    for (Routes* routes : {&proposals, &reads}) {
+      routes->follower.push_back(measure(follower, routes == &reads));
+      routes->outsider.push_back(measure(outsider, routes == &reads));
+    }
+  }
+  cluster.Verify(written.acknowledged);
+  proposals.Report(shape + "/proposals", shape + ": proposals", sheet);
+  reads.Report(shape + "/reads", shape + ": reads", sheet);
+}
+
 }  // namespace
+
+std::string MeasureRouted(const ScenarioSettings& settings, nlohmann::json& figures) {
+  Sheet sheet("routed: calls through a node that is no member", figures);
+  CompareRoutes("threads", settings, sheet);
+  CompareRoutes("sharded", settings, sheet);
+  return sheet.text();
+}
 
 std::string MeasureForwarded(const ScenarioSettings& settings, nlohmann::json& figures) {
   std::vector<Figures> plain;

@@ -1,4 +1,5 @@
-// How groups share a node: quiet ones beside a greedy one, and many that are all busy.
+// How groups share nodes: quiet ones beside a greedy one, many that are all busy, and the same ones
+// on twice the nodes.
 #include <algorithm>
 #include <iostream>
 #include <optional>
@@ -6,6 +7,7 @@
 #include "bench/clock.h"
 #include "bench/cluster.h"
 #include "bench/figures.h"
+#include "bench/messages.h"
 #include "bench/scenarios.h"
 #include "bench/sheet.h"
 
@@ -15,6 +17,10 @@ namespace {
 constexpr std::uint64_t kQuietGroups = 99;
 constexpr double kQuietCallsPerSecond = 10;  // Of each caller, and there is one per group.
 constexpr std::size_t kScaleInFlight = 10'000;
+
+constexpr std::uint64_t kGrowthGroups = 48;
+constexpr std::size_t kGrowthValueBytes = 10'000;
+constexpr std::chrono::milliseconds kGrowthPoll{250};
 
 std::vector<Load> QuietLoads(Cluster::Masters masters, double seconds) {
   Workload quiet = WorkloadNamed("sharded");
@@ -70,7 +76,86 @@ Figures RunBusyGroups(std::size_t nodes, std::uint64_t groups, const ScenarioSet
   return Medians(runs);
 }
 
+// Overwrites each group's state twice. The groups take turns, so that they share the log's files.
+void Overwrite(Cluster& cluster, std::uint64_t values_in_state, Tally& written) {
+  const std::uint64_t turn = (values_in_state + 7) / 8;
+  for (std::uint64_t done = 0; done < 2 * values_in_state; done += turn) {
+    for (std::uint64_t group = 0; group < kGrowthGroups; ++group) {
+      const Stream stream{.value_bytes = kGrowthValueBytes, .count = turn, .group = group};
+      cluster.Ask(0, "start_stream", {{"stream", stream}});
+      written.Merge(RequireSuccess(cluster.Ask(0, "end_stream").get<Tally>()));
+    }
+  }
+  cluster.Verify(written.acknowledged);
+  for (std::size_t node = 0; node < cluster.size(); ++node) cluster.Ask(node, "checkpoint_all");
+}
+
+void AwaitPlacement(Cluster& cluster) {
+  const Clock::time_point deadline = Clock::now() + kLongestWait;
+  while (cluster.Ask(0, "count_placed") != cluster.size()) {
+    if (Clock::now() > deadline) throw std::runtime_error("the groups were not spread evenly");
+    Pause(kGrowthPoll);
+  }
+}
+
+// The most of any node, once that has not fallen on disk for `quiet_seconds`.
+Footprint LargestFootprint(Cluster& cluster, double quiet_seconds) {
+  for (std::uint64_t before = UINT64_MAX;; Pause(Seconds(quiet_seconds))) {
+    Footprint most;
+    for (std::size_t node = 0; node < cluster.size(); ++node) {
+      const auto own = cluster.Ask(node, "footprint").get<Footprint>();
+      most.disk_bytes = std::max(most.disk_bytes, own.disk_bytes);
+      most.resident_bytes = std::max(most.resident_bytes, own.resident_bytes);
+    }
+    if (most.disk_bytes >= before) return most;
+    before = most.disk_bytes;
+  }
+}
+
+std::vector<Cell> FootprintCells(const Footprint& footprint) {
+  return {
+      {"disk_megabytes", "disk MB", static_cast<double>(footprint.disk_bytes) / 1e6, 1},
+      {"memory_megabytes", "memory MB", static_cast<double>(footprint.resident_bytes) / 1e6, 1}};
+}
+
 }  // namespace
+
+std::string MeasureGrowth(const ScenarioSettings& settings, nlohmann::json& figures) {
+  const std::uint64_t values =
+      std::max<std::uint64_t>(1, settings.growth_state_bytes / kGrowthGroups / kGrowthValueBytes);
+  synod::Options options;
+  options.replicas = Cluster::kNodes;
+  options.checkpoints.retain_bytes = values * kGrowthValueBytes;
+  options.segment_bytes = options.disk_reserve_bytes = std::size_t{4} << 20;
+  Cluster cluster(settings.directory, kGrowthGroups, MachineKind::kWithRecentValues, options,
+                  {.joiners = Cluster::kNodes});
+  cluster.AwaitMasters();
+  Tally written;
+  std::cerr << "growth: 3 nodes\n";
+  Overwrite(cluster, values, written);
+  const Footprint before = LargestFootprint(cluster, settings.seconds);
+
+  std::cerr << "growth: 6 nodes\n";
+  const Clock::time_point joined = Clock::now();
+  while (cluster.size() < 2 * Cluster::kNodes) cluster.Join();
+  AwaitPlacement(cluster);
+  const double seconds = SecondsSince(joined);
+  const Footprint moved = LargestFootprint(cluster, settings.seconds);
+  Overwrite(cluster, values, written);
+  const Footprint after = LargestFootprint(cluster, settings.seconds);
+
+  Sheet sheet("growth: the largest node, with 3 replicas of 48 groups", figures);
+  sheet.AddRow("before", "3 nodes", FootprintCells(before));
+  sheet.AddRow("moved", "6 nodes, after the moves", FootprintCells(moved));
+  sheet.AddRow("after", "6 nodes, after the same writes", FootprintCells(after));
+  sheet.Add({"move_seconds", "the moves took", seconds, 1, "s"});
+  const auto ratio = [&](std::uint64_t Footprint::* part) {
+    return static_cast<double>(after.*part) / static_cast<double>(before.*part);
+  };
+  sheet.AddAtMost(0.6, {"disk_ratio", "disk, ratio", ratio(&Footprint::disk_bytes), 2});
+  sheet.AddAtMost(0.6, {"memory_ratio", "memory, ratio", ratio(&Footprint::resident_bytes), 2});
+  return sheet.text();
+}
 
 std::string MeasureFairness(const ScenarioSettings& settings, nlohmann::json& figures) {
   Sheet sheet("fairness: the calls to 99 quiet groups", figures);

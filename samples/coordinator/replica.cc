@@ -100,9 +100,13 @@ void Replica::Tick() {
   if (node_->IsMaster(kGroup)) AdmitObserver(status.value().members);
 }
 
+// Replies come from this server's own Execute. With a context, a server that is no member has its
+// proposals refused, and not executed elsewhere: they would keep sessions alive on a stale tree.
 void Replica::Propose(std::string_view value, synod::ProposeCallback done,
                       const synod::ProposeOptions& options) {
-  node_->ProposeAsync(kGroup, kTreeSmid, value, std::move(done), options);
+  synod::ProposeOptions here = options;
+  here.context = this;
+  node_->ProposeAsync(kGroup, kTreeSmid, value, std::move(done), here);
 }
 
 void Replica::CatchUp(synod::Function<void()> done) {

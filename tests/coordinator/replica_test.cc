@@ -87,5 +87,26 @@ TEST_F(ReplicaTest, OneThatHasDivergedHangsUpAndServesAgainOnceRebuilt) {
   EXPECT_EQ(compare().matching.size(), 3);
 }
 
+TEST_F(ReplicaTest, OneThatWasRemovedWritesNothingAndServesAgainOnceItIsBack) {
+  Replica& leaver = replicas_[2];
+  synod::PNode& stayer = replicas_[0].node();
+  const synod::NodeId id = leaver.node().id();
+  const ClientId client = Connect(leaver);
+  EXPECT_THAT(Converse(leaver, client, Framed(Unframed(1, Create("/x", "kept")))).output,
+              HasSubstr("/x"));
+
+  ASSERT_TRUE(stayer.ChangeMembers(kGroup, synod::MemberChange::Remove(id)).ok());
+  ASSERT_TRUE(stayer.DropLeftGroups(id).ok());
+  const Turn refusal = Converse(leaver, client, Framed(Unframed(2, Create("/y", "refused"))));
+  EXPECT_TRUE(refusal.ended && refusal.output.empty());
+
+  ASSERT_TRUE(stayer.ChangeMembers(kGroup, synod::MemberChange::AddVoter(id)).ok());
+  const ClientId later = Connect(leaver);
+  EXPECT_THAT(Converse(leaver, later, Framed(Unframed(1, GetData("/x")))).output,
+              HasSubstr("kept"));
+  EXPECT_THAT(Converse(leaver, later, Framed(Unframed(2, GetData("/y")))).output,
+              testing::AllOf(testing::Not(IsEmpty()), testing::Not(HasSubstr("refused"))));
+}
+
 }  // namespace
 }  // namespace coordinator::test

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <fstream>
+#include <future>
 #include <map>
+#include <numeric>
 #include <ranges>
 #include <set>
 #include <sstream>
@@ -64,17 +66,13 @@ class KvPlacementTest : public testing::Test {
 
   void Serve(int id) {
     running_.insert(id);
-    for (int i = 0; i < 2; ++i) {
-      writers_.emplace(id, std::make_unique<Writer>(cluster_.port(id), writers_.size()));
-    }
+    writers_[id] = std::make_unique<Writer>(cluster_.port(id), id);
   }
 
   void KillForGood(int id) {
     cluster_.Kill({id});
     running_.erase(id);
-    for (const auto& [node, writer] : writers_) {
-      if (node == id) writer->Stop();
-    }
+    writers_.at(id)->Stop();
   }
 
   // By node `id`'s replies to MEMBERS. Empty while a group has other than three voters.
@@ -96,34 +94,55 @@ class KvPlacementTest : public testing::Test {
     return shares;
   }
 
-  bool AreEven(const Shares& shares) const {
-    if (!std::ranges::equal(shares | std::views::keys, running_)) return false;
-    const auto [least, most] =
-        std::ranges::minmax(shares | std::views::values | std::views::transform(std::ranges::size));
-    return most - least <= kMostSpread;
+  // How many groups each running node says that it holds.
+  std::map<int, std::size_t> CountShares() const {
+    const std::string field = "groups_held:";
+    std::map<int, std::size_t> counts;
+    for (const int id : running_) {
+      const std::string info = Client(cluster_.port(id)).Call({"INFO", "share"});
+      counts[id] = std::stoull(info.substr(info.find(field) + field.size()));
+    }
+    return counts;
   }
 
-  bool Holds(int id, const Shares& shares) const {
-    const std::string held = "groups_held:" + std::to_string(shares.at(id).size()) + '\r';
-    return SharesSeenBy(id) == shares &&
-           Client(cluster_.port(id)).Call({"INFO", "share"}).find(held) != std::string::npos &&
-           GroupsOnDisk(cluster_.directory() / std::to_string(id) / "kv") == shares.at(id);
+  static bool AreEven(const std::map<int, std::size_t>& counts) {
+    const auto sizes = counts | std::views::values;
+    const auto [least, most] = std::ranges::minmax(sizes);
+    return most - least <= kMostSpread &&
+           std::accumulate(sizes.begin(), sizes.end(), std::size_t{0}) == kReplicas * kGroupCount;
   }
 
-  // Waits until the running nodes have even shares, all know them, and each stores only its own.
-  // Meanwhile they take turns to read every key.
+  // Whether all nodes list the same members, of these counts, and store just their own groups.
+  bool AllAgreeOn(const std::map<int, std::size_t>& counts) const {
+    std::vector<std::future<Shares>> views;
+    views.reserve(running_.size());
+    for (const int id : running_) {
+      views.push_back(std::async(std::launch::async, [this, id] { return SharesSeenBy(id); }));
+    }
+    const Shares shares = views.back().get();
+    views.pop_back();
+    const auto is_stored = [&](const auto& share) {
+      const auto& [id, groups] = share;
+      return groups.size() == counts.at(id) &&
+             GroupsOnDisk(cluster_.directory() / std::to_string(id) / "kv") == groups;
+    };
+    return std::ranges::all_of(views, [&](auto& view) { return view.get() == shares; }) &&
+           std::ranges::equal(shares | std::views::keys, running_) &&
+           std::ranges::all_of(shares, is_stored);
+  }
+
+  // Waits until the running nodes have even shares. Meanwhile they take turns to read every group.
   testing::AssertionResult Settles() {
-    Shares shares;
+    std::map<int, std::size_t> counts;
     auto turn = running_.begin();
     const bool settled = Eventually([&] {
       if (++turn == running_.end()) turn = running_.begin();
       EXPECT_EQ(Client(cluster_.port(*turn)).Call(read_all_), all_values_) << "node " << *turn;
-      shares = SharesSeenBy(*turn);
-      return AreEven(shares) &&
-             std::ranges::all_of(running_, [&](int id) { return Holds(id, shares); });
+      counts = CountShares();
+      return AreEven(counts) && AllAgreeOn(counts);
     });
     if (settled) return testing::AssertionSuccess();
-    return testing::AssertionFailure() << "the shares are " << testing::PrintToString(shares);
+    return testing::AssertionFailure() << "the shares are " << testing::PrintToString(counts);
   }
 
   bool AllWritersGoOn() const {
@@ -146,13 +165,13 @@ class KvPlacementTest : public testing::Test {
     ASSERT_EQ(process.Wait(), 0) << process.output() << process.errors();
   }
 
-  KvCluster cluster_{3, kGroupCount, {"--replicas=3", "--replace_after_ms=3000"}};
+  KvCluster cluster_{3, kGroupCount, {"--replicas=3", "--replace_after_ms=2000"}};
   const std::string admin_ = "127.0.0.1:" + std::to_string(FreePorts(1)[0]);
   const std::string token_file_ = cluster_.directory() / "token";
   Arguments read_all_{"MGET"};  // A key of each group.
   std::string all_values_ = "*";
   std::set<int> running_;
-  std::multimap<int, std::unique_ptr<Writer>> writers_;  // By node.
+  std::map<int, std::unique_ptr<Writer>> writers_;  // By node.
 };
 
 TEST_F(KvPlacementTest, ThreeNodesGrowToSixReplaceADeadOneAndAreRestored) {

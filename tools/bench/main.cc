@@ -37,7 +37,7 @@ DEFINE_string(cost_workloads, "single,threads,async,sharded,pipelined,large,many
 DEFINE_string(peers, "", "Which of libraft and libraft-tuned also run the workloads of one group.");
 DEFINE_string(restart_log, "256MB", "The usual amount of values written before a restart.");
 DEFINE_string(transfer_state, "2GB", "The size of the state to transfer.");
-DEFINE_string(growth_state, "256MB", "The state of all groups together, in a cluster that grows.");
+DEFINE_string(growth_state, "400MB", "The state of all groups together, in a cluster that grows.");
 DEFINE_int32(down_seconds, 30, "How long a node is down before it catches up.");
 DEFINE_uint64(idle_groups, 10000, "How many groups lie idle.");
 DEFINE_double(endurance_seconds, 300, "The length of the endurance run.");

@@ -122,9 +122,14 @@ class Run {
     return "";
   }
 
-  // The node must read and write in every group.
+  // The node must read and write in every group, and hold them: one that has yet to be readmitted
+  // serves too, through the others.
   static std::string CheckProgress(int node) {
     Connection connection(node);
+    const std::string share = connection.Call({"INFO", "share"});
+    if (share.find("groups_held:" + std::to_string(kGroups) + '\r') == std::string::npos) {
+      return "node " + std::to_string(node) + " does not hold every group: " + share;
+    }
     std::vector<std::string> removal{"DEL"};
     for (int i = 0; i < kProbeKeys; ++i) {
       removal.push_back("probe" + std::to_string(i));

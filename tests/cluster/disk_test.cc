@@ -25,6 +25,7 @@ TEST(FullDiskTest, ANodeDoesNotStandAsideForAPeerThatCannotVote) {
   cluster.Start(1, {}, {"--disk_reserve=1TiB"});
   ASSERT_TRUE(Eventually([&] { return cluster.Shows(1, "disk:NoSpace"); }));
   cluster.Start(3);
+  ASSERT_TRUE(cluster.BecomesMember(3));
   ASSERT_EQ(cluster.Insist(3, {"GET", "k"}), "$before");
   for (const int id : {2, 3}) ASSERT_EQ(cluster.Insist(id, {"SET", "k", "after"}), "+OK");
 }

@@ -71,6 +71,8 @@ TEST_P(OldCopyTest, NoNodeAnswersWithTheOldValueAndTheCopyHeals) {
 
   cluster.Start(1);
   for (const int id : {3, 2, 1}) ASSERT_EQ(cluster.Insist(id, {"GET", "k"}), "$new");
+  ASSERT_TRUE(cluster.BecomesMember(2));
+  EXPECT_EQ(cluster.Insist(2, {"GET", "k"}), "$new");
   EXPECT_TRUE(cluster.Shows(2, "directory:ok"));
   cluster.ExpectVotes(2, /*other=*/1);
 }
@@ -84,6 +86,7 @@ class WipedFounderTest : public testing::Test {
       cluster_.Start(cluster_.AddJoiner(1));
       ASSERT_EQ(cluster_.Insist(1, {"MEMBERS", "ADD", std::to_string(id)}), "+OK");
     }
+    for (const int id : {2, 3}) ASSERT_TRUE(cluster_.BecomesMember(id));
     for (const int id : {1, 2, 3}) ASSERT_EQ(cluster_.Insist(id, {"SET", "k", "first"}), "+OK");
     cluster_.Kill({1});
     fs::remove_all(cluster_.DataOf(1));

@@ -68,8 +68,15 @@ class MembershipTest : public testing::Test {
     });
   }
 
+  // A node that does not hold a group serves it too, so only this shows that it is a member.
+  bool ComesToHold(int id, int groups) {
+    const std::string line = "groups_held:" + std::to_string(groups) + '\r';
+    return Eventually([&] { return Call(id, {"INFO", "share"}).find(line) != std::string::npos; });
+  }
+
   // Node 3 has come back without its log. With node 1 dead, no write succeeds unless it votes.
   void ExpectNode3Votes() {
+    ASSERT_TRUE(ComesToHold(3, kGroups));
     ASSERT_TRUE(Shows(3, "1,2,3", 2));
     for (int group = 0; group < kGroups; ++group) {
       ASSERT_EQ(Call(3, {"SET", cluster_.KeyIn(group), "before"}), "+OK");
@@ -109,9 +116,7 @@ TEST_F(MembershipTest, ThreeNodesGrowToFiveAndEveryFounderIsReplaced) {
     Load(id);
     ASSERT_EQ(Call(through, {"members", "replace", std::to_string(founder), std::to_string(id)}),
               "+OK");
-    ASSERT_TRUE(Eventually([&] {
-      return Call(founder, {"INFO", "share"}).find("groups_held:0") != std::string::npos;
-    }));
+    ASSERT_TRUE(ComesToHold(founder, 0));
     ASSERT_TRUE(WritesGoOn({founder}));
     for (auto& [node, writer] : writers_) {
       if (node == founder) writer->Stop();

@@ -38,6 +38,11 @@ class MishapCluster : public KvCluster {
     return Call(id, {"INFO"}).find(text) != std::string::npos;
   }
 
+  // Until then node `id` may serve as well, through the members.
+  [[nodiscard]] bool BecomesMember(int id) const {
+    return Eventually([&] { return Shows(id, "groups_held:" + std::to_string(groups()) + '\r'); });
+  }
+
   void StopAll(const std::vector<int>& ids) {
     for (const int id : ids) Stop(id, SIGTERM);
   }
@@ -66,6 +71,7 @@ class MishapCluster : public KvCluster {
 
   // Of three nodes, with `other` dead, no write succeeds unless node `id` votes.
   void ExpectVotes(int id, int other) {
+    ASSERT_TRUE(BecomesMember(id));
     ASSERT_EQ(Insist(id, {"SET", "votes", "not yet"}), "+OK");
     Kill({other});
     ASSERT_EQ(Insist(id, {"SET", "votes", "yes"}), "+OK");

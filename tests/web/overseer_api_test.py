@@ -234,3 +234,18 @@ def test_quit_hands_the_work_to_another_node(nodes, node):
     eventually("another overseer",
                lambda: must(act(node, "OVERSEERSTATUS"))["leader"] not in ("0", str(former.number)))
     must(act(former, "CREATE", name="c", numShards=1))
+
+
+def test_a_node_serves_only_while_it_holds_the_group(start):
+    nodes = start("synod-overseer", count=1)
+    member, joiner = nodes[0], nodes.add_joiner()
+    for name in ("a", "b"):
+        joining = {"operation": "join", "node_name": name}
+        eventually("a refusal", lambda: act(joiner, "LIST")[0] == 503)
+        assert send(joiner, joining)[0] == 503
+        assert name not in cluster(member)["live_nodes"]
+        member.ctl("members", "add", "2")
+        eventually("the group to arrive", joiner.is_ready)
+        must(send(joiner, joining))
+        assert cluster(joiner) == cluster(member)
+        member.ctl("members", "remove", "2")

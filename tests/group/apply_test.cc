@@ -165,7 +165,7 @@ struct ApplierTest : testing::Test, FakeNode {
   const std::vector<StateMachineEntry> entries{
       {Smid{1}, [this](GroupId) { return std::make_unique<Scribe>(written, failures); }}};
   const MachineFactory factory{entries};
-  Committer committer{kGroup, settings, queue_env, software, peers, alarm};
+  Committer& committer = MembersCommitter();
   ReadQueue reads{kGroup, queue_env, peers};
   ReplayPoints replay_points{{ApplyState()}, 1 << 20};
   LastError last_error;

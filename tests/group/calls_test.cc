@@ -78,8 +78,8 @@ TEST_F(SendWindowTest, ANumberThatWasNeverGivenDoesNotStopLaterProposals) {
 struct CommitterTest : testing::Test, FakeNode {
   void Submit(std::string_view value = "value", const ProposeOptions& options = {}) {
     committer.Submit(
-        {Smid{1}, std::nullopt, value},
-        [this](const Result<Receipt>& end) { ends.push_back(end.status()); }, options);
+        Smid{1}, value, [this](const Result<Receipt>& end) { ends.push_back(end.status()); },
+        options);
   }
   std::string NextRun() {
     std::string run;
@@ -88,7 +88,7 @@ struct CommitterTest : testing::Test, FakeNode {
   }
   std::size_t Send() { return ParseRun(NextRun()).value_or(synod::Run{}).count; }
 
-  Committer committer{kGroup, settings, queue_env, software, peers, alarm};
+  Committer& committer = MembersCommitter();
   std::vector<Status> ends;
 };
 
@@ -148,6 +148,20 @@ TEST_F(CommitterTest, ARunHoldsWhatHasNotExpiredWhateverBuffersItShared) {
   RunTasks();
   EXPECT_EQ(ends.size(), 300U);
   EXPECT_EQ(budgets.calls.used(), 0U);
+}
+
+// The replica replays a run that came after a gap, which the master's outcomes have since filled.
+TEST_F(CommitterTest, WhatWasRoutedIsSentAgainUntilItIsExecuted) {
+  committer.Route({StatusCode::kNotMember, "gone"});
+  Submit();
+  EXPECT_GT(scheduler.route_wakes, 0);
+  const std::string routed = NextRun();
+  ASSERT_TRUE(IsRouted(routed));
+  committer.StopRouting();
+  committer.OnChosen(ParseRun(routed).value(), clock.now);
+  const std::string again = NextRun();
+  EXPECT_FALSE(IsRouted(again));
+  EXPECT_EQ(ParseRun(again).value_or(synod::Run{}).first, 1);
 }
 
 TEST_F(CommitterTest, AProposalThatItNeverMadeShowsAnOldCopy) {

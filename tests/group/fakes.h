@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "group/calls/call_queue.h"
+#include "group/calls/committer_table.h"
 #include "group/env/budgets.h"
 #include "group/env/cluster_identity.h"
 #include "group/env/directory_alarm.h"
@@ -38,10 +39,13 @@ struct FakeScheduler final : Scheduler {
   GroupPin Pin(GroupId /*group*/) const override { return nullptr; }
   void Wake(GroupId /*group*/) override { ++wakes; }
   void WakeToPropose(GroupId /*group*/) override { ++proposal_wakes; }
+  void WakeToRoute(GroupId /*group*/) override { ++route_wakes; }
+  void WakeWatchers(GroupId /*group*/) override {}
   void Post(GroupId /*group*/, Task task) override { loop.Post(std::move(task)); }
 
   int wakes = 0;
   int proposal_wakes = 0;
+  int route_wakes = 0;
   ManualExecutor loop;
 };
 
@@ -60,6 +64,8 @@ struct FakeLog final : GroupLog {
     checkpoints.push_back(record);
     AfterSync(std::move(on_synced));
   }
+  void SaveDeparture(GroupId /*group*/, const Membership& /*last*/,
+                     MachineFiles /*files*/) override {}
   void SaveTrim(GroupId /*group*/, InstanceId through) override { trims.push_back(through); }
   void SaveChosen(GroupId /*group*/, InstanceId from, std::vector<Value> values,
                   Task on_synced) override {
@@ -234,6 +240,16 @@ struct FakeNode {
   FakeAlarm alarm;
   FakeEvents events;
   const CallQueueEnv queue_env{services, scheduler, budgets.calls, budgets.answers};
+  const CommitterEnv committer_env{settings, queue_env, software, peers, alarm};
+  CommitterTable committers{/*fixed_groups=*/1, committer_env};
+
+  // That of kGroup, as a member has it.
+  Committer& MembersCommitter() {
+    Committer& committer = *committers.Get(kGroup);
+    committer.SetSmids(committers.Share({Smid{1}}));
+    committer.StopRouting();
+    return committer;
+  }
 };
 
 }  // namespace synod::test

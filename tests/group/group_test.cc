@@ -102,8 +102,8 @@ struct GroupTest : testing::Test, FakeNode {
   }
 
   void Propose(std::string_view value) {
-    group->api().Propose({Smid{1}, {}, value},
-                         [this](Result<Receipt> end) { ends.push_back(end.status()); }, {});
+    committers.Get(id)->Submit(Smid{1}, value,
+                               [this](Result<Receipt> end) { ends.push_back(end.status()); }, {});
   }
 
   template <typename Kind>
@@ -123,10 +123,10 @@ struct GroupTest : testing::Test, FakeNode {
   GroupCounts counts;
   FakeAdmission admission;
   Output output;
-  const GroupEnv env{services, budgets,    factory,     digests,   repairs,   events,
-                     alarm,    grants,     peer_clocks, peers,     software,  cluster,
-                     disk,     counts,     settings,    scheduler, queue_env, log,
-                     network,  heartbeats, admission,   limiters,  output};
+  const GroupEnv env{services, budgets, factory,     digests,   repairs,   events,
+                     alarm,    grants,  peer_clocks, peers,     software,  cluster,
+                     disk,     counts,  settings,    scheduler, queue_env, committers,
+                     log,      network, heartbeats,  admission, limiters,  output};
 
   GroupId id = kGroup;  // A fixed group, unless a test sets another before Start.
   std::string state;
@@ -137,7 +137,7 @@ struct GroupTest : testing::Test, FakeNode {
 TEST_F(GroupTest, ASoleVoterBecomesMasterAndSaysSo) {
   Lead();
   EXPECT_EQ(group->api().status().master, kSelf);
-  EXPECT_EQ(group->api().WhyNotReady(), "");
+  EXPECT_EQ(group->api().WhyNotReady(clock.now), "");
   EXPECT_EQ(counts.led, 1);
   EXPECT_EQ(counts.behind, 0);
   EXPECT_EQ(events.published.back().kind, EventKind::kMasterChanged);
@@ -267,7 +267,7 @@ TEST_F(GroupTest, AReplicaStopsVotingOnceAChosenValueIsUnreadable) {
   Receive(Accept{kOtherMaster, 3, Value(), {}});
   Round();
   EXPECT_EQ(log.votes.size(), 2U);
-  EXPECT_EQ(group->api().WhyNotReady(), "has stopped");
+  EXPECT_EQ(group->api().WhyNotReady(clock.now), "has stopped");
   EXPECT_EQ(counts.recovering, 1);
 }
 

@@ -164,7 +164,7 @@ Report RunLargeCluster(std::uint64_t nodes, std::uint64_t groups, bool print_sta
   config.replicas = kZones;
   config.zones = kZones;
   config.replace_after = 3 * config.lease;
-  config.max_moves = static_cast<int>(std::clamp<std::uint64_t>(groups / 40, 8, 256));
+  config.max_moves = static_cast<int>(std::clamp<std::uint64_t>(groups / 10, 8, 1000));
   config.large = true;
   return LargeRun(config, print_stages).Run();
 }

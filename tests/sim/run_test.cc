@@ -72,6 +72,20 @@ TEST(RunTest, TheSeedsReachEveryFaultAndOutcome) {
                                 "second cluster stopped",
                                 "wiped founder rejoins",
 
+                                "backup: Ok",
+                                "call routed",
+                                "drain: Ok",
+                                "drop: Ok",
+                                "event: group left",
+                                "fault: node dies for good",
+                                "fault: placement paused",
+                                "fault: zone loses power",
+                                "machine's files deleted",
+                                "node retired",
+                                "proposal: TooLate, unknown",
+                                "proposal: TooManyRequestIds",
+                                "request repeated",
+
                                 "comparison: Ok",
                                 "event: group resumed",
                                 "fault: clock a year off",
@@ -157,6 +171,14 @@ TEST(RunTest, TheSeedsReachEveryFaultAndOutcome) {
     for (const auto& [what, count] : RunSeed(seed).totals) missing.erase(what);
   }
   EXPECT_THAT(missing, ::testing::IsEmpty());
+}
+
+// As `synod-sim --large`, at a size that takes seconds.
+TEST(RunTest, ManyNodesConvergeAndSurviveTheLossOfAZone) {
+  Report report = RunLargeCluster(/*nodes=*/13, /*groups=*/200);
+  EXPECT_EQ(report.violation, "");
+  EXPECT_GE(report.totals["replicas moved"], report.totals["replicas that had to move"]);
+  EXPECT_GT(report.totals["replicas moved for it"], 0);
 }
 
 TEST(RunTest, AClockThatAllButStopsShowsAsTwoMasters) {

@@ -24,7 +24,7 @@ class GroupHeartbeats final : public Heartbeats {
   std::uint64_t NextHeartbeat() const override { return liveness_.next_heartbeat(); }
 
   void AwaitHeartbeat(GroupId group, std::uint64_t heartbeat) override {
-    liveness_.HurryHeartbeat(heartbeat);
+    liveness_.HurryHeartbeat(group, heartbeat);
     waiting_.Add(group);
   }
 

@@ -226,7 +226,10 @@ void Liveness::OnReply(const Envelope& envelope, const HeartbeatReply& reply, Ti
   around_.clocks.Set(node, reply.wall_time, reply.sent_at, now);
   if (around_.memory.Accepts(envelope, reply)) around_.memory.OnReply(envelope, reply);
   if (envelope.relays.empty()) router_.OnDirectReply(node, reply.sent_at);
-  if (releases_.OnAcknowledged(node, reply.released)) timer_.WantNext();
+  if (releases_.OnAcknowledged(node, reply.released)) {
+    const std::vector<NodeId> lagging{node};
+    timer_.WantNext(&lagging);
+  }
   if (const std::optional<Time> until = leases_.OnReply(node, envelope.directory, reply)) {
     detector_.OnGrant(node, *until);
   }
@@ -283,7 +286,7 @@ bool Liveness::TakeIdentityChange() {
 
 void Liveness::AddRelease(const Release& release) {
   releases_.Add(release);
-  timer_.WantNext();
+  timer_.WantNext(around_.quorums.NodesOf(release.group));
 }
 
 // An extra heartbeat waits for the answer to the last, so that many reads share one.
@@ -302,7 +305,7 @@ bool Liveness::LastHeartbeatAnswered() const {
 }
 
 void Liveness::Broadcast(Time now, bool stopping) {
-  Heartbeat common{.number = timer_.OnSend(now),
+  Heartbeat common{.number = timer_.next(),
                    .sent_at = now,
                    .stopping = stopping,
                    .software = around_.software.own(),
@@ -313,7 +316,13 @@ void Liveness::Broadcast(Time now, bool stopping) {
   founding_.Describe(common);
   router_.Describe(common);
   const QuorumHealth::Needs needs = quorum_health_.FindNeeds();
+  const Duration shortest_lease = leases_.ShortestLease();
+  bool to_all = true;
   for (const auto& [node, start] : starts_.all()) {
+    if (!timer_.IsFor(node, shortest_lease, now)) {
+      to_all = false;
+      continue;
+    }
     Heartbeat heartbeat = common;
     if (!around_.software.RunsAtLeast(node, kRelease11)) {
       for (const NodeId reached : std::exchange(heartbeat.direct, {}))
@@ -328,6 +337,7 @@ void Liveness::Broadcast(Time now, bool stopping) {
       around_.post.Send(node, router_.RelaysTo(node), heartbeat);
     around_.post.Send(node, {}, std::move(heartbeat));
   }
+  timer_.OnSent(now, to_all);
 }
 
 NodeStatusSnapshot Liveness::Describe(Time now) const {

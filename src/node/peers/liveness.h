@@ -111,7 +111,9 @@ class Liveness final : public NodeView {
   void AddRelease(const Release& release);
   void ForgetRelease(GroupId group) { releases_.ForgetGroup(group); }
   std::uint64_t next_heartbeat() const { return timer_.next(); }
-  void HurryHeartbeat(std::uint64_t number) { timer_.Want(number); }
+  void HurryHeartbeat(GroupId group, std::uint64_t number) {
+    timer_.Want(number, around_.quorums.NodesOf(group));
+  }
 
   // 5. It sends the heartbeats that are due. Returns when to call again.
   Time SendHeartbeats(Time now);
@@ -120,7 +122,10 @@ class Liveness final : public NodeView {
   NodeStatusSnapshot Describe(Time now) const;
 
   // Only once this node claims no lease any more.
-  void SayGoodbye(Time now) { Broadcast(now, /*stopping=*/true); }
+  void SayGoodbye(Time now) {
+    timer_.WantNext();
+    Broadcast(now, /*stopping=*/true);
+  }
 
  private:
   bool IsSelf(NodeId node) const { return node == identity_.node; }

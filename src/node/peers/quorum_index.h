@@ -46,6 +46,12 @@ class QuorumIndex {
 
   bool Includes(NodeId node) const { return sets_with_.contains(node); }
 
+  // The nodes that `group` concerns. Null if it is not recorded.
+  const std::vector<NodeId>* NodesOf(GroupId group) const {
+    const auto found = groups_.find(group.value());
+    return found != groups_.end() ? &found->second->first.nodes : nullptr;
+  }
+
   bool empty() const { return voter_sets_.empty(); }
 
   // Whether each member of each group has the property, or each group's voters have.

@@ -31,7 +31,6 @@ class ReleaseLog {
 
   // Adds the releases that `peer` has not acknowledged, or as many as fit.
   void Describe(NodeId peer, Heartbeat& heartbeat) const {
-    constexpr std::size_t kMaxReleases = 4096;
     const auto found = acknowledged_.find(peer);
     const std::uint64_t acknowledged = found != acknowledged_.end() ? found->second : 0;
     heartbeat.released = {acknowledged, acknowledged};
@@ -42,16 +41,18 @@ class ReleaseLog {
     }
   }
 
-  // A range that would leave a gap is ignored. True if `peer` has come further and still lacks
-  // some.
+  // A range that would leave a gap is ignored. True if `peer` has come further, and lacks some
+  // that may not have fitted.
   bool OnAcknowledged(NodeId peer, const ReleaseRange& range) {
     std::uint64_t& acknowledged = acknowledged_[peer];
     if (range.after > acknowledged || range.through <= acknowledged) return false;
     acknowledged = range.through;
-    return acknowledged < last_;
+    return acknowledged < last_ && range.through - range.after >= kMaxReleases;
   }
 
  private:
+  static constexpr std::size_t kMaxReleases = 4096;  // In one heartbeat.
+
   std::map<std::uint64_t, Release> releases_;  // By number.
   std::map<GroupId, std::uint64_t> numbers_;   // Of each group's release.
   std::uint64_t last_ = 0;

@@ -412,16 +412,39 @@ TEST_F(PeersTest, AnUnreadableLogIsSetAsideThoughAPeerCallsItAnOldCopy) {
   EXPECT_TRUE(unreadable.trusted());
 }
 
+TEST(HeartbeatTimerTest, AnExtraHeartbeatGoesToFewAndPutsOffNoRegularOne) {
+  HeartbeatTimer timer(kLease);
+  timer.OnSent(kStart, /*to_all=*/true);
+  const Nodes members{kB};
+  timer.WantNext(&members);
+  EXPECT_TRUE(timer.IsFor(kB, kLease, kStart + 90ms));
+  EXPECT_FALSE(timer.IsFor(kC, kLease, kStart + 90ms));
+  timer.OnSent(kStart + 90ms, /*to_all=*/false);
+  EXPECT_EQ(timer.DueAt(kLease, kStart + 90ms), kStart + 100ms);
+  EXPECT_TRUE(timer.IsFor(kC, kLease, kStart + 100ms));
+}
+
+TEST(ReleaseLogTest, APeerIsHurriedWhileReleasesDoNotFit) {
+  ReleaseLog log;
+  for (std::uint64_t id = 0; id < 5000; ++id) log.Add({GroupId{id}, {}, {}});
+  for (const bool more : {true, false}) {
+    Heartbeat heartbeat;
+    log.Describe(kB, heartbeat);
+    EXPECT_EQ(log.OnAcknowledged(kB, heartbeat.released), more);
+  }
+}
+
 TEST(HeartbeatTimerTest, HeartbeatsComeFasterWhileOneIsWantedOrAfterNews) {
   HeartbeatTimer timer(kLease);
   EXPECT_TRUE(timer.IsDue(kLease, Time{}));
-  EXPECT_EQ(timer.OnSend(kStart), 1U);
+  timer.OnSent(kStart, /*to_all=*/true);
+  EXPECT_EQ(timer.last(), 1U);
   EXPECT_EQ(timer.DueAt(kLease, kStart), kStart + 100ms);
   timer.Want(1);
   EXPECT_FALSE(timer.wanted());
   timer.WantNext();
   EXPECT_EQ(timer.DueAt(kLease, kStart), kStart + 20ms);
-  timer.OnSend(kStart);
+  timer.OnSent(kStart, /*to_all=*/true);
   timer.SpeedUp(kStart);
   EXPECT_EQ(timer.DueAt(kLease, kStart + 249ms), kStart + 20ms);
   EXPECT_EQ(timer.DueAt(kLease, kStart + 250ms), kStart + 100ms);
@@ -437,7 +460,7 @@ TEST(ReleaseLogTest, APeerIsToldEachGroupsLastReleaseUntilItAcknowledgesAndAgain
   for (const int group : {0, 1, 0}) log.Add({GroupId{group}, Ballot{}});
   EXPECT_EQ(pending(), 2U);
   EXPECT_FALSE(log.OnAcknowledged(kB, {2, 3}));  // That would leave a gap.
-  EXPECT_TRUE(log.OnAcknowledged(kB, {0, 2}));
+  EXPECT_FALSE(log.OnAcknowledged(kB, {0, 2}));  // The rest is newer than that heartbeat.
   EXPECT_EQ(pending(), 1U);
   EXPECT_FALSE(log.OnAcknowledged(kB, {2, 3}));
   EXPECT_EQ(pending(), 0U);

@@ -1,0 +1,111 @@
+// Groups that move between nodes, and the calls on a whole cluster.
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <string>
+
+#include "node/harness.h"
+#include "node/rescue.h"
+
+namespace synod::test {
+namespace {
+
+struct PlacementTest : testing::Test {
+  using enum StatusCode;
+  static constexpr std::uint64_t kGroups = 4;
+
+  void Found(std::uint32_t replicas) {
+    cluster.Configure([&](Options& options) {
+      options.group_count = kGroups;
+      options.replicas = replicas;
+    });
+    cluster.StartAll();
+    for (std::uint64_t id = 0; id < kGroups; ++id) {
+      Must(cluster.node(1).Propose(GroupId{id}, kJournal, std::to_string(id)));
+    }
+  }
+
+  static void ExpectWhole(PNode& node) {
+    for (std::uint64_t id = 0; id < kGroups; ++id) {
+      EXPECT_EQ(Must(node.Read(GroupId{id}, kJournal, "")), std::to_string(id));
+    }
+  }
+
+  // Waits until nodes 1 to `nodes` each hold `share` groups, and keep no others.
+  bool Settles(std::size_t nodes, std::uint64_t share) {
+    return Eventually([&] {
+      const ClusterStatus status = Must(cluster.node(1).GetClusterStatus());
+      return status.nodes.size() == nodes &&
+             std::ranges::all_of(status.nodes, [&](const ClusterNode& node) {
+               return node.answered && node.groups == share && node.left_groups == 0;
+             });
+    });
+  }
+
+  Cluster cluster{3};
+};
+
+TEST_F(PlacementTest, ANodeGetsItsShareAndGivesItBack) {
+  Found(3);
+  cluster.Start(cluster.AddJoiner(1));
+  ASSERT_TRUE(Settles(4, 3));
+  for (const int id : {1, 2, 3, 4}) cluster.Stop(id);
+  cluster.StartAll();
+  for (const int id : {1, 2, 3, 4}) ExpectWhole(cluster.node(id));
+
+  // The founders get back groups that they have dropped.
+  const ChangeProgress done = Must(cluster.node(2).Decommission(kFour));
+  EXPECT_EQ(done.groups_done, done.groups);
+  ASSERT_TRUE(Settles(3, 4));
+  EXPECT_TRUE(Eventually([&] { return !Must(cluster.node(4).GetNodeStatus()).ready.ok(); }));
+  EXPECT_EQ(cluster.node(1).Recommission(kFour).status().code(), kInvalidArgument);
+  for (const int id : {1, 2, 3, 4}) cluster.Stop(id);
+  for (const int id : {1, 2}) cluster.Start(id);
+  ExpectWhole(cluster.node(1));
+}
+
+TEST_F(PlacementTest, APauseHoldsADecommissionWhichReportsNoProgress) {
+  Found(3);
+  Must(cluster.node(1).SetPlacementPaused(true));
+  cluster.Start(cluster.AddJoiner(1));
+  cluster.AwaitPeers();
+  std::atomic<std::uint64_t> most_done = 0;
+  const auto note = [&](const ChangeProgress& progress) { most_done += progress.groups_done; };
+  EXPECT_THAT(cluster.node(4).Decommission(kThree, {std::chrono::seconds(2), note}),
+              FailsWith(kDeadlineExceeded, ""));
+  EXPECT_EQ(most_done, 0);
+  Must(cluster.node(4).SetPlacementPaused(false));
+  Must(cluster.node(4).Decommission(kThree));
+  ASSERT_TRUE(Settles(3, 4));
+}
+
+TEST_F(PlacementTest, TheLastVoterThatMayLeadIsNotDrained) {
+  Found(0);
+  PNode& outsider = cluster.Start(cluster.AddJoiner(1));
+  cluster.AwaitPeers();
+  for (const NodeId id : {kTwo, kThree}) Must(outsider.Drain(id));
+  EXPECT_THAT(outsider.Drain(kOne), FailsWith(kNoMajority, "only voter that may lead"));
+  Must(outsider.Drain(kTwo, {.undo = true}));
+  Must(outsider.Drain(kOne));
+  for (const ClusterGroup& group : Must(outsider.GetClusterStatus()).groups) {
+    EXPECT_EQ(group.master, kTwo);
+  }
+}
+
+TEST_F(PlacementTest, WithoutReplicasARemovedNodeKeepsItsDataUntilItIsTold) {
+  Found(0);
+  const Events events(cluster.node(3));
+  Must(cluster.node(1).ChangeAllGroups(MemberChange::Remove(kThree)));
+  const auto kept = [&] {
+    return Must(cluster.node(1).GetClusterStatus()).nodes.at(2).left_groups;
+  };
+  ASSERT_TRUE(Eventually([&] { return kept() == kGroups; }));
+  EXPECT_THAT(events.Of(EventKind::kGroupLeft, kGroup), testing::IsEmpty());
+  EXPECT_EQ(Must(cluster.node(1).DropLeftGroups(kThree)).groups_done, kGroups);
+  events.Await(EventKind::kGroupLeft, kGroup);
+  EXPECT_EQ(kept(), 0);
+  ExpectWhole(cluster.node(3));
+}
+
+}  // namespace
+}  // namespace synod::test

@@ -279,7 +279,7 @@ class SYNOD_EXPORT PNode {
                                const PlacementOptions& options = {});
 
   // Sets the master priority of `node` to zero until it stops, and waits until each group that it
-  // led has another master.
+  // led has another master. It fails with NoMajority if no other voter may lead some group.
   Result<ChangeProgress> Drain(NodeId node, const DrainOptions& options = {});
   void DrainAsync(NodeId node, ChangeAllCallback done, const DrainOptions& options = {});
 

@@ -47,6 +47,16 @@ class SYNOD_LOCK_ANNOTATION(capability("mutex")) Mutex {
     SYNOD_TELL_TSAN(__tsan_mutex_post_lock(this, 0, 0));
   }
 
+  // Whoever succeeds must throw nothing before Unlock.
+  bool TryLock() SYNOD_LOCK_ANNOTATION(try_acquire_capability(true)) {
+    SYNOD_TELL_TSAN(__tsan_mutex_pre_lock(this, __tsan_mutex_try_lock));
+    std::uint32_t expected = kFree;
+    const bool locked = state_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire);
+    SYNOD_TELL_TSAN(__tsan_mutex_post_lock(
+        this, __tsan_mutex_try_lock | (locked ? 0 : __tsan_mutex_try_lock_failed), 0));
+    return locked;
+  }
+
   void Unlock() SYNOD_LOCK_ANNOTATION(release_capability()) {
     SYNOD_TELL_TSAN(__tsan_mutex_pre_unlock(this, 0));
     if (state_.exchange(kFree, std::memory_order_release) == kContended) FutexWake(&state_, 1);

@@ -108,10 +108,14 @@ Envelope StatedFor11(int variant) {
   Envelope envelope{NodeId{1}, NodeId{2}, DirectoryId{3}, 4, 5};
   envelope.start = StartId{6};
   envelope.seen = {DirectoryId{7}, 8, StartId{9}, 10};
-  envelope.heartbeat = {.software = {11, 12, {Smid{13}, Smid{14}}},
+  envelope.heartbeat = {.software = {11, 12, {Smid{13}, Smid{14}}, 16},
                         .disk_slow = flag(1),
                         .need = static_cast<Need>(variant + 1),
-                        .founded_at = 15};
+                        .founded_at = 15,
+                        .changes = 17,
+                        .roster_version = 18,
+                        .cluster_roster = "roster",
+                        .direct = {NodeId{19}}};
   envelope.heartbeat_reply = {.start = StartId{20},
                               .checked = {DirectoryId{21}, 22, StartId{23}, 24},
                               .progress = 25,
@@ -129,7 +133,8 @@ Envelope StatedFor11(int variant) {
            CheckpointOffer{CheckpointOffer::kStreaming, Value(), 42, 43}, BlockRequest{44, 45, 46},
            ChangeRequest{
                ballot, 47, {.force = flag(1), .skip = Position{48, 49}, .all_can_skip = flag(2)}},
-           CompareRequest{51}, DigestReport{52, {{Smid{53}, 54, 55}}, flag(1), flag(2)}}) {
+           CompareRequest{51}, DigestReport{52, {{Smid{53}, 54, 55}}, flag(1), flag(2)},
+           RoutingMessage{Value(std::string("header")), Value(std::string("body"))}}) {
     envelope.items.push_back({GroupId{70 + envelope.items.size()}, 8, message});
   }
   return envelope;

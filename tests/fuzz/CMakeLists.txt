@@ -50,8 +50,9 @@ synod_add_fuzzed(network src/network address.cc frame_reader.cc handshake.cc hel
 synod_add_fuzzed(storage src/storage disk_space.cc file_names.cc log_health.cc index/* segments/*
                  shared/*)
 synod_add_fuzzed(group src/group/format apply_state.cc batch.cc checkpoint.* checkpoint_manifest.cc
-                 checkpoint_reader.cc membership_format.cc)
-synod_add_fuzzed(records src/node/datadir group_records.cc identity.* lineage.cc)
+                 checkpoint_reader.cc membership_format.cc outcome.cc request.cc)
+synod_add_fuzzed(results src/group/apply result_table.cc)
+synod_add_fuzzed(records src/node/datadir cluster_roster.cc group_records.cc identity.* lineage.cc)
 synod_add_fuzzed(wire src/node/wire *)
 synod_add_fuzzed(kv samples/kv commands.cc key_commands.cc record.cc resp.cc)
 synod_add_fuzzed(coordinator samples/coordinator acl.cc clients.cc command.cc commit.cc config.cc
@@ -75,6 +76,6 @@ synod_add_fuzzer(wire wire network)
 synod_add_fuzzer(segment records storage group support)
 synod_add_fuzzer(manifest records storage group support)
 synod_add_fuzzer(checkpoint group support)
-synod_add_fuzzer(values group)
+synod_add_fuzzer(values results records group)
 synod_add_fuzzer(text kv flags)
 synod_add_fuzzer(coordinator coordinator)

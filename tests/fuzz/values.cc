@@ -1,10 +1,14 @@
-// The values that a group chooses: batches of proposals, term records and memberships.
+// The values that a group chooses: batches of proposals, term records and memberships, and what
+// those hold.
 #include <algorithm>
+#include <memory>
 
 #include "fuzz/fuzz.h"
 #include "fuzz/samples.h"
+#include "group/apply/result_table.h"
 #include "group/format/apply_state.h"
 #include "group/format/membership_format.h"
+#include "node/datadir/cluster_roster.h"
 #include "support/encode_entry.h"
 
 namespace synod::fuzz {
@@ -33,12 +37,13 @@ std::string Encode(const Batch& batch) {
   if (batch.kind == BatchKind::kNoOp) return "";
   if (batch.opens_term()) return EncodeTermRecord(batch.time, batch.ballot, batch.least_term);
   std::string bytes = StartBatch(batch.time);
-  Overwrite(bytes, 0, batch.kind);
+  if (batch.kind != BatchKind::kRunsWithResults) Overwrite(bytes, 0, batch.kind);
   for (Decoder runs(batch.runs); !runs.empty();) {
     const Run run = TakeRun(runs);
     PutRunHeader(bytes, run, run.entries.size());
     bytes += run.entries;
   }
+  if (batch.kind == BatchKind::kRunsWithResults) EndBatchWithResults(bytes, batch.result_bytes);
   return bytes.append(batch.membership);
 }
 
@@ -77,6 +82,39 @@ bool CheckBatch(std::string_view input) {
   return batch->kind != BatchKind::kChange || CheckMembership(batch->membership);
 }
 
+bool CheckRequest(std::string_view input) {
+  const std::optional<ClientRequest> request = ParseRequest(input);
+  if (!request) return false;
+  const std::string encoded = EncodeRequest(*request);
+  const std::optional<ClientRequest> again = ParseRequest(encoded);
+  SYNOD_CHECK(again && again->id == request->id && EncodeRequest(*again) == encoded);
+  return true;
+}
+
+bool CheckResults(std::string_view input) {
+  ResultTable table;
+  if (!table.Decode(input)) return false;
+  const std::string encoded = table.Encode(0);
+  SYNOD_CHECK(table.Decode(encoded) && table.Encode(0) == encoded);
+  table.Expire(WallTime::max());
+  return true;
+}
+
+bool CheckRoster(std::string_view input) {
+  const std::optional<ClusterRoster> roster = DecodeRoster(input);
+  SYNOD_CHECK(!roster || DecodeRoster(EncodeRoster(*roster)) == roster);
+  return roster.has_value();
+}
+
+std::string SomeResults(const ClientRequest& request, WallTime time) {
+  ResultTable table;
+  const Outcome outcome{Outcome::Kind::kExecuted, {5, 1}, Term{2}, "result"};
+  table.Remember(request, time, outcome);
+  table.NotePassedOver({6, 0});
+  table.Keep({}, {1, 1}, time, &outcome);
+  return table.Encode(0);
+}
+
 Membership Largest() {
   Membership membership{.version = 1};
   for (std::uint64_t node = 1; node <= kMaxMembers; ++node) {
@@ -95,13 +133,29 @@ std::vector<Parser> Parsers() {
   std::string run;
   PutRunHeader(run, {NodeId{3}, DirectoryId{4}, 2, 10, 11, 2}, entries.size());
   run += entries;
-  return {{"batch",
-           CheckBatch,
-           {"", StartBatch(time) + run + run, EncodeTermRecord(time, kBallot),
-            EncodeChangeRecord(time, OneOfEachRole())}},
-          {"membership",
-           CheckMembership,
-           {EncodeMembership(OneOfEachRole()), EncodeMembership(Largest())}}};
+  std::string routed = StartBatch(time);
+  PutRunHeader(routed, {NodeId{3}, DirectoryId{4}, 2, 10, 11, 2, {}, StartId{7}}, entries.size());
+  EndBatchWithResults(routed += entries, 12);
+  const ClientRequest request{Smid{9}, "id", std::chrono::seconds(5), 1000, time, "value"};
+  const ClusterRoster roster{.cluster = 1,
+                             .version = 2,
+                             .replicas = 3,
+                             .nodes = {{NodeId{4}, {NodeState::kLeaving, "zone"}}},
+                             .retired = {NodeId{5}}};
+  Membership placed = OneOfEachRole();
+  placed.preferred = placed.voters.front();
+  placed.roster = std::make_shared<const std::string>(EncodeRoster(roster));
+  return {
+      {"batch",
+       CheckBatch,
+       {"", StartBatch(time) + run + run, routed, EncodeTermRecord(time, kBallot),
+        EncodeChangeRecord(time, OneOfEachRole())}},
+      {"membership",
+       CheckMembership,
+       {EncodeMembership(OneOfEachRole()), EncodeMembership(Largest()), EncodeMembership(placed)}},
+      {"request", CheckRequest, {EncodeRequest(request)}},
+      {"results", CheckResults, {SomeResults(request, time)}},
+      {"roster", CheckRoster, {EncodeRoster(roster)}}};
 }
 
 }  // namespace synod::fuzz

@@ -164,6 +164,21 @@ TEST_F(CommitterTest, WhatWasRoutedIsSentAgainUntilItIsExecuted) {
   EXPECT_EQ(ParseRun(again).value_or(synod::Run{}).first, 1);
 }
 
+TEST_F(CommitterTest, ARoutedResultCountsAgainstTheBudgetUntilItsCallbackHasRun) {
+  committer.Route({StatusCode::kNotMember, "gone"});
+  Submit();
+  ASSERT_EQ(Send(), 1);
+  std::vector<Committer::Completion> completions;
+  Receipt receipt;
+  receipt.result = std::string(5000, 'r');
+  completions.emplace_back(1, std::move(receipt));
+  committer.CompleteRouted(completions, clock.now, committers.Get(kGroup));
+  EXPECT_GT(budgets.calls.used(), 5000);
+  RunTasks();
+  EXPECT_EQ(ends.size(), 1);
+  EXPECT_EQ(budgets.calls.used(), 0);
+}
+
 TEST_F(CommitterTest, AProposalThatItNeverMadeShowsAnOldCopy) {
   Submit();
   Send();

@@ -336,7 +336,7 @@ struct CheckpointExporterTest : CheckpointParts {
   CheckpointExporter::Calls::Waiting Ask() {
     EXPECT_TRUE(files.CreateDirectories("backup").ok());
     exporter.calls().Add(
-        "backup", [this](Result<Export> result) { answer = std::move(result); },
+        {"backup"}, [this](Result<Export> result) { answer = std::move(result); },
         std::chrono::seconds(1));
     return *exporter.calls().Front();
   }

@@ -234,7 +234,7 @@ TEST_F(GroupTest, APeersFetchIsAnsweredWithAPageOfTheLog) {
   EXPECT_EQ(budgets.pages.used(), 0U);
 }
 
-TEST_F(GroupTest, ARemovedNodeEndsItsCallsAndRefusesMore) {
+TEST_F(GroupTest, ARemovedNodeRoutesItsProposalsAndRefusesCalls) {
   Follow();
   Propose("a");
   Round();
@@ -247,10 +247,12 @@ TEST_F(GroupTest, ARemovedNodeEndsItsCallsAndRefusesMore) {
   next.decided = kOtherMaster;
   Receive(MembersNotice{Value(EncodeMembership(next))}, next.version);
   Round();
-  EXPECT_TRUE(ends.empty());  // What was chosen before the removal is executed first.
+  // What was chosen before the removal is executed first.
+  EXPECT_FALSE(committers.Get(id)->routed());
   Round();
-  ASSERT_EQ(ends.size(), 1U);
-  EXPECT_TRUE(ends[0].outcome_unknown());
+  EXPECT_TRUE(committers.Get(id)->routed());
+  EXPECT_GT(scheduler.route_wakes, 0);
+  EXPECT_TRUE(ends.empty());
   EXPECT_EQ(group->api().Refusal().code(), StatusCode::kNotMember);
   EXPECT_FALSE(group->api().listed());
   EXPECT_TRUE(group->api().leaving());
@@ -283,14 +285,14 @@ TEST_F(GroupTest, ABackupWaitsForAReloadThatEndsInTheMiddleOfATurn) {
   ASSERT_TRUE(Until([&] { return api.failing(); }));
 
   events.on_publish = [&] { threads.RunAll(); };
-  api.Skip(*api.status().failing_command, [](const Result<Position>&) {}, {});
+  api.Change({.skip = api.status().failing_command}, [](const Result<GroupMembers>&) {}, 10'000ms);
   std::vector<Result<Export>> backups;
   std::size_t asked = 0;
   ASSERT_TRUE(Until([&] {
     if (group->membership().skipped.empty() && backups.size() == asked) {
       ++asked;
       api.ExportTo(
-          "checkpoints", [&](Result<Export> end) { backups.push_back(std::move(end)); }, 9000ms);
+          {"checkpoints"}, [&](Result<Export> end) { backups.push_back(std::move(end)); }, 9000ms);
     }
     for (FakeLog::Read& read : std::exchange(log.reads, {})) {
       read.done(std::vector{log.votes.at(read.from - 1).value});

@@ -86,6 +86,23 @@ TEST_F(ResultTableTest, ACheckpointHoldsIdsResultsAndWhatIsForgotten) {
   EXPECT_EQ(table.Judge(patient, At(12), 0).value_or(Outcome{}).kind, Kind::kTooLate);
 }
 
+TEST_F(ResultTableTest, WhatACallerHasYetToAcknowledgeIsBounded) {
+  const Outcome large = Executed(1, std::string(std::size_t{40} << 20, 'r'));
+  const auto keep = [&](std::uint64_t sequence, std::uint64_t floor) {
+    ApplyState::Proposal proposal{};
+    proposal.directory = DirectoryId{1};
+    proposal.sequence = sequence;
+    proposal.floor = floor;
+    table.Keep(proposal, {1, sequence}, At(0), &large);
+    const std::string outcomes = table.ReadPage(DirectoryId{1}, sequence).value().outcomes;
+    Decoder in(outcomes);
+    return TakeOutcome(in).kind;
+  };
+  EXPECT_EQ(keep(1, 1), Kind::kExecuted);
+  EXPECT_EQ(keep(2, 1), Kind::kLost);
+  EXPECT_EQ(keep(3, 3), Kind::kExecuted);
+}
+
 TEST_F(ResultTableTest, TheJournalGivesBackAResultOnlyForItsOwnPosition) {
   test::SimFileSystem files(1);
   ASSERT_TRUE(files.CreateDirectories("checkpoints").ok());

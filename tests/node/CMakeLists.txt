@@ -11,4 +11,5 @@ set_source_files_properties(repair_test.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION
 if(NOT SYNOD_SANITIZE STREQUAL thread)
   file(GLOB sources CONFIGURE_DEPENDS unit/*_test.cc)
   synod_add_test(node_unit_test SOURCES ${sources} LIBRARIES synod_internals synod_test_support)
+  target_include_directories(node_unit_test SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
 endif()

@@ -294,7 +294,7 @@ TEST(BackupTest, ItOutlastsAnOverload) {
   EXPECT_THAT(ended.get_future().get(), FailsWith(StatusCode::kOk, ""));
 }
 
-TEST(BackupTest, TheSummaryNamesTheFixedGroupsThatItLacks) {
+TEST(BackupTest, ItHoldsTheGroupsOfOtherNodesToo) {
   Cluster cluster(2);
   cluster.Configure([](Options& options) { options.group_count = 2; });
   cluster.StartAll();
@@ -305,7 +305,8 @@ TEST(BackupTest, TheSummaryNamesTheFixedGroupsThatItLacks) {
   const Remains remains = Must(InspectBackup(Beside(cluster, "backup")));
   EXPECT_EQ(remains.node, kTwo);
   ASSERT_EQ(remains.groups.size(), 2);
-  EXPECT_FALSE(remains.groups[0].held);
+  EXPECT_TRUE(remains.groups[0].held);
+  EXPECT_THAT(remains.groups[0].members, HasMembers({1}));
   EXPECT_THAT(remains.groups[1], testing::FieldsAre(GroupId{1}, HasMembers({1, 2}), true,
                                                     testing::_, testing::Ge(last.instance)));
 }

@@ -37,7 +37,7 @@ TEST(Join, OneKnownMemberIsEnoughAndMayThenGo) {
   }
   PNode& joiner = cluster.Start(cluster.AddJoiner(1));
   const Events events(joiner);
-  EXPECT_EQ(joiner.Propose(kGroup, kJournal, "x").status().code(), kNotMember);
+  EXPECT_EQ(joiner.Checkpoint(kGroup).status().code(), kNotMember);
   EXPECT_THAT(joiner.ListGroups(), testing::IsEmpty());
 
   EXPECT_THAT(
@@ -230,7 +230,7 @@ TEST(Readmit, WithoutTheOptionItTakesACall) {
   EXPECT_FALSE(cluster.node(2).Read(kGroup, kJournal, "", {.timeout = 1500ms}).ok());
   cluster.Start(1);
   ASSERT_TRUE(cluster.node(2).Propose(kGroup, kJournal, "b").ok());
-  EXPECT_EQ(node.Propose(kGroup, kJournal, "x").status().code(), kNotMember);
+  EXPECT_EQ(node.Checkpoint(kGroup).status().code(), kNotMember);
 
   EXPECT_EQ(Must(cluster.node(2).ChangeMembers(kGroup, MemberChange::Readmit(kThree))),
             (GroupMembers{Nodes({1, 2, 3}), {}, 2}));

@@ -147,14 +147,13 @@ TEST(ChangeMembers, AMasterRemovesItselfSaysSoAndCanReturn) {
   for (int start = 0; start < 2; ++start) {
     PNode& node = cluster.node(id);
     for (const Status& status :
-         {node.Propose(kGroup, kJournal, "x").status(), node.Read(kGroup, kJournal, "").status(),
-          node.Read(kGroup, kJournal, "", {.consistency = Consistency::kLocal}).status(),
+         {node.Read(kGroup, kJournal, "", {.consistency = Consistency::kLocal}).status(),
           node.ReadLog(kGroup, {}).status(), node.Checkpoint(kGroup).status(),
-          node.Resign(kGroup).status(), Must(node.GetGroupStatus(kGroup)).error,
-          node.ChangeMembers(kGroup, MemberChange::AddVoter(NodeId{id})).status()}) {
-      EXPECT_THAT(status, FailsWith(kNotMember, "member")) << "start " << start;
+          Must(node.GetGroupStatus(kGroup)).error}) {
+      EXPECT_THAT(status, FailsWith(kNotMember, "voters")) << "start " << start;
       EXPECT_FALSE(status.outcome_unknown());
     }
+    EXPECT_EQ(Must(node.Read(kGroup, kJournal, "")), "ab");
     EXPECT_FALSE(node.IsMaster(kGroup));
     EXPECT_THAT(node.ListGroups(), IsEmpty());
     cluster.Stop(id);

@@ -10,8 +10,9 @@
 namespace synod::test {
 namespace {
 
+using enum StatusCode;
+
 struct PlacementTest : testing::Test {
-  using enum StatusCode;
   static constexpr std::uint64_t kGroups = 4;
 
   void Found(std::uint32_t replicas) {
@@ -77,6 +78,27 @@ TEST_F(PlacementTest, APauseHoldsADecommissionWhichReportsNoProgress) {
   Must(cluster.node(4).SetPlacementPaused(false));
   Must(cluster.node(4).Decommission(kThree));
   ASSERT_TRUE(Settles(3, 4));
+}
+
+// Node 4 alone holds a created group, and is down.
+TEST_F(PlacementTest, AGroupThatNobodyElseKnowsIsNotPassedOver) {
+  cluster.Configure([](Options& options) { options.lease = std::chrono::milliseconds(100); });
+  Found(0);
+  const GroupId group = Must(cluster.Start(cluster.AddJoiner(1)).CreateGroup({.voters = {kFour}}));
+  Must(cluster.node(1).Propose(group, kJournal, "a"));
+  ASSERT_TRUE(Eventually([&] {
+    cluster.Stop(4);
+    const bool missed = !Must(cluster.node(1).GetClusterStatus()).complete.ok();
+    if (!missed) Must(cluster.Start(4).Read(group, kJournal, ""));
+    return missed;
+  }));
+  // For longer than a silent node is otherwise remembered.
+  EXPECT_THAT(cluster.node(1).Decommission(kFour, {std::chrono::seconds(7)}),
+              FailsWith(kDeadlineExceeded, ""));
+  EXPECT_THAT(cluster.node(1).Backup(Beside(cluster, "backup")), FailsWith(kNotReady, "alone"));
+  cluster.Start(4);
+  Must(cluster.node(1).Decommission(kFour));
+  EXPECT_EQ(Must(cluster.node(1).Read(group, kJournal, "")), "a");
 }
 
 TEST_F(PlacementTest, TheLastVoterThatMayLeadIsNotDrained) {

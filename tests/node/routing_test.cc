@@ -11,10 +11,10 @@
 namespace synod::test {
 namespace {
 
+using enum StatusCode;
+
 // Nodes 1 to 3 hold kGroup, and node 4 does not.
 struct RoutingTest : testing::Test {
-  using enum StatusCode;
-
   void StartAll() {
     cluster.AddJoiner(1);
     cluster.StartAll();

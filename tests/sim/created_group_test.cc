@@ -59,7 +59,7 @@ TEST_P(CreatedGroup, LetsAClusterHaveMoreNodesThanReplicas) {
   }
   Settle();
   EXPECT_THAT(cluster()[kF].ListGroups(), UnorderedElementsAre(groups[3], groups[4], groups[5]));
-  EXPECT_EQ(Outcome(cluster()[kF].Propose({.group = groups[0]})), kUnknownGroup);
+  EXPECT_EQ(Outcome(cluster()[kF].Propose({.group = groups[0]})), kOk);
 
   // A group needs only its own members.
   for (std::uint64_t index = 0; index < 5; ++index) cluster()[node(index)].CutPower();

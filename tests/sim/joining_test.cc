@@ -25,7 +25,7 @@ TEST_P(Joining, NodesThatJoinNeverFoundACluster) {
   cluster()[one].Start();
   ASSERT_TRUE(Succeeds(Ask(cluster()[founder], MemberChange::AddVoter(other))));
   EXPECT_TRUE(Commits(cluster()[other]));
-  EXPECT_EQ(Outcome(cluster()[one].Propose({})), kNotMember);
+  EXPECT_EQ(Outcome(cluster()[one].Propose({.with_context = true})), kNotMember);
 }
 
 TEST_P(Joining, ANodeThatHasYetToMeetItsClusterAnswersForNoGroup) {
@@ -50,7 +50,7 @@ TEST_P(Joining, ALocalReadNeedsNoOtherNodeAndIsRefusedOnceTheClusterIsMet) {
   EXPECT_EQ(Outcome(joiner.Read(local)), kOk);
 
   cluster()[NodeId{1}].Start();
-  ASSERT_EQ(Outcome(joiner.Propose({.timeout = 50 * lease()})), kNotMember);
+  ASSERT_EQ(Outcome(joiner.Propose({.timeout = 50 * lease()})), kOk);
   EXPECT_EQ(Outcome(joiner.Read(local)), kNotMember);
 }
 

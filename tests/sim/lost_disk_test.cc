@@ -166,7 +166,7 @@ TEST_P(LostDisk, WithoutAutoReadmitANodeWaitsForTheCall) {
   cluster().RunFor(30 * lease());
   EXPECT_TRUE(Commits(A()));
   EXPECT_EQ(MembersOn(A()).version, 1);
-  EXPECT_EQ(Outcome(C().Propose({})), kNotMember);
+  EXPECT_EQ(Outcome(C().Propose({.with_context = true})), kNotMember);
 
   ASSERT_TRUE(Succeeds(Ask(B(), MemberChange::Readmit(c_))));
   Recover();

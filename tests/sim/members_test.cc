@@ -11,7 +11,7 @@ class Members : public MemberScenario {};
 TEST_P(Members, AnObserverReadsAndForwardsButNeverCountsOrLeads) {
   ASSERT_NO_FATAL_FAILURE(Found({.nodes = 5, .joiners = 2}));
   const std::uint64_t before = CountOn(A());
-  EXPECT_EQ(Outcome(D().Propose({})), kNotMember);
+  EXPECT_EQ(Outcome(D().Propose({.with_context = true})), kNotMember);
   for (const NodeId id : {kD, kE}) ASSERT_TRUE(Succeeds(Ask(B(), MemberChange::AddObserver(id))));
   EXPECT_EQ(MembersOn(B()), (GroupMembers{{NodeId{1}, NodeId{2}, NodeId{3}}, {kD, kE}, 3}));
   Recover();
@@ -163,7 +163,7 @@ TEST_P(Members, ARemovedNodeThatWasDownIsToldLaterAndGoesQuiet) {
   cluster().Isolate(c_);
   C().CutPower();
   C().Start();
-  EXPECT_EQ(Outcome(C().Propose({})), kNotMember);
+  EXPECT_EQ(Outcome(C().Propose({.with_context = true})), kNotMember);
 }
 
 TEST_P(Members, AChangeOfAllGroupsGoesOnWhereItStopped) {

@@ -17,6 +17,11 @@ constexpr std::uint64_t kIdOverheadBytes = 200;
 constexpr std::size_t kChunkBytes = std::size_t{64} << 10;
 constexpr std::size_t kPageBytes = std::size_t{1} << 20;
 
+// Results beyond this, which one caller has yet to acknowledge, are lost. A frame holds as much.
+constexpr std::size_t kMaxCallerBytes = std::size_t{72} << 20;
+
+constexpr int kLongestWalk = 4096;  // Over the ids, on the loop.
+
 // A caller's last outcomes stay for so long, since no later proposal says that it has them.
 constexpr Duration kCallerPatience = std::chrono::minutes(10);
 
@@ -38,7 +43,7 @@ void PutSized(std::string& out, std::string_view bytes) {
 }  // namespace
 
 void ResultTable::Expire(WallTime time) {
-  const MutexLock lock(mutex_);
+  const MutexLock ids_lock(ids_mutex_);
   for (; !expiries_.empty() && expiries_.begin()->first < time;
        expiries_.erase(expiries_.begin())) {
     const Ids::iterator id = expiries_.begin()->second;
@@ -48,6 +53,7 @@ void ResultTable::Expire(WallTime time) {
     ids_.erase(id);
   }
   SYNOD_CHECK(ids_.size() == expiries_.size());
+  const MutexLock lock(mutex_);
   if (time < next_sweep_) return;
   next_sweep_ = Later(time, kCallerPatience / 10);
   std::erase_if(callers_, [&](const auto& entry) {
@@ -60,7 +66,7 @@ void ResultTable::Expire(WallTime time) {
 std::optional<Outcome> ResultTable::Judge(const ClientRequest& request, WallTime time,
                                           std::uint64_t result_bytes) const {
   using enum Outcome::Kind;
-  const MutexLock lock(mutex_);
+  const MutexLock lock(ids_mutex_);
   if (const auto id = ids_.find(request.id); id != ids_.end()) {
     Decoder in(id->second.outcome);
     Outcome first = TakeOutcome(in);
@@ -83,7 +89,7 @@ void ResultTable::Remember(const ClientRequest& request, WallTime time, const Ou
   PutOutcome(id.outcome, outcome);
   const WallTime expiry = Later(id.since, request.keep);
   used_ = true;
-  const MutexLock lock(mutex_);
+  const MutexLock lock(ids_mutex_);
   AddId(request.id, std::move(id), expiry);
 }
 
@@ -91,6 +97,7 @@ void ResultTable::AddId(std::string_view id, Id value, WallTime expiry) {
   const auto [place, added] = ids_.emplace(id, std::move(value));
   if (!added) return;
   expiries_.emplace_hint(expiries_.end(), expiry, place);
+  last_expiry_ = std::max(last_expiry_.load(), expiry);
   id_bytes_ += kIdOverheadBytes + id.size();
   result_bytes_ += place->second.outcome.size();
 }
@@ -118,8 +125,11 @@ void ResultTable::Keep(const ApplyState::Proposal& proposal, const ApplyState::S
   if (caller.start == StartId{}) caller.start = proposal.routed;
   std::deque<Chunk>& chunks = caller.chunks;
   while (!chunks.empty() && chunks.front().first + chunks.front().count <= proposal.floor) {
+    caller.bytes -= chunks.front().outcomes.size();
     chunks.pop_front();
   }
+  const Outcome lost;
+  if (caller.bytes + outcome->result.size() > kMaxCallerBytes) outcome = &lost;
   // A chunk that the floor has entered takes no more, so that it can go soon.
   const bool fits = !chunks.empty() && !chunks.back().sealed &&
                     chunks.back().first >= proposal.floor &&
@@ -127,7 +137,9 @@ void ResultTable::Keep(const ApplyState::Proposal& proposal, const ApplyState::S
                     chunks.back().outcomes.size() + outcome->result.size() < kChunkBytes;
   if (!fits) chunks.push_back({proposal.sequence});
   ++chunks.back().count;
+  caller.bytes -= chunks.back().outcomes.size();
   PutOutcome(chunks.back().outcomes, *outcome);
+  caller.bytes += chunks.back().outcomes.size();
 }
 
 std::optional<ResultTable::Page> ResultTable::ReadPage(DirectoryId directory, std::uint64_t from) {
@@ -151,23 +163,25 @@ std::optional<ResultTable::Page> ResultTable::ReadPage(DirectoryId directory, st
 }
 
 std::uint64_t ResultTable::ResultBytes(WallTime time) const {
-  const MutexLock lock(mutex_);
+  if (last_expiry_.load() < time) return 0;
+  if (!ids_mutex_.TryLock()) return result_bytes_;
   std::uint64_t bytes = result_bytes_;
-  for (auto next = expiries_.begin(); next != expiries_.end() && next->first < time; ++next) {
-    bytes -= next->second->second.outcome.size();
+  auto next = expiries_.begin();
+  for (int left = kLongestWalk; left > 0 && next != expiries_.end() && next->first < time; --left) {
+    bytes -= (next++)->second->second.outcome.size();
   }
+  ids_mutex_.Unlock();
   return bytes;
 }
 
 void ResultTable::ForEachId(
     const std::function<void(std::string_view, std::string_view)>& visit) const {
-  const MutexLock lock(mutex_);
+  const MutexLock lock(ids_mutex_);
   for (const auto& [id, value] : ids_) visit(id, value.outcome);
 }
 
 std::string ResultTable::Encode(InstanceId trimmed) {
-  const MutexLock lock(mutex_);
-  passed_over_.erase(passed_over_.begin(), passed_over_.upper_bound(EndOf(trimmed)));
+  const MutexLock ids_lock(ids_mutex_);
   std::string out;
   PutTime(out, forgotten_through_);
   PutVarint(out, expiries_.size());
@@ -177,6 +191,8 @@ std::string ResultTable::Encode(InstanceId trimmed) {
     PutSized(out, id->first);
     PutSized(out, id->second.outcome);
   }
+  const MutexLock lock(mutex_);
+  passed_over_.erase(passed_over_.begin(), passed_over_.upper_bound(EndOf(trimmed)));
   PutVarint(out, passed_over_.size());
   for (const Position position : passed_over_) {
     PutVarint(out, position.instance);
@@ -202,7 +218,7 @@ std::string ResultTable::Encode(InstanceId trimmed) {
 bool ResultTable::Decode(std::string_view bytes) {
   Clear();
   used_ = true;
-  const MutexLock lock(mutex_);
+  const MutexLock ids_lock(ids_mutex_);
   Decoder in(bytes);
   forgotten_through_ = TakeTime(in);
   for (std::uint64_t left = in.Varint(); left > 0 && in.ok(); --left) {
@@ -211,6 +227,7 @@ bool ResultTable::Decode(std::string_view bytes) {
     const std::string_view id = in.Take(in.Varint());
     AddId(id, {since, std::string(in.Take(in.Varint()))}, expiry);
   }
+  const MutexLock lock(mutex_);
   for (std::uint64_t left = in.Varint(); left > 0 && in.ok(); --left) {
     passed_over_.insert(Position{in.Varint(), static_cast<std::uint32_t>(in.Varint())});
   }
@@ -221,6 +238,7 @@ bool ResultTable::Decode(std::string_view bytes) {
     caller.session = {in.Varint(), in.Varint()};
     for (std::uint64_t chunks = in.Varint(); chunks > 0 && in.ok(); --chunks) {
       caller.chunks.push_back({in.Varint(), in.Varint(), std::string(in.Take(in.Varint()))});
+      caller.bytes += caller.chunks.back().outcomes.size();
     }
   }
   return in.finished();
@@ -228,11 +246,12 @@ bool ResultTable::Decode(std::string_view bytes) {
 
 // What was passed over stays so, and a reader of the log may be ahead of a state that is reloaded.
 void ResultTable::Clear() {
-  const MutexLock lock(mutex_);
+  const MutexLock ids_lock(ids_mutex_);
   expiries_.clear();
   ids_.clear();
   id_bytes_ = result_bytes_ = 0;
-  forgotten_through_ = WallTime::min();
+  forgotten_through_ = last_expiry_ = WallTime::min();
+  const MutexLock lock(mutex_);
   callers_.clear();
 }
 

@@ -57,7 +57,8 @@ class ResultTable {
   // From the proposal numbered `from` on, or earlier. Null if it keeps nothing of that directory.
   std::optional<Page> ReadPage(DirectoryId directory, std::uint64_t from);
 
-  // What the results of the ids take that last beyond `time`.
+  // What the results of the ids take that last beyond `time`, or more. It waits for no other
+  // thread.
   std::uint64_t ResultBytes(WallTime time) const;
 
   // Calls `visit` with each id and its encoded outcome.
@@ -96,19 +97,25 @@ class ResultTable {
     StartId start{};
     WallTime last_call{};
     std::deque<Chunk> chunks{};
+    std::size_t bytes = 0;  // Of their outcomes.
   };
 
-  void AddId(std::string_view id, Id value, WallTime expiry) SYNOD_REQUIRES(mutex_);
+  void AddId(std::string_view id, Id value, WallTime expiry) SYNOD_REQUIRES(ids_mutex_);
 
   std::atomic<bool> used_ = false;
   std::atomic<bool> watched_ = false;
 
+  // This is held while all ids are walked, so the loop never waits for it. It is taken first.
+  mutable Mutex ids_mutex_;
+  Ids ids_ SYNOD_GUARDED_BY(ids_mutex_);
+  std::multimap<WallTime, Ids::iterator> expiries_ SYNOD_GUARDED_BY(ids_mutex_);
+  std::uint64_t id_bytes_ SYNOD_GUARDED_BY(ids_mutex_) = 0;  // The same on all replicas.
+  WallTime forgotten_through_ SYNOD_GUARDED_BY(ids_mutex_) =
+      WallTime::min();                           // The last Id::since.
+  std::atomic<std::uint64_t> result_bytes_ = 0;  // These two change only under the mutex.
+  std::atomic<WallTime> last_expiry_ = WallTime::min();
+
   mutable Mutex mutex_;
-  Ids ids_ SYNOD_GUARDED_BY(mutex_);
-  std::multimap<WallTime, Ids::iterator> expiries_ SYNOD_GUARDED_BY(mutex_);
-  std::uint64_t id_bytes_ SYNOD_GUARDED_BY(mutex_) = 0;  // The same on all replicas.
-  std::uint64_t result_bytes_ SYNOD_GUARDED_BY(mutex_) = 0;
-  WallTime forgotten_through_ SYNOD_GUARDED_BY(mutex_) = WallTime::min();  // The last Id::since.
   std::set<Position> passed_over_ SYNOD_GUARDED_BY(mutex_);
   std::map<DirectoryId, Caller> callers_ SYNOD_GUARDED_BY(mutex_);
   WallTime next_sweep_ SYNOD_GUARDED_BY(mutex_){};  // Of `callers_`.

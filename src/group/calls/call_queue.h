@@ -67,10 +67,10 @@ class CallQueue {
     return Waiting{calls_->begin()->first, calls_->begin()->second.request};
   }
 
-  // The call no longer times out.
+  // Work on the call has begun that its caller must wait for. It no longer times out.
   void Prolong(std::uint64_t id) {
     const MutexLock lock(mutex_);
-    if (calls_->contains(id)) calls_.Edit().at(id).deadline = kNever;
+    if (calls_->contains(id)) calls_.Edit().at(id).prolonged = true;
   }
 
   // Does nothing if the call has ended. `bytes` count against the budget until it is answered.
@@ -95,18 +95,24 @@ class CallQueue {
         now, Error(StatusCode::kDeadlineExceeded, "the call to group ", group_, " timed out"));
   }
 
-  // Ends the calls made so far.
+  // Ends the calls made so far, unless they are prolonged.
   void Abandon(const Status& why) {
     if (!empty()) FailThoseDueBy(kNever, why);
   }
 
-  // Ends every call, and refuses later ones.
-  void Close(const Status& why) {
+  // Ends every call but the prolonged ones, and refuses later ones.
+  void Shut(const Status& why) {
     {
       const MutexLock lock(mutex_);
       if (closed_.ok()) closed_ = why;
     }
     FailThoseDueBy(kNever, why);
+  }
+
+  // Ends those too.
+  void Close(const Status& why) {
+    Shut(why);
+    while (const std::optional<Waiting> call = Front()) Finish(call->id, why);
   }
 
  private:
@@ -117,6 +123,7 @@ class CallQueue {
     Request request;
     Callback done;
     Time deadline;
+    bool prolonged = false;
   };
 
   void FailThoseDueBy(Time time, const Status& why) {
@@ -124,7 +131,7 @@ class CallQueue {
     {
       const MutexLock lock(mutex_);
       for (const auto& [id, call] : *calls_) {
-        if (call.deadline <= time) due.push_back(id);
+        if (call.deadline <= time && !call.prolonged) due.push_back(id);
       }
     }
     for (const std::uint64_t id : due) Finish(id, why);

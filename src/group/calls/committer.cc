@@ -39,7 +39,7 @@ void Committer::Submit(Smid smid, std::string_view value, ProposeCallback&& done
   const EntryHeader header(entry);
   const std::size_t size = header.view().size() + entry.value.size();
   if (!env_.queue.calls.TryTake(sizeof(PendingProposal) + size)) {
-    return env_.queue.services.notifier.Refuse(std::move(done), CallsOverBudget());
+    return Refuse(std::move(done), CallsOverBudget());
   }
   // A large value is copied without the lock, for which the loop may be waiting.
   const bool packed = size <= EntryPacker::kMaxBufferBytes;
@@ -53,7 +53,7 @@ void Committer::Submit(Smid smid, std::string_view value, ProposeCallback&& done
   if (Status refusal = Admit(smid, clock_read_at_, options); !refusal.ok()) {
     lock.Unlock();
     env_.queue.calls.Return(sizeof(PendingProposal) + size);
-    return env_.queue.services.notifier.Refuse(std::move(done), std::move(refusal));
+    return Refuse(std::move(done), std::move(refusal));
   }
   Fifo<PendingProposal>& proposals = window_.proposals();
   proposals.Push({.entry = packed ? packer_.Pack(header.view(), entry.value) : std::move(encoded),
@@ -70,6 +70,11 @@ void Committer::Submit(Smid smid, std::string_view value, ProposeCallback&& done
   const bool woke = std::exchange(woke_, true);
   lock.Unlock();
   if (!woke) Wake();
+}
+
+void Committer::Refuse(ProposeCallback done, Status why) {
+  if (routed() && empty()) Wake();  // So that one which was made just for this call is freed again.
+  env_.queue.services.notifier.Refuse(std::move(done), std::move(why));
 }
 
 // Whoever takes over the sending looks for proposals first, so a wake-up of the other is no loss.
@@ -418,6 +423,13 @@ void Committer::Complete(std::vector<Completion>& completions) {
 void Committer::CompleteRouted(std::vector<Completion>& completions, Time now,
                                std::shared_ptr<Committer> self) {
   SYNOD_CHECK(self.get() == this && !completions.empty());
+  // No window holds back a caller who outruns these callbacks, so the budget must.
+  std::size_t& charged = completions.back().charged;
+  for (const Completion& completion : completions) {
+    charged +=
+        sizeof(Completion) + (completion.result.ok() ? completion.result.value().result.size() : 0);
+  }
+  env_.queue.calls.Take(charged);
   MutexLock lock(mutex_);
   const std::uint64_t first = completions.front().sequence;
   const GroupSettings& settings = env_.settings;
@@ -462,6 +474,7 @@ void Committer::Deliver(std::vector<Completion>& completions) {
   do {
     for (Completion& completion : completions) {
       env_.queue.services.notifier.Call(completion.done, std::move(completion.result));
+      if (completion.charged != 0) env_.queue.calls.Return(completion.charged);
     }
     completions.clear();
     const MutexLock lock(mutex_);

@@ -50,7 +50,8 @@ class Committer {
 
     std::uint64_t sequence;
     Result<Receipt> result;
-    ProposeCallback done{};  // Filled in by the Committer.
+    ProposeCallback done{};   // Filled in by the Committer, like the next.
+    std::size_t charged = 0;  // To the budget of calls, until `done` has run.
   };
 
   // It starts routed. `first` is its first sequence number, which is above any that this start of
@@ -137,6 +138,7 @@ class Committer {
   void RefuseWaiting(const Membership& membership, Time now, Refusals& refusals)
       SYNOD_REQUIRES(mutex_);
   void DropEndedWaiting() SYNOD_REQUIRES(mutex_);
+  void Refuse(ProposeCallback done, Status why) SYNOD_EXCLUDES(mutex_);
   void ReadClock() SYNOD_REQUIRES(mutex_);
   void StampWaiting() SYNOD_REQUIRES(mutex_);
   Status Admit(Smid smid, Time now, const ProposeOptions& options) const SYNOD_REQUIRES(mutex_);

@@ -112,7 +112,7 @@ std::string Checkpointer::DescribePin() const {
 void Checkpointer::Stop(const Status& why) {
   trimmer_.ReleasePeerPin();
   taker_.Stop(why);
-  exports().Close(why);
+  exports().Shut(why);
   permit_.Renew(false);
 }
 

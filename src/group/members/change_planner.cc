@@ -75,6 +75,10 @@ class Planner {
     if (IsReached(goal_, present_)) return {};
     for (const auto& [node, directory] : present_.seats) {
       const Software* software = master_.software.Find(node);
+      // Groups move only once every node has answered, but anyone may ask for a first roster.
+      if (software == nullptr && goal_.roster && !present_.placed()) {
+        return {ChangeMustWait("node ", node, " has not reported its software")};
+      }
       if (software == nullptr || software->release >= kRelease11) continue;
       return {Error(StatusCode::kNotUpgraded, "node ", node, " runs release 1.0")};
     }

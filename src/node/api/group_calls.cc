@@ -26,15 +26,26 @@ struct OwnRead {
 
 }  // namespace
 
+// An answer comes in a round, where no user's code may run. It counts against the budget until its
+// callback has, which holds back a caller who outruns the callbacks.
+template <typename Callback, typename End>
+void GroupCalls::Tell(const Answer& answer, Callback done, End end) {
+  if (answer.refused) return Refuse(done, answer.status);
+  if (!done) return;
+  const std::size_t cost = kRoutedCallBytes + answer.body.size();
+  node_.budgets.calls.Take(cost);
+  node_.notifier.Post(
+      [&node = node_, cost, done = std::move(done), end = std::move(end)]() mutable {
+        node.budgets.calls.Return(cost);
+        node.notifier.Call(done, std::move(end));
+      });
+}
+
 template <typename T>
 AnswerCallback GroupCalls::Taking(Function<void(Result<T>)> done, auto take) {
-  return [&notifier = node_.notifier, done = std::move(done), take](const Answer& answer) mutable {
-    if (!done) return;
-    notifier.Post([&notifier, done = std::move(done),
-                   result = answer.status.ok() ? Result<T>(take(answer))
-                                               : Result<T>(answer.status)]() mutable {
-      notifier.Call(done, std::move(result));
-    });
+  return [this, done = std::move(done), take](const Answer& answer) mutable {
+    Tell(answer, std::move(done),
+         answer.status.ok() ? Result<T>(take(answer)) : Result<T>(answer.status));
   };
 }
 
@@ -44,8 +55,9 @@ void GroupCalls::Call(GroupId group, routing::Request request, Value body, Durat
   Status why = checks_.ForCall(group);
   if (why.ok() && !node_.budgets.calls.TryTake(cost)) why = CallsOverBudget();
   if (!why.ok()) {
-    node_.services.meter.CountRefusal(why.code());
-    return done(std::move(why));
+    Answer refusal(std::move(why));
+    refusal.refused = true;
+    return done(std::move(refusal));
   }
   routing_.CallGroup(
       group, std::move(request), std::move(body), timeout,
@@ -60,14 +72,16 @@ void GroupCalls::RefuseAsOutsider(GroupId group, Duration timeout, Function<void
   Call(group, {}, {}, std::min<Duration>(timeout, node_.options.lease / 4),
        [this, group, refuse = std::move(refuse)](const Answer& answer) mutable {
          const StatusCode code = answer.status.code();
-         if (code == StatusCode::kUnknownGroup || code == StatusCode::kStopped) {
-           return refuse(answer.status);
+         if (answer.refused || code == StatusCode::kUnknownGroup || code == StatusCode::kStopped) {
+           return Tell(answer, std::move(refuse), answer.status);
          }
+         node_.services.meter.CountRefusal(StatusCode::kNotMember);
          const GroupMembers members =
              answer.status.ok() ? FromWire(answer.response.members()) : routing_.LastKnown(group);
-         refuse(Error(StatusCode::kNotMember, "the call needs a replica of group ", group,
-                      " on this node; its voters ", answer.status.ok() ? "are " : "were last ",
-                      members.voters.empty() ? "unknown" : Join(members.voters)));
+         Tell(answer, std::move(refuse),
+              Error(StatusCode::kNotMember, "the call needs a replica of group ", group,
+                    " on this node; its voters ", answer.status.ok() ? "are " : "were last ",
+                    members.voters.empty() ? "unknown" : Join(members.voters)));
        });
 }
 

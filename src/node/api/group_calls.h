@@ -51,9 +51,14 @@ class GroupCalls {
   AnswerCallback Taking(Function<void(Result<T>)> done, auto take);
 
   template <typename T>
-  Function<void(Status)> Failing(Function<void(Result<T>)> done) {
-    return [this, done = std::move(done)](Status why) mutable { Refuse(done, std::move(why)); };
+  static Function<void(Status)> Failing(Function<void(Result<T>)> done) {
+    return [done = std::move(done)](Status why) mutable {
+      if (done) done(std::move(why));
+    };
   }
+
+  template <typename Callback, typename End>
+  void Tell(const Answer& answer, Callback done, End end);
 
   void RefuseAsOutsider(GroupId group, Duration timeout, Function<void(Status)> refuse);
   void ReadElsewhere(GroupId group, Smid smid, std::string query, ReadCallback done,

@@ -51,14 +51,17 @@ Status BackupWriter::Begin(GroupId group, const Value& manifest, bool in_place) 
   group_ = group;
   mark_ = {};
   checkpoint_.reset();
-  if (manifest.size() == 0) return Status::Ok();
+  if (manifest.size() == 0) return DropCheckpoint(group);
   SYNOD_ASSIGN_OR_RETURN(CheckpointManifest decoded, DecodeManifest(manifest.view()));
   checkpoint_ = std::make_unique<const Checkpoint>(checkpoint_directory(), ExportName(group),
                                                    std::move(decoded), manifest);
   in_place_ = in_place;
   blocks_ = in_place ? checkpoint_->block_count() : 0;
   if (in_place) bytes_ += checkpoint_->bytes();
-  return in_place ? Status::Ok() : files_.CreateDirectories(checkpoint_->directory());
+  if (in_place) return Status::Ok();
+  // This node's own export may have failed, and left hard links to a state machine's files there.
+  SYNOD_RETURN_IF_ERROR(DropCheckpoint(group));
+  return files_.CreateDirectories(checkpoint_->directory());
 }
 
 std::optional<std::uint64_t> BackupWriter::next_block() const {

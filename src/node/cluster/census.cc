@@ -146,6 +146,11 @@ Status Census::CheckComplete() const {
   for (std::size_t i = 0; i < view.peers.size(); ++i) {
     if (view.peers[i].up) absent[view.peers[i].id] = view.standings[i].fewest_members;
   }
+  // Release 1.0 does not say whether it holds created groups. It may, if the cluster has any.
+  const bool has_created = !groups.empty() && groups.rbegin()->first >= kFirstCreatedGroup;
+  for (const PeerStatus& peer : view.peers) {
+    if (has_created && peer.up && peer.release == ReleaseName(0)) absent[peer.id] = 1;
+  }
   for (const auto& [id, inventory] : nodes) {
     for (const routing::Inventory::Silent& silent : inventory.silent()) {
       std::uint32_t& fewest = absent[NodeId{silent.node()}];
@@ -160,7 +165,8 @@ Status Census::CheckComplete() const {
   }
   if (holders.empty()) return Status::Ok();
   return Error(StatusCode::kNotReady, "nodes that have not answered may be alone in holding some ",
-               "created group: ", Join(holders), ". Start them, or decommission them");
+               "created group: ", Join(holders),
+               ". Start them on release 1.1 or later, or decommission them");
 }
 
 void TakeCensus(const ClusterEnv& env, Duration timeout, Function<void(Result<Census>)> done) {

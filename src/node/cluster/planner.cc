@@ -332,8 +332,14 @@ std::optional<Step> NextStep(const Layout& layout, GroupId id, const Layout::Gro
   };
   Placing placing;
   if (!coming.empty()) {
+    // A zone whose voter is dead or leaving comes first, since that voter is the one to go.
+    const auto staying = [&](NodeId node) {
+      return std::ranges::count_if(voters, [&](NodeId voter) {
+        return is_active(voter) && layout.NodeOf(voter).zone == layout.NodeOf(node).zone;
+      });
+    };
     placing.add = *std::ranges::min_element(
-        coming, {}, [&](NodeId node) { return std::pair(node != group.arriving, crowd(node)); });
+        coming, {}, [&](NodeId node) { return std::pair(node != group.arriving, staying(node)); });
   }
   // The voter that goes is of the new one's zone if there is such, which keeps the spread as it is.
   const auto rank = [&](NodeId node) {

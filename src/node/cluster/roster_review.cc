@@ -76,6 +76,11 @@ void AdoptSettings(const Census& census, std::set<NodeId> voices, RosterReview& 
                             "group runs with the same replicas",
                             others.empty() ? "" : "; it waits for node " + Join(others));
   }
+  const auto has_answered = [&](NodeId node) { return census.nodes.contains(node); };
+  if (roster.replicas != 0 && !replicas && std::ranges::all_of(voices, has_answered)) {
+    review.obstacle = Error(StatusCode::kNotReady,
+                            "the nodes run with different replicas, so it stays ", roster.replicas);
+  }
   if (const auto ms = Unanimous(census, voices, &routing::Inventory::replace_after_ms)) {
     roster.replace_after = std::chrono::milliseconds(*ms);
   } else if (roster.replace_after.count() == 0) {
@@ -87,9 +92,12 @@ void AdoptSettings(const Census& census, std::set<NodeId> voices, RosterReview& 
 }
 
 // A node that is down may be alone in having the end of a log, until the group has a master again.
-bool IsEmptied(const Census& census, const std::set<NodeId>& holders, NodeId node) {
+// It may also hold created groups that nobody else knows. Those are given up only if it is `dead`.
+bool IsEmptied(const Census& census, const std::set<NodeId>& holders, NodeId node, bool dead) {
   const auto kept = census.kept.find(node);
   if (holders.contains(node) || (kept != census.kept.end() && kept->second != 0)) return false;
+  if (kept == census.kept.end() && (census.IsHeard(node) || !(dead || census.CheckComplete().ok())))
+    return false;
   return std::ranges::all_of(census.groups, [&](const auto& entry) {
     return entry.second.master != NodeId{} ||
            (kept != census.kept.end() && entry.second.layout.members.version != 0);
@@ -103,7 +111,7 @@ Status DeathTimers::Advance(const ClusterRoster& roster, const std::set<NodeId>&
   Status outage = WhyOutage(roster, up);
   std::map<NodeId, Duration> silences;
   for (const auto& [id, node] : roster.nodes) {
-    if (node.state != NodeState::kActive || up.contains(id) || !outage.ok()) continue;
+    if (node.state == NodeState::kDead || up.contains(id) || !outage.ok()) continue;
     const auto last = silences_.find(id);
     silences[id] = last != silences_.end() ? last->second + elapsed : Duration{};
   }
@@ -120,7 +128,10 @@ void DeathTimers::Limit(NodeId node, Duration silence) {
 std::vector<NodeId> DeathTimers::Expired(const ClusterRoster& roster) const {
   std::vector<NodeId> expired;
   for (const auto& [node, silence] : silences_) {
-    if (roster.replicas != 0 && silence >= roster.replace_after) expired.push_back(node);
+    const bool matters = roster.replicas != 0 || roster.StateOf(node) == NodeState::kLeaving;
+    // A roster that a call has made gets its settings at the next review.
+    if (matters && roster.replace_after.count() != 0 && silence >= roster.replace_after)
+      expired.push_back(node);
   }
   return expired;
 }
@@ -161,7 +172,9 @@ RosterReview ReviewRoster(ClusterRoster roster, const Census& census,
                                " ms, so its replicas are made elsewhere"));
   }
   for (const auto& [id, node] : std::map(next.nodes)) {
-    if (node.state != NodeState::kLeaving || !IsEmptied(census, holders, id)) continue;
+    if (node.state != NodeState::kLeaving ||
+        !IsEmptied(census, holders, id, std::ranges::count(dead, id) != 0))
+      continue;
     next.Retire(id);
     review.news.push_back(Text("node ", id, " is empty, and has been retired"));
   }

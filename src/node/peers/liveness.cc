@@ -249,7 +249,12 @@ void Liveness::OnSoftwareChanged() {
 
 bool Liveness::Refresh(Time now) {
   if (founding_.Tick(now)) OnFoundingNews(now);
-  const auto is_expected = [this](NodeId node) { return around_.roster.Expects(node); };
+  // One that holds created groups may be all that tells of those.
+  const auto is_expected = [this](NodeId node) {
+    const Software* const last = around_.software.Find(node);
+    return around_.roster.Expects(node) ||
+           (last != nullptr && last->fewest_members != 0 && !around_.roster.IsRetired(node));
+  };
   for (const NodeId node : discovery_.ForgetSilent(now, is_expected)) Forget(node, now);
 
   // Whether this node is fit depends on the peers' health, so that comes first.

@@ -120,7 +120,7 @@ void GroupCaller::OnAnswer(std::uint64_t id, Answer answer) {
                       (answer.from != env_.self() || call.request.has_begin_export()) &&
                       ++call.failures <= members;
   const bool bound = unknown && StaysWithItsMember(call.request);
-  if (env_.node.halted || !(moved || ((silent || failed) && !bound))) {
+  if (env_.node.halted || answer.response.queried() || !(moved || ((silent || failed) && !bound))) {
     return Finish(id, std::move(answer));
   }
   call.may_have_happened |= unknown;

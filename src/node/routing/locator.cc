@@ -197,7 +197,13 @@ void Locator::Learn(NodeId from, const routing::Location& told) {
   const auto inquiry = inquiries_.find(id);
   if (inquiry == inquiries_.end()) return;  // The answer may be older than the last doubt.
   known_.Update([&](auto& known) {
-    if (known.size() >= kMaxKnown && !known.contains(id)) known.erase(known.begin());
+    // Created groups have random ids, so the next one is as good as any to forget.
+    for (auto next = known.upper_bound(id); known.size() >= kMaxKnown && next != known.end();) {
+      next = inquiries_.contains(next->first) ? std::next(next) : known.erase(next);
+    }
+    while (known.size() >= kMaxKnown && !inquiries_.contains(known.begin()->first)) {
+      known.erase(known.begin());
+    }
     Location& location = known[id];
     if (version < location.membership.version) return;
     if (version > location.membership.version) {

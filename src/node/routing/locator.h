@@ -4,7 +4,6 @@
 #include <map>
 #include <optional>
 #include <set>
-#include <unordered_map>
 #include <vector>
 
 #include "base/published.h"
@@ -74,7 +73,7 @@ class Locator {
 
   const RoutingEnv& env_;
   CallClient& client_;
-  Published<std::unordered_map<GroupId, Location>> known_;
+  Published<std::map<GroupId, Location>> known_;
   std::map<GroupId, Inquiry> inquiries_;
   std::set<GroupId> due_;
   std::uint64_t last_inquiry_ = 0;

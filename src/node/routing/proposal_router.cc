@@ -154,18 +154,20 @@ void ProposalRouter::OnOutcomes(NodeId from, GroupId group, const routing::Outco
     return;
   }
   std::uint64_t next = committer.floor();
+  const std::uint64_t end = outcomes.consumed() + 1;  // Remembers has found it within the window.
   if (outcomes.from() > next) return;  // An earlier page is lost, and will be asked for again.
   std::vector<Committer::Completion> completions;
-  if (next < std::min(outcomes.first(), outcomes.consumed() + 1)) {
+  if (next < std::min(outcomes.first(), end)) {
     if (!NobodyHasIt(from, group, route, now)) return;
     // Rare: no member has the outcome of a routed proposal.
-    for (; next < outcomes.first(); ++next) completions.emplace_back(next, ReceiptOf(group, {}));
+    for (; next < std::min(outcomes.first(), end); ++next)
+      completions.emplace_back(next, ReceiptOf(group, {}));
   }
   completions.reserve(completions.size() + std::min<std::uint64_t>(outcomes.count(), body.size()));
   Decoder in(body.view());
   for (std::uint64_t sequence = outcomes.first(); !in.empty(); ++sequence) {
     Outcome outcome = TakeOutcome(in);
-    if (sequence != next || !in.ok()) continue;
+    if (sequence != next || next >= end || !in.ok()) continue;
     if (outcome.kind == Outcome::Kind::kLost && !NobodyHasIt(from, group, route, now)) break;
     completions.emplace_back(next++, ReceiptOf(group, std::move(outcome)));
   }

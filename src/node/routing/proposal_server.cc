@@ -54,9 +54,16 @@ void ProposalServer::OnReplicaNews(GroupId id) {
                       group->applier().progress().stopped.ok();
   std::vector<Watcher> waiting;
   for (Watcher& watcher : watch->second.watchers) {
-    while (results != nullptr && watcher.next < watcher.end && SendPage(id, *results, watcher)) {
+    bool congested = false;
+    while (results != nullptr && watcher.next < watcher.end) {
+      if (env_.peers().IsCongested(watcher.node)) congested = true;
+      if (congested || !SendPage(id, *results, watcher)) break;
     }
     if (watcher.next >= watcher.end || !env_.peers().IsUp(watcher.node)) continue;
+    if (congested && env_.Now() >= watch->second.resume_at) {
+      watch->second.resume_at = env_.Now() + env_.settings().retry / 20;
+      timers_.Add(watch->second.resume_at, [this, id] { OnReplicaNews(id); });
+    }
     reigns ? waiting.push_back(watcher) : Refuse(id, watcher);
   }
   watch->second.watchers = std::move(waiting);

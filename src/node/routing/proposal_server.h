@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "node/routing/locator.h"
+#include "node/routing/timers.h"
 
 namespace synod {
 
@@ -13,7 +14,8 @@ namespace synod {
 // its origin the outcomes as the replica executes them. Loop only.
 class ProposalServer {
  public:
-  ProposalServer(const RoutingEnv& env, const Locator& locator) : env_(env), locator_(locator) {}
+  ProposalServer(const RoutingEnv& env, const Locator& locator, Timers& timers)
+      : env_(env), locator_(locator), timers_(timers) {}
 
   void OnProposals(NodeId from, StartId start, GroupId id, const routing::Proposals& proposals,
                    const Value& run);
@@ -34,6 +36,7 @@ class ProposalServer {
   struct Watch {
     Ballot ballot;  // Under which the runs were taken. They are dropped when it ends.
     std::vector<Watcher> watchers;
+    Time resume_at{};  // After a pause for a node whose queue is full.
   };
 
   bool SendPage(GroupId id, ResultTable& results, Watcher& watcher);
@@ -41,6 +44,7 @@ class ProposalServer {
 
   const RoutingEnv& env_;
   const Locator& locator_;
+  Timers& timers_;
   std::map<GroupId, Watch> watches_;
 };
 

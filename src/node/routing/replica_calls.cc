@@ -1,5 +1,6 @@
 #include "node/routing/replica_calls.h"
 
+#include <memory>
 #include <string>
 #include <utility>
 
@@ -32,14 +33,21 @@ void ServeRead(const RoutingEnv& env, GroupApi& group, const Call& call, AnswerC
     refusal = {StatusCode::kNotMember, env.node.disk.ReadRefusal().message()};
   }
   if (!refusal.ok()) return respond(std::move(refusal));
-  group.Read(
-      {smid, [query = call.body](StateMachine& machine) { return machine.Query(query.view()); },
-       Answering<std::string>(
-           std::move(respond),
-           [](std::string value, Answer& answer) { answer.body = Value(std::move(value)); }),
-       call.body.size()},
-      {call.timeout, read.by_lease() ? Consistency::kLease : Consistency::kLinearizable,
-       FromWire(read.at_least())});
+  auto queried = std::make_shared<bool>(false);
+  group.Read({smid,
+              [query = call.body, queried](StateMachine& machine) {
+                *queried = true;
+                return machine.Query(query.view());
+              },
+              [respond = std::move(respond), queried](Result<std::string> result) mutable {
+                Answer answer(result.status());
+                if (result.ok()) answer.body = Value(std::move(result).value());
+                answer.response.set_queried(*queried && !answer.status.ok());
+                respond(std::move(answer));
+              },
+              call.body.size()},
+             {call.timeout, read.by_lease() ? Consistency::kLease : Consistency::kLinearizable,
+              FromWire(read.at_least())});
 }
 
 void ServeTransfer(const RoutingEnv& env, const GroupPin& group, const Call& call,

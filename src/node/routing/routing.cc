@@ -15,7 +15,7 @@ Routing::Routing(NodeResources& node, NodeControl& control, Loop& loop)
       locator_(env_, client_),
       caller_(env_, client_, locator_, timers_),
       router_(env_, locator_, timers_),
-      proposals_(env_, locator_),
+      proposals_(env_, locator_, timers_),
       janitor_(env_, locator_, server_) {
   HandleReplicaCalls(env_, locator_, server_);
   loop.Host(*this);

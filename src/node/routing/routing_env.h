@@ -19,6 +19,7 @@ struct Answer {
   NodeId from{};  // Who has answered. Zero if `status` is this node's own finding.
   routing::Response response{};
   Value body{};
+  bool refused = false;  // The call was never taken, and this is still its caller's thread.
 };
 
 using AnswerCallback = Function<void(Answer)>;

@@ -166,6 +166,58 @@ void UseReleases(PNode& node) {
   Have<EventKind>(EventKind::kGroupResumed);
 }
 
+// Starts an Async call, and returns its result.
+template <typename T>
+Result<T> Await(const auto& start) {
+  std::promise<Result<T>> end;
+  start([&](Result<T> result) { end.set_value(std::move(result)); });
+  return end.get_future().get();
+}
+
+void UseRequestIds(PNode& node) {
+  const ProposeOptions once{.timeout = kTimeout,
+                            .request_id = std::string(kMaxRequestIdBytes, 'r'),
+                            .first_tried = std::chrono::system_clock::now()};
+  const Receipt first = node.Propose(kGroup, kCounter, "1", once).value();
+  const Receipt again = node.Propose(kGroup, kCounter, "1", once).value();
+  EXPECT(!first.repeated && again.repeated && again.position == first.position);
+  Have<StatusCode>(StatusCode::kTooManyRequestIds, StatusCode::kTooLate);
+  const Options options;
+  Have<std::chrono::milliseconds>(options.request_ids.keep, options.replace_after);
+  EXPECT(options.request_ids.max_bytes > 0 && options.max_moves > 0);
+  EXPECT(options.replicas == 0 && options.zone.empty());
+}
+
+void UseCluster(PNode& node) {
+  const GroupLocation location = node.LocateGroup(kGroup, LocateOptions{kTimeout}).value();
+  EXPECT(location.members.voters == std::vector{kOne, kTwo});
+  EXPECT(Await<GroupLocation>([&](auto done) { node.LocateGroupAsync(kGroup, done); }).ok());
+
+  const ClusterStatus status = node.GetClusterStatus(ClusterStatusOptions{kTimeout}).value();
+  EXPECT(status.complete.ok() && status.groups.at(0).members == location.members);
+  const ClusterNode& first = status.nodes.at(0);
+  EXPECT(first.answered && first.up && ToString(first.state) == "unlisted");
+  Have<std::vector<ReplicaMove>>(status.placement.moves);
+  Have<std::vector<ClusterEvent>>(status.events);
+  EXPECT(ToString(MoveReason::kDeadVoter) == "dead_voter");
+  EXPECT(Await<ClusterStatus>([&](auto done) { node.GetClusterStatusAsync(done); }).ok());
+
+  EXPECT(node.Drain(kOne, DrainOptions{.timeout = kTimeout}).ok());
+  EXPECT(
+      Await<ChangeProgress>([&](auto done) { node.DrainAsync(kOne, done, {.undo = true}); }).ok());
+  EXPECT(node.DropLeftGroups(kOne, DropOptions{kTimeout}).value().groups == 0);
+  EXPECT(Await<ChangeProgress>([&](auto done) { node.DropLeftGroupsAsync(kTwo, done); }).ok());
+  Have<EventKind>(EventKind::kGroupLeft);
+
+  // No node could take its place.
+  EXPECT(!node.Decommission(kOne, DecommissionOptions{.timeout = kTimeout}).ok());
+  EXPECT(!Await<ChangeProgress>([&](auto done) { node.DecommissionAsync(kTwo, done); }).ok());
+  EXPECT(node.SetPlacementPaused(true, PlacementOptions{kTimeout}).value());
+  EXPECT(Await<bool>([&](auto done) { node.SetPlacementPausedAsync(false, done); }).ok());
+  EXPECT(node.Recommission(kOne, PlacementOptions{kTimeout}).ok());
+  EXPECT(Await<ChangeProgress>([&](auto done) { node.RecommissionAsync(kTwo, done); }).ok());
+}
+
 // No peer is up to confirm the copy.
 void UseTrust(PNode& node) {
   const auto directory = [&] { return node.GetNodeStatus().value().directory; };
@@ -183,6 +235,8 @@ void UseNodes(const std::string& home) {
     const std::unique_ptr<PNode> two = Start(kTwo, home + "/2", second, network);
     UseRebuilds(*two, second);
     UseStatus(*two, second);
+    UseRequestIds(*two);
+    UseCluster(*two);
     UseReleases(*two);
   }
   std::filesystem::copy(home + "/2", home + "/copy", std::filesystem::copy_options::recursive);

@@ -229,7 +229,8 @@ TEST(Wire, CarriesEveryMessage) {
   EXPECT_THAT(std::get<ChangeRequest>(received.items.back().message).goal,
               testing::FieldsAre(testing::Optional(testing::FieldsAre(MemberChange::Kind::kReplace,
                                                                       NodeId{2}, NodeId{3})),
-                                 true, testing::Optional(0), true, std::nullopt, false));
+                                 true, testing::Optional(0), true, std::nullopt, false,
+                                 testing::Eq(std::nullopt), testing::IsNull()));
 }
 
 TEST(Wire, CarriesWhatRepairsAndTheChecksOfDirectoriesNeed) {

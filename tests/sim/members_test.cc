@@ -104,7 +104,7 @@ TEST_P(Members, AGoalThatIsReachedChangesNothingAndAnImpossibleOneIsRefused) {
         MemberChange::AddVoter(NodeId{}), MemberChange::Replace(c_, c_)}) {
     EXPECT_EQ(Outcome(Ask(B(), change)), kInvalidArgument);
   }
-  EXPECT_EQ(Outcome(Ask(D(), MemberChange::AddVoter(kD))), kNotMember);
+  EXPECT_EQ(Outcome(Ask(D(), MemberChange::Promote(kD))), kInvalidArgument);
   for (const NodeId id : {a_, c_}) ASSERT_TRUE(Succeeds(Ask(B(), MemberChange::Demote(id))));
   EXPECT_EQ(Outcome(Ask(A(), MemberChange::Demote(b_))), kInvalidArgument);
   EXPECT_EQ(Outcome(Ask(B(), MemberChange::Remove(b_))), kInvalidArgument);
@@ -122,7 +122,7 @@ TEST_P(Members, AMasterRemovesItselfUnderLoadAndKeepsRunning) {
   cluster().RunFor(lease() / 2);
   EXPECT_GT(writes_, before + 10);
   EXPECT_THAT(cluster().MasterOf(kGroup), ::testing::AnyOf(b_, c_));
-  EXPECT_THAT(refusals_, ElementsAre(kNotMember));
+  EXPECT_THAT(refusals_, IsEmpty());
   EXPECT_THAT(A().ListGroups(), IsEmpty());
   Settle();
 

@@ -228,7 +228,7 @@ TEST_P(Mishap, ANodeThatHasLostItsPlaceIsNoCoverForDamage) {
   B().setup().auto_readmit = false;
   B().Start();
   cluster().RunFor(10 * lease());
-  EXPECT_EQ(Outcome(B().ChangeAllGroups({.change = MemberChange::Remove(b_)})), kNotMember);
+  EXPECT_EQ(B().StatusOf(kGroup).error.code(), kNotMember);
   ASSERT_TRUE(Succeeds(Ask(A(), MemberChange::Readmit(b_))));  // In the fixed group only.
   C().Stop();
   C().RuinLog();

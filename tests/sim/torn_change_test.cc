@@ -178,8 +178,11 @@ TEST_P(TornChange, AFrozenMasterDoesNotReadByALeaseOfMembersThatAreGone) {
   A().Resume();
   const Call& read = A().Read({.consistency = Consistency::kLease});
   const Call& stale = Ask(A(), MemberChange::Remove(kD));
-  EXPECT_EQ(Outcome(read), kNotMember);
-  EXPECT_EQ(Outcome(stale), kNotMember);
+  // Both go to the present members. The checker would find a stale answer.
+  EXPECT_TRUE(Succeeds(read));
+  EXPECT_EQ(read.count, CountOn(B()));
+  ASSERT_TRUE(Succeeds(stale));
+  EXPECT_THAT(stale.members.voters, UnorderedElementsAre(b_, c_));
   Settle();
 }
 

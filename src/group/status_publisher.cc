@@ -127,7 +127,8 @@ void StatusPublisher::Count(int sign) {
     counts_.left += sign;
   } else if (group_ >= kFirstCreatedGroup) {
     const std::size_t size = members.voters.size() + members.observers.size();
-    if ((counts_.created_by_size[size] += sign) == 0) counts_.created_by_size.erase(size);
+    counts_.created_by_size[size] += sign;
+    if (counts_.created_by_size[size] == 0) counts_.created_by_size.erase(size);
   }
 }
 

@@ -244,7 +244,8 @@ void Instance::Adopt(Membership next) {
   Resign();
   membership_ = std::move(next);
   outbox_.SaveMembership(membership_);
-  if (!seated()) learner_.StopFetching();
+  // Messages of an earlier version are dropped, both ways.
+  seated() ? learner_.ForgetFetch() : learner_.StopFetching();
   const NodeId last_master = membership_.decided.member;
   const bool stays = membership_.IsVoter(last_master) && peers_.IsUp(last_master);
   election_.Restart(stays ? Successor{last_master, placed} : Successor{});

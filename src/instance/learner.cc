@@ -132,6 +132,11 @@ void Learner::StopFetching() {
   ForgetTrimmed();
 }
 
+void Learner::ForgetFetch() {
+  fetch_expires_ = kNever;
+  failures_ = 0;
+}
+
 void Learner::FetchNextPage(Time now) {
   // A page can hold a large value, so a source that keeps failing to deliver is given longer.
   fetch_expires_ = now + settings_.retry * (5 << std::min<std::size_t>(failures_, 4));

@@ -43,6 +43,7 @@ class Learner {
 
   // Forgets the marks of others. A master learns from its own majorities alone.
   void StopFetching();
+  void ForgetFetch();  // The one under way will not be answered.
 
   // A member never gives up on the instances through the last change, since it cannot vote without.
   bool behind() const {

@@ -21,7 +21,8 @@ LAYERS = {
 
 # Within these layers a folder includes only those after it. "" is the layer's own directory.
 FOLDERS = {
-    "src/node/": ["api", "backup", "cluster", "routing", "loop", "control", "peers", "status", "groups", "wire",
+    "src/node/": ["api", "backup", "cluster", "routing", "loop", "control", "peers", "status",
+                  "groups", "wire",
                   "datadir", ""],
     "src/group/": ["", "members", "catchup", "repair", "checkpoint", "apply", "calls", "env",
                    "format"],

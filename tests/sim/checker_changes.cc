@@ -68,7 +68,10 @@ bool Checker::IsExpectedOfMembers(const Call& call, StatusCode code) {
   switch (code) {
     case StatusCode::kNotMember:
       // An old copy of a directory refuses every call, and so does a node that is retired.
-      if (WasWiped(call.node) || IsDamaged(call.node) || MayBeRetired(call.node)) return true;
+      if (IsDamaged(call.node) || MayBeRetired(call.node)) return true;
+      if (WasWiped(call.node) &&
+          (!call.on_one_group() || MayBeOutsider(call.node, call.group, call.view_at_start)))
+        return true;
       // Whichever member has made the group may have been removed at once.
       if (call.kind == Call::Kind::kCreate) {
         return overtaken([&](GroupId id) { return doomed(id) || groups_[id].latest() > 1; });

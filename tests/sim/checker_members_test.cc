@@ -104,8 +104,15 @@ TEST_F(MembersCheckerTest, AMasterThatOutlivesAChange) {
 }
 
 TEST_F(MembersCheckerTest, NotMemberFromAMember) {
-  checker_.EndRead(checker_.BeginRead({.node = kC}), Status(kNotMember, ""));
-  ExpectRejected("unexpectedly", [&] { Fail(Propose(), kNotMember); });
+  checker_.EndRead(checker_.BeginRead({.node = kC, .consistency = Consistency::kLocal}),
+                   Status(kNotMember, ""));
+  ExpectRejected("unexpectedly", [&] { Fail(Propose({.with_context = true}), kNotMember); });
+}
+
+TEST_F(MembersCheckerTest, NotMemberForACallThatCouldBeRouted) {
+  ExpectRejected("unexpectedly", [&] {
+    checker_.EndRead(checker_.BeginRead({.node = kC}), Status(kNotMember, ""));
+  });
 }
 
 TEST_F(MembersCheckerTest, NotMemberFromAWipedNodeThatIsBack) {
@@ -140,6 +147,7 @@ TEST_F(MembersCheckerTest, AGroupThatIsDestroyedUnasked) {
 
 TEST_F(MembersCheckerTest, ADestroyedGroupThatIsListedAgain) {
   CreateAndDestroy();
+  checker_.OnDestroyed(kA, kCreated);
   checker_.OnListed(kB, {kCreated});
   checker_.OnExit(kA, /*crashed=*/true);
   ExpectRejected("is back", [&] { checker_.OnListed(kA, {kCreated}); });

@@ -83,7 +83,6 @@ TEST_F(CheckerTest, RejectsACallThatOutlivesAStop) {
 
 TEST_F(CheckerTest, RejectsAMembersSuccessThatOnlyAnotherNodeExecuted) {
   checker_.NoteFixedGroup(GroupId{0}, {kA, kB});
-  checker_.OnStatus(kA, GroupId{0}, {.members = {{kA, kB}, {}, 1}}, {});
   Call& call = Propose();
   Execute(kB, call, {2});
   ExpectRejected("before its node executed", [&] { Succeed(call, 2); });

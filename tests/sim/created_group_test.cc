@@ -38,9 +38,8 @@ TEST_P(CreatedGroup, SurvivesPowerCutsWithItsValuesAndMembers) {
   EXPECT_NE(Make(B(), {{a_, b_}, {c_}}), group);
 }
 
-TEST_P(CreatedGroup, IsRefusedWithoutItsCreatorOrAVoter) {
+TEST_P(CreatedGroup, IsRefusedWithoutAVoter) {
   ASSERT_NO_FATAL_FAILURE(Found());
-  EXPECT_EQ(Outcome(A().CreateGroup({.members = {{b_, c_}}})), kInvalidArgument);
   EXPECT_EQ(Outcome(A().CreateGroup({.members = {{}, {a_}}})), kInvalidArgument);
   EXPECT_EQ(Outcome(A().DestroyGroup({.group = kGroup})), kInvalidArgument);
   EXPECT_EQ(Outcome(A().DestroyGroup({.group = GroupId{77}})), kUnknownGroup);

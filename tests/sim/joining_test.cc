@@ -28,30 +28,31 @@ TEST_P(Joining, NodesThatJoinNeverFoundACluster) {
   EXPECT_EQ(Outcome(cluster()[one].Propose({.with_context = true})), kNotMember);
 }
 
-TEST_P(Joining, ANodeThatHasYetToMeetItsClusterAnswersForNoGroup) {
+TEST_P(Joining, ANodeThatHasYetToMeetItsClusterHoldsCallsThatItCanRoute) {
   Create({.nodes = 2, .joiners = 1});
   Host& joiner = cluster()[NodeId{2}];
   joiner.Start();
-  EXPECT_EQ(Outcome(joiner.ReadLog({.timeout = lease()})), kDeadlineExceeded);
-  EXPECT_EQ(Outcome(joiner.Checkpoint({.timeout = lease()})), kDeadlineExceeded);
+  EXPECT_EQ(Outcome(joiner.Propose({.timeout = 2 * lease()})), kDeadlineExceeded);
 
-  const Call& log_read = joiner.ReadLog({.timeout = 50 * lease()});
-  const Call& checkpoint = joiner.Checkpoint({.timeout = 50 * lease()});
+  const Call& proposal = joiner.Propose({.timeout = 50 * lease()});
+  const Call& read = joiner.Read({.timeout = 50 * lease()});
+  cluster().RunFor(2 * lease());
   cluster()[NodeId{1}].Start();
-  EXPECT_EQ(Outcome(log_read), kNotMember);
-  EXPECT_EQ(Outcome(checkpoint), kNotMember);
+  EXPECT_TRUE(Succeeds(proposal));
+  EXPECT_TRUE(Succeeds(read));
 }
 
-TEST_P(Joining, ALocalReadNeedsNoOtherNodeAndIsRefusedOnceTheClusterIsMet) {
+TEST_P(Joining, ANodeThatJoinsHasNoReplicaToAnswerFrom) {
   Create({.nodes = 2, .joiners = 1});
   Host& joiner = cluster()[NodeId{2}];
   joiner.Start();
-  const Call local{.consistency = Consistency::kLocal};
-  EXPECT_EQ(Outcome(joiner.Read(local)), kOk);
-
-  cluster()[NodeId{1}].Start();
-  ASSERT_EQ(Outcome(joiner.Propose({.timeout = 50 * lease()})), kOk);
-  EXPECT_EQ(Outcome(joiner.Read(local)), kNotMember);
+  for (int met = 0; met < 2; ++met) {
+    EXPECT_EQ(Outcome(joiner.Read({.consistency = Consistency::kLocal})), kNotMember);
+    EXPECT_EQ(Outcome(joiner.ReadLog({})), kNotMember);
+    EXPECT_EQ(Outcome(joiner.Checkpoint({})), kNotMember);
+    cluster()[NodeId{1}].Start();
+    ASSERT_TRUE(Succeeds(joiner.Propose({.timeout = 50 * lease()})));
+  }
 }
 
 TEST_P(Joining, AddingANodeWaitsUntilItIsUp) {

@@ -47,7 +47,9 @@ TEST_P(LostDisk, AWipedNodeDoesNotVoteUntilAMajorityAdmitsItAgain) {
     EXPECT_EQ(cluster().MasterOf(kGroup), NodeId{});
     const Status why = B().StatusOf(kGroup).error;
     EXPECT_EQ(why.code(), kNotMember);
-    EXPECT_THAT(why.message(), HasSubstr("directory"));
+    // A node that joins, or knows that it is no founder, makes no replica until it is invited.
+    const bool has_replica = B().Holds(kGroup);
+    EXPECT_THAT(why.message(), HasSubstr(has_replica ? "directory" : "does not hold"));
   }
   network().MendAll();
   EXPECT_EQ(CountOn(C()), before + 1);

@@ -116,7 +116,9 @@ void Mover::Occupy(const Step& step, int sign) {
   const Placing& placing = step.placing;
   for (const NodeId node : {placing.add, placing.remove,
                             step.reason == MoveReason::kMaster ? placing.preferred : NodeId{}}) {
-    if (node != NodeId{} && (busy_[node] += sign) == 0) busy_.erase(node);
+    if (node == NodeId{}) continue;
+    busy_[node] += sign;
+    if (busy_[node] == 0) busy_.erase(node);
   }
 }
 

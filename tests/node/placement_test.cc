@@ -69,7 +69,10 @@ TEST_F(PlacementTest, APauseHoldsADecommissionWhichReportsNoProgress) {
   Found(3);
   Must(cluster.node(1).SetPlacementPaused(true));
   cluster.Start(cluster.AddJoiner(1));
-  cluster.AwaitPeers();
+  ASSERT_TRUE(Eventually([&] {
+    const ClusterStatus status = Must(cluster.node(4).GetClusterStatus());
+    return status.placement.replicas == 3 && status.nodes.back().state == NodeState::kActive;
+  }));
   std::atomic<std::uint64_t> most_done = 0;
   const auto note = [&](const ChangeProgress& progress) { most_done += progress.groups_done; };
   EXPECT_THAT(cluster.node(4).Decommission(kThree, {std::chrono::seconds(2), note}),

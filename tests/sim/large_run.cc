@@ -66,7 +66,8 @@ class LargeRun {
   void Stage(const std::string& name) {
     if (!prints_) return;
     std::cout << name << " after " << cluster_.world().now() / cluster_.lease() << " leases and "
-              << cluster_.world().steps() << " steps" << std::endl;
+              << cluster_.world().steps() << " steps\n"
+              << std::flush;
   }
 
   // A sample of the groups, each through another node, and mostly one that does not hold it.

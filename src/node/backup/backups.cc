@@ -98,6 +98,7 @@ Status Backups::ListGroups(Job& job) {
       cluster_.Begin(std::min(job.patience, job.deadline - env_.Now()), nullptr, fail);
   listing->WithCensus([this, &job](const Census& census) {
     std::vector<GroupId> groups;
+    groups.reserve(census.groups.size());
     for (const auto& [id, group] : census.groups) groups.push_back(id);
     Then(job,
          [this, &job, groups = std::move(groups), complete = census.CheckComplete()]() mutable {

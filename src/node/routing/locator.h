@@ -45,7 +45,7 @@ class Locator {
   void Search(GroupId group, bool thorough, Done done);
 
   // What this node can tell another.
-  std::optional<routing::Location> Describe(GroupId group) const;
+  std::optional<routing::Location> Describe(GroupId id) const;
 
   // Why this node's replica would take no routed proposal, if so.
   Status RefusalOf(const Group& group) const;

@@ -214,7 +214,8 @@ void UseCluster(PNode& node) {
   EXPECT(!Await<ChangeProgress>([&](auto done) { node.DecommissionAsync(kTwo, done); }).ok());
   EXPECT(node.SetPlacementPaused(true, PlacementOptions{kTimeout}).value());
   EXPECT(Await<bool>([&](auto done) { node.SetPlacementPausedAsync(false, done); }).ok());
-  EXPECT(node.Recommission(kOne, PlacementOptions{kTimeout}).ok());
+  // The roster that the pause has made comes to list the nodes.
+  Eventually([&] { return node.Recommission(kOne, PlacementOptions{kTimeout}).ok(); });
   EXPECT(Await<ChangeProgress>([&](auto done) { node.RecommissionAsync(kTwo, done); }).ok());
 }
 

@@ -68,7 +68,8 @@ void Attend(Cluster& cluster, Host& host) {
            cluster.network().IsCut(id, host.id());
   };
   if (host.StatusOfNode().directory.code() == StatusCode::kNotReady &&
-      checker.Excuse(std::ranges::any_of(cluster.nodes(), is_missed),
+      checker.Excuse(cluster.nodes().size() < cluster.config().nodes ||
+                         std::ranges::any_of(cluster.nodes(), is_missed),
                      "a moved directory is vouched for")) {
     checker.Require(host.TrustDirectory().ok(), "node ", host.id(), " refuses to be trusted");
   }

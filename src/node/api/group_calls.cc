@@ -72,16 +72,18 @@ void GroupCalls::RefuseAsOutsider(GroupId group, Duration timeout, Function<void
   Call(group, {}, {}, std::min<Duration>(timeout, node_.options.lease / 4),
        [this, group, refuse = std::move(refuse)](const Answer& answer) mutable {
          const StatusCode code = answer.status.code();
-         if (answer.refused || code == StatusCode::kUnknownGroup || code == StatusCode::kStopped) {
+         if (code == StatusCode::kUnknownGroup || code == StatusCode::kStopped) {
            return Tell(answer, std::move(refuse), answer.status);
          }
-         node_.services.meter.CountRefusal(StatusCode::kNotMember);
          const GroupMembers members =
              answer.status.ok() ? FromWire(answer.response.members()) : routing_.LastKnown(group);
-         Tell(answer, std::move(refuse),
-              Error(StatusCode::kNotMember, "the call needs a replica of group ", group,
-                    " on this node; its voters ", answer.status.ok() ? "are " : "were last ",
-                    members.voters.empty() ? "unknown" : Join(members.voters)));
+         Status why =
+             Error(StatusCode::kNotMember, "the call needs a replica of group ", group,
+                   " on this node; its voters ", answer.status.ok() ? "are " : "were last ",
+                   members.voters.empty() ? "unknown" : Join(members.voters));
+         if (answer.refused) return Refuse(refuse, std::move(why));
+         node_.services.meter.CountRefusal(why.code());
+         Tell(answer, std::move(refuse), std::move(why));
        });
 }
 

@@ -32,6 +32,7 @@ class Function<R(Args...)> {
                   std::is_nothrow_move_constructible_v<F>) {
       Hold(std::move(callable));
     } else {
+      // NOLINTNEXTLINE(performance-unnecessary-value-param): the signature is the caller's.
       Hold([boxed = std::make_unique<F>(std::move(callable))](Args... args) -> R {
         return static_cast<R>(std::invoke(*boxed, std::forward<Args>(args)...));
       });

@@ -345,7 +345,7 @@ std::optional<Step> NextStep(const Layout& layout, GroupId id, const Layout::Gro
   const auto rank = [&](NodeId node) {
     const Layout::Node& is = layout.NodeOf(node);
     const bool same_zone = placing.add != NodeId{} && is.zone == layout.NodeOf(placing.add).zone;
-    return std::tuple(is.state == NodeState::kDead, same_zone, !is_active(node), !is.up,
+    return std::tuple(same_zone, is.state == NodeState::kDead, !is_active(node), !is.up,
                       crowd(node));
   };
   const bool replaces_dead = std::ranges::any_of(

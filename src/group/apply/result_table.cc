@@ -17,9 +17,6 @@ constexpr std::uint64_t kIdOverheadBytes = 200;
 constexpr std::size_t kChunkBytes = std::size_t{64} << 10;
 constexpr std::size_t kPageBytes = std::size_t{1} << 20;
 
-// Results beyond this, which one caller has yet to acknowledge, are lost. A frame holds as much.
-constexpr std::size_t kMaxCallerBytes = std::size_t{72} << 20;
-
 constexpr int kLongestWalk = 4096;  // Over the ids, on the loop.
 
 // A caller's last outcomes stay for so long, since no later proposal says that it has them.
@@ -129,7 +126,7 @@ void ResultTable::Keep(const ApplyState::Proposal& proposal, const ApplyState::S
     chunks.pop_front();
   }
   const Outcome lost;
-  if (caller.bytes + outcome->result.size() > kMaxCallerBytes) outcome = &lost;
+  if (caller.bytes + outcome->result.size() > kMaxAnswerBytes) outcome = &lost;
   // A chunk that the floor has entered takes no more, so that it can go soon.
   const bool fits = !chunks.empty() && !chunks.back().sealed &&
                     chunks.back().first >= proposal.floor &&

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -16,6 +17,10 @@
 #include "group/format/request.h"
 
 namespace synod {
+
+// The most that goes to a caller on another node at once, so that a frame holds it. Results beyond
+// this, which one caller has yet to acknowledge, are lost.
+inline constexpr std::size_t kMaxAnswerBytes = std::size_t{72} << 20;
 
 // The outcomes that a replica keeps for callers whom its own Execute cannot answer: those who
 // repeat a request id, and those on nodes outside the group. It is part of checkpoints.

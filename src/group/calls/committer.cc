@@ -1,7 +1,6 @@
 #include "group/calls/committer.h"
 
 #include <algorithm>
-#include <iterator>
 #include <utility>
 
 #include "base/check.h"
@@ -414,7 +413,7 @@ void Committer::Complete(std::vector<Completion>& completions) {
   if (completions.empty()) return;
   MutexLock lock(mutex_);
   const bool unblocked = Settle(completions);
-  const bool delivers = Enqueue(completions);
+  const bool delivers = line_.Join(completions);
   lock.Unlock();
   if (unblocked) Wake();
   if (delivers) Deliver(completions);
@@ -436,7 +435,7 @@ void Committer::CompleteRouted(std::vector<Completion>& completions, Time now,
   window_.OnChosen(
       {settings.self, session(), settings.start_count, first, first, completions.size()}, now);
   Settle(completions);
-  if (!Enqueue(completions)) return;
+  if (!line_.Join(completions)) return;
   lock.Unlock();
   env_.queue.services.workers.Post(
       [self = std::move(self), completions = std::move(completions)]() mutable {
@@ -463,13 +462,6 @@ bool Committer::Settle(std::vector<Completion>& completions) {
   return !could_send && CanSend();
 }
 
-// True if the caller must deliver `completions` itself.
-bool Committer::Enqueue(std::vector<Completion>& completions) {
-  if (!std::exchange(delivering_, true)) return true;
-  std::ranges::move(completions, std::back_inserter(undelivered_.Edit()));
-  return false;
-}
-
 void Committer::Deliver(std::vector<Completion>& completions) {
   do {
     for (Completion& completion : completions) {
@@ -478,9 +470,7 @@ void Committer::Deliver(std::vector<Completion>& completions) {
     }
     completions.clear();
     const MutexLock lock(mutex_);
-    delivering_ = undelivered_.edited();
-    if (delivering_) completions.swap(undelivered_.Edit());
-    undelivered_.Reset();
+    line_.Next(completions);
   } while (!completions.empty());
 }
 

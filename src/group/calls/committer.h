@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "base/mutex.h"
-#include "base/sparse.h"
 #include "group/calls/call_queue.h"
+#include "group/calls/delivery_line.h"
 #include "group/calls/entry_packer.h"
 #include "group/calls/send_window.h"
 #include "group/env/directory_alarm.h"
@@ -145,7 +145,6 @@ class Committer {
   Status CheckSmid(Smid smid) const SYNOD_REQUIRES(mutex_);
   bool closed() const SYNOD_REQUIRES(mutex_);
   bool Settle(std::vector<Completion>& completions) SYNOD_REQUIRES(mutex_);
-  bool Enqueue(std::vector<Completion>& completions) SYNOD_REQUIRES(mutex_);
   void Deliver(std::vector<Completion>& completions) SYNOD_EXCLUDES(mutex_);
   bool CanSend() const SYNOD_REQUIRES(mutex_);
   ProposeCallback End(PendingProposal& proposal) SYNOD_REQUIRES(mutex_);
@@ -169,10 +168,8 @@ class Committer {
   Time first_deadline_ SYNOD_GUARDED_BY(mutex_) = kNever;  // No proposal's is earlier.
   bool woke_ SYNOD_GUARDED_BY(mutex_) = false;  // The group has been woken since the last Poll.
 
-  // Successes call back in order, though the replica and the master may both bring them. So one
-  // thread at a time is `delivering_`, and takes over what others leave for it.
-  bool delivering_ SYNOD_GUARDED_BY(mutex_) = false;
-  Sparse<std::vector<Completion>> undelivered_ SYNOD_GUARDED_BY(mutex_);
+  // Successes call back in order, though the replica and the master may both bring them.
+  DeliveryLine<Completion> line_ SYNOD_GUARDED_BY(mutex_);
 
   const std::vector<Smid>* smids_ SYNOD_GUARDED_BY(mutex_) = nullptr;  // Null until they are known.
   Status closed_ SYNOD_GUARDED_BY(mutex_);  // Why proposals are refused. OK while they are not.

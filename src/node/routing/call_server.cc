@@ -5,13 +5,9 @@
 #include <iterator>
 
 #include "base/text.h"
+#include "group/apply/result_table.h"
 
 namespace synod {
-namespace {
-
-constexpr std::size_t kMaxAnswerBytes = std::size_t{72} << 20;  // So that a frame holds it.
-
-}  // namespace
 
 void CallServer::OnRequest(NodeId from, StartId start, GroupId group,
                            const routing::Request& request, const Value& body) {

@@ -71,6 +71,7 @@ Route Router::ShortestDetour(NodeId to) const {
     if (offer.empty() || (!best.empty() && best.size() <= offer.size() + 1)) continue;
     best = std::move(offer);
     best.insert(best.begin(), neighbour);
+    if (best.size() == 2) break;  // None is shorter.
   }
   return best;
 }

@@ -79,6 +79,8 @@ class DiskMachine final : public OnDiskStateMachine {
     const MachineCore::Visit visit(core_);
     SYNOD_RETURN_IF_ERROR(core_.MaybeFail());
     core_.checker().OnFilesDeleted(core_.id);
+    core_.checker().Require(record_.state.hash != kForeignHash, "another cluster's ", path_,
+                            " was deleted");
     file_.reset();
     SYNOD_RETURN_IF_ERROR(files_.Remove(path_));
     core_.around.deeds.rotten.erase(path_);

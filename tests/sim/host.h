@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -86,6 +87,7 @@ class Host {
   // second undoes that.
   bool SwapInForeignFiles(std::optional<GroupId> group = std::nullopt);
   void SwapBackOwnFiles();
+  bool WasSwappedBack(const std::string& path) const { return swapped_back_.contains(path); }
 
   // While it is down. A copy of the files has new fingerprints, and an image of the disk has not.
   using CopyKind = test::SimFileSystem::CopyKind;
@@ -252,6 +254,7 @@ class Host {
   bool was_put_back_ = false;
   std::string last_changed_;
   std::optional<std::pair<std::string, std::string>> own_machine_file_;  // With its path.
+  std::set<std::string> swapped_back_;
   Status start_error_;
   std::shared_ptr<Process> process_;
   std::unique_ptr<SimTransport> transport_;

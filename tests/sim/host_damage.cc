@@ -113,6 +113,7 @@ void Host::SwapBackOwnFiles() {
   if (!own_machine_file_) return;
   Stop();
   files_->SetContents(own_machine_file_->first, own_machine_file_->second);
+  swapped_back_.insert(own_machine_file_->first);
   own_machine_file_.reset();
   checker_.SetForeignFiles(id_, false);
 }

@@ -80,13 +80,15 @@ std::string FindLeftover(Cluster& cluster, Host& host, GroupId group) {
   if (IsMember(cluster.checker().LatestMembers(group), host.id())) return "";
   if (host.Holds(group)) return Text("node ", host.id(), " keeps group ", group);
   // A log that is lost or set back no longer knows which groups the node has had.
-  const Checker& checker = cluster.checker();
+  Checker& checker = cluster.checker();
   if (!cluster.config().machines_delete_files || checker.WasWiped(host.id()) ||
       cluster.config().large)
     return "";
   for (std::uint64_t smid = 1; smid <= kSmids; ++smid) {
     const std::string path = Text(kMachineDirectory, "/", group, "-", smid);
-    const bool may_stay = smid == kSmids && cluster.checker().releases().RanOldRelease(host.id());
+    // The operator may have put a file back after its group had left.
+    const bool may_stay = host.WasSwappedBack(path) ||
+                          (smid == kSmids && checker.releases().RanOldRelease(host.id()));
     if (host.files().Exists(path) && !may_stay) return Text("node ", host.id(), " keeps ", path);
   }
   return "";

@@ -21,6 +21,7 @@ struct PlacementTest : testing::Test {
       options.replicas = replicas;
     });
     cluster.StartAll();
+    cluster.AwaitPeers();  // A change of members counts only on voters that have answered.
     for (std::uint64_t id = 0; id < kGroups; ++id) {
       Must(cluster.node(1).Propose(GroupId{id}, kJournal, std::to_string(id)));
     }

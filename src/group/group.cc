@@ -391,7 +391,7 @@ void Group::Tick(const Applier::Progress& progress, Time now, std::uint64_t rand
 }
 
 // This node is no member, so its calls go to those that are. Proposals that were chosen before that
-// get their results first, which no other replica has kept. False while they wait for those.
+// get their results first, which no other replica has kept. False while a caller waits for one.
 bool Group::DirectCalls(const Applier::Progress& progress) {
   const Status& why = status_.details().unusual->refusal;
   SYNOD_CHECK(!why.ok());
@@ -402,7 +402,7 @@ bool Group::DirectCalls(const Applier::Progress& progress) {
   const bool executes = progress.stopped.ok()
                             ? progress.whole_instances() < instance_.chosen().instance
                             : !applier_.closed();
-  if (executes && committer_->floor() != committer_->end()) return false;
+  if (executes && committer_->awaits_outcomes()) return false;
   committer_->Route(why);
   return true;
 }

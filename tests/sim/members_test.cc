@@ -131,6 +131,18 @@ TEST_P(Members, AMasterRemovesItselfUnderLoadAndKeepsRunning) {
   EXPECT_TRUE(Commits(A()));
 }
 
+TEST_P(Members, ARemovedNodeRoutesThoughItCannotExecuteWhatItLastProposed) {
+  ASSERT_NO_FATAL_FAILURE(Found());
+  C().temper().error_chance = 1;
+  EXPECT_EQ(Outcome(C().Propose({.timeout = 2 * lease()})), kDeadlineExceeded);
+  ASSERT_TRUE(Succeeds(Ask(A(), MemberChange::Remove(c_))));
+  ASSERT_TRUE(Soon([&] { return MembersOn(C()).version == 2; }));
+  EXPECT_TRUE(Commits(C()));
+  C().temper().error_chance = 0;
+  EXPECT_TRUE(Commits(C()));
+  Settle();
+}
+
 TEST_P(Members, ARemovedNodeThatWasDownIsToldLaterAndGoesQuiet) {
   ASSERT_NO_FATAL_FAILURE(Found({.nodes = 4, .joiners = 1}));
   if (GetParam() % 4 >= 2) {

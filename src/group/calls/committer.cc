@@ -217,6 +217,14 @@ bool Committer::empty() const {
   return window_.proposals().empty();
 }
 
+bool Committer::awaits_outcomes() const {
+  const MutexLock lock(mutex_);
+  for (std::size_t i = 0; i < window_.numbered(); ++i) {
+    if (!window_.proposals()[i].ended) return true;
+  }
+  return false;
+}
+
 std::uint64_t Committer::floor() const {
   const MutexLock lock(mutex_);
   return window_.first_unexecuted();

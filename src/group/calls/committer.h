@@ -67,8 +67,8 @@ class Committer {
   // Has whoever sends the proposals look for some.
   void Wake() const SYNOD_EXCLUDES(mutex_);
 
-  // From the loop. Routing begins only once the replica has executed all that it will. It ends the
-  // proposals that have a context, with `why`.
+  // From the loop. Routing begins only once the replica has no more outcomes to give that are
+  // awaited. It ends the proposals that have a context, with `why`.
   void Route(const Status& why);
   void StopRouting();
 
@@ -90,6 +90,7 @@ class Committer {
   bool Poll();  // Whether AppendRun has anything. The next Submit wakes the group again.
   bool has_unsent() const;  // Likewise, but changes nothing.
   bool empty() const;
+  bool awaits_outcomes() const;  // Whether the caller of some proposal that has a number waits.
 
   // The lowest number whose outcome is awaited, and the next that will be given.
   std::uint64_t floor() const;

@@ -326,6 +326,22 @@ TEST_P(Poison, ARebuildFromItsOwnLogDoesNotHideThatAReplicaHasExecutedIt) {
   EXPECT_TRUE(Soon([&] { return C().StatusOf(kGroup).quarantined; }));
 }
 
+TEST_P(Poison, AMemberThatFailsAtAnEarlierCommandIsLeftOutByForce) {
+  ASSERT_NO_FATAL_FAILURE(Found(OnDemand()));
+  ASSERT_NO_FATAL_FAILURE(Write(A(), 3));
+  ASSERT_NO_FATAL_FAILURE(StopCForAnSmid());
+  const Position poison = Swallow({&A(), &B()});
+  EXPECT_EQ(Skip(B(), poison).code(), StatusCode::kInvalidArgument);
+  // Force does not skip a command at which nobody fails.
+  EXPECT_FALSE(Skip(B(), {poison.instance, poison.index + 1}, /*force=*/true).ok());
+  ASSERT_TRUE(Skip(B(), poison, /*force=*/true).ok());
+
+  C().setup().old_release = false;
+  Restart(C());
+  EXPECT_TRUE(Commits(C()));
+  Settle();
+}
+
 TEST_P(Poison, AReplicaThatStoppedBeforeItMayTakeACheckpointFromAfterTheSkip) {
   ASSERT_NO_FATAL_FAILURE(Found(OnDemand()));
   ASSERT_NO_FATAL_FAILURE(Write(A(), 3));

@@ -31,13 +31,13 @@ Status CheckFailsAt(NodeId member, Position command, bool force, const Instance&
     return ChangeMustWait("node ", member, " has not said where it stands");
   }
   const auto [position, failing, stuck] = *follower.execution;
+  // A damaged member may need a snapshot that no halted member can give.
+  if (force && stuck && position < command) return Status::Ok();
   if (failing) {
     if (position == command) return Status::Ok();
     return InvalidChange("node ", member, " fails at command ", position, ", not at ", command);
   }
   if (position < command) {
-    // A damaged member may need a snapshot that no halted member can give.
-    if (force && stuck) return Status::Ok();
     return ChangeMustWait("node ", member, " has not reached command ", command);
   }
   return InvalidChange("node ", member, " has executed command ", command,
@@ -60,8 +60,10 @@ ChangeStep PlanSkip(const ChangeGoal& goal, const Instance& instance, const Soft
     if (why.ok()) {
       why = CheckFailsAt(member, command, goal.force, instance, 2 * settings.retry, now);
     }
-    someone_fails |= why.ok() && instance.peers().IsUp(member) &&
-                     instance.proposer()->follower(member).execution->failing;
+    if (why.ok() && instance.peers().IsUp(member)) {
+      const Execution& execution = *instance.proposer()->follower(member).execution;
+      someone_fails |= execution.failing && execution.position == command;
+    }
     if (why.ok()) continue;
     if (why.code() != StatusCode::kDeadlineExceeded) return {std::move(why)};
     waiting = std::move(why);

@@ -180,6 +180,8 @@ class Checker {
   const GroupMembers& LatestMembers(GroupId group);
   const GroupMembers* MembersAt(GroupId group, std::uint64_t version);  // Null if unknown.
   bool IsPromised(GroupId group) { return groups_[group].promised; }
+  void NoteCreation(GroupId group, Duration now) { groups_[group].created_by = now; }
+  std::optional<Duration> CreatedBy(GroupId group) { return groups_[group].created_by; }
   bool IsDoomed(GroupId group) { return groups_[group].doomed; }
   bool IsDestroyed(GroupId group) { return groups_[group].destroyed; }
   bool WasWiped(NodeId node) const { return wiped_.contains(node); }
@@ -225,6 +227,7 @@ class Checker {
     bool promised = false;   // It is fixed, or its creation has succeeded.
     bool doomed = false;     // Someone has asked to destroy it.
     bool destroyed = false;  // Some node has said so.
+    std::optional<Duration> created_by;
 
     std::uint64_t latest() const { return versions.empty() ? 0 : versions.rbegin()->first; }
   };

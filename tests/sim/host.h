@@ -199,6 +199,7 @@ class Host {
 
   template <typename T>
   Pending<T> Track(const char* name, const auto& start);
+  bool WasCreatedOutOfHearing(GroupId group);
   void CheckBackup(const std::string& directory, const std::map<GroupId, std::uint64_t>& owed);
   Options MakeOptions();
   Status BeforeFileOperation(Operation operation, const std::string& path);

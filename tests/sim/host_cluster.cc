@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/check.h"
+#include "group/members/change_plan.h"
 #include "node/backup/force_new_cluster.h"
 #include "sim/host.h"
 #include "support/map_index_store.h"
@@ -69,7 +70,11 @@ Host::Pending<BackupProgress> Host::Backup(Duration timeout) {
   checker_.AllowBackups();
   std::map<GroupId, std::uint64_t> owed;
   for (const GroupId group : checker_.groups()) {
-    if (checker_.IsPromised(group)) owed[group] = checker_.RevealedInstance(group);
+    if (!checker_.IsPromised(group) ||
+        checker_.Excuse(WasCreatedOutOfHearing(group), "a group is created out of hearing")) {
+      continue;
+    }
+    owed[group] = checker_.RevealedInstance(group);
   }
   return Track<BackupProgress>("backup", [&](BackupCallback done) {
     api_->BackupAsync(
@@ -79,6 +84,17 @@ Host::Pending<BackupProgress> Host::Backup(Duration timeout) {
           done(end);
         },
         {timeout});
+  });
+}
+
+// No member of the group has sent this node a heartbeat since there is such a group.
+bool Host::WasCreatedOutOfHearing(GroupId group) {
+  const std::optional<Duration> created = checker_.CreatedBy(group);
+  if (!created || Holds(group)) return false;
+  const Duration age = world_.now() - *created - config_.lease / 5;
+  return std::ranges::none_of(StatusOfNode().peers, [&](const PeerStatus& peer) {
+    return synod::Lists(checker_.LatestMembers(group), peer.id) &&
+           (peer.up || (peer.silent_for && *peer.silent_for * 11 / 10 < age));
   });
 }
 

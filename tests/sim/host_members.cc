@@ -63,6 +63,7 @@ const Call& Host::CreateGroup(Call request) {
       call.members,
       [this, watch = StartWatch(call, nullptr)](const Result<GroupId>& group) mutable {
         checker_.EndCreate(watch.call, group);
+        if (group.ok()) checker_.NoteCreation(group.value(), world_.now());
         Finish(watch);
       },
       {call.timeout});

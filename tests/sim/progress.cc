@@ -458,12 +458,25 @@ void DemandSilence(Cluster& cluster, Duration quiet) {
   std::uint64_t seen_terms = terms();
   const std::uint64_t most_terms =
       seen_terms + cluster.checker().groups().size() * (cluster.nodes().size() - 1);
+  // Each node forgets a dead one once, and in its own time.
+  const auto peers = [&] {
+    std::size_t count = 0;
+    for (const NodeId id : cluster.nodes()) {
+      if (cluster[id].up()) count += cluster[id].StatusOfNode().peers.size();
+    }
+    return count;
+  };
+  std::size_t fewest_peers = peers();
   while (world.now() < active_at + quiet && cluster.checker().violation().empty()) {
     cluster.RunFor(cluster.lease() / 2);
     const std::uint64_t before = std::exchange(activity, Activity(cluster));
     if (activity != before) active_at = world.now();
     if (cluster.checker().Excuse(std::exchange(seen_terms, terms()) != terms(),
                                  "an idle group moves for balance")) {
+      must_end_by = world.now() + allowance;
+    }
+    if (cluster.checker().Excuse(peers() < fewest_peers, "an idle node forgets a dead one")) {
+      fewest_peers = peers();
       must_end_by = world.now() + allowance;
     }
     if (active_at > must_end_by || seen_terms > most_terms) {

@@ -25,6 +25,7 @@ void Checker::OnCreatedOnDisk(const MachineId& id) {
 
 void Checker::OnOpened(const MachineId& id, Position position, std::uint64_t count,
                        const std::string& result) {
+  if (WasWiped(id.node)) releases_.OnStateOutlivesLog(id.node, id.group, position);
   Adopt(id, position, count, result);
 }
 

@@ -370,12 +370,14 @@ void DemandAgreement(Cluster& cluster) {
   Checker& checker = cluster.checker();
   for (const GroupId group : std::vector(checker.groups())) {
     std::shared_ptr<const std::optional<Result<Comparison>>> answer;
+    std::uint64_t compared_version = 0;
     const auto agreed = [&] {
       if (!Exists(cluster, group)) return true;
       if (answer && !answer->has_value()) return false;
       const GroupMembers members = checker.LatestMembers(group);
-      if (answer && (*answer)->ok() && (*answer)->value().unchecked.empty() &&
-          (*answer)->value().diverged.empty()) {
+      // Placement may change the members under a comparison, which is then made again.
+      if (answer && members.version == compared_version && (*answer)->ok() &&
+          (*answer)->value().unchecked.empty() && (*answer)->value().diverged.empty()) {
         Comparison expected = checker.releases().Foretell(group, members);
         expected.position = (*answer)->value().position;
         checker.Require((*answer)->value() == expected, "a comparison of group ", group,
@@ -384,6 +386,7 @@ void DemandAgreement(Cluster& cluster) {
         return true;
       }
       Host& host = cluster[cluster.world().random().OneOf(members.voters)];
+      compared_version = members.version;
       answer = host.running() ? host.Compare(group, 10 * cluster.lease()) : nullptr;
       return false;
     };

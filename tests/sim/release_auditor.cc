@@ -13,6 +13,12 @@ bool ReleaseAuditor::HasPoison(GroupId group) const {
   return std::ranges::any_of(poison_, [&](const auto& entry) { return entry.first == group; });
 }
 
+void ReleaseAuditor::OnStateOutlivesLog(NodeId node, GroupId group, Position position) {
+  if (poison_.lower_bound({group, {}}) != poison_.upper_bound({group, position})) {
+    troubled_.emplace(node, group);
+  }
+}
+
 void ReleaseAuditor::OnDigest(NodeId node, GroupId group, std::uint64_t count,
                               std::uint64_t taint) {
   last_taints_[{node, group}] = taint;

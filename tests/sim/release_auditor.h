@@ -25,6 +25,10 @@ class ReleaseAuditor {
   }
   bool HasPoison(GroupId group) const;
 
+  // The node has lost its log, but has kept a state at `position`. Nothing then shows whether that
+  // has executed an earlier poison command or has passed it over.
+  void OnStateOutlivesLog(NodeId node, GroupId group, Position position);
+
   // The first state machine has given a digest of a state after `count` commands.
   void OnDigest(NodeId node, GroupId group, std::uint64_t count, std::uint64_t taint);
 

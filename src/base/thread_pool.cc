@@ -18,14 +18,14 @@ thread_local const void* current_owner = nullptr;
 
 }  // namespace
 
-ThreadPool::ThreadPool(const std::string& name, int threads, const void* owner, bool batch_wake_ups)
-    : began_(threads) {
+ThreadPool::ThreadPool(const std::string& name, int threads, const void* owner, WakeBatch* wake_ups)
+    : wake_ups_(wake_ups), began_(threads) {
   try {
     for (int i = 0; i < threads; ++i) {
-      threads_.emplace_back([this, name, owner, batch_wake_ups, i] {
+      threads_.emplace_back([this, name, owner, i] {
         pthread_setname_np(pthread_self(), name.c_str());
         current_owner = owner;
-        const WakeBatch::Scope scope(batch_wake_ups ? &wake_ups_ : nullptr);
+        const WakeBatch::Scope scope(wake_ups_);
         Work(i);
       });
     }
@@ -88,12 +88,12 @@ void ThreadPool::Work(int thread) {
     TakeDueTasks();
     const bool runs = !ready_.empty() && (joined || working_ == 0 || stopping_);
     const auto now = std::chrono::steady_clock::now();
-    const bool owes = !wake_ups_.empty();
+    const bool owes = wake_ups_ != nullptr && !wake_ups_->empty();
     if (!owes) wake_ups_due_ = now + kLongestWakeUpDelay;
     if (owes && (!runs || now >= wake_ups_due_)) {
       wake_ups_due_ = now + kLongestWakeUpDelay;
       const MutexUnlock unlocked(mutex_);
-      wake_ups_.Send();
+      wake_ups_->Send();
     } else if (runs) {
       RunNext(thread, now);
       joined = true;

@@ -20,14 +20,15 @@ namespace synod {
 class ThreadPool final : public Executor {
  public:
   // `owner` is what CurrentOwner returns on these threads.
-  // Without `batch_wake_ups`, wake_ups() stays empty.
-  ThreadPool(const std::string& name, int threads, const void* owner, bool batch_wake_ups = false);
+  // Its tasks leave their wake-ups in `wake_ups`, if that is given. Pools may share one.
+  ThreadPool(const std::string& name, int threads, const void* owner,
+             WakeBatch* wake_ups = nullptr);
   ~ThreadPool() override { Stop(); }
 
   bool Post(Task&& task) override;
   void PostAll(std::span<Task> tasks) override;
   void PostAfter(Duration delay, Task task) override;
-  WakeBatch* wake_ups() override { return &wake_ups_; }
+  WakeBatch* wake_ups() override { return wake_ups_; }
 
   // Refuses new tasks, runs those already posted, drops the delayed ones and joins the threads.
   // Not from one of the pool's threads, nor from two threads at once.
@@ -45,7 +46,7 @@ class ThreadPool final : public Executor {
   void RunNext(int thread, std::chrono::steady_clock::time_point now) SYNOD_REQUIRES(mutex_);
   bool Rest() SYNOD_REQUIRES(mutex_);
 
-  WakeBatch wake_ups_;
+  WakeBatch* const wake_ups_;
   Mutex mutex_;
   CondVar wake_;
   CondVar standby_wake_;  // Only for stopping.

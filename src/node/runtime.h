@@ -64,7 +64,7 @@ struct Runtime {
   Executor& writer;      // The log's writes and syncs.
   Executor& background;  // The log's index and reads.
   Executor& workers;     // State machines, and the callbacks of what they answer.
-  Executor& notifier;    // The callbacks of calls that fail.
+  Executor& notifier;    // The other callbacks. It shares the wake-ups of `workers`.
   Executor& events;      // Listeners.
   Executor& snapshots;   // Writes and restores checkpoints, which may take long.
   Executor& transfers;   // Reads, writes and removes the blocks and files of checkpoints.

@@ -35,12 +35,12 @@ struct Threads {
       : loop("synod-loop", 1, owner),
         writer("synod-writer", 1, owner),
         background("synod-index", 1, owner),
-        workers("synod-worker", options.worker_threads, owner, /*batch_wake_ups=*/true),
+        workers("synod-worker", options.worker_threads, owner, &wake_ups),
         snapshots("synod-snapshot", options.checkpoints.max_concurrent + 4, owner),
         transfers("synod-transfer", 1, owner),
         sender("synod-sender", 1, owner),
         events("synod-events", 1, owner),
-        notifier("synod-notifier", 1, owner) {}
+        notifier("synod-notifier", 1, owner, &wake_ups) {}
 
   // The notifier goes last, since the others may hand it refusals.
   void Stop() {
@@ -49,6 +49,7 @@ struct Threads {
       pool->Stop();
   }
 
+  WakeBatch wake_ups;  // Of the threads that run the callbacks of calls.
   ThreadPool loop;
   ThreadPool writer;
   ThreadPool background;

@@ -49,7 +49,9 @@ TEST(MutexTest, AWaitEndsAtItsDeadline) {
 
 // More threads come and go than there are seats, and each sees what was done before its own Open.
 TEST(LatchTest, EachWaiterIsWokenByABatchOrByItself) {
-  ThreadPool batching("batching", 2, nullptr, /*batch_wake_ups=*/true);
+  WakeBatch wake_ups;
+  ThreadPool batching("batching", 2, nullptr, &wake_ups);
+  ThreadPool sharing("sharing", 1, nullptr, &wake_ups);
   ThreadPool plain("plain", 1, nullptr);
   std::atomic<int> answered = 0;
   for (int wave = 0; wave < 30; ++wave) {
@@ -57,7 +59,7 @@ TEST(LatchTest, EachWaiterIsWokenByABatchOrByItself) {
     waiters.reserve(40);
     for (int i = 0; i < 40; ++i) {
       waiters.emplace_back([&] {
-        for (ThreadPool* pool : {&batching, &plain, &batching}) {
+        for (ThreadPool* pool : {&batching, &plain, &sharing}) {
           Latch latch;
           int answer = 0;
           pool->Post([&] {
@@ -77,7 +79,8 @@ TEST(WakeBatchTest, ASlowTaskHoldsUpItsWakeUpsOnlyUntilSomebodySendsThem) {
   std::latch added(1);
   std::latch finish(1);
   int sent = 0;
-  ThreadPool pool("test", 1, nullptr, /*batch_wake_ups=*/true);
+  WakeBatch wake_ups;
+  ThreadPool pool("test", 1, nullptr, &wake_ups);
   pool.Post([&] {
     WakeBatch::Current()->Add([&] { ++sent; });
     added.count_down();
@@ -85,7 +88,7 @@ TEST(WakeBatchTest, ASlowTaskHoldsUpItsWakeUpsOnlyUntilSomebodySendsThem) {
   });
   added.wait();
   EXPECT_EQ(sent, 0);
-  pool.wake_ups()->Send();
+  wake_ups.Send();
   EXPECT_EQ(sent, 1);
   finish.count_down();
   pool.Stop();
@@ -95,14 +98,15 @@ TEST(WakeBatchTest, ASlowTaskHoldsUpItsWakeUpsOnlyUntilSomebodySendsThem) {
 TEST(WakeBatchTest, OnceItIsClosedATaskMayWaitForTheThreadThatItWakes) {
   Latch answered;
   std::latch returned(1);
-  ThreadPool pool("test", 1, nullptr, /*batch_wake_ups=*/true);
-  pool.wake_ups()->Close();
+  WakeBatch wake_ups;
+  ThreadPool pool("test", 1, nullptr, &wake_ups);
+  wake_ups.Close();
   pool.Post([&] {
     answered.Open();
     returned.wait();
   });
   answered.Wait();
-  EXPECT_TRUE(pool.wake_ups()->empty());
+  EXPECT_TRUE(wake_ups.empty());
   returned.count_down();
 }
 

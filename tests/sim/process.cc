@@ -75,11 +75,11 @@ void SimExecutor::RunOne() {
   ready_.erase(next);
   if (kind_ == Kind::kDiskPool && !stopped_) Wake();
   {
-    const WakeBatch::Scope scope(kind_ == Kind::kPool ? &wake_ups_ : nullptr);
+    const WakeBatch::Scope scope(wake_ups_);
     task();
   }
-  if (wake_ups_.empty()) return;
-  if (ready_.empty() || process_.world_.random().Chance(0.5)) return wake_ups_.Send();
+  if (wake_ups_ == nullptr || wake_ups_->empty()) return;
+  if (ready_.empty() || process_.world_.random().Chance(0.5)) return wake_ups_->Send();
   process_.world_.Count("wake-ups put off");
 }
 

@@ -46,11 +46,12 @@ class SimExecutor final : public Executor {
  public:
   enum class Kind : std::uint8_t { kThread, kDiskThread, kPool, kDiskPool };
 
-  SimExecutor(Process& process, Kind kind) : process_(process), kind_(kind) {}
+  SimExecutor(Process& process, Kind kind, WakeBatch* wake_ups = nullptr)
+      : process_(process), kind_(kind), wake_ups_(wake_ups) {}
 
   bool Post(Task&& task) override;
   void PostAfter(Duration delay, Task task) override;
-  WakeBatch* wake_ups() override { return &wake_ups_; }
+  WakeBatch* wake_ups() override { return wake_ups_; }
 
   // As ThreadPool::Stop: refuses new tasks, runs those already posted and drops the delayed ones.
   void Stop();
@@ -66,7 +67,7 @@ class SimExecutor final : public Executor {
 
   Process& process_;
   const Kind kind_;
-  WakeBatch wake_ups_;  // Only a kPool uses it.
+  WakeBatch* const wake_ups_;
   std::deque<Task> ready_;
   std::map<std::uint64_t, Task> delayed_;
   std::uint64_t timers_ = 0;
@@ -109,15 +110,16 @@ class Process final : public Clock, public std::enable_shared_from_this<Process>
   // Destroys every task unrun, and refuses new ones.
   void Kill();
 
+  WakeBatch wake_ups;
   SimExecutor network{*this, SimExecutor::Kind::kThread};
   SimExecutor loop{*this, SimExecutor::Kind::kThread};
   SimExecutor writer{*this, SimExecutor::Kind::kDiskThread};
   SimExecutor background{*this, SimExecutor::Kind::kDiskThread};
-  SimExecutor workers{*this, SimExecutor::Kind::kPool};
+  SimExecutor workers{*this, SimExecutor::Kind::kPool, &wake_ups};
   SimExecutor snapshots{*this, SimExecutor::Kind::kDiskPool};
   SimExecutor transfers{*this, SimExecutor::Kind::kDiskThread};
   SimExecutor sender{*this, SimExecutor::Kind::kThread};
-  SimExecutor notifier{*this, SimExecutor::Kind::kThread};
+  SimExecutor notifier{*this, SimExecutor::Kind::kThread, &wake_ups};
   SimExecutor events{*this, SimExecutor::Kind::kThread};
 
  private:

@@ -63,8 +63,8 @@ void LoopInbox::WakeWatchers(GroupId group) {
   });
 }
 
-// On a worker, leaves the round until the workers have caught up, since the tasks after this one
-// are likely to bring more. False on any other thread.
+// On a worker or the notifier, leaves the round until that has caught up, since the tasks after
+// this one are likely to bring more. False on any other thread.
 bool LoopInbox::OweRound(Work& work) {
   // The batch of another node's worker may outlive this inbox.
   if (wake_ups_ == nullptr || WakeBatch::Current() != wake_ups_) return false;

@@ -140,7 +140,7 @@ void Group::WarmUp() const {
   Prefetch(state_);
   Prefetch(board_);
   Prefetch(inbox_);
-  Prefetch(*committer_);
+  Prefetch(committer_);
   Prefetch(guard_);
   Prefetch(clock_);
   Prefetch(instance_);
@@ -154,6 +154,7 @@ void Group::WarmUp() const {
 
 // A fast turn only moves values. It asks for a tick, which does whatever it has left undone.
 TickNeed Group::Run(Time now, Turn turn, std::uint64_t random) {
+  Prefetch(*committer_);  // WarmUp would have to wait for the pointer.
   guard_.BeginVetting();
   if (turn != Turn::kFast) ReportExecution();
   TakeInput(now);

@@ -75,6 +75,7 @@ void SliceRunner::Run(ApplyMonitor::Claim claim) {
   Prefetch(monitor_);
   Prefetch(executor_);
   Prefetch(committer_);
+  Prefetch(reads_);
   if (services_.halted) return;
   const ApplyMonitor::Slice slice = monitor_.BeginSlice(claim);
   if (slice.job == Job::kCloseCalls) return CloseCalls(slice.stopped, slice.halted);

@@ -40,6 +40,11 @@ std::vector<Group*> GroupTable::All() const {
   return all;
 }
 
+void GroupTable::WarmUp(GroupId id) const {
+  if (const Group* group = Find(id)) group->WarmUp();
+  if (IsFixed(id)) __builtin_prefetch(fixed_[id.value()].pins.get());  // Its count lies beside it.
+}
+
 GroupPin GroupTable::Pin(GroupId id) const {
   if (IsFixed(id)) return fixed_[id.value()].Pin();
   const ReaderLock lock(mutex_);

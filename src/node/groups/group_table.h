@@ -29,6 +29,9 @@ class GroupTable {
   }
   std::vector<Group*> All() const;  // In order.
 
+  // For the loop. Starts loading what the group's turn will need into the cache.
+  void WarmUp(GroupId id) const;
+
   // For the loop, or for a thread that has a pin of the group already.
   GroupPin Pin(GroupId id) const;
 

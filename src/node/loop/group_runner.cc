@@ -36,7 +36,7 @@ void GroupRunner::Run(Time now, std::vector<GroupId>& finished) {
   queue_.Drain([&](GroupId id, Turn turn) {
     Group* const group = groups_.Find(id);
     if (group == nullptr) return TickNeed::kNone;  // It was freed while it waited for a turn.
-    if (const Group* next = queue_.next() ? groups_.Find(*queue_.next()) : nullptr) next->WarmUp();
+    if (queue_.next()) groups_.WarmUp(*queue_.next());
     ran_.push_back(group);
     const TickNeed need = group->Run(now, turn, turn == Turn::kTick ? random_() : 0);
     if (!group->finished()) return need;

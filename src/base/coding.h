@@ -87,6 +87,12 @@ class Decoder {
     return value;
   }
 
+  // For bytes that could be read, but that no encoder writes.
+  void Fail() {
+    ok_ = false;
+    rest_ = {};
+  }
+
  private:
   std::uint64_t LongVarint() {
     std::uint64_t value = 0;
@@ -100,11 +106,6 @@ class Decoder {
     }
     Fail();
     return 0;
-  }
-
-  void Fail() {
-    ok_ = false;
-    rest_ = {};
   }
 
   std::string_view rest_;

@@ -21,12 +21,14 @@ Run TakeRun(Decoder& in) {
   if (IsRouted(in.rest())) {
     in.Take(1);
     routed = StartId{in.Fixed<std::uint64_t>()};
+    if (routed == StartId{}) in.Fail();
   }
   Run run{NodeId{in.Varint()}, DirectoryId{in.Fixed<std::uint64_t>()},
           in.Varint(),         in.Varint(),
           in.Varint(),         in.Varint()};
   run.entries = in.Take(in.Varint());
   run.routed = routed;
+  if (run.origin == NodeId{}) in.Fail();  // Written again, it would be the mark of a routed run.
   return run;
 }
 

@@ -44,6 +44,14 @@ TEST(StoredFormat, BatchesAreFixed) {
   EXPECT_FALSE(ParseBatch("\x7f" + bytes.substr(1)));
 }
 
+TEST(StoredFormat, ARunNamesItsNodeAndARoutedOneItsStart) {
+  const std::string rest = "\x0e\x0d\0\0\0\0\0\0\x02\x0a\x0b\0\0"s;
+  EXPECT_TRUE(ParseRun("\0\x07\0\0\0\0\0\0\0\x03"s + rest));
+  EXPECT_FALSE(ParseRun("\0\0\0\0\0\0\0\0\0\x03"s + rest));
+  EXPECT_FALSE(ParseRun("\0\x07\0\0\0\0\0\0\0\0"s + rest));
+  EXPECT_FALSE(ParseRun("\x80\0"s + rest));
+}
+
 // Node 1 observes, node 2 has just been removed, and node 300 votes.
 Membership OneOfEachRole() {
   return {.version = 4,

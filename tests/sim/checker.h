@@ -248,6 +248,8 @@ class Checker {
     std::map<Smid, Machine> machines;
     std::size_t executed = 0;  // A length of the history.
     std::size_t executed_before_reload = 0;
+    // What the node's earlier replicas had executed, by how many calls had begun at their drop.
+    std::map<std::size_t, std::size_t> executed_before_drop;
     int visitors = 0;
     bool may_rebuild = false;
     bool state_damaged = false;

@@ -114,10 +114,14 @@ void Checker::CheckPage(const Call& call, const LogPage& page) {
   Require(std::equal(page.commands.begin(), page.commands.end(), place(call.position), end, same),
           "call ", call.id, " got a page that is not the history");
   if (page.next <= call.position) return;
-  Require(static_cast<std::size_t>(end - group.history.begin()) <=
-              std::max(ExecutedOn(call.node, call.group),
-                       replicas_[{call.node, call.group}].executed_before_reload),
-          "call ", call.id, " got a page that its node has not executed");
+  const Replica& replica = replicas_[{call.node, call.group}];
+  std::size_t executed = std::max(replica.executed, replica.executed_before_reload);
+  // A page that was being read outlasts its replica.
+  for (const auto& [calls_begun, length] : replica.executed_before_drop) {
+    if (call.id <= calls_begun) executed = std::max(executed, length);
+  }
+  Require(static_cast<std::size_t>(end - group.history.begin()) <= executed, "call ", call.id,
+          " got a page that its node has not executed");
   group.closed_before = std::max(group.closed_before, page.next);
   std::size_t bytes = 0;  // Before the last instance.
   for (const LoggedCommand& command : page.commands) {

@@ -256,6 +256,8 @@ std::uint64_t Checker::CountAddedVoters() const {
 
 void Checker::OnBlankReplica(NodeId node, GroupId group) {
   Replica& replica = replicas_[{node, group}];
+  std::size_t& dropped = replica.executed_before_drop[calls_.size()];
+  dropped = std::max({dropped, replica.executed, replica.executed_before_reload});
   replica.executed = replica.executed_before_reload = 0;
   replica.executed_instance = replica.checkpoint_instance = replica.trimmed_instance = 0;
   replica.promised_checkpoint = 0;

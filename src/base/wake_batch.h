@@ -11,9 +11,9 @@
 
 namespace synod {
 
-// What the threads of one executor owe to others. A thread that is woken at once takes the core
+// What the threads of some executors owe to others. A thread that is woken at once takes the core
 // from its waker, and a loop that is woken at once spends a sync on the first of many values. So
-// the executor sends these when it has caught up with its tasks. Thread-safe.
+// each executor sends these when it has caught up with its tasks. Thread-safe.
 class WakeBatch {
  public:
   // While one exists, the wake-ups of its thread go to `batch`, or if that is null, out at once.

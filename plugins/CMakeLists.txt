@@ -1,4 +1,4 @@
-set(every_plugin admin gflags glog prometheus testing)
+set(every_plugin admin asio gflags glog prometheus testing)
 
 string(TOLOWER "${SYNOD_PLUGINS}" wanted)
 string(REGEX MATCHALL "[^;, \t\r\n]+" wanted "${wanted}")
@@ -20,6 +20,19 @@ function(synod_add_plugin name library)
   target_link_libraries(synod_${name} PUBLIC synod::synod ${library})
   synod_publish(synod_${name} ${name})
 endfunction()
+
+if("asio" IN_LIST wanted)
+  # A header alone. Once installed, it takes whichever Asio its user has on the include path.
+  add_library(synod_asio INTERFACE)
+  target_include_directories(synod_asio INTERFACE
+                             $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/plugins/include>)
+  target_include_directories(synod_asio SYSTEM INTERFACE
+                             $<BUILD_INTERFACE:${SYNOD_ASIO_INCLUDE_DIR}>)
+  # Asio 1.22 does not notice that today's Clang has coroutines.
+  target_compile_definitions(synod_asio INTERFACE $<$<CXX_COMPILER_ID:Clang>:ASIO_HAS_CO_AWAIT=1>)
+  target_link_libraries(synod_asio INTERFACE synod::synod)
+  synod_publish(synod_asio asio)
+endif()
 
 if("glog" IN_LIST wanted)
   find_package(glog REQUIRED)

@@ -41,6 +41,7 @@ struct LoggedCommand {
   Term term;
   std::chrono::system_clock::time_point time;
   NodeId proposer;
+  bool wake_up = false;  // It went to StateMachine::WakeUp.
 };
 
 struct LogPage {

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -77,13 +78,28 @@ class SYNOD_EXPORT StateMachine {
   virtual Result<Digest> TakeDigest() {
     return {StatusCode::kUnsupported, "this state machine does not implement TakeDigest"};
   }
+
+  // The Command::time at which it next needs WakeUp, if any. It is asked after commands, restores
+  // and starts, so it should be quick. Too early a time does no harm. An exception stops the group
+  // on this node.
+  virtual std::optional<std::chrono::system_clock::time_point> NextWakeUp() const {
+    return std::nullopt;
+  }
+
+  // Like Execute, for a command with an empty value that the master proposes once the time of
+  // NextWakeUp has come. It does what is due at `command.time`, which may be nothing. It is called
+  // again and again while NextWakeUp stays in the past.
+  virtual Status WakeUp(const Command& /*command*/) {
+    return {StatusCode::kUnsupported, "this state machine does not implement WakeUp"};
+  }
 };
 
 // A state machine that keeps its state on disk. A restart executes only what it lacks, and the log
 // is trimmed without copying its data. docs/state-machines.md has an example.
 //
 // It stores Command::position atomically with that command's effects. It need not sync them until
-// MakeDurable, as long as a crash leaves it as it was after some earlier command.
+// MakeDurable, as long as a crash leaves it as it was after some earlier command. A wake-up is a
+// command like any other.
 //
 // An error with the code Corruption, from any method but Restore, says that its data is damaged.
 // The node then calls Restore with a snapshot from another member, as it does if data has been

@@ -59,6 +59,7 @@ Group::Group(GroupId id, const GroupEnv& env, Membership membership, const Recov
       master_calls_(id, env.settings, env.queue_env, env.peers, messenger_, instance_),
       notes_(id, env.settings, env.services, env.scheduler, env.budgets.calls,
              {instance_, io_loop_, messenger_, reads_, applier_}),
+      wake_ups_(id, env, *committer_, applier_, clock_),
       members_(id, env, {instance_, messenger_, clock_, applier_, status_}),
       maintenance_(id, env,
                    {instance_, messenger_, clock_, applier_, guard_, replay_points_,
@@ -355,12 +356,14 @@ bool Group::Serve(const Applier::Progress& progress, Time now, bool tick, std::u
   status_.PublishLag(/*behind=*/instance_.seated() && (!io_loop_.master() || instance_.behind()));
   status_.PublishMaster(io_loop_.master(), progress);
 
-  // 6. The answers.
+  // 6. The answers, and the wake-ups that are due.
   const StatusBoard::Details& shown = status_.details();
   const bool changing = members_.Answer(maintenance_.erasure_synced(), now, tick);
   const bool calls_wait = status_.refusing() && !DirectCalls(progress);
   master_calls_.Answer(shown.master, shown.term);
   barrier_.Advance(shown.followers, now);
+  if (leads() && shown.master == env_.settings.self)
+    wake_ups_.Advance(shown.term, membership(), now);
 
   // 7. The log and checkpoints.
   const bool tending =

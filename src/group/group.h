@@ -28,6 +28,7 @@
 #include "group/status_board.h"
 #include "group/status_publisher.h"
 #include "group/turn.h"
+#include "group/wake_up_timer.h"
 #include "instance/instance.h"
 
 namespace synod {
@@ -166,6 +167,7 @@ class Group {
   ReadBarrier barrier_;
   MasterCalls master_calls_;
   NoteRouter notes_;
+  WakeUpTimer wake_ups_;
   MembershipManager members_;
   LazyMaintenance maintenance_;
 

@@ -4,7 +4,7 @@ foreach(page admin checkpoints getting-started membership monitoring state-machi
 endforeach()
 
 synod_add_test(docs_test SOURCES examples_test.cc state_machines_test.cc
-               LIBRARIES test_process synod::synod synod::admin)
+               LIBRARIES test_process synod::synod synod::admin synod::testing)
 target_include_directories(docs_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 if(NOT SYNOD_SANITIZE)

@@ -15,7 +15,7 @@
 namespace synod::test {
 namespace {
 
-using testing::ElementsAre;
+using ::testing::ElementsAre;
 
 std::vector<Member> LoopbackMembers(int count) {
   std::vector<Member> members;
@@ -40,7 +40,7 @@ TEST(GettingStartedPageTest, ThreeNodesAgreeAndTwoGoOn) {
 
   ASSERT_TRUE(first->Stop().ok());
   EXPECT_EQ(Claim(*second, "ada"), "taken");
-  EXPECT_THAT(Claim(*first, "bob"), testing::HasSubstr("Stopped"));
+  EXPECT_THAT(Claim(*first, "bob"), ::testing::HasSubstr("Stopped"));
 }
 
 TEST(OperatingPagesTest, ANodeIsServedFollowedAndAdjusted) {

@@ -7,6 +7,7 @@
 #include "cluster/process.h"
 #include "state_machines_page.h"
 #include "support/free_port.h"
+#include "synod/testing/test_cluster.h"
 
 namespace synod::test {
 namespace {
@@ -22,7 +23,7 @@ struct Machines {
 
 void PrintTo(const Machines& machines, std::ostream* out) { *out << machines.name; }
 
-class StateMachinesPageTest : public testing::TestWithParam<Machines> {
+class StateMachinesPageTest : public ::testing::TestWithParam<Machines> {
  protected:
   void SetUp() override {
     for (int i = 0; i < 3; ++i) Start(i);
@@ -128,10 +129,31 @@ TEST_P(StateMachinesPageTest, ReachAReplicaThatIsBehindTheTrimmedLog) {
   for (int i = 0; i < 3; ++i) ExpectState(i);
 }
 
+TEST(LeasePageTest, IsFreedOnEveryReplicaByAWakeUpThatTheLogShows) {
+  constexpr Smid kLease{3};
+  const auto configure = [&](Options& options, const std::string& /*directory*/) {
+    options.RegisterStateMachine(
+        kLease, [](GroupId) { return std::make_unique<Lease>(std::chrono::milliseconds(50)); });
+  };
+  const auto cluster = ValueOrThrow(synod::testing::TestCluster::Start({.configure = configure}));
+  const auto first = cluster->node(NodeId{1});
+  EXPECT_EQ(ValueOrThrow(first->Propose(kGroup, kLease, "ann", {.timeout = kPatience})).result,
+            "ann");
+  for (const NodeId id : cluster->ids()) {
+    const auto node = cluster->node(id);
+    ASSERT_TRUE(Eventually([&] { return ValueOrThrow(node->Read(kGroup, kLease, "")).empty(); }));
+    const auto log = ValueOrThrow(node->ReadLog(kGroup, {})).commands;
+    ASSERT_GE(log.size(), 2U);
+    EXPECT_FALSE(log[0].wake_up);
+    EXPECT_TRUE(log[1].wake_up && log[1].smid == kLease && log[1].value.empty());
+    EXPECT_GE(log[1].time - log[0].time, std::chrono::milliseconds(50));
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Examples, StateMachinesPageTest,
-                         testing::Values(Machines{"Poll", true, false},
-                                         Machines{"Journal", false, true},
-                                         Machines{"Both", true, true}));
+                         ::testing::Values(Machines{"Poll", true, false},
+                                           Machines{"Journal", false, true},
+                                           Machines{"Both", true, true}));
 
 }  // namespace
 }  // namespace synod::test

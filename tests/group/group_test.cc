@@ -25,7 +25,18 @@ class Appender final : public StateMachine {
 
   Result<std::string> Execute(const Command& command) override {
     if (command.value == "!") throw std::runtime_error("poison");
+    if (command.value == "soon") due_ = command.time + 500ms;
+    if (command.value == "tomorrow") due_ = command.time + std::chrono::days(1);
     return state_ += command.value;
+  }
+  std::optional<WallTime> NextWakeUp() const override {
+    if (state_.ends_with('?')) throw std::runtime_error("no idea");
+    return due_;
+  }
+  Status WakeUp(const Command& command) override {
+    state_ += due_ && *due_ <= command.time ? " woken" : " early";
+    due_.reset();
+    return Status::Ok();
   }
   Result<Snapshot> TakeSnapshot() override {
     return Snapshot([state = state_](SnapshotWriter& out) { return out.Append("state", state); });
@@ -38,6 +49,7 @@ class Appender final : public StateMachine {
 
  private:
   std::string& state_;
+  std::optional<WallTime> due_;
 };
 
 struct FakeAdmission final : ProposalAdmission {
@@ -53,9 +65,13 @@ struct GroupTest : testing::Test, FakeNode {
   static constexpr Ballot kOtherMaster{1, 1, NodeId{2}, 1};
 
   void Start(std::uint64_t voters, const Recovered& recovered = {}) {
+    Start(Voters(voters), recovered);
+  }
+
+  void Start(const Membership& members, const Recovered& recovered = {}) {
     StateMachines machines;
     machines[Smid{1}] = std::make_unique<Appender>(state);
-    group.emplace(id, env, Voters(voters), recovered, StoredCheckpoint{}, Vetting::kNotBegun,
+    group.emplace(id, env, members, recovered, StoredCheckpoint{}, Vetting::kNotBegun,
                   StateRecord{}, std::move(machines));
     group->PublishMembers();
   }
@@ -341,6 +357,92 @@ TEST_F(GroupTest, ADestroyedGroupIsFinishedOnlyOnceItsErasureIsSynced) {
   EXPECT_TRUE(ends[0].ok());
   EXPECT_EQ(events.published.back().kind, EventKind::kGroupDestroyed);
   EXPECT_EQ(counts.led + counts.behind + counts.recovering + counts.leaving, 0);
+}
+
+struct WakeUpTest : GroupTest {
+  void Execute(const std::string& value) {
+    Propose(value);
+    ASSERT_TRUE(Until([&] { return state.ends_with(value); }));
+    Round();
+  }
+
+  // Returns how long the only timer was.
+  Duration Ring(bool time_passes = true) {
+    EXPECT_EQ(threads.timers.size(), 1U);
+    const Duration delay = threads.timers.at(0).first;
+    if (time_passes) clock.now += delay;
+    const int wakes = scheduler.wakes;
+    threads.FireTimers();
+    threads.RunAll();
+    EXPECT_EQ(scheduler.wakes, wakes + 1);
+    Round();
+    return delay;
+  }
+
+  bool IsWoken() {
+    return Until([&] { return state.ends_with(" woken"); });
+  }
+};
+
+TEST_F(WakeUpTest, OneTimerAndNoTickOrWriteLeadUpToIt) {
+  Lead();
+  EXPECT_TRUE(threads.timers.empty());
+  Execute("soon");
+  EXPECT_TRUE(Until([&] { return Round() == TickNeed::kNone; }));
+  const std::size_t votes = log.votes.size();
+  EXPECT_GT(Ring(), 400ms);
+  EXPECT_TRUE(IsWoken());
+  EXPECT_TRUE(Until([&] { return Round() == TickNeed::kNone; }));
+  EXPECT_EQ(log.votes.size(), votes + 1);
+  EXPECT_TRUE(threads.timers.empty());
+}
+
+TEST_F(WakeUpTest, AnEarlierTimeWakesTheLoopAndGetsItsOwnTimer) {
+  Lead();
+  Execute("tomorrow");
+  EXPECT_EQ(Ring(), std::chrono::minutes(1));
+  Propose("soon");
+  Round(Turn::kFast);
+  Sync();
+  const int wakes = scheduler.wakes;
+  Round(Turn::kFast);
+  ASSERT_EQ(state, "tomorrowsoon");
+  EXPECT_GT(scheduler.wakes, wakes);
+  Round();
+  EXPECT_EQ(threads.timers.back().first, 500ms);
+}
+
+TEST_F(WakeUpTest, ATimeThatStandsStillIsLookedAtEverMoreSeldom) {
+  Lead();
+  Execute("soon");
+  clock.now += 480ms;
+  Duration waited{};
+  for (int i = 0; i < 20; ++i) waited += Ring(/*time_passes=*/false);
+  EXPECT_GT(waited, std::chrono::seconds(10));
+  EXPECT_EQ(state, "soon");
+}
+
+TEST_F(WakeUpTest, WaitsWhileTheDiskIsFullOrAMemberRunsRelease10) {
+  Membership members = Voters(1);
+  members.seats[NodeId{2}] = DirectoryId{2};
+  Start(members);
+  ASSERT_TRUE(Until([&] { return group->api().MasterTerm().has_value(); }));
+  software.Set(NodeId{2}, {});
+  Execute("soon");
+  for (int i = 0; i < 3; ++i) Ring();
+  EXPECT_FALSE(IsWoken());
+  software.Set(NodeId{2}, software.own());
+  disk.full = true;
+  EXPECT_FALSE(IsWoken());
+  disk.full = false;
+  EXPECT_TRUE(IsWoken());
+}
+
+TEST_F(WakeUpTest, AnExceptionFromNextWakeUpStopsTheReplica) {
+  Lead();
+  Execute("?");
+  EXPECT_NE(group->api().status().error.message().find("NextWakeUp of SMID 1 threw: no idea"),
+            std::string::npos);
 }
 
 }  // namespace

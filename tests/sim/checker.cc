@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <charconv>
+#include <ranges>
 #include <tuple>
 
 #include "base/bytes.h"
+#include "base/wall_time.h"
 #include "sim/config.h"
 
 namespace synod::sim {
@@ -146,16 +148,18 @@ void Checker::EndRead(Call& call, const Result<std::uint64_t>& count) {
   group.revealed = std::max(group.revealed, indexes[call.count - 1] + 1);
 }
 
-void Checker::OnExecute(NodeId node, Smid smid, const Command& command, const std::string& result) {
+void Checker::OnExecute(NodeId node, Smid smid, const Command& command, const std::string& result,
+                        Waking waking) {
   Entry entry{command.position,    command.term, command.time, command.proposer, smid,
-              Hash(command.value), result};
+              Hash(command.value), result,       waking};
   const std::vector<Entry>& history = groups_[command.group].history;
   const std::size_t index = BeginCommand({node, command.group, smid}, command.position);
   Require(Recount(node, command.group) >= index, "node ", node, " disagrees on group ",
           command.group, ": it skipped a command before instance ", command.position.instance);
   if (index == history.size()) Extend(command.group, entry, command.value);
   const auto facts = [](const Entry& of) {
-    return std::tie(of.position, of.term, of.time, of.proposer, of.smid, of.value_hash, of.result);
+    return std::tie(of.position, of.term, of.time, of.proposer, of.smid, of.value_hash, of.result,
+                    of.waking.is_wake_up);
   };
   Require(facts(entry) == facts(history[index]), "node ", node, " disagrees on value ", index,
           " of group ", command.group, ": it is at instance ", entry.position.instance,
@@ -260,8 +264,11 @@ void Checker::Extend(GroupId id, Entry entry, std::string_view value) {
   Require(entry.term >= group.newest_master, "a value of term ", entry.term, " of group ", id,
           " is first executed after a later master has taken over");
   const NodeId proposer = entry.proposer;
+  const bool is_wake_up = entry.waking.is_wake_up;
+  if (is_wake_up) CheckWakeUp(id, entry);
   group.indexes[entry.smid].push_back(index);
   group.history.push_back(std::move(entry));
+  if (is_wake_up) return Require(value.empty(), "a wake-up of group ", id, " has a value");
   if (value.empty()) {
     Require(--replicas_[{proposer, id}].empty_values_owed >= 0, "group ", id,
             " executed more empty values than node ", proposer, " may have proposed");
@@ -273,6 +280,26 @@ void Checker::Extend(GroupId id, Entry entry, std::string_view value) {
                      calls_[call - 1].group == id && calls_[call - 1].Value() == value;
   Require(known, "group ", id, " executed a value that nobody proposed to it");
   if (known) Attribute(group, index, calls_[call - 1]);
+}
+
+// A command of the same term may have overtaken the wake-up, and moved the machine's time.
+void Checker::CheckWakeUp(GroupId id, const Entry& entry) {
+  Group& group = groups_[id];
+  bool wanted = false;
+  for (const std::size_t index : std::views::reverse(group.indexes[entry.smid])) {
+    const Entry& earlier = group.history[index];
+    wanted = earlier.waking.due != WallTime{} && earlier.waking.due <= entry.time;
+    if (wanted || earlier.term < entry.term) break;
+  }
+  Require(wanted, "machine ", entry.smid, " of group ", id, " was woken too early, or unasked");
+  OnTermOwner(entry.proposer, id, entry.term);
+}
+
+bool Checker::AwaitsWakeUp(GroupId id) {
+  const Group& group = groups_[id];
+  return std::ranges::any_of(group.indexes, [&](const auto& machine) {
+    return !machine.second.empty() && group.history[machine.second.back()].waking.due != WallTime{};
+  });
 }
 
 void Checker::Attribute(Group& group, std::size_t index, Call& call) {

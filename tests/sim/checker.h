@@ -35,6 +35,12 @@ struct MachineId {
   }
 };
 
+// How a command bears on its machine's wake-ups.
+struct Waking {
+  bool is_wake_up = false;
+  std::chrono::system_clock::time_point due{};  // What the machine wants after it, or zero.
+};
+
 class Checker {
  public:
   // The first broken promise, or empty.
@@ -97,7 +103,8 @@ class Checker {
   void OnEndBatch(const MachineId& id);
   void OnSave(const MachineId& id);  // TakeSnapshot or MakeDurable.
   void OnQuery(const MachineId& id);
-  void OnExecute(NodeId node, Smid smid, const Command& command, const std::string& result);
+  void OnExecute(NodeId node, Smid smid, const Command& command, const std::string& result,
+                 Waking waking = {});
 
   // Execute was given `context`, whether or not it went on to succeed.
   void OnContext(NodeId node, const void* context);
@@ -196,6 +203,7 @@ class Checker {
   std::size_t HistoryLength(GroupId group) { return groups_[group].history.size(); }
   std::size_t ExecutedOn(NodeId node, GroupId group) { return replicas_[{node, group}].executed; }
   bool HasOpenBatch(NodeId node, GroupId group);
+  bool AwaitsWakeUp(GroupId group);  // At the end of its history.
 
  private:
   struct Entry {
@@ -206,6 +214,7 @@ class Checker {
     Smid smid;
     std::uint64_t value_hash = 0;
     std::string result;
+    Waking waking{};
     std::uint64_t call = 0;  // Zero for an empty value until a receipt claims it.
   };
   struct Group {
@@ -281,6 +290,7 @@ class Checker {
   bool IsExpected(const Call& call, const Status& status);
   bool End(Call& call, const Status& status);
   void Extend(GroupId id, Entry entry, std::string_view value);
+  void CheckWakeUp(GroupId id, const Entry& entry);
   void Attribute(Group& group, std::size_t index, Call& call);
   void CheckRequestId(Group& group, std::size_t index, const Call& call);
   void CheckReceipt(Call& call);

@@ -108,7 +108,8 @@ void Checker::CheckPage(const Call& call, const LogPage& page) {
   const auto same = [](const LoggedCommand& command, const Entry& entry) {
     return command.smid == entry.smid && Hash(command.value) == entry.value_hash &&
            command.position == entry.position && command.term == entry.term &&
-           command.time == entry.time && command.proposer == entry.proposer;
+           command.time == entry.time && command.proposer == entry.proposer &&
+           command.wake_up == entry.waking.is_wake_up;
   };
   const auto end = place(std::max(page.next, call.position));
   Require(std::equal(page.commands.begin(), page.commands.end(), place(call.position), end, same),

@@ -1,4 +1,5 @@
 // The checker must reject each kind of bad history, or a passing seed would mean nothing.
+#include "base/wall_time.h"
 #include "sim/checker_fixture.h"
 
 namespace synod::sim {
@@ -170,6 +171,20 @@ TEST_F(CheckerTest, RejectsTwoOwnersOfATerm) {
 TEST_F(CheckerTest, RejectsTheReturnOfAnOldMaster) {
   checker_.OnMaster(kB, {}, Term{3});
   ExpectRejected("is over", [&] { checker_.OnMaster(kA, {}, Term{1}); });
+}
+
+TEST_F(CheckerTest, RejectsAWakeUpBeforeItsTime) {
+  const auto at = [](int second) { return WallTime(std::chrono::seconds(second)); };
+  const auto wake = [&](std::uint64_t instance, int second, int next) {
+    checker_.OnExecute(kA, Smid{1}, {"", {}, {instance, 0}, Term{instance}, at(second), kA},
+                       "result", {/*is_wake_up=*/true, at(next)});
+  };
+  const std::string value = Propose().Value();
+  checker_.OnExecute(kA, Smid{1}, {value, {}, {1, 0}, Term{1}, at(1), kA}, "result",
+                     {.due = at(5)});
+  EXPECT_TRUE(checker_.AwaitsWakeUp({}));
+  wake(2, 5, 9);
+  ExpectRejected("woken too early", [&] { wake(3, 8, 0); });
 }
 
 }  // namespace

@@ -45,6 +45,9 @@ struct Config {
   std::chrono::milliseconds scrub_interval = std::chrono::hours(1);
   std::chrono::milliseconds digest_interval = Options().digest_interval;
 
+  // One command in so many makes its machine ask for a wake-up, within two leases. Zero: none does.
+  std::uint64_t commands_per_wake_up = 0;
+
   std::uint32_t replicas = 0;
   std::uint64_t zones = 0;  // The nodes take them in turn. Zero names none.
   std::chrono::milliseconds replace_after = Options().replace_after;

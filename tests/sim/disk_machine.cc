@@ -88,17 +88,9 @@ class DiskMachine final : public OnDiskStateMachine {
     return files_.SyncDirectory(kMachineDirectory);
   }
 
-  Result<std::string> Execute(const Command& command) override {
-    const MachineCore::Visit visit(core_);
-    SYNOD_RETURN_IF_ERROR(CheckSound());
-    return core_.Execute(command, [&](const MachineState& next) {
-      const Stored record{next, command.position.instance, command.position.index, 0,
-                          record_.cluster};
-      if (!batches_) return Write(record);
-      record_ = record;
-      return Status::Ok();
-    });
-  }
+  Result<std::string> Execute(const Command& command) override { return Run(command, false); }
+  Status WakeUp(const Command& command) override { return Run(command, true).status(); }
+  std::optional<WallTime> NextWakeUp() const override { return core_.NextWakeUp(); }
 
   Status EndBatch() override {
     const MachineCore::Visit visit(core_);
@@ -160,6 +152,18 @@ class DiskMachine final : public OnDiskStateMachine {
   }
 
  private:
+  Result<std::string> Run(const Command& command, bool wake_up) {
+    const MachineCore::Visit visit(core_);
+    SYNOD_RETURN_IF_ERROR(CheckSound());
+    return core_.Execute(command, wake_up, [&](const MachineState& next) {
+      const Stored record{next, command.position.instance, command.position.index, 0,
+                          record_.cluster};
+      if (!batches_) return Write(record);
+      record_ = record;
+      return Status::Ok();
+    });
+  }
+
   Status CheckSound() const {
     if (!core_.around.deeds.rotten.contains(path_)) return Status::Ok();
     return Error(StatusCode::kCorruption, path_, " fails its checksum");

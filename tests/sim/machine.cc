@@ -44,15 +44,19 @@ class PlainMachine : public StateMachine {
  public:
   explicit PlainMachine(MachineCore core) : core_(std::move(core)) {}
 
-  Result<std::string> Execute(const Command& command) override {
-    const MachineCore::Visit visit(core_);
-    return core_.Execute(command, [](const MachineState&) { return Status::Ok(); });
-  }
+  Result<std::string> Execute(const Command& command) override { return Run(command, false); }
+  Status WakeUp(const Command& command) override { return Run(command, true).status(); }
+  std::optional<WallTime> NextWakeUp() const override { return core_.NextWakeUp(); }
 
   Result<std::string> Query(std::string_view /*query*/) const override { return core_.Query(); }
   Result<Digest> TakeDigest() override { return core_.TakeDigest(); }
 
  protected:
+  Result<std::string> Run(const Command& command, bool wake_up) {
+    const MachineCore::Visit visit(core_);
+    return core_.Execute(command, wake_up, [](const MachineState&) { return Status::Ok(); });
+  }
+
   MachineCore core_;
 };
 
@@ -75,8 +79,15 @@ class MemoryMachine final : public PlainMachine {
 
 }  // namespace
 
-MachineState MachineState::After(std::string_view value) const {
-  return {count + 1, Hash(value, hash), taint};
+// A new time may be earlier or later than the one that it replaces, and may have come already.
+MachineState MachineState::After(const Command& command, bool wake_up, const Config& config) const {
+  MachineState next{count + 1, Hash(wake_up ? "wake-up" : command.value, hash), taint, due};
+  if (wake_up && due <= command.time) next.due = {};
+  if (config.commands_per_wake_up != 0 && next.hash % config.commands_per_wake_up == 0) {
+    const int quarters = static_cast<int>(next.hash >> 32 & 0xff) % 10;
+    next.due = quarters == 9 ? WallTime{} : command.time + quarters * config.lease / 4;
+  }
+  return next;
 }
 
 MachineCore::MachineCore(Surroundings surroundings, GroupId group, Smid smid)
@@ -100,12 +111,12 @@ Status MachineCore::MaybeFailSnapshot() const {
   return {StatusCode::kIoError, "a simulated fault"};
 }
 
-Result<std::string> MachineCore::Execute(const Command& command,
+Result<std::string> MachineCore::Execute(const Command& command, bool wake_up,
                                          const std::function<Status(const MachineState&)>& store) {
   if (around.temper.quick_group != id.group) around.process.Block(around.temper.execute_cost);
   checker().Require(command.group == id.group, "a command went to another group's machine");
   if (command.value.find(kPoison) != std::string_view::npos) return MeetPoison(command, store);
-  MachineState next = state.After(command.value);
+  MachineState next = state.After(command, wake_up, around.config);
   if (id.smid == Smid{1} && around.temper.buggy_group == id.group) {
     around.world.Count("fault: state diverged");
     around.temper.buggy_group.reset();
@@ -121,10 +132,18 @@ Result<std::string> MachineCore::Execute(const Command& command,
   ++around.deeds.executed[id.smid];
   around.world.Print("node ", id.node, " group ", id.group, " machine ", id.smid, " executes ",
                      command.position.instance, ".", command.position.index, " in term ",
-                     command.term, ": call ", command.value.substr(0, command.value.find(':')));
+                     command.term, wake_up ? ": a wake-up" : ": call ",
+                     command.value.substr(0, command.value.find(':')));
+  if (wake_up) around.world.Count("wake-up");
   std::string result = state.Result();
-  checker().OnExecute(id.node, id.smid, command, result);
+  checker().OnExecute(id.node, id.smid, command, result, {wake_up, state.due});
   return result;
+}
+
+std::optional<WallTime> MachineCore::NextWakeUp() const {
+  const Visit visit(*this);
+  checker().OnQuery(id);
+  return state.due == WallTime{} ? std::nullopt : std::optional(state.due);
 }
 
 // The checker's history never holds the poison.
@@ -137,7 +156,7 @@ Result<std::string> MachineCore::MeetPoison(
     has_thrown_ = true;
     throw std::runtime_error("a simulated bug");
   }
-  const MachineState next{state.count, state.hash, command.position.instance};
+  const MachineState next{state.count, state.hash, command.position.instance, state.due};
   SYNOD_RETURN_IF_ERROR(store(next));
   state = next;
   checker().OnPoisonExecuted(id);

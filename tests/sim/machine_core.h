@@ -14,8 +14,9 @@ struct MachineState {
   std::uint64_t count = 0;
   std::uint64_t hash = 0;
   std::uint64_t taint = 0;  // What a bug has changed. Only the digest shows it.
+  WallTime due{};           // Of the wake-up that it wants. Zero if it wants none.
 
-  MachineState After(std::string_view value) const;
+  MachineState After(const Command& command, bool wake_up, const Config& config) const;
 
   // What Execute returned when it led to this state.
   std::string Result() const { return Text(count, "/", hash); }
@@ -45,8 +46,9 @@ class MachineCore {
   Status MaybeFailSnapshot() const;
 
   // `store` is given the next state, and may refuse it.
-  Result<std::string> Execute(const Command& command,
+  Result<std::string> Execute(const Command& command, bool wake_up,
                               const std::function<Status(const MachineState&)>& store);
+  std::optional<WallTime> NextWakeUp() const;
   Result<std::string> Query() const;
   Result<Digest> TakeDigest() const;
 

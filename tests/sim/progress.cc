@@ -108,6 +108,7 @@ std::string FindLag(Cluster& cluster) {
     if (!Exists(cluster, group)) continue;
     const NodeId master = cluster.MasterOf(group);
     if (master == NodeId{}) return Text("group ", group, " has no master");
+    if (checker.AwaitsWakeUp(group)) return Text("group ", group, " awaits a wake-up");
     const GroupStatus model = cluster[master].StatusOf(group);
     for (const NodeId id : cluster.nodes()) {
       if (!Belongs(cluster, id, group)) continue;

@@ -90,6 +90,7 @@ Config ChooseConfig(Random& random, bool changing) {
     config.request_ids = {.keep = config.lease * random.OneOf({2, 10, 10'000}),
                           .max_bytes = size({500, 3000, 1 << 20})};
   }
+  config.commands_per_wake_up = size({0, 0, 4, 20});
   return config;
 }
 

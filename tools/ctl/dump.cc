@@ -8,6 +8,7 @@
 #include "ctl/read_directory.h"
 #include "group/format/membership_format.h"
 #include "group/format/request.h"
+#include "group/format/wake_up.h"
 
 namespace synod::ctl {
 namespace {
@@ -130,6 +131,7 @@ class GroupDumper {
     apply_state_->Consume(proposal);
     if (verdict == ApplyState::Verdict::kSkipped) return "skipped_by_operator";
     if (verdict != ApplyState::Verdict::kExecute) return "wrong_term";
+    if (proposal.entry.smid == kWakeUpSmid) return "wake_up";
     // Whether a request was executed depends on the ids that the group remembered then.
     return proposal.entry.smid == kResultsSmid ? "request" : "command";
   }
@@ -181,6 +183,8 @@ class GroupDumper {
     Entry entry = proposal.entry;
     const auto request = entry.smid == kResultsSmid ? ParseRequest(entry.value) : std::nullopt;
     if (request) entry = {request->smid, entry.if_term, request->value};
+    const auto woken = entry.smid == kWakeUpSmid ? ParseWakeUp(entry.value) : std::nullopt;
+    if (woken) entry = {*woken, entry.if_term, {}};
     const bool routed = proposal.routed != StartId{};
     const std::string value = Escaped(entry.value.substr(0, filter_.value_bytes));
     const bool cut = entry.value.size() > filter_.value_bytes;

@@ -51,6 +51,10 @@ class Applier {
   Execution execution() const { return monitor_.execution(); }
   WallTime time() const { return slices_.time(); }  // As in the ApplyState.
 
+  // What the state machines want, as of the last slice: nothing while execution fails. The group is
+  // woken once they want an earlier time than any of these.
+  WantedWakeUps WatchWakeUps() { return monitor_.WatchWakeUps(); }
+
   // Whether execution is no more than a window of instances behind, and not in trouble.
   bool KeepsUp() const { return !execution().stuck; }
 

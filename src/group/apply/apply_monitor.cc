@@ -57,6 +57,12 @@ std::vector<Smid> ApplyMonitor::used_smids() const {
   return used_smids_;
 }
 
+WantedWakeUps ApplyMonitor::WatchWakeUps() {
+  const MutexLock lock(mutex_);
+  known_wake_up_ = Earliest(*wake_ups_);
+  return *wake_ups_;
+}
+
 void ApplyMonitor::Open(const Provenance& provenance) {
   const MutexLock lock(mutex_);
   restores_.SetProvenance(provenance);
@@ -277,6 +283,7 @@ ApplyMonitor::DigestRequest ApplyMonitor::TakeDigestRequest(InstanceId reached) 
 }
 
 ApplyMonitor::FollowUp ApplyMonitor::Publish(const CommandExecutor& executor,
+                                             const WantedWakeUps& wake_ups,
                                              const std::optional<Fault>& fault) {
   const ApplyState& state = executor.apply_state();
   const MutexLock lock(mutex_);
@@ -297,6 +304,12 @@ ApplyMonitor::FollowUp ApplyMonitor::Publish(const CommandExecutor& executor,
   progress_.consumed = state.consumed;
   progress_.log_bytes = state.log_bytes;
   progress_.ready = restores_.ready();
+  progress_.uses_wake_ups |= !wake_ups.empty() || executor.has_woken();
+  if (progress_.uses_wake_ups) {
+    wake_ups_.Edit() = wake_ups;
+    follow_up.wake |= Earliest(wake_ups) < known_wake_up_;
+    known_wake_up_ = std::min(known_wake_up_, Earliest(wake_ups));
+  }
   if (fault) follow_up.retry_after = OnFault(*fault);
   follow_up.wake |= queue_.CountSlice();
   follow_up.wake |= queue_.starved() && !progress_.mid_instance();

@@ -78,6 +78,7 @@ class ApplyMonitor {
   ApplyProgress progress() const;
   Execution execution() const;
   std::vector<Smid> used_smids() const;
+  WantedWakeUps WatchWakeUps();
   void Open(const Provenance& provenance);
   void SetLimit(InstanceId limit);
   void SetSkips(const std::vector<Position>& skipped, std::size_t honored);
@@ -111,7 +112,8 @@ class ApplyMonitor {
   FreezeRequest TakeFreezeRequest();
   InstanceId digest_at() const { return digest_at_; }   // Or zero. Takes no lock.
   DigestRequest TakeDigestRequest(InstanceId reached);  // If it is due, or cannot be met.
-  FollowUp Publish(const CommandExecutor& executor, const std::optional<Fault>& fault);
+  FollowUp Publish(const CommandExecutor& executor, const WantedWakeUps& wake_ups,
+                   const std::optional<Fault>& fault);
   bool PublishDamage(Status damage);  // True if none was known.
 
   // A reload that is to go on executing calls BeginResume, Resume and EndReload. One that is to
@@ -163,6 +165,8 @@ class ApplyMonitor {
   Sparse<FreezeRequest> freeze_ SYNOD_GUARDED_BY(mutex_);
   Sparse<Digested> on_digests_ SYNOD_GUARDED_BY(mutex_);
   std::vector<Smid> used_smids_ SYNOD_GUARDED_BY(mutex_);
+  Sparse<WantedWakeUps> wake_ups_ SYNOD_GUARDED_BY(mutex_);
+  WallTime known_wake_up_ SYNOD_GUARDED_BY(mutex_) = WallTime::max();  // An earlier one is news.
   ApplyProgress progress_ SYNOD_GUARDED_BY(mutex_);  // But for the fields that progress() adds.
   Backoff backoff_ SYNOD_GUARDED_BY(mutex_);
 };

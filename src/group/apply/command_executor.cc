@@ -5,6 +5,7 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "group/format/wake_up.h"
 
 namespace synod {
 
@@ -240,7 +241,12 @@ std::optional<Fault> CommandExecutor::DecideRequest(const ApplyState::Proposal& 
 // The outcome stays kLost if an on-disk machine already holds the command.
 std::optional<Fault> CommandExecutor::Execute(const ApplyState::Proposal& proposal, bool own,
                                               Outcome& outcome) {
-  const Command command{.value = proposal.entry.value,
+  const bool wake_up = proposal.entry.smid == kWakeUpSmid;
+  const std::optional<Smid> smid =
+      wake_up ? ParseWakeUp(proposal.entry.value) : proposal.entry.smid;
+  if (!smid) return MalformedInstance(apply_state_.mark.instance);
+  has_woken_ |= wake_up;
+  const Command command{.value = wake_up ? std::string_view() : proposal.entry.value,
                         .group = group_,
                         .position = {apply_state_.mark.instance, next_},
                         .term = apply_state_.term,
@@ -248,7 +254,7 @@ std::optional<Fault> CommandExecutor::Execute(const ApplyState::Proposal& propos
                         .proposer = proposal.origin,
                         .context = own ? committer_.PinContext(proposal.sequence) : nullptr};
   std::optional<std::string> result;
-  if (std::optional<Fault> fault = machines_.Execute(proposal.entry.smid, command, result)) {
+  if (std::optional<Fault> fault = machines_.Execute(*smid, command, wake_up, result)) {
     if (command.context != nullptr) committer_.UnpinContext(proposal.sequence);
     fault->command = command.position;
     return fault;

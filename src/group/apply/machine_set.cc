@@ -288,7 +288,7 @@ std::optional<Fault> MachineSet::CheckLead(InstanceId instance) const {
   return std::nullopt;
 }
 
-std::optional<Fault> MachineSet::Execute(Smid smid, const Command& command,
+std::optional<Fault> MachineSet::Execute(Smid smid, const Command& command, bool wake_up,
                                          std::optional<std::string>& result) {
   const auto found = machines_.find(smid);
   if (found == machines_.end()) return Unregistered(smid, command.position.instance);
@@ -297,8 +297,13 @@ std::optional<Fault> MachineSet::Execute(Smid smid, const Command& command,
     // Rare: an on-disk machine already holds the command.
     return std::nullopt;
   }
-  return Call(smid, machine, "Execute", [&] {
-    SYNOD_ASSIGN_OR_RETURN(result, machine.object->Execute(command));
+  return Call(smid, machine, wake_up ? "WakeUp" : "Execute", [&] {
+    if (wake_up) {
+      SYNOD_RETURN_IF_ERROR(machine.object->WakeUp(command));
+      result.emplace();
+    } else {
+      SYNOD_ASSIGN_OR_RETURN(result, machine.object->Execute(command));
+    }
     machine.position = command.position;
     machine.in_batch = machine.on_disk != nullptr;
     return Status::Ok();
@@ -313,6 +318,19 @@ std::optional<Fault> MachineSet::EndBatch() {
     if (auto fault = Call(smid, machine, "EndBatch", [&] { return on_disk.EndBatch(); }))
       return fault;
     machine.in_batch = false;
+  }
+  return std::nullopt;
+}
+
+std::optional<Fault> MachineSet::ListWakeUps(WantedWakeUps& wanted) const {
+  wanted.clear();
+  for (const auto& entry : machines_) {
+    const auto ask = [&] {
+      const std::optional<WallTime> time = entry.second.object->NextWakeUp();
+      if (time) wanted.push_back({entry.first, *time});
+      return Status::Ok();
+    };
+    if (std::optional<Fault> fault = Guard(entry.first, "NextWakeUp", ask)) return fault;
   }
   return std::nullopt;
 }

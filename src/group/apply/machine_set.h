@@ -14,6 +14,7 @@
 #include "base/sparse.h"
 #include "group/apply/fault.h"
 #include "group/apply/provenance.h"
+#include "group/apply/wake_ups.h"
 #include "group/env/machine_factory.h"
 #include "group/env/services.h"
 #include "group/format/checkpoint_reader.h"
@@ -68,9 +69,12 @@ class MachineSet {
   std::optional<Fault> CheckLead(InstanceId instance) const;
 
   // Leaves `result` alone if the machine already has the command.
-  std::optional<Fault> Execute(Smid smid, const Command& command,
+  std::optional<Fault> Execute(Smid smid, const Command& command, bool wake_up,
                                std::optional<std::string>& result);
   std::optional<Fault> EndBatch();
+
+  // After Prepare. Replaces the contents of `wanted`.
+  std::optional<Fault> ListWakeUps(WantedWakeUps& wanted) const;
 
   Result<std::string> Visit(Smid smid, Function<Result<std::string>(StateMachine&)>& visitor);
 

@@ -95,6 +95,8 @@ std::optional<Fault> SliceRunner::DoJob(ApplyMonitor::Slice::Job job) {
   std::optional<Fault> fault = job == Job::kExecute   ? ExecuteMeasured(completions)
                                : job == Job::kPrepare ? Prepare()
                                                       : CheckSkips();
+  if (!fault && job == Job::kExecute) fault = executor_.machines().ListWakeUps(wake_ups_);
+  if (fault) wake_ups_.clear();
   const bool wake = Publish(fault) || job == Job::kCheckSkips;
   committer_.Complete(completions);
   const ResultTable* const results = executor_.results().Find();
@@ -151,7 +153,7 @@ std::optional<Fault> SliceRunner::Prepare() {
   }
   if (std::optional<Fault> fault = executor_.Prepare(attempt.checkpoint.get())) return fault;
   monitor_.OnRestored(attempt, machines);
-  return std::nullopt;
+  return machines.ListWakeUps(wake_ups_);
 }
 
 std::optional<Fault> SliceRunner::ExecuteMeasured(Completions& completions) {
@@ -190,7 +192,7 @@ std::optional<Fault> SliceRunner::Execute(Completions& completions) {
 // True if the loop has something to do about the result.
 bool SliceRunner::Publish(const std::optional<Fault>& fault) {
   time_.store(std::max(executor_.apply_state().time, time()), std::memory_order_relaxed);
-  const ApplyMonitor::FollowUp follow_up = monitor_.Publish(executor_, fault);
+  const ApplyMonitor::FollowUp follow_up = monitor_.Publish(executor_, wake_ups_, fault);
   if (follow_up.retry_after) {
     services_.workers.PostAfter(*follow_up.retry_after, [this, pin = scheduler_.Pin(group_)] {
       monitor_.EndBackoff();

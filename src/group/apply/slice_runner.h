@@ -63,9 +63,10 @@ class SliceRunner {
   std::atomic<WallTime> time_{};
   std::atomic<bool> votes_void_ = false;
 
-  // These two belong to the slice under way.
+  // These belong to the slice under way.
   bool may_reject_;         // The log is whole, and the stored checkpoint has not been tried yet.
   Status lost_checkpoint_;  // As ApplyStart::damage, until another checkpoint comes.
+  WantedWakeUps wake_ups_;
 };
 
 }  // namespace synod

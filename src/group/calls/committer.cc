@@ -6,6 +6,7 @@
 #include "base/check.h"
 #include "base/text.h"
 #include "group/format/request.h"
+#include "group/format/wake_up.h"
 
 namespace synod {
 namespace {
@@ -26,15 +27,22 @@ Committer::Committer(GroupId group, const CommitterEnv& env, DirectoryId session
 
 void Committer::Submit(Smid smid, std::string_view value, ProposeCallback&& done,
                        const ProposeOptions& options) {
-  Entry entry{smid, options.if_term, value};
-  std::string request;
-  const bool has_id = !options.request_id.empty();
-  if (has_id) {
-    const RequestIds& limits = env_.settings.request_ids;
-    request = EncodeRequest(
-        {smid, options.request_id, limits.keep, limits.max_bytes, options.first_tried, value});
-    entry = {kResultsSmid, options.if_term, request};
+  if (options.request_id.empty()) {
+    return Enqueue(smid, {smid, options.if_term, value}, std::move(done), options);
   }
+  const RequestIds& limits = env_.settings.request_ids;
+  const std::string request = EncodeRequest(
+      {smid, options.request_id, limits.keep, limits.max_bytes, options.first_tried, value});
+  Enqueue(smid, {kResultsSmid, options.if_term, request}, std::move(done), options);
+}
+
+void Committer::SubmitWakeUp(Smid smid, Term term, ProposeCallback&& done) {
+  Enqueue(smid, {kWakeUpSmid, term, EncodeWakeUp(smid)}, std::move(done), {});
+}
+
+// `entry` is for the state machine `smid`, though it may have one of the library's SMIDs.
+void Committer::Enqueue(Smid smid, const Entry& entry, ProposeCallback&& done,
+                        const ProposeOptions& options) {
   const EntryHeader header(entry);
   const std::size_t size = header.view().size() + entry.value.size();
   if (!env_.queue.calls.TryTake(sizeof(PendingProposal) + size)) {
@@ -62,7 +70,7 @@ void Committer::Submit(Smid smid, std::string_view value, ProposeCallback&& done
                   .context = options.context,
                   .smid = smid,
                   .least_version = options.least_version,
-                  .has_id = has_id,
+                  .wrapped = entry.smid != smid,
                   .packed = packed});
   if (options.context != nullptr) ++contexts_;
   if (timed) first_deadline_ = std::min(first_deadline_, proposals.back().deadline());
@@ -245,8 +253,8 @@ bool Committer::CanSend() const {
 Status Committer::Screen(const PendingProposal& proposal, const Membership& membership) const {
   SYNOD_CHECK(smids_ != nullptr);
   SYNOD_RETURN_IF_ERROR(CheckSmid(proposal.smid));
-  if (proposal.has_id && !routed()) {
-    SYNOD_RETURN_IF_ERROR(env_.software.CheckKeepsResults(membership));
+  if (proposal.wrapped && !routed()) {
+    SYNOD_RETURN_IF_ERROR(env_.software.CheckAllRun11(membership));
   }
   return env_.software.CheckProposal(membership, proposal.smid, proposal.least_version);
 }

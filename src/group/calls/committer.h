@@ -62,6 +62,9 @@ class Committer {
   void Submit(Smid smid, std::string_view value, ProposeCallback&& done,
               const ProposeOptions& options);
 
+  // Likewise, for a call of StateMachine::WakeUp that counts only in `term`.
+  void SubmitWakeUp(Smid smid, Term term, ProposeCallback&& done);
+
   bool routed() const { return routed_.load(std::memory_order_relaxed); }
 
   // Has whoever sends the proposals look for some.
@@ -130,6 +133,8 @@ class Committer {
   };
   using Refusals = std::vector<std::pair<ProposeCallback, Status>>;
 
+  void Enqueue(Smid smid, const Entry& entry, ProposeCallback&& done,
+               const ProposeOptions& options);
   void AppendSendable(std::string& out, const Membership& membership, Time now, Refusals& refusals)
       SYNOD_EXCLUDES(mutex_);
   Status Screen(const PendingProposal& proposal, const Membership& membership) const

@@ -5,6 +5,7 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "group/format/wake_up.h"
 
 namespace synod {
 
@@ -99,9 +100,15 @@ bool LogReader::Replay(const Value& value, Position from, LogPage& page, std::si
       entry = {request->smid, std::nullopt, request->value};
       executed = !applier_.results().Get().WasPassedOver(position);
     }
+    const bool wake_up = executed && entry.smid == kWakeUpSmid;
+    if (wake_up) {
+      const std::optional<Smid> smid = ParseWakeUp(entry.value);
+      if (!smid) return false;
+      entry = {*smid, std::nullopt, {}};
+    }
     if (executed) {
       page.commands.push_back({entry.smid, std::string(entry.value), position, cursor_.term,
-                               cursor_.time, proposal.origin});
+                               cursor_.time, proposal.origin, wake_up});
       bytes += entry.value.size();
     }
     ++position.index;

@@ -44,7 +44,7 @@ void SoftwareTable::Recount() {
 }
 
 // A member of release 1.0 could not have read a membership that placement has made.
-Status SoftwareTable::CheckKeepsResults(const Membership& membership) const {
+Status SoftwareTable::CheckAllRun11(const Membership& membership) const {
   if (membership.placed()) return Status::Ok();
   for (const auto& [node, directory] : membership.seats) {
     if (RunsAtLeast(node, kRelease11)) continue;

@@ -57,8 +57,8 @@ class SoftwareTable {
   bool Set(NodeId node, const Software& software);
   bool Forget(NodeId node);
 
-  // Whether every member reads routed runs and request ids. Fails like CheckProposal.
-  Status CheckKeepsResults(const Membership& membership) const;
+  // Whether every member reads routed runs, request ids and wake-ups. Fails like CheckProposal.
+  Status CheckAllRun11(const Membership& membership) const;
 
   // Whether a proposal may be sent to a group. Fails with NotUpgraded, or with NotReady if that
   // rests only on nodes that have not reported since this one started.

@@ -20,6 +20,7 @@ Status CheckCanExecute(NodeId node, const Software& software, const LogFeatures&
   const std::string_view unreadable = log.has_skips          ? "skips"
                                       : log.has_raised_terms ? "terms"
                                       : log.has_results      ? "routed calls or request ids"
+                                      : log.has_wake_ups     ? "wake-ups"
                                       : log.has_placement    ? "placement"
                                                              : "";
   if (!unreadable.empty()) {

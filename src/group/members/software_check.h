@@ -15,6 +15,7 @@ struct LogFeatures {
   bool has_skips = false;
   bool has_raised_terms = false;
   bool has_results = false;  // Routed runs or request ids.
+  bool has_wake_ups = false;
   bool has_placement = false;
   bool replayed = true;  // The master has executed all that came before its own term.
   bool stopped = false;  // The master cannot execute, so it will learn no more.

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "group/format/membership_format.h"
 #include "group/format/request.h"
+#include "group/format/wake_up.h"
 #include "node/datadir/cluster_roster.h"
 
 namespace synod {
@@ -62,7 +63,9 @@ Status CheckStateMachines(const Options& options) {
   std::set<Smid> smids;
   for (const auto& [smid, factory] : options.state_machines) {
     if (!factory) return Invalid("the factory of SMID ", smid, " is null");
-    if (smid == kResultsSmid) return Invalid("SMID ", smid, " is the library's own");
+    if (smid == kResultsSmid || smid == kWakeUpSmid) {
+      return Invalid("SMID ", smid, " is the library's own");
+    }
     if (!smids.insert(smid).second) return Invalid("SMID ", smid, " is registered twice");
   }
   return Status::Ok();

@@ -71,7 +71,7 @@ std::optional<routing::Location> Locator::Describe(GroupId id) const {
 
 Status Locator::RefusalOf(const Group& group) const {
   const Membership& membership = group.membership();
-  if (const Status why = env_.control.peers.software().CheckKeepsResults(membership); !why.ok()) {
+  if (const Status why = env_.control.peers.software().CheckAllRun11(membership); !why.ok()) {
     return Error(why.code() == StatusCode::kNotReady ? why.code() : StatusCode::kNotMember,
                  "group ", group.id(), " takes proposals only on its members, such as nodes ",
                  Join(membership.voters), ", since ", why.message());

@@ -7,6 +7,7 @@
 #include "cluster/process.h"
 #include "state_machines_page.h"
 #include "support/free_port.h"
+#include "support/must.h"
 #include "synod/testing/test_cluster.h"
 
 namespace synod::test {
@@ -135,14 +136,13 @@ TEST(LeasePageTest, IsFreedOnEveryReplicaByAWakeUpThatTheLogShows) {
     options.RegisterStateMachine(
         kLease, [](GroupId) { return std::make_unique<Lease>(std::chrono::milliseconds(50)); });
   };
-  const auto cluster = ValueOrThrow(synod::testing::TestCluster::Start({.configure = configure}));
+  const auto cluster = Must(synod::testing::TestCluster::Start({.configure = configure}));
   const auto first = cluster->node(NodeId{1});
-  EXPECT_EQ(ValueOrThrow(first->Propose(kGroup, kLease, "ann", {.timeout = kPatience})).result,
-            "ann");
+  EXPECT_EQ(Must(first->Propose(kGroup, kLease, "ann", {.timeout = kPatience})).result, "ann");
   for (const NodeId id : cluster->ids()) {
     const auto node = cluster->node(id);
-    ASSERT_TRUE(Eventually([&] { return ValueOrThrow(node->Read(kGroup, kLease, "")).empty(); }));
-    const auto log = ValueOrThrow(node->ReadLog(kGroup, {})).commands;
+    ASSERT_TRUE(Eventually([&] { return Must(node->Read(kGroup, kLease, "")).empty(); }));
+    const auto log = Must(node->ReadLog(kGroup, {})).commands;
     ASSERT_GE(log.size(), 2U);
     EXPECT_FALSE(log[0].wake_up);
     EXPECT_TRUE(log[1].wake_up && log[1].smid == kLease && log[1].value.empty());

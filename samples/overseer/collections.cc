@@ -118,8 +118,9 @@ Change PlanCreate(const Parameters& given) {
   const bool names_shards = given.Has("shards") && !given.Has("numShards");
   const std::string router = given.Choice("router.name", {"compositeId", "implicit"},
                                           names_shards ? "implicit" : "compositeId");
+  // No limit is stored as -1, since an overseer of release 1.0 takes a missing one for 1.
   Json collection = {{"router", {{"name", router}}}, {"configName", "_default"},
-                     {"maxShardsPerNode", "1"},      {"autoAddReplicas", "false"},
+                     {"maxShardsPerNode", "-1"},     {"autoAddReplicas", "false"},
                      {"tlogReplicas", "0"},          {"pullReplicas", "0"}};
   const Json attributes = AttributesOf(given);
   for (const auto& [attribute, value] : attributes.items()) {

@@ -63,7 +63,7 @@ Placer::Placer(Draft& draft, std::string collection, const std::vector<std::stri
     : draft_(draft),
       collection_(std::move(collection)),
       limit_(synod::ParseNumber<std::int64_t>(
-                 draft.Get("collection/" + collection_).value("maxShardsPerNode", "1"))
+                 draft.Get("collection/" + collection_).value("maxShardsPerNode", "-1"))
                  .value()) {
   for (const std::string& node : nodes) AddCandidate(node);
   if (nodes.empty()) {

@@ -78,7 +78,7 @@ def test_create_spreads_replicas_and_divides_the_hashes(node):
     ("CREATE", {"name": "x", "numShards": 1, "nrtReplicas": 0, "pullReplicas": 1}, "cannot lead"),
     ("CREATE", {"name": "x", "numShards": 999, "nrtReplicas": 99, "async": "a"}, "10000 replicas"),
     ("CREATE", {"name": "x", "numShards": 1, "createNodeSet": "n" * 201}, "200 bytes"),
-    ("CREATE", {"name": "x", "numShards": 4}, "maxShardsPerNode is 1"),
+    ("CREATE", {"name": "x", "numShards": 4, "maxShardsPerNode": 1}, "maxShardsPerNode is 1"),
     ("CREATE", {"name": "x", "numShards": 1, "createNodeSet": "gone"}, "gone is not live"),
     ("CREATE", {"name": "c", "numShards": 1}, "already exists"),
     ("DELETE", {"name": "x"}, "there is no collection x"),
@@ -103,6 +103,13 @@ def test_a_refusal_names_its_cause_and_changes_nothing(node, action, parameters,
     assert cluster(node) == before
 
 
+def test_a_node_takes_any_number_of_replicas_by_default(node):
+    must(act(node, "CREATE", name="c", numShards=4, replicationFactor=2))
+    must(act(node, "ADDREPLICA", collection="c", shard="shard1"))
+    assert collections.Counter(replica["node_name"] for shard in shards(node).values()
+                               for replica in shard["replicas"].values()) == dict.fromkeys(HOSTS, 3)
+
+
 def test_a_large_collection_record_is_not_copied_for_each_replica(node):
     must(act(node, "CREATE", name="c", numShards=1000, maxShardsPerNode=-1, rule="x" * 50_000))
     assert len(shards(node)) == 1000
@@ -124,6 +131,7 @@ def test_shards_come_and_go_with_the_implicit_router(node):
 def test_replicas_come_and_go(node):
     shard = {"collection": "c", "shard": "shard1"}
     must(act(node, "CREATE", name="c", numShards=1, replicationFactor=3))
+    must(act(node, "MODIFYCOLLECTION", collection="c", maxShardsPerNode=1))
     assert "maxShardsPerNode" in refusal(act(node, "ADDREPLICA", **shard))
     must(act(node, "ADDREPLICA", **shard, node=HOSTS[1]))
     assert replicas(node)["core_node4"]["node_name"] == HOSTS[1]

@@ -31,6 +31,7 @@ class Cutter {
 
   void AddInstance(const std::string& service, const std::string& id) {
     if (const Row* row = shard_.instances.Find(service, id)) AddRow(0, id, *row);
+    if (const Row* row = shard_.instance_metadata.Find(service, id)) AddRow(1, id, *row);
   }
 
   void AddRows(const std::string& service) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "registry/processors.h"
+#include "registry/timers.h"
 
 namespace registry {
 namespace {
@@ -28,17 +29,11 @@ class Round {
     const bool beaten = std::exchange(sighting.beaten, false);
     const std::int64_t silence = (now_ - sighting.since) / milliseconds(1);
     const bool healthy = instance.at("healthy");
-    if (silence > instance.at("ipDeleteTimeout")) {
-      Decide(kInstances, service, id, row.stamp);
-    } else if (healthy ? silence > instance.at("instanceHeartBeatTimeOut") : beaten) {
-      Decide(kInstances, service, id, row.stamp, {{"healthy", !healthy}});
-    }
-  }
-
-  void JudgeUnused(synod::Smid smid, const std::string& service, const std::string& id,
-                   Revision stamp, milliseconds grace) {
-    if (now_ - See('\n' + BeatKey(service, id), stamp).since > grace) {
-      Decide(smid, service, id, stamp);
+    const Row* overlay = shard_.instance_metadata.Find(service, id);
+    if (silence > kDeleteTimeout.Of(instance, overlay)) {
+      Decide(service, id, row.stamp);
+    } else if (healthy ? silence > kBeatTimeout.Of(instance, overlay) : beaten) {
+      Decide(service, id, row.stamp, {{"healthy", !healthy}});
     }
   }
 
@@ -52,15 +47,14 @@ class Round {
   }
 
   // Without a patch it deletes.
-  void Decide(synod::Smid smid, const std::string& service, const std::string& id, Revision stamp,
+  void Decide(const std::string& service, const std::string& id, Revision stamp,
               const Json& patch = {}) {
     if (verdicts.size() == kMaxVerdicts) return;
-    verdicts.push_back({smid,
-                        {{"operation", patch.is_null() ? "delete" : "change"},
-                         {"service", service},
-                         {"id", id},
-                         {"ifStamp", stamp},
-                         {"patch", patch}}});
+    verdicts.push_back({{"operation", patch.is_null() ? "delete" : "change"},
+                        {"service", service},
+                        {"id", id},
+                        {"ifStamp", stamp},
+                        {"patch", patch}});
   }
 
   Shard& shard_;
@@ -72,38 +66,32 @@ class Round {
 void Enforce(synod::PNode& node, synod::GroupId group, synod::Term term,
              const std::vector<Verdict>& verdicts) {
   for (const Verdict& verdict : verdicts) {
-    const std::string value = web::EncodeCommand(verdict.request);
+    const std::string value = web::EncodeCommand(verdict);
     if (&verdict != &verdicts.back()) {
-      node.ProposeAsync(group, verdict.smid, value, nullptr, {.if_term = term});
+      node.ProposeAsync(group, kInstances, value, nullptr, {.if_term = term});
     } else {
       static_cast<void>(
-          node.Propose(group, verdict.smid, value, {.timeout = kPause / 2, .if_term = term}));
+          node.Propose(group, kInstances, value, {.timeout = kPause / 2, .if_term = term}));
     }
   }
 }
 
 }  // namespace
 
-std::vector<Verdict> Review(Shard& shard, synod::Term term, Clock::time_point now,
-                            milliseconds grace) {
+std::vector<Verdict> Review(Shard& shard, synod::Term term, Clock::time_point now) {
   if (shard.watched_term != term || now - shard.watched_at > kPause) shard.sightings.clear();
   shard.watched_term = term;
   shard.watched_at = now;
 
   Round round(shard, now);
-  for (const auto& [service, revision] : shard.revisions) {
-    const Rows& instances = shard.instances.Of(service);
-    const Rows& metadata = shard.instance_metadata.Of(service);
+  for (const auto& [service, instances] : shard.instances.services()) {
     for (const auto& [id, row] : instances) round.JudgeInstance(service, id, row);
-    for (const auto& [id, row] : metadata) {
-      if (!instances.contains(id))
-        round.JudgeUnused(kInstanceMetadata, service, id, row.stamp, grace);
-    }
-    if (instances.empty() && metadata.empty() && shard.service_metadata.Of(service).empty()) {
-      round.JudgeUnused(kServiceMetadata, service, "", revision, grace);
-    }
   }
   return std::move(round.verdicts);
+}
+
+bool NeedsGrace(const Shard& shard, milliseconds grace) {
+  return shard.expiry.grace() ? *shard.expiry.grace() != grace : !shard.ListUnused().empty();
 }
 
 HealthChecker::HealthChecker(synod::PNode& node, RestoreCheck& restore_check, milliseconds grace)
@@ -127,12 +115,20 @@ void HealthChecker::Check(synod::GroupId group) {
     return;  // The next round tries again.
   }
   const auto review = [&](const Processor& processor) {
-    return Review(processor.shard(), *term, Clock::now(), grace_);
+    Shard& shard = processor.shard();
+    return std::pair(Review(shard, *term, Clock::now()), NeedsGrace(shard, grace_));
   };
-  const auto verdicts =
+  const auto findings =
       node_.ReadWith<Processor>(group, kInstances, review,
                                 {.timeout = kPause / 2, .consistency = synod::Consistency::kLocal});
-  if (verdicts.ok()) Enforce(node_, group, *term, verdicts.value());
+  if (!findings.ok()) return;
+  const auto& [verdicts, needs_grace] = findings.value();
+  Enforce(node_, group, *term, verdicts);
+  if (!needs_grace) return;
+  static_cast<void>(  // After a failure, the next round tries again.
+      node_.Propose(
+          group, kServiceMetadata, EncodeGrace(grace_),
+          {.timeout = kPause / 2, .if_term = term, .least_version = kApplicationVersion}));
 }
 
 }  // namespace registry

@@ -1,4 +1,4 @@
-// The master's decisions: who is unhealthy, who is gone, and what has been unused for too long.
+// The master's decisions: who is unhealthy, who is gone, and how long the unused is kept.
 #pragma once
 
 #include <chrono>
@@ -12,15 +12,15 @@
 
 namespace registry {
 
-struct Verdict {
-  synod::Smid smid;
-  Json request;
-};
+using Verdict = Json;  // A command for kInstances.
 
 // Compares the shard with what it saw before. It changes only the sightings. In a new term, or
 // after a pause, every timer starts afresh: the heartbeats of that time went elsewhere.
-std::vector<Verdict> Review(Shard& shard, synod::Term term, web::Clock::time_point now,
-                            std::chrono::milliseconds grace);
+std::vector<Verdict> Review(Shard& shard, synod::Term term, web::Clock::time_point now);
+
+// Whether to propose `grace`. The first time is put off until something is unused, since the group
+// cannot go back to release 1.0 after it.
+bool NeedsGrace(const Shard& shard, std::chrono::milliseconds grace);
 
 // A thread that reviews the groups that `node` leads and proposes the verdicts, until it is
 // destroyed.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "registry/api.h"
+#include "registry/timers.h"
 
 namespace registry {
 namespace {
@@ -21,6 +22,7 @@ Json HostOf(const ServiceName& service, const ServiceView& view, const std::stri
   Json host = *view.instances.at(id).record;
   if (const auto over = view.instance_metadata.find(id); over != view.instance_metadata.end()) {
     host.merge_patch(*over->second.record);
+    for (const Timer& timer : kTimers) host[timer.field] = timer.Of(host, &over->second);
   }
   host["serviceName"] = service.grouped();
   host["instanceId"] = host["ip"].get<std::string>() + '#' + host["port"].dump() + '#' +

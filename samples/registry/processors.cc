@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <map>
+#include <optional>
 #include <string_view>
 
 #include "registry/excerpt.h"
@@ -9,11 +10,21 @@
 namespace registry {
 namespace {
 
-constexpr int kFormatWithLeap = 2;
+using std::chrono::milliseconds;
+
+// Deadlines within one tick share a wake-up.
+using ExpiryTick = std::chrono::duration<std::int64_t, std::ratio<1, 4>>;
+
+constexpr int kSecondFormat = 2;  // It adds leaps and the grace period.
+constexpr int kMaxExpiriesAtOnce = 1000;
 constexpr std::size_t kMaxRecordBytes = std::size_t{32} << 10;
 constexpr std::size_t kMaxMetadataKeys = 256;
 constexpr std::size_t kMaxBatchBytes = std::size_t{4} << 20;
 constexpr std::size_t kMaxRowsPerService = 10'000;
+
+Expiry::Time TimeOf(const synod::Command& command) {
+  return std::chrono::floor<milliseconds>(command.time);
+}
 
 Json Checked(Json record) {
   if (!record.is_object()) throw Refusal("a record is a JSON object");
@@ -64,7 +75,7 @@ class InstanceProcessor final : public Processor {
     }
     RequireRoom(shard().instances.Of(order.service), order.id);
     Store(order, order.id, std::move(record));
-    CancelExpiry(order);
+    RestampMetadata(order);
     return {};
   }
 
@@ -76,7 +87,8 @@ class InstanceProcessor final : public Processor {
     return {};
   }
 
-  void CancelExpiry(const Order& order) const {
+  // Voids a verdict on the metadata, which a master of release 1.0 may have made.
+  void RestampMetadata(const Order& order) const {
     Table& metadata = shard().instance_metadata;
     if (const Row* row = metadata.Find(order.service, order.id)) {
       metadata.Put(order.service, order.id, {row->record, shard().last_revision});
@@ -122,11 +134,35 @@ class InstanceMetadataProcessor final : public Processor {
   }
 };
 
-// A service's protect threshold, selector, clusters and metadata. It also saves the revisions.
+// A service's protect threshold, selector, clusters and metadata. It also saves the revisions and
+// the expiry, and removes what has expired.
 class ServiceMetadataProcessor final : public Processor {
  public:
   explicit ServiceMetadataProcessor(std::shared_ptr<Shard> shard)
       : Processor(std::move(shard), &Shard::service_metadata, kServiceMetadataKind) {}
+
+  std::optional<std::chrono::system_clock::time_point> NextWakeUp() const override {
+    const auto next = shard().expiry.Next();
+    if (!next) return std::nullopt;
+    return std::chrono::floor<ExpiryTick>(next->first) + ExpiryTick(1);
+  }
+
+  synod::Status WakeUp(const synod::Command& command) override {
+    const Expiry::Time now = TimeOf(command);
+    for (int i = 0; i < kMaxExpiriesAtOnce; ++i) {
+      const auto next = shard().expiry.Next();
+      if (!next || next->first >= now) break;
+      const auto& [service, id] = next->second;
+      if (id.empty()) {
+        Remove({Json(), "delete", service, id, now});
+      } else {
+        shard().Publish({0, service, kInstanceMetadataKind, "delete", id});
+        shard().instance_metadata.Erase(service, id);
+        shard().ResetExpiry(service, id, now);
+      }
+    }
+    return synod::Status::Ok();
+  }
 
  private:
   Json Add(const Order& order) override {
@@ -145,16 +181,35 @@ class ServiceMetadataProcessor final : public Processor {
     RequireService(order);
     if (!Stands(order, shard().RevisionOf(order.service))) return {};
     if (!shard().instances.Of(order.service).empty()) throw Refusal("the service has instances");
+    Remove(order);
+    return {};
+  }
+
+  void Remove(const Order& order) {
     Store(order, "", nullptr);
+    for (const auto& [id, row] : shard().instance_metadata.Of(order.service)) {
+      shard().expiry.Cancel({order.service, id});
+    }
+    shard().expiry.Cancel({order.service, ""});
     shard().instance_metadata.EraseService(order.service);
     shard().revisions.erase(order.service);
-    return {};
+  }
+
+  int snapshot_format() const override {
+    return shard().expiry.grace() ? kSecondFormat : web::kFirstFormat;
   }
 
   std::vector<web::Line> Freeze() const override {
     std::vector<web::Line> lines = Processor::Freeze();
-    const Json revisions = {{"last", shard().last_revision}, {"services", shard().revisions}};
-    lines.push_back({"revisions", std::make_shared<Json>(revisions)});
+    Json revisions = {{"last", shard().last_revision}, {"services", shard().revisions}};
+    if (const Expiry& expiry = shard().expiry; expiry.grace()) {
+      revisions["grace"] = expiry.grace()->count();
+      Json& unused = revisions["unused"] = Json::array();
+      for (const auto& [name, since] : expiry.unused_since()) {
+        unused.push_back({name.first, name.second, since.time_since_epoch().count()});
+      }
+    }
+    lines.push_back({"revisions", std::make_shared<Json>(std::move(revisions))});
     return lines;
   }
 
@@ -162,6 +217,14 @@ class ServiceMetadataProcessor final : public Processor {
     const Json& revisions = *lines.at(lines.size() - 1).value;
     revisions.at("last").get_to(shard().last_revision);
     revisions.at("services").get_to(shard().revisions);
+    Expiry& expiry = shard().expiry = {};
+    if (revisions.contains("grace")) {
+      expiry.set_grace(milliseconds(revisions.at("grace").get<std::int64_t>()));
+      for (const Json& entry : revisions.at("unused")) {
+        expiry.Start({entry.at(0).get<std::string>(), entry.at(1).get<std::string>()},
+                     Expiry::Time(milliseconds(entry.at(2).get<std::int64_t>())));
+      }
+    }
     Processor::Load({lines.begin(), lines.end() - 1});
     shard().PublishGap();
   }
@@ -190,15 +253,19 @@ synod::StateMachineFactory FactoryOf(const std::shared_ptr<ShardMaker>& shards) 
 
 }  // namespace
 
-int Processor::latest_command_format() const { return kFormatWithLeap; }
+int Processor::latest_format() const { return kSecondFormat; }
 
 Json Processor::Apply(const Json& request, const synod::Command& command) {
-  if (request.at("format") == kFormatWithLeap && request.at("operation") == "leap") {
+  if (request.at("format") == kSecondFormat && request.at("operation") == "leap") {
     shard_->LeapTo(command.position.instance);
     return {};
   }
+  if (request.at("format") == kSecondFormat && request.at("operation") == "grace") {
+    shard_->SetGrace(milliseconds(request.at("ms").get<std::uint32_t>()), TimeOf(command));
+    return {};
+  }
   const Order order{request, request.at("operation"), request.at("service"),
-                    request.value("id", "")};
+                    request.value("id", ""), TimeOf(command)};
   if (order.operation == "add") return Add(order);
   if (order.operation == "change") return Change(order);
   if (order.operation == "delete") return Delete(order);
@@ -213,9 +280,13 @@ Json Processor::Delete(const Order& order) {
 
 void Processor::Store(const Order& order, const std::string& id, Json record, Revision stamp) {
   const Revision revision = shard_->Publish({0, order.service, kind_, order.operation, id});
-  if (record.is_null()) return table_.Erase(order.service, id);
-  table_.Put(order.service, id,
-             {std::make_shared<Json>(std::move(record)), stamp != 0 ? stamp : revision});
+  if (record.is_null()) {
+    table_.Erase(order.service, id);
+  } else {
+    table_.Put(order.service, id,
+               {std::make_shared<Json>(std::move(record)), stamp != 0 ? stamp : revision});
+  }
+  shard_->ResetExpiry(order.service, id, order.time);
 }
 
 bool Processor::Stands(const Order& order, Revision stamp) {
@@ -239,7 +310,11 @@ void Processor::Load(const std::vector<web::Line>& lines) {
   for (const auto& [key, record] : lines) table_.Put(key.at(0), key.at(1), {record, key.at(2)});
 }
 
-std::string EncodeLeap() { return web::EncodeCommand({{"operation", "leap"}}, kFormatWithLeap); }
+std::string EncodeLeap() { return web::EncodeCommand({{"operation", "leap"}}, kSecondFormat); }
+
+std::string EncodeGrace(milliseconds grace) {
+  return web::EncodeCommand({{"operation", "grace"}, {"ms", grace.count()}}, kSecondFormat);
+}
 
 void RegisterProcessors(synod::Options& options, ServiceChanges& changes) {
   const auto shards = std::make_shared<ShardMaker>(changes);

@@ -1,6 +1,8 @@
 // The three state machines of each group. A command names an operation, a service and an id.
 #pragma once
 
+#include <chrono>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <utility>
@@ -10,6 +12,9 @@
 #include "synod/options.h"
 
 namespace registry {
+
+// Options::application_version. Release 1.0 counts as 0, and cannot execute format 2.
+constexpr std::uint64_t kApplicationVersion = 1;
 
 // Keeps one table of the shard.
 class Processor : public web::JsonMachine {
@@ -26,6 +31,7 @@ class Processor : public web::JsonMachine {
     std::string operation;
     std::string service;
     std::string id;
+    Expiry::Time time;
   };
 
   // Makes `record` the row, or removes the row if it is null. A zero stamp means a new one.
@@ -39,7 +45,7 @@ class Processor : public web::JsonMachine {
   void Load(const std::vector<web::Line>& lines) override;
 
  private:
-  int latest_command_format() const final;
+  int latest_format() const final;
   Json Apply(const Json& request, const synod::Command& command) final;
   virtual Json Add(const Order& order) = 0;
   virtual Json Change(const Order& order) = 0;
@@ -52,6 +58,9 @@ class Processor : public web::JsonMachine {
 
 // The command that moves all of a group's revisions up to its instance. Release 1.0 waits at it.
 std::string EncodeLeap();
+
+// The command that says how long the unused is kept. Release 1.0 waits at it too.
+std::string EncodeGrace(std::chrono::milliseconds grace);
 
 // `changes` must outlive the node.
 void RegisterProcessors(synod::Options& options, ServiceChanges& changes);

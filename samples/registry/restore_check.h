@@ -11,9 +11,6 @@
 
 namespace registry {
 
-// Options::application_version. Release 1.0 counts as 0, and cannot execute a leap.
-constexpr std::uint64_t kApplicationVersion = 1;
-
 // A restored group would give out its revisions a second time, and a subscriber that holds one of
 // them would miss a change. Thread-safe.
 class RestoreCheck {

@@ -52,4 +52,42 @@ void Shard::PublishGap() {
   for (web::EventCount& events : changes.all()) events.Advance();
 }
 
+bool Shard::IsUnused(const Expiry::Name& name) const {
+  const auto& [service, id] = name;
+  if (!id.empty()) {
+    return instance_metadata.Find(service, id) != nullptr && instances.Find(service, id) == nullptr;
+  }
+  return revisions.contains(service) && instances.Of(service).empty() &&
+         instance_metadata.Of(service).empty() && service_metadata.Of(service).empty();
+}
+
+std::vector<Expiry::Name> Shard::ListUnused() const {
+  std::vector<Expiry::Name> unused;
+  for (const auto& [service, revision] : revisions) {
+    if (IsUnused({service, ""})) unused.emplace_back(service, "");
+    for (const auto& [id, row] : instance_metadata.Of(service)) {
+      if (IsUnused({service, id})) unused.emplace_back(service, id);
+    }
+  }
+  return unused;
+}
+
+void Shard::ResetExpiry(const std::string& service, const std::string& id, Expiry::Time now) {
+  if (!expiry.grace()) return;
+  for (const Expiry::Name& name : {Expiry::Name(service, id), Expiry::Name(service, "")}) {
+    if (IsUnused(name)) {
+      expiry.Start(name, now);
+    } else {
+      expiry.Cancel(name);
+    }
+  }
+}
+
+void Shard::SetGrace(std::chrono::milliseconds grace, Expiry::Time now) {
+  if (!expiry.grace()) {
+    for (const Expiry::Name& name : ListUnused()) expiry.Start(name, now);
+  }
+  expiry.set_grace(grace);
+}
+
 }  // namespace registry

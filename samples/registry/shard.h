@@ -3,13 +3,16 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <functional>
 #include <map>
 #include <string>
+#include <vector>
 
+#include "registry/expiry.h"
 #include "web/event_count.h"
 #include "web/json_machine.h"
 
@@ -72,7 +75,7 @@ struct Event {
   Revision previous = 0;  // Of the service.
 };
 
-// What the master has seen of an instance, of orphaned metadata or of an empty service.
+// What the master has seen of an instance.
 struct Sighting {
   Revision stamp = 0;
   web::Clock::time_point since{};
@@ -93,6 +96,16 @@ struct Shard {
   // Tells all subscribers that the revisions have changed without events.
   void PublishGap();
 
+  // Metadata without its instance, or a service with nothing in it.
+  bool IsUnused(const Expiry::Name& name) const;
+  std::vector<Expiry::Name> ListUnused() const;
+
+  // After a change to a row, starts or cancels the expiry of its metadata and of its service.
+  void ResetExpiry(const std::string& service, const std::string& id, Expiry::Time now);
+
+  // The first time, all that is unused counts from `now`.
+  void SetGrace(std::chrono::milliseconds grace, Expiry::Time now);
+
   ServiceChanges& changes;
 
   Table instances{};
@@ -100,6 +113,7 @@ struct Shard {
   Table service_metadata{};  // A service has one row, with an empty id.
   std::map<std::string, Revision> revisions{};
   Revision last_revision = 0;
+  Expiry expiry{};
 
   // The rest is this node's own. No command reads it, and no snapshot holds it.
   std::deque<Event> events{};

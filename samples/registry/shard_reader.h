@@ -27,7 +27,7 @@ class ShardReader {
   auto Read(synod::GroupId group, std::chrono::milliseconds timeout, web::MemoryShare& memory,
             MakeScope scope, Cost cost, F read) {
     const auto copy_out = [&](const Shard& shard) {
-      return memory.TryAdd(cost(shard)) ? std::optional(read(shard)) : std::nullopt;
+      return memory.TryAdd(cost(shard)) ? std::make_optional(read(shard)) : std::nullopt;
     };
     auto own = ReadOwn(group, {.timeout = timeout}, copy_out);
     auto copy = own ? *std::move(own) : copy_out(Fetch(group, scope(), timeout, &memory));

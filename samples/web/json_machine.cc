@@ -20,8 +20,8 @@ synod::Status CheckFormat(const Json& object, int latest) {
           "format " + object.at("format").dump() + " is of a later release; upgrade this node"};
 }
 
-synod::Status WriteLines(const std::vector<Line>& lines, synod::SnapshotWriter& out) {
-  std::string block = Json{{"format", kFirstFormat}, {"lines", lines.size()}}.dump() + '\n';
+synod::Status WriteLines(int format, const std::vector<Line>& lines, synod::SnapshotWriter& out) {
+  std::string block = Json{{"format", format}, {"lines", lines.size()}}.dump() + '\n';
   for (const Line& line : lines) {
     block += '[' + line.key.dump() + ',' + line.value->dump() + "]\n";
     if (block.size() < kBlockBytes) continue;
@@ -47,7 +47,7 @@ synod::Result<std::string> JsonMachine::Execute(const synod::Command& command) {
   Json result;
   try {
     const Json request = Json::parse(command.value);
-    if (synod::Status known = CheckFormat(request, latest_command_format()); !known.ok()) {
+    if (synod::Status known = CheckFormat(request, latest_format()); !known.ok()) {
       return known;
     }
     result["result"] = Apply(request, command);
@@ -61,7 +61,9 @@ synod::Result<std::string> JsonMachine::Execute(const synod::Command& command) {
 
 synod::Result<synod::Snapshot> JsonMachine::TakeSnapshot() {
   return synod::Snapshot(
-      [lines = Freeze()](synod::SnapshotWriter& out) { return WriteLines(lines, out); });
+      [format = snapshot_format(), lines = Freeze()](synod::SnapshotWriter& out) {
+        return WriteLines(format, lines, out);
+      });
 }
 
 synod::Result<synod::Digest> JsonMachine::TakeDigest() {
@@ -77,7 +79,7 @@ synod::Status JsonMachine::Restore(synod::SnapshotReader& in) {
   try {
     Json head;
     text >> head;
-    if (synod::Status known = CheckFormat(head, kFirstFormat); !known.ok()) return known;
+    if (synod::Status known = CheckFormat(head, latest_format()); !known.ok()) return known;
     std::vector<Line> lines;
     for (std::size_t left = head.at("lines"); left > 0; --left) {
       Json line;

@@ -30,8 +30,11 @@ class JsonMachine : public synod::StateMachine {
   synod::Result<synod::Digest> TakeDigest() final;
 
  private:
-  // It waits at a command of a later format.
-  virtual int latest_command_format() const { return kFirstFormat; }
+  // It waits at a command or a snapshot of a later format.
+  virtual int latest_format() const { return kFirstFormat; }
+
+  // The earliest format that can hold the present state.
+  virtual int snapshot_format() const { return kFirstFormat; }
 
   // A Refusal becomes the command's result. It must be thrown before anything has changed.
   virtual Json Apply(const Json& request, const synod::Command& command) = 0;

@@ -18,13 +18,18 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using web::Json;
+using WallTime = std::chrono::system_clock::time_point;
 
 // The result, as text.
-std::string Do(synod::StateMachine& machine, const Json& request) {
-  const std::string value = web::EncodeCommand(request);
+std::string Execute(synod::StateMachine& machine, const std::string& value, WallTime time = {}) {
   synod::Command command;
   command.value = value;
+  command.time = time;
   return machine.Execute(command).value();
+}
+
+std::string Do(synod::StateMachine& machine, const Json& request, WallTime time = {}) {
+  return Execute(machine, web::EncodeCommand(request), time);
 }
 
 std::string Saved(synod::StateMachine& machine) {
@@ -171,10 +176,11 @@ class RegistryMachinesTest : public ::testing::Test {
 
   registry::Shard& shard() { return dynamic_cast<registry::Processor&>(instances()).shard(); }
   synod::StateMachine& instances() { return *machines[registry::kInstances]; }
+  synod::StateMachine& services() { return *machines[registry::kServiceMetadata]; }
 
   std::string Order(synod::Smid smid, const std::string& operation, const Json& record = {}) {
     return Do(*machines[smid],
-              {{"operation", operation}, {"service", "s"}, {"id", "i"}, {"record", record}});
+              {{"operation", operation}, {"service", "s"}, {"id", "i"}, {"record", record}}, time);
   }
   void Register() {
     Order(registry::kInstances, "add",
@@ -188,15 +194,36 @@ class RegistryMachinesTest : public ::testing::Test {
   std::vector<registry::Verdict> Pass(int seconds, int term = 1) {
     std::vector<registry::Verdict> verdicts;
     for (int i = 0; i < seconds; ++i) {
-      verdicts = Review(shard(), synod::Term{term}, now += milliseconds(1000), milliseconds(3000));
+      verdicts = Review(shard(), synod::Term{term}, now += milliseconds(1000));
     }
     return verdicts;
+  }
+
+  void SetGrace(int ms) { Execute(services(), registry::EncodeGrace(milliseconds(ms)), time); }
+
+  // Lets the group's time pass, with the wake-ups that are asked for. Returns their number.
+  int Elapse(int ms) {
+    time += milliseconds(ms);
+    synod::Command command;
+    command.time = time;
+    int count = 0;
+    for (; count < 100 && services().NextWakeUp().value_or(WallTime::max()) <= time; ++count) {
+      EXPECT_TRUE(services().WakeUp(command).ok());
+    }
+    return count;
+  }
+
+  void Orphan() {
+    Register();
+    Order(registry::kInstanceMetadata, "add", {{"weight", 2}});
+    Order(registry::kInstances, "delete");
   }
 
   registry::ServiceChanges changes;
   synod::Options options;
   std::map<synod::Smid, std::unique_ptr<synod::StateMachine>> machines;
   web::Clock::time_point now{};
+  WallTime time{std::chrono::hours(1)};
 };
 
 TEST_F(RegistryMachinesTest, AnUnsupportedOperationGetsAFailureResult) {
@@ -217,21 +244,118 @@ TEST_F(RegistryMachinesTest, ANewTermOrAPauseStartsTheTimersAgain) {
 
 TEST_F(RegistryMachinesTest, RegisteringAgainVoidsAVerdictThatIsOnItsWay) {
   Register();
-  Order(registry::kInstanceMetadata, "add", {{"weight", 2}});
-  const registry::Verdict on_instance = Pass(5).at(0);
+  const registry::Verdict verdict = Pass(5).at(0);
   Register();
-  Do(instances(), on_instance.request);
+  Do(instances(), verdict);
   EXPECT_EQ(shard().instances.Of("s").size(), 1);
+}
 
-  Order(registry::kInstances, "delete");
-  const registry::Verdict on_metadata = Pass(5).at(0);
+TEST_F(RegistryMachinesTest, AnUpdatesTimersGoBeforeTheRegisteredOnes) {
+  Register();
+  Order(registry::kInstanceMetadata, "add",
+        {{"metadata",
+          {{"preserved.heart.beat.timeout", "5000"}, {"preserved.ip.delete.timeout", "7000"}}}});
+  EXPECT_THAT(Pass(6), IsEmpty());
+  EXPECT_EQ(Pass(2).at(0).at("operation"), "change");
+  EXPECT_EQ(Pass(1).at(0).at("operation"), "delete");
+}
+
+TEST_F(RegistryMachinesTest, TheVerdictsOfRelease10OnTheUnusedAreExecutedAsThere) {
+  const auto expire = [&](synod::Smid smid, const char* id, int stamp) {
+    Do(*machines[smid],
+       {{"operation", "delete"}, {"service", "s"}, {"id", id}, {"ifStamp", stamp}});
+  };
+  Orphan();
   Register();
   Order(registry::kInstances, "delete");
-  Do(*machines[on_metadata.smid], on_metadata.request);
+  expire(registry::kInstanceMetadata, "i", 2);
   EXPECT_EQ(shard().instance_metadata.Of("s").size(), 1);
-  EXPECT_THAT(Pass(4), IsEmpty());
-  Do(*machines[on_metadata.smid], Pass(1).at(0).request);
+  expire(registry::kInstanceMetadata, "i", 4);
   EXPECT_THAT(shard().instance_metadata.Of("s"), IsEmpty());
+  expire(registry::kServiceMetadata, "", 5);
+  EXPECT_EQ(shard().RevisionOf("s"), 6);
+  expire(registry::kServiceMetadata, "", 6);
+  EXPECT_EQ(shard().RevisionOf("s"), 0);
+}
+
+TEST_F(RegistryMachinesTest, NothingExpiresOrChangesFormatBeforeTheGraceIsLogged) {
+  const auto needs = [&](int ms) { return NeedsGrace(shard(), milliseconds(ms)); };
+  Register();
+  EXPECT_FALSE(needs(3000));
+  Orphan();
+  EXPECT_TRUE(needs(3000));
+  EXPECT_EQ(Elapse(100'000), 0);
+  EXPECT_EQ(Saved(services()), R"({"format":1,"lines":1}
+["revisions",{"last":4,"services":{"s":4}}]
+)");
+
+  SetGrace(3000);
+  EXPECT_FALSE(needs(3000));
+  EXPECT_TRUE(needs(5000));
+  EXPECT_EQ(Elapse(3000), 0);
+  SetGrace(5000);
+  EXPECT_EQ(Elapse(2000), 0);
+  EXPECT_EQ(Elapse(250), 1);
+  EXPECT_THAT(shard().instance_metadata.Of("s"), IsEmpty());
+}
+
+TEST_F(RegistryMachinesTest, WakeUpsRemoveOrphanedMetadataAndThenItsService) {
+  SetGrace(3000);
+  Orphan();
+  Elapse(2000);
+  Register();
+  EXPECT_FALSE(services().NextWakeUp());
+  Order(registry::kInstances, "delete");
+  EXPECT_EQ(Elapse(3000), 0);
+  synod::Command early;
+  early.time = time;
+  ASSERT_TRUE(services().WakeUp(early).ok());
+  EXPECT_EQ(shard().instance_metadata.Of("s").size(), 1);
+
+  EXPECT_EQ(Elapse(250), 1);
+  EXPECT_THAT(shard().instance_metadata.Of("s"), IsEmpty());
+  EXPECT_STREQ(shard().events.back().kind, registry::kInstanceMetadataKind);
+  EXPECT_EQ(Elapse(3000), 0);
+  EXPECT_NE(shard().RevisionOf("s"), 0);
+  EXPECT_EQ(Elapse(250), 1);
+  EXPECT_EQ(shard().RevisionOf("s"), 0);
+  EXPECT_FALSE(services().NextWakeUp());
+}
+
+TEST_F(RegistryMachinesTest, DeletingAServiceEndsItsDeadlines) {
+  SetGrace(3000);
+  Orphan();
+  Order(registry::kServiceMetadata, "delete");
+  EXPECT_FALSE(services().NextWakeUp());
+}
+
+TEST_F(RegistryMachinesTest, ManyDeadlinesTakeSeveralWakeUps) {
+  Register();
+  for (int i = 0; i < 1500; ++i) {
+    Do(*machines[registry::kInstanceMetadata], {{"operation", "add"},
+                                                {"service", "s"},
+                                                {"id", std::to_string(i)},
+                                                {"record", Json::object()}});
+  }
+  SetGrace(0);
+  EXPECT_EQ(Elapse(250), 2);
+  EXPECT_THAT(shard().instance_metadata.Of("s"), IsEmpty());
+}
+
+TEST_F(RegistryMachinesTest, DeadlinesAreSavedInTheSecondFormatAndARestoreReplacesThem) {
+  const std::string format1 = Saved(services());
+  SetGrace(3000);
+  Orphan();
+  const std::string format2 = R"({"format":2,"lines":1}
+["revisions",{"grace":3000,"last":3,"services":{"s":3},"unused":[["s","i",3600000]]}]
+)";
+  EXPECT_EQ(Saved(services()), format2);
+  ASSERT_TRUE(Load(services(), format1).ok());
+  EXPECT_FALSE(services().NextWakeUp());
+  EXPECT_EQ(Saved(services()), format1);
+  ASSERT_TRUE(Load(services(), format2).ok());
+  EXPECT_EQ(services().NextWakeUp(), time + milliseconds(3250));
+  EXPECT_EQ(Saved(services()), format2);
 }
 
 TEST_F(RegistryMachinesTest, TheDigestHoldsWhatIsReplicatedThroughAReloadOrARestore) {
@@ -274,19 +398,18 @@ TEST_F(RegistryMachinesTest, TheDigestHoldsWhatIsReplicatedThroughAReloadOrARest
 
 TEST_F(RegistryMachinesTest, OnlyTheSecondFormatLeaps) {
   Register();
-  synod::StateMachine& services = *machines[registry::kServiceMetadata];
   EXPECT_THAT(Order(registry::kServiceMetadata, "leap"), HasSubstr("not supported"));
   const std::string leap = registry::EncodeLeap();
   EXPECT_EQ(leap, R"({"format":2,"operation":"leap"})");
   synod::Command command;
   command.value = leap;
   command.position.instance = 5000;
-  ASSERT_TRUE(services.Execute(command).ok());
+  ASSERT_TRUE(services().Execute(command).ok());
   EXPECT_EQ(shard().RevisionOf("s"), 5000);
   Register();
   EXPECT_EQ(shard().RevisionOf("s"), 5001);
   command.value = R"({"format":3})";
-  EXPECT_THAT(services.Execute(command).status().message(), HasSubstr("later release"));
+  EXPECT_THAT(services().Execute(command).status().message(), HasSubstr("later release"));
 }
 
 TEST_F(RegistryMachinesTest, ASnapshotIsOfItsMomentWhileReadsAndWritesGoOn) {

@@ -3,7 +3,7 @@ import concurrent.futures
 
 import pytest
 
-from naming import call, hosts, must, on_instance, refusal, register
+from naming import call, hosts, must, on_instance, refusal, register, timing
 
 
 @pytest.fixture(scope="module")
@@ -70,14 +70,47 @@ def test_instance_metadata_lies_over_what_was_registered(node):
     assert "more" not in shown()[2]
 
 
-def test_one_batch_cannot_multiply_without_bound_or_change_timeouts(node):
+def test_one_batch_cannot_multiply_without_bound(node):
     for port in range(150):
         register(node, "wide", port)
     assert "4 MiB" in refusal(
         call(node, "PUT", "/instance/metadata/batch", "wide", metadata={"k": "x" * 30_000}))
-    assert "registering again" in refusal(
-        on_instance(node, "PATCH", "wide", 1, metadata="preserved.ip.delete.timeout=60000"))
     assert hosts(node, "wide")[1]["metadata"] == {}
+
+
+def test_updates_may_set_preserved_keys(node):
+    def timers():
+        host = hosts(node, "p")[1]
+        told = must(on_instance(node, "PUT", "p", 1, "/beat"))["clientBeatInterval"]
+        assert told == host["instanceHeartBeatInterval"]
+        return told, host["instanceHeartBeatTimeOut"], host["ipDeleteTimeout"]
+
+    def batch(method, metadata):
+        return call(node, method, "/instance/metadata/batch", "p", metadata=metadata)
+
+    # Spring Cloud registers with this key, and an update sends back what it has read.
+    metadata = {"preserved.register.source": "SPRING_CLOUD", **timing("70000", "80000")}
+    register(node, "p", 1, metadata=metadata)
+    metadata["preserved.heart.beat.interval"] = "300"
+    must(on_instance(node, "PUT", "p", 1, metadata=metadata))
+    assert hosts(node, "p")[1]["metadata"] == metadata
+    assert timers() == (300, 70000, 80000)
+    must(on_instance(node, "PATCH", "p", 1, metadata="preserved.ip.delete.timeout=90000"))
+    must(batch("PUT", "preserved.heart.beat.interval=400"))
+    assert timers() == (400, 70000, 90000)
+    must(batch("DELETE", "preserved.ip.delete.timeout=any"))
+
+    assert "must not be below" in refusal(
+        on_instance(node, "PUT", "p", 1, metadata="preserved.heart.beat.timeout=4000"))
+    bad = "preserved.heart.beat.timeout=15s"
+    for answer in (on_instance(node, "PUT", "p", 1, metadata=bad),
+                   on_instance(node, "PATCH", "p", 1, metadata=bad), batch("PUT", bad)):
+        assert "preserved.heart.beat.timeout is '15s'" in refusal(answer)
+    assert timers() == (400, 70000, 80000)
+
+    must(on_instance(node, "DELETE", "p", 1))
+    back = must(call(node, "PUT", "/instance/beat", "p", beat={"ip": "192.0.2.1", "port": 1}))
+    assert back["clientBeatInterval"] == 400
 
 
 def test_a_busy_neighbour_does_not_cost_a_quiet_service_its_events(start):

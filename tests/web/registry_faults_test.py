@@ -70,6 +70,32 @@ def test_metadata_outlives_its_instance_for_the_grace_period(start):
     assert must(call(node, "GET", "/service", "gone"))["protectThreshold"] == 0.5
 
 
+def test_an_update_shortens_the_timeouts(start):
+    node, = start("synod-registry", count=1)
+    register(node, "s", 1, metadata=timing(600_000, 600_000))
+    must(on_instance(node, "PUT", "s", 1, metadata=timing(200, 200)))
+    eventually("the instance to go", lambda: not hosts(node, "s"))
+
+
+def test_replicas_with_different_flags_expire_alike_after_a_restart_from_snapshots(start):
+    nodes = start("synod-registry", "--grace_ms=3600000", "--nobalance_masters", "--retain_bytes=0")
+    master = nodes.master()
+    register(master, "s", 1, ephemeral="false")
+    must(on_instance(master, "PUT", "s", 1, weight=7))
+    before = master.group()["chosen_instance"]
+    must(on_instance(master, "DELETE", "s", 1))
+    eventually("the grace period to be logged",
+               lambda: master.group()["chosen_instance"] >= before + 2)
+    for node in nodes:
+        assert not hosts(node, "s")
+        node.command.append(f"--grace_ms={500 * node.number}")
+    nodes.restart_from_snapshots()
+    eventually("the service to go", lambda: call(master, "GET", "/service", "s")[0] == 400)
+    register(master, "s", 1, ephemeral="false")
+    assert [hosts(node, "s")[1]["weight"] for node in nodes] == [1] * 3
+    master.ctl("compare")
+
+
 def test_everything_survives_a_restart_of_all_from_snapshots(start):
     nodes = start("synod-registry", "--groups=4", "--retain_bytes=0")
     services = [f"s{i}" for i in range(16)]

@@ -73,7 +73,8 @@ def test_a_node_without_groups_answers_like_a_member(start):
     for port in range(1, 9):  # More than a first query has room for.
         register(outsider, "s", port, ephemeral="false", metadata={"né": "x" * 8000})
     before = listed(outsider, "s")["revision"]
-    must(on_instance(outsider, "PUT", "s", 1, weight=0.25, metadata={"over": "\"laid\""}))
+    must(on_instance(outsider, "PUT", "s", 1, weight=0.25,
+                     metadata={"over": "\"laid\"", "preserved.heart.beat.interval": "900"}))
     must(call(outsider, "PUT", "/service", "s", protectThreshold=0.1))
     must(on_instance(outsider, "DELETE", "s", 2))
 

@@ -138,8 +138,8 @@ void Clients::ShedHogs() {
 bool Clients::Greet(ClientId id, Client& client) {
   if (client.attaching) return client.input.empty();  // So that its leaving is noticed.
   if (StartsWithWord(client.input)) {
-    client.outbox->AddText(AnswerWord(client.input.substr(0, 4), client.address, host_,
-                                      cluster_.mode(), clients_.size()));
+    client.outbox->AddText(
+        AnswerWord(client.input.substr(0, 4), client.address, host_, clients_.size()));
     client.outbox->End();
     return false;
   }
@@ -264,7 +264,7 @@ bool Clients::AwaitsDroppedSockets() const {
 }
 
 bool Clients::IsCutOff() {
-  if (!last_served_ || cluster_.mode() != Mode::kNotServing) last_served_ = host_.now;
+  if (!last_served_ || host_.cluster.mode() != Mode::kNotServing) last_served_ = host_.now;
   return host_.now - *last_served_ > kLongestFailover;
 }
 
@@ -284,10 +284,12 @@ void Clients::BeforeWrite(Epoch epoch) {
   if (Chain* chain = ChainOf(epoch)) chain->commit.BeforeWrite();
 }
 
+// A watch that stays can make any number of events in one command, so memory is checked after each.
 void Clients::OnChange(const Change& change) {
   for (const Watches::Notice& notice : host_.watches.Fire(change)) {
     if (Chain* chain = ChainOf(notice.connection)) {
       chain->final.Notify(notice.type, notice.path, notice.acl);
+      ShedHogs();
     }
   }
 }

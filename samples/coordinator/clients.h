@@ -35,8 +35,8 @@ struct Turn {
 
 class Clients final : public Audience {
  public:
-  Clients(Host& host, Renewer& renewer, const Cluster& cluster, Timeouts timeouts)
-      : host_(host), renewer_(renewer), cluster_(cluster), timeouts_(timeouts) {}
+  Clients(Host& host, Renewer& renewer, Timeouts timeouts)
+      : host_(host), renewer_(renewer), timeouts_(timeouts) {}
 
   // See Service.
   ClientId Open(std::string address, std::function<void()> wake);
@@ -50,7 +50,7 @@ class Clients final : public Audience {
   // While they are held, handshakes wait.
   void HoldHandshakes(bool held);
 
-  // Drops connections until the others fit in the policy's memory. Not for use inside a command.
+  // Drops connections until the others fit in the policy's memory. No chain may be running.
   void ShedHogs();
 
   void BeforeWrite(Epoch epoch) override;
@@ -88,7 +88,6 @@ class Clients final : public Audience {
 
   Host& host_;
   Renewer& renewer_;
-  const Cluster& cluster_;
   const Timeouts timeouts_;
 
   std::vector<std::shared_ptr<Outbox>> deferred_;  // Until dropped sockets have closed.

@@ -1,6 +1,7 @@
 // What the service needs from outside. Tests put a script in its place.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
@@ -24,7 +25,11 @@ class Cluster {
   // Nothing unless this server is the master.
   virtual std::optional<synod::Term> LedTerm() const = 0;
 
+  // A member that has reported an earlier Options::application_version, if there is one.
+  virtual std::optional<synod::NodeId> MemberBelow(std::uint64_t version) const = 0;
+
   virtual Mode mode() const = 0;
+  virtual Overview overview() const = 0;
   virtual Clock::time_point Now() const = 0;
 };
 

@@ -4,27 +4,33 @@ namespace coordinator {
 namespace {
 
 constexpr std::string_view kCommandMagic = "ZK";
-constexpr std::uint8_t kLatestCommandVersion = 2;
+constexpr std::uint8_t kExpiringBatchVersion = 3;
+constexpr std::uint8_t kLatestCommandVersion = 3;
 
 enum class Kind : std::uint8_t { kAttach = 1, kBatch, kRenew, kExpire, kNewCluster };
 
 // A server waits at a version that it does not know, but would pass over an unknown kind.
 std::uint8_t VersionOf(Kind kind) { return kind == Kind::kNewCluster ? 2 : 1; }
 
-Writer& Begin(Writer& out, Kind kind) {
-  return out.Raw(kCommandMagic).Byte(VersionOf(kind)).Byte(static_cast<std::uint8_t>(kind));
+Writer& Begin(Writer& out, Kind kind, std::uint8_t version) {
+  return out.Raw(kCommandMagic).Byte(version).Byte(static_cast<std::uint8_t>(kind));
 }
+
+Writer& Begin(Writer& out, Kind kind) { return Begin(out, kind, VersionOf(kind)); }
 
 void WriteEntry(Writer& out, const Attach& attach) {
   Begin(out, Kind::kAttach).Long(attach.session).String(attach.password).Int(attach.timeout_ms);
 }
 
 void WriteEntry(Writer& out, const Batch& batch) {
-  Begin(out, Kind::kBatch).Long(batch.session).Long(batch.epoch).Long(batch.sequence);
+  const bool expiring = batch.container_grace_ms != 0;
+  Begin(out, Kind::kBatch, expiring ? kExpiringBatchVersion : VersionOf(Kind::kBatch));
+  out.Long(batch.session).Long(batch.epoch).Long(batch.sequence);
   out.String(batch.who.address).Int(batch.who.digests.size());
   for (const std::string& digest : batch.who.digests) out.String(digest);
   out.Int(batch.frames.size());
   for (const std::string_view frame : batch.frames) out.String(frame);
+  if (expiring) out.Int(batch.container_grace_ms);
 }
 
 void WriteEntry(Writer& out, const Renew& renew) {
@@ -89,8 +95,14 @@ std::optional<LogEntry> Decode(std::string_view bytes) {
   Reader in(bytes);
   const std::uint8_t version = ReadVersion(in);
   const Kind kind{in.Byte()};
-  if (version != VersionOf(kind)) return std::nullopt;
+  const bool expiring = kind == Kind::kBatch && version == kExpiringBatchVersion;
+  if (version != VersionOf(kind) && !expiring) return std::nullopt;
   std::optional<LogEntry> entry = ReadEntry(kind, in);
+  if (expiring) {
+    auto& batch = std::get<Batch>(entry.value());
+    batch.container_grace_ms = in.Int();
+    if (batch.container_grace_ms <= 0) return std::nullopt;
+  }
   if (!in.ok() || !in.rest().empty()) return std::nullopt;
   return entry;
 }

@@ -18,8 +18,11 @@ namespace coordinator {
 constexpr synod::GroupId kGroup{0};
 constexpr synod::Smid kTreeSmid{1};
 
-// Options::application_version. Release 1.0 counts as 0, and cannot execute NewCluster.
-constexpr std::uint64_t kApplicationVersion = 1;
+// Options::application_version, and the least ones that can execute the later commands. Release 1.0
+// counts as 0.
+constexpr std::uint64_t kVersionWithNewCluster = 1;
+constexpr std::uint64_t kVersionWithExpiringNodes = 2;
+constexpr std::uint64_t kApplicationVersion = kVersionWithExpiringNodes;
 
 // Names one connection of one session, in the whole cluster and for good.
 using Epoch = std::int64_t;
@@ -38,6 +41,10 @@ struct Batch {
   std::int64_t sequence = 0;
   Identity who{};
   std::vector<std::string_view> frames{};
+
+  // How long the containers that it creates may stay empty. With zero it is a command of release
+  // 1.0, in which creating a container or a TTL node fails as it did then.
+  std::int32_t container_grace_ms = 0;
 };
 
 // A server has heard from these sessions.

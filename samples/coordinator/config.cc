@@ -97,15 +97,16 @@ ServerLine ParseServer(std::string_view number, std::string_view value) {
   std::vector<std::string_view> peer = Fields(value.substr(0, semicolon));
   const std::string role = samples::Lowercase(peer.back());
   if (role == "observer" || role == "participant") peer.pop_back();
+  const bool has_client = semicolon != std::string_view::npos && semicolon + 1 != value.size();
   const std::vector<std::string_view> client =
-      semicolon == std::string_view::npos ? decltype(peer)() : Fields(value.substr(semicolon + 1));
+      has_client ? Fields(value.substr(semicolon + 1)) : decltype(peer)();
   if (peer.size() < 2 || peer.size() > 3 || client.size() > 2) {
     throw Mistake(Quote(value) + " is not host:port:port[:participant|:observer][;[host:]port]");
   }
   ServerLine server{.number = static_cast<std::uint64_t>(Number(number, 0, INT64_MAX)),
                     .peer = {HostName(peer[0]), Port(peer[1])},
                     .observer = role == "observer"};
-  if (peer.size() == 3) Port(peer[2]);
+  if (peer.size() == 3) server.election_port = Port(peer[2]);
   if (!client.empty()) server.client.port = Port(client.back());
   if (client.size() == 2) server.client.host = HostName(client[0]);
   return server;
@@ -121,18 +122,29 @@ void AddServer(const ServerLine& server, Config& config) {
   config.servers.push_back(server);
 }
 
+// False if the key says nothing about the members.
+bool SetMember(const std::string& key, const std::string& value, Config& config) {
+  if (key.starts_with("group.") || key.starts_with("weight.")) {
+    throw Mistake("weighted and hierarchical quorums are not supported");
+  }
+  if (!key.starts_with("server.")) return false;
+  AddServer(ParseServer(key.substr(key.find('.') + 1), value), config);
+  return true;
+}
+
 // False if the key is ignored.
 bool Set(const std::string& key, const std::string& value, Config& config) {
   // ZooKeeper takes -1 for the default, which is zero here.
   const auto timeout = [&] {
     return milliseconds(value == "-1" ? 0 : Number(value, 1, INT32_MAX));
   };
+  const auto limit = [&] { return value == "-1" ? 0 : Number(value, 0, INT32_MAX); };
   if (key == "datadir") {
     config.data_dir = FilePath(value);
   } else if (key == "clientport") {
-    config.client.port = Port(value);
+    config.client.port = value == "0" ? 0 : Port(value);
   } else if (key == "clientportaddress") {
-    config.client.host = HostName(value);
+    config.client.host = value.empty() ? "" : HostName(value);
   } else if (key == "ticktime") {
     config.tick = milliseconds(Number(value, 1, INT32_MAX / 20));
   } else if (key == "minsessiontimeout") {
@@ -140,9 +152,9 @@ bool Set(const std::string& key, const std::string& value, Config& config) {
   } else if (key == "maxsessiontimeout") {
     config.timeouts.max = timeout();
   } else if (key == "maxclientcnxns") {
-    config.max_connections_per_address = Number(value, 0, INT32_MAX);
+    config.max_connections_per_address = limit();
   } else if (key == "maxcnxns") {
-    config.max_connections = Number(value, 0, INT32_MAX);
+    config.max_connections = limit();
   } else if (key == "snapcount") {
     config.snap_count = Number(value, 1, INT32_MAX);
   } else if (key == "synod.readwaitms") {
@@ -155,26 +167,74 @@ bool Set(const std::string& key, const std::string& value, Config& config) {
     config.password_file = FilePath(value);
   } else if (key == "synod.clientmemorymb") {
     config.policy.memory_bytes = Number(value, kLeastClientMemoryMb, INT32_MAX) << 20;
+  } else if (key == "synod.containergracems") {
+    config.policy.container_grace_ms = static_cast<std::int32_t>(Number(value, 1, INT32_MAX));
   } else if (key == "4lw.commands.whitelist") {
     config.policy.listed_words = Words(value);
   } else if (key.starts_with("synod.")) {
     throw Mistake(
         "this server's own keys are synod.clusterKeyFile, synod.passwordFile, "
-        "synod.insecureNetwork, synod.clientMemoryMb and synod.readWaitMs");
-  } else if (key.starts_with("server.")) {
-    AddServer(ParseServer(key.substr(key.find('.') + 1), value), config);
+        "synod.insecureNetwork, synod.clientMemoryMb, synod.readWaitMs and "
+        "synod.containerGraceMs");
   } else if (key == "dynamicconfigfile") {
-    throw Mistake("reconfig is not supported; copy that file's server lines into this one");
-  } else if (key.starts_with("group.") || key.starts_with("weight.")) {
-    throw Mistake("weighted and hierarchical quorums are not supported");
+    config.dynamic_config_file = FilePath(value);
+  } else if (key == "quorumlistenonallips") {
+    config.listens_on_all_addresses = samples::Lowercase(value) == "true";
   } else if (IsProtection(key) && samples::Lowercase(value) == "true") {
     throw Mistake(
         "this protection is not supported; remove the line, and protect the servers with "
         "synod.clusterKeyFile and the clients' port with synod.passwordFile");
   } else {
-    return false;
+    return SetMember(key, value, config);
   }
   return true;
+}
+
+bool SetDynamic(const std::string& key, const std::string& value, Config& config) {
+  if (SetMember(key, value, config) || key == "version") return true;
+  throw Mistake("only server lines belong in this file");
+}
+
+using Setter = bool (*)(const std::string& key, const std::string& value, Config& config);
+
+// As in Java, the last line of a key counts: scripts override by appending, and some append all
+// their lines again at each start. ZooKeeper minds a key's case and this server does not, so two
+// spellings must agree.
+Status SetAll(std::string_view text, Setter set, Config& config) {
+  const synod::Result<std::vector<Property>> properties = ParseProperties(text);
+  if (!properties.ok()) return properties.status();
+  std::map<std::string, const Property*> last;
+  for (const Property& property : properties.value()) last[property.key] = &property;
+
+  std::set<std::string> overridden;
+  std::map<std::string, const Property*> used;
+  for (const Property& property : properties.value()) {
+    if (const Property* winner = last.at(property.key); winner != &property) {
+      if (winner->value != property.value) overridden.insert(property.key);
+      continue;
+    }
+    const std::string key = samples::Lowercase(property.key);
+    try {
+      if (const auto earlier = used.find(key); earlier != used.end()) {
+        if (earlier->second->value == property.value) continue;
+        throw Mistake("line " + std::to_string(earlier->second->line) +
+                      " gives another value, in other letter case");
+      }
+      if (!set(key, property.value, config)) {
+        config.ignored_keys.push_back(property.key);
+        continue;
+      }
+      used[key] = &property;
+      if (overridden.contains(property.key)) config.overridden_keys.push_back(property.key);
+    } catch (const Mistake& mistake) {
+      return Invalid("line " + std::to_string(property.line) + ", " + Quote(property.key) + ": " +
+                     mistake.what());
+    }
+  }
+  if (!config.servers.empty() && std::ranges::all_of(config.servers, &ServerLine::observer)) {
+    return Invalid("every server is an observer, so none could vote");
+  }
+  return Status::Ok();
 }
 
 Status Complete(Config& config) {
@@ -186,16 +246,20 @@ Status Complete(Config& config) {
     return Invalid("minSessionTimeout (" + std::to_string(timeouts.min.count()) +
                    ") is above maxSessionTimeout (" + std::to_string(timeouts.max.count()) + ")");
   }
-  if (!config.servers.empty() && std::ranges::all_of(config.servers, &ServerLine::observer)) {
-    return Invalid("every server is an observer, so none could vote");
+  if (!config.dynamic_config_file.empty() && !config.servers.empty()) {
+    return Invalid("there are server lines beside dynamicConfigFile; keep one or the other");
   }
   return Status::Ok();
 }
 
+// Some scripts append the number at each start.
 ServerLine FindSelf(std::string_view myid, const Config& config) {
   const synod::Result<std::vector<Property>> words = ParseProperties(myid);
   if (!words.ok()) throw Mistake(words.status().message());
-  if (words.value().size() != 1 || !words.value()[0].value.empty()) {
+  const auto is_other = [&](const Property& line) {
+    return line.key != words.value()[0].key || !line.value.empty();
+  };
+  if (words.value().empty() || std::ranges::any_of(words.value(), is_other)) {
     throw Mistake("it must hold one number, this server's N in server.N");
   }
   const auto number = static_cast<std::uint64_t>(Number(words.value()[0].key, 0, INT64_MAX));
@@ -224,30 +288,25 @@ std::string Address::ToString() const {
          std::to_string(port);
 }
 
+// Servers that find each other on loopback have no use for more.
+std::string Config::PeerListenAddress() const {
+  const std::string& host = self.peer.host;
+  const bool on_loopback = host == "localhost" || host == "::1" || host.starts_with("127.");
+  if (!listens_on_all_addresses || on_loopback) return {};
+  return Address{host.find(':') == std::string::npos ? "0.0.0.0" : "::", self.peer.port}.ToString();
+}
+
 synod::Result<Config> ParseConfig(std::string_view zoo_cfg) {
-  const synod::Result<std::vector<Property>> properties = ParseProperties(zoo_cfg);
-  if (!properties.ok()) return properties.status();
   Config config;
-  std::map<std::string, const Property*> used;
-  for (const Property& property : properties.value()) {
-    const std::string key = samples::Lowercase(property.key);
-    try {
-      if (const auto earlier = used.find(key); earlier != used.end()) {
-        if (earlier->second->value == property.value) continue;
-        throw Mistake("line " + std::to_string(earlier->second->line) + " gives another value");
-      }
-      if (Set(key, property.value, config)) {
-        used[key] = &property;
-      } else {
-        config.ignored_keys.push_back(property.key);
-      }
-    } catch (const Mistake& mistake) {
-      return Invalid("line " + std::to_string(property.line) + ", " + Quote(property.key) + ": " +
-                     mistake.what());
-    }
-  }
+  if (Status set = SetAll(zoo_cfg, Set, config); !set.ok()) return set;
   if (Status completed = Complete(config); !completed.ok()) return completed;
   return config;
+}
+
+// An empty file is one whose writer has failed. A standalone server would hide that.
+Status ApplyDynamicConfig(std::string_view text, Config& config) {
+  if (Status set = SetAll(text, SetDynamic, config); !set.ok()) return set;
+  return config.servers.empty() ? Invalid("it has no server lines") : Status::Ok();
 }
 
 Status ApplyMyId(std::string_view myid, Config& config) {
@@ -258,13 +317,17 @@ Status ApplyMyId(std::string_view myid, Config& config) {
   }
   const ServerLine& self = config.self;
   const std::string name = "server." + std::to_string(self.number);
-  if (self.observer && (self.peer.host == "0.0.0.0" || self.peer.host == "::")) {
-    return Invalid(name + " is an observer, so it needs the address at which the others reach it");
-  }
   Address& client = config.client;
   if (client.port == 0) client.port = self.client.port;
-  if (client.host.empty()) client.host = self.client.host.empty() ? kLoopback : self.client.host;
-  if (client.port == 0) return Invalid("clientPort is missing");
+  config.client_host_given = !client.host.empty() || !self.client.host.empty();
+  if (client.host.empty() || (client.IsEveryInterface() && !self.client.host.empty())) {
+    client.host = self.client.host.empty() ? kLoopback : self.client.host;
+  }
+  if (client.port == 0) {
+    const bool wants_tls = std::ranges::count(config.ignored_keys, "secureClientPort") != 0;
+    return Invalid(std::string("clientPort is missing") +
+                   (wants_tls ? ", and secureClientPort is not supported" : ""));
+  }
   if (self.client.port != 0 && self.client.port != client.port) {
     return Invalid("clientPort and " + name + " give different ports for clients");
   }
@@ -283,6 +346,13 @@ synod::Result<Config> ReadConfig(const std::string& path) {
   synod::Result<Config> parsed = ParseConfig(text.value());
   if (!parsed.ok()) return in_file(parsed.status());
   Config& config = parsed.value();
+  if (!config.dynamic_config_file.empty()) {
+    const synod::Result<std::string> lines = ReadFile(config.dynamic_config_file);
+    if (!lines.ok()) return in_file(lines.status());
+    if (Status applied = ApplyDynamicConfig(lines.value(), config); !applied.ok()) {
+      return Invalid(config.dynamic_config_file + ": " + applied.message());
+    }
+  }
   const synod::Result<std::string> myid =
       config.servers.size() > 1
           ? ReadFile(config.data_dir + "/myid")

@@ -22,6 +22,8 @@ namespace coordinator {
 using Clock = std::chrono::steady_clock;
 using std::chrono::milliseconds;
 
+class Cluster;
+
 struct Proposal {
   std::string value;
   synod::ProposeOptions options;
@@ -49,6 +51,7 @@ struct Refresh {
 };
 
 struct Host {
+  const Cluster& cluster;
   synod::Logger& logger;
   const ClientPolicy policy;
   Clock::time_point now{};  // Read each time the lock is taken.

@@ -6,6 +6,7 @@
 #include <iostream>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "coordinator/config.h"
 #include "coordinator/properties.h"
@@ -27,16 +28,25 @@ constexpr const char* kUsage =
     "unless clientPortAddress says otherwise. Beyond loopback, servers need synod.clusterKeyFile\n"
     "and clients synod.passwordFile. --admin serves a status page, metrics and an API.";
 
+void WarnOfKeys(const std::string& what, const std::vector<std::string>& keys) {
+  std::string list;
+  for (const std::string& key : keys) list += ' ' + coordinator::Quote(key);
+  if (!keys.empty()) LOG(WARNING) << what << ':' << list;
+}
+
 Status Run(const char* program, const std::string& path) {
   const synod::Result<coordinator::Config> config = coordinator::ReadConfig(path);
   if (!config.ok()) return config.status();
   synod::Options options;
   options.insecure_network = config.value().insecure_network;  // The admin server follows it too.
   if (Status started = samples::StartObservability(program, options); !started.ok()) return started;
-  std::string ignored;
-  for (const std::string& key : config.value().ignored_keys)
-    ignored += ' ' + coordinator::Quote(key);
-  if (!ignored.empty()) LOG(WARNING) << "ignoring these keys of " << path << ':' << ignored;
+  WarnOfKeys("ignoring these keys of " + path, config.value().ignored_keys);
+  WarnOfKeys("these keys have several values, of which the last counts",
+             config.value().overridden_keys);
+  if (!config.value().client_host_given) {
+    LOG(INFO) << "only clients on this machine, or in this container, can connect. To serve "
+                 "others, set clientPortAddress=0.0.0.0 and synod.passwordFile";
+  }
 
   // The port comes first, so that a mistake in it leaves no data directory behind.
   const auto server = coordinator::Server::Listen(config.value());

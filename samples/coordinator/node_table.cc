@@ -24,6 +24,12 @@ auto PlaceOf(auto& page, const std::string& key) {
 
 }  // namespace
 
+std::optional<std::int64_t> Node::Deadline() const {
+  if (lifetime == Lifetime::kUnlimited || children != 0) return std::nullopt;
+  if (lifetime == Lifetime::kTtl) return mtime + ttl_ms;
+  return vacated_ms != 0 ? std::optional(vacated_ms + ttl_ms) : std::nullopt;
+}
+
 void WriteStat(Writer& out, const Node& node) {
   const std::uint32_t deletes = node.creates - node.children;
   out.Long(node.czxid).Long(node.mzxid).Long(node.ctime).Long(node.mtime);
@@ -63,6 +69,26 @@ std::vector<std::string_view> NodeTable::ChildrenOf(std::string_view path) const
     }
   }
   return names;
+}
+
+// The children's keys go on with a zero byte, and the deeper ones' with a slash.
+std::size_t NodeTable::CountDescendants(std::string_view path) const {
+  if (path == "/") return size_ - 1;
+  const auto count_after = [&, stem = std::string(path)](char separator) {
+    return CountKeys(stem + separator, stem + static_cast<char>(separator + 1));
+  };
+  return count_after('\0') + count_after('/');
+}
+
+std::size_t NodeTable::CountKeys(const std::string& least, const std::string& beyond) const {
+  const auto first = SlotOf(slots_, least);
+  const auto last = SlotOf(slots_, beyond);
+  const auto rank = [](const Page& page, const std::string& key) {
+    return static_cast<std::size_t>(PlaceOf(page, key) - page.begin());
+  };
+  std::size_t count = rank(*last->second.page, beyond);
+  for (auto slot = first; slot != last; ++slot) count += slot->second.page->size();
+  return count - rank(*first->second.page, least);
 }
 
 void NodeTable::Put(std::string_view path, Node node) {

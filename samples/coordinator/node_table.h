@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,9 @@
 #include "coordinator/wire.h"
 
 namespace coordinator {
+
+// Whether a node goes away once it is idle. The numbers are stored.
+enum class Lifetime : std::uint8_t { kUnlimited = 0, kContainer = 1, kTtl = 2 };
 
 // Cheap to copy. The counters wrap around, like ZooKeeper's.
 struct Node {
@@ -29,6 +33,13 @@ struct Node {
   std::uint32_t aversion = 0;
   std::uint32_t creates = 0;  // Of children, ever. It numbers the sequential ones.
   std::uint32_t children = 0;
+
+  Lifetime lifetime = Lifetime::kUnlimited;
+  std::int64_t ttl_ms = 0;      // Of a container, its grace period.
+  std::int64_t vacated_ms = 0;  // When a container last lost a child. Zero if it never has.
+
+  // When it is to be removed, unless it changes before.
+  std::optional<std::int64_t> Deadline() const;
 };
 
 void WriteStat(Writer& out, const Node& node);
@@ -54,6 +65,9 @@ class NodeTable {
   const Node* Find(std::string_view path) const;
   std::vector<std::string_view> ChildrenOf(std::string_view path) const;
 
+  // It takes time for each page of them, but none for their entries.
+  std::size_t CountDescendants(std::string_view path) const;
+
   void Put(std::string_view path, Node node);
   void Erase(std::string_view path);  // It must be there.
 
@@ -67,6 +81,8 @@ class NodeTable {
 
     Page& Edit();
   };
+
+  std::size_t CountKeys(const std::string& least, const std::string& beyond) const;
 
   // By the least key that each may hold. The first has the empty key, and is never removed.
   std::map<std::string, Slot, std::less<>> slots_;

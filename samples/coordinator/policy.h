@@ -1,7 +1,8 @@
-// Whom a server serves, and with how much memory.
+// Whom a server serves, and on what terms.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <set>
 #include <string>
 
@@ -18,6 +19,9 @@ struct ClientPolicy {
 
   // For all connections together: half for requests and replies, and half for watches.
   std::size_t memory_bytes = std::size_t{512} << 20;
+
+  // How long a container that is created through this server outlives its last child.
+  std::int32_t container_grace_ms = 60'000;
 };
 
 }  // namespace coordinator

@@ -19,25 +19,17 @@ struct Feature {
   std::string_view name;
 };
 
-constexpr std::array<Feature, 12> kUnsupportedFeatures{{
+constexpr std::array<Feature, 2> kUnsupportedFeatures{{
     {OpCode::kReconfig, "reconfig"},
-    {OpCode::kCheckWatches, "checkWatches"},
-    {OpCode::kRemoveWatches, "removeWatches"},
-    {OpCode::kCreateContainer, "a container node"},
-    {OpCode::kCreateTtl, "a TTL node"},
-    {OpCode::kMultiRead, "multiRead"},
     {OpCode::kSasl, "SASL"},
-    {OpCode::kGetEphemerals, "getEphemerals"},
-    {OpCode::kGetAllChildrenNumber, "getAllChildrenNumber"},
-    {OpCode::kSetWatches2, "persistent watches (setWatches2)"},
-    {OpCode::kAddWatch, "a persistent watch"},
-    {OpCode::kWhoAmI, "whoAmI"},
 }};
 
-std::size_t GuessReplyBytes(const Operation& op, const NodeTable& nodes) {
+std::size_t GuessReplyBytes(const Operation& op, const Tree& tree) {
   constexpr std::size_t kUsualNameBytes = 32;
+  if (op.code == OpCode::kGetEphemerals) return tree.ephemeral_count() * kUsualNameBytes;
   const bool of_children = op.code == OpCode::kGetChildren || op.code == OpCode::kGetChildren2;
-  const Node* node = of_children || op.code == OpCode::kGetData ? nodes.Find(op.path) : nullptr;
+  if ((!of_children && op.code != OpCode::kGetData) || !op.path.starts_with('/')) return 0;
+  const Node* node = tree.nodes().Find(op.path);
   if (node == nullptr) return 0;
   if (of_children) return node->children * kUsualNameBytes;
   return node->data ? node->data->size() : 0;
@@ -78,8 +70,12 @@ void PrepareProcessor::Process(std::string_view frame) {
   if (session == Error::kOk) Classify(*request, call);
   if (call.kind != Call::Kind::kDecided) call.frame = frame;
   if (call.kind == Call::Kind::kRead) {
-    call.reply_bytes = GuessReplyBytes(request->op, link_.host.state.tree.nodes());
+    const Tree& tree = link_.host.state.tree;
+    call.reply_bytes = GuessReplyBytes(request->op, tree);
+    for (const Operation& part : request->parts) call.reply_bytes += GuessReplyBytes(part, tree);
   }
+  call.creates_expiring = request->op.creates_expiring() ||
+                          std::ranges::any_of(request->parts, &Operation::creates_expiring);
   Enqueue(std::move(call));
 }
 
@@ -106,6 +102,10 @@ void PrepareProcessor::Classify(const Request& request, Call& call) {
     case OpCode::kGetAcl:
     case OpCode::kGetChildren:
     case OpCode::kGetChildren2:
+    case OpCode::kGetAllChildrenNumber:
+    case OpCode::kAddWatch:
+    case OpCode::kCheckWatches:
+    case OpCode::kRemoveWatches:
       return check_shape(Call::Kind::kRead);
     case OpCode::kCloseSession:
       call.last = true;
@@ -115,6 +115,10 @@ void PrepareProcessor::Classify(const Request& request, Call& call) {
       call.kind = Call::Kind::kWrite;
       return;
     case OpCode::kSetWatches:
+    case OpCode::kSetWatches2:
+    case OpCode::kMultiRead:
+    case OpCode::kGetEphemerals:
+    case OpCode::kWhoAmI:
       call.kind = Call::Kind::kRead;
       return;
     case OpCode::kAuth:

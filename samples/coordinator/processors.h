@@ -41,7 +41,8 @@ struct Call {
   Kind kind = Kind::kDecided;
   std::int32_t xid = 0;
   Error error = Error::kOk;
-  bool last = false;  // The connection closes after its reply.
+  bool last = false;              // The connection closes after its reply.
+  bool creates_expiring = false;  // A container or a TTL node.
   std::string frame{};
   std::shared_ptr<const Identity> who{};  // As of when it came.
   Clock::time_point arrived{};
@@ -68,7 +69,11 @@ class FinalProcessor {
 
  private:
   void SendEvent(EventType type, std::string_view path);
+  Error Serve(const Request& request, const Identity& who, std::string& body);
   Error Read(const Operation& op, const Identity& who, Writer& out);
+  Error ReadAll(const std::vector<Operation>& ops, const Identity& who, std::string& body);
+  Error AddWatch(const Operation& op);
+  Error FindWatches(const Operation& op);
   void Rewatch(const FormerWatches& former);
   void Watch(WatchKind kind, std::string_view path);
   void Send(std::int32_t xid, Zxid zxid, Error error, std::string_view body);
@@ -118,6 +123,7 @@ class ProposeProcessor {
  private:
   bool WaitsForOthers();
   void ProposeBatch();
+  bool MayCreateExpiringNodes();
 
   Link& link_;
   CommitProcessor& next_;

@@ -4,10 +4,17 @@
 #include <filesystem>
 #include <utility>
 
-#include "synod/transport.h"
+#include "coordinator/overview.h"
+#include "coordinator/transports.h"
 
 namespace coordinator {
 namespace {
+
+using WallClock = std::chrono::system_clock;
+
+std::int64_t MillisecondsOf(WallClock::time_point time) {
+  return time.time_since_epoch() / milliseconds(1);
+}
 
 // The tree is the service's, which outlives every machine. A new machine must start empty.
 class TreeMachine final : public synod::StateMachine {
@@ -15,8 +22,17 @@ class TreeMachine final : public synod::StateMachine {
   explicit TreeMachine(Service& service) : service_(service) { service_.Reset(); }
 
   synod::Result<std::string> Execute(const synod::Command& command) override {
-    return service_.Execute(command.value, {command.time.time_since_epoch() / milliseconds(1),
-                                            command.position.instance});
+    return service_.Execute(command.value,
+                            {MillisecondsOf(command.time), command.position.instance});
+  }
+  std::optional<WallClock::time_point> NextWakeUp() const override {
+    const std::optional<std::int64_t> due = service_.NextWakeUp();
+    if (!due || *due > MillisecondsOf(WallClock::time_point::max())) return std::nullopt;
+    return WallClock::time_point(milliseconds(*due));
+  }
+  synod::Status WakeUp(const synod::Command& command) override {
+    service_.WakeUp(MillisecondsOf(command.time));
+    return synod::Status::Ok();
   }
   synod::Result<synod::Snapshot> TakeSnapshot() override { return service_.TakeSnapshot(); }
   synod::Result<synod::Digest> TakeDigest() override { return service_.TakeDigest(); }
@@ -24,16 +40,6 @@ class TreeMachine final : public synod::StateMachine {
 
  private:
   Service& service_;
-};
-
-// A standalone server has no peers, and no port for them.
-class NoPeers final : public synod::Transport {
- public:
-  void Start(Receiver) override {}
-  void SetAddress(synod::NodeId, std::string) override {}
-  bool Send(synod::NodeId, synod::Lane, std::vector<synod::Bytes>) override { return false; }
-  std::size_t Backlog(synod::NodeId) const override { return 0; }
-  void Stop() override {}
 };
 
 bool Contains(const std::vector<synod::NodeId>& nodes, synod::NodeId node) {
@@ -68,10 +74,11 @@ Replica::Replica(Config config, synod::Options options)
   if (config_.servers.empty()) {
     voters_ = {options_.node_id};
     options_.members = {{options_.node_id, "standalone"}};
-    options_.transport = [](const synod::TransportOptions&) { return std::make_unique<NoPeers>(); };
   } else {
     options_.cluster_key_file = config_.cluster_key_file;
+    options_.listen_address = config_.PeerListenAddress();
   }
+  options_.transport = TransportFor(config_.servers);
 }
 
 synod::Status Replica::Start() {
@@ -122,6 +129,18 @@ void Replica::CatchUp(synod::Function<void()> done) {
 
 std::optional<synod::Term> Replica::LedTerm() const { return node_->MasterTerm(kGroup); }
 
+std::optional<synod::NodeId> Replica::MemberBelow(std::uint64_t version) const {
+  const synod::Result<synod::GroupStatus> group = node_->GetGroupStatus(kGroup);
+  const synod::Result<synod::NodeStatus> node = node_->GetNodeStatus();
+  if (!group.ok() || !node.ok()) return std::nullopt;
+  const synod::GroupMembers& members = group.value().members;
+  for (const synod::PeerStatus& peer : node.value().peers) {
+    const bool member = Contains(members.voters, peer.id) || Contains(members.observers, peer.id);
+    if (member && !peer.release.empty() && peer.application_version < version) return peer.id;
+  }
+  return std::nullopt;
+}
+
 Mode Replica::mode() const {
   if (node_->IsMaster(kGroup))
     return config_.servers.size() <= 1 ? Mode::kStandalone : Mode::kLeader;
@@ -132,6 +151,13 @@ Mode Replica::mode() const {
     return Mode::kNotServing;
   }
   return Contains(group.members.observers, node_->id()) ? Mode::kObserver : Mode::kFollower;
+}
+
+Overview Replica::overview() const {
+  const synod::Result<synod::GroupStatus> group = node_->GetGroupStatus(kGroup);
+  const synod::Result<synod::NodeStatus> node = node_->GetNodeStatus();
+  if (!group.ok() || !node.ok()) return MakeOverview(config_, {}, {});
+  return MakeOverview(config_, group.value().members, node.value().peers);
 }
 
 void Replica::AdmitObserver(const synod::GroupMembers& members) {

@@ -32,7 +32,9 @@ class Replica final : public Cluster {
                const synod::ProposeOptions& options) override;
   void CatchUp(synod::Function<void()> done) override;
   std::optional<synod::Term> LedTerm() const override;
+  std::optional<synod::NodeId> MemberBelow(std::uint64_t version) const override;
   Mode mode() const override;
+  Overview overview() const override;
   Clock::time_point Now() const override { return Clock::now(); }
 
  private:

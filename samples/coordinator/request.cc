@@ -6,7 +6,7 @@ namespace coordinator {
 namespace {
 
 // False, with nothing read, if it is no operation that a multi may hold.
-bool ReadPart(Reader& in, Operation& op) {
+bool ReadWrite(Reader& in, Operation& op) {
   switch (op.code) {
     case OpCode::kCreate:
     case OpCode::kCreate2:
@@ -15,8 +15,8 @@ bool ReadPart(Reader& in, Operation& op) {
       op.path = in.String();
       op.data = in.Buffer();
       op.acl = ReadAcl(in);
-      op.flags = in.Int();
-      if (op.code == OpCode::kCreateTtl) in.Long();
+      op.mode = CreateMode{in.Int()};
+      if (op.code == OpCode::kCreateTtl) op.ttl_ms = in.Long();
       return true;
     case OpCode::kSetData:
     case OpCode::kDelete:
@@ -30,7 +30,15 @@ bool ReadPart(Reader& in, Operation& op) {
   }
 }
 
-std::vector<Operation> ReadParts(Reader& in) {
+// The same for a multiRead. As in ZooKeeper, its parts set no watches.
+bool ReadLookup(Reader& in, Operation& op) {
+  if (op.code != OpCode::kGetData && op.code != OpCode::kGetChildren) return false;
+  op.path = in.String();
+  in.Bool();
+  return true;
+}
+
+std::vector<Operation> ReadParts(Reader& in, bool (*read_part)(Reader&, Operation&)) {
   std::vector<Operation> parts;
   while (in.ok()) {
     const OpCode code{in.Int()};
@@ -38,7 +46,7 @@ std::vector<Operation> ReadParts(Reader& in) {
     in.Int();  // An error code, which only replies use.
     if (done) break;
     parts.push_back({.code = code});
-    if (parts.size() > kMaxMultiParts || !ReadPart(in, parts.back())) in.Fail();
+    if (parts.size() > kMaxMultiParts || !read_part(in, parts.back())) in.Fail();
   }
   return parts;
 }
@@ -83,7 +91,15 @@ std::optional<Request> ParseRequest(std::string_view frame) {
       break;
     case OpCode::kGetAcl:
     case OpCode::kSync:
+    case OpCode::kGetEphemerals:
+    case OpCode::kGetAllChildrenNumber:
       op.path = in.String();
+      break;
+    case OpCode::kAddWatch:
+    case OpCode::kCheckWatches:
+    case OpCode::kRemoveWatches:
+      op.path = in.String();
+      op.watch_type = in.Int();
       break;
     case OpCode::kSetAcl:
       op.path = in.String();
@@ -91,7 +107,10 @@ std::optional<Request> ParseRequest(std::string_view frame) {
       op.version = in.Int();
       break;
     case OpCode::kMulti:
-      request.parts = ReadParts(in);
+      request.parts = ReadParts(in, ReadWrite);
+      break;
+    case OpCode::kMultiRead:
+      request.parts = ReadParts(in, ReadLookup);
       break;
     case OpCode::kAuth:
       in.Int();  // A type, which is always zero.
@@ -99,23 +118,25 @@ std::optional<Request> ParseRequest(std::string_view frame) {
       op.data = in.String();
       break;
     case OpCode::kSetWatches:
+    case OpCode::kSetWatches2:
       request.watches = {in.Long(), ReadPaths(in), ReadPaths(in), ReadPaths(in)};
+      if (op.code == OpCode::kSetWatches) break;
+      request.watches.persistent = ReadPaths(in);
+      request.watches.recursive = ReadPaths(in);
       break;
     default:
-      ReadPart(in, op);
+      ReadWrite(in, op);
   }
   if (!in.ok()) return std::nullopt;
   return request;
 }
 
 Error CheckShape(const Operation& op, const Identity& who) {
-  constexpr std::int32_t kFirstContainerOrTtlFlag = 4;
-  constexpr std::int32_t kLastContainerOrTtlFlag = 6;
-  if (op.code == OpCode::kCreateContainer || op.code == OpCode::kCreateTtl) {
-    return Error::kUnimplemented;
+  if (op.mode < CreateMode::kPersistent || op.mode > CreateMode::kTtlSequential ||
+      op.has_ttl() != (op.code == OpCode::kCreateTtl) ||
+      (op.has_ttl() && (op.ttl_ms <= 0 || op.ttl_ms > kMaxTtlMs))) {
+    return Error::kBadArguments;
   }
-  if (op.flags < 0 || op.flags > kLastContainerOrTtlFlag) return Error::kBadArguments;
-  if (op.flags >= kFirstContainerOrTtlFlag) return Error::kUnimplemented;
   if (!IsValidPath(op.path, op.sequential())) return Error::kBadArguments;
   const bool has_acl = op.creates() || op.code == OpCode::kSetAcl;
   return has_acl && !ResolveAcl(op.acl, who) ? Error::kInvalidAcl : Error::kOk;

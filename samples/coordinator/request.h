@@ -15,6 +15,9 @@ namespace coordinator {
 // It bounds how long one request can keep every replica busy.
 constexpr std::size_t kMaxMultiParts = 10'000;
 
+// ZooKeeper's own limit, which is about 34 years.
+constexpr std::int64_t kMaxTtlMs = (std::int64_t{1} << 40) - 1;
+
 enum class Framing : std::uint8_t { kWhole, kPartial, kBadLength };
 
 // If it is whole, moves the first frame of `stream`, without its length, to `frame`.
@@ -30,24 +33,51 @@ struct Handshake {
   bool knows_read_only = false;  // Old clients leave that field out, and expect none back.
 };
 
+enum class CreateMode : std::int32_t {
+  kPersistent = 0,
+  kEphemeral,
+  kPersistentSequential,
+  kEphemeralSequential,
+  kContainer,
+  kTtl,
+  kTtlSequential,
+};
+
 // An operation on one node. Each kind uses some of the fields.
 struct Operation {
   OpCode code{};
   std::string_view path{};
   std::optional<std::string_view> data{};
   Acl acl{};
-  std::int32_t flags = 0;
+  CreateMode mode = CreateMode::kPersistent;
+  std::int64_t ttl_ms = 0;
   std::int32_t version = kAnyVersion;
   bool watch = false;
+  std::int32_t watch_type = 0;  // Of addWatch, checkWatches and removeWatches.
 
-  bool creates() const { return code == OpCode::kCreate || code == OpCode::kCreate2; }
+  bool creates() const {
+    return code == OpCode::kCreate || code == OpCode::kCreate2 ||
+           code == OpCode::kCreateContainer || code == OpCode::kCreateTtl;
+  }
   // Those that Tree::Apply takes. A check changes nothing, but is ordered like a write.
   bool is_node_write() const {
     return creates() || code == OpCode::kDelete || code == OpCode::kSetData ||
            code == OpCode::kSetAcl || code == OpCode::kCheck;
   }
-  bool ephemeral() const { return (flags & 1) != 0; }
-  bool sequential() const { return (flags & 2) != 0; }
+
+  bool container() const {
+    return code == OpCode::kCreateContainer || mode == CreateMode::kContainer;
+  }
+  bool has_ttl() const { return mode == CreateMode::kTtl || mode == CreateMode::kTtlSequential; }
+  bool creates_expiring() const { return container() || has_ttl() || code == OpCode::kCreateTtl; }
+  bool ephemeral() const {
+    return !container() &&
+           (mode == CreateMode::kEphemeral || mode == CreateMode::kEphemeralSequential);
+  }
+  bool sequential() const {
+    return mode == CreateMode::kPersistentSequential || mode == CreateMode::kEphemeralSequential ||
+           mode == CreateMode::kTtlSequential;
+  }
 };
 
 // The watches that a client held on its last connection, where it had seen `zxid`.
@@ -56,13 +86,15 @@ struct FormerWatches {
   std::vector<std::string_view> data{};
   std::vector<std::string_view> exist{};
   std::vector<std::string_view> children{};
+  std::vector<std::string_view> persistent{};
+  std::vector<std::string_view> recursive{};
 };
 
 struct Request {
   std::int32_t xid = 0;
   Operation op{};
-  std::vector<Operation> parts{};  // Of a multi.
-  FormerWatches watches{};         // Of setWatches.
+  std::vector<Operation> parts{};  // Of a multi or a multiRead.
+  FormerWatches watches{};         // Of setWatches and setWatches2.
   std::string_view scheme{};       // Of auth, whose credentials are `op.data`.
 };
 

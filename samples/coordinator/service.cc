@@ -12,8 +12,8 @@ Service::Service(Cluster& cluster, synod::Logger& logger, Timeouts timeouts, mil
                  ClientPolicy policy)
     : cluster_(cluster),
       period_(std::max(std::min(tick, timeouts.min / 2) / 4, milliseconds(1))),
-      host_{.logger = logger, .policy = std::move(policy)},
-      clients_(host_, renewer_, cluster, timeouts) {}
+      host_{.cluster = cluster, .logger = logger, .policy = std::move(policy)},
+      clients_(host_, renewer_, timeouts) {}
 
 ClientId Service::Open(std::string address, std::function<void()> wake) {
   const auto lock = Lock();
@@ -49,6 +49,20 @@ synod::Result<std::string> Service::Execute(std::string_view command, Stamp stam
   std::string result = Apply(host_.state, command, stamp, clients_);
   clients_.ShedHogs();
   return result;
+}
+
+// Deadlines that lie close together share one wake-up.
+std::optional<std::int64_t> Service::NextWakeUp() {
+  constexpr std::int64_t kStepMs = 100;
+  const auto lock = Lock();
+  const std::optional<std::int64_t> deadline = host_.state.tree.NextDeadline();
+  if (!deadline) return std::nullopt;
+  return (*deadline + kStepMs - 1) / kStepMs * kStepMs;
+}
+
+void Service::WakeUp(std::int64_t time_ms) {
+  const auto lock = Lock();
+  DeleteExpiredNodes(host_.state, time_ms, clients_);
 }
 
 synod::Snapshot Service::TakeSnapshot() {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -31,6 +32,8 @@ class Service {
 
   // For the state machine.
   synod::Result<std::string> Execute(std::string_view command, Stamp stamp);
+  std::optional<std::int64_t> NextWakeUp();  // In ms since 1970, like a Stamp's time.
+  void WakeUp(std::int64_t time_ms);
   synod::Snapshot TakeSnapshot();
   synod::Digest TakeDigest();
   synod::Status Restore(synod::SnapshotReader& in);

@@ -1,4 +1,5 @@
 // The state as a snapshot and as a digest. README.md gives the bytes.
+#include <algorithm>
 #include <utility>
 
 #include "coordinator/path.h"
@@ -9,9 +10,10 @@ namespace {
 
 using synod::Status;
 
-// The second is written only once the state names a cluster, so release 1.0 reads all others.
+// A later one is written only once the state needs it, so release 1.0 reads all that it can.
 constexpr std::int32_t kFirstSnapshotVersion = 1;
 constexpr std::int32_t kSnapshotVersionWithCluster = 2;
+constexpr std::int32_t kSnapshotVersionWithLifetimes = 3;
 constexpr std::uint64_t kDigestVersion = 1;
 constexpr std::string_view kSessionsPart = "sessions";
 constexpr std::string_view kNodesPart = "nodes";
@@ -21,35 +23,45 @@ Status Damaged(const std::string& what) {
   return {synod::StatusCode::kCorruption, "the coordinator's snapshot " + what};
 }
 
+std::int32_t SnapshotVersionOf(const State& state) {
+  if (state.allows_expiring_nodes) return kSnapshotVersionWithLifetimes;
+  return state.cluster != 0 ? kSnapshotVersionWithCluster : kFirstSnapshotVersion;
+}
+
 std::string EncodeSessions(const State& state) {
   std::string bytes;
   Writer out(bytes);
-  out.Int(state.cluster == 0 ? kFirstSnapshotVersion : kSnapshotVersionWithCluster);
+  const std::int32_t version = SnapshotVersionOf(state);
+  out.Int(version);
   out.Long(state.zxid).Long(state.last_session).Long(state.last_epoch);
   out.Long(static_cast<std::int64_t>(state.tree.nodes().size())).Int(state.sessions.size());
   for (const auto& [id, session] : state.sessions) {
     out.Long(id).Raw(session.password).Int(session.timeout_ms).Long(session.epoch);
     out.Long(session.next_sequence).Long(session.renewals);
   }
-  if (state.cluster != 0) out.Long(static_cast<std::int64_t>(state.cluster));
+  if (version >= kSnapshotVersionWithCluster) out.Long(static_cast<std::int64_t>(state.cluster));
   return bytes;
 }
 
-void WriteNode(Writer& out, const Node& node) {
+void WriteNode(Writer& out, const Node& node, std::int32_t version) {
   out.Buffer(node.data.get());
   WriteAcl(out, *node.acl);
   out.Long(node.czxid).Long(node.mzxid).Long(node.pzxid).Long(node.ctime).Long(node.mtime);
   out.Long(node.owner).Int(node.version).Int(node.aversion);
   out.Int(node.creates).Int(node.children);
+  if (version < kSnapshotVersionWithLifetimes) return;
+  out.Byte(static_cast<std::uint8_t>(node.lifetime));
+  if (node.lifetime != Lifetime::kUnlimited) out.Long(node.ttl_ms).Long(node.vacated_ms);
 }
 
-Status DigestNodes(const NodeTable::Frozen& pages, synod::DigestWriter& digest) {
+Status DigestNodes(const NodeTable::Frozen& pages, std::int32_t version,
+                   synod::DigestWriter& digest) {
   std::string bytes;
   Writer out(bytes);
   for (const auto& page : pages) {
     for (const NodeTable::Entry& entry : *page) {
       bytes.clear();
-      WriteNode(out, entry.node);
+      WriteNode(out, entry.node, version);
       if (Status added = digest.Add(entry.Path(), bytes); !added.ok()) return added;
     }
   }
@@ -57,7 +69,8 @@ Status DigestNodes(const NodeTable::Frozen& pages, synod::DigestWriter& digest) 
 }
 
 // In blocks, so that neither side holds more than one beside the tree.
-Status WriteNodes(const NodeTable::Frozen& pages, synod::SnapshotWriter& snapshot) {
+Status WriteNodes(const NodeTable::Frozen& pages, std::int32_t version,
+                  synod::SnapshotWriter& snapshot) {
   std::string block;
   Writer out(block);
   const auto flush = [&] {
@@ -71,14 +84,26 @@ Status WriteNodes(const NodeTable::Frozen& pages, synod::SnapshotWriter& snapsho
       if (block.size() >= kBlockBytes) {
         if (Status written = flush(); !written.ok()) return written;
       }
-      WriteNode(out.String(entry.Path()), entry.node);
+      WriteNode(out.String(entry.Path()), entry.node, version);
     }
   }
   return flush();
 }
 
+// It fails `in` unless the node's deadline can be computed.
+void ReadLifetime(Reader& in, Node& node) {
+  node.lifetime = Lifetime{in.Byte()};
+  if (node.lifetime == Lifetime::kUnlimited) return;
+  node.ttl_ms = in.Long();
+  node.vacated_ms = in.Long();
+  if (node.lifetime > Lifetime::kTtl || node.ttl_ms <= 0 || node.ttl_ms > kMaxTtlMs ||
+      std::max(node.mtime, node.vacated_ms) > INT64_MAX - kMaxTtlMs) {
+    in.Fail();
+  }
+}
+
 // A parent always comes before its children.
-bool LoadNode(Reader& in, Tree& tree) {
+bool LoadNode(Reader& in, std::int32_t version, Tree& tree) {
   const std::string_view path = in.String();
   Node node;
   if (const auto data = in.Buffer()) node.data = std::make_shared<const std::string>(*data);
@@ -90,12 +115,13 @@ bool LoadNode(Reader& in, Tree& tree) {
   for (std::uint32_t* field : {&node.version, &node.aversion, &node.creates, &node.children}) {
     *field = static_cast<std::uint32_t>(in.Int());
   }
+  if (version >= kSnapshotVersionWithLifetimes) ReadLifetime(in, node);
   if (!in.ok() || !IsValidPath(path) || tree.nodes().Find(ParentOf(path)) == nullptr) return false;
   tree.Load(path, std::move(node), std::move(acl));
   return true;
 }
 
-Status LoadNodes(synod::SnapshotReader& snapshot, Tree& tree) {
+Status LoadNodes(synod::SnapshotReader& snapshot, std::int32_t version, Tree& tree) {
   for (std::uint64_t offset = 0;;) {
     const synod::Result<std::string> length = snapshot.Read(kNodesPart, offset, 4);
     if (!length.ok() || length.value().empty()) return length.status();
@@ -104,7 +130,7 @@ Status LoadNodes(synod::SnapshotReader& snapshot, Tree& tree) {
     if (!block.ok()) return block.status();
     if (size == 0 || block.value().size() != size) return Damaged("ends within a block");
     for (Reader in(block.value()); !in.rest().empty();) {
-      if (!LoadNode(in, tree)) return Damaged("has a malformed node");
+      if (!LoadNode(in, version, tree)) return Damaged("has a malformed node");
     }
     offset += std::uint64_t{4} + size;
   }
@@ -113,18 +139,18 @@ Status LoadNodes(synod::SnapshotReader& snapshot, Tree& tree) {
 }  // namespace
 
 synod::Snapshot Freeze(State& state) {
-  return synod::Snapshot(
-      [sessions = EncodeSessions(state), pages = state.tree.Freeze()](synod::SnapshotWriter& out) {
-        const Status written = out.Append(kSessionsPart, sessions);
-        return written.ok() ? WriteNodes(pages, out) : written;
-      });
+  return synod::Snapshot([version = SnapshotVersionOf(state), sessions = EncodeSessions(state),
+                          pages = state.tree.Freeze()](synod::SnapshotWriter& out) {
+    const Status written = out.Append(kSessionsPart, sessions);
+    return written.ok() ? WriteNodes(pages, version, out) : written;
+  });
 }
 
 synod::Digest FreezeDigest(State& state) {
-  return {kDigestVersion, [sessions = EncodeSessions(state),
+  return {kDigestVersion, [version = SnapshotVersionOf(state), sessions = EncodeSessions(state),
                            pages = state.tree.Freeze()](synod::DigestWriter& out) {
             const Status added = out.Add(kSessionsPart, sessions);
-            return added.ok() ? DigestNodes(pages, out) : added;
+            return added.ok() ? DigestNodes(pages, version, out) : added;
           }};
 }
 
@@ -133,7 +159,7 @@ synod::Result<State> LoadState(synod::SnapshotReader& in) {
   if (!bytes.ok()) return bytes.status();
   Reader head(bytes.value());
   const std::int32_t version = head.Int();
-  if (version != kFirstSnapshotVersion && version != kSnapshotVersionWithCluster) {
+  if (version < kFirstSnapshotVersion || version > kSnapshotVersionWithLifetimes) {
     return Damaged("has version " + std::to_string(version) + ", which this release cannot read");
   }
   State state{head.Long(), head.Long(), head.Long(), {}, {}};
@@ -143,10 +169,12 @@ synod::Result<State> LoadState(synod::SnapshotReader& in) {
     state.sessions[id] = {std::string(head.Take(kPasswordBytes)), head.Int(), head.Long(),
                           head.Long(), head.Long()};
   }
-  if (version == kSnapshotVersionWithCluster)
+  if (version >= kSnapshotVersionWithCluster) {
     state.cluster = static_cast<std::uint64_t>(head.Long());
+  }
+  state.allows_expiring_nodes = version >= kSnapshotVersionWithLifetimes;
   if (!head.ok() || !head.rest().empty()) return Damaged("has malformed sessions");
-  if (Status loaded = LoadNodes(in, state.tree); !loaded.ok()) return loaded;
+  if (Status loaded = LoadNodes(in, version, state.tree); !loaded.ok()) return loaded;
   if (state.tree.nodes().size() != nodes) return Damaged("has the wrong number of nodes");
   return state;
 }

@@ -9,6 +9,9 @@
 namespace coordinator {
 namespace {
 
+// It bounds how long one wake-up can keep every replica busy.
+constexpr int kMaxDeletesPerWakeUp = 1000;
+
 class Applier {
  public:
   Applier(State& state, Stamp stamp, Audience& audience)
@@ -38,6 +41,7 @@ class Applier {
     if (session->epoch != batch.epoch) return Refuse(batch, Error::kSessionMoved);
     if (session->next_sequence != batch.sequence) return Refuse(batch, Error::kConnectionLoss);
     ++session->renewals;
+    if (batch.container_grace_ms != 0) state_.allows_expiring_nodes = true;
     for (const std::string_view frame : batch.frames) {
       const std::optional<Request> request = ParseRequest(frame);
       if (!request) {
@@ -77,6 +81,16 @@ class Applier {
     return {};
   }
 
+  void DeleteExpiredNodes() {
+    const Identity nobody;
+    for (int count = 0; count < kMaxDeletesPerWakeUp; ++count) {
+      Transaction txn{nobody, 0, state_.zxid + 1, time_ms_};
+      state_.tree.DeleteOneExpired(txn);
+      if (!txn.wrote) return;
+      Publish(txn);
+    }
+  }
+
  private:
   Session* Find(SessionId id) {
     const auto found = state_.sessions.find(id);
@@ -114,7 +128,7 @@ class Applier {
 
   void Write(const Batch& batch, const Request& request) {
     audience_.BeforeWrite(batch.epoch);
-    Transaction txn{batch.who, batch.session, state_.zxid + 1, time_ms_};
+    Transaction txn{batch.who, batch.session, state_.zxid + 1, time_ms_, batch.container_grace_ms};
     Error error = Error::kOk;
     switch (request.op.code) {
       case OpCode::kMulti:
@@ -150,6 +164,10 @@ class Applier {
 std::string Apply(State& state, std::string_view command, Stamp stamp, Audience& audience) {
   const std::optional<LogEntry> entry = Decode(command);
   return entry ? std::visit(Applier(state, stamp, audience), *entry) : std::string();
+}
+
+void DeleteExpiredNodes(State& state, std::int64_t time_ms, Audience& audience) {
+  Applier(state, {.time_ms = time_ms}, audience).DeleteExpiredNodes();
 }
 
 }  // namespace coordinator

@@ -28,6 +28,9 @@ struct State {
   std::map<SessionId, Session> sessions;
   Tree tree;
   std::uint64_t cluster = 0;  // That of the last NewCluster.
+
+  // A batch that may create containers and TTL nodes has run, so release 1.0 cannot come back.
+  bool allows_expiring_nodes = false;
 };
 
 // Where and when a command was chosen.
@@ -54,6 +57,10 @@ class Audience {
 // A malformed command does nothing. The result is empty, except that an Attach which succeeds gives
 // the session and the epoch.
 std::string Apply(State& state, std::string_view command, Stamp stamp, Audience& audience);
+
+// Removes containers and TTL nodes whose deadlines have come, each with a zxid of its own. It
+// leaves some for the next call if there are many.
+void DeleteExpiredNodes(State& state, std::int64_t time_ms, Audience& audience);
 
 // These two take time for each session and each page of nodes, but none for their contents.
 synod::Snapshot Freeze(State& state);

@@ -52,7 +52,22 @@ Tree::Tree() {
   add(kBuiltInPaths[3], kMayDoAll, 0);
 }
 
+std::vector<std::string_view> Tree::EphemeralsOf(SessionId session, std::string_view prefix) const {
+  std::vector<std::string_view> paths;
+  for (auto next = ephemerals_.lower_bound({session, std::string(prefix)});
+       next != ephemerals_.end() && next->first == session && next->second.starts_with(prefix);
+       ++next) {
+    paths.emplace_back(next->second);
+  }
+  return paths;
+}
+
+std::optional<std::int64_t> Tree::NextDeadline() const {
+  return deadlines_.empty() ? std::nullopt : std::optional(deadlines_.begin()->first);
+}
+
 Error Tree::Apply(const Operation& op, Transaction& txn) {
+  if (op.creates_expiring() && txn.container_grace_ms == 0) return Error::kUnimplemented;
   // The proposing server has checked this too, but a replica trusts no command.
   Error error = CheckShape(op, txn.who);
   if (error != Error::kOk) return error;
@@ -71,7 +86,9 @@ void Tree::ApplyAll(const std::vector<Operation>& ops, Transaction& txn) {
   Error error = Error::kOk;
   std::size_t done = 0;
   for (; done < ops.size(); ++done) {
-    out.Int(ops[done].code).Bool(false).Int(Error::kOk);
+    // Clients know the reply to a container's or a TTL node's creation only by create2's number.
+    const bool as_create2 = ops[done].creates() && ops[done].code != OpCode::kCreate;
+    out.Int(as_create2 ? OpCode::kCreate2 : ops[done].code).Bool(false).Int(Error::kOk);
     error = Apply(ops[done], txn);
     if (error != Error::kOk) break;
   }
@@ -96,6 +113,13 @@ void Tree::DeleteEphemerals(Transaction& txn) {
     const std::string path = next->second;  // Unlink erases the original.
     Unlink(path, txn);
   }
+}
+
+void Tree::DeleteOneExpired(Transaction& txn) {
+  if (deadlines_.empty() || deadlines_.begin()->first > txn.time_ms) return;
+  const std::string path = deadlines_.begin()->second;  // Unlink erases the original.
+  Unlink(path, txn);
+  txn.wrote = true;
 }
 
 void Tree::Load(std::string_view path, Node node, Acl acl) {
@@ -126,9 +150,13 @@ Error Tree::Create(const Operation& op, Transaction& txn) {
   node.czxid = node.mzxid = node.pzxid = txn.zxid;
   node.ctime = node.mtime = txn.time_ms;
   if (op.ephemeral()) node.owner = txn.session;
+  if (op.creates_expiring()) {
+    node.lifetime = op.container() ? Lifetime::kContainer : Lifetime::kTtl;
+    node.ttl_ms = op.container() ? txn.container_grace_ms : op.ttl_ms;
+  }
   Writer out(txn.reply);
   out.String(path);
-  if (op.code == OpCode::kCreate2) WriteStat(out, node);
+  if (op.code != OpCode::kCreate) WriteStat(out, node);
   txn.changes.push_back({EventType::kCreated, path, node.acl, std::move(parent_acl)});
   Set(path, std::move(node));
   return Error::kOk;
@@ -178,6 +206,7 @@ void Tree::Unlink(const std::string& path, Transaction& txn) {
   Node parent = *nodes_.Find(ParentOf(path));
   txn.changes.push_back({EventType::kDeleted, path, nodes_.Find(path)->acl, parent.acl});
   --parent.children;
+  if (parent.lifetime == Lifetime::kContainer) parent.vacated_ms = txn.time_ms;
   parent.pzxid = txn.zxid;
   Set(ParentOf(path), std::move(parent));
   Set(path, std::nullopt);
@@ -189,10 +218,12 @@ void Tree::Set(std::string_view path, std::optional<Node> node) {
   if (old != nullptr) {
     data_bytes_ -= BytesOf(path, *old);
     if (old->owner != 0) ephemerals_.erase({old->owner, std::string(path)});
+    if (const auto deadline = old->Deadline()) deadlines_.erase({*deadline, std::string(path)});
   }
   if (!node) return nodes_.Erase(path);
   data_bytes_ += BytesOf(path, *node);
   if (node->owner != 0) ephemerals_.emplace(node->owner, path);
+  if (const auto deadline = node->Deadline()) deadlines_.emplace(*deadline, path);
   nodes_.Put(path, std::move(*node));
 }
 

@@ -32,6 +32,7 @@ struct Transaction {
   SessionId session = 0;
   Zxid zxid = 0;
   std::int64_t time_ms = 0;
+  std::int32_t container_grace_ms = 0;  // See Batch.
 
   std::string reply{};  // The body.
   std::vector<Change> changes{};
@@ -48,6 +49,12 @@ class Tree {
   std::size_t ephemeral_count() const { return ephemerals_.size(); }
   std::size_t data_bytes() const { return data_bytes_; }  // Of paths and data.
 
+  // The session's ephemeral nodes whose paths begin with `prefix`.
+  std::vector<std::string_view> EphemeralsOf(SessionId session, std::string_view prefix) const;
+
+  // The earliest time at which a container or a TTL node is to be removed.
+  std::optional<std::int64_t> NextDeadline() const;
+
   // A create, delete, setData, setACL or check. After an error nothing has changed.
   Error Apply(const Operation& op, Transaction& txn);
 
@@ -55,6 +62,9 @@ class Tree {
   void ApplyAll(const std::vector<Operation>& ops, Transaction& txn);
 
   void DeleteEphemerals(Transaction& txn);
+
+  // Removes the node with the earliest deadline, if that has come.
+  void DeleteOneExpired(Transaction& txn);
 
   // For snapshots.
   NodeTable::Frozen Freeze() { return nodes_.Freeze(); }
@@ -72,6 +82,7 @@ class Tree {
 
   NodeTable nodes_;
   std::set<std::pair<SessionId, std::string>> ephemerals_;
+  std::set<std::pair<std::int64_t, std::string>> deadlines_;
   std::size_t data_bytes_ = 0;
   std::vector<std::shared_ptr<const Acl>> recent_acls_;
 

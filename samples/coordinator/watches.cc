@@ -27,6 +27,18 @@ bool Watches::Add(Epoch connection, WatchKind kind, std::string_view path) {
   return holdings.bytes <= kMaxBytesPerConnection;
 }
 
+bool Watches::Has(Epoch connection, WatchKind kind, std::string_view path) const {
+  const auto watched = watchers_.find(TargetView{kind, path});
+  return watched != watchers_.end() && watched->second.contains(connection);
+}
+
+void Watches::Remove(Epoch connection, WatchKind kind, std::string_view path) {
+  const auto watched = watchers_.find(TargetView{kind, path});
+  if (watched == watchers_.end() || watched->second.erase(connection) == 0) return;
+  Release(connection, watched->first);
+  if (watched->second.empty()) watchers_.erase(watched);
+}
+
 void Watches::RemoveAll(Epoch connection) {
   const auto holdings = holdings_.extract(connection);
   if (holdings.empty()) return;
@@ -42,31 +54,44 @@ void Watches::RemoveAll(Epoch connection) {
 std::vector<Watches::Notice> Watches::Fire(const Change& change) {
   std::vector<Notice> notices;
   if (watchers_.empty()) return notices;
-  std::set<Epoch> of_node = Take(WatchKind::kData, change.path);
-  if (change.type == EventType::kDeleted) of_node.merge(Take(WatchKind::kChildren, change.path));
+  std::set<Epoch> of_node;
+  Trigger(WatchKind::kData, change.path, of_node);
+  if (change.type == EventType::kDeleted) Trigger(WatchKind::kChildren, change.path, of_node);
+  Trigger(WatchKind::kPersistent, change.path, of_node);
+  for (std::string_view path = change.path;; path = ParentOf(path)) {
+    Trigger(WatchKind::kRecursive, path, of_node);
+    if (path == "/") break;
+  }
   for (const Epoch connection : of_node) {
     notices.push_back({connection, change.type, change.path, *change.acl});
   }
   if (change.type == EventType::kDataChanged) return notices;
 
   const std::string_view parent = ParentOf(change.path);
-  for (const Epoch connection : Take(WatchKind::kChildren, parent)) {
+  std::set<Epoch> of_parent;
+  Trigger(WatchKind::kChildren, parent, of_parent);
+  Trigger(WatchKind::kPersistent, parent, of_parent);
+  for (const Epoch connection : of_parent) {
     notices.push_back({connection, EventType::kChildrenChanged, parent, *change.parent_acl});
   }
   return notices;
 }
 
-std::set<Epoch> Watches::Take(WatchKind kind, std::string_view path) {
-  const auto watched = watchers_.extract({kind, std::string(path)});
-  if (watched.empty()) return {};
-  for (const Epoch connection : watched.mapped()) {
-    Holdings& holdings = holdings_.at(connection);
-    holdings.targets.erase(&watched.key());
-    holdings.bytes -= WatchBytes(path);
-    bytes_ -= WatchBytes(path);
-    --size_;
-  }
-  return std::move(watched.mapped());
+void Watches::Trigger(WatchKind kind, std::string_view path, std::set<Epoch>& hearers) {
+  const auto watched = watchers_.find(TargetView{kind, path});
+  if (watched == watchers_.end()) return;
+  hearers.insert(watched->second.begin(), watched->second.end());
+  if (kind == WatchKind::kPersistent || kind == WatchKind::kRecursive) return;
+  for (const Epoch connection : watched->second) Release(connection, watched->first);
+  watchers_.erase(watched);
+}
+
+void Watches::Release(Epoch connection, const Target& target) {
+  Holdings& holdings = holdings_.at(connection);
+  holdings.targets.erase(&target);
+  holdings.bytes -= WatchBytes(target.second);
+  bytes_ -= WatchBytes(target.second);
+  --size_;
 }
 
 }  // namespace coordinator

@@ -65,6 +65,7 @@ enum class Error : std::int32_t {
   kInvalidAcl = -114,
   kAuthFailed = -115,
   kSessionMoved = -118,
+  kNoWatcher = -121,
 };
 
 enum class EventType : std::int32_t { kCreated = 1, kDeleted, kDataChanged, kChildrenChanged };

@@ -129,6 +129,8 @@ TEST_F(PasswordTest, OtherMachinesGetOnlyHealthChecksAndListedWords) {
   EXPECT_EQ(Word(guarded_, "isro", "192.0.2.1"), "rw");
   EXPECT_THAT(Word(guarded_, "srvr", "192.0.2.1"), HasSubstr("Node count"));
   EXPECT_THAT(Word(guarded_, "mntr", "192.0.2.1"), HasSubstr("only on loopback"));
+  EXPECT_THAT(Word(guarded_, "conf", "192.0.2.1"), HasSubstr("not in the whitelist"));
+  EXPECT_THAT(Word(guarded_, "conf", "::1"), HasSubstr("clientPort"));
   EXPECT_THAT(Word(guarded_, "mntr", "::1"), HasSubstr("zk_znode_count"));
   EXPECT_THAT(Word(a, "mntr", "192.0.2.1"), HasSubstr("zk_znode_count"));
 }

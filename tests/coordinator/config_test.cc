@@ -21,6 +21,7 @@ std::string Describe(std::string_view zoo_cfg, std::string_view myid = "2") {
             (server.number == config.self.number ? "*" : "");
   }
   for (const std::string& key : config.ignored_keys) text += " -" + key;
+  for (const std::string& key : config.overridden_keys) text += " +" + key;
   return text;
 }
 
@@ -44,6 +45,57 @@ TEST(ConfigTest, ClientsAreServedBeyondLoopbackOnlyIfItSaysSo) {
   EXPECT_EQ(Describe("dataDir=d\nclientPort=1", ""), "d 127.0.0.1:1 6000-60000");
   EXPECT_EQ(Describe("dataDir=d\nclientPort=1\nclientPortAddress=::"), "d [::]:1 6000-60000");
   EXPECT_EQ(Describe("dataDir=d\nserver.0=a:1:2;0.0.0.0:3", "0"), "d 0.0.0.0:3 6000-60000 a:1*");
+}
+
+TEST(ConfigTest, FilesThatGrowAtEachStartReadAsAtTheFirst) {
+  const std::string lines =
+      "dataDir=d\nclientPort=1\ninitLimit=5\nserver.1=a:1:2\nserver.2=b:1:2\n";
+  EXPECT_EQ(Describe(lines + lines + lines, "2\n2\n2\n"), Describe(lines));
+  EXPECT_EQ(Describe(lines), "d 127.0.0.1:1 6000-60000 a:1 b:1* -initLimit");
+}
+
+TEST(ConfigTest, TheLastLineOfAKeyCountsWhateverTheEarlierOnesSay) {
+  EXPECT_EQ(Describe("dataDir=/tmp/zookeeper\nclientPort=\ninitLimit=5\nsslQuorum=true\n"
+                     "server.1=b:1:2\nserver.2=\n"
+                     "dataDir=d\nclientPort=1\ninitLimit=9\nsslQuorum=false\n"
+                     "server.1=a:1:2\nserver.2=b:1:2\n"),
+            "d 127.0.0.1:1 6000-60000 a:1 b:1* -initLimit -sslQuorum "
+            "+dataDir +clientPort +server.1 +server.2");
+}
+
+TEST(ConfigTest, WhatTemplatesLeaveEmptyOrSwitchOffIsUnset) {
+  EXPECT_EQ(Describe("dataDir=d\nclientPort=0\nclientPortAddress=\nmaxClientCnxns=-1\n"
+                     "4lw.commands.whitelist=\nserver.1=a:1:2;\nserver.2=0.0.0.0:1:2:observer;3"),
+            "d 127.0.0.1:3 6000-60000 a:1 0.0.0.0:1o*");
+  EXPECT_EQ(Describe("dataDir=d\nclientPortAddress=0.0.0.0\nserver.2=a:1:2;h:3"),
+            "d h:3 6000-60000 a:1*");
+}
+
+TEST(ConfigTest, ADynamicFileHoldsTheServerLinesAndNothingElse) {
+  const auto apply = [](std::string_view lines) {
+    Config config = ParseConfig("dataDir=d\ndynamicConfigFile=f\ndynamicConfigFile=f").value();
+    const synod::Status status = ApplyDynamicConfig(lines, config);
+    return status.ok() ? std::to_string(config.servers.size()) : status.message();
+  };
+  EXPECT_EQ(apply("server.1=a:1:2:participant;0.0.0.0:3\nserver.2=b:1:2:observer;3\nversion=1f"),
+            "2");
+  EXPECT_EQ(apply("\n"), "it has no server lines");
+  EXPECT_EQ(apply("server.1=a:1:2:observer"), "every server is an observer, so none could vote");
+  EXPECT_EQ(apply("tickTime=1"), "line 1, 'tickTime': only server lines belong in this file");
+}
+
+TEST(ConfigTest, QuorumListenOnAllIpsOpensNothingForServersOnLoopback) {
+  const auto address = [](const std::string& flag, const std::string& host) {
+    Config config =
+        ParseConfig("dataDir=d\nquorumListenOnAllIPs=" + flag + "\nserver.1=" + host + ":5:6;7")
+            .value();
+    EXPECT_TRUE(ApplyMyId("1", config).ok());
+    return config.PeerListenAddress();
+  };
+  EXPECT_EQ(address("true", "zk-0.zk"), "0.0.0.0:5");
+  EXPECT_EQ(address("True", "[2001:db8::1]"), "[::]:5");
+  EXPECT_EQ(address("false", "zk-0.zk"), "");
+  for (const char* host : {"localhost", "127.0.0.2", "[::1]"}) EXPECT_EQ(address("true", host), "");
 }
 
 TEST(ConfigTest, TheKeysThatProtectAServer) {
@@ -79,7 +131,9 @@ TEST(ConfigTest, AMistakeIsNamed) {
       {base + "server.02=b:1:2", "server.2 is given twice"},
       {base + "server.3=a:1:3", "server.2 has that address"},
       {base + "server.3=b:1:2|c:1:2", "only one address"},
-      {base + "dynamicConfigFile=x", "reconfig is not supported"},
+      {base + "dynamicConfigFile=x", "server lines beside dynamicConfigFile"},
+      {"dataDir=d\nsecureClientPort=1", "secureClientPort is not supported"},
+      {base + "synod.containerGraceMs=0", "'0' is not a number from 1"},
       {base + "weight.1=2", "quorums are not supported"},
       {base + "quorum.auth.learnerRequireSasl=true", "this protection is not supported"},
       {base + "sslQuorum=True", "this protection is not supported"},
@@ -91,7 +145,6 @@ TEST(ConfigTest, AMistakeIsNamed) {
       {base + "synod.clientMemoryMb=1", "'1' is not a number from 16"},
       {"dataDir=d\nserver.2=a:1:2:observer", "every server is an observer"},
       {"dataDir=d\nserver.1=a:1:2", "myid: there is no line for server.2"},
-      {"dataDir=d\nserver.1=a:1:2\nserver.2=0.0.0.0:1:2:observer", "the others reach it"},
       {"dataDir=d\nclientPort=1\nserver.2=a:1:2;3", "different ports"},
       {"dataDir=d\nclientPortAddress=a\nserver.2=a:1:2;b:3", "different addresses"}};
   for (const auto& [text, message] : cases) {

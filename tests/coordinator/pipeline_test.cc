@@ -244,9 +244,9 @@ TEST_F(ChainTest, TooManyWatchesEndTheConnection) {
 
 TEST_F(ChainTest, AnUnsupportedFeatureIsNamedOnceAndKeepsTheConnection) {
   User user(a);
-  user.Send({{OpCode::kAddWatch}, {OpCode::kAddWatch}, GetData("/")});
+  user.Send({{OpCode::kReconfig}, {OpCode::kReconfig}, GetData("/")});
   EXPECT_THAT(user.Replies(), ElementsAre("1: -6", "2: -6", "3: ok"));
-  EXPECT_EQ(a.logged, "127.0.0.1 asked for a persistent watch, which is not supported\n");
+  EXPECT_EQ(a.logged, "127.0.0.1 asked for reconfig, which is not supported\n");
   EXPECT_THAT(Word(a, "stat"), HasSubstr("stat is not supported"));
   EXPECT_EQ(Word(a, "RUOK\r\n"), "imok");
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "coordinator/acl.h"
+#include "coordinator/request.h"
 #include "coordinator/wire.h"
 
 namespace coordinator::test {
@@ -45,6 +46,18 @@ inline Ask Create(std::string_view path, std::string_view data = "", std::int32_
   return ask;
 }
 
+inline Ask CreateContainer(std::string_view path) {
+  return {OpCode::kCreateContainer,
+          Create(path, "", static_cast<std::int32_t>(CreateMode::kContainer)).body};
+}
+
+inline Ask CreateTtl(std::string_view path, std::int64_t ttl_ms,
+                     CreateMode mode = CreateMode::kTtl) {
+  Ask ask{OpCode::kCreateTtl, Create(path, "", static_cast<std::int32_t>(mode)).body};
+  Writer(ask.body).Long(ttl_ms);
+  return ask;
+}
+
 inline Ask SetData(std::string_view path, std::string_view data, std::int32_t version = -1) {
   Ask ask{OpCode::kSetData};
   Writer(ask.body).String(path).String(data).Int(version);
@@ -73,6 +86,20 @@ inline Ask Look(OpCode code, std::string_view path, bool watch = false) {
 
 inline Ask GetData(std::string_view path, bool watch = false) {
   return Look(OpCode::kGetData, path, watch);
+}
+
+inline Ask OnPath(OpCode code, std::string_view path) { return {code, Framed(path)}; }
+
+inline Ask OnWatches(OpCode code, std::string_view path, std::int32_t type) {
+  Ask ask{code};
+  Writer(ask.body).String(path).Int(type);
+  return ask;
+}
+
+inline Ask AddWatch(std::string_view path) { return OnWatches(OpCode::kAddWatch, path, 0); }
+
+inline Ask AddRecursiveWatch(std::string_view path) {
+  return OnWatches(OpCode::kAddWatch, path, 1);
 }
 
 inline Ask Auth(std::string_view credentials) {

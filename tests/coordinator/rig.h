@@ -22,6 +22,7 @@ using synod::test::Parts;
 
 struct World {
   Clock::time_point now{};
+  std::int64_t start_ms = 1000;  // A command's time is this plus its place in the log.
   synod::Term term{1};
   std::vector<std::string> log;
 };
@@ -32,6 +33,7 @@ class Site final : public Cluster, public synod::Logger {
     std::string value;
     synod::ProposeCallback done;
     std::optional<synod::Term> if_term;
+    std::uint64_t least_version = 0;
   };
 
   explicit Site(World& world, ClientPolicy policy = {})
@@ -40,12 +42,15 @@ class Site final : public Cluster, public synod::Logger {
   void Propose(std::string_view value, synod::ProposeCallback done,
                const synod::ProposeOptions& options) override {
     if (refuses) return done(synod::Status(synod::StatusCode::kOverBudget, "refused"));
-    pending.push_back({std::string(value), std::move(done), options.if_term});
+    pending.push_back(
+        {std::string(value), std::move(done), options.if_term, options.least_version});
   }
   void CatchUp(synod::Function<void()> done) override {
     holds_reads ? held_reads.push_back(std::move(done)) : done();
   }
   std::optional<synod::Term> LedTerm() const override { return leads; }
+  std::optional<synod::NodeId> MemberBelow(std::uint64_t) const override { return old_member; }
+  Overview overview() const override { return {.conf = "clientPort=1\n"}; }
   Mode mode() const override {
     return !serving ? Mode::kNotServing : leads ? Mode::kLeader : Mode::kFollower;
   }
@@ -56,8 +61,8 @@ class Site final : public Cluster, public synod::Logger {
   std::string ExecuteAll() {
     std::string result;
     for (; executed < world_.log.size(); ++executed) {
-      result = service.Execute(world_.log[executed], {1000 + std::int64_t{1} * executed, executed})
-                   .value();
+      result =
+          service.Execute(world_.log[executed], {world_.start_ms + executed, executed}).value();
     }
     return result;
   }
@@ -88,6 +93,7 @@ class Site final : public Cluster, public synod::Logger {
 
   std::deque<Pending> pending;
   std::optional<synod::Term> leads;
+  std::optional<synod::NodeId> old_member;
   bool serving = true;
   bool refuses = false;
   bool holds_reads = false;

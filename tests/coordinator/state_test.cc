@@ -43,6 +43,9 @@ TEST(NodeTableTest, EqualsAMapAndKeepsFrozenViewsAsTheyWere) {
         if (ParentOf(child) == name) children.push_back(child.c_str() + parent.size() + 1);
       }
       ASSERT_EQ(table.ChildrenOf(name), children);
+      if (parent.empty()) continue;
+      const auto is_below = [&](const auto& node) { return node.first.starts_with(parent + '/'); };
+      ASSERT_EQ(table.CountDescendants(name), std::ranges::count_if(model, is_below));
     }
   }
   for (const auto& [frozen, then] : views) EXPECT_EQ(Thaw(frozen), then);
@@ -97,6 +100,15 @@ TEST(FormatTest, CommandsOfVersionOneKeepTheirBytes) {
     EXPECT_EQ(Encode(Decode(spelling.bytes).value()), spelling.bytes);
     EXPECT_FALSE(Decode(spelling.bytes + 'x'));
   }
+}
+
+TEST(FormatTest, ABatchOfVersionThreeEndsWithItsGracePeriod) {
+  const Spelling head = Spelling().Raw("ZK\3\2").I64(5).I64(6).I64(7).Text("::1").I32(0).I32(0);
+  const std::string bytes = Spelling(head).I32(9).bytes;
+  EXPECT_EQ(Encode(Batch{5, 6, 7, {"::1"}, {}, 9}), bytes);
+  EXPECT_EQ(Encode(Decode(bytes).value()), bytes);
+  EXPECT_FALSE(Decode(head.bytes));
+  EXPECT_FALSE(Decode(Spelling(head).I32(0).bytes));
 }
 
 using SnapshotTest = TwoServers;
@@ -154,9 +166,9 @@ TEST_F(SnapshotTest, OneThatIsCutShortOrNewerIsRefusedAndChangesNothing) {
     }
   }
   Parts newer = whole;
-  newer.bytes["sessions"][3] = 3;
-  EXPECT_THAT(a.service.Restore(newer).message(), HasSubstr("version 3"));
-  EXPECT_THAT(a.service.Execute("ZK\3\1", {}).status().message(), HasSubstr("later release"));
+  newer.bytes["sessions"][3] = 4;
+  EXPECT_THAT(a.service.Restore(newer).message(), HasSubstr("version 4"));
+  EXPECT_THAT(a.service.Execute("ZK\4\1", {}).status().message(), HasSubstr("later release"));
   EXPECT_EQ(Parts(a.service.TakeSnapshot()).bytes, whole.bytes);
 }
 
@@ -206,6 +218,16 @@ TEST_F(DigestTest, EveryReplicatedFieldChangesIt) {
   raise(&Sample::session, &Session::epoch, &Session::next_sequence, &Session::renewals);
   raise(&Sample::node, &Node::czxid, &Node::mzxid, &Node::pzxid, &Node::ctime, &Node::mtime,
         &Node::owner, &Node::version, &Node::aversion, &Node::creates, &Node::children);
+
+  changes.emplace_back([](Sample& s) { s.state.allows_expiring_nodes = true; });
+  for (const Node& node : {Node{.lifetime = Lifetime::kTtl}, Node{.lifetime = Lifetime::kContainer},
+                           Node{.lifetime = Lifetime::kContainer, .ttl_ms = 1},
+                           Node{.lifetime = Lifetime::kContainer, .vacated_ms = 1}}) {
+    changes.emplace_back([node](Sample& s) {
+      s.state.allows_expiring_nodes = true;
+      s.node = node;
+    });
+  }
 
   std::set<std::multimap<std::string, std::string>> digests;
   for (const auto& change : changes) {

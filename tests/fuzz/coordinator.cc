@@ -38,6 +38,9 @@ Outcome Converse(std::string_view stream, std::size_t read_bytes) {
   socket.read_bytes = read_bytes;
   for (socket.Write(stream); !site.pending.empty(); socket.Pump()) site.Settle();
   CheckState(site);
+  while (const std::optional<std::int64_t> due = site.service.NextWakeUp())
+    site.service.WakeUp(*due);
+  CheckState(site);
   const bool ended = socket.Ended();
   return {socket.received, ended};
 }
@@ -109,8 +112,13 @@ bool CheckSnapshot(std::string_view input) {
 bool CheckConfig(std::string_view input) {
   Decoder in(input);
   const std::string_view myid = TakePiece(in);
+  const std::string_view dynamic = TakePiece(in);
   Result<zk::Config> config = zk::ParseConfig(in.rest());
-  const Status status = config.ok() ? ApplyMyId(myid, config.value()) : config.status();
+  Status status = config.status();
+  if (status.ok() && !config.value().dynamic_config_file.empty()) {
+    status = ApplyDynamicConfig(dynamic, config.value());
+  }
+  if (status.ok()) status = ApplyMyId(myid, config.value());
   SYNOD_CHECK(status.message().size() < 512);
   SYNOD_CHECK(status.message().find_first_of("\r\n") == std::string::npos);
   SYNOD_CHECK(!status.ok() || config.value().client.port != 0);
@@ -127,6 +135,18 @@ std::vector<Parser> Parsers() {
       rig::Multi({rig::Create("/a/n-", "", 3), rig::SetData("/a", "new", 0)}),
       rig::Look(zk::OpCode::kGetChildren2, "/a", true),
       rig::SetWatches(0, {{"/a"}, {"/b"}, {"/"}}),
+      rig::AddRecursiveWatch("/"),
+      rig::AddWatch("/c"),
+      {zk::OpCode::kSetWatches2, rig::SetWatches(0, {{}, {}, {}, {"/a"}, {"/c"}}).body},
+      rig::CreateContainer("/c"),
+      rig::Multi({rig::CreateTtl("/c/t", 5), rig::CreateContainer("/a/c")}),
+      {zk::OpCode::kMultiRead,
+       rig::Multi({rig::GetData("/a"), rig::Look(zk::OpCode::kGetChildren, "/c")}).body},
+      rig::OnPath(zk::OpCode::kGetEphemerals, "/a"),
+      rig::OnPath(zk::OpCode::kGetAllChildrenNumber, "/a"),
+      {zk::OpCode::kWhoAmI},
+      rig::OnWatches(zk::OpCode::kCheckWatches, "/c", 4),
+      rig::OnWatches(zk::OpCode::kRemoveWatches, "/", 3),
       rig::Delete("/a/n-0000000000"),
       {zk::OpCode::kCloseSession}};
   Strings frames;
@@ -138,19 +158,28 @@ std::vector<Parser> Parsers() {
   zk::State state;
   state.sessions[1].password = "0123456789abcdef";
   rig::Parts snapshot(Freeze(state));
+  state.allows_expiring_nodes = true;
+  state.tree.Load("/t", {.lifetime = zk::Lifetime::kTtl, .ttl_ms = 5}, rig::OpenAcl());
+  rig::Parts later(Freeze(state));
   return {
       {"stream", CheckStream, {stream}},
-      {"greeting", CheckGreeting, {rig::Hello(4000), rig::Hello(1, 7, "wrong"), "mntr"}},
+      {"greeting", CheckGreeting, {rig::Hello(4000), rig::Hello(1, 7, "wrong"), "mntr", "conf"}},
       {"command",
        CheckCommand,
        {Encode(zk::Batch{1, 1, 0, {"::1", {"ann:x"}}, {frames.begin(), frames.end()}}),
+        Encode(zk::Batch{1, 1, 0, {"::1", {"ann:x"}}, {frames.begin(), frames.end()}, 9}),
         Encode(zk::Renew{{1}}), Encode(zk::Expire{{{1, 1}}}), Encode(zk::NewCluster{7})}},
-      {"snapshot", CheckSnapshot, {Piece(snapshot.bytes["sessions"]) + snapshot.bytes["nodes"]}},
+      {"snapshot",
+       CheckSnapshot,
+       {Piece(snapshot.bytes["sessions"]) + snapshot.bytes["nodes"],
+        Piece(later.bytes["sessions"]) + later.bytes["nodes"]}},
       {"config",
        CheckConfig,
-       {Piece("1\n") +
-        "# c\r\ndataDir = d\ntickTime: 5\nserver.1=[::1]:1:2:\\\n participant;h:3\n"
-        "server.2=b:1:2:observer\nsnapCount 7\nsynod.insecureNetwork=true\nother=x"}}};
+       {Piece("1\n1\n") + Piece("server.1=a:1:2;3\nversion=1") +
+            "dataDir=c\ndataDir=d\ndynamicConfigFile=f",
+        Piece("1\n") + Piece("") +
+            "# c\r\ndataDir = d\ntickTime: 5\nserver.1=[::1]:1:2:\\\n participant;h:3\n"
+            "server.2=b:1:2:observer\nsnapCount 7\nsynod.insecureNetwork=true\nother=x"}}};
 }
 
 }  // namespace synod::fuzz

@@ -3,7 +3,7 @@ set(programs SYNOD_COORDINATOR=$<TARGET_FILE:synod-coordinator>
              SYNODCTL=$<TARGET_FILE:synodctl>
              SYNOD_COORDINATOR_LOAD=$<TARGET_FILE:coordinator_load>)
 synod_add_python_test(CoordinatorClients.kazoo kazoo_suite.py ${programs})
-foreach(name access bench c_client disaster failover lock program protocol session zkcli)
+foreach(name access bench c_client disaster failover lock program protocol session words zkcli)
   synod_add_python_test(CoordinatorClients.${name} ${name}_test.py ${programs})
 endforeach()
 

@@ -12,12 +12,11 @@ import subprocess
 import sys
 import tempfile
 
-from ensemble import ZOOKEEPER_JAR, Ensemble, coordinator
+from ensemble import ZOOKEEPER_MAIN, Ensemble, coordinator
 from processes import spawn
 
 # Debian's service sets no heap size and no collector either.
-ZOOKEEPER = ["java", "-Dzookeeper.jmx.log4j.disable=true", "-cp", ZOOKEEPER_JAR,
-             "org.apache.zookeeper.server.quorum.QuorumPeerMain"]
+ZOOKEEPER = ["java", *ZOOKEEPER_MAIN]
 ZOOKEEPER_SETTINGS = ["admin.enableServer=false", "forceSync=yes"]
 ROLES = ("leader", "follower")
 

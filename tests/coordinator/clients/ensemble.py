@@ -9,6 +9,8 @@ import subprocess
 from processes import HOST, PATIENCE, eventually, free_ports, spawn
 
 ZOOKEEPER_JAR = "/usr/share/java/zookeeper.jar"
+ZOOKEEPER_MAIN = ["-Dzookeeper.jmx.log4j.disable=true", "-cp", ZOOKEEPER_JAR,
+                  "org.apache.zookeeper.server.quorum.QuorumPeerMain"]
 MODES = ("standalone", "leader", "follower", "observer")
 
 

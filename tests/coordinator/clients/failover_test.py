@@ -151,3 +151,18 @@ def test_everything_survives_a_restart_of_all_from_snapshots(make_ensemble):
     resume(leaver, ensemble.servers[2]).must((wire.CLOSE, b""))
     assert not client.sync().exists("/left")
     assert client.exists("/owned").owner == client.session
+
+
+def test_a_deadline_outlives_every_server_and_is_kept_by_the_next_master(make_ensemble):
+    ensemble = make_ensemble(settings=["synod.containerGraceMs=200"])
+    client = connect(ensemble.servers[0])
+    client.must(wire.create_container("/container"))
+    client.must(wire.create_ttl("/container/brief", 3000))
+    client.must(wire.create_ttl("/lasting", 3_600_000))
+    for server in ensemble.servers:
+        server.kill()
+    ensemble.heal()
+    for server in ensemble.servers:
+        client = resume(client, server)
+        eventually("the container to go", lambda: not client.exists("/container"))
+        assert client.exists("/lasting")

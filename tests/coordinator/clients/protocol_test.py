@@ -51,6 +51,9 @@ BAD_REQUESTS = {
     "two billion acls": request(*create("/bad", acls=int32(2**31 - 1))),
     "two billion watches": request(wire.SET_WATCHES, int64(0) + int32(2**31 - 1)),
     "multi without an end": request(wire.MULTI, wire.multi(create("/bad"))[1][:-9]),
+    "a write in a multiRead": request(wire.MULTI_READ, wire.multi(create("/bad"))[1]),
+    "a TTL node without its TTL": request(wire.CREATE_TTL, create("/bad", flags=5)[1]),
+    "addWatch without its mode": request(wire.ADD_WATCH, sized("/")),
     "two megabytes": request(*create("/bad", bytes(2 << 20))),
 }
 
@@ -96,19 +99,7 @@ def test_a_bad_path_is_refused(server, path):
 
 UNSUPPORTED = {
     "reconfig": (16, int32(-1) + sized("3") + int32(-1) + int64(-1)),
-    "checkWatches": (17, sized("/") + int32(3)),
-    "removeWatches": (18, sized("/") + int32(3)),
-    "createContainer": (19, create("/unsupported", flags=4)[1]),
-    "create with the container flag": create("/unsupported", flags=4),
-    "createTTL": (21, create("/unsupported", flags=5)[1] + int64(1000)),
-    "create with a TTL flag": create("/unsupported", flags=6),
-    "multiRead": (22, wire.multi(wire.read(wire.GET_DATA, "/"))[1]),
     "sasl": (102, sized(b"")),
-    "getEphemerals": (103, sized("/")),
-    "getAllChildrenNumber": (104, sized("/")),
-    "setWatches2": (105, int64(0) + int32(0) * 3 + int32(1) + sized("/") + int32(0)),
-    "addWatch": (106, sized("/") + int32(0)),
-    "whoAmI": (107, b""),
     "an unknown opcode": (9999, b""),
 }
 
@@ -116,7 +107,6 @@ UNSUPPORTED = {
 @pytest.mark.parametrize("name", UNSUPPORTED)
 def test_an_unsupported_feature_is_named_unimplemented(server, bystander, name):
     assert connect(server).call(UNSUPPORTED[name]).error == wire.UNIMPLEMENTED
-    assert not bystander.sync().exists("/unsupported")
 
 
 def test_an_unknown_auth_scheme_fails_and_closes(server, bystander):

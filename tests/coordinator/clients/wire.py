@@ -7,8 +7,9 @@ from processes import HOST, PATIENCE, eventually
 
 CREATE, DELETE, EXISTS, GET_DATA, SET_DATA, GET_ACL, SET_ACL, GET_CHILDREN, SYNC = range(1, 10)
 PING, MULTI, AUTH, SET_WATCHES, CLOSE = 11, 14, 100, 101, -11
+CREATE_CONTAINER, CREATE_TTL, MULTI_READ, ADD_WATCH = 19, 21, 22, 106
 EVENT_XID, PING_XID, AUTH_XID = -1, -2, -4
-EPHEMERAL, SEQUENTIAL = 1, 2
+EPHEMERAL, SEQUENTIAL, CONTAINER, WITH_TTL = 1, 2, 4, 5
 CREATED, DELETED, CHANGED, CHILDREN_CHANGED = range(1, 5)
 UNIMPLEMENTED, BAD_ARGUMENTS, NO_NODE, NO_AUTH = -6, -8, -101, -102
 AUTH_FAILED, SESSION_MOVED = -115, -118
@@ -39,6 +40,14 @@ def acl(scheme="world", who="anyone", permissions=31):
 
 def create(path, data=b"", flags=0, acls=acl()):
     return CREATE, sized(path) + sized(data) + acls + int32(flags)
+
+
+def create_container(path):
+    return CREATE_CONTAINER, create(path, flags=CONTAINER)[1]
+
+
+def create_ttl(path, ttl_ms):
+    return CREATE_TTL, create(path, flags=WITH_TTL)[1] + int64(ttl_ms)
 
 
 def delete(path):

@@ -74,7 +74,10 @@ def test_commands(shell):
     shell.run("delete /app", "Node not empty: /app")
     shell.run("deleteall /app")
     shell.run("ls /", r"\[secret, zookeeper\]")
-    shell.run("create -c /container", "Unimplemented for /container")
+    shell.run("create -c /container", "Created /container")
+    shell.run("create -t 3600000 /container/ttl", "Created /container/ttl")
+    shell.run("getAllChildrenNumber /container", "^1$")
+    shell.run("whoami", "digest: ann")
 
 
 def test_the_session_and_its_watches_outlive_their_server(ensemble, shell):

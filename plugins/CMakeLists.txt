@@ -1,4 +1,4 @@
-set(every_plugin admin asio gflags glog prometheus testing)
+set(every_plugin admin asio gflags glog leveldb prometheus testing)
 
 string(TOLOWER "${SYNOD_PLUGINS}" wanted)
 string(REGEX MATCHALL "[^;, \t\r\n]+" wanted "${wanted}")
@@ -49,6 +49,10 @@ if("gflags" IN_LIST wanted)
   synod_add_plugin(gflags gflags STATIC
                    command_line.cc flag_file.cc members.cc node_flags.cc size.cc)
   set_source_files_properties(node_flags.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endif()
+
+if("leveldb" IN_LIST wanted)
+  add_subdirectory(leveldb)
 endif()
 
 if("prometheus" IN_LIST wanted OR "admin" IN_LIST wanted)

@@ -15,13 +15,12 @@ target_link_libraries(synod-echo PRIVATE samples_setup)
 add_executable(synod-election election/main.cc)
 target_link_libraries(synod-election PRIVATE samples_setup)
 
-add_library(samples_kv STATIC kv/commands.cc kv/damage.cc kv/database.cc kv/disk.cc kv/due_rows.cc
-            kv/exec.cc kv/info.cc kv/key_commands.cc kv/keyspace.cc kv/memory_budget.cc
-            kv/pipeline.cc kv/question.cc kv/reader.cc kv/rebuilder.cc kv/record.cc kv/replies.cc
-            kv/resp.cc kv/session.cc kv/set_aside.cc kv/shard.cc kv/store.cc kv/sweeper.cc
+add_library(samples_kv STATIC kv/commands.cc kv/due_rows.cc kv/exec.cc kv/info.cc
+            kv/key_commands.cc kv/keyspace.cc kv/memory_budget.cc kv/pipeline.cc kv/question.cc
+            kv/reader.cc kv/record.cc kv/replies.cc kv/resp.cc kv/session.cc kv/store.cc
             kv/transaction.cc kv/watches.cc kv/writes.cc)
 set_target_properties(samples_kv PROPERTIES UNITY_BUILD ON)
-target_link_libraries(samples_kv PUBLIC samples_password leveldb::leveldb)
+target_link_libraries(samples_kv PUBLIC samples_password synod::leveldb)
 
 add_executable(synod-kv kv/connection.cc kv/main.cc kv/server.cc)
 set_target_properties(synod-kv PROPERTIES UNITY_BUILD ON)

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "synod/extension.h"
 #include "synod/logger.h"
 #include "synod/members.h"
 #include "synod/metrics.h"
@@ -240,6 +241,9 @@ struct Options {
   int max_moves = 8;
 
   RequestIds request_ids{};
+
+  // Plugins add these. They start in this order, and stop in reverse.
+  std::vector<ExtensionFactory> extensions;
 
   void RegisterStateMachine(Smid smid, StateMachineFactory factory) {
     state_machines.push_back({smid, std::move(factory)});

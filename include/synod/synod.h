@@ -8,6 +8,7 @@
 #include "synod/cluster.h"
 #include "synod/digest.h"
 #include "synod/events.h"
+#include "synod/extension.h"
 #include "synod/logger.h"
 #include "synod/members.h"
 #include "synod/metrics.h"

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "kv/clock.h"
-#include "kv/shard.h"
+#include "kv/rows.h"
 
 namespace kv {
 
@@ -22,7 +22,7 @@ inline std::string TimedName(Millis time, std::string_view key) {
 
 // The time at the start of `bytes`.
 inline Millis DecodeTime(std::string_view bytes) {
-  return static_cast<Millis>(DecodeNumber(bytes.substr(0, kNumberBytes)));
+  return static_cast<Millis>(DecodeNumber(bytes));
 }
 
 // A short name that has the time of `name` and does not sort after it. A scan that starts there is
@@ -35,7 +35,7 @@ struct DueRows {
 };
 
 // Up to `max_rows` rows from `start` on whose time is before `now`.
-synod::Result<DueRows> FindDueRows(Shard& shard, Space space, std::string_view start, Millis now,
-                                   std::size_t max_rows);
+DueRows FindDueRows(const synod::Keys& rows, Space space, std::string_view start, Millis now,
+                    std::size_t max_rows);
 
 }  // namespace kv

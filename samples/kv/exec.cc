@@ -40,10 +40,9 @@ Result<std::string> ApplyRead(const Keyspace& keys, const Record& read, Millis n
   std::string reply = read.kind == Kind::kReadArray ? ArrayHeader(names.size()) : "";
   std::int64_t present = 0;
   for (const std::string_view key : names) {
-    const Result<Item> item = keys.Find(key, now);
-    if (!item.ok()) return item.status();
-    present += item.value().value ? 1 : 0;
-    reply += Describe(item.value(), probe, now);
+    const Item item = keys.Find(key, now);
+    present += item.value ? 1 : 0;
+    reply += Describe(item, probe, now);
     if (probe != Probe::kExists && reply.size() > limit) break;
   }
   return probe == Probe::kExists ? IntegerReply(present) : std::move(reply);
@@ -60,14 +59,14 @@ Result<std::string> ApplyStep(Keyspace& keys, const Record& step, Millis now, st
 
 Result<std::string> ApplySteps(Keyspace& keys, const std::vector<Record>& steps, Millis now,
                                std::size_t limit) {
-  const Keyspace before = keys;
+  keys.BeginTransaction();
   std::string reply = ArrayHeader(steps.size());
   for (const Record& step : steps) {
     const Result<std::string> own = ApplyStep(keys, step, now, limit);
     if (!own.ok()) return own.status();
     const bool fits = reply.size() + own.value().size() <= limit;
-    if (!fits || keys.staged_value_bytes() > kMaxTransactionValueBytes) {
-      keys.RollBackTo(before);
+    if (!fits || keys.written_value_bytes() > kMaxTransactionValueBytes) {
+      keys.RollBack();
       return fits ? AbortReply("the values that it writes may have 32 MiB together")
                   : std::string(kReplyTooLarge);
     }
@@ -78,16 +77,13 @@ Result<std::string> ApplySteps(Keyspace& keys, const std::vector<Record>& steps,
 
 }  // namespace
 
-Result<std::string> ApplyWatch(Keyspace& keys, const Record& command, synod::Position position,
-                               Millis now) {
+std::string ApplyWatch(Keyspace& keys, const Record& command, synod::Position position,
+                       Millis now) {
   std::vector<std::string> tokens;
   for (const std::string_view key : command.fields) {
-    const Result<Item> item = keys.FindDeadline(key);
-    if (!item.ok()) return item.status();
-    const Result<std::string> ticket = keys.watches().Add(key, position, now);
-    if (!ticket.ok()) return ticket.status();
-    const Millis deadline = item.value().deadline;
-    tokens.push_back(TimedName(deadline < now ? kNever : deadline, ticket.value()));
+    const Millis deadline = keys.FindDeadline(key).deadline;
+    const std::string ticket = keys.watches().Add(key, position, now);
+    tokens.push_back(TimedName(deadline < now ? kNever : deadline, ticket));
   }
   return Encode({Kind::kWatch, {tokens.begin(), tokens.end()}});
 }

@@ -19,10 +19,9 @@ inline constexpr std::string_view kReplyTooLarge =
     "-EXECABORT Transaction discarded because of: a reply may have 32 MiB\r\n";
 
 // Returns a kWatch record whose fields are the keys' tokens, which a kWatched takes.
-synod::Result<std::string> ApplyWatch(Keyspace& keys, const Record& command,
-                                      synod::Position position, Millis now);
+std::string ApplyWatch(Keyspace& keys, const Record& command, synod::Position position, Millis now);
 
-// Returns the reply for the client. After a failure the caller must roll back.
+// Returns the reply for the client. It fails only for a record that it cannot read.
 synod::Result<std::string> ApplyExec(Keyspace& keys, const Record& command, Millis now);
 
 }  // namespace kv

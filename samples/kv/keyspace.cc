@@ -1,5 +1,6 @@
 #include "kv/keyspace.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "kv/due_rows.h"
@@ -7,50 +8,53 @@
 namespace kv {
 namespace {
 
-using synod::Result;
-using synod::Status;
-
 constexpr std::string_view kClockRow = "clock";
 constexpr std::string_view kSealedRow = "sealed";
 
 }  // namespace
 
-Status Keyspace::Load() {
-  const auto clock = shard_->Get(Space::kGroup, kClockRow);
-  if (!clock.ok()) return clock.status();
-  clock_.reset();
-  queue_start_.reset();
-  if (clock.value()) {
-    clock_ = DecodeTime(*clock.value());
-    queue_start_ = TimedName(0, "");
+KeyspaceCache KeyspaceCache::Load(const synod::Keys& rows) {
+  KeyspaceCache cache{.watches = Watches::Cache::Load(rows)};
+  if (const std::optional<std::string> clock = rows.Get(Row(Space::kGroup, kClockRow))) {
+    cache.clock = DecodeTime(*clock);
+    cache.queue_start = TimedName(0, "");
   }
-  return watches_.Load();
+  return cache;
 }
 
-void Keyspace::SetClock(Millis now) {
-  if (clock_ ? now == *clock_ : !queue_start_) return;
-  clock_ = now;
-  shard_->Set(Space::kGroup, kClockRow, EncodeNumber(now));
+Millis KeyspaceCache::NextSweep(const synod::Keys& rows) {
+  if (queue_start && !queue_start_is_due) {
+    queue_start = FindDueRows(rows, Space::kQueue, *queue_start, 0, /*max_rows=*/0).next;
+    queue_start_is_due = true;
+  }
+  const Millis watch = watches.earliest();
+  if (!queue_start) return watch;
+  return watch == kNever ? DecodeTime(*queue_start) : std::min(watch, DecodeTime(*queue_start));
 }
 
-Result<Item> Keyspace::FindDeadline(std::string_view key) const {
-  if (!queue_start_) return Item{key};
-  const auto row = shard_->Get(Space::kDeadline, key);
-  if (!row.ok()) return row.status();
-  return Item{.key = key, .deadline = row.value() ? DecodeTime(*row.value()) : kNever};
+Item KeyspaceReader::FindDeadline(std::string_view key) const {
+  if (!cache_.queue_start) return {key};
+  const std::optional<std::string> row = rows_.Get(Row(Space::kDeadline, key));
+  return {.key = key, .deadline = row ? DecodeTime(*row) : kNever};
 }
 
-Result<Item> Keyspace::Find(std::string_view key, Millis now) const {
-  Result<Item> item = FindDeadline(key);
-  if (!item.ok() || (item.value().deadline != kNever && item.value().deadline < now)) return item;
-  auto row = shard_->Get(Space::kValue, key);
-  if (!row.ok()) return row.status();
-  item.value().value = std::move(row).value();
+Item KeyspaceReader::Find(std::string_view key, Millis now) const {
+  Item item = FindDeadline(key);
+  if (item.deadline == kNever || item.deadline >= now) {
+    item.value = rows_.Get(Row(Space::kValue, key));
+  }
   return item;
 }
 
+void Keyspace::SetClock(Millis now) {
+  if (cache_.clock ? now == *cache_.clock : !cache_.queue_start) return;
+  cache_.clock = now;
+  rows_.Put(Row(Space::kGroup, kClockRow), EncodeNumber(now));
+}
+
 void Keyspace::Put(const Item& old, std::string value, Millis deadline) {
-  shard_->Set(Space::kValue, old.key, std::move(value));
+  CountValue(old.key, value.size());
+  rows_.Put(Row(Space::kValue, old.key), std::move(value));
   SetDeadline(old, deadline);
 }
 
@@ -61,15 +65,19 @@ void Keyspace::SetDeadline(const Item& old, Millis deadline) {
 
 void Keyspace::MoveDeadline(const Item& old, Millis deadline) {
   if (deadline == old.deadline) return;
+  std::optional<std::string>& start = cache_.queue_start;
   if (old.deadline != kNever) {
-    shard_->Set(Space::kQueue, TimedName(old.deadline, old.key), std::nullopt);
-    shard_->Set(Space::kDeadline, old.key, std::nullopt);
+    rows_.Delete(Row(Space::kQueue, TimedName(old.deadline, old.key)));
+    rows_.Delete(Row(Space::kDeadline, old.key));
+    if (start && DecodeTime(*start) == old.deadline) cache_.queue_start_is_due = false;
   }
   if (deadline == kNever) return;
   const std::string name = TimedName(deadline, old.key);
-  shard_->Set(Space::kDeadline, old.key, EncodeNumber(deadline));
-  shard_->Set(Space::kQueue, name, "");
-  if (!queue_start_ || name < *queue_start_) queue_start_ = ScanStart(name);
+  rows_.Put(Row(Space::kDeadline, old.key), EncodeNumber(deadline));
+  rows_.Put(Row(Space::kQueue, name), "");
+  if (start && name >= *start) return;
+  start = ScanStart(name);
+  cache_.queue_start_is_due = true;
 }
 
 void Keyspace::Remove(const Item& old) {
@@ -78,29 +86,36 @@ void Keyspace::Remove(const Item& old) {
 }
 
 void Keyspace::Erase(const Item& old) {
-  shard_->Set(Space::kValue, old.key, std::nullopt);
+  CountValue(old.key, 0);
+  rows_.Delete(Row(Space::kValue, old.key));
   MoveDeadline(old, kNever);
 }
 
-void Keyspace::RollBackTo(const Keyspace& before) {
-  shard_->RollBack();
-  *this = before;
+void Keyspace::CountValue(std::string_view key, std::size_t size) {
+  if (!transaction_) return;
+  transaction_->value_bytes += size;
+  transaction_->value_bytes -= std::exchange(transaction_->value_sizes[std::string(key)], size);
 }
 
-Millis Keyspace::earliest() const { return queue_start_ ? DecodeTime(*queue_start_) : kNever; }
+std::size_t Keyspace::written_value_bytes() const { return transaction_.value().value_bytes; }
 
-Status Keyspace::Sweep(Millis now, std::size_t max_keys) {
-  if (!queue_start_ || earliest() >= now) return Status::Ok();
-  Result<DueRows> due = FindDueRows(*shard_, Space::kQueue, *queue_start_, now, max_keys);
-  if (!due.ok()) return due.status();
+void Keyspace::RollBack() {
+  rows_.RollBack();
+  cache_ = transaction_.value().before;
+  transaction_.reset();
+}
+
+void Keyspace::Sweep(Millis now, std::size_t max_keys) {
+  if (!cache_.queue_start || DecodeTime(*cache_.queue_start) >= now) return;
+  DueRows due = FindDueRows(rows_, Space::kQueue, *cache_.queue_start, now, max_keys);
   // This is no write to a watcher, for whom the key went when it expired.
-  for (const std::string_view name : due.value().names) {
+  for (const std::string_view name : due.names) {
     Erase({.key = name.substr(kNumberBytes), .deadline = DecodeTime(name)});
   }
-  queue_start_ = std::move(due.value().next);
-  return Status::Ok();
+  cache_.queue_start = std::move(due.next);
+  cache_.queue_start_is_due = true;
 }
 
-void Keyspace::Seal() { shard_->Set(Space::kGroup, kSealedRow, ""); }
+void Keyspace::Seal() { rows_.Put(Row(Space::kGroup, kSealedRow), ""); }
 
 }  // namespace kv

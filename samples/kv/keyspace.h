@@ -5,12 +5,13 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "kv/clock.h"
-#include "kv/shard.h"
+#include "kv/rows.h"
 #include "kv/watches.h"
 
 namespace kv {
@@ -24,23 +25,49 @@ struct Item {
   Millis live_deadline() const { return value ? deadline : kNever; }
 };
 
-// Methods that return nothing change only memory and cannot fail. The object is small: a copy
-// refers to the same rows.
-class Keyspace {
+// What a group keeps in memory between calls. All of it follows from its rows.
+struct KeyspaceCache {
+  static KeyspaceCache Load(const synod::Keys& rows);
+
+  // When the first key or watch is due for removal, or kNever. It reads only after the first
+  // deadline has been withdrawn.
+  Millis NextSweep(const synod::Keys& rows);
+
+  // None until the group has had a deadline, so that a group without any stays in format 1.
+  std::optional<Millis> clock{};
+
+  // No name in Space::kQueue sorts before it. None if the queue is empty.
+  std::optional<std::string> queue_start{};
+  bool queue_start_is_due = false;  // Some name has its time.
+
+  Watches::Cache watches{};
+};
+
+// For the length of one read or command.
+class KeyspaceReader {
  public:
-  explicit Keyspace(Shard& shard) : shard_(&shard), watches_(shard) {}
+  KeyspaceReader(const synod::Keys& rows, const KeyspaceCache& cache)
+      : rows_(rows), cache_(cache) {}
 
-  // After the shard has been opened or restored.
-  synod::Status Load();
+  Millis clock() const { return cache_.clock.value_or(0); }
 
-  // Zero until the group has had a deadline, so that a group without any stays in format 1.
-  Millis clock() const { return clock_.value_or(0); }
-  void SetClock(Millis now);
-
-  synod::Result<Item> Find(std::string_view key, Millis now) const;
+  Item Find(std::string_view key, Millis now) const;
 
   // Enough to replace the key. It leaves the value unread.
-  synod::Result<Item> FindDeadline(std::string_view key) const;
+  Item FindDeadline(std::string_view key) const;
+
+ private:
+  const synod::Keys& rows_;
+  const KeyspaceCache& cache_;
+};
+
+// For the length of one command.
+class Keyspace : public KeyspaceReader {
+ public:
+  Keyspace(synod::Keys& rows, KeyspaceCache& cache)
+      : KeyspaceReader(rows, cache), rows_(rows), cache_(cache), watches_(rows, cache.watches) {}
+
+  void SetClock(Millis now);
 
   // These end the key's watches.
   void Put(const Item& old, std::string value, Millis deadline);
@@ -49,15 +76,13 @@ class Keyspace {
 
   Watches& watches() { return watches_; }
 
-  // Undoes all that the running command has changed. `before` is a copy from its start.
-  void RollBackTo(const Keyspace& before);
-  std::size_t staged_value_bytes() const { return shard_->staged_value_bytes(); }
+  // Before the command's first change. The two methods after it need it.
+  void BeginTransaction() { transaction_ = {.before = cache_}; }
+  void RollBack();
+  std::size_t written_value_bytes() const;  // Of the values that it leaves in keys.
 
-  // No deadline is earlier. kNever if there is none.
-  Millis earliest() const;
-
-  // Removes up to `max_keys` that have expired at `now`, and makes earliest() exact.
-  synod::Status Sweep(Millis now, std::size_t max_keys);
+  // Removes up to `max_keys` that have expired at `now`.
+  void Sweep(Millis now, std::size_t max_keys);
 
   // Stores a row that only release 1.0 reads. Before a 1.0 node uses a key with a tag, it proposes
   // kSeal to the group of the whole key, again and again until its own replica has that row. It may
@@ -65,15 +90,20 @@ class Keyspace {
   void Seal();
 
  private:
+  struct Transaction {
+    KeyspaceCache before;
+    std::map<std::string, std::size_t> value_sizes{};
+    std::size_t value_bytes = 0;  // Their sum.
+  };
+
+  void CountValue(std::string_view key, std::size_t size);
   void Erase(const Item& old);
   void MoveDeadline(const Item& old, Millis deadline);
 
-  Shard* shard_;
+  synod::Keys& rows_;
+  KeyspaceCache& cache_;
   Watches watches_;
-  std::optional<Millis> clock_;
-
-  // No name in Space::kQueue sorts before it. None if the queue is empty.
-  std::optional<std::string> queue_start_;
+  std::optional<Transaction> transaction_;
 };
 
 }  // namespace kv

@@ -1,4 +1,4 @@
-// The one encoding of commands, queries and snapshots:
+// The one encoding of commands and queries:
 //
 //   version (1 byte, now 1) | kind (1 byte) | any number of: length (4 bytes, little-endian), bytes
 #pragma once
@@ -12,7 +12,7 @@
 
 namespace kv {
 
-// The numbers are stored in logs and snapshots. Never change or reuse one; 5 and 6 are retired.
+// The numbers are stored in logs. Never change or reuse one; 5 to 8 are retired.
 // A release that does not know a kind goes no further, so a new meaning takes a new kind.
 // Numbers in fields are decimal.
 enum class Kind : std::uint8_t {
@@ -20,8 +20,6 @@ enum class Kind : std::uint8_t {
   kDel = 2,       // keys
   kIncr = 3,      // key
   kAppend = 4,    // key, suffix
-  kEntries = 7,   // In snapshots: key, value, key, value, ...
-  kRows = 8,      // The same, but each key starts with its Space.
   kSetWith = 9,   // key, value, flags, milliseconds
   kMset = 10,     // key, value, key, value, ...
   kMsetNx = 11,   // The same.

@@ -13,40 +13,44 @@
 #include <string_view>
 
 #include "kv/clock.h"
-#include "kv/shard.h"
+#include "kv/rows.h"
 
 namespace kv {
 
+// For the length of one command.
 class Watches {
  public:
   static constexpr Millis kPeriod = 3'600'000;
 
-  explicit Watches(Shard& shard) : shard_(&shard) {}
+  // A row holds it too.
+  struct Cache {
+    static Cache Load(const synod::Keys& rows);
 
-  // After the shard has been opened or restored.
-  synod::Status Load();
+    // No row lapses earlier. kNever if there is none.
+    Millis earliest() const;
+
+    // When the rows of the latest WATCH lapse. Only those and the rows of the period before count.
+    Millis latest = 0;
+
+    std::optional<std::string> start{};  // No row sorts before it. None only if there are no rows.
+  };
+
+  Watches(synod::Keys& rows, Cache& cache) : rows_(rows), cache_(cache) {}
 
   // Returns the ticket. `position` and `now` are those of the WATCH.
-  synod::Result<std::string> Add(std::string_view key, synod::Position position, Millis now);
+  std::string Add(std::string_view key, synod::Position position, Millis now);
 
-  synod::Result<bool> Holds(std::string_view key, std::string_view ticket) const;
+  bool Holds(std::string_view key, std::string_view ticket) const;
   void OnWrite(std::string_view key);
 
-  // No row lapses earlier. kNever if there is none.
-  Millis earliest() const;
-
   // Removes some of the rows that have lapsed at `now`.
-  synod::Status Sweep(Millis now);
+  void Sweep(Millis now);
 
  private:
   void Save();
 
-  Shard* shard_;
-
-  // When the rows of the latest WATCH lapse. Only those and the rows of the period before count.
-  Millis latest_ = 0;
-
-  std::optional<std::string> start_;  // No row sorts before it. None only if there are no rows.
+  synod::Keys& rows_;
+  Cache& cache_;
 };
 
 }  // namespace kv

@@ -92,9 +92,7 @@ std::string Append(Keyspace& keys, Item& old, std::string_view suffix) {
 Result<std::string> ApplyToOneKey(Keyspace& keys, const Record& command, Millis now) {
   const auto& [kind, fields] = command;
   if (fields.empty()) return Unexpected(command);
-  Result<Item> found = keys.Find(fields[0], now);
-  if (!found.ok()) return found.status();
-  Item& old = found.value();
+  Item old = keys.Find(fields[0], now);
   if (kind == Kind::kIncr && fields.size() == 1) return IncrBy(keys, old, 1);
   if (kind == Kind::kAppend && fields.size() == 2) return Append(keys, old, fields[1]);
   if (kind == Kind::kGetDel && fields.size() == 1) return GetDel(keys, old);
@@ -111,24 +109,21 @@ Result<std::string> ApplyToOneKey(Keyspace& keys, const Record& command, Millis 
   return Unexpected(command);
 }
 
-Result<std::string> Del(Keyspace& keys, const Fields& names, Millis now) {
+std::string Del(Keyspace& keys, const Fields& names, Millis now) {
   std::vector<Item> present;
   for (const std::string_view key : std::set(names.begin(), names.end())) {
-    const Result<Item> old = keys.Find(key, now);
-    if (!old.ok()) return old.status();
-    if (old.value().value) present.push_back({.key = key, .deadline = old.value().deadline});
+    const Item old = keys.Find(key, now);
+    if (old.value) present.push_back({.key = key, .deadline = old.deadline});
   }
   for (const Item& old : present) keys.Remove(old);
   return IntegerReply(std::ssize(present));
 }
 
-Result<std::string> SetPairs(Keyspace& keys, const Fields& pairs, bool only_new, Millis now) {
+std::string SetPairs(Keyspace& keys, const Fields& pairs, bool only_new, Millis now) {
   std::vector<Item> olds;
   for (std::size_t i = 0; i < pairs.size(); i += 2) {
-    Result<Item> old = only_new ? keys.Find(pairs[i], now) : keys.FindDeadline(pairs[i]);
-    if (!old.ok()) return old.status();
-    if (old.value().value) return IntegerReply(0);
-    olds.push_back(std::move(old).value());
+    olds.push_back(only_new ? keys.Find(pairs[i], now) : keys.FindDeadline(pairs[i]));
+    if (olds.back().value) return IntegerReply(0);
   }
   for (std::size_t i = 0; i < olds.size(); ++i) {
     keys.Put(olds[i], std::string(pairs[2 * i + 1]), kNever);
@@ -153,8 +148,8 @@ Result<std::string> Apply(Keyspace& keys, const Record& command, Millis now) {
     return SetPairs(keys, fields, kind == Kind::kMsetNx, now);
   }
   if (kind == Kind::kSweep && fields.empty()) {
-    if (Status swept = keys.Sweep(now, kSweepKeys); !swept.ok()) return swept;
-    if (Status swept = keys.watches().Sweep(now); !swept.ok()) return swept;
+    keys.Sweep(now, kSweepKeys);
+    keys.watches().Sweep(now);
     return std::string(kOkReply);
   }
   if (kind == Kind::kSeal && fields.empty()) {

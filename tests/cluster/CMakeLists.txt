@@ -8,7 +8,7 @@ target_compile_definitions(test_process PUBLIC SYNOD_PROGRAMS="${PROJECT_BINARY_
 synod_add_test(kv_store_test
   SOURCES store_damage_test.cc store_expiry_test.cc store_fault_test.cc store_move_test.cc
           store_test.cc store_transaction_test.cc
-  LIBRARIES test_process samples_kv)
+  LIBRARIES test_process samples_kv synod_leveldb_objects)
 
 synod_add_test(kv_mishap_test
   SOURCES client.cc kv_cluster.cc damage_test.cc disk_test.cc identity_test.cc
@@ -23,7 +23,7 @@ target_link_options(host_shim PRIVATE -fno-sanitize=all)
 synod_add_test(kv_client_test
   SOURCES client.cc kv_cluster.cc kv_access_test.cc kv_fault_test.cc kv_keys_test.cc
           kv_memory_test.cc kv_outsider_test.cc kv_redis_test.cc kv_transaction_test.cc
-  LIBRARIES test_process samples_kv PkgConfig::hiredis)
+  LIBRARIES test_process samples_kv synod_leveldb_objects PkgConfig::hiredis)
 target_compile_definitions(kv_client_test PRIVATE SYNOD_HOST_SHIM="$<TARGET_FILE:host_shim>"
                            SYNOD_REDIS_PY="${CMAKE_CURRENT_SOURCE_DIR}/redis_client.py")
 add_dependencies(kv_client_test host_shim synod-kv)
@@ -32,7 +32,7 @@ synod_add_test(cluster_test
   SOURCES client.cc kv_cluster.cc
           bench_test.cc checkpoint_test.cc durability_test.cc kv_test.cc membership_test.cc
           parsers_test.cc parts_test.cc placement_test.cc programs_test.cc
-  LIBRARIES test_process samples_kv synod::gflags PkgConfig::hiredis nlohmann_json::nlohmann_json)
+  LIBRARIES test_process samples_kv synod_leveldb_objects synod::gflags PkgConfig::hiredis nlohmann_json::nlohmann_json)
 target_include_directories(cluster_test PRIVATE ${PROJECT_SOURCE_DIR}/plugins
                                                 ${PROJECT_SOURCE_DIR}/tools)
 target_compile_definitions(cluster_test PRIVATE SYNOD_DEMO="${PROJECT_SOURCE_DIR}/scripts/demo")

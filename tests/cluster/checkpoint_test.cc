@@ -9,7 +9,8 @@
 
 #include "cluster/client.h"
 #include "cluster/kv_cluster.h"
-#include "kv/database.h"
+#include "kv/rows.h"
+#include "leveldb/database.h"
 
 namespace synod::test {
 namespace {
@@ -140,7 +141,8 @@ TEST_F(CheckpointTest, ANodeKilledDuringARestoreCatchesUpAfterwards) {
   ASSERT_EQ(doomed.Wait(), 128 + SIGKILL) << doomed.errors();
   const auto half_restored = [&](std::uint64_t group) {
     // A Shard would drop the evidence: the empty position that marks a restore under way.
-    const auto position = kv::Database(path).Get('g' + kv::EncodeNumber(group) + 'p');
+    const auto position =
+        ldb::Database(kv::DatabaseOptions(path)).Get('g' + kv::EncodeNumber(group) + 'p');
     return position.ok() && position.value() == "";
   };
   EXPECT_TRUE(half_restored(0) || half_restored(1));
@@ -154,7 +156,7 @@ TEST(KvDirectoryTest, ADatabaseOfALaterFormatEndsTheStart) {
   cluster.StartAll();
   cluster.Stop(1, SIGTERM);
   const std::filesystem::path kv = cluster.directory() / "1" / "kv";
-  ASSERT_TRUE(kv::Database(kv).Write({{std::string("\0v", 2), "4"}}).ok());
+  ASSERT_TRUE(ldb::Database(kv::DatabaseOptions(kv)).Write({{std::string("\0v", 2), "4"}}).ok());
   Process node(cluster.CommandLine(1));
   EXPECT_EQ(node.Wait(), 1);
   EXPECT_THAT(node.errors(), HasSubstr("error: Unsupported: cannot open " + kv.string()));

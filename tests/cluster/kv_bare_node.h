@@ -1,8 +1,9 @@
-// A node of a KvCluster inside the test's process, with no server and no sweeper.
+// A node of a KvCluster inside the test's process, with no server and no wake-ups.
 #pragma once
 
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -10,9 +11,14 @@
 #include "kv/commands.h"
 #include "kv/placement.h"
 #include "kv/store.h"
+#include "leveldb/replica.h"
 #include "synod/pnode.h"
 
 namespace synod::test {
+
+struct SleepingStore final : kv::Store {
+  std::optional<std::chrono::system_clock::time_point> NextWakeUp() const override { return {}; }
+};
 
 // Its application version is 0, as that of release 1.0.
 struct BareNode {
@@ -27,9 +33,11 @@ struct BareNode {
     options.group_count = cluster.groups();
     options.segment_bytes = 4 << 20;
     options.disk_reserve_bytes = 1 << 20;
-    database = std::make_shared<kv::Database>(options.data_dir + "/kv");
+    database = std::make_shared<ldb::Database>(kv::DatabaseOptions(options.data_dir + "/kv"));
     options.RegisterStateMachine(kv::kStoreSmid, [this](GroupId group) {
-      return std::make_unique<kv::Store>(database, std::make_shared<kv::Agenda>(), group);
+      auto store = std::make_unique<SleepingStore>();
+      ldb::Replica::Bind(*store, database, group);
+      return store;
     });
     node = PNode::Start(std::move(options)).value();
   }
@@ -44,7 +52,7 @@ struct BareNode {
         .status();
   }
 
-  std::shared_ptr<kv::Database> database;
+  std::shared_ptr<ldb::Database> database;
   std::unique_ptr<PNode> node;
 };
 

@@ -137,9 +137,11 @@ TEST_F(KvKeysTest, UntouchedKeysLeaveTheDiskAndNothingElseIsWritten) {
   EXPECT_EQ(cluster_.Info(1, 1, "chosen"), waiting);
   EXPECT_EQ(cluster_.Info(1, 2, "chosen"), quiet);
   cluster_.Stop(1, SIGTERM);
-  const auto database = std::make_shared<kv::Database>(cluster_.directory() / "1/kv");
-  EXPECT_EQ(kv::Shard(database, GroupId{0}).Get(kv::Space::kValue, a_).value(), std::nullopt);
-  EXPECT_EQ(kv::Shard(database, GroupId{1}).Get(kv::Space::kValue, b_).value(), "v");
+  const auto database =
+      std::make_shared<ldb::Database>(kv::DatabaseOptions(cluster_.directory() / "1/kv"));
+  EXPECT_EQ(ldb::Shard(database, GroupId{0}).Get(kv::Row(kv::Space::kValue, a_)).value(),
+            std::nullopt);
+  EXPECT_EQ(ldb::Shard(database, GroupId{1}).Get(kv::Row(kv::Space::kValue, b_)).value(), "v");
 }
 
 TEST(KvExpiryTest, AReadNeitherExpiresAKeyByItsOwnClockNorMissesOneThatIsDue) {

@@ -15,7 +15,8 @@
 #include "cluster/client.h"
 #include "cluster/kv_cluster.h"
 #include "cluster/writer.h"
-#include "kv/database.h"
+#include "kv/rows.h"
+#include "leveldb/database.h"
 #include "support/free_port.h"
 
 namespace synod::test {
@@ -29,9 +30,10 @@ GroupSet GroupsOnDisk(const std::filesystem::path& database) {
   const TemporaryDirectory copy;
   std::error_code vanished;
   std::filesystem::copy(database, copy.path() / "kv", vanished);
-  const auto cursor = std::make_shared<kv::Database>(copy.path() / "kv")->Scan("g", "h");
+  const auto cursor =
+      std::make_shared<ldb::Database>(kv::DatabaseOptions(copy.path() / "kv"))->Scan("g", "h");
   if (!cursor.ok()) return {};
-  const Result<kv::Rows> rows = cursor.value()->Next(SIZE_MAX);
+  const Result<ldb::Rows> rows = cursor.value()->Next(SIZE_MAX);
   if (!rows.ok()) return {};
   GroupSet groups;
   for (const auto& [key, value] : rows.value()) {

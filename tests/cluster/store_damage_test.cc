@@ -202,7 +202,8 @@ TEST_F(StoreDamageTest, AFlipInAnyFileGivesNoWrongAnswerAndCanBeRestored) {
       fs::copy(original, path());
       FlipBit(path() / file.path().filename(), offset, static_cast<int>(offset % 8));
       ASSERT_EQ(Reopen().ToString(), Status::Ok().ToString());
-      kv::Store store(database_, agenda_, GroupId{0});
+      kv::Store store;
+      ldb::Replica::Bind(store, database_, GroupId{0});
       const Result<Position> position = store.StoredPosition();
       const kv::Findings found = store.Inquire({{{kv::Probe::kValue, "k"}}});
       if (position.ok() && found.status.ok()) {

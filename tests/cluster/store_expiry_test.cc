@@ -15,7 +15,6 @@ using kv::Kind;
 using kv::Probe;
 using testing::ElementsAre;
 using testing::HasSubstr;
-using testing::IsEmpty;
 using namespace std::string_literals;
 
 TEST_F(StoreCommandTest, DeadlinesCountFromTheCommandsTime) {
@@ -61,7 +60,7 @@ TEST_F(StoreCommandTest, OnlyTheGroupsClockExpiresAKeyAndThenForGood) {
   Run({"SET", "other", "v"});
   const auto expect_gone = [&] {
     for (const kv::Millis now : {1, 1100, 9999}) EXPECT_EQ(Ask(Probe::kExists, "k", now), ":0");
-    EXPECT_THAT(DueAt(1), ElementsAre(GroupId{0}));
+    EXPECT_TRUE(WakesBy(1200));
   };
   expect_gone();
   ASSERT_TRUE(Reopen().ok());
@@ -77,19 +76,20 @@ TEST_F(StoreCommandTest, SweepsAreBoundedAndLeaveNoRowBehind) {
   for (std::size_t i = 0; i < kMost + 5; ++i) Run({"PSETEX", std::to_string(i), "10", "v"});
   Run({"PSETEX", "later", "500", "v"});
   MoveThroughSnapshot();
-  EXPECT_FALSE(store().NeedsSweep(1010));
-  time_ = 1011;
-  EXPECT_TRUE(store().NeedsSweep(time_));
+  EXPECT_FALSE(WakesBy(1099));
+  time_ = 1100;
+  EXPECT_TRUE(WakesBy(time_));
   Sweep();
+  EXPECT_TRUE(WakesBy(time_));
   EXPECT_EQ(Rows().size(), 3 * 6 + 1);
   Sweep();
   EXPECT_EQ(Get("later"), "v");
-  EXPECT_THAT(DueAt(1500), IsEmpty());
-  EXPECT_THAT(DueAt(1501), ElementsAre(GroupId{0}));
-  time_ = 1501;
+  EXPECT_FALSE(WakesBy(1599));
+  EXPECT_TRUE(WakesBy(1600));
+  time_ = 1600;
   Sweep();
   EXPECT_THAT(Rows(), ElementsAre(testing::Key("mclock")));
-  EXPECT_THAT(DueAt(INT64_MAX), IsEmpty());
+  EXPECT_FALSE(WakesBy(INT64_MAX));
 }
 
 TEST_F(StoreCommandTest, ASweepOfLongKeysStopsEarly) {
@@ -106,15 +106,17 @@ TEST_F(StoreCommandTest, ADeadlineThatWasWithdrawnNeedsNoSweep) {
            {"DEL", "k"}, {"PERSIST", "k"}, {"SET", "k", "w"}, {"EXPIRE", "k", "0"}}) {
     Run({"SET", "k", "v", "PX", "100"});
     Run(request);
-    EXPECT_FALSE(store().NeedsSweep(9999)) << request[0];
-    EXPECT_THAT(DueAt(9999), IsEmpty());
+    EXPECT_FALSE(WakesBy(9999)) << request[0];
   }
+  Run({"SET", "k", "v", "PXAT", "9223372036854775807"});
+  EXPECT_FALSE(WakesBy(INT64_MAX)) << "no clock can show that time";
 }
 
 TEST_F(StoreCommandTest, ASweepThatMeetsAFullDiskCanBeRepeated) {
   ASSERT_TRUE(Execute(std::get<kv::Write>(kv::Interpret({"PSETEX", "k", "1", "v"})).record).ok());
   time_ += 2;
   disk_->room = 0;
+  EXPECT_EQ(store().EndBatch().code(), StatusCode::kNoSpace);
   EXPECT_EQ(Execute(kv::Encode({Kind::kSweep, {}})).status().code(), StatusCode::kNoSpace);
   disk_->room = INT64_MAX;
   ASSERT_TRUE(Eventually([&] { return store().EndBatch().ok(); }));
@@ -137,7 +139,7 @@ TEST_F(StoreCommandTest, ASealOfRelease10LeavesItsRowAndChangesNoKey) {
   EXPECT_EQ(Format(), "2");
   MoveThroughSnapshot();
   ASSERT_TRUE(Reopen().ok());
-  EXPECT_EQ(Rows(), (kv::Rows{{"d{t}a", "v"}, {"msealed", ""}}));
+  EXPECT_EQ(Rows(), (ldb::Rows{{"d{t}a", "v"}, {"msealed", ""}}));
   EXPECT_EQ(Run({"INCR", "{t}new"}), ":1");
 }
 
@@ -145,7 +147,7 @@ TEST_F(StoreCommandTest, RowsThatOnlyRelease10ReadsSurviveASnapshot) {
   const std::string group = 'g' + kv::EncodeNumber(0);
   ASSERT_TRUE(database_->Write({{group + "h{t}a", ""}, {group + "msealed", ""}}).ok());
   MoveThroughSnapshot();
-  EXPECT_EQ(Rows(), (kv::Rows{{"h{t}a", ""}, {"msealed", ""}}));
+  EXPECT_EQ(Rows(), (ldb::Rows{{"h{t}a", ""}, {"msealed", ""}}));
 }
 
 // These bytes are what release 1.0 writes and reads until a group has a deadline or a seal.
@@ -169,7 +171,7 @@ TEST_F(StoreCommandTest, Format1IsReadAndKeptUntilMoreIsNeeded) {
   old.bytes = zeros + "\x0f\1\7\4\0\0\0{t}a\1\0\0\0"s + '2' + zeros + "\2\1\7";
   MemorySnapshot taken;
   ASSERT_TRUE(store().TakeSnapshot().value().WriteTo(taken).ok());
-  EXPECT_EQ(taken.bytes, old.bytes);
+  EXPECT_EQ(taken.bytes, zeros + "\x10\1\x08\5\0\0\0d{t}a\1\0\0\0"s + '2' + zeros + "\2\1\x08");
   EXPECT_EQ(Format(), "1");
 
   Run({"EXPIRE", "{t}a", "5"});
@@ -206,16 +208,18 @@ TEST_F(StoreCommandTest, Format2IsFixed) {
   Run({"PSETEX", "k", "24", "v"});
   RunRecord("\1\x10");
   const std::string deadline = kv::EncodeNumber(1024);
-  EXPECT_EQ(Rows(), (kv::Rows{{"dk", "v"},
-                              {"ek", deadline},
-                              {'f' + deadline + 'k', ""},
-                              {"mclock", kv::EncodeNumber(1000)},
-                              {"msealed", ""}}));
+  EXPECT_EQ(Rows(), (ldb::Rows{{"dk", "v"},
+                               {"ek", deadline},
+                               {'f' + deadline + 'k', ""},
+                               {"mclock", kv::EncodeNumber(1000)},
+                               {"msealed", ""}}));
   MemorySnapshot taken;
   ASSERT_TRUE(store().TakeSnapshot().value().WriteTo(taken).ok());
   EXPECT_THAT(taken.bytes.substr(8), testing::StartsWith("\1\x08\2\0\0\0dk\1\0\0\0v"s));
-  taken.bytes[14] = 'p';
-  EXPECT_THAT(store().Restore(taken).message(), HasSubstr("unknown kind of row"));
+  for (const char space : {'g', 'p'}) {
+    taken.bytes[14] = space;
+    EXPECT_THAT(store().Restore(taken).message(), HasSubstr("unknown kind of row"));
+  }
 }
 
 TEST_F(StoreCommandTest, FlagsAndKindsOfALaterReleaseAreNotSkipped) {

@@ -56,7 +56,7 @@ TEST_F(StoreTest, AFullDiskLosesNothingAndRepeatsNothing) {
 
 TEST_F(StoreTest, UnwrittenChangesStopGrowingWhileWritesFail) {
   disk_->room = 0;
-  const std::string value(kv::Shard::kBatchBytes, 'x');
+  const std::string value(ldb::kBatchBytes, 'x');
   ASSERT_TRUE(Execute(kv::Encode({Kind::kSet, {"a", value}})).ok());
   EXPECT_EQ(Execute(kv::Encode({Kind::kSet, {"b", value}})).status().code(), StatusCode::kNoSpace);
   disk_->room = INT64_MAX;
@@ -115,7 +115,8 @@ TEST_F(StoreTest, ACreationThatFailedIsBegunAgain) {
   for (const std::int64_t room : {0, 50, 100}) {
     std::filesystem::remove_all(path());
     disk_->room = room;
-    EXPECT_EQ(std::make_shared<kv::Database>(path(), disk_)->Open().code(), StatusCode::kNoSpace);
+    EXPECT_EQ(std::make_shared<ldb::Database>(kv::DatabaseOptions(path()), disk_)->Open().code(),
+              StatusCode::kNoSpace);
     ASSERT_TRUE(Reopen().ok());
     Set("a", "1");
     Close();

@@ -3,150 +3,23 @@
 
 #include <gtest/gtest.h>
 
-#include <atomic>
-#include <cerrno>
 #include <filesystem>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <stdexcept>
 #include <string>
-#include <system_error>
 #include <utility>
 #include <vector>
 
 #include "cluster/process.h"
 #include "kv/commands.h"
-#include "kv/disk.h"
 #include "kv/record.h"
 #include "kv/store.h"
+#include "leveldb/faulty_disk.h"
+#include "leveldb/memory_snapshot.h"
+#include "leveldb/replica.h"
 
 namespace synod::test {
-
-class MemorySnapshot final : public SnapshotWriter, public SnapshotReader {
- public:
-  Status Append(std::string_view /*name*/, std::string_view more) override {
-    bytes += more;
-    largest_piece = std::max(largest_piece, more.size());
-    return Status::Ok();
-  }
-  Result<std::string> Read(std::string_view /*name*/, std::uint64_t offset,
-                           std::size_t size) override {
-    largest_piece = std::max(largest_piece, size);
-    return bytes.substr(offset, size);
-  }
-  Position position() const override { return at; }
-
-  std::vector<std::string> Names() const override { return {"entries"}; }
-  Status AddFile(std::string_view, const std::string&) override { return NotStreaming(); }
-  Result<std::string> ReadAll(std::string_view) override { return NotStreaming(); }
-  Status SaveAs(std::string_view, const std::string&) override { return NotStreaming(); }
-
-  std::string bytes;
-  Position at;
-  std::size_t largest_piece = 0;
-
- private:
-  static Status NotStreaming() { return {StatusCode::kUnsupported, "the store must stream"}; }
-};
-
-class FaultyDisk final : public kv::Disk {
- public:
-  // The append that meets the end of the room is cut there.
-  std::atomic<std::int64_t> room = INT64_MAX;
-  std::atomic<bool> syncs_fail = false;
-
-  // Keeps full write-ahead files from becoming tables, until the power is cut.
-  std::atomic<bool> holds_compaction = false;
-
-  // From now on nothing reaches the disk.
-  void CutPower() {
-    off_ = true;
-    if (held_.first != nullptr) Disk::Schedule(held_.first, held_.second);
-  }
-
-  // Undoes all that was not synced, once the database is closed.
-  void DropUnsynced() {
-    for (const auto& [path, state] : files_) {
-      if (!std::filesystem::exists(path)) continue;
-      std::filesystem::resize_file(path, state.synced_bytes);
-      if (!state.named) std::filesystem::remove(path);
-    }
-  }
-
-  void Schedule(void (*function)(void*), void* argument) override {
-    if (holds_compaction && !off_) {
-      held_ = {function, argument};
-    } else {
-      Disk::Schedule(function, argument);
-    }
-  }
-
-  leveldb::Status NewWritableFile(const std::string& path, leveldb::WritableFile** file) override {
-    leveldb::Status status = Disk::NewWritableFile(path, file);
-    if (status.ok()) *file = new File(*this, path, *file);
-    const std::lock_guard lock(mutex_);
-    files_[path] = {};
-    return status;
-  }
-
-  leveldb::Status SyncDirectory(const std::string& path) override {
-    if (off_ || syncs_fail) return Failure(EIO);
-    const std::lock_guard lock(mutex_);
-    for (auto& [name, state] : files_) {
-      if (std::filesystem::path(name).parent_path() == path) state.named = true;
-    }
-    return leveldb::Status::OK();
-  }
-
- private:
-  struct State {
-    std::uintmax_t synced_bytes = 0;
-    bool named = false;
-  };
-
-  class File final : public leveldb::WritableFile {
-   public:
-    File(FaultyDisk& disk, std::string path, leveldb::WritableFile* file)
-        : disk_(disk), path_(std::move(path)), file_(file) {}
-
-    leveldb::Status Append(const leveldb::Slice& bytes) override {
-      if (disk_.off_) return Failure(EIO);
-      const auto size = static_cast<std::int64_t>(bytes.size());
-      const auto fits = std::clamp<std::int64_t>(disk_.room.fetch_sub(size), 0, size);
-      bytes_ += fits;
-      const leveldb::Status status = file_->Append({bytes.data(), static_cast<std::size_t>(fits)});
-      return fits == size ? status : Failure(ENOSPC);
-    }
-    leveldb::Status Sync() override {
-      if (disk_.off_ || disk_.syncs_fail) return Failure(EIO);
-      const std::lock_guard lock(disk_.mutex_);
-      disk_.files_[path_].synced_bytes = bytes_;
-      // LevelDB syncs the directory with its manifest, for the sake of the new tables.
-      if (path_.find("/MANIFEST-") != std::string::npos) {
-        for (auto& [name, state] : disk_.files_) state.named |= name.ends_with(".ldb");
-      }
-      return file_->Flush();
-    }
-    leveldb::Status Flush() override { return file_->Flush(); }
-    leveldb::Status Close() override { return file_->Close(); }
-
-   private:
-    FaultyDisk& disk_;
-    const std::string path_;
-    const std::unique_ptr<leveldb::WritableFile> file_;
-    std::uintmax_t bytes_ = 0;
-  };
-
-  static leveldb::Status Failure(int error) {
-    return leveldb::Status::IOError("injected", std::generic_category().message(error));
-  }
-
-  std::atomic<bool> off_ = false;
-  std::pair<void (*)(void*), void*> held_{};
-  std::mutex mutex_;
-  std::map<std::string, State> files_;
-};
 
 class StoreLogger final : public Logger {
  public:
@@ -170,25 +43,31 @@ class StoreTest : public testing::Test {
   Status Reopen() {
     Close();
     disk_ = std::make_shared<FaultyDisk>();
-    agenda_ = std::make_shared<kv::Agenda>();
-    database_ = std::make_shared<kv::Database>(path(), disk_, logger_);
+    database_ = std::make_shared<ldb::Database>(kv::DatabaseOptions(path()), disk_, logger_);
     return database_->Open();
   }
 
   kv::Store& store(std::uint64_t group = 0) {
-    const auto [entry, added] = stores_.try_emplace(group, database_, agenda_, GroupId{group});
+    const auto [entry, added] = stores_.try_emplace(group);
     if (added) {
+      ldb::Replica::Bind(entry->second, database_, GroupId{group});
       EXPECT_TRUE(entry->second.StoredPosition().ok());
     }
     return entry->second;
   }
 
-  // Each command has an instance of its own. An exception becomes GroupStopped, as in a node.
-  Result<std::string> Execute(const std::string& bytes, std::uint64_t group = 0) {
+  // Each command has an instance of its own.
+  Command NextCommand() {
     Command command{};
-    command.value = bytes;
     command.position = {++instance_, 7};
     command.time += std::chrono::milliseconds(time_);
+    return command;
+  }
+
+  // An exception becomes GroupStopped, as in a node.
+  Result<std::string> Execute(const std::string& bytes, std::uint64_t group = 0) {
+    Command command = NextCommand();
+    command.value = bytes;
     try {
       return store(group).Execute(command);
     } catch (const std::runtime_error& error) {
@@ -228,8 +107,7 @@ class StoreTest : public testing::Test {
   TemporaryDirectory directory_;
   std::shared_ptr<StoreLogger> logger_ = std::make_shared<StoreLogger>();
   std::shared_ptr<FaultyDisk> disk_;
-  std::shared_ptr<kv::Database> database_;
-  std::shared_ptr<kv::Agenda> agenda_;
+  std::shared_ptr<ldb::Database> database_;
   std::map<std::uint64_t, kv::Store> stores_;
   std::uint64_t instance_ = 0;
   kv::Millis time_ = 1000;  // Of the next commands.
@@ -247,7 +125,10 @@ class StoreCommandTest : public StoreTest {
     return reply.substr(0, reply.size() - 2);
   }
 
-  void Sweep() { ASSERT_EQ(RunRecord(kv::Encode({kv::Kind::kSweep, {}})), "+OK"); }
+  void Sweep() {
+    ASSERT_TRUE(store().WakeUp(NextCommand()).ok());
+    ASSERT_TRUE(store().EndBatch().ok());
+  }
   void Seal() { ASSERT_EQ(RunRecord(kv::Encode({kv::Kind::kSeal, {}})), "+OK"); }
 
   // As a node whose clock shows `now`.
@@ -258,9 +139,9 @@ class StoreCommandTest : public StoreTest {
   }
 
   // Group 0's rows, without its position.
-  kv::Rows Rows() {
+  ldb::Rows Rows() {
     const std::string prefix = 'g' + kv::EncodeNumber(0);
-    kv::Rows rows = database_->Scan(prefix, prefix + 'p').value()->Next(SIZE_MAX).value();
+    ldb::Rows rows = database_->Scan(prefix, prefix + 'p').value()->Next(SIZE_MAX).value();
     for (auto& row : rows) row.first.erase(0, prefix.size());
     return rows;
   }
@@ -275,12 +156,10 @@ class StoreCommandTest : public StoreTest {
     ASSERT_TRUE(store().Restore(saved).ok());
   }
 
-  std::vector<GroupId> DueAt(kv::Millis now) const {
-    std::vector<GroupId> due;
-    for (const auto& [group, time] : agenda_->times()) {
-      if (time < now) due.push_back(group);
-    }
-    return due;
+  // Whether group 0 asks to be woken at or before `now`.
+  bool WakesBy(kv::Millis now) {
+    const auto time = store().NextWakeUp();
+    return time && kv::SinceEpoch(*time) <= now;
   }
 
   std::string Format() { return database_->Get({'\0', 'v'}).value().value(); }

@@ -15,7 +15,8 @@ class StoreMoveTest : public StoreTest {
   // As the node does it: on a new object, which then ends.
   Status Leave(std::uint64_t group) {
     stores_.erase(group);
-    kv::Store fresh(database_, agenda_, GroupId{group});
+    kv::Store fresh;
+    ldb::Replica::Bind(fresh, database_, GroupId{group});
     static_cast<void>(fresh.StoredPosition());
     return fresh.DeleteFiles();
   }

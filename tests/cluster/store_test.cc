@@ -17,10 +17,10 @@ TEST_F(StoreTest, TheStoredEncodingsAreFixed) {
   Set("k", "v", 2);
   const std::string zeros(7, '\0');
   EXPECT_EQ(database_->Scan("", "\xff").value()->Next(1000).value(),
-            (kv::Rows{{"\0b"s + zeros + "\1", ""},
-                      {"\0v"s, "1"},
-                      {'g' + zeros + "\2dk", "v"},
-                      {'g' + zeros + "\2p", zeros + "\1" + zeros + "\7"}}));
+            (ldb::Rows{{"\0b"s + zeros + "\1", ""},
+                       {"\0v"s, "1"},
+                       {'g' + zeros + "\2dk", "v"},
+                       {'g' + zeros + "\2p", zeros + "\1" + zeros + "\7"}}));
 }
 
 TEST_F(StoreTest, ARecordThatItCannotReadIsNotSkipped) {
@@ -45,7 +45,7 @@ TEST_F(StoreTest, ReadsSeeAnOpenBatchAndACrashLosesItWithItsPosition) {
 }
 
 TEST_F(StoreTest, ALargeBatchIsWrittenEarlyWithItsPosition) {
-  const std::string value(kv::Shard::kBatchBytes / 2, 'x');
+  const std::string value(ldb::kBatchBytes / 2, 'x');
   for (const char* key : {"a", "b", "c"}) {
     ASSERT_TRUE(Execute(kv::Encode({Kind::kSet, {key, value}})).ok());
   }

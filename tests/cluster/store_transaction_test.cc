@@ -11,7 +11,6 @@ namespace synod::test {
 namespace {
 
 using testing::HasSubstr;
-using testing::IsEmpty;
 using namespace std::string_literals;
 
 class StoreTransactionTest : public StoreCommandTest {
@@ -38,19 +37,19 @@ class StoreTransactionTest : public StoreCommandTest {
     return kv::EncodeExec(exec, {}, limit);
   }
 
-  static kv::Rows Listed(Digest digest) {
+  static ldb::Rows Listed(Digest digest) {
     struct Lister final : DigestWriter {
       Status Add(std::string_view key, std::string_view value) override {
         rows.emplace_back(key, value);
         return Status::Ok();
       }
-      kv::Rows rows;
+      ldb::Rows rows;
     } lister;
     EXPECT_TRUE(digest.WriteTo(lister).ok());
     return lister.rows;
   }
 
-  kv::Rows Listed() { return Listed(store().TakeDigest().value()); }
+  ldb::Rows Listed() { return Listed(store().TakeDigest().value()); }
 };
 
 TEST_F(StoreTransactionTest, AWatchIsJudgedAlikeAfterARestartAndFromASnapshot) {
@@ -106,16 +105,16 @@ TEST_F(StoreTransactionTest, AWatchLastsAnHourAtLeastAndLeavesNoRow) {
 
   time_ += 2 * kHour;
   ASSERT_TRUE(Reopen().ok());
-  EXPECT_TRUE(store().NeedsSweep(time_));
+  EXPECT_TRUE(WakesBy(time_));
   Sweep();
-  EXPECT_EQ(Rows(), (kv::Rows{{"dkept", "v"}, {"dwritten", "v"}}));
-  EXPECT_THAT(DueAt(INT64_MAX), IsEmpty());
+  EXPECT_EQ(Rows(), (ldb::Rows{{"dkept", "v"}, {"dwritten", "v"}}));
+  EXPECT_FALSE(WakesBy(INT64_MAX));
 }
 
 TEST_F(StoreTransactionTest, OneThatFailsOrPassesALimitLeavesNothing) {
   const std::string big(kv::kMaxTransactionValueBytes / 3, 'x');
   const kv::WatchSet watch = Watch("n");
-  const kv::Rows before = Listed();
+  const ldb::Rows before = Listed();
   const kv::Request set{"SET", "n", "1", "EX", "9"};
   const std::string unknown = kv::Encode({kv::Kind::kExec, {"\1\x63"}}).substr(2);
   EXPECT_EQ(Execute(ExecOf({set}) + unknown).status().code(), StatusCode::kGroupStopped);
@@ -139,7 +138,7 @@ TEST_F(StoreTransactionTest, Format3IsFixedAndNeededOnlyForWatches) {
   const std::string token = std::string(8, '\xff') + lapse + made_at;
   EXPECT_EQ(Execute("\1\x12\1\0\0\0n"s).value(), "\1\x12\x20\0\0\0"s + token);
   EXPECT_EQ(Listed(),
-            (kv::Rows{{"dn", "1"}, {"i", lapse + lapse + 'n'}, {'i' + lapse + 'n', made_at}}));
+            (ldb::Rows{{"dn", "1"}, {"i", lapse + lapse + 'n'}, {'i' + lapse + 'n', made_at}}));
   const auto part = [](int kind, const std::vector<std::string_view>& fields) {
     return kv::Encode({static_cast<kv::Kind>(kind), fields});
   };
@@ -169,11 +168,11 @@ TEST_F(StoreTransactionTest, ADigestIsFrozenAndTheSameHoweverTheStateWasReached)
     }
     return Listed();
   };
-  const kv::Rows replayed = replay([] {});
+  const ldb::Rows replayed = replay([] {});
   EXPECT_EQ(replayed.size(), 8);
   EXPECT_EQ(replay([&] { EXPECT_TRUE(Reopen().ok()); }), replayed);
   EXPECT_EQ(replay([&] { MoveThroughSnapshot(); }), replayed);
-  EXPECT_EQ(replay([&] { store().NeedsSweep(INT64_MAX); }), replayed);
+  EXPECT_EQ(replay([&] { store().NextWakeUp(); }), replayed);
 
   ASSERT_TRUE(store().StoreCluster(7).ok());
   Set("c", "of another group", 1);
@@ -203,7 +202,7 @@ TEST_F(StoreTransactionTest, ADigestOfTheRowsOfRelease1IsThatOfAReplay) {
 TEST_F(StoreTransactionTest, AStoreThatIsMadeAnewSyncsWhatItsPredecessorWrote) {
   Run({"SETEX", "k", "9", "v"});
   stores_.clear();
-  EXPECT_THAT(DueAt(INT64_MAX), IsEmpty());
+  EXPECT_TRUE(WakesBy(time_ + 9100));
   ASSERT_TRUE(store().MakeDurable().ok());
   disk_->CutPower();
   Close();

@@ -45,11 +45,16 @@ GroupId GroupOf(std::string_view key, std::uint64_t group_count) {
 }
 
 Result<std::unique_ptr<PNode>> PNode::Start(Options options) {
+  auto extensions = std::make_unique<Extensions>();
+  SYNOD_RETURN_IF_ERROR(extensions->Make(options));
   SYNOD_RETURN_IF_ERROR(CheckOptions(options));
   try {
     SYNOD_ASSIGN_OR_RETURN(std::unique_ptr<NodeHost> host, NodeHost::Start(std::move(options)));
     Node& node = host->node();
-    return std::unique_ptr<PNode>(new PNode(std::make_unique<Impl>(node, std::move(host))));
+    std::unique_ptr<PNode> api(new PNode(std::make_unique<Impl>(node, std::move(host))));
+    api->impl_->extensions = std::move(extensions);
+    SYNOD_RETURN_IF_ERROR(api->impl_->extensions->Start(*api));
+    return api;
   } catch (const std::system_error& error) {
     return Error(StatusCode::kIoError, "the system refused a thread or descriptor: ", error.what());
   }
@@ -61,16 +66,20 @@ PNode::~PNode() {
   NodeHost* const host = impl_->host.get();
   if (host == nullptr) return;
   if (host->InsideCallback()) {
+    impl_->extensions->Stop();
     host->DestroyLater(std::move(impl_));
   } else {
     static_cast<void>(host->Stop({}));  // While callbacks can still use this object.
+    impl_->extensions->Stop();
   }
 }
 
 Status PNode::Stop(const StopOptions& options) {
   SYNOD_CHECK(impl_->host != nullptr);
   if (OnLibraryThread() || impl_->host->InsideCallback()) return WouldDeadlock();
-  return impl_->host->Stop(options);
+  Status stopped = impl_->host->Stop(options);
+  impl_->extensions->Stop();
+  return stopped;
 }
 
 NodeId PNode::id() const { return impl_->node.options().node_id; }

@@ -3,6 +3,7 @@
 #include <memory>
 #include <utility>
 
+#include "node/api/extensions.h"
 #include "node/api/node.h"
 #include "node/api/node_host.h"
 #include "synod/pnode.h"
@@ -14,7 +15,8 @@ class PNode::Impl {
   Impl(Node& served, std::unique_ptr<NodeHost> owner) : node(served), host(std::move(owner)) {}
 
   Node& node;
-  std::unique_ptr<NodeHost> host;  // Owns the node. Null if this came from Node::NewApi.
+  std::unique_ptr<NodeHost> host;          // Owns the node. Null if this came from Node::NewApi.
+  std::unique_ptr<Extensions> extensions;  // Null if `host` is.
 };
 
 }  // namespace synod

@@ -1,7 +1,8 @@
-// The one LevelDB that holds all of a node's groups. Its own keys start with a zero byte:
+// The one LevelDB that holds all of a node's groups of one SMID. Its own keys start with a zero
+// byte:
 //
-//   0 'v'                      the format version: see Format
-//   0 'b' number (8 bytes)     the marker of the last batch
+//   0 'v'                      the version of the data, in decimal: see LevelDbOptions
+//   0 'b' number (8 bytes)     the marker of the last batch: the bytes of garbage (8), if any
 //
 // Each batch adds its marker and removes that of the batch before. LevelDB can lose batches without
 // a word, and one lost from the middle leaves a second marker behind.
@@ -10,32 +11,20 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <optional>
 #include <shared_mutex>
 #include <string>
-#include <string_view>
-#include <utility>
-#include <vector>
 
-#include "kv/damage.h"
+#include "damage.h"
+#include "rows.h"
 #include "synod/logger.h"
+#include "synod/plugins/leveldb.h"
 #include "synod/status.h"
 
-namespace kv {
+namespace synod::ldb {
 
 class Disk;
-
-// The least that a release must know to use the database. It never falls.
-enum class Format : char {
-  kValues = '1',
-  kDeadlines = '2',  // And tags.
-  kWatches = '3',
-};
-
-using Changes = std::map<std::string, std::optional<std::string>>;  // No value removes the key.
-using Rows = std::vector<std::pair<std::string, std::string>>;
 
 // Thread-safe. After a failed write it opens LevelDB anew, and until that succeeds every call
 // fails. It must be owned by a shared_ptr.
@@ -55,7 +44,7 @@ class Database : public std::enable_shared_from_this<Database> {
     ~Cursor();
 
     // Ends with the row that reaches `bytes`. Empty at the end. Fails after a reopening.
-    synod::Result<Rows> Next(std::size_t bytes);
+    Result<Rows> Next(std::size_t bytes);
 
    private:
     friend class Database;
@@ -64,74 +53,80 @@ class Database : public std::enable_shared_from_this<Database> {
     std::optional<std::string> first_;  // Until the first read.
     const std::string end_;
     const Owner owner_;
+    bool ended_ = false;
   };
 
   // Touches no file. A null `disk` stands for the real one. `logger` may be null.
-  explicit Database(std::string path, std::shared_ptr<Disk> disk = nullptr,
-                    std::shared_ptr<synod::Logger> logger = nullptr);
+  explicit Database(LevelDbOptions options, std::shared_ptr<Disk> disk = nullptr,
+                    std::shared_ptr<Logger> logger = nullptr);
   ~Database();
 
-  const std::string& path() const { return path_; }
+  const LevelDbOptions& options() const { return options_; }
+  const std::string& path() const { return options_.directory; }
   Damage& damage() { return damage_; }
   const Damage& damage() const { return damage_; }
 
-  // Creates it if `path` is missing or empty, and closes it to other users. Refuses one of a later
-  // format.
-  synod::Status Open(Owner owner = {});
+  // Creates it if its directory is missing or empty, and closes it to other users. Refuses one of a
+  // later version.
+  Status Open(Owner owner = {});
 
-  synod::Result<std::optional<std::string>> Get(const std::string& key, Owner owner = {});
-  synod::Result<std::unique_ptr<Cursor>> Scan(std::string first, std::string end, Owner owner = {});
+  // For good. It cuts a compaction short, and every later call fails.
+  void Close();
+
+  Result<std::optional<std::string>> Get(const std::string& key, Owner owner = {});
+  Result<std::unique_ptr<Cursor>> Scan(std::string first, std::string end, Owner owner = {});
 
   // Atomic and not synced. Returns the batch's number. A batch that failed may have been stored.
-  synod::Result<std::uint64_t> Write(const Changes& changes, Owner owner = {},
-                                     Format needed = Format::kValues);
+  Result<std::uint64_t> Write(const Changes& changes, Owner owner = {}, std::uint32_t version = 1);
 
   std::uint64_t last_batch();
 
   // Makes this batch and all before it survive a power cut.
-  synod::Status Sync(std::uint64_t batch, Owner owner = {});
+  Status Sync(std::uint64_t batch, Owner owner = {});
 
   // Frees the space of what has been removed from `first` to `last`. It may take long, and other
   // calls go on meanwhile. A failure shows in the next write.
   void Compact(const std::string& first, const std::string& last);
 
+  // Compacts everything, if removed rows take a quarter of the files. One thread at a time.
+  Status ReclaimSpace();
+
   // Returns `status`, and remembers it if it is Corruption.
-  synod::Status NoteIfDamage(synod::Status status, Owner finder);
+  Status NoteIfDamage(Status status, Owner finder);
 
   // The group is about to replace all its rows with a snapshot.
-  synod::Status BeginRestore(synod::GroupId group);
+  Status BeginRestore(GroupId group);
 
  private:
   struct Handle;
 
   void Log(const std::string& message) const;
+  std::uint64_t EstimateGarbage(const Changes& changes);
 
   // These need the exclusive lock.
-  synod::Status EnsureWritable(Owner owner);
-  synod::Status Reopen();
-  synod::Status CreateIfMissing();
-  synod::Status SetFilesAside(const synod::Status& why);
+  Status EnsureWritable(Owner owner);
+  Status Reopen();
+  Status CreateIfMissing();
+  Status SetFilesAside(const Status& why);
 
-  const std::string path_;
+  const LevelDbOptions options_;
   const std::shared_ptr<Disk> disk_;
-  const std::shared_ptr<synod::Logger> logger_;
+  const std::shared_ptr<Logger> logger_;
   Damage damage_;
 
   std::shared_mutex mutex_;
   std::unique_ptr<Handle> handle_;  // Null while it cannot be opened.
   bool writable_ = false;
   bool ever_opened_ = false;
-  Format format_ = Format::kValues;
+  bool closed_ = false;
+  std::uint32_t version_ = 1;
+  std::uint64_t garbage_bytes_ = 0;  // Of the rows that were removed since ReclaimSpace compacted.
   std::uint64_t last_batch_ = 0;
   std::uint64_t synced_batch_ = 0;
-  synod::Status open_failure_;
+  Status open_failure_;
   std::chrono::steady_clock::time_point next_attempt_;
+
+  bool tables_linger_ = false;  // Only for ReclaimSpace.
 };
 
-// Numbers in keys and values are 8 bytes, big-endian, so that they sort.
-inline constexpr std::size_t kNumberBytes = 8;
-std::string EncodeNumber(std::uint64_t number);
-std::uint64_t DecodeNumber(std::string_view bytes);
-std::string EncodePosition(synod::Position position);  // Two numbers.
-
-}  // namespace kv
+}  // namespace synod::ldb

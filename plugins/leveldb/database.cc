@@ -1,4 +1,4 @@
-#include "kv/database.h"
+#include "database.h"
 
 #include <leveldb/db.h>
 #include <leveldb/filter_policy.h>
@@ -7,24 +7,28 @@
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
+#include <map>
 #include <mutex>
 #include <system_error>
 
-#include "kv/disk.h"
-#include "kv/set_aside.h"
+#include "disk.h"
+#include "durable_env.h"
+#include "set_aside.h"
+#include "synod/parse_number.h"
 
-namespace kv {
+namespace synod::ldb {
 namespace {
-
-using synod::Result;
-using synod::Status;
-using synod::StatusCode;
 
 // Opening reads the whole write-ahead file, and every group retries on its own.
 constexpr std::chrono::milliseconds kReopenPause{100};
 
+// Less garbage is not worth a compaction.
+constexpr std::uint64_t kLeastGarbageBytes = std::uint64_t{1} << 20;
+
+// Of the rows that one batch removes, about so many are looked up for their sizes.
+constexpr std::size_t kGarbageSamples = 256;
+
 std::string VersionKey() { return {'\0', 'v'}; }
-std::string VersionOf(Format format) { return {static_cast<char>(format)}; }
 std::string MarkerPrefix() { return {'\0', 'b'}; }
 std::string MarkerKey(std::uint64_t batch) { return MarkerPrefix() + EncodeNumber(batch); }
 
@@ -49,18 +53,17 @@ leveldb::WriteOptions Synced() {
   return options;
 }
 
-Result<Format> ReadFormat(leveldb::DB& db) {
+Result<std::uint32_t> ReadVersion(leveldb::DB& db, std::uint32_t newest) {
   std::string version;
   const leveldb::Status found = db.Get(Verified(false), VersionKey(), &version);
   if (found.IsNotFound()) {
     return {StatusCode::kCorruption, "it has no format version, so it is damaged or not ours"};
   }
   if (!found.ok()) return FromLevelDb(found);
-  for (const Format known : {Format::kValues, Format::kDeadlines, Format::kWatches}) {
-    if (version == VersionOf(known)) return known;
-  }
+  const std::optional<std::uint32_t> number = ParseNumber<std::uint32_t>(version);
+  if (number && *number <= newest) return *number;
   return {StatusCode::kUnsupported,
-          "it has format version " + version.substr(0, 20) + ", which needs a newer synod-kv"};
+          "it has format version " + version.substr(0, 20) + ", which needs a newer program"};
 }
 
 // LevelDB's files are readable by all, so the directories must keep other users out. Like the
@@ -86,18 +89,24 @@ Status CloseToOthers(const std::string& path) {
   return Status::Ok();
 }
 
-Result<std::uint64_t> FindLastBatch(leveldb::DB& db) {
+struct Marker {
+  std::uint64_t batch;
+  std::uint64_t garbage_bytes;
+};
+
+Result<Marker> FindMarker(leveldb::DB& db) {
   const std::string prefix = MarkerPrefix();
-  std::vector<std::uint64_t> markers;
+  std::vector<Marker> markers;
   const std::unique_ptr<leveldb::Iterator> row(db.NewIterator(Verified(false)));
   for (row->Seek(prefix); row->Valid() && row->key().starts_with(prefix); row->Next()) {
-    markers.push_back(DecodeNumber(row->key().ToString().substr(prefix.size())));
+    markers.push_back({DecodeNumber(row->key().ToString().substr(prefix.size())),
+                       DecodeNumber(row->value().ToString())});
   }
   if (!row->status().ok()) return FromLevelDb(row->status());
   if (markers.size() == 1) return markers.front();
   if (markers.empty()) return Status(StatusCode::kCorruption, "it has no batch marker");
   return Status(StatusCode::kCorruption,
-                "it has lost batch " + std::to_string(markers.front() + 1) +
+                "it has lost batch " + std::to_string(markers.front().batch + 1) +
                     " but kept later ones, so its positions vouch for data that is missing");
 }
 
@@ -108,11 +117,14 @@ struct Database::Handle {
   Handle(Disk& disk, const std::string& directory) : path(directory), env(disk, directory) {}
   Handle(const Handle&) = delete;
   Handle& operator=(const Handle&) = delete;
-  ~Handle() { const std::lock_guard wait(compacting); }
+  ~Handle() {
+    env.RefuseTables();
+    const std::lock_guard wait(compacting);
+  }
 
   Status Open(bool create) {
     leveldb::Options options;
-    options.env = &env;
+    options.env = env.get();
     options.create_if_missing = create;  // With CURRENT missing, it would delete the tables.
     options.paranoid_checks = true;
     options.filter_policy = filter.get();
@@ -130,7 +142,9 @@ struct Database::Handle {
   const std::unique_ptr<const leveldb::FilterPolicy> filter{leveldb::NewBloomFilterPolicy(10)};
   std::unique_ptr<leveldb::DB> db;
   std::map<const Cursor*, std::unique_ptr<leveldb::Iterator>> iterators;
-  std::mutex compacting;  // Keeps `db` alive for Compact, which must not hold the database's lock.
+
+  // Shared by each Compact, which must keep `db` alive without the database's lock.
+  std::shared_mutex compacting;
 };
 
 Database::Cursor::Cursor(std::shared_ptr<Database> database, std::string first, std::string end,
@@ -152,22 +166,23 @@ Result<Rows> Database::Cursor::Next(std::size_t bytes) {
     return Status(StatusCode::kIoError, "the database was reopened during a scan");
   }
   leveldb::Iterator& row = *handle->iterators.at(this);
-  if (first_) row.Seek(*first_);
-  first_.reset();
   Rows rows;
-  for (std::size_t taken = 0; taken < bytes && row.Valid() && row.key().compare(end_) < 0;) {
+  // It moves on only when another row is wanted, since each step may pass many tombstones.
+  for (std::size_t taken = 0; taken < bytes && !ended_;) {
+    first_ ? row.Seek(*std::exchange(first_, std::nullopt)) : row.Next();
+    ended_ = !row.Valid() || row.key().compare(end_) >= 0;
+    if (ended_) break;
     rows.emplace_back(row.key().ToString(), row.value().ToString());
     taken += sizeof(Rows::value_type) + row.key().size() + row.value().size();
-    row.Next();
   }
   // The iterator skips a damaged block.
   if (!row.status().ok()) return database_->NoteIfDamage(FromLevelDb(row.status()), owner_);
   return rows;
 }
 
-Database::Database(std::string path, std::shared_ptr<Disk> disk,
-                   std::shared_ptr<synod::Logger> logger)
-    : path_(std::move(path)),
+Database::Database(LevelDbOptions options, std::shared_ptr<Disk> disk,
+                   std::shared_ptr<Logger> logger)
+    : options_(std::move(options)),
       disk_(disk ? std::move(disk) : std::make_shared<Disk>()),
       logger_(std::move(logger)) {}
 
@@ -176,6 +191,13 @@ Database::~Database() = default;
 Status Database::Open(Owner owner) {
   const std::lock_guard lock(mutex_);
   return EnsureWritable(owner);
+}
+
+void Database::Close() {
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  writable_ = false;
+  handle_.reset();
 }
 
 Result<std::optional<std::string>> Database::Get(const std::string& key, Owner owner) {
@@ -204,20 +226,43 @@ Result<std::unique_ptr<Database::Cursor>> Database::Scan(std::string first, std:
 }
 
 // Damage that a compaction has met shows here, as the failure of the next write.
-Result<std::uint64_t> Database::Write(const Changes& changes, Owner owner, Format needed) {
+Result<std::uint64_t> Database::Write(const Changes& changes, Owner owner, std::uint32_t version) {
   leveldb::WriteBatch batch;
   for (const auto& [key, value] : changes) value ? batch.Put(key, *value) : batch.Delete(key);
+  const std::uint64_t removed_bytes = EstimateGarbage(changes);
 
   const std::lock_guard lock(mutex_);
   if (Status opened = EnsureWritable(owner); !opened.ok()) return opened;
-  if (needed > format_) batch.Put(VersionKey(), VersionOf(needed));
+  if (version > version_) batch.Put(VersionKey(), std::to_string(version));
+  const std::uint64_t garbage = garbage_bytes_ + removed_bytes;
   batch.Delete(MarkerKey(last_batch_));
-  batch.Put(MarkerKey(last_batch_ + 1), "");
+  batch.Put(MarkerKey(last_batch_ + 1), garbage == 0 ? "" : EncodeNumber(garbage));
   const leveldb::Status written = handle_->db->Write({}, &batch);
   writable_ = written.ok();
   if (!written.ok()) return NoteIfDamage(FromLevelDb(written), owner);
-  format_ = std::max(format_, needed);
+  version_ = std::max(version_, version);
+  garbage_bytes_ = garbage;
   return ++last_batch_;
+}
+
+// LevelDB cannot tell a row's size without reading it. A row that cannot be read counts for
+// nothing.
+std::uint64_t Database::EstimateGarbage(const Changes& changes) {
+  const std::size_t removals =
+      std::ranges::count_if(changes, [](const auto& change) { return !change.second; });
+  if (removals == 0) return 0;
+  const std::size_t stride = 1 + removals / kGarbageSamples;
+  const std::shared_lock lock(mutex_);
+  if (!handle_) return 0;
+  std::uint64_t bytes = 0;
+  std::size_t seen = 0;
+  std::string old;
+  for (const auto& [key, value] : changes) {
+    if (value || seen++ % stride != 0 || !handle_->db->Get(Verified(false), key, &old).ok())
+      continue;
+    bytes += stride * (key.size() + old.size());
+  }
+  return bytes;
 }
 
 std::uint64_t Database::last_batch() {
@@ -240,24 +285,49 @@ void Database::Compact(const std::string& first, const std::string& last) {
   std::shared_lock lock(mutex_);
   if (!writable_) return;
   Handle& handle = *handle_;
-  const std::lock_guard compacting(handle.compacting);
+  const std::shared_lock compacting(handle.compacting);
   lock.unlock();
   const leveldb::Slice from(first);
   const leveldb::Slice to(last);
   handle.db->CompactRange(&from, &to);
 }
 
+Status Database::ReclaimSpace() {
+  const std::string last(1, '\xff');  // No key starts with it.
+  std::shared_lock lock(mutex_);
+  if (!writable_ || !damage_.found().ok()) return Status::Ok();
+  const std::uint64_t garbage = garbage_bytes_;
+  const leveldb::Range everything("", last);
+  std::uint64_t table_bytes = 0;
+  if (garbage >= kLeastGarbageBytes) handle_->db->GetApproximateSizes(&everything, 1, &table_bytes);
+  const bool scanning = !handle_->iterators.empty();
+  lock.unlock();
+  if (garbage < std::max(kLeastGarbageBytes, table_bytes / 4)) {
+    // A table that a scan was using is deleted only by a later compaction, however empty.
+    if (!scanning && std::exchange(tables_linger_, false)) Compact(last, last);
+    return Status::Ok();
+  }
+  Compact("", last);
+  tables_linger_ = true;
+  {
+    const std::lock_guard exclusive(mutex_);
+    garbage_bytes_ -= std::min(garbage_bytes_, garbage);
+  }
+  // If the compaction has failed, so does this, and the next opening reads the old count back.
+  return Write({}).status();
+}
+
 Status Database::NoteIfDamage(Status status, Owner finder) {
   if (status.code() == StatusCode::kCorruption && damage_.Note(status, finder)) {
-    Log(path_ + " is damaged, and stays in place until another member has sent a snapshot: " +
+    Log(path() + " is damaged, and stays in place until another member has sent a snapshot: " +
         status.message());
   }
   return status;
 }
 
-Status Database::BeginRestore(synod::GroupId group) {
+Status Database::BeginRestore(GroupId group) {
   const std::lock_guard lock(mutex_);
-  if (const Status found = damage_.found(); !found.ok()) {
+  if (const Status found = damage_.found(); !found.ok() && !closed_) {
     if (Status moved = SetFilesAside(found); !moved.ok()) return moved;
     damage_.OnSetAside();
   }
@@ -269,6 +339,7 @@ Status Database::BeginRestore(synod::GroupId group) {
 Status Database::EnsureWritable(Owner owner) {
   if (Status kept = damage_.CheckNotLost(owner); !kept.ok()) return kept;
   if (writable_) return Status::Ok();
+  if (closed_) return {StatusCode::kStopped, path() + " is closed"};
   if (std::chrono::steady_clock::now() < next_attempt_) return NoteIfDamage(open_failure_, owner);
   Status opened = Reopen();
   if (opened.code() == StatusCode::kCorruption && !ever_opened_) {
@@ -281,67 +352,69 @@ Status Database::EnsureWritable(Owner owner) {
   if (opened.ok()) return Status::Ok();
   handle_.reset();
   next_attempt_ = std::chrono::steady_clock::now() + kReopenPause;
-  open_failure_ = {opened.code(), "cannot open " + path_ + ": " + opened.message()};
+  open_failure_ = {opened.code(), "cannot open " + path() + ": " + opened.message()};
   return NoteIfDamage(open_failure_, owner);
 }
 
 Status Database::Reopen() {
   handle_.reset();
   if (Status created = CreateIfMissing(); !created.ok()) return created;
-  if (Status closed = CloseToOthers(path_); !closed.ok()) return closed;
-  if (!disk_->FileExists(path_ + "/CURRENT")) {
+  if (Status closed = CloseToOthers(path()); !closed.ok()) return closed;
+  if (!disk_->env().FileExists(path() + "/CURRENT")) {
     return {StatusCode::kCorruption, "its file CURRENT is missing"};
   }
-  const std::string parent = path_ + "/..";
+  const std::string parent = path() + "/..";
   if (Status synced = FromLevelDb(disk_->SyncDirectory(parent)); !synced.ok()) return synced;
 
-  handle_ = std::make_unique<Handle>(*disk_, path_);
+  handle_ = std::make_unique<Handle>(*disk_, path());
   if (Status opened = handle_->Open(/*create=*/false); !opened.ok()) return opened;
-  const Result<Format> format = ReadFormat(*handle_->db);
-  if (!format.ok()) return format.status();
-  format_ = format.value();
-  const Result<std::uint64_t> last = FindLastBatch(*handle_->db);
+  const Result<std::uint32_t> version = ReadVersion(*handle_->db, options_.version);
+  if (!version.ok()) return version.status();
+  version_ = version.value();
+  const Result<Marker> last = FindMarker(*handle_->db);
   if (!last.ok()) return last.status();
-  if (last.value() < last_batch_) {
+  if (last.value().batch < last_batch_) {
     return {
         StatusCode::kCorruption,
         "it has lost its latest batches; a node without peers executes them again if restarted"};
   }
   ever_opened_ = true;
-  last_batch_ = synced_batch_ = last.value();  // Opening has copied them all into synced tables.
+  garbage_bytes_ = last.value().garbage_bytes;
+  // Opening has copied them all into synced tables.
+  last_batch_ = synced_batch_ = last.value().batch;
   return Status::Ok();
 }
 
-// It is built under another name, so that whatever is found at path_ was once complete.
+// It is built under another name, so that whatever is found at path() was once complete.
 Status Database::CreateIfMissing() {
   std::error_code error;
-  const bool empty = std::filesystem::is_empty(path_, error);
+  const bool empty = std::filesystem::is_empty(path(), error);
   if (error && error != std::errc::no_such_file_or_directory) {
     return {StatusCode::kIoError, error.message()};
   }
   if (!error && !empty) return Status::Ok();
 
-  const std::string draft = path_ + ".new";
+  const std::string draft = path() + ".new";
   std::filesystem::remove_all(draft, error);
   if (error) return {StatusCode::kIoError, draft + ": " + error.message()};
   {
     Handle handle(*disk_, draft);
     if (Status opened = handle.Open(/*create=*/true); !opened.ok()) return opened;
     leveldb::WriteBatch batch;
-    batch.Put(VersionKey(), VersionOf(Format::kValues));
+    batch.Put(VersionKey(), "1");
     batch.Put(MarkerKey(0), "");
     const leveldb::Status written = handle.db->Write(Synced(), &batch);
     if (!written.ok()) return FromLevelDb(written);
   }
-  return FromLevelDb(disk_->RenameFile(draft, path_));
+  return FromLevelDb(disk_->env().RenameFile(draft, path()));
 }
 
 Status Database::SetFilesAside(const Status& why) {
   handle_.reset();
   writable_ = false;
-  const Result<std::filesystem::path> aside = SetAside(path_);
+  const Result<std::filesystem::path> aside = SetAside(path());
   if (!aside.ok()) return aside.status();
-  Log("moved the damaged " + path_ + " to " + aside.value().string() +
+  Log("moved the damaged " + path() + " to " + aside.value().string() +
       ", and will rebuild its keys from the log or from other members: " + why.message());
   last_batch_ = synced_batch_ = 0;
   next_attempt_ = {};
@@ -349,23 +422,7 @@ Status Database::SetFilesAside(const Status& why) {
 }
 
 void Database::Log(const std::string& message) const {
-  if (logger_) logger_->Log(synod::LogLevel::kError, message);
+  if (logger_) logger_->Log(LogLevel::kError, message);
 }
 
-std::string EncodeNumber(std::uint64_t number) {
-  std::string bytes;
-  for (std::size_t i = kNumberBytes; i-- > 0;) bytes += static_cast<char>(number >> (8 * i));
-  return bytes;
-}
-
-std::uint64_t DecodeNumber(std::string_view bytes) {
-  std::uint64_t number = 0;
-  for (const char byte : bytes) number = number << 8 | static_cast<unsigned char>(byte);
-  return number;
-}
-
-std::string EncodePosition(synod::Position position) {
-  return EncodeNumber(position.instance) + EncodeNumber(position.index);
-}
-
-}  // namespace kv
+}  // namespace synod::ldb

@@ -5,13 +5,13 @@
 
 #include "synod/status.h"
 
-namespace kv {
+namespace synod::ldb {
 
 // Renames `directory` to "<directory>.damaged-N", with a new N, and returns that path. Of the
 // directories that were set aside before, it keeps only the largest, which has the most to salvage.
-synod::Result<std::filesystem::path> SetAside(const std::filesystem::path& directory);
+Result<std::filesystem::path> SetAside(const std::filesystem::path& directory);
 
 // What SetAside has kept of `directory`.
 std::vector<std::filesystem::path> ListSetAside(const std::filesystem::path& directory);
 
-}  // namespace kv
+}  // namespace synod::ldb

@@ -1,4 +1,4 @@
-#include "kv/set_aside.h"
+#include "set_aside.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -8,7 +8,7 @@
 
 #include "synod/parse_number.h"
 
-namespace kv {
+namespace synod::ldb {
 namespace {
 
 namespace fs = std::filesystem;
@@ -30,7 +30,7 @@ std::map<std::uint32_t, fs::path> FindNumbered(const fs::path& parent, const std
   for (fs::directory_iterator entry(parent, error), end; entry != end; entry.increment(error)) {
     const std::string name = entry->path().filename();
     if (!name.starts_with(prefix)) continue;
-    const auto number = synod::ParseNumber<std::uint32_t>(name.substr(prefix.size())).value_or(0);
+    const auto number = ParseNumber<std::uint32_t>(name.substr(prefix.size())).value_or(0);
     if (name == prefix + std::to_string(number)) found[number] = entry->path();
   }
   return found;
@@ -42,7 +42,7 @@ std::string AsidePrefix(const fs::path& directory) {
 
 }  // namespace
 
-synod::Result<fs::path> SetAside(const fs::path& directory) {
+Result<fs::path> SetAside(const fs::path& directory) {
   const fs::path parent = directory.parent_path();
   const std::string prefix = AsidePrefix(directory);
   const std::map<std::uint32_t, fs::path> earlier = FindNumbered(parent, prefix);
@@ -51,8 +51,8 @@ synod::Result<fs::path> SetAside(const fs::path& directory) {
   std::error_code error;
   fs::rename(directory, aside, error);
   if (error) {
-    return synod::Status(synod::StatusCode::kIoError, "cannot move " + directory.string() + " to " +
-                                                          aside.string() + ": " + error.message());
+    return Status(StatusCode::kIoError, "cannot move " + directory.string() + " to " +
+                                            aside.string() + ": " + error.message());
   }
   const auto largest = std::ranges::max_element(
       earlier, {}, [](const auto& entry) { return BytesInFiles(entry.second); });
@@ -70,4 +70,4 @@ std::vector<fs::path> ListSetAside(const fs::path& directory) {
   return paths;
 }
 
-}  // namespace kv
+}  // namespace synod::ldb

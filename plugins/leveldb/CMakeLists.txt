@@ -1,0 +1,14 @@
+# The tests reach the classes behind the header through these objects.
+add_library(synod_leveldb_objects OBJECT
+            compactor.cc damage.cc database.cc disk.cc durable_env.cc numbers.cc rebuilder.cc
+            replica.cc row_buffer.cc set_aside.cc shard.cc snapshot_format.cc state_machine.cc
+            store.cc timers.cc)
+target_include_directories(synod_leveldb_objects PUBLIC ${PROJECT_SOURCE_DIR}/plugins/include
+                           INTERFACE ${PROJECT_SOURCE_DIR}/plugins)
+target_link_libraries(synod_leveldb_objects PUBLIC synod::synod leveldb::leveldb)
+set_target_properties(synod_leveldb_objects PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+synod_hide_symbols(synod_leveldb_objects)
+set_source_files_properties(durable_env.cc PROPERTIES COMPILE_OPTIONS -fno-rtti)
+
+synod_add_plugin(leveldb "" $<TARGET_OBJECTS:synod_leveldb_objects>)
+target_link_libraries(synod_leveldb PRIVATE leveldb::leveldb Threads::Threads)

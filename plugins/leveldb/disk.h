@@ -1,0 +1,20 @@
+#pragma once
+
+#include <leveldb/env.h>
+
+#include <string>
+
+namespace synod::ldb {
+
+// The files under LevelDB. A test can put a faulty disk in its place.
+class Disk {
+ public:
+  virtual ~Disk() = default;
+
+  virtual leveldb::Env& env() { return *leveldb::Env::Default(); }
+  virtual leveldb::Status SyncDirectory(const std::string& path);
+};
+
+leveldb::Status LastError(const std::string& path);  // That of errno.
+
+}  // namespace synod::ldb

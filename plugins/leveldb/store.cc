@@ -1,0 +1,113 @@
+// Joins the database of one SMID to its node.
+
+#include <leveldb/env.h>
+
+#include <filesystem>
+#include <iostream>
+#include <memory>
+#include <optional>
+#include <string>
+#include <system_error>
+#include <utility>
+
+#include "compactor.h"
+#include "database.h"
+#include "rebuilder.h"
+#include "replica.h"
+#include "synod/plugins/leveldb.h"
+
+namespace synod {
+namespace ldb {
+namespace {
+
+// `start` constructs something that starts a thread.
+template <typename Start>
+Status StartThread(const std::string& name, Start start) {
+  try {
+    start();
+    return Status::Ok();
+  } catch (const std::system_error& error) {
+    return {StatusCode::kIoError,
+            "cannot start the " + name + " thread: " + error.what() +
+                "; raise the limit on threads (`ulimit -u`, or the cgroup's pids.max)"};
+  }
+}
+
+// LevelDB would start its one thread at the first compaction, and throw if it cannot. That leaves a
+// mutex of the whole process locked, so there is no second try.
+Status StartLevelDbThread() {
+  static const Status started =
+      StartThread("LevelDB", [] { leveldb::Env::Default()->Schedule([](void*) {}, nullptr); });
+  return started;
+}
+
+class StandardErrorLogger final : public Logger {
+ public:
+  void Log(LogLevel /*level*/, std::string_view message) override {
+    std::cerr << std::string("synod error: ").append(message).append("\n");
+  }
+};
+
+class Store final : public Extension {
+ public:
+  Store(std::shared_ptr<Database> database, std::shared_ptr<Logger> logger)
+      : database_(std::move(database)), logger_(std::move(logger)) {}
+
+  Status OnStart(PNode& node) override {
+    if (Status opened = database_->Open(); !opened.ok()) return opened;
+    Status started = StartThread("compactor", [&] { compactor_.emplace(database_); });
+    if (!started.ok()) return started;
+    return StartThread("rebuilder", [&] { rebuilder_.emplace(node, database_, logger_); });
+  }
+
+  void OnStop() override {
+    rebuilder_.reset();
+    database_->Close();
+    compactor_.reset();
+  }
+
+ private:
+  const std::shared_ptr<Database> database_;
+  const std::shared_ptr<Logger> logger_;
+  std::optional<Compactor> compactor_;
+  std::optional<Rebuilder> rebuilder_;
+};
+
+// Has the factory of `smid` bind its state machines to a new database.
+Result<std::unique_ptr<Extension>> MakeStore(Options& options, Smid smid, LevelDbOptions leveldb) {
+  if (leveldb.version == 0) return {StatusCode::kInvalidArgument, "LevelDbOptions::version is 0"};
+  if (Status started = StartLevelDbThread(); !started.ok()) return started;
+  if (leveldb.directory.empty()) leveldb.directory = "leveldb-" + std::to_string(smid.value());
+  // The database's neighbours get its name and a suffix, so that must not end in a slash.
+  while (leveldb.directory.size() > 1 && leveldb.directory.ends_with('/')) {
+    leveldb.directory.pop_back();
+  }
+  leveldb.directory = std::filesystem::path(options.data_dir) / leveldb.directory;
+  const auto logger = options.logger ? options.logger : std::make_shared<StandardErrorLogger>();
+  const auto database = std::make_shared<Database>(std::move(leveldb), nullptr, logger);
+  for (StateMachineEntry& entry : options.state_machines) {
+    if (entry.smid != smid || !entry.factory) continue;
+    entry.factory = [database, make = std::move(entry.factory)](GroupId group) {
+      std::unique_ptr<StateMachine> machine = make(group);
+      if (auto* made = dynamic_cast<LevelDbStateMachine*>(machine.get())) {
+        Replica::Bind(*made, database, group);
+      }
+      return machine;
+    };
+  }
+  return std::make_unique<Store>(database, logger);
+}
+
+}  // namespace
+}  // namespace ldb
+
+// The database is made in PNode::Start, so that copies of `options` share none.
+void RegisterLevelDbStateMachine(Options& options, Smid smid, LevelDbFactory factory,
+                                 LevelDbOptions leveldb) {
+  options.RegisterStateMachine(smid, std::move(factory));
+  options.extensions.emplace_back([smid, leveldb = std::move(leveldb)](Options& final_options) {
+    return ldb::MakeStore(final_options, smid, leveldb);
+  });
+}
+
+}  // namespace synod

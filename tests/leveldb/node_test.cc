@@ -1,0 +1,148 @@
+// The state machine of docs/leveldb.md, on real nodes.
+
+#include <gmock/gmock.h>
+
+#include <filesystem>
+
+#include "cluster/process.h"
+#include "leveldb_page.h"
+#include "support/free_port.h"
+#include "support/must.h"
+#include "synod/testing/test_cluster.h"
+
+namespace synod::test {
+namespace {
+
+using ::testing::HasSubstr;
+
+constexpr GroupId kFirst{0};
+constexpr std::chrono::minutes kLongWait{1};
+
+std::string Order(PNode& node, const std::string& command, GroupId group = kFirst) {
+  return Must(node.Propose(group, kStock, command, {.timeout = kLongWait})).result;
+}
+
+std::string Ask(PNode& node, const std::string& item, GroupId group = kFirst) {
+  return Must(node.Read(group, kStock, item, {.timeout = kLongWait}));
+}
+
+TEST(LevelDbClusterTest, SurvivesCrashesAndAWipeAndRunsItsTimersEverywhere) {
+  const auto cluster = Must(testing::TestCluster::Start(
+      {.group_count = 2, .configure = [](Options& options, auto&) { RegisterStock(options); }}));
+  const auto node = [&](int id) { return cluster->node(NodeId{id}); };
+  EXPECT_EQ(Order(*node(1), "add pears 7"), "7");
+  EXPECT_EQ(Order(*node(2), "add plums 2", GroupId{1}), "2");
+  EXPECT_EQ(Order(*node(3), "add pears -8"), "refused");
+  ASSERT_TRUE(cluster->Wipe(NodeId{3}).ok());
+  EXPECT_EQ(Order(*node(1), "add figs 1"), "1");
+  EXPECT_EQ(Order(*node(1), "expire figs 1000"), "1");
+  ASSERT_TRUE(cluster->TrimLogs().ok());
+  ASSERT_TRUE(cluster->Crash(NodeId{1}).ok());
+  for (const int id : {1, 3}) ASSERT_TRUE(cluster->Restart(NodeId{id}).ok());
+  for (const int id : {1, 2, 3}) {
+    EXPECT_TRUE(Eventually([&] { return Ask(*node(id), "") == "pears 7\n"; }));
+    EXPECT_EQ(Ask(*node(id), "pl", GroupId{1}), "plums 2\n");
+  }
+  EXPECT_EQ(cluster->CheckRestore(NodeId{2}).message(), "");
+}
+
+class LevelDbNodeTest : public ::testing::Test {
+ protected:
+  Options Alone(const std::string& name = "data") {
+    Options options = options_;
+    options.node_id = NodeId{1};
+    options.members = {{NodeId{1}, "127.0.0.1:" + std::to_string(FreePorts(1)[0])}};
+    options.data_dir = directory_.path() / name;
+    options.segment_bytes = options.disk_reserve_bytes = 1 << 20;
+    return options;
+  }
+
+  void Register(const LevelDbOptions& leveldb, Smid smid = kStock) {
+    RegisterLevelDbStateMachine(
+        options_, smid, [](GroupId) { return std::make_unique<Stock>(); }, leveldb);
+  }
+
+  TemporaryDirectory directory_;
+  Options options_;
+};
+
+TEST_F(LevelDbNodeTest, CopiesOfTheOptionsShareNothingAndStopFreesTheDatabase) {
+  RegisterStock(options_);
+  const auto one = Must(PNode::Start(Alone("one")));
+  const auto other = Must(PNode::Start(Alone("other")));
+  EXPECT_EQ(Order(*one, "add pears 7"), "7");
+  EXPECT_EQ(Must(Count(*one, "pears")), 7);
+  EXPECT_EQ(Ask(*other, ""), "");
+  EXPECT_TRUE(std::filesystem::exists(directory_.path() / "one/leveldb-1/CURRENT"));
+  ASSERT_TRUE(one->Stop().ok());
+  EXPECT_EQ(Ask(*Must(PNode::Start(Alone("one"))), ""), "pears 7\n");
+}
+
+TEST_F(LevelDbNodeTest, AnEarlierProgramRefusesOnlyDataThatItCannotRead) {
+  const auto restart = [&](std::uint32_t version) {
+    options_ = {};
+    Register({.directory = "stock/", .version = version, .version_of = [](std::string_view key) {
+                return key == "figs" ? 2U : 1U;
+              }});
+    return PNode::Start(Alone());
+  };
+  Order(*Must(restart(2)), "add pears 1");
+  EXPECT_EQ(Ask(*Must(restart(1)), ""), "pears 1\n");
+  Order(*Must(restart(2)), "add figs 1");
+  EXPECT_THAT(restart(1).status().message(), HasSubstr("version 2, which needs a newer program"));
+  EXPECT_EQ(Ask(*Must(restart(2)), "figs"), "figs 1\n");
+}
+
+TEST_F(LevelDbNodeTest, TwoSmidsCannotShareADirectory) {
+  for (const int smid : {1, 2}) Register({.directory = "both"}, Smid{smid});
+  EXPECT_THAT(PNode::Start(Alone()).status().message(), HasSubstr("both/LOCK"));
+}
+
+TEST_F(LevelDbNodeTest, OneThatIsRegisteredInThePlainWaySaysSo) {
+  options_.RegisterStateMachine(kStock, [](GroupId) { return std::make_unique<Stock>(); });
+  const auto node = Must(PNode::Start(Alone()));
+  EXPECT_THAT(node->Propose(kFirst, kStock, "add pears 1").status().message(),
+              HasSubstr("not registered with RegisterLevelDbStateMachine"));
+}
+
+struct Recorder final : Extension {
+  Recorder(std::string& lines, char letter) : log(lines), name(letter) {}
+  Status OnStart(PNode& started) override {
+    node = &started;
+    log += {'+', name};
+    return name == '!' ? Status(StatusCode::kIoError, "no") : Status::Ok();
+  }
+  void OnStop() override {
+    log += {'-', name};
+    if (node == nullptr) return;
+    EXPECT_EQ(node->WaitFor(kFirst, {}).status().code(), StatusCode::kStopped);
+  }
+
+  std::string& log;
+  const char name;
+  PNode* node = nullptr;
+};
+
+TEST_F(LevelDbNodeTest, ExtensionsStopOnceInReverseHoweverTheNodeEnds) {
+  std::string log;
+  const auto start = [&](std::string_view names) {
+    log.clear();
+    Options options = Alone();
+    for (const char name : names) {
+      options.extensions.emplace_back([&log, name](Options& changed) {
+        if (name == '0') changed.node_id = {};
+        return std::make_unique<Recorder>(log, name);
+      });
+    }
+    return PNode::Start(std::move(options));
+  };
+  EXPECT_TRUE(Must(start("ab"))->Stop().ok());
+  EXPECT_EQ(log, "+a+b-b-a");
+  EXPECT_EQ(start("a!c").status().message(), "no");
+  EXPECT_EQ(log, "+a+!-c-!-a");
+  EXPECT_EQ(start("0").status().code(), StatusCode::kInvalidArgument);
+  EXPECT_EQ(log, "-0");
+}
+
+}  // namespace
+}  // namespace synod::test

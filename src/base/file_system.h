@@ -23,11 +23,16 @@ class File {
   virtual Result<std::string> ReadAt(std::uint64_t offset, std::size_t size) = 0;
   virtual Status WriteAt(std::uint64_t offset, std::string_view bytes) = 0;
 
-  // Grows the file to at least `size` and reserves its space.
+  // Grows the file to at least `size` and asks for its space. Some file systems, such as ZFS, grant
+  // that and hold nothing back: StoredBytes tells.
   virtual Status Allocate(std::uint64_t size) = 0;
   virtual Status Truncate(std::uint64_t size) = 0;
   virtual Status Sync() = 0;
   virtual Result<std::uint64_t> Size() = 0;
+
+  // The space that the file takes up, without holes and after compression. It may lag behind
+  // writes.
+  virtual Result<std::uint64_t> StoredBytes() { return Size(); }
 
   // A hint that the next read of this range should come from the disk, not from a cache.
   virtual void DropCache(std::uint64_t /*offset*/, std::uint64_t /*size*/) {}

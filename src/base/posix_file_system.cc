@@ -102,7 +102,11 @@ class PosixFile final : public File {
     while (!bytes.empty()) {
       const ssize_t count = TEMP_FAILURE_RETRY(
           pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset)));
-      if (count < 0) return FromErrno(errno, "write", path_);
+      if (count < 0) {
+        const int error = errno;
+        if (error == EINVAL && StopDirectIo()) continue;
+        return FromErrno(error, "write", path_);
+      }
       bytes.remove_prefix(static_cast<std::size_t>(count));
       offset += static_cast<std::uint64_t>(count);
     }
@@ -131,12 +135,26 @@ class PosixFile final : public File {
     return static_cast<std::uint64_t>(info.st_size);
   }
 
+  Result<std::uint64_t> StoredBytes() override {
+    struct stat info{};
+    SYNOD_RETURN_IF_ERROR(Check(fstat(descriptor_, &info), "stat"));
+    return static_cast<std::uint64_t>(info.st_blocks) * S_BLKSIZE;
+  }
+
   void DropCache(std::uint64_t offset, std::uint64_t size) override {
     posix_fadvise(descriptor_, static_cast<off_t>(offset), static_cast<off_t>(size),
                   POSIX_FADV_DONTNEED);
   }
 
  private:
+  // Some file systems accept O_DIRECT and then refuse the write, as ZFS does if it wants a larger
+  // alignment. Through the cache is as safe, since Sync covers both. False if nothing has changed.
+  bool StopDirectIo() const {
+    const int flags = fcntl(descriptor_, F_GETFL);
+    return flags >= 0 && (flags & O_DIRECT) != 0 &&
+           fcntl(descriptor_, F_SETFL, flags & ~O_DIRECT) == 0;
+  }
+
   Status Check(std::int64_t result, std::string_view action) const {
     return FromErrno(result == 0 ? 0 : errno, action, path_);
   }

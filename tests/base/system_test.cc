@@ -122,6 +122,10 @@ TEST_F(PosixFileSystemTest, AllocatingTakesUpSpaceAndKeepsTheContents) {
   struct stat info{};
   ASSERT_EQ(stat(path.c_str(), &info), 0);
   EXPECT_GE(info.st_blocks * 512, kSize);
+  const std::unique_ptr<File> file = files_->Open(path, OpenMode::kWrite).value();
+  ASSERT_TRUE(file->Truncate(100 * kSize).ok());
+  EXPECT_GE(file->StoredBytes().value(), kSize);
+  EXPECT_LT(file->StoredBytes().value(), 2 * kSize);
   EXPECT_EQ(files_->Open(path, OpenMode::kRead).value()->ReadAt(kBlockBytes - 2, 3).value(), "abc");
   EXPECT_GT(files_->FreeBytes(root_).value(), 0);
 }

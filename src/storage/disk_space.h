@@ -39,12 +39,13 @@ class DiskSpace {
   void BecomeFull();
   void Release();
   Status MakeReserve();
+  Status FillReserve(File& file);
 
   const LogOptions& options_;
   const LogEnvironment& environment_;
   Task drop_spares_;
   std::uint64_t free_bytes_ = 0;
-  std::uint64_t held_bytes_ = 0;  // The size of the reserve file.
+  std::uint64_t held_bytes_ = 0;  // The space that the reserve file takes up so far.
   std::atomic<std::uint64_t> headroom_ = 0;
   bool full_ = false;
   bool tight_ = false;

@@ -106,10 +106,17 @@ struct SimFileSystem::Node {
     }
   }
 
-  std::uint64_t UsedBytes(std::set<const Node*>& seen) const {
+  std::uint64_t StoredBytes(bool like_zfs) const {
+    if (!like_zfs) return size;
+    return kSectorBytes * std::ranges::count_if(sectors, [](const auto& sector) {
+             return sector.second.find_first_not_of('\0') != std::string::npos;
+           });
+  }
+
+  std::uint64_t UsedBytes(std::set<const Node*>& seen, bool like_zfs) const {
     if (!seen.insert(this).second) return 0;
-    std::uint64_t bytes = size;
-    for (const auto& [name, node] : entries) bytes += node->UsedBytes(seen);
+    std::uint64_t bytes = StoredBytes(like_zfs);
+    for (const auto& [name, node] : entries) bytes += node->UsedBytes(seen, like_zfs);
     return bytes;
   }
 
@@ -187,7 +194,9 @@ class SimFileSystem::SimFile final : public File {
       status = Error(cut->second, path_, ": the write fell short");
       cut.reset();
     }
-    if (!HasRoom(offset + count)) {
+    if (disk_.like_zfs_) {
+      if (count > disk_.CountFreeBytes()) return Full();
+    } else if (!HasRoom(offset + count)) {
       const std::uint64_t end =
           (node_->size + disk_.CountFreeBytes()) / kSectorBytes * kSectorBytes;
       count = end - std::min(end, offset);
@@ -220,6 +229,11 @@ class SimFileSystem::SimFile final : public File {
   Result<std::uint64_t> Size() override {
     SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kRead));
     return node_->size;
+  }
+
+  Result<std::uint64_t> StoredBytes() override {
+    const Lock lock(disk_.mutex_);
+    return node_->StoredBytes(disk_.like_zfs_);
   }
 
  private:
@@ -406,11 +420,16 @@ std::unique_ptr<SimFileSystem> SimFileSystem::Copy(CopyKind kind, std::uint64_t 
 
 std::uint64_t SimFileSystem::CountUsedBytes() const {
   std::set<const Node*> seen;
-  return root_->UsedBytes(seen);
+  return root_->UsedBytes(seen, like_zfs_);
 }
 
 std::uint64_t SimFileSystem::CountFreeBytes() const {
   return capacity_ >= kUnlimited ? kUnlimited : capacity_ - std::min(capacity_, CountUsedBytes());
+}
+
+void SimFileSystem::ActLikeZfs() {
+  const Lock lock(mutex_);
+  like_zfs_ = true;
 }
 
 std::uint64_t SimFileSystem::UsedBytes() const {

@@ -90,7 +90,11 @@ class SimFileSystem final : public FileSystem {
   // first stores the sectors that fit. It may be set below UsedBytes.
   void SetCapacity(std::uint64_t bytes);
 
-  // The sizes of the files that have a name, each counted once.
+  // From now on only sectors that hold more than zeros take up space, whatever was allocated, and
+  // a write needs room even where it replaces something.
+  void ActLikeZfs();
+
+  // The space of the files that have a name, each counted once.
   std::uint64_t UsedBytes() const;
 
   // The successful calls of File::Sync, and all the mutating operations.
@@ -132,6 +136,7 @@ class SimFileSystem final : public FileSystem {
   std::optional<std::pair<std::string, DroppedPages>> sync_to_drop_;
   std::optional<std::pair<std::string, StatusCode>> write_to_shorten_;
   std::uint64_t capacity_ = kUnlimited;
+  bool like_zfs_ = false;
   int operations_left_ = -1;  // Negative for no limit.
   std::uint64_t boot_ = 0;
   std::uint64_t process_ = 0;

@@ -4,6 +4,13 @@ function(synod_hide_symbols target)
                         VISIBILITY_INLINES_HIDDEN ON)
 endfunction()
 
+# synod_without_rtti(<source>...) is for the files that derive from LevelDB's classes, which have no
+# type information unless a distribution has patched that in.
+function(synod_without_rtti)
+  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -fno-rtti
+                              SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
+
 # synod_publish(<target> <name>) makes a library of the API, known to users as synod::<name>.
 # It compiles alike as a static and as a shared library.
 function(synod_publish target name)

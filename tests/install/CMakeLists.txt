@@ -12,6 +12,20 @@ set_target_properties(install_plugins PROPERTIES UNITY_BUILD OFF)  # Each file i
 get_property(libraries GLOBAL PROPERTY SYNOD_LIBRARIES)
 target_link_libraries(install_plugins PRIVATE ${libraries})
 
+if(NOT SYNOD_SANITIZE)  # Its checks of virtual calls need type information.
+  add_library(needs_rtti OBJECT needs_rtti.cc)
+  target_link_libraries(needs_rtti PRIVATE leveldb::leveldb)
+  set(files "")
+  foreach(library ${libraries})
+    get_target_property(type ${library} TYPE)
+    if(type MATCHES "STATIC|SHARED")
+      list(APPEND files $<TARGET_FILE:${library}>)
+    endif()
+  endforeach()
+  add_test(NAME InstallTest.NeedsNoRttiOfLevelDb
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/no_rtti_test.sh $<TARGET_OBJECTS:needs_rtti> ${files})
+endif()
+
 # The tests link this build's objects into builds of their own, so those must be ordinary ones.
 if(SYNOD_SANITIZE OR CMAKE_UNITY_BUILD)
   set_target_properties(hold_ports install_example PROPERTIES EXCLUDE_FROM_ALL ON)

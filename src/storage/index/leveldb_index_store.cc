@@ -1,5 +1,4 @@
 #include <leveldb/db.h>
-#include <leveldb/env.h>
 #include <leveldb/write_batch.h>
 
 #include <cerrno>
@@ -10,55 +9,11 @@
 #include "base/file_system.h"
 #include "base/text.h"
 #include "base/thread_pool.h"
+#include "storage/index/contained_env.h"
 #include "storage/index_store.h"
 
 namespace synod {
 namespace {
-
-class TableFile final : public leveldb::RandomAccessFile {
- public:
-  explicit TableFile(std::unique_ptr<File> file) : file_(std::move(file)) {}
-
-  leveldb::Status Read(std::uint64_t offset, std::size_t size, leveldb::Slice* result,
-                       char* scratch) const override {
-    const Result<std::string> bytes = file_->ReadAt(offset, size);
-    if (!bytes.ok()) return leveldb::Status::IOError(bytes.status().message());
-    *result = {scratch, bytes.value().copy(scratch, size)};
-    return leveldb::Status::OK();
-  }
-
- private:
-  const std::unique_ptr<File> file_;
-};
-
-// LevelDB's own Env compacts on a global thread that never ends, and maps its tables into memory,
-// where a disk error would end the process.
-class ContainedEnv final : public leveldb::EnvWrapper {
- public:
-  explicit ContainedEnv(std::shared_ptr<ThreadPool> compactor)
-      : EnvWrapper(leveldb::Env::Default()), compactor_(std::move(compactor)) {}
-
-  void Schedule(void (*function)(void*), void* argument) override {
-    compactor_->Post([function, argument] { function(argument); });
-  }
-
-  leveldb::Status NewRandomAccessFile(const std::string& path,
-                                      leveldb::RandomAccessFile** result) override {
-    Result<std::unique_ptr<File>> file = files_->Open(path, OpenMode::kRead);
-    if (!file.ok()) return leveldb::Status::IOError(file.status().message());
-    *result = new TableFile(std::move(file).value());
-    return leveldb::Status::OK();
-  }
-
-  // LevelDB then keeps no text log, which would grow for as long as the node runs.
-  leveldb::Status NewLogger(const std::string& path, leveldb::Logger** /*result*/) override {
-    return leveldb::Status::NotSupported(path);
-  }
-
- private:
-  const std::unique_ptr<FileSystem> files_ = NewPosixFileSystem();
-  const std::shared_ptr<ThreadPool> compactor_;
-};
 
 Status FromLevelDb(const leveldb::Status& status) {
   if (status.ok()) return Status::Ok();
@@ -72,13 +27,14 @@ Status FromLevelDb(const leveldb::Status& status) {
 
 class LevelDbIndexStore final : public IndexStore {
  public:
-  explicit LevelDbIndexStore(std::shared_ptr<ThreadPool> compactor) : env_(std::move(compactor)) {}
+  explicit LevelDbIndexStore(std::shared_ptr<ThreadPool> compactor)
+      : compactor_(std::move(compactor)) {}
 
   Status Open(const std::string& path) {
     // LevelDB would ignore why it cannot make the directory, and report a missing file.
-    SYNOD_RETURN_IF_ERROR(NewPosixFileSystem()->CreateDirectories(path));
+    SYNOD_RETURN_IF_ERROR(files_->CreateDirectories(path));
     leveldb::Options options;
-    options.env = &env_;
+    options.env = env_.get();
     options.create_if_missing = true;
     options.paranoid_checks = true;
     options.write_buffer_size = std::size_t{2} << 20;
@@ -128,7 +84,10 @@ class LevelDbIndexStore final : public IndexStore {
     return options;
   }
 
-  ContainedEnv env_;  // Outlives the database, which waits for its compaction.
+  const std::unique_ptr<FileSystem> files_ = NewPosixFileSystem();
+  const std::shared_ptr<ThreadPool> compactor_;
+  // Outlives the database, which waits for its compaction.
+  const storage::ContainedEnv env_{*files_, *compactor_};
   std::unique_ptr<leveldb::DB> database_;
 };
 

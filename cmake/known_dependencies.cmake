@@ -19,7 +19,12 @@ endfunction()
 
 synod_dependency(Threads::Threads FIND Threads LIBS -pthread DEBIAN libc6-dev)
 synod_dependency(leveldb::leveldb FIND leveldb LIBS -lleveldb DEBIAN libleveldb-dev libsnappy-dev)
-synod_dependency(protobuf::libprotobuf FIND "Protobuf MODULE" PKG_CONFIG protobuf
+# Generated code links only with the Protobuf that made it, so users look where this build did.
+set(protobuf_search Protobuf)
+if(Protobuf_CONFIG OR protobuf_CONFIG)
+  set(protobuf_search "Protobuf CONFIG")
+endif()
+synod_dependency(protobuf::libprotobuf FIND ${protobuf_search} PKG_CONFIG protobuf
                  DEBIAN libprotobuf-dev)
 synod_dependency(PkgConfig::synod_xxhash PKG_CONFIG libxxhash DEBIAN libxxhash-dev)
 synod_dependency(OpenSSL::SSL FIND OpenSSL PKG_CONFIG libssl DEBIAN libssl-dev)

@@ -101,7 +101,7 @@ std::string WhyUnverified(const X509_STORE_CTX* context) {
   }
 }
 
-bool HasSigned(X509* authority, X509* certificate) {
+bool HasSigned(X509* authority, ReadOnlyCertificate* certificate) {
   ERR_set_mark();  // An error left here would end a handshake that only lacks input.
   const bool signs = X509_check_issued(authority, certificate) == X509_V_OK &&
                      X509_verify(certificate, X509_get0_pubkey(authority)) == 1;
@@ -180,7 +180,7 @@ Result<NodeId> NodeNamedBy(const X509* certificate) {
   return Unfit("names no node: it needs the subjectAltName URI:", kNodeUri, "<id>");
 }
 
-int FindAuthority(X509** authority, X509_STORE_CTX* context, X509* certificate) {
+int FindAuthority(X509** authority, X509_STORE_CTX* context, ReadOnlyCertificate* certificate) {
   const int found = X509_STORE_CTX_get1_issuer(authority, context, certificate);
   if (found != 1) return found;
   const Certificates namesakes(

@@ -6,6 +6,7 @@
 #include <ctime>
 #include <memory>
 #include <string>
+#include <type_traits>
 
 #include "synod/status.h"
 #include "synod/types.h"
@@ -33,9 +34,12 @@ Result<Certificates> ReadCertificates(const std::string& path);
 Result<KeyPtr> ReadKey(const std::string& path);
 Result<NodeId> NodeNamedBy(const X509* certificate);
 
+// How OpenSSL passes a certificate that is only read.
+using ReadOnlyCertificate = std::conditional_t<OPENSSL_VERSION_MAJOR >= 4, const X509, X509>;
+
 // For X509_STORE_set_get_issuer. Without key identifiers, OpenSSL tries only the first authority of
 // the right name. This picks the one that signed. It looks only among the trusted.
-int FindAuthority(X509** authority, X509_STORE_CTX* context, X509* certificate);
+int FindAuthority(X509** authority, X509_STORE_CTX* context, ReadOnlyCertificate* certificate);
 
 // `verdict` is one of OpenSSL's X509_V_*.
 bool MeansUnknownAuthority(long verdict);

@@ -18,7 +18,7 @@ constexpr std::uint32_t kVersion = 1;
 std::string Frame(const google::protobuf::MessageLite& message) {
   std::string frame;
   PutFixed(frame, static_cast<FrameLength>(message.ByteSizeLong()));
-  message.AppendToString(&frame);
+  frame += message.SerializeAsString();
   return frame;
 }
 

@@ -127,7 +127,7 @@ Value EncodeManifest(const CheckpointManifest& manifest) {
   }
   std::string bytes(kMagic);
   PutFixed(bytes, kFormatVersion);
-  out.AppendToString(&bytes);
+  bytes += out.SerializeAsString();
   return Value(std::move(bytes));
 }
 

@@ -27,7 +27,7 @@ class FrameDecoder {
 
     alignas(8) std::array<char, 8192> block;
     google::protobuf::Arena arena(block.data(), block.size());
-    auto& in = *google::protobuf::Arena::CreateMessage<wire::Envelope>(&arena);
+    auto& in = *wire::Envelope::default_instance().New(&arena);
     if (!in.ParseFromArray(bytes.data(), static_cast<int>(size))) return std::nullopt;
 
     Envelope envelope{NodeId{in.from()}, NodeId{in.to()}, DirectoryId{in.directory()},

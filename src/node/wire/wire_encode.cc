@@ -2,6 +2,7 @@
 #include <string>
 #include <utility>
 
+#include "base/check.h"
 #include "base/coding.h"
 #include "node/wire/change_goal.h"
 #include "node/wire/packed.h"
@@ -20,7 +21,7 @@ class FrameEncoder {
   std::vector<Bytes> Encode(const Envelope& envelope) {
     alignas(8) std::array<char, 8192> block;
     google::protobuf::Arena arena(block.data(), block.size());
-    auto& out = *google::protobuf::Arena::CreateMessage<wire::Envelope>(&arena);
+    auto& out = *wire::Envelope::default_instance().New(&arena);
     out.set_from(envelope.from.value());
     out.set_to(envelope.to.value());
     out.set_directory(envelope.directory.value());
@@ -58,7 +59,9 @@ class FrameEncoder {
     for (const Value* value : values_) copied += value->size() < kCopyBytes ? value->size() : 0;
     small.reserve(copied);
     small.resize(kHeaderBytes + size);
-    envelope.SerializeWithCachedSizesToArray(reinterpret_cast<std::uint8_t*>(&small[kHeaderBytes]));
+    auto* const start = reinterpret_cast<std::uint8_t*>(&small[kHeaderBytes]);
+    const std::uint8_t* const end = envelope.SerializeWithCachedSizesToArray(start);
+    SYNOD_CHECK(end == start + size);
     WriteFixed(WriteFixed(small.data(), static_cast<std::uint32_t>(size)),
                Hash(std::string_view(small).substr(kHeaderBytes)));
     for (const Value* value : values_) {

@@ -1,10 +1,6 @@
 find_package(nlohmann_json REQUIRED)
 pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
 
-add_library(test_process STATIC process.cc)
-target_include_directories(test_process PUBLIC ${PROJECT_SOURCE_DIR}/tests)
-target_compile_definitions(test_process PUBLIC SYNOD_PROGRAMS="${PROJECT_BINARY_DIR}/bin")
-
 synod_add_test(kv_store_test
   SOURCES store_damage_test.cc store_expiry_test.cc store_fault_test.cc store_move_test.cc
           store_test.cc store_transaction_test.cc

@@ -1,3 +1,4 @@
+find_package(gflags REQUIRED)
 add_library(samples_observability STATIC observability.cc)
 target_include_directories(samples_observability PUBLIC .)
 target_link_libraries(samples_observability PUBLIC synod::synod synod::admin synod::glog gflags)

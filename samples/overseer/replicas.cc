@@ -69,9 +69,12 @@ Change PlanDeleteReplica(const Parameters& given) {
           count = given.Integer("count", 1, 10'000, 0),
           only_if_down = given.Flag("onlyIfDown", false)](Draft& draft) {
     draft.Get(name.key());
-    const std::vector<Record> doomed =
-        count != 0 ? ChooseSurplus(draft.Under(name.replicas()), count)
-                   : std::vector<Record>{{key, std::make_shared<Json>(draft.Get(key))}};
+    std::vector<Record> doomed;
+    if (count != 0) {
+      doomed = ChooseSurplus(draft.Under(name.replicas()), count);
+    } else {
+      doomed.push_back({key, std::make_shared<Json>(draft.Get(key))});
+    }
     for (const Record& replica : doomed) {
       if (only_if_down && replica.value->at("state") != "down") {
         throw Refusal("onlyIfDown is set, and " + replica.name() + " is not down");

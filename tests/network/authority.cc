@@ -42,8 +42,11 @@ struct Authority::Signer {
     ASN1_INTEGER_set(X509_get_serialNumber(made), ++last_serial);
     X509_gmtime_adj(X509_getm_notBefore(made), std::chrono::seconds(spec.from).count());
     X509_gmtime_adj(X509_getm_notAfter(made), std::chrono::seconds(spec.until).count());
-    X509_NAME_add_entry_by_txt(X509_get_subject_name(made), "CN", MBSTRING_ASC,
+    X509_NAME* const subject = X509_NAME_new();
+    X509_NAME_add_entry_by_txt(subject, "CN", MBSTRING_ASC,
                                reinterpret_cast<const unsigned char*>(name.c_str()), -1, -1, 0);
+    X509_set_subject_name(made, subject);
+    X509_NAME_free(subject);
     X509_set_issuer_name(made, X509_get_subject_name(issuer->certificate.get()));
     X509_set_pubkey(made, key.get());
     if (spec.names.empty()) {

@@ -56,14 +56,15 @@ Exit DrainNamed(AdminClient& admin, const std::string& id, Console& console) {
     if (failure.code != "DeadlineExceeded") throw;
     unfinished = failure.message;
   }
+  const Json drained = id;
   const auto obstacle = [&](const Json& cluster) -> std::string {
-    const Json& node = FindNode(cluster.at("nodes"), id);
+    const Json& node = FindNode(cluster.at("nodes"), drained);
     if (node.is_null() || !node.at("answered")) return "it does not answer";
     const std::string why = ObstacleToStop(node, node.at("masters"));
     return why.empty() ? unfinished : why;
   };
   const Json cluster = AwaitDrain(admin, "cluster", console, obstacle);
-  const Json& node = FindNode(cluster.at("nodes"), id);
+  const Json& node = FindNode(cluster.at("nodes"), drained);
   if (node.is_null()) Fail(Exit::kFailed, "the cluster has no node ", id);
   return ReportDrain(node, obstacle(cluster), "synodctl undrain " + id, console);
 }

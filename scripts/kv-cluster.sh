@@ -1,16 +1,8 @@
 # shellcheck shell=bash
-# synod-kv processes on loopback, for the scripts that source this file. They set `groups` and
-# `patience` (in seconds) first. Nodes 1 to 3 found the cluster, and 4 to 6 may join it. The nodes
-# and their directory end with the script.
-: "${groups:?}" "${patience:?}"
-
-if [[ -z ${SYNOD_KV:-} ]]; then
-  # shellcheck source=scripts/setup.sh
-  source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
-  install_build_packages
-  build_preset release synod-kv
-  SYNOD_KV=$SYNOD_ROOT/build/bin/synod-kv
-fi
+# synod-kv processes on loopback, for the scripts that source this file. They set SYNOD_KV,
+# `groups` and `patience` (in seconds) first. Nodes 1 to 3 found the cluster, and 4 to 6 may join it.
+# The nodes and their directory end with the script.
+: "${SYNOD_KV:?}" "${groups:?}" "${patience:?}"
 
 pids=() peer_ports=() client_ports=()
 directory=$(mktemp -d -t synod-kv.XXXXXX)

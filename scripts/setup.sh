@@ -3,7 +3,12 @@
 
 SYNOD_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
+# Programs whose own packages would start a server. The tests look here too.
+SYNOD_TEST_PROGRAMS=$SYNOD_ROOT/build/test-programs
+PATH=$PATH:$SYNOD_TEST_PROGRAMS
+
 # install_packages PACKAGE...: installs those that are missing. Returns 1 if it cannot.
+# None may bring a service, which tests/install/services_test.sh checks.
 install_packages() {
   if ! command -v dpkg-query >/dev/null; then
     echo "This is not Debian. Going on as if it had the equivalents of: $*" >&2
@@ -33,17 +38,20 @@ install_packages() {
   return 1
 }
 
-# Installs what the library, the programs and the tests need. One list serves the demo and the
-# tests, because they share a build directory. libunwind-dev is named because glog's package
+# Installs what synod-kv is built from, and redis-cli. libunwind-dev is named because glog's package
 # would settle for LLVM's libunwind-14-dev, which glog's CMake configuration then rejects.
-install_build_packages() {
-  install_packages g++ cmake ninja-build ccache pkg-config \
+install_demo_packages() {
+  install_packages g++ cmake ninja-build pkg-config \
     libleveldb-dev libsnappy-dev libprotobuf-dev protobuf-compiler libasio-dev libxxhash-dev \
     libssl-dev libgflags-dev libgoogle-glog-dev libunwind-dev nlohmann-json3-dev \
-    libcurl4-openssl-dev \
-    prometheus-cpp-dev libmicrohttpd-dev \
-    redis-server python3-redis openssl libzookeeper-mt-dev \
-    libgtest-dev libgmock-dev librapidcheck-dev libhiredis-dev redis-tools strace libraft-dev libuv1-dev
+    prometheus-cpp-dev libmicrohttpd-dev redis-tools
+}
+
+# Installs what the library, all the programs and the tests are built from.
+install_build_packages() {
+  install_demo_packages || return
+  install_packages ccache libcurl4-openssl-dev python3-redis openssl libzookeeper-mt-dev \
+    libgtest-dev libgmock-dev librapidcheck-dev libhiredis-dev strace libraft-dev libuv1-dev
 }
 
 # Installs the compiler of the sanitizer, fuzz and dev presets, which is quicker there than g++.
@@ -54,16 +62,27 @@ install_clang() { install_packages clang-19 libclang-rt-19-dev lld llvm-19; }
 # desktop's Java, and zookeeperd would start a server on every interface.
 install_zookeeper() { install_packages libzookeeper-java default-jre-headless; }
 
-# Installs the large programs that only tests run. promtool is taken out of Debian's prometheus
-# package, because installing that would start a server on every interface.
+# Debian's redis-server package adds only a service, and a link to this program of redis-tools,
+# which is the server when it is called by that name.
+install_redis_server() {
+  local program
+  install_packages redis-tools || return
+  program=$(command -v redis-check-rdb) || return 0
+  mkdir -p "$SYNOD_TEST_PROGRAMS" && ln -sf "$program" "$SYNOD_TEST_PROGRAMS/redis-server"
+}
+
+# Installs the large programs that only tests run. The whole of Chromium would bring D-Bus and
+# systemd. promtool is taken out of Debian's prometheus package, because installing that would start
+# a server on every interface.
 install_test_programs() (
   set -o pipefail
   install_clang || return
-  install_packages chromium dpkg-dev curl file git jq || return
+  install_packages chromium-headless-shell dpkg-dev curl file git jq || return
   install_packages python3-kazoo python3-pytest python3-mock python3-objgraph || return
   install_zookeeper || return
-  local directory=$SYNOD_ROOT/build/test-programs
-  PATH=$PATH:$directory command -v promtool >/dev/null && return
+  install_redis_server || return
+  local directory=$SYNOD_TEST_PROGRAMS
+  command -v promtool >/dev/null && return
   command -v apt-get >/dev/null || return 0
   echo "Unpacking promtool into $directory"
   mkdir -p "$directory/unpacking" && cd "$directory/unpacking" || return

@@ -1,5 +1,6 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
+set(SYNOD_TEST_PROGRAMS ${PROJECT_SOURCE_DIR}/build/test-programs)  # See scripts/setup.sh.
 
 # synod_add_test(<name> SOURCES ... LIBRARIES ...) makes one test program in <build>/tests/bin.
 function(synod_add_test name)
@@ -24,7 +25,8 @@ function(synod_add_python_test name file)
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set(environment ${ARGN} PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support
                   PYTEST_DISABLE_PLUGIN_AUTOLOAD=1)
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "${environment}")
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "${environment}"
+                       ENVIRONMENT_MODIFICATION PATH=path_list_append:${SYNOD_TEST_PROGRAMS})
 endfunction()
 
 # Every C++ block of a page goes into one header, so that none can escape the compiler.

@@ -12,7 +12,8 @@ Arguments ChromiumCommand(const std::string& profile) {
   // It reads commands from descriptor 3 and answers on 4.
   Arguments command{"sh",
                     "-c",
-                    "exec chromium \"$@\" 3<&0 4>&1 1>&2 </dev/null",
+                    "exec \"$(command -v chromium-headless-shell || echo chromium)\" \"$@\" "
+                    "3<&0 4>&1 1>&2 </dev/null",
                     "sh",
                     "--headless",
                     "--disable-gpu",

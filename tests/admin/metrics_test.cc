@@ -38,8 +38,7 @@ std::string ScrapeAfterLoad(ServedNode& node) {
 }
 
 int Promtool(const std::string& arguments, const std::string& input) {
-  Process promtool({"sh", "-c", "PATH=$PATH:$0; exec promtool " + arguments,
-                    SYNOD_SOURCE "/build/test-programs"});
+  Process promtool({"sh", "-c", "exec \"$0\" " + arguments, TestProgram("promtool")});
   promtool.Type(input);
   promtool.EndInput();
   const int exit_code = promtool.Wait();

@@ -80,9 +80,9 @@ class KvRedisTest : public testing::Test {
 
   KvCluster cluster_{1, 4};
   const int redis_port_ = FreePorts(1)[0];
-  Process redis_{{"redis-server", "--bind", "127.0.0.1", "--port", std::to_string(redis_port_),
-                  "--save", "", "--appendonly", "no", "--databases", "1", "--dir",
-                  cluster_.directory()}};
+  Process redis_{{TestProgram("redis-server"), "--bind", "127.0.0.1", "--port",
+                  std::to_string(redis_port_), "--save", "", "--appendonly", "no", "--databases",
+                  "1", "--dir", cluster_.directory()}};
 };
 
 // No reply here depends on the time: deadlines are past or far off, and TTL is asked only where it

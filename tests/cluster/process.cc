@@ -26,6 +26,11 @@ void Require(bool ok, const char* what) {
 
 std::string Program(const std::string& name) { return SYNOD_PROGRAMS "/" + name; }
 
+std::string TestProgram(const std::string& name) {
+  const std::string path = SYNOD_TEST_PROGRAMS "/" + name;
+  return access(path.c_str(), X_OK) == 0 ? path : name;
+}
+
 std::string ReadFile(const std::filesystem::path& path) {
   std::ostringstream text;
   text << std::ifstream(path).rdbuf();

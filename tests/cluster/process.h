@@ -16,6 +16,9 @@ using Arguments = std::vector<std::string>;
 // The path of one of the project's programs.
 std::string Program(const std::string& name);
 
+// The path of a program that scripts/setup.sh provides without its package, or else just `name`.
+std::string TestProgram(const std::string& name);
+
 std::string ReadFile(const std::filesystem::path& path);
 
 void FlipBit(const std::filesystem::path& file, std::size_t offset, int bit = 0);

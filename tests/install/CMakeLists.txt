@@ -32,6 +32,9 @@ if(SYNOD_SANITIZE OR CMAKE_UNITY_BUILD)
   return()
 endif()
 
+add_test(NAME InstallTest.ScriptsLeaveNoService COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/services_test.sh)
+set_tests_properties(InstallTest.ScriptsLeaveNoService PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77)
+
 set(installs ${CMAKE_CURRENT_BINARY_DIR}/installs)
 
 # add_install_test(<name> <installation or ""> <case> <argument>...)

@@ -21,7 +21,7 @@ unset CXXFLAGS CMAKE_CXX_COMPILER_LAUNCHER DESTDIR
 export CMAKE_TOOLCHAIN_FILE=$work/settings.cmake
 : >"$CMAKE_TOOLCHAIN_FILE"
 
-readonly CORE_LIBRARIES='libsynod|lib(leveldb|snappy|protobuf|xxhash|ssl|crypto)'
+readonly CORE_LIBRARIES='libsynod|lib(leveldb|snappy|protobuf|absl_.*|utf8_.*|xxhash|ssl|crypto)'
 readonly SYSTEM_LIBRARIES='lib(stdc\+\+|gcc_s|m|c)|ld-linux.*'
 readonly PLUGIN_PACKAGES=(gflags glog prometheus-cpp nlohmann_json CURL GTest)
 

@@ -5,4 +5,5 @@ target_include_directories(synod_test_support PUBLIC ${PROJECT_SOURCE_DIR}/inclu
 
 add_library(test_process STATIC ../cluster/process.cc)
 target_include_directories(test_process PUBLIC ${PROJECT_SOURCE_DIR}/tests)
-target_compile_definitions(test_process PUBLIC SYNOD_PROGRAMS="${PROJECT_BINARY_DIR}/bin")
+target_compile_definitions(test_process PUBLIC SYNOD_PROGRAMS="${PROJECT_BINARY_DIR}/bin"
+                           PRIVATE SYNOD_TEST_PROGRAMS="${SYNOD_TEST_PROGRAMS}")

@@ -239,7 +239,7 @@ TEST(ReadLog, GivesTheCommandsFromAPositionUntilTheyAreTrimmed) {
   const Receipt second = node.Propose(kGroup, kJournal, "b").value();
   const auto is = [](const char* value, const Receipt& receipt) {
     return testing::FieldsAre(kJournal, value, receipt.position, receipt.term, testing::_,
-                              NodeId{1});
+                              NodeId{1}, false);
   };
   const LogPage page = node.ReadLog(kGroup, {}, {.max_bytes = 1}).value();
   EXPECT_THAT(page.commands, testing::ElementsAre(is("a", first)));

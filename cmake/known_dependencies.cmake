@@ -1,10 +1,21 @@
 # How the users of an installed library get each target that it links. A library of headers that
 # no public header includes needs no row: link it as $<BUILD_INTERFACE:...>.
 
-# synod_dependency(<target> [FIND <package>] [PKG_CONFIG <module>] [LIBS <flags>] DEBIAN <name>...)
-# Without FIND, the target is the one that pkg_check_modules makes of the module.
+# synod_dependency(<target> [FIND <package>] [PKG_CONFIG <module>] [LIBS <flags>] [CFLAGS <flags>]
+#                  DEBIAN <name>...)
+# Without FIND, the target is the one that pkg_check_modules makes of the module. Of PKG_CONFIG and
+# LIBS, the module is used if this machine has it.
 function(synod_dependency target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "FIND;PKG_CONFIG;LIBS" "DEBIAN")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "FIND;PKG_CONFIG;LIBS;CFLAGS" "DEBIAN")
+  if(arg_PKG_CONFIG AND arg_LIBS)
+    execute_process(COMMAND ${PKG_CONFIG_EXECUTABLE} --exists ${arg_PKG_CONFIG}
+                    RESULT_VARIABLE missing)
+    if(missing)
+      set(arg_PKG_CONFIG "")
+    else()
+      set(arg_LIBS "")
+    endif()
+  endif()
   if(arg_FIND)
     set(arg_FIND "find_package(${arg_FIND} QUIET)")
   else()
@@ -12,7 +23,7 @@ function(synod_dependency target)
     set(arg_FIND "synod_find_module(${prefix} ${arg_PKG_CONFIG})")
     list(APPEND arg_DEBIAN pkg-config)
   endif()
-  foreach(field FIND PKG_CONFIG LIBS DEBIAN)
+  foreach(field FIND PKG_CONFIG LIBS CFLAGS DEBIAN)
     set_property(GLOBAL PROPERTY SYNOD_${field}_${target} "${arg_${field}}")
   endforeach()
 endfunction()
@@ -31,7 +42,9 @@ synod_dependency(OpenSSL::SSL FIND OpenSSL PKG_CONFIG libssl DEBIAN libssl-dev)
 synod_dependency(OpenSSL::Crypto FIND OpenSSL PKG_CONFIG libcrypto DEBIAN libssl-dev)
 
 synod_dependency(gflags FIND gflags PKG_CONFIG gflags DEBIAN libgflags-dev)
-synod_dependency(glog::glog FIND glog PKG_CONFIG libglog DEBIAN libgoogle-glog-dev libunwind-dev)
+# From 0.7 glog has no module by default, and its headers need this definition.
+synod_dependency(glog::glog FIND glog PKG_CONFIG libglog LIBS -lglog CFLAGS -DGLOG_USE_GLOG_EXPORT
+                 DEBIAN libgoogle-glog-dev libunwind-dev)
 synod_dependency(prometheus-cpp::core FIND prometheus-cpp PKG_CONFIG prometheus-cpp-core
                  DEBIAN prometheus-cpp-dev)
 synod_dependency(PkgConfig::synod_microhttpd PKG_CONFIG libmicrohttpd DEBIAN libmicrohttpd-dev)

@@ -1,5 +1,6 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
+include(leveldb_without_rtti.cmake)
 set(SYNOD_TEST_PROGRAMS ${PROJECT_SOURCE_DIR}/build/test-programs)  # See scripts/setup.sh.
 
 # synod_add_test(<name> SOURCES ... LIBRARIES ...) makes one test program in <build>/tests/bin.

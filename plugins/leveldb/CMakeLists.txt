@@ -8,7 +8,7 @@ target_include_directories(synod_leveldb_objects PUBLIC ${PROJECT_SOURCE_DIR}/pl
 target_link_libraries(synod_leveldb_objects PUBLIC synod::synod leveldb::leveldb)
 set_target_properties(synod_leveldb_objects PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 synod_hide_symbols(synod_leveldb_objects)
-set_source_files_properties(durable_env.cc PROPERTIES COMPILE_OPTIONS -fno-rtti)
+synod_without_rtti(durable_env.cc)
 
 synod_add_plugin(leveldb "" $<TARGET_OBJECTS:synod_leveldb_objects>)
 target_link_libraries(synod_leveldb PRIVATE leveldb::leveldb Threads::Threads)

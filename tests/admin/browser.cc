@@ -10,10 +10,12 @@ namespace {
 
 Arguments ChromiumCommand(const std::string& profile) {
   // It reads commands from descriptor 3 and answers on 4.
+  const char* const launch =
+      R"sh(exec "$(command -v chromium-headless-shell || echo chromium)" "$@" )sh"
+      "3<&0 4>&1 1>&2 </dev/null";
   Arguments command{"sh",
                     "-c",
-                    "exec \"$(command -v chromium-headless-shell || echo chromium)\" \"$@\" "
-                    "3<&0 4>&1 1>&2 </dev/null",
+                    launch,
                     "sh",
                     "--headless",
                     "--disable-gpu",

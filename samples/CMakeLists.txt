@@ -29,6 +29,7 @@ target_link_libraries(synod-kv PRIVATE samples_kv samples_setup)
 # Handlers run on one thread and reach it under a lock. ThreadSanitizer rejects the fences.
 target_compile_definitions(synod-kv PRIVATE ASIO_DISABLE_FENCED_BLOCK)
 
+add_subdirectory(bank)
 add_subdirectory(coordinator)
 
 # The JSON library takes most of the compiler's time, so each of these is compiled as one unit.

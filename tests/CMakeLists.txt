@@ -50,7 +50,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 add_compile_options(-O0)
 
 set(directories support base instance storage network group node sim
-                cluster coordinator web admin ctl chaos docs leveldb testing asio layers compat)
+                cluster bank coordinator web admin ctl chaos docs leveldb testing asio layers compat)
 if(SYNOD_SANITIZE STREQUAL thread)
   list(REMOVE_ITEM directories instance group sim ctl chaos layers compat)  # They add no threads.
 endif()

@@ -16,7 +16,9 @@
 
 namespace synod {
 
-// One chosen value. Every field but `context` is the same on every replica and in every replay.
+class PNode;
+
+// One chosen value. All but the last two fields are the same on every replica and in every replay.
 struct Command {
   std::string_view value;  // Valid during the call.
   GroupId group;
@@ -28,6 +30,10 @@ struct Command {
   // ProposeOptions::context, on the proposing node while the caller still waits. Otherwise null.
   // It must not affect the replicated state.
   void* context = nullptr;
+
+  // This node, for calls that do not block, such as a proposal to another group. It lasts as long
+  // as the state machine and the callbacks of such calls. It must not affect the replicated state.
+  PNode* node = nullptr;
 };
 
 inline constexpr std::size_t kMaxNoteBytes = std::size_t{64} << 10;

@@ -4,7 +4,9 @@ foreach(page admin checkpoints getting-started membership monitoring state-machi
 endforeach()
 
 synod_add_test(docs_test SOURCES examples_test.cc state_machines_test.cc
-               LIBRARIES test_process synod::synod synod::admin synod::testing)
+               LIBRARIES test_process synod::synod synod::admin synod::asio synod::leveldb
+                         synod::testing)
+target_compile_definitions(docs_test PRIVATE ASIO_DISABLE_FENCED_BLOCK)  # TSan knows no fences.
 target_include_directories(docs_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 if(NOT SYNOD_SANITIZE)

@@ -2,6 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include <asio/co_spawn.hpp>
+#include <asio/io_context.hpp>
+#include <asio/use_future.hpp>
 #include <sstream>
 
 #include "admin_page.h"
@@ -29,7 +32,8 @@ TEST(GettingStartedPageTest, ThreeNodesAgreeAndTwoGoOn) {
   const TemporaryDirectory directory;
   const std::vector<Member> members = LoopbackMembers(3);
   const auto start = [&](int id) {
-    return StartNode(NodeId{id}, members, directory.path() / std::to_string(id)).value();
+    return StartNode(NodeId{id}, members, directory.path() / std::to_string(id), RegisterNames)
+        .value();
   };
   const auto first = start(1);
   const auto second = start(2);
@@ -41,6 +45,25 @@ TEST(GettingStartedPageTest, ThreeNodesAgreeAndTwoGoOn) {
   ASSERT_TRUE(first->Stop().ok());
   EXPECT_EQ(Claim(*second, "ada"), "taken");
   EXPECT_THAT(Claim(*first, "bob"), ::testing::HasSubstr("Stopped"));
+}
+
+TEST(GettingStartedPageTest, AStoredClaimIsMadeOnceOutlivesARestartAndLapses) {
+  const TemporaryDirectory directory;
+  const std::vector<Member> members = LoopbackMembers(1);
+  const auto start = [&] {
+    return StartNode(NodeId{1}, members, directory.path() / "data", RegisterStoredNames).value();
+  };
+  const auto claim = [](PNode& node) {
+    asio::io_context io;
+    auto answer = co_spawn(io, ClaimOnce({node, io.get_executor()}, "ada", "1"), asio::use_future);
+    io.run();
+    return answer.get();
+  };
+  EXPECT_EQ(claim(*start()), "yours");
+  const auto node = start();
+  EXPECT_EQ(claim(*node), "yours");
+  EXPECT_TRUE(Eventually([&] { return LookUp(*node, "ada").value() == "free"; }));
+  EXPECT_EQ(node->ReadLog(node->GroupOf("ada"), {}).value().commands.size(), 2U);
 }
 
 TEST(OperatingPagesTest, ANodeIsServedFollowedAndAdjusted) {

@@ -86,7 +86,7 @@ void Host::Start() {
   start_error_ = opened.status();
   if (opened.ok()) {
     node_ = std::move(opened).value();
-    api_ = node_->NewApi();
+    api_ = &node_->api();
     api_->Subscribe([this](const Event& event) { OnEvent(event); });
     NoteStanding();
     Inspect();
@@ -303,7 +303,7 @@ void Host::Exit(bool crashed) {
   leaving_ = handed_over_ = false;
   process_->Kill();
   transport_->Stop();
-  api_.reset();
+  api_ = nullptr;
   node_.reset();
   transport_.reset();
   process_.reset();

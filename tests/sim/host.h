@@ -260,7 +260,7 @@ class Host {
   std::shared_ptr<Process> process_;
   std::unique_ptr<SimTransport> transport_;
   std::unique_ptr<Node> node_;
-  std::unique_ptr<PNode> api_;  // Of `node_`.
+  PNode* api_ = nullptr;  // Of `node_`.
   std::unique_ptr<Stray> stray_;
   std::unique_ptr<test::SimFileSystem> twin_files_;
   std::unique_ptr<Stray> twin_;

@@ -31,7 +31,7 @@ Stray::Stray(Options options, World& world, Network& network, test::SimFileSyste
                            process_->MakeRuntime(files, *transport_, world.random().Next(), {}));
   if (!opened.ok()) return;
   node_ = std::move(opened).value();
-  api_ = node_->NewApi();
+  api_ = &node_->api();
 }
 
 Stray::~Stray() {

@@ -22,14 +22,14 @@ class Stray {
   Stray& operator=(const Stray&) = delete;
   ~Stray();  // Stops it cleanly.
 
-  PNode* node() { return api_.get(); }  // Null if it could not start.
+  PNode* node() { return api_; }  // Null if it could not start.
 
  private:
   const Hardware hardware_;
   std::shared_ptr<Process> process_;
   std::unique_ptr<SimTransport> transport_;
   std::unique_ptr<Node> node_;
-  std::unique_ptr<PNode> api_;
+  PNode* api_ = nullptr;
 };
 
 }  // namespace synod::sim

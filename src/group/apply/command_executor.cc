@@ -252,7 +252,8 @@ std::optional<Fault> CommandExecutor::Execute(const ApplyState::Proposal& propos
                         .term = apply_state_.term,
                         .time = apply_state_.time,
                         .proposer = proposal.origin,
-                        .context = own ? committer_.PinContext(proposal.sequence) : nullptr};
+                        .context = own ? committer_.PinContext(proposal.sequence) : nullptr,
+                        .node = settings_.node};
   std::optional<std::string> result;
   if (std::optional<Fault> fault = machines_.Execute(*smid, command, wake_up, result)) {
     if (command.context != nullptr) committer_.UnpinContext(proposal.sequence);

@@ -47,6 +47,7 @@ struct GroupSettings : ProtocolSettings {
   std::uint64_t max_copy_bytes;    // A larger copy of on-disk state machines is streamed to a peer.
   std::uint64_t disk_floor_bytes;  // A copy for a peer leaves this much of the disk free.
   RequestIds request_ids{};
+  PNode* node = nullptr;  // For Command::node.
 };
 
 inline std::uint64_t CheckpointBlockBytes(const ProtocolSettings& settings) {

@@ -37,7 +37,8 @@ Result<std::unique_ptr<Node>> Node::Open(Options options, Runtime runtime) {
 Node::Node(Options options, Runtime runtime)
     : options_(std::move(options)),
       runtime_(std::move(runtime)),
-      resources_(options_, runtime_),
+      api_(new PNode(std::make_unique<PNode::Impl>(*this, nullptr))),
+      resources_(options_, runtime_, *api_),
       damage_(options_, runtime_, resources_.reporter) {}
 
 Node::~Node() = default;
@@ -136,10 +137,6 @@ void Node::OnLogRecovery() {
   resources_.reporter.Warning("the log has been reopened and checked");
   resources_.disk.SetFailure(Status::Ok());
   loop_->inbox().RequestRound();
-}
-
-std::unique_ptr<PNode> Node::NewApi() {
-  return std::unique_ptr<PNode>(new PNode(std::make_unique<PNode::Impl>(*this, nullptr)));
 }
 
 Result<GroupStatus> Node::StatusOfAbsent(GroupId group) const {

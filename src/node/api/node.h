@@ -39,9 +39,9 @@ class Node {
 
   ~Node();
 
-  // The public calls of this node, for an owner that brings its own Runtime and stops the node as
-  // above. The result must not outlive the node, and its Stop and ReloadTls must not be called.
-  std::unique_ptr<PNode> NewApi();
+  // The public calls of this node, but for Stop and ReloadTls. They are for its state machines, and
+  // for an owner that brings its own Runtime and stops the node as above.
+  PNode& api() { return *api_; }
 
   const Options& options() const { return options_; }
   NodeResources& resources() { return resources_; }
@@ -87,6 +87,7 @@ class Node {
 
   Options options_;  // Fixed after Open.
   const Runtime runtime_;
+  const std::unique_ptr<PNode> api_;
   NodeResources resources_;
   DamageWatch damage_;
   Mutex settings_mutex_;  // Keeps two calls of SetSettings from mixing their values.

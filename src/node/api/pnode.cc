@@ -38,6 +38,10 @@ void Operate(Node& node, NodeId subject, Duration timeout, Operation::OnProgress
   start(node.cluster().Begin(timeout, std::move(on_progress), std::move(done)));
 }
 
+Status OnlyForTheOwner(std::string_view method) {
+  return Error(StatusCode::kInvalidArgument, method, " needs the PNode that Start has returned");
+}
+
 }  // namespace
 
 GroupId GroupOf(std::string_view key, std::uint64_t group_count) {
@@ -75,8 +79,9 @@ PNode::~PNode() {
 }
 
 Status PNode::Stop(const StopOptions& options) {
-  SYNOD_CHECK(impl_->host != nullptr);
-  if (OnLibraryThread() || impl_->host->InsideCallback()) return WouldDeadlock();
+  if (OnLibraryThread()) return WouldDeadlock();
+  if (impl_->host == nullptr) return OnlyForTheOwner("Stop");
+  if (impl_->host->InsideCallback()) return WouldDeadlock();
   Status stopped = impl_->host->Stop(options);
   impl_->extensions->Stop();
   return stopped;
@@ -464,7 +469,7 @@ Status PNode::TrustDirectory(const TrustOptions& /*options*/) {
 }
 
 Status PNode::ReloadTls(const ReloadOptions& /*options*/) {
-  SYNOD_CHECK(impl_->host != nullptr);
+  if (impl_->host == nullptr) return OnlyForTheOwner("ReloadTls");
   return impl_->host->ReloadTls();
 }
 

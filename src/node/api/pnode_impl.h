@@ -15,7 +15,7 @@ class PNode::Impl {
   Impl(Node& served, std::unique_ptr<NodeHost> owner) : node(served), host(std::move(owner)) {}
 
   Node& node;
-  std::unique_ptr<NodeHost> host;          // Owns the node. Null if this came from Node::NewApi.
+  std::unique_ptr<NodeHost> host;          // Owns the node. Null in Node::api.
   std::unique_ptr<Extensions> extensions;  // Null if `host` is.
 };
 

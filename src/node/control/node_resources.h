@@ -20,9 +20,10 @@ namespace synod {
 // The parts of a node that are thread-safe, and that exist before its log is open.
 struct NodeResources {
   // The references must outlive it.
-  NodeResources(const Options& node_options, const Runtime& node_runtime)
+  NodeResources(const Options& node_options, const Runtime& node_runtime, PNode& node_api)
       : options(node_options),
         runtime(node_runtime),
+        api(node_api),
         notifier(runtime.notifier, reporter, Meter(options.metrics.get())),
         events(runtime.events, notifier),
         live(options.limits, options.checkpoints.retain_bytes),
@@ -33,6 +34,7 @@ struct NodeResources {
 
   const Options& options;
   const Runtime& runtime;
+  PNode& api;  // Only to be lent to state machines.
   const Reporter reporter = runtime.reporter.value_or(ReporterFor(options));
   Notifier notifier;
   EventHub events;

@@ -44,7 +44,8 @@ GroupSettings SettingsFor(const NodeResources& node, const Identity& identity, s
           seed,
           tuning.max_copy_bytes,
           /*disk_floor_bytes=*/options.disk_reserve_bytes + 3 * options.segment_bytes,
-          options.request_ids};
+          options.request_ids,
+          &node.api};
 }
 
 Limiters LimitersFor(const Options& options, const Tuning& tuning, RunQueue& run_queue) {

@@ -13,7 +13,7 @@
 
 namespace synod::test {
 
-// Keeps all the values that it is given.
+// Keeps all the values that it is given. After "alarm" it is woken at once.
 class Concatenator final : public StateMachine {
  public:
   Result<std::string> Execute(const Command& command) override {
@@ -21,6 +21,14 @@ class Concatenator final : public StateMachine {
     return std::string();
   }
   Result<std::string> Query(std::string_view /*query*/) const override { return all_; }
+  std::optional<std::chrono::system_clock::time_point> NextWakeUp() const override {
+    if (!all_.ends_with("alarm")) return std::nullopt;
+    return std::chrono::system_clock::time_point();
+  }
+  Status WakeUp(const Command& /*command*/) override {
+    all_ += '!';
+    return Status::Ok();
+  }
   Result<Snapshot> TakeSnapshot() override {
     return Snapshot([all = all_](SnapshotWriter& out) { return out.Append("all", all); });
   }

@@ -118,6 +118,16 @@ TEST_F(CtlOffline, DumpShowsRequestsWithoutClaimingThatTheyWereExecuted) {
   EXPECT_TRUE(text.Is(0, "    request ids and results: position "));
 }
 
+TEST_F(CtlOffline, DumpShowsAWakeUpUnderTheSmidThatItWakes) {
+  Propose(0, "alarm");
+  ASSERT_TRUE(Eventually([&] { return Read(0) == "alarm!"; }));
+  node_.reset();
+  const Json proposal = Dump("proposal", {"--group=0"}).back();
+  EXPECT_EQ(proposal["fate"], "wake_up");
+  EXPECT_EQ(proposal["smid"], "42");
+  EXPECT_EQ(proposal["bytes"], 0);
+}
+
 TEST_F(CtlOffline, BothNameJournalsAndExportsAndTakeNeitherForDamage) {
   node_.reset();
   fs::create_directories(dir_ + "/checkpoints/export-7");

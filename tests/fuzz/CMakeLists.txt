@@ -76,6 +76,8 @@ synod_add_fuzzer(wire wire network)
 synod_add_fuzzer(segment records storage group support)
 synod_add_fuzzer(manifest records storage group support)
 synod_add_fuzzer(checkpoint group support)
+target_sources(fuzz-checkpoint PRIVATE ${root}/plugins/leveldb/numbers.cc
+                                       ${root}/plugins/leveldb/snapshot_format.cc)
 synod_add_fuzzer(values results records group)
 synod_add_fuzzer(text kv flags)
 synod_add_fuzzer(coordinator coordinator)

@@ -5,6 +5,8 @@
 #include "fuzz/fuzz.h"
 #include "fuzz/samples.h"
 #include "group/format/checkpoint_reader.h"
+#include "leveldb/memory_snapshot.h"
+#include "leveldb/snapshot_format.h"
 #include "support/sim_file_system.h"
 
 namespace synod::fuzz {
@@ -108,13 +110,33 @@ std::string Seed(std::uint64_t block_bytes, std::uint64_t file_bytes, std::strin
   return Text(Piece(EncodeManifest(manifest).view()), data);
 }
 
+std::string ChunkOf(const ldb::Rows& rows) {
+  test::MemorySnapshot out;
+  SYNOD_CHECK(ldb::WriteChunk(rows, 0, out).ok());
+  return out.bytes;
+}
+
+Result<ldb::Rows> RowsOf(std::string_view chunk) {
+  test::MemorySnapshot in;
+  in.bytes = chunk;
+  std::uint64_t offset = 0;
+  return ldb::ReadChunk(in, offset);
+}
+
+bool CheckLevelDbChunk(std::string_view input) {
+  const Result<ldb::Rows> rows = RowsOf(input);
+  SYNOD_CHECK(!rows.ok() || RowsOf(ChunkOf(rows.value())).value() == rows.value());
+  return rows.ok();
+}
+
 }  // namespace
 
 std::vector<Parser> Parsers() {
   const std::string data = "abcdefghijklmnopqrstuvwxyz0123456789ABCD";
   return {{"checkpoint",
            CheckCheckpoint,
-           {Seed(8, 20, data), Seed(8, 20, data.substr(10)), Seed(64 << 20, 99 << 20, data)}}};
+           {Seed(8, 20, data), Seed(8, 20, data.substr(10)), Seed(64 << 20, 99 << 20, data)}},
+          {"rows", CheckLevelDbChunk, {ChunkOf({}), ChunkOf({{"", "a"}, {"key", ""}})}}};
 }
 
 }  // namespace synod::fuzz

@@ -43,6 +43,7 @@ TEST(SoftwareCheck, Release10NeedsALogThatIsKnownToHoldNothingNewer) {
   EXPECT_EQ(check({}), StatusCode::kOk);
   EXPECT_EQ(check({.has_skips = true}), StatusCode::kNotUpgraded);
   EXPECT_EQ(check({.has_raised_terms = true}), StatusCode::kNotUpgraded);
+  EXPECT_EQ(check({.has_wake_ups = true}), StatusCode::kNotUpgraded);
   EXPECT_EQ(check({.replayed = false}), StatusCode::kDeadlineExceeded);
   EXPECT_EQ(check({.replayed = false, .stopped = true}), StatusCode::kOk);
 }

@@ -85,6 +85,7 @@ TEST(RunTest, TheSeedsReachEveryFaultAndOutcome) {
                                 "proposal: TooLate, unknown",
                                 "proposal: TooManyRequestIds",
                                 "request repeated",
+                                "wake-up",
 
                                 "comparison: Ok",
                                 "event: group resumed",

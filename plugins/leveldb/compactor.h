@@ -1,25 +1,35 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <stop_token>
-#include <thread>
+#include <string>
+#include <utility>
 
 #include "database.h"
 
 namespace synod::ldb {
 
-// A thread that gives back the space of removed keys. LevelDB alone does that only as further
-// writes push the tombstones down. Close the database first, so that this need not wait for a
-// compaction.
+// Gives back the space of removed rows, by compacting the whole database piece by piece. LevelDB
+// alone does that only as further writes push the tombstones down. One thread at a time.
 class Compactor {
  public:
-  explicit Compactor(std::shared_ptr<Database> database);
+  explicit Compactor(std::shared_ptr<Database> database, std::uint64_t piece_bytes = kPieceBytes)
+      : database_(std::move(database)), piece_bytes_(piece_bytes) {}
 
- private:
+  // Takes steps, with pauses. Close the database to have it stop at once.
   void Run(const std::stop_token& stop);
 
+  // Compacts one piece, if there is enough garbage. True if more pieces follow.
+  Result<bool> Step();
+
+ private:
   const std::shared_ptr<Database> database_;
-  std::jthread thread_;
+  const std::uint64_t piece_bytes_;
+  std::optional<std::string> next_;  // Where the pass that is under way goes on.
+  std::uint64_t garbage_bytes_ = 0;  // What there was when that pass began.
+  bool tables_linger_ = false;
 };
 
 }  // namespace synod::ldb

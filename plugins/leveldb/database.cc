@@ -1,18 +1,12 @@
 #include "database.h"
 
-#include <leveldb/db.h>
-#include <leveldb/filter_policy.h>
-#include <leveldb/write_batch.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <filesystem>
-#include <map>
-#include <mutex>
 #include <system_error>
+#include <thread>
 
 #include "disk.h"
-#include "durable_env.h"
+#include "handle.h"
 #include "set_aside.h"
 #include "synod/parse_number.h"
 
@@ -22,8 +16,7 @@ namespace {
 // Opening reads the whole write-ahead file, and every group retries on its own.
 constexpr std::chrono::milliseconds kReopenPause{100};
 
-// Less garbage is not worth a compaction.
-constexpr std::uint64_t kLeastGarbageBytes = std::uint64_t{1} << 20;
+constexpr std::chrono::milliseconds kWriterPause{2};
 
 // Of the rows that one batch removes, about so many are looked up for their sizes.
 constexpr std::size_t kGarbageSamples = 256;
@@ -32,14 +25,6 @@ std::string VersionKey() { return {'\0', 'v'}; }
 std::string MarkerPrefix() { return {'\0', 'b'}; }
 std::string MarkerKey(std::uint64_t batch) { return MarkerPrefix() + EncodeNumber(batch); }
 
-Status FromLevelDb(const leveldb::Status& status) {
-  if (status.ok()) return Status::Ok();
-  const std::string text = "LevelDB: " + status.ToString();
-  if (status.IsCorruption()) return {StatusCode::kCorruption, text};
-  const bool full = text.ends_with(std::generic_category().message(ENOSPC));
-  return {full ? StatusCode::kNoSpace : StatusCode::kIoError, text};
-}
-
 leveldb::ReadOptions Verified(bool fill_cache) {
   leveldb::ReadOptions options;
   options.verify_checksums = true;
@@ -47,17 +32,31 @@ leveldb::ReadOptions Verified(bool fill_cache) {
   return options;
 }
 
-leveldb::WriteOptions Synced() {
-  leveldb::WriteOptions options;
-  options.sync = true;
-  return options;
+// It is not Corruption, which would have the files set aside, and in the end removed.
+Status NotOurs() {
+  return {
+      StatusCode::kForeignDirectory,
+      "it holds files that are no state machine's database: give the database its own directory"};
+}
+
+bool HasLevelDbFiles(const std::string& path) {
+  std::error_code error;
+  for (std::filesystem::directory_iterator file(path, error), end; file != end;
+       file.increment(error)) {
+    const std::string name = file->path().filename();
+    if (name == "LOCK" || name.starts_with("MANIFEST-") || name.ends_with(".ldb")) return true;
+  }
+  return static_cast<bool>(error);  // Opening will name the error.
 }
 
 Result<std::uint32_t> ReadVersion(leveldb::DB& db, std::uint32_t newest) {
   std::string version;
   const leveldb::Status found = db.Get(Verified(false), VersionKey(), &version);
   if (found.IsNotFound()) {
-    return {StatusCode::kCorruption, "it has no format version, so it is damaged or not ours"};
+    const std::unique_ptr<leveldb::Iterator> row(db.NewIterator(Verified(false)));
+    row->SeekToFirst();
+    if (row->Valid() && !row->key().starts_with(MarkerPrefix())) return NotOurs();
+    return {StatusCode::kCorruption, "it has no format version"};
   }
   if (!found.ok()) return FromLevelDb(found);
   const std::optional<std::uint32_t> number = ParseNumber<std::uint32_t>(version);
@@ -112,41 +111,6 @@ Result<Marker> FindMarker(leveldb::DB& db) {
 
 }  // namespace
 
-// One opening. Its members end in reverse order, each before those that it uses.
-struct Database::Handle {
-  Handle(Disk& disk, const std::string& directory) : path(directory), env(disk, directory) {}
-  Handle(const Handle&) = delete;
-  Handle& operator=(const Handle&) = delete;
-  ~Handle() {
-    env.RefuseTables();
-    const std::lock_guard wait(compacting);
-  }
-
-  Status Open(bool create) {
-    leveldb::Options options;
-    options.env = env.get();
-    options.create_if_missing = create;  // With CURRENT missing, it would delete the tables.
-    options.paranoid_checks = true;
-    options.filter_policy = filter.get();
-    options.write_buffer_size = std::size_t{8} << 20;
-    options.max_file_size = std::size_t{16} << 20;
-    options.max_open_files = 74;  // The least that LevelDB takes: 64 tables.
-    leveldb::DB* opened = nullptr;
-    const leveldb::Status status = leveldb::DB::Open(options, path, &opened);
-    db.reset(opened);
-    return FromLevelDb(status.ok() ? env.failure() : status);
-  }
-
-  const std::string path;
-  DurableEnv env;
-  const std::unique_ptr<const leveldb::FilterPolicy> filter{leveldb::NewBloomFilterPolicy(10)};
-  std::unique_ptr<leveldb::DB> db;
-  std::map<const Cursor*, std::unique_ptr<leveldb::Iterator>> iterators;
-
-  // Shared by each Compact, which must keep `db` alive without the database's lock.
-  std::shared_mutex compacting;
-};
-
 Database::Cursor::Cursor(std::shared_ptr<Database> database, std::string first, std::string end,
                          Owner owner)
     : database_(std::move(database)),
@@ -156,16 +120,15 @@ Database::Cursor::Cursor(std::shared_ptr<Database> database, std::string first, 
 
 Database::Cursor::~Cursor() {
   const std::lock_guard lock(database_->mutex_);
-  if (database_->handle_) database_->handle_->iterators.erase(this);
+  database_->iterators_.erase(this);
 }
 
 Result<Rows> Database::Cursor::Next(std::size_t bytes) {
   const std::shared_lock lock(database_->mutex_);
-  const Handle* handle = database_->handle_.get();
-  if (handle == nullptr || !handle->iterators.contains(this)) {
+  if (!database_->iterators_.contains(this)) {
     return Status(StatusCode::kIoError, "the database was reopened during a scan");
   }
-  leveldb::Iterator& row = *handle->iterators.at(this);
+  leveldb::Iterator& row = *database_->iterators_.at(this);
   Rows rows;
   // It moves on only when another row is wanted, since each step may pass many tombstones.
   for (std::size_t taken = 0; taken < bytes && !ended_;) {
@@ -186,7 +149,7 @@ Database::Database(LevelDbOptions options, std::shared_ptr<Disk> disk,
       disk_(disk ? std::move(disk) : std::make_shared<Disk>()),
       logger_(std::move(logger)) {}
 
-Database::~Database() = default;
+Database::~Database() { Shut(); }
 
 Status Database::Open(Owner owner) {
   const std::lock_guard lock(mutex_);
@@ -196,8 +159,7 @@ Status Database::Open(Owner owner) {
 void Database::Close() {
   const std::lock_guard lock(mutex_);
   closed_ = true;
-  writable_ = false;
-  handle_.reset();
+  Shut();
 }
 
 Result<std::optional<std::string>> Database::Get(const std::string& key, Owner owner) {
@@ -209,7 +171,7 @@ Result<std::optional<std::string>> Database::Get(const std::string& key, Owner o
   }
   if (Status kept = damage_.CheckNotLost(owner); !kept.ok()) return kept;
   std::string value;
-  const leveldb::Status status = handle_->db->Get(Verified(true), key, &value);
+  const leveldb::Status status = handle_->db().Get(Verified(true), key, &value);
   if (status.IsNotFound()) return std::nullopt;
   if (!status.ok()) return NoteIfDamage(FromLevelDb(status), owner);
   return value;
@@ -221,7 +183,7 @@ Result<std::unique_ptr<Database::Cursor>> Database::Scan(std::string first, std:
       std::make_unique<Cursor>(shared_from_this(), std::move(first), std::move(end), owner);
   const std::lock_guard lock(mutex_);
   if (Status opened = EnsureWritable(owner); !opened.ok()) return opened;
-  handle_->iterators[cursor.get()].reset(handle_->db->NewIterator(Verified(false)));
+  iterators_[cursor.get()].reset(handle_->db().NewIterator(Verified(false)));
   return cursor;
 }
 
@@ -231,15 +193,16 @@ Result<std::uint64_t> Database::Write(const Changes& changes, Owner owner, std::
   for (const auto& [key, value] : changes) value ? batch.Put(key, *value) : batch.Delete(key);
   const std::uint64_t removed_bytes = EstimateGarbage(changes);
 
-  const std::lock_guard lock(mutex_);
-  if (Status opened = EnsureWritable(owner); !opened.ok()) return opened;
+  std::unique_lock lock(mutex_);
+  if (Status opened = AwaitWritable(lock, owner); !opened.ok()) return opened;
   if (version > version_) batch.Put(VersionKey(), std::to_string(version));
   const std::uint64_t garbage = garbage_bytes_ + removed_bytes;
   batch.Delete(MarkerKey(last_batch_));
   batch.Put(MarkerKey(last_batch_ + 1), garbage == 0 ? "" : EncodeNumber(garbage));
-  const leveldb::Status written = handle_->db->Write({}, &batch);
+  const Status written = handle_->Write(batch, changes.size() + 3, /*sync=*/false);
   writable_ = written.ok();
-  if (!written.ok()) return NoteIfDamage(FromLevelDb(written), owner);
+  if (!written.ok()) return NoteIfDamage(written, owner);
+  written_bytes_ += batch.ApproximateSize();
   version_ = std::max(version_, version);
   garbage_bytes_ = garbage;
   return ++last_batch_;
@@ -258,7 +221,7 @@ std::uint64_t Database::EstimateGarbage(const Changes& changes) {
   std::size_t seen = 0;
   std::string old;
   for (const auto& [key, value] : changes) {
-    if (value || seen++ % stride != 0 || !handle_->db->Get(Verified(false), key, &old).ok())
+    if (value || seen++ % stride != 0 || !handle_->db().Get(Verified(false), key, &old).ok())
       continue;
     bytes += stride * (key.size() + old.size());
   }
@@ -271,50 +234,59 @@ std::uint64_t Database::last_batch() {
 }
 
 Status Database::Sync(std::uint64_t batch, Owner owner) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (batch <= synced_batch_) return damage_.CheckNotLost(owner);
-  if (Status opened = EnsureWritable(owner); !opened.ok()) return opened;
+  if (Status opened = AwaitWritable(lock, owner); !opened.ok()) return opened;
   leveldb::WriteBatch nothing;
-  const leveldb::Status synced = handle_->db->Write(Synced(), &nothing);
+  Status synced = handle_->Write(nothing, 0, /*sync=*/true);
   writable_ = synced.ok();
   if (synced.ok()) synced_batch_ = last_batch_;
-  return NoteIfDamage(FromLevelDb(synced), owner);
+  return NoteIfDamage(std::move(synced), owner);
 }
 
-void Database::Compact(const std::string& first, const std::string& last) {
-  std::shared_lock lock(mutex_);
-  if (!writable_) return;
+Result<std::string> Database::CompactPiece(const std::string& first, const std::string& last,
+                                           std::uint64_t bytes) {
+  const std::lock_guard one_at_a_time(compaction_mutex_);
+  std::unique_lock lock(mutex_);
+  if (Status opened = EnsureWritable({}); !opened.ok()) return opened;
   Handle& handle = *handle_;
-  const std::shared_lock compacting(handle.compacting);
+  std::string end = handle.EndOfPiece(first, last, bytes);
+  handle.BeginCompaction();
   lock.unlock();
-  const leveldb::Slice from(first);
-  const leveldb::Slice to(last);
-  handle.db->CompactRange(&from, &to);
+  handle.RunCompaction(first, end);
+  // LevelDB tells of a failed compaction only by failing a write.
+  if (const Result<std::uint64_t> written = Write({}); !written.ok()) return written.status();
+  return end;
 }
 
-Status Database::ReclaimSpace() {
-  const std::string last(1, '\xff');  // No key starts with it.
-  std::shared_lock lock(mutex_);
-  if (!writable_ || !damage_.found().ok()) return Status::Ok();
-  const std::uint64_t garbage = garbage_bytes_;
-  const leveldb::Range everything("", last);
-  std::uint64_t table_bytes = 0;
-  if (garbage >= kLeastGarbageBytes) handle_->db->GetApproximateSizes(&everything, 1, &table_bytes);
-  const bool scanning = !handle_->iterators.empty();
+Status Database::Compact(const std::string& first, const std::string& last) {
+  for (std::string next = first;;) {
+    Result<std::string> end = CompactPiece(next, last, kPieceBytes);
+    if (!end.ok() || end.value() == last) return end.status();
+    next = std::move(end).value();
+  }
+}
+
+std::uint64_t Database::garbage_bytes() {
+  const std::shared_lock lock(mutex_);
+  return garbage_bytes_;
+}
+
+Status Database::ForgetGarbage(std::uint64_t bytes) {
+  std::unique_lock lock(mutex_);
+  garbage_bytes_ -= std::min(garbage_bytes_, bytes);
   lock.unlock();
-  if (garbage < std::max(kLeastGarbageBytes, table_bytes / 4)) {
-    // A table that a scan was using is deleted only by a later compaction, however empty.
-    if (!scanning && std::exchange(tables_linger_, false)) Compact(last, last);
-    return Status::Ok();
-  }
-  Compact("", last);
-  tables_linger_ = true;
-  {
-    const std::lock_guard exclusive(mutex_);
-    garbage_bytes_ -= std::min(garbage_bytes_, garbage);
-  }
-  // If the compaction has failed, so does this, and the next opening reads the old count back.
   return Write({}).status();
+}
+
+std::uint64_t Database::TableBytes() {
+  const std::shared_lock lock(mutex_);
+  return handle_ ? handle_->TableBytes("", std::string(kAfterAllKeys)) : 0;
+}
+
+bool Database::has_cursors() {
+  const std::shared_lock lock(mutex_);
+  return !iterators_.empty();
 }
 
 Status Database::NoteIfDamage(Status status, Owner finder) {
@@ -350,15 +322,31 @@ Status Database::EnsureWritable(Owner owner) {
   }
   writable_ = opened.ok();
   if (opened.ok()) return Status::Ok();
-  handle_.reset();
+  Shut();
   next_attempt_ = std::chrono::steady_clock::now() + kReopenPause;
   open_failure_ = {opened.code(), "cannot open " + path() + ": " + opened.message()};
   return NoteIfDamage(open_failure_, owner);
 }
 
-Status Database::Reopen() {
+// What ends the wait happens inside LevelDB, which has no way to signal it.
+Status Database::AwaitWritable(std::unique_lock<std::shared_mutex>& lock, Owner owner) {
+  for (;; lock.lock()) {
+    if (Status opened = EnsureWritable(owner); !opened.ok() || handle_->MayWrite()) return opened;
+    lock.unlock();
+    std::this_thread::sleep_for(kWriterPause);
+  }
+}
+
+void Database::Shut() {
+  writable_ = false;
+  iterators_.clear();
   handle_.reset();
+}
+
+Status Database::Reopen() {
+  Shut();
   if (Status created = CreateIfMissing(); !created.ok()) return created;
+  if (!HasLevelDbFiles(path())) return NotOurs();
   if (Status closed = CloseToOthers(path()); !closed.ok()) return closed;
   if (!disk_->env().FileExists(path() + "/CURRENT")) {
     return {StatusCode::kCorruption, "its file CURRENT is missing"};
@@ -368,10 +356,10 @@ Status Database::Reopen() {
 
   handle_ = std::make_unique<Handle>(*disk_, path());
   if (Status opened = handle_->Open(/*create=*/false); !opened.ok()) return opened;
-  const Result<std::uint32_t> version = ReadVersion(*handle_->db, options_.version);
+  const Result<std::uint32_t> version = ReadVersion(handle_->db(), options_.version);
   if (!version.ok()) return version.status();
   version_ = version.value();
-  const Result<Marker> last = FindMarker(*handle_->db);
+  const Result<Marker> last = FindMarker(handle_->db());
   if (!last.ok()) return last.status();
   if (last.value().batch < last_batch_) {
     return {
@@ -403,15 +391,13 @@ Status Database::CreateIfMissing() {
     leveldb::WriteBatch batch;
     batch.Put(VersionKey(), "1");
     batch.Put(MarkerKey(0), "");
-    const leveldb::Status written = handle.db->Write(Synced(), &batch);
-    if (!written.ok()) return FromLevelDb(written);
+    if (Status written = handle.Write(batch, 2, /*sync=*/true); !written.ok()) return written;
   }
   return FromLevelDb(disk_->env().RenameFile(draft, path()));
 }
 
 Status Database::SetFilesAside(const Status& why) {
-  handle_.reset();
-  writable_ = false;
+  Shut();
   const Result<std::filesystem::path> aside = SetAside(path());
   if (!aside.ok()) return aside.status();
   Log("moved the damaged " + path() + " to " + aside.value().string() +

@@ -8,13 +8,17 @@
 // a word, and one lost from the middle leaves a second marker behind.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <shared_mutex>
 #include <string>
+#include <string_view>
 
 #include "damage.h"
 #include "rows.h"
@@ -22,9 +26,17 @@
 #include "synod/plugins/leveldb.h"
 #include "synod/status.h"
 
+namespace leveldb {
+class Iterator;
+}  // namespace leveldb
+
 namespace synod::ldb {
 
 class Disk;
+class Handle;
+
+inline constexpr std::string_view kAfterAllKeys = "\xff";
+inline constexpr std::uint64_t kPieceBytes = std::uint64_t{32} << 20;
 
 // Thread-safe. After a failed write it opens LevelDB anew, and until that succeeds every call
 // fails. It must be owned by a shared_ptr.
@@ -84,12 +96,20 @@ class Database : public std::enable_shared_from_this<Database> {
   // Makes this batch and all before it survive a power cut.
   Status Sync(std::uint64_t batch, Owner owner = {});
 
-  // Frees the space of what has been removed from `first` to `last`. It may take long, and other
-  // calls go on meanwhile. A failure shows in the next write.
-  void Compact(const std::string& first, const std::string& last);
+  // Frees the space of what has been removed from `first` to `last`, or from as many of those keys
+  // as have about `bytes` in tables, and returns where it has ended. Reads go on meanwhile, and
+  // writes until they have taken 5 MiB.
+  Result<std::string> CompactPiece(const std::string& first, const std::string& last,
+                                   std::uint64_t bytes);
+  Status Compact(const std::string& first, const std::string& last);  // All the pieces.
 
-  // Compacts everything, if removed rows take a quarter of the files. One thread at a time.
-  Status ReclaimSpace();
+  // Of the rows that have been removed. The count outlasts restarts.
+  std::uint64_t garbage_bytes();
+  Status ForgetGarbage(std::uint64_t bytes);
+
+  std::uint64_t TableBytes();
+  std::uint64_t written_bytes() const { return written_bytes_; }
+  bool has_cursors();
 
   // Returns `status`, and remembers it if it is Corruption.
   Status NoteIfDamage(Status status, Owner finder);
@@ -98,13 +118,13 @@ class Database : public std::enable_shared_from_this<Database> {
   Status BeginRestore(GroupId group);
 
  private:
-  struct Handle;
-
   void Log(const std::string& message) const;
   std::uint64_t EstimateGarbage(const Changes& changes);
 
   // These need the exclusive lock.
   Status EnsureWritable(Owner owner);
+  Status AwaitWritable(std::unique_lock<std::shared_mutex>& lock, Owner owner);
+  void Shut();
   Status Reopen();
   Status CreateIfMissing();
   Status SetFilesAside(const Status& why);
@@ -114,19 +134,21 @@ class Database : public std::enable_shared_from_this<Database> {
   const std::shared_ptr<Logger> logger_;
   Damage damage_;
 
+  std::atomic<std::uint64_t> written_bytes_ = 0;
+  std::mutex compaction_mutex_;  // For the length of a piece. It comes before the next.
+
   std::shared_mutex mutex_;
   std::unique_ptr<Handle> handle_;  // Null while it cannot be opened.
+  std::map<const Cursor*, std::unique_ptr<leveldb::Iterator>> iterators_;  // Of that opening.
   bool writable_ = false;
   bool ever_opened_ = false;
   bool closed_ = false;
   std::uint32_t version_ = 1;
-  std::uint64_t garbage_bytes_ = 0;  // Of the rows that were removed since ReclaimSpace compacted.
+  std::uint64_t garbage_bytes_ = 0;
   std::uint64_t last_batch_ = 0;
   std::uint64_t synced_batch_ = 0;
   Status open_failure_;
   std::chrono::steady_clock::time_point next_attempt_;
-
-  bool tables_linger_ = false;  // Only for ReclaimSpace.
 };
 
 }  // namespace synod::ldb

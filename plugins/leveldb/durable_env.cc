@@ -69,7 +69,8 @@ class WriteAheadFile final : public leveldb::WritableFile {
     return latch_.UnlessFailed([&] { return file_->Flush(); });
   }
   leveldb::Status Sync() override {
-    return latch_.UnlessFailed([&] { return file_->Sync(); });
+    latch_.UnlessFailed([&] { return file_->Sync(); });
+    return leveldb::Status::OK();  // Handle says why.
   }
   leveldb::Status Close() override {
     if (std::exchange(closed_, true)) return leveldb::Status::OK();
@@ -93,6 +94,7 @@ class DurableEnv::Env final : public leveldb::EnvWrapper {
       : EnvWrapper(&disk.env()), disk_(disk), directory_(std::move(directory)) {}
 
   leveldb::Status failure() { return latch_.failure(); }
+  std::uint64_t write_ahead_files() const { return write_ahead_files_; }
   void RefuseTables() { refuses_tables_ = true; }
 
   // Mapped tables would count as resident memory, and a disk error in one would end the process.
@@ -119,7 +121,9 @@ class DurableEnv::Env final : public leveldb::EnvWrapper {
     if (!status.ok() || !path.ends_with(".log")) return status;
     auto file = std::make_unique<WriteAheadFile>(latch_, std::exchange(*result, nullptr));
     status = SyncDirectory();
-    if (status.ok()) *result = file.release();
+    if (!status.ok()) return status;
+    *result = file.release();
+    ++write_ahead_files_;
     return status;
   }
 
@@ -145,6 +149,7 @@ class DurableEnv::Env final : public leveldb::EnvWrapper {
   Disk& disk_;
   const std::string directory_;
   FailureLatch latch_;
+  std::atomic<std::uint64_t> write_ahead_files_ = 0;
   std::atomic<bool> refuses_tables_ = false;
 };
 
@@ -153,6 +158,7 @@ DurableEnv::~DurableEnv() { delete env_; }
 
 leveldb::Env* DurableEnv::get() const { return env_; }
 leveldb::Status DurableEnv::failure() const { return env_->failure(); }
+std::uint64_t DurableEnv::write_ahead_files() const { return env_->write_ahead_files(); }
 void DurableEnv::RefuseTables() { env_->RefuseTables(); }
 
 }  // namespace synod::ldb

@@ -2,6 +2,7 @@
 
 #include <leveldb/env.h>
 
+#include <cstdint>
 #include <string>
 
 #include "disk.h"
@@ -23,8 +24,12 @@ class DurableEnv {
 
   leveldb::Env* get() const;
 
-  // The first failed append or sync. The database must then be opened anew.
+  // The first failed append or sync. LevelDB hears of that only at its next append, so ask after
+  // each write. The database must then be opened anew.
   leveldb::Status failure() const;
+
+  // How many it has begun. Each has its own memtable.
+  std::uint64_t write_ahead_files() const;
 
   // Fails every new table from now on, which is the only way to end a long compaction.
   void RefuseTables();

@@ -226,7 +226,7 @@ Status Shard::RemoveDurably() {
   buffer_.Stage(ClusterKey(), std::nullopt);
   buffer_.KeepStaged();
   if (Status synced = Sync(); !synced.ok()) return synced;
-  database_->Compact(prefix_, ClusterKey());
+  static_cast<void>(database_->Compact(prefix_, ClusterKey()));  // The rows are gone in any case.
   return Status::Ok();
 }
 

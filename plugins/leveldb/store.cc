@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <system_error>
+#include <thread>
 #include <utility>
 
 #include "compactor.h"
@@ -55,7 +56,10 @@ class Store final : public Extension {
 
   Status OnStart(PNode& node) override {
     if (Status opened = database_->Open(); !opened.ok()) return opened;
-    Status started = StartThread("compactor", [&] { compactor_.emplace(database_); });
+    Status started = StartThread("compactor", [&] {
+      compactor_ =
+          std::jthread([this](const std::stop_token& stop) { Compactor(database_).Run(stop); });
+    });
     if (!started.ok()) return started;
     return StartThread("rebuilder", [&] { rebuilder_.emplace(node, database_, logger_); });
   }
@@ -63,13 +67,13 @@ class Store final : public Extension {
   void OnStop() override {
     rebuilder_.reset();
     database_->Close();
-    compactor_.reset();
+    compactor_ = {};
   }
 
  private:
   const std::shared_ptr<Database> database_;
   const std::shared_ptr<Logger> logger_;
-  std::optional<Compactor> compactor_;
+  std::jthread compactor_;
   std::optional<Rebuilder> rebuilder_;
 };
 
@@ -83,6 +87,12 @@ Result<std::unique_ptr<Extension>> MakeStore(Options& options, Smid smid, LevelD
     leveldb.directory.pop_back();
   }
   leveldb.directory = std::filesystem::path(options.data_dir) / leveldb.directory;
+  // It is made and set aside by renaming, which would move a link and not the files.
+  if (std::error_code error; std::filesystem::is_symlink(leveldb.directory, error)) {
+    const std::filesystem::path target = std::filesystem::canonical(leveldb.directory, error);
+    if (error) return {StatusCode::kIoError, leveldb.directory + ": " + error.message()};
+    leveldb.directory = target;
+  }
   const auto logger = options.logger ? options.logger : std::make_shared<StandardErrorLogger>();
   const auto database = std::make_shared<Database>(std::move(leveldb), nullptr, logger);
   for (StateMachineEntry& entry : options.state_machines) {

@@ -22,11 +22,13 @@ KeyspaceCache KeyspaceCache::Load(const synod::Keys& rows) {
   return cache;
 }
 
-Millis KeyspaceCache::NextSweep(const synod::Keys& rows) {
-  if (queue_start && !queue_start_is_due) {
-    queue_start = FindDueRows(rows, Space::kQueue, *queue_start, 0, /*max_rows=*/0).next;
-    queue_start_is_due = true;
-  }
+void KeyspaceCache::FindFirstDeadline(const synod::Keys& rows) {
+  if (!queue_start || queue_start_is_due) return;
+  queue_start = FindDueRows(rows, Space::kQueue, *queue_start, 0, /*max_rows=*/0).next;
+  queue_start_is_due = true;
+}
+
+Millis KeyspaceCache::NextSweep() const {
   const Millis watch = watches.earliest();
   if (!queue_start) return watch;
   return watch == kNever ? DecodeTime(*queue_start) : std::min(watch, DecodeTime(*queue_start));

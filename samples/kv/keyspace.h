@@ -29,9 +29,11 @@ struct Item {
 struct KeyspaceCache {
   static KeyspaceCache Load(const synod::Keys& rows);
 
-  // When the first key or watch is due for removal, or kNever. It reads only after the first
-  // deadline has been withdrawn.
-  Millis NextSweep(const synod::Keys& rows);
+  // No key or watch is due for removal earlier. kNever if there is none.
+  Millis NextSweep() const;
+
+  // Makes that exact for keys. It reads only after the first deadline has been withdrawn.
+  void FindFirstDeadline(const synod::Keys& rows);
 
   // None until the group has had a deadline, so that a group without any stays in format 1.
   std::optional<Millis> clock{};

@@ -82,16 +82,17 @@ void Store::Load(const synod::Keys& rows) {
   cache_ = KeyspaceCache::Load(rows);
 }
 
-// If the rows cannot be read, the sweep is due at once, and is tried until they can.
+// After a failed read the time is too early, and the sweep that comes then makes the same read.
 std::optional<std::chrono::system_clock::time_point> Store::NextWakeUp() const {
   using Time = std::chrono::system_clock::time_point;
-  const Result<Millis> due =
-      ReadKeys([&](const synod::Keys& rows) { return cache_.NextSweep(rows); });
-  if (!due.ok()) return Time{};
-  if (due.value() == kNever || due.value() > SinceEpoch(Time::max()) - kSweepStep) {
-    return std::nullopt;
-  }
-  return Time(std::chrono::milliseconds((due.value() / kSweepStep + 1) * kSweepStep));
+  Millis due = 0;
+  static_cast<void>(ReadKeys([&](const synod::Keys& rows) {
+    due = cache_.NextSweep();
+    cache_.FindFirstDeadline(rows);
+    return due = cache_.NextSweep();
+  }));
+  if (due == kNever || due > SinceEpoch(Time::max()) - kSweepStep) return std::nullopt;
+  return Time(std::chrono::milliseconds((due / kSweepStep + 1) * kSweepStep));
 }
 
 Status Store::WakeUp(const synod::Command& command) {

@@ -22,13 +22,21 @@ void WakeUpTimer::Advance(Term term, const Membership& membership, Time now) {
   if (!state_) state_ = std::make_shared<State>();
   if (const WallTime time = clock_.Now(); time < due) return Await(due, time, now);
 
-  const bool barred = env_.disk.full || !env_.software.CheckAllRun11(membership).ok();
-  if (state_->failed.exchange(false) || (barred && now >= state_->retry_at)) {
-    // Rare: a wake-up has failed, or cannot be proposed yet.
-    state_->retry_at = now + 5 * env_.settings.retry;
-  }
   if (now < state_->retry_at) return RingAt(state_->retry_at, now);
-  Propose(wanted, term);
+  if (!state_->failed.exchange(false) && MayPropose(membership)) return Propose(wanted, term);
+  // Rare: a wake-up has failed, or cannot be proposed yet.
+  state_->retry_at = now + 5 * env_.settings.retry;
+  RingAt(state_->retry_at, now);
+}
+
+// A member that this node has never heard from may run release 1.0, unless the log rules that out.
+bool WakeUpTimer::MayPropose(const Membership& membership) {
+  const bool past_1_0 = applier_.progress().woken || applier_.results().used();
+  const Status readable = past_1_0 ? Status::Ok() : env_.software.CheckAllRun11(membership);
+  if (!readable.ok() && !std::exchange(state_->warned, true)) {
+    env_.services.reporter.Warning("group ", group_, ": wake-ups wait, since ", readable.message());
+  }
+  return readable.ok() && !env_.disk.full;
 }
 
 // The term fences the proposals, so it is this node that stamps them, and no earlier than `time`.

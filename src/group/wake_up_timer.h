@@ -31,11 +31,13 @@ class WakeUpTimer {
     std::atomic<Time> rings_at = kNever;  // Of the earliest timer that has yet to ring.
 
     // Loop only.
+    bool warned = false;
     Time retry_at{};
     WallTime awaited{};  // The time for which the last timer was set.
     Backoff least_wait{std::chrono::milliseconds(1), std::chrono::seconds(1)};
   };
 
+  bool MayPropose(const Membership& membership);
   void Propose(const WantedWakeUps& wanted, Term term);
   void Await(WallTime due, WallTime time, Time now);
   void RingAt(Time at, Time now);

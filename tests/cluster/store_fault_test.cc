@@ -105,6 +105,15 @@ TEST_F(StoreTest, ACutTailLeavesAnEarlierPositionWithItsData) {
   EXPECT_EQ(Get("a"), "1");
 }
 
+TEST_F(StoreCommandTest, AFailedReadBringsNoSweepThatWouldFindNothingToDo) {
+  Run({"SET", "k", "v", "PX", "5000"});
+  Run({"DEL", "k"});
+  disk_->syncs_fail = true;
+  EXPECT_FALSE(store().MakeDurable().ok());
+  EXPECT_FALSE(WakesBy(time_ + 5000));
+  EXPECT_TRUE(WakesBy(time_ + 5100));
+}
+
 TEST_F(StoreTest, AnotherFormatIsRefused) {
   ASSERT_TRUE(database_->Write({{"\0v"s, "4"}}).ok());
   EXPECT_THAT(Reopen().message(), HasSubstr("format version 4"));

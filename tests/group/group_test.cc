@@ -436,6 +436,11 @@ TEST_F(WakeUpTest, WaitsWhileTheDiskIsFullOrAMemberRunsRelease10) {
   EXPECT_FALSE(IsWoken());
   disk.full = false;
   EXPECT_TRUE(IsWoken());
+
+  // From then on the log shows that no member runs 1.0, even one that has never reported.
+  software.Forget(NodeId{2});
+  Execute("soon");
+  EXPECT_TRUE(IsWoken());
 }
 
 TEST_F(WakeUpTest, AnExceptionFromNextWakeUpStopsTheReplica) {

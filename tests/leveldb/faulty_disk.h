@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cerrno>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -29,6 +30,9 @@ class FaultyDisk final : public ldb::Disk, private leveldb::EnvWrapper {
   // Keeps full write-ahead files from becoming tables, until the power is cut.
   std::atomic<bool> holds_compaction = false;
 
+  // Runs on LevelDB's thread, before it makes a table. Set it while that thread is idle.
+  std::function<void()> before_table;
+
   // From now on nothing reaches the disk.
   void CutPower() {
     off_ = true;
@@ -53,6 +57,7 @@ class FaultyDisk final : public ldb::Disk, private leveldb::EnvWrapper {
   }
 
   leveldb::Status NewWritableFile(const std::string& path, leveldb::WritableFile** file) override {
+    if (before_table && path.ends_with(".ldb")) before_table();
     leveldb::Status status = target()->NewWritableFile(path, file);
     if (status.ok()) *file = new File(*this, path, *file);
     const std::lock_guard lock(mutex_);

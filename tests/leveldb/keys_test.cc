@@ -5,13 +5,17 @@
 #include <chrono>
 #include <filesystem>
 #include <functional>
+#include <future>
 #include <map>
 #include <random>
 #include <set>
 #include <stdexcept>
+#include <thread>
 
 #include "cluster/process.h"
+#include "leveldb/compactor.h"
 #include "leveldb/faulty_disk.h"
+#include "leveldb/handle.h"
 #include "leveldb/memory_snapshot.h"
 #include "leveldb/replica.h"
 
@@ -58,10 +62,12 @@ class KeysTest : public ::testing::Test {
 
   // As after SIGKILL.
   void Reopen() {
+    compactor_.reset();
     machine_.reset();
     database_.reset();
     disk_ = std::make_shared<FaultyDisk>();
     database_ = std::make_shared<ldb::Database>(LevelDbOptions{.directory = path()}, disk_);
+    compactor_.emplace(database_, /*piece_bytes=*/500'000);
     machine_ = std::make_unique<Puppet>();
     ldb::Replica::Bind(*machine_, database_, GroupId{1});
     ASSERT_TRUE(machine_->StoredPosition().ok());
@@ -125,11 +131,41 @@ class KeysTest : public ::testing::Test {
     ASSERT_TRUE(machine_->EndBatch().ok());
   }
 
+  Status Reclaim() {
+    for (pieces_ = 1; pieces_ < 100; ++pieces_) {
+      const Result<bool> more = compactor_->Step();
+      if (!more.ok() || !more.value()) return more.status();
+    }
+    return {StatusCode::kDeadlineExceeded, "the pass does not end"};
+  }
+
+  // Runs `meanwhile` while a compaction that was asked for is under way, and returns how that ends.
+  Status DuringACompaction(const std::function<void()>& meanwhile) {
+    Fill(4, 400'000);
+    Reopen();
+    Remove(3);
+    std::promise<void> reached;
+    std::promise<void> released;
+    // The first table is that of the memtable.
+    disk_->before_table = [&, tables = 0]() mutable {
+      if (++tables != 2) return;
+      reached.set_value();
+      released.get_future().wait();
+    };
+    auto compacted = std::async(std::launch::async, [&] { return database_->Compact("", "h"); });
+    reached.get_future().wait();
+    meanwhile();
+    released.set_value();
+    return compacted.get();
+  }
+
   std::filesystem::path path() const { return directory_.path() / "db"; }
 
   TemporaryDirectory directory_;
   std::shared_ptr<FaultyDisk> disk_;
   std::shared_ptr<ldb::Database> database_;
+  std::optional<ldb::Compactor> compactor_;
+  int pieces_ = 0;
   std::unique_ptr<Puppet> machine_;
   std::uint64_t instance_ = 0;
 };
@@ -314,7 +350,7 @@ TEST_F(KeysTest, TheSpaceOfRemovedKeysComesBackWithNoFurtherWrite) {
     Remove(count);
     Reopen();  // The garbage is not forgotten.
     EXPECT_GT(FileBytes(), 2'900'000U);
-    ASSERT_TRUE(database_->ReclaimSpace().ok());
+    ASSERT_TRUE(Reclaim().ok());
     EXPECT_LT(FileBytes(), 200'000U);
   }
 }
@@ -324,7 +360,7 @@ TEST_F(KeysTest, ALittleGarbageIsLeftAlone) {
   Reopen();
   Remove(1);
   disk_->room = 0;
-  EXPECT_TRUE(database_->ReclaimSpace().ok());
+  EXPECT_TRUE(Reclaim().ok());
   EXPECT_EQ(disk_->room, 0);
 }
 
@@ -333,17 +369,74 @@ TEST_F(KeysTest, SpaceThatAScanOrAFullDiskHasKeptComesBackLater) {
   Reopen();
   Remove(3);
   disk_->room = 100'000;
-  EXPECT_EQ(database_->ReclaimSpace().code(), StatusCode::kNoSpace);
+  EXPECT_EQ(Reclaim().code(), StatusCode::kNoSpace);
   disk_->room = INT64_MAX;
   ASSERT_TRUE(Eventually([&] { return database_->Open().ok(); }));
   {
     const Result<Digest> scanning = machine_->TakeDigest();
-    ASSERT_TRUE(database_->ReclaimSpace().ok());
+    ASSERT_TRUE(Reclaim().ok());
     EXPECT_GT(FileBytes(), 4'000'000U);
   }
-  ASSERT_TRUE(database_->ReclaimSpace().ok());
+  ASSERT_TRUE(Reclaim().ok());
   EXPECT_LT(FileBytes(), 1'200'000U);
   EXPECT_EQ(All().size(), 1U);
+}
+
+TEST_F(KeysTest, ALargeDatabaseIsCompactedInPieces) {
+  Fill(10'000, 400);
+  Reopen();
+  Remove(4000);
+  ASSERT_TRUE(Reclaim().ok());
+  EXPECT_GE(pieces_, 3);
+  EXPECT_LT(FileBytes(), 2'800'000U);
+  EXPECT_EQ(All().size(), 6000U);
+}
+
+TEST_F(KeysTest, ASyncMayFailDuringACompaction) {
+  const Status compacted = DuringACompaction([&] {
+    disk_->syncs_fail = true;
+    EXPECT_EQ(machine_->MakeDurable().code(), StatusCode::kIoError);
+    disk_->syncs_fail = false;
+  });
+  EXPECT_TRUE(compacted.ok()) << "the database has been opened anew";
+  EXPECT_EQ(All().size(), 1U);
+}
+
+// If they filled the memtable, its flush would fail beside the compaction.
+TEST_F(KeysTest, WritesWaitForACompactionBeforeTheyFillTheMemtable) {
+  std::atomic<int> written = 0;
+  std::jthread writer;
+  const Status compacted = DuringACompaction([&] {
+    writer = std::jthread([&] {
+      const ldb::Changes row{{"x", std::string(1 << 20, 'x')}};
+      while (written < 12 && database_->Write(row).ok()) ++written;
+    });
+    EXPECT_TRUE(Eventually([&] { return written >= 5; }));
+    // Each of these reads takes the lock that the writer would use.
+    for (int i = 0; i < 1000; ++i) EXPECT_TRUE(database_->Get("x").ok());
+    EXPECT_EQ(written, 5);
+    disk_->room = 0;
+  });
+  EXPECT_EQ(compacted.code(), StatusCode::kNoSpace);
+  writer.join();
+  disk_->room = INT64_MAX;
+  ASSERT_TRUE(Eventually([&] { return database_->Open().ok(); }));
+  EXPECT_EQ(All().size(), 1U);
+}
+
+TEST_F(KeysTest, ADirectoryOfOtherFilesIsRefusedAndLeftAsItIs) {
+  const std::filesystem::path other = directory_.path() / "other";
+  const auto open = [&] { return ldb::Database({.directory = other}).Open().code(); };
+  std::filesystem::create_directories(other / "photos");
+  EXPECT_EQ(open(), StatusCode::kForeignDirectory);
+  EXPECT_TRUE(std::filesystem::remove(other / "photos"));
+  ASSERT_TRUE(ldb::Database({.directory = other}).Write({{"theirs", ""}}).ok());
+  {
+    ldb::Handle plain(*disk_, other);
+    ASSERT_TRUE(plain.Open(/*create=*/false).ok());
+    for (const std::string& ours : {"\0v"s, "\0b"s + EncodeNumber(1)}) plain.db().Delete({}, ours);
+  }
+  EXPECT_EQ(open(), StatusCode::kForeignDirectory);
 }
 
 }  // namespace

@@ -93,6 +93,27 @@ TEST_F(LevelDbNodeTest, AnEarlierProgramRefusesOnlyDataThatItCannotRead) {
   EXPECT_EQ(Ask(*Must(restart(2)), "figs"), "figs 1\n");
 }
 
+TEST_F(LevelDbNodeTest, ALinkLeadsToItsFilesWhoseSpaceComesBackUnasked) {
+  const std::filesystem::path real = directory_.path() / "real";
+  std::filesystem::create_directory(real);
+  std::filesystem::create_directory_symlink(real, directory_.path() / "link");
+  Register({.directory = directory_.path() / "link"});
+  const auto node = Must(PNode::Start(Alone()));
+  const auto bytes = [&] {
+    std::uintmax_t sum = 0;
+    for (const auto& file : std::filesystem::directory_iterator(real)) {
+      std::error_code vanished;
+      if (const std::uintmax_t size = file.file_size(vanished); !vanished) sum += size;
+    }
+    return sum;
+  };
+  const std::string item(1'500'000, 'x');
+  Order(*node, "add " + item + " 1");
+  EXPECT_GT(bytes(), item.size());
+  Order(*node, "expire " + item + " 0");
+  EXPECT_TRUE(Eventually([&] { return bytes() < 10'000; }));
+}
+
 TEST_F(LevelDbNodeTest, TwoSmidsCannotShareADirectory) {
   for (const int smid : {1, 2}) Register({.directory = "both"}, Smid{smid});
   EXPECT_THAT(PNode::Start(Alone()).status().message(), HasSubstr("both/LOCK"));
@@ -114,7 +135,7 @@ struct Recorder final : Extension {
   }
   void OnStop() override {
     log += {'-', name};
-    if (node == nullptr) return;
+    if (node == nullptr || name == '=') return;  // That node is destroyed in a callback.
     EXPECT_EQ(node->WaitFor(kFirst, {}).status().code(), StatusCode::kStopped);
   }
 
@@ -138,6 +159,10 @@ TEST_F(LevelDbNodeTest, ExtensionsStopOnceInReverseHoweverTheNodeEnds) {
   };
   EXPECT_TRUE(Must(start("ab"))->Stop().ok());
   EXPECT_EQ(log, "+a+b-b-a");
+  std::unique_ptr<PNode> doomed = Must(start("="));
+  doomed->WaitForAsync(kFirst, {99, 0}, [&](const Result<Position>&) { doomed.reset(); });
+  EXPECT_TRUE(doomed->Stop().ok());
+  EXPECT_EQ(log, "+=-=");
   EXPECT_EQ(start("a!c").status().message(), "no");
   EXPECT_EQ(log, "+a+!-c-!-a");
   EXPECT_EQ(start("0").status().code(), StatusCode::kInvalidArgument);

@@ -295,11 +295,14 @@ void Checker::CheckWakeUp(GroupId id, const Entry& entry) {
   OnTermOwner(entry.proposer, id, entry.term);
 }
 
-bool Checker::AwaitsWakeUp(GroupId id) {
+std::optional<WallTime> Checker::AwaitedWakeUp(GroupId id) {
   const Group& group = groups_[id];
-  return std::ranges::any_of(group.indexes, [&](const auto& machine) {
-    return !machine.second.empty() && group.history[machine.second.back()].waking.due != WallTime{};
-  });
+  std::optional<WallTime> earliest;
+  for (const auto& [smid, indexes] : group.indexes) {
+    const WallTime due = indexes.empty() ? WallTime{} : group.history[indexes.back()].waking.due;
+    if (due != WallTime{}) earliest = std::min(earliest.value_or(due), due);
+  }
+  return earliest;
 }
 
 void Checker::Attribute(Group& group, std::size_t index, Call& call) {

@@ -203,7 +203,9 @@ class Checker {
   std::size_t HistoryLength(GroupId group) { return groups_[group].history.size(); }
   std::size_t ExecutedOn(NodeId node, GroupId group) { return replicas_[{node, group}].executed; }
   bool HasOpenBatch(NodeId node, GroupId group);
-  bool AwaitsWakeUp(GroupId group);  // At the end of its history.
+
+  // The earliest wake-up that a machine wants at the end of the history, if any.
+  std::optional<std::chrono::system_clock::time_point> AwaitedWakeUp(GroupId group);
 
  private:
   struct Entry {

@@ -182,7 +182,7 @@ TEST_F(CheckerTest, RejectsAWakeUpBeforeItsTime) {
   const std::string value = Propose().Value();
   checker_.OnExecute(kA, Smid{1}, {value, {}, {1, 0}, Term{1}, at(1), kA}, "result",
                      {.due = at(5)});
-  EXPECT_TRUE(checker_.AwaitsWakeUp({}));
+  EXPECT_EQ(checker_.AwaitedWakeUp({}), at(5));
   wake(2, 5, 9);
   ExpectRejected("woken too early", [&] { wake(3, 8, 0); });
 }

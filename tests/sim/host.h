@@ -94,7 +94,7 @@ class Host {
   std::unique_ptr<test::SimFileSystem> CopyDisk(CopyKind kind);
   void MoveToNewDisk();
   void PutBack(std::unique_ptr<test::SimFileSystem> copy);
-  bool moved() const { return moved_; }  // To a new disk, and never put back from an old one.
+  bool moved() const { return moved_; }  // To a new disk, and no old copy.
 
   // Whether this node's disk durably knows that `copy`, of another node's disk, is an old one.
   bool CanTellOld(NodeId node, test::SimFileSystem& copy);
@@ -252,7 +252,7 @@ class Host {
   bool unreadable_ = false;  // This start has found its log so, and has yet to set it aside.
   bool directory_removed_ = false;
   bool moved_ = false;
-  bool was_put_back_ = false;
+  std::optional<DirectoryId> put_back_;  // That of an old copy of the disk that it has got.
   std::string last_changed_;
   std::optional<std::pair<std::string, std::string>> own_machine_file_;  // With its path.
   std::set<std::string> swapped_back_;

@@ -10,6 +10,14 @@ class SilentLogger final : public Logger {
   void Log(LogLevel /*level*/, std::string_view /*message*/) override {}
 };
 
+// Zero if it has none, or its log is damaged.
+DirectoryId DirectoryOn(test::SimFileSystem& files) {
+  fuzz::MapLog log;
+  if (ViewLog(files, &log).has_damage) return {};
+  const std::optional<Identity> identity = LoadIdentity(log, "").value();
+  return identity ? identity->directory : DirectoryId{};
+}
+
 }  // namespace
 
 std::unique_ptr<test::SimFileSystem> Host::CopyDisk(CopyKind kind) {
@@ -20,14 +28,16 @@ std::unique_ptr<test::SimFileSystem> Host::CopyDisk(CopyKind kind) {
 void Host::MoveToNewDisk() {
   if (up() || stray_) return;
   ReplaceDisk(CopyDisk(CopyKind::kFiles));
-  moved_ = !was_put_back_;
+  // An old copy that has been noticed takes a new id, and is the latest copy from then on.
+  const DirectoryId directory = put_back_ ? DirectoryOn(*files_) : DirectoryId{};
+  moved_ = !put_back_ || (directory != DirectoryId{} && directory != *put_back_);
 }
 
 void Host::PutBack(std::unique_ptr<test::SimFileSystem> copy) {
   Crash();
   world_.Print("node ", id_, " gets an old copy of its disk");
   ReplaceDisk(std::move(copy));
-  was_put_back_ = true;
+  put_back_ = DirectoryOn(*files_);
   moved_ = false;
   checker_.OnOldCopy(id_);
 }

@@ -1,7 +1,9 @@
 #include "sim/progress.h"
 
 #include <algorithm>
+#include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -90,8 +92,20 @@ bool IsStranded(Cluster& cluster, NodeId node, GroupId group) {
          std::ranges::all_of(view.voters, has_forgotten);
 }
 
+// No wake-up is owed while the group's time stands still before it, as it does after the clocks
+// have stepped back. `times` are the groups' times at the last look.
+bool IsOwedWakeUp(Cluster& cluster, GroupId group, Host& master,
+                  std::map<GroupId, WallTime>& times) {
+  const std::optional<WallTime> due = cluster.checker().AwaitedWakeUp(group);
+  if (!due) return false;
+  const WallTime time = master.TimeOf(group);
+  const bool stands_still = std::exchange(times[group], time) == time;
+  return !cluster.checker().Excuse(stands_still && time < *due,
+                                   "time stands still before a wake-up");
+}
+
 // Empty once nothing lags.
-std::string FindLag(Cluster& cluster) {
+std::string FindLag(Cluster& cluster, std::map<GroupId, WallTime>& times) {
   Checker& checker = cluster.checker();
   if (checker.pending_calls() != 0) return Text(checker.pending_calls(), " calls are pending");
   for (const GroupId group : checker.groups()) {
@@ -108,7 +122,9 @@ std::string FindLag(Cluster& cluster) {
     if (!Exists(cluster, group)) continue;
     const NodeId master = cluster.MasterOf(group);
     if (master == NodeId{}) return Text("group ", group, " has no master");
-    if (checker.AwaitsWakeUp(group)) return Text("group ", group, " awaits a wake-up");
+    if (IsOwedWakeUp(cluster, group, cluster[master], times)) {
+      return Text("group ", group, " awaits a wake-up");
+    }
     const GroupStatus model = cluster[master].StatusOf(group);
     for (const NodeId id : cluster.nodes()) {
       if (!Belongs(cluster, id, group)) continue;
@@ -363,7 +379,8 @@ void DemandService(Cluster& cluster, const std::vector<NodeId>& nodes) {
 void DemandConvergence(Cluster& cluster) {
   if (!cluster.checker().violation().empty()) return;
   std::string lag;
-  const bool done = Poll(cluster, [&] { return (lag = FindLag(cluster)).empty(); });
+  std::map<GroupId, WallTime> times;
+  const bool done = Poll(cluster, [&] { return (lag = FindLag(cluster, times)).empty(); });
   RequireUnlessStalled(cluster, done, "no convergence: ", lag);
 }
 

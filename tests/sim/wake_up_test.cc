@@ -15,7 +15,7 @@ class WakeUps : public Scenario {
     Found(config);
   }
 
-  bool Awaited() { return cluster().checker().AwaitsWakeUp(kGroup); }
+  bool Awaited() { return cluster().checker().AwaitedWakeUp(kGroup).has_value(); }
 
   void AskForOne() {
     for (int i = 0; i < 200 && !Awaited(); ++i) ASSERT_TRUE(cluster().Await(A().Propose({})));

@@ -303,9 +303,9 @@ ApplyMonitor::FollowUp ApplyMonitor::Publish(const CommandExecutor& executor,
   progress_.term_offset = state.term_offset;
   progress_.consumed = state.consumed;
   progress_.log_bytes = state.log_bytes;
+  progress_.woken = state.woken;
   progress_.ready = restores_.ready();
-  progress_.uses_wake_ups |= !wake_ups.empty() || executor.has_woken();
-  if (progress_.uses_wake_ups) {
+  if (!wake_ups.empty() || wake_ups_.edited()) {
     wake_ups_.Edit() = wake_ups;
     follow_up.wake |= Earliest(wake_ups) < known_wake_up_;
     known_wake_up_ = std::min(known_wake_up_, Earliest(wake_ups));

@@ -21,8 +21,7 @@ struct ApplyProgress {
   std::uint64_t term_offset = 0;
   std::uint64_t consumed = 0;
   std::uint64_t log_bytes = 0;
-
-  bool uses_wake_ups = false;  // Since this node started, one has been wanted or executed.
+  bool woken = false;
 
   bool ready = true;         // False until the state machines are opened or restored.
   InstanceId opened_at = 0;  // The last instance that any state machine held once it was ready.

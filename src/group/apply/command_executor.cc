@@ -245,7 +245,6 @@ std::optional<Fault> CommandExecutor::Execute(const ApplyState::Proposal& propos
   const std::optional<Smid> smid =
       wake_up ? ParseWakeUp(proposal.entry.value) : proposal.entry.smid;
   if (!smid) return MalformedInstance(apply_state_.mark.instance);
-  has_woken_ |= wake_up;
   const Command command{.value = wake_up ? std::string_view() : proposal.entry.value,
                         .group = group_,
                         .position = {apply_state_.mark.instance, next_},

@@ -41,7 +41,6 @@ class CommandExecutor {
 
   const ApplyState& apply_state() const { return apply_state_; }
   Position executed() const { return executed_; }
-  bool has_woken() const { return has_woken_; }  // It has met a wake-up since this node started.
   bool between_instances() const { return executed_ == EndOf(apply_state_.mark.instance); }
 
   // `digests` are those of this node's stored votes, by instance. Whatever an on-disk machine has
@@ -104,7 +103,6 @@ class CommandExecutor {
   mutable LazyResultTable results_;
   std::unique_ptr<ResultJournal> journal_;  // Made for the first request to an on-disk machine.
   Position executed_ = EndOf(0);
-  bool has_woken_ = false;
 
   // Of the open instance.
   Bytes value_;                      // Keeps proposals_ valid.

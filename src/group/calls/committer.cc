@@ -70,7 +70,7 @@ void Committer::Enqueue(Smid smid, const Entry& entry, ProposeCallback&& done,
                   .context = options.context,
                   .smid = smid,
                   .least_version = options.least_version,
-                  .wrapped = entry.smid != smid,
+                  .has_id = entry.smid == kResultsSmid,
                   .packed = packed});
   if (options.context != nullptr) ++contexts_;
   if (timed) first_deadline_ = std::min(first_deadline_, proposals.back().deadline());
@@ -253,7 +253,7 @@ bool Committer::CanSend() const {
 Status Committer::Screen(const PendingProposal& proposal, const Membership& membership) const {
   SYNOD_CHECK(smids_ != nullptr);
   SYNOD_RETURN_IF_ERROR(CheckSmid(proposal.smid));
-  if (proposal.wrapped && !routed()) {
+  if (proposal.has_id && !routed()) {
     SYNOD_RETURN_IF_ERROR(env_.software.CheckAllRun11(membership));
   }
   return env_.software.CheckProposal(membership, proposal.smid, proposal.least_version);

@@ -62,7 +62,8 @@ class Committer {
   void Submit(Smid smid, std::string_view value, ProposeCallback&& done,
               const ProposeOptions& options);
 
-  // Likewise, for a call of StateMachine::WakeUp that counts only in `term`.
+  // Likewise, for a call of StateMachine::WakeUp that counts only in `term`. The caller must know
+  // that every member reads it. A change of members starts a new term.
   void SubmitWakeUp(Smid smid, Term term, ProposeCallback&& done);
 
   bool routed() const { return routed_.load(std::memory_order_relaxed); }

@@ -21,10 +21,10 @@ struct PendingProposal {
   void* context = nullptr;
   Smid smid{};
   std::uint64_t least_version = 0;
-  bool pinned = false;   // A state machine has `context`, so the proposal cannot end.
-  bool ended = false;    // Its caller is answered. It may stay, since later ones cannot pass it.
-  bool wrapped = false;  // `entry` holds a ClientRequest or a wake-up, which 1.0 cannot read.
-  bool packed = false;   // `entry` may keep the entries of other proposals in memory.
+  bool pinned = false;  // A state machine has `context`, so the proposal cannot end.
+  bool ended = false;   // Its caller is answered. It may stay, since later ones cannot pass it.
+  bool has_id = false;  // `entry` holds a ClientRequest.
+  bool packed = false;  // `entry` may keep the entries of other proposals in memory.
 
   Time deadline() const { return After(submitted, timeout); }
   std::size_t cost() const { return sizeof(PendingProposal) + entry.size(); }

@@ -5,6 +5,7 @@
 #include "base/check.h"
 #include "group/format/exactly_once.h"
 #include "group/format/membership_format.h"
+#include "group/format/wake_up.h"
 
 namespace synod {
 namespace {
@@ -82,6 +83,7 @@ ApplyState::Verdict ApplyState::Judge(const Proposal& proposal, std::size_t inde
 void ApplyState::Consume(const Proposal& proposal) {
   sessions[proposal.directory] = {proposal.start_count, proposal.sequence};
   ++consumed;
+  woken |= proposal.entry.smid == kWakeUpSmid;
 }
 
 }  // namespace synod

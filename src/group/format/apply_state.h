@@ -93,6 +93,8 @@ struct ApplyState {
   // A term is the instance of its record plus this. It is zero unless the group was forced into a
   // new cluster without snapshots, and so could not move its instances beyond the old cluster's.
   std::uint64_t term_offset = 0;
+
+  bool woken = false;  // The log has held a wake-up, so no member can be running release 1.0.
 };
 
 }  // namespace synod

@@ -31,6 +31,7 @@ void Put(const ApplyState& apply_state, stored::ApplyState& out) {
   out.set_log_bytes(apply_state.log_bytes);
   out.set_forced_at(apply_state.forced_at);
   out.set_term_offset(apply_state.term_offset);
+  out.set_woken(apply_state.woken);
 }
 
 ApplyState Get(const stored::ApplyState& in) {
@@ -43,7 +44,8 @@ ApplyState Get(const stored::ApplyState& in) {
                          .consumed = in.consumed(),
                          .log_bytes = in.log_bytes(),
                          .forced_at = in.forced_at(),
-                         .term_offset = in.term_offset()};
+                         .term_offset = in.term_offset(),
+                         .woken = in.woken()};
   for (const stored::ApplyState::Session& session : in.sessions()) {
     apply_state.sessions[DirectoryId{session.directory()}] = {session.start_count(),
                                                               session.consumed()};

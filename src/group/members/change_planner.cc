@@ -150,7 +150,7 @@ class Planner {
                             .has_skips = !present_.skipped.empty(),
                             .has_raised_terms = progress.term_offset != 0,
                             .has_results = applier_.results().used(),
-                            .has_wake_ups = progress.uses_wake_ups,
+                            .has_wake_ups = progress.woken,
                             .has_placement = next_.placed(),
                             .replayed = replayed,
                             .stopped = !progress.stopped.ok()});

@@ -49,7 +49,7 @@ GroupId GroupOf(std::string_view key, std::uint64_t group_count) {
 }
 
 Result<std::unique_ptr<PNode>> PNode::Start(Options options) {
-  auto extensions = std::make_unique<Extensions>();
+  auto extensions = std::make_shared<Extensions>();
   SYNOD_RETURN_IF_ERROR(extensions->Make(options));
   SYNOD_RETURN_IF_ERROR(CheckOptions(options));
   try {
@@ -82,8 +82,10 @@ Status PNode::Stop(const StopOptions& options) {
   if (OnLibraryThread()) return WouldDeadlock();
   if (impl_->host == nullptr) return OnlyForTheOwner("Stop");
   if (impl_->host->InsideCallback()) return WouldDeadlock();
+  // A callback that the stop runs may destroy this object.
+  const std::shared_ptr<Extensions> extensions = impl_->extensions;
   Status stopped = impl_->host->Stop(options);
-  impl_->extensions->Stop();
+  extensions->Stop();
   return stopped;
 }
 

@@ -16,7 +16,7 @@ class PNode::Impl {
 
   Node& node;
   std::unique_ptr<NodeHost> host;          // Owns the node. Null in Node::api.
-  std::unique_ptr<Extensions> extensions;  // Null if `host` is.
+  std::shared_ptr<Extensions> extensions;  // Null if `host` is.
 };
 
 }  // namespace synod

@@ -16,9 +16,10 @@ target_link_libraries(synod-echo PRIVATE samples_setup)
 add_executable(synod-election election/main.cc)
 target_link_libraries(synod-election PRIVATE samples_setup)
 
-add_library(samples_kv STATIC kv/commands.cc kv/due_rows.cc kv/exec.cc kv/info.cc
-            kv/key_commands.cc kv/keyspace.cc kv/memory_budget.cc kv/pipeline.cc kv/question.cc
-            kv/reader.cc kv/record.cc kv/replies.cc kv/resp.cc kv/session.cc kv/store.cc
+add_library(samples_kv STATIC kv/commands.cc kv/due_rows.cc kv/exec.cc kv/glob.cc kv/identity.cc
+            kv/info.cc kv/key_commands.cc kv/key_count.cc kv/keyspace.cc kv/listing.cc
+            kv/memory_budget.cc kv/pipeline.cc kv/question.cc kv/reader.cc kv/record.cc kv/render.cc
+            kv/replies.cc kv/resp.cc kv/session.cc kv/slice.cc kv/store.cc kv/survey.cc
             kv/transaction.cc kv/watches.cc kv/writes.cc)
 set_target_properties(samples_kv PROPERTIES UNITY_BUILD ON)
 target_link_libraries(samples_kv PUBLIC samples_password synod::leveldb)

@@ -17,7 +17,7 @@ DEFINE_string(password_file, "", "Holds the password that clients must show.");
 DEFINE_uint32(max_clients, 700, "Further clients are refused.");
 DEFINE_string(client_memory, "256MiB",
               "Bounds the requests and replies that the node holds for all its clients together.");
-DEFINE_uint32(timeout_ms, 10000, "How long a command may take once its turn has come.");
+DEFINE_uint32(timeout_ms, 10000, "How long a client waits for a reply before it gets an error.");
 
 namespace samples {
 namespace {
@@ -30,6 +30,11 @@ synod::Status Invalid(const std::string& why) { return {synod::StatusCode::kInva
 
 void SetDefaultListen(const char* address) {
   gflags::SetCommandLineOptionWithMode("listen", address, gflags::SET_FLAGS_DEFAULT);
+}
+
+void SetDefaultTimeout(std::chrono::milliseconds timeout) {
+  gflags::SetCommandLineOptionWithMode("timeout_ms", std::to_string(timeout.count()).c_str(),
+                                       gflags::SET_FLAGS_DEFAULT);
 }
 
 synod::Result<ClientPort> ClientPortFromFlags() {

@@ -17,12 +17,13 @@ struct ClientPort {
   std::string port;
   std::size_t max_clients = 0;
   std::size_t memory_bytes = 0;         // For all clients together.
-  std::chrono::milliseconds timeout{};  // Of each read and write, from when its turn comes.
+  std::chrono::milliseconds timeout{};  // Of each request.
   Password password{};
 };
 
-// Call it before the flags are parsed.
+// Call them before the flags are parsed.
 void SetDefaultListen(const char* address);
+void SetDefaultTimeout(std::chrono::milliseconds timeout);
 
 // Also raises the limit on open files.
 synod::Result<ClientPort> ClientPortFromFlags();

@@ -44,13 +44,19 @@ Action PlanInfo(const Request& request) {
 }
 
 Action PlanQuit(const Request& /*request*/) {
-  return Answer{std::string(kOkReply), /*then_close=*/true};
+  return Answer{.reply = std::string(kOkReply), .then_close = true};
 }
 
 // A web page can make a browser post to loopback, and the body's lines would run as commands.
 Action PlanHttp(const Request& /*request*/) {
-  return Answer{ErrorReply("ERR this port speaks the Redis protocol, not HTTP"),
-                /*then_close=*/true};
+  return Answer{.reply = ErrorReply("ERR this port speaks the Redis protocol, not HTTP"),
+                .then_close = true};
+}
+
+// Like an unknown command, it fails a transaction.
+Action PlanScript(const Request& request) {
+  return Malformed(Refuse(Quote(request[0]) +
+                          " is not supported: synod-kv runs no scripts; use WATCH and MULTI"));
 }
 
 Action PlanSelect(const Request& request) {
@@ -60,7 +66,8 @@ Action PlanSelect(const Request& request) {
 
 // redis-cli asks for hints with COMMAND DOCS, and does without them.
 Action PlanCommand(const Request& request) {
-  if (request.size() == 1 || Lowered(request[1]) == "docs") return Answer{ArrayReply({})};
+  if (request.size() == 1) return Answer{ArrayReply({})};
+  if (Lowered(request[1]) == "docs") return Answer{ArrayReply({}), Form::kMap};
   return UnknownSubcommand(request);
 }
 
@@ -75,7 +82,7 @@ Action PlanConfig(const Request& request) {
     settings.emplace_back(name);
     settings.emplace_back(value);
   }
-  return Answer{ArrayReply(settings)};
+  return Answer{ArrayReply(settings), Form::kMap};
 }
 
 Action PlanChange(const Request& request) {
@@ -124,12 +131,43 @@ Action PlanInSession(const Request& /*request*/) {
 Action PlanWatch(const Request& request) { return Watch{{request.begin() + 1, request.end()}}; }
 Action PlanUnwatch(const Request& /*request*/) { return Unwatch{std::string(kOkReply)}; }
 
+// `name` is the command's in an error.
+Action Plan(const Syntax& syntax, const Request& request, std::string_view name) {
+  const bool fits = request.size() >= syntax.min_words && request.size() <= syntax.max_words;
+  return fits ? syntax.plan(request) : Malformed(WrongArity(name));
+}
+
+Action PlanClientHelp(const Request& /*request*/) {
+  return Answer{ArrayReply({"CLIENT ID", "CLIENT INFO", "CLIENT GETNAME", "CLIENT SETNAME <name>",
+                            "CLIENT SETINFO LIB-NAME|LIB-VER <value>"})};
+}
+
+constexpr auto kClientCommands = std::to_array<Syntax>({
+    {"id", 2, 2, PlanInSession<SessionCommand::kClientId>},
+    {"info", 2, 2, PlanInSession<SessionCommand::kClientInfo>},
+    {"getname", 2, 2, PlanInSession<SessionCommand::kClientGetName>},
+    {"setname", 3, 3, PlanInSession<SessionCommand::kClientSetName>},
+    {"setinfo", 4, 4, PlanInSession<SessionCommand::kClientSetInfo>},
+    {"help", 2, 2, PlanClientHelp},
+});
+
+// Clients try MAINT_NOTIFICATIONS as they connect, and take this error to mean that there are none.
+// An OK to that or to TRACKING would promise messages that never come.
+Action PlanClient(const Request& request) {
+  const std::string name = Lowered(request[1]);
+  const auto* syntax = std::ranges::find(kClientCommands, name, &Syntax::name);
+  if (syntax != kClientCommands.end()) return Plan(*syntax, request, "client|" + name);
+  return Malformed(Refuse("unknown subcommand " + Quote(request[1]) + ". Try CLIENT HELP."));
+}
+
 constexpr auto kOtherCommands = std::to_array<Syntax>({
     {"ping", 1, kAnyWords, PlanPing},
     {"echo", 2, 2, PlanPing},
     {"info", 1, kAnyWords, PlanInfo},
     {"members", 1, kAnyWords, PlanMembers},
     {"auth", 2, kAnyWords, PlanInSession<SessionCommand::kAuth>},
+    {"hello", 1, kAnyWords, PlanInSession<SessionCommand::kHello>},
+    {"client", 2, kAnyWords, PlanClient},
     {"multi", 1, 1, PlanInSession<SessionCommand::kMulti>},
     {"exec", 1, 1, PlanInSession<SessionCommand::kExec>},
     {"discard", 1, 1, PlanInSession<SessionCommand::kDiscard>},
@@ -139,6 +177,14 @@ constexpr auto kOtherCommands = std::to_array<Syntax>({
     {"select", 2, 2, PlanSelect},
     {"command", 1, kAnyWords, PlanCommand},
     {"config", 2, kAnyWords, PlanConfig},
+    {"eval", 1, kAnyWords, PlanScript},
+    {"eval_ro", 1, kAnyWords, PlanScript},
+    {"evalsha", 1, kAnyWords, PlanScript},
+    {"evalsha_ro", 1, kAnyWords, PlanScript},
+    {"script", 1, kAnyWords, PlanScript},
+    {"fcall", 1, kAnyWords, PlanScript},
+    {"fcall_ro", 1, kAnyWords, PlanScript},
+    {"function", 1, kAnyWords, PlanScript},
     {"post", 1, kAnyWords, PlanHttp},
     {"host:", 1, kAnyWords, PlanHttp},
 });
@@ -149,6 +195,13 @@ std::vector<std::string_view> KeysOfOne(const Variant& action) {
   if (const auto* read = std::get_if<Read>(&action)) return {read->keys.begin(), read->keys.end()};
   if (const auto* write = std::get_if<Write>(&action)) return KeysOf(Decode(write->record).value());
   return {};
+}
+
+template <typename Variant>
+Form FormOfOne(const Variant& action) {
+  if (const auto* answer = std::get_if<Answer>(&action)) return answer->form;
+  if (const auto* read = std::get_if<Read>(&action)) return read->form;
+  return std::holds_alternative<Info>(action) ? Form::kText : Form::kPlain;
 }
 
 std::size_t BytesInWords(const std::vector<std::string>& words) {
@@ -173,9 +226,7 @@ Action Interpret(const Request& request) {
   const std::string name = Lowered(request[0]);
   for (const auto table : {KeyCommands(), std::span<const Syntax>(kOtherCommands)}) {
     const auto syntax = std::ranges::find(table, name, &Syntax::name);
-    if (syntax == table.end()) continue;
-    const bool fits = request.size() >= syntax->min_words && request.size() <= syntax->max_words;
-    return fits ? syntax->plan(request) : Malformed(WrongArity(name));
+    if (syntax != table.end()) return Plan(*syntax, request, name);
   }
   return Malformed(UnknownCommand(request));
 }
@@ -192,8 +243,17 @@ std::vector<std::string_view> KeysOf(const Action& action) {
   return keys;
 }
 
+Style StyleOf(const Action& action, Protocol protocol) {
+  Style style{protocol, FormOfOne(action)};
+  if (const auto* exec = std::get_if<Exec>(&action)) {
+    for (const Step& step : exec->steps) style.elements.push_back(FormOfOne(step));
+  }
+  return style;
+}
+
 std::size_t BytesIn(const Action& action) {
   std::size_t bytes = BytesInOne(action);
+  if (const auto* scan = std::get_if<Scan>(&action)) bytes += scan->pattern.size();
   if (const auto* watch = std::get_if<Watch>(&action)) bytes += BytesInWords(watch->keys);
   if (const auto* exec = std::get_if<Exec>(&action)) {
     for (const Step& step : exec->steps) bytes += BytesInOne(step);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "kv/question.h"
+#include "kv/render.h"
 #include "kv/resp.h"
 #include "synod/members.h"
 #include "synod/types.h"
@@ -18,6 +19,7 @@ namespace kv {
 // Needs no group.
 struct Answer {
   std::string reply;
+  Form form = Form::kPlain;
   bool then_close = false;
   bool malformed = false;  // Redis would reject it before running it, which fails a transaction.
 };
@@ -26,12 +28,21 @@ struct Read {
   Probe probe;
   std::vector<std::string> keys;  // Only MGET and EXISTS have several.
   bool as_array = false;
+  Form form = Form::kPlain;
 };
 
 struct Write {
   std::string record;
   bool returns_value = false;  // Its reply may be far larger than its request.
 };
+
+struct Scan {
+  std::uint64_t cursor = 0;
+  std::string pattern = "*";
+  std::size_t count = 256;  // More than Redis's 10, because a call costs a write.
+};
+
+struct DbSize {};
 
 struct Info {
   std::vector<std::string> sections;  // In lower case.
@@ -42,7 +53,18 @@ struct ListMembers {
 };
 
 // These depend on the connection's earlier commands, so the Session turns them into other actions.
-enum class SessionCommand : std::uint8_t { kAuth, kMulti, kExec, kDiscard };
+enum class SessionCommand : std::uint8_t {
+  kAuth,
+  kHello,
+  kMulti,
+  kExec,
+  kDiscard,
+  kClientId,
+  kClientInfo,
+  kClientGetName,
+  kClientSetName,
+  kClientSetInfo,
+};
 
 struct Watch {
   std::vector<std::string> keys;
@@ -51,6 +73,7 @@ struct Watch {
 // Forgets the watched keys, as UNWATCH does, and so does a transaction that ends without running.
 struct Unwatch {
   std::string reply;
+  bool watch_failed = false;  // It stands for a WATCH that was refused, so EXEC must not run.
 };
 
 using Step = std::variant<Answer, Read, Write, Info>;
@@ -60,13 +83,16 @@ struct Exec {
 };
 
 // A MemberChange applies to all groups.
-using Action = std::variant<Answer, Read, Write, Info, ListMembers, synod::MemberChange,
-                            SessionCommand, Watch, Unwatch, Exec>;
+using Action = std::variant<Answer, Read, Write, Scan, DbSize, Info, ListMembers,
+                            synod::MemberChange, SessionCommand, Watch, Unwatch, Exec>;
 
 Action Interpret(const Request& request);
 
 // They point into `action`. A Read, Write or Watch has at least one.
 std::vector<std::string_view> KeysOf(const Action& action);
+
+// How its reply is sent to a client of `protocol`.
+Style StyleOf(const Action& action, Protocol protocol);
 
 // About how much memory it takes.
 std::size_t BytesIn(const Action& action);

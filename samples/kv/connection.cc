@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <asio/post.hpp>
+#include <sstream>
 #include <tuple>
 #include <utility>
 
@@ -15,10 +16,21 @@ constexpr std::size_t kLeastBytesPerTick =
     (std::size_t{1} << 20) / (std::chrono::seconds(1) / Connection::kTick);
 constexpr std::size_t kMaxArrears = std::size_t{2} << 20;
 
+Identity::Socket DescribeSocket(asio::ip::tcp::socket& socket, std::uint64_t id) {
+  const auto text = [](const asio::ip::tcp::endpoint& endpoint) {
+    std::ostringstream out;
+    out << endpoint;
+    return out.str();
+  };
+  asio::error_code ignored;
+  return {id, text(socket.remote_endpoint(ignored)), text(socket.local_endpoint(ignored)),
+          socket.native_handle()};
+}
+
 }  // namespace
 
-Connection::Connection(asio::ip::tcp::socket socket, synod::PNode& node,
-                       samples::Holdings& holdings, const samples::ClientPort& port,
+Connection::Connection(asio::ip::tcp::socket socket, std::uint64_t id, synod::PNode& node,
+                       samples::Holdings& holdings, const ServerOptions& options,
                        const ServerFacts& facts, Budgets& budgets, std::function<void()> on_gone)
     : executor_(socket.get_executor()),
       socket_(std::move(socket)),
@@ -27,8 +39,9 @@ Connection::Connection(asio::ip::tcp::socket socket, synod::PNode& node,
       budgets_(budgets),
       memory_(budgets.memory, [this] { Pump(); }),
       proposals_(budgets.proposals, [this] { Pump(); }),
-      session_(port.password),
-      pipeline_(*this, node, holdings, facts, port.timeout) {}
+      deadlines_(options.port.timeout),
+      session_(options.port.password, DescribeSocket(socket_, id)),
+      pipeline_(*this, node, holdings, facts, deadlines_, options.order) {}
 
 void Connection::Post(synod::Function<void()> task) {
   asio::post(executor_, [this, self = shared_from_this(), task = std::move(task)]() mutable {
@@ -50,10 +63,13 @@ void Connection::Pump() {
 }
 
 void Connection::Serve() {
+  if (waits_for_client_) deadlines_.NoteProgress(Now());
   do {
     pipeline_.Advance(outbox_);
   } while (Parse());
   if (WantsInput() && unparsed_.empty() && !reading_) Read();
+  if (!reading_) arrivals_.OnPause();
+  waits_for_client_ = !outbox_.empty() && !pipeline_.busy() && (!pipeline_.empty() || !reading_);
   if (sending_) return;
   if (!outbox_.empty()) {
     Send();
@@ -80,14 +96,26 @@ bool Connection::MayPropose(std::size_t bytes) {
 // It leaves room for a reply, so that a client with small commands never needs more than its
 // allowance to go on. One that has not authenticated gets no more.
 bool Connection::MayParse() {
+  if (without_memory_) return true;
   const std::size_t room = std::max(parser_.bytes(), parser_room_);
   if (room > 0 && room == parser_room_) return true;
   const std::size_t more = room - parser_room_ + Pipeline::kLeastRoom;
   const bool blocked = session_.in_transaction() || (pipeline_.empty() && outbox_.empty());
   const bool granted = authenticated() ? memory_.Ask(held(), more, blocked)
                                        : held() + more <= MemoryBudget::kAllowance;
-  if (granted) parser_room_ = room;
-  return granted;
+  if (granted) {
+    parser_room_ = room;
+  } else if (IsInputOverdue()) {
+    parser_.DropArguments();
+    parser_room_ = 0;
+    without_memory_ = true;
+  }
+  return granted || without_memory_;
+}
+
+bool Connection::IsInputOverdue() const {
+  return pipeline_.empty() && outbox_.empty() &&
+         deadlines_.TooLateToStart(arrivals_.current(), Now());
 }
 
 bool Connection::Parse() {
@@ -96,31 +124,40 @@ bool Connection::Parse() {
     parser_.set_authenticated(authenticated());
     const synod::Result<std::optional<Request>> parsed = parser_.Next(unparsed_);
     if (!parsed.ok()) {
-      pipeline_.Add(Answer{ErrorReply("ERR " + parsed.status().message())});
+      pipeline_.Add(Answer{ErrorReply("ERR " + parsed.status().message())}, session_.protocol(),
+                    arrivals_.current());
       input_ended_ = true;
       return true;
     }
     if (!parsed.value()) continue;
     parser_room_ = 0;
-    Action action = session_.Take(*parsed.value());
+    const Request& request = *parsed.value();
+    Action action = std::exchange(without_memory_, false) ? session_.TakeWithoutMemory(request)
+                                                          : session_.Take(request);
     const auto* answer = std::get_if<Answer>(&action);
     input_ended_ = answer != nullptr && answer->then_close;
-    pipeline_.Add(std::move(action));
+    pipeline_.Add(std::move(action), session_.protocol(), arrivals_.current());
+    arrivals_.OnRequestEnd();
   }
   return unparsed_.size() < before;
 }
 
 void Connection::Read() {
   reading_ = true;
-  socket_.async_read_some(asio::buffer(input_), [this, self = shared_from_this()](
-                                                    asio::error_code error, std::size_t bytes) {
+  asio::error_code ignored;
+  const bool without_break =
+      parser_.within_request() || (arrivals_.has_backlog() && socket_.available(ignored) > 0);
+  auto received = [this, self = shared_from_this(), asked = Now(), without_break](
+                      asio::error_code error, std::size_t bytes) {
     reading_ = false;
+    arrivals_.OnRead(bytes, asked, Now(), without_break);
     unparsed_ = {input_.data(), bytes};
     NoteTransfer(bytes);
     // A client that has closed only its own half still gets its replies.
     if (error) input_ended_ = true;
     Pump();
-  });
+  };
+  socket_.async_read_some(asio::buffer(input_), std::move(received));
 }
 
 void Connection::Send() {
@@ -138,6 +175,10 @@ void Connection::Send() {
 void Connection::NoteTransfer(std::size_t bytes) { arrears_ -= std::min(arrears_, bytes); }
 
 bool Connection::Tick() {
+  // The node ends its calls by itself, but nothing else would end a wait for a budget.
+  const bool waits = memory_.waiting() || proposals_.waiting();
+  if (waits && (pipeline_.IsOverdue(Now()) || IsInputOverdue())) Post([] {});
+
   if (!socket_.is_open() || memory_.held() <= MemoryBudget::kAllowance) {
     arrears_ = 0;
   } else if (sending_ || (pipeline_.empty() && !memory_.waiting())) {

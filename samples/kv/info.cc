@@ -52,7 +52,8 @@ std::string InfoReply(const synod::PNode& node, const ServerFacts& server,
   };
   if (begin("server", "Server")) {
     const auto uptime = std::chrono::steady_clock::now() - server.started;
-    text << "redis_version:7.0.0\r\nredis_mode:standalone\r\nprocess_id:" << getpid()
+    text << "redis_version:" << kRedisVersion
+         << "\r\nredis_mode:standalone\r\nprocess_id:" << getpid()
          << "\r\nuptime_in_seconds:" << uptime / std::chrono::seconds(1) << "\r\n";
   }
   if (begin("clients", "Clients")) {

@@ -6,8 +6,10 @@
 #include <optional>
 
 #include "kv/clock.h"
+#include "kv/glob.h"
 #include "kv/record.h"
 #include "kv/syntax.h"
+#include "synod/parse_number.h"
 
 namespace kv {
 namespace {
@@ -42,6 +44,10 @@ Answer InvalidTime(const Request& request) {
 template <Probe kProbe, bool kAsArray = false>
 Action PlanRead(const Request& request) {
   return Read{kProbe, {request.begin() + 1, request.end()}, kAsArray};
+}
+
+Action PlanType(const Request& request) {
+  return Read{.probe = Probe::kExists, .keys = {request[1]}, .form = Form::kType};
 }
 
 template <Kind kKind>
@@ -154,11 +160,42 @@ Action PlanExpire(const Request& request) {
   return PlanExpireIn(request, kUnit);
 }
 
+// The last of a repeated option counts.
+Action PlanScan(const Request& request) {
+  const std::optional<std::uint64_t> cursor = synod::ParseNumber<std::uint64_t>(request[1]);
+  if (!cursor) return Refuse("invalid cursor");
+  Scan scan{*cursor};
+  bool wants_strings = true;
+  for (std::size_t i = 2; i < request.size(); i += 2) {
+    if (i + 1 == request.size()) return Refuse("syntax error");
+    const std::string option = Lowered(request[i]);
+    const std::string& value = request[i + 1];
+    if (option == "count") {
+      const std::optional<std::int64_t> count = ParseInteger(value);
+      if (!count) return Answer{ErrorReply(kNotAnInteger)};
+      if (*count < 1) return Refuse("syntax error");
+      scan.count = *count;
+    } else if (option == "match") {
+      if (value.size() > kMaxPatternBytes) return Refuse("a pattern may have 1024 bytes");
+      scan.pattern = value;
+    } else if (option == "type") {
+      wants_strings = Lowered(value) == "string";
+    } else {
+      return Refuse("syntax error");
+    }
+  }
+  if (!wants_strings) return Answer{ArrayHeader(2) + BulkReply("0") + ArrayHeader(0)};
+  return scan;
+}
+
+Action PlanDbSize(const Request& /*request*/) { return DbSize{}; }
+
 constexpr auto kKeyCommands = std::to_array<Syntax>({
     {"get", 2, 2, PlanRead<Probe::kValue>},
     {"set", 3, kAnyWords, PlanSet},
     {"mget", 2, kAnyWords, PlanRead<Probe::kValue, /*kAsArray=*/true>},
     {"exists", 2, kAnyWords, PlanRead<Probe::kExists>},
+    {"type", 2, 2, PlanType},
     {"strlen", 2, 2, PlanRead<Probe::kLength>},
     {"ttl", 2, 2, PlanRead<Probe::kTtl>},
     {"pttl", 2, 2, PlanRead<Probe::kPttl>},
@@ -180,6 +217,8 @@ constexpr auto kKeyCommands = std::to_array<Syntax>({
     {"expireat", 3, kAnyWords, PlanExpire<kExAt>},
     {"pexpireat", 3, kAnyWords, PlanExpire<kPxAt>},
     {"persist", 2, 2, PlanWrite<Kind::kPersist>},
+    {"scan", 2, kAnyWords, PlanScan},
+    {"dbsize", 1, 1, PlanDbSize},
 });
 
 }  // namespace

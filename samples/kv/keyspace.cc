@@ -56,6 +56,7 @@ void Keyspace::SetClock(Millis now) {
 
 void Keyspace::Put(const Item& old, std::string value, Millis deadline) {
   CountValue(old.key, value.size());
+  cache_.count.BeforeWrite(rows_, old.key, /*will_exist=*/true);
   rows_.Put(Row(Space::kValue, old.key), std::move(value));
   SetDeadline(old, deadline);
 }
@@ -89,6 +90,7 @@ void Keyspace::Remove(const Item& old) {
 
 void Keyspace::Erase(const Item& old) {
   CountValue(old.key, 0);
+  cache_.count.BeforeWrite(rows_, old.key, /*will_exist=*/false);
   rows_.Delete(Row(Space::kValue, old.key));
   MoveDeadline(old, kNever);
 }

@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "kv/clock.h"
+#include "kv/key_count.h"
 #include "kv/rows.h"
 #include "kv/watches.h"
 
@@ -43,6 +44,7 @@ struct KeyspaceCache {
   bool queue_start_is_due = false;  // Some name has its time.
 
   Watches::Cache watches{};
+  KeyCount count{};
 };
 
 // For the length of one read or command.

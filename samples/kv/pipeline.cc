@@ -9,6 +9,7 @@
 #include "kv/record.h"
 #include "kv/replies.h"
 #include "kv/store.h"
+#include "kv/survey.h"
 #include "kv/writes.h"
 
 namespace kv {
@@ -25,6 +26,7 @@ constexpr std::size_t kMaxUnsentBytes = std::size_t{16} << 20;
 // About what a Reader holds for each key, beside two copies of it.
 constexpr std::size_t kBytesPerKey = 256;
 
+constexpr std::size_t kRoomAhead = std::size_t{64} << 10;  // Dozens of lanes may have it at once.
 constexpr std::size_t kUsualRoom = kAnswerBytes + Pipeline::kLeastRoom;
 constexpr std::size_t kRoomForAValue = kMaxValueBytes + Pipeline::kLeastRoom;
 
@@ -51,36 +53,56 @@ synod::Result<std::string> GatheredReply(bool as_array,
 
 bool Pipeline::full() const { return entries_.size() >= kMaxEntries || bytes_ >= kMaxBytes; }
 
-void Pipeline::Add(Action action) {
-  Entry& entry = entries_.emplace_back(Entry{std::move(action)});
+bool Pipeline::IsOverdue(Instant now) const {
+  return !empty() && deadlines_.TooLateToStart(entries_.front().arrival, now);
+}
+
+void Pipeline::Add(Action action, Protocol protocol, Instant arrival) {
+  Style style = StyleOf(action, protocol);
+  Entry& entry = entries_.emplace_back(Entry{std::move(action), std::move(style), arrival});
+  if (auto* answer = std::get_if<Answer>(&entry.action)) {
+    return Settle(entry, std::move(answer->reply));
+  }
   Charge(entry, sizeof(Entry) + BytesIn(entry.action));
   for (const std::string_view key : KeysOf(entry.action)) {
     Charge(entry, kBytesPerKey + 2 * key.size());
     entry.homes.push_back(GroupOfTag(key, node_.group_count()));
   }
+  const bool plain =
+      std::holds_alternative<Read>(entry.action) || std::holds_alternative<Write>(entry.action);
+  if (order_ == Order::kGroup && plain && AllAre(entry.homes, entry.homes.front())) {
+    entry.lane = entry.homes.front();
+  }
+  outside_.push_back(&entry);
 }
 
 template <typename T, typename Finish>
-synod::Function<void(synod::Result<T>)> Pipeline::Call(Finish finish) {
+synod::Function<void(synod::Result<T>)> Pipeline::Call(Entry& entry, Finish finish) {
+  Lane& lane = LaneOf(entry);
   ++calls_in_flight_;
-  return [this, owner = owner_.shared_from_this(), finish](synod::Result<T> result) {
-    owner->Post([this, finish, result = std::move(result)]() mutable {
-      --calls_in_flight_;
-      finish(std::move(result));
-    });
+  ++lane.calls_in_flight;
+  auto ended = [this, &entry, &lane, finish](synod::Result<T> result) {
+    --calls_in_flight_;
+    if (--lane.calls_in_flight == 0) lane.first_is_running = false;
+    const bool succeeded = result.ok();
+    finish(std::move(result));
+    if (succeeded && entry.reply && &entry == &entries_.front()) deadlines_.NoteProgress(Now());
+  };
+  return [owner = owner_.shared_from_this(), ended](synod::Result<T> result) {
+    owner->Post([ended, result = std::move(result)]() mutable { ended(std::move(result)); });
   };
 }
 
 template <typename Finish>
-void Pipeline::Propose(synod::GroupId group, std::string_view record, std::uint64_t least_version,
-                       Finish finish) {
+void Pipeline::Propose(Entry& entry, synod::GroupId group, std::string_view record,
+                       std::uint64_t least_version, Finish finish) {
   proposed_bytes_ += record.size();
   const auto ended = [this, finish, bytes = record.size()](synod::Result<synod::Receipt> outcome) {
     proposed_bytes_ -= bytes;
     finish(std::move(outcome));
   };
-  node_.ProposeAsync(group, kStoreSmid, record, Call<synod::Receipt>(ended),
-                     {.timeout = timeout_, .least_version = least_version});
+  node_.ProposeAsync(group, kStoreSmid, record, Call<synod::Receipt>(entry, ended),
+                     {.timeout = TimeUntil(DeadlineOf(entry)), .least_version = least_version});
 }
 
 void Pipeline::Charge(Entry& entry, std::size_t bytes) {
@@ -90,6 +112,12 @@ void Pipeline::Charge(Entry& entry, std::size_t bytes) {
 
 bool Pipeline::ReserveRoom(Entry& entry, std::size_t most) {
   if (entry.room > 0) return true;
+  if (Overtakes(entry)) {
+    if (entry.outgrew > 0 || !CanSpareAhead(kRoomAhead)) return false;
+    entry.room = kRoomAhead;
+    Charge(entry, entry.room);
+    return true;
+  }
   std::size_t needed = most;
   if (entry.outgrew < kUsualRoom) needed = entry.outgrew == 0 ? kLeastRoom : kUsualRoom;
   const std::size_t welcome = last_reply_was_large_ ? most : kUsualRoom;
@@ -102,6 +130,10 @@ bool Pipeline::ReserveRoom(Entry& entry, std::size_t most) {
   return entry.room > 0;
 }
 
+bool Pipeline::CanSpareAhead(std::size_t room) {
+  return bytes_ < kMaxUnsentBytes && owner_.CanSpare(room);
+}
+
 bool Pipeline::PrepareRetry(Entry& entry, std::size_t most) {
   if (entry.room == most) return false;
   entry.bytes -= entry.room;
@@ -110,79 +142,135 @@ bool Pipeline::PrepareRetry(Entry& entry, std::size_t most) {
   return true;
 }
 
-void Pipeline::Reply(std::string reply) {
+void Pipeline::Settle(Entry& entry, std::string reply) {
+  entry.reply = Render(std::move(reply), entry.style);
+  entry.action = Answer{};
+  bytes_ -= std::exchange(entry.bytes, 0);
+  Charge(entry, sizeof(Entry) + entry.reply->size() + entry.homes.size() * sizeof(synod::GroupId));
+}
+
+void Pipeline::Reply(Entry& entry, std::string reply) {
   last_reply_was_large_ = reply.size() > kUsualRoom;
-  entries_[started_++].reply = std::move(reply);
+  LaneOf(entry).waiting.pop_front();
+  Settle(entry, std::move(reply));
 }
 
 void Pipeline::Advance(Outbox& outbox) {
-  do {
-    for (; started_ > 0; --started_) {
+  while (outbox.bytes() < kMaxUnsentBytes) {
+    if (!empty() && entries_.front().reply) {
       Entry& first = entries_.front();
-      if (!first.reply) break;
       outbox.Add(std::move(*first.reply));
       bytes_ -= first.bytes;
       entries_.pop_front();
+    } else if (!AdvanceLanes()) {
+      return;
     }
-  } while (started_ < entries_.size() && outbox.bytes() < kMaxUnsentBytes && StartNext());
+  }
 }
 
-bool Pipeline::StartNext() {
-  Entry& entry = entries_[started_];
-  if (std::holds_alternative<Write>(entry.action)) return StartWrite(entry);
-  if (auto* answer = std::get_if<Answer>(&entry.action)) {
-    Reply(std::move(answer->reply));
-  } else if (calls_in_flight_ == 0) {
-    writing_to_.reset();
-    StartAlone(entry);
+void Pipeline::FillLanes() {
+  for (; !outside_.empty(); outside_.pop_front()) {
+    Entry& entry = *outside_.front();
+    if (!lanes_.empty() && lanes_.begin()->first.has_value() != entry.lane.has_value()) return;
+    lanes_[entry.lane].waiting.push_back(&entry);
   }
+}
+
+bool Pipeline::AdvanceLanes() {
+  FillLanes();
+  bool moved = false;
+  for (auto& [id, lane] : lanes_) {
+    // A reply that was given at once is counted as output before the lane goes on.
+    while (StartNext(lane)) {
+      moved = true;
+      if (lane.calls_in_flight == 0) break;
+    }
+  }
+  const auto is_idle = [](const auto& named) {
+    return named.second.waiting.empty() && named.second.calls_in_flight == 0;
+  };
+  return std::erase_if(lanes_, is_idle) > 0 || moved;
+}
+
+bool Pipeline::StartNext(Lane& lane) {
+  if (lane.waiting.empty() || lane.first_is_running) return false;
+  Entry& entry = *lane.waiting.front();
+  const bool is_write = std::holds_alternative<Write>(entry.action);
+  if (lane.calls_in_flight > 0 &&
+      !(is_write && lane.writing_to && AllAre(entry.homes, *lane.writing_to))) {
+    return false;
+  }
+  // These two need no call on the node, so they are worth a try however late it is.
+  const bool is_local =
+      std::holds_alternative<Unwatch>(entry.action) || std::holds_alternative<Info>(entry.action);
+  const bool late = deadlines_.TooLateToStart(entry.arrival, Now());
+  if (is_write && !late) return StartWrite(entry, lane);
+  if (is_local || !late) {
+    StartAlone(entry);
+    lane.first_is_running = lane.calls_in_flight > 0;
+  }
+  if (late && !entry.reply) RefuseAsLate(entry);
   return entry.reply.has_value();
 }
 
-bool Pipeline::StartWrite(Entry& entry) {
-  const synod::GroupId group = entry.homes.front();
-  const bool one_group = AllAre(entry.homes, group);
-  if (calls_in_flight_ > 0 && !(one_group && writing_to_ == group)) return false;
+void Pipeline::RefuseAsLate(Entry& entry) {
+  if (std::holds_alternative<Watch>(entry.action)) watches_.Fail();
+  if (std::holds_alternative<Exec>(entry.action)) watches_ = {};
+  Reply(entry, TooLateReply());
+}
+
+bool Pipeline::StartWrite(Entry& entry, Lane& lane) {
   auto& write = std::get<Write>(entry.action);
   if (write.returns_value && entry.room == 0) {
     // It cannot be tried again, so it needs room for any value.
-    if (!owner_.MayGrow(kRoomForAValue)) return false;
+    if (!(Overtakes(entry) ? CanSpareAhead(kRoomForAValue) : owner_.MayGrow(kRoomForAValue))) {
+      return false;
+    }
     entry.room = kRoomForAValue;
     Charge(entry, entry.room);
   }
   if (!owner_.MayPropose(write.record.size())) return false;
   // Nothing follows one that returns a value until that has been counted as output.
-  writing_to_.reset();
-  if (one_group && !write.returns_value) writing_to_ = group;
+  const synod::GroupId group = entry.homes.front();
+  lane.writing_to.reset();
+  if (AllAre(entry.homes, group) && !write.returns_value) lane.writing_to = group;
   const std::vector<WritePart> parts = Split(std::move(write), entry.homes);
-  if (parts.empty())
-    entry.reply = ErrorReply("CROSSSLOT Keys in request don't hash to the same slot");
+  lane.waiting.pop_front();
   entry.parts = parts.size();
-  ++started_;
-  const auto finish = [&entry](synod::Result<synod::Receipt> outcome) {
+  if (parts.empty()) {
+    Settle(entry, ErrorReply("CROSSSLOT Keys in request don't hash to the same slot"));
+  }
+  const auto finish = [this, &entry](synod::Result<synod::Receipt> outcome) {
     entry.outcomes.push_back(std::move(outcome));
-    if (entry.outcomes.size() == entry.parts) entry.reply = WriteReply(std::move(entry.outcomes));
+    if (entry.outcomes.size() == entry.parts) Settle(entry, WriteReply(std::move(entry.outcomes)));
   };
-  for (const WritePart& part : parts) Propose(part.group, part.record, /*least_version=*/0, finish);
+  for (const WritePart& part : parts) {
+    Propose(entry, part.group, part.record, /*least_version=*/0, finish);
+  }
   return true;
 }
 
 void Pipeline::StartAlone(Entry& entry) {
   if (std::holds_alternative<Watch>(entry.action)) return StartWatch(entry);
   if (std::holds_alternative<Exec>(entry.action)) return StartExec(entry);
-  if (auto* unwatch = std::get_if<Unwatch>(&entry.action)) {
+  if (std::holds_alternative<Scan>(entry.action)) return StartScan(entry);
+  if (std::holds_alternative<DbSize>(entry.action)) {
+    CountKeys(node_, DeadlineOf(entry), CallForReply(entry));
+  } else if (auto* unwatch = std::get_if<Unwatch>(&entry.action)) {
     watches_ = {};
-    Reply(std::move(unwatch->reply));
+    if (unwatch->watch_failed) watches_.Fail();
+    Reply(entry, std::move(unwatch->reply));
   } else if (const auto* info = std::get_if<Info>(&entry.action)) {
     std::string reply = InfoReply(node_, facts_, info->sections);
-    if (owner_.MayGrow(reply.size())) Reply(std::move(reply));
+    if (owner_.MayGrow(reply.size())) Reply(entry, std::move(reply));
   } else if (const auto* list = std::get_if<ListMembers>(&entry.action)) {
-    StartMembers(list->group);
+    StartMembers(entry, list->group);
   } else if (const auto* change = std::get_if<synod::MemberChange>(&entry.action)) {
-    const auto finish = [this, change](synod::Result<synod::ChangeProgress> outcome) {
-      Reply(ChangeReply(*change, outcome));
+    const auto finish = [this, &entry, change](synod::Result<synod::ChangeProgress> outcome) {
+      Reply(entry, ChangeReply(*change, outcome));
     };
-    node_.ChangeAllGroupsAsync(*change, Call<synod::ChangeProgress>(finish), {.timeout = timeout_});
+    node_.ChangeAllGroupsAsync(*change, Call<synod::ChangeProgress>(entry, finish),
+                               {.timeout = TimeUntil(DeadlineOf(entry))});
   } else if (IsSingleRead(entry.action)) {
     StartReads(entry);
   } else {
@@ -192,19 +280,22 @@ void Pipeline::StartAlone(Entry& entry) {
 
 // A member answers by itself, so that it can without a majority. Any other node hears of no
 // changes.
-void Pipeline::StartMembers(synod::GroupId group) {
+void Pipeline::StartMembers(Entry& entry, synod::GroupId group) {
   if (group.value() >= node_.group_count()) {
-    return Reply(ErrorReply("ERR the groups are 0 to " + std::to_string(node_.group_count() - 1)));
+    const std::string last = std::to_string(node_.group_count() - 1);
+    return Reply(entry, ErrorReply("ERR the groups are 0 to " + last));
   }
   const synod::Result<synod::GroupStatus> own = node_.GetGroupStatus(group);
-  if (!own.ok()) return Reply(FailedReadReply(own.status()));
+  if (!own.ok()) return Reply(entry, FailedReadReply(own.status()));
   if (own.value().error.code() != synod::StatusCode::kNotMember) {
-    return Reply(MembersReply(own.value().members));
+    return Reply(entry, MembersReply(own.value().members));
   }
-  const auto finish = [this](synod::Result<synod::GroupLocation> found) {
-    Reply(found.ok() ? MembersReply(found.value().members) : FailedReadReply(found.status()));
+  const auto finish = [this, &entry](synod::Result<synod::GroupLocation> found) {
+    Reply(entry,
+          found.ok() ? MembersReply(found.value().members) : FailedReadReply(found.status()));
   };
-  node_.LocateGroupAsync(group, Call<synod::GroupLocation>(finish), {.timeout = timeout_});
+  node_.LocateGroupAsync(group, Call<synod::GroupLocation>(entry, finish),
+                         {.timeout = TimeUntil(DeadlineOf(entry))});
 }
 
 std::optional<synod::GroupId> Pipeline::GroupOfTransaction(const Entry& entry) const {
@@ -213,9 +304,9 @@ std::optional<synod::GroupId> Pipeline::GroupOfTransaction(const Entry& entry) c
 }
 
 void Pipeline::StartWatch(Entry& entry) {
-  const auto fail = [this](std::string reply) {
+  const auto fail = [this, &entry](std::string reply) {
     watches_.Fail();
-    Reply(std::move(reply));
+    Reply(entry, std::move(reply));
   };
   const std::optional<synod::GroupId> group = GroupOfTransaction(entry);
   if (!group) return fail(AcrossGroupsReply());
@@ -224,12 +315,12 @@ void Pipeline::StartWatch(Entry& entry) {
   }
   if (!owner_.MayPropose(BytesIn(entry.action))) return;
   const Watch& watch = std::get<Watch>(entry.action);
-  const auto finish = [this, fail, &watch, group](synod::Result<synod::Receipt> receipt) {
+  const auto finish = [this, fail, &entry, &watch, group](synod::Result<synod::Receipt> receipt) {
     if (!receipt.ok()) return fail(FailedWatchReply(receipt.status()));
     watches_.Add(watch, *group, receipt.value().result);
-    Reply(std::string(kOkReply));
+    Reply(entry, std::string(kOkReply));
   };
-  Propose(*group, EncodeWatch(watch), kTransactionsVersion, finish);
+  Propose(entry, *group, EncodeWatch(watch), kTransactionsVersion, finish);
 }
 
 bool Pipeline::AnswerInfoSteps(Entry& entry) {
@@ -246,9 +337,9 @@ bool Pipeline::AnswerInfoSteps(Entry& entry) {
 }
 
 void Pipeline::StartExec(Entry& entry) {
-  const auto end = [this](std::string reply) {
+  const auto end = [this, &entry](std::string reply) {
     watches_ = {};
-    Reply(std::move(reply));
+    Reply(entry, std::move(reply));
   };
   if (watches_.failed()) return end(AbortReply("an earlier WATCH on this connection failed"));
   if (!AnswerInfoSteps(entry)) return;
@@ -264,49 +355,60 @@ void Pipeline::StartExec(Entry& entry) {
     entry.outcomes.push_back(std::move(outcome));
     end(WriteReply(std::move(entry.outcomes)));
   };
-  Propose(*group, EncodeExec(exec, watches_, entry.room), kTransactionsVersion, finish);
+  Propose(entry, *group, EncodeExec(exec, watches_, entry.room), kTransactionsVersion, finish);
+}
+
+synod::Function<void(synod::Result<std::string>)> Pipeline::CallForReply(Entry& entry) {
+  return Call<std::string>(entry, [this, &entry](synod::Result<std::string> reply) {
+    const bool too_large = reply.status().code() == synod::StatusCode::kValueTooLarge;
+    if (too_large && entry.room > 0 && PrepareRetry(entry, kMaxReplyBytes)) return;
+    Reply(entry, reply.ok() ? std::move(reply).value() : FailedReadReply(reply.status()));
+  });
+}
+
+void Pipeline::StartScan(Entry& entry) {
+  if (!ReserveRoom(entry, kMaxReplyBytes)) return;
+  ScanKeys(node_, std::get<Scan>(entry.action), entry.room, DeadlineOf(entry), CallForReply(entry));
 }
 
 void Pipeline::StartGather(Entry& entry) {
   if (!ReserveRoom(entry, kMaxReplyBytes)) return;
   const Read& read = std::get<Read>(entry.action);
-  const auto finish = [this, &entry](synod::Result<std::string> reply) {
-    const bool too_large = reply.status().code() == synod::StatusCode::kValueTooLarge;
-    if (too_large && PrepareRetry(entry, kMaxReplyBytes)) return;
-    Reply(reply.ok() ? std::move(reply).value() : FailedReadReply(reply.status()));
-  };
-  auto gathered = [done = Call<std::string>(finish), as_array = read.as_array](
+  auto gathered = [done = CallForReply(entry), as_array = read.as_array](
                       synod::Result<std::vector<std::string_view>> replies) mutable {
     done(GatheredReply(as_array, replies));
   };
-  Reader(node_, holdings_, timeout_)
+  Reader(node_, holdings_, DeadlineOf(entry))
       .Gather(read.probe, KeysOf(entry.action), entry.homes, entry.room, std::move(gathered));
 }
 
 void Pipeline::StartReads(Entry& first) {
   if (!ReserveRoom(first, kRoomForAValue)) return;
   const synod::GroupId group = first.homes.front();
-  const Reader reader(node_, holdings_, timeout_);
+  const Reader reader(node_, holdings_, DeadlineOf(first));
   Inquiry inquiry{.questions = {}, .now = reader.TimeOf(group), .limit = first.room};
   std::size_t bytes = 0;
-  for (const Entry& entry : entries_) {
-    if (!IsSingleRead(entry.action) || entry.homes.front() != group) break;
-    const Read& read = std::get<Read>(entry.action);
+  std::deque<Entry*>& waiting = LaneOf(first).waiting;
+  for (const Entry* entry : waiting) {
+    if (!IsSingleRead(entry->action) || entry->homes.front() != group) break;
+    const Read& read = std::get<Read>(entry->action);
     bytes += read.keys.front().size();
     if (bytes > kQueryBytes && !inquiry.questions.empty()) break;
     inquiry.questions.push_back({read.probe, read.keys.front()});
   }
-  const auto finish = [this, &first, count = inquiry.questions.size()](
+  const auto finish = [this, &first, &waiting, count = inquiry.questions.size()](
                           synod::Result<std::vector<std::string>> replies) {
     if (!replies.ok()) {
-      while (started_ < count) Reply(FailedReadReply(replies.status()));
+      for (std::size_t i = 0; i < count; ++i) {
+        Reply(*waiting.front(), FailedReadReply(replies.status()));
+      }
     } else if (!replies.value().empty()) {
-      for (std::string& reply : replies.value()) Reply(std::move(reply));
+      for (std::string& reply : replies.value()) Reply(*waiting.front(), std::move(reply));
     } else if (!PrepareRetry(first, kRoomForAValue)) {
-      Reply(ErrorReply("ERR the value has more than 16 MiB"));
+      Reply(first, ErrorReply("ERR the value has more than 16 MiB"));
     }
   };
-  reader.Ask(group, std::move(inquiry), Call<std::vector<std::string>>(finish));
+  reader.Ask(group, std::move(inquiry), Call<std::vector<std::string>>(first, finish));
 }
 
 }  // namespace kv

@@ -1,10 +1,10 @@
-// Runs one client's commands so that they take effect, and are answered, in the order sent.
+// Runs one client's commands in order, and answers them in the order sent.
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,18 +13,23 @@
 
 #include "holdings.h"
 #include "kv/commands.h"
+#include "kv/deadlines.h"
 #include "kv/info.h"
+#include "kv/order.h"
 #include "kv/outbox.h"
 #include "kv/transaction.h"
 #include "synod/pnode.h"
 
 namespace kv {
 
-// Commands run side by side only where the node keeps their order:
+// Commands wait in lanes. Those of one lane run side by side only where the node keeps their order:
 //  - Neighbouring writes to one group are proposed together, and execute in the order proposed.
 //  - Neighbouring reads of single keys in one group become one, which sees one state.
 // Any other command waits for all before it. Groups are independent, so another client could
 // otherwise see the second of two writes without the first.
+//
+// With Order::kConnection all are in the common lane. With Order::kGroup, a read or write within
+// one group is in that group's lane. Those lanes run side by side, but never beside the common one.
 //
 // A command starts only with room reserved for its reply. A read or EXEC first tries with little.
 // If its reply outgrows that, it has had no effect, and runs again once it has got more.
@@ -54,8 +59,13 @@ class Pipeline {
   };
 
   Pipeline(Owner& owner, synod::PNode& node, samples::Holdings& holdings, const ServerFacts& facts,
-           std::chrono::milliseconds timeout)
-      : owner_(owner), node_(node), holdings_(holdings), facts_(facts), timeout_(timeout) {}
+           Deadlines& deadlines, Order order)
+      : owner_(owner),
+        node_(node),
+        holdings_(holdings),
+        facts_(facts),
+        deadlines_(deadlines),
+        order_(order) {}
 
   bool empty() const { return entries_.empty(); }
   bool full() const;
@@ -69,15 +79,23 @@ class Pipeline {
   // The size of its records that the node is working on.
   std::size_t proposed_bytes() const { return proposed_bytes_; }
 
-  void Add(Action action);
+  // Whether it is too late for the oldest command to start.
+  bool IsOverdue(Instant now) const;
 
-  // Moves the replies that are due to `outbox`, and starts whatever may start. It starts nothing
-  // while `outbox` is full.
+  void Add(Action action, Protocol protocol, Instant arrival);
+
+  // Moves the replies that are due to `outbox`, starts whatever may start, and refuses what has
+  // waited too long. It does nothing while `outbox` is full.
   void Advance(Outbox& outbox);
 
  private:
+  using LaneId = std::optional<synod::GroupId>;  // None for the common lane.
+
   struct Entry {
     Action action;
+    Style style;
+    Instant arrival;
+    LaneId lane{};
     std::size_t bytes = 0;                // With `room`.
     std::vector<synod::GroupId> homes{};  // The group of each of its keys.
     std::size_t room = 0;                 // Reserved for its reply.
@@ -87,36 +105,65 @@ class Pipeline {
     std::optional<std::string> reply{};
   };
 
+  struct Lane {
+    // A Write leaves when it starts. Any other stays until it is answered: it may be tried again.
+    std::deque<Entry*> waiting;
+    std::size_t calls_in_flight = 0;
+    bool first_is_running = false;
+    std::optional<synod::GroupId> writing_to;  // Set if another write to this group may start.
+  };
+
+  Lane& LaneOf(const Entry& entry) { return lanes_.at(entry.lane); }
+  Instant DeadlineOf(const Entry& entry) const { return deadlines_.For(entry.arrival); }
+
   // Counts a call on the node, and makes its callback, which runs `finish` on the pipeline's
   // thread.
   template <typename T, typename Finish>
-  synod::Function<void(synod::Result<T>)> Call(Finish finish);
+  synod::Function<void(synod::Result<T>)> Call(Entry& entry, Finish finish);
 
   template <typename Finish>
-  void Propose(synod::GroupId group, std::string_view record, std::uint64_t least_version,
-               Finish finish);
+  void Propose(Entry& entry, synod::GroupId group, std::string_view record,
+               std::uint64_t least_version, Finish finish);
 
   void Charge(Entry& entry, std::size_t bytes);
 
   // Gives the entry room up to `most`, unless it has some. False if it must wait for memory.
   bool ReserveRoom(Entry& entry, std::size_t most);
 
+  // Whether an earlier command of another lane has yet to be answered. The entry then takes only
+  // memory that can be spared, since its reply can be freed only after that one has had its own.
+  bool Overtakes(const Entry& entry) const { return entry.lane != entries_.front().lane; }
+  bool CanSpareAhead(std::size_t room);
+
   // Gives back the room that was too small. False if it was already `most`.
   bool PrepareRetry(Entry& entry, std::size_t most);
 
-  // Gives the first entry that has not started its reply.
-  void Reply(std::string reply);
+  // From now on the entry holds only its reply.
+  void Settle(Entry& entry, std::string reply);
 
-  // False if the first entry that has not started must wait.
-  bool StartNext();
-  bool StartWrite(Entry& entry);
+  // The same for the first that waits in its lane, which it leaves.
+  void Reply(Entry& entry, std::string reply);
 
-  // These need all earlier entries to have ended. They call Reply at once or when the node has
-  // answered, or else are called again.
+  // Puts entries in their lanes, up to the first that must wait for other lanes to empty.
+  void FillLanes();
+
+  // These return false if they could do nothing.
+  bool AdvanceLanes();
+  bool StartNext(Lane& lane);
+  bool StartWrite(Entry& entry, Lane& lane);
+
+  // For a read whose reply may outgrow the entry's room, and which is then tried again.
+  synod::Function<void(synod::Result<std::string>)> CallForReply(Entry& entry);
+
+  void RefuseAsLate(Entry& entry);
+
+  // These need all earlier entries of the lane to have ended. They call Reply at once or when the
+  // node has answered, or else are called again.
   void StartAlone(Entry& entry);
-  void StartMembers(synod::GroupId group);
+  void StartMembers(Entry& entry, synod::GroupId group);
   void StartWatch(Entry& entry);
   void StartExec(Entry& entry);
+  void StartScan(Entry& entry);
   void StartGather(Entry& entry);
   void StartReads(Entry& first);
 
@@ -130,14 +177,15 @@ class Pipeline {
   synod::PNode& node_;
   samples::Holdings& holdings_;
   const ServerFacts& facts_;
-  std::chrono::milliseconds timeout_;
+  Deadlines& deadlines_;
+  const Order order_;
 
-  std::deque<Entry> entries_;  // Callbacks point at entries, so it changes only at its ends.
+  std::deque<Entry> entries_;  // Lanes and callbacks point at them, so it changes only at its ends.
+  std::deque<Entry*> outside_;    // Those that have yet to enter their lanes.
+  std::map<LaneId, Lane> lanes_;  // Those that have work.
   std::size_t bytes_ = 0;
-  std::size_t started_ = 0;  // Any but a Write counts only once answered: it may be tried again.
   std::size_t calls_in_flight_ = 0;
   std::size_t proposed_bytes_ = 0;
-  std::optional<synod::GroupId> writing_to_;  // Set if all calls in flight write to this group.
   bool last_reply_was_large_ = false;
   WatchSet watches_;
 };

@@ -10,10 +10,6 @@ namespace {
 
 constexpr std::size_t kInquiryHeadFields = 4;
 
-synod::Status Unreadable(const std::string& what) {
-  return {synod::StatusCode::kInvalidArgument, what + " is malformed, or of a newer synod-kv"};
-}
-
 }  // namespace
 
 std::string EncodeInquiry(const Inquiry& inquiry) {

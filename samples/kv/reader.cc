@@ -103,8 +103,8 @@ class Gathering : public std::enable_shared_from_this<Gathering> {
 
 }  // namespace
 
-Millis Reader::TimeOf(GroupId group) const {
-  const auto time = node_->GetGroupTime(group);
+Millis TimeOf(const synod::PNode& node, GroupId group) {
+  const auto time = node.GetGroupTime(group);
   return time.ok() ? SinceEpoch(time.value()) : 0;
 }
 
@@ -164,11 +164,6 @@ void Reader::Gather(Probe probe, const std::vector<std::string_view>& keys,
                     const std::vector<GroupId>& groups, std::size_t limit,
                     Done<std::string_view> done) const {
   std::make_shared<Gathering>(*this, limit, std::move(done))->Start(probe, keys, groups);
-}
-
-// With none left, the node still reports the timeout in its own words.
-std::chrono::nanoseconds Reader::time_left() const {
-  return std::max(deadline_ - std::chrono::steady_clock::now(), std::chrono::nanoseconds(1));
 }
 
 }  // namespace kv

@@ -10,10 +10,14 @@
 #include <vector>
 
 #include "holdings.h"
+#include "kv/deadlines.h"
 #include "kv/question.h"
 #include "synod/pnode.h"
 
 namespace kv {
+
+// For Inquiry::now. Zero if the node has stopped, and then a read fails too.
+Millis TimeOf(const synod::PNode& node, synod::GroupId group);
 
 // Copies share one deadline. Arguments are copied, and each `done` runs once, on any thread.
 class Reader {
@@ -21,11 +25,10 @@ class Reader {
   template <typename T>
   using Done = synod::Function<void(synod::Result<std::vector<T>>)>;
 
-  Reader(synod::PNode& node, samples::Holdings& holdings, std::chrono::milliseconds timeout)
-      : node_(&node), holdings_(&holdings), deadline_(std::chrono::steady_clock::now() + timeout) {}
+  Reader(synod::PNode& node, samples::Holdings& holdings, Instant deadline)
+      : node_(&node), holdings_(&holdings), deadline_(deadline) {}
 
-  // For Inquiry::now. Zero if the node has stopped, and then a read fails too.
-  Millis TimeOf(synod::GroupId group) const;
+  Millis TimeOf(synod::GroupId group) const { return kv::TimeOf(*node_, group); }
 
   // Gets the group's replies, after proposing a kSweep if it needs one first.
   void Ask(synod::GroupId group, Inquiry inquiry, Done<std::string> done) const;
@@ -50,11 +53,11 @@ class Reader {
   void AskAnyMember(std::shared_ptr<Asking> asking) const;
   void OnFindings(std::shared_ptr<Asking> asking, Findings findings) const;
 
-  std::chrono::nanoseconds time_left() const;
+  std::chrono::nanoseconds time_left() const { return TimeUntil(deadline_); }
 
   synod::PNode* node_;
   samples::Holdings* holdings_;
-  std::chrono::steady_clock::time_point deadline_;
+  Instant deadline_;
 };
 
 }  // namespace kv

@@ -49,6 +49,10 @@ synod::Result<Record> Decode(std::string_view bytes) {
   return record;
 }
 
+synod::Status Unreadable(const std::string& what) {
+  return {synod::StatusCode::kInvalidArgument, what + " is malformed, or of a newer synod-kv"};
+}
+
 std::vector<std::string_view> KeysOf(const Record& command) {
   const auto& [kind, fields] = command;
   if (kind == Kind::kDel || fields.empty()) return fields;

@@ -41,6 +41,9 @@ enum class Kind : std::uint8_t {
   // Only in queries, which reach no node of release 1.0.
   kInquiry = 24,   // now, limit, all or none, a byte for each key's Probe, keys
   kFindings = 25,  // replies. A group that needs a kSweep first answers with that instead.
+  kListing = 26,   // bookmark, pattern, count, limit, now
+  kPage = 27,      // keys examined, '+' and where to go on or else nothing, keys. Or kSweep.
+  kCount = 28,     // As an answer: the number of keys, once that is known.
 };
 
 // Options::application_version. Release 1.0 counts as 0.
@@ -68,6 +71,9 @@ std::string Encode(const Record& record);
 
 // The fields point into `bytes`. The kind is not checked.
 synod::Result<Record> Decode(std::string_view bytes);
+
+// For a query or an answer, which `what` names, that has the wrong kind or fields.
+synod::Status Unreadable(const std::string& what);
 
 // The keys that a command names.
 std::vector<std::string_view> KeysOf(const Record& command);

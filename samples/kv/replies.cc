@@ -54,6 +54,12 @@ std::string FailedWatchReply(const synod::Status& failure) {
   return FailureReply("WATCH failed", failure);
 }
 
+std::string TooLateReply() {
+  return ErrorReply(
+      "ERR the command was not executed: it waited too long for earlier commands or for memory; "
+      "see --timeout_ms");
+}
+
 std::string AcrossGroupsReply() {
   return ErrorReply(
       "CROSSSLOT nothing was run: the keys of a transaction, watched ones included, must be in one "

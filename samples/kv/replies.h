@@ -14,6 +14,9 @@ std::string ChangeReply(const synod::MemberChange& change,
 std::string FailedReadReply(const synod::Status& failure);
 std::string FailedWatchReply(const synod::Status& failure);
 
+// For a command whose time ran out before it could start.
+std::string TooLateReply();
+
 // For a WATCH or EXEC whose keys are in several groups.
 std::string AcrossGroupsReply();
 

@@ -14,6 +14,8 @@ using synod::Status;
 constexpr std::string_view kSpace = " \t\r\v\f";
 constexpr std::string_view kBareWordEnd = " \t\r";
 
+constexpr std::size_t kKeptNameBytes = 32;  // More than any command's name has.
+
 // What Redis refuses too gets exactly its error. Only our lower limits are spelled out.
 constexpr std::int64_t kRedisMaxWords = INT32_MAX;
 constexpr std::int64_t kRedisMaxWordBytes = std::int64_t{512} << 20;
@@ -66,11 +68,14 @@ std::optional<std::string> TakeInlineWord(std::string_view& text) {
 
 Result<std::optional<Request>> RequestParser::Next(std::string_view& input) {
   // Growing by doubling would copy a large word several times.
-  if (state_ == State::kWord) words_.back().reserve(words_.back().size() + word_bytes_left_);
+  if (state_ == State::kWord && !dropping_) {
+    words_.back().reserve(words_.back().size() + word_bytes_left_);
+  }
   while (!input.empty()) {
     if (state_ == State::kWord) {
       const std::string_view piece = input.substr(0, word_bytes_left_);
       words_.back() += piece;
+      if (dropping_) DropArguments();
       input.remove_prefix(piece.size());
       word_bytes_left_ -= piece.size();
       if (word_bytes_left_ == 0) state_ = State::kWordEnd;
@@ -85,11 +90,21 @@ Result<std::optional<Request>> RequestParser::Next(std::string_view& input) {
     input.remove_prefix(1);
     if (Status status = OnLine(std::exchange(line_, {})); !status.ok()) return status;
     if (state_ == State::kFirstLine && !words_.empty()) {
+      if (dropping_) DropArguments();
+      dropping_ = false;
       request_bytes_ = 0;
       return std::exchange(words_, {});
     }
   }
   return std::nullopt;
+}
+
+void RequestParser::DropArguments() {
+  dropping_ = true;
+  if (words_.empty()) return;
+  Request kept{words_.front().substr(0, kKeptNameBytes)};
+  if (words_.size() > 1) kept.emplace_back();
+  words_ = std::move(kept);
 }
 
 Status RequestParser::LineTooLong(std::string_view rest) const {

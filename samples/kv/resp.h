@@ -1,4 +1,4 @@
-// The Redis protocol, version 2: requests in, replies out.
+// The Redis protocol: requests in, and replies out in version 2. render.h makes version 3 of them.
 #pragma once
 
 #include <cstddef>
@@ -11,6 +11,9 @@
 #include "synod/status.h"
 
 namespace kv {
+
+// The Redis whose replies it gives, for clients that ask.
+inline constexpr std::string_view kRedisVersion = "7.0.0";
 
 inline constexpr std::size_t kMaxRequestBytes = std::size_t{16} << 20;  // All words together.
 inline constexpr std::size_t kMaxRequestWords = 65536;
@@ -37,9 +40,15 @@ class RequestParser {
   // Without it the lower limits apply.
   void set_authenticated(bool authenticated) { authenticated_ = authenticated; }
 
+  // Frees the arguments of the unfinished or next request, and stores no more of them. It comes
+  // out as the start of its name and, if it had arguments, one empty word.
+  void DropArguments();
+
+  bool within_request() const { return state_ != State::kFirstLine || !line_.empty(); }
+
   // The memory of the unfinished request, with all of the word that has been announced.
   std::size_t bytes() const {
-    return line_.size() + words_.size() * sizeof(std::string) + request_bytes_;
+    return line_.size() + words_.size() * sizeof(std::string) + (dropping_ ? 0 : request_bytes_);
   }
 
  private:
@@ -51,6 +60,7 @@ class RequestParser {
   synod::Status OnLengthLine(std::string_view line);
 
   bool authenticated_ = true;
+  bool dropping_ = false;
   State state_ = State::kFirstLine;
   std::string line_;
   Request words_;

@@ -30,15 +30,16 @@ constexpr std::uint64_t kTicksOfShortage = std::chrono::milliseconds(500) / Conn
 class AsioServer final : public Server {
  public:
   explicit AsioServer(const ServerOptions& options)
-      : port_(options.port),
+      : options_(options),
         budgets_{.memory = MemoryBudget(options.port.memory_bytes)},
-        facts_{.memory = budgets_.memory, .max_clients = port_.max_clients} {}
+        facts_{.memory = budgets_.memory, .max_clients = options_.port.max_clients} {}
 
-  Status Bind(bool insecure_network) {
+  Status Bind() {
+    const samples::ClientPort& port = options_.port;
     Status bound =
-        listener_.Bind(port_.host, port_.port, port_.address, samples::Listener::Prefer::kFirst);
+        listener_.Bind(port.host, port.port, port.address, samples::Listener::Prefer::kFirst);
     if (!bound.ok()) return bound;
-    return samples::CheckNotOpenToStrangers(port_, listener_.socket(), insecure_network);
+    return samples::CheckNotOpenToStrangers(port, listener_.socket(), options_.insecure_network);
   }
 
   void Serve(synod::PNode& node) override {
@@ -50,8 +51,8 @@ class AsioServer final : public Server {
  private:
   void Admit(tcp::socket socket, synod::PNode& node) {
     asio::error_code ignored;
-    if (connections_.size() >= port_.max_clients) DropOldestStranger();
-    if (connections_.size() >= port_.max_clients) {
+    if (connections_.size() >= options_.port.max_clients) DropOldestStranger();
+    if (connections_.size() >= options_.port.max_clients) {
       socket.send(asio::buffer(ErrorReply("ERR max number of clients reached")), 0, ignored);
       return;
     }
@@ -61,8 +62,8 @@ class AsioServer final : public Server {
       connections_.erase(number);
       facts_.clients = connections_.size();
     };
-    const auto connection = std::make_shared<Connection>(std::move(socket), node, *holdings_, port_,
-                                                         facts_, budgets_, forget);
+    const auto connection = std::make_shared<Connection>(
+        std::move(socket), admitted_, node, *holdings_, options_, facts_, budgets_, forget);
     connections_.emplace(admitted_, connection);
     facts_.clients = connections_.size();
     connection->Pump();
@@ -97,7 +98,7 @@ class AsioServer final : public Server {
     for (const std::shared_ptr<Connection>& hog : hogs) hog->Drop();
   }
 
-  const samples::ClientPort port_;
+  const ServerOptions options_;
   Budgets budgets_;
   ServerFacts facts_;
   std::optional<samples::Holdings> holdings_;
@@ -112,7 +113,7 @@ class AsioServer final : public Server {
 
 synod::Result<std::unique_ptr<Server>> Server::Listen(const ServerOptions& options) {
   auto server = std::make_unique<AsioServer>(options);
-  if (Status bound = server->Bind(options.insecure_network); !bound.ok()) return bound;
+  if (Status bound = server->Bind(); !bound.ok()) return bound;
   return server;
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "client_port.h"
+#include "kv/order.h"
 #include "synod/pnode.h"
 
 namespace kv {
@@ -11,6 +12,7 @@ namespace kv {
 struct ServerOptions {
   samples::ClientPort port;
   bool insecure_network = false;
+  Order order = Order::kConnection;
 };
 
 class Server {

@@ -7,8 +7,10 @@
 
 #include "kv/describe.h"
 #include "kv/exec.h"
+#include "kv/glob.h"
 #include "kv/record.h"
 #include "kv/resp.h"
+#include "kv/slice.h"
 #include "kv/writes.h"
 
 namespace kv {
@@ -71,7 +73,37 @@ Findings Store::Inquire(const Inquiry& inquiry, const synod::Keys& rows) const {
   return findings;
 }
 
+Page Store::List(const Listing& listing, const synod::Keys& rows) const {
+  const KeyspaceReader keys(rows, cache_);
+  const Glob glob(listing.pattern);
+  const std::string from = rows.Get(Row(Space::kValue, BookmarkKey(listing.bookmark))).value_or("");
+  Page page;
+  std::size_t room = listing.limit;
+  page.next = VisitSlice(rows, glob.prefix(), from, listing.count, [&](std::string_view key) {
+    if (glob.Matches(key)) {
+      const Millis deadline = keys.FindDeadline(key).deadline;
+      if (deadline == kNever || deadline >= keys.clock()) {
+        page.needs_sweep = deadline != kNever && deadline < listing.now;
+        if (page.needs_sweep || ListedBytes(key) > room) return false;
+        room -= ListedBytes(key);
+        page.keys.emplace_back(key);
+      }
+    }
+    ++page.examined;
+    return true;
+  });
+  return page;
+}
+
 Result<std::string> Store::Answer(std::string_view query, const synod::Keys& rows) const {
+  const Result<Record> record = Decode(query);
+  if (!record.ok()) return record.status();
+  if (record.value().kind == Kind::kCount) return EncodeCount(cache_.count.Advance(rows));
+  if (record.value().kind == Kind::kListing) {
+    const Result<Listing> listing = DecodeListing(query);
+    if (!listing.ok()) return listing.status();
+    return EncodePage(List(listing.value(), rows));
+  }
   const Result<Inquiry> inquiry = DecodeInquiry(query);
   if (!inquiry.ok()) return inquiry.status();
   return EncodeFindings(Inquire(inquiry.value(), rows));

@@ -9,6 +9,7 @@
 
 #include "kv/keyspace.h"
 #include "kv/large_values.h"
+#include "kv/listing.h"
 #include "kv/question.h"
 #include "synod/plugins/leveldb.h"
 
@@ -26,7 +27,7 @@ class Store : public synod::LevelDbStateMachine {
   // it. If it has passed a deadline that the last command has not, the group needs a kSweep.
   Findings Inquire(const Inquiry& inquiry) const;
 
-  // Inquire, for a node that is no member of the group.
+  // Inquire, for a node that is no member of the group, and the queries of listing.h.
   synod::Result<std::string> Answer(std::string_view query, const synod::Keys& rows) const override;
 
   void Load(const synod::Keys& rows) override;
@@ -37,8 +38,9 @@ class Store : public synod::LevelDbStateMachine {
 
  private:
   Findings Inquire(const Inquiry& inquiry, const synod::Keys& rows) const;
+  Page List(const Listing& listing, const synod::Keys& rows) const;
 
-  mutable KeyspaceCache cache_;  // NextWakeUp makes it more exact.
+  mutable KeyspaceCache cache_;  // NextWakeUp and counting make it more exact.
   mutable LargeValues large_values_;
 };
 

@@ -17,8 +17,9 @@ target_compile_options(host_shim PRIVATE -fno-sanitize=all)
 target_link_options(host_shim PRIVATE -fno-sanitize=all)
 
 synod_add_test(kv_client_test
-  SOURCES client.cc kv_cluster.cc kv_access_test.cc kv_fault_test.cc kv_keys_test.cc
-          kv_memory_test.cc kv_outsider_test.cc kv_redis_test.cc kv_transaction_test.cc
+  SOURCES client.cc kv_cluster.cc kv_access_test.cc kv_deadline_test.cc kv_fault_test.cc
+          kv_keys_test.cc kv_memory_test.cc kv_order_test.cc kv_outsider_test.cc kv_redis_test.cc
+          kv_scan_test.cc kv_transaction_test.cc
   LIBRARIES test_process samples_kv synod_leveldb_objects PkgConfig::hiredis)
 target_compile_definitions(kv_client_test PRIVATE SYNOD_HOST_SHIM="$<TARGET_FILE:host_shim>"
                            SYNOD_REDIS_PY="${CMAKE_CURRENT_SOURCE_DIR}/redis_client.py")

@@ -148,7 +148,7 @@ TEST(KvExpiryTest, AReadNeitherExpiresAKeyByItsOwnClockNorMissesOneThatIsDue) {
   KvCluster cluster(1, kKvGroups);
   const BareNode bare(cluster, 1);
   samples::Holdings holdings(*bare.node);
-  const kv::Reader reader(*bare.node, holdings, std::chrono::minutes(1));
+  const kv::Reader reader(*bare.node, holdings, kv::Now() + std::chrono::minutes(1));
   const GroupId group = bare.node->GroupOf("k");
   const auto exists = [&](const std::string& key, kv::Millis now) {
     const auto reply = std::make_shared<std::promise<std::string>>();

@@ -37,7 +37,20 @@ std::string Exchange(int port, const std::string& requests) {
   return replies;
 }
 
-class KvRedisTest : public testing::Test {
+// Leaves out the two values in HELLO's replies that differ between servers.
+std::string WithoutVersionAndId(std::string replies) {
+  for (const auto& [before, after] :
+       {std::pair{"$7\r\nversion\r\n"s, "$5\r\nproto"}, std::pair{"$2\r\nid\r\n:"s, "\r\n"}}) {
+    for (std::size_t at = 0; (at = replies.find(before, at)) != std::string::npos;) {
+      at += before.size();
+      replies.erase(at, replies.find(after, at) - at);
+    }
+  }
+  return replies;
+}
+
+// The parameter is the version of the protocol.
+class KvRedisTest : public testing::TestWithParam<int> {
  protected:
   void SetUp() override {
     cluster_.StartAll();
@@ -46,9 +59,11 @@ class KvRedisTest : public testing::Test {
 
   // The requests must end the connection.
   void CompareRaw(const std::string& requests) {
-    const std::string expected = Exchange(redis_port_, requests);
+    const std::string all = (GetParam() == 3 ? "HELLO 3\r\n" : "") + requests;
+    const std::string expected = WithoutVersionAndId(Exchange(redis_port_, all));
     ASSERT_NE(expected, "");
-    ASSERT_EQ(Exchange(cluster_.port(1), requests), expected) << requests.substr(0, 2000);
+    ASSERT_EQ(WithoutVersionAndId(Exchange(cluster_.port(1), all)), expected)
+        << requests.substr(0, 2000);
   }
 
   void Compare(const std::string& requests) { CompareRaw(requests + "\r\nQUIT\r\n"); }
@@ -85,9 +100,12 @@ class KvRedisTest : public testing::Test {
                   "1", "--dir", cluster_.directory()}};
 };
 
+INSTANTIATE_TEST_SUITE_P(Resp, KvRedisTest, testing::Values(2, 3),
+                         testing::PrintToStringParamName());
+
 // No reply here depends on the time: deadlines are past or far off, and TTL is asked only where it
 // is negative. Those at a fixed time are probed with GT and LT.
-TEST_F(KvRedisTest, EdgeCasesGetTheSameBytes) {
+TEST_P(KvRedisTest, EdgeCasesGetTheSameBytes) {
   for (const char* line : {
            "ping|PING a|ping a b|echo|echo ''|echo a b|select 0|select 1|select x|select -1",
            "get|get a b|set a|mget|mset a|mset a 1 b|msetnx a 1 b|setnx a|exists|del|strlen a b",
@@ -119,6 +137,8 @@ TEST_F(KvRedisTest, EdgeCasesGetTheSameBytes) {
            "set n ' 1'|decr n|set n 01|incr n|set n ''|incrby n 1|strlen n|exists n|incrby n ''",
            "mset {t}a 1 {t}b 2 {t}a 3|mget {t}a n x {t}b {t}a|exists {t}a {t}a x n|strlen {t}a",
            "msetnx {t}c 1 {t}a 1|msetnx {t}c 1 {t}c 2|get {t}c|del {t}a {t}c {t}c n x|mget '' ''",
+           "type|type a b|type none|set a 1|type a|set a 1 pxat 1|type a|config get x|info x",
+           "set a \"$-1\\r\\n\"|get a|mget a none a|echo \"*-1\\r\\n\"|config get save",
            "  echo\t\"a\\x41\\x4\\xzz\\n\\r\\t\\b\\a\\q\\\\\\\"\"  |echo 'a\\'\\n\"'|echo a\"b c\"",
            "||echo a\\n|echo a\vb|\fecho 'a'\v|echo \"a\"\fb|echo \xff|*0|*-1|ping",
        }) {
@@ -130,7 +150,49 @@ TEST_F(KvRedisTest, EdgeCasesGetTheSameBytes) {
       Client::Encode({std::string(200, 'x'), std::string(100, 'y'), std::string(99, 'z'), "!"}));
 }
 
-TEST_F(KvRedisTest, ProtocolErrorsGetTheSameBytes) {
+TEST_P(KvRedisTest, HelloAndClientGetTheSameBytes) {
+  for (const char* lines : {
+           "hello|get a|hello 3|get a|hello|HELLO 2|get a|hello 3|hello 4|get a|hello 1|hello x",
+           "hello 03|hello 3 x|hello 3 auth a|hello 3 setname|hello 3 auth other pw|get a",
+           "hello 3 setname 'a b'|get a|hello 3 AUTH default x SetName me|client getname|get a",
+           "client|client x|client id x|client info x|client getname x|client setname",
+           "client getname|client setname a|CLIENT GETNAME|client setname 'a b'|client getname",
+           "client setname \xff|client setname ''|client getname|client maint_notifications on",
+           "client setname a|multi|client getname|exec|multi|client x|exec",
+       }) {
+    CompareLines(lines);
+  }
+}
+
+// With one key, neither the order nor the cursors differ.
+TEST_P(KvRedisTest, ScanAndDbsizeGetTheSameBytes) {
+  for (const char* lines : {
+           "dbsize|scan 0|set a 1|dbsize|dbsize x|scan|scan 0|scan 00|scan x|scan ' 0'|scan 0 x y",
+           "scan 18446744073709551616|scan 0 count 0|scan 0 count -1|scan 0 count x|scan 0 count",
+           "scan 0 COUNT 9223372036854775807|scan 0 type STRING|scan 0 type hash|scan 0 match ''",
+           "scan 0 match b match a type x type string|del a|set '' 1|scan 0 match *|scan 0 match "
+           "''",
+           "scan 0 match ?|del ''|dbsize",
+       }) {
+    CompareLines(lines);
+  }
+  std::mt19937 random(1);
+  const auto draw = [&](std::string_view letters, std::size_t most) {
+    std::string word(1 + random() % most, ' ');
+    for (char& letter : word) letter = letters[random() % letters.size()];
+    return word;
+  };
+  for (int round = 0; round < 30; ++round) {
+    const std::string key = draw("aab]-^\\*", 3);
+    std::string requests = Client::Encode({"SET", key, "v"});
+    for (int i = 0; i < 100; ++i) {
+      requests += Client::Encode({"SCAN", "0", "MATCH", draw("aab**?[[]]-^\\", 6)});
+    }
+    ASSERT_NO_FATAL_FAILURE(Compare(requests + Client::Encode({"DEL", key})));
+  }
+}
+
+TEST_P(KvRedisTest, ProtocolErrorsGetTheSameBytes) {
   const std::string long_line(65537, '1');
   for (const std::string& bad :
        Arguments{"*x\r\n", "*\r\n", "*01\r\n", "*2147483648\r\n", "*1\r\n+PING\r\n", "*1\r\n\r\n",
@@ -141,15 +203,15 @@ TEST_F(KvRedisTest, ProtocolErrorsGetTheSameBytes) {
   }
 }
 
-TEST_F(KvRedisTest, ARandomSequenceGetsTheSameBytes) {
+TEST_P(KvRedisTest, ARandomSequenceGetsTheSameBytes) {
   // K is any key, T one of the same tag, V a value, S a time from now and A a time since 1970.
   const Arguments shapes{
-      "get K",        "mget K K K",     "exists K K K", "strlen K",       "del K K",
-      "set K V",      "set K V O",      "set K V O O",  "set K V O ex S", "set K V exat A O",
-      "setnx K V",    "setex K S V",    "getset K V",   "getdel K",       "mset T V T V",
-      "append K V",   "msetnx T V T V", "incr K",       "decr K",         "incrby K V",
-      "decrby K V",   "persist K",      "expireat K A", "expireat K A C", "expireat K A C C",
-      "expire K S nx"};
+      "get K",         "mget K K K",     "exists K K K", "strlen K",       "del K K",
+      "set K V",       "set K V O",      "set K V O O",  "set K V O ex S", "set K V exat A O",
+      "setnx K V",     "setex K S V",    "getset K V",   "getdel K",       "mset T V T V",
+      "append K V",    "msetnx T V T V", "incr K",       "decr K",         "incrby K V",
+      "decrby K V",    "persist K",      "expireat K A", "expireat K A C", "expireat K A C C",
+      "expire K S nx", "type K"};
   // Two deadlines from now are never compared with each other.
   const std::map<char, Arguments> choices{
       {'K', {"a", "b", "c", "''", "{t}1", "{t}2", "x{t}", "{u}1", "{}1"}},
@@ -162,7 +224,7 @@ TEST_F(KvRedisTest, ARandomSequenceGetsTheSameBytes) {
   CompareRandom(shapes, choices);
 }
 
-TEST_F(KvRedisTest, TransactionsGetTheSameBytes) {
+TEST_P(KvRedisTest, TransactionsGetTheSameBytes) {
   for (const char* lines : {
            "multi|incr n|incr n|discard|get n|multi|incr n|get n|incr n|mget n {n}x|exec|get n",
            "exec|discard|unwatch|multi|exec|multi|multi|watch n|ping|exec|watch|multi x|unwatch x",
@@ -171,6 +233,8 @@ TEST_F(KvRedisTest, TransactionsGetTheSameBytes) {
            "multi|set n x|incr n|set n 1 no|ping a b|mset n 1 n|select 1|expire n x|get n|exec",
            "multi|echo a|auth x|auth default x|unwatch|config get save|exec|multi|del n|quit",
            "multi|set n 1 px 9999999|persist n|ttl n|strlen n|exists n n {n}x|getdel n|pttl n|exec",
+           "multi|type n|get n|info x|mget n n|set n 1|type n|exists n|config get save|exec",
+           "multi|info x|config get x|exec|watch n|del n|multi|type n|exec",
            "watch n|set n 1|multi|exec|multi|exec|watch n n|set n 1|watch n|multi|get n|exec",
            "watch n|incr n|unwatch|multi|exec|watch n|incr n|multi|discard|multi|exec",
            "watch n|incr n|multi|unwatch|exec|watch n|incr n|exec|discard|multi|exec",
@@ -183,12 +247,12 @@ TEST_F(KvRedisTest, TransactionsGetTheSameBytes) {
   }
 }
 
-TEST_F(KvRedisTest, RandomTransactionsGetTheSameBytes) {
+TEST_P(KvRedisTest, RandomTransactionsGetTheSameBytes) {
   CompareRandom(
-      {"multi",     "multi\nexec",    "exec",          "exec",     "discard",    "watch T",
-       "watch T T", "watch T",        "unwatch",       "get T",    "mget T T",   "exists T T",
-       "del T",     "set T V O",      "setnx T V",     "getdel T", "append T V", "incr T",
-       "persist T", "msetnx T V T V", "expireat T A C"},
+      {"multi",     "multi\nexec",    "exec",           "exec",     "discard",    "watch T",
+       "watch T T", "watch T",        "unwatch",        "get T",    "mget T T",   "exists T T",
+       "del T",     "set T V O",      "setnx T V",      "getdel T", "append T V", "incr T",
+       "persist T", "msetnx T V T V", "expireat T A C", "type T"},
       {{'T', {"{t}1", "{t}2", "x{t}", "t"}},
        {'V', {"1", "x", "''"}},
        {'O', {"", "nx", "xx", "get", "keepttl", "no", "ex 1 x"}},
@@ -196,7 +260,7 @@ TEST_F(KvRedisTest, RandomTransactionsGetTheSameBytes) {
        {'A', {"1", "8000000000", "9000000000"}}});
 }
 
-TEST_F(KvRedisTest, AuthGetsTheSameBytes) {
+TEST_P(KvRedisTest, AuthGetsTheSameBytes) {
   const char* const tries = "auth|auth x|auth default x|auth other pw|auth a b c|auth ''|";
   CompareLines(tries);
 
@@ -209,10 +273,50 @@ TEST_F(KvRedisTest, AuthGetsTheSameBytes) {
                "set a 1|ping|info|get|nosuch|set a 1 no|multi|exec|watch a|auth DEFAULT pw"s);
   CompareLines("auth pw|get a|auth x|set a 1|multi|auth x|auth pw|exec");
   Compare("auth default pw\r\n" + Client::Encode({"ECHO", std::string(20000, 'x')}));
+  CompareLines("hello|hello 3|hello 4|hello 3 x|hello 3 auth default x|client id|client x|get no");
+  CompareLines("hello 3 auth default pw setname me|client getname|get no|hello 2|get no");
+  Compare("hello 3 auth default pw\r\n" + Client::Encode({"ECHO", std::string(20000, 'x')}));
   CompareRaw("*11\r\n");
   CompareRaw("*1\r\n$16385\r\n");
   EXPECT_EQ(Exchange(cluster_.port(1), "members\r\n" + std::string(16385, 'x')),
             "-NOAUTH Authentication required.\r\n-ERR Protocol error: too big inline request\r\n");
+}
+
+// What Redis 7.0 lacks, or does otherwise.
+TEST(KvClientsTest, AConnectionDescribesItselfAndIsToldWhatIsLeftOut) {
+  KvCluster cluster(1, 1);
+  cluster.Start(1);
+  Client client(cluster.port(1));
+  const std::string not_queued = "-ERR Command not allowed inside a transaction";
+  const std::vector<std::pair<Arguments, std::string>> script{
+      {{"CLIENT", "SETINFO", "LIB-NAME", "lib(x)"}, ".OK"},
+      {{"CLIENT", "SETINFO", "lib-ver", "1.2"}, ".OK"},
+      {{"CLIENT", "SETINFO", "lib-ver", "1 2"}, "-ERR lib-ver cannot contain spaces.*"},
+      {{"CLIENT", "SETINFO", "x", "y"}, "-ERR Unrecognized option 'x'"},
+      {{"CLIENT", "SETNAME", "me"}, ".OK"},
+      {{"CLIENT", "SETNAME", std::string(1025, 'x')}, "-ERR Client names may have 1024 bytes"},
+      {{"HELLO", "3", "SETNAME", "you", "AUTH", "other", "x"}, "-WRONGPASS .*"},
+      {{"CLIENT", "TRACKING", "ON"}, "-ERR unknown subcommand .*"},
+      {{"CLIENT", "HELP"}, ".*CLIENT SETINFO.*"},
+      {{"MULTI"}, ".OK"},
+      {{"HELLO", "3"}, not_queued},
+      {{"CLIENT", "SETNAME", "you"}, not_queued},
+      {{"SCAN", "0"}, not_queued},
+      {{"DBSIZE"}, not_queued},
+      {{"EXEC"}, "-EXECABORT .*"},
+      {{"CLIENT", "ID"}, ":1"},
+      {{"CLIENT", "INFO"},
+       ".id=1 addr=127.0.0.1:[0-9]+ laddr=127.0.0.1:" + std::to_string(cluster.port(1)) +
+           " .* name=me .* resp=2 lib-name=lib.x. lib-ver=1.2\n"},
+      {{"SCAN", "0", "MATCH", std::string(1025, '*')}, "-ERR a pattern may have 1024 bytes"},
+      {{"SCRIPT", "LOAD", "return 1"}, "-ERR 'SCRIPT' is not supported: .* no scripts.*"},
+      {{"MULTI"}, ".OK"},
+      {{"EVAL", "return 1", "0"}, "-ERR 'EVAL' is not supported: .* no scripts.*"},
+      {{"EXEC"}, "-EXECABORT .*"}};
+  for (const auto& [words, reply] : script) {
+    EXPECT_THAT(client.Call(words), testing::MatchesRegex(reply)) << words[0];
+  }
+  EXPECT_EQ(Client(cluster.port(1)).Call({"CLIENT", "ID"}), ":2");
 }
 
 TEST(KvClientsTest, RedisBenchmarkAndRedisPyWorkUnmodified) {
@@ -232,6 +336,13 @@ TEST(KvClientsTest, RedisBenchmarkAndRedisPyWorkUnmodified) {
   Process cli({"redis-cli", "-p", port, "-a", "pw", "get", "counter:__rand_int__"});
   EXPECT_EQ(cli.Wait(), 0);
   EXPECT_EQ(cli.output(), "500\n");
+
+  Process third({"redis-cli", "-3", "-p", port, "-a", "pw", "--scan", "--pattern", "c*"});
+  EXPECT_EQ(third.Wait(), 0);
+  EXPECT_EQ(third.output(), "counter:__rand_int__\n");
+  Process biggest({"redis-cli", "-p", port, "-a", "pw", "--bigkeys"});
+  EXPECT_EQ(biggest.Wait(), 0);
+  EXPECT_THAT(biggest.output(), testing::HasSubstr("2 strings with 6 bytes"));
 
   Process python({"/usr/bin/python3", SYNOD_REDIS_PY, port, "pw"});
   EXPECT_EQ(python.Wait(), 0) << python.errors();

@@ -153,6 +153,15 @@ TEST(KvLimitTest, ClientsBeyondTheLimitAreRefused) {
   EXPECT_TRUE(Eventually([&] { return Client(cluster.port(1)).Call({"PING"}) == "+PONG"; }));
 }
 
+TEST(KvLimitTest, TheDefaultTimeoutIsBelowTheClientsFiveSecondsAndOnlyHere) {
+  for (const auto& [program, flag] : {std::pair{"synod-kv", "--timeout_ms=4000\n"},
+                                      std::pair{"synod-overseer", "--timeout_ms=10000\n"}}) {
+    Process help({Program(program), "--help"});
+    ASSERT_EQ(help.Wait(), 0);
+    EXPECT_THAT(help.output(), HasSubstr(flag));
+  }
+}
+
 TEST(KvPipelineTest, ARandomPipelineActsAsIfSentOneByOne) {
   KvCluster cluster(3, 2);
   cluster.StartAll();

@@ -23,4 +23,6 @@ def double(pipe):
 
 
 assert r.transaction(double, "n") == [True] and seen == [2, 3] and r.get("n") == b"6"
+assert sorted(r.scan_iter("{u}*", count=1)) == [b"{u}1", b"{u}2"] and r.type("n") == b"string"
+assert r.client_setname("me") and r.client_info()["name"] == "me" and r.dbsize() == 5
 assert r.delete("{u}1", "{u}2") == 2 and r.quit()

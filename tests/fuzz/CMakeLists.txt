@@ -54,7 +54,8 @@ synod_add_fuzzed(group src/group/format apply_state.cc batch.cc checkpoint.* che
 synod_add_fuzzed(results src/group/apply result_table.cc)
 synod_add_fuzzed(records src/node/datadir cluster_roster.cc group_records.cc identity.* lineage.cc)
 synod_add_fuzzed(wire src/node/wire *)
-synod_add_fuzzed(kv samples/kv commands.cc key_commands.cc record.cc resp.cc)
+synod_add_fuzzed(kv samples/kv commands.cc glob.cc key_commands.cc listing.cc record.cc render.cc
+                 resp.cc)
 synod_add_fuzzed(coordinator samples/coordinator acl.cc clients.cc command.cc commit.cc config.cc
                  expiry.cc final.cc node_table.cc path.cc prepare.cc properties.cc propose.cc
                  request.cc service.cc snapshot.cc state.cc tree.cc watches.cc words.cc)

@@ -7,7 +7,10 @@
 #include "flag_file.h"
 #include "fuzz/fuzz.h"
 #include "kv/commands.h"
+#include "kv/glob.h"
+#include "kv/listing.h"
 #include "kv/record.h"
+#include "kv/render.h"
 #include "kv/resp.h"
 #include "synod/plugins/flags.h"
 
@@ -56,6 +59,75 @@ bool CheckRequests(std::string_view input) {
   const std::string reply = kv::ErrorReply(whole.error);
   SYNOD_CHECK(reply.find_first_of("\r\n") == reply.size() - 2);
   return whole.error.empty() && !whole.requests.empty();
+}
+
+// A parser that drops arguments, wherever it is told to, frames the stream as any other does.
+bool CheckDroppedArguments(std::string_view input) {
+  Decoder in(input);
+  const std::size_t period = 1 + in.Fixed<std::uint8_t>();
+  const Stream whole = ParseStream(in.rest());
+  kv::RequestParser parser;
+  std::size_t count = 0;
+  bool dropping = false;
+  for (std::size_t i = 0; i < in.rest().size(); ++i) {
+    if (i % period == period - 1) parser.DropArguments();
+    dropping |= i % period == period - 1;
+    std::string_view byte = in.rest().substr(i, 1);
+    const auto request = parser.Next(byte);
+    if (!request.ok()) break;
+    if (!request.value()) continue;
+    SYNOD_CHECK(count < whole.requests.size());
+    kv::Request expected = whole.requests[count++];
+    if (std::exchange(dropping, false)) {
+      expected.front() = expected.front().substr(0, 32);
+      if (expected.size() > 1) expected = {expected.front(), ""};
+    }
+    SYNOD_CHECK(*request.value() == expected);
+  }
+  SYNOD_CHECK(count == whole.requests.size());
+  return count > 0;
+}
+
+// Any bytes are rendered without harm, and as a value they pass untouched beside a nil.
+bool CheckRender(std::string_view input) {
+  using enum kv::Form;
+  for (const kv::Form form : {kPlain, kMap, kText, kType}) {
+    kv::Render(std::string(input), {kv::Protocol::kResp3, form, {kType, kMap, kText}});
+  }
+  const std::string value = kv::BulkReply(input);
+  const std::string nested = "*3\r\n*2\r\n" + value + "$-1\r\n:1\r\n:1\r\n";
+  SYNOD_CHECK(kv::Render(nested, {kv::Protocol::kResp3, kPlain, {kPlain, kType}}) ==
+              "*3\r\n*2\r\n" + value + "_\r\n+string\r\n:1\r\n");
+  return input.starts_with('*');
+}
+
+// The input is a pattern, and then a text. Escaped, any text is a pattern for itself.
+bool CheckGlob(std::string_view input) {
+  Decoder in(input);
+  const kv::Glob glob(TakePiece(in).substr(0, kv::kMaxPatternBytes));
+  const std::string text(in.rest().substr(0, kv::kMaxPatternBytes / 2));
+  SYNOD_CHECK(!glob.Matches(text) || text.starts_with(glob.prefix()));
+  std::string escaped;
+  for (const char c : text) (escaped += '\\') += c;
+  const kv::Glob exact(escaped);
+  SYNOD_CHECK(exact.prefix() == text && exact.Matches(text) && !exact.Matches(text + 'x'));
+  SYNOD_CHECK(kv::Glob('*' + escaped).Matches(text + text));
+  return glob.Matches(text);
+}
+
+// What is accepted survives being encoded again.
+bool CheckListing(std::string_view input) {
+  const auto listing = kv::DecodeListing(input);
+  const auto page = kv::DecodePage(std::string(input));
+  const auto count = kv::DecodeCount(std::string(input));
+  if (listing.ok()) {
+    SYNOD_CHECK(kv::DecodeListing(kv::EncodeListing(listing.value())).value() == listing.value());
+  }
+  if (page.ok()) SYNOD_CHECK(kv::DecodePage(kv::EncodePage(page.value())).value() == page.value());
+  if (count.ok()) {
+    SYNOD_CHECK(kv::DecodeCount(kv::EncodeCount(count.value())).value() == count.value());
+  }
+  return listing.ok() || page.ok() || count.ok();
 }
 
 // An error is one short line. Any other command on keys names at least one, and only the client's.
@@ -172,7 +244,16 @@ std::vector<Parser> Parsers() {
           {"commands",
            CheckCommands,
            {"SET k v NX GET EX 9223372036\n", "pexpireat k -1 xx gt\n", "MSET {a}1 x {a}2 y\n",
-            "decrby k -9223372036854775807\n", "mget a b\n", "members replace 1 2\n"}}};
+            "decrby k -9223372036854775807\n", "mget a b\n", "members replace 1 2\n",
+            "scan 7 match a* count 9 type string\n", "client setinfo lib-ver 1\n"}},
+          {"dropped",
+           CheckDroppedArguments,
+           {"\x14" + kv::ArrayReply({"SET", "key", "a\r\nb"}) + "PING\nGET 'a b'\n"}},
+          {"render", CheckRender, {"*3\r\n:0\r\n*2\r\n$1\r\na\r\n$-1\r\n$2\r\nhi\r\n"}},
+          {"glob", CheckGlob, {Piece("a\\*[^x-z]?*b") + "a*ccdb"}},
+          {"listing",
+           CheckListing,
+           {kv::EncodeListing({}), kv::EncodePage({false, 2, {"a"}, "b"}), kv::EncodeCount(7)}}};
 }
 
 }  // namespace synod::fuzz

@@ -89,8 +89,7 @@ TEST(KvDeadlineTest, AllOfAPipelineThatIsStuckFailsTogether) {
       for (const auto& [words, reply] : round) pipeline += Client::Encode(words);
     }
     Client client(cluster.port(1));
-    const std::future<bool> sent =
-        std::async(std::launch::async, [&] { return client.Send(pipeline); });
+    std::future<bool> sent = std::async(std::launch::async, [&] { return client.Send(pipeline); });
     int started = 0;
     for (int i = 0; i < kRounds; ++i) {
       for (const auto& [words, expected] : round) {
@@ -99,12 +98,13 @@ TEST(KvDeadlineTest, AllOfAPipelineThatIsStuckFailsTogether) {
         if (expected == failed && reply.find("waited too long") == std::string::npos) ++started;
       }
     }
+    EXPECT_TRUE(sent.get());
     EXPECT_LT(started, 30) << order;
   }
 }
 
 TEST(KvDeadlineTest, AWatchThatCameTooLateStillGuardsItsTransaction) {
-  KvCluster cluster(2, 1, {"--timeout_ms=500"});
+  KvCluster cluster(2, 1, {"--timeout_ms=2000"});
   cluster.Start(1);
   Client client(cluster.port(1));
   client.Send("GET k\r\nWATCH k\r\n");

@@ -170,9 +170,8 @@ TEST_P(KvRedisTest, ScanAndDbsizeGetTheSameBytes) {
            "dbsize|scan 0|set a 1|dbsize|dbsize x|scan|scan 0|scan 00|scan x|scan ' 0'|scan 0 x y",
            "scan 18446744073709551616|scan 0 count 0|scan 0 count -1|scan 0 count x|scan 0 count",
            "scan 0 COUNT 9223372036854775807|scan 0 type STRING|scan 0 type hash|scan 0 match ''",
-           "scan 0 match b match a type x type string|del a|set '' 1|scan 0 match *|scan 0 match "
-           "''",
-           "scan 0 match ?|del ''|dbsize",
+           "scan 0 match b match a type x type string|del a|set '' 1|scan 0 match *",
+           "scan 0 match ''|scan 0 match ?|del ''|dbsize",
        }) {
     CompareLines(lines);
   }

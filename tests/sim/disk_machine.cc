@@ -45,9 +45,12 @@ class DiskMachine final : public OnDiskStateMachine {
     if (bytes.find_first_not_of('\0') != std::string::npos && bytes != WithChecksum(record_)) {
       record_ = {};
       core_.around.deeds.rotten.insert(path_);
-      core_.checker().OnFoundDamaged(core_.id);
     }
-    SYNOD_RETURN_IF_ERROR(CheckSound());
+    // It also counts as damaged if a second flip has undone the first.
+    if (Status sound = CheckSound(); !sound.ok()) {
+      core_.checker().OnFoundDamaged(core_.id);
+      return sound;
+    }
     // The checker takes any later call for the use of a machine that is not open.
     if (record_.state.hash == kForeignHash) return Position{record_.instance, record_.index};
     if (record_.torn != 0) {

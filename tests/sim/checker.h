@@ -170,6 +170,7 @@ class Checker {
   void AllowPlacement(std::uint32_t replicas, std::function<std::string(NodeId)> zone_of);
   bool places() const { return zone_of_ != nullptr; }
   void OnDecommission(NodeId node) { decommissioned_.insert(node); }  // It has been asked for.
+  void OnBuried(NodeId node) { buried_.insert(node); }                // It will never start again.
   bool MayBeRetired(NodeId node) const { return decommissioned_.contains(node); }
   std::uint64_t CountAddedVoters() const;  // In all groups, from their first versions on.
 
@@ -332,6 +333,7 @@ class Checker {
   std::set<NodeId> damaged_;
   std::set<NodeId> foreign_;
   std::set<NodeId> decommissioned_;
+  std::set<NodeId> buried_;
   std::uint32_t replicas_wanted_ = 0;
   std::function<std::string(NodeId)> zone_of_;  // Null unless members change unasked.
   Duration keep_ = RequestIds().keep;

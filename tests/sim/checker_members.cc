@@ -228,6 +228,8 @@ bool Checker::IsPlacing(const GroupMembers& from, const GroupMembers& to) const 
   if (lost.empty()) return true;
   if (gained.empty() && (replicas_wanted_ == 0 || to.voters.size() < replicas_wanted_))
     return false;
+  // A surplus voter that is gone for good has stood for no zone.
+  if (gained.empty() && buried_.contains(lost.front())) return true;
   const auto zones = [&](const GroupMembers& members) {
     std::set<std::string> names;
     for (const NodeId voter : members.voters) names.insert(zone_of_(voter));

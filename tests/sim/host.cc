@@ -54,6 +54,7 @@ void Host::Bury() {
   StopTwin();
   Crash();
   buried_ = true;
+  checker_.OnBuried(id_);
 }
 
 void Host::Start() {

@@ -162,7 +162,8 @@ Action Session::Queue(const Request& request, Action action) {
   if (std::holds_alternative<Watch>(action)) return Refuse("WATCH inside MULTI is not allowed");
   const std::size_t bytes = BytesIn(action);
   std::optional<Step> step = ToStep(std::move(action));
-  if (!step || Lowered(request[0]) == "members") {
+  // These two may have been answered at once, and would then pass for steps.
+  if (const std::string name = Lowered(request[0]); !step || name == "members" || name == "scan") {
     return Reject(request, ErrorReply(kNotInTransaction));
   }
   if (transaction_->bytes + bytes > kMaxRequestBytes) {

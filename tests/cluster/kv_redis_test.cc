@@ -302,6 +302,7 @@ TEST(KvClientsTest, AConnectionDescribesItselfAndIsToldWhatIsLeftOut) {
       {{"CLIENT", "SETNAME", "you"}, not_queued},
       {{"SCAN", "0"}, not_queued},
       {{"DBSIZE"}, not_queued},
+      {{"SCAN", "0", "TYPE", "hash"}, not_queued},
       {{"EXEC"}, "-EXECABORT .*"},
       {{"CLIENT", "ID"}, ":1"},
       {{"CLIENT", "INFO"},

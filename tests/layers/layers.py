@@ -30,6 +30,9 @@ FOLDERS = {
 }
 PUBLIC = ("include/", "plugins/include/")
 
+# Its whole job is to make the node's calls operations of its user's Asio.
+ASIO_PLUGIN = "plugins/include/synod/plugins/asio.h"
+
 # synodctl's offline commands use the node's code. All of synodctl shares a few small helpers.
 OFFLINE = {f"tools/ctl/{name}"
            for name in ("describe", "dump", "read_directory", "force_new_cluster", "verify")}
@@ -114,6 +117,8 @@ def check_directions(tree):
         for name, target in includes(tree, path):
             if target is not None and not may_include(path, target):
                 yield f"{path}: may not include {target}"
+            if path == ASIO_PLUGIN and name.startswith("asio/"):
+                continue
             # The names of C++'s own headers have neither a directory nor an extension.
             if target is None and path.startswith(PUBLIC) and not re.fullmatch("[a-z_]+", name):
                 yield f"{path}: is public, and includes the third-party header {name}"

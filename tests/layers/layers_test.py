@@ -77,7 +77,7 @@ class LayersTest(unittest.TestCase):
 
     def test_third_party_in_public_headers(self):
         for path in ("include/synod/b.h", "plugins/include/synod/plugins/a.h"):
-            for name in ("glog/logging.h", "xxhash.h", "asio.hpp"):
+            for name in ("glog/logging.h", "xxhash.h", "asio.hpp", "asio/post.hpp"):
                 with self.subTest(path=path, name=name):
                     self.assertEqual(
                         plant(path, f"#include <{name}>"),

@@ -13,7 +13,7 @@ void Faults::StartMistakes(bool changing) {
   const bool losses = rot_kinds_.empty();
   add(losses ? 0.6 : 0, 6, {"fault: disk at risk of being copied", &Faults::CopyDisk});
   add(losses ? 0.2 : 0, 1, {"fault: directory at risk of removal", &Faults::RemoveDirectory});
-  if (losses && cluster_.config().founders() == 1 && random_.Chance(0.7)) {
+  if (losses && cluster_.config().founders() == 1 && random_.Chance(0.9)) {
     // Early, since most other faults soon make it impossible.
     Later(random_.UpTo(cluster_.lease() / 4), [this] { WipeLoneFounder(); });
   }
@@ -114,7 +114,7 @@ void Faults::WipeLoneFounder() {
   };
   if (cluster_id == 0 || !std::ranges::all_of(cluster_.nodes(), knows_cluster)) return;
   cluster_.world().Count("fault: lone founder wiped");
-  if (random_.Chance(0.4)) return host.WipeAndStartAlone(cluster_id);
+  if (random_.Chance(0.6)) return host.WipeAndStartAlone(cluster_id);
   cluster_.network().SetFilter([&host](NodeId, NodeId to, const Bytes&) {
     return to == host.id() && host.stray() != nullptr &&
            host.stray()->GetNodeStatus().value().cluster_id == 0;

@@ -7,6 +7,9 @@ endfunction()
 # synod_without_rtti(<source>...) is for the files that derive from LevelDB's classes, which have no
 # type information unless a distribution has patched that in.
 function(synod_without_rtti)
+  if("${SYNOD_SANITIZE} ${CMAKE_CXX_FLAGS}" MATCHES "undefined|vptr")
+    return()  # That sanitizer asks every object for its type, so it needs a LevelDB with RTTI.
+  endif()
   set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -fno-rtti
                               SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()

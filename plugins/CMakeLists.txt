@@ -29,7 +29,7 @@ if("asio" IN_LIST wanted)
   target_include_directories(synod_asio SYSTEM INTERFACE
                              $<BUILD_INTERFACE:${SYNOD_ASIO_INCLUDE_DIR}>)
   # Asio 1.22 does not notice that today's Clang has coroutines.
-  target_compile_definitions(synod_asio INTERFACE $<$<CXX_COMPILER_ID:Clang>:ASIO_HAS_CO_AWAIT=1>)
+  target_compile_definitions(synod_asio INTERFACE ASIO_HAS_CO_AWAIT=1)
   # Optimising, g++ 12 takes the allocator of Asio's coroutines for a mistake.
   target_compile_options(synod_asio INTERFACE
                          $<BUILD_INTERFACE:$<$<CXX_COMPILER_ID:GNU>:-Wno-mismatched-new-delete>>)

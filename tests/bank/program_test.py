@@ -44,8 +44,8 @@ class Bank:
         return eventually("an answer", attempt)[0]
 
     def settles(self, i, name, balance):
-        return eventually(f"{name}'s balance",
-                          lambda: self.call(i, {"account": name})["account"] == {"balance": balance})
+        look = {"account": name}
+        eventually(name, lambda: self.call(i, look)["account"] == {"balance": balance})
 
 
 @pytest.fixture

@@ -206,7 +206,7 @@ class Checker {
   bool HasOpenBatch(NodeId node, GroupId group);
 
   // The earliest wake-up that a machine wants at the end of the history, if any.
-  std::optional<std::chrono::system_clock::time_point> AwaitedWakeUp(GroupId group);
+  std::optional<std::chrono::system_clock::time_point> AwaitedWakeUp(GroupId id);
 
  private:
   struct Entry {

@@ -120,14 +120,17 @@ Database::Cursor::Cursor(std::shared_ptr<Database> database, std::string first, 
 
 Database::Cursor::~Cursor() {
   const std::lock_guard lock(database_->mutex_);
-  database_->cursors_.erase(this);
-  iterator_.reset();
+  database_->iterators_.erase(this);
 }
 
+// The lock also keeps writers out. LevelDB would allow them, but ThreadSanitizer cannot see how an
+// uninstrumented one orders its memtable, and would report a race in every program that scans.
 Result<Rows> Database::Cursor::Next(std::size_t bytes) {
-  const std::lock_guard lock(mutex_);
-  if (!iterator_) return Status(StatusCode::kIoError, "the database was reopened during a scan");
-  leveldb::Iterator& row = *iterator_;
+  const std::shared_lock lock(database_->mutex_);
+  if (!database_->iterators_.contains(this)) {
+    return Status(StatusCode::kIoError, "the database was reopened during a scan");
+  }
+  leveldb::Iterator& row = *database_->iterators_.at(this);
   Rows rows;
   // It moves on only when another row is wanted, since each step may pass many tombstones.
   for (std::size_t taken = 0; taken < bytes && !ended_;) {
@@ -182,8 +185,7 @@ Result<std::unique_ptr<Database::Cursor>> Database::Scan(std::string first, std:
       std::make_unique<Cursor>(shared_from_this(), std::move(first), std::move(end), owner);
   const std::lock_guard lock(mutex_);
   if (Status opened = EnsureWritable(owner); !opened.ok()) return opened;
-  cursors_.insert(cursor.get());
-  cursor->iterator_.reset(handle_->db().NewIterator(Verified(false)));
+  iterators_[cursor.get()].reset(handle_->db().NewIterator(Verified(false)));
   return cursor;
 }
 
@@ -286,7 +288,7 @@ std::uint64_t Database::TableBytes() {
 
 bool Database::has_cursors() {
   const std::shared_lock lock(mutex_);
-  return !cursors_.empty();
+  return !iterators_.empty();
 }
 
 Status Database::NoteIfDamage(Status status, Owner finder) {
@@ -339,10 +341,7 @@ Status Database::AwaitWritable(std::unique_lock<std::shared_mutex>& lock, Owner 
 
 void Database::Shut() {
   writable_ = false;
-  for (Cursor* const cursor : std::exchange(cursors_, {})) {
-    const std::lock_guard lock(cursor->mutex_);
-    cursor->iterator_.reset();
-  }
+  iterators_.clear();
   handle_.reset();
 }
 

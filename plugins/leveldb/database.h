@@ -12,10 +12,10 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <shared_mutex>
 #include <string>
 #include <string_view>
@@ -66,11 +66,6 @@ class Database : public std::enable_shared_from_this<Database> {
     const std::string end_;
     const Owner owner_;
     bool ended_ = false;
-
-    // A step may pass millions of tombstones, so it holds only this lock, which comes after the
-    // database's.
-    std::mutex mutex_;
-    std::unique_ptr<leveldb::Iterator> iterator_;  // Null once its opening has ended.
   };
 
   // Touches no file. A null `disk` stands for the real one. `logger` may be null.
@@ -144,7 +139,7 @@ class Database : public std::enable_shared_from_this<Database> {
 
   std::shared_mutex mutex_;
   std::unique_ptr<Handle> handle_;  // Null while it cannot be opened.
-  std::set<Cursor*> cursors_;       // Of that opening.
+  std::map<const Cursor*, std::unique_ptr<leveldb::Iterator>> iterators_;  // Of that opening.
   bool writable_ = false;
   bool ever_opened_ = false;
   bool closed_ = false;

@@ -26,8 +26,8 @@ class Damage {
   bool Note(const Status& damage, Owner finder);
   Status found() const;
 
-  // `leaver` cannot be rebuilt, so another group takes its place as a finder. False if there is
-  // none.
+  // `leaver` cannot be rebuilt, so it stops being a finder. False if there is no other group to
+  // stand in for it: see GroupsToRebuild.
   bool PassOn(GroupId leaver);
 
   // The present files have given way to an empty database, so every group has lost its rows.

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <future>
 #include <thread>
+#include <vector>
 
 #include "node/harness.h"
 
@@ -117,6 +118,102 @@ TEST(CreateGroup, AFactoryThatThrowsHarmsOnlyThatGroupOnThatNode) {
   failing = false;
   ASSERT_TRUE(Joins(cluster.Start(3), group));
   EXPECT_EQ(Must(cluster.node(3).Read(group, kJournal, "")), "a");
+}
+
+// Node 3 is a voter of a new group, and its factory has yet to return.
+class LateMemberTest : public testing::Test {
+ protected:
+  LateMemberTest() {
+    cluster_.options(3).state_machines[0].factory = [this](GroupId group) {
+      if (group != kGroup) released_.wait(false);
+      return std::make_unique<Journal>([this](const Command& command) {
+        if (command.context != nullptr) context_seen_ = command.context;
+        return Status::Ok();
+      });
+    };
+    cluster_.StartAll();
+    group_ = Must(cluster_.node(1).CreateGroup({.voters = Nodes({1, 2, 3})}));
+  }
+  ~LateMemberTest() override { Release(); }
+
+  PNode& late() { return cluster_.node(3); }
+
+  void Release() {
+    released_ = true;
+    released_.notify_all();
+  }
+
+  // Makes one of each call that needs the replica. Returns once the node has searched for the
+  // group.
+  void CallTheReplica() {
+    const auto next = [this] {
+      std::promise<Status> end;
+      ends_.push_back(end.get_future());
+      return [end = std::move(end)](const auto& result) mutable { end.set_value(result.status()); };
+    };
+    late().ReadLogAsync(group_, {}, next());
+    late().WaitForAsync(group_, {}, next());
+    late().CheckpointAsync(group_, next());
+    late().ReadAsync(group_, kJournal, "", next(), {.consistency = Consistency::kLocal});
+    late().ReadWithAsync<Journal>(
+        group_, kJournal, [](const Journal& journal) { return journal.text(); }, next());
+    late().ProposeAsync(group_, kJournal, "a", next(), {.context = this});
+    late().ProposeAsync(group_, kJournal, "b", next());
+    EXPECT_EQ(Must(late().Read(group_, kJournal, "")), "");
+  }
+
+  std::atomic<bool> released_ = false;
+  std::atomic<void*> context_seen_ = nullptr;
+  Cluster cluster_{3};
+  GroupId group_;
+  std::vector<std::future<Status>> ends_;
+};
+
+TEST_F(LateMemberTest, CallsWaitForTheReplicaAndProposalsKeepTheirOrder) {
+  CallTheReplica();
+  Release();
+  for (std::future<Status>& end : ends_) EXPECT_THAT(end.get(), FailsWith(kOk, ""));
+  EXPECT_EQ(context_seen_, this);
+  EXPECT_EQ(Must(late().Read(group_, kJournal, "")), "ab");
+}
+
+TEST_F(LateMemberTest, CallsEndAtTheirDeadlines) {
+  Must(late().LocateGroup(group_));
+  EXPECT_THAT(late().Checkpoint(group_, {.timeout = 50ms}),
+              FailsWith(kDeadlineExceeded, "has yet to make its replica"));
+  const Result<Receipt> held =
+      late().Propose(group_, kJournal, "a", {.timeout = 50ms, .context = this});
+  EXPECT_THAT(held, FailsWith(kDeadlineExceeded, "timed out"));
+  EXPECT_FALSE(held.status().outcome_unknown());
+  EXPECT_EQ(Must(late().Propose(group_, kJournal, "b")).result, "1");
+}
+
+TEST_F(LateMemberTest, CallsEndWithTheGroup) {
+  CallTheReplica();
+  Must(cluster_.node(1).DestroyGroup(group_));
+  for (std::future<Status>& end : ends_) {
+    EXPECT_THAT(end.get(), FailsWith(kUnknownGroup, "destroyed"));
+  }
+  EXPECT_THAT(late().GetGroupStatus(group_), FailsWith(kUnknownGroup, "destroyed"));
+}
+
+TEST_F(LateMemberTest, CallsEndWhenTheNodeIsRemoved) {
+  CallTheReplica();
+  Must(cluster_.node(1).ChangeMembers(group_, MemberChange::Remove(kThree)));
+  EXPECT_THAT(ends_.back().get(), FailsWith(kOk, ""));
+  ends_.pop_back();
+  for (std::future<Status>& end : ends_) {
+    EXPECT_THAT(end.get(), FailsWith(kNotMember, "1, 2"));
+  }
+}
+
+TEST_F(LateMemberTest, CallsEndWithTheNode) {
+  CallTheReplica();
+  auto stop = std::async(std::launch::async, [this] { return late().Stop(); });
+  EXPECT_TRUE(Eventually([this] { return !late().GetNodeStatus().ok(); }));
+  Release();
+  stop.wait();
+  for (std::future<Status>& end : ends_) EXPECT_EQ(end.get().code(), kStopped);
 }
 
 TEST(DestroyGroup, EndsItEverywhereAndForGood) {

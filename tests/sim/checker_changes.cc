@@ -76,8 +76,10 @@ bool Checker::IsExpectedOfMembers(const Call& call, StatusCode code) {
       if (call.kind == Call::Kind::kCreate) {
         return overtaken([&](GroupId id) { return doomed(id) || groups_[id].latest() > 1; });
       }
+      // A first member that has yet to hear of its group is no outsider.
       return call.needs_replica() &&
-             (doomed(call.group) || MayBeOutsider(call.node, call.group, call.view_at_start));
+             (doomed(call.group) ||
+              MayBeOutsider(call.node, call.group, std::max<std::uint64_t>(call.view_at_start, 1)));
     case StatusCode::kUnknownGroup:
       if (overtaken(doomed)) return true;
       return call.on_one_group() && !groups_[call.group].fixed &&

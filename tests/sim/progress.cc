@@ -429,21 +429,16 @@ void DemandRefusals(Cluster& cluster) {
       outsiders.emplace_back(&cluster[id], request);
     }
   }
-  std::vector<const Call*> calls;
+  // One group at a time, since calls on all of them at once may be more than a node's budget.
   for (const auto& [host, request] : outsiders) {
     Call proposal = request;
     proposal.with_context = true;
-    calls.insert(calls.end(),
-                 {&host->Propose(proposal), &host->ReadLog(request), &host->Checkpoint(request)});
+    RequireRefused(cluster,
+                   {&host->Propose(proposal), &host->ReadLog(request), &host->Checkpoint(request)});
+    // A local read waits for no other node, so it is refused only once the node has met its
+    // cluster. The refusals above show that it has.
+    RequireRefused(cluster, {&host->Read(request), &host->WaitFor(request)});
   }
-  RequireRefused(cluster, calls);
-  // A local read waits for no other node, so it is refused only once the node has met its cluster.
-  // The refusals above show that it has.
-  std::vector<const Call*> reads;
-  for (const auto& [host, request] : outsiders) {
-    reads.insert(reads.end(), {&host->Read(request), &host->WaitFor(request)});
-  }
-  RequireRefused(cluster, reads);
 }
 
 void DemandTidiness(Cluster& cluster) {

@@ -57,7 +57,7 @@ void Committer::Enqueue(Smid smid, const Entry& entry, ProposeCallback&& done,
   // worst. That would show only in a short timeout or in the metrics.
   const bool timed = !woke_ || options.timeout < kLongTimeout || env_.queue.services.meter.on();
   if (timed) ReadClock();
-  if (Status refusal = Admit(smid, clock_read_at_, options); !refusal.ok()) {
+  if (Status refusal = Admit(smid, clock_read_at_, options.timeout); !refusal.ok()) {
     lock.Unlock();
     env_.queue.calls.Return(sizeof(PendingProposal) + size);
     return Refuse(std::move(done), std::move(refusal));
@@ -91,10 +91,18 @@ void Committer::Wake() const {
 }
 
 void Committer::Route(const Status& why) {
+  {
+    const MutexLock lock(mutex_);
+    routed_ = true;
+    master_since_ = kNever;
+    window_.Restart(/*replays=*/false);
+  }
+  EndContexts(why);
+}
+
+void Committer::EndContexts(const Status& why) {
   MutexLock lock(mutex_);
-  routed_ = true;
-  master_since_ = kNever;
-  window_.Restart(/*replays=*/false);
+  if (!routed()) return;
   std::vector<Failure> failures;
   for (std::size_t i = 0; i < window_.proposals().size() && contexts_ > 0; ++i) {
     PendingProposal& proposal = window_.proposals()[i];
@@ -154,14 +162,9 @@ void Committer::StampWaiting() {
 }
 
 // Time spent without a master is not held against the queue: it says nothing about load.
-Status Committer::Admit(Smid smid, Time now, const ProposeOptions& options) const {
+Status Committer::Admit(Smid smid, Time now, Duration timeout) const {
   if (closed()) return closed_;
-  if (!routed()) {
-    SYNOD_RETURN_IF_ERROR(CheckSmid(smid));
-  } else if (options.context != nullptr) {
-    return Error(StatusCode::kNotMember, "this node has just left group ", group_);
-  }
-  const Duration timeout = options.timeout;
+  if (!routed()) SYNOD_RETURN_IF_ERROR(CheckSmid(smid));
   const LiveSettings& limits = env_.settings.live;
   if (window_.waiting() >= limits.max_waiters) {
     return Error(StatusCode::kTooManyWaiters, window_.waiting(), " proposals wait in group ",
@@ -245,8 +248,9 @@ std::uint64_t Committer::end() const {
 
 bool Committer::CanSend() const {
   if (session() == DirectoryId{}) return false;
-  return window_.has_unsent() ||
-         (window_.waiting() > 0 && window_.bytes() < env_.settings.live.max_in_flight_bytes);
+  if (window_.has_unsent()) return true;
+  return window_.waiting() > 0 && window_.bytes() < env_.settings.live.max_in_flight_bytes &&
+         !(routed() && window_.proposals()[window_.numbered()].context != nullptr);
 }
 
 // Fails with NotReady if the proposal may be fit once some node has reported its software.
@@ -266,7 +270,7 @@ bool Committer::ScreenWaiting(const Membership& membership, Time now, Refusals& 
   };
   if (first_may_go()) return true;
   RefuseWaiting(membership, now, refusals);
-  return window_.waiting() > 0 && first_may_go();
+  return CanSend() && first_may_go();
 }
 
 void Committer::RefuseWaiting(const Membership& membership, Time now, Refusals& refusals) {

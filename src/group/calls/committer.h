@@ -72,9 +72,14 @@ class Committer {
   void Wake() const SYNOD_EXCLUDES(mutex_);
 
   // From the loop. Routing begins only once the replica has no more outcomes to give that are
-  // awaited. It ends the proposals that have a context, with `why`.
+  // awaited. It calls EndContexts.
   void Route(const Status& why);
   void StopRouting();
+
+  // From the loop. A proposal with a context is never routed. It and those after it wait until
+  // routing stops, or until EndContexts fails it with `why`.
+  bool needs_replica() const { return routed() && contexts_ > 0; }
+  void EndContexts(const Status& why);
 
   // The group's SMIDs, sorted. They must outlive the Committer, and be set before any AppendRun.
   void SetSmids(const std::vector<Smid>& smids);
@@ -148,7 +153,7 @@ class Committer {
   void Refuse(ProposeCallback done, Status why) SYNOD_EXCLUDES(mutex_);
   void ReadClock() SYNOD_REQUIRES(mutex_);
   void StampWaiting() SYNOD_REQUIRES(mutex_);
-  Status Admit(Smid smid, Time now, const ProposeOptions& options) const SYNOD_REQUIRES(mutex_);
+  Status Admit(Smid smid, Time now, Duration timeout) const SYNOD_REQUIRES(mutex_);
   Status CheckSmid(Smid smid) const SYNOD_REQUIRES(mutex_);
   bool closed() const SYNOD_REQUIRES(mutex_);
   bool Settle(std::vector<Completion>& completions) SYNOD_REQUIRES(mutex_);

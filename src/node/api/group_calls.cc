@@ -67,24 +67,19 @@ void GroupCalls::Call(GroupId group, routing::Request request, Value body, Durat
       });
 }
 
-// The members are asked for, which takes a round trip, so that those named are the present ones.
-void GroupCalls::RefuseAsOutsider(GroupId group, Duration timeout, Function<void(Status)> refuse) {
-  Call(group, {}, {}, std::min<Duration>(timeout, node_.options.lease / 4),
-       [this, group, refuse = std::move(refuse)](const Answer& answer) mutable {
-         const StatusCode code = answer.status.code();
-         if (code == StatusCode::kUnknownGroup || code == StatusCode::kStopped) {
-           return Tell(answer, std::move(refuse), answer.status);
-         }
-         const GroupMembers members =
-             answer.status.ok() ? FromWire(answer.response.members()) : routing_.LastKnown(group);
-         Status why =
-             Error(StatusCode::kNotMember, "the call needs a replica of group ", group,
-                   " on this node; its voters ", answer.status.ok() ? "are " : "were last ",
-                   members.voters.empty() ? "unknown" : Join(members.voters));
-         if (answer.refused) return Refuse(refuse, std::move(why));
-         node_.services.meter.CountRefusal(why.code());
-         Tell(answer, std::move(refuse), std::move(why));
-       });
+void GroupCalls::AwaitReplica(GroupId group, std::size_t bytes, Duration timeout,
+                              Function<void(Result<Duration>)> resume) {
+  const std::size_t cost = kRoutedCallBytes + bytes;
+  if (!node_.budgets.calls.TryTake(cost)) return Refuse(resume, CallsOverBudget());
+  const Time deadline = After(node_.runtime.clock.Now(), timeout);
+  routing_.AwaitReplica(
+      group, deadline,
+      [this, cost, deadline, resume = std::move(resume)](const Status& end) mutable {
+        node_.budgets.calls.Return(cost);
+        if (end.code() == StatusCode::kNotMember) node_.services.meter.CountRefusal(end.code());
+        Tell(end, std::move(resume),
+             end.ok() ? Result<Duration>(deadline - node_.runtime.clock.Now()) : end);
+      });
 }
 
 void GroupCalls::Propose(GroupId group, Smid smid, std::string_view value, ProposeCallback&& done,
@@ -97,9 +92,6 @@ void GroupCalls::Propose(GroupId group, Smid smid, std::string_view value, Propo
   if (!committer->routed()) {
     if (Status full = node_.disk.ProposalRefusal(); !full.ok())
       return Refuse(done, std::move(full));
-  } else if (options.context != nullptr) {
-    committer->Wake();  // So that one which has just been made for a created group is freed again.
-    return RefuseAsOutsider(group, options.timeout, Failing<Receipt>(std::move(done)));
   }
   committer->Submit(smid, value, std::move(done), options);
 }
@@ -137,7 +129,12 @@ void GroupCalls::Read(GroupId group, Smid smid, std::string_view query, ReadCall
 void GroupCalls::ReadElsewhere(GroupId group, Smid smid, std::string query, ReadCallback done,
                                const ReadOptions& options) {
   if (options.consistency == Consistency::kLocal) {
-    return RefuseAsOutsider(group, options.timeout, Failing<std::string>(std::move(done)));
+    const std::size_t bytes = query.size();
+    return Defer(
+        group, bytes, std::move(done), options,
+        [this, group, smid, query = std::move(query)](ReadCallback end, const ReadOptions& rest) {
+          Read(group, smid, query, std::move(end), rest);
+        });
   }
   routing::Request request;
   request.mutable_read()->set_smid(smid.value());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -31,13 +32,18 @@ class GroupCalls {
   void Create(const GroupMembers& members, GroupCallback done, Duration timeout);
   void Locate(GroupId group, LocationCallback done, Duration timeout);
 
-  // For a call that only this node's own replica can answer. `start` gets that and `done`.
-  template <typename T>
-  void OnReplica(GroupId group, Function<void(Result<T>)> done, Duration timeout,
-                 const auto& start) {
+  // For a call that only this node's own replica can answer. `start` gets that, `done` and the
+  // options. It may run after this has returned, so it must own what it uses.
+  template <typename Callback, typename CallOptions, typename Start>
+  void OnReplica(GroupId group, Callback done, const CallOptions& options, Start start) {
     if (Status why = checks_.ForCall(group); !why.ok()) return Refuse(done, std::move(why));
-    if (const GroupPin replica = checks_.Replica(group)) return start(*replica, std::move(done));
-    RefuseAsOutsider(group, timeout, Failing<T>(std::move(done)));
+    if (const GroupPin replica = checks_.Replica(group)) {
+      return start(*replica, std::move(done), options);
+    }
+    Defer(group, /*bytes=*/0, std::move(done), options,
+          [this, group, start = std::move(start)](Callback end, const CallOptions& rest) mutable {
+            OnReplica(group, std::move(end), rest, std::move(start));
+          });
   }
 
   template <typename Callback>
@@ -50,17 +56,24 @@ class GroupCalls {
   template <typename T>
   AnswerCallback Taking(Function<void(Result<T>)> done, auto take);
 
-  template <typename T>
-  static Function<void(Status)> Failing(Function<void(Result<T>)> done) {
-    return [done = std::move(done)](Status why) mutable {
-      if (done) done(std::move(why));
-    };
+  // For a call of `bytes` that has found no replica here. If one is being made, `retry` gets `done`
+  // once it serves, and the options with the time that is left. Otherwise the call fails.
+  template <typename Callback, typename CallOptions, typename Retry>
+  void Defer(GroupId group, std::size_t bytes, Callback done, CallOptions options, Retry retry) {
+    AwaitReplica(group, bytes, options.timeout,
+                 [done = std::move(done), options,
+                  retry = std::move(retry)](const Result<Duration>& left) mutable {
+                   if (!left.ok()) return done ? done(left.status()) : void();
+                   options.timeout = left.value();
+                   retry(std::move(done), options);
+                 });
   }
 
   template <typename Callback, typename End>
   void Tell(const Answer& answer, Callback done, End end);
 
-  void RefuseAsOutsider(GroupId group, Duration timeout, Function<void(Status)> refuse);
+  void AwaitReplica(GroupId group, std::size_t bytes, Duration timeout,
+                    Function<void(Result<Duration>)> resume);
   void ReadElsewhere(GroupId group, Smid smid, std::string query, ReadCallback done,
                      const ReadOptions& options);
   void Call(GroupId group, routing::Request request, Value body, Duration timeout,

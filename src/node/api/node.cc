@@ -140,9 +140,9 @@ void Node::OnLogRecovery() {
 }
 
 Result<GroupStatus> Node::StatusOfAbsent(GroupId group) const {
-  if (HasEnded(group)) return Destroyed(group);
   GroupStatus status;
   status.members = routing_->LastKnown(group);
+  if (status.members.version != 0 && status.members.voters.empty()) return Destroyed(group);
   if (status.members.version == 0 && group >= kFirstCreatedGroup) {
     return Error(StatusCode::kUnknownGroup, "group ", group, " is not on this node");
   }

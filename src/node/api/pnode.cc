@@ -127,12 +127,13 @@ Result<std::string> PNode::Visit(GroupId group, Smid smid, Visitor visitor,
 void PNode::VisitAsync(GroupId group, Smid smid, Visitor visitor, ReadCallback done,
                        const ReadOptions& options) {
   GroupCalls& calls = impl_->node.calls();
-  calls.OnReplica(group, std::move(done), options.timeout,
-                  [&](GroupApi& replica, ReadCallback end) {
+  calls.OnReplica(group, std::move(done), options,
+                  [&calls, smid, visitor = std::move(visitor)](GroupApi& replica, ReadCallback end,
+                                                               const ReadOptions& rest) mutable {
                     Status why = replica.CheckMachine(smid);
-                    if (why.ok()) why = calls.checks().ForRead(options.consistency);
+                    if (why.ok()) why = calls.checks().ForRead(rest.consistency);
                     if (!why.ok()) return calls.Refuse(end, std::move(why));
-                    replica.Read({smid, std::move(visitor), std::move(end)}, options);
+                    replica.Read({smid, std::move(visitor), std::move(end)}, rest);
                   });
 }
 
@@ -148,10 +149,11 @@ Result<LogPage> PNode::ReadLog(GroupId group, Position from, const ReadLogOption
 
 void PNode::ReadLogAsync(GroupId group, Position from, ReadLogCallback done,
                          const ReadLogOptions& options) {
-  impl_->node.calls().OnReplica(group, std::move(done), options.timeout,
-                                [&](GroupApi& replica, ReadLogCallback end) {
-                                  replica.ReadLog(from, std::move(end), options);
-                                });
+  impl_->node.calls().OnReplica(
+      group, std::move(done), options,
+      [from](GroupApi& replica, ReadLogCallback end, const ReadLogOptions& rest) {
+        replica.ReadLog(from, std::move(end), rest);
+      });
 }
 
 Result<Position> PNode::WaitFor(GroupId group, Position position, const WaitOptions& options) {
@@ -162,13 +164,14 @@ Result<Position> PNode::WaitFor(GroupId group, Position position, const WaitOpti
 void PNode::WaitForAsync(GroupId group, Position position, PositionCallback done,
                          const WaitOptions& options) {
   GroupCalls& calls = impl_->node.calls();
-  calls.OnReplica(group, std::move(done), options.timeout,
-                  [&](GroupApi& replica, PositionCallback end) {
-                    if (Status why = calls.checks().ForRead(options.consistency); !why.ok()) {
-                      return calls.Refuse(end, std::move(why));
-                    }
-                    replica.WaitFor(position, std::move(end), options);
-                  });
+  calls.OnReplica(
+      group, std::move(done), options,
+      [&calls, position](GroupApi& replica, PositionCallback end, const WaitOptions& rest) {
+        if (Status why = calls.checks().ForRead(rest.consistency); !why.ok()) {
+          return calls.Refuse(end, std::move(why));
+        }
+        replica.WaitFor(position, std::move(end), rest);
+      });
 }
 
 // A replica's state.
@@ -180,10 +183,11 @@ Result<Position> PNode::Checkpoint(GroupId group, const CheckpointOptions& optio
 
 void PNode::CheckpointAsync(GroupId group, PositionCallback done,
                             const CheckpointOptions& options) {
-  impl_->node.calls().OnReplica(group, std::move(done), options.timeout,
-                                [&](GroupApi& replica, PositionCallback end) {
-                                  replica.TakeCheckpoint(std::move(end), options);
-                                });
+  impl_->node.calls().OnReplica(
+      group, std::move(done), options,
+      [](GroupApi& replica, PositionCallback end, const CheckpointOptions& rest) {
+        replica.TakeCheckpoint(std::move(end), rest);
+      });
 }
 
 Result<Position> PNode::RebuildReplica(GroupId group, const RebuildOptions& options) {
@@ -194,8 +198,10 @@ Result<Position> PNode::RebuildReplica(GroupId group, const RebuildOptions& opti
 void PNode::RebuildReplicaAsync(GroupId group, PositionCallback done,
                                 const RebuildOptions& options) {
   impl_->node.calls().OnReplica(
-      group, std::move(done), options.timeout,
-      [&](GroupApi& replica, PositionCallback end) { replica.Rebuild(std::move(end), options); });
+      group, std::move(done), options,
+      [](GroupApi& replica, PositionCallback end, const RebuildOptions& rest) {
+        replica.Rebuild(std::move(end), rest);
+      });
 }
 
 Result<Position> PNode::SkipCommand(GroupId group, Position position, const SkipOptions& options) {

@@ -52,12 +52,27 @@ void ProposalRouter::Serve(GroupId group, bool tick, Time now) {
     }
     return;
   }
+  if (!route.awaits_replica && committer.needs_replica()) AwaitReplica(group, route, now);
   const Liveness& peers = env_.peers();
   if (route.master != NodeId{} &&
       (!peers.IsUp(route.master) || peers.StartOf(route.master) != route.start)) {
     LoseMaster(group, route, now);
   }
   if (route.master != NodeId{} || FindMaster(group, route, now)) Send(group, route, tick, now);
+}
+
+// A replica that comes takes over the proposals by itself. Each has its own deadline, so after that
+// of this wait the next tick begins another.
+void ProposalRouter::AwaitReplica(GroupId group, Route& route, Time now) {
+  route.awaits_replica = true;
+  waiter_.Wait(group, now + env_.node.options.lease, [this, group](const Status& end) {
+    const auto place = routes_.find(group);
+    if (place == routes_.end()) return;
+    place->second.awaits_replica = false;
+    if (end.code() != StatusCode::kNotMember && end.code() != StatusCode::kUnknownGroup) return;
+    place->second.committer->EndContexts(end);
+    due_.push_back(group);
+  });
 }
 
 bool ProposalRouter::FindMaster(GroupId group, Route& route, Time now) {
@@ -89,7 +104,8 @@ void ProposalRouter::OnFound(GroupId group, const Status& found) {
   const StatusCode code = route.trouble.code();
   const bool final = code == StatusCode::kUnknownGroup || code == StatusCode::kNotMember ||
                      (has_master && code != StatusCode::kOk && code != StatusCode::kNotReady);
-  if (final) route.committer->Abandon(route.trouble);
+  // A proposal that needs the replica does not depend on the master's taking routed ones.
+  if (final && !route.committer->needs_replica()) route.committer->Abandon(route.trouble);
   const auto resume = [this, group] {
     if (const auto still = routes_.find(group); still != routes_.end()) {
       still->second.searching = false;

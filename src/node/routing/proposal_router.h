@@ -9,6 +9,7 @@
 
 #include "base/backoff.h"
 #include "node/routing/locator.h"
+#include "node/routing/replica_waiter.h"
 #include "node/routing/timers.h"
 
 namespace synod {
@@ -18,8 +19,8 @@ namespace synod {
 // repeat, and have kept its outcome. Loop only.
 class ProposalRouter {
  public:
-  ProposalRouter(const RoutingEnv& env, Locator& locator, Timers& timers)
-      : env_(env), locator_(locator), timers_(timers) {}
+  ProposalRouter(const RoutingEnv& env, Locator& locator, ReplicaWaiter& waiter, Timers& timers)
+      : env_(env), locator_(locator), waiter_(waiter), timers_(timers) {}
 
   void OnProposals(GroupId group) { due_.push_back(group); }
   void OnOutcomes(NodeId from, GroupId group, const routing::Outcomes& outcomes, const Value& body,
@@ -37,6 +38,7 @@ class ProposalRouter {
     NodeId master{};  // Zero while it is searched for.
     StartId start{};  // The master's.
     bool searching = false;
+    bool awaits_replica = false;
     Time lost_at{};                    // When the search for a master began.
     Status trouble{};                  // Why there is none, for a proposal that times out.
     std::deque<std::uint64_t> ends{};  // Of the runs whose outcomes are awaited.
@@ -47,6 +49,7 @@ class ProposalRouter {
   };
 
   void Serve(GroupId group, bool tick, Time now);
+  void AwaitReplica(GroupId group, Route& route, Time now);
   bool FindMaster(GroupId group, Route& route, Time now);
   void OnFound(GroupId group, const Status& found);
   void LoseMaster(GroupId group, Route& route, Time now);
@@ -55,6 +58,7 @@ class ProposalRouter {
 
   const RoutingEnv& env_;
   Locator& locator_;
+  ReplicaWaiter& waiter_;
   Timers& timers_;
   std::map<GroupId, Route> routes_;
   std::vector<GroupId> due_;

@@ -14,7 +14,8 @@ Routing::Routing(NodeResources& node, NodeControl& control, Loop& loop)
       server_(env_, inbox_),
       locator_(env_, client_),
       caller_(env_, client_, locator_, timers_),
-      router_(env_, locator_, timers_),
+      waiter_(env_, locator_, timers_),
+      router_(env_, locator_, waiter_, timers_),
       proposals_(env_, locator_, timers_),
       janitor_(env_, locator_, server_) {
   HandleReplicaCalls(env_, locator_, server_);
@@ -40,10 +41,17 @@ void Routing::CallNode(NodeId node, routing::Request request, Duration timeout,
   });
 }
 
+void Routing::AwaitReplica(GroupId group, Time deadline, ReplicaWaiter::Done done) {
+  inbox_.Post([this, group, deadline, done = std::move(done)](const Status& closed) mutable {
+    closed.ok() ? waiter_.Wait(group, deadline, std::move(done)) : done(closed);
+  });
+}
+
 void Routing::Close(const Status& why) {
   inbox_.Close(why);
   client_.Close(why);
   caller_.Close(why);
+  waiter_.Close(why);
 }
 
 void Routing::Send(NodeId to, GroupId group, const routing::Header& header, Value body) {

@@ -10,6 +10,7 @@
 #include "node/routing/locator.h"
 #include "node/routing/proposal_router.h"
 #include "node/routing/proposal_server.h"
+#include "node/routing/replica_waiter.h"
 #include "node/routing/routing_inbox.h"
 #include "node/routing/timers.h"
 
@@ -29,11 +30,12 @@ class Routing final : public LoopGuest, private RoutingSink {
   const RoutingEnv& env() const { return env_; }
   GroupMembers LastKnown(GroupId group) const { return locator_.LastKnown(group); }
 
-  // Any thread. As in GroupCaller and CallClient. `done` runs in a round, or within this call or
-  // Close, so it must only pass the answer on.
+  // Any thread. As in GroupCaller, CallClient and ReplicaWaiter. `done` runs in a round, or within
+  // this call or Close, so it must only pass the answer on.
   void CallGroup(GroupId group, routing::Request request, Value body, Duration timeout,
                  AnswerCallback done);
   void CallNode(NodeId node, routing::Request request, Duration timeout, AnswerCallback done);
+  void AwaitReplica(GroupId group, Time deadline, ReplicaWaiter::Done done);
 
   // Once the loop has halted: ends every call.
   void Close(const Status& why);
@@ -62,6 +64,7 @@ class Routing final : public LoopGuest, private RoutingSink {
   CallServer server_;
   Locator locator_;
   GroupCaller caller_;
+  ReplicaWaiter waiter_;
   ProposalRouter router_;
   ProposalServer proposals_;
   Janitor janitor_;

@@ -177,6 +177,19 @@ TEST_F(LateMemberTest, CallsWaitForTheReplicaAndProposalsKeepTheirOrder) {
   EXPECT_EQ(Must(late().Read(group_, kJournal, "")), "ab");
 }
 
+// Its searches cast doubt on the master again and again.
+TEST_F(LateMemberTest, AWaitingCallDoesNotKeepProposalsFromANewMaster) {
+  cluster_.Stop(2);
+  ASSERT_TRUE(Eventually([&] { return Must(late().LocateGroup(group_)).master == NodeId{}; }));
+  late().WaitForAsync(group_, {}, nullptr, {.timeout = std::chrono::hours(1)});
+  auto proposal = std::async(std::launch::async, [&] {
+    return late().Propose(group_, kJournal, "a", {.timeout = std::chrono::minutes(1)});
+  });
+  EXPECT_FALSE(late().Propose(group_, kJournal, "b", {.timeout = 300ms}).ok());
+  cluster_.Start(2);
+  EXPECT_THAT(proposal.get(), FailsWith(kOk, ""));
+}
+
 TEST_F(LateMemberTest, CallsEndAtTheirDeadlines) {
   Must(late().LocateGroup(group_));
   EXPECT_THAT(late().Checkpoint(group_, {.timeout = 50ms}),
@@ -186,6 +199,24 @@ TEST_F(LateMemberTest, CallsEndAtTheirDeadlines) {
   EXPECT_THAT(held, FailsWith(kDeadlineExceeded, "timed out"));
   EXPECT_FALSE(held.status().outcome_unknown());
   EXPECT_EQ(Must(late().Propose(group_, kJournal, "b")).result, "1");
+}
+
+TEST_F(LateMemberTest, AQueryIsChargedUntilItsCallbackRuns) {
+  const std::string query(1 << 20, 'q');
+  std::promise<std::uint64_t> charged;
+  std::promise<void> ended;
+  // This callback holds the notifier, and so the read's callback, until the read has timed out.
+  late().LocateGroupAsync(group_, [&](const Result<GroupLocation>&) {
+    late().ReadAsync(group_, kJournal, query,
+                     [&](const Result<std::string>&) { ended.set_value(); },
+                     {.timeout = 0ms, .consistency = Consistency::kLocal});
+    std::atomic<bool> routed = false;
+    late().ProposeAsync(group_, kJournal, "", [&](const Result<Receipt>&) { routed = true; });
+    EXPECT_TRUE(Eventually([&] { return routed.load(); }));  // It has taken several rounds.
+    charged.set_value(Must(late().GetNodeStatus()).queued_bytes);
+  });
+  EXPECT_GE(charged.get_future().get(), query.size());
+  ended.get_future().wait();
 }
 
 TEST_F(LateMemberTest, CallsEndWithTheGroup) {

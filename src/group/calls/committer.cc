@@ -98,6 +98,7 @@ void Committer::Route(const Status& why) {
     window_.Restart(/*replays=*/false);
   }
   EndContexts(why);
+  if (!empty()) Wake();
 }
 
 void Committer::EndContexts(const Status& why) {
@@ -111,11 +112,11 @@ void Committer::EndContexts(const Status& why) {
   }
   DropEndedWaiting();
   env_.queue.calls.Return(window_.DropEnded());
-  const bool any = !window_.proposals().empty();
-  woke_ = any;
+  woke_ = false;
+  const bool unblocked = !failures.empty() && CanSend();
   lock.Unlock();
   if (!failures.empty()) ReportLater(std::move(failures), why);
-  if (any) Wake();
+  if (unblocked) Wake();
 }
 
 void Committer::StopRouting() {

@@ -67,19 +67,22 @@ void GroupCalls::Call(GroupId group, routing::Request request, Value body, Durat
       });
 }
 
+// The wait ends in a round. `resume` holds the call's bytes, which count until it has run.
 void GroupCalls::AwaitReplica(GroupId group, std::size_t bytes, Duration timeout,
                               Function<void(Result<Duration>)> resume) {
   const std::size_t cost = kRoutedCallBytes + bytes;
   if (!node_.budgets.calls.TryTake(cost)) return Refuse(resume, CallsOverBudget());
   const Time deadline = After(node_.runtime.clock.Now(), timeout);
-  routing_.AwaitReplica(
-      group, deadline,
-      [this, cost, deadline, resume = std::move(resume)](const Status& end) mutable {
-        node_.budgets.calls.Return(cost);
-        if (end.code() == StatusCode::kNotMember) node_.services.meter.CountRefusal(end.code());
-        Tell(end, std::move(resume),
-             end.ok() ? Result<Duration>(deadline - node_.runtime.clock.Now()) : end);
-      });
+  auto tell = [&node = node_, cost, deadline,
+               resume = std::move(resume)](const Status& end) mutable {
+    node.budgets.calls.Return(cost);
+    if (end.code() == StatusCode::kNotMember) node.services.meter.CountRefusal(end.code());
+    const Duration left = deadline - node.runtime.clock.Now();
+    node.notifier.Call(resume, end.ok() ? Result<Duration>(left) : end);
+  };
+  routing_.AwaitReplica(group, deadline, [this, tell = std::move(tell)](const Status& end) mutable {
+    node_.notifier.Post([tell = std::move(tell), end]() mutable { tell(end); });
+  });
 }
 
 void GroupCalls::Propose(GroupId group, Smid smid, std::string_view value, ProposeCallback&& done,

@@ -58,6 +58,7 @@ void ProposalRouter::Serve(GroupId group, bool tick, Time now) {
       (!peers.IsUp(route.master) || peers.StartOf(route.master) != route.start)) {
     LoseMaster(group, route, now);
   }
+  if (route.searching) return;
   if (route.master != NodeId{} || FindMaster(group, route, now)) Send(group, route, tick, now);
 }
 
@@ -71,22 +72,27 @@ void ProposalRouter::AwaitReplica(GroupId group, Route& route, Time now) {
     place->second.awaits_replica = false;
     if (end.code() != StatusCode::kNotMember && end.code() != StatusCode::kUnknownGroup) return;
     place->second.committer->EndContexts(end);
-    due_.push_back(group);
   });
 }
 
-bool ProposalRouter::FindMaster(GroupId group, Route& route, Time now) {
-  if (route.searching || route.committer->empty()) return false;
+// False unless the Locator knows a master that takes proposals.
+bool ProposalRouter::AdoptMaster(GroupId group, Route& route, Time now) {
   const Locator::Location* const location = locator_.Find(group);
-  if (location != nullptr && location->confirmed && location->refusal.ok() &&
-      location->master != env_.self() && env_.peers().IsUp(location->master)) {
-    route.master = location->master;
-    route.start = env_.peers().StartOf(route.master);
-    route.trouble = Status::Ok();
-    route.committer->SetSmids(*location->smids);
-    route.committer->OnMasterChanged(/*known=*/true, now);
-    return true;
+  if (location == nullptr || !location->confirmed || !location->refusal.ok() ||
+      location->master == env_.self() || !env_.peers().IsUp(location->master)) {
+    return false;
   }
+  route.master = location->master;
+  route.start = env_.peers().StartOf(route.master);
+  route.trouble = Status::Ok();
+  route.committer->SetSmids(*location->smids);
+  route.committer->OnMasterChanged(/*known=*/true, now);
+  return true;
+}
+
+bool ProposalRouter::FindMaster(GroupId group, Route& route, Time now) {
+  if (route.committer->empty()) return false;
+  if (AdoptMaster(group, route, now)) return true;
   route.searching = true;
   locator_.Search(group, /*thorough=*/now >= route.lost_at + env_.node.options.lease,
                   [this, group](const Status& found) { OnFound(group, found); });
@@ -106,6 +112,8 @@ void ProposalRouter::OnFound(GroupId group, const Status& found) {
                      (has_master && code != StatusCode::kOk && code != StatusCode::kNotReady);
   // A proposal that needs the replica does not depend on the master's taking routed ones.
   if (final && !route.committer->needs_replica()) route.committer->Abandon(route.trouble);
+  // Not after the pause, by when another call's search may have cast doubt on the answer.
+  if (found.ok()) AdoptMaster(group, route, env_.Now());
   const auto resume = [this, group] {
     if (const auto still = routes_.find(group); still != routes_.end()) {
       still->second.searching = false;

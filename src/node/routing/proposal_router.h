@@ -35,9 +35,9 @@ class ProposalRouter {
   struct Route {
     std::shared_ptr<Committer> committer;
     Backoff backoff;
-    NodeId master{};  // Zero while it is searched for.
-    StartId start{};  // The master's.
-    bool searching = false;
+    NodeId master{};         // Zero while it is searched for.
+    StartId start{};         // The master's.
+    bool searching = false;  // Or pausing after a search. Nothing is sent meanwhile.
     bool awaits_replica = false;
     Time lost_at{};                    // When the search for a master began.
     Status trouble{};                  // Why there is none, for a proposal that times out.
@@ -50,6 +50,7 @@ class ProposalRouter {
 
   void Serve(GroupId group, bool tick, Time now);
   void AwaitReplica(GroupId group, Route& route, Time now);
+  bool AdoptMaster(GroupId group, Route& route, Time now);
   bool FindMaster(GroupId group, Route& route, Time now);
   void OnFound(GroupId group, const Status& found);
   void LoseMaster(GroupId group, Route& route, Time now);

@@ -10,44 +10,55 @@ namespace synod {
 void ReplicaWaiter::Wait(GroupId group, Time deadline, Done done) {
   const Duration retry = env_.settings().retry;
   const std::uint64_t id = ++last_id_;
-  waits_.emplace_hint(waits_.end(), id,
-                      Pending{group, deadline, std::move(done), Backoff(retry / 50, retry)});
-  // If the members are slow to answer, those that this node last knew of must do.
-  timers_.Add(std::min(deadline, env_.Now() + env_.node.options.lease / 4),
-              [this, id] { Review(id); });
-  Search(id);
+  const Time judge_at = std::min(deadline, env_.Now() + env_.node.options.lease / 4);
+  waits_.emplace_hint(
+      waits_.end(), id,
+      Pending{group, deadline, judge_at, std::move(done), Backoff(retry / 50, retry)});
+  Poll(id);
 }
 
-void ReplicaWaiter::Search(std::uint64_t id) {
-  locator_.Search(waits_.at(id).group, /*thorough=*/false, [this, id](const Status& found) {
-    if (waits_.contains(id)) waits_.at(id).trouble = found;
-    if (!Review(id)) return;
-    Pending& wait = waits_.at(id);
-    const Time next = env_.Now() + wait.backoff.Next();
-    timers_.Add(std::min(next, wait.deadline), [this, id] {
-      if (Review(id)) Search(id);
-    });
+// Starts a search unless one is under way, and sets the wait's one timer.
+void ReplicaWaiter::Poll(std::uint64_t id) {
+  Pending& wait = waits_.at(id);
+  if (!std::exchange(wait.searching, true)) {
+    locator_.Search(wait.group, /*thorough=*/false,
+                    [this, id](const Status& found) { OnFound(id, found); });
+  }
+  const Time now = env_.Now();
+  const Time limit = now < wait.judge_at ? wait.judge_at : wait.deadline;
+  timers_.Add(std::min(now + wait.backoff.Next(), limit), [this, id] {
+    if (waits_.contains(id) && !TryToEnd(id)) Poll(id);
   });
 }
 
-// Ends the wait if its outcome is clear. True if it goes on.
-bool ReplicaWaiter::Review(std::uint64_t id) {
-  const auto found = waits_.find(id);
-  if (found == waits_.end()) return false;
-  const Pending& wait = found->second;
-  Status end;
+void ReplicaWaiter::OnFound(std::uint64_t id, const Status& found) {
+  if (!waits_.contains(id)) return;
+  Pending& wait = waits_.at(id);
+  wait.searching = false;
+  wait.found = found;
+  wait.judge_at = {};
+  TryToEnd(id);
+}
+
+bool ReplicaWaiter::TryToEnd(std::uint64_t id) {
+  const std::optional<Status> end = Outcome(waits_.at(id));
+  if (end) waits_.extract(id).mapped().done(*end);
+  return end.has_value();
+}
+
+// Null while the wait goes on.
+std::optional<Status> ReplicaWaiter::Outcome(const Pending& wait) const {
+  if (Status unfit = env_.node.disk.DirectoryRefusal(); !unfit.ok()) return unfit;
   Group* const replica = env_.loop.groups().Find(wait.group);
-  if (replica == nullptr || !replica->serves() || !replica->api().listed()) {
-    end =
-        wait.trouble.code() == StatusCode::kUnknownGroup ? wait.trouble : WhyNoReplica(wait.group);
-    if (end.code() == StatusCode::kNotReady) {
-      if (env_.Now() < wait.deadline) return true;
-      end = Error(StatusCode::kDeadlineExceeded,
-                  "the call timed out: ", (wait.trouble.ok() ? end : wait.trouble).message());
-    }
-  }
-  waits_.extract(found).mapped().done(end);
-  return false;
+  if (replica != nullptr && replica->serves() && replica->api().listed()) return Status::Ok();
+  if (wait.found.code() == StatusCode::kUnknownGroup) return wait.found;
+  const Time now = env_.Now();
+  if (now < wait.judge_at) return std::nullopt;
+  Status why = WhyNoReplica(wait.group);
+  if (why.code() != StatusCode::kNotReady) return why;
+  if (now < wait.deadline) return std::nullopt;
+  return Error(StatusCode::kDeadlineExceeded,
+               "the call timed out: ", (wait.found.ok() ? why : wait.found).message());
 }
 
 // NotReady if one may be about to serve. A node that a group is moving to must first catch up,

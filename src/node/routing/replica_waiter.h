@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 
 #include "base/backoff.h"
 #include "node/routing/locator.h"
@@ -29,13 +30,17 @@ class ReplicaWaiter {
   struct Pending {
     GroupId group;
     Time deadline;
+    Time judge_at;  // From then on the last known members count, though no search has ended.
     Done done;
     Backoff backoff;
-    Status trouble{};  // Why the last search has failed.
+    bool searching = false;
+    Status found{};  // The end of the last search.
   };
 
-  void Search(std::uint64_t id);
-  bool Review(std::uint64_t id);
+  void Poll(std::uint64_t id);
+  void OnFound(std::uint64_t id, const Status& found);
+  bool TryToEnd(std::uint64_t id);
+  std::optional<Status> Outcome(const Pending& wait) const;
   Status WhyNoReplica(GroupId group) const;
 
   const RoutingEnv& env_;

@@ -117,6 +117,27 @@ TEST_P(MixedReleases, ANodeThatCannotExecuteVotesAndServesTheLogAndLeadsOnlyWhil
   Settle();
 }
 
+// The outsider has never heard from the master that C names, so it does not know its release.
+TEST_P(MixedReleases, ANodeThatCannotExecuteDoesNotSpeakForItsMaster) {
+  ASSERT_NO_FATAL_FAILURE(Found({.nodes = 4, .joiners = 1}));
+  ASSERT_TRUE(ProposeNew(A()).succeeded());
+  Run(C(), /*old_release=*/true);
+  ASSERT_TRUE(HasStopped(C()));
+  D().Stop();
+  D().Wipe();
+  cluster().RunFor(3 * lease());
+  A().Crash();
+  network().Cut(b_, kD);
+  network().SetFilter([&](NodeId from, NodeId, const Bytes&) { return from == b_; });
+  D().Start();
+  const Call& proposal = D().Propose({.timeout = 50 * lease()});
+  cluster().RunFor(lease() / 2);
+  network().SetFilter(nullptr);
+  network().MendAll();
+  A().Start();
+  EXPECT_TRUE(Succeeds(proposal));
+}
+
 TEST_P(MixedReleases, ADamagedNewMachineIsNotRebuiltFromACheckpointThatPredatesIt) {
   Config config = OnDemand();
   config.machines = {MachineKind::kInMemory, MachineKind::kInMemory,

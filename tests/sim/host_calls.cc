@@ -118,6 +118,7 @@ Call& Host::BeginLogCall(Call request, Call::Kind kind) {
   request.node = id_;
   Inspect(request.group);
   Call& call = checker_.BeginLogCall(request, kind);
+  if (!Holds(call.group)) call.instance_at_start = 0;  // It may wait for a new, empty replica.
   world_.Print("call ", call.id, ": ", NameOf(kind), " on node ", id_, ", group ", call.group,
                " at ", call.position.instance, ".", call.position.index, " within ",
                Milliseconds(call.timeout), " ms");

@@ -214,6 +214,7 @@ void Locator::Learn(NodeId from, const routing::Location& told) {
     if (!told.serves() || inquiry->second.master_answered) return;
     inquiry->second.master_answered = is_master;
     location.confirmed = true;
+    location.from_master = is_master;
     // Only the master's own word counts, unless it runs release 1.0 and has none.
     location.master =
         is_master || !env_.Routes(NodeId{told.master()}) ? NodeId{told.master()} : NodeId{};

@@ -23,6 +23,7 @@ class Locator {
     // The rest is the word of a member of that version, and counts until somebody doubts it.
     bool confirmed = false;
     NodeId master{};
+    bool from_master = false;  // That member is the master.
     const std::vector<Smid>* smids = nullptr;
     Status refusal{};  // Why it takes no routed proposal.
   };

@@ -104,12 +104,12 @@ void ProposalRouter::OnFound(GroupId group, const Status& found) {
   if (place == routes_.end() || !place->second.committer->routed()) return;
   Route& route = place->second;
   const Locator::Location* const location = found.ok() ? locator_.Find(group) : nullptr;
-  const bool has_master = location != nullptr && location->master != NodeId{};
+  const bool from_master = location != nullptr && location->from_master;
   // Only a master's word on its state or its disk counts, but any member's on the releases.
   route.trouble = location == nullptr ? found : location->refusal;
   const StatusCode code = route.trouble.code();
   const bool final = code == StatusCode::kUnknownGroup || code == StatusCode::kNotMember ||
-                     (has_master && code != StatusCode::kOk && code != StatusCode::kNotReady);
+                     (from_master && code != StatusCode::kOk && code != StatusCode::kNotReady);
   // A proposal that needs the replica does not depend on the master's taking routed ones.
   if (final && !route.committer->needs_replica()) route.committer->Abandon(route.trouble);
   // Not after the pause, by when another call's search may have cast doubt on the answer.
@@ -123,7 +123,7 @@ void ProposalRouter::OnFound(GroupId group, const Status& found) {
   // A master that refuses at once must not be asked again and again without a pause.
   const Duration pause = route.backoff.last();
   route.backoff.Next();
-  if (has_master && route.trouble.ok() && pause == Duration{}) return resume();
+  if (from_master && route.trouble.ok() && pause == Duration{}) return resume();
   timers_.Add(env_.Now() + route.backoff.last(), resume);
 }
 

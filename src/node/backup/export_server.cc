@@ -112,7 +112,7 @@ Answer ExportServer::OnSaved(std::uint64_t id, const Result<Export>& exported) {
                  " has no room for a copy of group ", group->id(),
                  ". Take the backup on one of its members, or free some");
   }
-  Watch(id);
+  Watch(id, patience());
   Answer answer;
   routing::Export& out = *answer.response.mutable_exported();
   out.set_id(id);
@@ -158,14 +158,15 @@ void ExportServer::Read(const routing::Request::ReadExport& request, AnswerCallb
   });
 }
 
-void ExportServer::Watch(std::uint64_t id) {
-  env_.node.runtime.transfers.PostAfter(patience(), [this, id] {
+// A session pins its replica, which cannot be freed if it leaves meanwhile.
+void ExportServer::Watch(std::uint64_t id, Duration delay) {
+  env_.node.runtime.transfers.PostAfter(delay, [this, id] {
     MutexLock lock(mutex_);
     const auto session = sessions_.find(id);
     if (session == sessions_.end()) return;
-    const bool expired = env_.Now() >= session->second.expires;
+    const Duration left = session->second.expires - env_.Now();
     lock.Unlock();
-    expired ? End(id) : Watch(id);
+    left > Duration{} ? Watch(id, left) : End(id);
   });
 }
 

@@ -32,7 +32,7 @@ class ExportServer {
             AnswerCallback respond);
   Answer OnSaved(std::uint64_t id, const Result<Export>& exported);
   void Read(const routing::Request::ReadExport& request, AnswerCallback respond);
-  void Watch(std::uint64_t id);
+  void Watch(std::uint64_t id, Duration delay);
   void End(std::uint64_t id);
   Duration patience() const;
 

@@ -46,7 +46,12 @@ bool Checker::IsExpected(const Call& call, const Status& status) {
                                  [&](NodeId id) { return releases_.MayStop(id, call.group); })) {
         return true;
       }
-      return Excuse(IsExpectedOfSomeMember(call, [&](NodeId id) { return HasForeignFiles(id); }),
+      // Another node's refusal may still be on its way when its files are put right.
+      return Excuse(IsExpectedOfSomeMember(call,
+                                           [&](NodeId id) {
+                                             return HasForeignFiles(id) ||
+                                                    (id != call.node && had_foreign_.contains(id));
+                                           }),
                     "a group stops for another cluster's files");
     case StatusCode::kUnknownStateMachine:
       return call.smid == Smid{kSmids} &&
@@ -114,8 +119,10 @@ Call& Checker::BeginRead(const Call& request) {
   Call& call = Begin(request);
   const Group& group = groups_[call.group];
   call.kind = Call::Kind::kRead;
-  call.must_see = std::max({LengthThrough(group, call.at_least), ExecutedOn(call.node, call.group),
-                            call.consistency == Consistency::kLocal ? 0 : group.revealed});
+  const bool local = call.consistency == Consistency::kLocal;
+  call.must_see = std::max({LengthThrough(group, call.at_least),
+                            local && !call.held_at_start ? 0 : ExecutedOn(call.node, call.group),
+                            local ? 0 : group.revealed});
   return call;
 }
 

@@ -137,6 +137,7 @@ class Checker {
   // While the node has another cluster's files, their group may stop there.
   void SetForeignFiles(NodeId node, bool has) {
     has ? void(foreign_.insert(node)) : void(foreign_.erase(node));
+    if (has) had_foreign_.insert(node);
   }
   bool HasForeignFiles(NodeId node) const { return foreign_.contains(node); }
 
@@ -332,6 +333,7 @@ class Checker {
   std::set<NodeId> wiped_;
   std::set<NodeId> damaged_;
   std::set<NodeId> foreign_;
+  std::set<NodeId> had_foreign_;
   std::set<NodeId> decommissioned_;
   std::set<NodeId> buried_;
   std::uint32_t replicas_wanted_ = 0;

@@ -48,6 +48,7 @@ const Call& Host::Propose(Call request, Then then) {
 const Call& Host::Read(Call request, Then then) {
   SYNOD_CHECK(running());
   request.node = id_;
+  request.held_at_start = Holds(request.group);
   Call& call = checker_.BeginRead(request);
   world_.Print("call ", call.id, ": node ", id_, " reads group ", call.group, " at consistency ",
                static_cast<int>(call.consistency), " within ", Milliseconds(call.timeout), " ms");
@@ -116,9 +117,9 @@ void Host::PauseTrimming(bool paused) {
 Call& Host::BeginLogCall(Call request, Call::Kind kind) {
   SYNOD_CHECK(running());
   request.node = id_;
+  request.held_at_start = Holds(request.group);
   Inspect(request.group);
   Call& call = checker_.BeginLogCall(request, kind);
-  if (!Holds(call.group)) call.instance_at_start = 0;  // It may wait for a new, empty replica.
   world_.Print("call ", call.id, ": ", NameOf(kind), " on node ", id_, ", group ", call.group,
                " at ", call.position.instance, ".", call.position.index, " within ",
                Milliseconds(call.timeout), " ms");

@@ -149,6 +149,7 @@ struct FakePeers final : NodeView {
   Epoch EpochGivenBy(NodeId /*follower*/) const override { return Epoch{1}; }
   StartId StartOf(NodeId /*node*/) const override { return StartId{1}; }
   bool MayReadmit(NodeId /*node*/) const override { return true; }
+  bool IsLeaving(NodeId /*node*/) const override { return false; }
   std::string WhyIgnored(NodeId /*node*/) const override { return ""; }
   std::string WhyNotFounded() const override { return ""; }
 

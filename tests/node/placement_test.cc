@@ -84,6 +84,35 @@ TEST_F(PlacementTest, APauseHoldsADecommissionWhichReportsNoProgress) {
   ASSERT_TRUE(Settles(3, 4));
 }
 
+// It could be retired at any moment, and its groups would then lack a voter for good.
+TEST_F(PlacementTest, ANodeThatIsLeavingGetsNoNewSeatOrVote) {
+  Found(0);
+  cluster.Start(cluster.AddJoiner(1));
+  cluster.AwaitPeers();
+  PNode& node = cluster.node(1);
+  const GroupId other{1};
+  Must(node.ChangeMembers(kGroup, MemberChange::AddObserver(kFour)));
+  Must(node.SetPlacementPaused(true));
+  node.DecommissionAsync(kFour, nullptr);
+  for (const int id : {1, 2, 3}) {
+    ASSERT_TRUE(Eventually([&] {
+      return Must(cluster.node(id).GetClusterStatus()).nodes.back().state == NodeState::kLeaving;
+    }));
+  }
+  const std::chrono::milliseconds briefly(300);
+  const ChangeOptions forced{.timeout = briefly, .force = true};
+  EXPECT_THAT(node.ChangeMembers(kGroup, MemberChange::Promote(kFour), forced),
+              FailsWith(kDeadlineExceeded, ""));
+  EXPECT_THAT(node.ChangeMembers(other, MemberChange::AddObserver(kFour), forced),
+              FailsWith(kDeadlineExceeded, ""));
+  EXPECT_THAT(node.CreateGroup({.voters = {kOne, kFour}}, {.timeout = briefly}),
+              FailsWith(kDeadlineExceeded, "node 4 is being decommissioned"));
+
+  Must(node.Recommission(kFour));
+  EXPECT_THAT(Must(node.ChangeMembers(other, MemberChange::AddVoter(kFour))),
+              HasMembers({1, 2, 3, 4}));
+}
+
 // Node 4 alone holds a created group, and is down.
 TEST_F(PlacementTest, AGroupThatNobodyElseKnowsIsNotPassedOver) {
   cluster.Configure([](Options& options) { options.lease = std::chrono::milliseconds(100); });

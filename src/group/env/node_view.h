@@ -15,6 +15,9 @@ class NodeView : public PeerView {
   // Whether both `node` and this node have Options::auto_readmit.
   virtual bool MayReadmit(NodeId node) const = 0;
 
+  // Whether `node` is being decommissioned, or has been. It may then take no new seat or vote.
+  virtual bool IsLeaving(NodeId node) const = 0;
+
   // For error messages. Each is empty if there is nothing to say, and else starts with ": ".
   virtual std::string WhyIgnored(NodeId node) const = 0;
   virtual std::string WhyNotFounded() const = 0;

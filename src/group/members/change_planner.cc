@@ -128,7 +128,7 @@ class Planner {
           why.empty() ? "; if it is running, read the logs of both" : ", which says" + why)};
     }
     if (!present_.seats.contains(node)) {
-      if (Status unfit = CheckSoftware(node); !unfit.ok()) return {std::move(unfit)};
+      if (Status unfit = CheckFit(node); !unfit.ok()) return {std::move(unfit)};
     }
     next_.seats[node] = peers_.DirectoryOf(node);
     if (next_.seats.size() > kMaxMembers) {
@@ -137,7 +137,9 @@ class Planner {
     return Finish();
   }
 
-  Status CheckSoftware(NodeId node) const {
+  // For a new seat or vote. The change waits, since a Recommission may be on its way here.
+  Status CheckFit(NodeId node) const {
+    if (peers_.IsLeaving(node)) return ChangeMustWait("node ", node, " is being decommissioned");
     const Software* software = master_.software.Find(node);
     if (software == nullptr) {
       return goal_.force ? Status::Ok()
@@ -174,7 +176,7 @@ class Planner {
   }
 
   ChangeStep Promote(NodeId node) {
-    if (Status unfit = CheckSoftware(node); !unfit.ok()) return {std::move(unfit)};
+    if (Status unfit = CheckFit(node); !unfit.ok()) return {std::move(unfit)};
     if (!goal_.force && !HasCaughtUp(node)) return {Lagging({node})};
     next_.voters.insert(std::ranges::upper_bound(next_.voters, node), node);
     if (next_.arriving == node) next_.arriving = {};

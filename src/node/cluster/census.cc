@@ -176,6 +176,7 @@ void TakeCensus(const ClusterEnv& env, Duration timeout, Function<void(Result<Ce
 routing::Inventory TakeInventory(const ClusterEnv& env, const NodeStatus& status) {
   const Options& options = env.node.options;
   routing::Inventory out;
+  out.set_roster_version(env.roster()->version);
   out.set_zone(options.zone);
   out.set_replicas(options.replicas);
   out.set_replace_after_ms(options.replace_after.count());

@@ -171,8 +171,12 @@ RosterReview ReviewRoster(ClusterRoster roster, const Census& census,
     review.news.push_back(Text("node ", id, " has been silent for ", next.replace_after.count(),
                                " ms, so its replicas are made elsewhere"));
   }
+  // A master that lacks this roster may be giving a vote to a node that is leaving.
+  const bool all_know = std::ranges::all_of(census.nodes, [&](const auto& entry) {
+    return entry.second.roster_version() >= next.version;
+  });
   for (const auto& [id, node] : std::map(next.nodes)) {
-    if (node.state != NodeState::kLeaving ||
+    if (node.state != NodeState::kLeaving || !all_know ||
         !IsEmptied(census, holders, id, std::ranges::count(dead, id) != 0))
       continue;
     next.Retire(id);

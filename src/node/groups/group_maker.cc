@@ -72,13 +72,17 @@ std::vector<std::pair<GroupId, Membership>> GroupMaker::TakeReady(Time now) {
     Membership first{.version = 1, .voters = order.members.voters};
     std::ranges::sort(first.voters);
     for (const NodeId node : down) first.seats[node] = peers_.DirectoryOf(node);
+    std::vector<NodeId> leaving = down;
+    std::erase_if(leaving, [&](NodeId node) { return !peers_.IsLeaving(node); });
     std::erase_if(down, [&](NodeId node) { return peers_.IsUp(node); });
-    order.started = down.empty();
+    order.started = down.empty() && leaving.empty();
     if (order.started) {
       ready.emplace_back(id, std::move(first));
     } else if (now >= order.deadline) {
-      overdue.emplace_back(id, Error(StatusCode::kDeadlineExceeded,
-                                     "no group was created: these nodes are not up: ", Join(down)));
+      const std::string why = leaving.empty()
+                                  ? Text("these nodes are not up: ", Join(down))
+                                  : Text("node ", Join(leaving), " is being decommissioned");
+      overdue.emplace_back(id, Error(StatusCode::kDeadlineExceeded, "no group was created: ", why));
     }
   }
   lock.Unlock();

@@ -77,6 +77,7 @@ class Liveness final : public NodeView {
   bool IsCongested(NodeId node) const override;
   Epoch EpochGivenTo(NodeId master) const override { return leases_.EpochGivenTo(master); }
   Epoch EpochGivenBy(NodeId follower) const override { return leases_.EpochGivenBy(follower); }
+  bool IsLeaving(NodeId node) const override { return around_.roster.IsLeaving(node); }
   std::string WhyIgnored(NodeId node) const override { return founding_.WhyIgnored(node); }
   std::string WhyNotFounded() const override { return founding_.WhyNotFounded(); }
 

@@ -26,6 +26,9 @@ class RosterBook {
   const ClusterRoster& own() const { return *roster_.own(); }
   const std::string& encoded() const { return encoded_; }
   bool IsRetired(NodeId node) const { return retired_.contains(node); }
+  bool IsLeaving(NodeId node) const {
+    return IsRetired(node) || own().StateOf(node) == NodeState::kLeaving;
+  }
 
   // Whether `node` is one whose address and silence matter, though it may share no group.
   bool Expects(NodeId node) const;

@@ -165,5 +165,24 @@ TEST_F(DeathTimersTest, AnOutageStopsTheTimersAndTheyStartAfresh) {
   EXPECT_THAT(Pass(1, {1}), testing::ElementsAre(NodeId{1}));
 }
 
+// A master that does not know that a node is leaving may be giving it a vote.
+TEST(RosterReviewTest, ANodeIsRetiredOnlyOnceAllKnowThatItIsLeaving) {
+  ClusterRoster roster;
+  roster.version = 5;
+  roster.nodes[NodeId{1}] = {};
+  roster.nodes[NodeId{2}].state = NodeState::kLeaving;
+  const auto state_if_node_1_has = [&](std::uint64_t version) {
+    Census census;
+    routing::Inventory inventory;
+    inventory.set_roster_version(roster.version);
+    census.Add(NodeId{2}, inventory);
+    inventory.set_roster_version(version);
+    census.Add(NodeId{1}, inventory);
+    return ReviewRoster(roster, census, /*dead=*/{}).roster.StateOf(NodeId{2});
+  };
+  EXPECT_EQ(state_if_node_1_has(4), NodeState::kLeaving);
+  EXPECT_EQ(state_if_node_1_has(5), NodeState::kRetired);
+}
+
 }  // namespace
 }  // namespace synod

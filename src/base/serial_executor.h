@@ -21,8 +21,13 @@ class SerialExecutor {
   }
 
  private:
+  // Gives the thread back after each task, so that a stream of them starves nothing. Once the
+  // executor has stopped, the rest run here.
   void Drain() {
-    while (Task task = Next()) task();
+    while (Task task = Next()) {
+      task();
+      if (executor_.Post([this] { Drain(); })) return;
+    }
   }
 
   Task Next() {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <future>
 #include <string>
 
 #include "node/harness.h"
@@ -99,18 +100,38 @@ TEST_F(PlacementTest, ANodeThatIsLeavingGetsNoNewSeatOrVote) {
       return Must(cluster.node(id).GetClusterStatus()).nodes.back().state == NodeState::kLeaving;
     }));
   }
-  const std::chrono::milliseconds briefly(300);
-  const ChangeOptions forced{.timeout = briefly, .force = true};
-  EXPECT_THAT(node.ChangeMembers(kGroup, MemberChange::Promote(kFour), forced),
-              FailsWith(kDeadlineExceeded, ""));
-  EXPECT_THAT(node.ChangeMembers(other, MemberChange::AddObserver(kFour), forced),
-              FailsWith(kDeadlineExceeded, ""));
-  EXPECT_THAT(node.CreateGroup({.voters = {kOne, kFour}}, {.timeout = briefly}),
-              FailsWith(kDeadlineExceeded, "node 4 is being decommissioned"));
+  const auto refused = FailsWith(kInvalidArgument, "node 4 is being decommissioned");
+  EXPECT_THAT(node.ChangeMembers(kGroup, MemberChange::Promote(kFour), {.force = true}), refused);
+  EXPECT_THAT(node.ChangeMembers(other, MemberChange::AddObserver(kFour)), refused);
+  EXPECT_THAT(node.CreateGroup({.voters = {kOne, kFour}}), refused);
 
   Must(node.Recommission(kFour));
-  EXPECT_THAT(Must(node.ChangeMembers(other, MemberChange::AddVoter(kFour))),
-              HasMembers({1, 2, 3, 4}));
+  EXPECT_TRUE(
+      Eventually([&] { return node.ChangeMembers(other, MemberChange::AddVoter(kFour)).ok(); }));
+}
+
+TEST_F(PlacementTest, NoGroupIsCreatedOnANodeThatWasRetiredDuringTheFactory) {
+  std::atomic<bool> making = false;
+  std::atomic<bool> retired = false;
+  cluster.options(1).state_machines[0].factory = [&](GroupId group) {
+    if (group.value() >= kGroups) {
+      making = true;
+      EXPECT_TRUE(Eventually([&] { return retired.load(); }));
+    }
+    return std::make_unique<Journal>();
+  };
+  Found(0);
+  cluster.Start(cluster.AddJoiner(2));
+  cluster.AwaitPeers();
+  auto creation = std::async(std::launch::async, [&] {
+    return cluster.node(1).CreateGroup({.voters = {kOne, kFour}}, {std::chrono::minutes(1)});
+  });
+  EXPECT_TRUE(Eventually([&] { return making.load(); }));
+  EXPECT_TRUE(cluster.node(2).Decommission(kFour).ok());
+  retired = true;
+  EXPECT_THAT(creation.get(), FailsWith(kInvalidArgument, "node 4 is being decommissioned"));
+  EXPECT_EQ(cluster.node(1).ListGroups().size(), kGroups);
+  cluster.Stop(1);  // Its factory uses this test's variables.
 }
 
 // Node 4 alone holds a created group, and is down.

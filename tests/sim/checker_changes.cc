@@ -28,6 +28,15 @@ bool IsMalformed(const MemberChange& change) {
           (change.replacement == NodeId{} || change.replacement == change.node));
 }
 
+// The node that may get a new seat or vote. Zero if there is none.
+NodeId Beneficiary(const MemberChange& change) {
+  using enum MemberChange::Kind;
+  if (change.kind == kReplace) return change.replacement;
+  const bool gives =
+      change.kind == kAddObserver || change.kind == kAddVoter || change.kind == kPromote;
+  return gives ? change.node : NodeId{};
+}
+
 bool IsImpossible(const GroupMembers& members, const Call& call) {
   using enum MemberChange::Kind;
   const auto [kind, node, replacement] = call.change;
@@ -93,8 +102,10 @@ bool Checker::IsExpectedOfMembers(const Call& call, StatusCode code) {
     case StatusCode::kInvalidArgument:
       if (call.kind == Call::Kind::kDestroy) return groups_[call.group].fixed;
       if (call.kind == Call::Kind::kCreate) {
-        return call.members.voters.empty();
+        const auto leaves = [&](NodeId id) { return IsMember(call.members, id); };
+        return call.members.voters.empty() || std::ranges::any_of(decommissioned_, leaves);
       }
+      if (change && MayBeRetired(Beneficiary(call.change))) return true;
       return change && (IsMalformed(call.change) || in_some_group(may_be_impossible));
     default:
       return false;

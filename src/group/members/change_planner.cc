@@ -137,9 +137,9 @@ class Planner {
     return Finish();
   }
 
-  // For a new seat or vote. The change waits, since a Recommission may be on its way here.
+  // For a new seat or vote. To wait for a Recommission would hold up the changes behind this one.
   Status CheckFit(NodeId node) const {
-    if (peers_.IsLeaving(node)) return ChangeMustWait("node ", node, " is being decommissioned");
+    if (peers_.IsLeaving(node)) return InvalidChange("node ", node, " is being decommissioned");
     const Software* software = master_.software.Find(node);
     if (software == nullptr) {
       return goal_.force ? Status::Ok()

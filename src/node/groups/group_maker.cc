@@ -59,37 +59,45 @@ void GroupMaker::Add(GroupMembers members, GroupCallback done, Duration timeout)
 std::vector<std::pair<GroupId, Membership>> GroupMaker::TakeReady(Time now) {
   std::vector<std::pair<GroupId, Membership>> ready;
   if (!any_) return ready;
-  std::vector<std::pair<GroupId, Status>> overdue;
+  std::vector<std::pair<GroupId, Status>> failed;
   MutexLock lock(mutex_);
   for (auto& [id, order] : orders_) {
     if (order.started) {
       if (now < order.deadline) continue;
-      overdue.emplace_back(id, Status::OutcomeUnknown(StatusCode::kDeadlineExceeded,
-                                                      Text("group ", id, " is still being made")));
+      failed.emplace_back(id, Status::OutcomeUnknown(StatusCode::kDeadlineExceeded,
+                                                     Text("group ", id, " is still being made")));
       continue;
     }
     std::vector<NodeId> down = Everyone(order.members);
     Membership first{.version = 1, .voters = order.members.voters};
     std::ranges::sort(first.voters);
     for (const NodeId node : down) first.seats[node] = peers_.DirectoryOf(node);
-    std::vector<NodeId> leaving = down;
-    std::erase_if(leaving, [&](NodeId node) { return !peers_.IsLeaving(node); });
+    if (Status why = CheckStaying(first); !why.ok()) {
+      failed.emplace_back(id, std::move(why));
+      continue;
+    }
     std::erase_if(down, [&](NodeId node) { return peers_.IsUp(node); });
-    order.started = down.empty() && leaving.empty();
+    order.started = down.empty();
     if (order.started) {
       ready.emplace_back(id, std::move(first));
     } else if (now >= order.deadline) {
-      const std::string why = leaving.empty()
-                                  ? Text("these nodes are not up: ", Join(down))
-                                  : Text("node ", Join(leaving), " is being decommissioned");
-      overdue.emplace_back(id, Error(StatusCode::kDeadlineExceeded, "no group was created: ", why));
+      failed.emplace_back(id, Error(StatusCode::kDeadlineExceeded,
+                                    "no group was created: these nodes are not up: ", Join(down)));
     }
   }
   lock.Unlock();
-  for (auto& [id, why] : overdue) {
+  for (auto& [id, why] : failed) {
     if (std::optional<Order> order = Take(id)) Fail(*order, std::move(why));
   }
   return ready;
+}
+
+Status GroupMaker::CheckStaying(const Membership& first) const {
+  for (const auto& [node, directory] : first.seats) {
+    if (!peers_.IsLeaving(node)) continue;
+    return Error(StatusCode::kInvalidArgument, "node ", node, " is being decommissioned");
+  }
+  return Status::Ok();
 }
 
 std::optional<GroupMaker::Order> GroupMaker::Take(GroupId group) {

@@ -42,6 +42,9 @@ class GroupMaker {
   // up by now, each once.
   std::vector<std::pair<GroupId, Membership>> TakeReady(Time now);
 
+  // From the loop. A node that is leaving could be retired before any census shows the new group.
+  Status CheckStaying(const Membership& first) const;
+
   // Null if the group was not ordered here.
   std::optional<Order> Take(GroupId group);
   void Fail(Order& order, Status why);

@@ -70,7 +70,9 @@ void GroupRegistry::Create(const GroupMembers& members, GroupCallback done, Dura
 }
 
 void GroupRegistry::StartCreated(Time now) {
-  for (auto& [group, first] : maker_.TakeReady(now)) StartArrival(group, std::move(first));
+  for (auto& [group, first] : maker_.TakeReady(now)) {
+    StartArrival(group, std::move(first), /*creates=*/true);
+  }
 }
 
 void GroupRegistry::OnStrayMessage(NodeId from, const Envelope::Item& item) {
@@ -91,7 +93,7 @@ void GroupRegistry::OnStrayMessage(NodeId from, const Envelope::Item& item) {
     return env_.network.Send(from, item.group, item.version, MembersNotice{});
   }
   if (arriving_.size() < kMaxArriving && !departures_.Deletes(item.group)) {
-    StartArrival(item.group, *std::move(membership));
+    StartArrival(item.group, *std::move(membership), /*creates=*/false);
   }
 }
 
@@ -102,24 +104,29 @@ bool GroupRegistry::IsInvitation(GroupId group, const Membership& membership) co
 }
 
 // Factories may be slow, so they keep off the loop.
-void GroupRegistry::StartArrival(GroupId group, Membership membership) {
+void GroupRegistry::StartArrival(GroupId group, Membership membership, bool creates) {
   if (!arriving_.insert(group).second) return;
-  env_.services.transfers.Post([this, group, membership = std::move(membership)] {
+  env_.services.transfers.Post([this, group, creates, membership = std::move(membership)] {
     if (env_.services.halted) return;
     parts_.inbox.PostChore(
-        [this, group, membership, machines = env_.factory.Make(group)]() mutable {
-          FinishArrival(group, membership, std::move(machines));
+        [this, group, creates, membership, machines = env_.factory.Make(group)]() mutable {
+          FinishArrival(group, membership, creates, std::move(machines));
         });
   });
 }
 
 // The group's first turn is in this round, so its membership is stored along with its arrival.
-void GroupRegistry::FinishArrival(GroupId id, const Membership& membership,
+void GroupRegistry::FinishArrival(GroupId id, const Membership& membership, bool creates,
                                   Result<StateMachines> machines) {
   SYNOD_CHECK(arriving_.contains(id));
   arriving_.erase(id);
   std::optional<GroupMaker::Order> order = maker_.Take(id);
   if (order && !machines.ok()) return maker_.Fail(*order, machines.status());
+  // Again, since the factories may have taken long.
+  if (const Status why = creates ? maker_.CheckStaying(membership) : Status::Ok(); !why.ok()) {
+    if (order) maker_.Fail(*order, why);
+    return;
+  }
   bool returns = false;
   const StoredGroup stored = departures_.TakeForArrival(id, returns);
   if (id >= kFirstCreatedGroup && !returns) parts_.writer.Save(ArrivalRecord(++arrivals_, id));

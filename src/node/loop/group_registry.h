@@ -65,8 +65,9 @@ class GroupRegistry {
  private:
   bool IsInvitation(GroupId group, const Membership& membership) const;
   Group& Install(const StoredGroup& stored, Result<StateMachines> machines);
-  void StartArrival(GroupId group, Membership membership);
-  void FinishArrival(GroupId id, const Membership& membership, Result<StateMachines> machines);
+  void StartArrival(GroupId group, Membership membership, bool creates);
+  void FinishArrival(GroupId id, const Membership& membership, bool creates,
+                     Result<StateMachines> machines);
 
   const GroupEnv& env_;
   const Parts parts_;

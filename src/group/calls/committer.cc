@@ -257,6 +257,7 @@ bool Committer::CanSend() const {
 // Fails with NotReady if the proposal may be fit once some node has reported its software.
 Status Committer::Screen(const PendingProposal& proposal, const Membership& membership) const {
   SYNOD_CHECK(smids_ != nullptr);
+  if (routed() && proposal.context != nullptr) return Status::Ok();  // Its replica will screen it.
   SYNOD_RETURN_IF_ERROR(CheckSmid(proposal.smid));
   if (proposal.has_id && !routed()) {
     SYNOD_RETURN_IF_ERROR(env_.software.CheckAllRun11(membership));

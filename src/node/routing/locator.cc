@@ -146,8 +146,9 @@ Status Locator::Verdict(GroupId group, const Inquiry& inquiry) const {
                  Join(voters));
   }
   std::vector<NodeId> silent = env_.peers().Peers();
-  std::erase_if(silent,
-                [&](NodeId node) { return inquiry.answered.contains(node) || is_old(node); });
+  std::erase_if(silent, [&](NodeId node) {
+    return inquiry.answered.contains(node) || is_old(node) || env_.control.roster.IsRetired(node);
+  });
   const auto may_hold = [&](NodeId node) {
     const Software* const last = software.Find(node);
     if (env_.IsYoung(now) || env_.peers().IsReachable(node, now)) return true;

@@ -70,7 +70,7 @@ void ProposalRouter::AwaitReplica(GroupId group, Route& route, Time now) {
     const auto place = routes_.find(group);
     if (place == routes_.end()) return;
     place->second.awaits_replica = false;
-    if (end.code() != StatusCode::kNotMember && end.code() != StatusCode::kUnknownGroup) return;
+    if (end.ok() || end.code() == StatusCode::kDeadlineExceeded || env_.node.halted) return;
     place->second.committer->EndContexts(end);
   });
 }

@@ -63,9 +63,9 @@ struct Call {
 
   // The checker's notes.
   bool context_seen = false;
-  bool held_at_start = true;  // If not, a call that needs the replica may get a new, empty one.
-  std::size_t must_see = 0;   // For a read: a length of the group's history.
-  Term past_term{};           // A term known to be over when the call began.
+  bool served_at_start = true;  // By a replica here. If not, the call may get a new, empty one.
+  std::size_t must_see = 0;     // For a read: a length of the group's history.
+  Term past_term{};             // A term known to be over when the call began.
   Term term_at_start{};
   std::uint64_t instance_at_start = 0;
   std::uint64_t view_at_start = 0;     // The version of the members that its node had shown.

@@ -47,12 +47,13 @@ bool Checker::IsExpected(const Call& call, const Status& status) {
         return true;
       }
       // Another node's refusal may still be on its way when its files are put right.
-      return Excuse(IsExpectedOfSomeMember(call,
-                                           [&](NodeId id) {
-                                             return HasForeignFiles(id) ||
-                                                    (id != call.node && had_foreign_.contains(id));
-                                           }),
-                    "a group stops for another cluster's files");
+      return Excuse(
+          IsExpectedOfSomeMember(call,
+                                 [&](NodeId id) {
+                                   return HasForeignFiles(id) ||
+                                          (id != call.node && late_refusers_.contains(id));
+                                 }),
+          "a group stops for another cluster's files");
     case StatusCode::kUnknownStateMachine:
       return call.smid == Smid{kSmids} &&
              IsExpectedOfSomeMember(call, [&](NodeId id) { return releases_.RanOldRelease(id); });
@@ -121,7 +122,7 @@ Call& Checker::BeginRead(const Call& request) {
   call.kind = Call::Kind::kRead;
   const bool local = call.consistency == Consistency::kLocal;
   call.must_see = std::max({LengthThrough(group, call.at_least),
-                            local && !call.held_at_start ? 0 : ExecutedOn(call.node, call.group),
+                            local && !call.served_at_start ? 0 : ExecutedOn(call.node, call.group),
                             local ? 0 : group.revealed});
   return call;
 }

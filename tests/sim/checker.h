@@ -136,10 +136,13 @@ class Checker {
 
   // While the node has another cluster's files, their group may stop there.
   void SetForeignFiles(NodeId node, bool has) {
-    has ? void(foreign_.insert(node)) : void(foreign_.erase(node));
-    if (has) had_foreign_.insert(node);
+    if (has) foreign_.insert(node);
+    if (!has && foreign_.erase(node) != 0) late_refusers_.insert(node);
   }
   bool HasForeignFiles(NodeId node) const { return foreign_.contains(node); }
+
+  // Until this call, other nodes may still get refusals that the node made for such files.
+  void EndLateRefusals(NodeId node) { late_refusers_.erase(node); }
 
   // Until OnWipe, the node's log may turn out to be lost.
   void OnDamage(NodeId node) { damaged_.insert(node); }
@@ -333,7 +336,7 @@ class Checker {
   std::set<NodeId> wiped_;
   std::set<NodeId> damaged_;
   std::set<NodeId> foreign_;
-  std::set<NodeId> had_foreign_;
+  std::set<NodeId> late_refusers_;
   std::set<NodeId> decommissioned_;
   std::set<NodeId> buried_;
   std::uint32_t replicas_wanted_ = 0;

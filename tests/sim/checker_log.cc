@@ -79,7 +79,7 @@ void Checker::OnSnapshotForPeer(NodeId node, GroupId group, Duration since) {
 Call& Checker::BeginLogCall(const Call& request, Call::Kind kind) {
   Call& call = Begin(request);
   call.kind = kind;
-  if (call.held_at_start)
+  if (call.served_at_start)
     call.instance_at_start = replicas_[{call.node, call.group}].executed_instance;
   return call;
 }

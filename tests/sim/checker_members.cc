@@ -293,6 +293,8 @@ void Checker::CheckStanding(NodeId node, GroupId id, const GroupMembers& members
     Require(WasWiped(node) && members.version < replica.admitted.value_or(members.version + 1),
             "node ", node, " denies that it is a member of group ", id, " in version ",
             members.version);
+  } else if (status.ok() && members.version == replica.denied_version) {
+    replica.admitted.reset();  // A crash has undone the id, even if that had been readmitted.
   } else if (status.ok() && !replica.in_old_seat) {
     replica.admitted = std::min(members.version, replica.admitted.value_or(members.version));
   }

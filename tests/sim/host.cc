@@ -137,7 +137,7 @@ void Host::Wipe() {
   checker_.OnWipe(id_);
   stray_.reset();
   own_machine_file_.reset();
-  checker_.SetForeignFiles(id_, false);
+  ClearForeignFiles();
   directory_removed_ = false;
   ReplaceDisk(std::make_unique<test::SimFileSystem>(world_.random().Next()));
 }

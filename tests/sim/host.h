@@ -168,6 +168,9 @@ class Host {
   Pending<BackupProgress> Backup(Duration timeout);
 
   bool Holds(GroupId group) const { return up() && node_->groups().PinLiving(group) != nullptr; }
+  bool Serves(GroupId group) const {
+    return Holds(group) && node_->groups().PinLiving(group)->serves();
+  }
   std::shared_ptr<const ClusterRoster> Roster() const { return node_->roster(); }
   WallTime TimeOf(GroupId group) const { return api_->GetGroupTime(group).value(); }
   Status TrustDirectory() { return api_->TrustDirectory(); }
@@ -210,6 +213,7 @@ class Host {
   Call& BeginLogCall(Call request, Call::Kind kind);
   Call& BeginChange(Call request, Call::Kind kind);
   void BeforeAnswer(const Call& call, const Status& status);
+  void ClearForeignFiles();
   void BeforeLogAnswer(const Call& call);
   void NoteStanding();
   void NoteSetAside();

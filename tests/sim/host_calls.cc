@@ -48,7 +48,7 @@ const Call& Host::Propose(Call request, Then then) {
 const Call& Host::Read(Call request, Then then) {
   SYNOD_CHECK(running());
   request.node = id_;
-  request.held_at_start = Holds(request.group);
+  request.served_at_start = Serves(request.group);
   Call& call = checker_.BeginRead(request);
   world_.Print("call ", call.id, ": node ", id_, " reads group ", call.group, " at consistency ",
                static_cast<int>(call.consistency), " within ", Milliseconds(call.timeout), " ms");
@@ -117,7 +117,7 @@ void Host::PauseTrimming(bool paused) {
 Call& Host::BeginLogCall(Call request, Call::Kind kind) {
   SYNOD_CHECK(running());
   request.node = id_;
-  request.held_at_start = Holds(request.group);
+  request.served_at_start = Serves(request.group);
   Inspect(request.group);
   Call& call = checker_.BeginLogCall(request, kind);
   world_.Print("call ", call.id, ": ", NameOf(kind), " on node ", id_, ", group ", call.group,

@@ -109,13 +109,20 @@ bool Host::SwapInForeignFiles(std::optional<GroupId> group) {
   return true;
 }
 
+void Host::ClearForeignFiles() {
+  if (!checker_.HasForeignFiles(id_)) return;
+  checker_.SetForeignFiles(id_, false);
+  world_.Schedule(config_.lease + network_.longest_delay(),
+                  [this] { checker_.EndLateRefusals(id_); });
+}
+
 void Host::SwapBackOwnFiles() {
   if (!own_machine_file_) return;
   Stop();
   files_->SetContents(own_machine_file_->first, own_machine_file_->second);
   swapped_back_.insert(own_machine_file_->first);
   own_machine_file_.reset();
-  checker_.SetForeignFiles(id_, false);
+  ClearForeignFiles();
 }
 
 std::vector<std::string> Host::SetAside() {

@@ -61,9 +61,10 @@ void ExportServer::Begin(const CallServer::Call& call, AnswerCallback respond) {
   ExportPlace place{call.request.begin_export().directory()};
   place.is_copy = call.from != env_.self() || place.directory.empty();
   if (place.is_copy) place.directory = Text(env_.settings().checkpoint_directory, "/export-", id);
-  sessions_[id] = {group.value(), place.is_copy ? place.directory : ""};
-  lock.Unlock();
   const Time deadline = After(env_.Now(), call.timeout);
+  sessions_[id] = {group.value(), place.is_copy ? place.directory : "",
+                   After(deadline, env_.settings().retry)};
+  lock.Unlock();
   auto save = [this, id, pin = group.value(), place = std::move(place), deadline,
                respond = std::move(respond)](const Result<std::string>& read) mutable {
     if (!read.ok()) return respond(OnSaved(id, read.status()));
@@ -112,7 +113,7 @@ Answer ExportServer::OnSaved(std::uint64_t id, const Result<Export>& exported) {
                  " has no room for a copy of group ", group->id(),
                  ". Take the backup on one of its members, or free some");
   }
-  Watch(id, patience());
+  Watch(id, /*delay=*/{});
   Answer answer;
   routing::Export& out = *answer.response.mutable_exported();
   out.set_id(id);
@@ -164,7 +165,8 @@ void ExportServer::Watch(std::uint64_t id, Duration delay) {
     MutexLock lock(mutex_);
     const auto session = sessions_.find(id);
     if (session == sessions_.end()) return;
-    const Duration left = session->second.expires - env_.Now();
+    const Duration left =
+        std::min(session->second.expires, session->second.given_up_by) - env_.Now();
     lock.Unlock();
     left > Duration{} ? Watch(id, left) : End(id);
   });

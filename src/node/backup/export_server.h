@@ -23,6 +23,7 @@ class ExportServer {
   struct Session {
     GroupPin group;
     std::string scratch;  // Empty if the checkpoint is written into the backup itself.
+    Time given_up_by;     // The backup has timed out by then, and may never have heard of this.
     Export exported{};
     Time expires = kNever;
   };

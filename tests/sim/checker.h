@@ -144,6 +144,10 @@ class Checker {
   // Until this call, other nodes may still get refusals that the node made for such files.
   void EndLateRefusals(NodeId node) { late_refusers_.erase(node); }
 
+  bool HasForgotten(NodeId node, GroupId group) {
+    return WasWiped(node) && replicas_[{node, group}].view == 0;
+  }
+
   // Until OnWipe, the node's log may turn out to be lost.
   void OnDamage(NodeId node) { damaged_.insert(node); }
   bool IsDamaged(NodeId node) const { return damaged_.contains(node); }

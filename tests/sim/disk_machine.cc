@@ -204,6 +204,11 @@ std::string ForeignMachineFile(bool named) {
   return WithChecksum({{1, kForeignHash}, 3, 0, 0, named ? 2U : 0U});  // Our ids are odd.
 }
 
+bool IsUnusedMachineFile(std::string_view bytes) {
+  const auto record = Decoder(bytes).Fixed<Stored>();
+  return record.instance == 0 && record.state.count == 0;
+}
+
 std::unique_ptr<StateMachine> NewDiskMachine(MachineCore core) {
   return std::make_unique<DiskMachine>(std::move(core));
 }

@@ -171,6 +171,7 @@ class Host {
   bool Serves(GroupId group) const {
     return Holds(group) && node_->groups().PinLiving(group)->serves();
   }
+  bool HasLeft(GroupId group) const { return up() && node_->groups().Tombstone(group); }
   std::shared_ptr<const ClusterRoster> Roster() const { return node_->roster(); }
   WallTime TimeOf(GroupId group) const { return api_->GetGroupTime(group).value(); }
   Status TrustDirectory() { return api_->TrustDirectory(); }

@@ -87,13 +87,15 @@ Host::Pending<BackupProgress> Host::Backup(Duration timeout) {
   });
 }
 
-// No member of the group has sent this node a heartbeat since there is such a group.
+// No member of the group has sent this node a heartbeat since there is such a group, other than
+// one that has lost its replica with its disk.
 bool Host::WasCreatedOutOfHearing(GroupId group) {
   const std::optional<Duration> created = checker_.CreatedBy(group);
   if (!created || Holds(group)) return false;
   const Duration age = world_.now() - *created - config_.lease / 5;
   return std::ranges::none_of(StatusOfNode().peers, [&](const PeerStatus& peer) {
     return synod::Lists(checker_.LatestMembers(group), peer.id) &&
+           !checker_.HasForgotten(peer.id, group) &&
            (peer.up || (peer.silent_for && *peer.silent_for * 11 / 10 < age));
   });
 }

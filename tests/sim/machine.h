@@ -64,6 +64,9 @@ inline constexpr const char* kMachineDirectory = "machines";
 // without.
 std::string ForeignMachineFile(bool named);
 
+// Whether the file of an on-disk machine has nothing in it but, perhaps, its cluster.
+bool IsUnusedMachineFile(std::string_view bytes);
+
 std::unique_ptr<StateMachine> NewMachine(const Surroundings& around, GroupId group, Smid smid);
 
 }  // namespace synod::sim

@@ -89,7 +89,11 @@ std::string FindLeftover(Cluster& cluster, Host& host, GroupId group) {
     // The operator may have put a file back after its group had left.
     const bool may_stay = host.WasSwappedBack(path) ||
                           (smid == kSmids && checker.releases().RanOldRelease(host.id()));
-    if (host.files().Exists(path) && !may_stay) return Text("node ", host.id(), " keeps ", path);
+    if (!host.files().Exists(path) || may_stay) continue;
+    const bool unused = !host.HasLeft(group) && IsUnusedMachineFile(host.files().Contents(path));
+    if (!checker.Excuse(unused, "an arrival is never stored, and its unused files stay")) {
+      return Text("node ", host.id(), " keeps ", path);
+    }
   }
   return "";
 }

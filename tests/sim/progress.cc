@@ -472,7 +472,7 @@ void DemandSilence(Cluster& cluster, Duration quiet) {
   // Groups go back to nodes that have long been on probation. Each only moves up its order.
   const auto terms = [&] { return Totals(world.totals())["master takes office"]; };
   std::uint64_t seen_terms = terms();
-  const std::uint64_t most_terms =
+  std::uint64_t most_terms =
       seen_terms + cluster.checker().groups().size() * (cluster.nodes().size() - 1);
   // Each node forgets a dead one once, and in its own time.
   const auto peers = [&] {
@@ -483,6 +483,21 @@ void DemandSilence(Cluster& cluster, Duration quiet) {
     return count;
   };
   std::size_t fewest_peers = peers();
+  // The roster takes such a node for dead once too, even if it has held nothing.
+  std::set<NodeId> dead;
+  const auto has_new_dead = [&] {
+    const std::size_t before = dead.size();
+    for (const NodeId id : cluster.nodes()) {
+      if (!cluster[id].up()) continue;
+      const std::shared_ptr<const ClusterRoster> roster = cluster[id].Roster();
+      for (const auto& [node, entry] : roster->nodes) {
+        if (entry.state == NodeState::kDead && std::ranges::count(cluster.nodes(), node) == 0)
+          dead.insert(node);
+      }
+    }
+    return dead.size() > before;
+  };
+  has_new_dead();
   while (world.now() < active_at + quiet && cluster.checker().violation().empty()) {
     cluster.RunFor(cluster.lease() / 2);
     const std::uint64_t before = std::exchange(activity, Activity(cluster));
@@ -494,6 +509,10 @@ void DemandSilence(Cluster& cluster, Duration quiet) {
     if (cluster.checker().Excuse(peers() < fewest_peers, "an idle node forgets a dead one")) {
       fewest_peers = peers();
       must_end_by = world.now() + allowance;
+    }
+    if (cluster.checker().Excuse(has_new_dead(), "an idle roster takes a node for dead")) {
+      must_end_by = world.now() + allowance;
+      most_terms += cluster.nodes().size();  // An election, and the way back to the best master.
     }
     if (active_at > must_end_by || seen_terms > most_terms) {
       std::vector<std::string> paths;

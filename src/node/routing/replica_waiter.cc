@@ -1,6 +1,7 @@
 #include "node/routing/replica_waiter.h"
 
 #include <algorithm>
+#include <string>
 #include <utility>
 
 #include "base/text.h"
@@ -65,7 +66,12 @@ std::optional<Status> ReplicaWaiter::Outcome(const Pending& wait) const {
 // which is too long to wait for.
 Status ReplicaWaiter::WhyNoReplica(GroupId group) const {
   const Locator::Location* const location = locator_.Find(group);
-  if (location == nullptr) return Error(StatusCode::kNotReady, "group ", group, " is not found");
+  if (location == nullptr) {
+    const std::string unfounded = env_.peers().WhyNotFounded();
+    if (unfounded.empty()) return Error(StatusCode::kNotReady, "group ", group, " is not found");
+    return Error(StatusCode::kNotMember, "the call needs a replica of group ", group,
+                 " on this node", unfounded);
+  }
   const Membership& members = location->membership;
   if (members.destroyed()) return Destroyed(group);
   if (members.Seats(env_.self(), env_.settings().directory) && members.arriving != env_.self()) {
@@ -73,7 +79,7 @@ Status ReplicaWaiter::WhyNoReplica(GroupId group) const {
   }
   return Error(StatusCode::kNotMember, "the call needs a replica of group ", group,
                " on this node; its voters ", location->confirmed ? "are " : "were last ",
-               members.voters.empty() ? "unknown" : Join(members.voters));
+               Join(members.voters));
 }
 
 void ReplicaWaiter::Close(const Status& why) {

@@ -435,8 +435,6 @@ void DemandRefusals(Cluster& cluster) {
     proposal.with_context = true;
     RequireRefused(cluster,
                    {&host->Propose(proposal), &host->ReadLog(request), &host->Checkpoint(request)});
-    // A local read waits for no other node, so it is refused only once the node has met its
-    // cluster. The refusals above show that it has.
     RequireRefused(cluster, {&host->Read(request), &host->WaitFor(request)});
   }
 }

@@ -68,9 +68,6 @@ class Committer {
 
   bool routed() const { return routed_.load(std::memory_order_relaxed); }
 
-  // Has whoever sends the proposals look for some.
-  void Wake() const SYNOD_EXCLUDES(mutex_);
-
   // From the loop. Routing begins only once the replica has no more outcomes to give that are
   // awaited. It calls EndContexts.
   void Route(const Status& why);
@@ -151,6 +148,7 @@ class Committer {
       SYNOD_REQUIRES(mutex_);
   void DropEndedWaiting() SYNOD_REQUIRES(mutex_);
   void Refuse(ProposeCallback done, Status why) SYNOD_EXCLUDES(mutex_);
+  void Wake() const SYNOD_EXCLUDES(mutex_);  // Has whoever sends the proposals look for some.
   void ReadClock() SYNOD_REQUIRES(mutex_);
   void StampWaiting() SYNOD_REQUIRES(mutex_);
   Status Admit(Smid smid, Time now, Duration timeout) const SYNOD_REQUIRES(mutex_);

@@ -32,7 +32,9 @@ std::string WhyTlsFailed(const SSL* ssl) {
   const unsigned long error = ERR_peek_error();
   const int reason = ERR_GET_LIB(error) == ERR_LIB_SSL ? ERR_GET_REASON(error) : 0;
   const std::string text = TakeOpenSslError();
-  if (const long verdict = SSL_get_verify_result(ssl); verdict != X509_V_OK) {
+  // With a cluster key no certificate is checked, and the verdict is a new session's, an error.
+  const long verdict = SSL_session_reused(ssl) == 1 ? X509_V_OK : SSL_get_verify_result(ssl);
+  if (verdict != X509_V_OK) {
     return Text("its certificate is not trusted: ", MeansUnknownAuthority(verdict)
                                                         ? "no authority in the CA file signed it"
                                                         : X509_verify_cert_error_string(verdict));
@@ -84,7 +86,8 @@ struct TlsSession::KeyCallbacks {
     return *session != nullptr ? 1 : 0;
   }
 
-  // Of several identities OpenSSL takes the first that is known, and then asks no further.
+  // OpenSSL asks about each identity until one is known and fits the cipher suite's hash. So if it
+  // takes any, that is the last one found here.
   static int Find(SSL* ssl, const unsigned char* identity, std::size_t size,
                   SSL_SESSION** session) {
     TlsSession& self = Of(ssl);

@@ -106,19 +106,38 @@ TEST_F(ClusterKeyTest, ACertificateIsNoKeyAtEitherEnd) {
 }
 
 // Runs a handshake in memory, and returns the listener's first flight if both ends finish it.
-std::optional<std::string> HandshakeOf(const TlsCredentials& dials, const TlsCredentials& listens) {
-  const auto dialer = TlsSession::New(dials, TlsSession::Role::kDialer).value();
-  const auto listener = TlsSession::New(listens, TlsSession::Role::kListener).value();
+std::optional<std::string> HandshakeOf(TlsSession& dialer, TlsSession& listener) {
   std::vector<std::string> flights(4);
   for (std::size_t i = 0; i < flights.size(); ++i) {
-    TlsSession& speaker = i % 2 == 0 ? *dialer : *listener;
-    TlsSession& hearer = i % 2 == 0 ? *listener : *dialer;
+    TlsSession& speaker = i % 2 == 0 ? dialer : listener;
+    TlsSession& hearer = i % 2 == 0 ? listener : dialer;
     static_cast<void>(speaker.Handshake());
     speaker.TakeOutput(flights[i]);
     hearer.Commit(flights[i].copy(hearer.Space().data(), hearer.Space().size()));
   }
-  EXPECT_EQ(dialer->established(), listener->established());
-  return dialer->established() ? std::optional(flights[1]) : std::nullopt;
+  EXPECT_EQ(dialer.established(), listener.established());
+  return dialer.established() ? std::optional(flights[1]) : std::nullopt;
+}
+
+std::optional<std::string> HandshakeOf(const TlsCredentials& dials, const TlsCredentials& listens) {
+  return HandshakeOf(*TlsSession::New(dials, TlsSession::Role::kDialer).value(),
+                     *TlsSession::New(listens, TlsSession::Role::kListener).value());
+}
+
+TEST_F(ClusterKeyTest, ADamagedRecordIsNotBlamedOnACertificate) {
+  const TlsCredentials keyed = TlsCredentials::Load(Keyed(kOne, old_)).value();
+  for (const bool to_listener : {true, false}) {
+    auto speaker = TlsSession::New(keyed, TlsSession::Role::kDialer).value();
+    auto hearer = TlsSession::New(keyed, TlsSession::Role::kListener).value();
+    ASSERT_TRUE(HandshakeOf(*speaker, *hearer));
+    if (!to_listener) std::swap(speaker, hearer);
+    ASSERT_TRUE(speaker->Encrypt("frame").ok());
+    std::string record;
+    speaker->TakeOutput(record);
+    record.back() ^= 1;
+    hearer->Commit(record.copy(hearer->Space().data(), hearer->Space().size()));
+    EXPECT_THAT(hearer->Decrypt(record).status().message(), testing::StartsWith("TLS failed: "));
+  }
 }
 
 TEST_F(ClusterKeyTest, TheNameOfAKeyProvesNothing) {

@@ -22,6 +22,11 @@
 #include <asio/experimental/deferred.hpp>
 #endif
 
+#if ASIO_VERSION >= 103100
+#include <asio/cancel_after.hpp>
+#include <asio/cancel_at.hpp>
+#endif
+
 #include "asio_page.h"
 #include "support/must.h"
 #include "synod/testing/test_cluster.h"
@@ -333,6 +338,54 @@ asio::awaitable<void> RaceTwoCalls(AsioNode node) {
 }
 
 TEST_F(AsioTest, TheLoserOfARaceIsCancelled) { Run(RaceTwoCalls(node_)); }
+
+// A token that asks an operation for its executor, as those that start a timer do.
+struct AskExecutor {};
+
+}  // namespace
+}  // namespace synod
+
+template <typename Signature>
+struct asio::async_result<synod::AskExecutor, Signature> {
+  template <typename Initiation>
+  static typename Initiation::executor_type initiate(const Initiation& initiation,
+                                                     const auto&... /*rest*/) {
+    return initiation.get_executor();
+  }
+};
+
+namespace synod {
+namespace {
+
+TEST_F(AsioTest, AnOperationTellsItsTokenItsExecutor) {
+  EXPECT_TRUE(node_.WaitFor(kGroup, kFarAhead, AskExecutor()) == node_.get_executor());
+}
+
+#if ASIO_VERSION >= 103100
+asio::awaitable<void> GiveUpInTime(AsioNode node) {
+  constexpr std::chrono::milliseconds kBrief{1};
+  const WaitOptions for_ever{.timeout = std::chrono::hours(1)};
+  const auto after =
+      co_await node.WaitFor(kGroup, kFarAhead, for_ever, asio::cancel_after(kBrief, use_awaitable));
+  EXPECT_EQ(after.status().message(), "the call was cancelled");
+  const auto at = co_await node.WaitFor(
+      kGroup, kFarAhead, for_ever, asio::cancel_at(std::chrono::steady_clock::now(), deferred));
+  EXPECT_EQ(at.status().message(), "the call was cancelled");
+  const auto in_time =
+      co_await node.Propose(kGroup, kNotes, "a", asio::cancel_after(kPatience, use_awaitable));
+  EXPECT_EQ(Must(in_time).result, "a");
+}
+
+TEST_F(AsioTest, CancelAfterAndCancelAtEndACall) {
+  std::optional<Result<std::string>> text;
+  node_.ReadWith<Notes>(
+      kGroup, kNotes, [](Notes& notes) { return notes.text; },
+      {.timeout = std::chrono::hours(1), .at_least = kFarAhead},
+      asio::cancel_after(std::chrono::milliseconds(1), Into(text)));
+  Run(GiveUpInTime(node_));
+  EXPECT_EQ(text.value().status().message(), "the call was cancelled");
+}
+#endif
 
 }  // namespace
 }  // namespace synod

@@ -202,21 +202,34 @@ class Completion final : public PendingCall,
   std::optional<Result<T>> result_;
 };
 
+// Starts a call. Tokens such as cancel_after ask it for an executor, on which they run their timer.
+template <typename T>
+struct Initiation {
+  using executor_type = asio::any_io_executor;
+
+  executor_type get_executor() const noexcept { return fallback; }
+
+  // All is taken to the stack first, since a coroutine may resume on another thread, and free the
+  // frame that held it, before the node's call returns.
+  template <typename Handler, typename Start, typename Options>
+  // NOLINTNEXTLINE(performance-unnecessary-value-param)
+  void operator()(Handler handler, Start start, Options options) const {
+    const auto completion =
+        std::make_shared<Completion<T, Handler>>(std::move(handler), get_executor());
+    completion->Begin(options);
+    start(completion, options);
+  }
+
+  executor_type fallback;
+};
+
 // Makes an operation of `start(completion, options)`, which must own all that it uses: a lazy token
-// runs it later. It is moved to the stack first, since a coroutine may resume on another thread,
-// and free the frame that held it, before the node's call returns.
+// runs it later.
 template <typename T, typename Options, typename Start, typename Token>
 auto Initiate(const asio::any_io_executor& fallback, Start start, const Options& options,
               Token&& token) {
-  return asio::async_initiate<Token, void(Result<T>)>(
-      // NOLINTNEXTLINE(performance-unnecessary-value-param)
-      [](auto handler, asio::any_io_executor executor, Start own_start, Options own_options) {
-        const auto completion =
-            std::make_shared<Completion<T, decltype(handler)>>(std::move(handler), executor);
-        completion->Begin(own_options);
-        own_start(completion, own_options);
-      },
-      token, fallback, std::move(start), options);
+  return asio::async_initiate<Token, void(Result<T>)>(Initiation<T>{fallback}, token,
+                                                      std::move(start), options);
 }
 
 // Every ...Async method of PNode takes its arguments, a callback and its options, in that order.

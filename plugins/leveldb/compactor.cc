@@ -22,6 +22,9 @@ constexpr double kBusyBytesPerSecond = 2 << 20;
 // Less garbage is not worth a pass.
 constexpr std::uint64_t kLeastGarbageBytes = std::uint64_t{1} << 20;
 
+// Of a piece's rows, so many are read at a time to measure it.
+constexpr std::size_t kMeasuredBytes = std::size_t{64} << 10;
+
 }  // namespace
 
 void Compactor::Run(const std::stop_token& stop) {
@@ -44,7 +47,7 @@ Result<bool> Compactor::Step() {
   if (!database_->damage().found().ok()) return false;
   if (!next_) {
     garbage_bytes_ = database_->garbage_bytes();
-    if (garbage_bytes_ < kLeastGarbageBytes || garbage_bytes_ < database_->TableBytes() / 4) {
+    if (garbage_bytes_ < std::max(kLeastGarbageBytes, database_->TableBytes("", last) / 4)) {
       // A table that a scan was using is deleted only by a later compaction, however empty.
       if (tables_linger_ && !database_->has_cursors()) {
         tables_linger_ = !database_->Compact(last, last).ok();
@@ -52,15 +55,38 @@ Result<bool> Compactor::Step() {
       return false;
     }
     next_ = "";
+    skipped_ = false;
   }
-  Result<std::string> end = database_->CompactPiece(*next_, last, piece_bytes_);
+  Result<std::string> end = database_->EndOfPiece(*next_, last, piece_bytes_);
   if (!end.ok()) return end.status();
+  const Result<bool> fits = HasRoomFor(*next_, end.value());
+  if (!fits.ok()) return fits.status();
+  Status compacted = fits.value() ? database_->CompactPiece(*next_, end.value()) : Status::Ok();
+  if (!compacted.ok() && compacted.code() != StatusCode::kNoSpace) return compacted;
+  skipped_ |= !fits.value() || !compacted.ok();  // A later piece may be all garbage, and make room.
   next_ = std::move(end).value();
-  if (next_ != last) return true;
+  if (next_ != last) return compacted.ok() ? Result<bool>(true) : compacted;
   next_.reset();
   tables_linger_ = true;
+  if (skipped_) return Status(StatusCode::kNoSpace, "the disk has no room for a compaction");
   const Status forgotten = database_->ForgetGarbage(garbage_bytes_);
   return forgotten.ok() ? Result<bool>(false) : forgotten;
+}
+
+// The rows that stay are written anew before the old tables go. They may take half of the free
+// space: the tables at the ends of the piece are rewritten too, and the node's log needs room.
+Result<bool> Compactor::HasRoomFor(const std::string& first, const std::string& last) {
+  const std::uint64_t room = database_->FreeBytes() / 2;
+  if (database_->TableBytes(first, last) <= room) return true;
+  const auto cursor = database_->Scan(first, last);
+  if (!cursor.ok()) return cursor.status();
+  for (std::uint64_t bytes = 0; bytes <= room;) {
+    const Result<Rows> rows = cursor.value()->Next(kMeasuredBytes);
+    if (!rows.ok()) return rows.status();
+    if (rows.value().empty()) return true;
+    for (const auto& [key, value] : rows.value()) bytes += key.size() + value.size();
+  }
+  return false;
 }
 
 }  // namespace synod::ldb

@@ -21,14 +21,18 @@ class Compactor {
   // Takes steps, with pauses. Close the database to have it stop at once.
   void Run(const std::stop_token& stop);
 
-  // Compacts one piece, if there is enough garbage. True if more pieces follow.
+  // Compacts one piece, if there is enough garbage. True if more pieces follow. It skips a piece
+  // for which the disk has no room, and that pass ends with NoSpace.
   Result<bool> Step();
 
  private:
+  Result<bool> HasRoomFor(const std::string& first, const std::string& last);
+
   const std::shared_ptr<Database> database_;
   const std::uint64_t piece_bytes_;
   std::optional<std::string> next_;  // Where the pass that is under way goes on.
   std::uint64_t garbage_bytes_ = 0;  // What there was when that pass began.
+  bool skipped_ = false;             // That pass has left a piece out.
   bool tables_linger_ = false;
 };
 

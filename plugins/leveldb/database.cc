@@ -201,7 +201,7 @@ Result<std::uint64_t> Database::Write(const Changes& changes, Owner owner, std::
   const std::uint64_t garbage = garbage_bytes_ + removed_bytes;
   batch.Delete(MarkerKey(last_batch_));
   batch.Put(MarkerKey(last_batch_ + 1), garbage == 0 ? "" : EncodeNumber(garbage));
-  const Status written = handle_->Write(batch, changes.size() + 3, /*sync=*/false);
+  const Status written = handle_->Write(batch, changes.size() + 3);
   writable_ = written.ok();
   if (!written.ok()) return NoteIfDamage(written, owner);
   written_bytes_ += batch.ApproximateSize();
@@ -239,32 +239,39 @@ Status Database::Sync(std::uint64_t batch, Owner owner) {
   std::unique_lock lock(mutex_);
   if (batch <= synced_batch_) return damage_.CheckNotLost(owner);
   if (Status opened = AwaitWritable(lock, owner); !opened.ok()) return opened;
-  leveldb::WriteBatch nothing;
-  Status synced = handle_->Write(nothing, 0, /*sync=*/true);
+  Status synced = handle_->Sync();
   writable_ = synced.ok();
   if (synced.ok()) synced_batch_ = last_batch_;
   return NoteIfDamage(std::move(synced), owner);
 }
 
-Result<std::string> Database::CompactPiece(const std::string& first, const std::string& last,
-                                           std::uint64_t bytes) {
+Result<std::string> Database::EndOfPiece(const std::string& first, const std::string& last,
+                                         std::uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  if (Status opened = EnsureWritable({}); !opened.ok()) return opened;
+  return handle_->EndOfPiece(first, last, bytes);
+}
+
+Status Database::CompactPiece(const std::string& first, const std::string& last) {
   const std::lock_guard one_at_a_time(compaction_mutex_);
   std::unique_lock lock(mutex_);
   if (Status opened = EnsureWritable({}); !opened.ok()) return opened;
   Handle& handle = *handle_;
-  std::string end = handle.EndOfPiece(first, last, bytes);
   handle.BeginCompaction();
   lock.unlock();
-  handle.RunCompaction(first, end);
+  handle.RunCompaction(first, last);
   // LevelDB tells of a failed compaction only by failing a write.
-  if (const Result<std::uint64_t> written = Write({}); !written.ok()) return written.status();
-  return end;
+  Status written = Write({}).status();
+  // Its tables fill the disk until the next opening, and a full node takes no further writes.
+  if (written.code() == StatusCode::kNoSpace) static_cast<void>(Open());
+  return written;
 }
 
 Status Database::Compact(const std::string& first, const std::string& last) {
   for (std::string next = first;;) {
-    Result<std::string> end = CompactPiece(next, last, kPieceBytes);
-    if (!end.ok() || end.value() == last) return end.status();
+    Result<std::string> end = EndOfPiece(next, last, kPieceBytes);
+    Status compacted = end.ok() ? CompactPiece(next, end.value()) : end.status();
+    if (!compacted.ok() || end.value() == last) return compacted;
     next = std::move(end).value();
   }
 }
@@ -281,10 +288,12 @@ Status Database::ForgetGarbage(std::uint64_t bytes) {
   return Write({}).status();
 }
 
-std::uint64_t Database::TableBytes() {
+std::uint64_t Database::TableBytes(const std::string& first, const std::string& last) {
   const std::shared_lock lock(mutex_);
-  return handle_ ? handle_->TableBytes("", std::string(kAfterAllKeys)) : 0;
+  return handle_ ? handle_->TableBytes(first, last) : 0;
 }
+
+std::uint64_t Database::FreeBytes() { return disk_->FreeBytes(path()); }
 
 bool Database::has_cursors() {
   const std::shared_lock lock(mutex_);
@@ -393,7 +402,8 @@ Status Database::CreateIfMissing() {
     leveldb::WriteBatch batch;
     batch.Put(VersionKey(), "1");
     batch.Put(MarkerKey(0), "");
-    if (Status written = handle.Write(batch, 2, /*sync=*/true); !written.ok()) return written;
+    if (Status written = handle.Write(batch, 2); !written.ok()) return written;
+    if (Status synced = handle.Sync(); !synced.ok()) return synced;
   }
   return FromLevelDb(disk_->env().RenameFile(draft, path()));
 }

@@ -96,18 +96,21 @@ class Database : public std::enable_shared_from_this<Database> {
   // Makes this batch and all before it survive a power cut.
   Status Sync(std::uint64_t batch, Owner owner = {});
 
-  // Frees the space of what has been removed from `first` to `last`, or from as many of those keys
-  // as have about `bytes` in tables, and returns where it has ended. Reads go on meanwhile, and
+  // A key up to `last` before which the tables hold about `bytes` from `first` on.
+  Result<std::string> EndOfPiece(const std::string& first, const std::string& last,
+                                 std::uint64_t bytes);
+
+  // Frees the space of what has been removed from `first` to `last`. Reads go on meanwhile, and
   // writes until they have taken 5 MiB.
-  Result<std::string> CompactPiece(const std::string& first, const std::string& last,
-                                   std::uint64_t bytes);
-  Status Compact(const std::string& first, const std::string& last);  // All the pieces.
+  Status CompactPiece(const std::string& first, const std::string& last);
+  Status Compact(const std::string& first, const std::string& last);  // Piece by piece.
 
   // Of the rows that have been removed. The count outlasts restarts.
   std::uint64_t garbage_bytes();
   Status ForgetGarbage(std::uint64_t bytes);
 
-  std::uint64_t TableBytes();
+  std::uint64_t TableBytes(const std::string& first, const std::string& last);
+  std::uint64_t FreeBytes();  // On its disk.
   std::uint64_t written_bytes() const { return written_bytes_; }
   bool has_cursors();
 

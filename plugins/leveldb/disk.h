@@ -2,6 +2,7 @@
 
 #include <leveldb/env.h>
 
+#include <cstdint>
 #include <string>
 
 namespace synod::ldb {
@@ -13,6 +14,7 @@ class Disk {
 
   virtual leveldb::Env& env() { return *leveldb::Env::Default(); }
   virtual leveldb::Status SyncDirectory(const std::string& path);
+  virtual std::uint64_t FreeBytes(const std::string& path);  // Unlimited if it is not known.
 };
 
 leveldb::Status LastError(const std::string& path);  // That of errno.

@@ -3,12 +3,15 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <memory>
 #include <mutex>
 #include <system_error>
 #include <utility>
+
+#include "recovery.h"
 
 namespace synod::ldb {
 namespace {
@@ -35,6 +38,26 @@ class TableFile final : public leveldb::RandomAccessFile {
  private:
   const std::string path_;
   const int descriptor_;
+};
+
+// The first `bytes` of a file.
+class FileStart final : public leveldb::SequentialFile {
+ public:
+  FileStart(leveldb::SequentialFile* file, std::uint64_t bytes) : file_(file), left_(bytes) {}
+
+  leveldb::Status Read(std::size_t size, leveldb::Slice* result, char* scratch) override {
+    leveldb::Status read = file_->Read(std::min<std::uint64_t>(size, left_), result, scratch);
+    if (read.ok()) left_ -= result->size();
+    return read;
+  }
+  leveldb::Status Skip(std::uint64_t size) override {
+    left_ -= std::min(size, left_);
+    return file_->Skip(size);
+  }
+
+ private:
+  const std::unique_ptr<leveldb::SequentialFile> file_;
+  std::uint64_t left_;
 };
 
 // Keeps the first failure. What followed a failed step could not be read back.
@@ -96,6 +119,24 @@ class DurableEnv::Env final : public leveldb::EnvWrapper {
   leveldb::Status failure() { return latch_.failure(); }
   std::uint64_t write_ahead_files() const { return write_ahead_files_; }
   void RefuseTables() { refuses_tables_ = true; }
+
+  // An opening begins with this.
+  leveldb::Status LockFile(const std::string& path, leveldb::FileLock** lock) override {
+    leveldb::Status locked = target()->LockFile(path, lock);
+    if (locked.ok()) Recovery(*target(), directory_).RemoveLeftovers();
+    return locked;
+  }
+
+  // Only an opening reads files in sequence.
+  leveldb::Status NewSequentialFile(const std::string& path,
+                                    leveldb::SequentialFile** result) override {
+    *result = nullptr;
+    std::uint64_t bytes = 0;
+    leveldb::Status status = Recovery(*target(), directory_).UsableBytes(path, bytes);
+    if (status.ok()) status = target()->NewSequentialFile(path, result);
+    if (status.ok()) *result = new FileStart(*result, bytes);
+    return status;
+  }
 
   // Mapped tables would count as resident memory, and a disk error in one would end the process.
   leveldb::Status NewRandomAccessFile(const std::string& path,

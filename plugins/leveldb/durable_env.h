@@ -10,8 +10,9 @@
 namespace synod::ldb {
 
 // The Env of one opening of one database. It makes a synced write cover all earlier ones: LevelDB
-// alone syncs only the newest write-ahead file, and not its name. It also maps nothing into memory
-// and keeps no text log. Thread-safe.
+// alone syncs only the newest write-ahead file, and not its name. It opens what a power cut or a
+// full disk has left: see Recovery. It also maps nothing into memory and keeps no text log.
+// Thread-safe.
 //
 // LevelDB is often built without RTTI, and then so must its subclasses be. So they are all in
 // durable_env.cc, and other files only pass the Env on.

@@ -56,7 +56,18 @@ bool Handle::MayWrite() {
   return !compacting_ || memtable_bytes_ < kMemtableBytes / 8 * 5;
 }
 
-Status Handle::Write(leveldb::WriteBatch& batch, std::size_t rows, bool sync) {
+Status Handle::Write(leveldb::WriteBatch& batch, std::size_t rows) {
+  return Append(batch, rows, /*sync=*/false);
+}
+
+// The second empty batch shows that the sync was completed: see write_ahead.h.
+Status Handle::Sync() {
+  leveldb::WriteBatch nothing;
+  const Status synced = Append(nothing, 0, /*sync=*/true);
+  return synced.ok() ? Append(nothing, 0, /*sync=*/false) : synced;
+}
+
+Status Handle::Append(leveldb::WriteBatch& batch, std::size_t rows, bool sync) {
   leveldb::WriteOptions options;
   options.sync = sync;
   const leveldb::Status written = db_->Write(options, &batch);

@@ -37,7 +37,8 @@ class Handle {
 
   // These need the database's exclusive lock.
   bool MayWrite();
-  Status Write(leveldb::WriteBatch& batch, std::size_t rows, bool sync);
+  Status Write(leveldb::WriteBatch& batch, std::size_t rows);  // Never of an empty batch.
+  Status Sync();
 
   std::uint64_t TableBytes(const std::string& first, const std::string& last);
 
@@ -50,6 +51,7 @@ class Handle {
 
  private:
   void NoticeNewMemtable();
+  Status Append(leveldb::WriteBatch& batch, std::size_t rows, bool sync);
 
   // These four end in reverse order, each before those that it uses.
   const std::string path_;

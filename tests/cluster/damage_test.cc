@@ -53,10 +53,11 @@ class DamagedDatabaseTest : public testing::TestWithParam<bool> {
   static constexpr const char* kVictim = "{t}2";
 
   // Leaves the keys in the write-ahead file of the stopped node `id`. kVictim lies between
-  // two large values, so that its block of a table holds nothing that a start reads.
+  // two large values, so that its block of a table holds nothing that a start reads. Checkpoints
+  // sync it, so that damage to it cannot pass for what a power cut does.
   void Fill(int nodes, int id) {
-    Arguments flags;
-    if (GetParam()) flags = {"--checkpoint_bytes=2KiB", "--retain_bytes=0"};
+    Arguments flags{"--checkpoint_bytes=2KiB"};
+    if (GetParam()) flags.emplace_back("--retain_bytes=0");
     cluster_ = std::make_unique<MishapCluster>(nodes, kGroups, flags);
     kv_ = cluster_->DataOf(id) / "kv";
     cluster_->StartAll();
@@ -65,8 +66,9 @@ class DamagedDatabaseTest : public testing::TestWithParam<bool> {
     }
     ASSERT_EQ(cluster_->Insist(id, {"SET", kVictim, victim_}), "+OK");
     ASSERT_NO_FATAL_FAILURE(cluster_->WriteKeys(id, kKeys));
-    for (std::uint64_t group = 0; GetParam() && group < kGroups; ++group) {
-      ASSERT_TRUE(Eventually([&] { return cluster_->Info(id, group, "trimmed") > 0; }));
+    const char* const reached = GetParam() ? "trimmed" : "checkpoint";
+    for (std::uint64_t group = 0; group < kGroups; ++group) {
+      ASSERT_TRUE(Eventually([&] { return cluster_->Info(id, group, reached) > 0; }));
     }
     cluster_->Kill({id});
   }

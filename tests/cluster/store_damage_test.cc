@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include <fstream>
 #include <set>
 
 #include "cluster/store_harness.h"
@@ -55,21 +54,16 @@ class StoreDamageTest : public StoreTest {
   std::map<std::uint64_t, MemorySnapshot> saved_;
 };
 
-// LevelDB takes a zeroed header for padding, and goes on at the next block of 32 KiB.
+// LevelDB goes on to the next write-ahead file, however early one ends.
 TEST_F(StoreDamageTest, BatchesLostFromTheMiddleHaveTheFilesSetAside) {
-  constexpr std::uintmax_t kBlock = 32768;
+  disk_->holds_compaction = true;
   const fs::path log = Files(".log").at(0);
   Set("a", "1");
   const auto second = fs::file_size(log);
-  Set("b", std::string(1000, 'x'));
-  const auto third = fs::file_size(log);
-  const auto overhead = third - second - 1000;
-  Set("c", std::string(kBlock - third - overhead - 1, 'x'));  // Its length takes a byte more.
-  ASSERT_EQ(fs::file_size(log), kBlock);
-  Set("d", "1");
+  for (int i = 0; i < 100 && Files(".log").size() < 2; ++i) Set("b", std::string(500'000, 'x'));
+  disk_->CutPower();
   Close();
-  std::fstream(log, std::ios::in | std::ios::out).seekp(static_cast<std::streamoff>(second))
-      << std::string(7, '\0');
+  fs::resize_file(log, second);
   ASSERT_TRUE(Reopen().ok());
   EXPECT_EQ(StoredInstance(), 0);
   EXPECT_THAT(logger_->text, HasSubstr("it has lost batch 2 but kept"));

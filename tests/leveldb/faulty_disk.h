@@ -4,10 +4,12 @@
 #include <atomic>
 #include <cerrno>
 #include <filesystem>
+#include <fstream>
 #include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <random>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -27,11 +29,15 @@ class FaultyDisk final : public ldb::Disk, private leveldb::EnvWrapper {
   std::atomic<std::int64_t> room = INT64_MAX;
   std::atomic<bool> syncs_fail = false;
 
+  // A removed file adds to the room. Set it only while that is limited.
+  std::atomic<bool> reuses_room = false;
+
   // Keeps full write-ahead files from becoming tables, until the power is cut.
   std::atomic<bool> holds_compaction = false;
 
   // Runs on LevelDB's thread, before it makes a table. Set it while that thread is idle.
   std::function<void()> before_table;
+  std::function<void(const std::string& path)> before_sync;  // Likewise, on the thread that syncs.
 
   // From now on nothing reaches the disk.
   void CutPower() {
@@ -39,13 +45,42 @@ class FaultyDisk final : public ldb::Disk, private leveldb::EnvWrapper {
     if (held_.first != nullptr) target()->Schedule(held_.first, held_.second);
   }
 
-  // Undoes all that was not synced, once the database is closed.
-  void DropUnsynced() {
+  // Tears what was not synced, once the database is closed. Of that, each file keeps its first
+  // `kept` bytes and loses the rest of that page. Later pages stay or go by chance, and the file
+  // may end early. A lost page holds zeros, noise, or stale records.
+  void DropUnsynced(std::size_t kept = 0, std::uint32_t seed = 0) {
+    constexpr std::size_t kPage = 4096;
+    constexpr std::size_t kBlock = 32768;  // LevelDB begins a record at each multiple.
+    std::mt19937 random(seed);
     for (const auto& [path, state] : files_) {
-      if (!std::filesystem::exists(path)) continue;
-      std::filesystem::resize_file(path, state.synced_bytes);
       if (!state.named) std::filesystem::remove(path);
+      std::string written;
+      if (!leveldb::ReadFileToString(target(), path, &written).ok()) continue;
+      const std::size_t first = state.synced_bytes + kept;
+      if (first >= written.size()) continue;
+      std::string torn = written;
+      for (std::size_t at = first; at < torn.size();) {
+        const std::size_t end = std::min(torn.size(), (at / kPage + 1) * kPage);
+        const auto fate = at == first ? seed % 3 : random() % 6;
+        for (; at < end; ++at) {
+          if (fate == 0) torn[at] = '\0';
+          if (fate == 1) torn[at] = static_cast<char>(random());
+          if (fate == 2) torn[at] = at < kBlock ? '\xff' : written[at - kBlock];
+        }
+      }
+      if (seed % 4 == 3) torn.resize(first + random() % (torn.size() - first));
+      std::ofstream(path, std::ios::binary) << torn;
     }
+  }
+
+  std::uint64_t FreeBytes(const std::string& /*path*/) override {
+    return std::max<std::int64_t>(room, 0);
+  }
+
+  leveldb::Status RemoveFile(const std::string& path) override {
+    std::uint64_t bytes = 0;
+    if (reuses_room && GetFileSize(path, &bytes).ok()) room += static_cast<std::int64_t>(bytes);
+    return target()->RemoveFile(path);
   }
 
   void Schedule(void (*function)(void*), void* argument) override {
@@ -89,11 +124,13 @@ class FaultyDisk final : public ldb::Disk, private leveldb::EnvWrapper {
       if (disk_.off_) return Failure(EIO);
       const auto size = static_cast<std::int64_t>(bytes.size());
       const auto fits = std::clamp<std::int64_t>(disk_.room.fetch_sub(size), 0, size);
+      if (disk_.reuses_room) disk_.room += size - fits;
       bytes_ += fits;
       const leveldb::Status status = file_->Append({bytes.data(), static_cast<std::size_t>(fits)});
       return fits == size ? status : Failure(ENOSPC);
     }
     leveldb::Status Sync() override {
+      if (disk_.before_sync) disk_.before_sync(path_);
       if (disk_.off_ || disk_.syncs_fail) return Failure(EIO);
       const std::lock_guard lock(disk_.mutex_);
       disk_.files_[path_].synced_bytes = bytes_;

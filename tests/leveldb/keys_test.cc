@@ -364,14 +364,23 @@ TEST_F(KeysTest, ALittleGarbageIsLeftAlone) {
   EXPECT_EQ(disk_->room, 0);
 }
 
-TEST_F(KeysTest, SpaceThatAScanOrAFullDiskHasKeptComesBackLater) {
+TEST_F(KeysTest, SpaceThatAFullDiskHasKeptComesBackLater) {
   Fill(4, 1'000'000);
   Reopen();
   Remove(3);
   disk_->room = 100'000;
+  disk_->reuses_room = true;
   EXPECT_EQ(Reclaim().code(), StatusCode::kNoSpace);
-  disk_->room = INT64_MAX;
-  ASSERT_TRUE(Eventually([&] { return database_->Open().ok(); }));
+  EXPECT_EQ(All().size(), 1U);
+  disk_->room += 10'000'000;
+  ASSERT_TRUE(Eventually([&] { return Reclaim().ok(); }));
+  EXPECT_LT(FileBytes(), 1'200'000U);
+}
+
+TEST_F(KeysTest, SpaceThatAScanHasKeptComesBackLater) {
+  Fill(4, 1'000'000);
+  Reopen();
+  Remove(3);
   {
     const Result<Digest> scanning = machine_->TakeDigest();
     ASSERT_TRUE(Reclaim().ok());
@@ -380,6 +389,33 @@ TEST_F(KeysTest, SpaceThatAScanOrAFullDiskHasKeptComesBackLater) {
   ASSERT_TRUE(Reclaim().ok());
   EXPECT_LT(FileBytes(), 1'200'000U);
   EXPECT_EQ(All().size(), 1U);
+}
+
+TEST_F(KeysTest, APieceWithoutRoomIsSkipped) {
+  Fill(8, 500'000);
+  Reopen();
+  Do([](Keys& keys) {
+    for (const char* key : {"2", "3", "4", "5", "6", "7"}) keys.Delete(key);
+  });
+  ASSERT_TRUE(machine_->EndBatch().ok());
+  disk_->room = 300'000;
+  disk_->reuses_room = true;
+  const auto scan = database_->Scan("", "h");
+  const Result<bool> more = compactor_->Step();
+  ASSERT_TRUE(more.ok()) << more.status().ToString();
+  EXPECT_TRUE(more.value());
+  EXPECT_EQ(disk_->room, 300'000);
+  EXPECT_TRUE(scan.value()->Next(1).ok()) << "the database has not been reopened";
+}
+
+TEST_F(KeysTest, ADiskThatIsNearlyFullIsFreedOfRemovedKeys) {
+  Fill(4, 1'000'000);
+  Reopen();
+  Remove(4);
+  disk_->room = 10'000;
+  disk_->reuses_room = true;
+  ASSERT_TRUE(Reclaim().ok());
+  EXPECT_GT(disk_->room, 4'000'000);
 }
 
 TEST_F(KeysTest, ALargeDatabaseIsCompactedInPieces) {

@@ -1,6 +1,6 @@
 # Each release has a directory here, whose files never change. See docs/compatibility.md.
-set(releases 1.0)
-set(next_release 1.1)  # Its api.cc and frames.txt grow until the release is made.
+set(releases 1.0 1.1)
+set(next_release)  # If there is one, its api.cc and frames.txt grow until it is made.
 set(fixtures ${CMAKE_CURRENT_BINARY_DIR}/fixtures)
 
 extract_examples(log-storage.md log_storage_page.h)
@@ -10,8 +10,9 @@ foreach(release ${releases})
   file(REMOVE_RECURSE ${fixtures}/${release})
   foreach(part IN ITEMS "" /custom_storage /samples)
     set(directory ${CMAKE_CURRENT_SOURCE_DIR}/${release}${part})
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${directory}/data.tar.gz)
-    file(ARCHIVE_EXTRACT INPUT ${directory}/data.tar.gz DESTINATION ${fixtures}/${release})
+    file(GLOB archive ${directory}/data.tar.?z)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${archive})
+    file(ARCHIVE_EXTRACT INPUT ${archive} DESTINATION ${fixtures}/${release})
     add_test(NAME Compat.FilesOf${release}${part}AreUnchanged COMMAND sha256sum --check SHA256SUMS
              WORKING_DIRECTORY ${directory})
     set_tests_properties(Compat.FilesOf${release}${part}AreUnchanged PROPERTIES TIMEOUT 300)
@@ -22,11 +23,13 @@ foreach(release ${releases})
                         synod::glog synod::prometheus synod::testing)
   add_executable(compat_write_data_${release} EXCLUDE_FROM_ALL ${release}/write_data.cc)
   target_link_libraries(compat_write_data_${release} PRIVATE synod::testing)
-  add_executable(compat_write_custom_storage_${release} EXCLUDE_FROM_ALL
-                 ${release}/custom_storage/write_data.cc)
-  target_link_libraries(compat_write_custom_storage_${release}
-                        PRIVATE synod::testing leveldb::leveldb)
 endforeach()
+
+add_executable(compat_write_custom_storage_1.0 EXCLUDE_FROM_ALL 1.0/custom_storage/write_data.cc)
+target_link_libraries(compat_write_custom_storage_1.0 PRIVATE synod::testing leveldb::leveldb)
+target_link_libraries(compat_write_data_1.1 PRIVATE synod::leveldb synod_internals leveldb::leveldb)
+target_include_directories(compat_write_data_1.1 PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(compat_plugins_1.1 PRIVATE synod::asio synod::leveldb)
 
 list(APPEND releases ${next_release})
 foreach(release ${releases})
@@ -45,8 +48,8 @@ synod_add_python_test(Compat.SamplesOpenTheirData samples_test.py COMPAT_FIXTURE
 set_tests_properties(Compat.SamplesOpenTheirData PROPERTIES ENVIRONMENT_MODIFICATION
                      PYTHONPATH=path_list_append:${PROJECT_SOURCE_DIR}/tests/web)
 
-synod_add_test(compat_test SOURCES data_test.cc frames_test.cc newer_test.cc
-               LIBRARIES synod::testing synod_internals leveldb::leveldb)
+synod_add_test(compat_test SOURCES data_test.cc frames_test.cc newer_test.cc placed_test.cc
+               LIBRARIES synod::leveldb synod::testing synod_internals leveldb::leveldb)
 target_compile_definitions(compat_test PRIVATE COMPAT_SOURCE="${CMAKE_CURRENT_SOURCE_DIR}"
                            COMPAT_FIXTURES="${fixtures}")
 set_target_properties(compat_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -1,8 +1,8 @@
 // What each release has stored opens whole, and takes new writes.
+#include <set>
 #include <vector>
 
 #include "compat/fixture.h"
-#include "log_storage_page.h"
 #include "node/backup/force_new_cluster.h"
 
 namespace synod::compat {
@@ -80,6 +80,41 @@ TEST_P(StoredData, ABackupIsRestored) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Compat, StoredData, ::testing::ValuesIn(Releases()));
+
+// From release 1.1 a log holds second copies. A lone node has nothing else to repair it from.
+class SecondCopies : public ::testing::TestWithParam<std::string> {
+ protected:
+  void ExpectRepaired() {
+    fixture_.options.members.resize(1);
+    std::unique_ptr<PNode> node = Must(PNode::Start(fixture_.options));
+    EXPECT_EQ(DescribeStates(*node), ReadFile(fixture_.home + "/states.txt"));
+    EXPECT_EQ(DescribeLogs(*node), ReadFile(fixture_.home + "/logs.txt"));
+    EXPECT_TRUE(fixture_.transcript->Await("repaired:")) << fixture_.transcript->text();
+    ExpectNewWrites(std::move(node), fixture_.options);
+  }
+
+  Fixture fixture_{"1.1", GetParam()};
+  const std::string data_ = fixture_.options.data_dir;
+};
+
+TEST_P(SecondCopies, TheManifestsCopyStandsIn) {
+  WriteFile(data_ + "/synod.manifest", "damaged");
+  ExpectRepaired();
+}
+
+// The oldest segment is full, so a second write follows its first.
+TEST_P(SecondCopies, ASummaryStandsInForTheHeaderOfAWrite) {
+  ASSERT_GT(std::filesystem::remove_all(data_ + "/index"), 1);
+  std::set<std::string> segments;
+  for (const auto& entry : std::filesystem::directory_iterator(data_)) {
+    if (entry.path().extension() == ".segment") segments.insert(entry.path());
+  }
+  ASSERT_FALSE(segments.empty());
+  WriteFile(*segments.begin(), ReadFile(*segments.begin()).replace(0, 32, 32, 'x'));
+  ExpectRepaired();
+}
+
+INSTANTIATE_TEST_SUITE_P(Compat, SecondCopies, ::testing::Values("closed", "killed"));
 
 }  // namespace
 }  // namespace synod::compat

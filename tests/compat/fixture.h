@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "compat/diary.h"
+#include "log_storage_page.h"
 
 namespace synod::compat {
 

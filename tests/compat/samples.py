@@ -1,6 +1,8 @@
 """Each sample as a cluster of one node. The fixtures hold what `describe` gave, so that stays."""
 import contextlib
+import json
 import signal
+import socket
 import subprocess
 
 from kazoo.client import KazooClient
@@ -15,19 +17,23 @@ FAR_MS = 7_258_118_400_000  # The year 2200.
 PASSWORD = [("digest", "ada:secret")]
 
 
-class CoordinatorNode(Node):
-    def __init__(self, directory):
-        super().__init__(1, [], directory)
-        config = directory / "zoo.cfg"
-        config.write_text(f"tickTime=30000\ndataDir={directory}/1\nclientPort={self.port}\n")
-        self.command = [program("synod-coordinator"), config, f"--admin={self.admin}",
-                        f"--admin_token_file={directory}/token"]
+class AdminReadyNode(Node):
+    """One whose clients do not speak HTTP."""
 
     def is_ready(self):
         assert self.process.poll() is None, self.log.read_text()
         with contextlib.suppress(ConnectionError):
             return exchange(self.admin, "GET", "/readyz")[0] == 200
         return False
+
+
+class CoordinatorNode(AdminReadyNode):
+    def __init__(self, directory):
+        super().__init__(1, [], directory)
+        config = directory / "zoo.cfg"
+        config.write_text(f"tickTime=30000\ndataDir={directory}/1\nclientPort={self.port}\n")
+        self.command = [program("synod-coordinator"), config, f"--admin={self.admin}",
+                        f"--admin_token_file={directory}/token"]
 
 
 class Sample:
@@ -140,3 +146,28 @@ class Registry(Sample):
             del instances["lastRefTime"]
             services[name] = {"service": self.call("GET", "/service", name), "list": instances}
         return services
+
+
+class Bank(Sample):
+    groups = 2
+
+    def make_node(self, directory):
+        node = AdminReadyNode(1, self.command("synod-bank"), directory)
+        node.command = [word for word in node.command
+                        if not word.startswith(("--listen", "--timeout_ms"))]
+        node.command.append(f"--port={node.port}")
+        return node
+
+    def call(self, **request):
+        with socket.create_connection((HOST, self.node.port), PATIENCE) as client:
+            client.sendall(json.dumps(request).encode() + b"\n")
+            return json.loads(client.makefile().readline())
+
+    def describe(self, names):
+        """Each account and its owner, once no transfer is under way."""
+        def settled():
+            accounts = {name: self.call(account=name)["account"] for name in names}
+            return not any("sending" in account for account in accounts.values())
+        eventually("the transfers", settled)
+        return {name: self.call(account=name)["account"] | self.call(verb="OWNER", account=name)
+                for name in names}

@@ -14,16 +14,15 @@ namespace {
 constexpr std::size_t kUsualRunHeaderBytes = 32;
 constexpr Duration kLongTimeout = std::chrono::seconds(1);
 
-// Whether a Committer that is closed for `why` can still route.
-bool IsAboutTheReplica(const Status& why) {
-  return why.code() == StatusCode::kGroupStopped || why.code() == StatusCode::kNotMember;
-}
-
 }  // namespace
 
 Committer::Committer(GroupId group, const CommitterEnv& env, DirectoryId session,
                      std::uint64_t first)
-    : group_(group), env_(env), session_(session), window_(env.settings, first) {}
+    : group_(group),
+      env_(env),
+      session_(session),
+      checks_(group, env.settings, env.software),
+      window_(env.settings, first) {}
 
 void Committer::Submit(Smid smid, std::string_view value, ProposeCallback&& done,
                        const ProposeOptions& options) {
@@ -57,7 +56,8 @@ void Committer::Enqueue(Smid smid, const Entry& entry, ProposeCallback&& done,
   // worst. That would show only in a short timeout or in the metrics.
   const bool timed = !woke_ || options.timeout < kLongTimeout || env_.queue.services.meter.on();
   if (timed) ReadClock();
-  if (Status refusal = Admit(smid, clock_read_at_, options.timeout); !refusal.ok()) {
+  if (Status refusal = checks_.Admit(smid, options.timeout, window_, routed(), clock_read_at_);
+      !refusal.ok()) {
     lock.Unlock();
     env_.queue.calls.Return(sizeof(PendingProposal) + size);
     return Refuse(std::move(done), std::move(refusal));
@@ -80,11 +80,13 @@ void Committer::Enqueue(Smid smid, const Entry& entry, ProposeCallback&& done,
 }
 
 void Committer::Refuse(ProposeCallback done, Status why) {
-  if (routed() && empty()) Wake();  // So that one which was made just for this call is freed again.
+  // This Committer may have been made just for the refused call. The router then frees it.
+  if (routed() && empty()) Wake();
   env_.queue.services.notifier.Refuse(std::move(done), std::move(why));
 }
 
-// Whoever takes over the sending looks for proposals first, so a wake-up of the other is no loss.
+// `routed_` may change meanwhile. That loses no wake-up, since the router or replica that takes
+// over the sending begins by looking for proposals.
 void Committer::Wake() const {
   Scheduler& scheduler = env_.queue.scheduler;
   routed() ? scheduler.WakeToRoute(group_) : scheduler.WakeToPropose(group_);
@@ -94,7 +96,7 @@ void Committer::Route(const Status& why) {
   {
     const MutexLock lock(mutex_);
     routed_ = true;
-    master_since_ = kNever;
+    checks_.set_master_since(kNever);
     window_.Restart(/*replays=*/false);
   }
   EndContexts(why);
@@ -104,7 +106,7 @@ void Committer::Route(const Status& why) {
 void Committer::EndContexts(const Status& why) {
   MutexLock lock(mutex_);
   if (!routed()) return;
-  std::vector<Failure> failures;
+  FailedProposals failures;
   for (std::size_t i = 0; i < window_.proposals().size() && contexts_ > 0; ++i) {
     PendingProposal& proposal = window_.proposals()[i];
     if (proposal.ended || proposal.context == nullptr || proposal.pinned) continue;
@@ -115,7 +117,7 @@ void Committer::EndContexts(const Status& why) {
   woke_ = false;
   const bool unblocked = !failures.empty() && CanSend();
   lock.Unlock();
-  if (!failures.empty()) ReportLater(std::move(failures), why);
+  PostFailures(env_.queue.services, std::move(failures), why);
   if (unblocked) Wake();
 }
 
@@ -124,30 +126,20 @@ void Committer::StopRouting() {
   routed_ = false;
   woke_ = false;
   window_.Restart(/*replays=*/true);
-  if (!closed()) return;
+  if (!checks_.IsClosed(routed())) return;
   window_.GiveUp();
-  std::vector<Failure> failures = Expire(kNever);
-  Status why = closed_;
+  FailedProposals failures = Expire(kNever);
+  Status why = checks_.why_closed();
   lock.Unlock();
-  if (!failures.empty()) ReportLater(std::move(failures), std::move(why));
+  PostFailures(env_.queue.services, std::move(failures), std::move(why));
 }
 
 void Committer::SetSmids(const std::vector<Smid>& smids) {
   const MutexLock lock(mutex_);
-  smids_ = &smids;
+  checks_.SetSmids(smids);
 }
 
-bool Committer::closed() const {
-  return !closed_.ok() && !(routed() && IsAboutTheReplica(closed_));
-}
-
-Status Committer::CheckSmid(Smid smid) const {
-  if (smids_ == nullptr || std::ranges::find(*smids_, smid) != smids_->end()) return Status::Ok();
-  return Error(StatusCode::kUnknownStateMachine, "group ", group_,
-               " has no state machine with SMID ", smid);
-}
-
-// The proposals without a time are always the last that wait.
+// Also stamps the proposals that Enqueue has left without a time, which are always the newest.
 void Committer::ReadClock() {
   clock_read_at_ = env_.queue.services.clock.Now();
   Fifo<PendingProposal>& proposals = window_.proposals();
@@ -157,34 +149,9 @@ void Committer::ReadClock() {
   }
 }
 
-// Gives each proposal its time.
+// Reads the clock only if some proposal has no time yet.
 void Committer::StampWaiting() {
   if (window_.waiting() > 0 && window_.proposals().back().submitted == kNever) ReadClock();
-}
-
-// Time spent without a master is not held against the queue: it says nothing about load.
-Status Committer::Admit(Smid smid, Time now, Duration timeout) const {
-  if (closed()) return closed_;
-  if (!routed()) SYNOD_RETURN_IF_ERROR(CheckSmid(smid));
-  const LiveSettings& limits = env_.settings.live;
-  if (window_.waiting() >= limits.max_waiters) {
-    return Error(StatusCode::kTooManyWaiters, window_.waiting(), " proposals wait in group ",
-                 group_);
-  }
-  const Fifo<PendingProposal>& proposals = window_.proposals();
-  const auto waited = [&, since = master_since_](std::size_t index) {
-    if (index == proposals.size()) return Duration::zero();
-    return std::max(now - std::max(proposals[index].submitted, since), Duration::zero());
-  };
-  if (const Duration longest = waited(0); longest > limits.max_wait.load()) {
-    return Error(StatusCode::kWaitTooLong, "an earlier proposal to group ", group_, " has waited ",
-                 Milliseconds(longest), " ms");
-  }
-  if (const Duration line = waited(window_.numbered()); timeout <= line) {
-    return Error(StatusCode::kDeadlineUnreachable, "the timeout is ", Milliseconds(timeout),
-                 " ms, and the line for group ", group_, " takes ", Milliseconds(line));
-  }
-  return Status::Ok();
 }
 
 bool Committer::Remembers(std::uint64_t start_count, std::uint64_t last_sequence) {
@@ -205,11 +172,10 @@ void Committer::ChangeSession(DirectoryId directory) {
   MutexLock lock(mutex_);
   session_ = directory;
   window_.GiveUp();  // So that no proposal is sent again under the new id.
-  std::vector<Failure> failures = Expire(kNever);
+  FailedProposals failures = Expire(kNever);
   lock.Unlock();
-  if (failures.empty()) return;
-  ReportLater(std::move(failures),
-              {StatusCode::kNotMember, "this node's data directory is an old copy"});
+  PostFailures(env_.queue.services, std::move(failures),
+               {StatusCode::kNotMember, "this node's data directory is an old copy"});
 }
 
 bool Committer::Poll() {
@@ -254,21 +220,11 @@ bool Committer::CanSend() const {
          !(routed() && window_.proposals()[window_.numbered()].context != nullptr);
 }
 
-// Fails with NotReady if the proposal may be fit once some node has reported its software.
-Status Committer::Screen(const PendingProposal& proposal, const Membership& membership) const {
-  SYNOD_CHECK(smids_ != nullptr);
-  if (routed() && proposal.context != nullptr) return Status::Ok();  // Its replica will screen it.
-  SYNOD_RETURN_IF_ERROR(CheckSmid(proposal.smid));
-  if (proposal.has_id && !routed()) {
-    SYNOD_RETURN_IF_ERROR(env_.software.CheckAllRun11(membership));
-  }
-  return env_.software.CheckProposal(membership, proposal.smid, proposal.least_version);
-}
-
 // Refuses proposals until the first that waits may be sent. False if none may be sent yet.
 bool Committer::ScreenWaiting(const Membership& membership, Time now, Refusals& refusals) {
   const auto first_may_go = [&]() SYNOD_REQUIRES(mutex_) {
-    return Screen(window_.proposals()[window_.numbered()], membership).ok();
+    const PendingProposal& first = window_.proposals()[window_.numbered()];
+    return checks_.Screen(first, membership, routed(), now).ok();
   };
   if (first_may_go()) return true;
   RefuseWaiting(membership, now, refusals);
@@ -276,23 +232,20 @@ bool Committer::ScreenWaiting(const Membership& membership, Time now, Refusals& 
 }
 
 void Committer::RefuseWaiting(const Membership& membership, Time now, Refusals& refusals) {
-  // Nodes that were upgraded together may all be starting, and are given a lease to report.
-  const bool patient = now < After(master_since_, 10 * env_.settings.retry);
   const std::size_t earlier = refusals.size();
   for (std::size_t i = window_.numbered(); i < window_.proposals().size(); ++i) {
     PendingProposal& proposal = window_.proposals()[i];
-    const Status why = Screen(proposal, membership);
+    Status why = checks_.Screen(proposal, membership, routed(), now);
     if (why.ok()) continue;
-    if (why.code() == StatusCode::kNotReady && patient) break;
+    if (why.code() == StatusCode::kNotReady) break;
     // Rare: a proposal is refused, since a member has not been upgraded for it.
-    refusals.emplace_back(End(proposal), why.code() == StatusCode::kNotReady
-                                             ? Status(StatusCode::kNotUpgraded, why.message())
-                                             : why);
+    refusals.emplace_back(End(proposal), std::move(why));
   }
   if (refusals.size() > earlier) DropEndedWaiting();
 }
 
-// The budget stops counting the entries that go, so those that stay may not keep them in memory.
+// The budget stops counting the dropped entries. The remaining ones share buffers with them, and so
+// are copied out to free that memory.
 void Committer::DropEndedWaiting() {
   const std::size_t freed = window_.DropEndedWaiting();
   if (freed == 0) return;
@@ -309,9 +262,9 @@ void Committer::AppendRun(std::string& out, const Membership& membership, Time n
   Refusals refusals;
   AppendSendable(out, membership, now, refusals);
   for (auto& [done, why] : refusals) {
-    std::vector<Failure> failure;
+    FailedProposals failure;
     failure.push_back({std::move(done), /*sent=*/false});
-    ReportLater(std::move(failure), std::move(why));
+    PostFailures(env_.queue.services, std::move(failure), std::move(why));
   }
 }
 
@@ -346,16 +299,7 @@ void Committer::AppendSendable(std::string& out, const Membership& membership, T
                 {},
                 routed() ? env_.settings.start : StartId{}},
                bytes);
-  std::string_view piece;  // Entries that lie back to back.
-  for (std::uint64_t i = 0; i < count; ++i) {
-    const std::string_view entry = window_.Find(first + i)->entry.view();
-    if (entry.data() == piece.data() + piece.size()) {
-      piece = {piece.data(), piece.size() + entry.size()};
-    } else {
-      out += std::exchange(piece, entry);
-    }
-  }
-  out += piece;
+  window_.AppendEntries(first, count, out);
   window_.OnSent(now);
 }
 
@@ -366,7 +310,7 @@ void Committer::OnChosen(const Run& run, Time now) {
 
 void Committer::OnMasterChanged(bool known, Time now) {
   const MutexLock lock(mutex_);
-  master_since_ = known ? now : kNever;
+  checks_.set_master_since(known ? now : kNever);
   window_.OnMasterChanged();
 }
 
@@ -375,33 +319,27 @@ void Committer::Tick(Time now, bool under_way, const Status& trouble) {
   StampWaiting();
   window_.Tick(now, under_way);
   if (now < first_deadline_) return;
-  std::vector<Failure> failures = Expire(now);
-  const bool has_master = master_since_ != kNever;
+  FailedProposals failures = Expire(now);
+  const bool has_master = checks_.has_master();
   lock.Unlock();
   if (failures.empty()) return;
-  ReportLater(std::move(failures),
-              Error(StatusCode::kDeadlineExceeded, "the proposal to group ", group_, " timed out",
-                    has_master ? "" : " while no master is known", env_.peers.WhyNotFounded(),
-                    trouble.ok() ? "" : ": ", trouble.message()));
+  PostFailures(env_.queue.services, std::move(failures),
+               Error(StatusCode::kDeadlineExceeded, "the proposal to group ", group_, " timed out",
+                     has_master ? "" : " while no master is known", env_.peers.WhyNotFounded(),
+                     trouble.ok() ? "" : ": ", trouble.message()));
 }
 
 void Committer::Abandon(const Status& why) {
   MutexLock lock(mutex_);
-  std::vector<Failure> failures = Expire(kNever);
+  FailedProposals failures = Expire(kNever);
   lock.Unlock();
-  if (!failures.empty()) ReportLater(std::move(failures), why);
-}
-
-void Committer::ReportLater(std::vector<Failure> failures, Status why) const {
-  const Services& services = env_.queue.services;
-  services.notifier.Post([&services, failures = std::move(failures),
-                          why = std::move(why)]() mutable { Report(services, failures, why); });
+  PostFailures(env_.queue.services, std::move(failures), why);
 }
 
 // Ends the proposals that are due by `now`, unless they are pinned.
-std::vector<Committer::Failure> Committer::Expire(Time now) {
+FailedProposals Committer::Expire(Time now) {
   StampWaiting();
-  std::vector<Failure> failures;
+  FailedProposals failures;
   first_deadline_ = kNever;
   for (std::size_t i = 0; i < window_.proposals().size(); ++i) {
     PendingProposal& proposal = window_.proposals()[i];
@@ -444,7 +382,8 @@ void Committer::Complete(std::vector<Completion>& completions) {
 void Committer::CompleteRouted(std::vector<Completion>& completions, Time now,
                                std::shared_ptr<Committer> self) {
   SYNOD_CHECK(self.get() == this && !completions.empty());
-  // No window holds back a caller who outruns these callbacks, so the budget must.
+  // The proposals leave the window before their callbacks run. Charging the callbacks to the budget
+  // keeps a caller from running ever further ahead of them.
   std::size_t& charged = completions.back().charged;
   for (const Completion& completion : completions) {
     charged +=
@@ -498,20 +437,19 @@ void Committer::Deliver(std::vector<Completion>& completions) {
 
 void Committer::Close(const Status& why) {
   MutexLock lock(mutex_);
-  // A stopped replica may learn of a graver cause. Any other end is final.
-  if (closed_.ok() || IsAboutTheReplica(closed_)) closed_ = why;
-  if (!closed()) return;
+  checks_.Close(why);
+  if (!checks_.IsClosed(routed())) return;
   for (std::size_t i = 0; i < window_.proposals().size(); ++i)
     window_.proposals()[i].pinned = false;
   window_.GiveUp();
-  std::vector<Failure> failures = Expire(kNever);
+  FailedProposals failures = Expire(kNever);
   lock.Unlock();
-  Report(env_.queue.services, failures, why);
+  ReportFailures(env_.queue.services, failures, why);
 }
 
 void Committer::Reopen() {
   const MutexLock lock(mutex_);
-  if (IsAboutTheReplica(closed_)) closed_ = Status::Ok();
+  checks_.Reopen();
 }
 
 // Returns the callback, which the caller must run once it has let go of the mutex.
@@ -523,16 +461,6 @@ ProposeCallback Committer::End(PendingProposal& proposal) {
     --contexts_;
   }
   return std::move(proposal.done);
-}
-
-void Committer::Report(const Services& services, std::vector<Failure>& failures,
-                       const Status& why) {
-  const Status unknown = Status::OutcomeUnknown(why.code(), why.message());
-  const Meter& meter = services.meter;
-  for (Failure& failure : failures) {
-    failure.sent ? meter.Record(Series::kUnknownOutcomes) : meter.CountRefusal(why.code());
-    services.notifier.Call(failure.done, failure.sent ? unknown : why);
-  }
 }
 
 }  // namespace synod

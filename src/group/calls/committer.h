@@ -13,6 +13,8 @@
 #include "group/calls/call_queue.h"
 #include "group/calls/delivery_line.h"
 #include "group/calls/entry_packer.h"
+#include "group/calls/failed_proposals.h"
+#include "group/calls/proposal_checks.h"
 #include "group/calls/send_window.h"
 #include "group/env/directory_alarm.h"
 #include "group/env/node_view.h"
@@ -50,8 +52,10 @@ class Committer {
 
     std::uint64_t sequence;
     Result<Receipt> result;
-    ProposeCallback done{};   // Filled in by the Committer, like the next.
-    std::size_t charged = 0;  // To the budget of calls, until `done` has run.
+
+    // The Committer fills these in.
+    ProposeCallback done{};
+    std::size_t charged = 0;  // Bytes taken from the budget of calls, until `done` has run.
   };
 
   // It starts routed. `first` is its first sequence number, which is above any that this start of
@@ -68,8 +72,8 @@ class Committer {
 
   bool routed() const { return routed_.load(std::memory_order_relaxed); }
 
-  // From the loop. Routing begins only once the replica has no more outcomes to give that are
-  // awaited. It calls EndContexts.
+  // From the loop. Call Route only once the replica will complete no more proposals whose callers
+  // wait. It passes `why` to EndContexts.
   void Route(const Status& why);
   void StopRouting();
 
@@ -116,7 +120,8 @@ class Committer {
   void OnMasterChanged(bool known, Time now);
   void Abandon(const Status& why);  // Ends the proposals made so far.
 
-  // Nothing is sent again while it is known to be `under_way`. A timeout names the trouble, if any.
+  // Ends the proposals that have timed out, naming `trouble` if that is not OK. Has those that seem
+  // lost sent again, unless the last sending is known to be still `under_way`.
   void Tick(Time now, bool under_way, const Status& trouble);
 
   // From the state machines' thread. A pinned proposal cannot end, so its context stays valid.
@@ -130,18 +135,12 @@ class Committer {
   void Reopen();
 
  private:
-  struct Failure {
-    ProposeCallback done;
-    bool sent;  // So the outcome is unknown.
-  };
   using Refusals = std::vector<std::pair<ProposeCallback, Status>>;
 
   void Enqueue(Smid smid, const Entry& entry, ProposeCallback&& done,
                const ProposeOptions& options);
   void AppendSendable(std::string& out, const Membership& membership, Time now, Refusals& refusals)
       SYNOD_EXCLUDES(mutex_);
-  Status Screen(const PendingProposal& proposal, const Membership& membership) const
-      SYNOD_REQUIRES(mutex_);
   bool ScreenWaiting(const Membership& membership, Time now, Refusals& refusals)
       SYNOD_REQUIRES(mutex_);
   void RefuseWaiting(const Membership& membership, Time now, Refusals& refusals)
@@ -151,16 +150,11 @@ class Committer {
   void Wake() const SYNOD_EXCLUDES(mutex_);  // Has whoever sends the proposals look for some.
   void ReadClock() SYNOD_REQUIRES(mutex_);
   void StampWaiting() SYNOD_REQUIRES(mutex_);
-  Status Admit(Smid smid, Time now, Duration timeout) const SYNOD_REQUIRES(mutex_);
-  Status CheckSmid(Smid smid) const SYNOD_REQUIRES(mutex_);
-  bool closed() const SYNOD_REQUIRES(mutex_);
   bool Settle(std::vector<Completion>& completions) SYNOD_REQUIRES(mutex_);
   void Deliver(std::vector<Completion>& completions) SYNOD_EXCLUDES(mutex_);
   bool CanSend() const SYNOD_REQUIRES(mutex_);
   ProposeCallback End(PendingProposal& proposal) SYNOD_REQUIRES(mutex_);
-  std::vector<Failure> Expire(Time now) SYNOD_REQUIRES(mutex_);
-  void ReportLater(std::vector<Failure> failures, Status why) const SYNOD_EXCLUDES(mutex_);
-  static void Report(const Services& services, std::vector<Failure>& failures, const Status& why);
+  FailedProposals Expire(Time now) SYNOD_REQUIRES(mutex_);
 
   const GroupId group_;
   const CommitterEnv& env_;
@@ -171,18 +165,15 @@ class Committer {
   std::atomic<bool> routed_ = true;  // It changes only under the mutex.
 
   mutable Mutex mutex_;
+  ProposalChecks checks_ SYNOD_GUARDED_BY(mutex_);
   EntryPacker packer_ SYNOD_GUARDED_BY(mutex_);
   SendWindow window_ SYNOD_GUARDED_BY(mutex_);  // No proposal that waits in it has ended.
   Time clock_read_at_ SYNOD_GUARDED_BY(mutex_){};
-  Time master_since_ SYNOD_GUARDED_BY(mutex_) = kNever;    // kNever while no master is known.
-  Time first_deadline_ SYNOD_GUARDED_BY(mutex_) = kNever;  // No proposal's is earlier.
+  Time first_deadline_ SYNOD_GUARDED_BY(mutex_) = kNever;  // No proposal expires before this.
   bool woke_ SYNOD_GUARDED_BY(mutex_) = false;  // The group has been woken since the last Poll.
 
   // Successes call back in order, though the replica and the master may both bring them.
   DeliveryLine<Completion> line_ SYNOD_GUARDED_BY(mutex_);
-
-  const std::vector<Smid>* smids_ SYNOD_GUARDED_BY(mutex_) = nullptr;  // Null until they are known.
-  Status closed_ SYNOD_GUARDED_BY(mutex_);  // Why proposals are refused. OK while they are not.
 };
 
 }  // namespace synod

@@ -7,13 +7,28 @@
 
 namespace synod {
 
+void SendWindow::AppendEntries(std::uint64_t first, std::uint64_t count, std::string& out) const {
+  SYNOD_CHECK(first >= floor_ && first + count <= end());
+  std::string_view piece;  // Entries that lie back to back in memory are copied at once.
+  for (std::uint64_t i = 0; i < count; ++i) {
+    const std::string_view entry = proposals_[first - floor_ + i].entry.view();
+    if (entry.data() == piece.data() + piece.size()) {
+      piece = {piece.data(), piece.size() + entry.size()};
+    } else {
+      out += std::exchange(piece, entry);
+    }
+  }
+  out += piece;
+}
+
 void SendWindow::OnSent(Time now) {
   if (resend_at_ == kNever) resend_at_ = now + ResendDelay();
 }
 
 // Applies the rule that execution will apply later, so that a slow state machine causes no resends.
 void SendWindow::OnChosen(const Run& run, Time now) {
-  // It may have come after a gap that has been filled since, so only its execution can tell.
+  // A replayed run may have followed a gap when it was chosen, though the gap has been filled
+  // since. Only its execution can tell whether it was consumed.
   if (run.first <= inherited_) return;
   const std::uint64_t last = run.first + run.count - 1;
   switch (JudgeSequence(chosen_, run.floor, run.first, last)) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <utility>
 
 #include "base/fifo.h"
@@ -78,17 +79,20 @@ class SendWindow {
     return *proposal;
   }
 
+  // Appends the encoded entries of `count` proposals of the window, from the number `first` on.
+  void AppendEntries(std::uint64_t first, std::uint64_t count, std::string& out) const;
+
   // The proposals that were taken have been sent, so the wait for them to be chosen begins.
   void OnSent(Time now);
 
   // For each chosen run of this session, in order. Its proposals must have been in the window.
   void OnChosen(const Run& run, Time now);
 
-  void OnExecuted(std::uint64_t sequence);  // And all before it.
+  void OnExecuted(std::uint64_t sequence);  // The proposals through `sequence` are consumed.
   void OnMasterChanged();
 
-  // Another sender takes over, which has seen nothing chosen. One that `replays` the log may yet
-  // show runs that were chosen long ago.
+  // The sending passes between the router and the replica, and all that is not executed is sent
+  // again. A replica `replays` the log, and so may yet call OnChosen for runs of long ago.
   void Restart(bool replays);
   std::uint64_t first_unexecuted() const { return std::max(floor_, executed_ + 1); }
 
@@ -115,7 +119,7 @@ class SendWindow {
   std::uint64_t next_to_send_;
   std::uint64_t chosen_;         // The last sequence number that the chosen values will consume.
   std::uint64_t executed_;       // The last that they have consumed.
-  std::uint64_t inherited_ = 0;  // The last that an earlier sender may have sent, if this replays.
+  std::uint64_t inherited_ = 0;  // The last that was given before a Restart that replays, or zero.
   Time resend_at_ = kNever;
   int timeouts_ = 0;  // Since a run was last chosen in order. Each doubles the wait, up to twice.
   bool rewound_ = false;  // For a gap, since a run was last chosen in order.

@@ -10,6 +10,7 @@
 #include "group/format/apply_state.h"
 #include "group/format/batch.h"
 #include "group/format/exactly_once.h"
+#include "group/format/unwrap.h"
 #include "support/encode_entry.h"
 
 namespace synod::test {
@@ -60,6 +61,24 @@ TEST(ApplyStateTest, AMalformedValueGivesNoProposalButCountsAsAnInstance) {
     EXPECT_FALSE(state.Open(Value(bytes)));
   }
   EXPECT_EQ(state.mark.instance, 3U);
+}
+
+std::string ShowUnwrapped(Smid smid, const std::string& value) {
+  const UnwrappedEntry entry = Unwrap({smid, {}, value});
+  return Text(entry.smid, "=", entry.value, entry.request ? Text(" id ", entry.request->id) : "",
+              entry.wake_up ? " wake-up" : "", entry.malformed ? " malformed" : "");
+}
+
+TEST(UnwrapTest, FindsTheStateMachineInsideTheLibrarysOwnEntries) {
+  EXPECT_EQ(ShowUnwrapped(Smid{7}, "a"), "7=a");
+  EXPECT_EQ(ShowUnwrapped(kResultsSmid, EncodeRequest({.smid = Smid{7}, .id = "x", .value = "a"})),
+            "7=a id x");
+  EXPECT_EQ(ShowUnwrapped(kWakeUpSmid, EncodeWakeUp(Smid{7})), "7= wake-up");
+}
+
+TEST(UnwrapTest, LeavesAMalformedWrapperAsItIs) {
+  EXPECT_EQ(ShowUnwrapped(kResultsSmid, "ab"), Text(kResultsSmid, "=ab malformed"));
+  EXPECT_EQ(ShowUnwrapped(kWakeUpSmid, "ab"), Text(kWakeUpSmid, "=ab malformed"));
 }
 
 TEST(ChangeRecord, IsToldByItsKind) {

@@ -7,8 +7,7 @@
 #include "ctl/describe.h"
 #include "ctl/read_directory.h"
 #include "group/format/membership_format.h"
-#include "group/format/request.h"
-#include "group/format/wake_up.h"
+#include "group/format/unwrap.h"
 
 namespace synod::ctl {
 namespace {
@@ -180,11 +179,9 @@ class GroupDumper {
 
   void DumpProposal(Position position, const ApplyState::Proposal& proposal,
                     std::string_view fate) {
-    Entry entry = proposal.entry;
-    const auto request = entry.smid == kResultsSmid ? ParseRequest(entry.value) : std::nullopt;
-    if (request) entry = {request->smid, entry.if_term, request->value};
-    const auto woken = entry.smid == kWakeUpSmid ? ParseWakeUp(entry.value) : std::nullopt;
-    if (woken) entry = {*woken, entry.if_term, {}};
+    const UnwrappedEntry entry = Unwrap(proposal.entry);
+    const std::optional<ClientRequest>& request = entry.request;
+    const std::optional<Term>& if_term = proposal.entry.if_term;
     const bool routed = proposal.routed != StartId{};
     const std::string value = Escaped(entry.value.substr(0, filter_.value_bytes));
     const bool cut = entry.value.size() > filter_.value_bytes;
@@ -192,7 +189,7 @@ class GroupDumper {
       return console_.Line("    ", position.instance, ".", position.index, " ", fate, ": smid ",
                            entry.smid, ", from node ", proposal.origin, routed ? " (routed)" : "",
                            request ? Text(", id \"", Escaped(request->id), "\"") : "",
-                           entry.if_term ? Text(", if_term ", *entry.if_term) : "", ", ",
+                           if_term ? Text(", if_term ", *if_term) : "", ", ",
                            Counted(entry.value.size(), "byte"), ": \"", value,
                            cut ? "\"..." : "\"");
     }
@@ -207,7 +204,7 @@ class GroupDumper {
                      {"request_id", request ? Json(Escaped(request->id)) : Json()},
                      {"start_count", proposal.start_count},
                      {"sequence", proposal.sequence},
-                     {"if_term", entry.if_term ? Json(Text(*entry.if_term)) : Json()},
+                     {"if_term", if_term ? Json(Text(*if_term)) : Json()},
                      {"bytes", entry.value.size()},
                      {"value", value},
                      {"truncated", cut}});

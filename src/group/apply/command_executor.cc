@@ -5,7 +5,6 @@
 
 #include "base/check.h"
 #include "base/text.h"
-#include "group/format/wake_up.h"
 
 namespace synod {
 
@@ -66,14 +65,17 @@ std::optional<Fault> CommandExecutor::Prepare(const Checkpoint* checkpoint) {
     if (expected_->empty()) break;
     expected_.Edit().erase(expected_->begin(), expected_->upper_bound(saved.position.instance));
   }
-  // This node's own proposals that the checkpoint has passed over get results only if they were
-  // routed.
+  CompletePassedProposals();
+  return std::nullopt;
+}
+
+// Ends this node's own proposals that a restored checkpoint already holds. Only the routed ones
+// have their results in it, so the outcome of the others is unknown.
+void CommandExecutor::CompletePassedProposals() {
   const auto own = apply_state_.sessions.find(committer_.session());
-  if (own == apply_state_.sessions.end()) return std::nullopt;
+  if (own == apply_state_.sessions.end()) return;
   const auto [start_count, consumed] = own->second;
-  if (!committer_.Remembers(start_count, consumed) || start_count != settings_.start_count) {
-    return std::nullopt;
-  }
+  if (!committer_.Remembers(start_count, consumed) || start_count != settings_.start_count) return;
   std::vector<Committer::Completion> completions;
   for (std::uint64_t next = std::min(committer_.floor(), consumed); next <= consumed;) {
     std::optional<ResultTable::Page> page;
@@ -89,7 +91,6 @@ std::optional<Fault> CommandExecutor::Prepare(const Checkpoint* checkpoint) {
     }
   }
   committer_.Complete(completions);
-  return std::nullopt;
 }
 
 std::optional<Fault> CommandExecutor::RestoreResults(const Checkpoint& checkpoint) {
@@ -176,10 +177,10 @@ std::optional<Fault> CommandExecutor::Take(const ApplyState::Proposal& proposal,
   }
   const bool own =
       proposal.directory == committer_.session() && proposal.start_count == settings_.start_count;
+  const Judged judged{proposal, Unwrap(proposal.entry), verdict, own};
   Outcome outcome;
-  std::optional<Fault> fault = proposal.entry.smid == kResultsSmid
-                                   ? DecideRequest(proposal, verdict, own, outcome)
-                                   : Decide(proposal, verdict, own, outcome);
+  std::optional<Fault> fault = proposal.entry.smid == kResultsSmid ? DecideRequest(judged, outcome)
+                                                                   : Decide(judged, outcome);
   if (fault) return fault;
   apply_state_.Consume(proposal);
   if (routed) {
@@ -192,23 +193,20 @@ std::optional<Fault> CommandExecutor::Take(const ApplyState::Proposal& proposal,
   return std::nullopt;
 }
 
-std::optional<Fault> CommandExecutor::Decide(const ApplyState::Proposal& proposal,
-                                             ApplyState::Verdict verdict, bool own,
-                                             Outcome& outcome) {
-  if (verdict == ApplyState::Verdict::kExecute) return Execute(proposal, own, outcome);
+std::optional<Fault> CommandExecutor::Decide(const Judged& judged, Outcome& outcome) {
+  if (judged.verdict == ApplyState::Verdict::kExecute) return Execute(judged, outcome);
   // Rare: a proposal is chosen after its term has ended, or has been skipped.
-  outcome.kind = verdict == ApplyState::Verdict::kWrongTerm ? Outcome::Kind::kWrongTerm
-                                                            : Outcome::Kind::kSkipped;
+  outcome.kind = judged.verdict == ApplyState::Verdict::kWrongTerm ? Outcome::Kind::kWrongTerm
+                                                                   : Outcome::Kind::kSkipped;
   outcome.term = apply_state_.term;
   return std::nullopt;
 }
 
-// A repeat gets the first result even if its own `if_term` has failed since.
-std::optional<Fault> CommandExecutor::DecideRequest(const ApplyState::Proposal& proposal,
-                                                    ApplyState::Verdict verdict, bool own,
-                                                    Outcome& outcome) {
+// For a proposal with a request id. One that repeats an id gets the first result, even if its own
+// `if_term` has failed since.
+std::optional<Fault> CommandExecutor::DecideRequest(const Judged& judged, Outcome& outcome) {
   const Position position{apply_state_.mark.instance, next_};
-  const std::optional<ClientRequest> request = ParseRequest(proposal.entry.value);
+  const std::optional<ClientRequest>& request = judged.entry.request;
   if (!request) return MalformedInstance(position.instance);
   ResultTable& table = results_.Get();
   if (auto known = table.Judge(*request, apply_state_.time, proposals_.result_bytes())) {
@@ -216,11 +214,8 @@ std::optional<Fault> CommandExecutor::DecideRequest(const ApplyState::Proposal& 
     outcome = *std::move(known);
     return std::nullopt;
   }
-  ApplyState::Proposal command = proposal;
-  command.entry.smid = request->smid;
-  command.entry.value = request->value;
-  if (std::optional<Fault> fault = Decide(command, verdict, own, outcome)) return fault;
-  if (verdict != ApplyState::Verdict::kExecute) {
+  if (std::optional<Fault> fault = Decide(judged, outcome)) return fault;
+  if (judged.verdict != ApplyState::Verdict::kExecute) {
     table.NotePassedOver(position);
     return std::nullopt;
   }
@@ -239,13 +234,10 @@ std::optional<Fault> CommandExecutor::DecideRequest(const ApplyState::Proposal& 
 }
 
 // The outcome stays kLost if an on-disk machine already holds the command.
-std::optional<Fault> CommandExecutor::Execute(const ApplyState::Proposal& proposal, bool own,
-                                              Outcome& outcome) {
-  const bool wake_up = proposal.entry.smid == kWakeUpSmid;
-  const std::optional<Smid> smid =
-      wake_up ? ParseWakeUp(proposal.entry.value) : proposal.entry.smid;
-  if (!smid) return MalformedInstance(apply_state_.mark.instance);
-  const Command command{.value = wake_up ? std::string_view() : proposal.entry.value,
+std::optional<Fault> CommandExecutor::Execute(const Judged& judged, Outcome& outcome) {
+  const auto& [proposal, entry, verdict, own] = judged;
+  if (entry.malformed) return MalformedInstance(apply_state_.mark.instance);
+  const Command command{.value = entry.value,
                         .group = group_,
                         .position = {apply_state_.mark.instance, next_},
                         .term = apply_state_.term,
@@ -254,7 +246,7 @@ std::optional<Fault> CommandExecutor::Execute(const ApplyState::Proposal& propos
                         .context = own ? committer_.PinContext(proposal.sequence) : nullptr,
                         .node = settings_.node};
   std::optional<std::string> result;
-  if (std::optional<Fault> fault = machines_.Execute(*smid, command, wake_up, result)) {
+  if (std::optional<Fault> fault = machines_.Execute(entry.smid, command, entry.wake_up, result)) {
     if (command.context != nullptr) committer_.UnpinContext(proposal.sequence);
     fault->command = command.position;
     return fault;

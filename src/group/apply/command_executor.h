@@ -22,6 +22,7 @@
 #include "group/env/services.h"
 #include "group/env/settings.h"
 #include "group/format/apply_state.h"
+#include "group/format/unwrap.h"
 
 namespace synod {
 
@@ -71,21 +72,28 @@ class CommandExecutor {
 
   Result<std::string> Answer(PendingRead& read);
 
-  // For good. The journal of results goes with them.
+  // Destroys the state machines for good, and removes the journal of results.
   void DestroyMachines();
 
   // Goes back to where a start begins, with new state machines. It calls the factories.
   Status Reload();
 
  private:
+  // The proposal that a step takes, once it is known to be no repeat.
+  struct Judged {
+    const ApplyState::Proposal& proposal;
+    UnwrappedEntry entry;
+    ApplyState::Verdict verdict;
+    bool own;  // This start of this node made it.
+  };
+
   std::optional<Fault> RestoreResults(const Checkpoint& checkpoint);
+  void CompletePassedProposals();
   std::optional<Fault> Take(const ApplyState::Proposal& proposal,
                             std::vector<Committer::Completion>& completions);
-  std::optional<Fault> Decide(const ApplyState::Proposal& proposal, ApplyState::Verdict verdict,
-                              bool own, Outcome& outcome);
-  std::optional<Fault> DecideRequest(const ApplyState::Proposal& proposal,
-                                     ApplyState::Verdict verdict, bool own, Outcome& outcome);
-  std::optional<Fault> Execute(const ApplyState::Proposal& proposal, bool own, Outcome& outcome);
+  std::optional<Fault> Decide(const Judged& judged, Outcome& outcome);
+  std::optional<Fault> DecideRequest(const Judged& judged, Outcome& outcome);
+  std::optional<Fault> Execute(const Judged& judged, Outcome& outcome);
   std::string JournalPath() const;
   void CloseInstance();
 
@@ -107,7 +115,7 @@ class CommandExecutor {
   // Of the open instance.
   Bytes value_;                      // Keeps proposals_ valid.
   ApplyState::Proposals proposals_;  // Those that have yet to be taken.
-  std::uint32_t next_ = 0;           // The index of the first of those.
+  std::uint32_t next_ = 0;           // The index of proposals_.front() in the instance.
 };
 
 }  // namespace synod

@@ -5,7 +5,7 @@
 
 #include "base/check.h"
 #include "base/text.h"
-#include "group/format/wake_up.h"
+#include "group/format/unwrap.h"
 
 namespace synod {
 
@@ -87,31 +87,18 @@ bool LogReader::Replay(const Value& value, Position from, LogPage& page, std::si
   std::optional<ApplyState::Proposals> proposals = cursor_.Open(value);
   if (!proposals) return false;
   Position position{cursor_.mark.instance, 0};
-  for (; !proposals->empty(); proposals->Pop()) {
+  for (; !proposals->empty(); proposals->Pop(), ++position.index) {
     const ApplyState::Proposal& proposal = proposals->front();
     const ApplyState::Verdict verdict =
         cursor_.Judge(proposal, position.index, membership_.skipped);
     if (verdict != ApplyState::Verdict::kRepeat) cursor_.Consume(proposal);
-    Entry entry = proposal.entry;
-    bool executed = verdict == ApplyState::Verdict::kExecute && position >= from;
-    if (executed && entry.smid == kResultsSmid) {
-      const std::optional<ClientRequest> request = ParseRequest(entry.value);
-      if (!request) return false;
-      entry = {request->smid, std::nullopt, request->value};
-      executed = !applier_.results().Get().WasPassedOver(position);
-    }
-    const bool wake_up = executed && entry.smid == kWakeUpSmid;
-    if (wake_up) {
-      const std::optional<Smid> smid = ParseWakeUp(entry.value);
-      if (!smid) return false;
-      entry = {*smid, std::nullopt, {}};
-    }
-    if (executed) {
-      page.commands.push_back({entry.smid, std::string(entry.value), position, cursor_.term,
-                               cursor_.time, proposal.origin, wake_up});
-      bytes += entry.value.size();
-    }
-    ++position.index;
+    if (verdict != ApplyState::Verdict::kExecute || position < from) continue;
+    const UnwrappedEntry entry = Unwrap(proposal.entry);
+    if (entry.request && applier_.results().Get().WasPassedOver(position)) continue;
+    if (entry.malformed) return false;
+    page.commands.push_back({entry.smid, std::string(entry.value), position, cursor_.term,
+                             cursor_.time, proposal.origin, entry.wake_up});
+    bytes += entry.value.size();
   }
   return true;
 }

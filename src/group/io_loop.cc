@@ -62,7 +62,7 @@ void IOLoop::SendValues(Time now) {
     admission_.CountProposed(group_, batch.size());
     if (leading) {
       const ResultTable* const table = results_.Find();
-      const std::uint64_t result_bytes = table != nullptr ? table->ResultBytes(stamp) : 0;
+      const std::uint64_t result_bytes = table != nullptr ? table->ids().ResultBytes(stamp) : 0;
       if (routed || result_bytes != 0) EndBatchWithResults(batch, result_bytes);
       Propose(std::move(batch), now);
     } else {

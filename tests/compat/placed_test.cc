@@ -199,7 +199,8 @@ TEST(CompatPlaced, CheckpointsHaveTheResultsOfRoutedProposals) {
     ASSERT_TRUE(table.Decode(Must(in.ReadAll("results"))));
     std::string last;
     for (const DirectoryId outsider : outsiders) {
-      const ResultTable::Page page = table.ReadPage(outsider, 0).value_or(ResultTable::Page{});
+      const RoutedOutcomes::Page page =
+          table.routed().ReadPage(outsider, 0).value_or(RoutedOutcomes::Page{});
       Decoder outcomes(page.outcomes);
       for (std::uint64_t i = 0; i < page.count; ++i) last = TakeOutcome(outcomes).result;
     }

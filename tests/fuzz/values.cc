@@ -109,9 +109,9 @@ bool CheckRoster(std::string_view input) {
 std::string SomeResults(const ClientRequest& request, WallTime time) {
   ResultTable table;
   const Outcome outcome{Outcome::Kind::kExecuted, {5, 1}, Term{2}, "result"};
-  table.Remember(request, time, outcome);
-  table.NotePassedOver({6, 0});
-  table.Keep({}, {1, 1}, time, &outcome);
+  table.ids().Remember(request, time, outcome);
+  table.ids().NotePassedOver({6, 0});
+  table.routed().Keep({}, {1, 1}, time, &outcome);
   return table.Encode(0);
 }
 

@@ -30,13 +30,14 @@ struct ResultTableTest : testing::Test {
   Kind Try(std::string_view id, int second, std::optional<WallTime> first_tried = {}) {
     const ClientRequest request{Smid{1}, id, kKeep, kMaxBytes, first_tried};
     table.Expire(At(second));
-    if (const auto known = table.Judge(request, At(second), table.ResultBytes(At(second)))) {
+    if (const auto known =
+            table.ids().Judge(request, At(second), table.ids().ResultBytes(At(second)))) {
       if (known->kind == Kind::kRepeated) {
         EXPECT_EQ(known->result, id);
       }
       return known->kind;
     }
-    table.Remember(request, At(second), Executed(++instance, std::string(id)));
+    table.ids().Remember(request, At(second), Executed(++instance, std::string(id)));
     return Kind::kExecuted;
   }
 
@@ -60,8 +61,8 @@ TEST_F(ResultTableTest, AFullTableRefusesNewIdsAndForgetsNone) {
 
 TEST_F(ResultTableTest, OnlyTheMastersCountOfResultBytesDecides) {
   const ClientRequest request{Smid{1}, "a", kKeep, kMaxBytes};
-  EXPECT_FALSE(table.Judge(request, At(0), 299).has_value());
-  EXPECT_EQ(table.Judge(request, At(0), 300).value_or(Outcome{}).kind, Kind::kTableFull);
+  EXPECT_FALSE(table.ids().Judge(request, At(0), 299).has_value());
+  EXPECT_EQ(table.ids().Judge(request, At(0), 300).value_or(Outcome{}).kind, Kind::kTableFull);
 }
 
 TEST_F(ResultTableTest, ATryThatMayHaveBeenForgottenIsTooLate) {
@@ -83,7 +84,7 @@ TEST_F(ResultTableTest, ACheckpointHoldsIdsResultsAndWhatIsForgotten) {
   EXPECT_EQ(table.Encode(0), saved);
   EXPECT_EQ(Try("b", 12), Kind::kRepeated);
   const ClientRequest patient{Smid{1}, "a", 100 * kKeep, kMaxBytes, At(0)};
-  EXPECT_EQ(table.Judge(patient, At(12), 0).value_or(Outcome{}).kind, Kind::kTooLate);
+  EXPECT_EQ(table.ids().Judge(patient, At(12), 0).value_or(Outcome{}).kind, Kind::kTooLate);
 }
 
 TEST_F(ResultTableTest, WhatACallerHasYetToAcknowledgeIsBounded) {
@@ -93,8 +94,8 @@ TEST_F(ResultTableTest, WhatACallerHasYetToAcknowledgeIsBounded) {
     proposal.directory = DirectoryId{1};
     proposal.sequence = sequence;
     proposal.floor = floor;
-    table.Keep(proposal, {1, sequence}, At(0), &large);
-    const std::string outcomes = table.ReadPage(DirectoryId{1}, sequence).value().outcomes;
+    table.routed().Keep(proposal, {1, sequence}, At(0), &large);
+    const std::string outcomes = table.routed().ReadPage(DirectoryId{1}, sequence).value().outcomes;
     Decoder in(outcomes);
     return TakeOutcome(in).kind;
   };
@@ -110,7 +111,7 @@ TEST_F(ResultTableTest, TheJournalGivesBackAResultOnlyForItsOwnPosition) {
   {
     ResultJournal journal(files, "checkpoints/0-results");
     journal.Add("a", Executed(1, "a"));
-    ASSERT_TRUE(journal.Flush(table, {1, 0}).ok());
+    ASSERT_TRUE(journal.Flush(table.ids(), {1, 0}).ok());
   }
   const ResultJournal journal(files, "checkpoints/0-results");
   EXPECT_EQ(journal.Recall("a", {1, 0}).result, "a");

@@ -78,8 +78,10 @@ void CommandExecutor::CompletePassedProposals() {
   if (!committer_.Remembers(start_count, consumed) || start_count != settings_.start_count) return;
   std::vector<Committer::Completion> completions;
   for (std::uint64_t next = std::min(committer_.floor(), consumed); next <= consumed;) {
-    std::optional<ResultTable::Page> page;
-    if (ResultTable* const table = results_.Find()) page = table->ReadPage(own->first, next);
+    std::optional<RoutedOutcomes::Page> page;
+    if (ResultTable* const table = results_.Find()) {
+      page = table->routed().ReadPage(own->first, next);
+    }
     if (!page || page->start != settings_.start || page->count == 0) page = {.first = consumed + 1};
     for (; next < page->first; ++next) {
       // Rare: a checkpoint passes over this node's own proposal.
@@ -154,7 +156,8 @@ std::optional<Fault> CommandExecutor::Step(std::vector<Committer::Completion>& c
     if (!proposals_.empty()) return std::nullopt;
   }
   // Before the machines write the batch, so that a crash leaves no command without its result.
-  const Status journaled = journal_ ? journal_->Flush(results_.Get(), executed_) : Status::Ok();
+  const Status journaled =
+      journal_ ? journal_->Flush(results_.Get().ids(), executed_) : Status::Ok();
   if (!journaled.ok()) {
     machines_.services().reporter.Debug("group ", group_, ": cannot save results: ", journaled);
   }
@@ -171,7 +174,7 @@ std::optional<Fault> CommandExecutor::Take(const ApplyState::Proposal& proposal,
   if (verdict == ApplyState::Verdict::kRepeat) {
     const auto session = apply_state_.sessions.find(proposal.directory);
     if (routed && session != apply_state_.sessions.end()) {
-      results_.Get().Keep(proposal, session->second, apply_state_.time, nullptr);
+      results_.Get().routed().Keep(proposal, session->second, apply_state_.time, nullptr);
     }
     return std::nullopt;
   }
@@ -184,8 +187,8 @@ std::optional<Fault> CommandExecutor::Take(const ApplyState::Proposal& proposal,
   if (fault) return fault;
   apply_state_.Consume(proposal);
   if (routed) {
-    results_.Get().Keep(proposal, {proposal.start_count, proposal.sequence}, apply_state_.time,
-                        &outcome);
+    results_.Get().routed().Keep(proposal, {proposal.start_count, proposal.sequence},
+                                 apply_state_.time, &outcome);
   }
   if (!own) return std::nullopt;
   if (completions.empty()) completions.reserve(std::min(proposals_.size(), kMostCompletions));
@@ -208,7 +211,7 @@ std::optional<Fault> CommandExecutor::DecideRequest(const Judged& judged, Outcom
   const Position position{apply_state_.mark.instance, next_};
   const std::optional<ClientRequest>& request = judged.entry.request;
   if (!request) return MalformedInstance(position.instance);
-  ResultTable& table = results_.Get();
+  RequestIdTable& table = results_.Get().ids();
   if (auto known = table.Judge(*request, apply_state_.time, proposals_.result_bytes())) {
     table.NotePassedOver(position);
     outcome = *std::move(known);

@@ -59,7 +59,7 @@ void ResultJournal::Add(std::string_view id, const Outcome& outcome) {
   PutJournalRecord(unwritten_, id, outcome);
 }
 
-Status ResultJournal::Flush(const ResultTable& table, Position executed) {
+Status ResultJournal::Flush(const RequestIdTable& table, Position executed) {
   const std::string added = std::exchange(unwritten_, {});
   if (added.empty()) return Status::Ok();
   const std::optional<std::uint64_t> size = std::exchange(size_, std::nullopt);
@@ -74,8 +74,9 @@ void ResultJournal::Remove(FileSystem& files, const std::string& path) {
   for (const char* suffix : {"", kDraftSuffix}) static_cast<void>(files.Remove(path + suffix));
 }
 
-// Another state machine of the group may still be ahead of the replay.
-Status ResultJournal::Rewrite(const ResultTable& table, Position executed) {
+// Recalled outcomes beyond `executed` stay in the file: another on-disk state machine of the group
+// may still be ahead of the replay, and need them.
+Status ResultJournal::Rewrite(const RequestIdTable& table, Position executed) {
   std::erase_if(recalled_, [&](const auto& entry) { return entry.second.position <= executed; });
   std::string bytes;
   table.ForEachId(

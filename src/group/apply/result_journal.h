@@ -8,13 +8,13 @@
 #include <string_view>
 
 #include "base/file_system.h"
-#include "group/apply/result_table.h"
+#include "group/apply/request_id_table.h"
 
 namespace synod {
 
 // An on-disk state machine does not execute its commands again after a restart, so the replay
-// cannot give the ResultTable their results. This file does. It is never synced: what a power cut
-// takes from it costs a result, and never an id. One thread at a time.
+// cannot give the RequestIdTable their results. This file does. It is never synced: what a power
+// cut takes from it costs a result, and never an id. One thread at a time.
 class ResultJournal {
  public:
   // Reads what the file at `path` holds, as far as that is sound. `files` must outlive it.
@@ -28,11 +28,12 @@ class ResultJournal {
 
   void Add(std::string_view id, const Outcome& outcome);
 
-  // Writes what has been added. `table` holds that too, and all through `executed` that is of use.
-  Status Flush(const ResultTable& table, Position executed);
+  // Appends what has been added. Now and then it rewrites the file instead, from `table`, which
+  // must hold every id through `executed` that has not expired.
+  Status Flush(const RequestIdTable& table, Position executed);
 
  private:
-  Status Rewrite(const ResultTable& table, Position executed);
+  Status Rewrite(const RequestIdTable& table, Position executed);
 
   FileSystem& files_;
   const std::string path_;

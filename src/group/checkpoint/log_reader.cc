@@ -94,7 +94,7 @@ bool LogReader::Replay(const Value& value, Position from, LogPage& page, std::si
     if (verdict != ApplyState::Verdict::kRepeat) cursor_.Consume(proposal);
     if (verdict != ApplyState::Verdict::kExecute || position < from) continue;
     const UnwrappedEntry entry = Unwrap(proposal.entry);
-    if (entry.request && applier_.results().Get().WasPassedOver(position)) continue;
+    if (entry.request && applier_.results().Get().ids().WasPassedOver(position)) continue;
     if (entry.malformed) return false;
     page.commands.push_back({entry.smid, std::string(entry.value), position, cursor_.term,
                              cursor_.time, proposal.origin, entry.wake_up});

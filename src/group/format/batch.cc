@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "group/format/membership_format.h"
+#include "group/format/stored_time.h"
 
 namespace synod {
 namespace {
@@ -10,7 +11,7 @@ namespace {
 std::string EncodeHeader(BatchKind kind, WallTime time) {
   std::string out;
   PutFixed(out, kind);
-  PutFixed<std::int64_t>(out, std::chrono::nanoseconds(time.time_since_epoch()).count());
+  PutWallTime(out, time);
   return out;
 }
 
@@ -99,7 +100,7 @@ std::optional<Batch> ParseBatch(std::string_view value) {
   if (value.empty()) return batch;
   Decoder in(value);
   batch.kind = in.Fixed<BatchKind>();
-  batch.time = WallTime(std::chrono::nanoseconds(in.Fixed<std::int64_t>()));
+  batch.time = TakeWallTime(in);
   if (batch.opens_term()) {
     batch.ballot = TakeBallot(in);
     if (batch.kind == BatchKind::kRaisedTerm) batch.least_term = Term{in.Varint()};

@@ -13,7 +13,8 @@
 namespace synod {
 
 // The library's own SMID, drawn at random so that no program has used it. An entry under it holds a
-// ClientRequest, and a checkpoint has the ResultTable under it. So release 1.0 stops at either.
+// ClientRequest, and a checkpoint has the ResultTable under it. Release 1.0 has no state machine
+// with this SMID, and so stops at either instead of misreading it.
 inline constexpr Smid kResultsSmid{0x6b1d'93c4'e7a2'58f1};
 
 struct ClientRequest {

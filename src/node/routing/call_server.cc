@@ -5,7 +5,7 @@
 #include <iterator>
 
 #include "base/text.h"
-#include "group/apply/result_table.h"
+#include "group/apply/routed_outcomes.h"
 
 namespace synod {
 

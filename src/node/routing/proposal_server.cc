@@ -4,6 +4,15 @@
 #include <utility>
 
 namespace synod {
+namespace {
+
+// Null if there is no such replica, or it has never kept an outcome.
+RoutedOutcomes* OutcomesKeptBy(const Group* group) {
+  ResultTable* const results = group != nullptr ? group->applier().results().Find() : nullptr;
+  return results != nullptr ? &results->routed() : nullptr;
+}
+
+}  // namespace
 
 void ProposalServer::OnProposals(NodeId from, StartId start, GroupId id,
                                  const routing::Proposals& proposals, const Value& run) {
@@ -15,8 +24,8 @@ void ProposalServer::OnProposals(NodeId from, StartId start, GroupId id,
                  proposals.end()};
   Group* const group = env_.loop.groups().Find(id);
   if (run.size() == 0) {
-    ResultTable* const results = group != nullptr ? group->applier().results().Find() : nullptr;
-    if (results != nullptr) SendPage(id, *results, asking);
+    RoutedOutcomes* const kept = OutcomesKeptBy(group);
+    if (kept != nullptr) SendPage(id, *kept, asking);
     return;
   }
   if (group == nullptr || !group->leads() || !group->master() || !IsRouted(run.view()) ||
@@ -39,7 +48,7 @@ void ProposalServer::OnProposals(NodeId from, StartId start, GroupId id,
     known->next = std::min(known->next, asking.next);
     known->end = std::max(known->end, asking.end);
   }
-  group->applier().results().Get().set_watched(true);
+  group->applier().results().Get().routed().set_watched(true);
 }
 
 // A run that has been chosen may not be executed yet when its master's reign ends. Its origin then
@@ -48,16 +57,16 @@ void ProposalServer::OnReplicaNews(GroupId id) {
   const auto watch = watches_.find(id);
   if (watch == watches_.end()) return;
   const Group* const group = env_.loop.groups().Find(id);
-  ResultTable* const results = group != nullptr ? group->applier().results().Find() : nullptr;
-  const bool reigns = results != nullptr && group->leads() &&
+  RoutedOutcomes* const kept = OutcomesKeptBy(group);
+  const bool reigns = kept != nullptr && group->leads() &&
                       group->master() == watch->second.ballot &&
                       group->applier().progress().stopped.ok();
   std::vector<Watcher> waiting;
   for (Watcher& watcher : watch->second.watchers) {
     bool congested = false;
-    while (results != nullptr && watcher.next < watcher.end) {
+    while (kept != nullptr && watcher.next < watcher.end) {
       if (env_.peers().IsCongested(watcher.node)) congested = true;
-      if (congested || !SendPage(id, *results, watcher)) break;
+      if (congested || !SendPage(id, *kept, watcher)) break;
     }
     if (watcher.next >= watcher.end || !env_.peers().IsUp(watcher.node)) continue;
     if (congested && env_.Now() >= watch->second.resume_at) {
@@ -68,14 +77,14 @@ void ProposalServer::OnReplicaNews(GroupId id) {
   }
   watch->second.watchers = std::move(waiting);
   if (!watch->second.watchers.empty()) return;
-  if (results != nullptr) results->set_watched(false);
+  if (kept != nullptr) kept->set_watched(false);
   watches_.erase(watch);
 }
 
 // False if the replica has nothing new for the watcher. One whose session has been overtaken by a
 // later start is told so too, since it must be an old copy.
-bool ProposalServer::SendPage(GroupId id, ResultTable& results, Watcher& watcher) {
-  std::optional<ResultTable::Page> page = results.ReadPage(watcher.directory, watcher.next);
+bool ProposalServer::SendPage(GroupId id, RoutedOutcomes& kept, Watcher& watcher) {
+  std::optional<RoutedOutcomes::Page> page = kept.ReadPage(watcher.directory, watcher.next);
   if (!page || page->session.start_count < watcher.start_count) return false;
   const bool overtaken = page->session.start_count > watcher.start_count;
   if (!overtaken && page->session.consumed < watcher.next) return false;

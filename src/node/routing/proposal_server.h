@@ -39,7 +39,7 @@ class ProposalServer {
     Time resume_at{};  // After a pause for a node whose queue is full.
   };
 
-  bool SendPage(GroupId id, ResultTable& results, Watcher& watcher);
+  bool SendPage(GroupId id, RoutedOutcomes& kept, Watcher& watcher);
   void Refuse(GroupId id, const Watcher& watcher);
 
   const RoutingEnv& env_;

@@ -32,16 +32,16 @@ void CallClient::Call(NodeId to, GroupId group, routing::Request request, Value 
                       ->second;
   *call.header.mutable_request() = std::move(request);
   const Time now = env_.Now();
-  review_at_ = std::min({review_at_, deadline, Tend(call, now).ok() ? now + retry : now});
+  review_at_ = std::min({review_at_, deadline, SendIfDue(call, now).ok() ? now + retry : now});
 }
 
-// Sends the request if that is due. Fails if the call must end.
-Status CallClient::Tend(Pending& call, Time now) {
+// Fails if the call must end.
+Status CallClient::SendIfDue(Pending& call, Time now) {
   const Liveness& peers = env_.peers();
   const bool own = call.to == env_.self();
   const bool sent = call.start != StartId{};
-  // This node's own answer says more, so it is given time. Until an export has been answered, it
-  // may write in the caller's directory.
+  // A call to this node gets extra time, since its handler's own timeout names the cause. An export
+  // on this node never times out here: until it answers, it may write in the caller's directory.
   const bool may_end = !own || !call.header.request().has_begin_export();
   if (may_end && now >= After(call.deadline, own ? 5 * env_.settings().retry : Duration{})) {
     return Error(StatusCode::kDeadlineExceeded, "node ", call.to, " has not answered in time");
@@ -88,7 +88,7 @@ Time CallClient::Advance(Time now, bool peers_changed) {
   review_at_ = now + retry;
   std::vector<std::pair<std::uint64_t, Status>> failed;
   for (auto& [id, call] : calls_) {
-    if (Status why = Tend(call, now); !why.ok()) {
+    if (Status why = SendIfDue(call, now); !why.ok()) {
       failed.emplace_back(id, std::move(why));
     } else if (call.to != env_.self()) {
       // Many deadlines share a review.

@@ -41,7 +41,7 @@ class CallClient {
   };
   using Calls = std::map<std::uint64_t, Pending>;
 
-  Status Tend(Pending& call, Time now);
+  Status SendIfDue(Pending& call, Time now);
   void Finish(Calls::iterator call, Answer answer);
   void Fail(Calls::iterator call, const Status& why);
 

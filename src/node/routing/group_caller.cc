@@ -14,8 +14,8 @@ bool OnlyLocates(const routing::Request& request) {
   return request.call_case() == routing::Request::CALL_NOT_SET;
 }
 
-// A member that has fallen silent may yet act on such a request. If another member had done so in
-// its place, that could undo what the caller has done since.
+// Whether a request whose outcome is unknown must not be tried at another member. If that try
+// succeeded, the silent member could still act later, and undo what the caller has done since.
 bool StaysWithItsMember(const routing::Request& request) {
   return request.has_change() || request.has_edit_roster();
 }
@@ -113,7 +113,8 @@ void GroupCaller::OnAnswer(std::uint64_t id, Answer answer) {
       answered && (code == StatusCode::kNotMember || code == StatusCode::kUnknownGroup);
   const bool silent =
       code == StatusCode::kStopped || (!answered && code != StatusCode::kDeadlineExceeded);
-  // Another replica may be sound. A member's own call fails with its own replica, as it says.
+  // If one replica has stopped, another may be sound. But a call that is made on a member fails
+  // with that member's replica, unless it is an export.
   const Locator::Location* const location = locator_.Find(call.group);
   const std::size_t members = location != nullptr ? location->membership.seats.size() : 1;
   const bool failed = code == StatusCode::kGroupStopped &&

@@ -40,7 +40,7 @@ Time Janitor::Advance(Time now) {
       if (Advance(order, now)) orders_.push_back(std::move(order));
     }
   }
-  // Heartbeats bring enough rounds for this.
+  // The sweep asks for no round of its own: heartbeats bring enough.
   const GroupCounts& counts = env_.control.counts;
   if (env_.node.live.drops_left_groups && now >= next_sweep_) {
     next_sweep_ = now + env_.node.options.lease;
@@ -74,7 +74,8 @@ bool Janitor::Advance(Order& order, Time now) {
   return false;
 }
 
-// An election takes less than the time between two sweeps.
+// Searches for the groups that had no master at the last sweep either, and so are not just in an
+// election.
 void Janitor::Sweep() {
   const std::set<GroupId> last = std::exchange(masterless_, {});
   std::size_t searches = 0;

@@ -9,9 +9,9 @@
 
 namespace synod {
 
-// Sees to it that the replicas go which this node no longer needs. One that was away while its
-// group moved twice is told by nobody, so the Janitor looks for the groups that stay without a
-// master. Loop only.
+// Has this node drop the replicas that it no longer needs. If a group moved twice while this node
+// was down, no member is left to tell its replica. So the Janitor searches for the groups that stay
+// without a master. Loop only.
 class Janitor {
  public:
   // It takes the requests of PNode::DropLeftGroups from `server`.
@@ -22,7 +22,7 @@ class Janitor {
 
  private:
   struct Order {
-    std::vector<GroupId> groups;  // Those that have yet to go.
+    std::vector<GroupId> groups;  // The groups that are still to be dropped.
     std::size_t count;            // As many as there were at first.
     Time deadline;
     AnswerCallback respond;

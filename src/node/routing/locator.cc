@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "group/format/membership_format.h"
+#include "node/routing/own_location.h"
 
 namespace synod {
 namespace {
@@ -47,40 +48,6 @@ void Locator::Search(GroupId group, bool thorough, Done done) {
   if (done) place->second.waiters.push_back(std::move(done));
 }
 
-std::optional<routing::Location> Locator::Describe(GroupId id) const {
-  routing::Location out;
-  out.set_group(id.value());
-  const Group* const group = env_.loop.groups().Find(id);
-  if (group == nullptr) {
-    std::optional<std::string> tombstone = env_.loop.groups().Tombstone(id);
-    if (!tombstone) return std::nullopt;
-    out.set_membership(*std::move(tombstone));
-    out.set_settled(true);
-    return out;
-  }
-  if (group->membership().version == 0) return std::nullopt;
-  out.set_membership(EncodeMembership(group->membership()));
-  out.set_settled(group->settled());
-  out.set_serves(group->serves() && env_.node.disk.DirectoryRefusal().ok());
-  if (!out.serves()) return out;
-  if (group->master()) out.set_master(group->master()->member.value());
-  PutIds(group->applier().smids(), *out.mutable_smids());
-  if (const Status why = RefusalOf(*group); !why.ok()) *out.mutable_refusal() = ToWire(why);
-  return out;
-}
-
-Status Locator::RefusalOf(const Group& group) const {
-  const Membership& membership = group.membership();
-  if (const Status why = env_.control.peers.software().CheckAllRun11(membership); !why.ok()) {
-    return Error(why.code() == StatusCode::kNotReady ? why.code() : StatusCode::kNotMember,
-                 "group ", group.id(), " takes proposals only on its members, such as nodes ",
-                 Join(membership.voters), ", since ", why.message());
-  }
-  Status why = group.applier().progress().stopped;
-  if (why.ok()) why = env_.node.disk.ProposalRefusal();
-  return why.ok() ? why : Error(why.code(), "node ", env_.self(), " says: ", why.message());
-}
-
 void Locator::Advance() {
   Asks asks;
   while (!due_.empty()) {
@@ -106,7 +73,9 @@ std::optional<Status> Locator::Step(GroupId group, Inquiry& inquiry, Asks& asks)
       first.set_membership(EncodeMembership(founders));
       Learn(env_.self(), first);
     }
-    if (const std::optional<routing::Location> own = Describe(group)) Learn(env_.self(), *own);
+    if (const std::optional<routing::Location> own = OwnLocation(env_, group)) {
+      Learn(env_.self(), *own);
+    }
   }
   const Location* const location = Find(group);
   if (inquiry.master_answered || (location != nullptr && location->membership.destroyed())) {
@@ -181,7 +150,8 @@ void Locator::Ask(NodeId node, std::vector<std::pair<GroupId, std::uint64_t>> in
                });
 }
 
-// This node's replica hears of it too, since those who would tell it may all have moved on.
+// Newer members are passed on to this node's replica too, since the members that it knows, who
+// would otherwise tell it, may all have left the group.
 void Locator::Learn(NodeId from, const routing::Location& told) {
   const GroupId id{told.group()};
   std::optional<Membership> membership = DecodeMembershipOf(id, told.membership());
@@ -196,15 +166,10 @@ void Locator::Learn(NodeId from, const routing::Location& told) {
         MembersNotice{.membership = Value(told.membership()), .settled = told.settled()});
   }
   const auto inquiry = inquiries_.find(id);
-  if (inquiry == inquiries_.end()) return;  // The answer may be older than the last doubt.
-  known_.Update([&](auto& known) {
-    // Created groups have random ids, so the next one is as good as any to forget.
-    for (auto next = known.upper_bound(id); known.size() >= kMaxKnown && next != known.end();) {
-      next = inquiries_.contains(next->first) ? std::next(next) : known.erase(next);
-    }
-    while (known.size() >= kMaxKnown && !inquiries_.contains(known.begin()->first)) {
-      known.erase(known.begin());
-    }
+  // An answer that comes after its search has ended could undo a later Doubt.
+  if (inquiry == inquiries_.end()) return;
+  known_.Update([&](Locations& known) {
+    MakeRoom(known, id);
     Location& location = known[id];
     if (version < location.membership.version) return;
     if (version > location.membership.version) {
@@ -216,12 +181,23 @@ void Locator::Learn(NodeId from, const routing::Location& told) {
     inquiry->second.master_answered = is_master;
     location.confirmed = true;
     location.from_master = is_master;
-    // Only the master's own word counts, unless it runs release 1.0 and has none.
+    // Only the master's own word counts, unless it runs release 1.0 and cannot be asked.
     location.master =
         is_master || !env_.Routes(NodeId{told.master()}) ? NodeId{told.master()} : NodeId{};
     location.smids = &env_.loop.env().committers.Share(GetIds<Smid>(told.smids()));
     location.refusal = FromWire(told.refusal());
   });
+}
+
+// Forgets groups that are not being searched for, until `id` fits.
+void Locator::MakeRoom(Locations& known, GroupId id) const {
+  // Created groups have random ids, so the next one is as good as any to forget.
+  for (auto next = known.upper_bound(id); known.size() >= kMaxKnown && next != known.end();) {
+    next = inquiries_.contains(next->first) ? std::next(next) : known.erase(next);
+  }
+  while (known.size() >= kMaxKnown && !inquiries_.contains(known.begin()->first)) {
+    known.erase(known.begin());
+  }
 }
 
 }  // namespace synod

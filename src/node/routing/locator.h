@@ -20,12 +20,13 @@ class Locator {
   struct Location {
     Membership membership{};
 
-    // The rest is the word of a member of that version, and counts until somebody doubts it.
+    // A serving member of `membership` has reported the fields below, and Doubt has not been called
+    // since.
     bool confirmed = false;
     NodeId master{};
-    bool from_master = false;  // That member is the master.
+    bool from_master = false;  // The member that reported is the master.
     const std::vector<Smid>* smids = nullptr;
-    Status refusal{};  // Why it takes no routed proposal.
+    Status refusal{};  // Why that member would take no routed proposal.
   };
 
   // OK once a member has answered, which may know no master. Otherwise UnknownGroup or NotMember if
@@ -36,20 +37,14 @@ class Locator {
 
   // Null if nothing is known. Valid until the next call.
   const Location* Find(GroupId group) const;
-  void Doubt(GroupId group);
+  void Doubt(GroupId group);  // Unconfirms the location, so that the next use searches again.
 
-  // Any thread. Their version is zero if they are not known.
+  // Any thread. The version is zero if no members are known.
   GroupMembers LastKnown(GroupId group) const;
 
-  // It ends within a few retries, and never within this call. A `thorough` one asks every node
-  // unless a master answers, in case the members that it knows are themselves out of date.
+  // `done` may be null. It runs within a few retries, and never within this call. A `thorough`
+  // search asks every node unless a master answers, in case the known members are out of date.
   void Search(GroupId group, bool thorough, Done done);
-
-  // What this node can tell another.
-  std::optional<routing::Location> Describe(GroupId id) const;
-
-  // Why this node's replica would take no routed proposal, if so.
-  Status RefusalOf(const Group& group) const;
 
   // In each round: takes the searches a step further.
   void Advance();
@@ -65,16 +60,18 @@ class Locator {
     bool master_answered = false;
     std::size_t awaited = 0;
   };
+  using Locations = std::map<GroupId, Location>;
   using Asks = std::map<NodeId, std::vector<std::pair<GroupId, std::uint64_t>>>;
 
   std::optional<Status> Step(GroupId group, Inquiry& inquiry, Asks& asks);
   Status Verdict(GroupId group, const Inquiry& inquiry) const;
   void Ask(NodeId node, std::vector<std::pair<GroupId, std::uint64_t>> inquiries);
   void Learn(NodeId from, const routing::Location& told);
+  void MakeRoom(Locations& known, GroupId id) const;
 
   const RoutingEnv& env_;
   CallClient& client_;
-  Published<std::map<GroupId, Location>> known_;
+  Published<Locations> known_;
   std::map<GroupId, Inquiry> inquiries_;
   std::set<GroupId> due_;
   std::uint64_t last_inquiry_ = 0;

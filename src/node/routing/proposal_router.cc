@@ -13,6 +13,17 @@ namespace {
 // Later proposals gather while so many runs are under way, until an outcome or a tick comes.
 constexpr std::size_t kRunsUnderWay = 2;
 
+// For the proposals of a session from `first` on.
+routing::Header ProposalsHeader(DirectoryId directory, std::uint64_t start_count,
+                                std::uint64_t first) {
+  routing::Header header;
+  routing::Proposals& proposals = *header.mutable_proposals();
+  proposals.set_directory(directory.value());
+  proposals.set_start_count(start_count);
+  proposals.set_first(first);
+  return header;
+}
+
 }  // namespace
 
 Time ProposalRouter::Advance(Time now, bool peers_changed) {
@@ -62,8 +73,9 @@ void ProposalRouter::Serve(GroupId group, bool tick, Time now) {
   if (route.master != NodeId{} || FindMaster(group, route, now)) Send(group, route, tick, now);
 }
 
-// A replica that comes takes over the proposals by itself. Each has its own deadline, so after that
-// of this wait the next tick begins another.
+// Fails the proposals with a context if no replica is expected here. A replica that does come takes
+// them over by itself. If this wait times out, the next tick begins another, since each proposal
+// has its own deadline.
 void ProposalRouter::AwaitReplica(GroupId group, Route& route, Time now) {
   route.awaits_replica = true;
   waiter_.Wait(group, now + env_.node.options.lease, [this, group](const Status& end) {
@@ -105,14 +117,15 @@ void ProposalRouter::OnFound(GroupId group, const Status& found) {
   Route& route = place->second;
   const Locator::Location* const location = found.ok() ? locator_.Find(group) : nullptr;
   const bool from_master = location != nullptr && location->from_master;
-  // Only a master's word on its state or its disk counts, but any member's on the releases.
   route.trouble = location == nullptr ? found : location->refusal;
   const StatusCode code = route.trouble.code();
+  // NotMember, which includes members that run release 1.0, holds whoever has said it. A stopped
+  // replica or a full disk ends the proposals only if it is the master's.
   const bool final = code == StatusCode::kUnknownGroup || code == StatusCode::kNotMember ||
                      (from_master && code != StatusCode::kOk && code != StatusCode::kNotReady);
   // A proposal that needs the replica does not depend on the master's taking routed ones.
   if (final && !route.committer->needs_replica()) route.committer->Abandon(route.trouble);
-  // Not after the pause, by when another call's search may have cast doubt on the answer.
+  // Adopt the master now: during the pause below, another call's search may unconfirm the location.
   if (found.ok()) AdoptMaster(group, route, env_.Now());
   const auto resume = [this, group] {
     if (const auto still = routes_.find(group); still != routes_.end()) {
@@ -147,10 +160,7 @@ void ProposalRouter::Send(GroupId group, Route& route, bool tick, Time now) {
     full = bytes.size() >= env_.settings().batch_bytes;
     Decoder in(bytes);
     const Run run = TakeRun(in);
-    routing::Header header;
-    header.mutable_proposals()->set_directory(run.directory.value());
-    header.mutable_proposals()->set_start_count(run.start_count);
-    header.mutable_proposals()->set_first(run.first);
+    routing::Header header = ProposalsHeader(run.directory, run.start_count, run.first);
     header.mutable_proposals()->set_end(route.ends.emplace_back(run.first + run.count));
     env_.sink.Send(route.master, group, header, Value(std::move(bytes)));
   }
@@ -172,7 +182,8 @@ void ProposalRouter::OnOutcomes(NodeId from, GroupId group, const routing::Outco
       outcomes.start_count() < settings.start_count) {
     return;
   }
-  // Another start under this one's count has used its numbers, which only a copy can have.
+  // If another start had this one's start count, the directory has been copied. Raising the count
+  // has Remembers report that.
   const bool other_start = outcomes.start() != 0 && StartId{outcomes.start()} != settings.start;
   if (!committer.Remembers(outcomes.start_count() + (other_start ? 1 : 0), outcomes.consumed())) {
     return;
@@ -182,7 +193,7 @@ void ProposalRouter::OnOutcomes(NodeId from, GroupId group, const routing::Outco
   if (outcomes.from() > next) return;  // An earlier page is lost, and will be asked for again.
   std::vector<Committer::Completion> completions;
   if (next < std::min(outcomes.first(), end)) {
-    if (!NobodyHasIt(from, group, route, now)) return;
+    if (!GiveUpOnOutcome(from, group, route, now)) return;
     // Rare: no member has the outcome of a routed proposal.
     for (; next < std::min(outcomes.first(), end); ++next)
       completions.emplace_back(next, ReceiptOf(group, {}));
@@ -192,7 +203,7 @@ void ProposalRouter::OnOutcomes(NodeId from, GroupId group, const routing::Outco
   for (std::uint64_t sequence = outcomes.first(); !in.empty(); ++sequence) {
     Outcome outcome = TakeOutcome(in);
     if (sequence != next || next >= end || !in.ok()) continue;
-    if (outcome.kind == Outcome::Kind::kLost && !NobodyHasIt(from, group, route, now)) break;
+    if (outcome.kind == Outcome::Kind::kLost && !GiveUpOnOutcome(from, group, route, now)) break;
     completions.emplace_back(next++, ReceiptOf(group, std::move(outcome)));
   }
   if (completions.empty()) return;
@@ -202,18 +213,16 @@ void ProposalRouter::OnOutcomes(NodeId from, GroupId group, const routing::Outco
   committer.CompleteRouted(completions, now, route.committer);
 }
 
-// `from` lacks the next outcome, as it does if its on-disk state machines have restarted since. So
-// the other members are asked, for a lease at most.
-bool ProposalRouter::NobodyHasIt(NodeId from, GroupId group, Route& route, Time now) {
+// `from` lacks the next outcome, as it may if its on-disk state machines have restarted since. Asks
+// the other members for it. True once all that are up lack it too, or a lease has passed.
+bool ProposalRouter::GiveUpOnOutcome(NodeId from, GroupId group, Route& route, Time now) {
   if (route.lacking.empty()) route.ask_until = now + env_.node.options.lease;
   const bool asks = route.lacking.empty() || from == route.master;
   route.lacking.insert(from);
   const Locator::Location* const location = locator_.Find(group);
   if (location == nullptr || now >= route.ask_until) return true;
-  routing::Header header;
-  header.mutable_proposals()->set_directory(route.committer->session().value());
-  header.mutable_proposals()->set_start_count(env_.settings().start_count);
-  header.mutable_proposals()->set_first(route.committer->floor());
+  const routing::Header header = ProposalsHeader(
+      route.committer->session(), env_.settings().start_count, route.committer->floor());
   bool any_left = false;
   for (const auto& [node, directory] : location->membership.seats) {
     if (node == env_.self() || route.lacking.contains(node) || !env_.peers().IsUp(node)) continue;

@@ -40,8 +40,8 @@ class ProposalRouter {
     bool searching = false;  // Or pausing after a search. Nothing is sent meanwhile.
     bool awaits_replica = false;
     Time lost_at{};                    // When the search for a master began.
-    Status trouble{};                  // Why there is none, for a proposal that times out.
-    std::deque<std::uint64_t> ends{};  // Of the runs whose outcomes are awaited.
+    Status trouble{};                  // Why there is no master, for a timeout's message.
+    std::deque<std::uint64_t> ends{};  // For each run under way, the number after its last.
 
     // The members that lack the next outcome, and until when the others are waited for.
     std::set<NodeId> lacking{};
@@ -55,7 +55,7 @@ class ProposalRouter {
   void OnFound(GroupId group, const Status& found);
   void LoseMaster(GroupId group, Route& route, Time now);
   void Send(GroupId group, Route& route, bool tick, Time now);
-  bool NobodyHasIt(NodeId from, GroupId group, Route& route, Time now);
+  bool GiveUpOnOutcome(NodeId from, GroupId group, Route& route, Time now);
 
   const RoutingEnv& env_;
   Locator& locator_;

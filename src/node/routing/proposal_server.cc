@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "node/routing/own_location.h"
+
 namespace synod {
 namespace {
 
@@ -29,7 +31,7 @@ void ProposalServer::OnProposals(NodeId from, StartId start, GroupId id,
     return;
   }
   if (group == nullptr || !group->leads() || !group->master() || !IsRouted(run.view()) ||
-      !locator_.RefusalOf(*group).ok()) {
+      !RoutedProposalRefusal(env_, *group).ok()) {
     return Refuse(id, asking);
   }
   if (const auto old = watches_.find(id);
@@ -81,8 +83,8 @@ void ProposalServer::OnReplicaNews(GroupId id) {
   watches_.erase(watch);
 }
 
-// False if the replica has nothing new for the watcher. One whose session has been overtaken by a
-// later start is told so too, since it must be an old copy.
+// False if the replica has nothing new for the watcher. If the log holds a later start of the
+// watcher's directory, the page shows that, so that the watcher learns that it is an old copy.
 bool ProposalServer::SendPage(GroupId id, RoutedOutcomes& kept, Watcher& watcher) {
   std::optional<RoutedOutcomes::Page> page = kept.ReadPage(watcher.directory, watcher.next);
   if (!page || page->session.start_count < watcher.start_count) return false;

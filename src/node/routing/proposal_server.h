@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "node/routing/locator.h"
+#include "node/routing/routing_env.h"
 #include "node/routing/timers.h"
 
 namespace synod {
@@ -14,9 +14,9 @@ namespace synod {
 // its origin the outcomes as the replica executes them. Loop only.
 class ProposalServer {
  public:
-  ProposalServer(const RoutingEnv& env, const Locator& locator, Timers& timers)
-      : env_(env), locator_(locator), timers_(timers) {}
+  ProposalServer(const RoutingEnv& env, Timers& timers) : env_(env), timers_(timers) {}
 
+  // An empty `run` only asks for the outcomes that this replica has kept, and any member answers.
   void OnProposals(NodeId from, StartId start, GroupId id, const routing::Proposals& proposals,
                    const Value& run);
 
@@ -43,7 +43,6 @@ class ProposalServer {
   void Refuse(GroupId id, const Watcher& watcher);
 
   const RoutingEnv& env_;
-  const Locator& locator_;
   Timers& timers_;
   std::map<GroupId, Watch> watches_;
 };

@@ -7,6 +7,7 @@
 #include "base/check.h"
 #include "base/text.h"
 #include "group/members/change_plan.h"
+#include "node/routing/own_location.h"
 #include "node/wire/change_goal.h"
 
 namespace synod {
@@ -28,7 +29,7 @@ void ServeRead(const RoutingEnv& env, GroupApi& group, const Call& call, AnswerC
   const routing::Request::Read& read = call.request.read();
   const Smid smid{read.smid()};
   Status refusal = group.CheckMachine(smid);
-  // A node that stands aside is as good as gone.
+  // NotMember sends the caller to another member, whose disk may be sound.
   if (refusal.ok() && !env.node.disk.ReadRefusal().ok()) {
     refusal = {StatusCode::kNotMember, env.node.disk.ReadRefusal().message()};
   }
@@ -93,7 +94,7 @@ void ServeChange(const RoutingEnv& env, const Call& call, AnswerCallback respond
                         call.timeout);
 }
 
-// It comes to the master as if a member had passed it on, so the state machine learns its origin.
+// The note is delivered as a member's message would be, so the state machine learns its origin.
 Status ServeNote(const RoutingEnv& env, const Call& call) {
   Group* const group = env.loop.groups().Find(call.group);
   if (group == nullptr || !group->leads()) {
@@ -118,7 +119,7 @@ Result<GroupPin> ServingReplica(const RoutingEnv& env, GroupId group) {
   return replica;
 }
 
-void HandleReplicaCalls(const RoutingEnv& env, const Locator& locator, CallServer& server) {
+void HandleReplicaCalls(const RoutingEnv& env, CallServer& server) {
   const auto on_replica = [&](routing::Request::CallCase kind, auto serve) {
     server.Handle(kind, [&env, serve](const Call& call, AnswerCallback respond) {
       const Result<GroupPin> group = ServingReplica(env, call.group);
@@ -151,10 +152,10 @@ void HandleReplicaCalls(const RoutingEnv& env, const Locator& locator, CallServe
     env.loop.registry().Create(FromWire(call.request.create()),
                                Answering<GroupId>(std::move(respond), put), call.timeout);
   });
-  server.Handle(routing::Request::kLocate, [&locator](const Call& call, AnswerCallback respond) {
+  server.Handle(routing::Request::kLocate, [&env](const Call& call, AnswerCallback respond) {
     Answer answer;
     for (const std::uint64_t group : call.request.locate().groups()) {
-      std::optional<routing::Location> location = locator.Describe(GroupId{group});
+      std::optional<routing::Location> location = OwnLocation(env, GroupId{group});
       if (location) *answer.response.add_locations() = *std::move(location);
     }
     respond(std::move(answer));

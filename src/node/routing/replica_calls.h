@@ -2,7 +2,6 @@
 #pragma once
 
 #include "node/routing/call_server.h"
-#include "node/routing/locator.h"
 
 namespace synod {
 
@@ -11,6 +10,6 @@ namespace synod {
 Result<GroupPin> ServingReplica(const RoutingEnv& env, GroupId group);
 
 // The references must outlive the server's handlers.
-void HandleReplicaCalls(const RoutingEnv& env, const Locator& locator, CallServer& server);
+void HandleReplicaCalls(const RoutingEnv& env, CallServer& server);
 
 }  // namespace synod

@@ -62,8 +62,8 @@ std::optional<Status> ReplicaWaiter::Outcome(const Pending& wait) const {
                "the call timed out: ", (wait.found.ok() ? why : wait.found).message());
 }
 
-// NotReady if one may be about to serve. A node that a group is moving to must first catch up,
-// which is too long to wait for.
+// NotReady if a replica may be about to serve. A node that a group is moving to must first catch
+// up, which is too long to wait for.
 Status ReplicaWaiter::WhyNoReplica(GroupId group) const {
   const Locator::Location* const location = locator_.Find(group);
   if (location == nullptr) {

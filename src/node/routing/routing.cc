@@ -16,9 +16,9 @@ Routing::Routing(NodeResources& node, NodeControl& control, Loop& loop)
       caller_(env_, client_, locator_, timers_),
       waiter_(env_, locator_, timers_),
       router_(env_, locator_, waiter_, timers_),
-      proposals_(env_, locator_, timers_),
+      proposals_(env_, timers_),
       janitor_(env_, locator_, server_) {
-  HandleReplicaCalls(env_, locator_, server_);
+  HandleReplicaCalls(env_, server_);
   loop.Host(*this);
 }
 
@@ -68,7 +68,7 @@ void Routing::OnMessage(NodeId from, StartId start, GroupId group, const Routing
   Dispatch(from, start, group, std::move(header), message.body, now);
 }
 
-// An answer to an earlier start of this node could be taken for that to another call.
+// Each start of this node numbers its calls from 1, so answers to an earlier start are dropped.
 void Routing::Dispatch(NodeId from, StartId start, GroupId group, routing::Header header,
                        const Value& body, Time now) {
   const bool for_this_start = StartId{header.caller()} == env_.settings().start;

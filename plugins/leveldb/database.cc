@@ -190,9 +190,13 @@ Result<std::unique_ptr<Database::Cursor>> Database::Scan(std::string first, std:
 }
 
 // Damage that a compaction has met shows here, as the failure of the next write.
-Result<std::uint64_t> Database::Write(const Changes& changes, Owner owner, std::uint32_t version) {
+Result<std::uint64_t> Database::Write(const Changes& changes, Owner owner) {
   leveldb::WriteBatch batch;
-  for (const auto& [key, value] : changes) value ? batch.Put(key, *value) : batch.Delete(key);
+  std::uint32_t version = 1;
+  for (const auto& [key, change] : changes) {
+    change.value ? batch.Put(key, *change.value) : batch.Delete(key);
+    version = std::max(version, change.version);
+  }
   const std::uint64_t removed_bytes = EstimateGarbage(changes);
 
   std::unique_lock lock(mutex_);
@@ -214,7 +218,7 @@ Result<std::uint64_t> Database::Write(const Changes& changes, Owner owner, std::
 // nothing.
 std::uint64_t Database::EstimateGarbage(const Changes& changes) {
   const std::size_t removals =
-      std::ranges::count_if(changes, [](const auto& change) { return !change.second; });
+      std::ranges::count_if(changes, [](const auto& change) { return !change.second.value; });
   if (removals == 0) return 0;
   const std::size_t stride = 1 + removals / kGarbageSamples;
   const std::shared_lock lock(mutex_);
@@ -222,9 +226,9 @@ std::uint64_t Database::EstimateGarbage(const Changes& changes) {
   std::uint64_t bytes = 0;
   std::size_t seen = 0;
   std::string old;
-  for (const auto& [key, value] : changes) {
-    if (value || seen++ % stride != 0 || !handle_->db().Get(Verified(false), key, &old).ok())
-      continue;
+  for (const auto& [key, change] : changes) {
+    if (change.value || seen++ % stride != 0) continue;
+    if (!handle_->db().Get(Verified(false), key, &old).ok()) continue;
     bytes += stride * (key.size() + old.size());
   }
   return bytes;

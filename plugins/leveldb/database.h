@@ -89,7 +89,8 @@ class Database : public std::enable_shared_from_this<Database> {
   Result<std::unique_ptr<Cursor>> Scan(std::string first, std::string end, Owner owner = {});
 
   // Atomic and not synced. Returns the batch's number. A batch that failed may have been stored.
-  Result<std::uint64_t> Write(const Changes& changes, Owner owner = {}, std::uint32_t version = 1);
+  // The database's version rises to the highest among the changes.
+  Result<std::uint64_t> Write(const Changes& changes, Owner owner = {});
 
   std::uint64_t last_batch();
 

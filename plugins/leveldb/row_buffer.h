@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -12,19 +13,19 @@ namespace synod::ldb {
 // apart, so that only whole commands reach the disk.
 class RowBuffer {
  public:
-  using Change = Changes::value_type;
+  using Entry = Changes::value_type;
 
-  void Stage(std::string key, std::optional<std::string> value);
+  void Stage(std::string key, std::optional<std::string> value, std::uint32_t version = 1);
   void SetSavepoint();
   void RollBack() { staged_.clear(); }  // To the savepoint, if there is one.
   void DropStaged();
   void KeepStaged();
 
   // The latest change of `key`, or null.
-  const Change* Find(const std::string& key) const;
+  const Entry* Find(const std::string& key) const;
 
   // The latest change of the first changed key that is not below `key`, or null.
-  const Change* LowerBound(const std::string& key) const;
+  const Entry* LowerBound(const std::string& key) const;
 
   const Changes& kept() const { return kept_; }
   std::size_t kept_bytes() const { return kept_bytes_; }

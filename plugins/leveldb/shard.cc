@@ -84,7 +84,7 @@ Status Shard::CheckWhole() const {
 
 Result<std::optional<std::string>> Shard::Get(std::string_view name) const {
   const std::string key = RowKey(name);
-  if (const RowBuffer::Change* change = buffer_.Find(key)) return change->second;
+  if (const RowBuffer::Entry* change = buffer_.Find(key)) return change->second.value;
   return database_->Get(key, group_);
 }
 
@@ -103,13 +103,13 @@ Status Shard::Scan(std::string_view first, std::string_view end, const Visitor& 
       stored = std::move(read).value();
       exhausted = stored.empty();
     }
-    const RowBuffer::Change* change = buffer_.LowerBound(next);
+    const RowBuffer::Entry* change = buffer_.LowerBound(next);
     const bool changed = change != nullptr && change->first < end_key &&
                          (exhausted || change->first <= stored.front().first);
     if (!changed && exhausted) return Status::Ok();
     next = changed ? change->first : stored.front().first;
     const std::optional<std::string> value =
-        changed ? change->second : std::optional(std::move(stored.front().second));
+        changed ? change->second.value : std::optional(std::move(stored.front().second));
     if (!exhausted && stored.front().first == next) stored.clear();
     if (value && !visit(std::string_view(next).substr(kGroupPrefixBytes), *value)) {
       return Status::Ok();
@@ -124,10 +124,11 @@ std::uint32_t Shard::VersionOf(std::string_view name) const {
 }
 
 void Shard::Set(std::string_view name, std::optional<std::string> value) {
-  if (value && VersionOf(name) > database_->options().version) {
+  const std::uint32_t version = value ? VersionOf(name) : 1;
+  if (version > database_->options().version) {
     throw std::logic_error("version_of gives a key a version beyond LevelDbOptions::version");
   }
-  buffer_.Stage(RowKey(name), std::move(value));
+  buffer_.Stage(RowKey(name), std::move(value), version);
 }
 
 void Shard::Commit(Position position) {
@@ -138,12 +139,7 @@ void Shard::Commit(Position position) {
 // The changes are whole values, so writing them twice does no harm.
 Status Shard::Flush() {
   if (buffer_.kept().empty()) return database_->damage().CheckNotLost(group_);
-  std::uint32_t version = 1;
-  for (const auto& [key, value] : buffer_.kept()) {
-    const std::string_view name = std::string_view(key).substr(kGroupPrefixBytes);
-    if (value) version = std::max(version, VersionOf(name));
-  }
-  const Result<std::uint64_t> batch = database_->Write(buffer_.kept(), group_, version);
+  const Result<std::uint64_t> batch = database_->Write(buffer_.kept(), group_);
   if (!batch.ok()) return batch.status();
   last_batch_ = batch.value();
   buffer_.DropKept();
@@ -246,11 +242,13 @@ Status Shard::Load(SnapshotReader& in) {
     Result<Rows> rows = ReadChunk(in, offset);
     if (!rows.ok() || rows.value().empty()) return rows.status();
     for (auto& [name, value] : rows.value()) {
-      if (RowKey(name) >= PositionKey() || VersionOf(name) > database_->options().version) {
+      std::string key = RowKey(name);
+      const std::uint32_t version = VersionOf(name);
+      if (key >= PositionKey() || version > database_->options().version) {
         return {StatusCode::kUnsupported,
                 "the snapshot has an unknown kind of row, which may need a newer program"};
       }
-      Set(name, std::move(value));
+      buffer_.Stage(std::move(key), std::move(value), version);
     }
     if (Status flushed = FlushStaged(); !flushed.ok()) return flushed;
   }

@@ -156,7 +156,7 @@ TEST(KvDirectoryTest, ADatabaseOfALaterFormatEndsTheStart) {
   cluster.StartAll();
   cluster.Stop(1, SIGTERM);
   const std::filesystem::path kv = cluster.directory() / "1" / "kv";
-  ASSERT_TRUE(ldb::Database(kv::DatabaseOptions(kv)).Write({{std::string("\0v", 2), "4"}}).ok());
+  ASSERT_TRUE(ldb::Database(kv::DatabaseOptions(kv)).Write({{std::string("\0v", 2), {"4"}}}).ok());
   Process node(cluster.CommandLine(1));
   EXPECT_EQ(node.Wait(), 1);
   EXPECT_THAT(node.errors(), HasSubstr("error: Unsupported: cannot open " + kv.string()));

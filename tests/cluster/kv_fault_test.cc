@@ -142,7 +142,7 @@ TEST(KvFaultTest, AChangedValueIsFoundAndItsReplicaRebuilt) {
   ASSERT_TRUE(Eventually(all_match));
 
   const std::string row = 'g' + kv::EncodeNumber(0) + "dk";
-  ASSERT_TRUE(nodes[2].database->Write({{row, "wrong"}}).ok());
+  ASSERT_TRUE(nodes[2].database->Write({{row, {"wrong"}}}).ok());
   EXPECT_THAT(nodes[0].node->CompareReplicas(group).value().diverged, ElementsAre(NodeId{3}));
   ASSERT_TRUE(Eventually([&] { return !nodes[2].node->GetGroupStatus(group).value().error.ok(); }));
   ASSERT_EQ(nodes[2].node->RebuildReplica(group).status().message(), "");

@@ -145,7 +145,7 @@ TEST_F(StoreCommandTest, ASealOfRelease10LeavesItsRowAndChangesNoKey) {
 
 TEST_F(StoreCommandTest, RowsThatOnlyRelease10ReadsSurviveASnapshot) {
   const std::string group = 'g' + kv::EncodeNumber(0);
-  ASSERT_TRUE(database_->Write({{group + "h{t}a", ""}, {group + "msealed", ""}}).ok());
+  ASSERT_TRUE(database_->Write({{group + "h{t}a", {""}}, {group + "msealed", {""}}}).ok());
   MoveThroughSnapshot();
   EXPECT_EQ(Rows(), (ldb::Rows{{"h{t}a", ""}, {"msealed", ""}}));
 }
@@ -155,7 +155,8 @@ TEST_F(StoreCommandTest, Format1IsReadAndKeptUntilMoreIsNeeded) {
   const std::string zeros(7, '\0');
   const std::string group = 'g' + zeros + '\0';
   ASSERT_TRUE(
-      database_->Write({{group + "d{t}a", "1"}, {group + 'p', zeros + "\5" + zeros + "\1"}}).ok());
+      database_->Write({{group + "d{t}a", {"1"}}, {group + 'p', {zeros + "\5" + zeros + "\1"}}})
+          .ok());
   ASSERT_TRUE(Reopen().ok());
   EXPECT_EQ(StoredInstance(), 5);
   const std::vector<std::tuple<kv::Request, std::string, std::string>> commands{

@@ -115,7 +115,7 @@ TEST_F(StoreCommandTest, AFailedReadBringsNoSweepThatWouldFindNothingToDo) {
 }
 
 TEST_F(StoreTest, AnotherFormatIsRefused) {
-  ASSERT_TRUE(database_->Write({{"\0v"s, "4"}}).ok());
+  ASSERT_TRUE(database_->Write({{"\0v"s, {"4"}}}).ok());
   EXPECT_THAT(Reopen().message(), HasSubstr("format version 4"));
 }
 

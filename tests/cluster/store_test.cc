@@ -61,7 +61,7 @@ TEST_F(StoreTest, ALargeValueIsLoadedOnceForAllTheReadsThatHaveNoRoomForIt) {
   };
   Set("k", std::string(1 << 20, 'x'));
   EXPECT_THAT(try_read(), testing::IsEmpty());
-  ASSERT_TRUE(database_->Write({{'g' + kv::EncodeNumber(0) + "dk", "unseen"}}).ok());
+  ASSERT_TRUE(database_->Write({{'g' + kv::EncodeNumber(0) + "dk", {"unseen"}}}).ok());
   EXPECT_THAT(try_read(), testing::IsEmpty());
   Set("k", "v");
   EXPECT_THAT(try_read(), testing::ElementsAre("$1\r\nv\r\n"));

@@ -188,12 +188,12 @@ TEST_F(StoreTransactionTest, ADigestOfTheRowsOfRelease1IsThatOfAReplay) {
   const std::string group = 'g' + kv::EncodeNumber(1);
   const std::string deadline = kv::EncodeNumber(1024);
   ASSERT_TRUE(database_
-                  ->Write({{"\0v"s, "2"},
-                           {group + "dk", "v"},
-                           {group + "ek", deadline},
-                           {group + 'f' + deadline + 'k', ""},
-                           {group + "mclock", kv::EncodeNumber(1000)},
-                           {group + 'p', kv::EncodeNumber(1) + kv::EncodeNumber(7)}})
+                  ->Write({{"\0v"s, {"2"}},
+                           {group + "dk", {"v"}},
+                           {group + "ek", {deadline}},
+                           {group + 'f' + deadline + 'k', {""}},
+                           {group + "mclock", {kv::EncodeNumber(1000)}},
+                           {group + 'p', {kv::EncodeNumber(1) + kv::EncodeNumber(7)}}})
                   .ok());
   ASSERT_TRUE(Reopen().ok());
   EXPECT_EQ(Listed(store(1).TakeDigest().value()), Listed());

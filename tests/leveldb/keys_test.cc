@@ -444,7 +444,7 @@ TEST_F(KeysTest, WritesWaitForACompactionBeforeTheyFillTheMemtable) {
   std::jthread writer;
   const Status compacted = DuringACompaction([&] {
     writer = std::jthread([&] {
-      const ldb::Changes row{{"x", std::string(1 << 20, 'x')}};
+      const ldb::Changes row{{"x", {std::string(1 << 20, 'x')}}};
       while (written < 12 && database_->Write(row).ok()) ++written;
     });
     EXPECT_TRUE(Eventually([&] { return written >= 5; }));
@@ -466,7 +466,7 @@ TEST_F(KeysTest, ADirectoryOfOtherFilesIsRefusedAndLeftAsItIs) {
   std::filesystem::create_directories(other / "photos");
   EXPECT_EQ(open(), StatusCode::kForeignDirectory);
   EXPECT_TRUE(std::filesystem::remove(other / "photos"));
-  ASSERT_TRUE(ldb::Database({.directory = other}).Write({{"theirs", ""}}).ok());
+  ASSERT_TRUE(ldb::Database({.directory = other}).Write({{"theirs", {""}}}).ok());
   {
     ldb::Handle plain(*disk_, other);
     ASSERT_TRUE(plain.Open(/*create=*/false).ok());

@@ -46,7 +46,7 @@ class RecoveryTest : public ::testing::Test {
       std::string value(bytes - random_() % (bytes / 2), '\0');
       for (char& byte : value) byte = static_cast<char>(random_());
       const auto& [key, kept] = rows_.emplace_back('g' + EncodeNumber(rows_.size()), value);
-      ASSERT_TRUE(database_->Write({{key, kept}}).ok());
+      ASSERT_TRUE(database_->Write({{key, {kept}}}).ok());
     }
   }
 
@@ -103,7 +103,7 @@ class RecoveryTest : public ::testing::Test {
     while (Files(".log").size() < 2 && rows_.size() < 100) {
       const auto& [key, value] =
           rows_.emplace_back('g' + EncodeNumber(rows_.size()), std::string(1 << 20, 'x'));
-      ASSERT_TRUE(database_->Write({{key, value}}).ok());
+      ASSERT_TRUE(database_->Write({{key, {value}}}).ok());
     }
   }
 
@@ -142,7 +142,7 @@ TEST_F(RecoveryTest, StaleRecordsWithSoundChecksumsAreNotReplayed) {
     Write(1);
     std::string stale;
     ASSERT_TRUE(leveldb::ReadFileToString(&disk_->env(), Files(".log").at(0), &stale).ok());
-    ASSERT_TRUE(database_->Write({{rows_[0].first, "newer"}}).ok());
+    ASSERT_TRUE(database_->Write({{rows_[0].first, {"newer"}}}).ok());
     ASSERT_TRUE(database_->Compact("", "h").ok());
     database_.reset();
     std::ofstream(Files(".log").at(0), where) << stale;

@@ -1,7 +1,6 @@
 #include "kv/listing.h"
 
 #include "kv/glob.h"
-#include "kv/record.h"
 #include "synod/parse_number.h"
 
 namespace kv {
@@ -12,10 +11,8 @@ std::string EncodeListing(const Listing& listing) {
                   std::to_string(listing.limit), std::to_string(listing.now)}});
 }
 
-synod::Result<Listing> DecodeListing(std::string_view query) {
-  const synod::Result<Record> record = Decode(query);
-  if (!record.ok()) return record.status();
-  const auto& [kind, fields] = record.value();
+synod::Result<Listing> DecodeListing(const Record& query) {
+  const auto& [kind, fields] = query;
   if (kind != Kind::kListing || fields.size() != 5) return Unreadable("the query");
   const auto bookmark = synod::ParseNumber<std::uint64_t>(fields[0]);
   const auto count = synod::ParseNumber<std::size_t>(fields[2]);

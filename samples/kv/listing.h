@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "kv/clock.h"
+#include "kv/record.h"
 #include "synod/status.h"
 
 namespace kv {
@@ -52,7 +53,7 @@ struct Page {
 inline std::size_t ListedBytes(std::string_view key) { return key.size() + 16; }
 
 std::string EncodeListing(const Listing& listing);
-synod::Result<Listing> DecodeListing(std::string_view query);
+synod::Result<Listing> DecodeListing(const Record& query);
 std::string EncodePage(const Page& page);
 synod::Result<Page> DecodePage(const synod::Result<std::string>& answer);
 

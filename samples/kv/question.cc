@@ -2,7 +2,6 @@
 
 #include <optional>
 
-#include "kv/record.h"
 #include "synod/parse_number.h"
 
 namespace kv {
@@ -22,10 +21,8 @@ std::string EncodeInquiry(const Inquiry& inquiry) {
   return Encode(record);
 }
 
-synod::Result<Inquiry> DecodeInquiry(std::string_view query) {
-  const synod::Result<Record> record = Decode(query);
-  if (!record.ok()) return record.status();
-  const auto& [kind, fields] = record.value();
+synod::Result<Inquiry> DecodeInquiry(const Record& query) {
+  const auto& [kind, fields] = query;
   if (kind != Kind::kInquiry || fields.size() < kInquiryHeadFields) return Unreadable("the query");
   const std::optional<Millis> now = synod::ParseNumber<Millis>(fields[0]);
   const std::optional<std::size_t> limit = synod::ParseNumber<std::size_t>(fields[1]);

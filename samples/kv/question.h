@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "kv/clock.h"
+#include "kv/record.h"
 #include "synod/status.h"
 
 namespace kv {
@@ -48,7 +49,7 @@ struct Findings {
 // As a query and its answer, for a node that is no member of the group. Findings that have failed
 // travel as the query's failure.
 std::string EncodeInquiry(const Inquiry& inquiry);
-synod::Result<Inquiry> DecodeInquiry(std::string_view query);
+synod::Result<Inquiry> DecodeInquiry(const Record& query);
 synod::Result<std::string> EncodeFindings(const Findings& findings);
 Findings DecodeFindings(const synod::Result<std::string>& answer);
 

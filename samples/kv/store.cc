@@ -100,11 +100,11 @@ Result<std::string> Store::Answer(std::string_view query, const synod::Keys& row
   if (!record.ok()) return record.status();
   if (record.value().kind == Kind::kCount) return EncodeCount(cache_.count.Advance(rows));
   if (record.value().kind == Kind::kListing) {
-    const Result<Listing> listing = DecodeListing(query);
+    const Result<Listing> listing = DecodeListing(record.value());
     if (!listing.ok()) return listing.status();
     return EncodePage(List(listing.value(), rows));
   }
-  const Result<Inquiry> inquiry = DecodeInquiry(query);
+  const Result<Inquiry> inquiry = DecodeInquiry(record.value());
   if (!inquiry.ok()) return inquiry.status();
   return EncodeFindings(Inquire(inquiry.value(), rows));
 }

@@ -115,13 +115,19 @@ bool CheckGlob(std::string_view input) {
   return glob.Matches(text);
 }
 
+Result<kv::Listing> ListingIn(std::string_view bytes) {
+  const Result<kv::Record> record = kv::Decode(bytes);
+  if (!record.ok()) return record.status();
+  return kv::DecodeListing(record.value());
+}
+
 // What is accepted survives being encoded again.
 bool CheckListing(std::string_view input) {
-  const auto listing = kv::DecodeListing(input);
+  const auto listing = ListingIn(input);
   const auto page = kv::DecodePage(std::string(input));
   const auto count = kv::DecodeCount(std::string(input));
   if (listing.ok()) {
-    SYNOD_CHECK(kv::DecodeListing(kv::EncodeListing(listing.value())).value() == listing.value());
+    SYNOD_CHECK(ListingIn(kv::EncodeListing(listing.value())).value() == listing.value());
   }
   if (page.ok()) SYNOD_CHECK(kv::DecodePage(kv::EncodePage(page.value())).value() == page.value());
   if (count.ok()) {

@@ -3,7 +3,6 @@
 #include <leveldb/env.h>
 
 #include <filesystem>
-#include <iostream>
 #include <memory>
 #include <optional>
 #include <string>
@@ -16,6 +15,7 @@
 #include "rebuilder.h"
 #include "replica.h"
 #include "synod/plugins/leveldb.h"
+#include "synod/queued_logger.h"
 
 namespace synod {
 namespace ldb {
@@ -42,20 +42,40 @@ Status StartLevelDbThread() {
   return started;
 }
 
-class StandardErrorLogger final : public Logger {
+// The database logs its errors under its lock, so they go through a queue that never blocks.
+// Extensions are made before the node, and so cannot use the node's queue.
+class ErrorLogger final : public Logger {
  public:
-  void Log(LogLevel /*level*/, std::string_view message) override {
-    std::cerr << std::string("synod error: ").append(message).append("\n");
+  static Result<std::shared_ptr<ErrorLogger>> Start(const Options& options) {
+    const std::string lead = options.logger ? "" : "synod error: ";
+    auto queue = QueuedLogger::Start(options.logger, lead + "LevelDB plugin: ");
+    if (!queue.ok()) return queue.status();
+    return std::make_shared<ErrorLogger>(std::move(queue).value(), lead);
   }
+
+  ErrorLogger(std::shared_ptr<QueuedLogger> queue, std::string lead)
+      : queue_(std::move(queue)), lead_(std::move(lead)) {}
+
+  void Log(LogLevel level, std::string_view message) override {
+    queue_->Log(level, std::string(lead_).append(message));
+  }
+
+  void Flush() { queue_->Flush(); }
+
+ private:
+  const std::shared_ptr<QueuedLogger> queue_;
+  const std::string lead_;  // Begins each line on standard error, as for the node's own lines.
 };
 
 class Store final : public Extension {
  public:
-  Store(std::shared_ptr<Database> database, std::shared_ptr<Logger> logger)
+  Store(std::shared_ptr<Database> database, std::shared_ptr<ErrorLogger> logger)
       : database_(std::move(database)), logger_(std::move(logger)) {}
 
   Status OnStart(PNode& node) override {
-    if (Status opened = database_->Open(); !opened.ok()) return opened;
+    Status opened = database_->Open();
+    logger_->Flush();
+    if (!opened.ok()) return opened;
     Status started = StartThread("compactor", [&] {
       compactor_ =
           std::jthread([this](const std::stop_token& stop) { Compactor(database_).Run(stop); });
@@ -68,11 +88,12 @@ class Store final : public Extension {
     rebuilder_.reset();
     database_->Close();
     compactor_ = {};
+    logger_->Flush();
   }
 
  private:
   const std::shared_ptr<Database> database_;
-  const std::shared_ptr<Logger> logger_;
+  const std::shared_ptr<ErrorLogger> logger_;
   std::jthread compactor_;
   std::optional<Rebuilder> rebuilder_;
 };
@@ -87,14 +108,15 @@ Result<std::unique_ptr<Extension>> MakeStore(Options& options, Smid smid, LevelD
     leveldb.directory.pop_back();
   }
   leveldb.directory = std::filesystem::path(options.data_dir) / leveldb.directory;
-  // It is made and set aside by renaming, which would move a link and not the files.
+  // The database is made and set aside by renaming, which would move a link and not the files.
   if (std::error_code error; std::filesystem::is_symlink(leveldb.directory, error)) {
     const std::filesystem::path target = std::filesystem::canonical(leveldb.directory, error);
     if (error) return {StatusCode::kIoError, leveldb.directory + ": " + error.message()};
     leveldb.directory = target;
   }
-  const auto logger = options.logger ? options.logger : std::make_shared<StandardErrorLogger>();
-  const auto database = std::make_shared<Database>(std::move(leveldb), nullptr, logger);
+  const auto logger = ErrorLogger::Start(options);
+  if (!logger.ok()) return logger.status();
+  const auto database = std::make_shared<Database>(std::move(leveldb), nullptr, logger.value());
   for (StateMachineEntry& entry : options.state_machines) {
     if (entry.smid != smid || !entry.factory) continue;
     entry.factory = [database, make = std::move(entry.factory)](GroupId group) {
@@ -105,7 +127,7 @@ Result<std::unique_ptr<Extension>> MakeStore(Options& options, Smid smid, LevelD
       return machine;
     };
   }
-  return std::make_unique<Store>(database, logger);
+  return std::make_unique<Store>(database, logger.value());
 }
 
 }  // namespace

@@ -2,7 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include <atomic>
 #include <filesystem>
+#include <fstream>
 
 #include "cluster/process.h"
 #include "leveldb_page.h"
@@ -112,6 +114,30 @@ TEST_F(LevelDbNodeTest, ALinkLeadsToItsFilesWhoseSpaceComesBackUnasked) {
   EXPECT_GT(bytes(), item.size());
   Order(*node, "expire " + item + " 0");
   EXPECT_TRUE(Eventually([&] { return bytes() < 10'000; }));
+}
+
+// Told that the files have been set aside, it blocks until there are new ones.
+struct AwaitsNewFiles final : Logger {
+  explicit AwaitsNewFiles(std::filesystem::path file) : current(std::move(file)) {}
+  void Log(LogLevel /*level*/, std::string_view message) override {
+    if (!message.starts_with("moved the damaged")) return;
+    saw_them = Eventually([&] { return std::filesystem::exists(current); });
+  }
+
+  const std::filesystem::path current;
+  std::atomic<bool> saw_them = false;
+};
+
+TEST_F(LevelDbNodeTest, ABlockedLoggerDoesNotHoldUpTheDatabase) {
+  RegisterStock(options_);
+  Order(*Must(PNode::Start(Alone())), "add pears 7");
+  const auto logger =
+      std::make_shared<AwaitsNewFiles>(directory_.path() / "data/leveldb-1/CURRENT");
+  std::ofstream(logger->current) << "rubbish";
+  options_.logger = logger;
+  const auto node = Must(PNode::Start(Alone()));
+  EXPECT_TRUE(Eventually([&] { return logger->saw_them.load(); }));
+  EXPECT_EQ(Ask(*node, ""), "pears 7\n");
 }
 
 TEST_F(LevelDbNodeTest, TwoSmidsCannotShareADirectory) {

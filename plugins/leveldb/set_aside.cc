@@ -57,7 +57,8 @@ Result<fs::path> SetAside(const fs::path& directory) {
   const auto largest = std::ranges::max_element(
       earlier, {}, [](const auto& entry) { return BytesInFiles(entry.second); });
   for (const auto& [other, path] : earlier) {
-    if (other != largest->first) fs::remove_all(path, error);  // What stays goes the next time.
+    // A copy that cannot be removed is tried again when files are next set aside.
+    if (other != largest->first) fs::remove_all(path, error);
   }
   return aside;
 }

@@ -31,7 +31,7 @@ std::shared_ptr<Committer> CommitterTable::Make(GroupId group) {
   return slot;
 }
 
-// A first copy is only made under the mutex, so a count of one stays so.
+// The table's pointer is copied only under the mutex, so a use count of one cannot rise meanwhile.
 bool CommitterTable::Release(GroupId group) {
   const WriterLock lock(mutex_);
   const auto found = created_.find(group);

@@ -21,8 +21,8 @@ void ForwardedRuns::Add(const Value& encoded) {
   place->second = encoded.bytes();
 }
 
-// Only the log orders the runs of two directories, so the earlier one's must not follow the
-// later's.
+// Drops the origin's waiting runs if they are from another data directory than `run`. Sequence
+// numbers do not order two directories, so an old run could otherwise be executed after a new one.
 void ForwardedRuns::DropFormerDirectory(const Run& run) {
   for (;;) {
     const auto first = runs_->lower_bound({run.origin, 0, 0});

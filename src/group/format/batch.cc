@@ -29,7 +29,8 @@ Run TakeRun(Decoder& in) {
           in.Varint(),         in.Varint()};
   run.entries = in.Take(in.Varint());
   run.routed = routed;
-  if (run.origin == NodeId{}) in.Fail();  // Written again, it would be the mark of a routed run.
+  // An origin of zero would be encoded as the byte that marks a routed run.
+  if (run.origin == NodeId{}) in.Fail();
   return run;
 }
 
@@ -53,7 +54,7 @@ EntryHeader::EntryHeader(const Entry& entry) {
 
 void PutRunHeader(std::string& out, const Run& run, std::size_t entry_bytes) {
   if (run.routed != StartId{}) {
-    out += '\0';  // There is no node 0.
+    out += '\0';  // No other run begins so, since there is no node 0.
     PutFixed(out, run.routed.value());
   }
   PutVarint(out, run.origin.value());

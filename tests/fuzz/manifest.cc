@@ -113,7 +113,7 @@ bool CheckIdentity(std::string_view input) {
 }
 
 // The input is the lineage, the progress and the sightings, a piece each. A start adds itself to
-// the lineage, which then includes that start and nothing beyond it.
+// the lineage and makes a stamp. The lineage then includes that stamp and nothing beyond it.
 bool CheckLineage(std::string_view input) {
   std::vector<Record> records{LineageRecord({}), ProgressRecord({}), SightingsRecord({})};
   Decoder in(input);
@@ -129,8 +129,9 @@ bool CheckLineage(std::string_view input) {
     SYNOD_CHECK(refusal.code() == StatusCode::kUnsupported);
     return false;
   }
-  Sighting now{identity.directory, identity.start_count, identity.start, lineage.value().progress};
-  SYNOD_CHECK(lineage.value().Includes(now));
+  Lineage stamped = lineage.value();
+  Sighting now{identity.directory, identity.start_count, identity.start, ++stamped.progress};
+  SYNOD_CHECK(stamped.Includes(now) && log.Store({ProgressRecord(stamped)}).ok());
   identity.start = StartId{101};
   const Lineage next = ClaimLineage(log, identity, /*fingerprint=*/1).value();
   SYNOD_CHECK(next.Includes(now));

@@ -1,4 +1,5 @@
 // An operator's mistakes: old copies, twins, a wiped founder, and another cluster's files.
+#include "node/wire/wire.h"
 #include "sim/member_scenario.h"
 
 namespace synod::sim {
@@ -35,6 +36,17 @@ class Mistake : public MemberScenario {
     EXPECT_THAT(B().SetAside(), IsEmpty());
     A().CutPower();
     EXPECT_TRUE(Commits(B()));
+  }
+
+  // B starts on `copy`, and the peers that are down come back.
+  void ExpectToBeToldOld(Copy copy) {
+    B().Crash();
+    cluster().RunFor(lease() / 10);
+    B().PutBack(std::move(copy));
+    Heal(cluster(), cluster().nodes());
+    cluster().RunUntil([&] { return DirectoryOf(B()).code() != StatusCode::kNotReady; },
+                       3 * lease());
+    EXPECT_THAT(DirectoryOf(B()).message(), HasSubstr("old copy"));
   }
 
   // A founds the cluster alone, and adds B and C. Returns the cluster's id.
@@ -98,6 +110,57 @@ TEST_P(Mistake, ACopyOfTheFilesDoesNotVoteWithAPeerThatKnowsNoBetter) {
   B().Start();
   ASSERT_NO_FATAL_FAILURE(ForgetAValue(std::move(copy)));
   ExpectBToHealOnlyWithA();
+}
+
+TEST_P(Mistake, AStartGetsNothingChosenWithAPeerThatHasNotRecordedIt) {
+  ASSERT_NO_FATAL_FAILURE(Found());
+  C().Stop();  // So B is unconfirmed for a lease, in which A comes to believe it.
+  B().Stop();
+  Copy copy = B().CopyDisk(EitherKind());
+  network().SetFilter([&](NodeId from, NodeId /*to*/, const Bytes& frame) {
+    const std::optional<HeartbeatReply> reply = DecodeFrame(frame).value().heartbeat_reply;
+    return from == b_ && reply && reply->progress;
+  });
+  B().Start();
+  const Call& call = B().Propose({.timeout = 30 * lease()});
+  cluster().RunUntil([&] { return !call.pending(); }, 10 * lease());
+  network().SetFilter({});
+  ASSERT_TRUE(Succeeds(call));
+  A().Crash();
+  ExpectToBeToldOld(std::move(copy));
+}
+
+TEST_P(Mistake, AMasterCountsAVoteOnlyOnceItHasSyncedTheVotersStart) {
+  ASSERT_NO_FATAL_FAILURE(Found());
+  B().Stop();
+  Copy copy = B().CopyDisk(EitherKind());
+  network().CutLane(a_, c_, Lane::kData);  // C only keeps A in office, and never records B.
+  network().SetFilter([&](NodeId from, NodeId to, const Bytes& frame) {
+    return from == b_ && to == c_ && DecodeFrame(frame).value().heartbeat_reply;
+  });
+  const Call& call = A().Propose({});
+  cluster().RunFor(lease() / 10);  // The vote of A is synced.
+  const Pace usual = std::exchange(A().hardware().disk, {.usual = lease()});
+  B().Start();
+  ASSERT_TRUE(Succeeds(call));
+  A().CutPower();
+  A().hardware().disk = usual;
+  network().SetFilter({});
+  ExpectToBeToldOld(std::move(copy));
+}
+
+TEST_P(Mistake, ACrashLoopDoesNotHideAnOldCopy) {
+  ASSERT_NO_FATAL_FAILURE(Found());
+  B().Stop();
+  Copy copy = B().CopyDisk(EitherKind());
+  Recover();
+  B().PutBack(std::move(copy));
+  cluster().Isolate(b_);
+  for (int start = 0; start < 260; ++start) {
+    B().Start();
+    B().Crash();
+  }
+  ExpectToBeToldOld(B().CopyDisk(Host::CopyKind::kImage));  // The same disk, as the loop left it.
 }
 
 TEST_P(Mistake, ACopyFromBeforeTheFoundingDoesNotVote) {

@@ -14,7 +14,8 @@ LocalDirectory::LocalDirectory(NodeResources& node, Recovery& recovery, Log& log
       memory_(std::move(recovery.sightings), node.options.lease),
       guard_(std::move(recovery.directory), identity_, node.options, quorums, node.reporter,
              node.runtime.clock.Now()),
-      keeper_({node.runtime, node.reporter, identity_, guard_, memory_, log},
+      stamper_(guard_.lineage(), Duration(node.options.lease) / 10),
+      keeper_({node.runtime, node.reporter, identity_, guard_, stamper_, memory_, log},
               std::move(recovery.set_aside), [this](Task task) { post_(std::move(task)); }),
       founded_(!identity_.roster.empty()),
       alone_(IsAlone(node.options, identity_)) {
@@ -30,8 +31,8 @@ void LocalDirectory::ReportFork(std::string why) {
   post_([this, why = std::move(why)] { guard_.MarkForked(why); });
 }
 
-bool LocalDirectory::Advance(Ticket synced, const ClusterRoster& roster, Time now) {
-  if (!keeper_.Advance(synced, roster, now)) return false;
+bool LocalDirectory::Advance(const ClusterRoster& roster, Time now) {
+  if (!keeper_.Advance(roster, now)) return false;
   NoteCluster();
   return true;
 }

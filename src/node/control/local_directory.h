@@ -12,6 +12,7 @@
 #include "node/peers/directory_guard.h"
 #include "node/peers/directory_keeper.h"
 #include "node/peers/peer_memory.h"
+#include "node/peers/progress_stamper.h"
 #include "node/peers/quorum_index.h"
 
 namespace synod {
@@ -29,6 +30,7 @@ class LocalDirectory final : public DirectoryAlarm {
   const ClusterIdentity& cluster() const { return cluster_; }
   DirectoryGuard& guard() { return guard_; }
   const DirectoryGuard& guard() const { return guard_; }
+  ProgressStamper& stamper() { return stamper_; }
   PeerMemory& memory() { return memory_; }
 
   // Any thread. Whether it knows of no other node, and so may have the only copy.
@@ -43,8 +45,11 @@ class LocalDirectory final : public DirectoryAlarm {
 
   // A round calls the rest in this order.
 
+  // True if a peer's start has become durable.
+  bool OnSynced(Ticket synced) { return keeper_.OnSynced(synced); }
+
   // True if the node has given up the directory's votes, and goes on under a new directory id.
-  bool Advance(Ticket synced, const ClusterRoster& roster, Time now);
+  bool Advance(const ClusterRoster& roster, Time now);
 
   // Refuses calls while the directory is known to be unfit. True if its standing has changed.
   bool PublishStanding();
@@ -71,6 +76,7 @@ class LocalDirectory final : public DirectoryAlarm {
   ClusterIdentity cluster_;
   PeerMemory memory_;
   DirectoryGuard guard_;
+  ProgressStamper stamper_;
   DirectoryKeeper keeper_;
   std::optional<DirectoryGuard::Standing> published_standing_;
   bool founded_;  // As of the last identity that was stored.

@@ -32,7 +32,8 @@ PeerLinks::PeerLinks(NodeResources& node, LocalDirectory& directory, const Quoru
       clocks_(self_, node.runtime.clock, PatienceFor(node.options)),
       liveness_(directory.identity(), node.options, node.runtime.clock.Now(),
                 {node.runtime.transport, frames_, grants_, quorums, node.events, directory.guard(),
-                 directory.memory(), software_, clocks_, node.runtime.clock, roster, node.history},
+                 directory.stamper(), directory.memory(), software_, clocks_, node.runtime.clock,
+                 roster, node.history},
                 node.reporter),
       priority_(node.options.master_priority) {}
 

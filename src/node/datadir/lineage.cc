@@ -38,6 +38,20 @@ Result<Lineage> LoadLineage(Log& log) {
   return lineage;
 }
 
+// Makes room for a start. One without a stamp goes first, since no peer remembers it. So a crash
+// loop does not move the oldest start, before which Includes has to believe any sighting.
+void ForgetAStart(Lineage& lineage) {
+  std::vector<Lineage::Start>& starts = lineage.starts;
+  auto forgotten = starts.begin();
+  for (auto start = starts.begin() + 1; start != starts.end(); ++start) {
+    const std::uint64_t reached = start + 1 == starts.end() ? lineage.progress : start[1].progress;
+    if (reached != start->progress) continue;
+    forgotten = start;
+    break;
+  }
+  starts.erase(forgotten);
+}
+
 }  // namespace
 
 bool Lineage::Includes(const Sighting& sighting) const {
@@ -55,7 +69,7 @@ Result<Lineage> ClaimLineage(Log& log, const Identity& identity, std::uint64_t f
     lineage = {
         .directory = identity.directory, .progress = lineage.progress, .fingerprint = fingerprint};
   }
-  if (lineage.starts.size() == kMaxStarts) lineage.starts.erase(lineage.starts.begin());
+  if (lineage.starts.size() == kMaxStarts) ForgetAStart(lineage);
   lineage.starts.push_back({identity.start_count, identity.start, lineage.progress});
   SYNOD_RETURN_IF_ERROR(log.Store({LineageRecord(lineage)}));
   return lineage;

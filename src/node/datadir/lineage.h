@@ -18,7 +18,7 @@ struct Sighting {
   DirectoryId directory{};
   std::uint64_t start_count = 0;
   StartId start{};
-  std::uint64_t progress = 0;  // Rises, through all starts, soon after each promise or vote.
+  std::uint64_t progress = 0;  // Rises through all starts: see ProgressStamper.
 
   friend bool operator==(const Sighting&, const Sighting&) = default;
 };
@@ -34,7 +34,10 @@ struct Lineage {
   bool Includes(const Sighting& sighting) const;
 
   DirectoryId directory;
-  std::vector<Start> starts{};  // The latest, in order. The last is the present one.
+
+  // In order, up to the present one. Of those since the first, only some are missing that left the
+  // progress as it was. No peer remembers such a start: see ProgressStamper.
+  std::vector<Start> starts{};
   std::uint64_t progress = 0;
   std::uint64_t fingerprint = 0;  // Where the directory was when it was last confirmed.
 

@@ -157,11 +157,12 @@ void Loop::Round(LoopInbox::Work& work) {
   admission_.BeginRound(hold_.Lifted(synced) && control_.peers.SomeMajorityKeepsUp());
 
   // 2. The input goes to the groups' inboxes. No group runs yet.
+  ReceiveHeldVotes(synced, now);
   TakeWork(work, now);
   TakeSyncs(synced, now);
 
   // 3. The node itself, so that all turns see one identity and one view of the peers.
-  const bool peers_changed = TendNode(synced, now);
+  const bool peers_changed = TendNode(now);
   if (peers_changed || tick_all) runner_.TickAll();
   runner_.TickIfDue(now);
   if (control_.peers.liveness().TakeIdentityChange() && control_.directory.StoreIdentity()) {
@@ -233,6 +234,11 @@ void Loop::CheckDisk(Ticket synced, Time now) {
   liveness.SetDisk(/*works=*/!disk.stalled() && !node_.disk.failed(), disk.usage().full, whole);
 }
 
+void Loop::ReceiveHeldVotes(Ticket synced, Time now) {
+  if (!control_.directory.OnSynced(synced)) return;
+  for (Envelope& envelope : control_.peers.liveness().TakeHeldVotes()) Receive(envelope, now);
+}
+
 void Loop::TakeWork(LoopInbox::Work& work, Time now) {
   for (Envelope& envelope : work.received) Receive(envelope, now);
   for (Task& chore : work.chores) chore();
@@ -270,9 +276,9 @@ void Loop::TakeSyncs(Ticket synced, Time now) {
 }
 
 // True if the view of the peers has changed.
-bool Loop::TendNode(Ticket synced, Time now) {
+bool Loop::TendNode(Time now) {
   LocalDirectory& directory = control_.directory;
-  if (directory.Advance(synced, control_.roster.own(), now)) {
+  if (directory.Advance(control_.roster.own(), now)) {
     settings_.directory = directory.identity().directory;
     committers_.ChangeSession(settings_.directory);
     for (Group* group : groups_.All()) group->OnNewDirectory();

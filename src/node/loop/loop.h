@@ -59,10 +59,11 @@ class Loop {
   void Round(LoopInbox::Work& work);
   void TakeUsage(const LogUsage& usage);
   void CheckDisk(Ticket synced, Time now);
+  void ReceiveHeldVotes(Ticket synced, Time now);
   void TakeWork(LoopInbox::Work& work, Time now);
   void Receive(Envelope& envelope, Time now);
   void TakeSyncs(Ticket synced, Time now);
-  bool TendNode(Ticket synced, Time now);
+  bool TendNode(Time now);
   void TendRoster();
   void HeedRoster();
   void NoteDepartures();

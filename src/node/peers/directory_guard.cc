@@ -30,8 +30,7 @@ DirectoryGuard::DirectoryGuard(FoundDirectory found, const Identity& identity,
       reporter_(std::move(reporter)),
       lease_(options.lease),
       started_(now),
-      founded_at_(lineage_.founded_at),
-      synced_progress_(lineage_.progress) {
+      founded_at_(lineage_.founded_at) {
   if (!unreadable_.ok()) {
     Enter(Standing::kUnreadable);
   } else if (!lineage_.fork.empty()) {
@@ -252,20 +251,6 @@ void DirectoryGuard::Trust() {
 std::optional<Record> DirectoryGuard::TakeChange() {
   if (!std::exchange(changed_, false)) return std::nullopt;
   return LineageRecord(lineage_);
-}
-
-std::optional<Record> DirectoryGuard::TakeStamp(Time now) {
-  if (!unstamped_ || stamp_ticket_ != 0 || now < stamp_at_) return std::nullopt;
-  unstamped_ = false;
-  stamp_at_ = now + lease_ / 10;
-  ++lineage_.progress;
-  return ProgressRecord(lineage_);
-}
-
-void DirectoryGuard::OnSynced(Ticket synced) {
-  if (stamp_ticket_ == 0 || synced < stamp_ticket_) return;
-  stamp_ticket_ = 0;
-  synced_progress_ = lineage_.progress;
 }
 
 }  // namespace synod

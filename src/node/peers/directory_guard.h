@@ -38,10 +38,7 @@ class DirectoryGuard {
   std::int64_t founded_at() const { return founded_at_; }
   Status Describe() const;  // As NodeStatus::directory.
 
-  // What peers may remember. Only synced progress counts, so no power cut makes an old copy.
-  std::optional<std::uint64_t> progress() const {
-    return trusted() ? std::optional(synced_progress_) : std::nullopt;
-  }
+  Lineage& lineage() { return lineage_; }  // For the ProgressStamper.
 
   // Before anything else looks at an envelope.
   void Inspect(const Envelope& envelope, Time now);
@@ -59,13 +56,6 @@ class DirectoryGuard {
 
   // A lineage that has to be stored and synced, if there is one.
   std::optional<Record> TakeChange();
-
-  // Promises or votes are being written. A record of the progress follows them, at most once in a
-  // heartbeat and with no sync of its own. OnStamped says which append took it.
-  void OnVotes() { unstamped_ = true; }
-  std::optional<Record> TakeStamp(Time now);
-  void OnStamped(Ticket ticket) { stamp_ticket_ = ticket; }
-  void OnSynced(Ticket synced);
 
  private:
   struct Peer {
@@ -99,11 +89,6 @@ class DirectoryGuard {
   std::int64_t founded_at_;
   bool warned_ = false;   // That a copied directory is still unconfirmed.
   bool changed_ = false;  // The lineage has to be stored.
-
-  bool unstamped_ = false;  // Votes have been written since the last record of progress.
-  Time stamp_at_{};
-  Ticket stamp_ticket_ = 0;  // Not zero while a stamp is unsynced.
-  std::uint64_t synced_progress_;
 };
 
 }  // namespace synod

@@ -8,9 +8,13 @@
 
 namespace synod {
 
-bool DirectoryKeeper::Advance(Ticket synced, const ClusterRoster& roster, Time now) {
+bool DirectoryKeeper::OnSynced(Ticket synced) {
+  around_.stamper.OnSynced(synced);
+  return around_.memory.OnSynced(synced);
+}
+
+bool DirectoryKeeper::Advance(const ClusterRoster& roster, Time now) {
   DirectoryGuard& guard = around_.guard;
-  guard.OnSynced(synced);
   guard.Refresh(now);
   std::vector<Record> records;
   if (guard.MayGiveUp(roster, now)) {
@@ -34,9 +38,8 @@ bool DirectoryKeeper::Advance(Ticket synced, const ClusterRoster& roster, Time n
   if (std::optional<Record> lineage = guard.TakeChange()) records.push_back(*std::move(lineage));
   if (!records.empty()) around_.log.Append(std::move(records), /*sync=*/true);
 
-  // A peer's new start is stored ahead of any vote that is cast together with it.
   if (std::optional<PeerMemory::Change> change = around_.memory.TakeChange(now)) {
-    around_.log.Append({std::move(change->record)}, /*sync=*/change->urgent);
+    around_.memory.OnAppended(around_.log.Append({std::move(change->record)}, change->urgent));
   }
   return renewed;
 }
@@ -54,9 +57,12 @@ void DirectoryKeeper::SetAside() {
 }
 
 void DirectoryKeeper::Store(bool voted, Time now) {
-  if (voted) around_.guard.OnVotes();
-  if (std::optional<Record> stamp = around_.guard.TakeStamp(now)) {
-    around_.guard.OnStamped(around_.log.Append({*std::move(stamp)}, /*sync=*/false));
+  // No peer may remember a directory that is not trusted: it would take the true one for a copy.
+  if (!around_.guard.trusted()) return;
+  ProgressStamper& stamper = around_.stamper;
+  if (voted) stamper.OnVotes();
+  if (std::optional<ProgressStamper::Stamp> stamp = stamper.TakeStamp(now)) {
+    stamper.OnStamped(around_.log.Append({std::move(stamp->record)}, stamp->urgent));
   }
 }
 

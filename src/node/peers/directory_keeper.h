@@ -4,6 +4,7 @@
 
 #include "node/peers/directory_guard.h"
 #include "node/peers/peer_memory.h"
+#include "node/peers/progress_stamper.h"
 #include "node/runtime.h"
 
 namespace synod {
@@ -18,6 +19,7 @@ class DirectoryKeeper {
     const Reporter& reporter;
     Identity& identity;
     DirectoryGuard& guard;
+    ProgressStamper& stamper;
     PeerMemory& memory;
     Log& log;
   };
@@ -27,8 +29,11 @@ class DirectoryKeeper {
                   Function<void(Task)> post)
       : around_(around), set_aside_(std::move(set_aside)), post_(std::move(post)) {}
 
+  // Before the round's input. True if a peer's start has become durable.
+  bool OnSynced(Ticket synced);
+
   // Before the groups run. True if the identity has a new directory id, which has been appended.
-  bool Advance(Ticket synced, const ClusterRoster& roster, Time now);
+  bool Advance(const ClusterRoster& roster, Time now);
 
   // After the round's append. `voted` if that holds promises or votes.
   void Store(bool voted, Time now);

@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t kFrameBytes = std::size_t{128} << 10;
 constexpr std::size_t kItemBytes = 64;
 
-std::size_t ValueBytes(const Message& message) {
+std::size_t ProtocolValueBytes(const Message& message) {
   std::size_t bytes = 0;
   std::visit(Overloaded{[&](const Accept& accept) { bytes = accept.value.size(); },
                         [&](const Promise& promise) {
@@ -29,8 +29,10 @@ std::size_t ValueBytes(const Message& message) {
   return bytes;
 }
 
+}  // namespace
+
 std::size_t ValueBytes(const GroupMessage& message) {
-  return std::visit(Overloaded{[](const Message& protocol) { return ValueBytes(protocol); },
+  return std::visit(Overloaded{[](const Message& protocol) { return ProtocolValueBytes(protocol); },
                                [](const Forward& forward) { return forward.run.size(); },
                                [](const CheckpointOffer& offer) { return offer.manifest.size(); },
                                [](const BlockReply& reply) { return reply.data.size(); },
@@ -42,8 +44,6 @@ std::size_t ValueBytes(const GroupMessage& message) {
                                [](const auto&) { return std::size_t{0}; }},
                     message);
 }
-
-}  // namespace
 
 std::size_t FrameBatcher::Backlog(NodeId to) const {
   const auto found = outgoing_.find(to);

@@ -12,6 +12,9 @@
 
 namespace synod {
 
+// About how many bytes of values `message` carries.
+std::size_t ValueBytes(const GroupMessage& message);
+
 // Holds what a round sends until its end, so that all groups share one frame to each peer.
 // Loop only.
 class FrameBatcher {

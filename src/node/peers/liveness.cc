@@ -35,6 +35,7 @@ Liveness::Liveness(Identity& identity, const Options& options, Time now, const S
       own_(founding_, around.guard, options.auto_readmit),
       addresses_(options.members, identity, around.transport),
       starts_(identity, around.memory),
+      held_(options.lease),
       twins_(options.lease),
       detector_(options.lease),
       leases_(identity, options.lease, around.grants, now),
@@ -110,7 +111,7 @@ void Liveness::SetPriority(std::uint32_t priority) {
 
 // Only the believed start of a peer in this node's cluster gives or gets a grant, or reaches a
 // group. So the sender is settled first: its cluster, then its node, then its start.
-bool Liveness::Receive(const Envelope& envelope, Time now) {
+bool Liveness::Receive(Envelope& envelope, Time now) {
   using Sender = PeerStarts::Sender;
   if (IsSelf(envelope.from) || envelope.from == NodeId{}) return false;
 
@@ -141,6 +142,12 @@ bool Liveness::Receive(const Envelope& envelope, Time now) {
 
   if (envelope.heartbeat) OnHeartbeat(envelope, *envelope.heartbeat, now);
   if (IsReplyTo(identity_, envelope)) OnReply(envelope, *envelope.heartbeat_reply, now);
+  if (!starts_.IsStored(envelope)) {
+    held_.HoldFrom(envelope, now);
+    // A start that is fit gives its progress in its next reply.
+    const bool fit = envelope.heartbeat && envelope.heartbeat->fit;
+    if (fit && around_.memory.Of(envelope.from).start != envelope.start) timer_.WantNext();
+  }
   return true;
 }
 
@@ -216,7 +223,8 @@ void Liveness::Answer(const Envelope& envelope, HeartbeatReply reply) {
   reply.number = envelope.heartbeat->number;
   reply.sent_at = envelope.heartbeat->sent_at;
   reply.checked = envelope.seen;
-  reply.progress = around_.guard.progress();
+  around_.stamper.OnAsked();
+  reply.progress = Progress();
   reply.wall_time = around_.clock.WallTime();
   around_.post.Send(envelope.from, {envelope.relays.rbegin(), envelope.relays.rend()}, reply);
 }
@@ -233,6 +241,10 @@ void Liveness::OnReply(const Envelope& envelope, const HeartbeatReply& reply, Ti
   if (const std::optional<Time> until = leases_.OnReply(node, envelope.directory, reply)) {
     detector_.OnGrant(node, *until);
   }
+}
+
+std::optional<std::uint64_t> Liveness::Progress() const {
+  return around_.guard.trusted() ? around_.stamper.synced() : std::nullopt;
 }
 
 // The roster is stored before any vote, since votes come later in the same log.
@@ -264,6 +276,7 @@ bool Liveness::Refresh(Time now) {
     view_changed_ = true;
     if (own_.up()) timer_.WantNext();
   }
+  if (Progress() && !std::exchange(told_progress_, true)) timer_.WantNext();
 
   view_changed_ |= leases_.Refresh(now);
   // An earlier start had a longer lease. Once its grants have ended, no later start must wait as
@@ -318,6 +331,7 @@ void Liveness::Broadcast(Time now, bool stopping) {
                    .changes = changes_};
   common.software.fewest_members = fewest_members_;
   own_.Describe(common);
+  common.fit &= Progress().has_value();  // Until then no peer would count its votes.
   founding_.Describe(common);
   router_.Describe(common);
   const QuorumHealth::Needs needs = quorum_health_.FindNeeds();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,12 +16,14 @@
 #include "node/peers/founding.h"
 #include "node/peers/frame_batcher.h"
 #include "node/peers/heartbeat_timer.h"
+#include "node/peers/held_votes.h"
 #include "node/peers/leases.h"
 #include "node/peers/own_health.h"
 #include "node/peers/peer_discovery.h"
 #include "node/peers/peer_health.h"
 #include "node/peers/peer_memory.h"
 #include "node/peers/peer_starts.h"
+#include "node/peers/progress_stamper.h"
 #include "node/peers/quorum_health.h"
 #include "node/peers/quorum_index.h"
 #include "node/peers/release_log.h"
@@ -46,6 +49,7 @@ class Liveness final : public NodeView {
     const QuorumIndex& quorums;
     EventHub& events;
     const DirectoryGuard& guard;
+    ProgressStamper& stamper;
     PeerMemory& memory;
     SoftwareTable& software;
     PeerClocks& clocks;
@@ -97,8 +101,10 @@ class Liveness final : public NodeView {
   void SetPriority(std::uint32_t priority);
 
   // 2. It shows each envelope, whose heartbeat or reply is handled. False if the rest of the
-  // envelope is to be ignored.
-  bool Receive(const Envelope& envelope, Time now);
+  // envelope is to be ignored. Messages about votes are taken out of it while the sender's start is
+  // not stored, and are to be shown again once some start is.
+  bool Receive(Envelope& envelope, Time now);
+  std::vector<Envelope> TakeHeldVotes() { return held_.TakeAll(); }
 
   // 3. It brings the NodeView up to date, so that the grants of step 2 bind the groups before any
   // of them runs. True if the view has changed.
@@ -137,6 +143,7 @@ class Liveness final : public NodeView {
   void OnHeartbeat(const Envelope& envelope, const Heartbeat& heartbeat, Time now);
   void Answer(const Envelope& envelope, HeartbeatReply reply);
   void OnReply(const Envelope& envelope, const HeartbeatReply& reply, Time now);
+  std::optional<std::uint64_t> Progress() const;
   void OnFoundingNews(Time now);
   void OnSoftwareChanged();
   bool LastHeartbeatAnswered() const;
@@ -150,6 +157,7 @@ class Liveness final : public NodeView {
   OwnHealth own_;
   AddressBook addresses_;
   PeerStarts starts_;
+  HeldVotes held_;
   TwinDetector twins_;
   FailureDetector detector_;
   Leases leases_;
@@ -162,6 +170,7 @@ class Liveness final : public NodeView {
 
   std::uint64_t changes_ = 0;         // As in Heartbeat.
   std::uint32_t fewest_members_ = 0;  // As in Software.
+  bool told_progress_ = false;        // As of the last Refresh, this node had some to tell.
   bool view_changed_ = true;          // Since the last Refresh.
   bool identity_changed_ = false;     // Since the last TakeIdentityChange.
 };

@@ -49,9 +49,18 @@ void PeerMemory::OnReply(const Envelope& envelope, const HeartbeatReply& reply) 
   }
   Sighting& last = sightings_.back().second;
   if (last.start == envelope.start && last.progress >= *reply.progress) return;
-  urgent_ |= last.start != envelope.start;
+  if (last.start != envelope.start) {
+    urgent_ = true;
+    unsynced_[node] = 0;
+  }
   changed_ = true;
   last = {envelope.directory, envelope.start_count, envelope.start, *reply.progress};
+}
+
+bool PeerMemory::HasStored(const Envelope& envelope) const {
+  const auto found = Find(envelope.from, envelope.directory);
+  return found != sightings_.end() && found->second.start == envelope.start &&
+         !unsynced_.contains(envelope.from);
 }
 
 std::optional<PeerMemory::Change> PeerMemory::TakeChange(Time now, bool closing) {
@@ -59,6 +68,17 @@ std::optional<PeerMemory::Change> PeerMemory::TakeChange(Time now, bool closing)
   changed_ = false;
   store_at_ = now + store_interval_;
   return Change{SightingsRecord(sightings_), std::exchange(urgent_, false)};
+}
+
+void PeerMemory::OnAppended(Ticket ticket) {
+  for (auto& [node, appended] : unsynced_) {
+    if (appended == 0) appended = ticket;
+  }
+}
+
+bool PeerMemory::OnSynced(Ticket synced) {
+  const auto is_synced = [&](const auto& in) { return in.second != 0 && in.second <= synced; };
+  return !unsynced_.empty() && std::erase_if(unsynced_, is_synced) != 0;
 }
 
 }  // namespace synod

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -29,18 +30,24 @@ class PeerMemory {
   // After Accepts.
   void OnReply(const Envelope& envelope, const HeartbeatReply& reply);
 
+  // Whether the start that sent `envelope` is remembered, even after a power cut.
+  bool HasStored(const Envelope& envelope) const;
+
   // A new start is stored at once, and progress once in an interval.
   struct Change {
     Record record;
     bool urgent;
   };
   std::optional<Change> TakeChange(Time now, bool closing = false);
+  void OnAppended(Ticket ticket);  // The append that took the change.
+  bool OnSynced(Ticket synced);    // True if that has stored a start.
 
  private:
   Sightings::const_iterator Find(NodeId node, DirectoryId directory) const;
 
   Sightings sightings_;
   const Duration store_interval_;
+  std::map<NodeId, Ticket> unsynced_;  // The nodes with a new start. Zero until that is appended.
   bool changed_ = false;
   bool urgent_ = false;
   Time store_at_{};

@@ -23,6 +23,7 @@ class PeerStarts {
     std::uint64_t believed_after = 0;  // This node's last heartbeat before it believed the start.
     std::uint64_t last_heartbeat = 0;  // The latest that the start has sent.
     bool stopped = false;              // The start has said goodbye.
+    bool stored = false;               // IsStored has found it so.
   };
 
   enum class Sender : std::uint8_t {
@@ -55,6 +56,14 @@ class PeerStarts {
 
   // A kOtherStart becomes the believed one. `own_heartbeat` is the last that this node has sent.
   void Believe(const Envelope& envelope, std::uint64_t own_heartbeat);
+
+  // For the believed start: whether this node could tell a copy from before it, even after a power
+  // cut. True too for release 1.0, whose starts nobody remembers.
+  bool IsStored(const Envelope& envelope) {
+    bool& stored = starts_.at(envelope.from).stored;
+    if (!stored) stored = IsFromRelease10(envelope) || memory_.HasStored(envelope);
+    return stored;
+  }
 
   // For the believed start. False if the heartbeat is a repeat, or a later one has overtaken it.
   bool OnHeartbeat(NodeId node, std::uint64_t number);

@@ -1,17 +1,15 @@
 #include "support/sim_file_system.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 #include <utility>
 
 #include "base/check.h"
 #include "base/text.h"
+#include "support/sim_inode.h"
 
 namespace synod::test {
 namespace {
-
-constexpr std::uint64_t kSectorBytes = 512;
 
 std::vector<std::string> Split(const std::string& path) {
   std::vector<std::string> names;
@@ -33,138 +31,9 @@ Status Missing(const std::string& path) {
 
 }  // namespace
 
-// A file or a directory.
-struct SimFileSystem::Node {
-  using Entries = std::map<std::string, std::shared_ptr<Node>>;
-
-  static void Apply(const Entries& change, Entries& target) {
-    for (const auto& [name, node] : change) {
-      if (node) {
-        target[name] = node;
-      } else {
-        target.erase(name);
-      }
-    }
-  }
-
-  void Change(Entries change) {
-    Apply(change, entries);
-    unsynced_changes.push_back(std::move(change));
-  }
-
-  std::string Read(std::uint64_t offset, std::uint64_t count) const {
-    const std::uint64_t end = std::max(offset, std::min(size, offset + count));
-    std::string bytes(end - offset, '\0');
-    for (auto sector = sectors.lower_bound(offset / kSectorBytes);
-         sector != sectors.end() && sector->first * kSectorBytes < end; ++sector) {
-      const std::uint64_t base = sector->first * kSectorBytes;
-      const std::uint64_t from = std::max(base, offset);
-      if (from - base >= sector->second.size()) continue;
-      sector->second.copy(bytes.data() + (from - offset), end - from, from - base);
-    }
-    return bytes;
-  }
-
-  std::string& Modify(std::uint64_t sector) {
-    std::string& bytes = sectors[sector];
-    const auto on_disk = dropped.extract(sector);
-    older_versions[sector].push_back(on_disk ? on_disk.mapped() : bytes);
-    return bytes;
-  }
-
-  void Write(std::uint64_t offset, std::string_view bytes) {
-    size = std::max(size, offset + bytes.size());
-    while (!bytes.empty()) {
-      const std::uint64_t skip = offset % kSectorBytes;
-      const std::string_view part = bytes.substr(0, kSectorBytes - skip);
-      std::string& sector = Modify(offset / kSectorBytes);
-      sector.resize(kSectorBytes);
-      part.copy(sector.data() + skip, part.size());
-      offset += part.size();
-      bytes.remove_prefix(part.size());
-    }
-  }
-
-  void Resize(std::uint64_t new_size) {
-    for (auto sector = sectors.lower_bound(new_size / kSectorBytes); sector != sectors.end();
-         ++sector) {
-      Modify(sector->first).resize(new_size - std::min(new_size, sector->first * kSectorBytes));
-    }
-    size = new_size;
-  }
-
-  void Sync() {
-    older_versions.clear();
-    synced_size = size;
-    unsynced_changes.clear();
-    synced_entries = entries;
-  }
-
-  void DropUnsynced(DroppedPages pages) {
-    for (const auto& [sector, versions] : std::exchange(older_versions, {})) {
-      (pages == DroppedPages::kVanish ? sectors : dropped)[sector] = versions.front();
-    }
-  }
-
-  std::uint64_t StoredBytes(bool like_zfs) const {
-    if (!like_zfs) return size;
-    return kSectorBytes * std::ranges::count_if(sectors, [](const auto& sector) {
-             return sector.second.find_first_not_of('\0') != std::string::npos;
-           });
-  }
-
-  std::uint64_t UsedBytes(std::set<const Node*>& seen, bool like_zfs) const {
-    if (!seen.insert(this).second) return 0;
-    std::uint64_t bytes = StoredBytes(like_zfs);
-    for (const auto& [name, node] : entries) bytes += node->UsedBytes(seen, like_zfs);
-    return bytes;
-  }
-
-  // How much is lost varies from file to file, so that "all" and "nothing" are both common.
-  void LosePower(std::mt19937_64& random) {
-    const std::uint64_t eighths_lost = random() % 9;
-    const auto lost = [&] { return random() % 8 < eighths_lost; };
-    for (const auto& [sector, versions] : older_versions) {
-      if (lost()) sectors[sector] = versions[random() % versions.size()];
-    }
-    for (const auto& [sector, on_disk] : std::exchange(dropped, {})) sectors[sector] = on_disk;
-    Resize(lost() ? synced_size : size);
-    entries = synced_entries;
-    for (const Entries& change : unsynced_changes) {
-      if (!lost()) Apply(change, entries);
-    }
-    Sync();
-    for (const auto& [name, node] : entries) node->LosePower(random);
-  }
-
-  std::shared_ptr<Node> Copy(std::mt19937_64* new_fingerprints) const {
-    auto copy = std::make_shared<Node>();
-    copy->is_directory = is_directory;
-    copy->fingerprint = new_fingerprints != nullptr ? (*new_fingerprints)() | 1 : fingerprint;
-    copy->sectors = sectors;
-    copy->size = size;
-    for (const auto& [name, node] : entries) copy->entries[name] = node->Copy(new_fingerprints);
-    copy->Sync();
-    return copy;
-  }
-
-  bool is_directory = false;
-  std::uint64_t fingerprint = 1;
-  Entries entries;
-  Entries synced_entries;
-  std::vector<Entries> unsynced_changes;  // Each is atomic. A null node removes the name.
-
-  std::map<std::uint64_t, std::string> sectors;  // Whatever they do not cover is zeros.
-  std::map<std::uint64_t, std::vector<std::string>> older_versions;  // Since the last sync.
-  std::map<std::uint64_t, std::string> dropped;  // What the disk has where only the cache is newer.
-  std::uint64_t size = 0;
-  std::uint64_t synced_size = 0;
-  std::weak_ptr<std::uint64_t> locking_process;
-};
-
 class SimFileSystem::SimFile final : public File {
  public:
-  SimFile(SimFileSystem& disk, std::shared_ptr<Node> node, std::string path, OpenMode mode)
+  SimFile(SimFileSystem& disk, std::shared_ptr<SimInode> node, std::string path, OpenMode mode)
       : disk_(disk),
         node_(std::move(node)),
         path_(std::move(path)),
@@ -178,6 +47,7 @@ class SimFileSystem::SimFile final : public File {
   Result<std::string> ReadAt(std::uint64_t offset, std::size_t size) override {
     if (mode_ == OpenMode::kWriteBlocks) return Refuse("cannot read into an unaligned buffer");
     SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kRead));
+    if (!node_->CanRead(offset, size)) return Refuse("a sector is unreadable");
     return node_->Read(offset, size);
   }
 
@@ -188,6 +58,7 @@ class SimFileSystem::SimFile final : public File {
     }
     SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kWrite));
     std::uint64_t count = bytes.size();
+    if (!node_->CanWrite(offset, count)) return Refuse("a sector is unreadable");
     Status status;
     if (auto& cut = disk_.write_to_shorten_; cut && path_.ends_with(cut->first)) {
       count = disk_.random_() % std::max<std::uint64_t>(count, 1);
@@ -207,17 +78,23 @@ class SimFileSystem::SimFile final : public File {
   }
 
   Status Allocate(std::uint64_t size) override {
-    return Do(Operation::kAllocate, size, [&] { node_->size = std::max(node_->size, size); });
+    SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kAllocate));
+    if (!HasRoom(disk_.like_xfs_ ? node_->size + size : size)) return Full();
+    node_->size = std::max(node_->size, size);
+    return Status::Ok();
   }
 
   Status Truncate(std::uint64_t size) override {
-    return Do(Operation::kTruncate, size, [&] { node_->Resize(size); });
+    SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kTruncate));
+    if (!HasRoom(size)) return Full();
+    node_->Resize(size);
+    return Status::Ok();
   }
 
   Status Sync() override {
     SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kSync));
     if (auto& drop = disk_.sync_to_drop_; drop && path_.ends_with(drop->first)) {
-      node_->DropUnsynced(drop->second);
+      node_->DropUnsynced(drop->second == DroppedPages::kStayCached);
       drop.reset();
       return Refuse("the sync failed");
     }
@@ -234,6 +111,11 @@ class SimFileSystem::SimFile final : public File {
   Result<std::uint64_t> StoredBytes() override {
     const Lock lock(disk_.mutex_);
     return node_->StoredBytes(disk_.like_zfs_);
+  }
+
+  void DropCache(std::uint64_t offset, std::uint64_t size) override {
+    const Lock lock(disk_.mutex_);
+    node_->DropCache(offset, size);
   }
 
  private:
@@ -255,22 +137,16 @@ class SimFileSystem::SimFile final : public File {
     return lock;
   }
 
-  Status Do(Operation operation, std::uint64_t end, const auto& action) {
-    SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(operation));
-    if (!HasRoom(end)) return Full();
-    action();
-    return Status::Ok();
-  }
-
   SimFileSystem& disk_;
-  const std::shared_ptr<Node> node_;
+  const std::shared_ptr<SimInode> node_;
   const std::string path_;
   const OpenMode mode_;
   const std::uint64_t boot_;
   std::shared_ptr<std::uint64_t> lock_;
 };
 
-SimFileSystem::SimFileSystem(std::uint64_t seed) : random_(seed), root_(std::make_shared<Node>()) {
+SimFileSystem::SimFileSystem(std::uint64_t seed)
+    : random_(seed), root_(std::make_shared<SimInode>()) {
   root_->is_directory = true;
 }
 
@@ -291,8 +167,8 @@ Result<SimFileSystem::Lock> SimFileSystem::Begin(Operation operation, const std:
   return lock;
 }
 
-std::shared_ptr<SimFileSystem::Node> SimFileSystem::Find(const std::string& path) const {
-  std::shared_ptr<Node> node = root_;
+std::shared_ptr<SimInode> SimFileSystem::Find(const std::string& path) const {
+  std::shared_ptr<SimInode> node = root_;
   for (const std::string& name : Split(path)) {
     const auto entry = node->entries.find(name);
     if (entry == node->entries.end()) return nullptr;
@@ -301,9 +177,8 @@ std::shared_ptr<SimFileSystem::Node> SimFileSystem::Find(const std::string& path
   return node;
 }
 
-Result<std::shared_ptr<SimFileSystem::Node>> SimFileSystem::FindDirectory(
-    const std::string& path) const {
-  std::shared_ptr<Node> node = Find(path);
+Result<std::shared_ptr<SimInode>> SimFileSystem::FindDirectory(const std::string& path) const {
+  std::shared_ptr<SimInode> node = Find(path);
   if (!node) return Missing(path);
   if (!node->is_directory) return Error(StatusCode::kIoError, path, " is not a directory");
   return node;
@@ -315,11 +190,11 @@ Result<std::unique_ptr<File>> SimFileSystem::Open(const std::string& path, OpenM
   peek.unlock();
   SYNOD_ASSIGN_OR_RETURN(const Lock lock,
                          Begin(creates ? Operation::kCreate : Operation::kOpen, path));
-  std::shared_ptr<Node> node = Find(path);
+  std::shared_ptr<SimInode> node = Find(path);
   if (!node) {
     if (mode == OpenMode::kRead) return Missing(path);
     SYNOD_ASSIGN_OR_RETURN(const auto parent, FindDirectory(ParentOf(path)));
-    node = std::make_shared<Node>();
+    node = std::make_shared<SimInode>();
     node->fingerprint = 2 * mutations_ + 1;
     parent->Change({{NameOf(path), node}});
   }
@@ -342,12 +217,12 @@ Result<std::vector<std::string>> SimFileSystem::List(const std::string& director
 
 Status SimFileSystem::CreateDirectories(const std::string& path) {
   SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kCreateDirectories, path));
-  Node* parent = root_.get();
+  SimInode* parent = root_.get();
   for (const std::string& name : Split(path)) {
     if (!parent->is_directory) return Error(StatusCode::kIoError, path, " is below a file");
-    std::shared_ptr<Node>& child = parent->entries[name];
+    std::shared_ptr<SimInode>& child = parent->entries[name];
     if (!child) {
-      child = std::make_shared<Node>();
+      child = std::make_shared<SimInode>();
       child->is_directory = true;
       parent->Sync();
     }
@@ -358,11 +233,11 @@ Status SimFileSystem::CreateDirectories(const std::string& path) {
 
 Status SimFileSystem::Rename(const std::string& from, const std::string& to) {
   SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kRename, from));
-  const std::shared_ptr<Node> node = Find(from);
+  const std::shared_ptr<SimInode> node = Find(from);
   if (!node) return Missing(from);
   SYNOD_ASSIGN_OR_RETURN(const auto source, FindDirectory(ParentOf(from)));
   SYNOD_ASSIGN_OR_RETURN(const auto target, FindDirectory(ParentOf(to)));
-  Node::Entries change{{NameOf(from), nullptr}};
+  SimInode::Entries change{{NameOf(from), nullptr}};
   if (source != target) source->Change(std::exchange(change, {}));
   change[NameOf(to)] = node;
   target->Change(std::move(change));
@@ -371,7 +246,7 @@ Status SimFileSystem::Rename(const std::string& from, const std::string& to) {
 
 Status SimFileSystem::Link(const std::string& from, const std::string& to) {
   SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kLink, from));
-  const std::shared_ptr<Node> node = Find(from);
+  const std::shared_ptr<SimInode> node = Find(from);
   if (!node) return Missing(from);
   if (node->is_directory) return Error(StatusCode::kUnsupported, from, " is a directory");
   if (Find(to)) return Error(StatusCode::kIoError, to, " exists");
@@ -401,7 +276,7 @@ Result<std::uint64_t> SimFileSystem::FreeBytes(const std::string& directory) {
 
 Result<std::uint64_t> SimFileSystem::Fingerprint(const std::string& path) {
   SYNOD_ASSIGN_OR_RETURN(const Lock lock, Begin(Operation::kOpen, path));
-  const std::shared_ptr<Node> node = Find(path);
+  const std::shared_ptr<SimInode> node = Find(path);
   if (!node) return Missing(path);
   return node->fingerprint;
 }
@@ -419,7 +294,7 @@ std::unique_ptr<SimFileSystem> SimFileSystem::Copy(CopyKind kind, std::uint64_t 
 }
 
 std::uint64_t SimFileSystem::CountUsedBytes() const {
-  std::set<const Node*> seen;
+  std::set<const SimInode*> seen;
   return root_->UsedBytes(seen, like_zfs_);
 }
 
@@ -430,6 +305,11 @@ std::uint64_t SimFileSystem::CountFreeBytes() const {
 void SimFileSystem::ActLikeZfs() {
   const Lock lock(mutex_);
   like_zfs_ = true;
+}
+
+void SimFileSystem::ActLikeXfs() {
+  const Lock lock(mutex_);
+  like_xfs_ = true;
 }
 
 std::uint64_t SimFileSystem::UsedBytes() const {
@@ -450,6 +330,20 @@ void SimFileSystem::DropNextSync(std::string suffix, DroppedPages pages) {
 void SimFileSystem::ShortenNextWrite(std::string suffix, StatusCode code) {
   const Lock lock(mutex_);
   write_to_shorten_.emplace(std::move(suffix), code);
+}
+
+void SimFileSystem::MakeUnreadable(const std::string& path, std::uint64_t offset) {
+  const Lock lock(mutex_);
+  const std::shared_ptr<SimInode> node = Find(path);
+  SYNOD_CHECK(node);
+  node->unreadable.insert(offset / kBlockBytes);
+}
+
+void SimFileSystem::ZeroBehindCache(const std::string& path, std::uint64_t offset) {
+  const Lock lock(mutex_);
+  const std::shared_ptr<SimInode> node = Find(path);
+  SYNOD_CHECK(node);
+  node->dropped[offset / kSectorBytes].clear();
 }
 
 void SimFileSystem::PowerCut() {
@@ -492,7 +386,7 @@ std::uint64_t SimFileSystem::mutations() const {
 
 std::string SimFileSystem::Contents(const std::string& path) const {
   const Lock lock(mutex_);
-  const std::shared_ptr<Node> node = Find(path);
+  const std::shared_ptr<SimInode> node = Find(path);
   SYNOD_CHECK(node);
   return node->Read(0, node->size);
 }
@@ -500,8 +394,8 @@ std::string SimFileSystem::Contents(const std::string& path) const {
 void SimFileSystem::SetContents(const std::string& path, std::string_view bytes) {
   {
     const Lock lock(mutex_);
-    std::shared_ptr<Node>& node = FindDirectory(ParentOf(path)).value()->entries[NameOf(path)];
-    if (!node) node = std::make_shared<Node>();
+    std::shared_ptr<SimInode>& node = FindDirectory(ParentOf(path)).value()->entries[NameOf(path)];
+    if (!node) node = std::make_shared<SimInode>();
     node->sectors.clear();
     node->dropped.clear();
     node->size = 0;
@@ -513,7 +407,7 @@ void SimFileSystem::SetContents(const std::string& path, std::string_view bytes)
 std::vector<std::string> SimFileSystem::Names(const std::string& directory) const {
   const Lock lock(mutex_);
   std::vector<std::string> names;
-  if (const std::shared_ptr<Node> node = Find(directory)) {
+  if (const std::shared_ptr<SimInode> node = Find(directory)) {
     for (const auto& [name, child] : node->entries) names.push_back(name);
   }
   return names;
@@ -527,14 +421,14 @@ bool SimFileSystem::Exists(const std::string& path) const {
 void SimFileSystem::Erase(const std::string& path) {
   const Lock lock(mutex_);
   if (!Find(path)) return;
-  const std::shared_ptr<Node> parent = Find(ParentOf(path));
+  const std::shared_ptr<SimInode> parent = Find(ParentOf(path));
   parent->entries.erase(NameOf(path));
   parent->Sync();
 }
 
 void SimFileSystem::WriteBack(const std::string& path) {
   const Lock lock(mutex_);
-  const std::shared_ptr<Node> node = Find(path);
+  const std::shared_ptr<SimInode> node = Find(path);
   SYNOD_CHECK(node);
   node->Sync();
   Find(ParentOf(path))->Sync();

@@ -17,6 +17,8 @@
 
 namespace synod::test {
 
+struct SimInode;
+
 // Thread-safe, and the same calls with the same seed give the same results. Paths start at one
 // root, with or without a leading slash. It must outlive every call on its files.
 class SimFileSystem final : public FileSystem {
@@ -46,7 +48,7 @@ class SimFileSystem final : public FileSystem {
 
   // What reads see of the pages that a failed sync has dropped.
   enum class DroppedPages : std::uint8_t {
-    kStayCached,  // The new bytes, until the power is cut. Linux does this.
+    kStayCached,  // The new bytes, until a power cut or DropCache. Linux does this.
     kVanish,
   };
 
@@ -86,6 +88,12 @@ class SimFileSystem final : public FileSystem {
   // The next write to a path that ends in `suffix` stores a random prefix and fails with `code`.
   void ShortenNextWrite(std::string suffix, StatusCode code);
 
+  // The block at `offset` fails every read, and every write that replaces only part of it.
+  void MakeUnreadable(const std::string& path, std::uint64_t offset);
+
+  // The disk loses the synced sector at `offset`, which shows only after a power cut or DropCache.
+  void ZeroBehindCache(const std::string& path, std::uint64_t offset);
+
   // A write, Allocate or Truncate that would take UsedBytes beyond this fails with NoSpace. A write
   // first stores the sectors that fit. It may be set below UsedBytes.
   void SetCapacity(std::uint64_t bytes);
@@ -93,6 +101,9 @@ class SimFileSystem final : public FileSystem {
   // From now on only sectors that hold more than zeros take up space, whatever was allocated, and
   // a write needs room even where it replaces something.
   void ActLikeZfs();
+
+  // From now on Allocate needs room for all that it asks for, even where the file has it already.
+  void ActLikeXfs();
 
   // The space of the files that have a name, each counted once.
   std::uint64_t UsedBytes() const;
@@ -118,25 +129,25 @@ class SimFileSystem final : public FileSystem {
   std::unique_ptr<SimFileSystem> Copy(CopyKind kind, std::uint64_t seed) const;
 
  private:
-  struct Node;
   class SimFile;
   using Lock = std::unique_lock<std::mutex>;
 
   // Takes the lock for an operation that may go ahead.
   Result<Lock> Begin(Operation operation, const std::string& path);
-  std::shared_ptr<Node> Find(const std::string& path) const;
-  Result<std::shared_ptr<Node>> FindDirectory(const std::string& path) const;
+  std::shared_ptr<SimInode> Find(const std::string& path) const;
+  Result<std::shared_ptr<SimInode>> FindDirectory(const std::string& path) const;
   std::uint64_t CountUsedBytes() const;
   std::uint64_t CountFreeBytes() const;
 
   mutable std::mutex mutex_;
   std::mt19937_64 random_;
-  std::shared_ptr<Node> root_;
+  std::shared_ptr<SimInode> root_;
   Hook hook_;
   std::optional<std::pair<std::string, DroppedPages>> sync_to_drop_;
   std::optional<std::pair<std::string, StatusCode>> write_to_shorten_;
   std::uint64_t capacity_ = kUnlimited;
   bool like_zfs_ = false;
+  bool like_xfs_ = false;
   int operations_left_ = -1;  // Negative for no limit.
   std::uint64_t boot_ = 0;
   std::uint64_t process_ = 0;

@@ -141,8 +141,13 @@ class PosixFile final : public File {
     return static_cast<std::uint64_t>(info.st_blocks) * S_BLKSIZE;
   }
 
+  // Linux keeps a page, or a large folio of them, that lies only partly within the range.
   void DropCache(std::uint64_t offset, std::uint64_t size) override {
-    posix_fadvise(descriptor_, static_cast<off_t>(offset), static_cast<off_t>(size),
+    constexpr std::uint64_t kFolioBytes = std::uint64_t{2} << 20;
+    if (size == 0) return;  // To fadvise, that means the rest of the file.
+    const std::uint64_t first = offset / kFolioBytes * kFolioBytes;
+    const std::uint64_t end = (offset + size + kFolioBytes - 1) / kFolioBytes * kFolioBytes;
+    posix_fadvise(descriptor_, static_cast<off_t>(first), static_cast<off_t>(end - first),
                   POSIX_FADV_DONTNEED);
   }
 

@@ -1,6 +1,8 @@
 // The parts of src/base that use real threads and files.
+#include <fcntl.h>
 #include <gmock/gmock.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -103,6 +105,28 @@ TEST_F(PosixFileSystemTest, KeepsWhatWasWritten) {
   ASSERT_TRUE(file->Sync().ok());
   EXPECT_EQ(file->ReadAt(2, 100).value(), "a");
   EXPECT_FALSE(files_->Open(path, OpenMode::kRead).value()->WriteAt(0, "x").ok());
+}
+
+TEST_F(PosixFileSystemTest, DropsFromTheCacheAPageThatIsOnlyPartlyInTheRange) {
+  const std::string path = root_ + "/file";
+  const auto file = files_->Open(path, OpenMode::kWrite).value();
+  constexpr std::size_t kSize = 64 * kBlockBytes;
+  const auto is_cached_after_dropping = [&](std::size_t offset, std::size_t size) {
+    EXPECT_TRUE(file->WriteAt(0, std::string(kSize, 'x')).ok() && file->Sync().ok());
+    const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    void* const map = mmap(nullptr, 1, PROT_READ, MAP_SHARED, descriptor, 0);
+    unsigned char cached = 1;
+    // The kernel may hold on to a page for a moment.
+    for (int tries = 0; tries < 1000 && (cached & 1) != 0; ++tries) {
+      file->DropCache(offset, size);
+      EXPECT_EQ(mincore(map, 1, &cached), 0);
+    }
+    munmap(map, 1);
+    close(descriptor);
+    return (cached & 1) != 0;
+  };
+  if (is_cached_after_dropping(0, kSize)) GTEST_SKIP() << "this file system lives in its cache";
+  EXPECT_FALSE(is_cached_after_dropping(1, 1));
 }
 
 TEST_F(PosixFileSystemTest, WritesAlignedBlocks) {

@@ -303,6 +303,14 @@ TEST_F(ScrubTest, ASectorThatCannotBeReadIsDamage) {
   EXPECT_EQ(h.Reopen(), Strings(6, big));
 }
 
+TEST_F(ScrubTest, AllOfAWriteThatIsLargerThanAStepIsReadFromTheDisk) {
+  h.Commit({Entry(1, std::string(8 * kSegmentBytes, 'v'))});
+  h.Pass(seconds(2));
+  disk.ZeroBehindCache(kFirstSegment, 7 * kSegmentBytes);
+  h.Scrub();
+  EXPECT_EQ(h.damaged, (EntryNames{{kGroup, 1}}));
+}
+
 // As when the process is out of file descriptors.
 TEST_F(ScrubTest, FilesThatCannotBeOpenedAreNoDamageAndNoFailure) {
   for (std::uint64_t key = 1; key <= 14; ++key) h.Commit({Entry(key, big)});

@@ -16,7 +16,9 @@ ScrubStep SegmentScrubber::Step(std::size_t bytes, const SegmentWriter::Ends& sy
     next_ = std::max(next_, LogPosition{segment.sequence, 0});
     LogPosition end = segment.sequence == synced.end.segment ? synced.end : synced.previous;
     if (segment.closed) end = {segment.sequence, segment.size};
-    if (!reader_.DropCache({next_, bytes}).ok()) continue;  // That says nothing of its bytes.
+    // All at once, since a write may be larger than a step, and reading it reads ahead. A file that
+    // cannot be opened says nothing of its bytes.
+    if (!reader_.DropCache({next_, next_.offset == 0 ? end.offset : 0}).ok()) continue;
     while (next_ < std::min(end, end_) && !reader_.damaged().contains(segment.sequence)) {
       if (step.bytes >= bytes) return step;
       const Result<std::optional<Written>> write = reader_.ReadWrite(next_);

@@ -57,7 +57,9 @@ Status WriteReason(FileSystem& files, const std::string& path, std::string_view 
 
 Result<std::string> ReadReason(FileSystem& files, const std::string& path) {
   SYNOD_ASSIGN_OR_RETURN(const auto file, files.Open(path, OpenMode::kRead));
-  SYNOD_ASSIGN_OR_RETURN(std::string line, file->ReadAt(0, kMaxReasonBytes));
+  Result<std::string> read = file->ReadAt(0, kMaxReasonBytes);
+  if (!read.ok()) return read.status().message();  // That the file exists matters more.
+  std::string line = std::move(read).value();
   if (line.ends_with('\n')) line.pop_back();
   return line;
 }

@@ -44,7 +44,7 @@ function(synod_add_fuzzed name directory)
   endforeach()
 endfunction()
 
-synod_add_fuzzed(base src/base bytes.cc futex.cc reporter.cc status.cc)
+synod_add_fuzzed(base src/base bytes.cc futex.cc reporter.cc status.cc synced_read.cc)
 synod_add_fuzzed(support tests/support map_index_store.cc sim_file_system.cc sim_inode.cc)
 synod_add_fuzzed(network src/network address.cc frame_reader.cc handshake.cc hello.proto)
 synod_add_fuzzed(storage src/storage disk_space.cc file_names.cc log_health.cc index/* segments/*

@@ -164,6 +164,27 @@ TEST_P(Repair, ADamagedCheckpointIsReplacedAndItsNodeVotesMeanwhile) {
   ExpectAllWhole();
 }
 
+TEST_P(Repair, ACheckpointWithAnUnreadableSectorIsReplaced) {
+  Config config = OnDemand();
+  config.machines.fill(MachineKind::kInMemory);
+  ASSERT_NO_FATAL_FAILURE(Found(config));
+  ASSERT_NO_FATAL_FAILURE(Write(A(), 30));
+  const Counts before = CountsOn(A());
+  ASSERT_NO_FATAL_FAILURE(Trim(C()));
+  C().Stop();
+  for (const std::string& name : C().files().Names("data/checkpoints")) {
+    const std::string path =
+        Text("data/checkpoints/", name, GetParam() % 4 < 2 ? "/manifest" : "/0.data");
+    if (C().files().Exists(path)) C().files().MakeUnreadable(path, 0);
+  }
+  cluster().checker().OnStateDamage(c_, kGroup);
+  C().Start();
+  ASSERT_TRUE(C().up());
+  EXPECT_EQ(CountsOn(C()), before);
+  EXPECT_EQ(RepairsOn(C()).replicas, 1);
+  ExpectAllWhole();
+}
+
 TEST_P(Repair, OneReplicaOfManyIsRebuiltByOneTransferWhenItsMachineHasLostData) {
   Config config = OnDemand();
   config.groups = 33;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/check.h"
+#include "base/synced_read.h"
 #include "base/text.h"
 
 namespace synod {
@@ -16,6 +17,12 @@ Result<std::unique_ptr<File>> OpenListed(FileSystem& files, const std::string& p
   auto file = files.Open(path, OpenMode::kRead);
   if (file.status().code() != StatusCode::kNotFound) return file;
   return Error(StatusCode::kCorruption, path, " is missing");
+}
+
+// So is a bad sector in it. The file is at DATA_DIR/checkpoints/NAME/FILE.
+Result<std::string> ReadListed(FileSystem& files, File& file, const std::string& path,
+                               std::uint64_t offset, std::size_t size) {
+  return ReadSynced(files, ParentOf(ParentOf(ParentOf(path))), file, path, offset, size);
 }
 
 }  // namespace
@@ -57,7 +64,7 @@ Result<std::shared_ptr<const Checkpoint>> Checkpoint::Load(FileSystem& files,
   const std::string path = ManifestPath(Text(parent, "/", record.name));
   SYNOD_ASSIGN_OR_RETURN(const auto file, OpenListed(files, path));
   SYNOD_ASSIGN_OR_RETURN(const std::uint64_t size, file->Size());
-  SYNOD_ASSIGN_OR_RETURN(std::string bytes, file->ReadAt(0, size));
+  SYNOD_ASSIGN_OR_RETURN(std::string bytes, ReadListed(files, *file, path, 0, size));
   Value encoded(std::move(bytes));
   if (encoded.digest() != record.digest) return Error(StatusCode::kCorruption, path, " is damaged");
   Result<CheckpointManifest> manifest = DecodeManifest(encoded.view());
@@ -103,7 +110,8 @@ Result<Value> Checkpoint::ReadBlock(FileSystem& files, std::uint64_t block, bool
   const std::string path = CheckpointFilePath(directory_, place.file);
   SYNOD_ASSIGN_OR_RETURN(const auto file, OpenListed(files, path));
   if (uncached) file->DropCache(place.offset, place.size);
-  SYNOD_ASSIGN_OR_RETURN(std::string bytes, file->ReadAt(place.offset, place.size));
+  SYNOD_ASSIGN_OR_RETURN(std::string bytes,
+                         ReadListed(files, *file, path, place.offset, place.size));
   Value value(std::move(bytes));
   if (value.digest() == place.hash && value.size() == place.size) return value;
   return Error(StatusCode::kCorruption, path, " is damaged at offset ", place.offset);
@@ -113,7 +121,8 @@ Status Checkpoint::CheckManifest(FileSystem& files) const {
   const std::string path = ManifestPath(directory_);
   SYNOD_ASSIGN_OR_RETURN(const auto file, OpenListed(files, path));
   file->DropCache(0, encoded_.size());
-  SYNOD_ASSIGN_OR_RETURN(const std::string bytes, file->ReadAt(0, encoded_.size() + 1));
+  SYNOD_ASSIGN_OR_RETURN(const std::string bytes,
+                         ReadListed(files, *file, path, 0, encoded_.size() + 1));
   return bytes == encoded_.view() ? Status::Ok()
                                   : Error(StatusCode::kCorruption, path, " is damaged");
 }

@@ -31,6 +31,7 @@ class Directory {
   static Result<Directory> Open(FileSystem& files, std::string path, std::uint64_t salt);
 
   FileSystem& files() const { return files_; }
+  const std::string& path() const { return path_; }
   const Manifest& manifest() const { return manifest_; }
   std::string IndexPath() const;
   std::string SegmentPath(std::uint64_t sequence) const;

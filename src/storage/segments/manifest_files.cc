@@ -2,6 +2,7 @@
 
 #include "base/check.h"
 #include "base/coding.h"
+#include "base/synced_read.h"
 #include "base/text.h"
 #include "storage/file_names.h"
 #include "storage/segments/format.h"
@@ -21,10 +22,11 @@ std::string ManifestFiles::PathOf(std::string_view name) const {
 }
 
 Result<std::string> ManifestFiles::ReadFile(std::string_view name) const {
-  SYNOD_ASSIGN_OR_RETURN(const auto file, files_.Open(PathOf(name), OpenMode::kRead));
+  const std::string path = PathOf(name);
+  SYNOD_ASSIGN_OR_RETURN(const auto file, files_.Open(path, OpenMode::kRead));
   SYNOD_ASSIGN_OR_RETURN(const std::uint64_t size, file->Size());
   file->DropCache(0, size);
-  return file->ReadAt(0, size);
+  return ReadSynced(files_, directory_, *file, path, 0, size);
 }
 
 Result<ManifestFiles::Found> ManifestFiles::Load() const {
@@ -48,7 +50,8 @@ Result<ManifestFiles::Found> ManifestFiles::Load() const {
       // Rare: the manifest is taken from its copy.
       return Found{std::move(second).value(), false, first.status().message()};
     }
-  } else if (copy.status().code() != StatusCode::kNotFound) {
+  } else if (copy.status().code() != StatusCode::kNotFound &&
+             copy.status().code() != StatusCode::kCorruption) {
     return copy.status();
   }
   if (first.status().code() == StatusCode::kNotFound) return Found{};
@@ -66,7 +69,9 @@ Status ManifestFiles::Prepare(const Manifest& manifest) {
 }
 
 Status ManifestFiles::Commit(const Manifest& manifest) {
-  const std::string bytes = AsManifestCopy(EncodeManifest(manifest));
+  // Writing part of a block reads the rest of it first, and that sector may be the bad one.
+  std::string bytes = AsManifestCopy(EncodeManifest(manifest));
+  bytes.resize(RoundUpToBlocks(bytes.size()));
   SYNOD_RETURN_IF_ERROR(files_.Rename(PathOf(kNewManifestName), PathOf(kManifestName)));
   SYNOD_RETURN_IF_ERROR(files_.SyncDirectory(directory_));
   SYNOD_ASSIGN_OR_RETURN(const auto copy, files_.Open(PathOf(kManifestCopyName), OpenMode::kWrite));
@@ -75,7 +80,7 @@ Status ManifestFiles::Commit(const Manifest& manifest) {
 
   // Freeing a segment takes a new manifest, so room for one is held before the disk fills.
   if (const auto next = files_.Open(PathOf(kNewManifestName), OpenMode::kWrite); next.ok()) {
-    static_cast<void>(next.value()->Allocate(RoundUpToBlocks(bytes.size())));
+    static_cast<void>(next.value()->Allocate(bytes.size()));
   }
   return Status::Ok();
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/synced_read.h"
 #include "base/text.h"
 #include "storage/segments/summary.h"
 
@@ -13,11 +14,11 @@ constexpr std::size_t kMaxOpenFiles = 4;
 constexpr std::size_t kSearchBytes = 16 * kBlockBytes;
 constexpr std::size_t kTrustedBytes = std::size_t{1} << 20;
 
-// A read allocates all that it asks for, and `size` comes from the disk.
-Result<std::string> ReadWithin(File& file, std::uint64_t offset, std::size_t size) {
-  if (size <= kTrustedBytes) return file.ReadAt(offset, size);
-  SYNOD_ASSIGN_OR_RETURN(const std::uint64_t end, file.Size());
-  return file.ReadAt(offset, std::min(size, end - std::min(offset, end)));
+// Each failed read may take the disk seconds.
+constexpr std::size_t kMaxBadBlocks = 64;
+
+bool IsBadSector(const Result<std::string>& read) {
+  return read.status().code() == StatusCode::kCorruption;
 }
 
 }  // namespace
@@ -45,7 +46,22 @@ Result<File*> SegmentReader::OpenSegment(std::uint64_t sequence) {
 
 Result<std::string> SegmentReader::ReadBytes(LogPosition at, std::size_t size) {
   SYNOD_ASSIGN_OR_RETURN(File* const file, OpenSegment(at.segment));
-  return file != nullptr ? ReadWithin(*file, at.offset, size) : std::string();
+  if (file == nullptr) return std::string();
+  // A read allocates all that it asks for, and `size` comes from the disk.
+  if (size > kTrustedBytes) {
+    SYNOD_ASSIGN_OR_RETURN(const std::uint64_t end, file->Size());
+    size = std::min(size, end - std::min(at.offset, end));
+  }
+  return ReadSynced(directory_.files(), directory_.path(), *file,
+                    directory_.SegmentPath(at.segment), at.offset, size);
+}
+
+Result<std::string> SegmentReader::ReadOrNothing(LogPosition at, std::size_t size) {
+  Result<std::string> bytes = ReadBytes(at, size);
+  if (!IsBadSector(bytes)) return bytes;
+  ++bad_reads_;
+  last_bad_read_ = bytes.status();
+  return std::string();
 }
 
 Status SegmentReader::DropCache(const Place& place) {
@@ -54,20 +70,18 @@ Status SegmentReader::DropCache(const Place& place) {
   return Status::Ok();
 }
 
-// A sector that cannot be read is damage too.
 Result<Record> SegmentReader::ReadRecord(const Place& place) {
-  SYNOD_RETURN_IF_ERROR(OpenSegment(place.start.segment).status());
   Result<std::string> bytes = ReadBytes(place.start, place.size);
-  std::optional<Record> record;
-  if (bytes.ok()) record = DecodeRecord(salt(), place.start, Bytes(std::move(bytes.value())));
-  if (record) return std::move(*record);
+  if (IsBadSector(bytes)) damaged_.insert(place.start.segment);
+  SYNOD_RETURN_IF_ERROR(bytes.status());
+  std::optional<Record> record = DecodeRecord(salt(), place.start, Bytes(std::move(bytes).value()));
+  if (record) return *std::move(record);
   damaged_.insert(place.start.segment);
-  if (bytes.ok()) return Damaged(place.start);
-  return Error(StatusCode::kCorruption, Damaged(place.start).message(), ": ", bytes.status());
+  return Damaged(place.start);
 }
 
 Result<std::optional<WriteHeader>> SegmentReader::ReadHeader(LogPosition at) {
-  SYNOD_ASSIGN_OR_RETURN(const std::string bytes, ReadBytes(at, sizeof(WriteHeader)));
+  SYNOD_ASSIGN_OR_RETURN(const std::string bytes, ReadOrNothing(at, sizeof(WriteHeader)));
   return DecodeWriteHeader(salt(), at, bytes);
 }
 
@@ -80,7 +94,7 @@ bool SegmentReader::Follows(const Written& write, LogPosition previous_end) cons
 Result<std::optional<Written>> SegmentReader::ReadWrite(LogPosition at) {
   SYNOD_ASSIGN_OR_RETURN(const std::optional<WriteHeader> header, ReadHeader(at));
   if (!header) return std::nullopt;
-  SYNOD_ASSIGN_OR_RETURN(std::string bytes, ReadBytes(at, WriteSize(header->length)));
+  SYNOD_ASSIGN_OR_RETURN(std::string bytes, ReadOrNothing(at, WriteSize(header->length)));
   const auto records = DecodeWrite(salt(), at, Bytes(std::move(bytes)));
   if (!records) {
     // Rare: a write has its header but not all the rest: it is torn or damaged.
@@ -98,20 +112,37 @@ Result<std::optional<Written>> SegmentReader::ReadSummary(LogPosition write,
   const std::optional<std::uint64_t> size = SummarySize(write, block);
   if (!size) return std::nullopt;
   const LogPosition at{write.segment, write.offset + sizeof(WriteHeader)};
-  SYNOD_ASSIGN_OR_RETURN(std::string bytes, ReadBytes(at, *size));
+  SYNOD_ASSIGN_OR_RETURN(std::string bytes, ReadOrNothing(at, *size));
   const std::optional<Record> record = DecodeRecord(salt(), at, Bytes(std::move(bytes)));
   return record ? ParseSummary(*record) : std::nullopt;
+}
+
+// The next blocks of a search, with zeros for those that are bad.
+Result<std::string> SegmentReader::ReadAroundBadBlocks(LogPosition at) {
+  Result<std::string> all = ReadBytes(at, kSearchBytes);
+  if (!IsBadSector(all)) return all;
+  std::string bytes;
+  for (; bytes.size() < kSearchBytes; at.offset += kBlockBytes) {
+    const std::uint64_t bad_before = bad_reads_;
+    SYNOD_ASSIGN_OR_RETURN(std::string block, ReadOrNothing(at, kBlockBytes));
+    if (bad_reads_ != bad_before) block.resize(kBlockBytes);
+    bytes += block;
+    if (block.size() < kBlockBytes) break;
+  }
+  return bytes;
 }
 
 // The first write from `from` on that says that the log was synced past `beyond`. Its header and
 // its summary both say so, and either will do.
 Result<std::optional<SegmentReader::Witness>> SegmentReader::FindWitness(LogPosition from,
                                                                          LogPosition beyond) {
+  const std::uint64_t bad_before = bad_reads_;
   for (auto segment = FirstSegmentFrom(from.segment); segment != segments().end(); ++segment) {
     LogPosition at = std::max(from, LogPosition{segment->sequence, 0});
     const auto inside = [&] { return !segment->closed || at.offset < segment->size; };
     for (bool more = true; more && inside();) {
-      SYNOD_ASSIGN_OR_RETURN(const std::string bytes, ReadBytes(at, kSearchBytes));
+      if (bad_reads_ - bad_before >= kMaxBadBlocks) return last_bad_read_;
+      SYNOD_ASSIGN_OR_RETURN(const std::string bytes, ReadAroundBadBlocks(at));
       for (std::size_t skip = 0; skip < bytes.size() && inside(); skip += kBlockBytes) {
         const std::string_view block = std::string_view(bytes).substr(skip);
         SYNOD_ASSIGN_OR_RETURN(std::optional<Written> summary, ReadSummary(at, block));
@@ -123,6 +154,7 @@ Result<std::optional<SegmentReader::Witness>> SegmentReader::FindWitness(LogPosi
       more = bytes.size() == kSearchBytes;
     }
   }
+  if (bad_reads_ != bad_before) return last_bad_read_;  // The witness may be what is unreadable.
   return std::nullopt;
 }
 
@@ -165,6 +197,7 @@ Result<std::optional<Written>> SegmentReader::Salvage(LogPosition end, LogPositi
 }
 
 Result<std::optional<Written>> SegmentReader::WriteAfter(LogPosition end) {
+  const std::uint64_t bad_before = bad_reads_;
   std::optional<LogPosition> expected;
   // The next write is in the segment of the last one, or at the start of the next segment.
   for (auto segment = FirstSegmentFrom(end.segment); segment != segments().end(); ++segment) {
@@ -177,7 +210,10 @@ Result<std::optional<Written>> SegmentReader::WriteAfter(LogPosition end) {
     if (written || segment->closed) break;
   }
   if (!expected) return std::nullopt;
-  return Salvage(end, *expected);
+  SYNOD_ASSIGN_OR_RETURN(std::optional<Written> salvaged, Salvage(end, *expected));
+  if (salvaged || bad_reads_ == bad_before) return salvaged;
+  // The search has read what was unreadable just before, so the write may be whole after all.
+  return Status(StatusCode::kIoError, last_bad_read_.message());
 }
 
 Status SegmentReader::CheckWrite(const Place& write) {
@@ -198,7 +234,7 @@ Status SegmentReader::CheckWrite(const Place& write) {
 
 Status SegmentReader::WriteAgain(const Place& write) {
   if (FirstSegmentFrom(write.start.segment)->closed) return Status::Ok();
-  SYNOD_ASSIGN_OR_RETURN(std::string read, ReadBytes(write.start, write.size));
+  SYNOD_ASSIGN_OR_RETURN(std::string read, ReadOrNothing(write.start, write.size));
   const Bytes bytes(std::move(read));
   if (!DecodeWrite(salt(), write.start, bytes)) return CheckWrite(write);
   const std::string path = directory_.SegmentPath(write.start.segment);
@@ -220,8 +256,10 @@ Result<std::vector<LogPosition>> SegmentReader::EndsOfOpenSegments(LogPosition e
     }
     if (!header || header->synced.segment != (segment - 1)->sequence) return Damaged(at);
     const LogPosition last_byte{header->synced.segment, header->synced.offset - 1};
-    SYNOD_ASSIGN_OR_RETURN(const std::string present, ReadBytes(last_byte, 1));
-    if (present.empty()) return Damaged(last_byte);
+    const Result<std::string> present = ReadBytes(last_byte, 1);
+    if (present.ok() && present.value().empty()) return Damaged(last_byte);
+    // A bad sector still shows that the file reaches that far.
+    if (present.status().code() != StatusCode::kCorruption) SYNOD_RETURN_IF_ERROR(present.status());
     ends.push_back(header->synced);
   }
   return ends;

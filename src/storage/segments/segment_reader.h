@@ -15,7 +15,7 @@
 
 namespace synod::storage {
 
-// Not thread-safe. Damage is Corruption.
+// Not thread-safe. Damage is Corruption, and a bad sector is damage.
 class SegmentReader {
  public:
   explicit SegmentReader(const Directory& directory) : directory_(directory) {}
@@ -57,6 +57,8 @@ class SegmentReader {
   SegmentIterator FirstSegmentFrom(std::uint64_t sequence) const;
 
   Result<std::string> ReadBytes(LogPosition at, std::size_t size);
+  Result<std::string> ReadOrNothing(LogPosition at, std::size_t size);  // If a sector is bad.
+  Result<std::string> ReadAroundBadBlocks(LogPosition at);
   Result<std::optional<WriteHeader>> ReadHeader(LogPosition at);
 
   // What shows that the log was synced beyond some position.
@@ -74,6 +76,8 @@ class SegmentReader {
   const Directory& directory_;
   std::vector<std::pair<std::uint64_t, std::unique_ptr<File>>> open_files_;  // Oldest first.
   std::set<std::uint64_t> damaged_;
+  std::uint64_t bad_reads_ = 0;  // How often a bad sector has been taken for invalid bytes.
+  Status last_bad_read_;
 };
 
 }  // namespace synod::storage

@@ -89,7 +89,7 @@ Status Catalog::Rebuild(const Status& cause) {
 Status Catalog::Resume() {
   if (index_ && index_->has_store()) index_.reset();
   auto store = environment_.open_index(directory_.IndexPath());
-  if (!store.ok() && index_) return Status::Ok();
+  if (store.status().code() == StatusCode::kNoSpace && index_) return Status::Ok();
   Status status = UseStore(std::move(store));
   if (status.ok()) status = CatchUp();
   if (!status.ok()) SYNOD_RETURN_IF_ERROR(Rebuild(status));

@@ -72,6 +72,16 @@ TEST_F(DiskFaultTest, TrimsItsWayOutOfAFullDisk) {
   EXPECT_TRUE(h.failures.empty());
 }
 
+TEST_F(DiskFaultTest, FreesSegmentsOnAFullDiskThatRefusesToAllocateWhatAFileHasAlready) {
+  disk.ActLikeXfs();
+  Fill(21);
+  LeaveFree(0);
+  h.Commit({Trim(20)});
+  h.Pass(seconds(3));
+  EXPECT_FALSE(disk.Exists(kFirstSegment));
+  EXPECT_TRUE(h.failures.empty());
+}
+
 TEST_F(DiskFaultTest, NoRoomForTheNextSegmentIsNoFailureUntilAWriteNeedsIt) {
   LeaveFree(0);
   Fill(4);
@@ -131,6 +141,26 @@ TEST_F(DiskFaultTest, StartsWithAnIndexThatCannotBeOpenedForLackOfRoom) {
   disk.SetHook(nullptr);
   h.Pass(seconds(20));
   EXPECT_EQ(h.Read(), Strings(16, big));
+}
+
+TEST_F(DiskFaultTest, AnIndexThatTurnsOutDamagedOnceItHasRoomIsRebuilt) {
+  Fill(8);
+  bool has_room = false;
+  disk.SetContents("data/index/damage", "");
+  h.open_index = [&](const std::string& path) -> Result<std::unique_ptr<IndexStore>> {
+    if (!has_room) return Status(StatusCode::kNoSpace, "injected");
+    if (disk.Exists("data/index/damage")) return Status(StatusCode::kCorruption, "injected");
+    return MapIndexOpener(disk)(path);
+  };
+  ASSERT_STATUS_OK(h.Open());
+  h.Pass(seconds(5));
+  EXPECT_TRUE(disk.Exists("data/index/damage"));
+  has_room = true;
+  h.Pass(seconds(20));
+  EXPECT_FALSE(disk.Exists("data/index/damage"));
+  EXPECT_FALSE(h.usages.back().disk_full);
+  EXPECT_TRUE(h.failures.empty());
+  EXPECT_EQ(h.Read(), Strings(8, big));
 }
 
 TEST_F(DiskFaultTest, ReopensAfterADroppedSyncAndWritesAgain) {

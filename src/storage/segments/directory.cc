@@ -7,6 +7,7 @@
 #include "base/check.h"
 #include "base/text.h"
 #include "storage/file_names.h"
+#include "storage/segments/allocation.h"
 
 namespace synod::storage {
 namespace {
@@ -180,7 +181,7 @@ Result<NewSegment> Directory::MakeSegment(std::uint64_t sequence, std::uint64_t 
   SYNOD_ASSIGN_OR_RETURN(segment.file, files_.Open(SegmentPath(sequence), OpenMode::kWriteBlocks));
   SYNOD_ASSIGN_OR_RETURN(const std::uint64_t present, segment.file->Size());
   if (present > size) SYNOD_RETURN_IF_ERROR(segment.file->Truncate(size));
-  SYNOD_RETURN_IF_ERROR(segment.file->Allocate(size));
+  SYNOD_RETURN_IF_ERROR(EnsureAllocated(*segment.file, size));
   SYNOD_RETURN_IF_ERROR(segment.file->Sync());
   SYNOD_RETURN_IF_ERROR(files_.SyncDirectory(path_));
   return segment;

@@ -5,6 +5,7 @@
 #include "base/synced_read.h"
 #include "base/text.h"
 #include "storage/file_names.h"
+#include "storage/segments/allocation.h"
 #include "storage/segments/format.h"
 
 namespace synod::storage {
@@ -61,7 +62,7 @@ Result<ManifestFiles::Found> ManifestFiles::Load() const {
 Status ManifestFiles::Prepare(const Manifest& manifest) {
   const std::string bytes = EncodeManifest(manifest);
   SYNOD_ASSIGN_OR_RETURN(const auto copy, files_.Open(PathOf(kManifestCopyName), OpenMode::kWrite));
-  SYNOD_RETURN_IF_ERROR(copy->Allocate(RoundUpToBlocks(AsManifestCopy(bytes).size())));
+  SYNOD_RETURN_IF_ERROR(EnsureAllocated(*copy, RoundUpToBlocks(AsManifestCopy(bytes).size())));
   SYNOD_ASSIGN_OR_RETURN(const auto draft, files_.Open(PathOf(kNewManifestName), OpenMode::kWrite));
   SYNOD_RETURN_IF_ERROR(draft->WriteAt(0, bytes));
   SYNOD_RETURN_IF_ERROR(draft->Truncate(bytes.size()));

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "group/catchup/checkpoint_sink.h"
 #include "sim/checkpoint_scenario.h"
 
 namespace synod::sim {
@@ -241,6 +242,40 @@ TEST_P(Transfer, ResumesAfterTheReceiversRestart) {
   C().Start();
   DemandConvergence(cluster());
   EXPECT_LT(SentToC(), kCheckpointBytes * 4 / 3);
+}
+
+TEST_P(Transfer, BlocksThatAFailedSyncHasLeftInTheCacheAreNotResumedFrom) {
+  ASSERT_NO_FATAL_FAILURE(Found(Throttled()));
+  ASSERT_NO_FATAL_FAILURE(LeaveCBehind());
+  ASSERT_NO_FATAL_FAILURE(StartCAndReceive(kCheckpointBytes / 3));
+  C().Crash();
+  // As if the sync had failed just before the crash.
+  const std::string path = Text("data/checkpoints/", kGroup, "-received-1/0.data");
+  C().files().SetHook(nullptr);
+  C().files().DropNextSync(path);
+  ASSERT_FALSE(C().files().Open(path, OpenMode::kRead).value()->Sync().ok());
+  C().Start();
+  ASSERT_TRUE(Soon([&] { return C().deeds().restores_begun > 0; }));
+  const std::string installed = C().files().Contents(path);
+  C().CutPower();
+  EXPECT_TRUE(C().files().Contents(path) == installed);
+}
+
+// The kernel may forget that writing back has failed once nobody has the file open.
+TEST(CheckpointSinkTest, SyncsAFileBeforeItTurnsToTheNext) {
+  CheckpointManifest manifest;
+  manifest.block_bytes = 1;
+  manifest.files.resize(2);
+  for (CheckpointManifest::File& file : manifest.files) {
+    file.size = 1;
+    file.hashes = {Value("x").digest()};
+  }
+  test::SimFileSystem disk(1);
+  ASSERT_TRUE(disk.CreateDirectories("in").ok());
+  CheckpointSink sink(disk, std::make_shared<const Checkpoint>("", "in", manifest, Value()));
+  ASSERT_TRUE(sink.Write(0, Value("x")).ok());
+  disk.DropNextSync("0.data");
+  EXPECT_EQ(sink.Write(1, Value("x")).code(), StatusCode::kIoError);
 }
 
 TEST_P(Transfer, KeepsToTheRateAndTheNumberAtOnceForAllGroupsTogether) {

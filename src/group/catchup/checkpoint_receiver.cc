@@ -287,7 +287,7 @@ void CheckpointReceiver::OnDisk(Function<Result<std::uint64_t>(CheckpointSink&)>
                             work = std::move(work), done = std::move(done)]() mutable {
     if (services_.halted) return;
     Result<std::uint64_t> result = work(*sink);
-    if (!result.ok() && !services_.halted) sink->Discard();
+    if (!result.ok() && result.status().code() != StatusCode::kStopped) sink->Discard();
     scheduler_.Post(group_, [this, sink = std::move(sink), result = std::move(result),
                              done = std::move(done)]() mutable {
       if (!transfer_ || transfer_->sink != sink) return;

@@ -22,7 +22,7 @@ class CheckpointSink {
   Status OpenStream();
   Status WriteStreamed(std::uint64_t offset, const Value& data);
 
-  // Returns how many blocks an earlier attempt has left in place.
+  // Returns how many blocks an earlier attempt has left on the disk.
   Result<std::uint64_t> Open(const std::atomic<bool>& halted);
 
   // `data` has been checked against the manifest.
@@ -38,6 +38,8 @@ class CheckpointSink {
   }
 
  private:
+  Result<std::uint64_t> CountDurableBlocks(const std::atomic<bool>& halted) const;
+  Status SyncAndClose();
   Status WriteAt(std::uint64_t file, std::uint64_t offset, const Value& data);
 
   FileSystem& files_;

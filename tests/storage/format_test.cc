@@ -3,8 +3,8 @@
 
 #include "base/coding.h"
 #include "storage/log_harness.h"
+#include "storage/segments/log_walker.h"
 #include "storage/segments/manifest.h"
-#include "storage/segments/segment_reader.h"
 
 namespace synod::test {
 namespace {
@@ -115,7 +115,10 @@ TEST(FormatTest, ALengthBeyondTheFileIsATornTail) {
   const auto file = files->Open(directory.SegmentPath(1), OpenMode::kWrite).value();
   for (const std::uint64_t length : {std::uint64_t{0}, std::uint64_t{1} << 60}) {
     ASSERT_STATUS_OK(file->WriteAt(0, HeaderOfLength(length)));
-    EXPECT_EQ(storage::SegmentReader(directory).WriteAfter({}).value().has_value(), length == 0);
+    storage::SegmentReader reader(directory);
+    storage::DamagedSegments damaged;
+    EXPECT_EQ(storage::LogWalker(directory, reader, damaged).WriteAfter({}).value().has_value(),
+              length == 0);
   }
   ASSERT_STATUS_OK(files->Remove(path));
 }

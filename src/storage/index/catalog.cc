@@ -5,6 +5,7 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "storage/segments/tail_recovery.h"
 
 namespace synod::storage {
 namespace {
@@ -62,7 +63,7 @@ void Catalog::Stall(const Status& cause) {
 Status Catalog::CatchUp() {
   SYNOD_CHECK(has_index());
   for (LogPosition end = index_->last_write().end(); end < last_write_.end();) {
-    SYNOD_ASSIGN_OR_RETURN(const std::optional<Written> written, reader_.WriteAfter(end));
+    SYNOD_ASSIGN_OR_RETURN(const std::optional<Written> written, walker_.WriteAfter(end));
     if (!written) return reader_.Damaged(end);
     end = written->last_write.end();
     if (!written->items.empty()) SYNOD_RETURN_IF_ERROR(AddToIndex(*index_, *written));
@@ -101,7 +102,7 @@ Result<Catalog::Tail> Catalog::Recover() {
   last_write_ = index_->last_write();
   // The index knows only of synced writes, so a log without this one has lost data.
   if (last_write_.size != 0 && !directory_.WasFreed(last_write_.start.segment)) {
-    SYNOD_RETURN_IF_ERROR(reader_.CheckWrite(last_write_));
+    SYNOD_RETURN_IF_ERROR(walker_.CheckWrite(last_write_));
   }
   SYNOD_ASSIGN_OR_RETURN(std::optional<Written> last, IndexTail());
   const LogPosition end = (last ? last->last_write : last_write_).end();
@@ -115,7 +116,8 @@ Result<Catalog::Tail> Catalog::Recover() {
     if (directory_.WasFreed(segment)) return reader_.Damaged(end);
   }
   SYNOD_RETURN_IF_ERROR(Flush());
-  SYNOD_ASSIGN_OR_RETURN(std::vector<LogPosition> ends, reader_.EndsOfOpenSegments(end));
+  SYNOD_ASSIGN_OR_RETURN(std::vector<LogPosition> ends,
+                         EndsOfOpenSegments(directory_, reader_, end));
   return Tail{std::move(ends), std::move(last)};
 }
 
@@ -128,7 +130,7 @@ Result<std::optional<Written>> Catalog::IndexTail() {
   LogPosition end = last_write_.end();
   std::optional<Written> last;
   for (;;) {
-    SYNOD_ASSIGN_OR_RETURN(std::optional<Written> next, reader_.WriteAfter(end));
+    SYNOD_ASSIGN_OR_RETURN(std::optional<Written> next, walker_.WriteAfter(end));
     if (!next) break;
     if (last) SYNOD_RETURN_IF_ERROR(Add(*last));
     end = next->last_write.end();
@@ -136,7 +138,7 @@ Result<std::optional<Written>> Catalog::IndexTail() {
   }
   if (!last) return last;
   // Rare: a start finds writes that the index has missed.
-  SYNOD_RETURN_IF_ERROR(reader_.WriteAgain(last->last_write));
+  SYNOD_RETURN_IF_ERROR(WriteAgain(directory_, reader_, walker_, last->last_write));
   SYNOD_RETURN_IF_ERROR(Add(*last));
   return last;
 }
@@ -144,7 +146,7 @@ Result<std::optional<Written>> Catalog::IndexTail() {
 Status Catalog::CheckEnd(const Place& later_write) {
   reader_.CloseFiles();
   for (const Place& write : {last_write_, later_write}) {
-    if (write.size != 0) SYNOD_RETURN_IF_ERROR(reader_.CheckWrite(write));
+    if (write.size != 0) SYNOD_RETURN_IF_ERROR(walker_.CheckWrite(write));
   }
   return Status::Ok();
 }
@@ -208,7 +210,9 @@ Status Catalog::Select(std::uint64_t segment, const PausedShares& paused, Select
 
 Result<Record> Catalog::Read(const IndexItem& item) {
   Result<Record> read = reader_.ReadRecord(item.place);
-  if (read.status().code() == StatusCode::kCorruption && item.kind != RecordKind::kEntry) {
+  const bool damaged = read.status().code() == StatusCode::kCorruption;
+  if (damaged) damaged_.insert(item.place.start.segment);
+  if (damaged && item.kind != RecordKind::kEntry) {
     // Rare: a damaged state or trim is taken from the index.
     return Record{item.kind, item.group, item.key, item.meta};
   }

@@ -10,7 +10,9 @@
 
 #include "storage/index/index.h"
 #include "storage/log.h"
+#include "storage/segments/damaged_segments.h"
 #include "storage/segments/directory.h"
+#include "storage/segments/log_walker.h"
 #include "storage/segments/segment_reader.h"
 
 namespace synod::storage {
@@ -26,7 +28,11 @@ class Catalog {
   using LiveBytes = std::map<std::uint64_t, std::uint64_t>;
 
   Catalog(const LogOptions& options, const LogEnvironment& environment, const Directory& directory)
-      : options_(options), environment_(environment), directory_(directory), reader_(directory) {}
+      : options_(options),
+        environment_(environment),
+        directory_(directory),
+        reader_(directory),
+        walker_(directory, reader_, damaged_) {}
 
   struct Tail {
     std::vector<LogPosition> ends;  // Of the log, and then of the open segments before that.
@@ -59,6 +65,7 @@ class Catalog {
   Result<Record> Read(const IndexItem& item);
 
   SegmentReader& reader() { return reader_; }
+  DamagedSegments& damaged() { return damaged_; }
 
   // See Index.
   Result<LiveBytes> Live();
@@ -87,6 +94,8 @@ class Catalog {
   const LogEnvironment& environment_;
   const Directory& directory_;
   SegmentReader reader_;
+  DamagedSegments damaged_;
+  LogWalker walker_;
   std::unique_ptr<Index> index_;  // Null after a rebuild has failed.
   Place last_write_;              // Kept here too, since it must survive the loss of the index.
   bool stalled_ = false;

@@ -31,6 +31,11 @@ Result<Directory> Directory::Open(FileSystem& files, std::string path, std::uint
   return directory;
 }
 
+std::span<const Segment> Directory::SegmentsFrom(std::uint64_t sequence) const {
+  const std::vector<Segment>& all = manifest_.segments;
+  return {std::ranges::lower_bound(all, sequence, {}, &Segment::sequence), all.end()};
+}
+
 std::string Directory::IndexPath() const { return Text(path_, "/", kIndexName); }
 
 std::string Directory::SegmentPath(std::uint64_t sequence) const {

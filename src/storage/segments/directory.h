@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -33,6 +34,7 @@ class Directory {
   FileSystem& files() const { return files_; }
   const std::string& path() const { return path_; }
   const Manifest& manifest() const { return manifest_; }
+  std::span<const Segment> SegmentsFrom(std::uint64_t sequence) const;  // The listed ones.
   std::string IndexPath() const;
   std::string SegmentPath(std::uint64_t sequence) const;
 

@@ -18,13 +18,13 @@ ScrubStep SegmentScrubber::Step(std::size_t bytes, const SegmentWriter::Ends& sy
     if (segment.closed) end = {segment.sequence, segment.size};
     // All at once, since a write may be larger than a step, and reading it reads ahead.
     if (next_.offset == 0 && !reader_.DropCache({next_, end.offset}).ok()) continue;
-    while (next_ < std::min(end, end_) && !reader_.damaged().contains(segment.sequence)) {
+    while (next_ < std::min(end, end_) && !damaged_.contains(segment.sequence)) {
       if (step.bytes >= bytes) return step;
       const Result<std::optional<Written>> write = reader_.ReadWrite(next_);
       if (!write.ok()) break;  // The file is out of reach, which says nothing of its bytes.
       if (!write.value()) {
         // Rare: the scrub finds a damaged write.
-        reader_.damaged().insert(segment.sequence);
+        damaged_.insert(segment.sequence);
         break;
       }
       step.bytes += write.value()->bytes;

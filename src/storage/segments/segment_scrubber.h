@@ -3,6 +3,7 @@
 #include <cstddef>
 
 #include "storage/log.h"
+#include "storage/segments/damaged_segments.h"
 #include "storage/segments/directory.h"
 #include "storage/segments/segment_reader.h"
 #include "storage/segments/segment_writer.h"
@@ -13,8 +14,8 @@ namespace synod::storage {
 // thread-safe.
 class SegmentScrubber {
  public:
-  SegmentScrubber(const Directory& directory, SegmentReader& reader)
-      : directory_(directory), reader_(reader) {}
+  SegmentScrubber(const Directory& directory, SegmentReader& reader, DamagedSegments& damaged)
+      : directory_(directory), reader_(reader), damaged_(damaged) {}
 
   // A pass ends where the log was `synced` when that pass began.
   ScrubStep Step(std::size_t bytes, const SegmentWriter::Ends& synced);
@@ -22,6 +23,7 @@ class SegmentScrubber {
  private:
   const Directory& directory_;
   SegmentReader& reader_;
+  DamagedSegments& damaged_;
   LogPosition next_;
   LogPosition end_;  // Not above `next_` between passes.
 };

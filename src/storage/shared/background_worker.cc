@@ -23,7 +23,7 @@ BackgroundWorker::BackgroundWorker(const LogOptions& options, LogEnvironment& en
       catalog_(catalog),
       housekeeper_(housekeeper),
       writer_(writer),
-      scrubber_(directory, catalog.reader()) {}
+      scrubber_(directory, catalog.reader(), catalog.damaged()) {}
 
 // Without room for the next segment, the present one goes on for as long as it takes writes.
 void BackgroundWorker::PrepareSegment(LogPosition ended) {
@@ -75,7 +75,7 @@ Status BackgroundWorker::Shrink() {
   // Read before indexing: if no copies are unsynced now, the index will have every earlier copy.
   const LogWriter::Progress progress = writer_.progress();
   const std::uint64_t writing = progress.synced.end.segment;
-  if (catalog_.reader().damaged().contains(writing) && !housekeeper_.space().full()) {
+  if (catalog_.damaged().contains(writing) && !housekeeper_.space().full()) {
     // Rare: the segment being written is damaged. Seals move an idle writer on to the next.
     writer_.LeaveSegment(writing);
   }

@@ -101,8 +101,7 @@ Status Housekeeper::FreeDeadSegments() {
                            space_.full() ? std::nullopt : std::optional(options_.segment_bytes));
   });
   for (const std::uint64_t sequence : dead) {
-    if (!directory_.WasFreed(sequence) || catalog_.reader().damaged().erase(sequence) == 0)
-      continue;
+    if (!directory_.WasFreed(sequence) || catalog_.damaged().erase(sequence) == 0) continue;
     replaced_.push_back(sequence);
     directory_.DropSpares();  // The damaged file may have bad sectors.
   }
@@ -124,7 +123,7 @@ Result<Selection> Housekeeper::SelectPiece(std::uint64_t horizon, std::uint64_t 
     const auto bytes = live.find(segment.sequence);
     if (bytes == live.end()) continue;
     const bool damaged = segment.sequence < writing && !space_.full() &&
-                         catalog_.reader().damaged().contains(segment.sequence);
+                         catalog_.damaged().contains(segment.sequence);
     if (!damaged && !WorthCopying(segment, bytes->second, horizon, over_budget)) continue;
     SYNOD_RETURN_IF_ERROR(catalog_.Select(segment.sequence, paused_, selection));
     if (selection.full()) break;

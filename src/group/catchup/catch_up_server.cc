@@ -7,11 +7,6 @@
 #include "base/check.h"
 
 namespace synod {
-namespace {
-
-constexpr std::size_t kMaxWaitingBlocks = 16;
-
-}  // namespace
 
 CatchUpServer::CatchUpServer(GroupId group, const GroupSettings& settings, const Services& services,
                              Scheduler& scheduler, GroupLog& log, const Messenger& messenger,
@@ -30,7 +25,7 @@ CatchUpServer::CatchUpServer(GroupId group, const GroupSettings& settings, const
       store_(store),
       taker_(taker),
       supervisor_(supervisor),
-      stream_permit_(streams, group) {}
+      stream_(group, settings, services, scheduler, messenger, streams) {}
 
 CatchUpServer::Peer& CatchUpServer::Renew(NodeId peer, Time now) {
   Peer& renewed = peers_[peer];
@@ -84,10 +79,7 @@ void CatchUpServer::OnCheckpointRequest(NodeId from, const CheckpointRequest& re
   Peer& peer = Renew(from, now);
   peer.request = request;
   peer.waiting = true;
-  if (StreamsTo(from)) {
-    if (stream_->blocks->state().stored == 0) return OfferStream();
-    CancelStream();  // The peer has started over, and the first blocks are gone.
-  }
+  if (stream_.OnCheckpointRequest(from)) return;
   Answer(from, peer);
   if (!peer.waiting) return;
   peer.keep_after = store_.instance();
@@ -124,47 +116,24 @@ void CatchUpServer::Refuse(NodeId id, Peer& peer) {
   messenger_.Send(id, CheckpointOffer{CheckpointOffer::kRefused});
 }
 
+// The first peer that waits gets a stream, if the disk has no room for a checkpoint.
 void CatchUpServer::AdvanceStream() {
-  if (stream_) {
-    const auto peer = peers_.find(stream_->peer);
-    if (peer == peers_.end() || !peer->second.waiting) CancelStream();
+  if (stream_.is_open()) {
+    const auto peer = peers_.find(stream_.peer());
+    if (peer != peers_.end() && peer->second.waiting) return FeedStream(peer->first, peer->second);
+    stream_.Cancel();
   }
-  stream_ ? FeedStream() : OpenStream();
-}
-
-// For the first peer that waits, if the disk has no room for a checkpoint.
-void CatchUpServer::OpenStream() {
-  SYNOD_CHECK(!stream_);
   const auto next =
       std::ranges::find_if(peers_, [](const auto& entry) { return entry.second.waiting; });
-  if (!stream_permit_.Renew(taker_.copy_too_large() && next != peers_.end())) return;
-  auto blocks = std::make_shared<CheckpointStream>(
-      HashNumber(++streams_opened_, settings_.start.value()), services_.clock,
-      [&scheduler = scheduler_, group = group_] { scheduler.Wake(group); });
-  stream_ = std::make_unique<Stream>(Stream{next->first, std::move(blocks)});
-  OfferStream();
+  const bool needed = taker_.copy_too_large() && next != peers_.end();
+  stream_.Open(needed ? std::optional(next->first) : std::nullopt);
 }
 
-void CatchUpServer::OfferStream() {
-  messenger_.Send(stream_->peer, CheckpointOffer{.state = CheckpointOffer::kStreaming,
-                                                 .stream = stream_->blocks->id(),
-                                                 .block_bytes = CheckpointBlockBytes(settings_)});
-}
-
-// Sends the requested blocks that have been written, and answers the peer at the stream's end.
-void CatchUpServer::FeedStream() {
-  const NodeId to = stream_->peer;
-  const CheckpointStream& blocks = *stream_->blocks;
-  Peer& peer = peers_.at(to);
-  SYNOD_CHECK(peer.waiting);
-  const CheckpointStream::State state = blocks.state();
+// The peer is `waiting` until it has all of the stream, and is answered then.
+void CatchUpServer::FeedStream(NodeId to, Peer& peer) {
+  const CheckpointStream::State state = stream_.Feed();
   peer.keep_after = state.instance.value_or(store_.instance());
   peer.allowance = 2 * state.bytes;
-  std::erase_if(stream_->requested, [&](std::uint64_t block) {
-    const std::optional<Value> data = blocks.Block(block);
-    if (data) messenger_.Send(to, BlockReply{blocks.id(), block, *data});
-    return data || block < state.stored;
-  });
   const bool failed = (state.end && !state.end->ok()) || peer.keep_after < store_.trimmed();
   if (failed || (!state.begun && stuck_)) {
     services_.reporter.Warning("group ", group_, ": cannot stream a checkpoint to node ", to, ": ",
@@ -180,20 +149,14 @@ void CatchUpServer::FeedStream() {
   }
 }
 
-void CatchUpServer::CancelStream() { std::exchange(stream_, nullptr)->blocks->Cancel(); }
-
 void CatchUpServer::Stop() {
   peers_.clear();
-  if (stream_) CancelStream();
-  stream_permit_.Renew(false);
+  stream_.Stop();
 }
 
 void CatchUpServer::OnBlockRequest(NodeId from, const BlockRequest& request, Time now) {
-  if (StreamsTo(from) && stream_->blocks->id() == request.checkpoint) {
+  if (stream_.OnBlockRequest(from, request)) {
     Renew(from, now);
-    stream_->blocks->OnStored(request.stored);
-    if (request.block == BlockRequest::kNone) return OfferStream();
-    if (stream_->requested.size() < kMaxWaitingBlocks) stream_->requested.insert(request.block);
     return;
   }
   const auto peer = peers_.find(from);
@@ -254,9 +217,9 @@ PeerNeeds CatchUpServer::Advance(const Applier::Progress& progress, Time now) {
   });
   AdvanceStream();
   PeerNeeds needs;
-  if (stream_ && !stream_->blocks->state().begun) needs.stream = stream_->blocks;
+  needs.stream = stream_.Unbegun();
   for (auto& [id, peer] : peers_) {
-    if (peer.waiting && !StreamsTo(id)) Answer(id, peer);
+    if (peer.waiting && !stream_.SendsTo(id)) Answer(id, peer);
     ServePage(id, peer);
     while (ServeBlock(id, peer)) continue;
     if (peer.waiting && !taker_.copy_too_large()) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/budget.h"
+#include "group/catchup/stream_sender.h"
 #include "group/checkpoint/checkpoint_store.h"
 #include "group/checkpoint/checkpoint_taker.h"
 #include "group/checkpoint/peer_needs.h"
@@ -58,14 +59,6 @@ class CatchUpServer {
     bool is_rebuilding() const { return request.at_least != 0 && (waiting || offered); }
   };
 
-  // A checkpoint that goes to one peer as it is written. That peer is `waiting` until it has all.
-  struct Stream {
-    NodeId peer;
-    std::shared_ptr<CheckpointStream> blocks;
-    std::set<std::uint64_t> requested{};  // Blocks that are asked for, and not yet written.
-  };
-
-  bool StreamsTo(NodeId peer) const { return stream_ && stream_->peer == peer; }
   Peer& Renew(NodeId peer, Time now);
   void ServePage(NodeId from, Peer& peer);
   bool ServeBlock(NodeId from, Peer& peer);
@@ -75,10 +68,7 @@ class CatchUpServer {
   void Answer(NodeId id, Peer& peer);
   void Refuse(NodeId id, Peer& peer);
   void AdvanceStream();
-  void OpenStream();
-  void FeedStream();
-  void CancelStream();
-  void OfferStream();
+  void FeedStream(NodeId to, Peer& peer);
 
   const GroupId group_;
   const GroupSettings& settings_;
@@ -93,9 +83,7 @@ class CatchUpServer {
   const CheckpointTaker& taker_;
   const ExecutionSupervisor& supervisor_;
   std::map<NodeId, Peer> peers_;
-  ConcurrencyLimiter::Permit stream_permit_;
-  std::unique_ptr<Stream> stream_;  // One at a time.
-  std::uint64_t streams_opened_ = 0;
+  StreamSender stream_;
 
   // As of the last Advance.
   InstanceId executed_ = 0;  // What a new checkpoint would cover.

@@ -15,17 +15,14 @@ namespace {
 
 using storage::AsideStage;
 using storage::LastAside;
+using storage::PathIn;
 using Names = std::vector<std::string>;
 
 constexpr std::string_view kReasonName = "reason.txt";
 constexpr std::size_t kMaxReasonBytes = std::size_t{64} << 10;
 
-std::string Join(const std::string& directory, std::string_view name) {
-  return Text(directory, "/", name);
-}
-
 std::string AsidePath(const std::string& directory, std::uint64_t number, AsideStage stage) {
-  return Join(directory, storage::AsideName(number, stage));
+  return PathIn(directory, storage::AsideName(number, stage));
 }
 
 bool Contains(const Names& names, std::string_view name) {
@@ -72,7 +69,7 @@ Status LinkTree(FileSystem& files, const std::string& from, const std::string& t
   if (!names.ok()) return linked;
   SYNOD_RETURN_IF_ERROR(files.CreateDirectories(to));
   for (const std::string& name : names.value()) {
-    SYNOD_RETURN_IF_ERROR(LinkTree(files, Join(from, name), Join(to, name)));
+    SYNOD_RETURN_IF_ERROR(LinkTree(files, PathIn(from, name), PathIn(to, name)));
   }
   return files.SyncDirectory(to);
 }
@@ -81,16 +78,16 @@ Status LinkTree(FileSystem& files, const std::string& from, const std::string& t
 Status MakeDraft(FileSystem& files, const std::string& directory, const Names& names,
                  const Names& companions, const std::string& draft, std::string_view why) {
   for (const std::string& name : names) {
-    if (HoldsNoData(name)) SYNOD_RETURN_IF_ERROR(files.Remove(Join(directory, name)));
+    if (HoldsNoData(name)) SYNOD_RETURN_IF_ERROR(files.Remove(PathIn(directory, name)));
   }
   SYNOD_RETURN_IF_ERROR(files.Remove(draft));
   SYNOD_RETURN_IF_ERROR(files.CreateDirectories(draft));
-  SYNOD_RETURN_IF_ERROR(WriteReason(files, Join(draft, kReasonName), why));
+  SYNOD_RETURN_IF_ERROR(WriteReason(files, PathIn(draft, kReasonName), why));
   for (const std::string& name : names) {
     if (!MovesWithLog(name, companions)) continue;
-    Status status = LinkTree(files, Join(directory, name), Join(draft, name));
+    Status status = LinkTree(files, PathIn(directory, name), PathIn(draft, name));
     if (status.code() == StatusCode::kUnsupported || status.code() == StatusCode::kNoSpace) {
-      status = files.Remove(Join(draft, name));  // FinishMove renames it instead.
+      status = files.Remove(PathIn(draft, name));  // FinishMove renames it instead.
     }
     SYNOD_RETURN_IF_ERROR(status);
   }
@@ -105,10 +102,10 @@ Result<std::string> FinishMove(FileSystem& files, const std::string& directory, 
   SYNOD_ASSIGN_OR_RETURN(const Names linked, files.List(moving));
   for (const std::string& name : names) {
     if (!MovesWithLog(name, companions)) continue;
-    const std::string path = Join(directory, name);
+    const std::string path = PathIn(directory, name);
     SYNOD_RETURN_IF_ERROR(std::ranges::binary_search(linked, name)
                               ? files.Remove(path)
-                              : files.Rename(path, Join(moving, name)));
+                              : files.Rename(path, PathIn(moving, name)));
   }
   SYNOD_RETURN_IF_ERROR(files.SyncDirectory(moving));
   SYNOD_RETURN_IF_ERROR(files.SyncDirectory(directory));
@@ -138,7 +135,7 @@ Result<DamageReport> InspectDamage(FileSystem& files, const std::string& directo
   DamageReport report;
   report.set_aside_before = LastAside(names, AsideStage::kDone) != 0;
   if (Contains(names, storage::kMarkName)) {
-    SYNOD_ASSIGN_OR_RETURN(report.marked, ReadReason(files, Join(directory, storage::kMarkName)));
+    SYNOD_ASSIGN_OR_RETURN(report.marked, ReadReason(files, PathIn(directory, storage::kMarkName)));
   }
   return report;
 }
@@ -146,15 +143,15 @@ Result<DamageReport> InspectDamage(FileSystem& files, const std::string& directo
 Status MarkDamaged(FileSystem& files, const std::string& directory, std::string_view why) {
   SYNOD_ASSIGN_OR_RETURN(const Names names, files.List(directory));
   if (!Contains(names, storage::kMarkName)) {
-    const std::string draft = Join(directory, storage::kNewMarkName);
+    const std::string draft = PathIn(directory, storage::kNewMarkName);
     SYNOD_RETURN_IF_ERROR(WriteReason(files, draft, why));
-    SYNOD_RETURN_IF_ERROR(files.Rename(draft, Join(directory, storage::kMarkName)));
+    SYNOD_RETURN_IF_ERROR(files.Rename(draft, PathIn(directory, storage::kMarkName)));
   }
   return files.SyncDirectory(directory);  // An earlier call may have failed just before this.
 }
 
 Status UnmarkDamaged(FileSystem& files, const std::string& directory) {
-  SYNOD_RETURN_IF_ERROR(files.Remove(Join(directory, storage::kMarkName)));
+  SYNOD_RETURN_IF_ERROR(files.Remove(PathIn(directory, storage::kMarkName)));
   return files.SyncDirectory(directory);
 }
 

@@ -72,7 +72,7 @@ void DiskSpace::OnNoSpace() {
   BecomeFull();
 }
 
-std::string DiskSpace::ReservePath() const { return Text(options_.directory, "/", kReserveName); }
+std::string DiskSpace::ReservePath() const { return PathIn(options_.directory, kReserveName); }
 
 bool DiskSpace::ReadFreeBytes() {
   const Result<std::uint64_t> free = environment_.files.FreeBytes(options_.directory);

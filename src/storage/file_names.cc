@@ -41,6 +41,10 @@ Status CheckNotForeign(const std::string& path, const std::vector<std::string>& 
 
 }  // namespace
 
+std::string PathIn(const std::string& directory, std::string_view name) {
+  return Text(directory, "/", name);
+}
+
 std::string SegmentName(std::uint64_t sequence) {
   const std::string digits = Text(sequence);
   const std::size_t zeros = kSequenceDigits - std::min(kSequenceDigits, digits.size());
@@ -83,7 +87,7 @@ Status CheckNotBackup(const std::string& path, const std::vector<std::string>& n
 }
 
 Result<std::uint64_t> FingerprintOf(FileSystem& files, const std::string& path) {
-  return files.Fingerprint(Text(path, "/", kLockName));
+  return files.Fingerprint(PathIn(path, kLockName));
 }
 
 Status CheckInPlace(FileSystem& files, const std::string& path, std::uint64_t fingerprint) {
@@ -102,7 +106,7 @@ Result<LockedDirectory> LockDirectory(FileSystem& files, const std::string& path
   LockedDirectory locked;
   SYNOD_ASSIGN_OR_RETURN(locked.names, files.List(path));
   SYNOD_RETURN_IF_ERROR(CheckNotForeign(path, locked.names));
-  SYNOD_ASSIGN_OR_RETURN(locked.lock, files.Open(Text(path, "/", kLockName), OpenMode::kLock));
+  SYNOD_ASSIGN_OR_RETURN(locked.lock, files.Open(PathIn(path, kLockName), OpenMode::kLock));
   SYNOD_RETURN_IF_ERROR(files.MakePrivate(path));  // Only now is it known to be this node's.
   SYNOD_ASSIGN_OR_RETURN(locked.fingerprint, FingerprintOf(files, path));
   SYNOD_ASSIGN_OR_RETURN(locked.names, files.List(path));

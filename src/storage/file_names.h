@@ -30,6 +30,8 @@ inline constexpr std::string_view kCustomDirectoryName = "log-storage";
 inline constexpr std::string_view kBackupName = "synod.backup";
 inline constexpr std::string_view kRestoringName = "synod.restoring";
 
+std::string PathIn(const std::string& directory, std::string_view name);
+
 std::string SegmentName(std::uint64_t sequence);
 std::optional<std::uint64_t> SequenceOf(const std::string& name);
 bool IsSpare(const std::string& name);

@@ -7,17 +7,12 @@
 #include "base/check.h"
 #include "base/text.h"
 #include "storage/file_names.h"
+#include "storage/status_of.h"
 
 namespace synod::storage {
 namespace {
 
 constexpr std::size_t kMaxHeadBytes = 4096;
-
-Status StatusOf(const Status& status) { return status; }
-template <typename T>
-Status StatusOf(const Result<T>& result) {
-  return result.status();
-}
 
 // A storage's error reaches callers as the reason for a refusal, where other codes would mislead.
 Status AsDiskError(const Status& status) {
@@ -54,8 +49,6 @@ auto CallStorage(std::string_view method, const Call& call) -> decltype(call()) 
 CustomStore::CustomStore(FileSystem& files, std::string directory, LogStorageFactory factory,
                          NodeId node)
     : files_(files), directory_(std::move(directory)), factory_(std::move(factory)), node_(node) {}
-
-std::string CustomStore::PathOf(std::string_view name) const { return Text(directory_, "/", name); }
 
 Status CustomStore::Lock() {
   SYNOD_ASSIGN_OR_RETURN(LockedDirectory locked, LockForLog(files_, directory_));
@@ -127,7 +120,8 @@ Status CustomStore::CheckNothingLost(const Head& found) const {
 
 Result<std::optional<Head>> CustomStore::Connect() {
   storage_.reset();
-  const LogStorageOptions options{node_, PathOf(kCustomDirectoryName), head_.writes == 0};
+  const LogStorageOptions options{node_, PathIn(directory_, kCustomDirectoryName),
+                                  head_.writes == 0};
   SYNOD_RETURN_IF_ERROR(files_.CreateDirectories(options.directory));
   SYNOD_ASSIGN_OR_RETURN(storage_, Catching("factory", [&] { return factory_(options); }));
   if (!storage_) return Error(StatusCode::kInvalidArgument, "the log storage's factory gave null");
@@ -138,7 +132,7 @@ Result<std::optional<Head>> CustomStore::Connect() {
 }
 
 Result<std::optional<Head>> CustomStore::LoadCopyOfHead() {
-  const std::string path = PathOf(kCustomHeadName);
+  const std::string path = PathIn(directory_, kCustomHeadName);
   const auto file = files_.Open(path, OpenMode::kRead);
   if (file.status().code() == StatusCode::kNotFound) return std::nullopt;
   SYNOD_RETURN_IF_ERROR(file.status());
@@ -151,12 +145,12 @@ Result<std::optional<Head>> CustomStore::LoadCopyOfHead() {
 Status CustomStore::UpdateCopyOfHead() {
   if (last_copied_ == last_synced_) return Status::Ok();
   const Bytes bytes = PackHead({head_.log_id, last_synced_}).value;
-  const std::string draft = PathOf(kNewCustomHeadName);
+  const std::string draft = PathIn(directory_, kNewCustomHeadName);
   SYNOD_RETURN_IF_ERROR(files_.Remove(draft));
   SYNOD_ASSIGN_OR_RETURN(const auto file, files_.Open(draft, OpenMode::kWrite));
   SYNOD_RETURN_IF_ERROR(file->WriteAt(0, bytes.view()));
   SYNOD_RETURN_IF_ERROR(file->Sync());
-  SYNOD_RETURN_IF_ERROR(files_.Rename(draft, PathOf(kCustomHeadName)));
+  SYNOD_RETURN_IF_ERROR(files_.Rename(draft, PathIn(directory_, kCustomHeadName)));
   SYNOD_RETURN_IF_ERROR(files_.SyncDirectory(directory_));
   last_copied_ = last_synced_;
   return Status::Ok();
@@ -229,7 +223,7 @@ Result<std::vector<Record>> CustomStore::Entries(EntryRange range, Status& failu
 }
 
 bool HoldsCustomStorage(FileSystem& files, const std::string& directory) {
-  const auto names = files.List(Text(directory, "/", kCustomDirectoryName));
+  const auto names = files.List(PathIn(directory, kCustomDirectoryName));
   return names.ok() && !names.value().empty();
 }
 

@@ -49,7 +49,6 @@ class CustomStore {
   Result<std::vector<Record>> Entries(EntryRange range, Status& failure);
 
  private:
-  std::string PathOf(std::string_view name) const;
   Result<std::optional<Head>> LoadCopyOfHead();
   Result<std::optional<Head>> Connect();
   Status CheckNothingLost(const Head& found) const;

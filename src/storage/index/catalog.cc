@@ -6,19 +6,13 @@
 #include "base/check.h"
 #include "base/text.h"
 #include "storage/segments/tail_recovery.h"
+#include "storage/status_of.h"
 
 namespace synod::storage {
 namespace {
 
 constexpr std::size_t kBatchRecords = 8192;
 constexpr std::uint64_t kBatchBytes = std::uint64_t{16} << 20;
-
-Status StatusIn(Status status) { return status; }
-
-template <typename T>
-Status StatusIn(const Result<T>& result) {
-  return result.status();
-}
 
 }  // namespace
 
@@ -28,7 +22,7 @@ std::invoke_result_t<Use, Index&> Catalog::WithIndex(const Use& use) {
   if (index_) {
     auto result = use(*index_);
     if (result.ok()) return result;
-    cause = StatusIn(result);
+    cause = StatusOf(result);
   } else {
     cause = Error(StatusCode::kIoError, "the last rebuild failed");
   }

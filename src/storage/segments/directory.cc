@@ -36,10 +36,10 @@ std::span<const Segment> Directory::SegmentsFrom(std::uint64_t sequence) const {
   return {std::ranges::lower_bound(all, sequence, {}, &Segment::sequence), all.end()};
 }
 
-std::string Directory::IndexPath() const { return Text(path_, "/", kIndexName); }
+std::string Directory::IndexPath() const { return PathIn(path_, kIndexName); }
 
 std::string Directory::SegmentPath(std::uint64_t sequence) const {
-  return Text(path_, "/", SegmentName(sequence));
+  return PathIn(path_, SegmentName(sequence));
 }
 
 std::string Directory::SparePath(std::uint64_t sequence) const {
@@ -261,7 +261,7 @@ Status Directory::GiveBackSpace() {
   spares_.clear();
   SYNOD_ASSIGN_OR_RETURN(const auto names, files_.List(path_));
   for (const std::string& name : names) {
-    if (IsSpare(name)) SYNOD_RETURN_IF_ERROR(files_.Remove(Text(path_, "/", name)));
+    if (IsSpare(name)) SYNOD_RETURN_IF_ERROR(files_.Remove(PathIn(path_, name)));
   }
   SYNOD_ASSIGN_OR_RETURN(const auto unlisted, UnlistedSegments());
   for (const std::uint64_t sequence : unlisted) {

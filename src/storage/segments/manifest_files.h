@@ -32,7 +32,6 @@ class ManifestFiles {
   Status Commit(const Manifest& manifest);
 
  private:
-  std::string PathOf(std::string_view name) const;
   Result<std::string> ReadFile(std::string_view name) const;
 
   FileSystem& files_;

@@ -218,7 +218,7 @@ struct Options {
   bool insecure_network = false;
 
   // Of the program that embeds this node. Nodes tell each other theirs, and their SMIDs. See
-  // ProposeOptions::least_version.
+  // ProposeOptions::min_application_version.
   std::uint64_t application_version = 0;
 
   // The replicas of a group compare their digests about this long after a command, and at most so
@@ -263,7 +263,7 @@ struct ProposeOptions {
 
   // Fail with NotUpgraded, before anything is sent, unless each member of the group has last
   // reported this Options::application_version or a later one.
-  std::uint64_t least_version = 0;
+  std::uint64_t min_application_version = 0;
 
   // Of all the proposals to a group with this id, through whichever nodes, only the first is
   // executed, and the others get its receipt. That holds within RequestIds. Empty means none.

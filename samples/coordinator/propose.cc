@@ -55,13 +55,16 @@ void ProposeProcessor::ProposeBatch() {
   if (creates_expiring && MayCreateExpiringNodes()) {
     batch.container_grace_ms = link_.host.policy.container_grace_ms;
     // After the first, a member that has gone back to 1.0 waits at that command in any case.
-    if (!link_.host.state.allows_expiring_nodes) options.least_version = kVersionWithExpiringNodes;
+    if (!link_.host.state.allows_expiring_nodes) {
+      options.min_application_version = kVersionWithExpiringNodes;
+    }
   }
 
   // The replies come from Execute. After a failure the client cannot be told what became of its
   // writes, which ZooKeeper's protocol expresses as a lost connection.
+  const bool gated = options.min_application_version != 0;
   auto done = [&host = link_.host, outbox = link_.outbox, bytes,
-               gated = options.least_version != 0](const synod::Result<synod::Receipt>& receipt) {
+               gated](const synod::Result<synod::Receipt>& receipt) {
     if (!receipt.ok()) outbox->End();
     if (!receipt.ok() && gated) {
       host.logger.Log(synod::LogLevel::kWarning, "cannot create the first container or TTL node: " +

@@ -47,7 +47,7 @@ void RestoreCheck::OnCurrent(synod::Position executed) {
     attempted_ = false;
   };
   node_.ProposeAsync(kGroup, kTreeSmid, Encode(NewCluster{cluster}), done,
-                     {.least_version = kVersionWithNewCluster});
+                     {.min_application_version = kVersionWithNewCluster});
 }
 
 }  // namespace coordinator

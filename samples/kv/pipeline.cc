@@ -95,14 +95,15 @@ synod::Function<void(synod::Result<T>)> Pipeline::Call(Entry& entry, Finish fini
 
 template <typename Finish>
 void Pipeline::Propose(Entry& entry, synod::GroupId group, std::string_view record,
-                       std::uint64_t least_version, Finish finish) {
+                       std::uint64_t min_application_version, Finish finish) {
   proposed_bytes_ += record.size();
   const auto ended = [this, finish, bytes = record.size()](synod::Result<synod::Receipt> outcome) {
     proposed_bytes_ -= bytes;
     finish(std::move(outcome));
   };
   node_.ProposeAsync(group, kStoreSmid, record, Call<synod::Receipt>(entry, ended),
-                     {.timeout = TimeUntil(DeadlineOf(entry)), .least_version = least_version});
+                     {.timeout = TimeUntil(DeadlineOf(entry)),
+                      .min_application_version = min_application_version});
 }
 
 void Pipeline::Charge(Entry& entry, std::size_t bytes) {
@@ -245,7 +246,7 @@ bool Pipeline::StartWrite(Entry& entry, Lane& lane) {
     if (entry.outcomes.size() == entry.parts) Settle(entry, WriteReply(std::move(entry.outcomes)));
   };
   for (const WritePart& part : parts) {
-    Propose(entry, part.group, part.record, /*least_version=*/0, finish);
+    Propose(entry, part.group, part.record, /*min_application_version=*/0, finish);
   }
   return true;
 }

@@ -123,7 +123,7 @@ class Pipeline {
 
   template <typename Finish>
   void Propose(Entry& entry, synod::GroupId group, std::string_view record,
-               std::uint64_t least_version, Finish finish);
+               std::uint64_t min_application_version, Finish finish);
 
   void Charge(Entry& entry, std::size_t bytes);
 

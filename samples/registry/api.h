@@ -45,12 +45,12 @@ std::size_t ViewBytes(const Shard& shard, const std::string& service);
 // One request, and what it is served from.
 struct Context {
   Json Propose(synod::Smid smid, const ServiceName& service, Json command,
-               std::uint64_t least_version = 0) const {
+               std::uint64_t min_application_version = 0) const {
     restore_check.Ensure(node.GroupOf(service.key()), timeout);
     command["service"] = service.key();
-    return web::DecodeResult(node.Propose(node.GroupOf(service.key()), smid,
-                                          web::EncodeCommand(std::move(command)),
-                                          {.timeout = timeout, .least_version = least_version}));
+    return web::DecodeResult(
+        node.Propose(node.GroupOf(service.key()), smid, web::EncodeCommand(std::move(command)),
+                     {.timeout = timeout, .min_application_version = min_application_version}));
   }
 
   // As ShardReader::Read.

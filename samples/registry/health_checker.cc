@@ -126,9 +126,10 @@ void HealthChecker::Check(synod::GroupId group) {
   Enforce(node_, group, *term, verdicts);
   if (!needs_grace) return;
   static_cast<void>(  // After a failure, the next round tries again.
-      node_.Propose(
-          group, kServiceMetadata, EncodeGrace(grace_),
-          {.timeout = kPause / 2, .if_term = term, .least_version = kApplicationVersion}));
+      node_.Propose(group, kServiceMetadata, EncodeGrace(grace_),
+                    {.timeout = kPause / 2,
+                     .if_term = term,
+                     .min_application_version = kApplicationVersion}));
 }
 
 }  // namespace registry

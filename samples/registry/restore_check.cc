@@ -60,7 +60,7 @@ void RestoreCheck::LeapIfBehind(synod::GroupId group, Revision revision, std::ui
   const synod::Status leapt =
       node_
           .Propose(group, kServiceMetadata, EncodeLeap(),
-                   {.timeout = timeout, .least_version = kApplicationVersion})
+                   {.timeout = timeout, .min_application_version = kApplicationVersion})
           .status();
   if (!leapt.ok() && leapt.code() != synod::StatusCode::kNotUpgraded) RefuseUnchecked(leapt);
 }

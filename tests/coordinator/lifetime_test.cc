@@ -149,12 +149,12 @@ TEST_F(LifetimeTest, SynodChecksTheMembersUntilTheFirstHasBeenCreated) {
   User user(a);
   user.Send({Create("/plain")});
   user.Send({CreateContainer("/first")});
-  EXPECT_EQ(a.pending.at(0).least_version, 0);
-  EXPECT_EQ(a.pending.at(1).least_version, kVersionWithExpiringNodes);
+  EXPECT_EQ(a.pending.at(0).min_application_version, 0);
+  EXPECT_EQ(a.pending.at(1).min_application_version, kVersionWithExpiringNodes);
   a.Settle();
   user.Send({CreateContainer("/second")});
   user.Send({Create("/other")});
-  EXPECT_EQ(a.pending.at(0).least_version, 0);
+  EXPECT_EQ(a.pending.at(0).min_application_version, 0);
   EXPECT_EQ(a.pending.at(0).value[2], 3);
   EXPECT_EQ(a.pending.at(1).value[2], 1);
 }

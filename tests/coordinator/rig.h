@@ -33,7 +33,7 @@ class Site final : public Cluster, public synod::Logger {
     std::string value;
     synod::ProposeCallback done;
     std::optional<synod::Term> if_term;
-    std::uint64_t least_version = 0;
+    std::uint64_t min_application_version = 0;
   };
 
   explicit Site(World& world, ClientPolicy policy = {})
@@ -43,7 +43,7 @@ class Site final : public Cluster, public synod::Logger {
                const synod::ProposeOptions& options) override {
     if (refuses) return done(synod::Status(synod::StatusCode::kOverBudget, "refused"));
     pending.push_back(
-        {std::string(value), std::move(done), options.if_term, options.least_version});
+        {std::string(value), std::move(done), options.if_term, options.min_application_version});
   }
   void CatchUp(synod::Function<void()> done) override {
     holds_reads ? held_reads.push_back(std::move(done)) : done();

@@ -57,7 +57,8 @@ TEST_P(MixedReleases, TheLastReportOfANodeThatIsDownOutlastsARestart) {
   B().Stop();
   C().CutPower();
   C().Start();
-  EXPECT_TRUE(Succeeds(C().Propose({.smid = Smid{kSmids}, .least_version = kApplicationVersion})));
+  EXPECT_TRUE(Succeeds(
+      C().Propose({.smid = Smid{kSmids}, .min_application_version = kApplicationVersion})));
 }
 
 TEST_P(MixedReleases, NodesThatAreUpgradedTogetherRefuseNothingOnOldReports) {
@@ -79,8 +80,8 @@ TEST_P(MixedReleases, ALeastVersionIsAskedOfObserversToo) {
   ASSERT_NO_FATAL_FAILURE(Found({.nodes = 4, .joiners = 1}));
   Run(D(), /*old_release=*/true);
   ASSERT_TRUE(Succeeds(Ask(A(), MemberChange::AddObserver(kD))));
-  const Call& refused = A().Propose({.least_version = kApplicationVersion});
-  const Call& behind = A().Propose({.least_version = kApplicationVersion - 1});
+  const Call& refused = A().Propose({.min_application_version = kApplicationVersion});
+  const Call& behind = A().Propose({.min_application_version = kApplicationVersion - 1});
   EXPECT_EQ(Outcome(refused), StatusCode::kNotUpgraded);
   EXPECT_THAT(refused.status.message(), HasSubstr("node 4 has application version 1, not 2"));
   EXPECT_TRUE(Succeeds(behind));

@@ -34,7 +34,7 @@ struct Call {
   GroupMembers members{};  // Those of a group to create, or those that a change has returned.
 
   bool poison = false;
-  std::uint64_t least_version = 0;
+  std::uint64_t min_application_version = 0;
   std::string request_id{};
   std::optional<std::chrono::system_clock::time_point> first_tried{};
 

@@ -62,7 +62,7 @@ bool Checker::IsExpected(const Call& call, const Status& status) {
     case StatusCode::kNotUpgraded:
       if (status.outcome_unknown() && call.is_proposal()) return false;
       // A member that has never been heard has no known version.
-      if (call.least_version != 0 || !call.request_id.empty()) return true;
+      if (call.min_application_version != 0 || !call.request_id.empty()) return true;
       return releases_.any_old_release() && (!call.is_proposal() || call.smid == Smid{kSmids});
     case StatusCode::kNotFound:
     case StatusCode::kCorruption:

@@ -55,7 +55,7 @@ void Clients::MakeCall(Host& host, GroupId group) {
   call.value_bytes = random.Chance(0.03) ? random.Below(20'000) : random.OneOf({0, 8, 8, 40, 300});
   call.with_context = random.Chance(host.Lists(group) ? 0.5 : 0.05);
   if (random.Chance(0.15)) call.if_term = random.Chance(0.5) ? last.term : terms_[group];
-  if (random.Chance(0.05)) call.least_version = kApplicationVersion;
+  if (random.Chance(0.05)) call.min_application_version = kApplicationVersion;
   if (call.value_bytes != 0 && random.Chance(0.2)) GiveRequestId(host, call);
   host.Propose(call, then);
 }

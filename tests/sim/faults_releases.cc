@@ -61,7 +61,7 @@ void Faults::ProbeOldMember(NodeId old) {
   Call call{.group = group, .smid = Smid{kSmids}, .timeout = 4 * cluster_.lease()};
   if (random_.Chance(0.5)) {
     call.smid = Smid{1};
-    call.least_version = kApplicationVersion;
+    call.min_application_version = kApplicationVersion;
   }
   host.Propose(call, [this, old, members](const Call& ended) {
     Checker& checker = cluster_.checker();

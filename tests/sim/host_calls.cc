@@ -40,8 +40,8 @@ const Call& Host::Propose(Call request, Then then) {
         checker_.EndProposal(watch.call, outcome);
         Finish(watch);
       },
-      {call.timeout, call.with_context ? &call : nullptr, call.if_term, call.least_version,
-       call.request_id, call.first_tried});
+      {call.timeout, call.with_context ? &call : nullptr, call.if_term,
+       call.min_application_version, call.request_id, call.first_tried});
   return call;
 }
 

@@ -69,7 +69,7 @@ void Committer::Enqueue(Smid smid, const Entry& entry, ProposeCallback&& done,
                   .timeout = options.timeout,
                   .context = options.context,
                   .smid = smid,
-                  .least_version = options.least_version,
+                  .min_application_version = options.min_application_version,
                   .has_id = entry.smid == kResultsSmid,
                   .packed = packed});
   if (options.context != nullptr) ++contexts_;

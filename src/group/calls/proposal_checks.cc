@@ -77,7 +77,7 @@ Status ProposalChecks::CheckSmid(Smid smid) const {
 Status ProposalChecks::CheckSoftware(const PendingProposal& proposal, const Membership& membership,
                                      bool routed) const {
   if (proposal.has_id && !routed) SYNOD_RETURN_IF_ERROR(software_.CheckAllRun11(membership));
-  return software_.CheckProposal(membership, proposal.smid, proposal.least_version);
+  return software_.CheckProposal(membership, proposal.smid, proposal.min_application_version);
 }
 
 }  // namespace synod

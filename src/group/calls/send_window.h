@@ -21,7 +21,7 @@ struct PendingProposal {
   Duration timeout;
   void* context = nullptr;
   Smid smid{};
-  std::uint64_t least_version = 0;
+  std::uint64_t min_application_version = 0;
   bool pinned = false;  // A state machine has `context`, so the proposal cannot end.
   bool ended = false;   // Its caller is answered. It may stay, since later ones cannot pass it.
   bool has_id = false;  // `entry` holds a ClientRequest.

@@ -57,8 +57,8 @@ Status SoftwareTable::CheckAllRun11(const Membership& membership) const {
 // An observer that lacks the SMID only stops, and harms no majority. One that misreads a command of
 // a later version would go on with a wrong state, so versions are asked of every member.
 Status SoftwareTable::CheckProposal(const Membership& membership, Smid smid,
-                                    std::uint64_t least_version) const {
-  if (!some_lack_smids_ && least_version == 0 && !own_.Lacks(smid)) return Status::Ok();
+                                    std::uint64_t min_application_version) const {
+  if (!some_lack_smids_ && min_application_version == 0 && !own_.Lacks(smid)) return Status::Ok();
   std::vector<std::string> objections;
   bool certain = false;
   for (const auto& [node, directory] : membership.seats) {
@@ -66,11 +66,11 @@ Status SoftwareTable::CheckProposal(const Membership& membership, Smid smid,
     const std::uint64_t version = software != nullptr ? software->application_version : 0;
     if (software != nullptr && software->Lacks(smid) && membership.IsVoter(node)) {
       objections.push_back(Text("node ", node, " lacks SMID ", smid));
-    } else if (version < least_version) {
-      objections.push_back(
-          software == nullptr
-              ? Text("node ", node, " has never reported its application version")
-              : Text("node ", node, " has application version ", version, ", not ", least_version));
+    } else if (version < min_application_version) {
+      objections.push_back(software == nullptr
+                               ? Text("node ", node, " has never reported its application version")
+                               : Text("node ", node, " has application version ", version, ", not ",
+                                      min_application_version));
     } else {
       continue;
     }

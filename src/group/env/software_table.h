@@ -62,7 +62,8 @@ class SoftwareTable {
 
   // Whether a proposal may be sent to a group. Fails with NotUpgraded, or with NotReady if that
   // rests only on nodes that have not reported since this one started.
-  Status CheckProposal(const Membership& membership, Smid smid, std::uint64_t least_version) const;
+  Status CheckProposal(const Membership& membership, Smid smid,
+                       std::uint64_t min_application_version) const;
 
  private:
   void Recount();

@@ -133,7 +133,7 @@ void UseStatus(PNode& node, const Files& files) {
 }
 
 void UseReleases(PNode& node) {
-  EXPECT(node.Propose(kGroup, kCounter, "", {.timeout = kTimeout, .least_version = 3})
+  EXPECT(node.Propose(kGroup, kCounter, "", {.timeout = kTimeout, .min_application_version = 3})
              .status()
              .code() == StatusCode::kNotUpgraded);
   const NodeStatus status = node.GetNodeStatus().value();

@@ -262,7 +262,8 @@ struct ProposeOptions {
   std::optional<Term> if_term{};
 
   // Fail with NotUpgraded, before anything is sent, unless each member of the group has last
-  // reported this Options::application_version or a later one.
+  // reported this Options::application_version or a later one. It is logged with the command:
+  // a replica with an earlier version stops there, and such a node can no longer join the group.
   std::uint64_t min_application_version = 0;
 
   // Of all the proposals to a group with this id, through whichever nodes, only the first is

@@ -54,7 +54,7 @@ void ProposeProcessor::ProposeBatch() {
   synod::ProposeOptions options{.timeout = link_.timeout};
   if (creates_expiring && MayCreateExpiringNodes()) {
     batch.container_grace_ms = link_.host.policy.container_grace_ms;
-    // After the first, a member that has gone back to 1.0 waits at that command in any case.
+    // After the first, a member that has gone back to 1.0 stops at that command in any case.
     if (!link_.host.state.allows_expiring_nodes) {
       options.min_application_version = kVersionWithExpiringNodes;
     }

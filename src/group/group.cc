@@ -345,6 +345,7 @@ bool Group::Serve(const Applier::Progress& progress, Time now, bool tick, std::u
   // 4. Changes of members, which go by those followers, and the health of the state machines.
   if (maintenance_.jumping()) members_.ImposeSkip(progress.failing_command);
   members_.Serve(now, tick);
+  io_loop_.set_paused(members_.server().draining());
   const bool supervising = maintenance_.Supervise(progress, now);
   if (progress.halted()) {
     reads_.AnswerFromLog(instance_.chosen().instance);

@@ -51,7 +51,8 @@ void IOLoop::SendValues(Time now) {
   // Only a full batch is followed by another: later callers wake the group for the next round.
   const bool own = !committer_.routed();
   for (bool full = true; full && ((own && committer_.Poll()) || !forwarded_.empty());) {
-    if (!master_ || (leading && !instance_.CanPropose()) || !admission_.MayPropose(group_)) return;
+    if (!master_ || (leading && (paused_ || !instance_.CanPropose()))) return;
+    if (!admission_.MayPropose(group_)) return;
     const WallTime stamp = leading ? clock_.Stamp() : WallTime{};
     std::string batch = leading ? StartBatch(stamp) : std::string();
     const std::size_t header = batch.size();

@@ -49,6 +49,7 @@ class IOLoop {
 
   // Proposes or forwards the values that wait, as far as the window and the round allow.
   void SendValues(Time now);
+  void set_paused(bool paused) { paused_ = paused; }  // SendValues then leaves them waiting.
 
   // Whether any value waits here, or any proposal made on this node has yet to end. Proposals that
   // are routed are none of its business.
@@ -87,7 +88,8 @@ class IOLoop {
   ForwardedRuns forwarded_;
   BatchMeter meter_;
   std::size_t window_bytes_ = 0;  // Of the Proposer's unchosen values, as taken from `unchosen_`.
-  bool own_first_ = false;        // In the last batch, the Committer's run went before the others.
+  bool paused_ = false;
+  bool own_first_ = false;  // In the last batch, the Committer's run went before the others.
 };
 
 }  // namespace synod

@@ -29,10 +29,8 @@ void WakeUpTimer::Advance(Term term, const Membership& membership, Time now) {
   RingAt(state_->retry_at, now);
 }
 
-// A member that this node has never heard from may run release 1.0, unless the log rules that out.
 bool WakeUpTimer::MayPropose(const Membership& membership) {
-  const bool past_1_0 = applier_.progress().woken || applier_.results().used();
-  const Status readable = past_1_0 ? Status::Ok() : env_.software.CheckAllRun11(membership);
+  const Status readable = env_.software.CheckMayPass10(membership, applier_.progress().needs);
   if (!readable.ok() && !std::exchange(state_->warned, true)) {
     env_.services.reporter.Warning("group ", group_, ": wake-ups wait, since ", readable.message());
   }

@@ -40,6 +40,7 @@ struct Membership {
   std::shared_ptr<const std::string> roster{};
 
   bool placed() const { return arriving != NodeId{} || preferred != NodeId{} || roster != nullptr; }
+  bool past_1_0() const { return placed() || !skipped.empty(); }  // That release cannot read it.
   bool destroyed() const { return version != 0 && voters.empty(); }
 
   // Whether an operator forced a new cluster with these members, so that no ballot chose them. The

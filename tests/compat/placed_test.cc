@@ -196,7 +196,7 @@ TEST(CompatPlaced, CheckpointsHaveTheResultsOfRoutedProposals) {
     CheckpointReader in(*files, checkpoint, checkpoint.manifest().machines.at(kResultsSmid),
                         halted);
     ResultTable table;
-    ASSERT_TRUE(table.Decode(Must(in.ReadAll("results"))));
+    ASSERT_TRUE(table.Decode(Must(in.ReadAll("results")), checkpoint.instance()));
     std::string last;
     for (const DirectoryId outsider : outsiders) {
       const RoutedOutcomes::Page page =

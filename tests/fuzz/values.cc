@@ -8,6 +8,7 @@
 #include "group/apply/result_table.h"
 #include "group/format/apply_state.h"
 #include "group/format/membership_format.h"
+#include "group/format/versioned.h"
 #include "node/datadir/cluster_roster.h"
 #include "support/encode_entry.h"
 
@@ -91,11 +92,20 @@ bool CheckRequest(std::string_view input) {
   return true;
 }
 
+bool CheckVersioned(std::string_view input) {
+  const std::optional<VersionedValue> versioned = ParseVersioned(input);
+  if (!versioned) return false;
+  const std::string encoded = EncodeVersioned(*versioned);
+  const std::optional<VersionedValue> again = ParseVersioned(encoded);
+  SYNOD_CHECK(again && again->value == versioned->value && EncodeVersioned(*again) == encoded);
+  return true;
+}
+
 bool CheckResults(std::string_view input) {
   ResultTable table;
-  if (!table.Decode(input)) return false;
+  if (!table.Decode(input, 0)) return false;
   const std::string encoded = table.Encode(0);
-  SYNOD_CHECK(table.Decode(encoded) && table.Encode(0) == encoded);
+  SYNOD_CHECK(table.Decode(encoded, 0) && table.Encode(0) == encoded);
   table.Expire(WallTime::max());
   return true;
 }
@@ -155,7 +165,8 @@ std::vector<Parser> Parsers() {
        {EncodeMembership(OneOfEachRole()), EncodeMembership(Largest()), EncodeMembership(placed)}},
       {"request", CheckRequest, {EncodeRequest(request)}},
       {"results", CheckResults, {SomeResults(request, time)}},
-      {"roster", CheckRoster, {EncodeRoster(roster)}}};
+      {"roster", CheckRoster, {EncodeRoster(roster)}},
+      {"versioned", CheckVersioned, {EncodeVersioned({2, Smid{9}, "value"})}}};
 }
 
 }  // namespace synod::fuzz

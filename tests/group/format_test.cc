@@ -66,6 +66,7 @@ TEST(ApplyStateTest, AMalformedValueGivesNoProposalButCountsAsAnInstance) {
 std::string ShowUnwrapped(Smid smid, const std::string& value) {
   const UnwrappedEntry entry = Unwrap({smid, {}, value});
   return Text(entry.smid, "=", entry.value, entry.request ? Text(" id ", entry.request->id) : "",
+              entry.min_application_version != 0 ? Text(" v", entry.min_application_version) : "",
               entry.wake_up ? " wake-up" : "", entry.malformed ? " malformed" : "");
 }
 
@@ -74,11 +75,27 @@ TEST(UnwrapTest, FindsTheStateMachineInsideTheLibrarysOwnEntries) {
   EXPECT_EQ(ShowUnwrapped(kResultsSmid, EncodeRequest({.smid = Smid{7}, .id = "x", .value = "a"})),
             "7=a id x");
   EXPECT_EQ(ShowUnwrapped(kWakeUpSmid, EncodeWakeUp(Smid{7})), "7= wake-up");
+  EXPECT_EQ(ShowUnwrapped(kVersionedSmid, EncodeVersioned({2, Smid{7}, "a"})), "7=a v2");
+  const std::string request = EncodeRequest({.smid = Smid{7}, .id = "x", .value = "a"});
+  EXPECT_EQ(ShowUnwrapped(kVersionedSmid, EncodeVersioned({2, kResultsSmid, request})),
+            "7=a id x v2");
 }
 
 TEST(UnwrapTest, LeavesAMalformedWrapperAsItIs) {
   EXPECT_EQ(ShowUnwrapped(kResultsSmid, "ab"), Text(kResultsSmid, "=ab malformed"));
   EXPECT_EQ(ShowUnwrapped(kWakeUpSmid, "ab"), Text(kWakeUpSmid, "=ab malformed"));
+  EXPECT_EQ(ShowUnwrapped(kVersionedSmid, "a"), Text(kVersionedSmid, "=a malformed"));
+}
+
+TEST(ApplyStateTest, ALogStaysPast10WhenPlacementHasEnded) {
+  ApplyState state;
+  Membership members = Voters(3);
+  state.Open(Value(EncodeChangeRecord({}, members)));
+  EXPECT_FALSE(state.past_1_0);
+  members.preferred = NodeId{1};
+  state.Open(Value(EncodeChangeRecord({}, members)));
+  state.Open(Value(EncodeChangeRecord({}, Voters(3))));
+  EXPECT_TRUE(state.past_1_0);
 }
 
 TEST(ChangeRecord, IsToldByItsKind) {

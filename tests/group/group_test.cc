@@ -359,6 +359,37 @@ TEST_F(GroupTest, ADestroyedGroupIsFinishedOnlyOnceItsErasureIsSynced) {
   EXPECT_EQ(counts.led + counts.behind + counts.recovering + counts.leaving, 0);
 }
 
+struct Release10Test : GroupTest {
+  StatusCode AddANodeThatRunsIt() {
+    software.Set(NodeId{2}, {});
+    group->api().Change(
+        {.change = MemberChange::AddObserver(NodeId{2})},
+        [this](const Result<GroupMembers>& end) { added = end.status(); }, 10000ms);
+    Round();  // Before the sync of whatever has been proposed.
+    Until([&] { return !added.ok() || group->membership().version > 1; });
+    return added.code();
+  }
+
+  Status added;
+};
+
+TEST_F(Release10Test, ARequestIdThatIsOnlyProposedKeepsItOut) {
+  Lead();
+  committers.Get(id)->Submit(Smid{1}, "a", nullptr, {.request_id = "id"});
+  EXPECT_EQ(AddANodeThatRunsIt(), StatusCode::kNotUpgraded);
+  EXPECT_EQ(group->membership().version, 1U);
+}
+
+TEST_F(Release10Test, AWakeUpOfAnotherTermDoesNotKeepItOut) {
+  Lead();
+  committers.Get(id)->SubmitWakeUp(Smid{1}, Term{99},
+                                   [this](Result<Receipt> end) { ends.push_back(end.status()); });
+  ASSERT_TRUE(Until([&] { return !ends.empty(); }));
+  Propose("a");
+  EXPECT_EQ(AddANodeThatRunsIt(), StatusCode::kOk);
+  EXPECT_EQ(group->membership().version, 2U);
+}
+
 struct WakeUpTest : GroupTest {
   void Execute(const std::string& value) {
     Propose(value);

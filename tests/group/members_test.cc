@@ -29,23 +29,32 @@ TEST(ChangePlan, AMembershipShowsWhichGoalsAreReached) {
 
 TEST(SoftwareCheck, ANodeNeedsTheSmidsThatAreInUse) {
   const Software software{kRelease, 0, {Smid{1}}};
-  EXPECT_TRUE(CheckCanExecute(NodeId{2}, software, {.smids = {Smid{1}}, .has_skips = true}).ok());
+  EXPECT_TRUE(
+      CheckCanExecute(NodeId{2}, software, {.smids = {Smid{1}}, .needs = {.past_1_0 = true}}).ok());
   EXPECT_EQ(CheckCanExecute(NodeId{2}, software, {.smids = {Smid{2}}}).code(),
             StatusCode::kNotUpgraded);
   EXPECT_EQ(CheckCanExecute(NodeId{2}, software, {.smids = {Smid{2}}, .replayed = false}).code(),
             StatusCode::kDeadlineExceeded);
 }
 
-TEST(SoftwareCheck, Release10NeedsALogThatIsKnownToHoldNothingNewer) {
-  const auto check = [](const LogFeatures& log) {
-    return CheckCanExecute(NodeId{2}, {}, log).code();
-  };
-  EXPECT_EQ(check({}), StatusCode::kOk);
-  EXPECT_EQ(check({.has_skips = true}), StatusCode::kNotUpgraded);
-  EXPECT_EQ(check({.has_raised_terms = true}), StatusCode::kNotUpgraded);
-  EXPECT_EQ(check({.has_wake_ups = true}), StatusCode::kNotUpgraded);
-  EXPECT_EQ(check({.replayed = false}), StatusCode::kDeadlineExceeded);
-  EXPECT_EQ(check({.replayed = false, .stopped = true}), StatusCode::kOk);
+TEST(SoftwareCheck, Release10NeedsALogThatHoldsNothingNewer) {
+  EXPECT_TRUE(CheckCanExecute(NodeId{2}, {}, {}).ok());
+  EXPECT_EQ(CheckCanExecute(NodeId{2}, {}, {.needs = {.past_1_0 = true}}).code(),
+            StatusCode::kNotUpgraded);
+}
+
+TEST(SoftwareCheck, AGroupPasses10OnceItsLogHasOrAllItsMembersHave) {
+  SoftwareTable table(NodeId{1}, {kRelease}, {});
+  Membership members = Voters(3);
+  EXPECT_EQ(table.CheckMayPass10(members, {}).code(), StatusCode::kNotReady);
+  EXPECT_TRUE(table.CheckMayPass10(members, {.past_1_0 = true}).ok());
+  table.Set(NodeId{2}, {});
+  EXPECT_EQ(table.CheckMayPass10(members, {}).code(), StatusCode::kNotUpgraded);
+  table.Set(NodeId{2}, {kRelease});
+  members.skipped = {{1, 0}};
+  EXPECT_TRUE(table.CheckMayPass10(members, {}).ok());
+  table.Set(NodeId{3}, {kRelease});
+  EXPECT_TRUE(table.CheckMayPass10(Voters(3), {}).ok());
 }
 
 // Node 1 is the only voter, and the master once its term record is chosen at instance 1.
@@ -55,7 +64,7 @@ struct SoleMasterTest : testing::Test, FakeNode {
     for (int i = 0; i < 4; ++i) instance.OnSynced(output.sync, clock.now);
   }
   ChangeStep PlanSkipOf(Position command) {
-    return PlanSkip({.skip = command}, instance, software, settings, clock.now);
+    return PlanSkip({.skip = command}, instance, software, {}, settings, clock.now);
   }
   void Report(const Execution& execution) {
     instance.set_execution(execution);

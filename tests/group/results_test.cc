@@ -79,12 +79,23 @@ TEST_F(ResultTableTest, ACheckpointHoldsIdsResultsAndWhatIsForgotten) {
   EXPECT_EQ(Try("a", 0), Kind::kExecuted);
   EXPECT_EQ(Try("b", 11), Kind::kExecuted);
   const std::string saved = table.Encode(0);
-  EXPECT_FALSE(table.Decode(saved.substr(0, saved.size() - 1)));
-  ASSERT_TRUE(table.Decode(saved));
+  EXPECT_FALSE(table.Decode(saved.substr(0, saved.size() - 1), 0));
+  ASSERT_TRUE(table.Decode(saved, 0));
   EXPECT_EQ(table.Encode(0), saved);
   EXPECT_EQ(Try("b", 12), Kind::kRepeated);
   const ClientRequest patient{Smid{1}, "a", 100 * kKeep, kMaxBytes, At(0)};
   EXPECT_EQ(table.ids().Judge(patient, At(12), 0).value_or(Outcome{}).kind, Kind::kTooLate);
+}
+
+TEST_F(ResultTableTest, ACheckpointSaysWhatWasPassedOverUpToItsInstance) {
+  ResultTable peers;
+  peers.ids().NotePassedOver({3, 0});
+  table.ids().NotePassedOver({4, 0});
+  table.ids().NotePassedOver({6, 0});
+  ASSERT_TRUE(table.Decode(peers.Encode(0), 5));
+  EXPECT_TRUE(table.ids().WasPassedOver({3, 0}));
+  EXPECT_FALSE(table.ids().WasPassedOver({4, 0}));
+  EXPECT_TRUE(table.ids().WasPassedOver({6, 0}));
 }
 
 TEST_F(ResultTableTest, WhatACallerHasYetToAcknowledgeIsBounded) {

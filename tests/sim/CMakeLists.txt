@@ -23,7 +23,8 @@ if(SYNOD_SIM_SCRIPTS)
             clock_test.cc created_group_test.cc disk_test.cc joining_test.cc lost_disk_test.cc
             master_test.cc members_test.cc mishap_test.cc mistake_test.cc overload_test.cc
             bad_release_test.cc digest_test.cc poor_disk_test.cc repair_test.cc run_test.cc
-            scenario_test.cc setback_test.cc torn_change_test.cc transfer_test.cc wake_up_test.cc
+            rollout_test.cc scenario_test.cc setback_test.cc torn_change_test.cc transfer_test.cc
+            wake_up_test.cc
     LIBRARIES synod_simulator)
 endif()
 

@@ -15,6 +15,9 @@ namespace synod::sim {
 // A value that holds this makes Execute throw.
 inline constexpr const char* kPoison = "poison";
 
+// A value holds this if it is proposed with kApplicationVersion as its min_application_version.
+inline constexpr const char* kNewForm = "v2";
+
 struct Call {
   // What is asked.
   NodeId node{};

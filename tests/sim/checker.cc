@@ -55,15 +55,20 @@ bool Checker::IsExpected(const Call& call, const Status& status) {
                                  }),
           "a group stops for another cluster's files");
     case StatusCode::kUnknownStateMachine:
-      return call.smid == Smid{kSmids} &&
-             IsExpectedOfSomeMember(call, [&](NodeId id) { return releases_.RanOldRelease(id); });
+      return call.smid == Smid{kSmids} && releases_.RanOldRelease(call.node);
     case StatusCode::kStateMachineError:
       return call.poison && status.outcome_unknown();
     case StatusCode::kNotUpgraded:
       if (status.outcome_unknown() && call.is_proposal()) return false;
-      // A member that has never been heard has no known version.
-      if (call.min_application_version != 0 || !call.request_id.empty()) return true;
-      return releases_.any_old_release() && (!call.is_proposal() || call.smid == Smid{kSmids});
+      if (call.kind == Call::Kind::kRead) {
+        return releases_.any_old_release() && call.smid == Smid{kSmids} && MayBeRouted(call);
+      }
+      if (!call.is_proposal()) return releases_.any_old_release();
+      if (releases_.any_old_release() &&
+          (call.smid == Smid{kSmids} || call.min_application_version != 0)) {
+        return true;
+      }
+      return releases_.MayAwaitReports(call, MayBeRouted(call));
     case StatusCode::kNotFound:
     case StatusCode::kCorruption:
       return Excuse(IsExpectedOfSomeMember(call,
@@ -101,7 +106,8 @@ bool Checker::IsExpectedOfSomeMember(const Call& call,
 
 std::string Call::Value() const {
   if (value_bytes == 0) return "";
-  std::string value = Text(id, ":", poison ? kPoison : "");
+  std::string value = Text(id, ":", poison ? kPoison : "",
+                           min_application_version == kApplicationVersion ? kNewForm : "");
   value.resize(std::max(value.size(), value_bytes), static_cast<char>(id));
   return value;
 }
@@ -132,6 +138,7 @@ void Checker::EndProposal(Call& call, const Result<Receipt>& outcome) {
   if (outcome.ok()) {
     call.receipt = outcome.value();
     CheckReceipt(call);
+    releases_.OnSuccess(call, groups_[call.group].latest());
   }
   if (call.state != Call::State::kFailed) return;
   const bool too_many_empty =

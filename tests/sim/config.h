@@ -14,7 +14,8 @@ namespace synod::sim {
 // Every group has the state machines 1 to kSmids.
 inline constexpr std::uint64_t kSmids = 3;
 
-// Of the simulated program. The one before lacks the last SMID, and has other digests.
+// Of the simulated program. The one before misreads kNewForm, has other digests, and as a rule
+// lacks the last SMID.
 inline constexpr std::uint64_t kApplicationVersion = 2;
 
 enum class MachineKind : std::uint8_t {

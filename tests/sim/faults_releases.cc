@@ -35,6 +35,7 @@ void Faults::RollBack() {
   if (cluster_.checker().releases().RanOldRelease(host.id()) || host.setup().old_release) return;
   cluster_.world().Count("fault: old release");
   host.setup().old_release = true;
+  host.setup().old_release_has_smids = random_.Chance(0.5);
   host.Stop();
   Restart(host);
   for (int i = 0; i < 6; ++i) Later(2 * Outage(), [this, id = host.id()] { ProbeOldMember(id); });
@@ -54,12 +55,12 @@ void Faults::ProbeOldMember(NodeId old) {
   const std::vector<PeerStatus> peers = host.StatusOfNode().peers;
   const auto peer = std::ranges::find(peers, old, &PeerStatus::id);
   const GroupMembers members = host.StatusOf(group).members;
-  if (peer == peers.end() || !peer->smids || peer->smids->size() == kSmids ||
+  if (peer == peers.end() || !peer->smids || peer->application_version == kApplicationVersion ||
       !IsVoter(members, old)) {
     return;
   }
   Call call{.group = group, .smid = Smid{kSmids}, .timeout = 4 * cluster_.lease()};
-  if (random_.Chance(0.5)) {
+  if (peer->smids->size() == kSmids || random_.Chance(0.5)) {
     call.smid = Smid{1};
     call.min_application_version = kApplicationVersion;
   }

@@ -279,7 +279,8 @@ Options Host::MakeOptions() {
                             *files_,
                             [this](GroupId group) { OnDiskSnapshot(group); },
                             options.application_version};
-  for (std::uint64_t smid = 1; smid <= kSmids - (setup_.old_release ? 1 : 0); ++smid) {
+  const bool lacks_last = setup_.old_release && !setup_.old_release_has_smids;
+  for (std::uint64_t smid = 1; smid <= kSmids - (lacks_last ? 1 : 0); ++smid) {
     options.RegisterStateMachine(Smid{smid}, [this, around, smid](GroupId group) {
       if (up() && !Holds(group) && smid == 1) checker_.OnBlankReplica(id_, group);
       return NewMachine(around, group, Smid{smid});

@@ -26,9 +26,10 @@ struct Setup {
   std::vector<NodeId> members;  // Each at the address that it has then.
   bool join = false;
   bool auto_readmit = true;
-  bool keeps_log_lines = false;  // For Host::HasLogged.
-  bool old_release = false;      // Of the simulated program: see kApplicationVersion.
-  bool drained = false;          // Some node has been told to drain it.
+  bool keeps_log_lines = false;        // For Host::HasLogged.
+  bool old_release = false;            // Of the simulated program: see kApplicationVersion.
+  bool old_release_has_smids = false;  // It then differs only in its version.
+  bool drained = false;                // Some node has been told to drain it.
   std::optional<std::chrono::milliseconds> lease{};  // If it is not the cluster's.
 };
 

@@ -116,6 +116,9 @@ Result<std::string> MachineCore::Execute(const Command& command, bool wake_up,
   if (around.temper.quick_group != id.group) around.process.Block(around.temper.execute_cost);
   checker().Require(command.group == id.group, "a command went to another group's machine");
   checker().Require(command.node->id() == id.node, "a command came with another node");
+  checker().Require(around.version == kApplicationVersion ||
+                        command.value.find(kNewForm) == std::string_view::npos,
+                    "node ", id.node, " executes a command of a later application version");
   if (command.value.find(kPoison) != std::string_view::npos) return MeetPoison(command, store);
   MachineState next = state.After(command, wake_up, around.config);
   if (id.smid == Smid{1} && around.temper.buggy_group == id.group) {

@@ -2,7 +2,25 @@
 
 #include <algorithm>
 
+#include "sim/config.h"
+
 namespace synod::sim {
+
+void ReleaseAuditor::OnSuccess(const Call& call, std::uint64_t members) {
+  if (!call.request_id.empty()) has_id_by_.emplace(call.group, members);
+  if (call.min_application_version == kApplicationVersion && !call.receipt.repeated) {
+    has_version_by_.emplace(call.group, members);
+  }
+}
+
+// An outsider has the log's version from a master, which may still be replaying.
+bool ReleaseAuditor::MayAwaitReports(const Call& call, bool may_be_routed) const {
+  const auto vouches = [&](const std::map<GroupId, std::uint64_t>& by) {
+    return by.contains(call.group) && by.at(call.group) < call.view_at_start;
+  };
+  return (!call.request_id.empty() && !vouches(has_id_by_)) ||
+         (call.min_application_version != 0 && (may_be_routed || !vouches(has_version_by_)));
+}
 
 void ReleaseAuditor::OnPoison(NodeId node, GroupId group, Position position) {
   poison_.emplace(group, position);

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "sim/call.h"
 #include "synod/pnode.h"
 
 namespace synod::sim {
@@ -17,6 +18,13 @@ class ReleaseAuditor {
   void OnOldRelease(NodeId node) { ran_old_release_.insert(node); }
   bool RanOldRelease(NodeId node) const { return ran_old_release_.contains(node); }
   bool any_old_release() const { return !ran_old_release_.empty(); }
+
+  // For each proposal that succeeds. `members` is the newest version that any node has shown.
+  void OnSuccess(const Call& call, std::uint64_t members);
+
+  // Whether a member that has never reported may block `call`. It may not if the log had a request
+  // id or a version, as the call has, before the members that its node knew.
+  bool MayAwaitReports(const Call& call, bool may_be_routed) const;
 
   // A state machine has thrown at a poison command, or has executed it with a fix.
   void OnPoison(NodeId node, GroupId group, Position position);
@@ -42,6 +50,11 @@ class ReleaseAuditor {
 
  private:
   std::set<NodeId> ran_old_release_;
+
+  // By group, the version of the members by which the log has had a request id, and a version.
+  std::map<GroupId, std::uint64_t> has_id_by_;
+  std::map<GroupId, std::uint64_t> has_version_by_;
+
   std::set<std::pair<GroupId, Position>> poison_;
   std::set<std::pair<NodeId, GroupId>> troubled_;
 

@@ -130,9 +130,10 @@ class GroupDumper {
     apply_state_->Consume(proposal);
     if (verdict == ApplyState::Verdict::kSkipped) return "skipped_by_operator";
     if (verdict != ApplyState::Verdict::kExecute) return "wrong_term";
-    if (proposal.entry.smid == kWakeUpSmid) return "wake_up";
+    const UnwrappedEntry entry = Unwrap(proposal.entry);
+    if (entry.wake_up) return "wake_up";
     // Whether a request was executed depends on the ids that the group remembered then.
-    return proposal.entry.smid == kResultsSmid ? "request" : "command";
+    return entry.request ? "request" : "command";
   }
 
   void DumpHeading(const Record& entry, const std::optional<Batch>& batch) {
@@ -184,12 +185,14 @@ class GroupDumper {
     const std::optional<Term>& if_term = proposal.entry.if_term;
     const bool routed = proposal.routed != StartId{};
     const std::string value = Escaped(entry.value.substr(0, filter_.value_bytes));
+    const std::uint64_t version = entry.min_application_version;
     const bool cut = entry.value.size() > filter_.value_bytes;
     if (!console_.json()) {
       return console_.Line("    ", position.instance, ".", position.index, " ", fate, ": smid ",
                            entry.smid, ", from node ", proposal.origin, routed ? " (routed)" : "",
                            request ? Text(", id \"", Escaped(request->id), "\"") : "",
-                           if_term ? Text(", if_term ", *if_term) : "", ", ",
+                           if_term ? Text(", if_term ", *if_term) : "",
+                           version != 0 ? Text(", min_application_version ", version) : "", ", ",
                            Counted(entry.value.size(), "byte"), ": \"", value,
                            cut ? "\"..." : "\"");
     }
@@ -205,6 +208,7 @@ class GroupDumper {
                      {"start_count", proposal.start_count},
                      {"sequence", proposal.sequence},
                      {"if_term", if_term ? Json(Text(*if_term)) : Json()},
+                     {"min_application_version", Text(version)},
                      {"bytes", entry.value.size()},
                      {"value", value},
                      {"truncated", cut}});

@@ -296,6 +296,11 @@ ApplyMonitor::FollowUp ApplyMonitor::Publish(const CommandExecutor& executor,
   progress_.failing_command = fault ? fault->command : std::nullopt;
   fails_in_replay_ = fault && fault->command && executor.machines().Holds(*fault->command);
   executor.machines().ListUsed(used_smids_);
+  const LogNeeds needed = progress_.needs;
+  progress_.needs.Raise({state.past_1_0, state.min_application_version});
+  if (progress_.needs != needed || state.term != progress_.term) {
+    committer_.OnLogExecuted(progress_.needs, state.term_ballot.membership_version);
+  }
   progress_.executed = executor.executed();
   progress_.reached = state.mark.instance;
   progress_.term = state.term;
@@ -303,7 +308,6 @@ ApplyMonitor::FollowUp ApplyMonitor::Publish(const CommandExecutor& executor,
   progress_.term_offset = state.term_offset;
   progress_.consumed = state.consumed;
   progress_.log_bytes = state.log_bytes;
-  progress_.woken = state.woken;
   progress_.ready = restores_.ready();
   if (!wake_ups.empty() || wake_ups_.edited()) {
     wake_ups_.Edit() = wake_ups;
@@ -371,8 +375,10 @@ void ApplyMonitor::Resume(const Status& reloaded) {
   phase_ = Phase::kRunning;
   committer_.Reopen();
   reads_.Resume(progress_.executed);
-  progress_ = {
-      .ready = false, .restores = progress_.restores, .before_reload = progress_.once_executed()};
+  progress_ = {.needs = progress_.needs,
+               .ready = false,
+               .restores = progress_.restores,
+               .before_reload = progress_.once_executed()};
   skips_.Edit().set_checked(0);
   queue_.RestartAfter(restores_.checkpoint_instance());
 }

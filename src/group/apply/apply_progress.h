@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "group/apply/fault.h"
+#include "group/env/software_table.h"
 #include "group/format/apply_state.h"
 
 namespace synod {
@@ -21,7 +22,7 @@ struct ApplyProgress {
   std::uint64_t term_offset = 0;
   std::uint64_t consumed = 0;
   std::uint64_t log_bytes = 0;
-  bool woken = false;
+  LogNeeds needs{};  // It outlasts a reload.
 
   bool ready = true;         // False until the state machines are opened or restored.
   InstanceId opened_at = 0;  // The last instance that any state machine held once it was ready.

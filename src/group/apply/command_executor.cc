@@ -19,6 +19,12 @@ Fault MalformedInstance(InstanceId instance) {
           /*fatal=*/true, Fault::Doubt::kLog};
 }
 
+Fault NeedsVersion(std::string_view what, std::uint64_t needed, std::uint64_t own) {
+  return {Error(StatusCode::kNotUpgraded, what, " needs application version ", needed,
+                ", and this node has ", own),
+          /*fatal=*/true};
+}
+
 }  // namespace
 
 CommandExecutor::CommandExecutor(GroupId group, const GroupSettings& settings,
@@ -55,6 +61,11 @@ Status CommandExecutor::Reload() {
 }
 
 std::optional<Fault> CommandExecutor::Prepare(const Checkpoint* checkpoint) {
+  const std::uint64_t needed =
+      checkpoint != nullptr ? checkpoint->apply_state().min_application_version : 0;
+  if (needed > settings_.application_version) {
+    return NeedsVersion("the checkpoint", needed, settings_.application_version);
+  }
   if (std::optional<Fault> fault = machines_.Prepare(checkpoint)) return fault;
   if (checkpoint == nullptr) return std::nullopt;
   if (std::optional<Fault> fault = RestoreResults(*checkpoint)) return fault;
@@ -100,7 +111,7 @@ std::optional<Fault> CommandExecutor::RestoreResults(const Checkpoint& checkpoin
   if (!checkpoint.manifest().machines.contains(kResultsSmid)) return std::nullopt;
   return machines_.ReadSnapshot(kResultsSmid, checkpoint, [&](SnapshotReader& in) {
     SYNOD_ASSIGN_OR_RETURN(const std::string bytes, in.ReadAll(kResultsPart));
-    if (results_.Get().Decode(bytes)) return Status::Ok();
+    if (results_.Get().Decode(bytes, checkpoint.instance())) return Status::Ok();
     return Status(StatusCode::kUnsupported, "the checkpoint's results are of a later release");
   });
 }
@@ -137,7 +148,8 @@ Result<Capture> CommandExecutor::Freeze(bool complete) {
   capture.manifest.apply_states = replay_points_.AllBefore(apply_state_.mark.instance);
   capture.manifest.apply_states.push_back(apply_state_);
   SYNOD_RETURN_IF_ERROR(machines_.Freeze(complete, capture));
-  if (!results_.used()) return capture;
+  // Release 1.0 would overlook the version, but stops at the results.
+  if (!results_.used() && apply_state_.min_application_version == 0) return capture;
   const InstanceId trimmed = capture.manifest.apply_states.front().mark.instance;
   capture.manifest.machines[kResultsSmid] = {executed_, /*on_disk=*/false, /*saved=*/true};
   capture.snapshots.emplace(kResultsSmid,
@@ -182,8 +194,8 @@ std::optional<Fault> CommandExecutor::Take(const ApplyState::Proposal& proposal,
       proposal.directory == committer_.session() && proposal.start_count == settings_.start_count;
   const Judged judged{proposal, Unwrap(proposal.entry), verdict, own};
   Outcome outcome;
-  std::optional<Fault> fault = proposal.entry.smid == kResultsSmid ? DecideRequest(judged, outcome)
-                                                                   : Decide(judged, outcome);
+  std::optional<Fault> fault =
+      judged.entry.request ? DecideRequest(judged, outcome) : Decide(judged, outcome);
   if (fault) return fault;
   apply_state_.Consume(proposal);
   if (routed) {
@@ -210,7 +222,8 @@ std::optional<Fault> CommandExecutor::Decide(const Judged& judged, Outcome& outc
 std::optional<Fault> CommandExecutor::DecideRequest(const Judged& judged, Outcome& outcome) {
   const Position position{apply_state_.mark.instance, next_};
   const std::optional<ClientRequest>& request = judged.entry.request;
-  if (!request) return MalformedInstance(position.instance);
+  SYNOD_CHECK(request.has_value());
+  apply_state_.past_1_0 = true;  // Executed or not, it puts the table into checkpoints.
   RequestIdTable& table = results_.Get().ids();
   if (auto known = table.Judge(*request, apply_state_.time, proposals_.result_bytes())) {
     table.NotePassedOver(position);
@@ -233,6 +246,7 @@ std::optional<Fault> CommandExecutor::DecideRequest(const Judged& judged, Outcom
     }
   }
   table.Remember(*request, apply_state_.time, outcome);
+  table.NoteExecuted(position);
   return std::nullopt;
 }
 
@@ -240,6 +254,11 @@ std::optional<Fault> CommandExecutor::DecideRequest(const Judged& judged, Outcom
 std::optional<Fault> CommandExecutor::Execute(const Judged& judged, Outcome& outcome) {
   const auto& [proposal, entry, verdict, own] = judged;
   if (entry.malformed) return MalformedInstance(apply_state_.mark.instance);
+  if (entry.min_application_version > settings_.application_version) {
+    Fault fault = NeedsVersion("it", entry.min_application_version, settings_.application_version);
+    fault.command = Position{apply_state_.mark.instance, next_};
+    return fault;
+  }
   const Command command{.value = entry.value,
                         .group = group_,
                         .position = {apply_state_.mark.instance, next_},
@@ -253,6 +272,12 @@ std::optional<Fault> CommandExecutor::Execute(const Judged& judged, Outcome& out
     if (command.context != nullptr) committer_.UnpinContext(proposal.sequence);
     fault->command = command.position;
     return fault;
+  }
+  // Release 1.0 passes over a wrapper that is not executed, such as a wake-up of an earlier term.
+  if (entry.smid != proposal.entry.smid) {
+    apply_state_.past_1_0 = true;
+    apply_state_.min_application_version =
+        std::max(apply_state_.min_application_version, entry.min_application_version);
   }
   if (!result) return std::nullopt;
   outcome = {Outcome::Kind::kExecuted, command.position, command.term, *std::move(result)};

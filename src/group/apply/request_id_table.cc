@@ -84,6 +84,11 @@ void RequestIdTable::NotePassedOver(Position position) {
   passed_over_.insert(passed_over_.end(), position);
 }
 
+void RequestIdTable::NoteExecuted(Position position) {
+  const MutexLock lock(passed_over_mutex_);
+  passed_over_.erase(position);
+}
+
 bool RequestIdTable::WasPassedOver(Position position) const {
   const MutexLock lock(passed_over_mutex_);
   return passed_over_.contains(position);
@@ -126,7 +131,7 @@ void RequestIdTable::Encode(InstanceId trimmed, std::string& out) {
   }
 }
 
-void RequestIdTable::Decode(Decoder& in) {
+void RequestIdTable::Decode(Decoder& in, InstanceId instance) {
   used_ = true;
   const MutexLock ids_lock(ids_mutex_);
   forgotten_through_ = TakeWallTime(in);
@@ -137,13 +142,14 @@ void RequestIdTable::Decode(Decoder& in) {
     AddId(id, {since, std::string(in.Take(in.Varint()))}, expiry);
   }
   const MutexLock lock(passed_over_mutex_);
+  passed_over_.erase(passed_over_.begin(), passed_over_.upper_bound(EndOf(instance)));
   for (std::uint64_t left = in.Varint(); left > 0 && in.ok(); --left) {
     passed_over_.insert(Position{in.Varint(), static_cast<std::uint32_t>(in.Varint())});
   }
 }
 
-// `passed_over_` stays: a replay passes over the same requests, and a reader of the log may ask
-// about them before the reloaded state has got that far.
+// `passed_over_` stays, since a reader of the log may ask about it before the reloaded state has
+// got that far. Decode and the replay correct it.
 void RequestIdTable::Clear() {
   const MutexLock ids_lock(ids_mutex_);
   expiries_.clear();

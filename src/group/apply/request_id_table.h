@@ -37,6 +37,9 @@ class RequestIdTable {
   void NotePassedOver(Position position);
   bool WasPassedOver(Position position) const;
 
+  // Undoes NotePassedOver. A replay executes a former repeat if its first try has been skipped.
+  void NoteExecuted(Position position);
+
   // At least the bytes of the results that have not expired by `time`. It waits for no other
   // thread.
   std::uint64_t ResultBytes(WallTime time) const;
@@ -49,7 +52,7 @@ class RequestIdTable {
   // For a checkpoint whose log begins after `trimmed`. Forgets the passed-over positions before it.
   void Encode(InstanceId trimmed, std::string& out);
 
-  void Decode(Decoder& in);  // After Clear.
+  void Decode(Decoder& in, InstanceId instance);  // After Clear. The checkpoint is at `instance`.
   void Clear();
 
  private:

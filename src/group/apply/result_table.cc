@@ -16,10 +16,10 @@ std::string ResultTable::Encode(InstanceId trimmed) {
   return out;
 }
 
-bool ResultTable::Decode(std::string_view bytes) {
+bool ResultTable::Decode(std::string_view bytes, InstanceId instance) {
   Clear();
   Decoder in(bytes);
-  ids_.Decode(in);
+  ids_.Decode(in, instance);
   routed_.Decode(in);
   return in.finished();
 }

@@ -30,8 +30,8 @@ class ResultTable {
   // For a checkpoint whose log begins after `trimmed`.
   std::string Encode(InstanceId trimmed);
 
-  // Replaces the contents. False if `bytes` are malformed.
-  bool Decode(std::string_view bytes);
+  // Replaces the contents with those of a checkpoint at `instance`. False if `bytes` are malformed.
+  bool Decode(std::string_view bytes, InstanceId instance);
   void Clear();
 
  private:

@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t kChunkBytes = std::size_t{64} << 10;
 constexpr std::size_t kPageBytes = std::size_t{1} << 20;
 
-// How long a caller's last outcomes are kept, since no later proposal acknowledges them.
+// How long a caller's last outcomes are kept at least, since no later proposal acknowledges them.
 constexpr Duration kCallerPatience = std::chrono::minutes(10);
 
 }  // namespace

@@ -1,11 +1,13 @@
 #include "group/calls/committer.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "base/check.h"
 #include "base/text.h"
 #include "group/format/request.h"
+#include "group/format/versioned.h"
 #include "group/format/wake_up.h"
 
 namespace synod {
@@ -13,6 +15,7 @@ namespace {
 
 constexpr std::size_t kUsualRunHeaderBytes = 32;
 constexpr Duration kLongTimeout = std::chrono::seconds(1);
+constexpr Term kImpossibleTerm{std::numeric_limits<std::uint64_t>::max()};
 
 }  // namespace
 
@@ -26,13 +29,22 @@ Committer::Committer(GroupId group, const CommitterEnv& env, DirectoryId session
 
 void Committer::Submit(Smid smid, std::string_view value, ProposeCallback&& done,
                        const ProposeOptions& options) {
-  if (options.request_id.empty()) {
-    return Enqueue(smid, {smid, options.if_term, value}, std::move(done), options);
+  Entry entry{smid, options.if_term, value};
+  if (options.request_id.empty() && options.min_application_version == 0) {
+    return Enqueue(smid, entry, std::move(done), options);
   }
-  const RequestIds& limits = env_.settings.request_ids;
-  const std::string request = EncodeRequest(
-      {smid, options.request_id, limits.keep, limits.max_bytes, options.first_tried, value});
-  Enqueue(smid, {kResultsSmid, options.if_term, request}, std::move(done), options);
+  std::string wrapped;
+  if (!options.request_id.empty()) {
+    const RequestIds& limits = env_.settings.request_ids;
+    wrapped = EncodeRequest(
+        {smid, options.request_id, limits.keep, limits.max_bytes, options.first_tried, value});
+    entry = {kResultsSmid, options.if_term, wrapped};
+  }
+  if (options.min_application_version != 0) {
+    wrapped = EncodeVersioned({options.min_application_version, entry.smid, entry.value});
+    entry = {kVersionedSmid, options.if_term, wrapped};
+  }
+  Enqueue(smid, entry, std::move(done), options);
 }
 
 void Committer::SubmitWakeUp(Smid smid, Term term, ProposeCallback&& done) {
@@ -70,7 +82,7 @@ void Committer::Enqueue(Smid smid, const Entry& entry, ProposeCallback&& done,
                   .context = options.context,
                   .smid = smid,
                   .min_application_version = options.min_application_version,
-                  .has_id = entry.smid == kResultsSmid,
+                  .has_id = !options.request_id.empty(),
                   .packed = packed});
   if (options.context != nullptr) ++contexts_;
   if (timed) first_deadline_ = std::min(first_deadline_, proposals.back().deadline());
@@ -96,6 +108,7 @@ void Committer::Route(const Status& why) {
   {
     const MutexLock lock(mutex_);
     routed_ = true;
+    screened_ = 0;
     checks_.set_master_since(kNever);
     window_.Restart(/*replays=*/false);
   }
@@ -124,6 +137,7 @@ void Committer::EndContexts(const Status& why) {
 void Committer::StopRouting() {
   MutexLock lock(mutex_);
   routed_ = false;
+  screened_ = 0;
   woke_ = false;
   window_.Restart(/*replays=*/true);
   if (!checks_.IsClosed(routed())) return;
@@ -137,6 +151,25 @@ void Committer::StopRouting() {
 void Committer::SetSmids(const std::vector<Smid>& smids) {
   const MutexLock lock(mutex_);
   checks_.SetSmids(smids);
+}
+
+void Committer::SetLocation(const std::vector<Smid>& smids, const LogNeeds& needs, Time asked_at) {
+  const MutexLock lock(mutex_);
+  checks_.SetSmids(smids);
+  checks_.RaiseNeeds(needs);
+  checks_.set_located_at(asked_at);
+  needs_search_ = false;
+}
+
+bool Committer::needs_search() const {
+  const MutexLock lock(mutex_);
+  return needs_search_;
+}
+
+void Committer::OnLogExecuted(const LogNeeds& needs, std::uint64_t version) {
+  const MutexLock lock(mutex_);
+  checks_.RaiseNeeds(needs);
+  checks_.set_executed_version(version);
 }
 
 // Also stamps the proposals that Enqueue has left without a time, which are always the newest.
@@ -220,6 +253,39 @@ bool Committer::CanSend() const {
          !(routed() && window_.proposals()[window_.numbered()].context != nullptr);
 }
 
+// For new members, which may lack what the earlier ones had. False if none may be sent yet.
+bool Committer::ScreenSent(const Membership& membership, Time now) {
+  for (std::uint64_t next = window_.first_unchosen(); next < window_.end(); ++next) {
+    PendingProposal& proposal = window_.proposals()[next - window_.floor()];
+    if (proposal.withdrawn) continue;
+    Status why = checks_.Screen(proposal, membership, routed(), now);
+    if (why.code() == StatusCode::kNotReady) {
+      needs_search_ = checks_.NeedsSearch(proposal, routed());
+      return false;
+    }
+    if (!why.ok()) Withdraw(proposal, std::move(why));
+  }
+  screened_ = membership.version;
+  return true;
+}
+
+// The earlier members may have chosen the proposal, and later ones cannot pass it. So its number
+// goes to an entry that is never executed. The log consumes only one of the two, and the caller
+// gets the true result or else `why`, for certain.
+void Committer::Withdraw(PendingProposal& proposal, Status why) {
+  const EntryHeader header({proposal.smid, kImpossibleTerm, {}});
+  env_.queue.calls.Take(header.view().size());
+  env_.queue.calls.Return(proposal.entry.size());
+  window_.Replace(proposal, Bytes::CopyOf(header.view()));
+  proposal.withdrawn = true;
+  if (proposal.ended || !proposal.done) return;
+  proposal.done = [done = std::move(proposal.done),
+                   why = std::move(why)](Result<Receipt> end) mutable {
+    if (end.status().code() == StatusCode::kTermChanged) end = why;
+    done(std::move(end));
+  };
+}
+
 // Refuses proposals until the first that waits may be sent. False if none may be sent yet.
 bool Committer::ScreenWaiting(const Membership& membership, Time now, Refusals& refusals) {
   const auto first_may_go = [&]() SYNOD_REQUIRES(mutex_) {
@@ -228,13 +294,18 @@ bool Committer::ScreenWaiting(const Membership& membership, Time now, Refusals& 
   };
   if (first_may_go()) return true;
   RefuseWaiting(membership, now, refusals);
-  return CanSend() && first_may_go();
+  if (!CanSend()) return false;
+  if (first_may_go()) return true;
+  needs_search_ = checks_.NeedsSearch(window_.proposals()[window_.numbered()], routed());
+  return false;
 }
 
 void Committer::RefuseWaiting(const Membership& membership, Time now, Refusals& refusals) {
   const std::size_t earlier = refusals.size();
   for (std::size_t i = window_.numbered(); i < window_.proposals().size(); ++i) {
     PendingProposal& proposal = window_.proposals()[i];
+    // A proposal with a context is never routed. It is screened once this node has a replica.
+    if (routed() && proposal.context != nullptr) continue;
     Status why = checks_.Screen(proposal, membership, routed(), now);
     if (why.ok()) continue;
     if (why.code() == StatusCode::kNotReady) break;
@@ -272,6 +343,7 @@ void Committer::AppendSendable(std::string& out, const Membership& membership, T
                                Refusals& refusals) {
   const MutexLock lock(mutex_);
   StampWaiting();
+  if (membership.version != screened_ && !ScreenSent(membership, now)) return;
   const std::uint64_t first = window_.next_to_send();
   if (!window_.has_unsent() && CanSend()) {
     env_.queue.services.meter.Record(

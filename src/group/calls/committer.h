@@ -85,6 +85,16 @@ class Committer {
   // The group's SMIDs, sorted. They must outlive the Committer, and be set before any AppendRun.
   void SetSmids(const std::vector<Smid>& smids);
 
+  // For routed proposals, in the place of SetSmids: what a search that began at `asked_at` has
+  // found.
+  void SetLocation(const std::vector<Smid>& smids, const LogNeeds& needs, Time asked_at);
+
+  // Whether AppendRun holds a proposal back that only a newer location can refuse.
+  bool needs_search() const;
+
+  // This node's replica has executed a log with these needs, into a term of the members' `version`.
+  void OnLogExecuted(const LogNeeds& needs, std::uint64_t version);
+
   // The directory under whose id proposals are sent. Zero while none are.
   DirectoryId session() const { return session_.load(std::memory_order_relaxed); }
 
@@ -107,8 +117,9 @@ class Committer {
   std::uint64_t end() const;
 
   // Appends the proposals that are due to be sent, as one run. There may be none: before it is
-  // first sent, a proposal is held or refused if the members' software would not execute it. While
-  // it is routed, the caller must know that every member keeps results.
+  // first sent, a proposal is held or refused if the members' software would not execute it. It is
+  // checked again before it is sent to other members, so the run is only for this `membership`.
+  // While it is routed, the caller must know that every member keeps results.
   void AppendRun(std::string& out, const Membership& membership, Time now);
 
   // The outcomes of routed proposals, from floor() on without a gap. The callbacks run on a worker.
@@ -141,6 +152,8 @@ class Committer {
                const ProposeOptions& options);
   void AppendSendable(std::string& out, const Membership& membership, Time now, Refusals& refusals)
       SYNOD_EXCLUDES(mutex_);
+  bool ScreenSent(const Membership& membership, Time now) SYNOD_REQUIRES(mutex_);
+  void Withdraw(PendingProposal& proposal, Status why) SYNOD_REQUIRES(mutex_);
   bool ScreenWaiting(const Membership& membership, Time now, Refusals& refusals)
       SYNOD_REQUIRES(mutex_);
   void RefuseWaiting(const Membership& membership, Time now, Refusals& refusals)
@@ -171,6 +184,10 @@ class Committer {
   Time clock_read_at_ SYNOD_GUARDED_BY(mutex_){};
   Time first_deadline_ SYNOD_GUARDED_BY(mutex_) = kNever;  // No proposal expires before this.
   bool woke_ SYNOD_GUARDED_BY(mutex_) = false;  // The group has been woken since the last Poll.
+  bool needs_search_ SYNOD_GUARDED_BY(mutex_) = false;
+
+  // The version of the members for which the window's unchosen proposals are screened, or zero.
+  std::uint64_t screened_ SYNOD_GUARDED_BY(mutex_) = 0;
 
   // Successes call back in order, though the replica and the master may both bring them.
   DeliveryLine<Completion> line_ SYNOD_GUARDED_BY(mutex_);

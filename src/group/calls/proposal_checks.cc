@@ -56,13 +56,24 @@ Status ProposalChecks::Admit(Smid smid, Duration timeout, const SendWindow& wind
 Status ProposalChecks::Screen(const PendingProposal& proposal, const Membership& membership,
                               bool routed, Time now) const {
   SYNOD_CHECK(smids_ != nullptr);
-  // A proposal with a context is never routed. It is screened once this node has a replica.
-  if (routed && proposal.context != nullptr) return Status::Ok();
-  SYNOD_RETURN_IF_ERROR(CheckSmid(proposal.smid));
+  Status why = CheckMembers(proposal, membership, routed);
+  if (why.ok()) return why;
+  if (NeedsSearch(proposal, routed)) return {StatusCode::kNotReady, why.message()};
+  // Nodes that were upgraded together may all be starting, and are given a lease to report. A
+  // replica that is catching up may yet find that the log vouches for them.
+  if (why.code() == StatusCode::kNotReady && now >= After(master_since_, 10 * settings_.retry) &&
+      (routed || executed_version_ >= membership.version)) {
+    return {StatusCode::kNotUpgraded, why.message()};
+  }
+  return why;
+}
+
+// An SMID that this node has registered is no mistake of the caller's if the members lack it.
+Status ProposalChecks::CheckMembers(const PendingProposal& proposal, const Membership& membership,
+                                    bool routed) const {
   Status fit = CheckSoftware(proposal, membership, routed);
-  // Nodes that were upgraded together may all be starting, and are given a lease to report.
-  if (fit.code() == StatusCode::kNotReady && now >= After(master_since_, 10 * settings_.retry)) {
-    fit = Status(StatusCode::kNotUpgraded, fit.message());
+  if (fit.ok() || software_.own().Lacks(proposal.smid)) {
+    SYNOD_RETURN_IF_ERROR(CheckSmid(proposal.smid));
   }
   return fit;
 }
@@ -73,11 +84,14 @@ Status ProposalChecks::CheckSmid(Smid smid) const {
                " has no state machine with SMID ", smid);
 }
 
-// For a routed proposal it is the master that checks that every member runs release 1.1.
+// For a routed proposal it is the master that checks that no member runs release 1.0.
 Status ProposalChecks::CheckSoftware(const PendingProposal& proposal, const Membership& membership,
                                      bool routed) const {
-  if (proposal.has_id && !routed) SYNOD_RETURN_IF_ERROR(software_.CheckAllRun11(membership));
-  return software_.CheckProposal(membership, proposal.smid, proposal.min_application_version);
+  if (proposal.has_id && !routed) {
+    SYNOD_RETURN_IF_ERROR(software_.CheckMayPass10(membership, needs_));
+  }
+  return software_.CheckProposal(membership, needs_, proposal.smid,
+                                 proposal.min_application_version);
 }
 
 }  // namespace synod

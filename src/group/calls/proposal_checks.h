@@ -10,8 +10,8 @@
 namespace synod {
 
 // Decides which proposals a group's Committer refuses. Each is checked twice: Admit looks at the
-// queue when the call is made, and Screen at the members' software before the first sending.
-// `routed` is as in the Committer. Not thread-safe.
+// queue when the call is made, and Screen at the members' software before the first sending, and
+// again after a change of members. `routed` is as in the Committer. Not thread-safe.
 class ProposalChecks {
  public:
   // The references must outlive it.
@@ -20,6 +20,19 @@ class ProposalChecks {
 
   // The group's SMIDs, sorted. They must outlive this object, and be set before any Screen.
   void SetSmids(const std::vector<Smid>& smids) { smids_ = &smids; }
+
+  // What the log needs, by this node's replica or by the master's.
+  void RaiseNeeds(const LogNeeds& needs) { needs_.Raise(needs); }
+
+  // This node's replica has executed the log up to a term of the members with this version.
+  void set_executed_version(std::uint64_t version) { executed_version_ = version; }
+
+  // When the search began from which a node outside the group has the members and SMIDs. They may
+  // be out of date for a later proposal, so that is not refused before another search.
+  void set_located_at(Time time) { located_at_ = time; }
+  bool NeedsSearch(const PendingProposal& proposal, bool routed) const {
+    return routed && proposal.submitted > located_at_;
+  }
 
   // When the present master became known, or kNever if none is.
   void set_master_since(Time since) { master_since_ = since; }
@@ -35,13 +48,16 @@ class ProposalChecks {
   // Whether a new proposal may join those in `window`.
   Status Admit(Smid smid, Duration timeout, const SendWindow& window, bool routed, Time now) const;
 
-  // Whether every member would execute `proposal`. NotReady means that it must wait until some
-  // member has reported its software. Any other failure is a refusal. Loop only.
+  // Whether every member would execute `proposal`. NotReady means that it must wait: for a member's
+  // report, for the replica to catch up, or for a search. Any other failure is a refusal. Loop
+  // only.
   Status Screen(const PendingProposal& proposal, const Membership& membership, bool routed,
                 Time now) const;
 
  private:
   Status CheckSmid(Smid smid) const;
+  Status CheckMembers(const PendingProposal& proposal, const Membership& membership,
+                      bool routed) const;
   Status CheckSoftware(const PendingProposal& proposal, const Membership& membership,
                        bool routed) const;
 
@@ -49,6 +65,9 @@ class ProposalChecks {
   const GroupSettings& settings_;
   const SoftwareTable& software_;
   const std::vector<Smid>* smids_ = nullptr;  // Null until they are known.
+  LogNeeds needs_;
+  std::uint64_t executed_version_ = 0;
+  Time located_at_{};
   Time master_since_ = kNever;
   Status closed_;  // OK unless Close has been called.
 };

@@ -22,10 +22,11 @@ struct PendingProposal {
   void* context = nullptr;
   Smid smid{};
   std::uint64_t min_application_version = 0;
-  bool pinned = false;  // A state machine has `context`, so the proposal cannot end.
-  bool ended = false;   // Its caller is answered. It may stay, since later ones cannot pass it.
-  bool has_id = false;  // `entry` holds a ClientRequest.
-  bool packed = false;  // `entry` may keep the entries of other proposals in memory.
+  bool pinned = false;     // A state machine has `context`, so the proposal cannot end.
+  bool ended = false;      // Its caller is answered. It may stay, since later ones cannot pass it.
+  bool has_id = false;     // `entry` holds a ClientRequest.
+  bool packed = false;     // `entry` may keep the entries of other proposals in memory.
+  bool withdrawn = false;  // `entry` has been replaced by one that is never executed.
 
   Time deadline() const { return After(submitted, timeout); }
   std::size_t cost() const { return sizeof(PendingProposal) + entry.size(); }
@@ -68,9 +69,17 @@ class SendWindow {
     bytes_ += proposals_[numbered_++].cost();
   }
 
+  // Gives a proposal of the window another entry, to be sent from now on.
+  void Replace(PendingProposal& proposal, Bytes entry) {
+    bytes_ = bytes_ - proposal.entry.size() + entry.size();
+    proposal.entry = std::move(entry);
+    proposal.packed = false;
+  }
+
   // Removes the proposals that have ended while they waited. Returns their cost.
   std::size_t DropEndedWaiting();
 
+  std::uint64_t first_unchosen() const;  // No earlier one is sent again, but after a Restart.
   std::uint64_t next_to_send() const { return next_to_send_; }
   bool has_unsent() const { return next_to_send_ < end(); }
   const PendingProposal& TakeUnsent() {
@@ -107,7 +116,6 @@ class SendWindow {
   std::size_t DropEnded();
 
  private:
-  std::uint64_t first_unchosen() const;
   Duration ResendDelay();
   void Rewind();
 

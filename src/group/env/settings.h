@@ -48,6 +48,7 @@ struct GroupSettings : ProtocolSettings {
   std::uint64_t disk_floor_bytes;  // A copy for a peer leaves this much of the disk free.
   RequestIds request_ids{};
   PNode* node = nullptr;  // For Command::node.
+  std::uint64_t application_version = 0;
 };
 
 inline std::uint64_t CheckpointBlockBytes(const ProtocolSettings& settings) {

@@ -43,27 +43,30 @@ void SoftwareTable::Recount() {
   });
 }
 
-// A member of release 1.0 could not have read a membership that placement has made.
-Status SoftwareTable::CheckAllRun11(const Membership& membership) const {
-  if (membership.placed()) return Status::Ok();
+Status SoftwareTable::CheckMayPass10(const Membership& membership, const LogNeeds& log) const {
+  if (log.past_1_0 || membership.past_1_0()) return Status::Ok();
+  Status why;
   for (const auto& [node, directory] : membership.seats) {
     if (RunsAtLeast(node, kRelease11)) continue;
-    return Error(heard_.contains(node) ? StatusCode::kNotUpgraded : StatusCode::kNotReady, "node ",
-                 node, " is not known to run release 1.1 or later");
+    if (heard_.contains(node)) {
+      return Error(StatusCode::kNotUpgraded, "node ", node, " runs release 1.0");
+    }
+    why = Error(StatusCode::kNotReady, "node ", node, " is not known to run release 1.1 or later");
   }
-  return Status::Ok();
+  return why;
 }
 
-// An observer that lacks the SMID only stops, and harms no majority. One that misreads a command of
-// a later version would go on with a wrong state, so versions are asked of every member.
-Status SoftwareTable::CheckProposal(const Membership& membership, Smid smid,
+// An observer that lacks the SMID only stops, and harms no majority. Versions are asked of every
+// member. One that has never reported either has the log's version, or has stopped already.
+Status SoftwareTable::CheckProposal(const Membership& membership, const LogNeeds& log, Smid smid,
                                     std::uint64_t min_application_version) const {
   if (!some_lack_smids_ && min_application_version == 0 && !own_.Lacks(smid)) return Status::Ok();
   std::vector<std::string> objections;
   bool certain = false;
   for (const auto& [node, directory] : membership.seats) {
     const Software* software = Find(node);
-    const std::uint64_t version = software != nullptr ? software->application_version : 0;
+    const std::uint64_t version =
+        software != nullptr ? software->application_version : log.min_application_version;
     if (software != nullptr && software->Lacks(smid) && membership.IsVoter(node)) {
       objections.push_back(Text("node ", node, " lacks SMID ", smid));
     } else if (version < min_application_version) {

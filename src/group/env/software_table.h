@@ -37,8 +37,21 @@ struct Software {
   friend bool operator==(const Software&, const Software&) = default;
 };
 
-// The last report of each node. It outlasts that node's silence, and this node's restart. Loop
-// only.
+// What a group's log asks of a replica's software, as far as some replica has executed it. It only
+// ever rises. The fields are as in the ApplyState.
+struct LogNeeds {
+  bool past_1_0 = false;
+  std::uint64_t min_application_version = 0;
+
+  void Raise(const LogNeeds& other) {
+    past_1_0 |= other.past_1_0;
+    min_application_version = std::max(min_application_version, other.min_application_version);
+  }
+  friend bool operator==(const LogNeeds&, const LogNeeds&) = default;
+};
+
+// The last report of each node. It outlasts that node's silence, and this node's restart, until
+// Forget. Loop only.
 class SoftwareTable {
  public:
   using Reports = std::map<NodeId, Software>;
@@ -57,12 +70,13 @@ class SoftwareTable {
   bool Set(NodeId node, const Software& software);
   bool Forget(NodeId node);
 
-  // Whether every member reads routed runs, request ids and wake-ups. Fails like CheckProposal.
-  Status CheckAllRun11(const Membership& membership) const;
+  // Whether a group may use what release 1.0 cannot read: its log or its members are past 1.0
+  // already, or all members have reported 1.1. Fails like CheckProposal.
+  Status CheckMayPass10(const Membership& membership, const LogNeeds& log) const;
 
   // Whether a proposal may be sent to a group. Fails with NotUpgraded, or with NotReady if that
   // rests only on nodes that have not reported since this one started.
-  Status CheckProposal(const Membership& membership, Smid smid,
+  Status CheckProposal(const Membership& membership, const LogNeeds& log, Smid smid,
                        std::uint64_t min_application_version) const;
 
  private:

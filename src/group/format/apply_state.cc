@@ -5,7 +5,6 @@
 #include "base/check.h"
 #include "group/format/exactly_once.h"
 #include "group/format/membership_format.h"
-#include "group/format/wake_up.h"
 
 namespace synod {
 namespace {
@@ -53,9 +52,12 @@ std::optional<ApplyState::Proposals> ApplyState::Open(const Value& value) {
     term_offset = term.value() - mark.instance;
     term_ballot = batch->ballot;
   }
-  // A replica that went past a change that it cannot read would go on with the old members.
-  if (batch->kind == BatchKind::kChange && !DecodeMembership(batch->membership)) {
-    return std::nullopt;
+  past_1_0 |= batch->kind == BatchKind::kRaisedTerm || batch->kind == BatchKind::kRunsWithResults;
+  if (batch->kind == BatchKind::kChange) {
+    const std::optional<Membership> next = DecodeMembership(batch->membership);
+    // A replica that went past a change that it cannot read would go on with the old members.
+    if (!next) return std::nullopt;
+    past_1_0 |= next->past_1_0();
   }
   return Proposals::Of(*batch);
 }
@@ -83,7 +85,6 @@ ApplyState::Verdict ApplyState::Judge(const Proposal& proposal, std::size_t inde
 void ApplyState::Consume(const Proposal& proposal) {
   sessions[proposal.directory] = {proposal.start_count, proposal.sequence};
   ++consumed;
-  woken |= proposal.entry.smid == kWakeUpSmid;
 }
 
 }  // namespace synod

@@ -94,7 +94,12 @@ struct ApplyState {
   // new cluster without snapshots, and so could not move its instances beyond the old cluster's.
   std::uint64_t term_offset = 0;
 
-  bool woken = false;  // The log has held a wake-up, so no member can be running release 1.0.
+  // The log has held something that release 1.0 cannot read. Open sees to that for whole instances,
+  // and the CommandExecutor for entries.
+  bool past_1_0 = false;
+
+  // The highest ProposeOptions::min_application_version of the commands executed.
+  std::uint64_t min_application_version = 0;
 };
 
 }  // namespace synod

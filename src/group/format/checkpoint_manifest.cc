@@ -31,7 +31,8 @@ void Put(const ApplyState& apply_state, stored::ApplyState& out) {
   out.set_log_bytes(apply_state.log_bytes);
   out.set_forced_at(apply_state.forced_at);
   out.set_term_offset(apply_state.term_offset);
-  out.set_woken(apply_state.woken);
+  out.set_past_1_0(apply_state.past_1_0);
+  out.set_min_application_version(apply_state.min_application_version);
 }
 
 ApplyState Get(const stored::ApplyState& in) {
@@ -45,7 +46,8 @@ ApplyState Get(const stored::ApplyState& in) {
                          .log_bytes = in.log_bytes(),
                          .forced_at = in.forced_at(),
                          .term_offset = in.term_offset(),
-                         .woken = in.woken()};
+                         .past_1_0 = in.past_1_0(),
+                         .min_application_version = in.min_application_version()};
   for (const stored::ApplyState::Session& session : in.sessions()) {
     apply_state.sessions[DirectoryId{session.directory()}] = {session.start_count(),
                                                               session.consumed()};

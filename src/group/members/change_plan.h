@@ -44,6 +44,10 @@ Status ChangeMustWait(const auto&... why) { return Error(StatusCode::kDeadlineEx
 struct ChangeStep {
   Status status{};
   std::optional<Membership> next{};
+
+  // With "not yet": the master must execute all that it has proposed, and propose no more
+  // meanwhile.
+  bool drains = false;
 };
 
 // `next` with one more skipped command.

@@ -138,7 +138,7 @@ class Planner {
   }
 
   // For a new seat or vote. To wait for a Recommission would hold up the changes behind this one.
-  Status CheckFit(NodeId node) const {
+  Status CheckFit(NodeId node) {
     if (peers_.IsLeaving(node)) return InvalidChange("node ", node, " is being decommissioned");
     const Software* software = master_.software.Find(node);
     if (software == nullptr) {
@@ -146,16 +146,18 @@ class Planner {
                          : ChangeMustWait("node ", node, " has not reported its software");
     }
     const Applier::Progress progress = applier_.progress();
-    const bool replayed = progress.reached >= instance_.proposer()->term_instance();
-    return CheckCanExecute(node, *software,
-                           {.smids = replayed ? applier_.used_smids() : applier_.smids(),
-                            .has_skips = !present_.skipped.empty(),
-                            .has_raised_terms = progress.term_offset != 0,
-                            .has_results = applier_.results().used(),
-                            .has_wake_ups = progress.woken,
-                            .has_placement = next_.placed(),
-                            .replayed = replayed,
-                            .stopped = !progress.stopped.ok()});
+    const Proposer& proposer = *instance_.proposer();
+    const bool replayed = progress.reached >= proposer.term_instance();
+    // A master that has stopped will learn no more.
+    if (progress.stopped.ok() && progress.executed < EndOf(proposer.proposed()) &&
+        IsBehind(*software, master_.software.own(), applier_.smids())) {
+      unproven_ = node;
+    }
+    LogFeatures log{.smids = replayed ? applier_.used_smids() : applier_.smids(),
+                    .needs = progress.needs,
+                    .replayed = replayed};
+    log.needs.past_1_0 |= present_.past_1_0() || next_.past_1_0();
+    return CheckCanExecute(node, *software, log);
   }
 
   void Unseat(NodeId node) {
@@ -215,7 +217,11 @@ class Planner {
       }
     }
     if (goal_.force || reachable.size() - lagging.size() >= next_.majority()) {
-      return {.next = std::move(next_)};
+      if (unproven_ == NodeId{}) return {.next = std::move(next_)};
+      // This comes last, so that proposals pause only when nothing else is waited for.
+      return {.status = ChangeMustWait("node ", unproven_, " runs older software than the master, ",
+                                       "which has yet to execute all that it has proposed"),
+              .drains = applier_.KeepsUp()};
     }
     if (reachable.size() >= next_.majority()) {
       return {Lagging(lagging)};
@@ -232,6 +238,7 @@ class Planner {
   const Time now_;
   const Membership& present_;
   Membership next_;
+  NodeId unproven_;  // It passes CheckFit, but what has yet to be executed may change that.
 };
 
 }  // namespace
@@ -249,7 +256,8 @@ ChangeStep PlanStep(const ChangeGoal& goal, const MasterView& master, Time now) 
   }
   if (!goal.skip) return Planner(goal, master, now).Plan();
   if (IsReached(goal, master.instance.membership())) return {};
-  return PlanSkip(goal, master.instance, master.software, master.settings, now);
+  return PlanSkip(goal, master.instance, master.software, master.applier.progress().needs,
+                  master.settings, now);
 }
 
 }  // namespace synod

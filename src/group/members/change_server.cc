@@ -29,6 +29,7 @@ void ChangeServer::Advance(const std::vector<Following>& followers, Time now, bo
   const Proposer* proposer = instance_.proposer();
   if (proposer == nullptr) answered_.Reset();
   readmitter_.Advance(now, tick);
+  draining_ = false;
   if (pending_->empty()) return;
   std::vector<Pending>& requests = pending_.Edit();
   std::erase_if(requests, [&](const Pending& pending) {
@@ -62,6 +63,7 @@ bool ChangeServer::Serve(Pending& pending, bool leased, Time now, Reply& reply) 
     instance_.ProposeChange(*std::move(step.next), now);
     return true;
   }
+  draining_ |= step.drains;
   const bool waits = step.status.code() == StatusCode::kDeadlineExceeded;
   if (waits && !std::exchange(pending.fresh, false)) return false;
   if (waits) {

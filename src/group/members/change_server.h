@@ -31,7 +31,8 @@ class ChangeServer {
 
   // `followers` are those of this node's ballot, if it is master.
   void Advance(const std::vector<Following>& followers, Time now, bool tick, Reply reply);
-  bool NeedsTicks() const { return readmitter_.NeedsTicks(); }
+  bool NeedsTicks() const { return draining_ || readmitter_.NeedsTicks(); }
+  bool draining() const { return draining_; }  // As ChangeStep::drains, by the last Advance.
   void Stop() { readmitter_.Stop(); }
 
  private:
@@ -51,6 +52,7 @@ class ChangeServer {
   Sparse<std::vector<Pending>> pending_;
   Sparse<std::vector<ChangeReply>>
       answered_;  // So that a late copy of an ended request does nothing.
+  bool draining_ = false;
   Readmitter readmitter_;
 };
 

@@ -70,9 +70,7 @@ void MemberCalls::Ask(Time now) {
   ChangeRequest request{*master, attempt->cause, attempt->request.goal};
   // A master that has lost its disk may never have heard of a member that has been silent since.
   request.goal.all_can_skip =
-      request.goal.skip && std::ranges::all_of(instance_.membership().seats, [&](const auto& seat) {
-        return software_.RunsAtLeast(seat.first, kRelease11);
-      });
+      request.goal.skip && software_.CheckMayPass10(instance_.membership(), /*log=*/{}).ok();
   if (master->member == settings_.self) {
     server_.OnRequest(master->member, request, now);
   } else {

@@ -8,14 +8,13 @@
 namespace synod {
 namespace {
 
-Status CheckCanSkip(NodeId member, const SoftwareTable& software, bool all_can_skip) {
-  if (software.Find(member) == nullptr) {
-    if (all_can_skip) return Status::Ok();
-    return ChangeMustWait("node ", member,
-                          " has not reported its software, and release 1.0 cannot skip");
+// The caller's node may have heard from a member that the master has not.
+Status CheckCanSkip(const Status& may_pass_1_0, bool all_can_skip) {
+  if (may_pass_1_0.code() == StatusCode::kNotUpgraded) {
+    return Error(StatusCode::kNotUpgraded, may_pass_1_0.message(), ", which cannot skip");
   }
-  if (software.RunsAtLeast(member, kRelease11)) return Status::Ok();
-  return Error(StatusCode::kNotUpgraded, "node ", member, " runs release 1.0, which cannot skip");
+  if (may_pass_1_0.ok() || all_can_skip) return Status::Ok();
+  return ChangeMustWait(may_pass_1_0.message(), ", and release 1.0 cannot skip");
 }
 
 // OK if `member` has said within `max_age` that it fails at `command`, or may be left out.
@@ -47,19 +46,20 @@ Status CheckFailsAt(NodeId member, Position command, bool force, const Instance&
 }  // namespace
 
 ChangeStep PlanSkip(const ChangeGoal& goal, const Instance& instance, const SoftwareTable& software,
-                    const ProtocolSettings& settings, Time now) {
+                    const LogNeeds& log, const ProtocolSettings& settings, Time now) {
   SYNOD_CHECK(goal.skip && instance.proposer() != nullptr);
   const Position command = *goal.skip;
   if (command.instance > instance.chosen().instance) {
     return {InvalidChange("there is no command ", command)};
   }
-  Status waiting;
+  Status waiting =
+      CheckCanSkip(software.CheckMayPass10(instance.membership(), log), goal.all_can_skip);
+  if (waiting.code() == StatusCode::kNotUpgraded) return {std::move(waiting)};
+  const bool unheard = !waiting.ok();
   bool someone_fails = false;
   for (const auto& [member, directory] : instance.membership().seats) {
-    Status why = CheckCanSkip(member, software, goal.all_can_skip);
-    if (why.ok()) {
-      why = CheckFailsAt(member, command, goal.force, instance, 2 * settings.retry, now);
-    }
+    if (unheard && !software.RunsAtLeast(member, kRelease11)) continue;
+    Status why = CheckFailsAt(member, command, goal.force, instance, 2 * settings.retry, now);
     if (why.ok() && instance.peers().IsUp(member)) {
       const Execution& execution = *instance.proposer()->follower(member).execution;
       someone_fails |= execution.failing && execution.position == command;

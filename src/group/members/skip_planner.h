@@ -11,6 +11,6 @@ namespace synod {
 // it fails there. With `force`, members that are down, or stuck before the command, are left out.
 // `goal` must be a skip. Only while this node is the group's master. Loop only.
 ChangeStep PlanSkip(const ChangeGoal& goal, const Instance& instance, const SoftwareTable& software,
-                    const ProtocolSettings& settings, Time now);
+                    const LogNeeds& log, const ProtocolSettings& settings, Time now);
 
 }  // namespace synod

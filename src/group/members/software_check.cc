@@ -1,6 +1,6 @@
 #include "group/members/software_check.h"
 
-#include <string_view>
+#include <algorithm>
 
 #include "base/text.h"
 #include "group/members/change_plan.h"
@@ -16,19 +16,21 @@ Status CheckCanExecute(NodeId node, const Software& software, const LogFeatures&
     return Error(StatusCode::kNotUpgraded, "node ", node, " lacks SMID ", smid,
                  ", which is in use");
   }
-  if (software.release != 0) return Status::Ok();
-  const std::string_view unreadable = log.has_skips          ? "skips"
-                                      : log.has_raised_terms ? "terms"
-                                      : log.has_results      ? "routed calls or request ids"
-                                      : log.has_wake_ups     ? "wake-ups"
-                                      : log.has_placement    ? "placement"
-                                                             : "";
-  if (!unreadable.empty()) {
-    return Error(StatusCode::kNotUpgraded, "node ", node,
-                 " runs release 1.0, which cannot read this group's ", unreadable);
+  if (software.application_version < log.needs.min_application_version) {
+    return Error(StatusCode::kNotUpgraded, "node ", node, " has application version ",
+                 software.application_version, ", and version ", log.needs.min_application_version,
+                 " is in use");
   }
-  return log.replayed || log.stopped ? Status::Ok()
-                                     : ChangeMustWait("the master is replaying its log");
+  if (software.release == 0 && log.needs.past_1_0) {
+    return Error(StatusCode::kNotUpgraded, "node ", node,
+                 " runs release 1.0, which cannot read this group's log or members");
+  }
+  return Status::Ok();
+}
+
+bool IsBehind(const Software& software, const Software& own, const std::vector<Smid>& smids) {
+  return software.release < own.release || software.application_version < own.application_version ||
+         std::ranges::any_of(smids, [&](Smid smid) { return software.Lacks(smid); });
 }
 
 }  // namespace synod

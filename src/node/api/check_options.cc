@@ -9,8 +9,7 @@
 #include "base/check.h"
 #include "base/text.h"
 #include "group/format/membership_format.h"
-#include "group/format/request.h"
-#include "group/format/wake_up.h"
+#include "group/format/unwrap.h"
 #include "node/datadir/cluster_roster.h"
 
 namespace synod {
@@ -63,9 +62,7 @@ Status CheckStateMachines(const Options& options) {
   std::set<Smid> smids;
   for (const auto& [smid, factory] : options.state_machines) {
     if (!factory) return Invalid("the factory of SMID ", smid, " is null");
-    if (smid == kResultsSmid || smid == kWakeUpSmid) {
-      return Invalid("SMID ", smid, " is the library's own");
-    }
+    if (IsLibrarySmid(smid)) return Invalid("SMID ", smid, " is the library's own");
     if (!smids.insert(smid).second) return Invalid("SMID ", smid, " is registered twice");
   }
   return Status::Ok();
@@ -98,14 +95,16 @@ Status CheckCheckpoints(const Checkpoints& settings) {
 }
 
 Status CheckPlacement(const Options& options) {
-  constexpr std::int64_t kLongest = std::int64_t{1} << 40;
   SYNOD_RETURN_IF_ERROR(CheckRange("replicas", options.replicas, 0, kMaxMembers - 1));
   SYNOD_RETURN_IF_ERROR(CheckRange("the length of zone", options.zone.size(), 0, kMaxZoneBytes));
   SYNOD_RETURN_IF_ERROR(
-      CheckRange("replace_after in ms", options.replace_after.count(), 1, kLongest));
-  SYNOD_RETURN_IF_ERROR(CheckRange("max_moves", options.max_moves, 1, 1024));
-  if (options.request_ids.max_bytes == 0) return Invalid("request_ids.max_bytes must not be 0");
-  return CheckRange("request_ids.keep in ms", options.request_ids.keep.count(), 1, kLongest);
+      CheckRange("replace_after in ms", options.replace_after.count(), 1, std::int64_t{1} << 40));
+  return CheckRange("max_moves", options.max_moves, 1, 1024);
+}
+
+Status CheckRequestIds(const RequestIds& limits) {
+  if (limits.max_bytes == 0) return Invalid("request_ids.max_bytes must not be 0");
+  return CheckRange("request_ids.keep in ms", limits.keep.count(), 1, std::int64_t{1} << 40);
 }
 
 }  // namespace
@@ -136,6 +135,7 @@ Status CheckOptions(const Options& options) {
   SYNOD_RETURN_IF_ERROR(CheckLimits(options.limits, options));
   SYNOD_RETURN_IF_ERROR(CheckCheckpoints(options.checkpoints));
   SYNOD_RETURN_IF_ERROR(CheckPlacement(options));
+  SYNOD_RETURN_IF_ERROR(CheckRequestIds(options.request_ids));
   SYNOD_RETURN_IF_ERROR(CheckTls(options.tls));
   return CheckStateMachines(options);
 }

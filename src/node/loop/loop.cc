@@ -45,7 +45,8 @@ GroupSettings SettingsFor(const NodeResources& node, const Identity& identity, s
           tuning.max_copy_bytes,
           /*disk_floor_bytes=*/options.disk_reserve_bytes + 3 * options.segment_bytes,
           options.request_ids,
-          &node.api};
+          &node.api,
+          options.application_version};
 }
 
 Limiters LimitersFor(const Options& options, const Tuning& tuning, RunQueue& run_queue) {

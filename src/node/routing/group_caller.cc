@@ -27,6 +27,10 @@ void GroupCaller::Call(GroupId group, routing::Request request, Value body, Time
   const Duration retry = env_.settings().retry;
   const std::uint64_t id = ++last_id_;
   const bool locates = OnlyLocates(request);
+  if (request.has_read()) {
+    const Software& own = env_.control.peers.software().own();
+    request.mutable_read()->set_registered(!own.Lacks(Smid{request.read().smid()}));
+  }
   calls_.emplace_hint(calls_.end(), id,
                       Pending{group, std::move(request), std::move(body), env_.Now(), deadline,
                               std::move(done), Backoff(retry / 50, retry)});

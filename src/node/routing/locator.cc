@@ -71,10 +71,10 @@ std::optional<Status> Locator::Step(GroupId group, Inquiry& inquiry, Asks& asks)
       routing::Location first;
       first.set_group(group.value());
       first.set_membership(EncodeMembership(founders));
-      Learn(env_.self(), first);
+      Learn(env_.self(), first, env_.Now());
     }
     if (const std::optional<routing::Location> own = OwnLocation(env_, group)) {
-      Learn(env_.self(), *own);
+      Learn(env_.self(), *own, env_.Now());
     }
   }
   const Location* const location = Find(group);
@@ -134,12 +134,12 @@ Status Locator::Verdict(GroupId group, const Inquiry& inquiry) const {
 void Locator::Ask(NodeId node, std::vector<std::pair<GroupId, std::uint64_t>> inquiries) {
   routing::Request request;
   for (const auto& [group, number] : inquiries) request.mutable_locate()->add_groups(group.value());
-  client_.Call(node, GroupId{}, std::move(request), {},
-               env_.Now() + kAskRetries * env_.settings().retry,
-               [this, node, inquiries = std::move(inquiries)](const Answer& answer) {
+  const Time now = env_.Now();
+  client_.Call(node, GroupId{}, std::move(request), {}, now + kAskRetries * env_.settings().retry,
+               [this, node, now, inquiries = std::move(inquiries)](const Answer& answer) {
                  if (env_.node.halted) return;
                  for (const routing::Location& told : answer.response.locations())
-                   Learn(node, told);
+                   Learn(node, told, now);
                  for (const auto& [group, number] : inquiries) {
                    const auto inquiry = inquiries_.find(group);
                    if (inquiry == inquiries_.end() || inquiry->second.number != number) continue;
@@ -152,7 +152,7 @@ void Locator::Ask(NodeId node, std::vector<std::pair<GroupId, std::uint64_t>> in
 
 // Newer members are passed on to this node's replica too, since the members that it knows, who
 // would otherwise tell it, may all have left the group.
-void Locator::Learn(NodeId from, const routing::Location& told) {
+void Locator::Learn(NodeId from, const routing::Location& told, Time asked_at) {
   const GroupId id{told.group()};
   std::optional<Membership> membership = DecodeMembershipOf(id, told.membership());
   if (!membership) return;
@@ -185,6 +185,8 @@ void Locator::Learn(NodeId from, const routing::Location& told) {
     location.master =
         is_master || !env_.Routes(NodeId{told.master()}) ? NodeId{told.master()} : NodeId{};
     location.smids = &env_.loop.env().committers.Share(GetIds<Smid>(told.smids()));
+    location.needs = {.min_application_version = told.min_application_version()};
+    location.asked_at = asked_at;
     location.refusal = FromWire(told.refusal());
   });
 }

@@ -26,6 +26,8 @@ class Locator {
     NodeId master{};
     bool from_master = false;  // The member that reported is the master.
     const std::vector<Smid>* smids = nullptr;
+    LogNeeds needs{};
+    Time asked_at{};   // The report is no older than this.
     Status refusal{};  // Why that member would take no routed proposal.
   };
 
@@ -66,7 +68,7 @@ class Locator {
   std::optional<Status> Step(GroupId group, Inquiry& inquiry, Asks& asks);
   Status Verdict(GroupId group, const Inquiry& inquiry) const;
   void Ask(NodeId node, std::vector<std::pair<GroupId, std::uint64_t>> inquiries);
-  void Learn(NodeId from, const routing::Location& told);
+  void Learn(NodeId from, const routing::Location& told, Time asked_at);
   void MakeRoom(Locations& known, GroupId id) const;
 
   const RoutingEnv& env_;

@@ -26,6 +26,7 @@ std::optional<routing::Location> OwnLocation(const RoutingEnv& env, GroupId id) 
   if (!out.serves()) return out;
   if (group->master()) out.set_master(group->master()->member.value());
   PutIds(group->applier().smids(), *out.mutable_smids());
+  out.set_min_application_version(group->applier().progress().needs.min_application_version);
   if (const Status why = RoutedProposalRefusal(env, *group); !why.ok()) {
     *out.mutable_refusal() = ToWire(why);
   }
@@ -34,12 +35,14 @@ std::optional<routing::Location> OwnLocation(const RoutingEnv& env, GroupId id) 
 
 Status RoutedProposalRefusal(const RoutingEnv& env, const Group& group) {
   const Membership& membership = group.membership();
-  if (const Status why = env.control.peers.software().CheckAllRun11(membership); !why.ok()) {
+  const Applier::Progress progress = group.applier().progress();
+  const SoftwareTable& software = env.control.peers.software();
+  if (const Status why = software.CheckMayPass10(membership, progress.needs); !why.ok()) {
     return Error(why.code() == StatusCode::kNotReady ? why.code() : StatusCode::kNotMember,
                  "group ", group.id(), " takes proposals only on its members, such as nodes ",
                  Join(membership.voters), ", since ", why.message());
   }
-  Status why = group.applier().progress().stopped;
+  Status why = progress.stopped;
   if (why.ok()) why = env.node.disk.ProposalRefusal();
   return why.ok() ? why : Error(why.code(), "node ", env.self(), " says: ", why.message());
 }

@@ -97,7 +97,8 @@ bool ProposalRouter::AdoptMaster(GroupId group, Route& route, Time now) {
   route.master = location->master;
   route.start = env_.peers().StartOf(route.master);
   route.trouble = Status::Ok();
-  route.committer->SetSmids(*location->smids);
+  route.refused_since = kNever;
+  route.committer->SetLocation(*location->smids, location->needs, location->asked_at);
   route.committer->OnMasterChanged(/*known=*/true, now);
   return true;
 }
@@ -120,13 +121,17 @@ void ProposalRouter::OnFound(GroupId group, const Status& found) {
   route.trouble = location == nullptr ? found : location->refusal;
   const StatusCode code = route.trouble.code();
   // NotMember, which includes members that run release 1.0, holds whoever has said it. A stopped
-  // replica or a full disk ends the proposals only if it is the master's.
+  // replica or a full disk ends the proposals only if it is the master's, and no sound voter has
+  // taken over within a lease.
+  const Time now = env_.Now();
+  const bool refuses = from_master && code != StatusCode::kOk && code != StatusCode::kNotReady;
+  if (refuses) route.refused_since = std::min(route.refused_since, now);
   const bool final = code == StatusCode::kUnknownGroup || code == StatusCode::kNotMember ||
-                     (from_master && code != StatusCode::kOk && code != StatusCode::kNotReady);
+                     (refuses && now >= route.refused_since + env_.node.options.lease);
   // A proposal that needs the replica does not depend on the master's taking routed ones.
   if (final && !route.committer->needs_replica()) route.committer->Abandon(route.trouble);
   // Adopt the master now: during the pause below, another call's search may unconfirm the location.
-  if (found.ok()) AdoptMaster(group, route, env_.Now());
+  if (found.ok()) AdoptMaster(group, route, now);
   const auto resume = [this, group] {
     if (const auto still = routes_.find(group); still != routes_.end()) {
       still->second.searching = false;
@@ -137,7 +142,7 @@ void ProposalRouter::OnFound(GroupId group, const Status& found) {
   const Duration pause = route.backoff.last();
   route.backoff.Next();
   if (from_master && route.trouble.ok() && pause == Duration{}) return resume();
-  timers_.Add(env_.Now() + route.backoff.last(), resume);
+  timers_.Add(now + route.backoff.last(), resume);
 }
 
 void ProposalRouter::LoseMaster(GroupId group, Route& route, Time now) {
@@ -156,12 +161,17 @@ void ProposalRouter::Send(GroupId group, Route& route, bool tick, Time now) {
   for (bool full = false; (full || route.ends.size() < kRunsUnderWay) && committer.Poll();) {
     std::string bytes;
     committer.AppendRun(bytes, location->membership, now);
-    if (bytes.empty()) return;
+    if (bytes.empty()) {
+      if (!committer.needs_search()) return;
+      due_.push_back(group);
+      return LoseMaster(group, route, now);
+    }
     full = bytes.size() >= env_.settings().batch_bytes;
     Decoder in(bytes);
     const Run run = TakeRun(in);
     routing::Header header = ProposalsHeader(run.directory, run.start_count, run.first);
     header.mutable_proposals()->set_end(route.ends.emplace_back(run.first + run.count));
+    header.mutable_proposals()->set_members_version(location->membership.version);
     env_.sink.Send(route.master, group, header, Value(std::move(bytes)));
   }
 }

@@ -41,6 +41,7 @@ class ProposalRouter {
     bool awaits_replica = false;
     Time lost_at{};                    // When the search for a master began.
     Status trouble{};                  // Why there is no master, for a timeout's message.
+    Time refused_since = kNever;       // When a master first refused for a trouble of its own.
     std::deque<std::uint64_t> ends{};  // For each run under way, the number after its last.
 
     // The members that lack the next outcome, and until when the others are waited for.

@@ -31,6 +31,7 @@ void ProposalServer::OnProposals(NodeId from, StartId start, GroupId id,
     return;
   }
   if (group == nullptr || !group->leads() || !group->master() || !IsRouted(run.view()) ||
+      proposals.members_version() != group->membership().version ||
       !RoutedProposalRefusal(env_, *group).ok()) {
     return Refuse(id, asking);
   }

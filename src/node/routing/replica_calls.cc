@@ -29,6 +29,10 @@ void ServeRead(const RoutingEnv& env, GroupApi& group, const Call& call, AnswerC
   const routing::Request::Read& read = call.request.read();
   const Smid smid{read.smid()};
   Status refusal = group.CheckMachine(smid);
+  if (refusal.code() == StatusCode::kUnknownStateMachine && read.registered() &&
+      env.control.peers.software().own().Lacks(smid)) {
+    refusal = Error(StatusCode::kNotUpgraded, "node ", env.self(), " lacks SMID ", smid);
+  }
   // NotMember sends the caller to another member, whose disk may be sound.
   if (refusal.ok() && !env.node.disk.ReadRefusal().ok()) {
     refusal = {StatusCode::kNotMember, env.node.disk.ReadRefusal().message()};

@@ -2,8 +2,8 @@
 add_library(synod_leveldb_objects OBJECT
             compactor.cc damage.cc database.cc disk.cc durable_env.cc handle.cc manifest.cc
             numbers.cc rebuilder.cc record_reader.cc recovery.cc replica.cc row_buffer.cc
-            set_aside.cc shard.cc snapshot_format.cc state_machine.cc store.cc timers.cc
-            write_ahead.cc)
+            set_aside.cc shard.cc snapshot_format.cc state_machine.cc store.cc sweeper.cc
+            timers.cc write_ahead.cc)
 target_include_directories(synod_leveldb_objects PUBLIC ${PROJECT_SOURCE_DIR}/plugins/include
                            INTERFACE ${PROJECT_SOURCE_DIR}/plugins)
 target_link_libraries(synod_leveldb_objects PUBLIC synod::synod leveldb::leveldb)

@@ -27,12 +27,13 @@ constexpr std::size_t kMeasuredBytes = std::size_t{64} << 10;
 
 }  // namespace
 
-void Compactor::Run(const std::stop_token& stop) {
+void Compactor::Run(const std::stop_token& stop, Sweeper& sweeper) {
   for (std::chrono::nanoseconds pause = kCompactionInterval;;) {
     const std::uint64_t before = database_->written_bytes();
     if (!Pause(stop, pause)) return;
     const auto written = static_cast<double>(database_->written_bytes() - before);
     const bool busy = written > kBusyBytesPerSecond * std::chrono::duration<double>(pause).count();
+    sweeper.Sweep();
     const auto began = std::chrono::steady_clock::now();
     const Result<bool> more = busy ? false : Step();
     pause = (kCompactionShare - 1) * (std::chrono::steady_clock::now() - began);

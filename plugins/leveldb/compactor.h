@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "database.h"
+#include "sweeper.h"
 
 namespace synod::ldb {
 
@@ -18,8 +19,9 @@ class Compactor {
   explicit Compactor(std::shared_ptr<Database> database, std::uint64_t piece_bytes = kPieceBytes)
       : database_(std::move(database)), piece_bytes_(piece_bytes) {}
 
-  // Takes steps, with pauses. Close the database to have it stop at once.
-  void Run(const std::stop_token& stop);
+  // Takes steps, with pauses, and runs `sweeper` before each. Close the database to have it stop at
+  // once.
+  void Run(const std::stop_token& stop, Sweeper& sweeper);
 
   // Compacts one piece, if there is enough garbage. True if more pieces follow. It skips a piece
   // for which the disk has no room, and that pass ends with NoSpace.

@@ -226,6 +226,14 @@ Status Shard::RemoveDurably() {
   return Status::Ok();
 }
 
+Result<bool> Shard::IsEmpty() const {
+  const auto cursor = database_->Scan(prefix_, RowKey(kAfterAllKeys));
+  if (!cursor.ok()) return cursor.status();
+  const Result<Rows> rows = cursor.value()->Next(1);
+  if (!rows.ok()) return rows.status();
+  return rows.value().empty();
+}
+
 Status Shard::RemoveAll() {
   const auto cursor = database_->Scan(prefix_, PositionKey(), group_);
   if (!cursor.ok()) return cursor.status();

@@ -90,6 +90,10 @@ class Shard {
   // Removes all that the group has in the database, durably, and frees its space. A crash leaves
   // the group whole or without a position. The object is of no use afterwards.
   Status Delete();
+  Status RemoveDurably();  // The same, but it fails on damaged files and does not set them aside.
+
+  // Whether the group has nothing at all in the database.
+  Result<bool> IsEmpty() const;
 
  private:
   std::string RowKey(std::string_view name) const { return std::string(prefix_).append(name); }
@@ -104,7 +108,6 @@ class Shard {
 
   Status BeginReplacing();
   Status RemoveAll();
-  Status RemoveDurably();
   Status Load(SnapshotReader& in);
 
   const std::shared_ptr<Database> database_;

@@ -14,6 +14,7 @@
 #include "database.h"
 #include "rebuilder.h"
 #include "replica.h"
+#include "sweeper.h"
 #include "synod/plugins/leveldb.h"
 #include "synod/queued_logger.h"
 
@@ -76,9 +77,14 @@ class Store final : public Extension {
     Status opened = database_->Open();
     logger_->Flush();
     if (!opened.ok()) return opened;
+    const auto sweeper = std::make_shared<Sweeper>(database_);
+    node.Subscribe([sweeper](const Event& event) {
+      if (event.kind == EventKind::kGroupDestroyed) sweeper->Add(event.group);
+    });
     Status started = StartThread("compactor", [&] {
-      compactor_ =
-          std::jthread([this](const std::stop_token& stop) { Compactor(database_).Run(stop); });
+      compactor_ = std::jthread([this, sweeper](const std::stop_token& stop) {
+        Compactor(database_).Run(stop, *sweeper);
+      });
     });
     if (!started.ok()) return started;
     return StartThread("rebuilder", [&] { rebuilder_.emplace(node, database_, logger_); });

@@ -95,25 +95,49 @@ TEST_F(LevelDbNodeTest, AnEarlierProgramRefusesOnlyDataThatItCannotRead) {
   EXPECT_EQ(Ask(*Must(restart(2)), "figs"), "figs 1\n");
 }
 
+std::uintmax_t BytesIn(const std::filesystem::path& directory) {
+  std::uintmax_t sum = 0;
+  for (const auto& file : std::filesystem::directory_iterator(directory)) {
+    std::error_code vanished;
+    if (const std::uintmax_t size = file.file_size(vanished); !vanished) sum += size;
+  }
+  return sum;
+}
+
+TEST_F(LevelDbNodeTest, TheKeysOfADestroyedGroupAreDeletedThoughTheNodeStopsAtOnce) {
+  RegisterStock(options_);
+  std::minstd_rand random(1);
+  std::string item(100'000, '\0');
+  for (char& letter : item) letter = static_cast<char>('a' + random() % 26);
+  const std::filesystem::path files = directory_.path() / "one/leveldb-1";
+  auto node = Must(PNode::Start(Alone("one")));
+  Order(*node, "add pears 7");
+  for (const bool restarts : {false, true}) {
+    const GroupId group = Must(node->CreateGroup({.voters = {node->id()}}, {kLongWait}));
+    Order(*node, "add " + item + " 1", group);
+    Must(node->Checkpoint(group));
+    ASSERT_GT(BytesIn(files), item.size() / 2);
+    Must(node->DestroyGroup(group, {kLongWait}));
+    if (restarts) {
+      node.reset();
+      node = Must(PNode::Start(Alone("one")));
+    }
+    EXPECT_TRUE(Eventually([&] { return BytesIn(files) < 20'000; }));
+  }
+  EXPECT_EQ(Ask(*node, ""), "pears 7\n");
+}
+
 TEST_F(LevelDbNodeTest, ALinkLeadsToItsFilesWhoseSpaceComesBackUnasked) {
   const std::filesystem::path real = directory_.path() / "real";
   std::filesystem::create_directory(real);
   std::filesystem::create_directory_symlink(real, directory_.path() / "link");
   Register({.directory = directory_.path() / "link"});
   const auto node = Must(PNode::Start(Alone()));
-  const auto bytes = [&] {
-    std::uintmax_t sum = 0;
-    for (const auto& file : std::filesystem::directory_iterator(real)) {
-      std::error_code vanished;
-      if (const std::uintmax_t size = file.file_size(vanished); !vanished) sum += size;
-    }
-    return sum;
-  };
   const std::string item(1'500'000, 'x');
   Order(*node, "add " + item + " 1");
-  EXPECT_GT(bytes(), item.size());
+  EXPECT_GT(BytesIn(real), item.size());
   Order(*node, "expire " + item + " 0");
-  EXPECT_TRUE(Eventually([&] { return bytes() < 10'000; }));
+  EXPECT_TRUE(Eventually([&] { return BytesIn(real) < 10'000; }));
 }
 
 // Told that the files have been set aside, it blocks until there are new ones.

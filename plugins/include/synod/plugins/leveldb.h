@@ -61,8 +61,8 @@ class SYNOD_EXPORT Keys {
 };
 
 // An on-disk state machine that needs only Apply and Answer. It stores positions, writes batches,
-// syncs, streams snapshots, restores, takes digests, and deletes the keys of a group that leaves.
-// Register it with RegisterLevelDbStateMachine.
+// syncs, streams snapshots, restores, takes digests, and deletes the keys of a group that leaves or
+// is destroyed. Register it with RegisterLevelDbStateMachine.
 class SYNOD_EXPORT LevelDbStateMachine : public OnDiskStateMachine {
  public:
   LevelDbStateMachine();

@@ -209,6 +209,18 @@ TEST_P(Members, AChangeOfAllGroupsSkipsOneThatTheNodeHasJustLeft) {
   EXPECT_THAT(MembersOn(B(), GroupId{1}).observers, ElementsAre(c_));
 }
 
+// The node hears of both changes before the reads that the first has ended are answered.
+TEST_P(Members, AReadOutlastsTheRemovalAndReturnOfItsNode) {
+  ASSERT_NO_FATAL_FAILURE(Found());
+  C().hardware().threads.usual = lease() / 20;
+  for (int round = 0; round < 20; ++round) {
+    const Call& read = C().Read({.timeout = 50 * lease(), .at_least = {1'000'000, 0}});
+    ASSERT_TRUE(Succeeds(Ask(A(), MemberChange::Remove(c_))));
+    ASSERT_TRUE(Succeeds(Ask(A(), MemberChange::AddObserver(c_))));
+    EXPECT_EQ(Outcome(read), StatusCode::kDeadlineExceeded);
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Seeds, Members, ::testing::Range(0, 4));
 
 }  // namespace

@@ -22,6 +22,7 @@ struct OwnRead {
   ReadCallback done;
   ReadOptions options;
   Time deadline;
+  bool queried = false;  // The answer is the state machine's own.
 };
 
 }  // namespace
@@ -113,19 +114,19 @@ void GroupCalls::Read(GroupId group, Smid smid, std::string_view query, ReadCall
   const Time deadline = After(node_.runtime.clock.Now(), options.timeout);
   auto read = std::make_unique<OwnRead>(
       OwnRead{group, smid, std::string(query), std::move(done), options, deadline});
-  const std::string& kept = read->query;
+  auto visit = [&kept = *read](StateMachine& machine) {
+    kept.queried = true;
+    return machine.Query(kept.query);
+  };
   auto answer = [this, read = std::move(read)](Result<std::string> result) {
-    // A state machine's own errors are the caller's to see.
-    if (result.status().code() != StatusCode::kNotMember ||
-        checks_.Replica(read->group) != nullptr) {
+    if (result.status().code() != StatusCode::kNotMember || read->queried) {
       return read->done ? read->done(std::move(result)) : void();
     }
     read->options.timeout = read->deadline - node_.runtime.clock.Now();
     ReadElsewhere(read->group, read->smid, std::move(read->query), std::move(read->done),
                   read->options);
   };
-  replica->Read({smid, [&kept](StateMachine& machine) { return machine.Query(kept); },
-                 std::move(answer), query.size(), deadline, options.at_least},
+  replica->Read({smid, visit, std::move(answer), query.size(), deadline, options.at_least},
                 options.consistency);
 }
 

@@ -8,23 +8,18 @@
 #include "base/check.h"
 #include "base/text.h"
 #include "node/backup/backup_writer.h"
+#include "node/backup/export_server.h"
 
 namespace synod {
 namespace {
 
-// A group that cannot be reached, or is busy, fails the backup well before its deadline.
-constexpr int kBackupPatienceLeases = 10;
-constexpr Duration kShortestBackupPatience = std::chrono::seconds(30);
 constexpr Duration kBackupRetry = std::chrono::milliseconds(20);
 
 }  // namespace
 
 struct Backups::Job {
   Job(const std::string& to, const Options& options, const Runtime& runtime)
-      : directory(to),
-        writer(to, options, runtime),
-        patience(
-            std::max<Duration>(kShortestBackupPatience, kBackupPatienceLeases * options.lease)) {}
+      : directory(to), writer(to, options, runtime), patience(BackupPatience(options)) {}
 
   GroupId group() const { return groups.at(progress.groups_done); }
 

@@ -13,9 +13,6 @@
 namespace synod {
 namespace {
 
-// A group without a majority fails the backup well before its deadline.
-constexpr int kExportReadLeases = 10;
-constexpr Duration kShortestExportRead = std::chrono::seconds(30);
 constexpr InstanceId kExportPageInstances = 8192;
 
 Answer PageOf(const Result<std::vector<Record>>& entries) {
@@ -47,9 +44,7 @@ ExportServer::ExportServer(Routing& routing, Log& log) : env_(routing.env()), lo
   });
 }
 
-Duration ExportServer::patience() const {
-  return std::max<Duration>(kShortestExportRead, kExportReadLeases * env_.node.options.lease);
-}
+Duration ExportServer::patience() const { return BackupPatience(env_.node.options); }
 
 // The read makes the replica hold all that has succeeded, on any node, before the backup began.
 void ExportServer::Begin(const CallServer::Call& call, AnswerCallback respond) {

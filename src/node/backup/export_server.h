@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -10,6 +12,12 @@
 #include "storage/log.h"
 
 namespace synod {
+
+// A group that cannot be reached, is busy or has no majority fails a backup after this time, which
+// is well before the backup's deadline.
+inline Duration BackupPatience(const Options& options) {
+  return std::max<Duration>(std::chrono::seconds(30), 10 * options.lease);
+}
 
 // Gives the state of this node's replicas to the node that writes a backup, which may be this one.
 // For another node a checkpoint is written beside this node's own, and goes once it has been read

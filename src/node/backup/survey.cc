@@ -13,46 +13,34 @@
 namespace synod::offline {
 namespace {
 
-// docs/log-format.md gives these.
-enum class StateKey : std::uint64_t {
-  kPromise = 1,
-  kMark,
-  kCheckpoint,
-  kMembership,
-  kBase,
-  kState = 7,
-  kDeparture
-};
-
 // False if the record is malformed.
 bool TakeState(const Record& record, GroupSurvey& group) {
   Decoder in(record.meta);
-  switch (static_cast<StateKey>(record.key)) {
-    case StateKey::kPromise:
+  switch (record.key) {
+    case kPromiseKey:
       group.promised = TakeBallot(in);
       return in.finished();
-    case StateKey::kMark:
-      group.mark = {in.Varint(), in.Fixed<std::uint64_t>()};
+    case kMarkKey:
+      group.mark = TakeMark(in);
       return in.finished();
-    case StateKey::kBase:
-      group.base = {in.Varint(), in.Fixed<std::uint64_t>()};
+    case kBaseKey:
+      group.base = TakeMark(in);
       return in.finished();
-    case StateKey::kCheckpoint:
-      group.stored.record.digest = in.Fixed<std::uint64_t>();
-      group.stored.record.received = in.Varint();
-      group.stored.record.name = in.Take(in.Varint());
+    case kCheckpointKey:
+      group.stored.record = TakeCheckpointRecord(in);
       return in.finished();
-    case StateKey::kState:
+    case kStateKey:
       group.state = TakeStateRecord(in);
       return in.finished();
-    case StateKey::kDeparture:
+    case kDepartureKey:
       group.departure = TakeDeparture(in);
       return in.finished();
-    case StateKey::kMembership:
+    case kMembershipKey:
       group.membership = DecodeMembership(record.meta).value_or(Membership());
       return group.membership.version != 0;
+    default:
+      return true;  // The record says nothing of the group's values.
   }
-  return true;  // The record says nothing of the group's values.
 }
 
 // An entry that is known only from a summary gets a place without size.

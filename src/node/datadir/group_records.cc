@@ -14,16 +14,6 @@
 namespace synod {
 namespace {
 
-// The keys of a group's state records.
-constexpr std::uint64_t kPromiseKey = 1;
-constexpr std::uint64_t kMarkKey = 2;
-constexpr std::uint64_t kCheckpointKey = 3;
-constexpr std::uint64_t kMembershipKey = 4;
-constexpr std::uint64_t kBaseKey = 5;
-constexpr std::uint64_t kVettingKey = 6;
-constexpr std::uint64_t kStateKey = 7;
-constexpr std::uint64_t kDepartureKey = 8;
-
 // Its state records list the created groups.
 constexpr GroupId kArrivals{std::numeric_limits<std::uint64_t>::max() - 1};
 
@@ -38,16 +28,6 @@ std::string Encode(const Mark& mark) {
   PutVarint(out, mark.instance);
   PutFixed(out, mark.checksum);
   return out;
-}
-
-Mark TakeMark(Decoder& in) { return {in.Varint(), in.Fixed<std::uint64_t>()}; }
-
-CheckpointRecord TakeCheckpoint(Decoder& in) {
-  CheckpointRecord record;
-  record.digest = in.Fixed<std::uint64_t>();
-  record.received = in.Varint();
-  record.name = in.Take(in.Varint());
-  return record;
 }
 
 Vetting TakeVetting(Decoder& in) { return in.Varint() != 0 ? Vetting::kDone : Vetting::kPending; }
@@ -77,7 +57,8 @@ Result<T> LoadState(Log& log, GroupId group, std::uint64_t key, T (*take)(Decode
 Result<StoredCheckpoint> LoadCheckpoint(Log& log, GroupId group, GroupId entries, FileSystem& files,
                                         const std::string& directory) {
   StoredCheckpoint stored;
-  SYNOD_ASSIGN_OR_RETURN(stored.record, LoadState(log, group, kCheckpointKey, TakeCheckpoint));
+  SYNOD_ASSIGN_OR_RETURN(stored.record,
+                         LoadState(log, group, kCheckpointKey, TakeCheckpointRecord));
   SYNOD_ASSIGN_OR_RETURN(stored.trimmed, log.LoadTrim(entries));
   if (!stored.record.name.empty()) {
     auto loaded = Checkpoint::Load(files, directory, stored.record);
@@ -208,6 +189,16 @@ Record StateAsRecord(GroupId group, const StateRecord& state) {
   std::string meta;
   PutVarint(meta, state.honored_skips);
   return {RecordKind::kState, group, kStateKey, meta + state.quarantine};
+}
+
+Mark TakeMark(Decoder& in) { return {in.Varint(), in.Fixed<std::uint64_t>()}; }
+
+CheckpointRecord TakeCheckpointRecord(Decoder& in) {
+  CheckpointRecord record;
+  record.digest = in.Fixed<std::uint64_t>();
+  record.received = in.Varint();
+  record.name = in.Take(in.Varint());
+  return record;
 }
 
 StateRecord TakeStateRecord(Decoder& in) {

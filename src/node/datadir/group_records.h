@@ -12,6 +12,16 @@
 
 namespace synod {
 
+// The keys of a group's state records.
+inline constexpr std::uint64_t kPromiseKey = 1;
+inline constexpr std::uint64_t kMarkKey = 2;
+inline constexpr std::uint64_t kCheckpointKey = 3;
+inline constexpr std::uint64_t kMembershipKey = 4;
+inline constexpr std::uint64_t kBaseKey = 5;
+inline constexpr std::uint64_t kVettingKey = 6;
+inline constexpr std::uint64_t kStateKey = 7;
+inline constexpr std::uint64_t kDepartureKey = 8;
+
 // Moves the writes of `output` to the end of `records`.
 void TakeRecords(GroupId group, Output& output, std::vector<Record>& records);
 
@@ -21,6 +31,8 @@ Record ChosenRecord(GroupId group, InstanceId instance, Value value);
 Record BaseRecord(GroupId group, const Mark& mark);  // Of a checkpoint from a peer.
 Record VettingRecord(GroupId group, Vetting vetting);
 Record StateAsRecord(GroupId group, const StateRecord& state);
+Mark TakeMark(Decoder& in);
+CheckpointRecord TakeCheckpointRecord(Decoder& in);
 StateRecord TakeStateRecord(Decoder& in);
 
 // Lists a created group. They are numbered from 1, without gaps, in the order of their arrival.

@@ -123,7 +123,7 @@ class SYNOD_EXPORT OnDiskStateMachine : public StateMachine {
   // Makes all that it has executed or restored survive a power cut, which permits trimming the log.
   virtual Status MakeDurable() = 0;
 
-  // Called only when another replica needs it.
+  // Called only when another replica or a backup needs it.
   Result<Snapshot> TakeSnapshot() override = 0;
 
   // Must store SnapshotReader::position() once all the data is in place. If a crash interrupts it,

@@ -85,7 +85,8 @@ Group::Group(GroupId id, const GroupEnv& env, Membership membership, const Recov
   committer_->Reopen();
 }
 
-void Group::OnFailure(const Status& why) {
+void Group::OnFailure(const Status& why, MachineFiles files) {
+  files_ = files;
   applier_.Halt(GroupStopped(id_, why), Fault::Doubt::kNothing);
   committer_->Close(GroupStopped(id_, why));
 }
@@ -471,9 +472,11 @@ bool Group::MayDepart() const {
          members_.spared() && committer_->routed();
 }
 
-// Files that have stopped the group before they were vetted may be another cluster's.
+// Files that have stopped the group before they were vetted may be another cluster's. Those that
+// are quarantined have passed that check.
 void Group::BeginDeparture() {
-  const bool own_files = guard_.vetting() == Vetting::kDone || applier_.progress().stopped.ok();
+  const bool own_files = guard_.vetting() == Vetting::kDone || applier_.progress().stopped.ok() ||
+                         maintenance_->supervisor().quarantined();
   if (applier_.any_on_disk()) files_ = own_files ? MachineFiles::kToDelete : MachineFiles::kKept;
   if (!stopped()) {
     Enter(State::kBusy);

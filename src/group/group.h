@@ -58,7 +58,8 @@ class Group {
   const Applier& applier() const { return applier_; }
 
   // Before the first Run. The state machines could not be made, so the replica only votes.
-  void OnFailure(const Status& why);
+  // `files` is what becomes of any files that they have, if the group leaves.
+  void OnFailure(const Status& why, MachineFiles files);
 
   // Before the first Run: makes the stored members known. Each Run does that for later ones.
   void PublishMembers();
@@ -95,7 +96,6 @@ class Group {
   // What a finished group that this node has left needs if it returns.
   Vetting vetting() const { return guard_.vetting(); }
   StateRecord state_record() { return maintenance_->supervisor().record(); }
-  MachineFiles files() const { return files_; }
 
   // Once the loop has halted: stops claiming to be master.
   void Abdicate() { status_.Abdicate(); }
@@ -142,7 +142,7 @@ class Group {
   State state_ = State::kBusy;
   bool drop_requested_ = false;
   bool departing_ = false;                    // The replica is being dropped, and takes no message.
-  MachineFiles files_ = MachineFiles::kNone;  // From then on.
+  MachineFiles files_ = MachineFiles::kNone;  // As given to OnFailure.
   const GroupEnv& env_;
   StatusBoard board_;
   GroupInbox inbox_;

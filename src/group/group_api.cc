@@ -121,7 +121,10 @@ GroupApi::Summary GroupApi::Summarize() const {
   summary.leads = Leads();
   summary.commands = progress.consumed;
   if (summary.trouble.ok()) summary.trouble = progress.retrying;
-  if (!progress.stopped.ok()) summary.trouble = progress.stopped;
+  // A move would be undone for the very trouble that its new replica is mending.
+  const bool mends =
+      parts_.board.seat == StatusBoard::Seat::kArriving && parts_.maintenance.rebuilding();
+  if (!progress.stopped.ok() && !mends) summary.trouble = progress.stopped;
   return summary;
 }
 

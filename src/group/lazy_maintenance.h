@@ -29,6 +29,9 @@ class LazyMaintenance {
   // Any thread. Null if it has not been made.
   Maintenance* Find() const { return made_.load(std::memory_order_acquire); }
 
+  // Any thread. Whether a rebuild has been asked for, and has yet to end.
+  bool rebuilding() const { return Find() != nullptr && !Find()->rebuilder().calls().empty(); }
+
   // As in the Checkpointer and the ExecutionSupervisor.
   std::shared_ptr<const Checkpoint> checkpoint() const {
     return Find() != nullptr ? Find()->checkpointer().current() : nullptr;

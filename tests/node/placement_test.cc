@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <future>
+#include <stdexcept>
 #include <string>
 
 #include "node/harness.h"
@@ -132,6 +133,41 @@ TEST_F(PlacementTest, NoGroupIsCreatedOnANodeThatWasRetiredDuringTheFactory) {
   EXPECT_THAT(creation.get(), FailsWith(kInvalidArgument, "node 4 is being decommissioned"));
   EXPECT_EQ(cluster.node(1).ListGroups().size(), kGroups);
   cluster.Stop(1);  // Its factory uses this test's variables.
+}
+
+TEST_F(PlacementTest, TheFilesOfAGroupWhoseFactoryHadThrownAreDeletedWhenItLeaves) {
+  struct Files : OnDiskStateMachine {
+    explicit Files(std::atomic<int>& count) : deletions(count) {}
+    Result<std::string> Execute(const Command&) override { return ""; }
+    Result<Position> StoredPosition() override { return Position{}; }
+    Status MakeDurable() override { return Status::Ok(); }
+    Result<Snapshot> TakeSnapshot() override { return Status(kUnsupported, ""); }
+    Status Restore(SnapshotReader&) override { return {kUnsupported, ""}; }
+    Status DeleteFiles() override {
+      ++deletions;
+      return Status::Ok();
+    }
+    std::atomic<int>& deletions;
+  };
+  std::atomic<int> deletions = 0;
+  std::atomic<bool> throws = false;
+  cluster.Configure([&](Options& options) {
+    options.RegisterStateMachine(Smid{2}, [&](GroupId group) -> std::unique_ptr<StateMachine> {
+      if (group.value() < kGroups) return nullptr;
+      if (throws.exchange(false)) throw std::runtime_error("out of files");
+      return std::make_unique<Files>(deletions);
+    });
+  });
+  Found(0);
+  const GroupId group = Must(cluster.node(3).CreateGroup({.voters = {kOne, kTwo, kThree}}));
+  cluster.Stop(3);
+  throws = true;
+  cluster.Start(3);
+  Must(cluster.node(1).ChangeMembers(group, MemberChange::Remove(kThree)));
+  ASSERT_TRUE(Eventually([&] { return cluster.node(3).ListGroups().size() == kGroups; }));
+  Must(cluster.node(3).DropLeftGroups(kThree));
+  EXPECT_EQ(deletions, 1);
+  for (const int id : {1, 2, 3}) cluster.Stop(id);  // Their factories use this test's variables.
 }
 
 // Node 4 alone holds a created group, and is down.

@@ -3,8 +3,8 @@ add_library(synod_simulator STATIC
   cluster.cc disk_machine.cc disk_view.cc faults.cc faults_damage.cc faults_disk.cc faults_members.cc
   faults_mistakes.cc faults_placement.cc faults_releases.cc
   host.cc host_calls.cc host_cluster.cc host_copies.cc host_damage.cc host_masters.cc host_members.cc
-  host_status.cc large_run.cc machine.cc margin.cc network.cc placement.cc process.cc progress.cc quorum_auditor.cc release_auditor.cc
-  rot.cc run.cc stray.cc world.cc)
+  host_status.cc idleness.cc large_run.cc machine.cc margin.cc network.cc operator.cc placement.cc
+  process.cc progress.cc quorum_auditor.cc release_auditor.cc rot.cc run.cc stray.cc world.cc)
 target_link_libraries(synod_simulator PUBLIC synod_test_support synod_internals)
 
 add_executable(synod-sim main.cc)
@@ -24,7 +24,7 @@ if(SYNOD_SIM_SCRIPTS)
             master_test.cc members_test.cc mishap_test.cc mistake_test.cc overload_test.cc
             bad_release_test.cc digest_test.cc poor_disk_test.cc repair_test.cc run_test.cc
             rollout_test.cc scenario_test.cc setback_test.cc torn_change_test.cc transfer_test.cc
-            wake_up_test.cc
+            wake_up_test.cc whole_cluster_test.cc
     LIBRARIES synod_simulator)
 endif()
 

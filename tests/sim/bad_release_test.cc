@@ -1,4 +1,5 @@
 // Nodes that run different releases of the program, and commands that make Execute throw.
+#include "sim/placement.h"
 #include "sim/release_scenario.h"
 
 namespace synod::sim {
@@ -193,6 +194,30 @@ class Poison : public ReleaseScenario {
     ASSERT_TRUE(Soon([&] { return !C().StatusOf(kGroup).skipped_commands.empty(); }));
   }
 
+  // The group moves from a node whose files are past a skipped command, and then has to move back.
+  // With its log, that node has lost the knowledge that it has passed the command over.
+  void ExpectAReturnToOldFiles(Config config) {
+    config.nodes = 4;
+    config.joiners = 1;
+    config.replicas = 3;
+    config.replace_after = 5 * config.lease;
+    ASSERT_NO_FATAL_FAILURE(Found(config));
+    DemandRoster(cluster());
+    ASSERT_TRUE(Skip(A(), Swallow({&A(), &B(), &C()})).ok());
+    Recover();
+    ASSERT_TRUE(Commits(C()));
+    C().Stop();
+    C().RemoveDataDirectory();
+    ASSERT_TRUE(Soon([&] { return D().Serves(kGroup); }));
+    C().setup().join = true;
+    C().Start();
+    cluster().RunFor(20 * lease());
+    ASSERT_FALSE(C().Holds(kGroup));
+    const Status moved = Await(A().Decommission(kD, 300 * lease())).status();
+    ASSERT_TRUE(moved.ok()) << moved.ToString();
+    EXPECT_EQ(CountsOn(C()), CountsOn(A()));
+  }
+
   // C executes the poison, and is away while the others skip it.
   void ExpectAnAbsentExecutorToStop(Smid smid, bool restarts, bool checkpoints) {
     ASSERT_NO_FATAL_FAILURE(Found(OnDemand()));
@@ -316,6 +341,17 @@ TEST_P(Poison, AnAbsentReplicaThatHasExecutedItOnDiskStopsUntilItIsRebuilt) {
 
 TEST_P(Poison, AnAbsentReplicaThatHasItInACheckpointStopsUntilItIsRebuilt) {
   ExpectAnAbsentExecutorToStop(Smid{1}, /*restarts=*/true, /*checkpoints=*/true);
+}
+
+TEST_P(Poison, FilesThatMayHoldItAreReplacedWhenTheirGroupArrives) {
+  Config config = OnDemand();
+  config.machines_delete_files = false;
+  ExpectAReturnToOldFiles(config);
+}
+
+TEST_P(Poison, WithoutSnapshotsSuchFilesAreDeletedAndTheGroupArrivesAgain) {
+  using enum MachineKind;
+  ExpectAReturnToOldFiles({.machines = {kNoSnapshots, kWritesEachCommand, kInMemory}});
 }
 
 TEST_P(Poison, AMemberBehindTheTrimmedLogGetsACheckpointFromOneThatHasStopped) {

@@ -178,7 +178,7 @@ class Checker {
   void AllowPlacement(std::uint32_t replicas, std::function<std::string(NodeId)> zone_of);
   bool places() const { return zone_of_ != nullptr; }
   void OnDecommission(NodeId node) { decommissioned_.insert(node); }  // It has been asked for.
-  void OnBuried(NodeId node) { buried_.insert(node); }                // It will never start again.
+  void OnDead(NodeId node) { dead_.insert(node); }                    // Some roster says so.
   bool MayBeRetired(NodeId node) const { return decommissioned_.contains(node); }
   std::uint64_t CountAddedVoters() const;  // In all groups, from their first versions on.
 
@@ -338,11 +338,12 @@ class Checker {
   std::map<const void*, Call*> live_contexts_;
   std::vector<const Call*> changes_;
   std::set<NodeId> wiped_;
+  std::set<NodeId> put_back_;  // Their disks come from old copies.
   std::set<NodeId> damaged_;
   std::set<NodeId> foreign_;
   std::set<NodeId> late_refusers_;
   std::set<NodeId> decommissioned_;
-  std::set<NodeId> buried_;
+  std::set<NodeId> dead_;
   std::uint32_t replicas_wanted_ = 0;
   std::function<std::string(NodeId)> zone_of_;  // Null unless members change unasked.
   Duration keep_ = RequestIds().keep;

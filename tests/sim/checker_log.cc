@@ -159,6 +159,7 @@ void Checker::EndCheckpoint(Call& call, const Result<Position>& covered) {
 void Checker::OnWipe(NodeId node) {
   wiped_.insert(node);
   damaged_.erase(node);
+  put_back_.erase(node);
   for (auto& [key, replica] : replicas_) {
     if (key.first != node) continue;
     replica.promised_checkpoint = 0;
@@ -170,6 +171,7 @@ void Checker::OnWipe(NodeId node) {
 
 void Checker::OnOldCopy(NodeId node) {
   OnWipe(node);
+  put_back_.insert(node);
   for (const GroupId group : group_ids_) replicas_[{node, group}].in_old_seat = true;
 }
 

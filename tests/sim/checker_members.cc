@@ -228,8 +228,8 @@ bool Checker::IsPlacing(const GroupMembers& from, const GroupMembers& to) const 
   if (lost.empty()) return true;
   if (gained.empty() && (replicas_wanted_ == 0 || to.voters.size() < replicas_wanted_))
     return false;
-  // A surplus voter that is gone for good has stood for no zone.
-  if (gained.empty() && buried_.contains(lost.front())) return true;
+  // A surplus voter that is dead has stood for no zone.
+  if (gained.empty() && dead_.contains(lost.front())) return true;
   const auto zones = [&](const GroupMembers& members) {
     std::set<std::string> names;
     for (const NodeId voter : members.voters) names.insert(zone_of_(voter));
@@ -281,10 +281,13 @@ void Checker::CheckStanding(NodeId node, GroupId id, const GroupMembers& members
   Record(id, members);
   Replica& replica = replicas_[{node, id}];
   const bool denies = status.code() == StatusCode::kNotMember;
-  // A crash may undo its new directory id, so only a later version is a readmission.
-  if (denies) replica.denied_version = members.version;
-  if (status.ok() && members.version > replica.denied_version.value_or(members.version)) {
-    replica.in_old_seat = false;
+  // An old copy is readmitted in a later version than any that it has denied. If it claims its seat
+  // in another, a crash has undone its new directory id, even if that had been readmitted.
+  if (denies)
+    replica.denied_version = std::max(replica.denied_version, std::optional(members.version));
+  if (status.ok() && replica.denied_version && put_back_.contains(node)) {
+    replica.in_old_seat = members.version <= *replica.denied_version;
+    if (replica.in_old_seat) replica.admitted.reset();
   }
   if (!IsMember(members, node)) {
     Require(denies || HasForeignFiles(node) || members.voters.empty(), "node ", node,
@@ -293,8 +296,6 @@ void Checker::CheckStanding(NodeId node, GroupId id, const GroupMembers& members
     Require(WasWiped(node) && members.version < replica.admitted.value_or(members.version + 1),
             "node ", node, " denies that it is a member of group ", id, " in version ",
             members.version);
-  } else if (status.ok() && members.version == replica.denied_version) {
-    replica.admitted.reset();  // A crash has undone the id, even if that had been readmitted.
   } else if (status.ok() && !replica.in_old_seat) {
     replica.admitted = std::min(members.version, replica.admitted.value_or(members.version));
   }

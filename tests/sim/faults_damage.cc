@@ -34,7 +34,7 @@ void Faults::Decay() {
 // Where members change and disks are wiped, the copies of one node are never counted on again.
 void Faults::Damage() {
   Host* const host = Expendable();
-  if (host == nullptr) return;
+  if (host == nullptr || !CanHideDamage(cluster_, host->id())) return;
   Rest(*host);
   cluster_.checker().OnDamage(host->id());
   PrepareToReturn(*host);

@@ -68,7 +68,8 @@ Call Faults::AnyChange(GroupId group) {
   }
   if (change.kind == kReplace) change.replacement = pick(outsiders);
   call.force = random_.Chance(0.2);
-  call.timeout = Duration(1) + Outage() * random_.OneOf({1, 4});
+  const Duration outage = Outage();  // Compilers order two draws in one expression differently.
+  call.timeout = Duration(1) + outage * random_.OneOf({1, 4});
   return call;
 }
 

@@ -45,7 +45,8 @@ void Faults::Decommission() {
 
 void Faults::PausePlacement() {
   Host& host = Victim();
-  if (host.running()) host.SetPlacementPaused(random_.Chance(0.6), Duration(1) + Outage());
+  const bool paused = random_.Chance(0.6);
+  if (host.running()) host.SetPlacementPaused(paused, Duration(1) + Outage());
 }
 
 void Faults::CutZonePower() {
@@ -68,7 +69,8 @@ void Faults::DrainNode() {
 
 void Faults::DropLeftGroups() {
   Host& host = Victim();
-  if (host.running()) host.DropLeftGroups(Victim().id(), Duration(1) + 4 * Outage());
+  const NodeId node = Victim().id();
+  if (host.running()) host.DropLeftGroups(node, Duration(1) + 4 * Outage());
 }
 
 void Faults::TakeBackup() {
@@ -80,7 +82,8 @@ void Faults::AskAround() {
   Host& host = Victim();
   if (!host.running()) return;
   host.GetClusterStatus();
-  host.Locate(AnyGroup(), Duration(1) + Outage());
+  const GroupId group = AnyGroup();
+  host.Locate(group, Duration(1) + Outage());
 }
 
 }  // namespace synod::sim

@@ -54,7 +54,6 @@ void Host::Bury() {
   StopTwin();
   Crash();
   buried_ = true;
-  checker_.OnBuried(id_);
 }
 
 void Host::Start() {
@@ -291,6 +290,7 @@ Options Host::MakeOptions() {
 
 void Host::AfterTask() {
   if (unreadable_ && up()) NoteSetAside();
+  if (up() && checker_.places()) InspectRoster();
   if (!config_.large && (trimming_paused_ || ++tasks_ % kTasksPerInspection == 0)) Inspect();
   if (files_->powered()) return after_task_(*this);
   world_.ScheduleAlone({}, [this] {

@@ -211,6 +211,7 @@ class Host {
   void NoteDiskFault();
   bool DiskIsSound() const { return files_->powered() && !disk_troubled_; }
   void Inspect(GroupId group);
+  void InspectRoster();
   void OnDiskSnapshot(GroupId group);
   Call& BeginLogCall(Call request, Call::Kind kind);
   Call& BeginChange(Call request, Call::Kind kind);
@@ -252,7 +253,8 @@ class Host {
   std::uint64_t tasks_ = 0;
   std::unique_ptr<test::SimFileSystem> files_;
   std::map<GroupId, GroupStatus> inspected_;
-  std::vector<Member> members_;  // As configured at the last start.
+  std::uint64_t inspected_roster_ = 0;  // Its version.
+  std::vector<Member> members_;         // As configured at the last start.
   std::vector<std::string> log_lines_;
   std::size_t set_aside_ = 0;
   bool unreadable_ = false;  // This start has found its log so, and has yet to set it aside.

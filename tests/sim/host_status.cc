@@ -34,6 +34,14 @@ void Host::Inspect() {
   for (const GroupId group : checker_.groups()) Inspect(group);
 }
 
+void Host::InspectRoster() {
+  const std::shared_ptr<const ClusterRoster> roster = Roster();
+  if (std::exchange(inspected_roster_, roster->version) == roster->version) return;
+  for (const auto& [node, entry] : roster->nodes) {
+    if (entry.state == NodeState::kDead) checker_.OnDead(node);
+  }
+}
+
 void Host::Inspect(GroupId group) {
   if (!Holds(group)) return;
   Result<GroupStatus> status = api_->GetGroupStatus(group);

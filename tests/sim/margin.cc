@@ -33,13 +33,18 @@ Prospects ProspectsOf(GroupId group, const std::vector<const Call*>& calls) {
   return prospects;
 }
 
-bool KeepsMajorities(Cluster& cluster, NodeId victim, const std::vector<const Call*>& calls) {
+bool KeepsMajorities(Cluster& cluster, NodeId victim, const std::vector<const Call*>& calls,
+                     bool hidden = false) {
   Checker& checker = cluster.checker();
   const auto keeps = [&](GroupId group, const GroupMembers& members) {
     Prospects prospects = ProspectsOf(group, calls);
     if (checker.places()) {
       // Any observer may be about to vote.
       prospects.coming.insert(members.observers.begin(), members.observers.end());
+      // So may a node whose damage has yet to be found.
+      for (const NodeId id : cluster.nodes()) {
+        if (checker.IsDamaged(id) || (hidden && id == victim)) prospects.coming.insert(id);
+      }
     }
     int sound = 0;
     int lost = 0;
@@ -77,6 +82,11 @@ void InspectAll(Cluster& cluster) {
 bool CanLoseDisk(Cluster& cluster, NodeId node) {
   InspectAll(cluster);
   return KeepsMajorities(cluster, node, cluster.checker().changes());
+}
+
+bool CanHideDamage(Cluster& cluster, NodeId node) {
+  InspectAll(cluster);
+  return KeepsMajorities(cluster, node, cluster.checker().changes(), /*hidden=*/true);
 }
 
 bool CanAfford(Cluster& cluster, const Call& call) {

@@ -10,7 +10,10 @@ namespace synod::sim {
 // Whether most voters of each group keep their data, whatever becomes of the changes under way.
 bool CanLoseDisk(Cluster& cluster, NodeId node);
 
-// The same if `call`, whose kind is set, is made too.
+// The same if the loss may go unnoticed, so that placement may still give the node votes.
+bool CanHideDamage(Cluster& cluster, NodeId node);
+
+// CanLoseDisk for the present losses, if `call`, whose kind is set, is made too.
 bool CanAfford(Cluster& cluster, const Call& call);
 
 // Whether most of each group's present voters are among `nodes`, with no damage.

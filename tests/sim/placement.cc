@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "sim/operator.h"
 #include "sim/progress.h"
 
 namespace synod::sim {

@@ -9,7 +9,9 @@
 #include "sim/clients.h"
 #include "sim/cluster.h"
 #include "sim/faults.h"
+#include "sim/idleness.h"
 #include "sim/margin.h"
+#include "sim/operator.h"
 #include "sim/placement.h"
 #include "sim/progress.h"
 

@@ -6,6 +6,8 @@
 
 #include <set>
 
+#include "sim/idleness.h"
+#include "sim/operator.h"
 #include "sim/progress.h"
 
 namespace synod::sim {

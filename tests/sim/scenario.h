@@ -7,6 +7,8 @@
 #include <memory>
 
 #include "sim/cluster.h"
+#include "sim/idleness.h"
+#include "sim/operator.h"
 #include "sim/progress.h"
 
 namespace synod::sim {

@@ -43,6 +43,11 @@ bool Rebuilder::NeedsCheckpointToTrim(const Applier::Progress& progress) const {
 }
 
 void Rebuilder::Advance(const Applier::Progress& progress, InstanceId unobtainable) {
+  // No caller can ask for a replica that is still arriving, and its state has served nobody here.
+  if (supervisor_.quarantined() && instance_.membership().arriving == settings_.self &&
+      !std::exchange(asked_on_arrival_, true)) {
+    calls_.Add({}, nullptr, RebuildOptions().timeout);
+  }
   AnswerWithoutPeers(progress);
   FindDamage(progress, unobtainable);
   at_least_ = NeededInstance(progress, unobtainable);

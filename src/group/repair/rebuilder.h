@@ -97,6 +97,7 @@ class Rebuilder {
   NodeId source_;
   std::size_t failed_sources_ = 0;  // Since a checkpoint has been needed.
   std::optional<Installed> installed_;
+  bool asked_on_arrival_ = false;
 };
 
 }  // namespace synod

@@ -25,6 +25,10 @@ struct Census {
   // Merges the inventories' groups into `groups`, and keeps the rest of them.
   void Add(NodeId node, routing::Inventory inventory);
 
+  // After every Add. A created group that has moved during the census, which has taken `duration`,
+  // may have come to its new members after their answers, and left the old ones before theirs.
+  void AddDropped(Duration duration);
+
   // For how long no node that has answered has heard `node`. Null if none of them ever has.
   std::optional<std::chrono::milliseconds> SilenceOf(NodeId node) const;
   bool IsHeard(NodeId node) const;
@@ -32,19 +36,14 @@ struct Census {
   // NotReady if there may be created groups of which no member has answered.
   Status CheckComplete() const;
 
-  NodeStatusSnapshot view{};  // That of the node that has asked, when it did.
+  NodeStatusSnapshot view{};      // That of the node that has asked, when it did.
+  std::vector<NodeId> retired{};  // By its roster.
   std::map<NodeId, routing::Inventory> nodes{};
-  std::map<NodeId, std::uint64_t>
-      kept{};                         // How many replicas each has, with those that it has left.
-  std::map<GroupId, Group> groups{};  // The fixed ones are there even if nobody holds them.
+  std::map<NodeId, std::uint64_t> kept{};  // Each one's replicas, with those that it has left.
+  std::map<GroupId, Group> groups{};       // With every fixed one, held or not.
 };
 
 // `done` runs once, off the loop. It fails only if the node stops.
 void TakeCensus(const ClusterEnv& env, Duration timeout, Function<void(Result<Census>)> done);
-
-// This node's own answer, but for its part as the coordinator.
-routing::Inventory TakeInventory(const ClusterEnv& env, const NodeStatus& status);
-
-ClusterStatus DescribeCluster(const Census& census, const ClusterRoster& roster, NodeId self);
 
 }  // namespace synod

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "node/cluster/describe_cluster.h"
+#include "node/cluster/inventory.h"
 #include "node/cluster/roster_editor.h"
 
 namespace synod {

@@ -46,6 +46,7 @@ void Mover::Replan(Layout nodes, const Census& census, Time now) {
   layout_.replicas = nodes.replicas;
   layout_.nodes = std::move(nodes.nodes);
   UpdateGroups(census, now);
+  ReleaseOverdue();  // The plan has them as unfinished, and so starts them first.
   retry_at_ = kNever;
   for (const auto& [id, setback] : node_setbacks_) {
     if (now >= setback.until || !layout_.nodes.contains(id)) continue;
@@ -122,6 +123,10 @@ void Mover::Occupy(const Step& step, int sign) {
   }
 }
 
+void Mover::ReleaseOverdue() {
+  for (const Step& step : std::exchange(overdue_, {})) Occupy(step, -1);
+}
+
 // The masters are settled last, since the plan for them changes with every replica that moves.
 void Mover::StartMoves() {
   for (auto& [key, queue] : queues_) {
@@ -162,7 +167,11 @@ void Mover::Start(GroupId group, const Step& step) {
 
 void Mover::OnEnd(GroupId group, const Answer& answer) {
   const Step step = moving_.extract(group).mapped();
-  Occupy(step, -1);
+  if (answer.status.code() == StatusCode::kDeadlineExceeded) {
+    overdue_.push_back(step);
+  } else {
+    Occupy(step, -1);
+  }
   if (!answer.status.ok()) {
     OnFailure(group, step, answer.status);
     return on_end_(/*failed=*/true);

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "base/backoff.h"
 #include "node/cluster/census.h"
@@ -53,6 +54,7 @@ class Mover {
   void Enqueue(GroupId group);
   bool HasRoom(NodeId node) const;
   void Occupy(const Step& step, int sign);
+  void ReleaseOverdue();
   void Start(GroupId group, const Step& step);
   void OnEnd(GroupId group, const Answer& answer);
   void OnFailure(GroupId group, const Step& step, const Status& why);
@@ -69,7 +71,8 @@ class Mover {
   // from.
   std::map<std::pair<MoveReason, NodeId>, std::deque<Queued>> queues_;
   std::map<GroupId, Step> moving_;
-  std::map<NodeId, int> busy_;  // How many of those each node has.
+  std::vector<Step> overdue_;  // Moves that have timed out since the last plan. Their copies go on.
+  std::map<NodeId, int> busy_;  // How many of those two kinds each node has.
   std::uint64_t done_ = 0;
 
   // A move that takes long is asked for again and again, and is given up if it gets nowhere.

@@ -40,6 +40,11 @@ Result<ChangeGoal> GoalFor(const ClusterEnv& env, const GroupApi& keeper, Roster
   if (!before) return Status(StatusCode::kNotUpgraded, "the roster is of a later release");
   ClusterRoster after = *before;
   SYNOD_RETURN_IF_ERROR(edit(after));
+  if (!summary.roster && after == *before) {
+    // A first roster ends the way back to release 1.0, so this only confirms that there is none.
+    return ChangeGoal{.change = MemberChange::AddObserver(env.self()),
+                      .if_version = summary.members.version};
+  }
   after.cluster = env.snapshot().cluster_id;
   if (after.cluster == 0)
     return Status(StatusCode::kNotMember, "the cluster has yet to be founded");

@@ -7,6 +7,7 @@
 #include "node/control/local_directory.h"
 #include "node/control/node_resources.h"
 #include "node/control/peer_links.h"
+#include "node/control/roster_keeper.h"
 #include "node/control/snapshot_publisher.h"
 #include "node/datadir/recovery.h"
 #include "node/peers/quorum_index.h"
@@ -21,6 +22,7 @@ struct NodeControl {
   NodeControl(NodeResources& node, Recovery& recovery, Log& log, Function<void(Task)> post)
       : directory(node, recovery, log, quorums, std::move(post)),
         roster(directory.identity(), recovery.roster),
+        roster_keeper(node, roster, log),
         peers(node, directory, quorums, roster),
         disk(node.reporter, node.options.lease, PatienceFor(node.options)),
         status(peers.liveness(), directory.guard(), disk, counts, node.reporter, node.options.lease,
@@ -32,6 +34,7 @@ struct NodeControl {
 
   LocalDirectory directory;
   RosterBook roster;
+  RosterKeeper roster_keeper;
   PeerLinks peers;
   DiskMonitor disk;
   SnapshotPublisher status;

@@ -1,11 +1,17 @@
 #include "node/groups/group_table.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/check.h"
 #include "group/format/membership_format.h"
 
 namespace synod {
+namespace {
+
+constexpr int kDropLeases = 10;  // Longer than the census of any call that must reach every group.
+
+}  // namespace
 
 Group& GroupTable::Add(std::unique_ptr<Group> group) {
   const GroupId id = group->id();
@@ -86,6 +92,19 @@ std::optional<std::string> GroupTable::Tombstone(GroupId id) const {
 bool GroupTable::IsDestroyed(GroupId id) const {
   const std::optional<std::string> tombstone = IsFixed(id) ? std::nullopt : Tombstone(id);
   return tombstone && DecodeMembership(*tombstone).value_or(Membership()).destroyed();
+}
+
+void GroupTable::NoteDrop(Drop drop) {
+  const WriterLock lock(mutex_);
+  while (!drops_.empty() && drops_.front().time < drop.time - kDropLeases * lease_)
+    drops_.pop_front();
+  drops_.push_back(std::move(drop));
+}
+
+std::vector<GroupTable::Drop> GroupTable::RecentDrops(Time now) const {
+  const ReaderLock lock(mutex_);
+  return {std::ranges::lower_bound(drops_, now - kDropLeases * lease_, {}, &Drop::time),
+          drops_.end()};
 }
 
 // A first pin is only made under the mutex or by the loop, so a count of one stays so. Dropping

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <memory>
 #include <optional>
@@ -18,7 +19,14 @@ namespace synod {
 // Only the loop frees a group, between turns. So it can use plain pointers, and others need a pin.
 class GroupTable {
  public:
-  explicit GroupTable(std::uint64_t fixed_groups) : fixed_(fixed_groups) {}
+  // A replica of a created group that this node has dropped.
+  struct Drop {
+    GroupId group;
+    GroupMembers members;
+    Time time;
+  };
+
+  GroupTable(std::uint64_t fixed_groups, Duration lease) : fixed_(fixed_groups), lease_(lease) {}
 
   // For the loop, or before it starts. It takes the place of the group's tombstone.
   Group& Add(std::unique_ptr<Group> group);
@@ -46,6 +54,10 @@ class GroupTable {
   std::optional<std::string> Tombstone(GroupId id) const;
   bool IsDestroyed(GroupId id) const;
 
+  // Before such a group's tombstone is added. A census needs these: see Census::AddDropped.
+  void NoteDrop(Drop drop);
+  std::vector<Drop> RecentDrops(Time now) const;
+
   // Frees a group that has a tombstone, unless it is pinned. True if it has.
   bool Free(GroupId id);
 
@@ -67,6 +79,8 @@ class GroupTable {
   std::vector<Slot> fixed_;  // They change under the mutex, and not while they are pinned.
   std::map<GroupId, Slot> created_ SYNOD_GUARDED_BY(mutex_);
   std::map<GroupId, std::string> tombstones_ SYNOD_GUARDED_BY(mutex_);
+  std::deque<Drop> drops_ SYNOD_GUARDED_BY(mutex_);  // Oldest first.
+  const Duration lease_;
 };
 
 }  // namespace synod

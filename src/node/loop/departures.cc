@@ -14,7 +14,6 @@ void Departures::OnFreed(GroupId group, Vetting vetting, StateRecord state) {
   if (left.departure.files != MachineFiles::kToDelete) {
     return env_.events.Publish({.kind = EventKind::kGroupLeft, .group = group});
   }
-  ++deleting_;
   due_.push_back(group);
 }
 
@@ -48,8 +47,7 @@ void Departures::OnDeleted(GroupId group, const Result<MachineFiles>& files) {
     retry_at_ = std::min(retry_at_, env_.services.clock.Now() + env_.settings.patience);
     return;
   }
-  SYNOD_CHECK(deleting_ > 0);
-  --deleting_;
+  SYNOD_CHECK(Deletes(group));
   Left& left = left_.at(group);
   left.departure.files = files.value();
   writer_.Save(DepartureRecord(group, left.departure));

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <vector>
@@ -29,8 +28,7 @@ class Departures {
   // In each round. Returns when it next needs one.
   Time Advance(Time now);
 
-  // Whether files have yet to be deleted: any, or those of `group`, which cannot return until then.
-  bool deleting() const { return deleting_ != 0; }
+  // Whether the files of `group` have yet to be deleted. It cannot return until then.
   bool Deletes(GroupId group) const;
 
   // What a group that arrives starts from. True in `returns` if it has been here before.
@@ -49,7 +47,6 @@ class Departures {
   LoopInbox& inbox_;
   WriteBatcher& writer_;
   std::map<GroupId, Left> left_;
-  std::size_t deleting_ = 0;
   std::vector<GroupId> due_;     // Their files are to be deleted in this round,
   std::vector<GroupId> failed_;  // and theirs at `retry_at_`.
   Time retry_at_ = kNever;

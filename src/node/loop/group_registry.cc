@@ -60,7 +60,10 @@ Group& GroupRegistry::Install(const StoredGroup& stored, Result<StateMachines> m
   auto group = std::make_unique<Group>(
       stored.id, env_, stored.membership, stored.protocol, stored.checkpoint, stored.vetting,
       stored.state, machines.ok() ? std::move(machines.value()) : StateMachines());
-  if (!machines.ok()) group->OnFailure(machines.status());
+  // A replica that has only just arrived has made no files of its own.
+  const MachineFiles files =
+      stored.membership.version != 0 ? MachineFiles::kToDelete : MachineFiles::kKept;
+  if (!machines.ok()) group->OnFailure(machines.status(), files);
   return parts_.groups.Add(std::move(group));
 }
 
@@ -154,8 +157,11 @@ void GroupRegistry::Free(const std::vector<GroupId>& finished) {
     Group* const group = parts_.groups.Find(id);
     // A group that has had two turns in the round may be listed twice, or have work again.
     if (group == nullptr || !group->finished()) continue;
-    parts_.groups.AddTombstone(id, group->membership());
     const bool left = !group->membership().destroyed();
+    if (left && id >= kFirstCreatedGroup && !parts_.groups.Tombstone(id)) {
+      parts_.groups.NoteDrop({id, MembersOf(group->membership()), env_.services.clock.Now()});
+    }
+    parts_.groups.AddTombstone(id, group->membership());
     const Vetting vetting = group->vetting();
     StateRecord state = group->state_record();
     if (!parts_.groups.Free(id)) continue;

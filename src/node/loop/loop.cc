@@ -73,7 +73,7 @@ Loop::Loop(NodeResources& node, NodeControl& control, Log& log)
       log_(log),
       run_queue_(node.options.group_count, node.runtime.tuning.round_ticks),
       limiters_(LimitersFor(node.options, node.runtime.tuning, run_queue_)),
-      groups_(node.options.group_count),
+      groups_(node.options.group_count, node.options.lease),
       runner_(groups_, run_queue_, TickInterval(node.options), node.runtime.seed),
       admission_(node.options.group_count, hold_, node.budgets.unchosen, run_queue_),
       inbox_(node.runtime.loop, node.runtime.workers.wake_ups(), node.runtime.tuning.inline_rounds,
@@ -116,9 +116,7 @@ Loop::Loop(NodeResources& node, NodeControl& control, Log& log)
       registry_(env_, {control.directory.identity(), control.peers.liveness(), groups_, runner_,
                        inbox_, writer_}),
       dispatcher_(groups_, run_queue_, heartbeats_, registry_),
-      scrubber_(node.options, node.services, log, groups_, inbox_) {
-  HeedRoster();
-}
+      scrubber_(node.options, node.services, log, groups_, inbox_) {}
 
 void Loop::OnLogDamage(GroupId log, InstanceId instance, const Status& why) {
   inbox_.PostChore([this, log, instance, why] {
@@ -301,26 +299,10 @@ void Loop::NoteDepartures() {
 }
 
 void Loop::TendRoster() {
-  RosterBook& book = control_.roster;
-  const Group* const keeper = groups_.Find(kRosterGroup);
-  if (keeper != nullptr && keeper->membership().roster != seen_roster_) {
-    seen_roster_ = keeper->membership().roster;
-    if (seen_roster_) book.Offer(*seen_roster_);
-  }
-  if (!book.TakeChange()) return;
-  log_.Append({RosterRecord(book.encoded())}, /*sync=*/true);
-  HeedRoster();
-}
-
-void Loop::HeedRoster() {
-  const ClusterRoster& roster = control_.roster.own();
-  const NodeState state = roster.StateOf(node_.options.node_id);
-  if (state == NodeState::kRetired) {
-    node_.reporter.Warning(kRetiredNode);
-    node_.disk.Retire({StatusCode::kNotMember, kRetiredNode});
-  }
-  const bool drops = roster.replicas != 0 || state >= NodeState::kLeaving;
-  if (node_.live.drops_left_groups.exchange(drops) != drops) runner_.TickAll();
+  RosterKeeper& keeper = control_.roster_keeper;
+  if (const Group* const group = groups_.Find(kRosterGroup))
+    keeper.Offer(group->membership().roster);
+  if (keeper.Advance()) runner_.TickAll();
 }
 
 void Loop::SendFrames() {

@@ -65,7 +65,6 @@ class Loop {
   void TakeSyncs(Ticket synced, Time now);
   bool TendNode(Time now);
   void TendRoster();
-  void HeedRoster();
   void NoteDepartures();
   void SendFrames();
   void Write(Time now);
@@ -99,7 +98,6 @@ class Loop {
   Scrubber scrubber_;
 
   LoopGuest* guest_ = nullptr;
-  std::shared_ptr<const std::string> seen_roster_;  // The last in the membership of kRosterGroup.
   Time next_log_tick_{};
   std::vector<GroupId> finished_;  // These two are used within one round, and keep their memory.
   std::vector<Task> slices_;

@@ -155,7 +155,7 @@ struct LoopInboxTest : testing::Test {
 
   ManualExecutor loop;
   WakeBatch workers;
-  const GroupTable groups{/*fixed_groups=*/2};
+  const GroupTable groups{/*fixed_groups=*/2, /*lease=*/std::chrono::seconds(1)};
   const ProposalHold hold;
   std::vector<std::size_t> rounds;  // How many groups proposed in each.
   LoopInbox inbox{loop,

@@ -184,5 +184,14 @@ TEST(RosterReviewTest, ANodeIsRetiredOnlyOnceAllKnowThatItIsLeaving) {
   EXPECT_EQ(state_if_node_1_has(5), NodeState::kRetired);
 }
 
+TEST(CensusTest, ANodeThatRunsRelease10MayHoldCreatedGroupsWhileItIsDownToo) {
+  Census census;
+  census.view.peers = {{.id = NodeId{2}, .address = "", .up = false, .release = "1.0"}};
+  census.view.standings.resize(1);
+  EXPECT_TRUE(census.CheckComplete().ok());
+  census.groups[kFirstCreatedGroup] = {};
+  EXPECT_EQ(census.CheckComplete().code(), StatusCode::kNotReady);
+}
+
 }  // namespace
 }  // namespace synod

@@ -133,9 +133,11 @@ TEST_P(Rollout, AnOutsiderIsToldWhoLacksItsSmidAndOnlyUntilTheyHaveIt) {
   ASSERT_NO_FATAL_FAILURE(Found({.nodes = 4, .joiners = 1}));
   for (Host* host : {&A(), &B(), &C()}) Run(*host, Release::kOldSmids);
   ASSERT_NO_FATAL_FAILURE(Lead(A()));
+  Run(D(), Release::kNew);  // It forgets where the group is.
   const std::string lacks = Text("node ", a_, " lacks SMID 3");
   ExpectNotUpgraded(D().Propose({.smid = Smid{kSmids}}), lacks);
   ExpectNotUpgraded(D().Read({.smid = Smid{kSmids}}), lacks);
+  cluster().RunFor(lease());  // D has no call under way, so the restarts cast no doubt on anything.
   for (Host* host : {&A(), &B(), &C()}) Run(*host, Release::kNew);
   ASSERT_NO_FATAL_FAILURE(Lead(A()));
   EXPECT_TRUE(Succeeds(D().Propose({.smid = Smid{kSmids}})));

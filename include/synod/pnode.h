@@ -74,9 +74,10 @@ SYNOD_EXPORT GroupId GroupOf(std::string_view key, std::uint64_t group_count);
 // Logger, the Metrics and Transport::Send. So hold no lock that they or its callback take.
 //
 // A call on a group works on any node of the cluster, unless it is about this node's own replica.
-// Such a call fails elsewhere with NotMember, and names the members. Any call on a group can fail
-// with UnknownGroup, GroupStopped, Stopped, DeadlineExceeded or a code of overload. Async calls
-// copy their arguments. `done` may be null, except in ReadWithAsync.
+// Such a call waits while a new member makes its replica. On other nodes it fails with NotMember,
+// and names the members. Any call on a group can fail with UnknownGroup, GroupStopped, Stopped,
+// DeadlineExceeded or a code of overload. Async calls copy their arguments. `done` may be null,
+// except in ReadWithAsync.
 //
 // A callback runs exactly once, normally on one of the node's threads. A refusal runs inside the
 // call instead if the node has stopped or thousands of refusals are already queued. Callbacks
@@ -120,9 +121,9 @@ class SYNOD_EXPORT PNode {
                  const ReadOptions& options = {});
 
   // Like Read on this node's own replica, but returns `read(machine)`, which runs between two
-  // Executes. It must not change
-  // replicated state. Fails with InvalidArgument if the state machine is not a `Machine`, and
-  // with StateMachineError if `read` throws. `read` runs at most once, and returns no reference.
+  // Executes. It must not change replicated state. Fails with InvalidArgument if the state machine
+  // is not a `Machine`, and with StateMachineError if `read` throws. `read` runs at most once, and
+  // returns no reference.
   template <typename Machine, typename F, typename T = std::invoke_result_t<F&, Machine&>>
   Result<T> ReadWith(GroupId group, Smid smid, F read, const ReadOptions& options = {}) {
     auto answer = std::make_shared<std::optional<T>>();
@@ -166,16 +167,15 @@ class SYNOD_EXPORT PNode {
 
   // Replaces the state of this node's replica of the group with a snapshot from another member, and
   // returns the position that it covers. The replica goes on voting, and other groups go on
-  // serving. A group that has stopped here executes again; if no member gives a snapshot, a state
-  // that has no checkpoint is then rebuilt from the log. Otherwise InvalidArgument
-  // if the group has no other member.
+  // serving. A group that has stopped here executes again, from its own log if it has no checkpoint
+  // and no member gives a snapshot. InvalidArgument for a sole member that has not stopped.
   Result<Position> RebuildReplica(GroupId group, const RebuildOptions& options = {});
   void RebuildReplicaAsync(GroupId group, PositionCallback done,
                            const RebuildOptions& options = {});
 
   // Has every replica and every replay pass over the command at `position`, for good, and returns
-  // that position. Each member reloads its state machines and goes on. It
-  // counts as a change of members. InvalidArgument unless each member shows `position` as its
+  // that position. Each member reloads its state machines and goes on. It counts as a change of
+  // members. InvalidArgument unless each member shows `position` as its
   // GroupStatus::failing_command. NotReady if one is down: see SkipOptions::force.
   Result<Position> SkipCommand(GroupId group, Position position, const SkipOptions& options = {});
   void SkipCommandAsync(GroupId group, Position position, PositionCallback done,
@@ -224,9 +224,8 @@ class SYNOD_EXPORT PNode {
   void SetMasterPriority(std::uint32_t priority, const PriorityOptions& options = {});
 
   // Changes the group's members while it serves, and returns them once a majority of the new voters
-  // has taken over. It starts a new term. One node's changes to a group
-  // wait for each other. After a failure with outcome_unknown(), some or all of the change may have
-  // happened or may yet.
+  // has taken over. It starts a new term. One node's changes to a group wait for each other. After
+  // a failure with outcome_unknown(), some or all of the change may have happened or may yet.
   Result<GroupMembers> ChangeMembers(GroupId group, const MemberChange& change,
                                      const ChangeOptions& options = {});
   void ChangeMembersAsync(GroupId group, const MemberChange& change, MembersCallback done,
@@ -263,7 +262,8 @@ class SYNOD_EXPORT PNode {
 
   // Moves every replica off `node`, which may be down, and then retires it: no node listens to its
   // id again. It goes on after a timeout or a restart, and repeating it waits for that. It fails
-  // with InvalidArgument for an unknown node, or if too few others are left for the replicas.
+  // with InvalidArgument for an unknown node, or if too few others are left for the replicas. Once
+  // it has begun, so does a call that would add or promote `node`.
   Result<ChangeProgress> Decommission(NodeId node, const DecommissionOptions& options = {});
   void DecommissionAsync(NodeId node, ChangeAllCallback done,
                          const DecommissionOptions& options = {});
@@ -329,10 +329,10 @@ class SYNOD_EXPORT PNode {
   // waits for one that is running.
   void Unsubscribe(SubscriptionId subscription, const UnsubscribeOptions& options = {});
 
-  // Hands over its groups, ends every pending call, closes the log and frees the threads, the port
-  // and the directory. It waits for running callbacks and state machines. No callback of an earlier
-  // call follows it. Stopping twice is harmless. A failure other than WouldDeadlock comes from
-  // closing the log, and the node has stopped all the same.
+  // Hands over its groups, ends every pending call, closes the log and frees the port, the
+  // directory and all but a few idle threads. It waits for running callbacks and state machines. No
+  // callback of an earlier call follows it. Stopping twice is harmless. A failure other than
+  // WouldDeadlock comes from closing the log, and the node has stopped all the same.
   Status Stop(const StopOptions& options = {});
 
  private:

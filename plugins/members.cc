@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 #include "synod/plugins/flags.h"
 #include "text.h"
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <optional>
 
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 #include "synod/plugins/flags.h"
 #include "text.h"
 

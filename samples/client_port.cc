@@ -8,9 +8,9 @@
 
 #include "ascii.h"
 #include "open_files.h"
-#include "synod/parse_number.h"
+#include "synod/internal/http_server.h"
+#include "synod/internal/parse_number.h"
 #include "synod/plugins/flags.h"
-#include "synod/plugins/http_server.h"
 
 DEFINE_string(listen, "", "Where clients connect. Beyond loopback it needs --password_file.");
 DEFINE_string(password_file, "", "Holds the password that clients must show.");

@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "synod/plugins/secret.h"
+#include "synod/internal/secret.h"
 
 namespace samples {
 namespace {

@@ -64,7 +64,6 @@ using ComparisonCallback = Function<void(Result<Comparison>)>;
 using BackupCallback = Function<void(Result<BackupProgress>)>;
 using LocationCallback = Function<void(Result<GroupLocation>)>;
 using ClusterStatusCallback = Function<void(Result<ClusterStatus>)>;
-using PausedCallback = Function<void(Result<bool>)>;
 
 // The group of `key` among `group_count` (not zero): XXH64(key, seed 0) modulo group_count.
 // It will never change, so clients may compute it too.
@@ -274,10 +273,11 @@ class SYNOD_EXPORT PNode {
   void RecommissionAsync(NodeId node, ChangeAllCallback done, const PlacementOptions& options = {});
 
   // While placement is paused, the whole cluster starts no move, not even for a dead node. A pause
-  // outlasts restarts. Returns `paused`.
-  Result<bool> SetPlacementPaused(bool paused, const PlacementOptions& options = {});
-  void SetPlacementPausedAsync(bool paused, PausedCallback done,
-                               const PlacementOptions& options = {});
+  // outlasts restarts. Neither call returns any progress.
+  Result<ChangeProgress> PausePlacement(const PlacementOptions& options = {});
+  void PausePlacementAsync(ChangeAllCallback done, const PlacementOptions& options = {});
+  Result<ChangeProgress> ResumePlacement(const PlacementOptions& options = {});
+  void ResumePlacementAsync(ChangeAllCallback done, const PlacementOptions& options = {});
 
   // Sets the master priority of `node` to zero until it stops, and waits until each group that it
   // led has another master. It fails with NoMajority if no other voter may lead some group.

@@ -2,7 +2,8 @@
 //
 // Later releases add fields at the end of structs, values to enums, overloads, and virtual methods
 // that have defaults. So give a switch a default case, and do not unpack a struct with a structured
-// binding, take a method's address, declare these types yourself or use synod::internal.
+// binding, take a method's address, declare these types yourself, or use synod::internal or the
+// headers under synod/internal.
 #pragma once
 
 #include "synod/cluster.h"

@@ -71,7 +71,6 @@ Result<Json> StartNodeJob(Call& call, std::string_view kind, const auto& start) 
   return StartJob(call, kind, [&](const JobPointer& job) { start(node, job); }, node);
 }
 
-Json ResultJson(bool paused) { return {{"paused", paused}}; }
 Json ResultJson(Term term) { return {{"term", term}}; }
 Json ResultJson(Position position) { return {{"instance", position.instance}}; }
 Json ResultJson(const GroupMembers& members) { return MembersJson(members); }
@@ -106,7 +105,11 @@ Result<Json> StartDrain(Call& call, bool undo) {
 Result<Json> StartPause(Call& call, bool paused) {
   const PlacementOptions options{ReadTimeout(call.fields, PlacementOptions().timeout)};
   return StartJob(call, "placement", [&](const JobPointer& job) {
-    call.api.node.SetPlacementPausedAsync(paused, Finishes(job), options);
+    const auto finish = [job, paused](const Result<ChangeProgress>& end) {
+      job->Finish(end.ok() ? Result<Json>(Json{{"paused", paused}}) : end.status());
+    };
+    PNode& node = call.api.node;
+    paused ? node.PausePlacementAsync(finish, options) : node.ResumePlacementAsync(finish, options);
   });
 }
 

@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <map>
 
-#include "synod/plugins/http_server.h"
+#include "synod/internal/http_server.h"
 
 namespace synod::admin {
 

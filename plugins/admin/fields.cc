@@ -5,7 +5,7 @@
 #include <set>
 #include <stdexcept>
 
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 #include "words.h"
 
 namespace synod::admin {

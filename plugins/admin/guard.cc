@@ -5,7 +5,7 @@
 
 #include <utility>
 
-#include "synod/plugins/secret.h"
+#include "synod/internal/secret.h"
 #include "words.h"
 
 namespace synod::admin {

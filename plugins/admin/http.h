@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "synod/plugins/http_server.h"
+#include "synod/internal/http_server.h"
 #include "synod/status.h"
 
 namespace synod::admin {

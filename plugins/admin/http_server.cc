@@ -1,4 +1,4 @@
-#include "synod/plugins/http_server.h"
+#include "synod/internal/http_server.h"
 
 #include <microhttpd.h>
 #include <netdb.h>

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 #include "words.h"
 
 namespace synod::admin {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "synod/plugins/http_server.h"
+#include "synod/internal/http_server.h"
 #include "synod/status.h"
 
 namespace synod::admin {

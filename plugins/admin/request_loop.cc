@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "client_deadlines.h"
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 #include "words.h"
 #include "workers.h"
 

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "http.h"
-#include "synod/plugins/http_server.h"
+#include "synod/internal/http_server.h"
 #include "synod/status.h"
 
 namespace synod::admin {

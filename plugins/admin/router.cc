@@ -4,7 +4,7 @@
 
 #include "api.h"
 #include "page.h"
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 #include "words.h"
 
 namespace synod::admin {

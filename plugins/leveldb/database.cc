@@ -8,7 +8,7 @@
 #include "disk.h"
 #include "handle.h"
 #include "set_aside.h"
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 
 namespace synod::ldb {
 namespace {

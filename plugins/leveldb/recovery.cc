@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <set>
 
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 #include "write_ahead.h"
 
 namespace synod::ldb {

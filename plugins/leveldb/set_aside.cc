@@ -6,7 +6,7 @@
 #include <string>
 #include <system_error>
 
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 
 namespace synod::ldb {
 namespace {

@@ -5,7 +5,7 @@
 #include <future>
 #include <thread>
 
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 
 namespace synod::testing {
 namespace {

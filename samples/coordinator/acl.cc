@@ -9,7 +9,7 @@
 #include <set>
 #include <utility>
 
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 
 namespace coordinator {
 namespace {

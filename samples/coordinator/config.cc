@@ -13,7 +13,7 @@
 
 #include "ascii.h"
 #include "coordinator/properties.h"
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 
 namespace coordinator {
 namespace {

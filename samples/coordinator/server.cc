@@ -16,7 +16,7 @@
 
 #include "listener.h"
 #include "open_files.h"
-#include "synod/plugins/http_server.h"
+#include "synod/internal/http_server.h"
 
 namespace coordinator {
 namespace {

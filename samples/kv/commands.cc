@@ -9,7 +9,7 @@
 
 #include "kv/record.h"
 #include "kv/syntax.h"
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 
 namespace kv {
 namespace {

@@ -1,7 +1,7 @@
 #include "kv/listing.h"
 
 #include "kv/glob.h"
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 
 namespace kv {
 

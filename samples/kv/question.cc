@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 
 namespace kv {
 namespace {

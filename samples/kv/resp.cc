@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 
 namespace kv {
 namespace {

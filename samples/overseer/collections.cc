@@ -5,7 +5,7 @@
 
 #include "ascii.h"
 #include "overseer/operations.h"
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 
 namespace overseer {
 namespace {

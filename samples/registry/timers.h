@@ -6,7 +6,7 @@
 #include <string>
 
 #include "registry/shard.h"
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 
 namespace registry {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "password.h"
-#include "synod/plugins/http_server.h"
+#include "synod/internal/http_server.h"
 
 namespace web {
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "ascii.h"
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 
 namespace web {
 namespace {

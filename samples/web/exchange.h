@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "client_port.h"
-#include "synod/plugins/http_server.h"
+#include "synod/internal/http_server.h"
 #include "web/credentials.h"
 #include "web/handler.h"
 #include "web/memory.h"

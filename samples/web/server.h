@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "client_port.h"
-#include "synod/plugins/http_server.h"
+#include "synod/internal/http_server.h"
 #include "synod/status.h"
 #include "web/handler.h"
 #include "web/memory.h"

@@ -8,7 +8,7 @@
 #include <memory>
 
 #include "base/text.h"
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 
 namespace synod {
 namespace {

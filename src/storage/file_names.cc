@@ -4,7 +4,7 @@
 
 #include "base/check.h"
 #include "base/text.h"
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 
 namespace synod::storage {
 namespace {

@@ -7,9 +7,9 @@
 
 #include "flag_file.h"
 #include "kv/resp.h"
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
+#include "synod/internal/secret.h"
 #include "synod/plugins/flags.h"
-#include "synod/plugins/secret.h"
 
 namespace synod {
 namespace {

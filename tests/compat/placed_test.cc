@@ -141,6 +141,19 @@ TEST_P(PlacedData, ANodeKnowsThatItIsACopyAndTheRosterAndTheGroupsThatLeft) {
   EXPECT_EQ(node.ListGroups().size(), 2);
 }
 
+TEST_P(PlacedData, AnEarlierProgramStopsEveryGroup) {
+  cluster_.Start({1, 3, 4}, kTimersWait);
+  Options options = cluster_.OptionsOf(2, kTimersWait);
+  options.application_version = 6;
+  PNode& node = cluster_.Start(std::move(options));
+  ASSERT_EQ(node.ListGroups().size(), 4);
+  for (const GroupId group : node.ListGroups()) {
+    const auto error = [&] { return Must(node.GetGroupStatus(group)).error; };
+    Eventually("stopped group", [&] { return error().code() == StatusCode::kGroupStopped; });
+    EXPECT_THAT(error().message(), HasSubstr("version 7"));
+  }
+}
+
 TEST_P(PlacedData, APeerTellsAnOldCopy) {
   std::filesystem::remove_all(cluster_.home(2));
   std::filesystem::rename(stored_.fixture.home + "/old-2", cluster_.home(2));
@@ -161,7 +174,7 @@ TEST(CompatPlaced, GroupsReturnToTheNodeThatTheyLeft) {
   }
   cluster.Start({1, 2, 3, 4}, kTimersWait);
   stored.ExpectStates();
-  Must(cluster[1].SetPlacementPaused(false, {kPatience}));
+  Must(cluster[1].ResumePlacement({kPatience}));
   Must(cluster[1].Decommission(NodeId{4}, {.timeout = kPatience}));
   cluster.Stop();
   cluster.Start({1, 2, 3}, kTimersWait);

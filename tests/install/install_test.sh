@@ -130,6 +130,7 @@ test_install() {
   refuse "those files hold an absolute path" -rIlF "$home" "$home/moved"
   if [[ $1 == core ]]; then
     find "$home/moved" -printf '%P\n' |
+      grep -vx include/synod/internal/parse_number.h |
       refuse "those are no part of the core" -E '^bin|libsynod_|^include/synod/.*/'
   else
     readelf -d "$home"/moved/{bin/*,lib/lib*} | refuse "a run-time path is absolute" 'PATH.*[:[]/'

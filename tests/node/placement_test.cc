@@ -70,7 +70,7 @@ TEST_F(PlacementTest, ANodeGetsItsShareAndGivesItBack) {
 
 TEST_F(PlacementTest, APauseHoldsADecommissionWhichReportsNoProgress) {
   Found(3);
-  Must(cluster.node(1).SetPlacementPaused(true));
+  Must(cluster.node(1).PausePlacement());
   cluster.Start(cluster.AddJoiner(1));
   ASSERT_TRUE(Eventually([&] {
     const ClusterStatus status = Must(cluster.node(4).GetClusterStatus());
@@ -81,7 +81,7 @@ TEST_F(PlacementTest, APauseHoldsADecommissionWhichReportsNoProgress) {
   EXPECT_THAT(cluster.node(4).Decommission(kThree, {std::chrono::seconds(2), note}),
               FailsWith(kDeadlineExceeded, ""));
   EXPECT_EQ(most_done, 0);
-  Must(cluster.node(4).SetPlacementPaused(false));
+  Must(cluster.node(4).ResumePlacement());
   Must(cluster.node(4).Decommission(kThree));
   ASSERT_TRUE(Settles(3, 4));
 }
@@ -94,7 +94,7 @@ TEST_F(PlacementTest, ANodeThatIsLeavingGetsNoNewSeatOrVote) {
   PNode& node = cluster.node(1);
   const GroupId other{1};
   Must(node.ChangeMembers(kGroup, MemberChange::AddObserver(kFour)));
-  Must(node.SetPlacementPaused(true));
+  Must(node.PausePlacement());
   node.DecommissionAsync(kFour, nullptr);
   for (const int id : {1, 2, 3}) {
     ASSERT_TRUE(Eventually([&] {

@@ -161,7 +161,7 @@ class Host {
   Pending<ChangeProgress> Decommission(NodeId node, Duration timeout);
   Pending<ChangeProgress> DropLeftGroups(NodeId node, Duration timeout);
   Pending<ChangeProgress> Drain(NodeId node, Duration timeout);
-  Pending<bool> SetPlacementPaused(bool paused, Duration timeout);
+  Pending<ChangeProgress> SetPlacementPaused(bool paused, Duration timeout);
   Pending<ClusterStatus> GetClusterStatus();
   Pending<GroupLocation> Locate(GroupId group, Duration timeout);
 

@@ -45,10 +45,11 @@ Host::Pending<ChangeProgress> Host::Drain(NodeId node, Duration timeout) {
       "drain", [&](ChangeAllCallback done) { api_->DrainAsync(node, std::move(done), {timeout}); });
 }
 
-Host::Pending<bool> Host::SetPlacementPaused(bool paused, Duration timeout) {
+Host::Pending<ChangeProgress> Host::SetPlacementPaused(bool paused, Duration timeout) {
   world_.Print("node ", id_, paused ? " pauses" : " resumes", " placement");
-  return Track<bool>("pause of placement", [&](PausedCallback done) {
-    api_->SetPlacementPausedAsync(paused, std::move(done), {timeout});
+  return Track<ChangeProgress>("pause of placement", [&](ChangeAllCallback done) {
+    paused ? api_->PausePlacementAsync(std::move(done), {timeout})
+           : api_->ResumePlacementAsync(std::move(done), {timeout});
   });
 }
 

@@ -158,7 +158,8 @@ void DemandPlacement(Cluster& cluster) {
       BuryRetired(cluster);
       return host.running() ? host.SetPlacementPaused(false, timeout) : nullptr;
     };
-    const bool resumed = Insist<bool>(cluster, resume, [](bool) { return true; }, last);
+    const bool resumed =
+        Insist<ChangeProgress>(cluster, resume, [](const ChangeProgress&) { return true; }, last);
     Demand(cluster, resumed, Text("placement cannot be resumed: ", last));
     const auto ask = [&](Host& host) {
       BuryRetired(cluster);

@@ -32,7 +32,7 @@
 #include <thread>
 #include <vector>
 
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 
 namespace {
 

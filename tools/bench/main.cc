@@ -19,7 +19,7 @@
 #include "bench/report.h"
 #include "bench/scenarios.h"
 #include "bench/throughput.h"
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 #include "synod/plugins/flags.h"
 
 DEFINE_string(workloads, "single,threads,async,sharded,pipelined,large,many,swarm",

@@ -18,7 +18,7 @@
 #include "bench/clock.h"
 #include "bench/messages.h"
 #include "bench/process.h"
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 
 namespace bench {
 namespace {

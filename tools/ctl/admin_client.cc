@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "ctl/failure.h"
-#include "synod/plugins/secret.h"
+#include "synod/internal/secret.h"
 #include "text.h"
 
 namespace synod::ctl {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "ctl/failure.h"
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 #include "text.h"
 
 namespace synod::ctl {

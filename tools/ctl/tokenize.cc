@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 #include "ctl/arguments.h"
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 
 namespace synod::ctl {
 namespace {

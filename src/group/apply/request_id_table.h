@@ -13,6 +13,7 @@
 #include "base/mutex.h"
 #include "group/format/outcome.h"
 #include "group/format/request.h"
+#include "instance/types.h"
 
 namespace synod {
 

@@ -365,18 +365,24 @@ void PNode::RecommissionAsync(NodeId node, ChangeAllCallback done,
           [&](const auto& operation) { synod::Recommission(operation, node); });
 }
 
-Result<bool> PNode::SetPlacementPaused(bool paused, const PlacementOptions& options) {
-  return Await<bool>(
-      [&](PausedCallback done) { SetPlacementPausedAsync(paused, std::move(done), options); });
+Result<ChangeProgress> PNode::PausePlacement(const PlacementOptions& options) {
+  return Await<ChangeProgress>(
+      [&](ChangeAllCallback done) { PausePlacementAsync(std::move(done), options); });
 }
 
-void PNode::SetPlacementPausedAsync(bool paused, PausedCallback done,
-                                    const PlacementOptions& options) {
-  auto report = [paused, done = std::move(done)](const Result<ChangeProgress>& end) mutable {
-    if (done) done(end.ok() ? Result<bool>(paused) : end.status());
-  };
-  Operate(impl_->node, id(), options.timeout, nullptr, std::move(report),
-          [&](const auto& operation) { SetPaused(operation, paused); });
+void PNode::PausePlacementAsync(ChangeAllCallback done, const PlacementOptions& options) {
+  Operate(impl_->node, id(), options.timeout, nullptr, std::move(done),
+          [](const auto& operation) { SetPaused(operation, true); });
+}
+
+Result<ChangeProgress> PNode::ResumePlacement(const PlacementOptions& options) {
+  return Await<ChangeProgress>(
+      [&](ChangeAllCallback done) { ResumePlacementAsync(std::move(done), options); });
+}
+
+void PNode::ResumePlacementAsync(ChangeAllCallback done, const PlacementOptions& options) {
+  Operate(impl_->node, id(), options.timeout, nullptr, std::move(done),
+          [](const auto& operation) { SetPaused(operation, false); });
 }
 
 Result<ChangeProgress> PNode::Drain(NodeId node, const DrainOptions& options) {

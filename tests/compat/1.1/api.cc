@@ -212,8 +212,10 @@ void UseCluster(PNode& node) {
   // No node could take its place.
   EXPECT(!node.Decommission(kOne, DecommissionOptions{.timeout = kTimeout}).ok());
   EXPECT(!Await<ChangeProgress>([&](auto done) { node.DecommissionAsync(kTwo, done); }).ok());
-  EXPECT(node.SetPlacementPaused(true, PlacementOptions{kTimeout}).value());
-  EXPECT(Await<bool>([&](auto done) { node.SetPlacementPausedAsync(false, done); }).ok());
+  EXPECT(node.PausePlacement(PlacementOptions{kTimeout}).ok());
+  EXPECT(Await<ChangeProgress>([&](auto done) { node.PausePlacementAsync(done); }).ok());
+  EXPECT(node.ResumePlacement(PlacementOptions{kTimeout}).ok());
+  EXPECT(Await<ChangeProgress>([&](auto done) { node.ResumePlacementAsync(done); }).ok());
   // The roster that the pause has made comes to list the nodes.
   Eventually([&] { return node.Recommission(kOne, PlacementOptions{kTimeout}).ok(); });
   EXPECT(Await<ChangeProgress>([&](auto done) { node.RecommissionAsync(kTwo, done); }).ok());

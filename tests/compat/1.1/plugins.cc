@@ -1,13 +1,10 @@
 // A program written for release 1.1, which uses what that adds to the plugins and to the headers
 // that serve them. They have tests of their own, so this is only compiled and linked.
 #include <synod/extension.h>
-#include <synod/parse_number.h>
 #include <synod/plugins/admin.h>
 #include <synod/plugins/asio.h>
 #include <synod/plugins/glog_logger.h>
-#include <synod/plugins/http_server.h>
 #include <synod/plugins/leveldb.h>
-#include <synod/plugins/secret.h>
 #include <synod/queued_logger.h>
 #include <synod/synod.h>
 
@@ -51,55 +48,7 @@ class Companion final : public Extension {
   void OnStop() override {}
 };
 
-class Exchange final : public HttpExchange {
- public:
-  std::optional<HttpResponse> OnHeaders() override { return std::nullopt; }
-  void OnBody(std::string_view /*piece*/) override {}
-  std::optional<HttpResponse> OnEnd() override { return std::nullopt; }
-};
-
-class Service final : public HttpService {
- public:
-  void OnOpen(HttpConnection& connection) override {
-    if (!IsBoundToLoopback(connection.socket())) connection.Close();
-  }
-  void OnClose(HttpConnection& connection) override {
-    connection.Respond({.code = 200, .content_type = "", .body = "", .headers = {{"a", "b"}}});
-  }
-  std::unique_ptr<HttpExchange> Begin(HttpConnection& connection, std::string_view /*method*/,
-                                      std::string_view /*path*/) override {
-    Have<HttpConnection::Fields>(connection.query(), connection.headers());
-    Have<std::string_view>(connection.Header("Host"));
-    Have<std::string>(connection.client_address(), connection.BasicPassword(),
-                      UnescapeFormField("a+b"));
-    return std::make_unique<Exchange>();
-  }
-};
-
-void UseHttp() {
-  HttpListener listener = HttpListener::Bind("127.0.0.1", "0").value();
-  Have<int>(listener.socket(), HttpListener::Bind("127.0.0.1", "0").value().Release());
-  Have<std::string>(listener.address());
-  Have<HttpServerOptions::Threading>(HttpServerOptions::Threading::kPerConnection);
-  Service service;
-  const std::unique_ptr<HttpServer> server =
-      HttpServer::Start(std::move(listener), service,
-                        {.threading = HttpServerOptions::Threading::kCaller,
-                         .max_connections = 1,
-                         .header_bytes = 4096,
-                         .idle_timeout = std::chrono::seconds(1)})
-          .value();
-  server->Wake();
-  server->Wait(std::chrono::milliseconds(1));
-  server->Run();
-}
-
-void UseText() {
-  Have<Result<std::string>>(ParseSecret("word", "token"), ReadSecretFile("file", "token"));
-  Have<std::size_t>(kMaxSecretBytes);
-  std::string_view text = "1 2";
-  Have<std::optional<int>>(ParseNumber<int>("1"), ParseNumber<int>("f", 16), TakeNumber<int>(text));
-
+void UseLogger() {
   const std::shared_ptr<QueuedLogger> queue =
       QueuedLogger::Start(QueueGlogStandardError().value(), "prefix").value();
   queue->Log(LogLevel::kInfo, "line");
@@ -141,8 +90,7 @@ void UsePlugins() {
   const ExtensionFactory extension = [](Options&) { return std::make_unique<Companion>(); };
   options.extensions.push_back(extension);
   UseAsio(*PNode::Start(options).value());
-  UseHttp();
-  UseText();
+  UseLogger();
 }
 
 }  // namespace

@@ -46,7 +46,8 @@ std::string WriteRound(PNode& node, GroupId group, const std::string& round) {
     Must(node.Propose(group, smid, "a repeat", Request(round, smid)));
   }
   for (const std::string when : {"now ", "tomorrow ", "far "}) {
-    Must(node.Propose(group, kNotebook, when + round, Patiently()));
+    Must(node.Propose(group, kNotebook, when + round,
+                      {.timeout = kPatience, .min_application_version = 7}));
   }
   AwaitEnding(node, group, kNotebook, "rang now " + round, "once\n");
   Must(node.Propose(group, kAlarm, "wake me", Patiently()));
@@ -93,7 +94,7 @@ void MoveGroups(Cluster& cluster) {
   cluster.Stop(5);
   fs::remove_all(cluster.home(5));
   AwaitPlacement(cluster, 1);
-  Must(cluster[1].SetPlacementPaused(true));
+  Must(cluster[1].PausePlacement());
 }
 
 // The round "saved" ends up in the checkpoints, and "logged" in the logs after them. Both go

@@ -12,7 +12,7 @@
 #include "bench/libraft/node.h"
 #include "bench/port.h"
 #include "bench/process.h"
-#include "synod/parse_number.h"
+#include "synod/internal/parse_number.h"
 
 namespace bench {
 namespace {

@@ -89,7 +89,9 @@ DEFINE_uint32(slow_sync_warning_ms, Defaults().slow_sync_warning.count(),
               "A sync that takes longer is logged as a warning.");
 DEFINE_bool(unsafe_disable_sync, Defaults().unsafe_disable_sync,
             "Skips every sync. A power cut can then lose writes and leave replicas that disagree.");
-DEFINE_string(log_level, "info", "The least that is logged: debug, info, warning or error.");
+DEFINE_string(log_level, "info",
+              "The least that is logged: debug, info, warning or error. Unless it is given, a "
+              "program without a logger logs only warnings and errors.");
 
 namespace synod {
 namespace {
@@ -232,6 +234,10 @@ Result<Options> OptionsFromFlags() {
   options.slow_sync_warning = std::chrono::milliseconds(FLAGS_slow_sync_warning_ms);
   options.unsafe_disable_sync = FLAGS_unsafe_disable_sync;
   options.log_level = log_level.value();
+  // Without a logger, kInfo would pass for the default, and count as kWarning.
+  if (Given("log_level") && options.log_level == LogLevel::kInfo) {
+    options.logger = NewStandardErrorLogger();
+  }
   return options;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string_view>
 
 #include "synod/export.h"
@@ -20,5 +21,8 @@ class SYNOD_EXPORT Logger {
   // `message` is one line without a line end, valid during the call.
   virtual void Log(LogLevel level, std::string_view message) = 0;
 };
+
+// Writes every line to standard error, as "2027-01-02T14:18:31.042Z synod warning: ...".
+SYNOD_EXPORT std::shared_ptr<Logger> NewStandardErrorLogger();
 
 }  // namespace synod

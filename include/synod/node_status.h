@@ -99,6 +99,8 @@ struct PeerStatus {
 
   // Unless it is up: for how long this node has not heard it. Empty if it has not since its start.
   std::optional<std::chrono::milliseconds> silent_for{};
+
+  Status connection_error{};  // Unless it is up: as Transport::ConnectionError.
 };
 
 // What a node has repaired since it started.

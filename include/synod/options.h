@@ -186,7 +186,8 @@ struct Options {
   // replicas that disagree.
   bool unsafe_disable_sync = false;
 
-  // Null sends warnings and errors to standard error.
+  // Null stands for standard error, and makes the default level, kInfo, count as kWarning.
+  // SetSettings can choose any level, and NewStandardErrorLogger gives kInfo from the start.
   std::shared_ptr<Logger> logger;
   LogLevel log_level = LogLevel::kInfo;
 

@@ -96,7 +96,7 @@ class SYNOD_EXPORT Transport {
   virtual void Stop() = 0;
 
   // Whether TransportOptions::tls and cluster_key_file are in force. If either is set and this is
-  // false, PNode::Start fails. A wrapper passes on this call and the next two.
+  // false, PNode::Start fails. A wrapper passes on this call and the next three.
   virtual bool UsesTls() const { return false; }
 
   // Does the work of PNode::ReloadTls. It may block.
@@ -104,6 +104,10 @@ class SYNOD_EXPORT Transport {
 
   // For NodeStatus::security. Never blocks.
   virtual std::optional<NetworkSecurity> Security() const { return std::nullopt; }
+
+  // Why the last attempt to connect to `peer` failed, unless there is a connection. InvalidArgument
+  // if one side has refused the other, as for a wrong cluster key. Never blocks.
+  virtual Status ConnectionError(NodeId /*peer*/) const { return Status::Ok(); }
 };
 
 // The built-in transport, which is a TransportFactory. It binds its port at once. It fails with

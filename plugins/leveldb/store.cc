@@ -45,32 +45,27 @@ Status StartLevelDbThread() {
 
 // The database logs its errors under its lock, so they go through a queue that never blocks.
 // Extensions are made before the node, and so cannot use the node's queue.
-class ErrorLogger final : public Logger {
- public:
-  static Result<std::shared_ptr<ErrorLogger>> Start(const Options& options) {
-    const std::string lead = options.logger ? "" : "synod error: ";
-    auto queue = QueuedLogger::Start(options.logger, lead + "LevelDB plugin: ");
-    if (!queue.ok()) return queue.status();
-    return std::make_shared<ErrorLogger>(std::move(queue).value(), lead);
-  }
+Result<std::shared_ptr<QueuedLogger>> StartLogger(const Options& options) {
+  return QueuedLogger::Start(options.logger ? options.logger : NewStandardErrorLogger(),
+                             "LevelDB plugin: ");
+}
 
-  ErrorLogger(std::shared_ptr<QueuedLogger> queue, std::string lead)
-      : queue_(std::move(queue)), lead_(std::move(lead)) {}
-
-  void Log(LogLevel level, std::string_view message) override {
-    queue_->Log(level, std::string(lead_).append(message));
-  }
-
-  void Flush() { queue_->Flush(); }
-
- private:
-  const std::shared_ptr<QueuedLogger> queue_;
-  const std::string lead_;  // Begins each line on standard error, as for the node's own lines.
-};
+// Nothing else shows that a database was deleted: its groups just find it empty.
+void WarnIfMissing(const std::string& directory, const Options& options, Smid smid,
+                   Logger& logger) {
+  const std::filesystem::path manifest = std::filesystem::path(options.data_dir) / "synod.manifest";
+  std::error_code unknown;
+  if (options.log_level > LogLevel::kWarning || !std::filesystem::exists(manifest, unknown)) return;
+  if (std::filesystem::exists(directory, unknown) || unknown) return;
+  logger.Log(LogLevel::kWarning,
+             directory + " is missing, though this node has run before. Unless SMID " +
+                 std::to_string(smid.value()) +
+                 " is new, its keys are rebuilt from the log or from other members");
+}
 
 class Store final : public Extension {
  public:
-  Store(std::shared_ptr<Database> database, std::shared_ptr<ErrorLogger> logger)
+  Store(std::shared_ptr<Database> database, std::shared_ptr<QueuedLogger> logger)
       : database_(std::move(database)), logger_(std::move(logger)) {}
 
   Status OnStart(PNode& node) override {
@@ -99,7 +94,7 @@ class Store final : public Extension {
 
  private:
   const std::shared_ptr<Database> database_;
-  const std::shared_ptr<ErrorLogger> logger_;
+  const std::shared_ptr<QueuedLogger> logger_;
   std::jthread compactor_;
   std::optional<Rebuilder> rebuilder_;
 };
@@ -120,8 +115,9 @@ Result<std::unique_ptr<Extension>> MakeStore(Options& options, Smid smid, LevelD
     if (error) return {StatusCode::kIoError, leveldb.directory + ": " + error.message()};
     leveldb.directory = target;
   }
-  const auto logger = ErrorLogger::Start(options);
+  const auto logger = StartLogger(options);
   if (!logger.ok()) return logger.status();
+  WarnIfMissing(leveldb.directory, options, smid, *logger.value());
   const auto database = std::make_shared<Database>(std::move(leveldb), nullptr, logger.value());
   for (StateMachineEntry& entry : options.state_machines) {
     if (entry.smid != smid || !entry.factory) continue;

@@ -44,6 +44,9 @@ class ObserversByLine final : public synod::Transport {
   bool UsesTls() const override { return inner_->UsesTls(); }
   synod::Status ReloadTls() override { return inner_->ReloadTls(); }
   std::optional<synod::NetworkSecurity> Security() const override { return inner_->Security(); }
+  synod::Status ConnectionError(synod::NodeId peer) const override {
+    return inner_->ConnectionError(peer);
+  }
 
  private:
   const std::unique_ptr<Transport> inner_;

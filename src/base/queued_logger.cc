@@ -1,16 +1,14 @@
 #include "synod/queued_logger.h"
 
-#include <poll.h>
 #include <pthread.h>
-#include <unistd.h>
 
-#include <cerrno>
 #include <csignal>
 #include <deque>
 #include <system_error>
 #include <utility>
 
 #include "base/mutex.h"
+#include "base/standard_error.h"
 #include "base/text.h"
 
 namespace synod {
@@ -18,23 +16,9 @@ namespace {
 
 constexpr std::size_t kMaxWaitingLogBytes = std::size_t{1} << 20;
 
-// Bypasses stdio, whose lock a blocked write would keep from every other thread and from exit.
 class RawStandardError final : public Logger {
  public:
-  void Log(LogLevel /*level*/, std::string_view message) override {
-    const std::string line = Text(message, "\n");
-    for (std::string_view rest = line; !rest.empty();) {
-      const ssize_t written = write(STDERR_FILENO, rest.data(), rest.size());
-      if (written > 0) {
-        rest.remove_prefix(static_cast<std::size_t>(written));
-      } else if (written < 0 && (errno == EAGAIN || errno == EINTR)) {
-        pollfd room{STDERR_FILENO, POLLOUT, 0};
-        poll(&room, 1, -1);
-      } else {
-        return;
-      }
-    }
-  }
+  void Log(LogLevel /*level*/, std::string_view message) override { WriteToStandardError(message); }
 };
 
 // A thread that starts meanwhile takes none of the program's signals, and a write to a pipe whose

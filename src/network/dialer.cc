@@ -80,6 +80,7 @@ void Dialer::OnResolved(Result<IpList> ips) {
   lookup_.reset();
   if (!ips.ok()) {
     logs_.lookup_failures.Warning("cannot connect to ", name_, ": ", ips.status().message());
+    SetError({StatusCode::kAddressUnavailable, ips.status().message()});
     return DialLater();
   }
   untried_ = std::move(ips).value();
@@ -191,6 +192,7 @@ void Dialer::OnAnswerBytes(std::size_t size) {
   if (reader_->has_unused_bytes()) return Fail(Cause::kRefusal, "it sent stray bytes");
 
   state_ = State::kConnected;
+  SetError(Status::Ok());
   backoff_.Reset();
   failed_handshakes_ = 0;
   if (!tls_) context_.security.AddPlaintext(peer_);
@@ -222,9 +224,19 @@ void Dialer::Fail(Cause cause, const std::string& why) {
   } else {
     logs_.refusals.Warning(what, name_, ": ", why);
   }
+  // A peer that refuses may also hang up before its reason has been read.
+  if (cause == Cause::kRefusal) {
+    SetError({StatusCode::kInvalidArgument, why});
+  } else if (state_ == State::kConnecting || error_.own().code() != StatusCode::kInvalidArgument) {
+    SetError({StatusCode::kAddressUnavailable, why});
+  }
   if (tls_ && state_ != State::kConnected) ++failed_handshakes_;
   Disconnect();
   ConnectToNext();
+}
+
+void Dialer::SetError(Status error) {
+  error_.Update([&](Status& last) { last = std::move(error); });
 }
 
 void Dialer::Disconnect() {

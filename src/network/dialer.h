@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/backoff.h"
+#include "base/published.h"
 #include "network/background_lookup.h"
 #include "network/frame_writer.h"
 #include "network/socket.h"
@@ -15,8 +16,9 @@
 
 namespace synod {
 
-// Keeps one lane to one peer connected, and sends on it. Send and backlog are thread-safe. The
-// rest belongs to the network thread. Its pending handlers keep it alive, so it must be stopped.
+// Keeps one lane to one peer connected, and sends on it. Send, backlog and error are thread-safe.
+// The rest belongs to the network thread. Its pending handlers keep it alive, so it must be
+// stopped.
 class Dialer : public std::enable_shared_from_this<Dialer> {
  public:
   Dialer(NetworkContext& context, NodeId peer, Lane lane, Address address);
@@ -35,6 +37,7 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
 
   bool Send(std::vector<Bytes> pieces);
   std::size_t backlog() const { return writer_.backlog(); }
+  Status error() const { return error_.Copy(); }  // As Transport::ConnectionError.
 
  private:
   // A dial moves down from kResolving to kConnected. A failure goes back to kConnecting if the peer
@@ -81,6 +84,7 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
 
   // Gives up the present socket, and goes on to the next IP address or a later dial.
   void Fail(Cause cause, const std::string& why);
+  void SetError(Status error);
   void Disconnect();
   void DialLater();
 
@@ -107,6 +111,7 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
   std::unique_ptr<TlsSession> tls_;  // Once connected, only the writer's sink encrypts with it.
   FrameWriter writer_;
   Logs logs_;
+  Published<Status> error_;
 };
 
 }  // namespace synod

@@ -104,6 +104,11 @@ class TcpTransport final : public Transport {
   bool UsesTls() const override { return TlsCredentials::AreWanted(context_.options); }
   std::optional<NetworkSecurity> Security() const override { return context_.security.Get(); }
 
+  Status ConnectionError(NodeId peer) const override {
+    const std::shared_ptr<Dialer> dialer = peers_.Find(peer, Lane::kControl);
+    return dialer ? dialer->error() : Status::Ok();
+  }
+
   Status ReloadTls() override {
     if (!UsesTls()) return Transport::ReloadTls();
     if (context_.io.get_executor().running_in_this_thread()) {

@@ -80,6 +80,18 @@ TEST_F(LevelDbNodeTest, CopiesOfTheOptionsShareNothingAndStopFreesTheDatabase) {
   EXPECT_EQ(Ask(*Must(PNode::Start(Alone("one"))), ""), "pears 7\n");
 }
 
+TEST_F(LevelDbNodeTest, ADeletedDatabaseIsRebuiltWithAWarning) {
+  RegisterStock(options_);
+  ::testing::internal::CaptureStderr();
+  Order(*Must(PNode::Start(Alone())), "add pears 7");
+  EXPECT_EQ(Ask(*Must(PNode::Start(Alone())), ""), "pears 7\n");
+  EXPECT_THAT(::testing::internal::GetCapturedStderr(), ::testing::Not(HasSubstr("is missing")));
+  std::filesystem::remove_all(directory_.path() / "data/leveldb-1");
+  ::testing::internal::CaptureStderr();
+  EXPECT_EQ(Ask(*Must(PNode::Start(Alone())), ""), "pears 7\n");
+  EXPECT_THAT(::testing::internal::GetCapturedStderr(), HasSubstr("leveldb-1 is missing"));
+}
+
 TEST_F(LevelDbNodeTest, AnEarlierProgramRefusesOnlyDataThatItCannotRead) {
   const auto restart = [&](std::uint32_t version) {
     options_ = {};

@@ -66,7 +66,7 @@ TEST(NodeStatusTest, ANodeIsReadyOnceItsClusterServes) {
   const auto peer = [&](int id, std::uint32_t priority) {
     return FieldsAre(NodeId{id}, cluster.options(1).members[id - 1].address, true, true, false,
                      priority, false, "1.1", 0, testing::Optional(testing::Contains(kJournal)),
-                     testing::Ne(std::nullopt), std::nullopt);
+                     testing::Ne(std::nullopt), std::nullopt, testing::Property(&Status::ok, true));
   };
   EXPECT_TRUE(Eventually([&] {
     return testing::Value(Must(first.GetNodeStatus()).peers, ElementsAre(peer(2, 1), peer(3, 7)));

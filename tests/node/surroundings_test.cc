@@ -83,6 +83,21 @@ TEST(HealthyLogger, IsStandardErrorForWarningsIfThereIsNone) {
   EXPECT_THAT(said, testing::Not(testing::HasSubstr("listening on")));
 }
 
+TEST(HealthyLogger, GivesStandardErrorTheLevelThatIsAskedForAndTheTime) {
+  Cluster cluster(1);
+  cluster.options(1).logger = nullptr;
+  cluster.options(1).log_level = LogLevel::kInfo;
+  testing::internal::CaptureStderr();
+  Settings settings = cluster.Start(1).GetSettings();
+  EXPECT_EQ(settings.log_level, LogLevel::kWarning);
+  settings.log_level = LogLevel::kDebug;
+  EXPECT_TRUE(cluster.node(1).SetSettings(settings).ok());
+  Must(cluster.node(1).CreateGroup({.voters = {NodeId{1}}}));
+  cluster.Stop(1);
+  EXPECT_THAT(testing::internal::GetCapturedStderr(),
+              testing::ContainsRegex("[0-9]{4}-..-..T..:..:..\\.[0-9]{3}Z synod debug: node 1: "));
+}
+
 TEST(ThreadLimit, RefusesAStart) {
   Cluster cluster(1);
   const NoNewThreads limit;

@@ -8,14 +8,14 @@
 #include <utility>
 
 #include "base/check.h"
+#include "base/text.h"
 #include "node/api/open_transport.h"
 
 namespace synod {
 
 Result<std::unique_ptr<NodeHost>> NodeHost::Start(Options options) {
   std::unique_ptr<NodeHost> host(new NodeHost(options));
-  SYNOD_ASSIGN_OR_RETURN(host->logger_, NodeLogger::Start(options));
-  options.logger = host->logger_;
+  SYNOD_ASSIGN_OR_RETURN(host->logger_, NodeLogger::Install(options));
   const Status opened = host->Open(std::move(options));
   host->logger_->Flush();
   if (!opened.ok()) return opened;
@@ -81,6 +81,18 @@ bool NodeHost::InsideCallback() const {
 void NodeHost::Describe(NodeStatus& status) const {
   status.dropped_log_lines = logger_->dropped_lines();
   status.security = transport_->Security();
+  for (PeerStatus& peer : status.peers) {
+    if (!peer.up) peer.connection_error = transport_->ConnectionError(peer.id);
+  }
+  // A node without a cluster shows nothing but its readiness, so that has to name a refusal.
+  const auto refused =
+      std::ranges::find(status.peers, StatusCode::kInvalidArgument,
+                        [](const auto& peer) { return peer.connection_error.code(); });
+  if (status.cluster_id == 0 && refused != status.peers.end()) {
+    status.ready =
+        Error(status.ready.code(), status.ready.message(), "; it cannot connect to node ",
+              refused->id, ": ", refused->connection_error.message());
+  }
 }
 
 }  // namespace synod

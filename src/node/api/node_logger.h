@@ -18,36 +18,35 @@ namespace synod {
 // that its queue drops.
 class NodeLogger final : public Logger {
  public:
-  static Result<std::shared_ptr<NodeLogger>> Start(const Options& options) {
-    const std::string_view lead = options.logger ? "" : "synod warning: ";
+  // Puts itself into `options`. A program that has chosen neither a logger nor a level gets only
+  // warnings and errors.
+  static Result<std::shared_ptr<NodeLogger>> Install(Options& options) {
+    if (!options.logger) {
+      options.logger = NewStandardErrorLogger();
+      if (options.log_level == LogLevel::kInfo) options.log_level = LogLevel::kWarning;
+    }
     SYNOD_ASSIGN_OR_RETURN(
-        auto queue,
-        QueuedLogger::Start(options.logger, Text(lead, "node ", options.node_id, ": ")));
-    return std::make_shared<NodeLogger>(std::move(queue), options);
+        auto queue, QueuedLogger::Start(options.logger, Text("node ", options.node_id, ": ")));
+    auto logger = std::make_shared<NodeLogger>(std::move(queue), options.metrics);
+    options.logger = logger;
+    return logger;
   }
 
-  NodeLogger(std::shared_ptr<QueuedLogger> queue, const Options& options)
-      : queue_(std::move(queue)), metrics_(options.metrics), standard_error_(!options.logger) {}
+  NodeLogger(std::shared_ptr<QueuedLogger> queue, std::shared_ptr<Metrics> metrics)
+      : queue_(std::move(queue)), metrics_(std::move(metrics)) {}
 
   void Log(LogLevel level, std::string_view message) override {
-    if (!standard_error_) return Enqueue(level, message);
-    if (level == LogLevel::kWarning) Enqueue(level, Text("synod warning: ", message));
-    if (level == LogLevel::kError) Enqueue(level, Text("synod error: ", message));
+    if (queue_->TryLog(level, message)) return;
+    ++dropped_;
+    Meter(metrics_.get()).Record(Series::kDroppedLogLines);
   }
 
   void Flush() { queue_->Flush(); }
   std::uint64_t dropped_lines() const { return dropped_; }
 
  private:
-  void Enqueue(LogLevel level, std::string_view line) {
-    if (queue_->TryLog(level, line)) return;
-    ++dropped_;
-    Meter(metrics_.get()).Record(Series::kDroppedLogLines);
-  }
-
   const std::shared_ptr<QueuedLogger> queue_;
   const std::shared_ptr<Metrics> metrics_;
-  const bool standard_error_;  // It gets only warnings and errors.
   std::atomic<std::uint64_t> dropped_ = 0;
 };
 

@@ -88,6 +88,9 @@ struct ClusterGroup {
   // The first member whose replica has stopped, is failing or is damaged, and why.
   NodeId troubled_node{};
   Status trouble{};
+
+  // The voters that run without the data directory by which it knows them. They have no vote.
+  std::vector<NodeId> awaiting_readmission{};
 };
 
 // A step of placement. One of the nodes is zero if a voter is only added or only removed.

@@ -91,7 +91,9 @@ void StatusPublisher::PublishMembers(Status refusal) {
                     .group = group_,
                     .members = MembersOf(membership),
                     .status = std::move(refusal)};
-  if (membership.version > 1 && membership.version == details().members.version + 1) {
+  // A replica that is readmitted has more to wait for than the election.
+  if (membership.version > 1 && membership.version == details().members.version + 1 &&
+      board_.seat != Seat::kLost) {
     board_.changed_at = services_.clock.Now();
   }
   Count(-1);

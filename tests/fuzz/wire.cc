@@ -213,7 +213,8 @@ Strings EnvelopeSeeds() {
                     .software = {kRelease, 7, {Smid{1}, Smid{300}}},
                     .disk_slow = true,
                     .need = Need::kSpare,
-                    .founded_at = 5};
+                    .founded_at = 5,
+                    .seats = 3};
   beat.start = StartId{6};
   beat.seen = {DirectoryId{7}, 8, StartId{9}, 10};
   beat.heartbeat_reply = {StartId{1}, 2,           Time(Duration(3)), {4, 5},

@@ -59,6 +59,7 @@ Status StatusReader::Readiness(const NodeStatusSnapshot& snapshot) const {
   const std::shared_ptr<const ClusterRoster> roster = control_.roster.roster();
   const NodeState state = roster->StateOf(node_.options.node_id);
   if (state == NodeState::kRetired) return NotReady(kRetiredNode);
+  if (!snapshot.seats.ok()) return NotReady(snapshot.seats.message());
   const bool placed = roster->replicas != 0 && state != NodeState::kUnlisted;
   return ReadinessOf(groups_.PinAllLiving(), /*needs_groups=*/!placed,
                      snapshot.at - node_.options.lease);

@@ -77,6 +77,7 @@ void Census::Add(NodeId node, routing::Inventory inventory) {
     }
     if (told.leads() && version == group.layout.members.version) group.master = node;
     group.commands = std::max(group.commands, told.commands());
+    if (inventory.awaits_readmission() && !told.refuses()) group.regained_by.push_back(node);
     // A node that is arriving says more about the move than any other.
     if (told.has_trouble() && (group.trouble.ok() || node == group.layout.arriving)) {
       group.troubled_node = node;

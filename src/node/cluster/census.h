@@ -20,6 +20,7 @@ struct Census {
     std::uint64_t commands = 0;
     NodeId troubled_node{};
     Status trouble{};
+    std::vector<NodeId> regained_by{};  // The nodes that await readmission, but not in this group.
   };
 
   // Merges the inventories' groups into `groups`, and keeps the rest of them.

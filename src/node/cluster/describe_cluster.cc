@@ -32,6 +32,18 @@ void DescribeCoordinator(const routing::Inventory::Coordinator& in, PlacementSta
   placement.obstacle = FromWire(in.obstacle());
 }
 
+std::vector<NodeId> FindAwaitingReadmission(const Census& census, const Census::Group& group) {
+  std::vector<NodeId> voters;
+  for (const NodeId voter : group.layout.members.voters) {
+    const auto answer = census.nodes.find(voter);
+    if (answer != census.nodes.end() && answer->second.awaits_readmission() &&
+        std::ranges::count(group.regained_by, voter) == 0) {
+      voters.push_back(voter);
+    }
+  }
+  return voters;
+}
+
 // Every node sees a peer come and go, so only the word of the node that was asked counts for that.
 std::vector<ClusterEvent> MergeEvents(const Census& census, NodeId self) {
   std::vector<ClusterEvent> events;
@@ -68,8 +80,8 @@ ClusterStatus DescribeCluster(const Census& census, const ClusterRoster& roster,
   status.groups.reserve(census.groups.size());
   for (const auto& [id, group] : census.groups) {
     const GroupMembers& members = group.layout.members;
-    status.groups.push_back(
-        {id, members, group.master, group.commands, group.troubled_node, group.trouble});
+    status.groups.push_back({id, members, group.master, group.commands, group.troubled_node,
+                             group.trouble, FindAwaitingReadmission(census, group)});
     for (const NodeId node : members.voters) ++nodes[node].groups;
     for (const NodeId node : members.observers) ++nodes[node].groups;
     if (group.master != NodeId{}) ++nodes[group.master].masters;

@@ -17,6 +17,7 @@ void ListReplicas(const ClusterEnv& env, routing::Inventory& out) {
     added.set_preferred(summary.preferred.value());
     added.set_leads(summary.leads);
     added.set_commands(summary.commands);
+    added.set_refuses(!group->serves());
     if (summary.listed) {
       if (!summary.trouble.ok()) *added.mutable_trouble() = ToWire(summary.trouble);
       continue;
@@ -42,6 +43,7 @@ void ListDropped(const ClusterEnv& env, routing::Inventory& out) {
 
 void ListPeers(const ClusterEnv& env, routing::Inventory& out) {
   const NodeStatusSnapshot view = env.snapshot();
+  out.set_awaits_readmission(view.seats.code() == StatusCode::kNotMember);
   for (std::size_t i = 0; i < view.peers.size(); ++i) {
     const PeerStatus& peer = view.peers[i];
     if (peer.up) {

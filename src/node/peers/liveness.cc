@@ -44,6 +44,7 @@ Liveness::Liveness(Identity& identity, const Options& options, Time now, const S
       discovery_(identity.node, addresses_, around.quorums, around.memory, starts_, detector_,
                  leases_, now),
       quorum_health_(identity.node, around.quorums, own_, health_, starts_, detector_, router_),
+      seats_(identity, around.quorums, starts_, detector_, reporter, options.lease, now),
       timer_(options.lease) {
   for (const NodeId node : addresses_.Peers()) Meet(node, now);
   timer_.SpeedUp(now);
@@ -66,6 +67,7 @@ void Liveness::Forget(NodeId node, Time now) {
   leases_.Forget(node, now);
   router_.Forget(node);
   health_.Forget(node);
+  seats_.Forget(node);
   releases_.ForgetPeer(node);
   around_.clocks.Forget(node);
   around_.roster.Forget(node);
@@ -206,6 +208,7 @@ void Liveness::OnHeartbeat(const Envelope& envelope, const Heartbeat& heartbeat,
     detector_.OnHeartbeat(node, now);
     view_changed_ |= health_.OnHeartbeat(node, heartbeat);
     router_.OnHeartbeat(node, heartbeat);
+    seats_.OnHeartbeat(node, heartbeat);
     if (around_.software.Set(node, heartbeat.software)) OnSoftwareChanged();
   }
   const Duration grant = heartbeat.fit && own_.IsFit() ? leases_.Grant(node, now) : Duration{};
@@ -294,6 +297,7 @@ bool Liveness::Refresh(Time now) {
     around_.events.Publish({.kind = up ? EventKind::kPeerUp : EventKind::kPeerDown, .node = node});
   }
   router_.Refresh(now);
+  seats_.Refresh(now);
   return std::exchange(view_changed_, false);
 }
 
@@ -348,6 +352,7 @@ void Liveness::Broadcast(Time now, bool stopping) {
         heartbeat.routes.push_back({reached});
     }
     heartbeat.need = needs.For(node);
+    heartbeat.seats = static_cast<std::uint64_t>(around_.quorums.ShareOf(node).seats);
     discovery_.Tell(node, router_.ReachedBy(node), now, heartbeat);
     around_.roster.Describe(node, starts_.all().size(), heartbeat);
     if (start.count != 0) releases_.Describe(node, heartbeat);
@@ -391,6 +396,7 @@ NodeStatusSnapshot Liveness::Describe(Time now) const {
     snapshot.peers.push_back(std::move(status));
   }
   snapshot.changes = changes_;
+  snapshot.seats = seats_.status();
   snapshot.clock = around_.clocks.Check();
   snapshot.safe_to_stop = quorum_health_.CheckSafeToStop();
   return snapshot;

@@ -29,6 +29,7 @@
 #include "node/peers/release_log.h"
 #include "node/peers/roster_book.h"
 #include "node/peers/router.h"
+#include "node/peers/seat_check.h"
 #include "node/peers/twin_detector.h"
 #include "node/status/event_hub.h"
 #include "node/status/history.h"
@@ -165,6 +166,7 @@ class Liveness final : public NodeView {
   PeerHealth health_;
   PeerDiscovery discovery_;
   QuorumHealth quorum_health_;
+  SeatCheck seats_;
   ReleaseLog releases_;
   HeartbeatTimer timer_;
 

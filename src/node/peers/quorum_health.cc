@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 #include <string>
+#include <utility>
 
 #include "base/text.h"
 
@@ -50,9 +51,13 @@ QuorumHealth::Needs QuorumHealth::FindNeeds() const {
 
 Status QuorumHealth::CheckSafeToStop() const {
   std::set<std::string> reasons;
+  bool lag_counts = true;
   const auto reliable = [&](NodeId voter, DirectoryId directory) {
     if (voter == self_) return false;
-    const std::string_view why = WhyUnreliable(voter, directory);
+    std::string_view why = WhyUnreliable(voter, directory);
+    if (why.empty() && lag_counts && peers_.Of(voter).behind) {
+      why = "has a group that lags or has no master, here or elsewhere";
+    }
     if (!why.empty()) reasons.insert(Text("node ", voter, " ", why));
     return why.empty();
   };
@@ -69,6 +74,10 @@ Status QuorumHealth::CheckSafeToStop() const {
     return false;
   };
   if (quorums_.EveryLeader(may_lead, could_follow)) return Status::Ok();
+  // One group without a majority makes its healthy members lag too, so they are named last.
+  lag_counts = false;
+  std::set<std::string> all = std::exchange(reasons, {});
+  if (quorums_.EveryLeader(may_lead, could_follow)) reasons = std::move(all);
   return Error(StatusCode::kNoMajority, "a group has no majority without this node: ",
                reasons.empty() ? "it has too few voters" : Join(reasons));
 }
@@ -88,15 +97,14 @@ bool QuorumHealth::IsSound(NodeId voter, DirectoryId directory) const {
   return IsFitPeer(voter, directory) && peers_.Of(voter).whole;
 }
 
-// Empty if a group can count on the voter from now on.
+// Empty if a group can count on the voter once that has caught up.
 std::string_view QuorumHealth::WhyUnreliable(NodeId voter, DirectoryId directory) const {
   if (!detector_.IsUp(voter)) return "is down or cannot vote";
   // The admin server's diagnosis looks for these words.
   if (starts_.DirectoryOf(voter) != directory) return "has lost its data directory";
   const PeerHealth::Report report = peers_.Of(voter);
   if (report.disk_full) return "has a full disk";
-  if (!report.whole) return "has damage, a stopped group, or a group that it has yet to get back";
-  return report.behind ? "is catching up, or knows no master in some group" : "";
+  return report.whole ? "" : "has damage, a stopped group, or a group that it has yet to get back";
 }
 
 }  // namespace synod

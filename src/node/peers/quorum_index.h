@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <compare>
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <unordered_map>
 #include <utility>
@@ -21,6 +22,7 @@ class QuorumIndex {
   // takes the group out.
   void Set(GroupId group, const Membership* membership, bool with_former) {
     if (const auto old = groups_.extract(group.value())) {
+      Tally(old.mapped()->first, -1);
       std::size_t& group_count = old.mapped()->second;
       SYNOD_CHECK(group_count > 0);
       if (--group_count == 0) {
@@ -42,6 +44,17 @@ class QuorumIndex {
       for (const NodeId node : place->first.nodes) ++sets_with_[node];
     }
     groups_[group.value()] = place;
+    Tally(place->first, 1);
+  }
+
+  // How many of the groups concern a node, and how many have it as a voter.
+  struct Share {
+    std::int64_t groups = 0;
+    std::int64_t seats = 0;
+  };
+  Share ShareOf(NodeId node) const {
+    const auto found = shares_.find(node);
+    return found != shares_.end() ? found->second : Share{};
   }
 
   bool Includes(NodeId node) const { return sets_with_.contains(node); }
@@ -78,16 +91,17 @@ class QuorumIndex {
                                [&](const auto& in) { return Majority(in.first, has); });
   }
 
-  // Whether every group has a voter that may lead, and a majority that could follow that one.
+  // Whether every group has a voter that may lead, and a majority that could follow that one. It
+  // goes on past a group that has none, so the two are asked about all such groups.
   bool EveryLeader(const auto& may_lead, const auto& could_follow) const {
-    return std::ranges::all_of(voter_sets_, [&](const auto& in) {
-      return std::ranges::any_of(in.first.voters, [&](const auto& leader) {
-        return may_lead(leader.first, leader.second) &&
-               Majority(in.first, [&](NodeId voter, DirectoryId directory) {
-                 return could_follow(voter, directory, leader.first);
-               });
-      });
-    });
+    return 0 == std::ranges::count_if(voter_sets_, [&](const auto& in) {
+             return std::ranges::none_of(in.first.voters, [&](const auto& leader) {
+               return may_lead(leader.first, leader.second) &&
+                      Majority(in.first, [&](NodeId voter, DirectoryId directory) {
+                        return could_follow(voter, directory, leader.first);
+                      });
+             });
+           });
   }
 
  private:
@@ -105,7 +119,16 @@ class QuorumIndex {
            voter_set.voters.size() / 2;
   }
 
+  void Tally(const VoterSet& voter_set, int sign) {
+    for (const NodeId node : voter_set.nodes) {
+      Share& share = shares_[node];
+      if (voter_set.voters.contains(node)) share.seats += sign;
+      if ((share.groups += sign) == 0) shares_.erase(node);
+    }
+  }
+
   VoterSets voter_sets_;
+  FlatMap<NodeId, Share> shares_;
   FlatMap<NodeId, std::size_t> sets_with_;  // How many of those have each node.
   std::unordered_map<std::uint64_t, VoterSets::iterator> groups_;
 };

@@ -35,6 +35,10 @@ struct NodeStatusSnapshot {
   std::vector<Standing> standings{};
   std::uint64_t changes = 0;  // This node's own.
 
+  // NotMember while groups list the node by a directory that it has lost, and NotReady until it has
+  // heard whether they do.
+  Status seats{};
+
   Status safe_to_stop{StatusCode::kNotReady, "the node is starting"};
 };
 

@@ -83,6 +83,9 @@ struct Heartbeat {
   // Routes through no relay, in a shorter form that release 1.0 cannot read.
   std::vector<NodeId> direct{};
 
+  // How many of the sender's groups have the receiver as a voter, under whatever directory.
+  std::uint64_t seats = 0;
+
   // The nodes to which the sender has a route, sorted.
   std::vector<NodeId> Reached() const {
     std::vector<NodeId> nodes = direct;

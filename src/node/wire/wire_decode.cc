@@ -124,6 +124,7 @@ class FrameDecoder {
     heartbeat.disk_slow = in.disk_slow();
     const bool known = in.need() <= static_cast<std::uint32_t>(Need::kNeeded);
     heartbeat.need = known ? static_cast<Need>(in.need()) : Need::kNeeded;
+    heartbeat.seats = in.seats();
     heartbeat.founded_at = in.founded_at();
     for (const wire::Address& entry : in.addresses()) {
       auto& addresses = entry.old() ? heartbeat.old_addresses : heartbeat.addresses;

@@ -121,6 +121,7 @@ class FrameEncoder {
     if (!heartbeat.cluster_roster.empty()) out.set_cluster_roster(heartbeat.cluster_roster);
     out.set_disk_slow(heartbeat.disk_slow);
     out.set_need(static_cast<std::uint32_t>(heartbeat.need));
+    out.set_seats(heartbeat.seats);
     out.set_founded_at(heartbeat.founded_at);
     out.set_number(heartbeat.number);
     out.set_sent_at(heartbeat.sent_at.time_since_epoch().count());

@@ -249,7 +249,8 @@ TEST(Wire, CarriesWhatRepairsAndTheChecksOfDirectoriesNeed) {
   sent.heartbeat = {.software = {kRelease, 7, {Smid{1}, Smid{300}}},
                     .disk_slow = true,
                     .need = Need::kSpare,
-                    .founded_at = 6};
+                    .founded_at = 6,
+                    .seats = 3};
   sent.heartbeat_reply = {.start = StartId{7}, .checked = sighting, .progress = 0};
   for (const GroupMessage& message : std::vector<GroupMessage>{
            Prepare{kBallot, 2, true}, Promise{kBallot, 2, kMark, {{6, kBallot, Value(), true}}},
@@ -264,8 +265,8 @@ TEST(Wire, CarriesWhatRepairsAndTheChecksOfDirectoriesNeed) {
   EXPECT_EQ(got.start, sent.start);
   EXPECT_EQ(got.seen, sighting);
   const Heartbeat beat = got.heartbeat.value_or(Heartbeat{});
-  EXPECT_EQ(std::tie(beat.software.release, beat.disk_slow, beat.need, beat.founded_at),
-            std::tuple(kRelease, true, Need::kSpare, 6));
+  EXPECT_EQ(std::tie(beat.software.release, beat.disk_slow, beat.need, beat.founded_at, beat.seats),
+            std::tuple(kRelease, true, Need::kSpare, 6, 3U));
   const HeartbeatReply reply = got.heartbeat_reply.value_or(HeartbeatReply{});
   EXPECT_EQ(reply.checked, sighting);
   EXPECT_THAT(reply.progress, testing::Optional(0));

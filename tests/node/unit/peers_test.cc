@@ -14,6 +14,7 @@
 #include "node/peers/peer_discovery.h"
 #include "node/peers/quorum_health.h"
 #include "node/peers/release_log.h"
+#include "node/peers/seat_check.h"
 #include "node/peers/twin_detector.h"
 #include "node/wire/wire.h"
 #include "support/manual_runtime.h"
@@ -352,6 +353,60 @@ TEST_F(HealthTest, OnlyTheDirectoryThatHoldsASeatCountsForAMajority) {
   EXPECT_FALSE(quorum_health.OthersHaveRoom());
   EXPECT_EQ(quorum_health.CheckSafeToStop().message(),
             "a group has no majority without this node: node 3 has lost its data directory");
+}
+
+TEST_F(HealthTest, EachGroupWithoutAMajorityGivesItsReasons) {
+  const Membership members{.version = 1,
+                           .voters = {kSelf, kD},
+                           .seats = {{kSelf, DirectoryId{1}}, {kD, DirectoryId{44}}}};
+  quorums.Set(GroupId{1}, &members, /*with_former=*/false);
+  Meet(kD);
+  Hear(kB, Healthy(kD));
+  Hear(kD, Healthy(kB));
+  EXPECT_TRUE(quorum_health.CheckSafeToStop().message().ends_with(
+      "node 3 is down or cannot vote, node 4 has lost its data directory"));
+}
+
+TEST_F(HealthTest, APeerThatLagsIsBlamedOnlyIfNothingElseIs) {
+  Heartbeat lagging = Healthy(kC);
+  lagging.behind = true;
+  Hear(kB, lagging);
+  EXPECT_EQ(quorum_health.CheckSafeToStop().message(),
+            "a group has no majority without this node: node 3 is down or cannot vote");
+  Hear(kC, Healthy(kB));
+  EXPECT_TRUE(quorum_health.CheckSafeToStop().message().ends_with(
+      ": node 2 has a group that lags or has no master, here or elsewhere"));
+}
+
+TEST_F(PeersTest, ANodeMustHoldAsManyGroupsAsItsPeersGiveItSeatsIn) {
+  const Roster founders = std::exchange(identity.roster, {});
+  identity.directory = DirectoryId{11};
+  SeatCheck check(identity, quorums, starts, detector, reporter, kLease, kStart - 5 * kLease);
+  check.Refresh(kStart);
+  identity.roster = founders;
+  const auto after_claim = [&](NodeId node, std::uint64_t seats) {
+    Hear(node, {});
+    check.OnHeartbeat(node, {.fit = true, .seats = seats});
+    check.Refresh(kStart);
+    return check.status().code();
+  };
+  EXPECT_EQ(after_claim(kB, 1), StatusCode::kNotReady);
+  EXPECT_EQ(after_claim(kC, 2), StatusCode::kNotMember);
+  const Membership members{.version = 2, .voters = {kSelf, kB, kC}, .seats = founders};
+  quorums.Set(GroupId{1}, &members, /*with_former=*/false);
+  EXPECT_EQ(after_claim(kC, 2), StatusCode::kOk);
+  EXPECT_EQ(after_claim(kC, 3), StatusCode::kOk);  // A later move is no loss.
+}
+
+TEST_F(PeersTest, ASilentPeerHoldsUpOnlyANodeThatMayHaveBeenWipedAndOnlyForALease) {
+  SeatCheck check(identity, quorums, starts, detector, reporter, kLease, kStart);
+  check.Refresh(kStart);
+  EXPECT_TRUE(check.status().ok());
+  identity.directory = DirectoryId{11};
+  check.Refresh(kStart);
+  EXPECT_EQ(check.status().code(), StatusCode::kNotReady);
+  check.Refresh(kStart + kLease);
+  EXPECT_TRUE(check.status().ok());
 }
 
 TEST_F(HealthTest, FullPeersBlockOnlyIfNoMajorityHasRoom) {

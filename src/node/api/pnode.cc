@@ -18,6 +18,7 @@
 #include "node/backup/backups.h"
 #include "node/cluster/change_all.h"
 #include "node/cluster/node_operations.h"
+#include "node/cluster/roster_editor.h"
 
 namespace synod {
 namespace {
@@ -36,6 +37,15 @@ void Operate(Node& node, NodeId subject, Duration timeout, Operation::OnProgress
     return Refuse(node, done, {StatusCode::kInvalidArgument, "there is no node 0"});
   }
   start(node.cluster().Begin(timeout, std::move(on_progress), std::move(done)));
+}
+
+// No node listens to a retired one, so a change that needs its answer could only time out.
+Status CheckChangeOn(Node& node, const MemberChange& change) {
+  using enum MemberChange::Kind;
+  SYNOD_RETURN_IF_ERROR(CheckChange(change));
+  if (change.kind == kRemove || change.kind == kDemote) return Status::Ok();
+  return CheckNotRetired(*node.cluster().env().roster(),
+                         change.kind == kReplace ? change.replacement : change.node);
 }
 
 Status OnlyForTheOwner(std::string_view method) {
@@ -271,7 +281,9 @@ Result<GroupMembers> PNode::ChangeMembers(GroupId group, const MemberChange& cha
 
 void PNode::ChangeMembersAsync(GroupId group, const MemberChange& change, MembersCallback done,
                                const ChangeOptions& options) {
-  if (Status why = CheckChange(change); !why.ok()) return Refuse(impl_->node, done, std::move(why));
+  if (Status why = CheckChangeOn(impl_->node, change); !why.ok()) {
+    return Refuse(impl_->node, done, std::move(why));
+  }
   impl_->node.calls().Change(group, {change, options.force, options.if_version}, std::move(done),
                              options.timeout);
 }
@@ -284,7 +296,9 @@ Result<ChangeProgress> PNode::ChangeAllGroups(const MemberChange& change,
 
 void PNode::ChangeAllGroupsAsync(const MemberChange& change, ChangeAllCallback done,
                                  const ChangeAllOptions& options) {
-  if (Status why = CheckChange(change); !why.ok()) return Refuse(impl_->node, done, std::move(why));
+  if (Status why = CheckChangeOn(impl_->node, change); !why.ok()) {
+    return Refuse(impl_->node, done, std::move(why));
+  }
   Operate(impl_->node, change.node, options.timeout, options.on_progress, std::move(done),
           [&](const auto& operation) { ChangeAll(operation, change, options.force); });
 }

@@ -28,9 +28,7 @@ Status Recommission(ClusterRoster& roster, NodeId node) {
   if (state == NodeState::kUnlisted) {
     return Error(StatusCode::kInvalidArgument, "the roster has no node ", node);
   }
-  if (state != NodeState::kRetired) return Status::Ok();
-  return Error(StatusCode::kInvalidArgument, "node ", node, " is retired for good. Start its ",
-               "machine with a new id and an empty directory");
+  return CheckNotRetired(roster, node);
 }
 
 Result<ChangeGoal> GoalFor(const ClusterEnv& env, const GroupApi& keeper, RosterEdit& edit) {
@@ -56,6 +54,12 @@ Result<ChangeGoal> GoalFor(const ClusterEnv& env, const GroupApi& keeper, Roster
 }
 
 }  // namespace
+
+Status CheckNotRetired(const ClusterRoster& roster, NodeId node) {
+  if (roster.StateOf(node) != NodeState::kRetired) return Status::Ok();
+  return Error(StatusCode::kInvalidArgument, "node ", node, " is retired for good. Start its ",
+               "machine with a new id and an empty directory");
+}
 
 void EditRoster(const ClusterEnv& env, RosterEdit edit, Time deadline,
                 Function<void(Status)> done) {

@@ -14,4 +14,7 @@ void EditRoster(const ClusterEnv& env, RosterEdit edit, Time deadline, Function<
 // What a caller of PNode has asked for.
 RosterEdit EditFor(const routing::Request::EditRoster& request);
 
+// InvalidArgument if `node` can never take part again.
+Status CheckNotRetired(const ClusterRoster& roster, NodeId node);
+
 }  // namespace synod

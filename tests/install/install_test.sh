@@ -182,6 +182,31 @@ test_plugins() {
   done
 }
 
+# KIND COMPILER. The whole program of docs/getting-started.md, on free ports.
+test_service() {
+  local guide=docs/getting-started.md heading="A whole program" commands node
+  export CXX=$2
+  link_prefix "$1"
+  code_block $guide "Start a node" 1 >names.h
+  code_block $guide "$heading" 1 >main.cc
+  code_block $guide "$heading" 2 >CMakeLists.txt
+  hold_addresses
+  commands=$(code_block $guide "$heading" 3 | sed "s|/opt/synod|$work/prefix|
+    s/127.0.0.1:7001/${addresses[0]}/; s/127.0.0.1:9101/${addresses[1]}/
+    s|^build/names|timeout 120 build/names 2>log|")
+  refuse "a fixed port was not replaced" -E ':(7001|9101)' <<<"$commands"
+  eval "$commands"
+  node=$!
+  prefix/bin/synodctl --admin="${addresses[1]}" --token_file=admin.token checkpoint
+  exec 4<>"/dev/tcp/${addresses[1]/://}"
+  printf 'GET /metrics HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n' >&4
+  [[ $(cat <&4) == *"synod_elections_won_total 1"* ]] || fail "the metrics are not the node's"
+  kill -TERM "$node"
+  wait "$node" || fail "SIGTERM ended it with status $?"
+  [[ $(prefix/bin/synodctl verify data/1) == *"closed cleanly"* ]] || fail "it did not stop cleanly"
+  grep -q 'Z synod info: node 1: ' log || fail "--log_level=info has no effect"
+}
+
 test_symbols() {
   local prefix=$SYNOD_INSTALLS/shared/moved
   expect_only_core_libraries "$prefix/lib/libsynod.so"

@@ -14,7 +14,9 @@
 
 DEFINE_string(listen, "", "Where clients connect. Beyond loopback it needs --password_file.");
 DEFINE_string(password_file, "", "Holds the password that clients must show.");
-DEFINE_uint32(max_clients, 700, "Further clients are refused.");
+DEFINE_uint32(max_clients, 700,
+              "Further clients are refused. synod-kv first drops the oldest that has not "
+              "authenticated.");
 DEFINE_string(client_memory, "256MiB",
               "Bounds the requests and replies that the node holds for all its clients together.");
 DEFINE_uint32(timeout_ms, 10000, "How long a client waits for a reply before it gets an error.");

@@ -43,13 +43,14 @@ std::vector<NodeId> NodesOwedGroups(const ClusterStatus& cluster) {
 // Each check adds at most one cause, and leaves out what an earlier one explains.
 class Inquest {
  public:
-  Inquest(const ClusterStatus& cluster, NodeId self)
+  Inquest(const ClusterStatus& cluster, NodeId self, const NodeStatus& own)
       : cluster_(cluster),
         placement_(cluster.placement),
         judge_(cluster),
-        causes_(DiagnoseOutage(cluster, self)) {}
+        causes_(DiagnoseOutage(cluster, self, own.peers)) {}
 
   std::vector<Cause> Run() && {
+    CheckDirectories();
     CheckDisks();
     CheckUnheldGroups();
     CheckReplicas();
@@ -69,6 +70,8 @@ class Inquest {
   bool Has(std::string_view kind) const {
     return std::ranges::find(causes_, kind, &Cause::kind) != causes_.end();
   }
+
+  bool HasOutage() const { return Has("node_down") || Has("key_refused"); }
 
   std::vector<const ClusterGroup*> GroupsWhere(const auto& fits) const {
     std::vector<const ClusterGroup*> groups;
@@ -97,6 +100,34 @@ class Inquest {
 
   static std::string Says(const ClusterNode& node, const Status& status) {
     return Cat("Node ", node.id, " says: ", Clip(status.message()));
+  }
+
+  void CheckDirectories() {
+    const auto waiting =
+        GroupsWhere([](const ClusterGroup& any) { return !any.awaiting_readmission.empty(); });
+    if (waiting.empty()) return;
+    std::vector<NodeId> nodes;
+    for (const auto& [node, count] : CountAwaitedReadmissions(cluster_)) nodes.push_back(node);
+    // Its majority does not return with the nodes that are down.
+    const bool lost = std::ranges::any_of(waiting, [](const ClusterGroup* group) {
+      const std::size_t voters = group->members.voters.size();
+      return voters - group->awaiting_readmission.size() <= voters / 2;
+    });
+    causes_.push_back(
+        {.kind = "directory_lost",
+         .severity = lost ? Severity::kCritical : Severity::kWarning,
+         .nodes = nodes,
+         .groups = waiting.size(),
+         .message =
+             NodesDo(nodes, "has lost its data directory", "have lost their data directories"),
+         .detail = Cat(GroupsHave(waiting.size()), " a voter that awaits readmission",
+                       lost ? ", and some have too few others for a majority." : "."),
+         .advice = lost ? "If nodes were started on the wrong directories, correct that. If the "
+                          "data is gone for good, follow the runbook 'A lost majority'."
+                        : "Each group readmits it once the other voters have a majority. That "
+                          "needs the command only if auto_readmit is off.",
+         .command =
+             lost ? "synodctl recover --help" : Cat("synodctl members readmit ", nodes.front())});
   }
 
   void CheckDisks() {
@@ -171,21 +202,22 @@ class Inquest {
   // Each step of a move begins a new term, and the coordinator's list of moves lags a little.
   Severity SeverityOfElection() const {
     if (!placement_.moves.empty()) return Severity::kNotice;
-    return Has("node_down") || placement_.moves_left > 0 ? Severity::kWarning : Severity::kCritical;
+    const bool explained = HasOutage() || Has("directory_lost") || placement_.moves_left > 0;
+    return explained ? Severity::kWarning : Severity::kCritical;
   }
 
   void CheckMasters() {
-    const auto works = [this](NodeId id) { return judge_.Works(id); };
     const auto is_drained = [&](const ClusterGroup& group) {
       return std::ranges::none_of(group.members.voters, [&](NodeId id) {
-        return works(id) && judge_.Node(id).master_priority != 0;
+        return judge_.Votes(id, group) && judge_.Node(id).master_priority != 0;
       });
     };
     const auto unled = GroupsThatAre(GroupHealth::kNoMaster);
     if (unled.empty()) return;
     const auto drained = std::ranges::find_if(unled, [&](auto* any) { return is_drained(*any); });
     const ClusterGroup& group = **(drained == unled.end() ? unled.begin() : drained);
-    const NodeId voter = *std::ranges::find_if(group.members.voters, works);
+    const NodeId voter = *std::ranges::find_if(group.members.voters,
+                                               [&](NodeId id) { return judge_.Votes(id, group); });
     Cause cause{.kind = "no_master",
                 .severity = drained == unled.end() ? SeverityOfElection() : Severity::kCritical,
                 .groups = unled.size(),
@@ -223,8 +255,7 @@ class Inquest {
   }
 
   void CheckSilence() {
-    const auto is_old = [](const ClusterNode& node) { return node.release == "1.0"; };
-    AddOfNodes([&](const ClusterNode& node) { return IsSilent(node) && !is_old(node); },
+    AddOfNodes([](const ClusterNode& node) { return IsSilent(node) && !RunsFirstRelease(node); },
                [](const auto& nodes, const ClusterNode& first) {
                  return Cause{.kind = "no_answer",
                               .message = NodesDo(nodes, "is up, but has", "are up, but have") +
@@ -234,7 +265,7 @@ class Inquest {
                               .command = "synodctl status",
                               .command_node = first.id};
                });
-    AddOfNodes([&](const ClusterNode& node) { return IsSilent(node) && is_old(node); },
+    AddOfNodes([](const ClusterNode& node) { return IsSilent(node) && RunsFirstRelease(node); },
                [](const auto& nodes, const ClusterNode& /*first*/) {
                  return Cause{.kind = "old_release",
                               .severity = Severity::kNotice,
@@ -251,7 +282,7 @@ class Inquest {
 
   // A group that cannot serve makes each of its members unready.
   void CheckReadiness() {
-    if (Has("no_master") ||
+    if (Has("no_master") || Has("directory_lost") ||
         std::ranges::count(causes_, Severity::kCritical, &Cause::severity) > 0) {
       return;
     }
@@ -273,7 +304,7 @@ class Inquest {
 
   void CheckPlacement() {
     if (placement_.paused) {
-      const bool holds_up = placement_.moves_left > 0 || Has("node_down");
+      const bool holds_up = placement_.moves_left > 0 || HasOutage();
       causes_.push_back({.kind = "placement_paused",
                          .severity = holds_up ? Severity::kWarning : Severity::kNotice,
                          .message = "Placement is paused",
@@ -281,7 +312,7 @@ class Inquest {
                          .advice = "Resume it when you can.",
                          .command = "synodctl placement resume"});
     }
-    if (placement_.obstacle.ok() || Has("node_down") || Has("too_few_voters")) return;
+    if (placement_.obstacle.ok() || HasOutage() || Has("too_few_voters")) return;
     causes_.push_back({.kind = "placement_blocked",
                        .message = "Placement is held up",
                        .detail = Clip(placement_.obstacle.message()),
@@ -388,13 +419,25 @@ std::vector<Cause> DiagnoseCluster(const ClusterStatus& cluster, NodeId self,
              .message = Cat("Node ", self, " has been decommissioned"),
              .advice = "Switch it off, and ask another node about the cluster."}};
   }
-  if (node.cluster_id != 0) return Inquest(cluster, self).Run();
+  if (node.cluster_id != 0) return Inquest(cluster, self, node).Run();
   own.kind = "not_founded";
   own.message = Cat("Node ", self, " has not founded or joined a cluster yet");
   own.detail = Clip(node.ready.message());
   own.advice = "A new cluster waits for all its founders, and a new node for one that it lists.";
   own.command = "synodctl status --wait=ready";
   return {own};
+}
+
+std::string WhyNotServing(const ClusterStatus& cluster, const std::vector<Cause>& causes) {
+  if (!causes.empty() && causes.front().severity == Severity::kCritical) {
+    return causes.front().message;
+  }
+  const GroupJudge judge(cluster);
+  for (const ClusterGroup& group : cluster.groups) {
+    if (judge.Serves(group)) continue;
+    return Cat("Group ", group.id, " has no master, or no majority that answers");
+  }
+  return Clip(cluster.complete.message());
 }
 
 std::string PlacementBacklog(const ClusterStatus& cluster) {

@@ -15,6 +15,9 @@ namespace synod::admin {
 std::vector<Cause> DiagnoseCluster(const ClusterStatus& cluster, NodeId self,
                                    const NodeStatus& node);
 
+// Empty if every group of the cluster is seen to serve. `causes` are those of DiagnoseCluster.
+std::string WhyNotServing(const ClusterStatus& cluster, const std::vector<Cause>& causes);
+
 // What placement has yet to do. Empty if every group is where it will stay.
 std::string PlacementBacklog(const ClusterStatus& cluster);
 

@@ -40,7 +40,7 @@ Json CauseJson(const Cause& cause) {
           {"command_node", NodeJson(cause.command_node)}};
 }
 
-Json ClusterNodeJson(const ClusterNode& node) {
+Json ClusterNodeJson(const ClusterNode& node, std::uint64_t awaited_readmissions) {
   const auto if_answered = [&node](Json value) {
     return node.answered ? std::move(value) : Json();
   };
@@ -54,6 +54,7 @@ Json ClusterNodeJson(const ClusterNode& node) {
           {"down_for_ms", node.down_for ? Json(node.down_for->count()) : Json()},
           {"groups", node.groups},
           {"masters", node.masters},
+          {"awaiting_readmission", awaited_readmissions},
           {"answered", node.answered},
           {"ready", if_answered(CheckJson(node.ready))},
           {"disk", if_answered(CheckJson(node.disk))},
@@ -131,7 +132,8 @@ Json ClusterGroupJson(const ClusterGroup& group, GroupHealth health) {
           {"members", MembersJson(group.members)},
           {"commands", group.commands},
           {"troubled_node", NodeJson(group.troubled_node)},
-          {"trouble", ErrorJson(group.trouble)}};
+          {"trouble", ErrorJson(group.trouble)},
+          {"awaiting_readmission", group.awaiting_readmission}};
 }
 
 class ClusterGroupFilter {
@@ -170,16 +172,23 @@ Result<Json> GetCluster(Call& call) {
   const std::vector<Cause> causes = DiagnoseCluster(cluster, call.api.node.id(), own.value());
   const bool healthy = causes.empty() || causes.front().severity == Severity::kNotice;
   const std::string backlog = PlacementBacklog(cluster);
-  return Json{{"node", call.api.node.id()},
-              {"healthy", healthy},
-              {"settled", healthy && backlog.empty()},
-              {"complete", CheckJson(cluster.complete)},
-              {"causes", ArrayOf(causes, CauseJson)},
-              {"groups", HealthCountsJson(cluster)},
-              {"nodes", ArrayOf(cluster.nodes, ClusterNodeJson)},
-              {"placement", PlacementJson(cluster.placement, backlog)},
-              {"load", LoadJson(cluster, *call.api.rates.Measure(reading.value()))},
-              {"events", ArrayOf(cluster.events, EventJson)}};
+  const std::string outage = WhyNotServing(cluster, causes);
+  std::map<NodeId, std::uint64_t> awaited = CountAwaitedReadmissions(cluster);
+  const auto node_json = [&](const ClusterNode& any) {
+    return ClusterNodeJson(any, awaited[any.id]);
+  };
+  return Json{
+      {"node", call.api.node.id()},
+      {"serving", CheckJson(outage.empty() ? Status() : Status(StatusCode::kNotReady, outage))},
+      {"healthy", healthy},
+      {"settled", healthy && backlog.empty()},
+      {"complete", CheckJson(cluster.complete)},
+      {"causes", ArrayOf(causes, CauseJson)},
+      {"groups", HealthCountsJson(cluster)},
+      {"nodes", ArrayOf(cluster.nodes, node_json)},
+      {"placement", PlacementJson(cluster.placement, backlog)},
+      {"load", LoadJson(cluster, *call.api.rates.Measure(reading.value()))},
+      {"events", ArrayOf(cluster.events, EventJson)}};
 }
 
 Result<Json> GetClusterGroups(Call& call) {

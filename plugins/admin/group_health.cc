@@ -14,6 +14,14 @@ bool HasFailedDisk(const ClusterNode& node) {
   return !node.disk.ok() && code != StatusCode::kNoSpace && code != StatusCode::kDeadlineExceeded;
 }
 
+std::map<NodeId, std::uint64_t> CountAwaitedReadmissions(const ClusterStatus& cluster) {
+  std::map<NodeId, std::uint64_t> counts;
+  for (const ClusterGroup& group : cluster.groups) {
+    for (const NodeId node : group.awaiting_readmission) ++counts[node];
+  }
+  return counts;
+}
+
 GroupJudge::GroupJudge(const ClusterStatus& cluster) : cluster_(cluster) {
   for (const ReplicaMove& move : cluster.placement.moves) moving_.insert(move.group);
 }
@@ -23,10 +31,22 @@ const ClusterNode& GroupJudge::Node(NodeId id) const {
   return node != cluster_.nodes.end() && node->id == id ? *node : stranger_;
 }
 
+bool GroupJudge::Votes(NodeId id, const ClusterGroup& group) const {
+  return Works(id) && std::ranges::count(group.awaiting_readmission, id) == 0;
+}
+
+// A node that has just died counts as up for a lease, but it answers no census.
+bool GroupJudge::Serves(const ClusterGroup& group) const {
+  const std::size_t sure = std::ranges::count_if(group.members.voters, [&](NodeId id) {
+    return Votes(id, group) && (Node(id).answered || RunsFirstRelease(Node(id)));
+  });
+  return group.master != NodeId{} && sure > group.members.voters.size() / 2;
+}
+
 GroupHealth GroupJudge::Judge(const ClusterGroup& group) const {
   if (group.members.version == 0) return GroupHealth::kUnknown;
   const std::vector<NodeId>& voters = group.members.voters;
-  const auto works = [this](NodeId id) { return Works(id); };
+  const auto works = [&](NodeId id) { return Votes(id, group); };
   const auto working = static_cast<std::size_t>(std::ranges::count_if(voters, works));
   const bool led = group.master != NodeId{};
   if (!led && working <= voters.size() / 2) return GroupHealth::kNoMajority;

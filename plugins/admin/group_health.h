@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <set>
 #include <string_view>
 
@@ -38,6 +39,12 @@ bool HasFailedDisk(const ClusterNode& node);
 // It is up, and has not answered the census.
 inline bool IsSilent(const ClusterNode& node) { return node.up && !node.answered; }
 
+inline bool RunsFirstRelease(const ClusterNode& node) { return node.release == "1.0"; }
+
+// The nodes that have lost their directories, with the number of groups that have yet to readmit
+// each.
+std::map<NodeId, std::uint64_t> CountAwaitedReadmissions(const ClusterStatus& cluster);
+
 class GroupJudge {
  public:
   // `cluster` must outlive it.
@@ -45,9 +52,13 @@ class GroupJudge {
 
   GroupHealth Judge(const ClusterGroup& group) const;
 
+  // Whether it has a master, and a majority that has just shown that it can vote.
+  bool Serves(const ClusterGroup& group) const;
+
   // One that the cluster does not list counts as down.
   const ClusterNode& Node(NodeId id) const;
   bool Works(NodeId id) const { return Node(id).up && !HasFailedDisk(Node(id)); }
+  bool Votes(NodeId id, const ClusterGroup& group) const;
 
  private:
   const ClusterStatus& cluster_;

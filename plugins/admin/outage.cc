@@ -2,12 +2,26 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 
 #include "group_health.h"
 #include "phrases.h"
 
 namespace synod::admin {
 namespace {
+
+// Until then, the command that is offered is one that only waits.
+constexpr std::chrono::minutes kLongOutage{10};
+
+// Whether the peer runs, and one side does not take the other's key or certificate.
+bool RefusesKey(const PeerStatus& peer) {
+  const Status& error = peer.connection_error;
+  const auto says = [&](const char* words) {
+    return error.message().find(words) != std::string::npos;
+  };
+  return error.code() == StatusCode::kInvalidArgument &&
+         (says("cluster key") || says("TLS") || says("certificate"));
+}
 
 // "Node 3 has been down for 4 minutes"
 std::string SayDown(const std::vector<NodeId>& nodes, const GroupJudge& judge) {
@@ -23,17 +37,26 @@ std::string SayDown(const std::vector<NodeId>& nodes, const GroupJudge& judge) {
 
 class Outage {
  public:
-  Outage(const ClusterStatus& cluster, NodeId self) : cluster_(cluster), judge_(cluster) {
+  Outage(const ClusterStatus& cluster, NodeId self, const std::vector<PeerStatus>& peers)
+      : cluster_(cluster), judge_(cluster), self_(self) {
     CountGroups();
     for (const ClusterNode& node : cluster.nodes) {
-      // Nobody can tell which of them hold the groups that are lost.
-      if (!node.up) (node.groups > 0 || lost_ > 0 ? missed_ : idle_).push_back(node.id);
-      if (node.up && node.id != self) alone_ = false;
+      const auto peer = std::ranges::find(peers, node.id, &PeerStatus::id);
+      if (node.up) {
+        alone_ &= node.id == self;
+      } else if (peer != peers.end() && RefusesKey(*peer)) {
+        if (refused_.empty()) refusal_ = Clip(peer->connection_error.message());
+        refused_.push_back(node.id);
+      } else {
+        // Nobody can tell which of them hold the groups that are lost.
+        (node.groups > 0 || lost_ > 0 ? missed_ : idle_).push_back(node.id);
+      }
     }
   }
 
   std::vector<Cause> Causes() const {
     std::vector<Cause> causes;
+    if (!refused_.empty()) causes.push_back(OfRefused());
     if (!missed_.empty()) causes.push_back(OfMissed());
     if (!idle_.empty()) causes.push_back(OfIdle());
     return causes;
@@ -51,7 +74,29 @@ class Outage {
         continue;
       }
       ++(health == GroupHealth::kNoMajority ? lost_ : weakened_);
+      if (health != GroupHealth::kNoMajority) continue;
+      wiped_.insert(group.awaiting_readmission.begin(), group.awaiting_readmission.end());
     }
+  }
+
+  bool IsLongGone(NodeId id) const {
+    const ClusterNode& node = judge_.Node(id);
+    return node.state >= NodeState::kDead || node.down_for >= kLongOutage;
+  }
+
+  Cause OfRefused() const {
+    const NodeId odd = alone_ ? self_ : refused_.front();
+    return {.kind = "key_refused",
+            .severity = lost_ > 0 ? Severity::kCritical : Severity::kWarning,
+            .nodes = refused_,
+            .groups = lost_ + weakened_,
+            .message = NodesDo(refused_, "runs, but shares", "run, but share") +
+                       " no cluster key or certificates with this node",
+            .detail = Cat("Connecting to node ", refused_.front(), " fails: ", refusal_, "."),
+            .advice = Cat("Restart node ", odd, " with the --cluster_key_file or the TLS files of ",
+                          "the others. The row 'Network' shows what a node has."),
+            .command = "synodctl status",
+            .command_node = odd};
   }
 
   Cause OfMissed() const {
@@ -61,28 +106,44 @@ class Outage {
                 .groups = lost_ + weakened_,
                 .message = SayDown(missed_, judge_),
                 .detail = Effects()};
+    const NodeId first = missed_.front();
     if (lost_ == 0) {
       cause.advice = AdviseReplacement();
-      cause.command = Cat("synodctl decommission ", missed_.front());
+      OfferRetirement(first, cause);
       return cause;
+    }
+    if (!wiped_.empty()) {
+      cause.message += Cat(", and ", NameNodes({wiped_.begin(), wiped_.end()}),
+                           wiped_.size() == 1 ? " has lost its data directory"
+                                              : " have lost their data directories");
     }
     cause.advice = Cat(
         alone_ ? "This node hears no other, so it may be the one that is cut off: ask another. "
                : "",
-        "Start what is down, or mend the network. Only if too much is gone for good, follow the "
-        "runbook 'A lost majority'.");
-    cause.command = "synodctl recover --help";
+        "Start ", NameNodes(missed_), ", or mend the network. Only if too much is gone for good, ",
+        "follow the runbook 'A lost majority'.");
+    cause.command =
+        IsLongGone(first) ? "synodctl recover --help" : "synodctl cluster --wait=serving";
     return cause;
   }
 
   Cause OfIdle() const {
-    return {.kind = "idle_node_down",
-            .severity = Severity::kNotice,
-            .nodes = idle_,
-            .message = Cat(SayDown(idle_, judge_), ", and ", idle_.size() == 1 ? "holds" : "hold",
-                           " no group"),
-            .advice = "If a node is gone for good, have the cluster forget it.",
-            .command = Cat("synodctl decommission ", idle_.front())};
+    Cause cause{.kind = "idle_node_down",
+                .severity = Severity::kNotice,
+                .nodes = idle_,
+                .message = Cat(SayDown(idle_, judge_), ", and ",
+                               idle_.size() == 1 ? "holds" : "hold", " no group"),
+                .advice = "If a node is gone for good, have the cluster forget it."};
+    OfferRetirement(idle_.front(), cause);
+    return cause;
+  }
+
+  // A decommission cannot be undone, so it is not the command to paste while a node restarts.
+  void OfferRetirement(NodeId id, Cause& cause) const {
+    cause.command = Cat("synodctl decommission ", id);
+    if (IsLongGone(id)) return;
+    cause.advice += Cat(" '", cause.command, "' retires its id for good.");
+    cause.command = cause.severity == Severity::kNotice ? "" : "synodctl cluster --wait=healthy";
   }
 
   std::string Effects() const {
@@ -143,8 +204,12 @@ class Outage {
 
   const ClusterStatus& cluster_;
   const GroupJudge judge_;
+  const NodeId self_;
+  std::vector<NodeId> refused_;
+  std::string refusal_;  // Why the first of those cannot be reached.
   std::vector<NodeId> missed_;
   std::vector<NodeId> idle_;
+  std::set<NodeId> wiped_;  // Those whose votes the lost groups lack too.
   std::uint64_t lost_ = 0;
   std::uint64_t weakened_ = 0;
   bool alone_ = true;
@@ -152,8 +217,9 @@ class Outage {
 
 }  // namespace
 
-std::vector<Cause> DiagnoseOutage(const ClusterStatus& cluster, NodeId self) {
-  return Outage(cluster, self).Causes();
+std::vector<Cause> DiagnoseOutage(const ClusterStatus& cluster, NodeId self,
+                                  const std::vector<PeerStatus>& peers) {
+  return Outage(cluster, self, peers).Causes();
 }
 
 }  // namespace synod::admin

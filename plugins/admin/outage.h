@@ -5,11 +5,13 @@
 
 #include "cause.h"
 #include "synod/cluster.h"
+#include "synod/node_status.h"
 
 namespace synod::admin {
 
-// A cause for those that are missed, and a notice for those that hold no group. Either may be
-// absent. `self` is the node that has taken the census.
-std::vector<Cause> DiagnoseOutage(const ClusterStatus& cluster, NodeId self);
+// A cause for those that run with another key, one for the others that are missed, and a notice for
+// those that hold no group. Each may be absent. `self` has taken the census, and has the `peers`.
+std::vector<Cause> DiagnoseOutage(const ClusterStatus& cluster, NodeId self,
+                                  const std::vector<PeerStatus>& peers);
 
 }  // namespace synod::admin

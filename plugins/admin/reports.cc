@@ -52,6 +52,7 @@ Json PeerJson(const PeerStatus& peer, const std::set<NodeId>& all_members) {
   return {{"node", peer.id},
           {"address", peer.address},
           {"up", peer.up},
+          {"connection_error", ErrorJson(peer.connection_error)},
           {"can_vote", peer.can_vote},
           {"disk_full", peer.disk_full},
           {"disk_slow", peer.disk_slow},

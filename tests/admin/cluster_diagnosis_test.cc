@@ -66,14 +66,14 @@ class ClusterDiagnosisTest : public ::testing::Test {
 TEST_F(ClusterDiagnosisTest, ANodeThatIsDownIsOneCause) {
   EXPECT_THAT(Lines(), IsEmpty());
   TakeDown(3, std::chrono::seconds(250));
-  EXPECT_THAT(
-      Lines(),
-      ElementsAre(
-          "warning node_down: Node 3 has been down for 4 minutes [synodctl decommission 3]"));
+  EXPECT_THAT(Lines(), ElementsAre("warning node_down: Node 3 has been down for 4 minutes "
+                                   "[synodctl cluster --wait=healthy]"));
+  EXPECT_THAT(Causes().at(0).advice, HasSubstr("'synodctl decommission 3' retires its id"));
   EXPECT_EQ(Causes().at(0).groups, 3U);
   EXPECT_THAT(Causes().at(0).advice, HasSubstr("elsewhere after 10 minutes"));
   node(3).state = NodeState::kDead;
   EXPECT_THAT(Causes().at(0).advice, HasSubstr("are being made elsewhere"));
+  EXPECT_EQ(Causes().at(0).command, "synodctl decommission 3");
   for (const int id : {4, 5, 6}) node(id).state = NodeState::kLeaving;
   EXPECT_THAT(Causes().at(0).advice, HasSubstr("start a new node with --join"));
   node(3).groups = 0;
@@ -94,6 +94,33 @@ TEST_F(ClusterDiagnosisTest, ALostMajorityNamesItsNodesAndZoneAndHidesWhatFollow
   EXPECT_THAT(Causes().at(0).detail,
               MatchesRegex("That is all of zone 'b'. 2 groups have no majority.* 2 groups have a "
                            "majority.*a zone is down."));
+}
+
+TEST_F(ClusterDiagnosisTest, AVoterThatAwaitsReadmissionIsNoPartOfAMajority) {
+  cluster_.groups[2].awaiting_readmission = {NodeId{5}};
+  EXPECT_THAT(Lines(), ElementsAre("warning directory_lost: Node 5 has lost its data directory "
+                                   "[synodctl members readmit 5]"));
+  EXPECT_EQ(WhyNotServing(cluster_, Causes()), "");
+  TakeDown(4, std::chrono::seconds(9));
+  cluster_.groups[2].master = {};
+  EXPECT_THAT(Lines(),
+              ElementsAre("critical node_down: Node 4 has been down for 9 seconds, and node 5 has "
+                          "lost its data directory [synodctl cluster --wait=serving]",
+                          MatchesRegex("warning directory_lost: .*")));
+  EXPECT_THAT(Causes().at(0).advice, HasSubstr("Start node 4"));
+  cluster_.groups[2].awaiting_readmission = {NodeId{3}, NodeId{5}};
+  EXPECT_THAT(Lines().at(1), MatchesRegex("critical directory_lost: Nodes 3 and 5 .*recover.*"));
+}
+
+TEST_F(ClusterDiagnosisTest, AGroupServesOnlyWithAMajorityThatAnswers) {
+  TakeDown(4, std::chrono::seconds(9));
+  EXPECT_EQ(WhyNotServing(cluster_, Causes()), "");
+  node(5).answered = false;  // It has just died, and the master's lease still runs.
+  EXPECT_THAT(WhyNotServing(cluster_, Causes()), HasSubstr("Group 2 has no"));
+  node(5).release = "1.0";
+  EXPECT_EQ(WhyNotServing(cluster_, Causes()), "");
+  cluster_.complete = {StatusCode::kNotReady, "node 4 may be alone"};
+  EXPECT_EQ(WhyNotServing(cluster_, Causes()), "node 4 may be alone");
 }
 
 TEST_F(ClusterDiagnosisTest, ANodeThatHearsNobodyDoubtsItself) {

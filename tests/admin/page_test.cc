@@ -127,7 +127,7 @@ TEST(StatusPage, ShowsNodesAndLoadAndSaysWhenTheNodeIsSilent) {
   EXPECT_TRUE(browser.Shows("#verdict", "Not safe to stop"));
   EXPECT_TRUE(browser.Shows(".headline", "Node 3 has been down for "));
   EXPECT_TRUE(browser.Shows(".cause", "6 groups have a majority"));
-  EXPECT_TRUE(browser.Shows(".cause code", "synodctl decommission 3 --admin="));
+  EXPECT_TRUE(browser.Shows(".cause code", "synodctl cluster --wait=healthy --admin="));
   EXPECT_TRUE(browser.Shows("#map .down", "Node 3"));
   EXPECT_TRUE(browser.Shows("#events", "node 3 is down"));
   EXPECT_TRUE(browser.Shows(kFirstRow, "Serves, with a member out"));

@@ -108,7 +108,10 @@ TEST(CtlOnline, MovesMastersAndMembers) {
   };
   ASSERT_TRUE(ask({"transfer", "2", "1", "--timeout=1m"}).Is(0, "Node 1 leads group 2"));
   EXPECT_TRUE(shows({"groups", "2"}, "behind by 0"));
-  ASSERT_TRUE(ask({"transfer", "2", "--timeout=1m"}).Is(0, "Another node leads group 2"));
+  const Outcome resigned = ask({"transfer", "2", "--timeout=1m"});
+  ASSERT_TRUE(resigned.Is(0, " leads group 2"));
+  EXPECT_TRUE(resigned.out.starts_with("Node 2 ") || resigned.out.starts_with("Node 3 "))
+      << resigned.out;
 
   ASSERT_TRUE(ask({"drain"}).Is(0, "Node 1 leads no group and is safe to stop."));
   EXPECT_EQ(ask({"groups", "--master=1", "--json"}).json()["matched"], 0);

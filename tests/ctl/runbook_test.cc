@@ -140,7 +140,7 @@ TEST_F(RunbookTest, ALostDisk) {
   book.Set("DIR", cluster_.data_dir(3));
   for (const int other : {1, 2}) {
     book.Set("OTHER", cluster_.address(other));
-    ASSERT_TRUE(Eventually([&] { return static_cast<bool>(book.Step(1).Is(0, "DOWN")); }));
+    ASSERT_TRUE(book.Step(1).Is(0));
   }
   ASSERT_TRUE(book.Step(2).Is(6, "damaged"));
   std::filesystem::rename(cluster_.data_dir(3), cluster_.directory() / "damaged");

@@ -94,7 +94,9 @@ TEST_F(SpreadRunbook, GrowingAndDecommissioning) {
   ASSERT_TRUE(Eventually(
       [&] { return ask({"status"}).out.starts_with("WARNING: Node 3 has been down for "); }));
   const Outcome report = ask({"cluster"});
-  EXPECT_TRUE(report.Is(6, "\n    synodctl decommission 3\n"));
+  EXPECT_TRUE(report.Is(6, "\n    synodctl cluster --wait=healthy\n"));
+  EXPECT_TRUE(Eventually(
+      [&] { return static_cast<bool>(ask({"status"}).Is(0, "Cannot connect to node 3: ")); }));
   EXPECT_TRUE(report.Is(6, "node 3 is down\n"));
 
   ASSERT_TRUE(ask({"placement", "pause"}).Is(0));
@@ -112,7 +114,79 @@ TEST_F(SpreadRunbook, GrowingAndDecommissioning) {
   EXPECT_TRUE(rest.Is(0, "6: 6 healthy"));
   EXPECT_THAT(rest.out, testing::Not(testing::HasSubstr("\n3 ")));
   EXPECT_TRUE(ask({"jobs"}).Is(0, "decommission 3"));
+  for (const Arguments& change : {Arguments{"members", "add", "3", "--timeout=20s"},
+                                  {"members", "replace", "4", "3", "--group=0", "--timeout=20s"}}) {
+    EXPECT_TRUE(ask(change).Is(1, "node 3 is retired for good"));
+  }
   ExpectAllValues(5);
+}
+
+TEST_F(SpreadRunbook, AWipedVoterIsNeitherReadyNorPartOfAMajority) {
+  ASSERT_NO_FATAL_FAILURE(Found("0"));
+  for (int id = 4; id <= 5; ++id) Launch(cluster_.AddJoiner(1));
+  // Group 0 has the voters 1, 4 and 5, and group 1 has 1, 2 and 5. Node 3 holds neither.
+  for (const Arguments& change : {Arguments{"members", "replace", "2", "4", "--group=0"},
+                                  {"members", "replace", "3", "5", "--group=0"},
+                                  {"members", "replace", "3", "5", "--group=1"}}) {
+    ASSERT_TRUE(admins_.Ask(1, change).Is(0));
+  }
+  Runbook book("A lost disk", admins_);
+  for (const int step : {2, 4}) book.Skip(step);
+  book.Set("OTHER", admins_.address(3));
+  cluster_.Stop(5, SIGTERM);
+  ASSERT_TRUE(book.Step(1).Is(0));
+  cluster_.Stop(4, SIGTERM);
+  EXPECT_TRUE(admins_.Ask(3, {"status", "--wait=ready"}).Is(0));
+  EXPECT_TRUE(
+      admins_.Ask(3, {"cluster", "--wait=serving", "--timeout=500ms"}).Is(6, "not serving"));
+
+  std::filesystem::remove_all(data_dir(5));
+  Launch(5);
+  Outcome status;
+  ASSERT_TRUE(Eventually([&] {
+    status = admins_.Ask(1, {"status"});
+    return status.out.find("up, NO VOTE in 1 ") != std::string::npos &&
+           status.out.starts_with("CRITICAL: Node 4 ");
+  })) << status.out;
+  EXPECT_THAT(status.out,
+              testing::ContainsRegex("node 5 has lost its data directory.*Start node 4"));
+  EXPECT_TRUE(admins_.Ask(5, {"status"}).Is(6, "NO: this node has lost its data directory"));
+
+  Launch(4);
+  EXPECT_TRUE(admins_.Ask(5, {"status", "--wait=ready"}).Is(0, "Its groups    2: "));
+  EXPECT_TRUE(cluster_.Prints(5, "this node has been readmitted"));
+  EXPECT_TRUE(admins_.Ask(3, {"cluster", "--wait=serving"}).Is(0));
+}
+
+TEST_F(SpreadRunbook, ANodeWithAnotherKeyIsNotCalledDown) {
+  const auto key = [&](char digit) {
+    const std::filesystem::path path = cluster_.directory() / (std::string("key") + digit);
+    WriteFile(path, std::string(64, digit));
+    std::filesystem::permissions(
+        path, std::filesystem::perms::owner_read | std::filesystem::perms::owner_write);
+    return "--cluster_key_file=" + path.string();
+  };
+  const auto comes_to_say = [&](int id, const std::string& pattern) {
+    std::string out;
+    const bool said = Eventually([&] {
+      out = admins_.Ask(id, {"status"}).out;
+      return testing::Value(out, testing::ContainsRegex(pattern));
+    });
+    return testing::AssertionResult(said) << out;
+  };
+  replicas_ = "3";
+  for (const int id : {1, 2, 3}) Launch(id, {key('a')});
+  for (const int id : {1, 2, 3}) cluster_.AwaitMasters(id);
+  for (const Arguments& flags : {Arguments{key('b')}, Arguments{}}) {
+    cluster_.Stop(3, SIGTERM);
+    Launch(3, flags);
+    EXPECT_TRUE(
+        comes_to_say(3, "^CRITICAL: Nodes 1 and 2 run, but share no cluster key.*Restart node 3"));
+    EXPECT_TRUE(
+        comes_to_say(1, "^WARNING: Node 3 runs, but shares no cluster key.*Restart node 3"));
+  }
+  Launch(cluster_.AddJoiner(1));
+  EXPECT_TRUE(comes_to_say(4, "cannot connect to node 1: .*give each node the cluster key"));
 }
 
 TEST_F(SpreadRunbook, BackupAndRestoreCoverAllGroupsAndOneSurvivorDoesNot) {
@@ -132,6 +206,8 @@ TEST_F(SpreadRunbook, BackupAndRestoreCoverAllGroupsAndOneSurvivorDoesNot) {
 
   // What the moves have left in the directories.
   EXPECT_THAT(Ctl({"verify", data_dir(2)}).out, testing::ContainsRegex("( left\n.*){3}No damage"));
+  EXPECT_TRUE(
+      Ctl({"verify", data_dir(2)}).Is(0, "Not checked: the files of on-disk state machines"));
   const std::string dumps = Shell("for id in 1 2 3 4 5 6; do synodctl dump $ALL/$id; done",
                                   {{"ALL", cluster_.directory()}})
                                 .out;
@@ -150,7 +226,9 @@ TEST_F(SpreadRunbook, BackupAndRestoreCoverAllGroupsAndOneSurvivorDoesNot) {
   book.Set("DIR", data_dir(1));
   ASSERT_TRUE(book.Step(2, "restore\n").Is(0, "the cluster grows by itself"));
   Launch(1);
-  ASSERT_TRUE(book.Step(3).Is(0));
+  const Outcome restored = book.Step(3);
+  ASSERT_TRUE(restored.Is(0));
+  EXPECT_THAT(restored.out, testing::Not(testing::ContainsRegex("Placement +off")));
   for (const int id : {4, 5}) Launch(id);
   book.Skip(4);
   ASSERT_TRUE(book.Step(5).Is(0, "6: 6 healthy"));

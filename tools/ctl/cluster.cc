@@ -53,6 +53,10 @@ void ShowEvents(const Json& events, std::uint64_t most, Console& console) {
 }
 
 std::string ClusterObstacle(const Json& cluster, const std::string& condition) {
+  if (condition == "serving") {
+    const Json& serving = cluster.at("serving");
+    return serving.at("ok") ? "" : Show(serving.at("message"));
+  }
   if (cluster.at(condition)) return "";
   return Show(cluster.at("healthy") ? cluster.at("placement").at("backlog")
                                     : cluster.at("causes").at(0).at("message"));
@@ -61,7 +65,7 @@ std::string ClusterObstacle(const Json& cluster, const std::string& condition) {
 Exit RunCluster(const Arguments& arguments, Console& console) {
   const auto wait = arguments.String("--wait");
   const std::string condition =
-      wait ? Choose("condition", *wait, {"healthy", "settled"}) : "healthy";
+      wait ? Choose("condition", *wait, {"serving", "healthy", "settled"}) : "healthy";
   const auto obstacle = [&](const Json& cluster) { return ClusterObstacle(cluster, condition); };
   const std::uint64_t events = arguments.Number("--events").value_or(kShownEvents);
   AdminClient admin(arguments, console, std::chrono::seconds(wait ? 600 : 10));
@@ -92,11 +96,13 @@ Command ClusterCommand() {
           .summary = "Show all nodes, moves, the busiest groups and events",
           .details =
               "It begins with each cause of trouble and the command that mends it, and "
-              "exits with 6 if there is one. The cluster is settled once it is healthy and "
+              "exits with 6 if there is one. The cluster is serving if every group has a master "
+              "and a majority, even with nodes down. It is settled once it is healthy and "
               "nothing is left to move. --wait waits for 10 minutes by default.",
-          .flags = {{"--wait", "CONDITION", "healthy or settled."},
+          .flags = {{"--wait", "CONDITION", "serving, healthy or settled."},
                     {"--events", "N", "Show so many of the latest events. Default: 10."}},
-          .examples = {"synodctl cluster", "synodctl cluster --wait=settled --timeout=2h"},
+          .examples = {"synodctl cluster", "synodctl cluster --wait=serving --timeout=30s",
+                       "synodctl cluster --wait=settled --timeout=2h"},
           .run = RunCluster};
 }
 

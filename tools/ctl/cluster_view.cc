@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -27,10 +28,15 @@ std::string ShowGroupCounts(const Json& counts) {
   return Text(Show(counts.at("total")), ": ", Join(parts));
 }
 
-std::string ShowPlacement(const Json& placement) {
+std::string ShowPlacement(const Json& cluster) {
+  const Json& placement = cluster.at("placement");
+  const Json& nodes = cluster.at("nodes");
+  const bool wanted = std::any_of(nodes.begin(), nodes.end(), [](const Json& node) {
+    return node.at("answered") && node.at("replicas_option") != 0;
+  });
   const std::string rule =
       placement.at("replicas") == 0
-          ? "off"
+          ? Text(wanted ? "asked for" : "off")
           : Text(Counted(placement.at("replicas"), "replica"), ", replaced after ",
                  ShowSpan(placement.at("replace_after_ms")));
   const Json& backlog = placement.at("backlog");
@@ -83,9 +89,26 @@ std::string ShowStanding(const Json& node, const Json& status) {
   // Until a node knows its cluster, no peer counts as up.
   if (status.at("cluster_id") == "0") return self ? "this node" : "see Ready";
   const std::string state = node.value("state", "active");
+  const std::uint64_t awaited = node.value("awaiting_readmission", std::uint64_t{0});
   return Text(self ? "this node" : StateOfPeer(node),
+              awaited == 0 ? "" : Text(", NO VOTE in ", awaited),
               state == "active" || state == "unlisted" ? "" : ", " + state,
               node.value("no_member", false) ? ", no member" : "");
+}
+
+// One line for all the peers that have the same error. The census lists no retired node.
+void ShowConnectionErrors(const Json& status, const Json& cluster, Console& console) {
+  std::map<std::string, std::vector<std::string>> errors;
+  for (const Json& peer : status.at("peers")) {
+    const Json error = peer.value("connection_error", Json());
+    if (error.is_null()) continue;
+    if (!cluster.is_null() && FindNode(cluster.at("nodes"), peer.at("node")).is_null()) continue;
+    errors[Show(error.at("message"))].push_back(Show(peer.at("node")));
+  }
+  for (const auto& [error, nodes] : errors) {
+    console.Line("Cannot connect to ", nodes.size() == 1 ? "node " : "nodes ", Join(nodes), ": ",
+                 error);
+  }
 }
 
 }  // namespace
@@ -116,7 +139,7 @@ void ShowCauses(const Json& cluster, Console& console) {
 
 std::vector<Row> ClusterRows(const Json& cluster) {
   return {{"All groups", ShowGroupCounts(cluster.at("groups"))},
-          {"Placement", ShowPlacement(cluster.at("placement"))}};
+          {"Placement", ShowPlacement(cluster)}};
 }
 
 void ShowNodeTable(const Json& status, const Json& cluster, Console& console) {
@@ -136,6 +159,7 @@ void ShowNodeTable(const Json& status, const Json& cluster, Console& console) {
     any_down |= !node.value("up", true);
   }
   console.Table(rows);
+  ShowConnectionErrors(status, cluster, console);
   if (any_down) {
     console.Line("If a node is running and is not shown as up, read its log and this node's.");
   }

@@ -127,6 +127,14 @@ void ShowLosses(const Remains& remains, Console& console) {
                  remains.backup_time ? Text("node ", remains.node, " was no") : "no survivor was a",
                  " member.");
   }
+  const auto dropped = std::ranges::count_if(remains.groups, [](const Remains::Group& group) {
+    return !group.held && group.id >= kFirstCreatedGroup;
+  });
+  if (dropped > 0) {
+    console.Line("    Among them: ", Counted(dropped, "created group"),
+                 " that a survivor had left.");
+    console.Line("    One that it had dropped comes back EMPTY, even if it was destroyed since.");
+  }
   console.Line("  - Any created group that was not held by ", ShowHolders(remains),
                remains.backup_time ? ", if that ran release 1.0." : ".");
   const auto undecided = [](const Remains::Group& group) {

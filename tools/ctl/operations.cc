@@ -5,20 +5,34 @@
 #include "ctl/admin_client.h"
 #include "ctl/command.h"
 #include "ctl/confirm.h"
+#include "ctl/group_lists.h"
 
 namespace synod::ctl {
 namespace {
 
+// The handover has succeeded, so it is no failure if the master of `term` cannot be told.
+std::string NameMaster(AdminClient& admin, std::uint64_t group, const Json& term) {
+  constexpr const char* kUnknown = "Another node";
+  try {
+    const Json found = FetchGroup(admin, group);
+    const Json place = found.value("location", found);
+    const bool known = !place.at("master").is_null() && place.value("term", term) == term;
+    return known ? "Node " + Show(place.at("master")) : kUnknown;
+  } catch (const Failure&) {
+    return kUnknown;
+  }
+}
+
 Exit RunTransfer(const Arguments& arguments, Console& console) {
   const std::uint64_t group = *arguments.Number("GROUP");
   const auto to = arguments.Node("NODE");
-  const Json result = AdminClient(arguments, console)
-                          .RunJob(Text("groups/", group, to ? "/transfer" : "/resign"),
-                                  to ? Json{{"to", Text(*to)}} : Json::object(),
-                                  Text("Handing over group ", group));
+  AdminClient admin(arguments, console);
+  const Json result = admin.RunJob(Text("groups/", group, to ? "/transfer" : "/resign"),
+                                   to ? Json{{"to", Text(*to)}} : Json::object(),
+                                   Text("Handing over group ", group));
   console.Object(result);
-  console.Line(to ? Text("Node ", *to) : "Another node", " leads group ", group, ", in term ",
-               Show(result.at("term")), ".");
+  console.Line(to ? Text("Node ", *to) : NameMaster(admin, group, result.at("term")),
+               " leads group ", group, ", in term ", Show(result.at("term")), ".");
   return Exit::kSuccess;
 }
 

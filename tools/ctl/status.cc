@@ -162,7 +162,8 @@ Command StatusCommand() {
   return {.name = "status",
           .summary = "Show what ails the cluster, and one node's health",
           .details =
-              "It exits with 6 unless the node that is asked is live and ready. With --wait "
+              "It exits with 6 unless the node that is asked is live and ready, which says nothing "
+              "of the groups that it does not hold. With --wait "
               "it waits for the condition, and for the admin server to come up, for a "
               "minute by default. 'synodctl cluster' judges the whole cluster instead.",
           .flags = {{"--wait", "CONDITION", "live, ready or safe_to_stop."}},

@@ -196,6 +196,7 @@ Exit RunVerify(const Arguments& arguments, Console& console) {
       Counted(checkpoints, "checkpoint"), ". The log was ",
       log.manifest().clean ? "closed cleanly." : "not closed: its node did not stop cleanly.");
   ShowSideFiles(side, console);
+  if (!backup) console.Line("Not checked: the files of on-disk state machines, such as leveldb-*.");
   console.Line();
   ShowGroupTable(survey, console);
   console.Line();

@@ -309,7 +309,10 @@ TEST_P(Poison, AnAbsentReplicaThatFailsOrNeverSawTheCommandSkipsItByItself) {
   const Position poison = Swallow({&A(), &failed});
   failed.Stop();
   ASSERT_TRUE(Skip(A(), poison, /*force=*/true).ok());
-  cluster().StartAll();
+  // One at a time, or the second could get the command from the first before either has the skip.
+  failed.Start();
+  ASSERT_TRUE(Soon([&] { return !failed.StatusOf(kGroup).skipped_commands.empty(); }));
+  unaware.Start();
   cluster().RunFor(10 * lease());
   EXPECT_EQ(Await(A().Compare(kGroup, 20 * lease())).value().matching, cluster().nodes());
 }

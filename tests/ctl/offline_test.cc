@@ -67,7 +67,11 @@ class CtlOffline : public DataDirectoryTest {
 
 TEST_F(CtlOffline, VerifyAgreesWithTheNodeOnALogWithFreedSegments) {
   Propose(1, "idle");
-  for (int i = 0; i < 30; ++i) Propose(0, std::string(100'000, 'x'));
+  // A segment grows until the next is ready, so no number of bytes is sure to close any.
+  ASSERT_TRUE(Eventually([&] {
+    for (int i = 0; i < 10; ++i) Propose(0, std::string(100'000, 'x'));
+    return manifest().segments.size() >= 5;
+  }));
   const Position checkpoint = node_->Checkpoint(GroupId{0}).value();
   ASSERT_TRUE(Eventually([&] {
     return manifest().segments.front().sequence > 1 || manifest().segments.at(1).sequence > 2;

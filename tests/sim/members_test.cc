@@ -212,7 +212,7 @@ TEST_P(Members, AChangeOfAllGroupsSkipsOneThatTheNodeHasJustLeft) {
 // The node hears of both changes before the reads that the first has ended are answered.
 TEST_P(Members, AReadOutlastsTheRemovalAndReturnOfItsNode) {
   ASSERT_NO_FATAL_FAILURE(Found());
-  C().hardware().threads.usual = lease() / 20;
+  C().hardware().threads.usual = lease() / 50;
   for (int round = 0; round < 20; ++round) {
     const Call& read = C().Read({.timeout = 50 * lease(), .at_least = {1'000'000, 0}});
     ASSERT_TRUE(Succeeds(Ask(A(), MemberChange::Remove(c_))));

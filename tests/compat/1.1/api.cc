@@ -140,6 +140,13 @@ void UseReleases(PNode& node) {
   const PeerStatus& peer = status.peers.at(0);
   EXPECT(status.application_version == peer.application_version && status.smids == peer.smids);
   Have<std::optional<std::chrono::milliseconds>>(peer.clock_offset);
+  Have<Status>(peer.connection_error);
+  Have<std::vector<NodeId>>(ClusterGroup().awaiting_readmission);
+  Have<std::shared_ptr<Logger>>(NewStandardErrorLogger());
+  static_assert(requires(const Transport& transport) {
+    { transport.ConnectionError(kOne) } -> std::same_as<Status>;
+    { transport.Security() } -> std::same_as<std::optional<NetworkSecurity>>;
+  });
   Have<Status>(status.clock);
   Have<std::uint64_t>(status.dropped_log_lines);
   EXPECT(node.GetGroupTime(kGroup).value() > std::chrono::system_clock::now() - kTimeout);

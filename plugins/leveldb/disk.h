@@ -1,7 +1,9 @@
 #pragma once
 
 #include <leveldb/env.h>
+#include <sys/types.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 
@@ -15,6 +17,10 @@ class Disk {
   virtual leveldb::Env& env() { return *leveldb::Env::Default(); }
   virtual leveldb::Status SyncDirectory(const std::string& path);
   virtual std::uint64_t FreeBytes(const std::string& path);  // Unlimited if it is not known.
+  virtual ssize_t Read(int descriptor, char* to, std::size_t size, std::uint64_t offset);  // pread.
+
+  // Whether the synced file at `path` can be read from the disk itself, and not from the cache.
+  bool Answers(const std::string& path);
 };
 
 leveldb::Status LastError(const std::string& path);  // That of errno.

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <filesystem>
 #include <memory>
 #include <mutex>
 #include <system_error>
@@ -16,26 +17,39 @@
 namespace synod::ldb {
 namespace {
 
-// A table that has gone or has a bad sector is as lost as one that fails its checksum.
-leveldb::Status LastTableError(const std::string& path) {
-  if (errno != ENOENT && errno != EIO) return LastError(path);
-  return leveldb::Status::Corruption(path, std::generic_category().message(errno));
+// A file with a bad sector is as lost as one that fails its checksum. A disk that is away for a
+// moment gives the same error, so it counts only twice in a row, and while the disk answers.
+template <typename Read>
+leveldb::Status ReadOrFindDamage(Disk& disk, const std::string& path, Read read) {
+  constexpr int kTries = 2;
+  for (int tries = 0; tries < kTries; ++tries) {
+    leveldb::Status status = read();
+    if (!status.IsIOError() || !status.ToString().ends_with(std::generic_category().message(EIO)) ||
+        !disk.Answers(std::filesystem::path(path).replace_filename("CURRENT"))) {
+      return status;
+    }
+  }
+  return leveldb::Status::Corruption(path, std::generic_category().message(EIO));
 }
 
 class TableFile final : public leveldb::RandomAccessFile {
  public:
-  TableFile(std::string path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
+  TableFile(Disk& disk, std::string path, int descriptor)
+      : disk_(disk), path_(std::move(path)), descriptor_(descriptor) {}
   ~TableFile() override { close(descriptor_); }
 
   leveldb::Status Read(std::uint64_t offset, std::size_t size, leveldb::Slice* result,
                        char* scratch) const override {
-    const ssize_t count = pread(descriptor_, scratch, size, static_cast<off_t>(offset));
-    if (count < 0) return LastTableError(path_);
-    *result = {scratch, static_cast<std::size_t>(count)};
-    return leveldb::Status::OK();
+    return ReadOrFindDamage(disk_, path_, [&] {
+      const ssize_t count = disk_.Read(descriptor_, scratch, size, offset);
+      if (count < 0) return LastError(path_);
+      *result = {scratch, static_cast<std::size_t>(count)};
+      return leveldb::Status::OK();
+    });
   }
 
  private:
+  Disk& disk_;
   const std::string path_;
   const int descriptor_;
 };
@@ -132,7 +146,8 @@ class DurableEnv::Env final : public leveldb::EnvWrapper {
                                     leveldb::SequentialFile** result) override {
     *result = nullptr;
     std::uint64_t bytes = 0;
-    leveldb::Status status = Recovery(*target(), directory_).UsableBytes(path, bytes);
+    leveldb::Status status = ReadOrFindDamage(
+        disk_, path, [&] { return Recovery(*target(), directory_).UsableBytes(path, bytes); });
     if (status.ok()) status = target()->NewSequentialFile(path, result);
     if (status.ok()) *result = new FileStart(*result, bytes);
     return status;
@@ -143,8 +158,10 @@ class DurableEnv::Env final : public leveldb::EnvWrapper {
                                       leveldb::RandomAccessFile** result) override {
     *result = nullptr;
     const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) return LastTableError(path);
-    *result = new TableFile(path, descriptor);
+    if (descriptor < 0 && errno == ENOENT)
+      return leveldb::Status::Corruption(path, std::generic_category().message(ENOENT));
+    if (descriptor < 0) return LastError(path);
+    *result = new TableFile(disk_, path, descriptor);
     return leveldb::Status::OK();
   }
 

@@ -56,8 +56,11 @@ bool Handle::MayWrite() {
   return !compacting_ || memtable_bytes_ < kMemtableBytes / 8 * 5;
 }
 
+// Each batch ends by deleting a key that sorts before all others. The first key of a new table,
+// which the manifest records, thus has the sequence number of the table's last change.
 Status Handle::Write(leveldb::WriteBatch& batch, std::size_t rows) {
-  return Append(batch, rows, /*sync=*/false);
+  batch.Delete({"\0", 1});
+  return Append(batch, rows + 1, /*sync=*/false);
 }
 
 // The second empty batch shows that the sync was completed: see write_ahead.h.

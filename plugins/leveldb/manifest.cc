@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "record_reader.h"
 
@@ -24,8 +25,9 @@ std::uint64_t SequenceOfKey(std::string_view key) {
   return key.size() < 8 ? 0 : FieldReader(key.substr(key.size() - 7)).Fixed(7);
 }
 
-// A record lists the tables that it removes before those that it adds.
-bool ApplyField(FieldReader& fields, Manifest& manifest) {
+// A record lists the tables that it removes before those that it adds. `opened` says that the
+// opening's own record has been read.
+bool ApplyField(FieldReader& fields, Manifest& manifest, bool& opened) {
   switch (fields.Varint()) {
     case kComparatorTag:
       fields.String();
@@ -35,10 +37,16 @@ bool ApplyField(FieldReader& fields, Manifest& manifest) {
       manifest.ever_named.insert(manifest.write_ahead_file);
       break;
     case kNextNumberTag:
-    case kLastSequenceTag:
     case kFormerWriteAheadFileTag:
       fields.Varint();
       break;
+    case kLastSequenceTag: {
+      // In later records it counts the changes in the present write-ahead file too.
+      const std::uint64_t last = fields.Varint();
+      if (!std::exchange(opened, true))
+        manifest.stored_sequence = std::max(manifest.stored_sequence, last);
+      break;
+    }
     case kCompactionKeyTag:
       fields.Varint();  // The level.
       fields.String();
@@ -67,10 +75,11 @@ bool ApplyField(FieldReader& fields, Manifest& manifest) {
 
 std::optional<Manifest> Manifest::Parse(std::string_view file) {
   Manifest manifest;
+  bool opened = false;
   RecordReader records(file);
   while (const std::optional<std::string> record = records.Next()) {
     for (FieldReader fields(*record); !fields.at_end();) {
-      if (!ApplyField(fields, manifest)) return std::nullopt;
+      if (!ApplyField(fields, manifest, opened)) return std::nullopt;
     }
   }
   manifest.sound_bytes = records.end();

@@ -17,8 +17,9 @@ struct Manifest {
   std::size_t sound_bytes = 0;
   std::set<std::uint64_t> ever_named;
 
-  // The highest sequence number among the first and last keys of its tables. Every change in the
-  // write-ahead files that are still needed has a higher one.
+  // The sequence number of the last change that has gone into a table. Every change in the
+  // write-ahead files that are still needed has a higher one. The opening that began the manifest
+  // states it, and later tables have it in their first keys: see Handle::Write.
   std::uint64_t stored_sequence = 0;
 
   // After its last sound record, the data is in these tables, and in the write-ahead files from

@@ -70,8 +70,7 @@ std::optional<std::string> RecordReader::Next() {
     const std::uint64_t size = fragment.Fixed(2);
     if (at % kRecordBlockBytes + kHeaderBytes + size > kRecordBlockBytes) return std::nullopt;
     const std::string_view checked = fragment.Bytes(1 + size);
-    ran_out_ = !fragment.ok();
-    if (ran_out_ || MaskedCrc(checked) != crc) return std::nullopt;
+    if (!fragment.ok() || MaskedCrc(checked) != crc) return std::nullopt;
     const bool last = checked[0] == (first ? kWholeRecord : kLastPart);
     if (!last && checked[0] != (first ? kFirstPart : kMiddlePart)) return std::nullopt;
     record.append(checked.substr(1));

@@ -42,13 +42,9 @@ class RecordReader {
   // Of the last record that was returned.
   std::size_t end() const { return end_; }
 
-  // Whether Next has stopped because the file has no more bytes, even if in mid-record.
-  bool ran_out() const { return ran_out_; }
-
  private:
   const std::string_view file_;
   std::size_t end_;
-  bool ran_out_ = false;
 };
 
 }  // namespace synod::ldb

@@ -27,9 +27,9 @@ std::optional<BatchSpan> ParseBatch(std::string_view record) {
 
 // Whether the change numbered `sequence`, which should come at `start`, has been synced. The
 // lengths that lead to the next mark are lost, so it searches. A stale mark has a number that does
-// not fit.
-bool IsSyncedBeyond(std::string_view file, std::size_t start,
-                    std::optional<std::uint64_t> sequence) {
+// not fit. Of a file's first change it is known only that it comes after `stored_sequence`.
+bool IsSyncedBeyond(std::string_view file, std::size_t start, std::optional<std::uint64_t> sequence,
+                    std::uint64_t stored_sequence) {
   constexpr std::size_t kChecksumBytes = 4;
   constexpr std::string_view kAfterChecksum("\x0c\0\x01", 3);  // A whole record of 12 bytes.
   for (std::size_t at = file.find(kAfterChecksum, start + kChecksumBytes);
@@ -37,7 +37,8 @@ bool IsSyncedBeyond(std::string_view file, std::size_t start,
     RecordReader records(file, at - kChecksumBytes);
     const std::optional<BatchSpan> mark = ParseBatch(records.Next().value_or(""));
     if (!mark || records.end() == file.size()) continue;
-    if (!sequence || (mark->sequence > *sequence && mark->sequence <= *sequence + at)) return true;
+    if (mark->sequence <= sequence.value_or(stored_sequence + 1)) continue;
+    if (!sequence || mark->sequence <= *sequence + at) return true;
   }
   return false;
 }
@@ -55,8 +56,9 @@ WriteAheadEnd WriteAheadEnd::Of(std::string_view file, std::uint64_t stored_sequ
     sequence = batch->sequence + batch->changes;
     end = records.end();
   }
-  if (records.ran_out()) return {end, Cause::kNoMoreBytes};
-  return {end, IsSyncedBeyond(file, end, sequence) ? Cause::kBadSyncedBytes : Cause::kBadBytes};
+  if (end == file.size()) return {end, Cause::kNoMoreBytes};
+  const bool synced = IsSyncedBeyond(file, end, sequence, stored_sequence);
+  return {end, synced ? Cause::kBadSyncedBytes : Cause::kBadBytes};
 }
 
 }  // namespace synod::ldb

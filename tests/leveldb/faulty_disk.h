@@ -29,6 +29,10 @@ class FaultyDisk final : public ldb::Disk, private leveldb::EnvWrapper {
   std::atomic<std::int64_t> room = INT64_MAX;
   std::atomic<bool> syncs_fail = false;
 
+  // Reads fail: all of them, or those of the files whose names end so. Set these while it is idle.
+  std::atomic<bool> away = false;
+  std::string bad_sector_in;
+
   // A removed file adds to the room. Set it only while that is limited.
   std::atomic<bool> reuses_room = false;
 
@@ -75,6 +79,18 @@ class FaultyDisk final : public ldb::Disk, private leveldb::EnvWrapper {
 
   std::uint64_t FreeBytes(const std::string& /*path*/) override {
     return std::max<std::int64_t>(room, 0);
+  }
+
+  ssize_t Read(int descriptor, char* to, std::size_t size, std::uint64_t offset) override {
+    const auto path = std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(descriptor));
+    if (!IsUnreadable(path)) return Disk::Read(descriptor, to, size, offset);
+    errno = EIO;
+    return -1;
+  }
+
+  leveldb::Status NewSequentialFile(const std::string& path,
+                                    leveldb::SequentialFile** file) override {
+    return IsUnreadable(path) ? Failure(EIO) : target()->NewSequentialFile(path, file);
   }
 
   leveldb::Status RemoveFile(const std::string& path) override {
@@ -149,6 +165,10 @@ class FaultyDisk final : public ldb::Disk, private leveldb::EnvWrapper {
     const std::unique_ptr<leveldb::WritableFile> file_;
     std::uintmax_t bytes_ = 0;
   };
+
+  bool IsUnreadable(const std::string& path) const {
+    return away || (!bad_sector_in.empty() && path.ends_with(bad_sector_in));
+  }
 
   static leveldb::Status Failure(int error) {
     return leveldb::Status::IOError("injected", std::generic_category().message(error));

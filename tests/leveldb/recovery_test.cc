@@ -152,6 +152,65 @@ TEST_F(RecoveryTest, StaleRecordsWithSoundChecksumsAreNotReplayed) {
   }
 }
 
+// The earlier file has become a table, at an opening or in a compaction before one.
+TEST_F(RecoveryTest, ANewFileThatShowsTheEndOfAnEarlierOneIsIgnored) {
+  for (const bool compacts : {false, true}) {
+    for (const std::string& lead : {std::string(), std::string(100, '\0')}) {
+      StartAfresh();
+      Write(20);
+      const std::uintmax_t middle = file_size(Files(".log").at(0));
+      ASSERT_TRUE(database_->Write({{rows_[0].first, {"older"}}}).ok());
+      ASSERT_TRUE(Sync().ok());
+      std::string stale;
+      ASSERT_TRUE(leveldb::ReadFileToString(&disk_->env(), Files(".log").at(0), &stale).ok());
+      ASSERT_TRUE(database_->Write({{rows_[0].first, {"newer"}}}).ok());
+      for (int i = 0; compacts && i < 2; ++i) ASSERT_TRUE(database_->Compact("", "h").ok());
+      Reopen();
+      database_.reset();
+      std::ofstream(Files(".log").at(0)) << lead << stale.substr(middle);
+      Reopen();
+      EXPECT_FALSE(std::filesystem::exists(aside()));
+      EXPECT_EQ(database_->Get(rows_[0].first).value(), "newer");
+    }
+  }
+}
+
+TEST_F(RecoveryTest, ALengthThatLeadsPastTheEndOfASyncedFileIsNoTear) {
+  Write(2);
+  const std::uintmax_t at = file_size(Files(".log").at(0));
+  Write(2);
+  ASSERT_TRUE(Sync().ok());
+  database_.reset();
+  Overwrite(Files(".log").at(0), at + 5, "\x40");
+  ExpectSetAside();
+}
+
+TEST_F(RecoveryTest, ADiskThatIsAwayIsNoDamage) {
+  Write(20);
+  Reopen();
+  disk_->away = true;
+  EXPECT_EQ(database_->Get(rows_[0].first).status().code(), StatusCode::kIoError);
+  EXPECT_TRUE(database_->damage().found().ok());
+  database_.reset();
+  EXPECT_EQ(Open().code(), StatusCode::kIoError);
+  ExpectPrefix(20);
+}
+
+TEST_F(RecoveryTest, ABadSectorIsDamage) {
+  for (const std::string kind : {".ldb", ".log", "MANIFEST"}) {
+    SCOPED_TRACE(kind);
+    StartAfresh();
+    Write(20);
+    Reopen();
+    Write(1);
+    database_.reset();
+    disk_->bad_sector_in = Files(kind).at(0).filename();
+    // With a damaged table the database opens, so it stays until a peer has sent a snapshot.
+    EXPECT_EQ(Open().code(), kind == ".ldb" ? StatusCode::kCorruption : StatusCode::kOk);
+    EXPECT_EQ(std::filesystem::exists(aside()), kind != ".ldb");
+  }
+}
+
 TEST_F(RecoveryTest, ATearInTheSecondFileKeepsTheFirst) {
   WriteIntoSecondFile();
   CutPower(5000);

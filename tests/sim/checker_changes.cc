@@ -32,9 +32,7 @@ bool IsMalformed(const MemberChange& change) {
 NodeId Beneficiary(const MemberChange& change) {
   using enum MemberChange::Kind;
   if (change.kind == kReplace) return change.replacement;
-  const bool gives =
-      change.kind == kAddObserver || change.kind == kAddVoter || change.kind == kPromote;
-  return gives ? change.node : NodeId{};
+  return change.kind == kRemove || change.kind == kDemote ? NodeId{} : change.node;
 }
 
 bool IsImpossible(const GroupMembers& members, const Call& call) {

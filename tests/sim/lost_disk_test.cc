@@ -228,6 +228,19 @@ TEST_P(LostDisk, OnlyAFewGroupsReadmitANodeAtOnce) {
   EXPECT_LE(most, 4);  // For each master, one that is changing and one whose term is about to open.
 }
 
+TEST_P(LostDisk, AGroupThatAWipedNodeObservesMakesUpForNoneThatNeedsItsVote) {
+  ASSERT_NO_FATAL_FAILURE(Found({.nodes = 4, .joiners = 1}));
+  ASSERT_TRUE(Succeeds(A().CreateGroup({.members = {{a_, b_, kD}}})));
+  ASSERT_TRUE(Succeeds(Ask(A(), MemberChange::AddObserver(kD))));
+  Recover();
+  B().Stop();
+  D().Wipe();
+  D().Start();
+  ASSERT_TRUE(Soon([&] { return D().Serves(kGroup); }));
+  cluster().RunFor(5 * lease());
+  EXPECT_THAT(D().StatusOfNode().ready.message(), HasSubstr("waits to be readmitted"));
+}
+
 INSTANTIATE_TEST_SUITE_P(Seeds, LostDisk, ::testing::Range(0, 4));
 
 }  // namespace

@@ -91,6 +91,25 @@ TEST_P(Rollout, ACommandThatTheMasterHasYetToExecuteKeepsAnEarlierVersionOut) {
   ExpectNotUpgraded(Ask(B(), MemberChange::AddObserver(kD)), "version 2 is in use");
 }
 
+TEST_P(Rollout, AMasterWhoseMachineBlocksHoldsNoProposalsBackForAnEarlierVersion) {
+  ASSERT_NO_FATAL_FAILURE(Found({.nodes = 4, .joiners = 1}));
+  Run(D(), Release::kOldVersion);
+  A().temper().execute_cost = 30 * lease();
+  // The script itself stands still while a machine blocks.
+  const Call* change = nullptr;
+  const Call* proposal = nullptr;
+  cluster().world().Schedule(lease(), [&] {
+    A().temper().execute_cost = {};
+    change = &Ask(B(), MemberChange::AddObserver(kD), /*leases=*/100);
+  });
+  cluster().world().Schedule(lease() * 3 / 2,
+                             [&] { proposal = &B().Propose({.timeout = 3 * lease()}); });
+  B().Propose({});
+  cluster().RunFor(2 * lease());
+  EXPECT_TRUE(Succeeds(*proposal));
+  EXPECT_TRUE(Succeeds(*change));
+}
+
 TEST_P(Rollout, AnEarlierVersionJoinsAGroupThatIsNeverIdle) {
   ASSERT_NO_FATAL_FAILURE(Found({.nodes = 4, .joiners = 1}));
   Run(D(), Release::kOldVersion);

@@ -43,6 +43,13 @@ void ChangeServer::Advance(const std::vector<Following>& followers, Time now, bo
   }
 }
 
+// A state machine that blocks on the master must not hold up the other members' proposals.
+bool ChangeServer::MayDrain(Time now) {
+  const Position executed = view_.applier.progress().executed;
+  if (!drained_.edited() || drained_->executed != executed) drained_.Edit() = {executed, now};
+  return now < drained_->since + view_.settings.patience / 3;
+}
+
 // True if that is the end of the request.
 bool ChangeServer::Serve(Pending& pending, bool leased, Time now, Reply& reply) {
   const std::uint64_t call = pending.request.call;
@@ -63,7 +70,7 @@ bool ChangeServer::Serve(Pending& pending, bool leased, Time now, Reply& reply) 
     instance_.ProposeChange(*std::move(step.next), now);
     return true;
   }
-  draining_ |= step.drains;
+  draining_ |= step.drains && MayDrain(now);
   const bool waits = step.status.code() == StatusCode::kDeadlineExceeded;
   if (waits && !std::exchange(pending.fresh, false)) return false;
   if (waits) {

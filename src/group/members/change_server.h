@@ -43,6 +43,13 @@ class ChangeServer {
     bool fresh = true;  // The request has had no answer since it was last repeated.
   };
 
+  // How far the state machines were when the master last drained, and since when.
+  struct Drained {
+    Position executed;
+    Time since;
+  };
+
+  bool MayDrain(Time now);
   bool Serve(Pending& pending, bool leased, Time now, Reply& reply);
   void ProbeMembers(Time now);
 
@@ -52,6 +59,7 @@ class ChangeServer {
   Sparse<std::vector<Pending>> pending_;
   Sparse<std::vector<ChangeReply>>
       answered_;  // So that a late copy of an ended request does nothing.
+  Sparse<Drained> drained_;
   bool draining_ = false;
   Readmitter readmitter_;
 };

@@ -208,7 +208,7 @@ void Liveness::OnHeartbeat(const Envelope& envelope, const Heartbeat& heartbeat,
     detector_.OnHeartbeat(node, now);
     view_changed_ |= health_.OnHeartbeat(node, heartbeat);
     router_.OnHeartbeat(node, heartbeat);
-    seats_.OnHeartbeat(node, heartbeat);
+    seats_.OnHeartbeat(node, heartbeat, now);
     if (around_.software.Set(node, heartbeat.software)) OnSoftwareChanged();
   }
   const Duration grant = heartbeat.fit && own_.IsFit() ? leases_.Grant(node, now) : Duration{};

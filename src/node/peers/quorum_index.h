@@ -57,6 +57,17 @@ class QuorumIndex {
     return found != shares_.end() ? found->second : Share{};
   }
 
+  // Whether `voter` votes in at least `groups` of the groups that concern `other`.
+  bool VotesBeside(NodeId voter, NodeId other, std::uint64_t groups) const {
+    if (std::cmp_greater(groups, ShareOf(other).groups)) return false;  // This spares the search.
+    std::uint64_t found = 0;
+    for (auto in = voter_sets_.begin(); in != voter_sets_.end() && found < groups; ++in) {
+      const auto& [voters, nodes] = in->first;
+      if (voters.contains(voter) && std::ranges::binary_search(nodes, other)) found += in->second;
+    }
+    return found >= groups;
+  }
+
   bool Includes(NodeId node) const { return sets_with_.contains(node); }
 
   // The nodes that `group` concerns. Null if it is not recorded.

@@ -16,12 +16,14 @@ SeatCheck::SeatCheck(const Identity& identity, const QuorumIndex& quorums, const
       new_directory_(identity.roster.empty()),
       listen_until_(now + lease) {}
 
-// A peer that cannot vote may not know its groups.
-void SeatCheck::OnHeartbeat(NodeId node, const Heartbeat& heartbeat) {
+// A peer that cannot vote may not know its groups. One that was down when this node started on its
+// own directory may know them as they were long ago.
+void SeatCheck::OnHeartbeat(NodeId node, const Heartbeat& heartbeat, Time now) {
   const auto last = claims_.find(node);
   if (!heartbeat.fit || (last != claims_.end() && last->second == 0)) return;
-  const bool held = std::cmp_less_equal(heartbeat.seats, quorums_.ShareOf(node).groups);
-  claims_[node] = held ? 0 : heartbeat.seats;
+  const bool late = last == claims_.end() && !new_directory_ && now >= listen_until_;
+  const bool held = quorums_.VotesBeside(identity_.node, node, heartbeat.seats);
+  claims_[node] = late || held ? 0 : heartbeat.seats;
 }
 
 void SeatCheck::Refresh(Time now) {

@@ -22,7 +22,7 @@ class SeatCheck {
   SeatCheck(const Identity& identity, const QuorumIndex& quorums, const PeerStarts& starts,
             const FailureDetector& detector, Reporter reporter, Duration lease, Time now);
 
-  void OnHeartbeat(NodeId node, const Heartbeat& heartbeat);
+  void OnHeartbeat(NodeId node, const Heartbeat& heartbeat, Time now);
   void Forget(NodeId node) { claims_.erase(node); }
   void Refresh(Time now);
 

@@ -386,7 +386,7 @@ TEST_F(PeersTest, ANodeMustHoldAsManyGroupsAsItsPeersGiveItSeatsIn) {
   identity.roster = founders;
   const auto after_claim = [&](NodeId node, std::uint64_t seats) {
     Hear(node, {});
-    check.OnHeartbeat(node, {.fit = true, .seats = seats});
+    check.OnHeartbeat(node, {.fit = true, .seats = seats}, kStart);
     check.Refresh(kStart);
     return check.status().code();
   };
@@ -396,6 +396,15 @@ TEST_F(PeersTest, ANodeMustHoldAsManyGroupsAsItsPeersGiveItSeatsIn) {
   quorums.Set(GroupId{1}, &members, /*with_former=*/false);
   EXPECT_EQ(after_claim(kC, 2), StatusCode::kOk);
   EXPECT_EQ(after_claim(kC, 3), StatusCode::kOk);  // A later move is no loss.
+}
+
+TEST_F(PeersTest, APeerThatReturnsWithOldMembersMakesNoNodeThinkThatItHasLostItsDirectory) {
+  identity.directory = DirectoryId{11};  // That of a node which has joined.
+  SeatCheck check(identity, quorums, starts, detector, reporter, kLease, kStart - 5 * kLease);
+  Hear(kC, {});
+  check.OnHeartbeat(kC, {.fit = true, .seats = 5}, kStart);
+  check.Refresh(kStart);
+  EXPECT_TRUE(check.status().ok());
 }
 
 TEST_F(PeersTest, ASilentPeerHoldsUpOnlyANodeThatMayHaveBeenWipedAndOnlyForALease) {

@@ -43,6 +43,10 @@ list(JOIN releases , listed)
 synod_add_python_test(Compat.ProgramsCallEveryMethod every_method.py
                       HEADER=${PROJECT_SOURCE_DIR}/include/synod/pnode.h RELEASES=${listed})
 
+synod_add_python_test(Compat.RoutedMessagesKeepTheirFields proto_fields.py
+                      PROTO=${PROJECT_SOURCE_DIR}/src/node/wire/routing.proto
+                      RECORDED=${CMAKE_CURRENT_SOURCE_DIR}/1.1/routing.txt)
+
 synod_add_python_test(Compat.SamplesOpenTheirData samples_test.py COMPAT_FIXTURES=${fixtures}
                       SYNOD_PROGRAMS=$<TARGET_FILE_DIR:synod-kv>)
 set_tests_properties(Compat.SamplesOpenTheirData PROPERTIES ENVIRONMENT_MODIFICATION

@@ -115,7 +115,8 @@ Envelope StatedFor11(int variant) {
                         .changes = 17,
                         .roster_version = 18,
                         .cluster_roster = "roster",
-                        .direct = {NodeId{19}}};
+                        .direct = {NodeId{19}},
+                        .seats = 27};
   envelope.heartbeat_reply = {.start = StartId{20},
                               .checked = {DirectoryId{21}, 22, StartId{23}, 24},
                               .progress = 25,

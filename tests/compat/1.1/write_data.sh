@@ -42,6 +42,6 @@ pack custom_storage custom-*
 pack samples samples
 
 cd "$here"
-sha256sum api.cc data.tar.xz frames.txt plugins.cc write_data.cc write_data.sh >SHA256SUMS
+sha256sum api.cc data.tar.xz frames.txt plugins.cc routing.txt write_data.cc write_data.sh >SHA256SUMS
 (cd custom_storage && sha256sum data.tar.xz >SHA256SUMS)
 (cd samples && sha256sum data.tar.xz write_data.py >SHA256SUMS)

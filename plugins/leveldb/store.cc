@@ -58,9 +58,9 @@ void WarnIfMissing(const std::string& directory, const Options& options, Smid sm
   if (options.log_level > LogLevel::kWarning || !std::filesystem::exists(manifest, unknown)) return;
   if (std::filesystem::exists(directory, unknown) || unknown) return;
   logger.Log(LogLevel::kWarning,
-             directory + " is missing, though this node has run before. Unless SMID " +
+             directory + " is missing, as is to be expected only after a restore or if SMID " +
                  std::to_string(smid.value()) +
-                 " is new, its keys are rebuilt from the log or from other members");
+                 " is new. Its keys are taken from the log, a checkpoint or other members");
 }
 
 class Store final : public Extension {

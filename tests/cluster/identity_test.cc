@@ -50,9 +50,10 @@ TEST_P(OldCopyTest, NoNodeAnswersWithTheOldValueAndTheCopyHeals) {
   const fs::path copy = cluster.directory() / "copy";
   fs::copy(cluster.DataOf(2), copy, fs::copy_options::recursive);
   cluster.Start(2);
-  // Node 3 is the only witness below. The writes go by way of the master, and can all be done
-  // before it has exchanged a heartbeat with this start.
-  ASSERT_TRUE(Node3SeesNode2(cluster, "up"));
+  // Node 3 is the only witness below. It is sure to have stored this start only once the two have
+  // chosen a value by themselves.
+  ASSERT_NO_FATAL_FAILURE(cluster.ExpectVotes(2, /*other=*/1));
+  cluster.Start(1);
   for (const int id : {1, 2, 3}) ASSERT_EQ(cluster.Insist(id, {"SET", "other", "v"}), "+OK");
   cluster.StopAll({3});
   ASSERT_EQ(cluster.Insist(1, {"SET", "k", "new"}), "+OK");

@@ -51,7 +51,7 @@ synod_add_fuzzed(storage src/storage disk_space.cc file_names.cc log_health.cc i
                  shared/*)
 synod_add_fuzzed(group src/group/format apply_state.cc batch.cc checkpoint.* checkpoint_manifest.cc
                  checkpoint_reader.cc membership_format.cc outcome.cc request.cc)
-synod_add_fuzzed(results src/group/apply result_table.cc)
+synod_add_fuzzed(results src/group/apply request_id_table.cc result_table.cc routed_outcomes.cc)
 synod_add_fuzzed(records src/node/datadir cluster_roster.cc group_records.cc identity.* lineage.cc)
 synod_add_fuzzed(wire src/node/wire *)
 synod_add_fuzzed(kv samples/kv commands.cc glob.cc key_commands.cc listing.cc record.cc render.cc

@@ -29,9 +29,10 @@ class FaultyDisk final : public ldb::Disk, private leveldb::EnvWrapper {
   std::atomic<std::int64_t> room = INT64_MAX;
   std::atomic<bool> syncs_fail = false;
 
-  // Reads fail: all of them, or those of the files whose names end so. Set these while it is idle.
+  // Reads fail: all of them, or those of the file that this is a link to. Set that while it is
+  // idle.
   std::atomic<bool> away = false;
-  std::string bad_sector_in;
+  std::filesystem::path bad_sector_in;
 
   // A removed file adds to the room. Set it only while that is limited.
   std::atomic<bool> reuses_room = false;
@@ -167,7 +168,8 @@ class FaultyDisk final : public ldb::Disk, private leveldb::EnvWrapper {
   };
 
   bool IsUnreadable(const std::string& path) const {
-    return away || (!bad_sector_in.empty() && path.ends_with(bad_sector_in));
+    std::error_code absent;
+    return away || std::filesystem::equivalent(path, bad_sector_in, absent);
   }
 
   static leveldb::Status Failure(int error) {

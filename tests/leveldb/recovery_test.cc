@@ -204,10 +204,10 @@ TEST_F(RecoveryTest, ABadSectorIsDamage) {
     Reopen();
     Write(1);
     database_.reset();
-    disk_->bad_sector_in = Files(kind).at(0).filename();
-    // With a damaged table the database opens, so it stays until a peer has sent a snapshot.
-    EXPECT_EQ(Open().code(), kind == ".ldb" ? StatusCode::kCorruption : StatusCode::kOk);
-    EXPECT_EQ(std::filesystem::exists(aside()), kind != ".ldb");
+    disk_->bad_sector_in = directory_.path() / ("bad" + kind);
+    create_hard_link(Files(kind).at(0), disk_->bad_sector_in);
+    EXPECT_EQ(Open().message(), "");
+    EXPECT_TRUE(std::filesystem::exists(aside()));
   }
 }
 

@@ -134,7 +134,8 @@ class QuorumIndex {
     for (const NodeId node : voter_set.nodes) {
       Share& share = shares_[node];
       if (voter_set.voters.contains(node)) share.seats += sign;
-      if ((share.groups += sign) == 0) shares_.erase(node);
+      share.groups += sign;
+      if (share.groups == 0) shares_.erase(node);
     }
   }
 

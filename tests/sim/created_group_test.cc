@@ -8,12 +8,6 @@ using enum StatusCode;
 
 class CreatedGroup : public MemberScenario {
  protected:
-  GroupId Make(Host& host, const GroupMembers& members) {
-    const Call& call = host.CreateGroup({.members = members});
-    EXPECT_TRUE(Succeeds(call));
-    return call.group;
-  }
-
   void RestartAll() {
     for (const NodeId id : cluster().nodes()) cluster()[id].CutPower();
     cluster().StartAll();

@@ -38,6 +38,12 @@ class MemberScenario : public CheckpointScenario {
     return host.ChangeMembers({.timeout = leases * lease(), .change = change});
   }
 
+  GroupId Make(Host& host, const GroupMembers& members) {
+    const Call& call = host.CreateGroup({.members = members});
+    EXPECT_TRUE(Succeeds(call));
+    return call.group;
+  }
+
   GroupMembers MembersOn(Host& host, GroupId group = kGroup) {
     return host.StatusOf(group).members;
   }

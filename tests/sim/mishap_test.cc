@@ -30,12 +30,6 @@ class Mishap : public MemberScenario {
     ASSERT_TRUE(Soon([&] { return host.StatusOf(group).error.code() == kGroupStopped; }));
     cluster().RunFor(2 * lease());
   }
-
-  GroupId Make(Host& host, const GroupMembers& members) {
-    const Call& call = host.CreateGroup({.members = members});
-    EXPECT_TRUE(Succeeds(call));
-    return call.group;
-  }
 };
 
 TEST_P(Mishap, AGroupDestroyedDuringItsRestoreIsNoDamage) {

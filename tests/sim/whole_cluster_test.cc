@@ -9,12 +9,6 @@ namespace {
 
 class WholeCluster : public ReleaseScenario {
  protected:
-  GroupId Make(Host& host, const GroupMembers& members) {
-    const Call& call = host.CreateGroup({.members = members});
-    EXPECT_TRUE(Succeeds(call));
-    return call.group;
-  }
-
   void Replace(Host& host, GroupId group, NodeId node, NodeId by) {
     ASSERT_TRUE(
         Succeeds(host.ChangeMembers({.group = group, .change = MemberChange::Replace(node, by)})));

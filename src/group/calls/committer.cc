@@ -1,7 +1,6 @@
 #include "group/calls/committer.h"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include "base/check.h"
@@ -15,7 +14,6 @@ namespace {
 
 constexpr std::size_t kUsualRunHeaderBytes = 32;
 constexpr Duration kLongTimeout = std::chrono::seconds(1);
-constexpr Term kImpossibleTerm{std::numeric_limits<std::uint64_t>::max()};
 
 }  // namespace
 
@@ -25,7 +23,8 @@ Committer::Committer(GroupId group, const CommitterEnv& env, DirectoryId session
       env_(env),
       session_(session),
       checks_(group, env.settings, env.software),
-      window_(env.settings, first) {}
+      window_(env.settings, first),
+      screen_(checks_, window_, env.queue.calls) {}
 
 void Committer::Submit(Smid smid, std::string_view value, ProposeCallback&& done,
                        const ProposeOptions& options) {
@@ -108,7 +107,7 @@ void Committer::Route(const Status& why) {
   {
     const MutexLock lock(mutex_);
     routed_ = true;
-    screened_ = 0;
+    screen_.Forget();
     checks_.set_master_since(kNever);
     window_.Restart(/*replays=*/false);
   }
@@ -137,7 +136,7 @@ void Committer::EndContexts(const Status& why) {
 void Committer::StopRouting() {
   MutexLock lock(mutex_);
   routed_ = false;
-  screened_ = 0;
+  screen_.Forget();
   woke_ = false;
   window_.Restart(/*replays=*/true);
   if (!checks_.IsClosed(routed())) return;
@@ -158,12 +157,12 @@ void Committer::SetLocation(const std::vector<Smid>& smids, const LogNeeds& need
   checks_.SetSmids(smids);
   checks_.RaiseNeeds(needs);
   checks_.set_located_at(asked_at);
-  needs_search_ = false;
+  screen_.OnLocated();
 }
 
 bool Committer::needs_search() const {
   const MutexLock lock(mutex_);
-  return needs_search_;
+  return screen_.needs_search();
 }
 
 void Committer::OnLogExecuted(const LogNeeds& needs, std::uint64_t version) {
@@ -253,66 +252,16 @@ bool Committer::CanSend() const {
          !(routed() && window_.proposals()[window_.numbered()].context != nullptr);
 }
 
-// For new members, which may lack what the earlier ones had. False if none may be sent yet.
-bool Committer::ScreenSent(const Membership& membership, Time now) {
-  for (std::uint64_t next = window_.first_unchosen(); next < window_.end(); ++next) {
-    PendingProposal& proposal = window_.proposals()[next - window_.floor()];
-    if (proposal.withdrawn) continue;
-    Status why = checks_.Screen(proposal, membership, routed(), now);
-    if (why.code() == StatusCode::kNotReady) {
-      needs_search_ = checks_.NeedsSearch(proposal, routed());
-      return false;
-    }
-    if (!why.ok()) Withdraw(proposal, std::move(why));
-  }
-  screened_ = membership.version;
-  return true;
-}
-
-// The earlier members may have chosen the proposal, and later ones cannot pass it. So its number
-// goes to an entry that is never executed. The log consumes only one of the two, and the caller
-// gets the true result or else `why`, for certain.
-void Committer::Withdraw(PendingProposal& proposal, Status why) {
-  const EntryHeader header({proposal.smid, kImpossibleTerm, {}});
-  env_.queue.calls.Take(header.view().size());
-  env_.queue.calls.Return(proposal.entry.size());
-  window_.Replace(proposal, Bytes::CopyOf(header.view()));
-  proposal.withdrawn = true;
-  if (proposal.ended || !proposal.done) return;
-  proposal.done = [done = std::move(proposal.done),
-                   why = std::move(why)](Result<Receipt> end) mutable {
-    if (end.status().code() == StatusCode::kTermChanged) end = why;
-    done(std::move(end));
-  };
-}
-
 // Refuses proposals until the first that waits may be sent. False if none may be sent yet.
-bool Committer::ScreenWaiting(const Membership& membership, Time now, Refusals& refusals) {
-  const auto first_may_go = [&]() SYNOD_REQUIRES(mutex_) {
-    const PendingProposal& first = window_.proposals()[window_.numbered()];
-    return checks_.Screen(first, membership, routed(), now).ok();
-  };
-  if (first_may_go()) return true;
-  RefuseWaiting(membership, now, refusals);
-  if (!CanSend()) return false;
-  if (first_may_go()) return true;
-  needs_search_ = checks_.NeedsSearch(window_.proposals()[window_.numbered()], routed());
-  return false;
-}
-
-void Committer::RefuseWaiting(const Membership& membership, Time now, Refusals& refusals) {
+bool Committer::ScreenWaiting(const ProposalScreen::Sending& sending, Refusals& refusals) {
+  if (screen_.PassFirstWaiting(sending)) return true;
   const std::size_t earlier = refusals.size();
-  for (std::size_t i = window_.numbered(); i < window_.proposals().size(); ++i) {
-    PendingProposal& proposal = window_.proposals()[i];
-    // A proposal with a context is never routed. It is screened once this node has a replica.
-    if (routed() && proposal.context != nullptr) continue;
-    Status why = checks_.Screen(proposal, membership, routed(), now);
-    if (why.ok()) continue;
-    if (why.code() == StatusCode::kNotReady) break;
-    // Rare: a proposal is refused, since a member has not been upgraded for it.
-    refusals.emplace_back(End(proposal), std::move(why));
+  for (auto& [proposal, why] : screen_.FindRefused(sending)) {
+    refusals.emplace_back(End(*proposal), std::move(why));
   }
-  if (refusals.size() > earlier) DropEndedWaiting();
+  if (refusals.size() == earlier) return false;
+  DropEndedWaiting();
+  return CanSend() && screen_.PassFirstWaiting(sending);
 }
 
 // The budget stops counting the dropped entries. The remaining ones share buffers with them, and so
@@ -343,7 +292,8 @@ void Committer::AppendSendable(std::string& out, const Membership& membership, T
                                Refusals& refusals) {
   const MutexLock lock(mutex_);
   StampWaiting();
-  if (membership.version != screened_ && !ScreenSent(membership, now)) return;
+  const ProposalScreen::Sending sending{membership, routed(), now};
+  if (!screen_.PassNumbered(sending)) return;
   const std::uint64_t first = window_.next_to_send();
   if (!window_.has_unsent() && CanSend()) {
     env_.queue.services.meter.Record(
@@ -352,7 +302,7 @@ void Committer::AppendSendable(std::string& out, const Membership& membership, T
   std::size_t bytes = 0;
   while (bytes < env_.settings.batch_bytes && CanSend()) {
     if (!window_.has_unsent()) {
-      if (!ScreenWaiting(membership, now, refusals)) break;
+      if (!ScreenWaiting(sending, refusals)) break;
       window_.NumberNext();
     }
     bytes += window_.TakeUnsent().entry.size();

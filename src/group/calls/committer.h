@@ -15,6 +15,7 @@
 #include "group/calls/entry_packer.h"
 #include "group/calls/failed_proposals.h"
 #include "group/calls/proposal_checks.h"
+#include "group/calls/proposal_screen.h"
 #include "group/calls/send_window.h"
 #include "group/env/directory_alarm.h"
 #include "group/env/node_view.h"
@@ -152,11 +153,7 @@ class Committer {
                const ProposeOptions& options);
   void AppendSendable(std::string& out, const Membership& membership, Time now, Refusals& refusals)
       SYNOD_EXCLUDES(mutex_);
-  bool ScreenSent(const Membership& membership, Time now) SYNOD_REQUIRES(mutex_);
-  void Withdraw(PendingProposal& proposal, Status why) SYNOD_REQUIRES(mutex_);
-  bool ScreenWaiting(const Membership& membership, Time now, Refusals& refusals)
-      SYNOD_REQUIRES(mutex_);
-  void RefuseWaiting(const Membership& membership, Time now, Refusals& refusals)
+  bool ScreenWaiting(const ProposalScreen::Sending& sending, Refusals& refusals)
       SYNOD_REQUIRES(mutex_);
   void DropEndedWaiting() SYNOD_REQUIRES(mutex_);
   void Refuse(ProposeCallback done, Status why) SYNOD_EXCLUDES(mutex_);
@@ -181,13 +178,10 @@ class Committer {
   ProposalChecks checks_ SYNOD_GUARDED_BY(mutex_);
   EntryPacker packer_ SYNOD_GUARDED_BY(mutex_);
   SendWindow window_ SYNOD_GUARDED_BY(mutex_);  // No proposal that waits in it has ended.
+  ProposalScreen screen_ SYNOD_GUARDED_BY(mutex_);
   Time clock_read_at_ SYNOD_GUARDED_BY(mutex_){};
   Time first_deadline_ SYNOD_GUARDED_BY(mutex_) = kNever;  // No proposal expires before this.
   bool woke_ SYNOD_GUARDED_BY(mutex_) = false;  // The group has been woken since the last Poll.
-  bool needs_search_ SYNOD_GUARDED_BY(mutex_) = false;
-
-  // The version of the members for which the window's unchosen proposals are screened, or zero.
-  std::uint64_t screened_ SYNOD_GUARDED_BY(mutex_) = 0;
 
   // Successes call back in order, though the replica and the master may both bring them.
   DeliveryLine<Completion> line_ SYNOD_GUARDED_BY(mutex_);

@@ -77,12 +77,26 @@ std::string FindLag(Cluster& cluster, std::map<GroupId, WallTime>& times) {
   return "";
 }
 
+void TraceReplicas(Cluster& cluster) {
+  for (const GroupId group : cluster.checker().groups()) {
+    for (const NodeId id : cluster.nodes()) {
+      if (!cluster[id].Holds(group)) continue;
+      const GroupStatus status = cluster[id].StatusOf(group);
+      cluster.world().Print("node ", id, " group ", group, " has chosen ", status.chosen_instance,
+                            " and executed ", status.executed_instance, ". Error: ", status.error,
+                            ". Damage: ", status.damage);
+    }
+  }
+}
+
 void RequireRefused(Cluster& cluster, const std::vector<const Call*>& calls) {
   for (const Call* call : calls) {
     cluster.Await(*call);
     const StatusCode code = call->status.code();
     const bool refused = code == StatusCode::kNotMember || code == StatusCode::kUnknownGroup;
-    cluster.checker().Require(refused, "node ", call->node, " is no member of group ", call->group,
+    // Placement may have made the node a member meanwhile.
+    cluster.checker().Require(refused || Belongs(cluster, call->node, call->group), "node ",
+                              call->node, " is no member of group ", call->group,
                               ", but answers call ", call->id, " with ", call->status);
   }
 }
@@ -100,6 +114,7 @@ bool Exists(Cluster& cluster, GroupId group) {
 // Damage may be found at any time, so each demand asks this when it is not met.
 void Demand(Cluster& cluster, bool met, const std::string& complaint) {
   if (met || !cluster.checker().violation().empty() || HasStalled(cluster)) return;
+  TraceReplicas(cluster);
   cluster.checker().Require(false, complaint);
 }
 

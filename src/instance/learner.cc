@@ -101,23 +101,29 @@ void Learner::OnTrimmed() {
     return RotateSource();
   }
   // Rare: every source has trimmed the values, so one is asked for a checkpoint. The same choice
-  // each time lets an interrupted transfer resume. The master is busy enough.
+  // each time lets an interrupted transfer resume. Those that have failed come last, and take
+  // turns. The master is busy enough.
   source_ = checkpoint_source_ = std::ranges::min(trimmed_at_, {}, [&](NodeId node) {
-    return std::tuple(!peers_.IsUp(node), node == failed_source_,
-                      node == acceptor_.promised().member, node);
+    const auto failed = std::ranges::find(failed_sources_, node);
+    const auto turn = failed == failed_sources_.end() ? -1 : failed - failed_sources_.begin();
+    return std::tuple(!peers_.IsUp(node), turn, node == acceptor_.promised().member, node);
   });
 }
 
 void Learner::SkipTo(const Mark& mark) {
   if (mark.instance <= chosen_.instance) return;
   chosen_ = mark;
+  failed_sources_.clear();
   failures_ = 0;
   fetch_expires_ = kNever;
   OnMarkMoved();
 }
 
 void Learner::AbandonCheckpoint(bool blame_source) {
-  if (blame_source) failed_source_ = checkpoint_source_;
+  if (blame_source && checkpoint_source_ != NodeId{}) {
+    std::erase(failed_sources_, checkpoint_source_);
+    failed_sources_.push_back(checkpoint_source_);
+  }
   ForgetTrimmed();
 }
 

@@ -86,7 +86,7 @@ class Learner {
 
   std::vector<NodeId> trimmed_at_;
   NodeId checkpoint_source_;
-  NodeId failed_source_;
+  std::vector<NodeId> failed_sources_;  // Since the last checkpoint came. The latest is last.
 };
 
 }  // namespace synod

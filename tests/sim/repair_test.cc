@@ -112,6 +112,71 @@ TEST_P(Repair, AValueThatDoesNotFitTheRunningChecksumIsRefused) {
   ExpectAllWhole();
 }
 
+TEST_P(Repair, TwoReplicasThatAskEachOtherForADamagedValueBothTrimIt) {
+  ASSERT_NO_FATAL_FAILURE(Found(Scrubbed()));
+  const std::string value = Marked();
+  ASSERT_NO_FATAL_FAILURE(Trim(A()));
+  for (Host* host : {&B(), &C()}) {
+    host->temper().snapshot_cost = lease();  // So each has asked before the other can trim.
+    ASSERT_TRUE(host->DamageValue(value));
+  }
+  EXPECT_TRUE(Soon([&] { return RepairsOn(B()).values == 1 && RepairsOn(C()).values == 1; }));
+  ExpectAllWhole();
+}
+
+TEST_P(Repair, AnExecutedValueThatNobodyHasHoldsUpNoLaterOneWhileTrimmingIsPaused) {
+  Config config = OnDemand();
+  config.checkpoints.retain_bytes = 16 * kKiB;  // No replay point comes between the small values.
+  ASSERT_NO_FATAL_FAILURE(Found(config));
+  C().PauseTrimming(true);
+  const Call& executed = A().Propose({.value_bytes = 100});
+  ASSERT_TRUE(Succeeds(executed));
+  DemandConvergence(cluster());
+  C().temper().error_chance = 1;  // So it must read what follows from its log.
+  ASSERT_NO_FATAL_FAILURE(Write(A(), 1));
+  const Call& needed = A().Propose({.value_bytes = 100});
+  ASSERT_TRUE(Succeeds(needed));
+  ASSERT_NO_FATAL_FAILURE(Write(A(), 3, kGroup, 16 * kKiB));
+  cluster().RunFor(lease());
+  for (Host* host : {&A(), &B()}) {
+    ASSERT_TRUE(Succeeds(host->Checkpoint({})));
+    ASSERT_TRUE(Soon([&] { return host->StatusOf(kGroup).trimmed_instance > 0; }));
+  }
+  ASSERT_TRUE(C().DamageValue(executed.Value()) && C().DamageValue(needed.Value()));
+  C().temper().error_chance = 0;
+  ASSERT_TRUE(Soon([&] { return CaughtUp(C()); }));
+  EXPECT_EQ(RepairsOn(C()).values, 2);
+  C().PauseTrimming(false);
+  ExpectAllWhole();
+}
+
+TEST_P(Repair, AHalfRestoredMachineWaitsForACheckpointThatHasIt) {
+  Config config = OnDemand();
+  config.machines.fill(MachineKind::kInMemory);
+  config.state_bytes = 30 * kKiB;
+  Create(config);
+  a_ = NodeId{1};
+  b_ = NodeId{2};
+  c_ = NodeId{3};
+  for (Host* host : {&A(), &B()}) host->setup().old_release = true;  // It lacks the last SMID.
+  cluster().StartAll();
+  ASSERT_TRUE(Succeeds(A().Propose({.timeout = 50 * lease()})));
+  ASSERT_NO_FATAL_FAILURE(Trim(C()));
+  C().Stop();
+  const std::string path =
+      Text("data/checkpoints/", C().files().Names("data/checkpoints").at(0), "/0.data");
+  C().FlipBit(path, C().files().Contents(path).size() - 1, 1);
+  cluster().checker().OnStateDamage(c_, kGroup);
+  C().Start();
+  ASSERT_TRUE(Soon(
+      [&] { return C().StatusOf(kGroup).damage.message().find("SMID 3") != std::string::npos; }));
+  B().setup().old_release = false;
+  B().Stop();
+  B().Start();
+  EXPECT_TRUE(Soon([&] { return RepairsOn(C()).replicas == 1; }));
+  EXPECT_EQ(CountsOn(C()), (Counts{1, 0, 0}));
+}
+
 TEST_P(Repair, ADamagedManifestOnAMajorityLosesNothing) {
   ASSERT_NO_FATAL_FAILURE(Found());
   C().Stop();

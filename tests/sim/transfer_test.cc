@@ -222,6 +222,21 @@ TEST_P(Transfer, ACandidateBehindTheTrimPointCatchesUpFirst) {
   Recover();
 }
 
+TEST_P(Transfer, EverySourceIsTriedThoughOnlyTheMasterCanGiveACheckpoint) {
+  Config config = OnDemand();
+  config.nodes = 5;
+  ASSERT_NO_FATAL_FAILURE(Found(config));
+  C().Stop();
+  ASSERT_NO_FATAL_FAILURE(Write(A(), 6));
+  for (const NodeId id : cluster().nodes()) {
+    if (id == c_) continue;
+    ASSERT_NO_FATAL_FAILURE(Trim(cluster()[id]));
+    if (id != a_) cluster()[id].temper().snapshot_error_chance = 1;
+  }
+  C().Start();
+  EXPECT_TRUE(Soon([&] { return CaughtUp(C()); }));
+}
+
 TEST_P(Transfer, ResumesAfterACutLink) {
   ASSERT_NO_FATAL_FAILURE(Found(Throttled()));
   ASSERT_NO_FATAL_FAILURE(LeaveCBehind());

@@ -309,6 +309,7 @@ ApplyMonitor::FollowUp ApplyMonitor::Publish(const CommandExecutor& executor,
   progress_.consumed = state.consumed;
   progress_.log_bytes = state.log_bytes;
   progress_.ready = restores_.ready();
+  progress_.awaited = executor.machines().awaited();
   if (!wake_ups.empty() || wake_ups_.edited()) {
     wake_ups_.Edit() = wake_ups;
     follow_up.wake |= Earliest(wake_ups) < known_wake_up_;

@@ -38,6 +38,7 @@ struct ApplyProgress {
   Fault::Doubt doubt = Fault::Doubt::kNothing;
   std::optional<Position> failing_command{};  // At which execution has stopped, or is retrying.
   Status damage{};                            // Why the state machines need a peer's checkpoint.
+  std::optional<Smid> awaited{};              // No checkpoint helps that lacks this machine.
 
   bool reloading = false;        // The state machines are being replaced by new objects.
   InstanceId before_reload = 0;  // The last whole instance that earlier objects had executed.

@@ -130,7 +130,7 @@ Status MachineSet::Damage() const {
 std::optional<Fault> MachineSet::Open(const Provenance& provenance) {
   cluster_id_ = provenance.cluster_id;
   for (auto& [smid, machine] : machines_) {
-    if (machine.on_disk == nullptr || machine.opened) continue;
+    if (machine.on_disk == nullptr || machine.opened || machine.half_restored) continue;
     std::optional<Fault> fault = OpenOne(smid, machine, provenance);
     if (fault && fault->status.code() != StatusCode::kCorruption) return fault;
   }
@@ -187,12 +187,21 @@ Status MachineSet::CheckUsable(const Checkpoint& checkpoint) const {
 }
 
 std::optional<Fault> MachineSet::Prepare(const Checkpoint* checkpoint) {
+  awaited_.reset();
   if (checkpoint != nullptr) {
     if (std::optional<Fault> fault = RestoreAll(*checkpoint)) return fault;
   }
   for (auto& entry : machines_) {
     const Smid smid = entry.first;
     Machine& machine = entry.second;
+    if (machine.half_restored) {
+      // The checkpoint is from a node that has not registered this SMID.
+      machine.damage = Error(StatusCode::kCorruption, Describe(smid, machine.on_disk),
+                             " is half restored, and the last peer's checkpoint lacks it. Upgrade "
+                             "another member, or restart this node");
+      awaited_ = smid;
+      return Fault{machine.damage, /*fatal=*/false};
+    }
     if (machine.on_disk == nullptr) continue;
     if (!machine.opened || machine.trust == Trust::kUnusable) {
       return Fault{machine.damage, /*fatal=*/false};
@@ -243,6 +252,7 @@ std::optional<Fault> MachineSet::Restore(Smid smid, const Checkpoint& checkpoint
     return Fault{machine.damage, /*fatal=*/false};
   }
   const bool trusted = machine.on_disk != nullptr && machine.trust == Trust::kTrusted &&
+                       !machine.half_restored &&
                        machine.position.instance >= checkpoint.apply_state().forced_at &&
                        !IsFarAhead(machine.position, checkpoint.instance());
   if (trusted && machine.position >= saved.position) return std::nullopt;
@@ -256,11 +266,13 @@ std::optional<Fault> MachineSet::RestoreFrom(Smid smid, Machine& machine,
   const bool was_wrong = machine.on_disk != nullptr && machine.trust != Trust::kTrusted;
   machine.position = {};
   machine.in_batch = false;
+  machine.half_restored = true;
   std::optional<Fault> fault = ReadSnapshot(smid, checkpoint, [&](CheckpointReader& reader) {
     SYNOD_RETURN_IF_ERROR(machine.object->Restore(reader));
     return was_wrong && reader.failure().ok() ? machine.on_disk->MakeDurable() : Status::Ok();
   });
   if (fault) return fault;
+  machine.half_restored = false;
   machine.position = saved.position;
   machine.opened = true;
   machine.trust = Trust::kTrusted;
@@ -396,6 +408,7 @@ Result<std::map<Smid, Digest>> MachineSet::TakeDigests(GroupId group, InstanceId
 
 void MachineSet::Destroy() {
   for (auto& [smid, machine] : machines_) machine = {};
+  awaited_.reset();
   checkpoint_damage_ = Status::Ok();
   unreadable_block_.Reset();
 }

@@ -60,6 +60,9 @@ class MachineSet {
   // Why the machines need a checkpoint from a peer, if they do.
   Status Damage() const;
 
+  // The machine, if any, whose absence from its checkpoint has failed the last Prepare.
+  std::optional<Smid> awaited() const { return awaited_; }
+
   InstanceId LastInstance() const;  // Of the commands that any machine has.
 
   // Whether a machine that is not about to be replaced has executed through `position`.
@@ -104,10 +107,11 @@ class MachineSet {
     OnDiskStateMachine* on_disk = nullptr;
     Position position{};  // Of the last command that it has.
     Trust trust = Trust::kTrusted;
-    bool opened = false;    // `position` is known. Only on-disk machines have to be opened.
-    bool named = false;     // It has stored this cluster's id.
-    bool in_batch = false;  // It is owed an EndBatch.
-    Status damage{};        // Why it needs a peer's snapshot.
+    bool opened = false;         // `position` is known. Only on-disk machines have to be opened.
+    bool named = false;          // It has stored this cluster's id.
+    bool in_batch = false;       // It is owed an EndBatch.
+    bool half_restored = false;  // Its last Restore has failed, so only another may follow.
+    Status damage{};             // Why it needs a peer's snapshot.
 
     void Distrust() {
       if (trust == Trust::kTrusted) trust = Trust::kDistrusted;
@@ -126,6 +130,7 @@ class MachineSet {
   FlatMap<Smid, Machine> machines_;  // Its keys never change.
   std::vector<Smid> on_disk_smids_;  // Never changes.
   std::uint64_t cluster_id_ = 0;
+  std::optional<Smid> awaited_;
 
   // What the last restore found wrong with its checkpoint, and that checkpoint's directory and
   // block.

@@ -66,7 +66,13 @@ void CatchUpServer::SendPage(NodeId to, InstanceId first, Result<std::vector<Val
   }
   const auto peer = peers_.find(to);
   const bool is_all = first + reply.values.size() > reply.chosen.instance;
-  if (is_all && peer != peers_.end() && !peer->second.is_rebuilding()) peers_.erase(peer);
+  if (peer != peers_.end() && !peer->second.is_rebuilding()) {
+    // A page that is damaged is not kept for the peer. Two replicas with the same damaged value
+    // would each keep the other from trimming it.
+    const bool in_vain = values.status().code() == StatusCode::kCorruption &&
+                         !peer->second.waiting && !peer->second.offered;
+    if (is_all || in_vain) peers_.erase(peer);
+  }
   messenger_.Send(to, Message(std::move(reply)));
 }
 

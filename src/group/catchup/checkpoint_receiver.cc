@@ -58,9 +58,7 @@ NodeId CheckpointReceiver::Source() const {
 }
 
 bool CheckpointReceiver::IsUseful(const Checkpoint& checkpoint) const {
-  const InstanceId at_least = rebuilder_.at_least();
-  return checkpoint.instance() > instance_.chosen().instance ||
-         (at_least != 0 && checkpoint.instance() >= std::max(at_least, store_.recorded()));
+  return checkpoint.instance() > instance_.chosen().instance || rebuilder_.CanUse(checkpoint);
 }
 
 bool CheckpointReceiver::Advance(Time now) {

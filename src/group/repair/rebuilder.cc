@@ -54,6 +54,7 @@ void Rebuilder::Advance(const Applier::Progress& progress, InstanceId unobtainab
   if (at_least_ == 0) {
     source_ = {};
     failed_sources_ = 0;
+    if (damage_.ok()) last_source_ = {};
   } else if (source_ == NodeId{} || !instance_.peers().IsUp(source_)) {
     NextSource();
   }
@@ -109,6 +110,13 @@ InstanceId Rebuilder::NeededInstance(const Applier::Progress& progress,
                    store_.recorded() + (to_trim && calls_.empty() ? 1 : 0), unobtainable});
 }
 
+bool Rebuilder::CanUse(const Checkpoint& checkpoint) const {
+  if (at_least_ == 0 || checkpoint.instance() < std::max(at_least_, store_.recorded()))
+    return false;
+  const std::optional<Smid> awaited = applier_.progress().awaited;
+  return !awaited || checkpoint.manifest().machines.contains(*awaited);
+}
+
 void Rebuilder::TryAnotherSource() {
   if (at_least_ == 0) return;
   ++failed_sources_;
@@ -125,8 +133,9 @@ std::vector<NodeId> Rebuilder::Sources() const {
 
 void Rebuilder::NextSource() {
   const std::vector<NodeId> sources = Sources();
-  const auto next = std::ranges::upper_bound(sources, source_);
+  const auto next = std::ranges::upper_bound(sources, last_source_);
   source_ = sources.empty() ? NodeId{} : next != sources.end() ? *next : sources.front();
+  last_source_ = source_;
 }
 
 void Rebuilder::Install(std::shared_ptr<const Checkpoint> checkpoint) {

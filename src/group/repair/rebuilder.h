@@ -52,6 +52,9 @@ class Rebuilder {
   // Zero unless a checkpoint is needed. It must then cover this instance.
   InstanceId at_least() const { return at_least_; }
 
+  // Whether a peer's `checkpoint` is the one that is needed.
+  bool CanUse(const Checkpoint& checkpoint) const;
+
   // Whom to ask. Zero if nothing is needed, or nobody is up.
   NodeId source() const { return source_; }
   void TryAnotherSource();
@@ -95,6 +98,7 @@ class Rebuilder {
   Status damage_;
   InstanceId at_least_ = 0;
   NodeId source_;
+  NodeId last_source_;  // If the damage outlasts its checkpoint, the next source is asked.
   std::size_t failed_sources_ = 0;  // Since a checkpoint has been needed.
   std::optional<Installed> installed_;
   bool asked_on_arrival_ = false;

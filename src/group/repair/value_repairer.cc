@@ -86,6 +86,9 @@ void ValueRepairer::Stop() {
 void ValueRepairer::Begin(InstanceId instance) {
   SYNOD_CHECK(!walk_ && instance > store_.trimmed());
   last_tried_ = instance;
+  // So that what follows the checkpoint can be repaired, whatever becomes of the log before it.
+  if (store_.current()) verified_[store_.instance()] = store_.current()->apply_state().mark;
+  verified_.erase(verified_.begin(), verified_.lower_bound(store_.trimmed()));
   Mark from = replay_points_.LastBefore(instance).mark;
   Mark goal = replay_points_.MarkFrom(instance).value_or(instance_.chosen());
   if (goal.instance > instance_.chosen().instance) goal = instance_.chosen();
@@ -137,7 +140,9 @@ void ValueRepairer::AskNext(Walk& walk, Time now) {
   };
   const bool nobody_has_it = std::ranges::all_of(instance_.membership().seats, lacks);
   // Rare: no peer can supply a damaged value.
-  if (search.trimmed || nobody_has_it || !instance_.seated()) unobtainable_ = wanted;
+  if (search.trimmed || nobody_has_it || !instance_.seated()) {
+    unobtainable_ = std::max(unobtainable(), wanted);
+  }
   GiveUp(Text("no ", nobody_has_it ? "other member" : "member that can be reached",
               " has instance ", wanted, " in its log"),
          now);

@@ -45,7 +45,8 @@ class ValueRepairer {
   // Whether a value has become readable since the last call.
   bool TakeRepair() { return std::exchange(repaired_, false); }
 
-  // Zero, or a damaged instance that no peer has in its log. Only a checkpoint can replace that.
+  // Zero, or the last damaged instance that no peer has in its log. Only a checkpoint can replace
+  // that.
   InstanceId unobtainable() const { return damaged_.contains(unobtainable_) ? unobtainable_ : 0; }
 
   // What is damaged, and what its repair waits for.
@@ -104,7 +105,7 @@ class ValueRepairer {
   ConcurrencyLimiter::Permit permit_;
 
   std::set<InstanceId> damaged_;
-  std::map<InstanceId, Mark> verified_;  // The marks that successful walks have passed.
+  std::map<InstanceId, Mark> verified_;  // The marks of checkpoints, and of successful walks.
   std::shared_ptr<Walk> walk_;  // A read or write that ends after its walk finds this changed.
   InstanceId last_tried_ = 0;
   InstanceId unobtainable_ = 0;

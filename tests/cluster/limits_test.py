@@ -1,4 +1,4 @@
-"""synod-kv as an ordinary user, beside a full log pipe, a limit on threads and other users."""
+"""synod-kv beside a full log pipe, a limit on threads, greedy clients and other users."""
 import contextlib
 import fcntl
 import os
@@ -6,6 +6,7 @@ import pathlib
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 
@@ -96,6 +97,22 @@ def test_a_log_pipe_without_a_reader_does_not_end_the_node(tmp_path):
     os.close(broken)
     eventually("the node to serve", lambda: node.process.poll() is not None or serves(node))
     node.end(signal.SIGTERM)
+
+
+def test_clients_that_never_read_leave_the_resident_memory_small(tmp_path):
+    node = Nodes("synod-kv", tmp_path, ["--groups=1", "--client_memory=16MiB"], count=1)[0]
+    with contextlib.ExitStack() as stack:
+        node.start()
+        stack.callback(node.process.wait)
+        stack.callback(node.process.kill)
+        eventually("a write", lambda: serves(node))
+        client(node).set("big", "x" * (3 << 20))
+        for _ in range(100):  # One reply for each would take 300 MiB.
+            hog = stack.enter_context(socket.create_connection((HOST, node.port)))
+            hog.sendall(b"GET big\r\n" * 20)
+        eventually("a drop", lambda: client(node).info("memory")["clients_dropped_for_memory"])
+        status = pathlib.Path(f"/proc/{node.process.pid}/status").read_text()
+        assert int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) < 150 << 10
 
 
 @needs_root

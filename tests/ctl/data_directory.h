@@ -50,8 +50,7 @@ class DataDirectoryTest : public testing::Test {
 
   void SetUp() override { node_ = Start(dir_).value(); }
 
-  static Result<std::unique_ptr<PNode>> Start(const std::string& directory, int id = 1,
-                                              const std::string& cluster = "synod") {
+  static Options OptionsFor(const std::string& directory, int id, const std::string& cluster) {
     Options options;
     options.node_id = NodeId{id};
     options.members = {{options.node_id, "127.0.0.1:" + std::to_string(FreePorts(1)[0])}};
@@ -64,7 +63,12 @@ class DataDirectoryTest : public testing::Test {
     options.checkpoints.retain_bytes = 0;
     options.log_level = LogLevel::kError;
     options.RegisterStateMachine(kSmid, [](GroupId) { return std::make_unique<Concatenator>(); });
-    return PNode::Start(std::move(options));
+    return options;
+  }
+
+  static Result<std::unique_ptr<PNode>> Start(const std::string& directory, int id = 1,
+                                              const std::string& cluster = "synod") {
+    return PNode::Start(OptionsFor(directory, id, cluster));
   }
 
   Position Propose(int group, const std::string& value) {

@@ -56,17 +56,9 @@ TEST_F(CtlForceNewCluster, RecoverGoesAheadOnlyWhenConfirmed) {
 }
 
 TEST_F(CtlForceNewCluster, RecoverSaysThatADroppedGroupComesBackEmpty) {
-  Options options;
-  options.node_id = NodeId{2};
-  options.members = {{NodeId{1}, node_->GetNodeStatus().value().address},
-                     {NodeId{2}, "127.0.0.1:" + std::to_string(FreePorts(1)[0])}};
+  Options options = OptionsFor(target_, 2, "synod");
+  options.members.push_back({NodeId{1}, node_->GetNodeStatus().value().address});
   options.join = true;
-  options.data_dir = target_;
-  options.group_count = 2;
-  options.lease = std::chrono::milliseconds(200);
-  options.segment_bytes = 1 << 20;
-  options.disk_reserve_bytes = 0;
-  options.RegisterStateMachine(kSmid, [](GroupId) { return std::make_unique<Concatenator>(); });
   const auto joiner = PNode::Start(std::move(options)).value();
   const GroupId created = node_->CreateGroup({.voters = {NodeId{1}}}).value();
   const MemberChange move = MemberChange::Replace(NodeId{1}, NodeId{2});

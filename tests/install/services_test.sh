@@ -28,7 +28,11 @@ fi
 named=$(find "$SYNOD_ROOT"/{.ci,scripts} -type f -exec sed -s 's/#.*//' {} + |
   sed -z 's/\\\n//g' | grep -oP '\binstall_packages \K[a-z0-9+. -]+')
 [[ $named == *libleveldb-dev* ]] || fail "the scripts were not understood"
-added=$(added_by "$named")
+# The linters come from Debian's security suite, which a system that only runs the tests may lack.
+named=$(grep -oP '\S+' <<<"$named" | sort -u)
+known=$(apt-cache pkgnames | sort -u)
+comm -23 <(echo "$named") <(echo "$known") | sed 's/^/Left out, since apt does not know it: /'
+added=$(added_by "$(comm -12 <(echo "$named") <(echo "$known"))")
 mapfile -t present < <(installed_in / | comm -12 - <(echo "$added"))
 services_of / "${present[@]}" | refuse "the scripts' packages bring those services" .
 echo "The scripts add $(wc -l <<<"$added") packages. The ${#present[@]} that are here have no service."

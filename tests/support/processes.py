@@ -9,6 +9,9 @@ import time
 HOST = "127.0.0.1"
 PATIENCE = 60  # Seconds: the bound of every wait.
 
+# Nothing can reach a port in a network namespace of its own. A chroot allows no user namespace.
+ISOLATED = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() != 0 else [])]
+
 _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl
 _reservations = []

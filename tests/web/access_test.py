@@ -11,7 +11,7 @@ import pytest
 import naming
 import solr
 from nodes import exchange, program
-from processes import HOST, PATIENCE, eventually, spawn
+from processes import HOST, ISOLATED, PATIENCE, eventually, spawn
 
 PASSWORD = "se+sa&me:%41"
 ESCAPED = urllib.parse.quote(PASSWORD, safe="")
@@ -77,8 +77,7 @@ def test_the_overseer_takes_it_as_solr_clients_and_curl_send_it(start, password_
 def test_a_port_beyond_loopback_needs_a_password_or_consent(name, password_flag, tmp_path):
     def start(*flags):
         with open(tmp_path / "log", "wb") as log:
-            # Nothing can reach a port in a network namespace of its own.
-            process = spawn(["unshare", "--net", "--map-root-user", program(name), "--id=1",
+            process = spawn([*ISOLATED, program(name), "--id=1",
                              f"--members=1@{HOST}:7001", "--data_dir=data", "--segment_size=4MiB",
                              "--listen=0.0.0.0:8000", *flags], cwd=tmp_path, stderr=log)
         try:

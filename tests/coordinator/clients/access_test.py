@@ -7,10 +7,7 @@ from kazoo.exceptions import NoAuthError
 
 import wire
 from ensemble import coordinator
-from processes import PATIENCE, eventually, spawn
-
-# Nothing can reach a port in a network namespace of its own.
-ISOLATED = ["unshare", "--net", "--map-root-user"]
+from processes import ISOLATED, PATIENCE, eventually, spawn
 
 
 def test_kazoo_shows_the_password_on_each_connection(guarded):

@@ -17,7 +17,7 @@ MembershipManager::MembershipManager(GroupId group, const GroupEnv& env, const P
       status_(parts.status),
       gossip_(group, env.settings, env.peers, parts.messenger, parts.instance),
       server_(group, env.settings, env.services.reporter, env.peers, env.software, env.grants,
-              env.limiters.readmissions, parts.instance, parts.applier),
+              env.heartbeats, env.limiters.readmissions, parts.instance, parts.applier),
       calls_(group, env.settings, env.queue_env, parts.messenger, parts.instance, env.software,
              server_) {}
 

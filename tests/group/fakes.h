@@ -123,6 +123,7 @@ struct FakeHeartbeats final : Heartbeats {
                        const Successor& /*successor*/) override {
     releases.push_back(ballot);
   }
+  void Invite(NodeId /*node*/) override {}
   void SetQuorum(GroupId /*group*/, const Membership* membership, bool /*with_former*/) override {
     quorum = membership != nullptr ? membership->voters : std::vector<NodeId>();
   }

@@ -89,6 +89,28 @@ TEST_P(LostDisk, AnUnreadableLogStaysInPlaceUntilThePeersSuffice) {
   ExpectCToVoteAgain(before);
 }
 
+// Node E, which it knows of, is gone. So its peers cannot show that it is in no group.
+TEST_P(LostDisk, ARemovedNodeWithAnOldCopyOrADamagedLogCanBeAddedAgain) {
+  ASSERT_NO_FATAL_FAILURE(Found({.nodes = 5, .joiners = 2}));
+  for (const NodeId id : {kD, kE}) ASSERT_TRUE(Succeeds(Ask(A(), MemberChange::AddVoter(id))));
+  D().Stop();
+  auto copy = D().CopyDisk(Host::CopyKind::kFiles);
+  Recover();
+  for (const NodeId id : {kD, kE}) ASSERT_TRUE(Succeeds(Ask(A(), MemberChange::Remove(id))));
+  ASSERT_NO_FATAL_FAILURE(Write(A(), 3));
+  cluster().RunFor(3 * lease());
+  E().Stop();
+  D().Stop();
+  const bool damaged = GetParam() % 4 < 2;
+  damaged ? D().RuinLog() : D().PutBack(std::move(copy));
+  D().Start();
+  cluster().RunFor(20 * lease());
+  ASSERT_EQ(D().StatusOfNode().directory.code(), damaged ? kCorruption : kNotMember);
+  ASSERT_TRUE(Succeeds(Ask(B(), MemberChange::AddVoter(kD))));
+  EXPECT_EQ(CountsOn(D()), CountsOn(A()));
+  Settle();
+}
+
 TEST_P(LostDisk, APowerCutAtEachStepOfSettingAsideLeavesNoFalseVote) {
   ASSERT_NO_FATAL_FAILURE(Found());
   ASSERT_NO_FATAL_FAILURE(Write(A(), 9));

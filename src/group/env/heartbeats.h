@@ -26,6 +26,10 @@ class Heartbeats {
   // Tells every peer that this node has given up `ballot` in `group`.
   virtual void AnnounceRelease(GroupId group, const Ballot& ballot, const Successor& successor) = 0;
 
+  // A caller waits to add `node`, which does not answer. Its next heartbeat counts it as a spare
+  // member, so that it can give up an old copy or a damaged log.
+  virtual void Invite(NodeId node) = 0;
+
   // Whom the group needs heartbeats with: its members, which include this node, and perhaps its
   // former ones. `membership` is null once this node is no member.
   virtual void SetQuorum(GroupId group, const Membership* membership, bool with_former) = 0;

@@ -48,6 +48,8 @@ struct ChangeStep {
   // With "not yet": the master must execute all that it has proposed, and propose no more
   // meanwhile.
   bool drains = false;
+
+  NodeId invites{};  // With "not yet": a caller would add this node, which does not answer.
 };
 
 // `next` with one more skipped command.

@@ -122,10 +122,11 @@ class Planner {
   ChangeStep Seat(NodeId node) {
     if (!peers_.IsUp(node)) {
       const std::string why = peers_.WhyIgnored(node);
-      return {ChangeMustWait(
-          "node ", node, " has not answered the master, node ",
-          instance_.proposer()->ballot().member,
-          why.empty() ? "; if it is running, read the logs of both" : ", which says" + why)};
+      return {.status = ChangeMustWait(
+                  "node ", node, " has not answered the master, node ",
+                  instance_.proposer()->ballot().member,
+                  why.empty() ? "; if it is running, read the logs of both" : ", which says" + why),
+              .invites = goal_.change ? node : NodeId{}};
     }
     if (!present_.seats.contains(node)) {
       if (Status unfit = CheckFit(node); !unfit.ok()) return {std::move(unfit)};

@@ -71,6 +71,7 @@ bool ChangeServer::Serve(Pending& pending, bool leased, Time now, Reply& reply) 
     return true;
   }
   draining_ |= step.drains && MayDrain(now);
+  if (step.invites != NodeId{}) heartbeats_.Invite(step.invites);
   const bool waits = step.status.code() == StatusCode::kDeadlineExceeded;
   if (waits && !std::exchange(pending.fresh, false)) return false;
   if (waits) {

@@ -5,6 +5,7 @@
 
 #include "base/sparse.h"
 #include "group/apply/applier.h"
+#include "group/env/heartbeats.h"
 #include "group/env/lease_grants.h"
 #include "group/members/change_planner.h"
 #include "group/members/readmitter.h"
@@ -21,9 +22,11 @@ class ChangeServer {
 
   ChangeServer(GroupId group, const ProtocolSettings& settings, const Reporter& reporter,
                const NodeView& peers, const SoftwareTable& software, const LeaseGrants& grants,
-               ConcurrencyLimiter& readmissions, Instance& instance, const Applier& applier)
+               Heartbeats& heartbeats, ConcurrencyLimiter& readmissions, Instance& instance,
+               const Applier& applier)
       : view_{group, settings, peers, software, instance, applier},
         grants_(grants),
+        heartbeats_(heartbeats),
         instance_(instance),
         readmitter_(group, settings, reporter, peers, readmissions, instance) {}
 
@@ -55,6 +58,7 @@ class ChangeServer {
 
   const MasterView view_;
   const LeaseGrants& grants_;
+  Heartbeats& heartbeats_;
   Instance& instance_;
   Sparse<std::vector<Pending>> pending_;
   Sparse<std::vector<ChangeReply>>

@@ -34,6 +34,8 @@ class GroupHeartbeats final : public Heartbeats {
     liveness_.AddRelease({group, ballot, successor});
   }
 
+  void Invite(NodeId node) override { liveness_.Invite(node); }
+
   void SetQuorum(GroupId group, const Membership* membership, bool with_former) override {
     quorums_.Set(group, membership, with_former);
     status_.Invalidate();

@@ -69,6 +69,7 @@ void Liveness::Forget(NodeId node, Time now) {
   health_.Forget(node);
   seats_.Forget(node);
   releases_.ForgetPeer(node);
+  invited_.erase(node);
   around_.clocks.Forget(node);
   around_.roster.Forget(node);
   if (around_.software.Forget(node)) OnSoftwareChanged();
@@ -352,6 +353,10 @@ void Liveness::Broadcast(Time now, bool stopping) {
         heartbeat.routes.push_back({reached});
     }
     heartbeat.need = needs.For(node);
+    // Only a node of this cluster is heard. One of another would stop if it were called a member.
+    if (invited_.erase(node) != 0 && (detector_.IsHeard(node, now) || twins_.IsHeard(node, now))) {
+      heartbeat.need = std::max(heartbeat.need, Need::kSpare);
+    }
     heartbeat.seats = static_cast<std::uint64_t>(around_.quorums.ShareOf(node).seats);
     discovery_.Tell(node, router_.ReachedBy(node), now, heartbeat);
     around_.roster.Describe(node, starts_.all().size(), heartbeat);

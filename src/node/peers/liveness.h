@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -116,6 +117,9 @@ class Liveness final : public NodeView {
 
   // 4. The groups run, and call these.
   void Withdraw(NodeId master) { leases_.Withdraw(master); }
+  void Invite(NodeId node) {
+    if (starts_.Find(node) != nullptr) invited_.insert(node);
+  }
   void AddRelease(const Release& release);
   void ForgetRelease(GroupId group) { releases_.ForgetGroup(group); }
   std::uint64_t next_heartbeat() const { return timer_.next(); }
@@ -170,6 +174,7 @@ class Liveness final : public NodeView {
   ReleaseLog releases_;
   HeartbeatTimer timer_;
 
+  std::set<NodeId> invited_;          // Until their next heartbeats.
   std::uint64_t changes_ = 0;         // As in Heartbeat.
   std::uint32_t fewest_members_ = 0;  // As in Software.
   bool told_progress_ = false;        // As of the last Refresh, this node had some to tell.

@@ -37,7 +37,7 @@ using Route = std::vector<NodeId>;
 enum class Need : std::uint8_t {
   kNoGroups = 0,  // The sender is in no group.
   kUnshared = 1,  // The receiver is in none of the sender's groups.
-  kSpare = 2,     // Each group that they share has a sound majority without the receiver.
+  kSpare = 2,     // Each group that they share, or are about to, has a sound majority without it.
   kNeeded = 3,
 };
 

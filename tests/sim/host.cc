@@ -61,7 +61,6 @@ void Host::Start() {
   world_.Print("node ", id_, " starts");
   deeds_.rotten.clear();
   if (std::exchange(directory_removed_, false)) {
-    files_->Erase("data");  // What the last process went on to create there.
     checker_.OnWipe(id_);
     set_aside_ = 0;
     for (const GroupId group : checker_.groups()) checker_.OnStateDamage(id_, group);

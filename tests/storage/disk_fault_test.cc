@@ -132,6 +132,17 @@ TEST_F(DiskFaultTest, AnIndexWithoutRoomStaysInMemoryAndIsNotRebuilt) {
   EXPECT_NE(disk.Contents("data/index/journal"), "");
 }
 
+// The next start would refuse a directory with an index and no log.
+TEST_F(DiskFaultTest, AnIndexThatGetsRoomDoesNotMakeARemovedDirectoryAgain) {
+  Fail(Operation::kWrite, StatusCode::kNoSpace, "index");
+  Fill(20);
+  h.Pass(seconds(5));
+  disk.SetHook(nullptr);
+  ASSERT_STATUS_OK(disk.Remove("data"));
+  h.Pass(seconds(70));
+  EXPECT_FALSE(disk.Exists("data"));
+}
+
 TEST_F(DiskFaultTest, StartsWithAnIndexThatCannotBeOpenedForLackOfRoom) {
   Fill(8);
   Fail(Operation::kCreateDirectories, StatusCode::kNoSpace, "index");

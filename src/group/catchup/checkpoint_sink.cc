@@ -29,8 +29,7 @@ Result<std::uint64_t> CheckpointSink::Open(const std::atomic<bool>& halted) {
   if (kept == 0) SYNOD_RETURN_IF_ERROR(files_.Remove(checkpoint_->directory()));
   const std::uint64_t held = kept * checkpoint_->manifest().block_bytes;
   const std::uint64_t needed = checkpoint_->bytes() - std::min(held, checkpoint_->bytes());
-  SYNOD_RETURN_IF_ERROR(CheckRoom(files_, ParentOf(checkpoint_->directory()), needed));
-  SYNOD_RETURN_IF_ERROR(files_.CreateDirectories(checkpoint_->directory()));
+  SYNOD_RETURN_IF_ERROR(CreateCheckpointDirectory(files_, checkpoint_->directory(), needed));
   return kept;
 }
 
@@ -41,7 +40,7 @@ Status CheckpointSink::Write(std::uint64_t block, const Value& data) {
 
 Status CheckpointSink::OpenStream() {
   SYNOD_RETURN_IF_ERROR(files_.Remove(directory_));
-  return files_.CreateDirectories(directory_);
+  return CreateCheckpointDirectory(files_, directory_, /*bytes=*/0);
 }
 
 Status CheckpointSink::WriteStreamed(std::uint64_t offset, const Value& data) {

@@ -46,6 +46,12 @@ Status CheckRoom(FileSystem& files, const std::string& directory, std::uint64_t 
                " has ", free, " free");
 }
 
+Status CreateCheckpointDirectory(FileSystem& files, const std::string& directory,
+                                 std::uint64_t bytes) {
+  SYNOD_RETURN_IF_ERROR(CheckRoom(files, ParentOf(directory), bytes));
+  return files.CreateDirectories(directory);
+}
+
 Checkpoint::Checkpoint(const std::string& parent, std::string name, CheckpointManifest manifest,
                        Value encoded)
     : name_(std::move(name)),

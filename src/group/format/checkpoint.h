@@ -84,6 +84,11 @@ std::string ParentOf(const std::string& path);
 // too.
 Status CheckRoom(FileSystem& files, const std::string& directory, std::uint64_t bytes);
 
+// Makes `directory` if its parent exists and has room for `bytes`. So a node does not make its data
+// directory again once that is removed: no start would take one that has only checkpoints.
+Status CreateCheckpointDirectory(FileSystem& files, const std::string& directory,
+                                 std::uint64_t bytes);
+
 // Long writes are synced as they go, so that no one sync holds up the log's for long.
 inline constexpr std::uint64_t kCheckpointSyncBytes = std::uint64_t{16} << 20;
 

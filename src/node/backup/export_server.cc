@@ -66,7 +66,8 @@ void ExportServer::Begin(const CallServer::Call& call, AnswerCallback respond) {
     if (!place.is_copy) return Save(id, *pin, std::move(place), deadline, std::move(respond));
     env_.node.runtime.transfers.Post([this, id, pin, place = std::move(place), deadline,
                                       respond = std::move(respond)]() mutable {
-      const Status made = env_.node.runtime.files.CreateDirectories(place.directory);
+      const Status made =
+          CreateCheckpointDirectory(env_.node.runtime.files, place.directory, /*bytes=*/0);
       if (!made.ok()) return respond(OnSaved(id, made));
       Save(id, *pin, std::move(place), deadline, std::move(respond));
     });

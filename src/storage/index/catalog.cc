@@ -32,7 +32,13 @@ std::invoke_result_t<Use, Index&> Catalog::WithIndex(const Use& use) {
   return result;
 }
 
-Status Catalog::OpenIndex() { return UseStore(environment_.open_index(directory_.IndexPath())); }
+// Opening would make a removed data directory again, and no start takes one that has only an index.
+Result<std::unique_ptr<IndexStore>> Catalog::OpenStore() const {
+  SYNOD_RETURN_IF_ERROR(directory_.CheckPresent());
+  return environment_.open_index(directory_.IndexPath());
+}
+
+Status Catalog::OpenIndex() { return UseStore(OpenStore()); }
 
 Status Catalog::UseStore(Result<std::unique_ptr<IndexStore>> store) {
   stalled_ = false;
@@ -83,7 +89,7 @@ Status Catalog::Rebuild(const Status& cause) {
 // A store that has failed a write may lose later ones, so it is opened anew.
 Status Catalog::Resume() {
   if (index_ && index_->has_store()) index_.reset();
-  auto store = environment_.open_index(directory_.IndexPath());
+  auto store = OpenStore();
   if (store.status().code() == StatusCode::kNoSpace && index_) return Status::Ok();
   Status status = UseStore(std::move(store));
   if (status.ok()) status = CatchUp();

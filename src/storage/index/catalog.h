@@ -78,6 +78,7 @@ class Catalog {
 
  private:
   Result<std::optional<Written>> IndexTail();
+  Result<std::unique_ptr<IndexStore>> OpenStore() const;
   Status OpenIndex();
   Status UseStore(Result<std::unique_ptr<IndexStore>> store);
   Status CatchUp();

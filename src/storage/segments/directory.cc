@@ -127,10 +127,12 @@ Status Directory::CheckOpenSegments() const {
   return Status::Ok();
 }
 
+Status Directory::CheckPresent() const { return CheckInPlace(files_, path_, fingerprint_); }
+
 Status Directory::CheckPlace() const {
   const Status segments = CheckOpenSegments();
   // Checked second, so that segments which have just left with the directory do not count as lost.
-  SYNOD_RETURN_IF_ERROR(CheckInPlace(files_, path_, fingerprint_));
+  SYNOD_RETURN_IF_ERROR(CheckPresent());
   return segments.code() == StatusCode::kCorruption ? segments : Status::Ok();
 }
 
@@ -149,7 +151,7 @@ Result<bool> Directory::HoldsWrite(std::uint64_t sequence) const {
 }
 
 Status Directory::CheckSegments() {
-  SYNOD_RETURN_IF_ERROR(CheckInPlace(files_, path_, fingerprint_));
+  SYNOD_RETURN_IF_ERROR(CheckPresent());
   SYNOD_RETURN_IF_ERROR(CheckOpenSegments());
   // A segment is listed before it is written, so one that was never listed must be empty.
   SYNOD_ASSIGN_OR_RETURN(const auto unlisted, UnlistedSegments());

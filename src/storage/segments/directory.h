@@ -48,6 +48,8 @@ class Directory {
   // none is newer than the manifest. What a closed segment has lost shows when it is read.
   Status CheckSegments();
 
+  Status CheckPresent() const;  // As CheckInPlace.
+
   // The first two of CheckSegments' checks, for a running log. It passes if a segment merely cannot
   // be opened, as when file descriptors have run out: the writer has its own.
   Status CheckPlace() const;

@@ -39,6 +39,11 @@ Status NotOurs() {
       "it holds files that are no state machine's database: give the database its own directory"};
 }
 
+Status LostBatches() {
+  return {StatusCode::kCorruption,
+          "it has lost its latest batches; a node without peers executes them again if restarted"};
+}
+
 bool HasLevelDbFiles(const std::string& path) {
   std::error_code error;
   for (std::filesystem::directory_iterator file(path, error), end; file != end;
@@ -376,11 +381,7 @@ Status Database::Reopen() {
   version_ = version.value();
   const Result<Marker> last = FindMarker(handle_->db());
   if (!last.ok()) return last.status();
-  if (last.value().batch < last_batch_) {
-    return {
-        StatusCode::kCorruption,
-        "it has lost its latest batches; a node without peers executes them again if restarted"};
-  }
+  if (last.value().batch < last_batch_) return LostBatches();
   ever_opened_ = true;
   garbage_bytes_ = last.value().garbage_bytes;
   // Opening has copied them all into synced tables.
@@ -396,6 +397,8 @@ Status Database::CreateIfMissing() {
     return {StatusCode::kIoError, error.message()};
   }
   if (!error && !empty) return Status::Ok();
+  // The node's directory may have been emptied, and no start takes one that has only a database.
+  if (last_batch_ != 0) return LostBatches();
 
   const std::string draft = path() + ".new";
   std::filesystem::remove_all(draft, error);
@@ -414,10 +417,12 @@ Status Database::CreateIfMissing() {
 
 Status Database::SetFilesAside(const Status& why) {
   Shut();
-  const Result<std::filesystem::path> aside = SetAside(path());
-  if (!aside.ok()) return aside.status();
-  Log("moved the damaged " + path() + " to " + aside.value().string() +
-      ", and will rebuild its keys from the log or from other members: " + why.message());
+  if (std::error_code error; std::filesystem::exists(path(), error) || error) {
+    const Result<std::filesystem::path> aside = SetAside(path());
+    if (!aside.ok()) return aside.status();
+    Log("moved the damaged " + path() + " to " + aside.value().string() +
+        ", and will rebuild its keys from the log or from other members: " + why.message());
+  }
   last_batch_ = synced_batch_ = 0;
   next_attempt_ = {};
   return Status::Ok();

@@ -97,6 +97,7 @@ void DiskSpace::Release() {
 
 // Not synced: a start makes it again if a crash has taken it.
 Status DiskSpace::MakeReserve() {
+  SYNOD_RETURN_IF_ERROR(check_directory_());  // No start takes a directory with only a reserve.
   SYNOD_ASSIGN_OR_RETURN(const auto file, environment_.files.Open(ReservePath(), OpenMode::kWrite));
   if (held_bytes_ == 0) {
     SYNOD_RETURN_IF_ERROR(file->Allocate(options_.reserve_bytes));

@@ -13,9 +13,14 @@ namespace synod::storage {
 // Not thread-safe. Its own failures are no failures of the log: the next Measure tries again.
 class DiskSpace {
  public:
-  // `drop_spares` gives back whatever else the log can do without.
-  DiskSpace(const LogOptions& options, const LogEnvironment& environment, Task drop_spares)
-      : options_(options), environment_(environment), drop_spares_(std::move(drop_spares)) {}
+  // `check_directory` is as CheckInPlace. `drop_spares` gives back whatever else the log can do
+  // without.
+  DiskSpace(const LogOptions& options, const LogEnvironment& environment,
+            Function<Status()> check_directory, Task drop_spares)
+      : options_(options),
+        environment_(environment),
+        check_directory_(std::move(check_directory)),
+        drop_spares_(std::move(drop_spares)) {}
 
   // Finds the reserve of an earlier process, and gives it up if the start may need the room.
   void Start();
@@ -43,6 +48,7 @@ class DiskSpace {
 
   const LogOptions& options_;
   const LogEnvironment& environment_;
+  Function<Status()> check_directory_;
   Task drop_spares_;
   std::uint64_t free_bytes_ = 0;
   std::uint64_t held_bytes_ = 0;  // The space that the reserve file takes up so far.

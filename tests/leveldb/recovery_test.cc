@@ -316,6 +316,22 @@ TEST_F(RecoveryTest, TablesStayWhileTheManifestMayNeedThem) {
   }
 }
 
+// The node's directory may have been emptied, and no start takes one that has only a database.
+TEST_F(RecoveryTest, ARemovedDatabaseIsMadeAgainOnlyForARestore) {
+  Write(20);
+  disk_->syncs_fail = true;
+  ASSERT_FALSE(Sync().ok());
+  std::filesystem::remove_all(path());
+  disk_->syncs_fail = false;
+  EXPECT_EQ(Sync().code(), StatusCode::kCorruption);
+  EXPECT_FALSE(std::filesystem::exists(path()));
+
+  ASSERT_EQ(database_->BeginRestore(GroupId{0}).message(), "");
+  rows_.clear();
+  Write(1);
+  ExpectPrefix(1);
+}
+
 TEST_F(RecoveryTest, FailedOpeningsDoNotPileUpFiles) {
   Write(20);
   Reopen();

@@ -143,6 +143,18 @@ TEST_F(DiskFaultTest, AnIndexThatGetsRoomDoesNotMakeARemovedDirectoryAgain) {
   EXPECT_FALSE(disk.Exists("data"));
 }
 
+TEST_F(DiskFaultTest, AnIndexThatGetsRoomLeavesThatOfAReplacementDirectoryAlone) {
+  Fail(Operation::kWrite, StatusCode::kNoSpace, "index");
+  Fill(20);
+  h.Pass(seconds(5));
+  disk.SetHook(nullptr);
+  ASSERT_STATUS_OK(disk.Rename("data", "away"));
+  ASSERT_STATUS_OK(disk.CreateDirectories("data/index"));
+  disk.SetContents("data/index/journal", "another node's");
+  h.Pass(seconds(70));
+  EXPECT_TRUE(disk.Exists("data/index/journal"));
+}
+
 TEST_F(DiskFaultTest, StartsWithAnIndexThatCannotBeOpenedForLackOfRoom) {
   Fill(8);
   Fail(Operation::kCreateDirectories, StatusCode::kNoSpace, "index");

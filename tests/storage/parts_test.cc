@@ -346,7 +346,7 @@ struct CustomLogParts : Surroundings {
       disk, "data",
       [this](const LogStorageOptions&) { return std::make_unique<FakeStorage>(rows); }, NodeId{1}};
   storage::CustomGroups groups;
-  storage::DiskSpace space{options, environment, [] {}};
+  storage::DiskSpace space{options, environment, [this] { return store.CheckDirectory(); }, [] {}};
   storage::CustomWriter writer{options, environment, store, groups,
                                [this](const EntryRange& range) { return reader.Read(range); }};
   storage::CustomReader reader{environment, store, groups, writer};

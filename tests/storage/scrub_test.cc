@@ -197,6 +197,22 @@ TEST_P(EitherLogTest, ARemovedDirectoryFailsTheLog) {
   EXPECT_FALSE(disk.List("data").ok());
 }
 
+// The next start would refuse a directory with a reserve or a head, and no log.
+TEST_P(EitherLogTest, ADirectoryThatIsEmptiedToMakeRoomStaysEmpty) {
+  h.options.reserve_bytes = 4 * kSegmentBytes;
+  UseOneSegment();
+  disk.SetCapacity(disk.UsedBytes());
+  h.Pass(seconds(2));
+  ASSERT_FALSE(disk.Exists("data/reserve"));
+  ASSERT_STATUS_OK(disk.Remove("data"));
+  ASSERT_STATUS_OK(disk.CreateDirectories("data"));
+  disk.SetCapacity(kAll);
+  h.Pass(seconds(5));
+  EXPECT_TRUE(h.failed);
+  EXPECT_FALSE(h.log->Close().ok());
+  EXPECT_EQ(disk.List("data").value(), Strings{});
+}
+
 TEST_P(EitherLogTest, ADirectoryThatWasMovedAwayMayReturn) {
   UseOneSegment();
   ASSERT_STATUS_OK(disk.Rename("data", "away"));

@@ -26,7 +26,9 @@ class CustomLog final : public Log {
       : options_(std::move(options)),
         environment_(std::move(environment)),
         store_(environment_.files, options_.directory, std::move(factory), node),
-        space_(options_, environment_, /*drop_spares=*/[] {}),
+        space_(
+            options_, environment_, [this] { return store_.CheckDirectory(); },
+            /*drop_spares=*/[] {}),
         writer_(options_, environment_, store_, groups_,
                 [this](const EntryRange& range) { return reader_.Read(range); }),
         reader_(environment_, store_, groups_, writer_),

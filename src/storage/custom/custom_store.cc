@@ -144,6 +144,7 @@ Result<std::optional<Head>> CustomStore::LoadCopyOfHead() {
 
 Status CustomStore::UpdateCopyOfHead() {
   if (last_copied_ == last_synced_) return Status::Ok();
+  SYNOD_RETURN_IF_ERROR(CheckDirectory());
   const Bytes bytes = PackHead({head_.log_id, last_synced_}).value;
   const std::string draft = PathIn(directory_, kNewCustomHeadName);
   SYNOD_RETURN_IF_ERROR(files_.Remove(draft));

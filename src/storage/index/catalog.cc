@@ -76,6 +76,7 @@ Status Catalog::Rebuild(const Status& cause) {
   environment_.reporter.Warning("rebuilding ", directory_.IndexPath(), " from the log: ", cause);
   index_.reset();
   stalled_ = false;
+  SYNOD_RETURN_IF_ERROR(directory_.CheckPresent());  // Or the index there is another log's.
   SYNOD_RETURN_IF_ERROR(directory_.files().Remove(directory_.IndexPath()));
   SYNOD_RETURN_IF_ERROR(OpenIndex());
   Status status = CatchUp();

@@ -26,7 +26,9 @@ class Housekeeper {
         environment_(environment),
         directory_(directory),
         catalog_(catalog),
-        space_(options, environment, [&directory] { directory.DropSpares(); }) {}
+        space_(
+            options, environment, [&directory] { return directory.CheckPresent(); },
+            [&directory] { directory.DropSpares(); }) {}
 
   DiskSpace& space() { return space_; }
 

@@ -185,6 +185,8 @@ void Cluster::Wipe(int node) {
 }
 
 void Cluster::RemoveData(int node) {
+  const auto& process = hosts_.at(node).process;
+  if (process && process->errors().find("serving clients") == std::string::npos) Kill({node});
   Retry([&] { std::filesystem::remove_all(DataOf(node)); });
 }
 

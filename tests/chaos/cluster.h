@@ -48,7 +48,7 @@ class Cluster {
   // Kills the node and removes its data.
   void Wipe(int node);
 
-  // Leaves the node running.
+  // Leaves the node running, unless it is still starting: that start would rightly fail.
   void RemoveData(int node);
 
   std::string DataOf(int node) const { return DiskOf(node) + "/data"; }

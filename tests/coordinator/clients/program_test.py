@@ -104,8 +104,9 @@ def test_the_readmes_walk_through(tmp_path):
     # The README's ports end in the server's number. These do too.
     ports = free_ports(40)
     tens = [port // 10 for port in ports if port % 10 == 0]
-    for written, free in zip(["218", "288", "388"], tens):
-        script = script.replace(written, str(free))
+    free = dict(zip(["218", "288", "388"], tens))
+    # In one pass, since a free port may itself hold the digits of another that is to be replaced.
+    script = re.sub("|".join(free), lambda match: str(free[match[0]]), script)
     script = script.replace("build/bin/synod-coordinator",
                             f"setpriv --pdeathsig KILL {coordinator()}")
     result = subprocess.run(["bash", "-ec", script], cwd=tmp_path, text=True, capture_output=True,

@@ -10,8 +10,9 @@ import tempfile
 import pytest
 
 import naming
-from nodes import exchange, program, run_walk_through
+from nodes import exchange, program
 from processes import HOST, PATIENCE, eventually, free_ports, spawn
+from walk_through import run_walk_through
 
 INSTANCE = "/nacos/v1/ns/instance"
 FORM = {"Content-Type": "application/x-www-form-urlencoded;charset=UTF-8"}
@@ -24,7 +25,7 @@ def node(start_shared):
 
 @pytest.mark.parametrize("sample", ["overseer", "registry"])
 def test_the_walk_through(sample, tmp_path):
-    run_walk_through(sample, tmp_path)
+    run_walk_through(sample, program(f"synod-{sample}"), r"(?<=127\.0\.0\.1:)\d{3}", tmp_path)
 
 
 def test_a_form_and_untidy_values_work_like_a_clean_query(node):

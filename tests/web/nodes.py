@@ -3,8 +3,6 @@ import contextlib
 import http.client
 import json
 import os
-import pathlib
-import re
 import signal
 import subprocess
 import urllib.parse
@@ -121,16 +119,3 @@ class Nodes(list):
         for node in self:
             node.end()
         self.heal()
-
-
-def run_walk_through(sample, directory):
-    """Runs the README's first block on free ports, and compares its output with the second."""
-    readme = pathlib.Path(__file__).parents[2] / "samples" / sample / "README.md"
-    script, expected = re.findall(r"```\w*\n(.*?)```", readme.read_text(), re.DOTALL)[:2]
-    tens = iter(port // 10 for port in free_ports(30) if port % 10 == 0)
-    written = {prefix: next(tens) for prefix in set(re.findall(r"127\.0\.0\.1:(\d\d\d)", script))}
-    script = re.sub(r"127\.0\.0\.1:(\d\d\d)", lambda match: f"{HOST}:{written[match[1]]}", script)
-    script = script.replace("build/bin/", f"setpriv --pdeathsig KILL {program('')}")
-    result = subprocess.run(["bash", "-ec", script], cwd=directory, text=True, capture_output=True,
-                            timeout=2 * PATIENCE, env={**os.environ, "no_proxy": "*"})
-    assert (result.returncode, result.stdout) == (0, expected), result.stderr

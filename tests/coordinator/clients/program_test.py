@@ -11,8 +11,7 @@ import pytest
 import wire
 from ensemble import coordinator
 from processes import HOST, PATIENCE, eventually, free_ports
-
-README = pathlib.Path(__file__).parents[3] / "samples/coordinator/README.md"
+from walk_through import run_walk_through
 
 
 def listeners(server):
@@ -100,15 +99,4 @@ def test_a_mistake_is_named_and_leaves_nothing_behind(tmp_path):
 
 
 def test_the_readmes_walk_through(tmp_path):
-    script, expected = re.findall(r"```\w*\n(.*?)```", README.read_text(), re.DOTALL)[:2]
-    # The README's ports end in the server's number. These do too.
-    ports = free_ports(40)
-    tens = [port // 10 for port in ports if port % 10 == 0]
-    free = dict(zip(["218", "288", "388"], tens))
-    # In one pass, since a free port may itself hold the digits of another that is to be replaced.
-    script = re.sub("|".join(free), lambda match: str(free[match[0]]), script)
-    script = script.replace("build/bin/synod-coordinator",
-                            f"setpriv --pdeathsig KILL {coordinator()}")
-    result = subprocess.run(["bash", "-ec", script], cwd=tmp_path, text=True, capture_output=True,
-                            timeout=2 * PATIENCE)
-    assert (result.returncode, result.stdout) == (0, expected), result.stderr
+    run_walk_through("coordinator", coordinator(), "218|288|388", tmp_path)
